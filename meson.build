@@ -1,0 +1,34 @@
+project(
+  'spikesieve',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=release'],
+)
+
+compiler = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSIEVE_VERSION="@0@"'.format(meson.project_version()),
+  '-fno-math-errno',
+  '-Wshadow',
+  '-Wvla',
+  language: 'c',
+)
+
+includes = include_directories('src')
+libraries = [
+  compiler.find_library('m'),
+  compiler.find_library('csv'),
+  dependency('dl'),
+  dependency('jansson'),
+  dependency('openblas'),
+  dependency('lapacke'),
+  dependency('libconfig'),
+  dependency('openmp'),
+  dependency('threads'),
+]
+
+subdir('src')
+subdir('cuda')
+subdir('tests')

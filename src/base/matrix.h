@@ -1,0 +1,47 @@
+/* Tall dense matrices in the working precision. Small ones (means, covariances, bases) are plain
+ * row-major arrays of double throughout the library. */
+#pragma once
+
+#include "base/memory.h"
+
+enum precision { PRECISION_SINGLE, PRECISION_DOUBLE };
+
+/* A view: row-major and unpadded. It does not own its values. */
+struct matrix {
+    void *values;
+    int64_t rows;
+    int columns;
+    enum precision precision;
+};
+
+static inline int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline size_t precision_size(enum precision precision)
+{
+    return precision == PRECISION_DOUBLE ? sizeof(double) : sizeof(float);
+}
+
+static inline struct matrix matrix_slice(const struct matrix *matrix, int64_t first, int64_t rows)
+{
+    const size_t row_bytes = (size_t)matrix->columns * precision_size(matrix->precision);
+    struct matrix slice = *matrix;
+    slice.values = (char *)matrix->values + (size_t)first * row_bytes;
+    slice.rows = rows;
+    return slice;
+}
+
+struct matrix matrix_take(struct pool *pool, int64_t rows, int columns, enum precision precision);
+
+void matrix_get_row(const struct matrix *matrix, int64_t row, double *values);
+void matrix_set_row(const struct matrix *matrix, int64_t row, const double *values);
+
+/* Row i of `to` becomes row rows[i] of `from`. */
+void matrix_gather(const struct matrix *from, const int64_t *rows, const struct matrix *to);

@@ -1,0 +1,62 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+enum { ALIGNMENT = 64 };
+
+struct pool_block {
+    struct pool_block *older;
+};
+
+void *pool_take(struct pool *pool, int64_t count, size_t size)
+{
+    /* calloc leaves large blocks to the kernel's zero pages, so untouched ones cost nothing. */
+    size_t bytes = 0;
+    const bool possible =
+        count >= 0 && !__builtin_mul_overflow(count, size, &bytes) && bytes < PTRDIFF_MAX / 2;
+    struct pool_block *block = possible ? calloc(1, bytes + sizeof *block + ALIGNMENT) : NULL;
+    if (!block) {
+        if (pool->refused_bytes == 0)
+            pool->refused_bytes = (double)count * (double)size + 1;
+        return NULL;
+    }
+    block->older = pool->newest;
+    pool->newest = block;
+    char *start = (char *)(block + 1);
+    return start + (ALIGNMENT - (uintptr_t)start % ALIGNMENT) % ALIGNMENT;
+}
+
+char *pool_print(struct pool *pool, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *text = TAKE(pool, char, (int64_t)length + 1);
+    if (text) {
+        va_start(arguments, format);
+        vsnprintf(text, (size_t)length + 1, format, arguments);
+        va_end(arguments);
+    }
+    return text;
+}
+
+bool pool_check(const struct pool *pool, sieve_error *error)
+{
+    if (pool->refused_bytes == 0)
+        return true;
+    return FAIL(error, SIEVE_NO_MEMORY,
+                "out of memory: another %.1f MB were needed; free some, or sort less at a time",
+                pool->refused_bytes / 1e6);
+}
+
+void pool_free(struct pool *pool)
+{
+    while (pool->newest) {
+        struct pool_block *block = pool->newest;
+        pool->newest = block->older;
+        free(block);
+    }
+    pool->refused_bytes = 0;
+}

@@ -1,0 +1,32 @@
+/* Ownership. An object is a struct that starts as {0}, and whose `type_free` function is safe at
+ * any stage of its construction. Its arrays come from a pool, which is checked once and freed
+ * once:
+ *
+ *     AUTO(pool) pool = {0};
+ *     double *sums = TAKE(&pool, double, count * columns);
+ *     int *order = TAKE(&pool, int, count);
+ *     TRY(pool_check(&pool, error));
+ */
+#pragma once
+
+#include "base/error.h"
+
+/* Declares a `struct type` that is given to type_free when it goes out of scope. */
+#define AUTO(type) __attribute__((cleanup(type##_free))) struct type
+
+#define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
+
+struct pool {
+    struct pool_block *newest;
+    double refused_bytes; /* of the first request that failed, or 0 */
+};
+
+/* Zeroed, and aligned for any vector unit. NULL on failure, which pool_check then reports. */
+void *pool_take(struct pool *pool, int64_t count, size_t size);
+#define TAKE(pool, type, count) ((type *)pool_take(pool, count, sizeof(type)))
+
+/* A formatted string that the pool owns. */
+char *pool_print(struct pool *pool, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+bool pool_check(const struct pool *pool, sieve_error *error);
+void pool_free(struct pool *pool);

@@ -1,0 +1,8 @@
+sources += files(
+  'error.c',
+  'matrix.c',
+  'memory.c',
+  'observer.c',
+  'random.c',
+  'rows.c',
+)

@@ -1,0 +1,129 @@
+#include "base/rows.h"
+
+#include <math.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a little-endian machine is assumed");
+
+/* Values are converted in runs short enough to stay in the first-level cache. */
+enum { RUN = 256 };
+
+size_t dtype_size(enum dtype dtype)
+{
+    static const size_t sizes[] = {
+        [DTYPE_INT8] = 1,    [DTYPE_UINT8] = 1,   [DTYPE_INT16] = 2,   [DTYPE_UINT16] = 2,
+        [DTYPE_INT32] = 4,   [DTYPE_UINT32] = 4,  [DTYPE_INT64] = 8,   [DTYPE_UINT64] = 8,
+        [DTYPE_FLOAT16] = 2, [DTYPE_FLOAT32] = 4, [DTYPE_FLOAT64] = 8,
+    };
+    return sizes[dtype];
+}
+
+struct rows rows_packed(const void *data, enum dtype dtype, int64_t count, int channels,
+                        int samples)
+{
+    const int64_t size = (int64_t)dtype_size(dtype);
+    return (struct rows){.data = data,
+                         .dtype = dtype,
+                         .count = count,
+                         .channels = channels,
+                         .samples = samples,
+                         .row_stride = size * samples * channels,
+                         .channel_stride = size * samples,
+                         .sample_stride = size};
+}
+
+struct rows rows_of_matrix(const struct matrix *matrix)
+{
+    const enum dtype dtype = matrix->precision == PRECISION_DOUBLE ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
+    return rows_packed(matrix->values, dtype, matrix->rows, 1, matrix->columns);
+}
+
+/* IEEE 754 binary16: a sign, five bits of exponent biased by 15, ten bits of fraction. */
+static double from_half(uint16_t bits)
+{
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const double special = fraction ? NAN : INFINITY;
+    const double finite = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
+    return (bits >> 15 ? -1 : 1) * (exponent == 31 ? special : finite);
+}
+
+#define WIDEN(type, convert)                                                                       \
+    for (int i = 0; i < count; i++) {                                                              \
+        type value;                                                                                \
+        memcpy(&value, bytes + i * sizeof value, sizeof value);                                    \
+        values[i] = convert(value);                                                                \
+    }                                                                                              \
+    break
+
+static void widen(enum dtype dtype, const char *restrict bytes, int count, double *restrict values)
+{
+    /* clang-format off */
+    switch (dtype) {
+    case DTYPE_INT8:    WIDEN(int8_t, (double));
+    case DTYPE_UINT8:   WIDEN(uint8_t, (double));
+    case DTYPE_INT16:   WIDEN(int16_t, (double));
+    case DTYPE_UINT16:  WIDEN(uint16_t, (double));
+    case DTYPE_INT32:   WIDEN(int32_t, (double));
+    case DTYPE_UINT32:  WIDEN(uint32_t, (double));
+    case DTYPE_INT64:   WIDEN(int64_t, (double));
+    case DTYPE_UINT64:  WIDEN(uint64_t, (double));
+    case DTYPE_FLOAT16: WIDEN(uint16_t, from_half);
+    case DTYPE_FLOAT32: WIDEN(float, (double));
+    default:            WIDEN(double, (double));
+    }
+    /* clang-format on */
+}
+
+/* Reads `count` values that lie a sample's stride apart. */
+static void read_run(const struct rows *rows, const char *bytes, int count, double *values)
+{
+    const int size = (int)dtype_size(rows->dtype);
+    char packed[RUN * sizeof(double)];
+    if (rows->big_endian || rows->sample_stride != size) {
+        const int flip = rows->big_endian ? size - 1 : 0;
+        for (int i = 0; i < count; i++)
+            for (int byte = 0; byte < size; byte++)
+                packed[i * size + (byte ^ flip)] = bytes[i * rows->sample_stride + byte];
+        bytes = packed;
+    }
+    widen(rows->dtype, bytes, count, values);
+}
+
+static void store_run(double *restrict values, int count, const double *restrict centre,
+                      const struct matrix *block, int64_t place)
+{
+    if (centre)
+        for (int i = 0; i < count; i++)
+            values[i] -= centre[i];
+    if (block->precision == PRECISION_DOUBLE)
+        memcpy((double *)block->values + place, values, (size_t)count * sizeof *values);
+    else
+        for (int i = 0; i < count; i++)
+            ((float *)block->values)[place + i] = (float)values[i];
+}
+
+static void read_rows(const struct source *source, int64_t first, const double *centre,
+                      const struct matrix *block)
+{
+    const struct rows *rows = source->context;
+    const bool one_line = rows->channel_stride == rows->samples * rows->sample_stride;
+    const int line_length = one_line ? source->columns : rows->samples;
+    double values[RUN];
+    for (int64_t row = 0; row < block->rows; row++) {
+        const char *line = (const char *)rows->data + (first + row) * rows->row_stride;
+        for (int start = 0; start < source->columns; start += line_length) {
+            for (int done = 0; done < line_length; done += RUN) {
+                const int count = (int)smaller(RUN, line_length - done), column = start + done;
+                read_run(rows, line + done * rows->sample_stride, count, values);
+                store_run(values, count, centre ? centre + column : NULL, block,
+                          row * source->columns + column);
+            }
+            line += rows->channel_stride;
+        }
+    }
+}
+
+struct source rows_source(const struct rows *rows)
+{
+    return (struct source){rows->count, rows->channels * rows->samples, read_rows, rows};
+}

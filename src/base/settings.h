@@ -1,0 +1,83 @@
+/* The settings as the stages see them. Each stage is handed its own group. The table in
+ * settings_table.c gives every field its key, default, range and help. */
+#pragma once
+
+#include "base/rows.h"
+
+/* The value of a number that is left to the data: `auto` in a .prm file. */
+enum { AUTOMATIC = 0 };
+
+/* A table of numbers, written out in the settings or named by the path of a file. */
+struct table_setting {
+    const char *path;
+    const double *values;
+    int rows, columns;
+};
+
+enum input_format { FORMAT_AUTO, FORMAT_NPY, FORMAT_TEXT, FORMAT_BINARY };
+enum input_kind { KIND_AUTO, KIND_WAVEFORMS, KIND_FEATURES };
+
+/* Here and below, a path that was not given is NULL. */
+struct input_settings {
+    const char *path, *times;
+    enum input_format format;
+    enum input_kind kind;
+    enum dtype dtype;
+    int channels, samples;
+    double sample_rate;
+};
+
+struct output_settings {
+    const char *dir;
+};
+
+enum pca_method { PCA_AUTO, PCA_SVD, PCA_NIPALS, PCA_NONE };
+enum qr_method { QR_AUTO, QR_CHOLESKY, QR_HOUSEHOLDER };
+
+struct pca_settings {
+    enum pca_method method;
+    enum qr_method qr;
+    int components;
+};
+
+enum cluster_method { CLUSTER_TMIX, CLUSTER_GMM, CLUSTER_KMEANS };
+enum cluster_init { INIT_KMEANS_PLUS_PLUS, INIT_RANDOM, INIT_GIVEN };
+enum covariance { COVARIANCE_FULL, COVARIANCE_DIAGONAL, COVARIANCE_TIED, COVARIANCE_SPHERICAL };
+
+struct cluster_settings {
+    enum cluster_method method;
+    int k;
+    enum cluster_init init;
+    struct table_setting centers;
+    int local_trials;
+    int max_iter;
+    double tolerance;
+    int restarts;
+    enum covariance covariance;
+    double variance_floor;
+};
+
+enum device_choice { DEVICE_AUTO, DEVICE_CPU, DEVICE_GPU };
+enum instruction_set { ISA_AUTO, ISA_BASELINE, ISA_AVX2, ISA_AVX512 };
+
+struct compute_settings {
+    enum device_choice device, m_step;
+    enum precision precision;
+    enum instruction_set instructions;
+    int threads;
+};
+
+/* A plain copy is a view: it may be changed freely, and is not freed. */
+struct sieve_settings {
+    int64_t seed;
+    struct input_settings input;
+    struct output_settings output;
+    struct pca_settings pca;
+    struct cluster_settings cluster;
+    struct compute_settings compute;
+    struct pool pool; /* owns the strings and tables */
+};
+
+/* Writes every setting that bears on a sort, except output.dir, as a .prm file that loads back to
+ * the same values. The caller checks the stream for errors. */
+void settings_write(const struct sieve_settings *settings, FILE *file);

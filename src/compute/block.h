@@ -1,0 +1,36 @@
+/* The CPU kernels that apply a model to one block of rows, offline and live. They run on the
+ * calling thread and allocate nothing, and a row's result is the same bytes whatever rows share
+ * its block. Each thread needs its own projector and scorer. */
+#pragma once
+
+#include "base/settings.h"
+#include "compute/operations.h"
+
+enum { BLOCK_ROWS = 256 };
+
+struct projector;
+struct scorer;
+
+/* These copy what they are given into `pool`, and return NULL if the pool fails. The settings
+ * must be ones that device_open accepts. */
+struct projector *projector_create(struct pool *pool, const struct compute_settings *settings,
+                                   const double *basis, int dimensions, int columns);
+struct scorer *scorer_create(struct pool *pool, const struct compute_settings *settings,
+                             const struct mixture_terms *terms);
+
+/* scores = rows basis', for up to BLOCK_ROWS rows. */
+void projector_run(struct projector *projector, const struct matrix *rows,
+                   const struct matrix *scores);
+
+/* Takes other terms: of the same dimensions and kind, and no more components than at creation. */
+void scorer_update(struct scorer *scorer, const struct mixture_terms *terms);
+
+/* The scorer owns the arrays, which hold until its next run. */
+struct block_scores {
+    const float *responsibilities; /* k x BLOCK_ROWS, component after component */
+    const float *distances;        /* the same shape: squared Mahalanobis distances */
+    const float *log_densities;    /* BLOCK_ROWS: of the whole mixture */
+};
+
+/* The E-step for up to BLOCK_ROWS rows. */
+struct block_scores scorer_run(struct scorer *scorer, const struct matrix *rows);

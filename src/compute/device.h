@@ -1,0 +1,26 @@
+/* Choosing and opening a device. */
+#pragma once
+
+#include "base/settings.h"
+#include "compute/operations.h"
+
+/* Owners, for AUTO. */
+struct open_device {
+    struct device *device;
+};
+struct resident {
+    struct points *points;
+};
+
+/* `multiply_adds` estimates the job's arithmetic: compute.device = auto takes the GPU only where
+ * that outweighs its start-up. Also makes BLAS single-threaded, as repeatable sums require. */
+bool device_open(const struct compute_settings *settings, double multiply_adds,
+                 struct open_device *opened, sieve_error *error);
+void open_device_free(struct open_device *opened);
+
+bool resident_load(struct device *device, const struct matrix *rows, struct resident *resident,
+                   sieve_error *error);
+void resident_free(struct resident *resident);
+
+/* compute.threads, or the cores that this process may use. */
+int compute_threads(const struct compute_settings *settings);

@@ -1,0 +1,38 @@
+/* A result folder that appears whole or not at all: it is written beside its destination under a
+ * hidden name, flushed to the disk, and then renamed. */
+#pragma once
+
+#include "base/rows.h"
+
+struct folder {
+    const char *destination, *staging;
+    bool replace;
+    struct pool pool;
+};
+
+/* Call before the work, so that a destination that cannot be used is refused early. It may be
+ * absent or empty, or an earlier result if `replace` is set. `inputs` ends with NULL, and names
+ * files that must survive: a folder that holds one is never replaced. */
+bool folder_begin(const char *destination, bool replace, const char *const *inputs,
+                  struct folder *folder, sieve_error *error);
+
+/* Creates the file `name` and has `fill` write it. Stream errors are caught here, so `fill` need
+ * not check its writes; it returns false only if it ran out of memory. */
+typedef bool file_filler(FILE *file, const void *content);
+bool folder_write(struct folder *folder, const char *name, file_filler *fill, const void *content,
+                  sieve_error *error);
+
+/* Little-endian values in C order. */
+struct array {
+    const void *values;
+    enum dtype dtype;
+    int rank;
+    int64_t shape[3];
+};
+bool folder_write_array(struct folder *folder, const char *name, struct array array,
+                        sieve_error *error);
+
+bool folder_commit(struct folder *folder, sieve_error *error);
+
+/* Removes whatever was not committed. */
+void folder_free(struct folder *folder);

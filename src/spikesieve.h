@@ -1,0 +1,84 @@
+/* spikesieve: automatic spike sorting. This is the library's one public header.
+ *
+ * The library never prints and never exits. A call that can fail returns false or NULL and fills
+ * the caller's sieve_error. An object may be used by one thread at a time. */
+#ifndef SPIKESIEVE_H
+#define SPIKESIEVE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SIEVE_API __attribute__((visibility("default")))
+
+SIEVE_API const char *sieve_version(void);
+
+/* ---- Errors and messages ---- */
+
+typedef enum sieve_status {
+    SIEVE_OK,
+    SIEVE_BAD_SETTING, /* an unknown key, a value out of range, settings that contradict */
+    SIEVE_BAD_INPUT,   /* data or a model that cannot be used */
+    SIEVE_SYSTEM,      /* a file could not be opened, read or written */
+    SIEVE_NO_MEMORY,
+    SIEVE_DEVICE, /* the GPU is missing or failed */
+} sieve_status;
+
+typedef struct sieve_error {
+    sieve_status status;
+    char message[8192]; /* what went wrong, where, and what to do about it */
+} sieve_error;
+
+/* How a long call tells its caller what it is doing. The observer or either function may be NULL.
+ * They are called on the caller's thread. */
+typedef struct sieve_observer {
+    void (*note)(void *context, const char *message);
+    void (*progress)(void *context, const char *stage, double fraction);
+    void *context;
+} sieve_observer;
+
+/* ---- Settings ---- */
+
+typedef struct sieve_settings sieve_settings;
+
+/* Every key at its default. */
+SIEVE_API sieve_settings *sieve_settings_create(sieve_error *error);
+SIEVE_API void sieve_settings_free(sieve_settings *settings);
+
+/* Reads a .prm file over the present values. Paths in it are relative to the file. */
+SIEVE_API bool sieve_settings_load(sieve_settings *settings, const char *path, sieve_error *error);
+
+/* Sets one key, such as "cluster.k", from its text. Strings need no quotes. */
+SIEVE_API bool sieve_settings_set(sieve_settings *settings, const char *key, const char *value,
+                                  sieve_error *error);
+
+/* ---- Sorting ---- */
+
+typedef struct sieve_result sieve_result;
+
+typedef struct sieve_unit {
+    int32_t number; /* from 1 */
+    int64_t spikes;
+    double amplitude; /* the mean waveform's largest magnitude, in the input's units */
+} sieve_unit;
+
+/* Sorts input.path ("-" is stdin) and writes the result into output.dir, whole or not at all. An
+ * earlier result there is replaced only if `replace` is set; any other content never is. */
+SIEVE_API sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
+                                   const sieve_observer *observer, sieve_error *error);
+SIEVE_API void sieve_result_free(sieve_result *result);
+
+/* One label per spike, in input order: its unit's number, or 0. The result owns the array. */
+SIEVE_API const int32_t *sieve_result_labels(const sieve_result *result, int64_t *count);
+SIEVE_API const sieve_unit *sieve_result_units(const sieve_result *result, int *count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
