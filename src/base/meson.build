@@ -1,4 +1,5 @@
 sources += files(
+  'algebra.c',
   'error.c',
   'matrix.c',
   'memory.c',

@@ -1,0 +1,7 @@
+sources += files(
+  'cluster.c',
+  'em.c',
+  'kmeans.c',
+  'mixture.c',
+  'seeding.c',
+)

@@ -1,0 +1,164 @@
+#include "cluster/cluster.h"
+
+#include "base/algebra.h"
+#include "cluster/em.h"
+#include "cluster/kmeans.h"
+#include "cluster/seeding.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    MOST_RUNS = 10,
+    TYPICAL_ITERATIONS = 40,
+    START_ITERATIONS = 20, /* of k-means before EM, which needs only a rough partition */
+};
+static const double RESTART_BUDGET = 4e9; /* multiply-adds */
+static const double FREEDOM = 5;
+
+struct problem {
+    struct points *points;
+    const struct cluster_settings *settings;
+    const sieve_observer *observer;
+    double variance; /* the mean over the columns: the scale of tolerances and floors */
+    struct cluster_report *report;
+};
+
+double cluster_work(const struct cluster_settings *settings, int64_t rows, int dimensions)
+{
+    const bool full =
+        settings->method != CLUSTER_KMEANS &&
+        (settings->covariance == COVARIANCE_FULL || settings->covariance == COVARIANCE_TIED);
+    const double pass = (double)rows * settings->k * dimensions * (full ? dimensions : 1);
+    return pass * (double)smaller(settings->max_iter, TYPICAL_ITERATIONS);
+}
+
+static int count_runs(const struct cluster_settings *settings, const struct matrix *rows)
+{
+    if (settings->init == INIT_GIVEN || settings->k == 1)
+        return 1;
+    if (settings->restarts != AUTOMATIC)
+        return settings->restarts;
+    const double affordable = RESTART_BUDGET / cluster_work(settings, rows->rows, rows->columns);
+    return (int)fmax(1, fmin(affordable, MOST_RUNS));
+}
+
+/* One pass about the origin gives both moments, as the rows are roughly centred. */
+static bool measure_variance(struct points *points, double *variance, sieve_error *error)
+{
+    const int dimensions = points->host.columns;
+    AUTO(pool) pool = {0};
+    const double *origin = TAKE(&pool, double, dimensions);
+    int64_t count = 0;
+    struct lloyd_sums sums = {.counts = &count, .deviations = TAKE(&pool, double, dimensions)};
+    TRY(pool_check(&pool, error));
+    TRY(points->device->operations->lloyd_pass(points, origin, 1, &sums, error));
+    const double off_centre = dot(sums.deviations, sums.deviations, dimensions) / (double)count;
+    *variance = (sums.inertia - off_centre) / ((double)count * dimensions);
+    if (!(*variance > 0))
+        *variance = 1; /* identical rows have no scale of their own */
+    return true;
+}
+
+static bool place_means(const struct problem *problem, struct random *random, double *means,
+                        sieve_error *error)
+{
+    const struct cluster_settings *settings = problem->settings;
+    struct points *points = problem->points;
+    if (settings->init == INIT_KMEANS_PLUS_PLUS)
+        return seed_plus_plus(points, settings->k, settings->local_trials, random, means, error);
+    if (settings->init == INIT_RANDOM)
+        return seed_at_random(&points->host, settings->k, random, means, error);
+    memcpy(means, settings->centers.values,
+           (size_t)settings->k * points->host.columns * sizeof *means);
+    return true;
+}
+
+static struct prior prior_of(const struct problem *problem)
+{
+    return (struct prior){.floor = fmax(problem->settings->variance_floor, DBL_EPSILON) *
+                                   problem->variance};
+}
+
+/* Given centres are taken as they are, unless one of them would start with no rows. */
+static bool start_mixture(const struct problem *problem, struct mixture *mixture,
+                          sieve_error *error)
+{
+    const struct stopping stopping = {START_ITERATIONS, 1e-4 * problem->variance,
+                                      problem->observer};
+    struct outcome outcome;
+    if (problem->settings->init == INIT_KMEANS_PLUS_PLUS)
+        TRY(kmeans_fit(problem->points, mixture->count, stopping, mixture->means, &outcome, error));
+    else
+        TRY(kmeans_occupy(problem->points, mixture->count, mixture->means, error));
+    return em_start(problem->points, problem->variance, prior_of(problem), mixture, error);
+}
+
+static bool iterate(const struct problem *problem, struct mixture *mixture, struct outcome *outcome,
+                    sieve_error *error)
+{
+    const struct cluster_settings *settings = problem->settings;
+    struct stopping stopping = {settings->max_iter, settings->tolerance, problem->observer};
+    if (settings->method != CLUSTER_KMEANS)
+        return em_fit(problem->points, stopping, prior_of(problem), mixture, outcome, error);
+
+    stopping.tolerance *= problem->variance;
+    TRY(kmeans_fit(problem->points, mixture->count, stopping, mixture->means, outcome, error));
+    const double values = (double)problem->points->host.rows * mixture->dimensions;
+    mixture_make_spherical(mixture, outcome->objective / values + prior_of(problem).floor);
+    return true;
+}
+
+static bool run_once(const struct problem *problem, struct random random, struct mixture *mixture,
+                     struct outcome *outcome, sieve_error *error)
+{
+    const struct cluster_settings *settings = problem->settings;
+    const bool kmeans = settings->method == CLUSTER_KMEANS;
+    *mixture = (struct mixture){.count = settings->k,
+                                .dimensions = problem->points->host.columns,
+                                .covariance = kmeans ? COVARIANCE_SPHERICAL : settings->covariance,
+                                .freedom = settings->method == CLUSTER_TMIX ? FREEDOM : 0};
+    TRY(mixture_allocate(mixture, error));
+
+    const double began = clock_seconds();
+    TRY(place_means(problem, &random, mixture->means, error));
+    if (!kmeans)
+        TRY(start_mixture(problem, mixture, error));
+    const double started = clock_seconds();
+    TRY(iterate(problem, mixture, outcome, error));
+    problem->report->start_seconds += started - began;
+    problem->report->iteration_seconds += clock_seconds() - started;
+    return true;
+}
+
+/* A later run must win by more than rounding, or the device and the data's units would choose. */
+static bool is_better(enum cluster_method method, double objective, double best)
+{
+    const double margin = 1e-5;
+    return method == CLUSTER_KMEANS ? objective < best * (1 - margin)
+                                    : objective > best + 10 * margin;
+}
+
+bool cluster_fit(struct points *points, const struct cluster_settings *settings, uint64_t seed,
+                 const sieve_observer *observer, struct mixture *mixture,
+                 struct cluster_report *report, sieve_error *error)
+{
+    struct problem problem = {points, settings, observer, 0, report};
+    *report = (struct cluster_report){.runs = count_runs(settings, &points->host)};
+    TRY(require_distinct_rows(&points->host, settings->k, error));
+    TRY(measure_variance(points, &problem.variance, error));
+
+    for (int run = 0; run < report->runs; run++) {
+        AUTO(mixture) candidate = {0};
+        struct outcome outcome;
+        TRY(run_once(&problem, random_start(seed, run), &candidate, &outcome, error));
+        if (run == 0 || is_better(settings->method, outcome.objective, report->outcome.objective)) {
+            const struct mixture worse = *mixture;
+            *mixture = candidate;
+            candidate = worse;
+            report->outcome = outcome;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,19 @@
+/* Clustering into a given number of components: the start, the method and the restarts. */
+#pragma once
+
+#include "cluster/iteration.h"
+#include "cluster/mixture.h"
+
+struct cluster_report {
+    struct outcome outcome; /* of the best run */
+    int runs;
+    double start_seconds, iteration_seconds; /* of all runs */
+};
+
+/* Fits settings->k components. Given centres must be in the coordinates of the points. */
+bool cluster_fit(struct points *points, const struct cluster_settings *settings, uint64_t seed,
+                 const sieve_observer *observer, struct mixture *mixture,
+                 struct cluster_report *report, sieve_error *error);
+
+/* A rough count of a fit's multiply-adds, for choosing a device. */
+double cluster_work(const struct cluster_settings *settings, int64_t rows, int dimensions);

@@ -1,0 +1,122 @@
+#include "cluster/kmeans.h"
+
+#include "base/algebra.h"
+
+/* The farthest row whose cluster can spare it, or -1 if every such row lies on its centre. */
+static int64_t farthest_row(const int32_t *labels, const double *distances, int64_t rows,
+                            const int64_t *counts)
+{
+    int64_t farthest = -1;
+    double largest = 0;
+    for (int64_t row = 0; row < rows; row++)
+        if (distances[row] > largest && counts[labels[row]] > 1) {
+            largest = distances[row];
+            farthest = row;
+        }
+    return farthest;
+}
+
+/* Adds a row to a cluster's sums (sign 1) or takes it out (sign -1). */
+static void count_row(struct lloyd_sums *sums, const double *centres, int cluster,
+                      const double *row, int dimensions, int sign)
+{
+    const size_t start = (size_t)cluster * dimensions;
+    sums->counts[cluster] += sign;
+    for (int j = 0; j < dimensions; j++)
+        sums->deviations[start + j] += sign * (row[j] - centres[start + j]);
+}
+
+static bool reseed_empty(struct points *points, const double *centres, int k,
+                         struct lloyd_sums *sums, sieve_error *error)
+{
+    const struct matrix *rows = &points->host;
+    AUTO(pool) pool = {0};
+    int32_t *labels = TAKE(&pool, int32_t, rows->rows);
+    double *distances = TAKE(&pool, double, rows->rows);
+    double *values = TAKE(&pool, double, rows->columns);
+    TRY(pool_check(&pool, error));
+    TRY(points->device->operations->assign(points, centres, k, labels, distances, error));
+    for (int empty = 0; empty < k; empty++) {
+        if (sums->counts[empty] > 0)
+            continue;
+        const int64_t row = farthest_row(labels, distances, rows->rows, sums->counts);
+        if (row < 0)
+            break;
+        matrix_get_row(rows, row, values);
+        count_row(sums, centres, labels[row], values, rows->columns, -1);
+        count_row(sums, centres, empty, values, rows->columns, 1);
+        distances[row] = 0;
+    }
+    return true;
+}
+
+static bool any_empty(const int64_t *counts, int k)
+{
+    for (int cluster = 0; cluster < k; cluster++)
+        if (counts[cluster] == 0)
+            return true;
+    return false;
+}
+
+/* Returns the sum of the squared movements. */
+static double move_centres(double *centres, int k, int dimensions, const struct lloyd_sums *sums)
+{
+    double movement = 0;
+    for (int cluster = 0; cluster < k; cluster++) {
+        if (sums->counts[cluster] == 0)
+            continue;
+        const double *deviation = sums->deviations + (size_t)cluster * dimensions;
+        const double share = 1 / (double)sums->counts[cluster];
+        add_scaled(centres + (size_t)cluster * dimensions, share, deviation, dimensions);
+        movement += share * share * dot(deviation, deviation, dimensions);
+    }
+    return movement;
+}
+
+static struct lloyd_sums take_sums(struct pool *pool, int64_t k, int dimensions)
+{
+    return (struct lloyd_sums){.counts = TAKE(pool, int64_t, k),
+                               .deviations = TAKE(pool, double, k *dimensions)};
+}
+
+bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *centres,
+                struct outcome *outcome, sieve_error *error)
+{
+    const int dimensions = points->host.columns;
+    AUTO(pool) pool = {0};
+    struct lloyd_sums sums = take_sums(&pool, k, dimensions);
+    TRY(pool_check(&pool, error));
+
+    *outcome = (struct outcome){0};
+    while (!outcome->converged && outcome->iterations < stopping.max_iterations) {
+        TRY(points->device->operations->lloyd_pass(points, centres, k, &sums, error));
+        const bool reseeding = any_empty(sums.counts, k);
+        if (reseeding)
+            TRY(reseed_empty(points, centres, k, &sums, error));
+        const double movement = move_centres(centres, k, dimensions, &sums);
+
+        /* The first pass compares its labels with those of an earlier fit. */
+        const bool settled = outcome->iterations > 0 && sums.changed == 0 && !reseeding;
+        outcome->converged = settled || movement <= stopping.tolerance;
+        outcome->objective = sums.inertia;
+        outcome->iterations++;
+        observer_progress(stopping.observer, "k-means",
+                          (double)outcome->iterations / stopping.max_iterations);
+    }
+    return true;
+}
+
+bool kmeans_occupy(struct points *points, int k, double *centres, sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    struct lloyd_sums sums = take_sums(&pool, k, points->host.columns);
+    TRY(pool_check(&pool, error));
+    for (int round = 0; round < k; round++) {
+        TRY(points->device->operations->lloyd_pass(points, centres, k, &sums, error));
+        if (!any_empty(sums.counts, k))
+            break;
+        TRY(reseed_empty(points, centres, k, &sums, error));
+        move_centres(centres, k, points->host.columns, &sums);
+    }
+    return true;
+}

@@ -1,0 +1,15 @@
+/* k-means by Lloyd's algorithm: label each row with its nearest centre, move each centre to the
+ * mean of its rows, and repeat. Neither step can raise the inertia, the sum of |x - centre|^2. */
+#pragma once
+
+#include "cluster/iteration.h"
+#include "compute/operations.h"
+
+/* Improves the k x d centres in place, until no label changes or their squared movements add up
+ * to no more than the tolerance. A cluster left empty takes the row that is farthest from its own
+ * centre, so even equal centres come apart. */
+bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *centres,
+                struct outcome *outcome, sieve_error *error);
+
+/* Leaves the centres as they are if each is some row's nearest. Else iterates until each is. */
+bool kmeans_occupy(struct points *points, int k, double *centres, sieve_error *error);
