@@ -4,6 +4,7 @@ kernel_libraries = []
 subdir('base')
 subdir('compute')
 subdir('io')
+subdir('signal')
 subdir('pca')
 subdir('cluster')
 subdir('pipeline')

@@ -1,0 +1,58 @@
+#include "pipeline/result.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int by_falling_amplitude(const void *left, const void *right)
+{
+    const sieve_unit *a = left, *b = right;
+    if (a->amplitude != b->amplitude)
+        return a->amplitude > b->amplitude ? -1 : 1;
+    return a->number - b->number;
+}
+
+bool result_rank_units(sieve_result *result, sieve_error *error)
+{
+    struct model *model = &result->model;
+    const int64_t columns = model_columns(model);
+    int32_t *new_numbers = TAKE(&result->pool, int32_t, model->unit_count + 1);
+    double *templates = TAKE(&result->pool, double, model->unit_count *columns);
+    TRY(pool_check(&result->pool, error));
+
+    qsort(result->units, model->unit_count, sizeof *result->units, by_falling_amplitude);
+    for (int rank = 0; rank < model->unit_count; rank++) {
+        sieve_unit *unit = &result->units[rank];
+        memcpy(templates + rank * columns, result->templates + (unit->number - 1) * columns,
+               (size_t)columns * sizeof *templates);
+        new_numbers[unit->number] = rank + 1;
+        unit->number = rank + 1;
+    }
+    result->templates = templates;
+    for (int component = 0; component < model->mixture.count; component++)
+        model->units[component] = new_numbers[model->units[component]];
+    for (int64_t spike = 0; spike < result->features.rows; spike++)
+        result->labels[spike] = new_numbers[result->labels[spike]];
+    return true;
+}
+
+void sieve_result_free(sieve_result *result)
+{
+    if (!result)
+        return;
+    model_free(&result->model);
+    pca_free(&result->pca);
+    pool_free(&result->pool);
+    free(result);
+}
+
+const int32_t *sieve_result_labels(const sieve_result *result, int64_t *count)
+{
+    *count = result->features.rows;
+    return result->labels;
+}
+
+const sieve_unit *sieve_result_units(const sieve_result *result, int *count)
+{
+    *count = result->model.unit_count;
+    return result->units;
+}

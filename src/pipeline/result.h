@@ -1,0 +1,33 @@
+/* What one sort makes of one dataset. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "pca/pca.h"
+#include "pipeline/model.h"
+
+enum stage { STAGE_READ, STAGE_PCA, STAGE_INIT, STAGE_CLUSTER, STAGE_APPLY, STAGE_COUNT };
+
+struct sieve_result {
+    struct model model;
+
+    /* Per spike. */
+    struct matrix features;
+    int32_t *labels;
+    float *probabilities;
+
+    /* Per unit, in the order of their numbers. */
+    sieve_unit *units;
+    double *templates; /* units x (channels x samples) */
+
+    /* How it went. */
+    struct pca pca;
+    struct cluster_report clustering;
+    bool on_gpu;
+    const char *processor;
+    double seconds[STAGE_COUNT];
+
+    struct pool pool;
+};
+
+/* Numbers the units by falling amplitude, in the result and in its model. */
+bool result_rank_units(sieve_result *result, sieve_error *error);

@@ -1,0 +1,76 @@
+/* Offline sorting: read, fit, apply, write. */
+#include "pipeline/apply.h"
+#include "pipeline/fit.h"
+#include "pipeline/result_files.h"
+
+#include <stdlib.h>
+
+const char *sieve_version(void)
+{
+    return SIEVE_VERSION;
+}
+
+static bool claim_folder(const sieve_settings *settings, bool replace, struct folder *folder,
+                         sieve_error *error)
+{
+    if (!settings->input.path)
+        return FAIL(error, SIEVE_BAD_SETTING, "no input: name a file, or set input.path");
+    if (!settings->output.dir)
+        return FAIL(error, SIEVE_BAD_SETTING, "no result folder: give -o DIR, or set output.dir");
+    const char *paths[] = {settings->input.path, settings->input.times,
+                           settings->cluster.centers.path};
+    const char *inputs[LENGTH(paths) + 1] = {0};
+    for (int i = 0, count = 0; i < LENGTH(paths); i++)
+        if (paths[i])
+            inputs[count++] = paths[i];
+    return folder_begin(settings->output.dir, replace, inputs, folder, error);
+}
+
+static bool sort_dataset(const struct dataset *dataset, sieve_settings *settings,
+                         const sieve_observer *observer, sieve_result *result, sieve_error *error)
+{
+    if (!fit_model(dataset, settings, observer, result, error)) {
+        if (error->status == SIEVE_BAD_INPUT)
+            error_prefix(error, "%s", dataset->name);
+        return false;
+    }
+    const double began = clock_seconds();
+    const struct source source = rows_source(&dataset->rows);
+    TRY(apply_model(&source, &settings->compute, observer, result, error));
+    if (settings->cluster.init != INIT_GIVEN)
+        TRY(result_rank_units(result, error));
+    result->seconds[STAGE_APPLY] = clock_seconds() - began;
+    return true;
+}
+
+static bool sort_file(sieve_settings settings, bool replace, const sieve_observer *observer,
+                      sieve_result *result, sieve_error *error)
+{
+    AUTO(folder) folder = {0};
+    TRY(claim_folder(&settings, replace, &folder, error));
+
+    const double began = clock_seconds();
+    AUTO(dataset) dataset = {0};
+    TRY(table_read(&settings.cluster.centers, &result->pool, error));
+    TRY(dataset_open(&settings.input, observer, &dataset, error));
+    result->seconds[STAGE_READ] = clock_seconds() - began;
+
+    return sort_dataset(&dataset, &settings, observer, result, error) &&
+           result_write(result, &dataset, &settings, &folder, error) &&
+           folder_commit(&folder, error);
+}
+
+sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
+                         const sieve_observer *observer, sieve_error *error)
+{
+    sieve_result *result = calloc(1, sizeof *result);
+    if (!result) {
+        error_set(error, SIEVE_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    if (!sort_file(*settings, replace, observer, result, error)) {
+        sieve_result_free(result);
+        return NULL;
+    }
+    return result;
+}

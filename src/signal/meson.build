@@ -1,0 +1,4 @@
+sources += files(
+  'layout.c',
+  'survey.c',
+)
