@@ -57,6 +57,19 @@ SIEVE_API bool sieve_settings_load(sieve_settings *settings, const char *path, s
 SIEVE_API bool sieve_settings_set(sieve_settings *settings, const char *key, const char *value,
                                   sieve_error *error);
 
+typedef struct sieve_key {
+    const char *name;
+    const char *initial; /* the default, as sieve_settings_set takes it; empty if there is none */
+    const char *allowed; /* in words, such as "a number from 0 to 1" */
+    const char *help;
+} sieve_key;
+
+/* Shows `visit` the keys of `topic`: one key, a group such as "cluster", or NULL for all. A key's
+ * strings last until `visit` returns. */
+SIEVE_API bool sieve_keys_visit(const char *topic,
+                                void (*visit)(void *context, const sieve_key *key), void *context,
+                                sieve_error *error);
+
 /* ---- Sorting ---- */
 
 typedef struct sieve_result sieve_result;

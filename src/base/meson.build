@@ -6,4 +6,10 @@ sources += files(
   'observer.c',
   'random.c',
   'rows.c',
+  'settings.c',
+  'settings_file.c',
+  'settings_syntax.c',
+  'settings_table.c',
+  'settings_value.c',
+  'settings_write.c',
 )

@@ -67,6 +67,23 @@ struct compute_settings {
     int threads;
 };
 
+enum simulate_kind { SIMULATE_SPIKES, SIMULATE_BLOBS };
+
+struct simulate_settings {
+    enum simulate_kind kind;
+    int64_t spikes;
+    int units;
+    enum dtype dtype;
+    double firing_rate, refractory;
+
+    int channels, samples;
+    double sample_rate, amplitude, variation, jitter, noise, drift;
+
+    struct table_setting means;
+    int dimensions;
+    double spread;
+};
+
 /* A plain copy is a view: it may be changed freely, and is not freed. */
 struct sieve_settings {
     int64_t seed;
@@ -75,9 +92,13 @@ struct sieve_settings {
     struct pca_settings pca;
     struct cluster_settings cluster;
     struct compute_settings compute;
+    struct simulate_settings simulate;
     struct pool pool; /* owns the strings and tables */
 };
 
 /* Writes every setting that bears on a sort, except output.dir, as a .prm file that loads back to
  * the same values. The caller checks the stream for errors. */
 void settings_write(const struct sieve_settings *settings, FILE *file);
+
+/* The same for the settings that bear on a simulation. */
+void settings_write_simulation(const struct sieve_settings *settings, FILE *file);

@@ -1,0 +1,190 @@
+/* Reading .prm files, and tables written out in their syntax. */
+#include "base/settings_table.h"
+
+#include <errno.h>
+#include <libconfig.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct reading {
+    struct sieve_settings *settings;
+    const char *folder; /* what relative paths start from */
+    int line;           /* the place reached, for messages */
+    int *key_lines;     /* where each key was set, or 0 */
+    char *text;
+    config_t tree;
+    struct pool pool;
+};
+
+static void reading_free(struct reading *reading)
+{
+    if (reading->tree.root)
+        config_destroy(&reading->tree);
+    free(reading->text);
+    pool_free(&reading->pool);
+}
+
+static bool parse(struct reading *reading, const char *text, sieve_error *error)
+{
+    const char *prepared = NULL;
+    TRY(syntax_prepare(text, &reading->pool, &prepared, &reading->line, error));
+    config_init(&reading->tree);
+    if (config_read_string(&reading->tree, prepared))
+        return true;
+    reading->line = (int)smaller(reading->line, config_error_line(&reading->tree));
+    return FAIL(error, SIEVE_BAD_SETTING,
+                "%s; write each setting once, as in cluster = { k = 5; }; with paths in double "
+                "quotes, commas between numbers, and every bracket closed",
+                config_error_text(&reading->tree));
+}
+
+/* NULL for a list or a group. */
+static const char *text_of(const config_setting_t *node)
+{
+    return config_setting_is_array(node) ? config_setting_get_string_elem(node, 0)
+                                         : config_setting_get_string(node);
+}
+
+static bool read_row(const struct key *key, const config_setting_t *row, int columns,
+                     double *values, sieve_error *error)
+{
+    const int number = config_setting_index(row) + 1;
+    if (!config_setting_is_list(row) || config_setting_length(row) == 0)
+        return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s; row %d is not a list of numbers",
+                    key->name, key_allowed(key).text, number);
+    if (config_setting_length(row) != columns)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "the rows of %s must be equally long, but row 1 has %d and row %d has %d",
+                    key->name, columns, number, config_setting_length(row));
+    for (int column = 0; column < columns; column++) {
+        const char *text = text_of(config_setting_get_elem(row, column));
+        if (!text || !number_parse(text, &values[column]))
+            return FAIL(error, SIEVE_BAD_SETTING, "value %d in row %d of %s is not a finite number",
+                        column + 1, number, key->name);
+    }
+    return true;
+}
+
+static bool read_rows(struct reading *reading, const struct key *key, const config_setting_t *list,
+                      sieve_error *error)
+{
+    const int rows = config_setting_length(list);
+    if (rows == 0)
+        return key_assign(key, "", "", reading->settings, error);
+    const int columns = config_setting_length(config_setting_get_elem(list, 0));
+    double *values = pool_take(&reading->settings->pool, rows, (size_t)columns * sizeof *values);
+    TRY(pool_check(&reading->settings->pool, error));
+    for (int i = 0; i < rows; i++) {
+        const config_setting_t *row = config_setting_get_elem(list, i);
+        reading->line = (int)config_setting_source_line(row);
+        TRY(read_row(key, row, columns, values + (int64_t)i * columns, error));
+    }
+    void *field = (char *)reading->settings + key->offset;
+    *(struct table_setting *)field = (struct table_setting){NULL, values, rows, columns};
+    return true;
+}
+
+static bool read_value(struct reading *reading, const struct key *key, const config_setting_t *node,
+                       sieve_error *error)
+{
+    if (text_of(node))
+        return key_assign(key, text_of(node), reading->folder, reading->settings, error);
+    if (key->type == KEY_TABLE && config_setting_is_list(node))
+        return read_rows(reading, key, node, error);
+    return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s, not a %s", key->name,
+                key_allowed(key).text, config_setting_is_list(node) ? "list" : "group");
+}
+
+static bool read_key(struct reading *reading, const char *group, const config_setting_t *node,
+                     sieve_error *error)
+{
+    reading->line = (int)config_setting_source_line(node);
+    char *name =
+        pool_print(&reading->pool, "%s%s%s", group, *group ? "." : "", config_setting_name(node));
+    TRY(pool_check(&reading->pool, error));
+    for (char *dot = strchr(name, NAME_DOT); dot; dot = strchr(dot, NAME_DOT))
+        *dot = '.';
+    const struct key *key = key_find(name, error);
+    TRY(key);
+    int *line = &reading->key_lines[key - KEYS];
+    if (*line)
+        return FAIL(error, SIEVE_BAD_SETTING, "%s was already set on line %d; keep one of the two",
+                    key->name, *line);
+    *line = reading->line;
+    return read_value(reading, key, node, error);
+}
+
+static bool read_tree(struct reading *reading, sieve_error *error)
+{
+    int keys = 0;
+    while (KEYS[keys].name)
+        keys++;
+    reading->key_lines = TAKE(&reading->pool, int, keys);
+    TRY(pool_check(&reading->pool, error));
+    const config_setting_t *root = config_root_setting(&reading->tree);
+    for (int i = 0; i < config_setting_length(root); i++) {
+        const config_setting_t *node = config_setting_get_elem(root, i);
+        if (!config_setting_is_group(node)) {
+            TRY(read_key(reading, "", node, error));
+            continue;
+        }
+        for (int j = 0; j < config_setting_length(node); j++)
+            TRY(read_key(reading, config_setting_name(node), config_setting_get_elem(node, j),
+                         error));
+    }
+    return true;
+}
+
+static bool read_text(struct reading *reading, const char *path, sieve_error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return FAIL(error, SIEVE_SYSTEM, "cannot open %s: %s", path, strerror(errno));
+    size_t capacity = 0;
+    const ssize_t length = getdelim(&reading->text, &capacity, '\0', file);
+    const int cause = ferror(file) || (length < 0 && !feof(file)) ? errno : 0;
+    fclose(file);
+    if (cause)
+        return FAIL(error, SIEVE_SYSTEM, "cannot read %s: %s", path, strerror(cause));
+    if (length <= 0)
+        return FAIL(error, SIEVE_BAD_SETTING, "%s is empty: it holds no settings", path);
+    if (reading->text[length - 1] == '\0')
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "%s is not plain text; a settings file must be saved as UTF-8", path);
+    return true;
+}
+
+/* A pipe lies in no folder that matters, so its paths start from the working directory. */
+static int folder_length(const char *path)
+{
+    struct stat status;
+    const char *slash = strrchr(path, '/');
+    const bool regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return slash && regular ? (int)(slash + 1 - path) : 0;
+}
+
+bool sieve_settings_load(sieve_settings *settings, const char *path, sieve_error *error)
+{
+    USE_PLAIN_LOCALE;
+    AUTO(reading) reading = {.settings = settings};
+    reading.folder = pool_print(&reading.pool, "%.*s", folder_length(path), path);
+    TRY(pool_check(&reading.pool, error));
+    TRY(read_text(&reading, path, error));
+    if (parse(&reading, reading.text, error) && read_tree(&reading, error))
+        return true;
+    error_prefix(error, "%s, line %d", path, reading.line);
+    return false;
+}
+
+bool settings_parse_rows(const struct key *key, const char *text, struct sieve_settings *settings,
+                         sieve_error *error)
+{
+    AUTO(reading) reading = {.settings = settings};
+    const char *assignment = pool_print(&reading.pool, "rows = %s", text);
+    TRY(pool_check(&reading.pool, error));
+    if (!parse(&reading, assignment, error) ||
+        config_setting_length(config_root_setting(&reading.tree)) != 1)
+        return key_refuse(key, text, error);
+    return read_rows(&reading, key, config_lookup(&reading.tree, "rows"), error);
+}

@@ -1,0 +1,168 @@
+/* Every setting. A new one needs a field in settings.h, named as its key, and an entry here; then
+ * `build/spikesieve settings --markdown > docs/settings.md` renews the reference page. */
+#include "base/settings_table.h"
+
+#define KEY(field, default_text, ...)                                                              \
+    {                                                                                              \
+        .name = #field, .offset = offsetof(struct sieve_settings, field),                          \
+        .size = sizeof((struct sieve_settings){0}.field), .initial = default_text, __VA_ARGS__     \
+    }
+#define WHOLE(from, to) .type = KEY_WHOLE, .least = (from), .most = (to)
+#define REAL(from, to) .type = KEY_REAL, .least = (from), .most = (to)
+#define OR_AUTO .automatic = true
+#define PATH .type = KEY_PATH
+#define TABLE .type = KEY_TABLE
+#define CHOICE(...) .type = KEY_CHOICE, .choices = {__VA_ARGS__}
+
+/* clang-format off */
+#define DTYPES                                                                                     \
+    CHOICE([DTYPE_UNKNOWN] = "auto", [DTYPE_INT8] = "int8", [DTYPE_UINT8] = "uint8",               \
+           [DTYPE_INT16] = "int16", [DTYPE_UINT16] = "uint16", [DTYPE_INT32] = "int32",            \
+           [DTYPE_UINT32] = "uint32", [DTYPE_INT64] = "int64", [DTYPE_UINT64] = "uint64",          \
+           [DTYPE_FLOAT16] = "float16", [DTYPE_FLOAT32] = "float32 single",                        \
+           [DTYPE_FLOAT64] = "float64 double")
+#define DEVICES CHOICE([DEVICE_AUTO] = "auto", [DEVICE_CPU] = "cpu", [DEVICE_GPU] = "gpu")
+
+const struct key KEYS[] = {
+    KEY(seed, "1", WHOLE(0, 1e15),
+        .help = "Starts every random choice. The same input, settings and seed give the same "
+                "result."),
+
+    KEY(input.path, "", PATH,
+        .help = "The spikes to sort, one a row, or `-` for stdin. The same as INPUT."),
+    KEY(input.format, "auto",
+        CHOICE([FORMAT_AUTO] = "auto", [FORMAT_NPY] = "npy", [FORMAT_TEXT] = "text csv",
+               [FORMAT_BINARY] = "binary"),
+        .help = "A NumPy array, delimited text, or waveforms with no header. `auto` tells from "
+                "the file."),
+    KEY(input.kind, "auto",
+        CHOICE([KIND_AUTO] = "auto", [KIND_WAVEFORMS] = "waveforms", [KIND_FEATURES] = "features"),
+        .help = "What a row is. `auto` means waveforms where the rows share a peak, and says what "
+                "it chose."),
+    KEY(input.dtype, "auto", DTYPES,
+        .help = "The type of the values in a `binary` file, which are little-endian."),
+    KEY(input.channels, "auto", WHOLE(1, 4096), OR_AUTO,
+        .help = "Channels in a waveform, where the file does not say. A row is then channel after "
+                "channel."),
+    KEY(input.samples, "auto", WHOLE(1, 100000), OR_AUTO,
+        .help = "Samples on each channel of a waveform, where the file does not say."),
+    KEY(input.sample_rate, "auto", REAL(1, 1e7), OR_AUTO,
+        .help = "Samples a second, where the file does not say."),
+    KEY(input.times, "", PATH,
+        .help = "A .npy or text file with each spike's time in seconds."),
+
+    KEY(output.dir, "", PATH,
+        .help = "The result folder. The same as `-o`."),
+
+    KEY(pca.method, "auto",
+        CHOICE([PCA_AUTO] = "auto", [PCA_SVD] = "svd", [PCA_NIPALS] = "nipals",
+               [PCA_NONE] = "none"),
+        .help = "How the principal components are found; `none` clusters the rows as they are. "
+                "`auto` is `svd` for waveforms or when `pca.components` is given, else `none`."),
+    KEY(pca.qr, "auto",
+        CHOICE([QR_AUTO] = "auto", [QR_CHOLESKY] = "cholesky", [QR_HOUSEHOLDER] = "householder"),
+        .help = "How the centred rows are reduced to a triangle. `auto` is the faster `cholesky` "
+                "where that is accurate, else `householder`."),
+    KEY(pca.components, "auto", WHOLE(1, 100000), OR_AUTO,
+        .help = "Principal components to keep as features."),
+
+    KEY(cluster.method, "gmm",
+        CHOICE([CLUSTER_TMIX] = "tmix", [CLUSTER_GMM] = "gmm",
+               [CLUSTER_KMEANS] = "kmeans k-means"),
+        .help = "A mixture of t-distributions, a mixture of Gaussians, or k-means."),
+    KEY(cluster.k, "auto", WHOLE(1, 1000000), OR_AUTO,
+        .help = "The number of clusters. Given a number, there are exactly that many, and every "
+                "row gets one."),
+    KEY(cluster.init, "kmeans++",
+        CHOICE([INIT_KMEANS_PLUS_PLUS] = "kmeans++ k-means++", [INIT_RANDOM] = "random",
+               [INIT_GIVEN] = "given"),
+        .help = "The first centres: rows picked by greedy k-means++, rows picked at random, or "
+                "`cluster.centers`."),
+    KEY(cluster.centers, "", TABLE,
+        .help = "The first centres for `cluster.init = given`, one a row, in the input's "
+                "coordinates. The units keep their order."),
+    KEY(cluster.local_trials, "auto", WHOLE(1, 1000), OR_AUTO,
+        .help = "Candidates that k-means++ tries for each centre. `auto` is 2 + ln k; 1 is plain "
+                "k-means++."),
+    KEY(cluster.max_iter, "300", WHOLE(1, 1e9),
+        .help = "The most iterations in one run."),
+    KEY(cluster.tolerance, "1e-4", REAL(0, 1e6),
+        .help = "A run ends when an iteration changes less than this: for k-means, the total "
+                "squared movement of the centres over the mean column variance; for mixtures, the "
+                "mean log-likelihood. 0 runs until nothing changes or `cluster.max_iter`."),
+    KEY(cluster.restarts, "auto", WHOLE(1, 1000000), OR_AUTO,
+        .help = "Runs from different starts, of which the best is kept. `auto` is several on "
+                "small data and fewer on large."),
+    KEY(cluster.covariance, "full",
+        CHOICE([COVARIANCE_FULL] = "full", [COVARIANCE_DIAGONAL] = "diagonal diag",
+               [COVARIANCE_TIED] = "tied", [COVARIANCE_SPHERICAL] = "spherical"),
+        .help = "The shape of a mixture's components: any ellipsoid, one along the axes, one "
+                "shared by all, or a sphere."),
+    KEY(cluster.variance_floor, "1e-6", REAL(0, 1),
+        .help = "The share of the mean column variance that a mixture adds to each variance, so "
+                "that no component collapses, whatever the data's scale."),
+
+    KEY(compute.device, "auto", DEVICES,
+        .help = "Where the work is done. `auto` chooses by the job's size; `gpu` is an error "
+                "without one."),
+    KEY(compute.m_step, "auto", DEVICES,
+        .help = "Where a run on the GPU sums its clusters. With `cpu`, labels or responsibilities "
+                "return to the host in every iteration."),
+    KEY(compute.precision, "single",
+        CHOICE([PRECISION_SINGLE] = "single float32", [PRECISION_DOUBLE] = "double float64"),
+        .help = "The precision of the features and of the arithmetic on each row."),
+    KEY(compute.instructions, "auto",
+        CHOICE([ISA_AUTO] = "auto", [ISA_BASELINE] = "baseline", [ISA_AVX2] = "avx2",
+               [ISA_AVX512] = "avx512 avx-512"),
+        .help = "The CPU's vector instructions. `auto` is the widest that it has."),
+    KEY(compute.threads, "auto", WHOLE(1, 1024), OR_AUTO,
+        .help = "CPU threads. `auto` is all available cores. The result does not depend on it."),
+
+    KEY(simulate.kind, "spikes",
+        CHOICE([SIMULATE_SPIKES] = "spikes", [SIMULATE_BLOBS] = "blobs"),
+        .help = "Spike waveforms in correlated noise, or round Gaussian blobs of points."),
+    KEY(simulate.spikes, "10000", WHOLE(1, 1e12),
+        .help = "Rows to make, of either kind."),
+    KEY(simulate.units, "auto", WHOLE(1, 10000), OR_AUTO,
+        .help = "Neurons or blobs. `auto` is one for each of `simulate.means`, or else 5."),
+    KEY(simulate.dtype, "auto",
+        CHOICE([DTYPE_UNKNOWN] = "auto", [DTYPE_INT16] = "int16",
+               [DTYPE_FLOAT32] = "float32 single", [DTYPE_FLOAT64] = "float64 double"),
+        .help = "The type of the values written. `auto` is `int16` for spikes and `float32` for "
+                "blobs."),
+    KEY(simulate.firing_rate, "8", REAL(0.001, 1e6),
+        .help = "A unit's mean spikes a second. Blobs all have this rate; neurons have from half "
+                "to one and a half times it."),
+    KEY(simulate.refractory, "0.002", REAL(0, 1),
+        .help = "The shortest time between two spikes of one unit, in seconds."),
+    KEY(simulate.channels, "4", WHOLE(1, 1024),
+        .help = "Spikes: channels in a waveform."),
+    KEY(simulate.samples, "32", WHOLE(4, 1024),
+        .help = "Spikes: samples on each channel. The trough lies a third of the way along."),
+    KEY(simulate.sample_rate, "25000", REAL(1000, 1e6),
+        .help = "Spikes: samples a second."),
+    KEY(simulate.amplitude, "300", REAL(0, 1e9),
+        .help = "Spikes: the depth of the largest unit's trough. The other units are spread down "
+                "to 0.4 times this."),
+    KEY(simulate.variation, "0.06", REAL(0, 1),
+        .help = "Spikes: the standard deviation of the logarithm of a unit's amplitude, from "
+                "spike to spike."),
+    KEY(simulate.jitter, "0.5", REAL(0, 4),
+        .help = "Spikes: each is shifted by up to this many samples, either way. 0.5 is what "
+                "cutting at the nearest sample leaves."),
+    KEY(simulate.noise, "15", REAL(0, 1e9),
+        .help = "Spikes: the standard deviation of the noise."),
+    KEY(simulate.drift, "0", REAL(0, 1),
+        .help = "Spikes: how far each unit's amplitudes move, over the whole run, towards those "
+                "at another place. 1 is all the way."),
+    KEY(simulate.means, "", TABLE,
+        .help = "Blobs: their means, one a row. Without it they are drawn from a cube that runs "
+                "from -10 to 10."),
+    KEY(simulate.dimensions, "auto", WHOLE(1, 100000), OR_AUTO,
+        .help = "Blobs: columns. `auto` is as many as `simulate.means` has, or else 2."),
+    KEY(simulate.spread, "1", REAL(0, 1e9),
+        .help = "Blobs: the standard deviation along each axis."),
+
+    {0},
+};
+/* clang-format on */

@@ -1,0 +1,66 @@
+/* What the settings_*.c files share: the table of keys, and their values as text. */
+#pragma once
+
+#include "base/settings.h"
+
+#include <locale.h>
+
+enum key_type { KEY_WHOLE, KEY_REAL, KEY_CHOICE, KEY_PATH, KEY_TABLE };
+
+struct key {
+    const char *name;
+    size_t offset, size; /* of its field in sieve_settings */
+    enum key_type type;
+    const char *initial;
+    double least, most;
+    bool automatic; /* a number that may also be `auto` */
+
+    /* By enumerator, or NULL. Each is a name and, after spaces, its other spellings. */
+    const char *choices[24];
+    const char *help;
+};
+
+/* Ends with a key that has no name. The keys of a group are adjacent. */
+extern const struct key KEYS[];
+
+/* Whether `topic` is the key's name or its group's. */
+bool key_is_in(const struct key *key, const char *topic);
+
+/* NULL if there is no such key; the error then suggests the nearest. */
+const struct key *key_find(const char *name, sieve_error *error);
+
+struct phrase {
+    char text[256];
+};
+
+/* The values that the key takes, in words. */
+struct phrase key_allowed(const struct key *key);
+
+/* Fails, saying what the key takes instead of `text`. */
+bool key_refuse(const struct key *key, const char *text, sieve_error *error);
+
+/* False unless the whole text is one finite number. */
+bool number_parse(const char *text, double *number);
+
+/* Sets the key's field from text. A relative path is put after `folder`, which is empty or ends
+ * with a slash. A table is taken as a path here; rows are for settings_parse_rows. */
+bool key_assign(const struct key *key, const char *text, const char *folder,
+                struct sieve_settings *settings, sieve_error *error);
+bool settings_parse_rows(const struct key *key, const char *text, struct sieve_settings *settings,
+                         sieve_error *error);
+
+/* Rewrites the text of a .prm file so that libconfig reads it without loss. In the result a bare
+ * word or number is an array of one string, every list is in round brackets, and a dot in a name
+ * is a NAME_DOT. Lines keep their numbers. On failure `line` is the place. */
+enum { NAME_DOT = '*' };
+bool syntax_prepare(const char *text, struct pool *pool, const char **prepared, int *line,
+                    sieve_error *error);
+
+/* Settings are spelt the same whatever the caller's locale, so each way in starts with
+ * USE_PLAIN_LOCALE. It affects the calling thread, until the end of the scope. */
+#define USE_PLAIN_LOCALE __attribute__((unused)) AUTO(plain_locale) locale = plain_locale_enter()
+struct plain_locale {
+    locale_t plain, callers;
+};
+struct plain_locale plain_locale_enter(void);
+void plain_locale_free(struct plain_locale *locale);

@@ -1,0 +1,119 @@
+/* One value from its text. Defaults, .prm files and sieve_settings_set all come through here. */
+#include "base/settings_table.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(sizeof(enum dtype) == sizeof(int), "choices are stored as int");
+
+bool number_parse(const char *text, double *number)
+{
+    char *end = NULL;
+    errno = 0;
+    *number = strtod(text, &end);
+    const bool vanished = errno == ERANGE && *number == 0;
+    /* libconfig marks a 64-bit integer with an L. */
+    return end != text && end[strspn(end, "L \t\r\n")] == '\0' && isfinite(*number) && !vanished;
+}
+
+static struct phrase choices_phrase(const struct key *key)
+{
+    struct phrase phrase = {"one of"};
+    const char *separator = " ";
+    for (int i = 0; i < LENGTH(key->choices); i++) {
+        const char *choice = key->choices[i];
+        if (!choice)
+            continue;
+        const size_t used = strlen(phrase.text);
+        snprintf(phrase.text + used, sizeof phrase.text - used, "%s%.*s", separator,
+                 (int)strcspn(choice, " "), choice);
+        separator = ", ";
+    }
+    return phrase;
+}
+
+struct phrase key_allowed(const struct key *key)
+{
+    if (key->type == KEY_CHOICE)
+        return choices_phrase(key);
+    if (key->type == KEY_PATH)
+        return (struct phrase){"a path"};
+    if (key->type == KEY_TABLE)
+        return (struct phrase){"rows such as ((0, 4.5), (8, 0)), or a .npy or text file's path"};
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%sa %snumber from %.15g to %.15g",
+             key->automatic ? "auto or " : "", key->type == KEY_WHOLE ? "whole " : "", key->least,
+             key->most);
+    return phrase;
+}
+
+bool key_refuse(const struct key *key, const char *text, sieve_error *error)
+{
+    return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s, not '%.100s'", key->name,
+                key_allowed(key).text, text);
+}
+
+/* Whole numbers are read as double too: their ranges end below 2^53, so none is rounded. */
+static bool assign_number(const struct key *key, const char *text, void *field)
+{
+    double number = AUTOMATIC;
+    if (!key->automatic || strcasecmp(text, "auto") != 0) {
+        TRY(number_parse(text, &number) && number >= key->least && number <= key->most);
+        TRY(key->type == KEY_REAL || number == floor(number));
+    }
+    if (key->type == KEY_REAL)
+        *(double *)field = number;
+    else if (key->size == sizeof(int64_t))
+        *(int64_t *)field = (int64_t)number;
+    else
+        *(int *)field = (int)number;
+    return true;
+}
+
+static bool assign_choice(const struct key *key, const char *text, int *field)
+{
+    for (int i = 0; i < LENGTH(key->choices); i++) {
+        for (const char *word = key->choices[i]; word && *word; word += strspn(word, " ")) {
+            const size_t length = strcspn(word, " ");
+            if (length == strlen(text) && strncasecmp(word, text, length) == 0) {
+                *field = i;
+                return true;
+            }
+            word += length;
+        }
+    }
+    return false;
+}
+
+/* No text is no path. A shell expands `~/` neither in a file nor after `key=`, so we do. */
+static bool assign_path(const char *text, const char *folder, struct pool *pool, const char **field,
+                        sieve_error *error)
+{
+    const char *home = getenv("HOME");
+    if (text[0] == '/' || strcmp(text, "-") == 0) {
+        folder = "";
+    } else if (home && strncmp(text, "~/", 2) == 0) {
+        folder = home;
+        text++;
+    }
+    *field = text[0] ? pool_print(pool, "%s%s", folder, text) : NULL;
+    return pool_check(pool, error);
+}
+
+bool key_assign(const struct key *key, const char *text, const char *folder,
+                struct sieve_settings *settings, sieve_error *error)
+{
+    void *field = (char *)settings + key->offset;
+    if (key->type == KEY_PATH)
+        return assign_path(text, folder, &settings->pool, field, error);
+    if (key->type == KEY_TABLE) {
+        struct table_setting *table = field;
+        *table = (struct table_setting){0};
+        return assign_path(text, folder, &settings->pool, &table->path, error);
+    }
+    if (key->type == KEY_CHOICE ? assign_choice(key, text, field) : assign_number(key, text, field))
+        return true;
+    return key_refuse(key, text, error);
+}
