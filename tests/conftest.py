@@ -1,0 +1,132 @@
+"""Fixtures for the tests of whole commands. The variable SPIKESIEVE names another program."""
+
+import itertools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+hypothesis.settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, database=None, max_examples=30
+)
+hypothesis.settings.load_profile("repeatable")
+
+
+class Result:
+    """A result folder. `result.labels` is labels.npy, and so on for any array in it."""
+
+    def __init__(self, path, process):
+        self.path = path
+        self.stdout = process.stdout
+        self.stderr = process.stderr
+
+    def __getattr__(self, name):
+        file = self.path / f"{name}.npy"
+        if not file.exists():
+            raise AttributeError(f"there is no {file}")
+        return np.load(file)
+
+    @property
+    def summary(self):
+        return json.loads((self.path / "summary.json").read_text())
+
+    @property
+    def model(self):
+        return json.loads((self.path / "model.json").read_text())
+
+
+def setting_arguments(settings):
+    """{"cluster.k": 5} as `-s cluster.k=5`. An array or a list is written out as rows."""
+    for key, value in (settings or {}).items():
+        yield "-s"
+        yield f"{key}={np.asarray(value).tolist() if np.ndim(value) else value}"
+
+
+@pytest.fixture(scope="session")
+def root():
+    """The checkout."""
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside data beside the checkout. Tests that need it skip without it."""
+    path = ROOT.parent / "shared"
+    if not path.is_dir():
+        pytest.skip("needs the outside data in ../shared")
+    return path
+
+
+@pytest.fixture(scope="session")
+def program():
+    path = Path(os.environ.get("SPIKESIEVE", ROOT / "build" / "spikesieve")).resolve()
+    assert path.is_file(), f"{path} is missing: run ./dev build"
+    return path
+
+
+@pytest.fixture(scope="session")
+def run(program):
+    """run("sort", path, ..., status=0) runs the program and asserts its exit status (None: any).
+
+    `settings` is a dict for -s, `stdin` is bytes or text, and `env` adds to the environment. Other
+    keywords go to subprocess.run. The process is returned, with stdout and stderr as text.
+    """
+
+    def run_program(*arguments, settings=None, status=0, stdin=b"", env=None, **options):
+        process = subprocess.run(
+            [program, *map(str, arguments), *setting_arguments(settings)],
+            input=stdin.encode() if isinstance(stdin, str) else stdin,
+            env={**os.environ, **(env or {})},
+            check=False,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 300, **options},
+        )
+        process.stdout = (process.stdout or b"").decode(errors="replace")
+        process.stderr = (process.stderr or b"").decode(errors="replace")
+        assert status in (None, process.returncode), f"{process.returncode}: {process.stderr}"
+        return process
+
+    return run_program
+
+
+@pytest.fixture(scope="session")
+def fresh_path(tmp_path_factory):
+    """fresh_path(".npy") is a path that nothing has used. Unlike tmp_path, it suits hypothesis."""
+    folder, numbers = tmp_path_factory.mktemp("runs"), itertools.count()
+    return lambda suffix="": folder / f"{next(numbers)}{suffix}"
+
+
+@pytest.fixture(scope="session")
+def sort(run, fresh_path):
+    """sort(data, {"cluster.k": 5}, *arguments) sorts an array or a path and returns the Result.
+
+    Keywords go to `run`. With a non-zero `status`, it also asserts that no result was left.
+    """
+
+    def sort_data(data, settings=None, *arguments, **options):
+        if isinstance(data, np.ndarray):
+            array, data = data, fresh_path(".npy")
+            np.save(data, array)
+        out = fresh_path()
+        inputs = [] if data is None else [data]
+        process = run("sort", *inputs, "-o", out, *arguments, settings=settings, **options)
+        assert out.exists() == (process.returncode == 0)
+        return Result(out, process)
+
+    return sort_data
+
+
+@pytest.fixture(scope="session")
+def simulate(run, fresh_path):
+    """simulate({"simulate.units": 3}) returns a Result with waveforms, truth, times, templates."""
+
+    def simulate_data(settings=None, *arguments, **options):
+        out = fresh_path()
+        return Result(out, run("simulate", "-o", out, *arguments, settings=settings, **options))
+
+    return simulate_data
