@@ -1,0 +1,7 @@
+program_sources = files(
+  'console.c',
+  'main.c',
+  'options.c',
+  'settings.c',
+  'sort.c',
+)

@@ -1,0 +1,55 @@
+/* The program: a thin layer over spikesieve.h. Results go to stdout, all else to stderr. */
+#pragma once
+
+#include "spikesieve.h"
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+/* The options, besides --help. Each command names those that it takes. */
+enum option_flag {
+    OPTION_PRM = 1 << 0,
+    OPTION_SET = 1 << 1,
+    OPTION_OUTPUT = 1 << 2,
+    OPTION_FORCE = 1 << 3,
+    OPTION_MARKDOWN = 1 << 4,
+    OPTIONS_OF_A_RUN = OPTION_PRM | OPTION_SET | OPTION_OUTPUT | OPTION_FORCE,
+};
+
+/* A command line, understood. */
+struct request {
+    sieve_settings *settings; /* the defaults, then each -p, then each -s and -o */
+    const char *operand;      /* or NULL */
+    unsigned given;           /* of option_flag */
+    bool help;
+    const sieve_observer *observer;
+};
+
+struct command {
+    const char *name, *summary;
+    const char *operand; /* the name of its optional operand, or NULL if it takes none */
+    const char *details; /* for --help */
+    unsigned options;
+    bool (*run)(const struct request *request, sieve_error *error);
+};
+
+extern const struct command SORT_COMMAND, SETTINGS_COMMAND;
+
+/* ---- options.c ---- */
+
+/* Fills a request that has its settings. arguments[0] is the command's name. */
+bool request_parse(const struct command *command, int count, char **arguments,
+                   struct request *request, sieve_error *error);
+void command_print_help(const struct command *command);
+
+/* Fails, pointing to the help of `command`, or of the program if that is NULL. */
+bool usage_error(const struct command *command, sieve_error *error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* ---- console.c ---- */
+
+/* Notes and a progress bar on stderr. There is one, as there is one stderr. */
+const sieve_observer *console_open(void);
+void console_say(const char *message);
+
+/* Call before writing to stdout, which may be the same terminal. */
+void console_clear_bar(void);

@@ -1,0 +1,65 @@
+#include "cli/cli.h"
+
+#include <string.h>
+
+enum { INDENT = 4, TEXT_WIDTH = 76 };
+
+static const char PAGE_HEAD[] =
+    "# Settings\n\n"
+    "A key is set in a [`.prm` file](prm.md) or with `-s KEY=VALUE`. `spikesieve settings [KEY or\n"
+    "group]` prints the same reference, and `spikesieve settings --markdown` writes this page.\n";
+
+static void print_wrapped(const char *text)
+{
+    while (*text) {
+        int length = (int)strnlen(text, TEXT_WIDTH);
+        const char *space = memrchr(text, ' ', (size_t)length + 1);
+        if (text[length] && space)
+            length = (int)(space - text);
+        printf("%*s%.*s\n", INDENT, "", length, text);
+        text += length + strspn(text + length, " ");
+    }
+}
+
+static void print_entry(void *context, const sieve_key *key)
+{
+    (void)context;
+    char values[512];
+    snprintf(values, sizeof values, "Takes %s.", key->allowed);
+    printf("%s = %s\n", key->name, *key->initial ? key->initial : "(none)");
+    print_wrapped(key->help);
+    print_wrapped(values);
+}
+
+/* The context is the name of the key before, so that each group gets its heading. */
+static void print_table_row(void *context, const sieve_key *key)
+{
+    char *previous = context;
+    const int group = (int)strcspn(key->name, ".");
+    if (strncmp(previous, key->name, (size_t)group + 1) != 0)
+        printf("\n## %.*s\n\n| Key | Default | Values | Meaning |\n|---|---|---|---|\n", group,
+               key->name);
+    snprintf(previous, TEXT_WIDTH, "%s", key->name);
+    const char *tick = *key->initial ? "`" : "";
+    printf("| `%s` | %s%s%s | %s | %s |\n", key->name, tick, key->initial, tick, key->allowed,
+           key->help);
+}
+
+static bool run(const struct request *request, sieve_error *error)
+{
+    if (!(request->given & OPTION_MARKDOWN))
+        return sieve_keys_visit(request->operand, print_entry, NULL, error);
+    char previous[TEXT_WIDTH] = "";
+    fputs(PAGE_HEAD, stdout);
+    return sieve_keys_visit(request->operand, print_table_row, previous, error);
+}
+
+const struct command SETTINGS_COMMAND = {
+    .name = "settings",
+    .summary = "describe the settings",
+    .operand = "KEY or group",
+    .details = "Prints each key with its default, its meaning and the values that it takes.\n\n"
+               "  spikesieve settings cluster",
+    .options = OPTION_MARKDOWN,
+    .run = run,
+};
