@@ -1,0 +1,1 @@
+sources += files('axes.c', 'nipals.c', 'pca.c', 'reduce.c')
