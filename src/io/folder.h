@@ -5,8 +5,15 @@
 #include "base/rows.h"
 
 struct folder {
-    const char *destination, *staging;
+    const char *destination; /* as it was given, for messages */
+    const char *path;        /* the same, absolute and with links followed */
     bool replace;
+    bool in_place; /* whether the folder itself must stay, and only its files can move */
+
+    /* From the first write on. */
+    const char *workspace, *staging, *retired, *lock_path;
+    FILE *lock;
+
     struct pool pool;
 };
 

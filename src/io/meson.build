@@ -1,0 +1,15 @@
+sources += files(
+  'binary.c',
+  'contents.c',
+  'destination.c',
+  'finite.c',
+  'folder.c',
+  'layout.c',
+  'npy.c',
+  'reader.c',
+  'text.c',
+  'text_heading.c',
+  'text_line.c',
+  'text_number.c',
+  'text_survey.c',
+)

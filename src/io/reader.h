@@ -2,12 +2,7 @@
 #pragma once
 
 #include "base/settings.h"
-
-/* A file's bytes, mapped or, from a pipe, collected. */
-struct contents {
-    void *bytes;
-    size_t size;
-};
+#include "io/contents.h"
 
 struct dataset {
     const char *name; /* for messages: the path, or "stdin" */

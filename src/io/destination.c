@@ -1,0 +1,180 @@
+#include "io/destination.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *const result_files[] = {"summary.json",  "labels.npy",  "times.npy", "features.npy",
+                                    "templates.npy", "spikes.csv",  "units.csv", "model.json",
+                                    "run.prm",       "report.html", NULL};
+
+bool is_result_file(const char *name)
+{
+    for (const char *const *known = result_files; *known; known++)
+        if (strcmp(name, *known) == 0)
+            return true;
+    return false;
+}
+
+bool destination_failed(const struct folder *folder, sieve_error *error)
+{
+    const bool full = errno == ENOSPC || errno == EDQUOT;
+    return FAIL(error, SIEVE_SYSTEM, "%s: cannot write the result: %s; %schoose another folder",
+                folder->destination, strerror(errno), full ? "free some space or " : "");
+}
+
+/* Appends a name to an absolute path, and follows it if it exists. Sets errno on failure. */
+static bool descend(char path[PATH_MAX], const char *name)
+{
+    char joined[PATH_MAX];
+    const char *parent = strcmp(path, "/") == 0 ? "" : path;
+    if (snprintf(joined, sizeof joined, "%s/%s", parent, name) >= PATH_MAX ||
+        strlen(name) > NAME_MAX) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    if (realpath(joined, path))
+        return true;
+    struct stat link;
+    if (errno != ENOENT || lstat(joined, &link) == 0) /* a link to nothing, as to a missing disk */
+        return false;
+
+    memcpy(path, joined, sizeof joined);
+    const int steps_back = strcmp(name, "..") == 0 ? 2 : strcmp(name, ".") == 0;
+    for (int step = 0; step < steps_back; step++) {
+        char *slash = strrchr(path, '/');
+        slash[slash == path] = '\0';
+    }
+    return true;
+}
+
+static bool may_write_in(const char *path)
+{
+    return faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) == 0;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* A mount point cannot be renamed, nor a folder in one that is read-only. And a shell whose working
+ * folder was replaced would see it empty. */
+static bool must_stay(const char *path, const char *parent)
+{
+    struct stat own, above, working;
+    struct statx extended;
+    if (stat(path, &own) != 0 || stat(parent, &above) != 0)
+        return false;
+    return !may_write_in(parent) || own.st_dev != above.st_dev ||
+           (above.st_mode & S_ISVTX && own.st_uid != geteuid()) ||
+           (stat(".", &working) == 0 && is_same_file(&own, &working)) ||
+           (statx(AT_FDCWD, path, 0, 0, &extended) == 0 &&
+            extended.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+bool destination_find(struct folder *folder, sieve_error *error)
+{
+    const char *given = folder->destination;
+    if (!*given)
+        return FAIL(error, SIEVE_BAD_SETTING, "the output folder's name is empty; give one to -o");
+    char *names = pool_print(&folder->pool, "%s", given);
+    TRY(pool_check(&folder->pool, error));
+
+    char path[PATH_MAX], existing[PATH_MAX];
+    if (!realpath(*given == '/' ? "/" : ".", path))
+        return destination_failed(folder, error);
+    memcpy(existing, path, sizeof path);
+    for (char *name = strtok_r(names, "/", &names); name; name = strtok_r(NULL, "/", &names)) {
+        if (!descend(path, name))
+            return destination_failed(folder, error);
+        if (access(path, F_OK) == 0)
+            memcpy(existing, path, sizeof path);
+    }
+
+    struct stat status;
+    if (stat(existing, &status) == 0 && !S_ISDIR(status.st_mode))
+        return FAIL(error, SIEVE_SYSTEM, "%s: is a file, not a folder; choose another name", given);
+    if (!may_write_in(existing))
+        return destination_failed(folder, error);
+
+    folder->path = pool_print(&folder->pool, "%s", path);
+    const char *parent = pool_print(&folder->pool, "%s/..", path);
+    TRY(pool_check(&folder->pool, error));
+    folder->in_place = must_stay(path, parent);
+    return true;
+}
+
+static bool has_our_summary(int directory)
+{
+    const int file = openat(directory, result_files[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    json_t *summary = json_loadfd(file, 0, NULL);
+    const bool ours = json_is_string(json_object_get(summary, "spikesieve"));
+    json_decref(summary);
+    close(file);
+    return ours;
+}
+
+static bool is_input(const struct stat *file, const char *const *inputs)
+{
+    for (; inputs && *inputs; inputs++) {
+        struct stat input;
+        const bool piped = strcmp(*inputs, "-") == 0;
+        if ((piped ? fstat(STDIN_FILENO, &input) : stat(*inputs, &input)) == 0 &&
+            is_same_file(file, &input))
+            return true;
+    }
+    return false;
+}
+
+static bool check_entries(const struct folder *folder, DIR *listing, const char *const *inputs,
+                          sieve_error *error)
+{
+    const int directory = dirfd(listing);
+    const bool result = has_our_summary(directory);
+    const bool debris = faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
+    for (const struct dirent *entry; (errno = 0, entry = readdir(listing));) {
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+            strncmp(name, WORKSPACE_PREFIX, strlen(WORKSPACE_PREFIX)) == 0)
+            continue;
+        struct stat file = {0};
+        if (fstatat(directory, name, &file, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)
+            continue; /* another run is replacing it; the commit looks again */
+        if (is_input(&file, inputs))
+            return FAIL(error, SIEVE_SYSTEM,
+                        "%s: holds the input %s, so it is never replaced; choose another folder",
+                        folder->destination, name);
+        if (!(result || debris) || !is_result_file(name) || !S_ISREG(file.st_mode))
+            return FAIL(error, SIEVE_SYSTEM,
+                        "%s: holds %s, which is no part of a spikesieve result, so it is never "
+                        "replaced; choose an empty or new folder, or move that away",
+                        folder->destination, name);
+    }
+    if (errno != 0)
+        return destination_failed(folder, error);
+    if (result && !folder->replace)
+        return FAIL(error, SIEVE_SYSTEM,
+                    "%s: holds an earlier result; add --force to replace it, or choose another "
+                    "folder",
+                    folder->destination);
+    return true;
+}
+
+bool destination_check(const struct folder *folder, const char *const *inputs, sieve_error *error)
+{
+    DIR *listing = opendir(folder->path);
+    if (!listing)
+        return errno == ENOENT || destination_failed(folder, error);
+    const bool usable = check_entries(folder, listing, inputs, error);
+    closedir(listing);
+    return usable;
+}

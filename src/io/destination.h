@@ -1,0 +1,24 @@
+/* Where a result may go, and what may be replaced there. */
+#pragma once
+
+#include "io/folder.h"
+
+/* The files that a result may hold, ending with NULL. The first marks it as a result, so it is the
+ * first to go and the last to arrive. */
+extern const char *const result_files[];
+bool is_result_file(const char *name);
+
+/* The start of a workspace's name. */
+#define WORKSPACE_PREFIX ".spikesieve-"
+
+/* A file that lies in a destination while a result's files are moved into it one by one. */
+#define MOVING_MARK WORKSPACE_PREFIX "moving"
+
+/* Sets the folder's path and in_place. It creates nothing, but fails if it could not. */
+bool destination_find(struct folder *folder, sieve_error *error);
+
+/* Fails unless all that the destination holds may be lost. `inputs` may be NULL. */
+bool destination_check(const struct folder *folder, const char *const *inputs, sieve_error *error);
+
+/* Reports errno, as the reason why the result cannot be written. */
+bool destination_failed(const struct folder *folder, sieve_error *error);

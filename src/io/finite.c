@@ -1,0 +1,69 @@
+/* The search for NaN and infinity. */
+#include "io/format.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { LANES = 8 };
+typedef uint16_t words __attribute__((vector_size(LANES * sizeof(uint16_t))));
+
+/* The exponent's place in a value's top 16 bits, or 0 for an integer. */
+static uint16_t exponent_bits(enum dtype dtype)
+{
+    switch (dtype) {
+    case DTYPE_FLOAT16:
+        return 0x7c00;
+    case DTYPE_FLOAT32:
+        return 0x7f80;
+    case DTYPE_FLOAT64:
+        return 0x7ff0;
+    default:
+        return 0;
+    }
+}
+
+/* A value is not finite if its exponent is all ones. Testing the bits as they lie in the file
+ * serves every type and order at the speed of memory. */
+static bool all_finite(const struct rows *rows)
+{
+    const uint16_t exponent = exponent_bits(rows->dtype);
+    if (exponent == 0)
+        return true;
+    const size_t size = dtype_size(rows->dtype), step = size / sizeof exponent;
+    words mask = {0}, found = {0}, run;
+    for (size_t lane = rows->big_endian ? 0 : step - 1; lane < LANES; lane += step)
+        mask[lane] = rows->big_endian ? __builtin_bswap16(exponent) : exponent;
+
+    const char *bytes = rows->data;
+    size_t left = size * rows->count * rows->channels * rows->samples;
+    for (; left >= sizeof run; bytes += sizeof run, left -= sizeof run) {
+        memcpy(&run, bytes, sizeof run);
+        found |= (run & mask) == mask;
+    }
+    words rest = {0};
+    memcpy(&rest, bytes, left);
+    found = (found | ((rest & mask) == mask)) & mask;
+    return memcmp(&found, &(words){0}, sizeof found) == 0;
+}
+
+bool finite_check(const struct rows *rows, sieve_error *error)
+{
+    if (all_finite(rows))
+        return true;
+    const struct source source = rows_source(rows);
+    AUTO(pool) pool = {0};
+    const struct matrix block = matrix_take(&pool, 1, source.columns, PRECISION_DOUBLE);
+    TRY(pool_check(&pool, error));
+    const double *values = block.values;
+    for (int64_t row = 0; row < source.rows; row++) {
+        source.read(&source, row, NULL, &block);
+        for (int column = 0; column < source.columns; column++)
+            if (!isfinite(values[column]))
+                return FAIL(error, SIEVE_BAD_INPUT,
+                            "row %" PRId64 ", column %d (counting from 0) is %s; remove that row "
+                            "or repair the value",
+                            row, column, isnan(values[column]) ? "NaN" : "infinite");
+    }
+    return true;
+}

@@ -1,0 +1,128 @@
+#include "io/format.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+/* Contents are tried in this order. */
+static const struct format *const formats[] = {
+    [FORMAT_NPY] = &npy_format,
+    [FORMAT_TEXT] = &text_format,
+    [FORMAT_BINARY] = &binary_format,
+};
+
+static const struct format *format_by_extension(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    for (int i = FORMAT_AUTO + 1; extension && i < LENGTH(formats); i++)
+        for (const char *const *known = formats[i]->extensions; *known; known++)
+            if (strcasecmp(extension, *known) == 0)
+                return formats[i];
+    return NULL;
+}
+
+/* The extension decides, unless the contents speak only for another format, as in a .dat that holds
+ * text. If they speak for none, the extension's reader says what is wrong. */
+static const struct format *choose_format(const struct reading *reading)
+{
+    if (reading->settings->format != FORMAT_AUTO)
+        return formats[reading->settings->format];
+    const struct format *named = format_by_extension(reading->settings->path);
+    if (named && named->recognise(reading))
+        return named;
+    for (int i = FORMAT_AUTO + 1; i < LENGTH(formats); i++)
+        if (formats[i]->recognise(reading))
+            return formats[i];
+    return named;
+}
+
+static bool read_contents(const struct reading *reading, sieve_error *error)
+{
+    TRY(contents_open(reading->settings->path, &reading->dataset->contents, error));
+    const struct format *format = choose_format(reading);
+    if (format)
+        return format->read(reading, error);
+    return FAIL(error, SIEVE_BAD_INPUT, "is neither .npy nor text; %s",
+                reading->purpose == READ_SPIKES
+                    ? "for headerless waveforms set input.format=binary, with input.dtype, "
+                      "input.channels and input.samples"
+                    : "save it as one of them");
+}
+
+static bool read_file(const struct reading *reading, sieve_error *error)
+{
+    const char *path = reading->settings->path;
+    reading->dataset->name = strcmp(path, "-") == 0 ? "stdin" : path;
+    if (read_contents(reading, error))
+        return true;
+    error_prefix(error, "%s", reading->dataset->name);
+    return false;
+}
+
+static bool copy_values(const struct rows *rows, struct pool *pool, struct matrix *copy,
+                        sieve_error *error)
+{
+    const struct source source = rows_source(rows);
+    *copy = matrix_take(pool, source.rows, source.columns, PRECISION_DOUBLE);
+    TRY(pool_check(pool, error));
+    source.read(&source, 0, NULL, copy);
+    return true;
+}
+
+static bool read_times(const struct reading *spikes, sieve_error *error)
+{
+    struct dataset *dataset = spikes->dataset;
+    const struct input_settings settings = {.path = spikes->settings->times,
+                                            .sample_rate = dataset->sample_rate};
+    AUTO(dataset) file = {0};
+    TRY(read_file(&(struct reading){READ_TIMES, &settings, spikes->observer, &file}, error));
+    const struct rows rows =
+        file.times ? rows_packed(file.times, DTYPE_FLOAT64, file.rows.count, 1, 1) : file.rows;
+    const int columns = rows.channels * rows.samples;
+    if (columns != 1 && rows.count != 1)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: has %d columns; give input.times one column of seconds, with a decimal "
+                    "point, or head one of them \"time\"",
+                    file.name, columns);
+    if (rows.count * columns != dataset->rows.count)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: holds %" PRId64 " times, but %s holds %" PRId64
+                    " spikes; give input.times one time for each spike",
+                    file.name, rows.count * columns, dataset->name, dataset->rows.count);
+    struct matrix times;
+    TRY(copy_values(&rows, &dataset->pool, &times, error));
+    dataset->times = times.values;
+    return true;
+}
+
+bool dataset_open(const struct input_settings *settings, const sieve_observer *observer,
+                  struct dataset *dataset, sieve_error *error)
+{
+    const struct reading reading = {READ_SPIKES, settings, observer, dataset};
+    dataset->sample_rate = settings->sample_rate;
+    TRY(read_file(&reading, error));
+    return !settings->times || read_times(&reading, error);
+}
+
+void dataset_free(struct dataset *dataset)
+{
+    contents_free(&dataset->contents);
+    pool_free(&dataset->pool);
+}
+
+bool table_read(struct table_setting *table, struct pool *pool, sieve_error *error)
+{
+    if (!table->path)
+        return true;
+    const struct input_settings settings = {.path = table->path};
+    AUTO(dataset) file = {0};
+    TRY(read_file(&(struct reading){READ_TABLE, &settings, NULL, &file}, error));
+    if (file.rows.count == 0 || file.rows.count > INT_MAX)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: has %" PRId64 " rows; a table needs 1 to %d",
+                    file.name, file.rows.count, INT_MAX);
+    struct matrix copy;
+    TRY(copy_values(&file.rows, pool, &copy, error));
+    *table = (struct table_setting){NULL, copy.values, (int)copy.rows, copy.columns};
+    return true;
+}

@@ -1,0 +1,32 @@
+/* How a table is written, judged from its first lines. */
+#pragma once
+
+#include "io/text_line.h"
+
+/* What a line holds, when it is read in some dialect. */
+struct census {
+    int64_t width; /* up to the last field that is not empty */
+    int64_t numbers;
+    int64_t words; /* neither numbers, nor empty, nor marks such as NA */
+};
+
+struct survey {
+    struct dialect dialect;
+    struct text model;    /* the line that looks most like a row of numbers */
+    struct census census; /* of the model */
+
+    struct text body;   /* from the first row of numbers on */
+    int64_t head_lines; /* before the body */
+
+    struct text header; /* the columns' names; empty if there are none */
+    struct text units;  /* a line between the header and the body, or empty */
+    bool commented;     /* the header is in a comment, so it may be mere prose */
+    bool row_names;     /* the header has no cell above the first column */
+    bool numbered;      /* the header is the numbers 0, 1, 2 ... */
+};
+
+/* Fails if the text does not begin like a table of numbers. One line is enough. */
+bool survey_text(struct text text, struct survey *survey, sieve_error *error);
+
+/* Whether a field begins as a word does, and so is no number that was written badly. */
+bool field_is_wordlike(struct text field);
