@@ -1,0 +1,82 @@
+/* One kernel makes a whole EM pass, for any k and d: a block takes each of its tiles through the
+ * E-step and then, while the rows are still in its cache, through the M-step's sums. */
+#pragma once
+
+#include "m_step.cuh"
+
+/* A record holds the log-likelihood, a gap for alignment, then each component's moments. */
+constexpr int RECORD_HEAD = 2;
+
+template <typename Real> struct EmPass {
+    Rows<Real> rows;
+    Mixture<Real> mixture;
+    Partials partials;
+    Real *remoteness; /* k x EM_TILE for each block */
+
+    /* k x rows.count each. If given, these are filled in place of the moments. */
+    Real *responsibilities, *weights;
+};
+
+template <typename Real>
+__device__ void write_expectations(const EmPass<Real> &pass, const Tile<Real> &tile, int c,
+                                   int64_t first)
+{
+    for (int row = threadIdx.x % WARP; row < tile.rows.count; row += WARP) {
+        const auto [r, ru] = tile.responsibility(c, row, __ldcg(tile.cell(c, row)));
+        const int64_t place = c * pass.rows.count + first + row;
+        pass.responsibilities[place] = r;
+        if (pass.weights)
+            pass.weights[place] = ru;
+    }
+}
+
+/* Two blocks share a multiprocessor, so that one computes while the other waits at a barrier,
+ * unless a row and its differences need more registers than that leaves. */
+template <typename Real> constexpr int em_blocks(int quads)
+{
+    return quads * sizeof(Real) > 24 ? 1 : 2;
+}
+
+template <typename Real> constexpr int em_rows(int quads)
+{
+    return quads == 0 ? 2 : rows_to_hold<Real>(quads, 96 / em_blocks<Real>(quads));
+}
+
+/* QUADS is 0 for rows too wide for registers. */
+template <typename Real, int QUADS, int HELD = em_rows<Real>(QUADS),
+          int BLOCKS = em_blocks<Real>(QUADS)>
+__global__ void __launch_bounds__(EM_THREADS, BLOCKS) em_kernel(EmPass<Real> pass)
+{
+    constexpr int TILE = EM_TILE<Real>;
+    __shared__ Normaliser<Real> normalisers[TILE];
+    __shared__ Member<Real> members[EM_WARPS][TILE];
+    const int k = pass.mixture.components.count, warp = threadIdx.x / WARP;
+    const int quads = QUADS > 0 ? QUADS : pass.rows.quads;
+    const int64_t end = pass.partials.end_row(pass.rows.count);
+    double *record = pass.partials.record();
+
+    double log_likelihood = 0;
+    for (int64_t first = pass.partials.first_row(); first < end; first += TILE) {
+        const Tile<Real> tile = {{pass.rows[first], min(end - first, int64_t{TILE}), quads},
+                                 pass.mixture,
+                                 pass.remoteness + int64_t{blockIdx.x} * k * TILE,
+                                 normalisers};
+        tile.template measure<QUADS, HELD>();
+        __syncthreads();
+        log_likelihood += tile.normalise();
+        __syncthreads();
+        for (int c = warp; c < k; c += EM_WARPS) {
+            if (pass.responsibilities)
+                write_expectations(pass, tile, c, first);
+            else
+                add_moments(tile, c, members[warp],
+                            record + RECORD_HEAD +
+                                c * moments_length(quads, pass.mixture.diagonal));
+        }
+        __syncthreads();
+    }
+
+    log_likelihood = block_sum(log_likelihood);
+    if (threadIdx.x == 0)
+        record[0] = log_likelihood;
+}

@@ -1,0 +1,92 @@
+/* The state of the module: one card, and rows that stay on it. */
+#pragma once
+
+#include <cublas_v2.h>
+#include <cusolverDn.h>
+#include <vector>
+
+#include "memory.cuh"
+
+extern "C" {
+#include "compute/operations.h"
+}
+
+/* A stage of the ring through which bulk data travels. */
+struct Slot {
+    PinnedBuffer memory;
+    Owned<cudaEvent_t, cudaEventDestroy> released; /* by the card */
+};
+
+/* All work goes through one stream, and every operation waits for its results. */
+struct Gpu : device {
+    struct operations table;
+    cudaDeviceProp properties;
+    Owned<cudaStream_t, cudaStreamDestroy> own_stream;
+    Owned<cublasHandle_t, cublasDestroy> blas; /* each takes 0.1 s to make, so on first use */
+    Owned<cusolverDnHandle_t, cusolverDnDestroy> solver;
+
+    Slot ring[3];
+    Mirror parameters, totals, integers;
+    CardBuffer partials, scratch, outputs;
+
+    cudaStream_t stream() const
+    {
+        return own_stream.get();
+    }
+
+    void wait() const
+    {
+        check(cudaStreamSynchronize(stream()));
+    }
+
+    /* What a pass may spend on its workspace. It must not depend on the memory that happens to be
+     * free, for it sets the number of blocks and with that the order of the sums. */
+    int64_t workspace_bytes() const
+    {
+        return properties.totalGlobalMem / 16;
+    }
+
+    template <typename Value> Value *fill(Value *values, int64_t count, int byte = 0) const
+    {
+        check(cudaMemsetAsync(values, byte, count * sizeof(Value), stream()));
+        return values;
+    }
+
+    template <typename... Parameters, typename... Arguments>
+    void launch(void (*kernel)(Parameters...), dim3 blocks, dim3 block_threads, size_t shared_bytes,
+                Arguments... arguments) const
+    {
+        kernel<<<blocks, block_threads, shared_bytes, stream()>>>(arguments...);
+        check(cudaGetLastError());
+    }
+};
+
+/* Zeros pad each row to whole quads, and the rows to a multiple of this. */
+constexpr int ROW_GRANULE = 128;
+
+struct Points : points {
+    Gpu *gpu;
+    int quads; /* in a row */
+    CardBuffer values, labels;
+
+    /* Of k-means++: D for each row, and its sum over each chunk of rows. */
+    CardBuffer seed_distances;
+    std::vector<double> chunk_potentials;
+};
+
+constexpr int64_t divide_up(int64_t value, int64_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
+constexpr int64_t round_up(int64_t value, int64_t multiple)
+{
+    return divide_up(value, multiple) * multiple;
+}
+
+/* Each file enters its own operations in the table, for the device's precision. */
+void enter_reduction(Gpu &gpu);
+void enter_residence(Gpu &gpu);
+void enter_seeding(Gpu &gpu);
+void enter_lloyd(Gpu &gpu);
+void enter_mixture(Gpu &gpu);

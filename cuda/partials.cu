@@ -1,0 +1,51 @@
+#include "partials.cuh"
+
+namespace
+{
+
+constexpr int STRANDS = 16;
+
+/* A block takes WARP entries. Each of its warps adds one strand of the records. */
+__global__ void add_strands(Partials partials, double *totals)
+{
+    __shared__ double strands[STRANDS][WARP];
+    const int64_t entry = int64_t{blockIdx.x} * WARP + threadIdx.x;
+    double sum = 0;
+    if (entry < partials.length) {
+#pragma unroll 8
+        for (int block = threadIdx.y; block < partials.blocks; block += STRANDS)
+            sum += partials.records[block * partials.length + entry];
+    }
+    strands[threadIdx.y][threadIdx.x] = sum;
+    __syncthreads();
+
+    if (threadIdx.y == 0 && entry < partials.length) {
+        for (int strand = 1; strand < STRANDS; strand++)
+            sum += strands[strand][threadIdx.x];
+        totals[entry] = sum;
+    }
+}
+
+} // namespace
+
+Partials share_rows(Gpu &gpu, int64_t rows, int64_t blocks, int64_t length, int64_t scratch_bytes)
+{
+    const int64_t affordable = gpu.workspace_bytes() / (length * sizeof(double) + scratch_bytes);
+    rows = larger(1, rows);
+    Partials partials;
+    partials.length = length;
+    partials.share = round_up(divide_up(rows, larger(1, smaller(blocks, affordable))), ROW_GRANULE);
+    partials.blocks = divide_up(rows, partials.share);
+    const int64_t size = partials.blocks * length;
+    partials.records = gpu.fill(gpu.partials.reserve<double>(size), size);
+    return partials;
+}
+
+const double *add_records(Gpu &gpu, const Partials &partials)
+{
+    gpu.launch(add_strands, divide_up(partials.length, WARP), dim3(WARP, STRANDS), 0, partials,
+               gpu.totals.card.reserve<double>(partials.length));
+    const double *totals = gpu.totals.fetch<double>(partials.length, gpu.stream());
+    gpu.wait();
+    return totals;
+}
