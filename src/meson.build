@@ -7,6 +7,7 @@ subdir('io')
 subdir('signal')
 subdir('pca')
 subdir('cluster')
+subdir('simulate')
 subdir('pipeline')
 
 # The unit tests reach internal functions through this archive.

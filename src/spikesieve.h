@@ -90,6 +90,13 @@ SIEVE_API void sieve_result_free(sieve_result *result);
 SIEVE_API const int32_t *sieve_result_labels(const sieve_result *result, int64_t *count);
 SIEVE_API const sieve_unit *sieve_result_units(const sieve_result *result, int *count);
 
+/* ---- Simulation ---- */
+
+/* Writes the data that the simulate.* keys describe, with its truth, into output.dir. The folder is
+ * treated as sieve_sort treats it. */
+SIEVE_API bool sieve_simulate(const sieve_settings *settings, bool replace,
+                              const sieve_observer *observer, sieve_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -68,6 +68,7 @@ struct compute_settings {
 };
 
 enum simulate_kind { SIMULATE_SPIKES, SIMULATE_BLOBS };
+enum { SIMULATE_MOST_SAMPLES = 1024 };
 
 struct simulate_settings {
     enum simulate_kind kind;

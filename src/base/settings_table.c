@@ -72,15 +72,15 @@ const struct key KEYS[] = {
         .help = "A mixture of t-distributions, a mixture of Gaussians, or k-means."),
     KEY(cluster.k, "auto", WHOLE(1, 1000000), OR_AUTO,
         .help = "The number of clusters. Given a number, there are exactly that many, and every "
-                "row gets one."),
+                "row gets one. A sort needs a number here, or `cluster.centers`."),
     KEY(cluster.init, "kmeans++",
         CHOICE([INIT_KMEANS_PLUS_PLUS] = "kmeans++ k-means++", [INIT_RANDOM] = "random",
                [INIT_GIVEN] = "given"),
         .help = "The first centres: rows picked by greedy k-means++, rows picked at random, or "
                 "`cluster.centers`."),
     KEY(cluster.centers, "", TABLE,
-        .help = "The first centres for `cluster.init = given`, one a row, in the input's "
-                "coordinates. The units keep their order."),
+        .help = "The first centres, one a row, in the input's coordinates. They take the place of "
+                "k-means++ and set `cluster.k`, and the units keep their order."),
     KEY(cluster.local_trials, "auto", WHOLE(1, 1000), OR_AUTO,
         .help = "Candidates that k-means++ tries for each centre. `auto` is 2 + ln k; 1 is plain "
                 "k-means++."),
@@ -137,7 +137,7 @@ const struct key KEYS[] = {
         .help = "The shortest time between two spikes of one unit, in seconds."),
     KEY(simulate.channels, "4", WHOLE(1, 1024),
         .help = "Spikes: channels in a waveform."),
-    KEY(simulate.samples, "32", WHOLE(4, 1024),
+    KEY(simulate.samples, "32", WHOLE(4, SIMULATE_MOST_SAMPLES),
         .help = "Spikes: samples on each channel. The trough lies a third of the way along."),
     KEY(simulate.sample_rate, "25000", REAL(1000, 1e6),
         .help = "Spikes: samples a second."),

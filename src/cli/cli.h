@@ -32,7 +32,7 @@ struct command {
     bool (*run)(const struct request *request, sieve_error *error);
 };
 
-extern const struct command SORT_COMMAND, SETTINGS_COMMAND;
+extern const struct command SORT_COMMAND, SIMULATE_COMMAND, SETTINGS_COMMAND;
 
 /* ---- options.c ---- */
 

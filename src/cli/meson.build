@@ -3,5 +3,6 @@ program_sources = files(
   'main.c',
   'options.c',
   'settings.c',
+  'simulate.c',
   'sort.c',
 )

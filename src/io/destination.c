@@ -10,9 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-const char *const result_files[] = {"summary.json",  "labels.npy",  "times.npy", "features.npy",
-                                    "templates.npy", "spikes.csv",  "units.csv", "model.json",
-                                    "run.prm",       "report.html", NULL};
+const char *const result_files[] = {
+    "summary.json",  "labels.npy", "times.npy",  "features.npy", "templates.npy",
+    "spikes.csv",    "units.csv",  "model.json", "run.prm",      "report.html",
+    "waveforms.npy", "truth.npy",  NULL};
 
 bool is_result_file(const char *name)
 {
@@ -111,13 +112,20 @@ bool destination_find(struct folder *folder, sieve_error *error)
     return true;
 }
 
-static bool has_our_summary(int directory)
+/* In any folder but a simulation's, files with these names are the user's own data. */
+static bool is_simulated_data(const char *name)
+{
+    return strcmp(name, "waveforms.npy") == 0 || strcmp(name, "truth.npy") == 0;
+}
+
+static bool has_our_summary(int directory, bool *simulated)
 {
     const int file = openat(directory, result_files[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0)
         return false;
     json_t *summary = json_loadfd(file, 0, NULL);
     const bool ours = json_is_string(json_object_get(summary, "spikesieve"));
+    *simulated = json_is_true(json_object_get(summary, "simulated"));
     json_decref(summary);
     close(file);
     return ours;
@@ -139,7 +147,8 @@ static bool check_entries(const struct folder *folder, DIR *listing, const char 
                           sieve_error *error)
 {
     const int directory = dirfd(listing);
-    const bool result = has_our_summary(directory);
+    bool simulated = false;
+    const bool result = has_our_summary(directory, &simulated);
     const bool debris = faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
     for (const struct dirent *entry; (errno = 0, entry = readdir(listing));) {
         const char *name = entry->d_name;
@@ -153,7 +162,8 @@ static bool check_entries(const struct folder *folder, DIR *listing, const char 
             return FAIL(error, SIEVE_SYSTEM,
                         "%s: holds the input %s, so it is never replaced; choose another folder",
                         folder->destination, name);
-        if (!(result || debris) || !is_result_file(name) || !S_ISREG(file.st_mode))
+        if (!(result || debris) || !is_result_file(name) || !S_ISREG(file.st_mode) ||
+            (is_simulated_data(name) && !simulated))
             return FAIL(error, SIEVE_SYSTEM,
                         "%s: holds %s, which is no part of a spikesieve result, so it is never "
                         "replaced; choose an empty or new folder, or move that away",

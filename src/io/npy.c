@@ -181,9 +181,8 @@ static bool read_npy(const struct reading *reading, sieve_error *error)
 
 const struct format npy_format = {(const char *const[]){".npy", NULL}, recognise, read_npy};
 
-bool npy_fill(FILE *file, const void *content)
+size_t npy_write_header(FILE *file, const struct array *array)
 {
-    const struct array *array = content;
     char shape[LENGTH(array->shape) * 24] = "";
     size_t count = 1;
     for (int axis = 0, used = 0; axis < array->rank; axis++) {
@@ -197,6 +196,13 @@ bool npy_fill(FILE *file, const void *content)
     snprintf(dictionary, sizeof dictionary, "{'descr':'<%.2s','fortran_order':False,'shape':(%s)}",
              type_codes[array->dtype], shape);
     fprintf(file, SIGNATURE "%c%c%c%c%-*s\n", 1, 0, length, 0, length - 1, dictionary);
+    return count;
+}
+
+bool npy_fill(FILE *file, const void *content)
+{
+    const struct array *array = content;
+    const size_t count = npy_write_header(file, array);
     if (count > 0)
         fwrite(array->values, dtype_size(array->dtype), count, file);
     return true;

@@ -1,0 +1,1 @@
+sources += files('generator.c', 'neuron.c', 'simulate.c', 'train.c')
