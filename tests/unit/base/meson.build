@@ -1,0 +1,1 @@
+unit_tests += {'settings': files('test_settings.c')}
