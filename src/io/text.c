@@ -79,7 +79,7 @@ static enum role choose_role(const struct table *table, int column, struct text 
 {
     const struct survey *survey = &table->survey;
     double value = 0;
-    const bool numeric = number_parse(cell, survey->dialect.decimal, &value);
+    const bool numeric = field_to_number(cell, survey->dialect.decimal, &value);
     const bool headed = !text_is_empty(survey->header) && !survey->commented;
     if (column == 0 && headed && text_is_empty(name) && table->format.width > 1)
         return ROLE_IGNORED;

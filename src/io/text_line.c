@@ -146,7 +146,7 @@ static bool read_field(struct text field, int64_t column, char decimal, double *
     if (text_is_empty(field))
         return FAIL(error, SIEVE_BAD_INPUT, "column %lld is empty; fill it in or remove the line",
                     (long long)column + 1);
-    if (!number_parse(field, decimal, value))
+    if (!field_to_number(field, decimal, value))
         return refuse_field(field, column, "which is not a plain number", error);
     if (!isfinite(*value))
         return refuse_field(field, column, isnan(*value) ? "which is NaN" : "which is infinite",
@@ -170,7 +170,7 @@ bool line_read(struct text line, const struct line_format *format, double *value
         if (role == ROLE_VALUE || role == ROLE_TIME)
             TRY(read_field(field, column, dialect.decimal, role == ROLE_TIME ? time : values++,
                            error));
-        else if (role == ROLE_WORDS && number_parse(field, dialect.decimal, &stray))
+        else if (role == ROLE_WORDS && field_to_number(field, dialect.decimal, &stray))
             return refuse_field(field, column, "though the lines above have no number there",
                                 error);
     }

@@ -57,7 +57,7 @@ bool line_take_comment_mark(struct text *line);
 bool field_next(struct text *rest, char separator, struct text *field);
 
 /* Whether the whole field is a decimal number, NaN or infinity. Rounds correctly. */
-bool number_parse(struct text field, char decimal, double *value);
+bool field_to_number(struct text field, char decimal, double *value);
 
 /* Reads a line's finite values in order, and its time if a field has that role. An error says what
  * is wrong and in which column; the caller adds which line. */

@@ -82,7 +82,7 @@ static bool parse_special(struct text field, double *value)
     return infinite || text_is_one_of(field, (const char *const[]){"nan", NULL});
 }
 
-bool number_parse(struct text field, char decimal, double *value)
+bool field_to_number(struct text field, char decimal, double *value)
 {
     const bool negative = take_minus(&field);
     const struct text unsigned_field = field;

@@ -36,7 +36,7 @@ static struct census take_census(struct text line, struct dialect dialect)
     struct text field;
     for (int64_t column = 0; field_next(&line, dialect.separator, &field); column++) {
         double value = 0;
-        if (number_parse(field, dialect.decimal, &value))
+        if (field_to_number(field, dialect.decimal, &value))
             census.numbers++;
         else if (!is_gap(field))
             census.words++;
@@ -102,7 +102,7 @@ static bool check_decimal_mark(struct text probe, struct dialect dialect, sieve_
     for (struct text line; content_next(&probe, &line);) {
         for (struct text field; field_next(&line, dialect.separator, &field);) {
             double value = 0;
-            if (!number_parse(field, dialect.decimal, &value))
+            if (!field_to_number(field, dialect.decimal, &value))
                 continue;
             const char *mark = memchr(field.start, dialect.decimal, field.end - field.start);
             if (mark && !looks_grouped(field, mark))
@@ -125,7 +125,7 @@ static bool counts_columns(struct text line, struct dialect dialect, int64_t num
     int64_t next = -1;
     for (struct text field; field_next(&line, dialect.separator, &field);) {
         double value = 0;
-        if (!number_parse(field, dialect.decimal, &value))
+        if (!field_to_number(field, dialect.decimal, &value))
             continue;
         if (next < 0)
             next = value == 1 && numbers >= SURELY_NUMBERED;
