@@ -1,0 +1,55 @@
+sources += files(
+  'block.c',
+  'cpu.c',
+  'cpu_kmeans.c',
+  'cpu_mixture.c',
+  'cpu_pca.c',
+  'device.c',
+  'gpu_module.c',
+  'host_m_step.c',
+  'kernels.c',
+  'pass.c',
+)
+
+kernel_sources = files(
+  'kernels/expect.c',
+  'kernels/moments.c',
+  'kernels/nearest.c',
+  'kernels/project.c',
+  'kernels/table.c',
+  'kernels/tile.c',
+)
+
+# kernels.c asks the processor for the same features.
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {
+    'avx2': ['-mavx2', '-mfma'],
+    'avx512': ['-mavx2', '-mfma', '-mavx512f', '-mavx512dq', '-mavx512vl'],
+  }
+endif
+
+foreach instructions, flags : instruction_sets
+  foreach precision, bytes : {'single': 4, 'double': 8}
+    variant = instructions + '_' + precision
+    kernel_libraries += static_library(
+      'kernels_' + variant,
+      kernel_sources,
+      c_args: flags + [
+        '-ffp-contract=fast',
+        '-DREAL_BYTES=@0@'.format(bytes),
+        '-DVARIANT_NAME=' + variant,
+      ],
+      include_directories: includes,
+      gnu_symbol_visibility: 'hidden',
+      pic: true,
+    )
+  endforeach
+endforeach
+
+configure_file(
+  output: 'install_paths.h',
+  configuration: {
+    'MODULE_DIRECTORY': '"@0@"'.format(get_option('prefix') / get_option('libdir') / 'spikesieve'),
+  },
+)

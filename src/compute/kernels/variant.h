@@ -1,0 +1,65 @@
+/* What the kernels of one variant share.
+ *
+ * The caller's rows are never copied whole. A tile of them is read in place, and turned on its side
+ * a strip at a time, so that each lane of a vector works on its own row. Distances then need no sum
+ * across lanes, and no row's result depends on its neighbours. Sums over rows go the other way:
+ * they read the tile as it lies, with a lane for each column. */
+#pragma once
+
+#include "compute/kernels.h"
+#include "compute/kernels/vector.h"
+
+enum {
+    /* A strip is WIDTH vectors of rows, and meets PANEL centres or rows of a factor at once. The
+     * WIDTH x PANEL running sums take half of the registers. */
+    WIDTH = VECTOR_BYTES == 64 ? 4 : 2,
+    PANEL = 4,
+    STRIP_ROWS = WIDTH * LANES,
+
+    /* From one component's values for a tile to the next one's. A power of two would crowd them
+     * into a few sets of the cache. */
+    PITCH = TILE_ROWS + 64 / REAL_BYTES,
+};
+
+INLINE int64_t padded(int columns)
+{
+    return round_up(columns, LANES);
+}
+
+struct tile {
+    const real *rows; /* readable to the end of a strip, and one vector more */
+    int count, columns;
+
+    /* Scratch. */
+    vector *strip;                                /* padded(columns) x WIDTH */
+    real *centred, *weighted;                     /* TILE_ROWS x padded(columns) */
+    real *log_densities;                          /* TILE_ROWS */
+    real *responsibilities, *weights, *distances; /* components x PITCH */
+};
+
+/* The tile that starts `done` rows into a share. */
+struct tile VARIANT(tile_open)(const struct share *share, int64_t done, int components);
+
+/* Fills the first `width` vectors of each of the strip's columns with the rows from `first` on. */
+void VARIANT(tile_turn)(const struct tile *tile, int64_t first, int64_t width);
+
+/* The E-step. Fills the log-densities (less the top offset), responsibilities, distances and, for
+ * a t-mixture, weights. The last two may be one array, which the weights then get. */
+void VARIANT(tile_expect)(const struct tile *tile, const struct packed_mixture *mixture);
+double VARIANT(tile_log_likelihood)(const struct tile *tile, const struct packed_mixture *mixture);
+
+/* The entries of the table, each declared with the type that it has there. */
+#define KERNEL(name) __typeof__(*((struct kernels *)0)->name) VARIANT(name)
+KERNEL(scratch_bytes);
+KERNEL(pack_rows);
+KERNEL(project);
+KERNEL(try_seeds);
+KERNEL(assign);
+KERNEL(lloyd);
+KERNEL(mixture_bytes);
+KERNEL(pack_mixture);
+KERNEL(score);
+KERNEL(expect);
+KERNEL(em_sums_length);
+KERNEL(em);
+KERNEL(unpack_em_sums);

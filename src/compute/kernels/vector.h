@@ -1,0 +1,199 @@
+/* The vector of this variant, and the few operations that GCC's vector extensions lack. Nothing
+ * else in the kernels knows the precision or the instruction set. */
+#pragma once
+
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+
+#define JOIN_EXPANDED(a, b, c) a##b##c
+#define JOIN(a, b, c) JOIN_EXPANDED(a, b, c)
+
+/* Each variant has its own copy of an external name. */
+#define VARIANT(name) JOIN(name, _, VARIANT_NAME)
+
+/* For functions whose loops unroll into registers once their constant arguments are known. */
+#define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLLED
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+#define FOR_EACH(index, count) UNROLLED for (int64_t index = 0; (index) < (count); (index)++)
+
+#if REAL_BYTES == 4
+typedef float real;
+typedef uint32_t real_bits;
+#define BY_PRECISION(in_single, in_double) in_single
+#else
+typedef double real;
+typedef uint64_t real_bits;
+#define BY_PRECISION(in_single, in_double) in_double
+#endif
+
+#if defined __AVX512F__
+#define INSTRUCTIONS "AVX-512"
+#define VECTOR_BYTES 64
+#define X86_PREFIX _mm512_
+#elif defined __AVX2__
+#define INSTRUCTIONS "AVX2"
+#define VECTOR_BYTES 32
+#define X86_PREFIX _mm256_
+#else
+#define INSTRUCTIONS "baseline"
+#define VECTOR_BYTES 16
+#ifdef __SSE2__
+#define X86_PREFIX _mm_
+#endif
+#endif
+
+#ifdef X86_PREFIX
+#include <immintrin.h>
+#define X86(operation) JOIN(X86_PREFIX, operation, BY_PRECISION(_ps, _pd))
+#endif
+
+#define LANES (VECTOR_BYTES / REAL_BYTES)
+
+typedef real vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef real_bits vector_bits __attribute__((vector_size(VECTOR_BYTES)));
+
+/* Views of arrays, at any alignment. */
+typedef real loose_reals __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+typedef double loose_doubles __attribute__((vector_size(LANES * 8), aligned(8), may_alias));
+typedef float loose_floats __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+
+/* EACH_LANE(f, x) is the list f(0, x), f(1, x), ... */
+#define TWO_LANES(f, x, first) f((first), x), f((first) + 1, x)
+#define FOUR_LANES(f, x, first) TWO_LANES(f, x, first), TWO_LANES(f, x, (first) + 2)
+#define EIGHT_LANES(f, x, first) FOUR_LANES(f, x, first), FOUR_LANES(f, x, (first) + 4)
+#if LANES == 2
+#define EACH_LANE(f, x) TWO_LANES(f, x, 0)
+#elif LANES == 4
+#define EACH_LANE(f, x) FOUR_LANES(f, x, 0)
+#elif LANES == 8
+#define EACH_LANE(f, x) EIGHT_LANES(f, x, 0)
+#else
+#define EACH_LANE(f, x) EIGHT_LANES(f, x, 0), EIGHT_LANES(f, x, 8)
+#endif
+#define SAME(lane, x) (x)
+#define COUNTING(lane, x) ((x) + (lane))
+
+INLINE vector load(const real *from)
+{
+    return *(const loose_reals *)from;
+}
+
+INLINE void store(real *to, vector values)
+{
+    *(loose_reals *)to = values;
+}
+
+INLINE void store_floats(float *to, vector values)
+{
+    *(loose_floats *)to = __builtin_convertvector(values, loose_floats);
+}
+
+INLINE void add_to_doubles(double *sums, vector values)
+{
+    *(loose_doubles *)sums += __builtin_convertvector(values, loose_doubles);
+}
+
+INLINE vector splat(real value)
+{
+    return (vector){EACH_LANE(SAME, value)};
+}
+
+/* a b + c. Spelt out, since a compiler may fuse in one loop and not in its twin, and a row's result
+ * must not depend on which of them it meets. */
+INLINE vector fused(vector a, vector b, vector c)
+{
+#ifdef __FMA__
+    return X86(fmadd)(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+/* a < b ? yes : no */
+INLINE vector if_less(vector a, vector b, vector yes, vector no)
+{
+#ifdef __AVX512F__
+    return X86(mask_blend)(JOIN(X86(cmp), _, mask)(a, b, _CMP_LT_OQ), no, yes);
+#else
+    const vector_bits less = (vector_bits)(a < b);
+    return (vector)((less & (vector_bits)yes) | (~less & (vector_bits)no));
+#endif
+}
+
+/* These two give b where a is NaN. */
+INLINE vector minimum(vector a, vector b)
+{
+#ifdef X86
+    return X86(min)(a, b);
+#else
+    return if_less(a, b, a, b);
+#endif
+}
+
+INLINE vector maximum(vector a, vector b)
+{
+#ifdef X86
+    return X86(max)(a, b);
+#else
+    return if_less(b, a, a, b);
+#endif
+}
+
+INLINE vector square_root(vector values)
+{
+#ifdef X86
+    return X86(sqrt)(values);
+#else
+    for (int lane = 0; lane < LANES; lane++)
+        values[lane] = BY_PRECISION(sqrtf, sqrt)(values[lane]);
+    return values;
+#endif
+}
+
+/* Zero from lane `count` on. */
+INLINE vector first_lanes(vector values, int64_t count)
+{
+    return if_less((vector){EACH_LANE(COUNTING, 0)}, splat((real)count), values, splat(0));
+}
+
+INLINE double sum_doubles(const double *lanes)
+{
+    double sum = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        sum += lanes[lane];
+    return sum;
+}
+
+/* Lists first + lane for each lane with a < b, and returns how many. May write a whole vector. */
+INLINE int list_less(vector a, vector b, int first, int32_t *list)
+{
+#ifdef __AVX512F__
+    typedef int32_t sixteen __attribute__((vector_size(64)));
+    const unsigned less = JOIN(X86(cmp), _, mask)(a, b, _CMP_LT_OQ);
+    const sixteen numbers = (sixteen){EACH_LANE(COUNTING, 0)} + first;
+    _mm512_storeu_si512(list, _mm512_maskz_compress_epi32(less, (__m512i)numbers));
+    return __builtin_popcount(less);
+#else
+    const vector_bits less = (vector_bits)(a < b);
+#ifdef X86
+    const unsigned bits = X86(movemask)((vector)less);
+#else
+    unsigned bits = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        bits |= less[lane] & 1U << lane;
+#endif
+    if (!bits)
+        return 0;
+    int count = 0;
+    FOR_EACH (lane, LANES) {
+        list[count] = first + (int)lane;
+        count += (int)(bits >> lane & 1);
+    }
+    return count;
+#endif
+}
