@@ -1,0 +1,23 @@
+unit_tests += {
+  'block': files('test_block.c', 'reference.c', 'trial.c'),
+  'device': files('test_device.c'),
+}
+
+# The GPU module is looked for in cuda/ beside the program that wants it.
+run_command(
+  'ln', '-sfn', meson.project_build_root() / 'cuda', meson.current_build_dir() / 'cuda',
+  check: true,
+)
+
+test_operations = executable(
+  'test_operations',
+  'test_operations.c',
+  'cases_kmeans.c',
+  'cases_mixture.c',
+  'cases_pca.c',
+  'reference.c',
+  'trial.c',
+  dependencies: [core_dependency, cmocka],
+)
+test('operations', test_operations, timeout: 300)
+test('operations_gpu', test_operations, args: 'gpu', suite: 'gpu', timeout: 600)

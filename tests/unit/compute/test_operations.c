@@ -1,0 +1,110 @@
+/* Every operation against a plain reference, and for the same bytes at any thread count.
+ *
+ *     test_operations          on the CPU, with each instruction set that it has
+ *     test_operations gpu      on the GPU, with the M-step on either side; status 77 without one
+ *
+ * A further argument picks cases by a pattern, such as 'lloyd*'. */
+#include "cases.h"
+
+#include "compute/host_m_step.h"
+
+#include <string.h>
+
+enum { SKIPPED = 77 };
+
+/* The same one twice at the end, for repeatability from run to run. */
+static const int thread_counts[] = {1, 2, 5, 5};
+
+/* m_step = cpu on the CPU stands for a CPU device inside the wrapper that a GPU would get. */
+static const struct compute_settings on_cpu[] = {
+    {.device = DEVICE_CPU, .instructions = ISA_BASELINE},
+    {.device = DEVICE_CPU, .instructions = ISA_AVX2},
+    {.device = DEVICE_CPU, .instructions = ISA_AVX512},
+    {.device = DEVICE_CPU, .m_step = DEVICE_CPU},
+};
+static const struct compute_settings on_gpu[] = {
+    {.device = DEVICE_GPU, .m_step = DEVICE_GPU},
+    {.device = DEVICE_GPU, .m_step = DEVICE_CPU},
+};
+
+static bool use_gpu;
+static char place[256];
+
+static void open_for_test(const struct compute_settings *settings, struct open_device *opened)
+{
+    sieve_error error;
+    assert_succeeds(device_open(settings, 0, opened, &error), error);
+    if (!use_gpu && settings->m_step == DEVICE_CPU)
+        assert_succeeds(host_m_step_wrap(kernels_choose(settings), &opened->device, &error), error);
+    assert_int_equal(opened->device->is_gpu, use_gpu);
+}
+
+/* One device serves all shapes in turn, so that nothing may linger from an earlier call. */
+static void run_shapes(operation_case *run, struct compute_settings settings)
+{
+    uint64_t digests[32];
+    for (int repeat = 0; repeat < LENGTH(thread_counts) - !use_gpu; repeat++) {
+        settings.threads = thread_counts[repeat];
+        AUTO(open_device) opened = {0};
+        open_for_test(&settings, &opened);
+        for (int index = 0, more = true; more; index++) {
+            assert_true(index < LENGTH(digests));
+            snprintf(place, sizeof place, "shape %d, %s, %s, %d threads%s", index,
+                     opened.device->name, settings.precision ? "double" : "single",
+                     settings.threads, settings.m_step == DEVICE_CPU ? ", M-step on the host" : "");
+            struct trial trial = trial_start(opened.device, settings.precision);
+            trial.repeat = repeat > 0;
+            more = run(&trial, index);
+            trial_end(&trial);
+            if (repeat == 0)
+                digests[index] = trial.digest;
+            assert_int_equal(trial.digest, digests[index]);
+        }
+    }
+}
+
+static void run_case(void **state)
+{
+    operation_case *run = (operation_case *)*state;
+    for (int i = 0; i < (use_gpu ? LENGTH(on_gpu) : LENGTH(on_cpu)); i++)
+        for (int precision = PRECISION_SINGLE; precision <= PRECISION_DOUBLE; precision++) {
+            struct compute_settings settings = use_gpu ? on_gpu[i] : on_cpu[i];
+            settings.precision = precision;
+            if (kernels_choose(&settings))
+                run_shapes(run, settings);
+        }
+    place[0] = 0;
+}
+
+static int report_place(void **state)
+{
+    (void)state;
+    if (place[0])
+        print_error("Failed at %s\n", place);
+    return 0;
+}
+
+#define CASE(name)                                                                                 \
+    {                                                                                              \
+#name, run_case, NULL, report_place, (void *)name##_case                                   \
+    }
+
+int main(int argc, char **argv)
+{
+    use_gpu = argc > 1 && strcmp(argv[1], "gpu") == 0;
+    if (argc > 1 + use_gpu)
+        cmocka_set_test_filter(argv[1 + use_gpu]);
+    if (use_gpu) {
+        AUTO(open_device) opened = {0};
+        sieve_error error;
+        if (!device_open(&on_gpu[0], 0, &opened, &error)) {
+            printf("Skipped: %s\n", error.message);
+            return SKIPPED;
+        }
+    }
+    const struct CMUnitTest tests[] = {
+        CASE(gram),  CASE(householder), CASE(project), CASE(seeding),         CASE(seeding_copies),
+        CASE(lloyd), CASE(lloyd_ties),  CASE(mixture), CASE(hard_assignment),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
