@@ -32,18 +32,12 @@ libraries = [
 subdir('src')
 
 # Declared here so that they lie at the top of the build folder.
-program = executable(
-  'spikesieve',
-  program_sources,
-  dependencies: core_dependency,
-  build_by_default: false,
-)
+program = executable('spikesieve', program_sources, dependencies: core_dependency)
 shared_library(
   'spikesieve',
   link_whole: core,
   dependencies: libraries,
   version: meson.project_version(),
-  build_by_default: false,
 )
 
 subdir('cuda')

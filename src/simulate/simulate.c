@@ -1,5 +1,6 @@
 /* A simulation as a folder of files. Each array is written in its own pass over the spike train. */
 #include "base/observer.h"
+#include "compute/device.h"
 #include "io/npy.h"
 #include "io/reader.h"
 #include "simulate/generator.h"
@@ -7,7 +8,6 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <omp.h>
 
 enum { BLOCK_VALUES = 1 << 18 };
 
@@ -49,15 +49,11 @@ static int64_t narrow(const double *values, int count, enum dtype dtype, void *s
     return clipped;
 }
 
-static int thread_count(const struct compute_settings *compute)
-{
-    return compute->threads == AUTOMATIC ? omp_get_max_threads() : compute->threads;
-}
-
 static bool write_waveforms(FILE *file, const void *content)
 {
     const struct simulation *simulation = content;
     struct generator *generator = simulation->generator;
+    const struct compute_settings *compute = &simulation->settings.compute;
     const enum dtype dtype = generator->settings.dtype;
     const int columns = generator->columns;
     const int64_t spikes = generator->settings.spikes, block = larger(BLOCK_VALUES / columns, 1);
@@ -75,7 +71,7 @@ static bool write_waveforms(FILE *file, const void *content)
         const int64_t rows = smaller(block, spikes - first);
         for (int64_t i = 0; i < rows; i++)
             units[i] = train_next(&generator->train).unit;
-#pragma omp parallel for num_threads(thread_count(&simulation->settings.compute)) reduction(+ : clipped)
+#pragma omp parallel for num_threads(compute_threads(compute)) reduction(+ : clipped)
         for (int64_t i = 0; i < rows; i++) {
             generator_row(generator, first + i, units[i], values + i * columns);
             clipped += narrow(values + i * columns, columns, dtype, stored, i * columns);
