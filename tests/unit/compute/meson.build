@@ -4,10 +4,8 @@ unit_tests += {
 }
 
 # The GPU module is looked for in cuda/ beside the program that wants it.
-run_command(
-  'ln', '-sfn', meson.project_build_root() / 'cuda', meson.current_build_dir() / 'cuda',
-  check: true,
-)
+link_cuda_folder = ['ln', '-sfn', meson.project_build_root() / 'cuda']
+run_command(link_cuda_folder, meson.current_build_dir() / 'cuda', check: true)
 
 test_operations = executable(
   'test_operations',

@@ -1,0 +1,170 @@
+#include "workloads.h"
+
+#include "base/random.h"
+
+#include <math.h>
+
+static const struct operations *table(const struct workload *work)
+{
+    return work->opened.device->operations;
+}
+
+static bool lloyd(struct workload *work, sieve_error *error)
+{
+    struct lloyd_sums sums = {.counts = work->counts, .deviations = work->sums.deviations};
+    return table(work)->lloyd_pass(work->resident.points, work->centres, work->shape.k, &sums,
+                                   error);
+}
+
+/* All of greedy k-means++, with scikit-learn's number of trials. */
+static bool seed(struct workload *work, sieve_error *error)
+{
+    const int trials = 2 + (int)log(work->shape.k);
+    struct random random = random_start(1, 0);
+    double potential = 0, draws[32];
+    int64_t row = 0;
+    TRY(table(work)->seed_start(work->resident.points, row, &potential, error));
+    for (int round = 1; round < work->shape.k && potential > 0; round++) {
+        for (int trial = 0; trial < trials; trial++)
+            draws[trial] = random_uniform(&random);
+        TRY(table(work)->seed_round(work->resident.points, draws, trials, &row, &potential, error));
+    }
+    return true;
+}
+
+static bool em(struct workload *work, sieve_error *error)
+{
+    return table(work)->em_pass(work->resident.points, (struct span){0, work->shape.n},
+                                &work->terms, &work->sums, error);
+}
+
+static bool expect(struct workload *work, sieve_error *error)
+{
+    void *weights = matrix_slice(&work->per_row, work->shape.n, work->shape.n).values;
+    struct expectations expectations = {work->per_row.values,
+                                        work->shape.freedom > 0 ? weights : NULL, 0};
+    return table(work)->expect(work->resident.points, (struct span){0, work->shape.n}, &work->terms,
+                               &expectations, error);
+}
+
+static bool gram(struct workload *work, sieve_error *error)
+{
+    return table(work)->gram(work->opened.device, &work->source, work->origin,
+                             work->sums.deviations, work->square, error);
+}
+
+static bool householder(struct workload *work, sieve_error *error)
+{
+    return table(work)->householder(work->opened.device, &work->source, work->origin, work->square,
+                                    error);
+}
+
+static bool project(struct workload *work, sieve_error *error)
+{
+    const struct matrix scores = matrix_slice(&work->per_row, 0, work->shape.n);
+    return table(work)->project(work->opened.device, &work->source, work->origin, work->centres,
+                                &scores, error);
+}
+
+static struct matrix block_at(const struct workload *work, int64_t first)
+{
+    return matrix_slice(&work->rows, first, smaller(BLOCK_ROWS, work->shape.n - first));
+}
+
+static bool projector(struct workload *work, sieve_error *error)
+{
+    (void)error;
+    for (int64_t first = 0; first < work->shape.n; first += BLOCK_ROWS) {
+        const struct matrix block = block_at(work, first);
+        const struct matrix scores = matrix_slice(&work->per_row, 0, block.rows);
+        projector_run(work->projector, &block, &scores);
+    }
+    return true;
+}
+
+static bool scorer(struct workload *work, sieve_error *error)
+{
+    (void)error;
+    for (int64_t first = 0; first < work->shape.n; first += BLOCK_ROWS) {
+        const struct matrix block = block_at(work, first);
+        scorer_run(work->scorer, &block);
+    }
+    return true;
+}
+
+const struct operation timed_operations[] = {
+    {"lloyd", lloyd, false},    {"seed", seed, false},          {"em", em, false},
+    {"expect", expect, true},   {"gram", gram, false},          {"householder", householder, false},
+    {"project", project, true}, {"projector", projector, true}, {"scorer", scorer, false},
+    {NULL, NULL, false},
+};
+
+static void draw_blobs(const struct workload *work)
+{
+    const int d = work->shape.d, k = work->shape.k;
+    struct random random = random_start(1, 0);
+    for (int i = 0; i < k * d; i++)
+        work->centres[i] = work->shape.spread * random_normal(&random);
+#pragma omp parallel for num_threads(work->opened.device->threads)
+    for (int64_t row = 0; row < work->shape.n; row++) {
+        struct random own = random_start(1, row + 1);
+        const double *centre = work->centres + random_below(&own, k) * d;
+        for (int i = 0; i < d; i++) {
+            const double value = centre[i] + random_normal(&own);
+            if (work->rows.precision == PRECISION_DOUBLE)
+                ((double *)work->rows.values)[row * d + i] = value;
+            else
+                ((float *)work->rows.values)[row * d + i] = (float)value;
+        }
+    }
+}
+
+/* The true mixture: equal weights and unit covariances. */
+static bool make_mixture(struct workload *work, const struct compute_settings *settings,
+                         sieve_error *error)
+{
+    const int64_t d = work->shape.d, k = work->shape.k, width = work->shape.diagonal ? 1 : d;
+    double *factors = TAKE(&work->pool, double, k *d *width),
+           *offsets = TAKE(&work->pool, double, k);
+    work->sums = (struct mixture_sums){TAKE(&work->pool, double, k), TAKE(&work->pool, double, k),
+                                       TAKE(&work->pool, double, k *d),
+                                       TAKE(&work->pool, double, k *d *width), 0};
+    TRY(pool_check(&work->pool, error));
+    for (int64_t i = 0; i < k * d; i++)
+        factors[i * width + i % width] = 1;
+    work->terms = (struct mixture_terms){
+        work->shape.k, work->shape.d, work->shape.diagonal, work->shape.freedom, work->centres,
+        factors,       offsets};
+    work->scorer = scorer_create(&work->pool, settings, &work->terms);
+    return true;
+}
+
+bool workload_create(const struct compute_settings *settings, const struct shape *shape,
+                     const struct operation *operation, struct workload *work, sieve_error *error)
+{
+    const int64_t d = shape->d, k = shape->k;
+    work->shape = *shape;
+    TRY(device_open(settings, 0, &work->opened, error));
+    work->rows = matrix_take(&work->pool, shape->n, shape->d, settings->precision);
+    work->centres = TAKE(&work->pool, double, k *d);
+    work->origin = TAKE(&work->pool, double, d);
+    work->square = TAKE(&work->pool, double, d *d);
+    work->counts = TAKE(&work->pool, int64_t, k);
+    if (operation->answers_per_row)
+        work->per_row = matrix_take(&work->pool, 2 * shape->n, shape->k, settings->precision);
+    TRY(pool_check(&work->pool, error));
+    draw_blobs(work);
+    work->view = rows_of_matrix(&work->rows);
+    work->source = rows_source(&work->view);
+    TRY(make_mixture(work, settings, error));
+    work->projector = projector_create(&work->pool, settings, work->centres, shape->k, shape->d);
+    TRY(pool_check(&work->pool, error));
+    return resident_load(work->opened.device, &work->rows, &work->resident, error);
+}
+
+void workload_free(struct workload *workload)
+{
+    resident_free(&workload->resident);
+    open_device_free(&workload->opened);
+    pool_free(&workload->pool);
+}
