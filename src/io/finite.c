@@ -43,8 +43,11 @@ static bool all_finite(const struct rows *rows)
     }
     words rest = {0};
     memcpy(&rest, bytes, left);
-    found = (found | ((rest & mask) == mask)) & mask;
-    return memcmp(&found, &(words){0}, sizeof found) == 0;
+    found |= (rest & mask) == mask;
+    for (int lane = 0; lane < LANES; lane++)
+        if (found[lane] && mask[lane])
+            return false;
+    return true;
 }
 
 bool finite_check(const struct rows *rows, sieve_error *error)

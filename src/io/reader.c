@@ -10,28 +10,29 @@ static const struct format *const formats[] = {
     [FORMAT_NPY] = &npy_format,
     [FORMAT_TEXT] = &text_format,
     [FORMAT_BINARY] = &binary_format,
+    NULL,
 };
 
 static const struct format *format_by_extension(const char *path)
 {
     const char *extension = strrchr(path, '.');
-    for (int i = FORMAT_AUTO + 1; extension && i < LENGTH(formats); i++)
+    for (int i = FORMAT_AUTO + 1; extension && formats[i]; i++)
         for (const char *const *known = formats[i]->extensions; *known; known++)
             if (strcasecmp(extension, *known) == 0)
                 return formats[i];
     return NULL;
 }
 
-/* The extension decides, unless the contents speak only for another format, as in a .dat that holds
- * text. If they speak for none, the extension's reader says what is wrong. */
+/* The extension decides, but .dat and .bin are put on anything, so there the contents speak first.
+ */
 static const struct format *choose_format(const struct reading *reading)
 {
     if (reading->settings->format != FORMAT_AUTO)
         return formats[reading->settings->format];
     const struct format *named = format_by_extension(reading->settings->path);
-    if (named && named->recognise(reading))
+    if (named && (named != &binary_format || named->recognise(reading)))
         return named;
-    for (int i = FORMAT_AUTO + 1; i < LENGTH(formats); i++)
+    for (int i = FORMAT_AUTO + 1; formats[i]; i++)
         if (formats[i]->recognise(reading))
             return formats[i];
     return named;

@@ -6,6 +6,7 @@
 
 #include <iconv.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum { SNIFFED_BYTES = 4096, PROGRESS_ROWS = 4096 };
@@ -89,7 +90,9 @@ static enum role choose_role(const struct table *table, int column, struct text 
     const enum role role = named ? heading_role(name) : ROLE_VALUE;
     if (role == ROLE_TIME)
         return numeric && table->time_column < 0 ? ROLE_TIME : ROLE_IGNORED;
-    return role == ROLE_VALUE && !numeric && field_is_wordlike(cell) ? ROLE_WORDS : role;
+    if (numeric)
+        return value == trunc(value) ? role : ROLE_VALUE; /* no label has a fraction */
+    return role == ROLE_VALUE && field_is_wordlike(cell) ? ROLE_WORDS : role;
 }
 
 static void assign_roles(struct table *table, double sample_rate)
@@ -189,13 +192,17 @@ static void deliver_times(const struct reading *reading, const struct table *tab
                   dataset->name, table->time_column + 1, 1 / ticks);
 }
 
-/* Every guess that leaves something out is told to the user. */
-static void note_omissions(const struct reading *reading, const struct table *table)
+static void note_guesses(const struct reading *reading, const struct table *table)
 {
     const char *name = reading->dataset->name;
     if (table->survey.numbered)
         observer_note(reading->observer, "%s: the line that counts the columns is their header",
                       name);
+    if (table->survey.counting_row)
+        observer_note(reading->observer,
+                      "%s: line %" PRId64
+                      " is taken for a row; if it numbers the columns, remove it",
+                      name, table->survey.head_lines + 1);
     char list[128] = "";
     int used = 0, count = 0;
     for (int column = 0; column < table->format.width; column++)
@@ -215,7 +222,7 @@ static bool deliver(const struct reading *reading, const struct table *table, si
         dataset->rows.data = table->values + 1;
         dataset->rows.samples--;
     }
-    note_omissions(reading, table);
+    note_guesses(reading, table);
     if (table->time_column >= 0)
         deliver_times(reading, table);
     if (reading->purpose == READ_TIMES && table->time_column >= 0)

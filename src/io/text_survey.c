@@ -64,23 +64,45 @@ static struct text take_probe(struct text text)
     return (struct text){text.start, rest.start};
 }
 
-/* Over all dialects, the line with the most numbers beyond its words. Within one dialect the last
- * of equals wins, because a header comes first. */
-static void find_model(struct text probe, struct survey *survey)
+static int64_t score(struct census census)
 {
-    int64_t best = INT64_MIN;
+    return census.numbers > 0 ? census.numbers - census.words : INT64_MIN;
+}
+
+/* The model is the line with the most numbers beyond its words, and of equals the last, because a
+ * header comes first. Returns how many such lines are as wide as the one before. */
+static int find_model(struct text probe, struct survey *survey)
+{
+    int alike = 0;
+    for (struct text line; content_next(&probe, &line);) {
+        const struct census census = take_census(line, survey->dialect);
+        if (score(census) < score(survey->census))
+            continue;
+        alike = score(census) > score(survey->census)
+                    ? 0
+                    : alike + (census.width == survey->census.width);
+        survey->model = line;
+        survey->census = census;
+    }
+    return alike;
+}
+
+/* The dialect with the best model. A row of whole numbers suits either decimal mark, so ties go to
+ * the one that reads more lines alike. */
+static struct survey find_dialect(struct text probe)
+{
+    struct survey best = {0};
+    int most_alike = 0;
     for (int i = 0; i < LENGTH(dialects); i++) {
-        bool leading = false;
-        for (struct text rest = probe, line; content_next(&rest, &line);) {
-            const struct census census = take_census(line, dialects[i]);
-            const int64_t score = census.numbers - census.words;
-            if (census.numbers > 0 && (score > best || (leading && score == best))) {
-                *survey = (struct survey){.dialect = dialects[i], .model = line, .census = census};
-                best = score;
-                leading = true;
-            }
+        struct survey survey = {.dialect = dialects[i]};
+        const int alike = find_model(probe, &survey);
+        if (score(survey.census) > score(best.census) ||
+            (score(survey.census) == score(best.census) && alike > most_alike)) {
+            best = survey;
+            most_alike = alike;
         }
     }
+    return best;
 }
 
 /* Whether it reads as 1,234 does: up to three digits, the mark, and three more. */
@@ -208,8 +230,11 @@ static void find_body(struct text text, struct survey *survey)
         const struct census census = take_census(line, survey->dialect);
         candidate.numbered =
             !candidate.commented && !survey->numbered && is_numbered_header(line, census, survey);
-        if (!candidate.commented && !candidate.numbered && !is_prose(line, census, survey))
+        if (!candidate.commented && !candidate.numbered && !is_prose(line, census, survey)) {
+            survey->counting_row = text_is_empty(survey->header) && census.numbers > 1 &&
+                                   counts_columns(line, survey->dialect, census.numbers);
             break;
+        }
         candidate.header = line;
         candidate.units = (struct text){0};
         consider_header(candidate, survey);
@@ -221,8 +246,7 @@ static void find_body(struct text text, struct survey *survey)
 bool survey_text(struct text text, struct survey *survey, sieve_error *error)
 {
     const struct text probe = take_probe(text);
-    *survey = (struct survey){0};
-    find_model(probe, survey);
+    *survey = find_dialect(probe);
     if (survey->census.numbers == 0)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "holds no rows of plain numbers%s; write a spike a line, with commas, "

@@ -23,6 +23,7 @@ struct survey {
     bool commented;     /* the header is in a comment, so it may be mere prose */
     bool row_names;     /* the header has no cell above the first column */
     bool numbered;      /* the header is the numbers 0, 1, 2 ... */
+    bool counting_row;  /* so is the first row, which might be a header but is not taken for one */
 };
 
 /* Fails if the text does not begin like a table of numbers. One line is enough. */
