@@ -1,0 +1,1 @@
+unit_tests += {'pca': files('test_pca.c')}
