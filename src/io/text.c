@@ -209,8 +209,9 @@ static void note_guesses(const struct reading *reading, const struct table *tabl
         if (table->roles[column] >= ROLE_WORDS && used < LENGTH(list) - 16)
             used += snprintf(list + used, 16, "%s%d", count++ ? ", " : "", column + 1);
     if (count > 0)
-        observer_note(reading->observer, "%s: left out column%s %s%s (an index, labels or words)",
-                      name, count > 1 ? "s" : "", list, used < LENGTH(list) - 16 ? "" : " ...");
+        observer_note(reading->observer,
+                      "%s: left out column%s %s%s (an index, labels, or not numbers)", name,
+                      count > 1 ? "s" : "", list, used < LENGTH(list) - 16 ? "" : " ...");
 }
 
 static bool deliver(const struct reading *reading, const struct table *table, sieve_error *error)
@@ -246,8 +247,8 @@ static bool read_text(const struct reading *reading, sieve_error *error)
 
     struct table table = {.time_column = -1};
     TRY(survey_text(text, &table.survey, error));
-    TRY(layout_check_size(1, table.survey.census.width, error));
-    const int width = (int)table.survey.census.width;
+    TRY(layout_check_size(1, table.survey.width, error));
+    const int width = (int)table.survey.width;
     table.roles = TAKE(&pool, enum role, width);
     TRY(pool_check(&pool, error));
     table.format = (struct line_format){table.survey.dialect, width, table.roles};

@@ -64,42 +64,45 @@ static struct text take_probe(struct text text)
     return (struct text){text.start, rest.start};
 }
 
-static int64_t score(struct census census)
+/* Lines with the same census are of one kind, which weighs as much as the numbers in it, less their
+ * share of words. The model is the last line of the heaviest kind. Returns that weight. */
+static double find_model(struct text probe, struct survey *survey)
 {
-    return census.numbers > 0 ? census.numbers - census.words : INT64_MIN;
-}
-
-/* The model is the line with the most numbers beyond its words, and of equals the last, because a
- * header comes first. Returns how many such lines are as wide as the one before. */
-static int find_model(struct text probe, struct survey *survey)
-{
-    int alike = 0;
-    for (struct text line; content_next(&probe, &line);) {
-        const struct census census = take_census(line, survey->dialect);
-        if (score(census) < score(survey->census))
+    struct census seen[PROBE_LINES];
+    double heaviest = 0;
+    struct text line;
+    for (int count = 0; count < PROBE_LINES && content_next(&probe, &line); count++) {
+        const struct census census = seen[count] = take_census(line, survey->dialect);
+        if (census.numbers == 0)
             continue;
-        alike = score(census) > score(survey->census)
-                    ? 0
-                    : alike + (census.width == survey->census.width);
-        survey->model = line;
-        survey->census = census;
+        double weight = 0;
+        for (int i = 0; i <= count; i++)
+            weight += memcmp(&seen[i], &census, sizeof census) == 0 ? census.numbers : 0;
+        weight *= (double)census.numbers / (double)(census.numbers + census.words);
+        if (weight >= heaviest) {
+            heaviest = weight;
+            survey->model = line;
+            survey->census = census;
+        }
     }
-    return alike;
+    return heaviest;
 }
 
-/* The dialect with the best model. A row of whole numbers suits either decimal mark, so ties go to
- * the one that reads more lines alike. */
+/* Spaces would win wrongly by splitting a remark such as "rat 7", so where they find words they
+ * yield to a separator that found a row. */
 static struct survey find_dialect(struct text probe)
 {
     struct survey best = {0};
-    int most_alike = 0;
+    double heaviest = 0;
     for (int i = 0; i < LENGTH(dialects); i++) {
         struct survey survey = {.dialect = dialects[i]};
-        const int alike = find_model(probe, &survey);
-        if (score(survey.census) > score(best.census) ||
-            (score(survey.census) == score(best.census) && alike > most_alike)) {
+        const double weight = find_model(probe, &survey);
+        const bool yields = dialects[i].separator == ' ' && best.dialect.separator != ' ' &&
+                            survey.census.words > 0 && best.census.numbers > 1 &&
+                            best.census.numbers >= best.census.words;
+        if (weight > heaviest && !yields) {
             best = survey;
-            most_alike = alike;
+            heaviest = weight;
         }
     }
     return best;
@@ -253,5 +256,8 @@ bool survey_text(struct text text, struct survey *survey, sieve_error *error)
                     "semicolons, tabs or spaces between its values",
                     probe.end < text.end ? " near its start" : "");
     find_body(text, survey);
+    const int64_t names =
+        survey->commented ? 0 : take_census(survey->header, survey->dialect).width;
+    survey->width = names > survey->census.width ? names : survey->census.width;
     return check_decimal_mark((struct text){survey->body.start, probe.end}, survey->dialect, error);
 }

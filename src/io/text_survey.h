@@ -12,8 +12,9 @@ struct census {
 
 struct survey {
     struct dialect dialect;
-    struct text model;    /* the line that looks most like a row of numbers */
+    struct text model;    /* a typical row */
     struct census census; /* of the model */
+    int64_t width; /* of the table: the header may name columns that the model leaves empty */
 
     struct text body;   /* from the first row of numbers on */
     int64_t head_lines; /* before the body */

@@ -68,7 +68,7 @@ static void one_line_is_enough_for_a_stream(void **state)
         sieve_error error;
         struct survey survey;
         assert_succeeds(survey_text(text_of(lines[i]), &survey, &error), error);
-        assert_int_equal(survey.census.width, 3);
+        assert_int_equal(survey.width, 3);
         const struct line_format format = {survey.dialect, 3, NULL};
         double values[3];
         assert_succeeds(line_read(text_of(lines[i]), &format, values, NULL, &error), error);
