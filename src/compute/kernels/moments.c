@@ -10,8 +10,8 @@
 
 enum { MASS, WEIGHT, DEVIATIONS = 8 };
 
-/* A band's rows are summed in registers, in up to three groups at once. */
-enum { GROUP = 4, MOST_HEIGHT = 3 * GROUP };
+/* A band's rows are summed in registers, a few groups at once. */
+enum { GROUP = LANES < 4 ? LANES : 4, MOST_GROUPS = VECTOR_BYTES == 64 ? 5 : 3 };
 
 #define NEGLIGIBLE BY_PRECISION(FLT_EPSILON, DBL_EPSILON)
 
@@ -37,26 +37,29 @@ int64_t VARIANT(em_sums_length)(const struct packed_mixture *mixture)
 /* The rows of a tile that matter to one component. */
 struct members {
     int count;
-    const real *weights; /* of all the tile's rows */
     int32_t rows[TILE_ROWS + 16];
+    real roots[TILE_ROWS]; /* of the weights, for all the tile's rows */
 };
 
-static void list_members(const struct tile *tile, const real *responsibilities,
-                         struct members *members, double *moments)
+static int list_members(const real *responsibilities, int rows, int32_t *list)
+{
+    int count = 0;
+    for (int row = 0; row < rows; row += LANES)
+        count += list_less(splat(NEGLIGIBLE), load(responsibilities + row), row, list + count);
+    return count;
+}
+
+static void add_weights(const real *responsibilities, const real *weights, int rows, real *roots,
+                        double *moments)
 {
     const vector limit = splat(NEGLIGIBLE), zero = splat(0);
-    const real *weights = members->weights;
     vector mass = zero, weight = zero;
-    int count = 0;
-    for (int row = 0, end = tile->count; row < end; row += LANES) {
+    for (int row = 0; row < rows; row += LANES) {
         const vector responsibility = load(responsibilities + row);
-        count += list_less(limit, responsibility, row, members->rows + count);
         mass += if_less(limit, responsibility, responsibility, zero);
         weight += if_less(limit, responsibility, load(weights + row), zero);
+        store(roots + row, square_root(load(weights + row)));
     }
-    members->count = count;
-    if (count == 0)
-        return;
     double total_mass = 0, total_weight = 0;
     FOR_EACH (lane, LANES) {
         total_mass += mass[lane];
@@ -66,62 +69,97 @@ static void list_members(const struct tile *tile, const real *responsibilities,
     moments[WEIGHT] += total_weight;
 }
 
-/* Sums the deviations, and either a diagonal scatter or, for a full one, gathers its operands. */
-INLINE void add_deviations(struct tile tile, const struct members *members, const real *mean,
-                           const bool diagonal, double *moments)
+/* One band's columns of the members' z = sqrt(weight) (x - mean), of which z z' is the scatter. */
+struct gathering {
+    const real *rows;
+    int64_t columns;
+    vector mean, *z;
+    vector deviations[GROUP]; /* several, so that no sum waits for the last */
+};
+
+INLINE void gather_members(struct gathering *band, const struct members *members, int64_t first,
+                           const int count)
 {
-    const int64_t columns = tile.columns, length = padded(tile.columns), count = members->count;
-    const real *weights = members->weights;
-    for (int64_t column = 0; column < columns; column += LANES) {
-        const vector centre = load(mean + column);
-        vector deviations = splat(0), squares = splat(0);
-        for (int64_t i = 0; i < count; i++) {
-            const int64_t row = members->rows[i];
-            const vector centred = load(tile.rows + row * columns + column) - centre;
-            const vector weighted = centred * weights[row];
-            deviations += weighted;
-            if (diagonal) {
-                squares = fused(weighted, centred, squares);
-            } else {
-                store(tile.centred + i * length + column, centred);
-                store(tile.weighted + i * length + column, weighted);
-            }
-        }
-        add_to_doubles(moments + DEVIATIONS + column, deviations);
-        if (diagonal)
-            add_to_doubles(moments + DEVIATIONS + length + column, squares);
+    FOR_EACH (i, count) {
+        const int64_t row = members->rows[first + i];
+        const vector root = splat(members->roots[row]);
+        const vector z = (load(band->rows + row * band->columns) - band->mean) * root;
+        band->deviations[i] = fused(z, root, band->deviations[i]);
+        band->z[first + i] = z;
     }
 }
 
-INLINE void add_products(const real *weighted, const real *centred, int count, int64_t length,
-                         const int height, double *scatter)
+INLINE vector *gathered_band(const struct tile *tile, int64_t column)
 {
-    vector sums[MOST_HEIGHT];
-    FOR_EACH (i, height)
+    return (vector *)(tile->gathered + column * (TILE_ROWS + 1));
+}
+
+static void add_deviations(const struct tile *tile, const struct members *members, const real *mean,
+                           double *deviations)
+{
+    const int64_t count = members->count;
+    for (int64_t column = 0; column < tile->columns; column += LANES) {
+        struct gathering band = {.rows = tile->rows + column,
+                                 .columns = tile->columns,
+                                 .mean = load(mean + column),
+                                 .z = gathered_band(tile, column)};
+        int64_t member = 0;
+        for (; member + GROUP <= count; member += GROUP)
+            gather_members(&band, members, member, GROUP);
+        for (; member < count; member++)
+            gather_members(&band, members, member, 1);
+        FOR_EACH (i, GROUP - 1)
+            band.deviations[0] += band.deviations[i + 1];
+        add_to_doubles(deviations + column, band.deviations[0]);
+    }
+}
+
+static void add_diagonal_scatter(const struct tile *tile, int count, double *scatter)
+{
+    for (int64_t column = 0; column < tile->columns; column += LANES) {
+        const vector *z = gathered_band(tile, column);
+        vector sum = splat(0);
+        for (int member = 0; member < count; member++)
+            sum = fused(z[member], z[member], sum);
+        add_to_doubles(scatter + column, sum);
+    }
+}
+
+/* `groups` groups of rows of the band at `column`, from row `top` on. */
+INLINE void add_products(const struct tile *tile, int count, int64_t column, int64_t top,
+                         const int groups, double *scatter)
+{
+    const vector *z = gathered_band(tile, column);
+    const real *factors[MOST_GROUPS];
+    vector sums[MOST_GROUPS * GROUP];
+    FOR_EACH (group, groups) {
+        const int64_t row = top + group * GROUP, lane = row % LANES;
+        factors[group] = (const real *)gathered_band(tile, row - lane) + lane;
+    }
+    FOR_EACH (i, groups * GROUP)
         sums[i] = splat(0);
-    for (int member = 0; member < count; member++, weighted += length, centred += length)
-        FOR_EACH (i, height)
-            sums[i] = fused(splat(weighted[i]), load(centred), sums[i]);
-    FOR_EACH (i, height)
+    for (int64_t member = 0; member < count; member++)
+        FOR_EACH (i, groups * GROUP) {
+            const real factor = factors[i / GROUP][member * LANES + i % GROUP];
+            sums[i] = fused(splat(factor), z[member], sums[i]);
+        }
+    FOR_EACH (i, groups * GROUP)
         add_to_doubles(scatter + i * LANES, sums[i]);
 }
 
-static void add_scatter(const struct tile *tile, int count, double *scatter)
+static void add_full_scatter(const struct tile *tile, int count, double *scatter)
 {
-    const int64_t length = padded(tile->columns);
-    for (int64_t column = 0; column < tile->columns; column += LANES) {
-        const real *weighted = tile->weighted + column, *centred = tile->centred + column;
-        for (int64_t left = band_height(tile->columns, column); left > 0;) {
-            /* One group alone would wait on its own sums, so four are taken as two and two. */
-            const int64_t height = left == 4L * GROUP ? left / 2 : smaller(left, MOST_HEIGHT);
-            FOR_EACH (i, MOST_HEIGHT / GROUP)
-                if (height == (i + 1) * GROUP)
-                    add_products(weighted, centred, count, length, (int)(i + 1) * GROUP, scatter);
-            weighted += height;
-            scatter += height * LANES;
-            left -= height;
+    for (int64_t column = 0; column < tile->columns; column += LANES)
+        for (int64_t top = column; top < tile->columns;) {
+            /* A group alone would wait for its own sums, so the last two stay together. */
+            const int64_t left = divide_up(tile->columns - top, GROUP);
+            const int64_t groups = left == MOST_GROUPS + 1 ? left - 2 : smaller(left, MOST_GROUPS);
+            FOR_EACH (i, MOST_GROUPS)
+                if (groups == i + 1)
+                    add_products(tile, count, column, top, (int)i + 1, scatter);
+            top += groups * GROUP;
+            scatter += groups * GROUP * LANES;
         }
-    }
 }
 
 static void add_tile(const struct tile *tile, const struct packed_mixture *mixture, double *moments)
@@ -130,17 +168,17 @@ static void add_tile(const struct tile *tile, const struct packed_mixture *mixtu
     const real *weights = mixture->freedom > 0 ? tile->weights : tile->responsibilities;
     struct members members;
     for (int64_t c = 0; c < mixture->means.count; c++, moments += step) {
-        const real *mean = (const real *)mixture->means.values + c * length;
-        members.weights = weights + c * PITCH;
-        list_members(tile, tile->responsibilities + c * PITCH, &members, moments);
+        const real *responsibilities = tile->responsibilities + c * PITCH;
+        members.count = list_members(responsibilities, tile->count, members.rows);
         if (members.count == 0)
             continue;
-        if (mixture->diagonal) {
-            add_deviations(*tile, &members, mean, true, moments);
-        } else {
-            add_deviations(*tile, &members, mean, false, moments);
-            add_scatter(tile, members.count, moments + DEVIATIONS + length);
-        }
+        add_weights(responsibilities, weights + c * PITCH, tile->count, members.roots, moments);
+        add_deviations(tile, &members, (const real *)mixture->means.values + c * length,
+                       moments + DEVIATIONS);
+        if (mixture->diagonal)
+            add_diagonal_scatter(tile, members.count, moments + DEVIATIONS + length);
+        else
+            add_full_scatter(tile, members.count, moments + DEVIATIONS + length);
     }
 }
 
@@ -175,44 +213,34 @@ void VARIANT(em)(const struct share *share, const struct packed_mixture *mixture
     }
 }
 
-/* The sums were taken about the mean as rounded. With e its rounding error, and s and t the
- * deviations about the rounded and the true mean, t = s + weight e, and the scatter gains
- * e s' + t e'. */
-static void unpack_component(const struct packed_mixture *mixture, const real *rounded,
-                             const double *mean, const double *moments, double *deviations,
-                             double *scatter)
+static void unpack_scatter(const double *restrict band, int d, double *restrict scatter)
 {
-    const int d = mixture->means.columns;
-    const double *summed = moments + DEVIATIONS, *band = summed + padded(d);
-    for (int64_t i = 0; i < d; i++) {
-        const double error = rounded[i] - mean[i];
-        deviations[i] = summed[i] + moments[WEIGHT] * error;
-        if (mixture->diagonal)
-            scatter[i] = band[i] + error * (summed[i] + deviations[i]);
-    }
-    if (mixture->diagonal)
-        return;
     for (int64_t first = 0; first < d; band += band_height(d, first) * LANES, first += LANES)
-        for (int64_t i = first; i < d; i++) {
-            const double error = rounded[i] - mean[i], deviation = deviations[i];
-            for (int64_t j = first; j < smaller(first + LANES, i + 1); j++)
-                scatter[i * d + j] = scatter[j * d + i] = band[(i - first) * LANES + j - first] +
-                                                          error * summed[j] +
-                                                          deviation * (rounded[j] - mean[j]);
-        }
+        for (int64_t j = first; j < smaller(first + LANES, d); j++)
+            for (int64_t i = j; i < d; i++)
+                scatter[i * d + j] = scatter[j * d + i] = band[(i - first) * LANES + j - first];
 }
 
 void VARIANT(unpack_em_sums)(const struct packed_mixture *mixture, const double *means,
                              const double *packed, struct mixture_sums *sums)
 {
-    const int64_t d = mixture->means.columns, step = moments_length(mixture);
+    const int d = mixture->means.columns;
+    const int64_t step = moments_length(mixture);
     sums->log_likelihood = packed[EM_LOG_LIKELIHOOD];
     for (int64_t c = 0; c < mixture->means.count; c++) {
         const double *moments = packed + EM_MOMENTS + c * step;
+        const double *deviations = moments + DEVIATIONS, *scatter = deviations + padded(d);
         sums->masses[c] = moments[MASS];
         sums->weights[c] = moments[WEIGHT];
-        unpack_component(mixture, (const real *)mixture->means.values + c * padded((int)d),
-                         means + c * d, moments, sums->deviations + c * d,
-                         sums->scatters + c * (mixture->diagonal ? d : d * d));
+        /* These were summed about the mean as rounded. So was the scatter, but its error is that
+         * rounding times the deviations, which vanish as the fit settles. */
+        for (int64_t i = 0; i < d; i++) {
+            const double mean = means[c * d + i];
+            sums->deviations[c * d + i] = deviations[i] + moments[WEIGHT] * ((real)mean - mean);
+        }
+        if (mixture->diagonal)
+            memcpy(sums->scatters + c * d, scatter, (size_t)d * sizeof *scatter);
+        else
+            unpack_scatter(scatter, d, sums->scatters + c * d * d);
     }
 }

@@ -2,28 +2,51 @@
  * a subtraction, but cancels far from the origin and is not exactly 0 for a copy of a seed. */
 #include "compute/kernels/variant.h"
 
+/* While a strip is measured, the next one's rows are fetched from memory, a vector for each step.
+ * Asking for all at once would stall the arithmetic. */
+struct lookahead {
+    const real *next, *end;
+};
+
+INLINE struct lookahead turn_strip(const struct tile *tile, int64_t row)
+{
+    VARIANT(tile_turn)(tile, row, WIDTH);
+    const int64_t length = (int64_t)STRIP_ROWS * tile->columns, first = row * tile->columns;
+    if (first + 2 * length > tile->readable)
+        return (struct lookahead){tile->rows, tile->rows};
+    return (struct lookahead){tile->rows + first + length, tile->rows + first + 2 * length};
+}
+
 /* squares[c][v] for `count` centres from `first` on. */
 INLINE void panel_distances(const struct tile *tile, const struct packed_rows *centres,
-                            int64_t first, const int count, vector squares[PANEL][WIDTH])
+                            int64_t first, const int count, struct lookahead *ahead,
+                            vector squares[PANEL][WIDTH])
 {
     const int64_t length = padded(tile->columns);
     const real *centre = (const real *)centres->values + first * length;
+    const real *wanted = tile->rows;
+    if (ahead->next < ahead->end) {
+        wanted = ahead->next;
+        ahead->next += (int64_t)tile->columns * LANES;
+    }
     FOR_EACH (c, count)
         FOR_EACH (v, WIDTH)
             squares[c][v] = splat(0);
-    for (int64_t column = 0; column < tile->columns; column++)
+    for (int64_t column = 0; column < tile->columns; column++) {
+        __builtin_prefetch(wanted + column * LANES);
         FOR_EACH (c, count)
             FOR_EACH (v, WIDTH) {
                 const vector gap = tile->strip[column * WIDTH + v] - centre[c * length + column];
                 squares[c][v] = fused(gap, gap, squares[c][v]);
             }
+    }
 }
 
 INLINE void store_distances(const struct tile *tile, const struct packed_rows *seeds, int64_t first,
-                            const int count, real *distances)
+                            const int count, struct lookahead *ahead, real *distances)
 {
     vector squares[PANEL][WIDTH];
-    panel_distances(tile, seeds, first, count, squares);
+    panel_distances(tile, seeds, first, count, ahead, squares);
     FOR_EACH (c, count)
         FOR_EACH (v, WIDTH)
             store(distances + (first + c) * PITCH + v * LANES, squares[c][v]);
@@ -34,12 +57,12 @@ void VARIANT(try_seeds)(const struct share *share, const struct packed_rows *see
 {
     const struct tile tile = VARIANT(tile_open)(share, 0, seeds->count);
     for (int64_t row = 0; row < tile.count; row += STRIP_ROWS) {
-        VARIANT(tile_turn)(&tile, row, WIDTH);
+        struct lookahead ahead = turn_strip(&tile, row);
         int64_t seed = 0;
         for (; seed + PANEL <= seeds->count; seed += PANEL)
-            store_distances(&tile, seeds, seed, PANEL, tile.distances + row);
+            store_distances(&tile, seeds, seed, PANEL, &ahead, tile.distances + row);
         for (; seed < seeds->count; seed++)
-            store_distances(&tile, seeds, seed, 1, tile.distances + row);
+            store_distances(&tile, seeds, seed, 1, &ahead, tile.distances + row);
     }
     real *least = nearest;
     for (int64_t row = 0; row < tile.count; row += LANES) {
@@ -61,10 +84,10 @@ struct nearest {
 };
 
 INLINE void keep_nearer(const struct tile *tile, const struct packed_rows *centres, int64_t first,
-                        const int count, struct nearest *nearest)
+                        const int count, struct lookahead *ahead, struct nearest *nearest)
 {
     vector squares[PANEL][WIDTH];
-    panel_distances(tile, centres, first, count, squares);
+    panel_distances(tile, centres, first, count, ahead, squares);
     FOR_EACH (c, count)
         FOR_EACH (v, WIDTH) {
             nearest->labels[v] = if_less(squares[c][v], nearest->distances[v],
@@ -78,7 +101,7 @@ static void label_tile(const struct tile *tile, const struct packed_rows *centre
 {
     real found_labels[TILE_ROWS], found_distances[TILE_ROWS];
     for (int64_t row = 0; row < tile->count; row += STRIP_ROWS) {
-        VARIANT(tile_turn)(tile, row, WIDTH);
+        struct lookahead ahead = turn_strip(tile, row);
         struct nearest nearest;
         FOR_EACH (v, WIDTH) {
             nearest.labels[v] = splat(0);
@@ -86,9 +109,9 @@ static void label_tile(const struct tile *tile, const struct packed_rows *centre
         }
         int64_t centre = 0;
         for (; centre + PANEL <= centres->count; centre += PANEL)
-            keep_nearer(tile, centres, centre, PANEL, &nearest);
+            keep_nearer(tile, centres, centre, PANEL, &ahead, &nearest);
         for (; centre < centres->count; centre++)
-            keep_nearer(tile, centres, centre, 1, &nearest);
+            keep_nearer(tile, centres, centre, 1, &ahead, &nearest);
         FOR_EACH (v, WIDTH) {
             store(found_labels + row + v * LANES, nearest.labels[v]);
             store(found_distances + row + v * LANES, nearest.distances[v]);

@@ -24,7 +24,7 @@ static int64_t rows_room(int columns)
 size_t VARIANT(scratch_bytes)(int columns, int components)
 {
     const int64_t strip = padded(columns) * STRIP_ROWS;
-    return (size_t)(strip + 3 * rows_room(columns) + (1 + 3L * components) * PITCH) * sizeof(real);
+    return (size_t)(strip + 2 * rows_room(columns) + (1 + 3L * components) * PITCH) * sizeof(real);
 }
 
 struct tile VARIANT(tile_open)(const struct share *share, int64_t done, int components)
@@ -32,23 +32,24 @@ struct tile VARIANT(tile_open)(const struct share *share, int64_t done, int comp
     const struct span span = span_piece(share->span, done, TILE_ROWS);
     const int64_t columns = share->rows->columns, room = rows_room((int)columns);
     struct tile tile = {.rows = matrix_slice(share->rows, span.first, span.count).values,
+                        .readable = (share->rows->rows - span.first) * columns,
                         .count = (int)span.count,
                         .columns = (int)columns,
                         .strip = share->scratch};
     real *copy = (real *)(tile.strip + padded(tile.columns) * WIDTH);
-    tile.centred = copy + room;
-    tile.weighted = tile.centred + room;
-    tile.log_densities = tile.weighted + room;
+    tile.gathered = copy + room;
+    tile.log_densities = tile.gathered + room;
     tile.responsibilities = tile.log_densities + PITCH;
     tile.weights = tile.responsibilities + (int64_t)components * PITCH;
     tile.distances = tile.weights + (int64_t)components * PITCH;
 
     const int64_t own = span.count * columns;
     const int64_t read = round_up(span.count, STRIP_ROWS) * columns + LANES;
-    if (read > (share->rows->rows - span.first) * columns) {
+    if (read > tile.readable) {
         memcpy(copy, tile.rows, (size_t)own * sizeof(real));
         memset(copy + own, 0, (size_t)(read - own) * sizeof(real));
         tile.rows = copy;
+        tile.readable = read;
     }
     return tile;
 }

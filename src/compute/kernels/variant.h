@@ -27,12 +27,13 @@ INLINE int64_t padded(int columns)
 }
 
 struct tile {
-    const real *rows; /* readable to the end of a strip, and one vector more */
+    const real *rows;
+    int64_t readable; /* values from there on: at least to the end of a strip, and a vector more */
     int count, columns;
 
     /* Scratch. */
     vector *strip;                                /* padded(columns) x WIDTH */
-    real *centred, *weighted;                     /* TILE_ROWS x padded(columns) */
+    real *gathered;                               /* TILE_ROWS x padded(columns) */
     real *log_densities;                          /* TILE_ROWS */
     real *responsibilities, *weights, *distances; /* components x PITCH */
 };

@@ -17,7 +17,7 @@
 #ifdef __clang__
 #define UNROLLED
 #else
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 20")
 #endif
 #define FOR_EACH(index, count) UNROLLED for (int64_t index = 0; (index) < (count); (index)++)
 
@@ -59,7 +59,7 @@ typedef real_bits vector_bits __attribute__((vector_size(VECTOR_BYTES)));
 
 /* Views of arrays, at any alignment. */
 typedef real loose_reals __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
-typedef double loose_doubles __attribute__((vector_size(LANES * 8), aligned(8), may_alias));
+typedef double loose_doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 typedef float loose_floats __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
 
 /* EACH_LANE(f, x) is the list f(0, x), f(1, x), ... */
@@ -95,7 +95,14 @@ INLINE void store_floats(float *to, vector values)
 
 INLINE void add_to_doubles(double *sums, vector values)
 {
-    *(loose_doubles *)sums += __builtin_convertvector(values, loose_doubles);
+    /* Added a register at a time: GCC takes a wider sum through the stack. */
+    typedef double all_lanes __attribute__((vector_size(LANES * 8)));
+    const union {
+        all_lanes whole;
+        loose_doubles parts[8 / REAL_BYTES];
+    } widened = {__builtin_convertvector(values, all_lanes)};
+    FOR_EACH (part, 8 / REAL_BYTES)
+        ((loose_doubles *)sums)[part] += widened.parts[part];
 }
 
 INLINE vector splat(real value)
