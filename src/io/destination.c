@@ -42,8 +42,8 @@ static bool descend(char path[PATH_MAX], const char *name)
     }
     if (realpath(joined, path))
         return true;
-    struct stat link;
-    if (errno != ENOENT || lstat(joined, &link) == 0) /* a link to nothing, as to a missing disk */
+    struct stat link; /* one that leads nowhere may mean a disk that is not mounted */
+    if (errno != ENOENT || (lstat(joined, &link) == 0 && S_ISLNK(link.st_mode)))
         return false;
 
     memcpy(path, joined, sizeof joined);
@@ -181,10 +181,14 @@ static bool check_entries(const struct folder *folder, DIR *listing, const char 
 
 bool destination_check(const struct folder *folder, const char *const *inputs, sieve_error *error)
 {
-    DIR *listing = opendir(folder->path);
-    if (!listing)
-        return errno == ENOENT || destination_failed(folder, error);
-    const bool usable = check_entries(folder, listing, inputs, error);
-    closedir(listing);
+    /* Another run may swap the folder away and empty it while it is being listed. */
+    bool usable = false;
+    for (int attempt = 0; attempt < 2 && !usable; attempt++) {
+        DIR *listing = opendir(folder->path);
+        if (!listing)
+            return errno == ENOENT || destination_failed(folder, error);
+        usable = check_entries(folder, listing, inputs, error);
+        closedir(listing);
+    }
     return usable;
 }

@@ -183,7 +183,7 @@ const struct format npy_format = {(const char *const[]){".npy", NULL}, recognise
 
 size_t npy_write_header(FILE *file, const struct array *array)
 {
-    char shape[LENGTH(array->shape) * 24] = "";
+    char shape[LENGTH(array->shape) * sizeof "9223372036854775807,"] = "";
     size_t count = 1;
     for (int axis = 0, used = 0; axis < array->rank; axis++) {
         used += snprintf(shape + used, sizeof shape - used, "%" PRId64 ",", array->shape[axis]);
