@@ -4,6 +4,7 @@
 #include "signal/layout.h"
 #include "signal/survey.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MOST_AUTOMATIC_COMPONENTS = 20, SURVEYED_ROWS = 1000, READ_ROWS = 4096 };
@@ -75,16 +76,30 @@ static bool open_for(const struct sieve_settings *settings, const struct source 
     return device_open(&settings->compute, work, opened, error);
 }
 
+/* Squares of the values, and sums of many, must neither overflow nor vanish. */
+static bool check_scale(const struct survey *survey, enum precision precision, sieve_error *error)
+{
+    double spread = 0;
+    for (int row = 0; row < survey->rows; row++)
+        for (int j = 0; j < survey->columns; j++)
+            spread = fmax(spread, fabs(survey_row(survey, row)[j] - survey->mean[j]));
+    const double limit = precision == PRECISION_SINGLE ? 1e12 : 1e100;
+    if (spread == 0 || (spread > 1 / limit && spread < limit))
+        return true;
+    return FAIL(error, SIEVE_BAD_INPUT,
+                "the values vary by %.1e, but must by %.0e to %.0e; check input.dtype, or %s",
+                spread, 1 / limit, limit,
+                precision == PRECISION_SINGLE ? "set compute.precision = double" : "scale them");
+}
+
 /* Rows that are their own features need only be near the origin. */
-static bool centre_rows(const struct source *source, int threads, sieve_result *result,
-                        sieve_error *error)
+static bool centre_rows(const struct source *source, const double *mean, int threads,
+                        sieve_result *result, sieve_error *error)
 {
     struct model *model = &result->model;
-    AUTO(survey) survey = {0};
-    TRY(survey_take(source, SURVEYED_ROWS, &survey, error));
     model->centre = TAKE(&model->pool, double, source->columns);
     TRY(pool_check(&model->pool, error));
-    memcpy(model->centre, survey.mean, (size_t)source->columns * sizeof *model->centre);
+    memcpy(model->centre, mean, (size_t)source->columns * sizeof *model->centre);
 #pragma omp parallel for num_threads(threads)
     for (int64_t first = 0; first < source->rows; first += READ_ROWS) {
         const struct matrix block =
@@ -102,8 +117,11 @@ static bool find_features(struct device *device, const struct source *source,
     const int dimensions = settings->method == PCA_NONE ? source->columns : settings->components;
     result->features = matrix_take(&result->pool, source->rows, dimensions, model->precision);
     TRY(pool_check(&result->pool, error));
+    AUTO(survey) survey = {0};
+    TRY(survey_take(source, SURVEYED_ROWS, &survey, error));
+    TRY(check_scale(&survey, model->precision, error));
     if (settings->method == PCA_NONE)
-        return centre_rows(source, device->threads, result, error);
+        return centre_rows(source, survey.mean, device->threads, result, error);
     TRY(pca_fit(device, source, settings, &result->pca, error));
     model->centre = result->pca.centre;
     model->basis = result->pca.basis;
