@@ -6,14 +6,20 @@ namespace
 
 constexpr int OLDEST_CAPABILITY = 75;
 
+[[noreturn]] void refuse(const std::string &cause)
+{
+    throw Failure{SIEVE_DEVICE, "there is no usable card (" + cause +
+                                    "); check the NVIDIA driver, or set compute.device = cpu"};
+}
+
 cudaDeviceProp find_card()
 {
     cudaDeviceProp card;
     const cudaError_t status = cudaGetDeviceProperties(&card, 0);
     if (status != cudaSuccess)
-        throw Failure{SIEVE_DEVICE, std::string("no usable card: ") + cudaGetErrorString(status)};
+        refuse(cudaGetErrorString(status));
     if (10 * card.major + card.minor < OLDEST_CAPABILITY)
-        throw Failure{SIEVE_DEVICE, std::string(card.name) + " is below compute capability 7.5"};
+        refuse(std::string(card.name) + " is below compute capability 7.5");
     return card;
 }
 

@@ -1,0 +1,140 @@
+"""Whole sorts on the GPU, against the same sorts on the CPU."""
+
+import numpy as np
+import pytest
+
+PRECISIONS = ["single", "double"]
+TOLERANCE = {"single": 1e-4, "double": 1e-9}
+MISLABELLED = {"single": 1e-3, "double": 0}
+METHODS = {
+    "kmeans": {"cluster.method": "kmeans"},
+    "t": {"cluster.method": "tmix"},
+    **{
+        covariance: {"cluster.method": "gmm", "cluster.covariance": covariance}
+        for covariance in ["full", "diagonal", "tied", "spherical"]
+    },
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def card(run, fresh_path):
+    """Skips where the module or a card is missing. Any other failure is a fault."""
+    data = fresh_path(".npy")
+    np.save(data, blobs(20, 2, 2)[0])
+    settings = {"compute.device": "gpu", "cluster.k": 2, "cluster.method": "kmeans"}
+    process = run("sort", data, "-o", fresh_path(), settings=settings, status=None)
+    if "no usable card" in process.stderr or "the GPU module" in process.stderr:
+        pytest.skip(process.stderr.splitlines()[-1])
+    assert process.returncode == 0, process.stderr
+
+
+def blobs(count, columns, k, spread=2.0):
+    """Rows with unit noise, and their centres."""
+    random = np.random.default_rng(count)
+    centres = spread * random.normal(size=(k, columns))
+    return centres[np.arange(count) % k] + random.normal(size=(count, columns)), centres
+
+
+def fixed_work(method, k, precision):
+    """No tolerance, so that rounding cannot stop one device an iteration before the other."""
+    return {
+        **METHODS[method],
+        "input.kind": "features",
+        "cluster.k": k,
+        "cluster.max_iter": 8,
+        "cluster.tolerance": 0,
+        "cluster.restarts": 1,
+        "compute.precision": precision,
+    }
+
+
+def on_both(sort, data, settings, m_step="gpu"):
+    cpu = sort(data, {**settings, "compute.device": "cpu"})
+    gpu = sort(data, {**settings, "compute.device": "gpu", "compute.m_step": m_step})
+    assert (cpu.summary["device"], gpu.summary["device"]) == ("cpu", "gpu")
+    return cpu, gpu
+
+
+def assert_same_units(cpu, gpu, precision):
+    moved = np.mean(cpu.labels != gpu.labels)
+    assert moved <= MISLABELLED[precision]
+    error = np.linalg.norm(gpu.templates - cpu.templates) / np.linalg.norm(cpu.templates)
+    assert error <= 1e-6 + 10 * moved
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("qr", ["cholesky", "householder"])
+def test_pca_agrees_with_numpy_and_the_cpu(sort, qr, precision):
+    """The rows fill the pinned ring more than once, and lie far from the origin."""
+    data = 1e4 + np.random.default_rng(1).normal(size=(90_001, 50)) * 0.8 ** np.arange(50)
+    settings = {**fixed_work("kmeans", 1, precision), "pca.components": 6, "pca.qr": qr}
+    cpu, gpu = on_both(sort, data, settings)
+
+    u, s, _ = np.linalg.svd(data - data.mean(axis=0), full_matrices=False)
+    scores = u[:, :6] * s[:6]
+    scores *= np.sign(np.sum(scores * gpu.features, axis=0))
+    assert np.max(np.abs(gpu.features - scores)) < TOLERANCE[precision]
+    assert np.max(np.abs(gpu.features - cpu.features)) < TOLERANCE[precision]
+
+
+def test_householder_over_several_stacks_with_a_dead_column(sort):
+    data = np.random.default_rng(2).standard_normal((300_000, 64), np.float32)
+    data *= 0.9 ** np.arange(64)
+    data[:, 3] = 7
+    settings = {**fixed_work("kmeans", 1, "double"), "pca.components": 5, "pca.qr": "householder"}
+    cpu, gpu = on_both(sort, data, settings)
+    assert np.max(np.abs(gpu.features - cpu.features)) < TOLERANCE["double"]
+
+
+@pytest.mark.parametrize("m_step", ["gpu", "cpu"])
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("method", METHODS)
+def test_clustering_agrees_with_the_cpu(sort, method, precision, m_step):
+    data, _ = blobs(6001, 10, 6, spread=1.5)
+    assert_same_units(*on_both(sort, data, fixed_work(method, 6, precision), m_step), precision)
+
+
+@pytest.mark.parametrize(
+    ("method", "count", "columns", "k"),
+    [
+        ("kmeans", 2000, 784, 10),
+        ("kmeans", 20_000, 5, 1000),
+        ("diagonal", 2000, 784, 10),
+        ("full", 5000, 100, 3),
+        ("t", 20_000, 20, 80),
+    ],
+)
+def test_wide_rows_and_many_clusters(sort, method, count, columns, k):
+    data, _ = blobs(count, columns, k)
+    assert_same_units(*on_both(sort, data, fixed_work(method, k, "double")), "double")
+
+
+@pytest.mark.parametrize("method", ["kmeans", "full", "t"])
+def test_close_clusters_far_from_the_origin_keep_their_accuracy(sort, method):
+    data, centres = blobs(8000, 8, 4, spread=1.5)
+    sides = np.array([1000, 1000, -1000, -1000])[:, None]
+    data += np.tile(sides, (2000, 1))
+    settings = {
+        **fixed_work(method, 4, "double"),
+        "cluster.init": "given",
+        "cluster.centers": centres + sides,
+    }
+    exact = sort(data, {**settings, "compute.device": "cpu"})
+    gpu = sort(data, {**settings, "compute.device": "gpu", "compute.precision": "single"})
+    assert_same_units(exact, gpu, "single")
+
+
+@pytest.mark.parametrize("method", ["kmeans", "full", "t"])
+def test_same_bytes_from_run_to_run(sort, method):
+    """There are enough rows to give every block of a large card several tiles."""
+    data = blobs(400_000, 12, 9)[0].astype(np.float32)
+    settings = {**fixed_work(method, 9, "single"), "pca.components": 8, "compute.device": "gpu"}
+    first, second = (sort(data, {**settings, "compute.threads": threads}) for threads in (1, 4))
+    for name in ["labels.npy", "features.npy", "templates.npy", "model.json"]:
+        assert (first.path / name).read_bytes() == (second.path / name).read_bytes(), name
+
+
+def test_a_hidden_card_is_a_clear_error(sort):
+    settings = {"cluster.k": 2, "compute.device": "gpu"}
+    result = sort(blobs(20, 2, 2)[0], settings, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert "no usable card" in result.stderr
