@@ -37,6 +37,8 @@ shared_library(
   'spikesieve',
   link_whole: core,
   dependencies: libraries,
+  link_args: '-Wl,--version-script=' + (meson.current_source_dir() / 'src/exports.map'),
+  link_depends: 'src/exports.map',
   version: meson.project_version(),
 )
 
