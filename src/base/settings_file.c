@@ -30,7 +30,10 @@ static bool parse(struct reading *reading, const char *text, sieve_error *error)
     const char *prepared = NULL;
     TRY(syntax_prepare(text, &reading->pool, &prepared, &reading->line, error));
     config_init(&reading->tree);
-    if (config_read_string(&reading->tree, prepared))
+    const locale_t ours = uselocale((locale_t)0);
+    const bool parsed = config_read_string(&reading->tree, prepared);
+    uselocale(ours); /* libconfig leaves the thread in the global locale */
+    if (parsed)
         return true;
     reading->line = (int)smaller(reading->line, config_error_line(&reading->tree));
     return FAIL(error, SIEVE_BAD_SETTING,
@@ -152,6 +155,9 @@ static bool read_text(struct reading *reading, const char *path, sieve_error *er
     if (reading->text[length - 1] == '\0')
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s is not plain text; a settings file must be saved as UTF-8", path);
+    /* A lone carriage return ends a line too, or the first comment would swallow the file. */
+    for (char *end = strchr(reading->text, '\r'); end; end = strchr(end + 1, '\r'))
+        *end = end[1] == '\n' ? ' ' : '\n';
     return true;
 }
 

@@ -1,6 +1,9 @@
 """Settings through the program. tests/unit/base/test_settings.c covers the syntax in detail."""
 
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -74,6 +77,29 @@ def test_a_tilde_is_the_home_folder(sort, tmp_path):
     np.save(tmp_path / "points.npy", POINTS)
     result = sort(None, {"input.path": "~/points.npy", "cluster.k": 2}, env={"HOME": str(tmp_path)})
     assert len(result.labels) == len(POINTS)
+
+
+HOST_WITH_DECIMAL_COMMA = """
+import ctypes, locale, sys
+locale.setlocale(locale.LC_ALL, "de_DE")
+library, error = ctypes.CDLL(sys.argv[1]), ctypes.create_string_buffer(1 << 16)
+library.sieve_settings_create.restype = ctypes.c_void_p
+settings = ctypes.c_void_p(library.sieve_settings_create(error))
+assert library.sieve_settings_load(settings, b"in.prm", error)
+assert library.sieve_settings_set(settings, b"simulate.noise", b"2.5", error)
+assert library.sieve_simulate(settings, False, None, error)
+assert locale.localeconv()["decimal_point"] == ","
+"""
+
+
+def test_numbers_ignore_the_locale_of_a_host_program(program, tmp_path):
+    command = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"]
+    if subprocess.run(command, capture_output=True, check=False).returncode != 0:
+        pytest.skip("needs the German locale's source, from the package `locales`")
+    (tmp_path / "in.prm").write_text('simulate.drift = 0.25; output.dir = "out";')
+    host = [sys.executable, "-c", HOST_WITH_DECIMAL_COMMA, program.parent / "libspikesieve.so"]
+    subprocess.run(host, cwd=tmp_path, env={**os.environ, "LOCPATH": str(tmp_path)}, check=True)
+    assert "noise = 2.5;\n    drift = 0.25;" in (tmp_path / "out" / "run.prm").read_text()
 
 
 NUMBERS = st.integers(-(2**53), 2**53) | st.floats(allow_nan=False, allow_infinity=False)

@@ -131,6 +131,7 @@ static void test_faults_in_a_file_are_placed(void **state)
         {"\ncluster = {\n k = 4294967301; }", "line 3: cluster.k must be auto or a whole number"},
         {"cluster.k = 0x100000005", "line 1: cluster.k must be"},
         {"seed = 18446744073709551617L", "seed must be"},
+        {"# one\r# two\r\nseed = -1\r", "line 3: seed must be"},
         {"cluster.k = 2.5", "not '2.5'"},
         {"cluster.k = (1, 2)", "not a list"},
         {"cluster = { k = { } }", "not a group"},
