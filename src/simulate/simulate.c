@@ -15,6 +15,7 @@ struct simulation {
     struct sieve_settings settings;
     struct generator *generator;
     const sieve_observer *observer;
+    int threads;
 };
 
 /* A row is (channels, samples) for spikes, and (columns) for blobs. */
@@ -53,7 +54,6 @@ static bool write_waveforms(FILE *file, const void *content)
 {
     const struct simulation *simulation = content;
     struct generator *generator = simulation->generator;
-    const struct compute_settings *compute = &simulation->settings.compute;
     const enum dtype dtype = generator->settings.dtype;
     const int columns = generator->columns;
     const int64_t spikes = generator->settings.spikes, block = larger(BLOCK_VALUES / columns, 1);
@@ -71,7 +71,7 @@ static bool write_waveforms(FILE *file, const void *content)
         const int64_t rows = smaller(block, spikes - first);
         for (int64_t i = 0; i < rows; i++)
             units[i] = train_next(&generator->train).unit;
-#pragma omp parallel for num_threads(compute_threads(compute)) reduction(+ : clipped)
+#pragma omp parallel for num_threads(simulation->threads) reduction(+ : clipped)
         for (int64_t i = 0; i < rows; i++) {
             generator_row(generator, first + i, units[i], values + i * columns);
             clipped += narrow(values + i * columns, columns, dtype, stored, i * columns);
@@ -148,7 +148,8 @@ bool sieve_simulate(const sieve_settings *settings, bool replace, const sieve_ob
         return FAIL(error, SIEVE_BAD_SETTING, "no folder to write: give -o DIR, or set output.dir");
     AUTO(pool) pool = {0};
     AUTO(generator) generator = {0};
-    struct simulation simulation = {*settings, &generator, observer};
+    struct simulation simulation = {*settings, &generator, observer,
+                                    compute_threads(&settings->compute)};
     TRY(table_read(&simulation.settings.simulate.means, &pool, error));
     TRY(generator_create(&simulation.settings.simulate, settings->seed, &generator, error));
 
