@@ -50,9 +50,9 @@ static double whole_potential(const struct seeding *seeding, int64_t tiles, int 
     return sum;
 }
 
-static void try_part(const void *context, const struct share *part, double *no_sums)
+static void try_part(const void *context, const struct share *part,
+                     double *no_sums __attribute__((unused)))
 {
-    (void)no_sums;
     const struct job *job = context;
     const struct matrix nearest = nearest_by_tile(job->seeding, part->rows);
     double *potentials = job->seeding->potentials.memory;
@@ -183,9 +183,9 @@ static bool pack_centres(struct points *points, const double *centres, int k, st
     return true;
 }
 
-static void assign_part(const void *context, const struct share *part, double *no_sums)
+static void assign_part(const void *context, const struct share *part,
+                        double *no_sums __attribute__((unused)))
 {
-    (void)no_sums;
     const struct job *job = context;
     job->kernels->assign(part, &job->centres, job->labels, job->distances);
 }
@@ -193,7 +193,9 @@ static void assign_part(const void *context, const struct share *part, double *n
 bool cpu_assign(struct points *points, const double *centres, int k, int32_t *labels,
                 double *distances, sieve_error *error)
 {
-    struct job job = {.labels = labels, .distances = distances};
+    struct job job = {0};
+    job.labels = labels;
+    job.distances = distances;
     TRY(pack_centres(points, centres, k, &job, error));
     struct pass pass = pass_over(points, &job, 0);
     pass.work = assign_part;

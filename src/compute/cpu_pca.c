@@ -116,9 +116,9 @@ bool cpu_householder(struct device *device, const struct source *source, const d
     return true;
 }
 
-static void project_part(const void *context, const struct share *part, double *no_sums)
+static void project_part(const void *context, const struct share *part,
+                         double *no_sums __attribute__((unused)))
 {
-    (void)no_sums;
     const struct job *job = context;
     for (int64_t done = 0; done < part->span.count; done += TILE_ROWS) {
         const struct matrix tile = read_tile(job, part, done, job->kernels->precision);

@@ -42,7 +42,7 @@ static void open_for_test(const struct compute_settings *settings, struct open_d
 /* One device serves all shapes in turn, so that nothing may linger from an earlier call. */
 static void run_shapes(operation_case *run, struct compute_settings settings)
 {
-    uint64_t digests[32];
+    uint64_t digests[32] = {0};
     for (int repeat = 0; repeat < LENGTH(thread_counts) - !use_gpu; repeat++) {
         settings.threads = thread_counts[repeat];
         AUTO(open_device) opened = {0};
