@@ -17,6 +17,11 @@ __host__ __device__ constexpr int patches_above(int patch_row)
     return patch_row * (patch_row + 1) / 2;
 }
 
+__host__ __device__ constexpr int component_length(int quads, bool diagonal)
+{
+    return 2 * quads + (diagonal ? quads : 4 * patches_above(quads));
+}
+
 /* Each component is one row of quads: the rounded mean; the bias W (rounded mean - mean), which
  * undoes the rounding; and W, as its diagonal or in patches. */
 template <typename Real> struct Mixture {
@@ -136,8 +141,8 @@ template <typename Real> struct Tile {
     Normaliser<Real> *normalisers; /* EM_TILE, in shared memory */
 
     /* The warps share out the pairs of a group of rows and a component, which keeps all of them
-     * busy in a short tile too. */
-    template <int QUADS, int HELD> __device__ void measure() const
+     * busy in a short tile too. `room` is this warp's, in shared memory. */
+    template <int QUADS, int HELD> __device__ void measure(Quad<Real> *room) const
     {
         const int k = mixture.components.count, quads = QUADS > 0 ? QUADS : rows.quads;
         const int warp = threadIdx.x / WARP;
@@ -149,11 +154,13 @@ template <typename Real> struct Tile {
             x.load(rows, first);
 #pragma unroll 1
             for (int c = max(0, begin - group * k); c < min(k, end - group * k); c++) {
+                const Quad<Real> *component =
+                    QUADS > 0 ? stage<QUADS>(c, room) : mixture.components[c];
                 Real distances[HELD] = {};
                 if (mixture.diagonal)
-                    add_diagonal_distances(x, quads, mixture.components[c], distances);
+                    add_diagonal_distances(x, quads, component, distances);
                 else
-                    add_full_distances(x, quads, mixture.components[c], distances);
+                    add_full_distances(x, quads, component, distances);
 #pragma unroll
                 for (int r = 0; r < HELD; r++)
                     __stcg(cell(c, first + r * WARP), remoteness_at(distances[r]));
@@ -193,6 +200,20 @@ template <typename Real> struct Tile {
     }
 
   private:
+    /* Many components overflow L1. A copy waits for L2 once, not at every cache line. */
+    template <int QUADS> __device__ const Quad<Real> *stage(int c, Quad<Real> *room) const
+    {
+        __syncwarp();
+#pragma unroll
+        for (int first = 0; first < component_length(QUADS, false); first += WARP) {
+            const int q = first + threadIdx.x % WARP;
+            if (q < mixture.components.quads)
+                room[q] = mixture.components[c][q];
+        }
+        __syncwarp();
+        return room;
+    }
+
     /* Finite even where the distance has overflowed. */
     __device__ Real remoteness_at(Real distance) const
     {

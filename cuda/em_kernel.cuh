@@ -49,7 +49,10 @@ __global__ void __launch_bounds__(EM_THREADS, BLOCKS) em_kernel(EmPass<Real> pas
 {
     constexpr int TILE = EM_TILE<Real>;
     __shared__ Normaliser<Real> normalisers[TILE];
-    __shared__ Member<Real> members[EM_WARPS][TILE];
+    __shared__ union {
+        Quad<Real> component[component_length(QUADS > 0 ? QUADS : 1, false)];
+        Member<Real> members[TILE];
+    } rooms[EM_WARPS];
     const int k = pass.mixture.components.count, warp = threadIdx.x / WARP;
     const int quads = QUADS > 0 ? QUADS : pass.rows.quads;
     const int64_t end = pass.partials.end_row(pass.rows.count);
@@ -61,7 +64,7 @@ __global__ void __launch_bounds__(EM_THREADS, BLOCKS) em_kernel(EmPass<Real> pas
                                  pass.mixture,
                                  pass.remoteness + int64_t{blockIdx.x} * k * TILE,
                                  normalisers};
-        tile.template measure<QUADS, HELD>();
+        tile.template measure<QUADS, HELD>(rooms[warp].component);
         __syncthreads();
         log_likelihood += tile.normalise();
         __syncthreads();
@@ -69,14 +72,12 @@ __global__ void __launch_bounds__(EM_THREADS, BLOCKS) em_kernel(EmPass<Real> pas
             if (pass.responsibilities)
                 write_expectations(pass, tile, c, first);
             else
-                add_moments(tile, c, members[warp],
+                add_moments(tile, c, rooms[warp].members,
                             record + RECORD_HEAD +
                                 c * moments_length(quads, pass.mixture.diagonal));
         }
         __syncthreads();
     }
 
-    log_likelihood = block_sum(log_likelihood);
-    if (threadIdx.x == 0)
-        record[0] = log_likelihood;
+    add_block_sum(record, log_likelihood);
 }

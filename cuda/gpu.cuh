@@ -61,7 +61,8 @@ struct Gpu : device {
     }
 };
 
-/* Zeros pad each row to whole quads, and the rows to a multiple of this. */
+/* Zeros pad each row to whole quads, and the rows to a multiple of this: the most that a warp
+ * reads at once. */
 constexpr int ROW_GRANULE = 128;
 
 struct Points : points {

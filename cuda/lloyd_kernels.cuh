@@ -2,94 +2,40 @@
  * Others take one kernel for each, and are summed in slices of columns and of labels. */
 #pragma once
 
+#include "label_sums.cuh"
 #include "nearest.cuh"
-#include "partials.cuh"
 
-constexpr int LLOYD_WARPS = 4;
-constexpr int LLOYD_THREADS = LLOYD_WARPS * WARP;
-constexpr int LLOYD_TILE = 4096; /* rows between additions in double */
+constexpr int LLOYD_TILE = 8192; /* rows between additions in double */
 constexpr int SLICE_LABELS = 32;
 
-using Tally = unsigned long long;
+/* Where the parts of a record start, after its k rows of deviations. */
+struct LloydRecord {
+    int64_t counts, changed, inertias; /* one inertia for each slice */
 
-/* A record holds k rows of deviations, then the inertia of each slice. */
+    __host__ __device__ LloydRecord(int64_t k, int pitch)
+        : counts(k * pitch), changed(counts + k), inertias(changed + 1)
+    {
+    }
+};
+
 template <typename Real> struct LloydPass {
     Rows<Real> rows, centres;
-    int32_t *labels;
-    Tally *tallies; /* each centre's rows, then the changed labels */
+    int32_t *labels; /* those that the points remember */
     Partials partials;
 };
 
-/* A block's sums of x - c by label, over up to WARP columns. A lane serves one column, so a warp
- * takes WARP / WIDTH rows at a time. Every lane has a sum of its own for every label, in shared
- * memory: no two lanes meet, no banks conflict, and a crowded label costs no more than a rare. */
-template <typename Real, int WIDTH> class LabelSums
+/* Calls add(first) for each of this warp's runs of RUN rows, and ends each tile. */
+template <int RUN, typename Real, typename Sums, typename Add>
+__device__ void for_each_run(const LloydPass<Real> &pass, Sums &sums, Add add)
 {
-  public:
-    __device__ LabelSums(Real *shared, int label_count) : sums(shared), labels(label_count)
-    {
-        clear();
+    __syncthreads();
+    const int64_t end = pass.partials.end_row(pass.rows.count);
+    for (int64_t tile = pass.partials.first_row(); tile < end; tile += LLOYD_TILE) {
+        const int count = min(end - tile, int64_t{LLOYD_TILE});
+        for (int first = threadIdx.x / WARP * RUN; first < count; first += LLOYD_WARPS * RUN)
+            add(tile + first);
+        sums.end_tile();
     }
-
-    /* Adds WARP rows, of which each lane knows one's label; those out of range are skipped. `x`
-     * and `centres` point at the slice's first column. */
-    __device__ void add(const Real *x, const Real *centres, int pitch, int columns, int own_label)
-    {
-        const int group = threadIdx.x % WARP / WIDTH, column = threadIdx.x % WARP % WIDTH;
-        const bool serves = group < GROUPS && column < columns;
-        Real values[WARP / GROUPS];
-#pragma unroll
-        for (int step = 0; step < WARP / GROUPS; step++)
-            values[step] = serves ? x[(step * GROUPS + group) * pitch + column] : 0;
-#pragma unroll
-        for (int step = 0; step < WARP / GROUPS; step++) {
-            const unsigned label = __shfl_sync(ALL_LANES, own_label, step * GROUPS + group);
-            if (serves && label < labels) {
-                const Real deviation = values[step] - centres[label * pitch + column];
-                sums[label * LLOYD_THREADS + threadIdx.x] += deviation;
-                squares = fma(deviation, deviation, squares);
-            }
-        }
-    }
-
-    /* Ends a tile. All threads of the block call this. */
-    __device__ void move_to(double *deviations, int pitch, int columns, double *inertia)
-    {
-        const double tile_inertia = block_sum(squares); /* also the barrier before the reads */
-        if (threadIdx.x == 0)
-            *inertia += tile_inertia;
-        for (int entry = threadIdx.x; entry < labels * WIDTH; entry += LLOYD_THREADS) {
-            const int label = entry / WIDTH, column = entry % WIDTH;
-            double sum = 0;
-            for (int warp = 0; warp < LLOYD_WARPS; warp++)
-                for (int group = 0; group < GROUPS; group++)
-                    sum += sums[label * LLOYD_THREADS + warp * WARP + group * WIDTH + column];
-            if (column < columns)
-                deviations[label * pitch + column] += sum;
-        }
-        __syncthreads();
-        clear();
-    }
-
-  private:
-    static constexpr int GROUPS = WARP / WIDTH;
-    Real *sums;
-    int labels;
-    Real squares;
-
-    __device__ void clear()
-    {
-        squares = 0;
-        for (int label = 0; label < labels; label++)
-            sums[label * LLOYD_THREADS + threadIdx.x] = 0;
-    }
-};
-
-__device__ inline void tally_warp(Tally *tally, int count)
-{
-    count = warp_sum(count);
-    if (threadIdx.x % WARP == 0 && count > 0)
-        atomicAdd(tally, Tally(count));
 }
 
 template <typename Real> size_t fused_shared_bytes(int k, int quads)
@@ -101,106 +47,87 @@ template <typename Real, int QUADS, int HELD = rows_to_hold<Real>(QUADS, 80)>
 __global__ void __launch_bounds__(LLOYD_THREADS, 4) label_and_sum(LloydPass<Real> pass)
 {
     constexpr int WIDTH = 4 * QUADS;
-    const int k = pass.centres.count;
+    const int k = pass.centres.count, lane = threadIdx.x % WARP;
     extern __shared__ int4 shared[];
     Quad<Real> *centres = reinterpret_cast<Quad<Real> *>(shared);
-    Real *half_norms = reinterpret_cast<Real *>(centres + k * QUADS);
-    LabelSums<Real, WIDTH> sums(half_norms + k, k);
-    unsigned *counts = reinterpret_cast<unsigned *>(half_norms + k + k * LLOYD_THREADS);
+    Real *half_norms = reinterpret_cast<Real *>(centres + k * QUADS), *room = half_norms + k;
+    copy_centres(pass.centres, centres, half_norms);
 
-    for (int c = threadIdx.x; c < k; c += LLOYD_THREADS) {
-        Real norm = 0;
-        for (int q = 0; q < QUADS; q++) {
-            const Quad<Real> part = centres[c * QUADS + q] = pass.centres[c][q];
-            norm = add_dot(norm, part, part);
-        }
-        half_norms[c] = norm / 2;
-        counts[c] = 0;
-    }
-    __syncthreads();
+    double *record = pass.partials.record();
+    const LloydRecord parts(k, WIDTH);
+    LabelSums<Real, WIDTH> sums(
+        {centres->at, k, WIDTH, WIDTH, record, record + parts.counts, record + parts.inertias},
+        room, reinterpret_cast<unsigned *>(room + k * LLOYD_THREADS));
 
-    const int lane = threadIdx.x % WARP;
-    const int64_t end = pass.partials.end_row(pass.rows.count);
     int changed = 0;
-    for (int64_t tile = pass.partials.first_row(); tile < end; tile += LLOYD_TILE) {
-        for (int64_t first = tile + (threadIdx.x - lane) * HELD;
-             first < min(end, tile + LLOYD_TILE); first += LLOYD_THREADS * HELD) {
-            const Quad<Real> *x = pass.rows.values + first * QUADS;
-            int labels[HELD], previous[HELD];
+    for_each_run<HELD * WARP>(pass, sums, [&](int64_t first) {
+        const Quad<Real> *x = pass.rows.values + first * QUADS;
+        int labels[HELD], previous[HELD];
 #pragma unroll
-            for (int r = 0; r < HELD; r++)
-                previous[r] = pass.labels[first + r * WARP + lane];
-            screen_centres<Real, QUADS>(x + lane * QUADS, centres, half_norms, k, labels);
+        for (int r = 0; r < HELD; r++)
+            previous[r] = pass.labels[first + r * WARP + lane];
+        screen_centres<Real, QUADS>(x + lane * QUADS, centres, half_norms, k, labels);
 #pragma unroll
-            for (int r = 0; r < HELD; r++) {
-                const int64_t row = first + r * WARP + lane;
-                if (row >= end)
-                    labels[r] = -1;
-                else if (labels[r] < 0)
-                    labels[r] = nearest_centre(pass.rows[row], pass.centres);
-                if (labels[r] != previous[r]) {
-                    pass.labels[row] = labels[r];
-                    changed++;
-                }
-                if (row < end)
-                    atomicAdd(&counts[labels[r]], 1);
-                sums.add(x[r * WARP * QUADS].at, centres->at, WIDTH, WIDTH, labels[r]);
+        for (int r = 0; r < HELD; r++) {
+            const int64_t row = first + r * WARP + lane;
+            if (row >= pass.rows.count)
+                labels[r] = -1;
+            else if (labels[r] < 0)
+                labels[r] = nearest_centre(pass.rows[row], pass.centres);
+            if (labels[r] != previous[r]) {
+                pass.labels[row] = labels[r];
+                changed++;
             }
         }
-        double *record = pass.partials.record();
-        sums.move_to(record, WIDTH, WIDTH, record + k * WIDTH);
-    }
-
-    tally_warp(pass.tallies + k, changed);
-    for (int c = threadIdx.x; c < k; c += LLOYD_THREADS)
-        atomicAdd(pass.tallies + c, Tally(counts[c]));
+#pragma unroll
+        for (int r = 0; r < HELD; r++)
+            sums.add(x[r * WARP * QUADS].at, labels[r]);
+    });
+    add_block_sum(record + parts.changed, changed);
 }
 
-template <typename Real> __global__ void label_rows(LloydPass<Real> pass)
-{
-    const int64_t row = int64_t{blockIdx.x} * LLOYD_THREADS + threadIdx.x;
-    bool changed = false;
-    if (row < pass.rows.count) {
-        const int label = nearest_centre(pass.rows[row], pass.centres);
-        changed = label != pass.labels[row];
-        pass.labels[row] = label;
-        atomicAdd(pass.tallies + label, Tally(1));
-    }
-    tally_warp(pass.tallies + pass.centres.count, changed);
-}
-
-/* The grid is shares of rows by slices of columns by slices of labels. */
-template <typename Real> __global__ void sum_slices(LloydPass<Real> pass)
-{
-    __shared__ Real shared[SLICE_LABELS * LLOYD_THREADS];
-    const int k = pass.centres.count, pitch = 4 * pass.rows.quads;
-    const int first_column = blockIdx.y * WARP, first_label = blockIdx.z * SLICE_LABELS;
-    const int columns = min(WARP, pitch - first_column);
-    LabelSums<Real, WARP> sums(shared, min(SLICE_LABELS, k - first_label));
-    double *record = pass.partials.record();
-
-    const int lane = threadIdx.x % WARP;
-    const int64_t end = pass.partials.end_row(pass.rows.count);
-    for (int64_t tile = pass.partials.first_row(); tile < end; tile += LLOYD_TILE) {
-        for (int64_t first = tile + threadIdx.x - lane; first < min(end, tile + LLOYD_TILE);
-             first += LLOYD_THREADS)
-            sums.add(pass.rows[first]->at + first_column,
-                     pass.centres[first_label]->at + first_column, pitch, columns,
-                     pass.labels[first + lane] - first_label);
-        sums.move_to(record + int64_t{first_label} * pitch + first_column, pitch, columns,
-                     record + int64_t{k} * pitch + blockIdx.z * gridDim.y + blockIdx.y);
-    }
-}
-
+/* `distances` may be null. */
 template <typename Real>
-__global__ void assign_rows(Rows<Real> rows, Rows<Real> centres, int32_t *labels, Real *distances)
+__global__ void label_rows(Rows<Real> rows, Rows<Real> centres, int32_t *labels, Real *distances)
 {
     const int64_t row = int64_t{blockIdx.x} * LLOYD_THREADS + threadIdx.x;
     if (row >= rows.count)
         return;
     labels[row] = nearest_centre(rows[row], centres);
-    const Quad<Real> *centre[] = {centres[labels[row]]};
-    Real distance[1];
-    squared_distances(rows[row], centre, rows.quads, distance);
-    distances[row] = distance[0];
+    if (distances)
+        distances[row] = squared_distance(rows[row], centres[labels[row]], rows.quads);
+}
+
+/* The grid is shares of rows by slices of columns by slices of labels. The first slice also makes
+ * the points remember the new labels. */
+template <typename Real> __global__ void sum_slices(LloydPass<Real> pass, const int32_t *labels)
+{
+    __shared__ Real room[SLICE_LABELS * LLOYD_THREADS];
+    __shared__ unsigned counts[SLICE_LABELS];
+    const int k = pass.centres.count, pitch = 4 * pass.rows.quads;
+    const int first_column = blockIdx.y * WARP, first_label = blockIdx.z * SLICE_LABELS;
+    const int index = blockIdx.z * gridDim.y + blockIdx.y;
+
+    double *record = pass.partials.record();
+    const LloydRecord parts(k, pitch);
+    const int64_t corner = int64_t{first_label} * pitch + first_column;
+    LabelSums<Real, WARP> sums({pass.centres.values->at + corner,
+                                min(SLICE_LABELS, k - first_label), min(WARP, pitch - first_column),
+                                pitch, record + corner,
+                                first_column == 0 ? record + parts.counts + first_label : nullptr,
+                                record + parts.inertias + index},
+                               room, counts);
+
+    int changed = 0;
+    for_each_run<WARP>(pass, sums, [&](int64_t first) {
+        const int64_t row = first + threadIdx.x % WARP;
+        const int label = row < pass.rows.count ? labels[row] : -1;
+        if (index == 0 && label != pass.labels[row]) {
+            pass.labels[row] = label;
+            changed++;
+        }
+        sums.add(pass.rows[first]->at + first_column, label - first_label);
+    });
+    if (index == 0)
+        add_block_sum(record + parts.changed, changed);
 }

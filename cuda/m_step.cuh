@@ -9,7 +9,14 @@
 
 template <typename Real> struct alignas(2 * sizeof(Real)) Member {
     Real weight;     /* r u */
-    unsigned offset; /* of the row in its tile, in quads */
+    unsigned offset; /* of the row in its tile, in bytes */
+
+    /* This row's counterpart of a quad in the tile's first row. */
+    __device__ Quad<Real> quad(const Quad<Real> *first) const
+    {
+        return *reinterpret_cast<const Quad<Real> *>(reinterpret_cast<const char *>(first) +
+                                                     offset);
+    }
 };
 
 /* Patch (i, j) has the deviations of quad i, and their products with those of quad j: all 16, or
@@ -49,7 +56,7 @@ __device__ int list_members(const Tile<Real> &tile, int c, Member<Real> *members
         const unsigned votes = __ballot_sync(ALL_LANES, counts);
         if (counts) {
             members[length + __popc(votes & ((1u << lane) - 1))] = {
-                ru, unsigned(row * tile.rows.quads)};
+                ru, unsigned(row * tile.rows.quads * sizeof(Quad<Real>))};
             mass += r;
             weight += ru;
         }
@@ -96,11 +103,11 @@ __device__ void add_patches(Rows<Real> rows, const Quad<Real> *mean, const Membe
         const Quad<Real> left_mean = mean[i], right_mean = mean[j];
 
         Patch<Real, DIAGONAL> sums = {};
-#pragma unroll 4
+#pragma unroll 8
         for (int place = group < groups ? group : length; place < length; place += groups) {
             const Member<Real> member = members[place];
-            add_member(sums, member.weight, left[member.offset] - left_mean,
-                       right[member.offset] - right_mean);
+            add_member(sums, member.weight, member.quad(left) - left_mean,
+                       member.quad(right) - right_mean);
         }
 
         for (int step = 1; step < groups; step *= 2) {

@@ -52,7 +52,7 @@ void pack_component(const mixture_terms &terms, int64_t c, int pitch, Real *pack
 template <typename Real> Mixture<Real> send_mixture(Gpu &gpu, const mixture_terms &terms, int quads)
 {
     const int64_t k = terms.count;
-    const int length = 2 * quads + (terms.diagonal ? quads : 4 * patches_above(quads));
+    const int length = component_length(quads, terms.diagonal);
     const int64_t size = 4 * length * k + k;
     Real *packed = gpu.parameters.host.reserve<Real>(size);
     std::fill_n(packed, size, 0);

@@ -29,7 +29,22 @@ __device__ __noinline__ int nearest_centre(const Quad<Real> *row, Rows<Real> cen
     return label;
 }
 
-/* The same labels at half the arithmetic, for HELD rows that lie WARP apart.
+/* Prepares for screen_centres. All threads of the block call this, and a barrier must follow. */
+template <typename Real>
+__device__ void copy_centres(Rows<Real> centres, Quad<Real> *copies, Real *half_norms)
+{
+    for (int c = threadIdx.x; c < centres.count; c += blockDim.x) {
+        Real norm = 0;
+        for (int q = 0; q < centres.quads; q++) {
+            const Quad<Real> part = centres[c][q];
+            copies[c * centres.quads + q] = part;
+            norm = add_dot(norm, part, part);
+        }
+        half_norms[c] = norm / 2;
+    }
+}
+
+/* The labels of nearest_centre at half the arithmetic, for HELD rows that lie WARP apart.
  *
  * The score s = x . c - |c|^2 / 2 ranks the centres as the distance does, since the squared
  * distance is |x|^2 - 2 s, but it cancels far from the origin. With u half of epsilon, its error

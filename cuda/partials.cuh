@@ -64,3 +64,11 @@ __device__ inline double block_sum(double value)
     __syncthreads();
     return warp_sum(threadIdx.x % WARP < blockDim.x / WARP ? sums[threadIdx.x % WARP] : 0.0);
 }
+
+/* All threads of the block call this. It is also a barrier. */
+__device__ inline void add_block_sum(double *total, double value)
+{
+    value = block_sum(value);
+    if (threadIdx.x == 0)
+        *total += value;
+}

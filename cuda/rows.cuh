@@ -73,6 +73,15 @@ __device__ void squared_distances(const Quad<Real> *row, const Quad<Real> *(&oth
     }
 }
 
+template <typename Real>
+__device__ Real squared_distance(const Quad<Real> *row, const Quad<Real> *other, int quads)
+{
+    const Quad<Real> *others[] = {other};
+    Real distances[1];
+    squared_distances(row, others, quads, distances);
+    return distances[0];
+}
+
 /* Rows of up to this many quads are held in registers, by kernels compiled for their width. */
 constexpr int MAX_HELD_QUADS = 8;
 

@@ -90,10 +90,8 @@ __global__ void add_seed(Rows<Real> rows, int64_t seed, bool is_only, Real *dist
     const int64_t row = int64_t{blockIdx.x} * THREADS + threadIdx.x;
     if (row >= rows.count)
         return;
-    const Quad<Real> *seeds[] = {rows[seed]};
-    Real distance[1];
-    squared_distances(rows[row], seeds, rows.quads, distance);
-    distances[row] = is_only ? distance[0] : fmin(distances[row], distance[0]);
+    const Real distance = squared_distance(rows[row], rows[seed], rows.quads);
+    distances[row] = is_only ? distance : fmin(distances[row], distance);
 }
 
 template <typename Real> void queue_seed(Points &resident, int64_t seed, bool is_only)

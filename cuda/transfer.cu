@@ -46,7 +46,7 @@ void load(device *target, const matrix *rows, points **loaded)
 
     const size_t host_bytes = rows->columns * precision_size(rows->precision);
     const size_t card_bytes = 4 * fresh->quads * precision_size(rows->precision);
-    const int64_t padded_rows = round_up(rows->rows + 1, ROW_GRANULE);
+    const int64_t padded_rows = round_up(larger(1, rows->rows), ROW_GRANULE);
     char *values = fresh->values.reserve<char>(padded_rows * card_bytes);
     gpu.fill(values + rows->rows * card_bytes, (padded_rows - rows->rows) * card_bytes);
     gpu.fill(fresh->labels.reserve<int32_t>(padded_rows), padded_rows, 0xff);

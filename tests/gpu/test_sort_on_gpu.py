@@ -94,6 +94,14 @@ def test_clustering_agrees_with_the_cpu(sort, method, precision, m_step):
     assert_same_units(*on_both(sort, data, fixed_work(method, 6, precision), m_step), precision)
 
 
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("columns", [3, 8, 13, 18, 24, 27, 32, 33])
+def test_each_width_that_has_kernels_of_its_own(sort, columns, precision):
+    data, _ = blobs(5003, columns, 5, spread=0.8)
+    for method in ["kmeans", "t"]:
+        assert_same_units(*on_both(sort, data, fixed_work(method, 5, precision)), precision)
+
+
 @pytest.mark.parametrize(
     ("method", "count", "columns", "k"),
     [
