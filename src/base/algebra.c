@@ -1,7 +1,7 @@
 #include "base/algebra.h"
 
+#include <float.h>
 #include <math.h>
-#include <string.h>
 
 /* Row i of the factor L solves L l = a, so l = W a with the rows of W found so far, and the next
  * row of W is (-l' W, 1) / L_ii. */
@@ -24,4 +24,14 @@ bool inverse_cholesky(const double *matrix, int size, double ridge, double *fact
         scale(row, 1 / sqrt(pivot), i + 1);
     }
     return true;
+}
+
+void whitening_factor(const double *covariance, int size, double *factor)
+{
+    double trace = DBL_MIN;
+    for (int j = 0; j < size; j++)
+        trace += fabs(covariance[(size_t)j * (size + 1)]);
+    double ridge = 0;
+    while (!inverse_cholesky(covariance, size, ridge, factor) && isfinite(ridge))
+        ridge = ridge > 0 ? 10 * ridge : FLT_EPSILON * trace / size;
 }

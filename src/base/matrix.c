@@ -32,5 +32,5 @@ void matrix_gather(const struct matrix *from, const int64_t *rows, const struct 
 {
     const size_t row_bytes = (size_t)from->columns * precision_size(from->precision);
     for (int64_t i = 0; i < to->rows; i++)
-        memcpy(matrix_slice(to, i, 1).values, matrix_slice(from, rows[i], 1).values, row_bytes);
+        memmove(matrix_slice(to, i, 1).values, matrix_slice(from, rows[i], 1).values, row_bytes);
 }

@@ -6,6 +6,7 @@ sources += files(
   'observer.c',
   'random.c',
   'rows.c',
+  'select.c',
   'settings.c',
   'settings_file.c',
   'settings_syntax.c',

@@ -7,6 +7,8 @@
 /* The value of a number that is left to the data: `auto` in a .prm file. */
 enum { AUTOMATIC = 0 };
 
+enum toggle { TOGGLE_AUTO, TOGGLE_OFF, TOGGLE_ON };
+
 /* A table of numbers, written out in the settings or named by the path of a file. */
 struct table_setting {
     const char *path;
@@ -19,7 +21,7 @@ enum input_kind { KIND_AUTO, KIND_WAVEFORMS, KIND_FEATURES };
 
 /* Here and below, a path that was not given is NULL. */
 struct input_settings {
-    const char *path, *times;
+    const char *path, *times, *model;
     enum input_format format;
     enum input_kind kind;
     enum dtype dtype;
@@ -31,6 +33,13 @@ struct output_settings {
     const char *dir;
 };
 
+enum polarity { POLARITY_AUTO, POLARITY_NEGATIVE, POLARITY_POSITIVE, POLARITY_BOTH };
+
+struct align_settings {
+    enum toggle enabled;
+    enum polarity polarity;
+};
+
 enum pca_method { PCA_AUTO, PCA_SVD, PCA_NIPALS, PCA_NONE };
 enum qr_method { QR_AUTO, QR_CHOLESKY, QR_HOUSEHOLDER };
 
@@ -38,6 +47,7 @@ struct pca_settings {
     enum pca_method method;
     enum qr_method qr;
     int components;
+    enum toggle whiten;
 };
 
 enum cluster_method { CLUSTER_TMIX, CLUSTER_GMM, CLUSTER_KMEANS };
@@ -55,6 +65,9 @@ struct cluster_settings {
     int restarts;
     enum covariance covariance;
     double variance_floor;
+    double freedom;
+    double split_bias;
+    enum toggle drift;
 };
 
 enum device_choice { DEVICE_AUTO, DEVICE_CPU, DEVICE_GPU };
@@ -90,6 +103,7 @@ struct sieve_settings {
     int64_t seed;
     struct input_settings input;
     struct output_settings output;
+    struct align_settings align;
     struct pca_settings pca;
     struct cluster_settings cluster;
     struct compute_settings compute;

@@ -21,6 +21,7 @@
            [DTYPE_UINT32] = "uint32", [DTYPE_INT64] = "int64", [DTYPE_UINT64] = "uint64",          \
            [DTYPE_FLOAT16] = "float16", [DTYPE_FLOAT32] = "float32 single",                        \
            [DTYPE_FLOAT64] = "float64 double")
+#define SWITCH CHOICE([TOGGLE_OFF] = "false off no 0", [TOGGLE_ON] = "true on yes 1")
 #define DEVICES CHOICE([DEVICE_AUTO] = "auto", [DEVICE_CPU] = "cpu", [DEVICE_GPU] = "gpu")
 
 const struct key KEYS[] = {
@@ -50,9 +51,20 @@ const struct key KEYS[] = {
         .help = "Samples a second, where the file does not say."),
     KEY(input.times, "", PATH,
         .help = "A .npy or text file with each spike's time in seconds."),
+    KEY(input.model, "", PATH,
+        .help = "A model.json, or a result folder, to apply instead of fitting one. The same as "
+                "`-m`."),
 
     KEY(output.dir, "", PATH,
         .help = "The result folder. The same as `-o`."),
+
+    KEY(align.enabled, "true", SWITCH,
+        .help = "Whether waveforms are shifted, by fractions of a sample, to line up their peaks."),
+    KEY(align.polarity, "auto",
+        CHOICE([POLARITY_AUTO] = "auto", [POLARITY_NEGATIVE] = "negative neg",
+               [POLARITY_POSITIVE] = "positive pos", [POLARITY_BOTH] = "both"),
+        .help = "The sign of those peaks; with `both`, each spike has its own. `auto` tells from "
+                "the waveforms."),
 
     KEY(pca.method, "auto",
         CHOICE([PCA_AUTO] = "auto", [PCA_SVD] = "svd", [PCA_NIPALS] = "nipals",
@@ -64,15 +76,24 @@ const struct key KEYS[] = {
         .help = "How the centred rows are reduced to a triangle. `auto` is the faster `cholesky` "
                 "where that is accurate, else `householder`."),
     KEY(pca.components, "auto", WHOLE(1, 100000), OR_AUTO,
-        .help = "Principal components to keep as features."),
+        .help = "Principal components to keep as features. `auto` is 5 and 3 a channel, up to "
+                "20."),
+    KEY(pca.whiten, "true", SWITCH,
+        .help = "Whether waveforms are whitened by their noise before the components are taken."),
 
-    KEY(cluster.method, "gmm",
+    KEY(cluster.method, "tmix",
         CHOICE([CLUSTER_TMIX] = "tmix", [CLUSTER_GMM] = "gmm",
                [CLUSTER_KMEANS] = "kmeans k-means"),
         .help = "A mixture of t-distributions, a mixture of Gaussians, or k-means."),
     KEY(cluster.k, "auto", WHOLE(1, 1000000), OR_AUTO,
         .help = "The number of clusters. Given a number, there are exactly that many, and every "
-                "row gets one. A sort needs a number here, or `cluster.centers`."),
+                "row gets one. `auto` finds the units from the data."),
+    KEY(cluster.split_bias, "0", REAL(-1, 1),
+        .help = "With `cluster.k = auto`, leans towards more units (above 0) or fewer (below). "
+                "1 halves the separation that two units need, and -1 doubles it."),
+    KEY(cluster.drift, "true", SWITCH,
+        .help = "With `cluster.k = auto`, whether a mixture's means may move through the "
+                "recording."),
     KEY(cluster.init, "kmeans++",
         CHOICE([INIT_KMEANS_PLUS_PLUS] = "kmeans++ k-means++", [INIT_RANDOM] = "random",
                [INIT_GIVEN] = "given"),
@@ -98,6 +119,8 @@ const struct key KEYS[] = {
                [COVARIANCE_TIED] = "tied", [COVARIANCE_SPHERICAL] = "spherical"),
         .help = "The shape of a mixture's components: any ellipsoid, one along the axes, one "
                 "shared by all, or a sphere."),
+    KEY(cluster.freedom, "7", REAL(1, 1000),
+        .help = "The t-distributions' degrees of freedom. Fewer give heavier tails."),
     KEY(cluster.variance_floor, "1e-6", REAL(0, 1),
         .help = "The share of the mean column variance that a mixture adds to each variance, so "
                 "that no component collapses, whatever the data's scale."),

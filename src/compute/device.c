@@ -51,6 +51,14 @@ bool device_open(const struct compute_settings *settings, double multiply_adds,
     return cpu_open(kernels, compute_threads(settings), &opened->device, error);
 }
 
+bool device_open_cpu(const struct compute_settings *settings, struct open_device *opened,
+                     sieve_error *error)
+{
+    struct compute_settings on_cpu = *settings;
+    on_cpu.device = on_cpu.m_step = DEVICE_CPU;
+    return device_open(&on_cpu, 0, opened, error);
+}
+
 void open_device_free(struct open_device *opened)
 {
     if (opened->device)

@@ -16,6 +16,9 @@ struct resident {
  * that outweighs its start-up. Also makes BLAS single-threaded, as repeatable sums require. */
 bool device_open(const struct compute_settings *settings, double multiply_adds,
                  struct open_device *opened, sieve_error *error);
+/* For the small jobs around a large one, whatever compute.device says. */
+bool device_open_cpu(const struct compute_settings *settings, struct open_device *opened,
+                     sieve_error *error);
 void open_device_free(struct open_device *opened);
 
 bool resident_load(struct device *device, const struct matrix *rows, struct resident *resident,

@@ -1,1 +1,1 @@
-sources += files('axes.c', 'nipals.c', 'pca.c', 'reduce.c')
+sources += files('axes.c', 'nipals.c', 'pca.c', 'reduce.c', 'whiten.c')

@@ -69,7 +69,8 @@ static void any_shape_and_rank(void **state)
         fill_with_faulty_channels(&matrix, &random);
         AUTO(pca) pca = {0};
         const enum qr_method qr = trial % 4 < 2 ? QR_AUTO : QR_HOUSEHOLDER;
-        fit(&matrix, (struct pca_settings){trial % 2 ? PCA_SVD : PCA_NIPALS, qr, 99}, &pca);
+        fit(&matrix, (struct pca_settings){trial % 2 ? PCA_SVD : PCA_NIPALS, qr, .components = 99},
+            &pca);
         assert_int_equal(pca.components, matrix.columns);
         assert_principal(&matrix, &pca);
     }
@@ -83,7 +84,7 @@ static void equal_singular_values(void **state)
         values[row][row / 2] = row % 2 ? 1 : -1;
     const struct matrix matrix = {values, LENGTH(values), MOST_COLUMNS, PRECISION_DOUBLE};
     AUTO(pca) pca = {0};
-    fit(&matrix, (struct pca_settings){PCA_NIPALS, QR_AUTO, MOST_COLUMNS}, &pca);
+    fit(&matrix, (struct pca_settings){PCA_NIPALS, QR_AUTO, .components = MOST_COLUMNS}, &pca);
     assert_principal(&matrix, &pca);
 }
 
@@ -95,7 +96,7 @@ static void a_tie_for_the_largest_entry_gives_one_sign(void **state)
     for (enum pca_method method = PCA_SVD; method <= PCA_NIPALS; method++) {
         for (enum qr_method qr = QR_CHOLESKY; qr <= QR_HOUSEHOLDER; qr++) {
             AUTO(pca) pca = {0};
-            fit(&matrix, (struct pca_settings){method, qr, 1}, &pca);
+            fit(&matrix, (struct pca_settings){method, qr, .components = 1}, &pca);
             assert_near(pca.basis[0], sqrt(0.5), 1e-14);
         }
     }

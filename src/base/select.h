@@ -1,0 +1,10 @@
+/* Order statistics in linear time. Both functions reorder the values, which must not be NaN. */
+#pragma once
+
+#include <stdint.h>
+
+/* The value that a sort would leave at `rank`, counted from 0. */
+float select_rank(float *values, int64_t count, int64_t rank);
+
+/* The value with that share of the others below it: 0.5 is the median. 0 if there are none. */
+float select_quantile(float *values, int64_t count, double share);
