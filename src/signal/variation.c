@@ -1,0 +1,52 @@
+#include "signal/variation.h"
+
+#include "base/algebra.h"
+
+/* Standard deviations: of the size and of a channel's gain, as shares of the waveform, and of the
+ * timing, in widths of the peak. */
+static const double SIZE = 0.08;
+static const double GAIN = 0.03;
+static const double TIMING = 0.05;
+
+/* And of any other feature, as a share of the waveform's length among the features. */
+static const double SHAPE = 0.05;
+
+/* The features of a change to `count` values of the waveform from `first` on. */
+static void project(const struct waveform_space *space, const double *change, int first, int count,
+                    double *features)
+{
+    const size_t columns = (size_t)space->alignment->channels * space->alignment->samples;
+    for (int i = 0; i < space->dimensions; i++)
+        features[i] = dot(space->basis + i * columns + first, change + first, count);
+}
+
+void variation_add(const void *context, const double *mean, double *covariance)
+{
+    const struct waveform_space *space = context;
+    const struct alignment *alignment = space->alignment;
+    const int samples = alignment->samples, columns = alignment->channels * samples;
+    const int dimensions = space->dimensions;
+    double waveform[ALIGN_MOST_VALUES], slope[ALIGN_MOST_VALUES], features[ALIGN_MOST_VALUES];
+
+    multiply_transposed(space->shapes, dimensions, columns, mean, waveform);
+    for (int j = 0; j < columns; j++)
+        waveform[j] += space->centre[j] - alignment->baselines[j / samples];
+    for (int j = 0; j < columns; j++)
+        slope[j] =
+            (waveform[j + (j % samples < samples - 1)] - waveform[j - (j % samples > 0)]) / 2;
+
+    project(space, waveform, 0, columns, features);
+    add_outer(covariance, SIZE * SIZE, features, features, dimensions);
+    const double shape_variance = SHAPE * SHAPE * dot(features, features, dimensions);
+    for (size_t j = 0; j < (size_t)dimensions; j++)
+        covariance[j * (dimensions + 1)] += shape_variance;
+
+    const double lag = TIMING * alignment->width;
+    project(space, slope, 0, columns, features);
+    add_outer(covariance, lag * lag, features, features, dimensions);
+
+    for (int first = 0; first < columns; first += samples) {
+        project(space, waveform, first, samples, features);
+        add_outer(covariance, GAIN * GAIN, features, features, dimensions);
+    }
+}

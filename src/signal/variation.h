@@ -1,0 +1,18 @@
+/* How one neuron's spikes differ from each other, besides by noise: in size, as in a burst; in the
+ * gain of each channel, as the electrode moves; and in timing. Differences of those kinds and
+ * sizes are no evidence of a second neuron. */
+#pragma once
+
+#include "signal/align.h"
+
+/* The linear maps between aligned waveforms and their features. */
+struct waveform_space {
+    const struct alignment *alignment;
+    int dimensions;
+    const double *centre;
+    const double *basis;  /* dimensions x columns: features = basis (waveform - centre) */
+    const double *shapes; /* the same shape: waveform = centre + shapes' features, nearly */
+};
+
+/* Adds the covariance of that variation about `mean`. The context is a waveform_space. */
+void variation_add(const void *context, const double *mean, double *covariance);
