@@ -15,7 +15,6 @@ enum {
     START_ITERATIONS = 20, /* of k-means before EM, which needs only a rough partition */
 };
 static const double RESTART_BUDGET = 4e9; /* multiply-adds */
-static const double FREEDOM = 5;
 
 struct problem {
     struct points *points;
@@ -45,7 +44,7 @@ static int count_runs(const struct cluster_settings *settings, const struct matr
 }
 
 /* One pass about the origin gives both moments, as the rows are roughly centred. */
-static bool measure_variance(struct points *points, double *variance, sieve_error *error)
+bool cluster_variance(struct points *points, double *variance, sieve_error *error)
 {
     const int dimensions = points->host.columns;
     AUTO(pool) pool = {0};
@@ -115,10 +114,12 @@ static bool run_once(const struct problem *problem, struct random random, struct
 {
     const struct cluster_settings *settings = problem->settings;
     const bool kmeans = settings->method == CLUSTER_KMEANS;
-    *mixture = (struct mixture){.count = settings->k,
-                                .dimensions = problem->points->host.columns,
-                                .covariance = kmeans ? COVARIANCE_SPHERICAL : settings->covariance,
-                                .freedom = settings->method == CLUSTER_TMIX ? FREEDOM : 0};
+    *mixture =
+        (struct mixture){.count = settings->k,
+                         .dimensions = problem->points->host.columns,
+                         .covariance = kmeans ? COVARIANCE_SPHERICAL : settings->covariance,
+                         .epochs = 1,
+                         .freedom = settings->method == CLUSTER_TMIX ? settings->freedom : 0};
     TRY(mixture_allocate(mixture, error));
 
     const double began = clock_seconds();
@@ -147,16 +148,14 @@ bool cluster_fit(struct points *points, const struct cluster_settings *settings,
     struct problem problem = {points, settings, observer, 0, report};
     *report = (struct cluster_report){.runs = count_runs(settings, &points->host)};
     TRY(require_distinct_rows(&points->host, settings->k, error));
-    TRY(measure_variance(points, &problem.variance, error));
+    TRY(cluster_variance(points, &problem.variance, error));
 
     for (int run = 0; run < report->runs; run++) {
         AUTO(mixture) candidate = {0};
         struct outcome outcome;
         TRY(run_once(&problem, random_start(seed, run), &candidate, &outcome, error));
         if (run == 0 || is_better(settings->method, outcome.objective, report->outcome.objective)) {
-            const struct mixture worse = *mixture;
-            *mixture = candidate;
-            candidate = worse;
+            mixture_move(&candidate, mixture);
             report->outcome = outcome;
         }
     }

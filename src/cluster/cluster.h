@@ -15,5 +15,8 @@ bool cluster_fit(struct points *points, const struct cluster_settings *settings,
                  const sieve_observer *observer, struct mixture *mixture,
                  struct cluster_report *report, sieve_error *error);
 
+/* The mean variance of the columns, or 1 if they have none: the scale of tolerances and floors. */
+bool cluster_variance(struct points *points, double *variance, sieve_error *error);
+
 /* A rough count of a fit's multiply-adds, for choosing a device. */
 double cluster_work(const struct cluster_settings *settings, int64_t rows, int dimensions);

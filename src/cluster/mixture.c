@@ -2,7 +2,6 @@
 
 #include "base/algebra.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,6 +12,11 @@ bool mixture_allocate(struct mixture *mixture, sieve_error *error)
     mixture->weights = TAKE(pool, double, count);
     mixture->means = TAKE(pool, double, count * mixture->dimensions);
     mixture->covariances = TAKE(pool, double, count *mixture_matrix_size(mixture));
+    mixture->edges = TAKE(pool, double, mixture->epochs - 1);
+    mixture->paths = mixture->epochs == 1
+                         ? mixture->means
+                         : TAKE(pool, double, count * mixture->epochs * mixture->dimensions);
+    mixture->presence = TAKE(pool, double, count * mixture->epochs);
     mixture->factors = TAKE(pool, double, count *mixture_matrix_size(mixture));
     mixture->offsets = TAKE(pool, double, count);
     return pool_check(pool, error);
@@ -21,6 +25,67 @@ bool mixture_allocate(struct mixture *mixture, sieve_error *error)
 void mixture_free(struct mixture *mixture)
 {
     pool_free(&mixture->pool);
+}
+
+void mixture_move(struct mixture *from, struct mixture *to)
+{
+    mixture_free(to);
+    *to = *from;
+    *from = (struct mixture){0};
+}
+
+void mixture_copy_component(const struct mixture *from, int source, struct mixture *to, int target)
+{
+    const int64_t size = mixture_matrix_size(from);
+    const bool same_epochs = from->epochs == to->epochs;
+    to->weights[target] = from->weights[source];
+    to->offsets[target] = from->offsets[source];
+    copy(mixture_mean(to, target), mixture_mean(from, source), from->dimensions);
+    copy(mixture_covariance(to, target), mixture_covariance(from, source), size);
+    copy(mixture_factor(to, target), mixture_factor(from, source), size);
+    for (int epoch = 0; epoch < to->epochs; epoch++) {
+        copy(mixture_path(to, target, epoch),
+             same_epochs ? mixture_path(from, source, epoch) : mixture_mean(from, source),
+             from->dimensions);
+        mixture_presence(to, target)[epoch] =
+            same_epochs ? mixture_presence(from, source)[epoch] : 0;
+    }
+}
+
+bool mixture_reshape(struct mixture *mixture, int count, int epochs, sieve_error *error)
+{
+    AUTO(mixture)
+    reshaped = {count, mixture->dimensions, mixture->covariance, epochs,
+                .freedom = mixture->freedom};
+    TRY(mixture_allocate(&reshaped, error));
+    if (epochs == mixture->epochs)
+        copy(reshaped.edges, mixture->edges, epochs - 1);
+    for (int component = 0; component < smaller(count, mixture->count); component++)
+        mixture_copy_component(mixture, component, &reshaped, component);
+    mixture_move(&reshaped, mixture);
+    return true;
+}
+
+void mixture_remove(struct mixture *mixture, const bool *removed)
+{
+    int kept = 0;
+    for (int component = 0; component < mixture->count; component++)
+        if (!removed[component])
+            mixture_copy_component(mixture, component, mixture, kept++);
+    mixture->count = kept;
+}
+
+void mixture_pooled(const struct mixture *mixture, double *covariance)
+{
+    const int64_t size = mixture_matrix_size(mixture);
+    double total = 0;
+    clear(covariance, size);
+    for (int component = 0; component < mixture->count; component++) {
+        add_scaled(covariance, mixture->weights[component], mixture_covariance(mixture, component),
+                   size);
+        total += mixture->weights[component];
+    }
+    scale(covariance, 1 / total, size);
 }
 
 void mixture_make_spherical(struct mixture *mixture, double variance)
@@ -33,18 +98,6 @@ void mixture_make_spherical(struct mixture *mixture, double variance)
         mixture->weights[component] = 1.0 / mixture->count;
     }
     mixture_factorise(mixture);
-}
-
-/* Sums taken in float can leave a flat component's covariance just short of positive definite.
- * The smallest ridge that mends it is added. */
-static void factorise_full(const double *covariance, int dimensions, double *factor)
-{
-    double trace = DBL_MIN;
-    for (int j = 0; j < dimensions; j++)
-        trace += fabs(covariance[(size_t)j * (dimensions + 1)]);
-    double ridge = 0;
-    while (!inverse_cholesky(covariance, dimensions, ridge, factor) && isfinite(ridge))
-        ridge = ridge > 0 ? 10 * ridge : FLT_EPSILON * trace / dimensions;
 }
 
 /* The logarithm of the density at the mean, for a covariance of determinant 1. */
@@ -63,12 +116,12 @@ void mixture_factorise(struct mixture *mixture)
     const double peak = log_peak(mixture->freedom, dimensions);
     for (int component = 0; component < mixture->count; component++) {
         const double *covariance = mixture_covariance(mixture, component);
-        double *factor = mixture->factors + component * mixture_matrix_size(mixture);
+        double *factor = mixture_factor(mixture, component);
         if (mixture_is_diagonal(mixture))
             for (int j = 0; j < dimensions; j++)
                 factor[j] = 1 / sqrt(covariance[j]);
         else
-            factorise_full(covariance, dimensions, factor);
+            whitening_factor(covariance, dimensions, factor);
 
         double offset = log(mixture->weights[component]) + peak;
         for (int j = 0; j < dimensions; j++)
@@ -86,4 +139,22 @@ struct mixture_terms mixture_terms(const struct mixture *mixture)
                                   .means = mixture->means,
                                   .factors = mixture->factors,
                                   .offsets = mixture->offsets};
+}
+
+struct mixture_terms mixture_terms_at(const struct mixture *mixture, int epoch, double *means)
+{
+    struct mixture_terms terms = mixture_terms(mixture);
+    for (int component = 0; component < mixture->count; component++)
+        copy(means + (size_t)component * mixture->dimensions,
+             mixture_path(mixture, component, epoch), mixture->dimensions);
+    terms.means = means;
+    return terms;
+}
+
+int mixture_epoch(const struct mixture *mixture, double time)
+{
+    int epoch = 0;
+    for (int edge = 0; edge < mixture->epochs - 1; edge++)
+        epoch += time >= mixture->edges[edge];
+    return epoch;
 }

@@ -1,100 +1,86 @@
 #include "pipeline/apply.h"
 
 #include "base/algebra.h"
-#include "compute/block.h"
 #include "compute/device.h"
+#include "pipeline/labeller.h"
 
 #include <math.h>
 #include <omp.h>
-#include <string.h>
 
-/* Waveforms are summed chunk by chunk, and the chunks in order, whichever thread takes them. */
+/* Sums are taken chunk by chunk, and the chunks in order, whichever thread takes them. */
 enum { CHUNK_ROWS = 64 * BLOCK_ROWS };
 
-/* One thread's tools. */
-struct worker {
-    struct projector *projector;
-    struct scorer *scorer;
-    struct matrix rows;
-    float *unit_shares; /* (units + 1) x BLOCK_ROWS */
-    double *row, *sums; /* sums: units x columns, of centred waveforms */
+struct job {
+    struct source raw;
+    const double *times;
+    bool has_features;
+    sieve_result *result;
 };
 
-static struct worker take_worker(struct pool *pool, const struct model *model,
-                                 const struct compute_settings *compute)
-{
-    const int columns = model_columns(model);
-    const int64_t units = model->unit_count;
-    const struct mixture_terms terms = mixture_terms(&model->mixture);
-    return (struct worker){.projector = model->basis ? projector_create(pool, compute, model->basis,
-                                                                        terms.dimensions, columns)
-                                                     : NULL,
-                           .scorer = scorer_create(pool, compute, &terms),
-                           .rows = matrix_take(pool, BLOCK_ROWS, columns, model->precision),
-                           .unit_shares = TAKE(pool, float, (units + 1) * BLOCK_ROWS),
-                           .row = TAKE(pool, double, columns),
-                           .sums = TAKE(pool, double, units *columns)};
-}
+/* One thread's tools, and its sums over a chunk. */
+struct worker {
+    struct labeller labeller;
+    double *row;
+    double *waveforms; /* units x columns */
+    double *expected;  /* units */
+};
 
-/* A unit's probability is the sum of its components' responsibilities. */
-static void choose_units(const struct model *model, const struct block_scores *scores, int count,
-                         float *shares, int32_t *labels, float *probabilities)
+static void sum_block(struct worker *worker, const struct job *job, int64_t first, int count)
 {
-    memset(shares, 0, sizeof *shares * BLOCK_ROWS * (model->unit_count + 1));
-    for (int64_t component = 0; component < model->mixture.count; component++) {
-        float *share = shares + (int64_t)model->units[component] * BLOCK_ROWS;
+    const struct model *model = &job->result->model;
+    const int32_t *labels = job->result->labels + first;
+    for (int64_t unit = 1; unit <= model->unit_count; unit++) {
+        const float *shares = worker->labeller.shares + unit * BLOCK_ROWS;
+        float sum = 0;
+#pragma omp simd reduction(+ : sum)
         for (int i = 0; i < count; i++)
-            share[i] += scores->responsibilities[component * BLOCK_ROWS + i];
+            sum += shares[i];
+        worker->expected[unit - 1] += sum;
     }
-    memset(labels, 0, sizeof *labels * count);
-    memset(probabilities, 0, sizeof *probabilities * count);
-    for (int32_t unit = 1; unit <= model->unit_count; unit++)
-        for (int i = 0; i < count; i++) {
-            const float share = shares[(int64_t)unit * BLOCK_ROWS + i];
-            labels[i] = share > probabilities[i] ? unit : labels[i];
-            probabilities[i] = share > probabilities[i] ? share : probabilities[i];
-        }
-}
-
-static void sort_block(struct worker *worker, const struct source *source, int64_t first, int count,
-                       sieve_result *result)
-{
-    const struct model *model = &result->model;
-    const struct matrix rows = matrix_slice(&worker->rows, 0, count);
-    const struct matrix features = matrix_slice(&result->features, first, count);
-    source->read(source, first, model->centre, &rows);
-    if (model->basis)
-        projector_run(worker->projector, &rows, &features);
-    else
-        source->read(source, first, NULL, &features); /* reported in the input's coordinates */
-    const struct block_scores scores = scorer_run(worker->scorer, model->basis ? &features : &rows);
-    int32_t *labels = result->labels + first;
-    choose_units(model, &scores, count, worker->unit_shares, labels, result->probabilities + first);
-
+    const struct matrix one = {worker->row, 1, job->raw.columns, PRECISION_DOUBLE};
     for (int i = 0; model->kind == KIND_WAVEFORMS && i < count; i++) {
         if (labels[i] == 0)
             continue;
-        matrix_get_row(&rows, i, worker->row);
-        add_scaled(worker->sums + (int64_t)(labels[i] - 1) * rows.columns, 1, worker->row,
-                   rows.columns);
+        job->raw.read(&job->raw, first + i, NULL, &one);
+        add_scaled(worker->waveforms + (int64_t)(labels[i] - 1) * one.columns, 1, worker->row,
+                   one.columns);
     }
 }
 
-static void sort_all(struct worker *workers, int threads, const struct source *source,
-                     const sieve_observer *observer, sieve_result *result)
+static void sort_block(struct worker *worker, const struct job *job, int64_t first, int count)
 {
-    const int64_t size = (int64_t)result->model.unit_count * source->columns;
+    sieve_result *result = job->result;
+    const struct matrix features = matrix_slice(&result->features, first, count);
+    if (!job->has_features)
+        labeller_extract(&worker->labeller, &job->raw, first, &features);
+    labeller_label(&worker->labeller, &features, job->times ? job->times + first : NULL,
+                   result->labels + first, result->probabilities + first);
+    sum_block(worker, job, first, count);
+    /* Rows that are their own features are reported as they came, not centred. */
+    if (!result->model.basis && result->model.kind == KIND_FEATURES)
+        job->raw.read(&job->raw, first, NULL, &features);
+}
+
+static void sort_all(struct worker *workers, int threads, const struct job *job,
+                     const sieve_observer *observer)
+{
+    sieve_result *result = job->result;
+    const int64_t units = result->model.unit_count, rows = job->raw.rows;
 #pragma omp parallel for ordered schedule(dynamic) num_threads(threads)
-    for (int64_t chunk = 0; chunk < source->rows; chunk += CHUNK_ROWS) {
+    for (int64_t chunk = 0; chunk < rows; chunk += CHUNK_ROWS) {
         struct worker *worker = &workers[omp_get_thread_num()];
-        const int64_t end = smaller(chunk + CHUNK_ROWS, source->rows);
-        memset(worker->sums, 0, (size_t)size * sizeof *worker->sums);
+        const int64_t end = smaller(chunk + CHUNK_ROWS, rows);
+        clear(worker->waveforms, units * job->raw.columns);
+        clear(worker->expected, units);
         for (int64_t first = chunk; first < end; first += BLOCK_ROWS)
-            sort_block(worker, source, first, (int)smaller(BLOCK_ROWS, end - first), result);
+            sort_block(worker, job, first, (int)smaller(BLOCK_ROWS, end - first));
 #pragma omp ordered
-        add_scaled(result->templates, 1, worker->sums, size);
+        {
+            add_scaled(result->templates, 1, worker->waveforms, units * job->raw.columns);
+            add_scaled(result->expected, 1, worker->expected, units);
+        }
         if (omp_get_thread_num() == 0)
-            observer_progress(observer, "sorting", (double)end / (double)source->rows);
+            observer_progress(observer, "sorting", (double)end / (double)rows);
     }
 }
 
@@ -103,6 +89,7 @@ static void describe_units(sieve_result *result)
 {
     const struct model *model = &result->model;
     const int columns = model_columns(model);
+    const bool waveforms = model->kind == KIND_WAVEFORMS;
     for (int64_t spike = 0; spike < result->features.rows; spike++)
         if (result->labels[spike] > 0)
             result->units[result->labels[spike] - 1].spikes++;
@@ -110,35 +97,56 @@ static void describe_units(sieve_result *result)
         sieve_unit *unit = &result->units[index];
         double *template = result->templates + (int64_t)index * columns;
         unit->number = index + 1;
-        if (model->kind == KIND_FEATURES) {
-            model_unit_centre(model, unit->number, template);
-        } else if (unit->spikes > 0) {
+        if (waveforms && unit->spikes > 0)
             scale(template, 1 / (double)unit->spikes, columns);
-            add_scaled(template, 1, model->centre, columns);
+        else
+            model_unit_centre(model, unit->number, template);
+        for (int j = 0; j < columns; j++) {
+            const double baseline = waveforms ? model->alignment.baselines[j / model->samples] : 0;
+            unit->amplitude = fmax(unit->amplitude, fabs(template[j] - baseline));
         }
-        for (int j = 0; j < columns; j++)
-            unit->amplitude = fmax(unit->amplitude, fabs(template[j]));
     }
 }
 
-bool apply_model(const struct source *source, const struct compute_settings *compute,
+static bool take_arrays(const struct source *raw, sieve_result *result, sieve_error *error)
+{
+    const struct model *model = &result->model;
+    const int64_t units = model->unit_count;
+    struct pool *pool = &result->pool;
+    if (!result->features.values)
+        result->features =
+            matrix_take(pool, raw->rows, model->mixture.dimensions, model->precision);
+    result->labels = TAKE(pool, int32_t, raw->rows);
+    result->probabilities = TAKE(pool, float, raw->rows);
+    result->units = TAKE(pool, sieve_unit, units);
+    result->templates = TAKE(pool, double, units * raw->columns);
+    result->expected = TAKE(pool, double, units);
+    return pool_check(pool, error);
+}
+
+bool apply_model(const struct dataset *dataset, const struct compute_settings *compute,
                  const sieve_observer *observer, sieve_result *result, sieve_error *error)
 {
     const struct model *model = &result->model;
-    result->labels = TAKE(&result->pool, int32_t, source->rows);
-    result->probabilities = TAKE(&result->pool, float, source->rows);
-    result->units = TAKE(&result->pool, sieve_unit, model->unit_count);
-    result->templates = TAKE(&result->pool, double, (int64_t)model->unit_count * source->columns);
-    TRY(pool_check(&result->pool, error));
-
-    const int threads = (int)smaller(compute_threads(compute), source->rows / CHUNK_ROWS + 1);
+    const bool own_history =
+        model->mixture.epochs > 1 && model->fingerprint == dataset_fingerprint(dataset);
     AUTO(pool) pool = {0};
+    const struct job job = {.raw = rows_source(&dataset->rows),
+                            .times = own_history ? model_times(model, dataset, &pool) : NULL,
+                            .has_features = result->features.values && !result->on_gpu,
+                            .result = result};
+    TRY(take_arrays(&job.raw, result, error));
+
+    const int threads = (int)smaller(compute_threads(compute), job.raw.rows / CHUNK_ROWS + 1);
+    const int64_t units = model->unit_count;
     struct worker *workers = TAKE(&pool, struct worker, threads);
     for (int thread = 0; workers && thread < threads; thread++)
-        workers[thread] = take_worker(&pool, model, compute);
+        workers[thread] = (struct worker){
+            labeller_take(&pool, compute, model), TAKE(&pool, double, job.raw.columns),
+            TAKE(&pool, double, units *job.raw.columns), TAKE(&pool, double, units)};
     TRY(pool_check(&pool, error));
 
-    sort_all(workers, threads, source, observer, result);
+    sort_all(workers, threads, &job, observer);
     describe_units(result);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "pipeline/model.h"
 
 #include "base/algebra.h"
+#include "base/random.h"
 
 #include <string.h>
 
@@ -8,6 +9,39 @@ void model_free(struct model *model)
 {
     mixture_free(&model->mixture);
     pool_free(&model->pool);
+}
+
+/* Rows are read as floats, so that the same values saved as another type are the same dataset. */
+uint64_t dataset_fingerprint(const struct dataset *dataset)
+{
+    enum { PROBES = 256, PROBED_SAMPLES = 8 };
+    struct rows corner = dataset->rows;
+    corner.channels = 1;
+    corner.samples = (int)smaller(corner.samples, PROBED_SAMPLES);
+    const struct source source = rows_source(&corner);
+    struct random hash = random_start(source.rows, 0);
+    for (int64_t probe = 0; probe < smaller(PROBES, source.rows); probe++) {
+        const int64_t row = probe * source.rows / smaller(PROBES, source.rows);
+        uint32_t bits[PROBED_SAMPLES] = {0};
+        float values[PROBED_SAMPLES] = {0};
+        source.read(&source, row, NULL,
+                    &(struct matrix){values, 1, corner.samples, PRECISION_SINGLE});
+        memcpy(bits, values, sizeof bits);
+        for (int i = 0; i < PROBED_SAMPLES; i++)
+            hash = random_start(hash.state, bits[i]);
+    }
+    return hash.state;
+}
+
+const double *model_times(const struct model *model, const struct dataset *dataset,
+                          struct pool *pool)
+{
+    if (model->clock == CLOCK_SECONDS)
+        return dataset->times;
+    double *numbers = TAKE(pool, double, dataset->rows.count);
+    for (int64_t row = 0; numbers && row < dataset->rows.count; row++)
+        numbers[row] = (double)row;
+    return numbers;
 }
 
 void model_project(const struct model *model, int dimensions, const double *row, double *features)
@@ -20,7 +54,6 @@ void model_project(const struct model *model, int dimensions, const double *row,
     }
 }
 
-/* The basis of features is orthonormal, so its transpose leads back. */
 void model_unit_centre(const struct model *model, int32_t unit, double *row)
 {
     const struct mixture *mixture = &model->mixture;
@@ -34,7 +67,7 @@ void model_unit_centre(const struct model *model, int32_t unit, double *row)
         if (!model->basis)
             add_scaled(row, weight, mean, columns);
         for (int i = 0; model->basis && i < mixture->dimensions; i++)
-            add_scaled(row, weight * mean[i], model->basis + (size_t)i * columns, columns);
+            add_scaled(row, weight * mean[i], model->shapes + (size_t)i * columns, columns);
         total += weight;
     }
     scale(row, total > 0 ? 1 / total : 0, columns);

@@ -2,19 +2,32 @@
 #pragma once
 
 #include "cluster/mixture.h"
+#include "io/reader.h"
+#include "signal/align.h"
+
+/* What a drifting mixture's epochs are measured in. */
+enum model_clock { CLOCK_SECONDS, CLOCK_ROWS };
 
 struct model {
     enum input_kind kind;
     int channels, samples;
     enum precision precision;
 
+    struct alignment alignment; /* of waveforms */
+
     /* features = basis (row - centre). Without a basis, the centred row is its own features. */
     double *centre; /* channels x samples */
     double *basis;  /* mixture.dimensions x (channels x samples), or NULL */
+    double *shapes; /* like the basis, and leading back: row = centre + shapes' features, nearly */
 
     struct mixture mixture;
     int unit_count;
-    int32_t *units; /* the unit that each component belongs to, from 1 */
+    int32_t *units;  /* the unit that each component belongs to, from 1 */
+    double far_away; /* a row this far from every component, squared, gets no unit. 0: none does */
+
+    /* The mixture's history is that of one dataset. To any other, its final state applies. */
+    enum model_clock clock;
+    uint64_t fingerprint;
 
     struct pool pool;
 };
@@ -26,7 +39,14 @@ static inline int model_columns(const struct model *model)
 
 void model_free(struct model *model);
 
-/* A row's features. */
+/* Tells a dataset from any other, by its size and a sample of its rows. */
+uint64_t dataset_fingerprint(const struct dataset *dataset);
+
+/* The dataset's times on the model's clock, or NULL if it has none. They may be made in `pool`. */
+const double *model_times(const struct model *model, const struct dataset *dataset,
+                          struct pool *pool);
+
+/* A row's features, without alignment. */
 void model_project(const struct model *model, int dimensions, const double *row, double *features);
 
 /* The weighted mean of a unit's components, in the input's coordinates. */

@@ -17,6 +17,7 @@ bool result_rank_units(sieve_result *result, sieve_error *error)
     const int64_t columns = model_columns(model);
     int32_t *new_numbers = TAKE(&result->pool, int32_t, model->unit_count + 1);
     double *templates = TAKE(&result->pool, double, model->unit_count *columns);
+    double *expected = TAKE(&result->pool, double, model->unit_count);
     TRY(pool_check(&result->pool, error));
 
     qsort(result->units, model->unit_count, sizeof *result->units, by_falling_amplitude);
@@ -24,10 +25,12 @@ bool result_rank_units(sieve_result *result, sieve_error *error)
         sieve_unit *unit = &result->units[rank];
         memcpy(templates + rank * columns, result->templates + (unit->number - 1) * columns,
                (size_t)columns * sizeof *templates);
+        expected[rank] = result->expected[unit->number - 1];
         new_numbers[unit->number] = rank + 1;
         unit->number = rank + 1;
     }
     result->templates = templates;
+    result->expected = expected;
     for (int component = 0; component < model->mixture.count; component++)
         model->units[component] = new_numbers[model->units[component]];
     for (int64_t spike = 0; spike < result->features.rows; spike++)

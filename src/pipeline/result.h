@@ -18,6 +18,7 @@ struct sieve_result {
     /* Per unit, in the order of their numbers. */
     sieve_unit *units;
     double *templates; /* units x (channels x samples) */
+    double *expected;  /* the sum of the unit's probability over all the spikes */
 
     /* How it went. */
     struct pca pca;

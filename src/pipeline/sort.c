@@ -1,6 +1,7 @@
 /* Offline sorting: read, fit, apply, write. */
 #include "pipeline/apply.h"
 #include "pipeline/fit.h"
+#include "pipeline/resolve.h"
 #include "pipeline/result_files.h"
 
 #include <stdlib.h>
@@ -26,17 +27,17 @@ static bool claim_folder(const sieve_settings *settings, bool replace, struct fo
     return folder_begin(settings->output.dir, replace, inputs, folder, error);
 }
 
-static bool sort_dataset(const struct dataset *dataset, sieve_settings *settings,
+static bool sort_dataset(struct dataset *dataset, sieve_settings *settings,
                          const sieve_observer *observer, sieve_result *result, sieve_error *error)
 {
-    if (!fit_model(dataset, settings, observer, result, error)) {
+    if (!resolve_settings(dataset, settings, observer, error) ||
+        !fit_model(dataset, settings, observer, result, error)) {
         if (error->status == SIEVE_BAD_INPUT)
             error_prefix(error, "%s", dataset->name);
         return false;
     }
     const double began = clock_seconds();
-    const struct source source = rows_source(&dataset->rows);
-    TRY(apply_model(&source, &settings->compute, observer, result, error));
+    TRY(apply_model(dataset, &settings->compute, observer, result, error));
     if (settings->cluster.init != INIT_GIVEN)
         TRY(result_rank_units(result, error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;

@@ -1,0 +1,12 @@
+/* Telling the rows that have neighbours from the lone ones, such as artefacts, before anything is
+ * fitted. One percent of large artefacts would otherwise take most principal components and most
+ * of k-means++'s seeds. */
+#pragma once
+
+#include "base/random.h"
+#include "compute/operations.h"
+
+/* Lists, in order, the rows that have others within a few times the usual distance. `kept` has
+ * room for all the rows. */
+bool crowd_find(struct device *device, const struct matrix *rows, struct random *random,
+                int64_t *kept, int64_t *count, sieve_error *error);

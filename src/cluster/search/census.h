@@ -1,0 +1,25 @@
+/* Which rows each component has, and how much it is needed. With r the responsibilities: */
+#pragma once
+
+#include "cluster/mixture.h"
+
+struct members {
+    const int64_t *rows; /* rising */
+    int64_t count;
+};
+
+struct census {
+    float *distances; /* per row: its squared distance from its component */
+    uint8_t *epochs;  /* per row */
+
+    struct members *members; /* per component: the rows for which its r is the largest */
+    double *losses;          /* per component: the sum of -log(1 - r), the cost of removing it */
+    double *overlaps;        /* k x k: the sum of r_a r_b over the rows where those two lead */
+
+    struct pool pool;
+};
+
+/* Replaces an earlier census. */
+bool census_take(const struct mixture *mixture, const struct matrix *rows, const double *times,
+                 const struct compute_settings *compute, struct census *census, sieve_error *error);
+void census_free(struct census *census);

@@ -1,0 +1,74 @@
+#include "cluster/search/sample.h"
+
+#include "base/select.h"
+#include "cluster/crowd.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Rows are sampled in runs, which keep the short intervals that show a refractory period. */
+enum { MOST_ROWS = 1 << 16, RUN = 64 };
+
+static int by_time(const void *left, const void *right, void *context)
+{
+    const double *times = context;
+    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    if (times[a] != times[b])
+        return times[a] < times[b] ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+/* Nearly the shortest interval, so that a few repeated timestamps do not hide it. */
+static double measure_dead_time(const double *times, int64_t count, float *intervals)
+{
+    for (int64_t i = 1; i < count; i++)
+        intervals[i - 1] = (float)(times[i] - times[i - 1]);
+    return select_quantile(intervals, count - 1, 0.002);
+}
+
+bool sample_rows(const struct search_input *input, struct search *search, struct pool *pool,
+                 sieve_error *error)
+{
+    const struct matrix *all = &input->rows;
+    int64_t count = smaller(all->rows, MOST_ROWS);
+    AUTO(pool) scratch = {0};
+    int64_t *chosen = TAKE(&scratch, int64_t, count), *kept = TAKE(&scratch, int64_t, count);
+    float *intervals = TAKE(&scratch, float, count);
+    double *times = input->times ? TAKE(pool, double, count) : NULL;
+    search->rows = matrix_take(pool, count, all->columns, all->precision);
+    TRY(pool_check(&scratch, error) && pool_check(pool, error));
+
+    for (int64_t i = 0; i < count; i++)
+        chosen[i] = (i - i % RUN) * all->rows / count + i % RUN;
+    if (times)
+        qsort_r(chosen, count, sizeof *chosen, by_time, (void *)input->times);
+    matrix_gather(all, chosen, &search->rows);
+
+    TRY(crowd_find(search->cpu, &search->rows, &search->random, kept, &count, error));
+    for (int64_t i = 0; i < count; i++)
+        chosen[i] = chosen[kept[i]];
+    search->rows.rows = count;
+    matrix_gather(all, chosen, &search->rows);
+
+    for (int64_t i = 0; times && i < count; i++)
+        times[i] = input->times[chosen[i]];
+    search->times = times;
+    search->timed = times && input->times_are_seconds;
+    search->dead_time = times ? measure_dead_time(times, count, intervals) : 0;
+    return true;
+}
+
+bool sample_divide_time(struct search *search, sieve_error *error)
+{
+    const int64_t rows = search->rows.rows;
+    const int wanted = (int)fmin(sqrt((double)rows) / 8, MOST_EPOCHS);
+    int epochs = 1;
+    for (int64_t row = 1; row < rows; row++)
+        if (row * wanted >= epochs * rows && search->times[row] > search->times[row - 1])
+            search->epoch_starts[epochs++] = row;
+    search->epoch_starts[epochs] = rows;
+    TRY(mixture_reshape(&search->mixture, search->mixture.count, epochs, error));
+    for (int epoch = 1; epoch < epochs; epoch++)
+        search->mixture.edges[epoch - 1] = search->times[search->epoch_starts[epoch]];
+    return true;
+}
