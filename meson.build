@@ -19,7 +19,6 @@ add_project_arguments(
 includes = include_directories('src')
 libraries = [
   compiler.find_library('m'),
-  compiler.find_library('csv'),
   dependency('dl'),
   dependency('jansson'),
   dependency('openblas'),
