@@ -26,7 +26,8 @@ void *pool_take(struct pool *pool, int64_t count, size_t size);
 #define TAKE(pool, type, count) ((type *)pool_take(pool, count, sizeof(type)))
 
 /* A formatted string that the pool owns. */
-char *pool_print(struct pool *pool, const char *format, ...) __attribute__((format(printf, 2, 3)));
+char *pool_print(struct pool *pool, const char *format, ...)
+    __attribute__((format(printf, 2, 3), nonnull));
 
 bool pool_check(const struct pool *pool, sieve_error *error);
 void pool_free(struct pool *pool);
