@@ -3,6 +3,7 @@
 
 #include <getopt.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct option_entry {
@@ -81,7 +82,21 @@ static unsigned flag_of(int code)
     return 0;
 }
 
-/* Spaces may stand around the =, as they do in a file. */
+static bool set_unquoted(sieve_settings *settings, const char *key, const char *value,
+                         sieve_error *error)
+{
+    const size_t length = strlen(value);
+    if (length < 2 || value[0] != '"' || value[length - 1] != '"')
+        return sieve_settings_set(settings, key, value, error);
+    char *inside = strndup(value + 1, length - 2);
+    if (!inside)
+        *error = (sieve_error){SIEVE_NO_MEMORY, "out of memory"};
+    const bool set = inside && sieve_settings_set(settings, key, inside, error);
+    free(inside);
+    return set;
+}
+
+/* Spaces may stand around the =, and quotes around the value, as they do in a file. */
 static bool assign(const struct command *command, const char *assignment, sieve_settings *settings,
                    sieve_error *error)
 {
@@ -94,7 +109,7 @@ static bool assign(const struct command *command, const char *assignment, sieve_
         length--;
     char key[128];
     snprintf(key, sizeof key, "%.*s", length, assignment);
-    return sieve_settings_set(settings, key, equals + 1 + strspn(equals + 1, " "), error);
+    return set_unquoted(settings, key, equals + 1 + strspn(equals + 1, " "), error);
 }
 
 static bool take_operand(const struct command *command, const char *operand,
