@@ -6,7 +6,9 @@
  *
  * Its name follows from the destination's, so the next run clears what a killed one left. Only
  * files with a result's names are ever deleted, and never recursively. */
+#include "base/settings_table.h"
 #include "io/destination.h"
+#include "io/interrupt.h"
 #include "io/npy.h"
 
 #include <errno.h>
@@ -118,6 +120,19 @@ static void copy_permissions(const char *from, const char *to)
     chmod(to, (status.st_mode | S_IRWXU) & ALLPERMS & ~(same_group ? 0 : S_IRWXG));
 }
 
+/* Also called on an interrupt. */
+static void delete_workspace(const void *context)
+{
+    const struct folder *folder = context;
+    if (folder->lock) {
+        delete_result(folder->staging);
+        delete_result(folder->retired);
+        unlink(folder->lock_path);
+    }
+    if (folder->workspace)
+        rmdir(folder->workspace);
+}
+
 static bool open_workspace(struct folder *folder, sieve_error *error)
 {
     if (folder->lock)
@@ -136,6 +151,7 @@ static bool open_workspace(struct folder *folder, sieve_error *error)
     folder->workspace = workspace;
     if (!take_lock(folder, workspace))
         return destination_failed(folder, error);
+    interrupt_watch(delete_workspace, folder);
     delete_result(folder->staging);
     delete_result(folder->retired);
     if (!make_directory(folder->staging))
@@ -153,6 +169,12 @@ bool folder_begin(const char *destination, bool replace, const char *const *inpu
     return destination_check(folder, inputs, error);
 }
 
+static bool fill_plainly(file_filler *fill, FILE *file, const void *content)
+{
+    USE_PLAIN_LOCALE;
+    return fill(file, content);
+}
+
 bool folder_write(struct folder *folder, const char *name, file_filler *fill, const void *content,
                   sieve_error *error)
 {
@@ -165,7 +187,7 @@ bool folder_write(struct folder *folder, const char *name, file_filler *fill, co
     if (!file)
         return destination_failed(folder, error);
 
-    const bool filled = fill(file, content);
+    const bool filled = fill_plainly(fill, file, content);
     bool written = fflush(file) == 0 && !ferror(file) && flush(fileno(file));
     if (!written)
         destination_failed(folder, error);
@@ -228,14 +250,13 @@ static bool move_folder(const struct folder *folder, struct directory staging)
 
 static void close_workspace(struct folder *folder)
 {
+    HOLD_INTERRUPTS;
+    interrupt_unwatch(folder);
+    delete_workspace(folder);
     if (folder->lock) {
-        delete_result(folder->staging);
-        delete_result(folder->retired);
-        unlink(folder->lock_path);
         fclose(folder->lock);
+        rmdir(folder->workspace); /* NFS keeps a trace of a deleted file until it is closed */
     }
-    if (folder->workspace)
-        rmdir(folder->workspace);
     folder->lock = NULL;
     folder->workspace = NULL;
 }
@@ -243,6 +264,7 @@ static void close_workspace(struct folder *folder)
 bool folder_commit(struct folder *folder, sieve_error *error)
 {
     TRY(open_workspace(folder, error));
+    HOLD_INTERRUPTS;
     TRY(destination_check(folder, NULL, error)); /* it may have changed during the work */
     AUTO(directory) staging = directory_open(folder->staging);
     if (staging.descriptor < 0 || !flush(staging.descriptor) ||

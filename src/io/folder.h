@@ -24,7 +24,8 @@ bool folder_begin(const char *destination, bool replace, const char *const *inpu
                   struct folder *folder, sieve_error *error);
 
 /* Creates the file `name` and has `fill` write it. Stream errors are caught here, so `fill` need
- * not check its writes; it returns false only if it ran out of memory. */
+ * not check its writes; it returns false only if it ran out of memory. It runs in the "C" locale.
+ */
 typedef bool file_filler(FILE *file, const void *content);
 bool folder_write(struct folder *folder, const char *name, file_filler *fill, const void *content,
                   sieve_error *error);

@@ -4,6 +4,7 @@ sources += files(
   'destination.c',
   'finite.c',
   'folder.c',
+  'interrupt.c',
   'layout.c',
   'npy.c',
   'reader.c',

@@ -88,6 +88,10 @@ settings = ctypes.c_void_p(library.sieve_settings_create(error))
 assert library.sieve_settings_load(settings, b"in.prm", error)
 assert library.sieve_settings_set(settings, b"simulate.noise", b"2.5", error)
 assert library.sieve_simulate(settings, False, None, error)
+for setting in b"input.path=out/waveforms.npy", b"cluster.k=2", b"output.dir=sorted":
+    assert library.sieve_settings_set(settings, *setting.split(b"="), error)
+library.sieve_sort.restype = ctypes.c_void_p
+assert library.sieve_sort(settings, False, None, error)
 assert locale.localeconv()["decimal_point"] == ","
 """
 
@@ -100,6 +104,14 @@ def test_numbers_ignore_the_locale_of_a_host_program(program, tmp_path):
     host = [sys.executable, "-c", HOST_WITH_DECIMAL_COMMA, program.parent / "libspikesieve.so"]
     subprocess.run(host, cwd=tmp_path, env={**os.environ, "LOCPATH": str(tmp_path)}, check=True)
     assert "noise = 2.5;\n    drift = 0.25;" in (tmp_path / "out" / "run.prm").read_text()
+    for name in "spikes.csv", "units.csv":
+        header, *lines = (tmp_path / "sorted" / name).read_text().splitlines()
+        assert {line.count(",") for line in lines} == {header.count(",")}
+
+
+def test_a_value_after_s_may_keep_its_quotes(run, tmp_path):
+    run("simulate", "-s", 'simulate.kind = "blobs"', "-s", 'output.dir="out"', cwd=tmp_path)
+    assert 'kind = "blobs";' in (tmp_path / "out" / "run.prm").read_text()
 
 
 NUMBERS = st.integers(-(2**53), 2**53) | st.floats(allow_nan=False, allow_infinity=False)

@@ -69,38 +69,64 @@ static void write_result(const char *destination, bool replace)
     assert_succeeds(folder_commit(&folder, &error), error);
 }
 
-static void be_killed_while_writing(const char *destination)
+static void be_killed_while_writing(const char *destination, int number)
 {
     const pid_t child = fork();
     if (child == 0) {
         sieve_error error;
         struct folder folder = {0};
+        signal(number, SIG_DFL);
         if (stage(destination, true, &folder, &error) &&
             folder_write(&folder, "units.csv", fill_text, "", &error))
-            raise(SIGKILL);
+            raise(number);
         _exit(1);
     }
     int status = 0;
     assert_true(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
+    assert_int_equal(WTERMSIG(status), number);
 }
 
 static void a_killed_run_leaves_no_result_and_blocks_nothing(void **state)
 {
     (void)state;
-    be_killed_while_writing("out");
+    be_killed_while_writing("out", SIGKILL);
     assert_int_equal(count_paths("*"), 0);
     write_result("out", false);
-    be_killed_while_writing("out");
+    be_killed_while_writing("out", SIGKILL);
     assert_int_equal(count_paths("out/*"), 1);
     write_result("out", true);
     assert_int_equal(count_paths("out/*"), 1);
     assert_int_equal(count_paths(WORKSPACE_PREFIX "*"), 0);
 }
 
+static void an_interrupted_run_leaves_only_the_earlier_result(void **state)
+{
+    (void)state;
+    write_result("out", false);
+    const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
+    for (int i = 0; i < LENGTH(numbers); i++) {
+        be_killed_while_writing("out", numbers[i]);
+        assert_int_equal(count_paths("out/*"), 1);
+        assert_int_equal(count_paths(WORKSPACE_PREFIX "*"), 0);
+    }
+}
+
+static void the_hosts_signal_handling_is_kept(void **state)
+{
+    (void)state;
+    const sighandler_t hangup = signal(SIGHUP, SIG_IGN), interrupt = signal(SIGINT, SIG_DFL);
+    sieve_error error;
+    AUTO(folder) folder = {0};
+    assert_succeeds(stage("out", false, &folder, &error), error);
+    raise(SIGHUP);
+    assert_succeeds(folder_commit(&folder, &error), error);
+    assert_true(signal(SIGHUP, hangup) == SIG_IGN && signal(SIGINT, interrupt) == SIG_DFL);
+}
+
 static void half_moved_files_block_nothing(void **state)
 {
     (void)state;
-    be_killed_while_writing(".");
+    be_killed_while_writing(".", SIGKILL);
     touch(MOVING_MARK);
     touch("labels.npy");
     write_result(".", false);
@@ -145,6 +171,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_killed_run_leaves_no_result_and_blocks_nothing),
+        SCRATCH_TEST(an_interrupted_run_leaves_only_the_earlier_result),
+        SCRATCH_TEST(the_hosts_signal_handling_is_kept),
         SCRATCH_TEST(half_moved_files_block_nothing),
         SCRATCH_TEST(notes_added_during_the_run_are_kept),
         SCRATCH_TEST(an_array_reads_back),
