@@ -7,6 +7,7 @@ subdir('io')
 subdir('signal')
 subdir('pca')
 subdir('cluster')
+subdir('quality')
 subdir('simulate')
 subdir('pipeline')
 

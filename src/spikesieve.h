@@ -74,10 +74,24 @@ SIEVE_API bool sieve_keys_visit(const char *topic,
 
 typedef struct sieve_result sieve_result;
 
+typedef enum sieve_verdict { SIEVE_NOISE, SIEVE_MULTI_UNIT, SIEVE_GOOD } sieve_verdict;
+
+/* "noise", "multi-unit" or "good". */
+SIEVE_API const char *sieve_verdict_name(sieve_verdict verdict);
+
+/* docs/quality.md defines the measures. One that is undefined is NaN. The strings are constants. */
 typedef struct sieve_unit {
     int32_t number; /* from 1 */
     int64_t spikes;
     double amplitude; /* the mean waveform's largest magnitude, in the input's units */
+    double rate;      /* Hz */
+    double snr;
+    const char *noise_source; /* of the SNR: "recording", "residuals" or "none" */
+    double isolation_distance, l_ratio;
+    double isi_violation_ratio, presence_ratio;
+    double false_positives, misses; /* shares, as the model estimates them */
+    sieve_verdict verdict;
+    const char *reason; /* a few words on why it is not good, or NULL */
 } sieve_unit;
 
 /* Sorts input.path ("-" is stdin) and writes the result into output.dir, whole or not at all. An

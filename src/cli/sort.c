@@ -1,6 +1,15 @@
 #include "cli/cli.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+static void print_measure(const char *format, double value)
+{
+    char text[32] = "-";
+    if (!isnan(value))
+        snprintf(text, sizeof text, format, value);
+    printf(" %9s", text);
+}
 
 static void print_units(const sieve_result *result)
 {
@@ -8,15 +17,22 @@ static void print_units(const sieve_result *result)
     int64_t spikes = 0, assigned = 0;
     const sieve_unit *units = sieve_result_units(result, &count);
     sieve_result_labels(result, &spikes);
-    printf("%4s %12s %7s %11s\n", "unit", "spikes", "share", "amplitude");
+    printf("%4s %9s %9s %9s %9s %9s %9s %9s  %s\n", "unit", "spikes", "rate", "amplitude", "SNR",
+           "ISI ratio", "false", "missed", "verdict");
     for (const sieve_unit *unit = units; unit < units + count; unit++) {
-        printf("%4" PRId32 " %12" PRId64 " %6.1f%% %11.5g\n", unit->number, unit->spikes,
-               spikes > 0 ? 100.0 * unit->spikes / spikes : 0, unit->amplitude);
+        printf("%4" PRId32 " %9" PRId64, unit->number, unit->spikes);
+        print_measure("%.2f", unit->rate);
+        print_measure("%.4g", unit->amplitude);
+        print_measure("%.1f", unit->snr);
+        print_measure("%.2f", unit->isi_violation_ratio);
+        print_measure("%.1f%%", 100 * unit->false_positives);
+        print_measure("%.1f%%", 100 * unit->misses);
+        printf("  %s%s%s\n", sieve_verdict_name(unit->verdict), unit->reason ? ": " : "",
+               unit->reason ? unit->reason : "");
         assigned += unit->spikes;
     }
     if (assigned < spikes)
-        printf("%4s %12" PRId64 " %6.1f%%\n", "none", spikes - assigned,
-               100.0 * (spikes - assigned) / spikes);
+        printf("%4s %9" PRId64 "\n", "none", spikes - assigned);
 }
 
 static bool run(const struct request *request, sieve_error *error)

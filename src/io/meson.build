@@ -12,5 +12,6 @@ sources += files(
   'text_heading.c',
   'text_line.c',
   'text_number.c',
+  'text_print.c',
   'text_survey.c',
 )

@@ -1,5 +1,6 @@
 sources += files(
   'apply.c',
+  'assess.c',
   'fit.c',
   'json.c',
   'labeller.c',

@@ -1,5 +1,6 @@
 #include "pipeline/result_files.h"
 
+#include "io/text_print.h"
 #include "pipeline/json.h"
 
 #include <inttypes.h>
@@ -9,16 +10,32 @@ struct spike_table {
     const struct dataset *dataset;
 };
 
+static char *print_spike(char *to, const struct spike_table *table, int64_t row)
+{
+    to = print_integer(to, row);
+    *to++ = ',';
+    if (table->dataset->times)
+        to = print_seconds(to, table->dataset->times[row]);
+    *to++ = ',';
+    to = print_integer(to, table->result->labels[row]);
+    *to++ = ',';
+    to = print_fixed(to, table->result->probabilities[row], 4);
+    *to++ = '\n';
+    return to;
+}
+
 static bool write_spikes(FILE *file, const void *content)
 {
+    enum { LINES = 512, LONGEST_LINE = 4 * (PRINT_MOST_BYTES + 1) };
     const struct spike_table *table = content;
-    const sieve_result *result = table->result;
+    const int64_t rows = table->result->features.rows;
+    char text[LINES * LONGEST_LINE];
     fputs("row,timestamp,unit,probability\n", file);
-    for (int64_t row = 0; row < result->features.rows; row++) {
-        fprintf(file, "%" PRId64 ",", row);
-        if (table->dataset->times)
-            fprintf(file, "%.15g", table->dataset->times[row]);
-        fprintf(file, ",%d,%.4f\n", result->labels[row], result->probabilities[row]);
+    for (int64_t first = 0; first < rows; first += LINES) {
+        char *end = text;
+        for (int64_t row = first; row < smaller(first + LINES, rows); row++)
+            end = print_spike(end, table, row);
+        fwrite(text, 1, (size_t)(end - text), file);
     }
     return true;
 }
@@ -26,10 +43,16 @@ static bool write_spikes(FILE *file, const void *content)
 static bool write_units(FILE *file, const void *content)
 {
     const sieve_result *result = content;
-    fputs("unit,count,amplitude\n", file);
+    fputs("unit,count,rate,amplitude,snr,noise_source,isolation_distance,l_ratio,"
+          "isi_violation_ratio,presence_ratio,false_positives,misses,verdict\n",
+          file);
     for (int index = 0; index < result->model.unit_count; index++) {
         const sieve_unit *unit = &result->units[index];
-        fprintf(file, "%d,%" PRId64 ",%.6g\n", unit->number, unit->spikes, unit->amplitude);
+        fprintf(file, "%d,%" PRId64 ",%.6g,%.6g,%.6g,%s,%.6g,%.6g,%.6g,%.6g,%.6f,%.6f,%s\n",
+                unit->number, unit->spikes, unit->rate, unit->amplitude, unit->snr,
+                unit->noise_source, unit->isolation_distance, unit->l_ratio,
+                unit->isi_violation_ratio, unit->presence_ratio, unit->false_positives,
+                unit->misses, sieve_verdict_name(unit->verdict));
     }
     return true;
 }

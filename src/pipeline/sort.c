@@ -1,5 +1,6 @@
 /* Offline sorting: read, fit, apply, write. */
 #include "pipeline/apply.h"
+#include "pipeline/assess.h"
 #include "pipeline/fit.h"
 #include "pipeline/resolve.h"
 #include "pipeline/result_files.h"
@@ -41,7 +42,7 @@ static bool sort_dataset(struct dataset *dataset, sieve_settings *settings,
     if (settings->cluster.init != INIT_GIVEN)
         TRY(result_rank_units(result, error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;
-    return true;
+    return assess_units(dataset, &settings->compute, result, error);
 }
 
 static bool sort_file(sieve_settings settings, bool replace, const sieve_observer *observer,

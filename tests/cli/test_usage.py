@@ -63,10 +63,10 @@ def test_an_input_may_start_with_a_dash(run, tmp_path):
 
 
 def test_the_closing_table(sort):
-    assert [line.split() for line in sort(POINTS, TWO_MEANS).stdout.splitlines()] == [
-        ["unit", "spikes", "share", "amplitude"],
-        ["1", "3", "60.0%", "52"],
-        ["2", "2", "40.0%", "2"],
+    assert [" ".join(line.split()) for line in sort(POINTS, TWO_MEANS).stdout.splitlines()] == [
+        "unit spikes rate amplitude SNR ISI ratio false missed verdict",
+        "1 3 - 52 - - 0.0% 0.0% noise: too few spikes",
+        "2 2 - 2 - - 0.0% 0.0% noise: too few spikes",
     ]
 
 

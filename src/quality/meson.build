@@ -1,0 +1,9 @@
+sources += files(
+  'chi_square.c',
+  'isolation.c',
+  'quality.c',
+  'spreads.c',
+  'trains.c',
+  'verdict.c',
+  'waveforms.c',
+)
