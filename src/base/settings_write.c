@@ -103,12 +103,21 @@ static void write_key(const struct key *key, const struct sieve_settings *settin
     fputs(dot && !same_group(key, key + 1) ? ";\n};\n" : ";\n", file);
 }
 
+static bool bears_on_sort(const struct key *key, const struct sieve_settings *settings)
+{
+    const bool fits = key_is_in(key, "seed") || key_is_in(key, "align") || key_is_in(key, "pca") ||
+                      key_is_in(key, "cluster");
+    if (fits)
+        return !settings->input.model;
+    return !key_is_in(key, "output") && !key_is_in(key, "simulate") && !key_is_in(key, "compare");
+}
+
 void settings_write(const struct sieve_settings *settings, FILE *file)
 {
     USE_PLAIN_LOCALE;
     fputs("# To repeat this sort: spikesieve sort -p THIS_FILE -o DIR\n", file);
     for (const struct key *key = KEYS; key->name; key++)
-        if (!key_is_in(key, "output") && !key_is_in(key, "simulate"))
+        if (bears_on_sort(key, settings))
             write_key(key, settings, file);
 }
 

@@ -12,12 +12,13 @@ enum option_flag {
     OPTION_OUTPUT = 1 << 2,
     OPTION_FORCE = 1 << 3,
     OPTION_MARKDOWN = 1 << 4,
+    OPTION_MODEL = 1 << 5,
     OPTIONS_OF_A_RUN = OPTION_PRM | OPTION_SET | OPTION_OUTPUT | OPTION_FORCE,
 };
 
 /* A command line, understood. */
 struct request {
-    sieve_settings *settings; /* the defaults, then each -p, then each -s and -o */
+    sieve_settings *settings; /* the defaults, then each -p, then each -s, -m and -o */
     const char *operand;      /* or NULL */
     unsigned given;           /* of option_flag */
     bool help;

@@ -13,6 +13,7 @@ static const struct option_entry {
 } OPTIONS[] = {
     {OPTION_PRM, 'p', "prm", "FILE.prm", "read settings from a file"},
     {OPTION_SET, 's', "set", "KEY=VALUE", "set one key, over any file; may be repeated"},
+    {OPTION_MODEL, 'm', "model", "MODEL", "apply a model.json, or a result folder's, and fit none"},
     {OPTION_OUTPUT, 'o', "output", "DIR", "the result folder, which must be new or empty"},
     {OPTION_FORCE, 0, "force", NULL, "replace an earlier result in DIR (never anything else)"},
     {OPTION_MARKDOWN, 0, "markdown", NULL, "print the reference page"},
@@ -160,10 +161,11 @@ static bool apply(const struct command *command, int count, char **arguments, en
          (code = getopt_long(count, arguments, grammar.letters, grammar.names, NULL)) != -1;) {
         if (flag_of(code) != flag)
             continue;
+        const char *key = flag == OPTION_MODEL ? "input.model" : "output.dir";
         const bool applied = flag == OPTION_PRM ? sieve_settings_load(settings, optarg, error)
                              : flag == OPTION_SET
                                  ? assign(command, optarg, settings, error)
-                                 : sieve_settings_set(settings, "output.dir", optarg, error);
+                                 : sieve_settings_set(settings, key, optarg, error);
         if (!applied)
             return false;
     }
@@ -178,5 +180,6 @@ bool request_parse(const struct command *command, int count, char **arguments,
     return request->help ||
            (apply(command, count, arguments, OPTION_PRM, request->settings, error) &&
             apply(command, count, arguments, OPTION_SET, request->settings, error) &&
+            apply(command, count, arguments, OPTION_MODEL, request->settings, error) &&
             apply(command, count, arguments, OPTION_OUTPUT, request->settings, error));
 }

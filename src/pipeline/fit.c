@@ -181,6 +181,8 @@ bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
     result->processor = pool_print(&result->pool, "%s", opened.device->name);
     settings->compute.device = result->on_gpu ? DEVICE_GPU : DEVICE_CPU;
     const struct fit fit = {dataset, settings, observer, opened.device, result};
+    if (rows->count == 0 && settings->cluster.k == AUTOMATIC)
+        return model_make_empty(&result->model, error);
 
     const double began = clock_seconds();
     observer_progress(observer, "PCA", 0);

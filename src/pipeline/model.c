@@ -11,6 +11,18 @@ void model_free(struct model *model)
     pool_free(&model->pool);
 }
 
+bool model_make_empty(struct model *model, sieve_error *error)
+{
+    model->alignment = (struct alignment){.channels = model->channels,
+                                          .samples = model->samples,
+                                          .baselines = TAKE(&model->pool, double, model->channels),
+                                          .polarity = POLARITY_BOTH};
+    model->centre = TAKE(&model->pool, double, model_columns(model));
+    model->mixture = (struct mixture){
+        .dimensions = model_columns(model), .covariance = COVARIANCE_DIAGONAL, .epochs = 1};
+    return pool_check(&model->pool, error) && mixture_allocate(&model->mixture, error);
+}
+
 /* Rows are read as floats, so that the same values saved as another type are the same dataset. */
 uint64_t dataset_fingerprint(const struct dataset *dataset)
 {

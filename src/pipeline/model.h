@@ -39,6 +39,9 @@ static inline int model_columns(const struct model *model)
 
 void model_free(struct model *model);
 
+/* Completes a model that has only its first four fields, as what no spikes teach: no units. */
+bool model_make_empty(struct model *model, sieve_error *error);
+
 /* Tells a dataset from any other, by its size and a sample of its rows. */
 uint64_t dataset_fingerprint(const struct dataset *dataset);
 
@@ -54,3 +57,6 @@ void model_unit_centre(const struct model *model, int32_t unit, double *row);
 
 /* Writes model.json; a file_filler. */
 bool model_write(FILE *file, const void *content);
+
+/* Fills a zeroed model from a model.json, ready to apply. Errors name the file and the field. */
+bool model_read(const char *path, struct model *model, sieve_error *error);

@@ -83,22 +83,24 @@ static bool write_summary(FILE *file, const void *content)
 {
     const sieve_result *result = content;
     const struct outcome *outcome = &result->clustering.outcome;
+    const bool fitted = result->clustering.runs > 0;
     const char *qr = result->pca.qr == QR_CHOLESKY ? "cholesky" : "householder";
-    return json_write(json_pack("{s:s, s:s, s:I, s:i, s:i, s:b, s:f, s:o, s:s?, s:s, s:s, s:o}", //
-                                "spikesieve", SIEVE_VERSION,                                     //
-                                "version", SIEVE_VERSION,                                        //
-                                "spikes", (json_int_t)result->features.rows,                     //
-                                "units", result->model.unit_count,                               //
-                                "iterations", outcome->iterations,                               //
-                                "converged", outcome->converged,                                 //
-                                "objective", outcome->objective,                                 //
-                                "explained_variance_ratio",
-                                pack_explained_variance(&result->pca),    //
-                                "qr", result->pca.components ? qr : NULL, //
-                                "device", result->on_gpu ? "gpu" : "cpu", //
-                                "processor", result->processor,           //
-                                "seconds", pack_seconds(result)),
-                      file);
+    return json_write(
+        json_pack("{s:s, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:s?, s:s, s:s, s:o}",      //
+                  "spikesieve", SIEVE_VERSION,                                          //
+                  "version", SIEVE_VERSION,                                             //
+                  "spikes", (json_int_t)result->features.rows,                          //
+                  "units", result->model.unit_count,                                    //
+                  "iterations", outcome->iterations,                                    //
+                  "converged", fitted ? json_boolean(outcome->converged) : json_null(), //
+                  "objective", fitted ? json_real(outcome->objective) : json_null(),    //
+                  "explained_variance_ratio",
+                  pack_explained_variance(&result->pca),    //
+                  "qr", result->pca.components ? qr : NULL, //
+                  "device", result->on_gpu ? "gpu" : "cpu", //
+                  "processor", result->processor,           //
+                  "seconds", pack_seconds(result)),
+        file);
 }
 
 static bool write_arrays(const sieve_result *result, const double *times, struct folder *folder,

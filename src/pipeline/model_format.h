@@ -1,0 +1,18 @@
+/* What the writer and the reader of model.json agree on. docs/results.md describes the fields. */
+#pragma once
+
+#include "pipeline/json.h"
+#include "pipeline/model.h"
+
+#define MODEL_FORMAT "spikesieve model"
+enum { MODEL_FORMAT_VERSION = 1 };
+
+static const json_words KINDS = {[KIND_WAVEFORMS] = "waveforms", [KIND_FEATURES] = "features"};
+static const json_words PRECISIONS = {[PRECISION_SINGLE] = "single", [PRECISION_DOUBLE] = "double"};
+static const json_words CLOCKS = {[CLOCK_SECONDS] = "seconds", [CLOCK_ROWS] = "rows"};
+static const json_words POLARITIES = {
+    [POLARITY_NEGATIVE] = "negative", [POLARITY_POSITIVE] = "positive", [POLARITY_BOTH] = "both"};
+static const json_words COVARIANCES = {[COVARIANCE_FULL] = "full",
+                                       [COVARIANCE_DIAGONAL] = "diagonal",
+                                       [COVARIANCE_TIED] = "tied",
+                                       [COVARIANCE_SPHERICAL] = "spherical"};
