@@ -104,6 +104,50 @@ SIEVE_API void sieve_result_free(sieve_result *result);
 SIEVE_API const int32_t *sieve_result_labels(const sieve_result *result, int64_t *count);
 SIEVE_API const sieve_unit *sieve_result_units(const sieve_result *result, int *count);
 
+/* ---- Comparison ---- */
+
+typedef struct sieve_score {
+    double accuracy, recall, precision;
+} sieve_score;
+
+typedef struct sieve_true_unit {
+    int32_t number;
+    int32_t partner; /* the found unit that it is paired with, or 0 */
+    int64_t spikes;
+    int64_t missed, extra; /* its spikes that the partner lacks, and the partner's others */
+    sieve_score score;     /* all 0 without a partner */
+} sieve_true_unit;
+
+typedef enum sieve_match {
+    SIEVE_WELL_DETECTED,  /* paired, with an agreement of 0.8 or more */
+    SIEVE_DETECTED,       /* paired, with less */
+    SIEVE_PARTIAL,        /* unpaired, yet the best match of its nearest true unit */
+    SIEVE_REDUNDANT,      /* unpaired, and that unit has a better match */
+    SIEVE_FALSE_POSITIVE, /* no agreement reaches 0.2 */
+} sieve_match;
+
+typedef struct sieve_found_unit {
+    int32_t number;
+    int32_t nearest; /* its partner, else the true unit that it agrees with most, else 0 */
+    int64_t spikes;
+    double agreement; /* with that unit: the spikes in both over the spikes in either */
+    sieve_match match;
+    bool overmerged; /* whether it agrees by over 0.2 with several true units */
+} sieve_found_unit;
+
+typedef struct sieve_comparison {
+    bool by_rows;     /* else spikes were matched by their times */
+    sieve_score mean; /* over the true units */
+    int true_count, found_count;
+    const sieve_true_unit *true_units;
+    const sieve_found_unit *found_units;
+} sieve_comparison;
+
+/* Scores compare.sorting against compare.truth. */
+SIEVE_API sieve_comparison *sieve_compare(const sieve_settings *settings,
+                                          const sieve_observer *observer, sieve_error *error);
+SIEVE_API void sieve_comparison_free(sieve_comparison *comparison);
+
 /* ---- Simulation ---- */
 
 /* Writes the data that the simulate.* keys describe, with its truth, into output.dir. The folder is

@@ -98,6 +98,15 @@ struct simulate_settings {
     double spread;
 };
 
+enum compare_by { COMPARE_AUTO, COMPARE_ROWS, COMPARE_TIMES };
+
+struct compare_settings {
+    const char *sorting, *sorting_times, *truth, *truth_times;
+    enum compare_by by;
+    double window;
+    enum toggle curated;
+};
+
 /* A plain copy is a view: it may be changed freely, and is not freed. */
 struct sieve_settings {
     int64_t seed;
@@ -108,6 +117,7 @@ struct sieve_settings {
     struct cluster_settings cluster;
     struct compute_settings compute;
     struct simulate_settings simulate;
+    struct compare_settings compare;
     struct pool pool; /* owns the strings and tables */
 };
 

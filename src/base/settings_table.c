@@ -186,6 +186,26 @@ const struct key KEYS[] = {
     KEY(simulate.spread, "1", REAL(0, 1e9),
         .help = "Blobs: the standard deviation along each axis."),
 
+    KEY(compare.sorting, "", PATH,
+        .help = "The sorting to score: a folder, or a file of labels or of times and labels. The "
+                "same as SORTING."),
+    KEY(compare.truth, "", PATH,
+        .help = "What it is scored against, in any of the same forms. The same as TRUTH."),
+    KEY(compare.sorting_times, "", PATH,
+        .help = "A file with the time of each of the sorting's spikes, in seconds or, if all are "
+                "whole, in samples of `input.sample_rate`."),
+    KEY(compare.truth_times, "", PATH,
+        .help = "The same for the truth's spikes."),
+    KEY(compare.by, "auto",
+        CHOICE([COMPARE_AUTO] = "auto", [COMPARE_ROWS] = "rows", [COMPARE_TIMES] = "times"),
+        .help = "How spikes are matched. `auto` is `rows` where both sides have as many and no "
+                "times disagree, else `times`."),
+    KEY(compare.window, "0.0004", REAL(0, 0.1),
+        .help = "The most that the times of two matching spikes differ by, in seconds."),
+    KEY(compare.curated, "false", SWITCH,
+        .help = "Whether the spikes that the truth gives no unit are left out of the scores, as "
+                "suits a manual sorting."),
+
     {0},
 };
 /* clang-format on */

@@ -16,24 +16,26 @@ enum option_flag {
     OPTIONS_OF_A_RUN = OPTION_PRM | OPTION_SET | OPTION_OUTPUT | OPTION_FORCE,
 };
 
+enum { MOST_OPERANDS = 2 };
+
 /* A command line, understood. */
 struct request {
-    sieve_settings *settings; /* the defaults, then each -p, then each -s, -m and -o */
-    const char *operand;      /* or NULL */
-    unsigned given;           /* of option_flag */
+    sieve_settings *settings;            /* the defaults, then each -p, then each -s, -m and -o */
+    const char *operands[MOST_OPERANDS]; /* NULL where not given */
+    unsigned given;                      /* of option_flag */
     bool help;
     const sieve_observer *observer;
 };
 
 struct command {
     const char *name, *summary;
-    const char *operand; /* the name of its optional operand, or NULL if it takes none */
-    const char *details; /* for --help */
+    const char *operands[MOST_OPERANDS]; /* the names of those that it takes, all optional */
+    const char *details;                 /* for --help */
     unsigned options;
     bool (*run)(const struct request *request, sieve_error *error);
 };
 
-extern const struct command SORT_COMMAND, SIMULATE_COMMAND, SETTINGS_COMMAND;
+extern const struct command SORT_COMMAND, COMPARE_COMMAND, SIMULATE_COMMAND, SETTINGS_COMMAND;
 
 /* ---- options.c ---- */
 

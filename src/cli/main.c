@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
-static const struct command *const COMMANDS[] = {&SORT_COMMAND, &SIMULATE_COMMAND,
+static const struct command *const COMMANDS[] = {&SORT_COMMAND, &COMPARE_COMMAND, &SIMULATE_COMMAND,
                                                  &SETTINGS_COMMAND, NULL};
 
 static void print_help(FILE *file)

@@ -1,4 +1,5 @@
 program_sources = files(
+  'compare.c',
   'console.c',
   'main.c',
   'options.c',

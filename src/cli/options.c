@@ -38,8 +38,8 @@ bool usage_error(const struct command *command, sieve_error *error, const char *
 void command_print_help(const struct command *command)
 {
     printf("usage: spikesieve %s [OPTION]...", command->name);
-    if (command->operand)
-        printf(" [%s]", command->operand);
+    for (int i = 0; i < MOST_OPERANDS && command->operands[i]; i++)
+        printf(" [%s]", command->operands[i]);
     printf("\n\n%s\n\n", command->details);
     for (const struct option_entry *entry = OPTIONS; entry < OPTIONS + OPTION_COUNT; entry++) {
         if (!(command->options & entry->flag))
@@ -117,14 +117,20 @@ static bool take_operand(const struct command *command, const char *operand,
                          struct request *request, sieve_error *error)
 {
     const char *hint = strchr(operand, '=') ? " (each setting needs its own -s)" : "";
-    if (!command->operand)
+    if (!command->operands[0])
         return usage_error(command, error, "%s takes only options, not '%s'%s", command->name,
                            operand, hint);
-    if (request->operand)
-        return usage_error(command, error, "%s takes one %s, but was given '%s' and '%s'%s",
-                           command->name, command->operand, request->operand, operand, hint);
-    request->operand = operand;
-    return true;
+    for (int i = 0; i < MOST_OPERANDS && command->operands[i]; i++)
+        if (!request->operands[i]) {
+            request->operands[i] = operand;
+            return true;
+        }
+    if (command->operands[1])
+        return usage_error(command, error, "%s takes %s and %s, but was also given '%s'%s",
+                           command->name, command->operands[0], command->operands[1], operand,
+                           hint);
+    return usage_error(command, error, "%s takes one %s, but was given '%s' and '%s'%s",
+                       command->name, command->operands[0], request->operands[0], operand, hint);
 }
 
 /* Checks the whole line, and notes what it holds. */

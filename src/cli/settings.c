@@ -48,16 +48,16 @@ static void print_table_row(void *context, const sieve_key *key)
 static bool run(const struct request *request, sieve_error *error)
 {
     if (!(request->given & OPTION_MARKDOWN))
-        return sieve_keys_visit(request->operand, print_entry, NULL, error);
+        return sieve_keys_visit(request->operands[0], print_entry, NULL, error);
     char previous[TEXT_WIDTH] = "";
     fputs(PAGE_HEAD, stdout);
-    return sieve_keys_visit(request->operand, print_table_row, previous, error);
+    return sieve_keys_visit(request->operands[0], print_table_row, previous, error);
 }
 
 const struct command SETTINGS_COMMAND = {
     .name = "settings",
     .summary = "describe the settings",
-    .operand = "KEY or group",
+    .operands = {"KEY or group"},
     .details = "Prints each key with its default, its meaning and the values that it takes.\n\n"
                "  spikesieve settings cluster",
     .options = OPTION_MARKDOWN,

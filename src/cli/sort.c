@@ -37,8 +37,8 @@ static void print_units(const sieve_result *result)
 
 static bool run(const struct request *request, sieve_error *error)
 {
-    if (request->operand &&
-        !sieve_settings_set(request->settings, "input.path", request->operand, error))
+    if (request->operands[0] &&
+        !sieve_settings_set(request->settings, "input.path", request->operands[0], error))
         return false;
     sieve_result *result =
         sieve_sort(request->settings, request->given & OPTION_FORCE, request->observer, error);
@@ -53,7 +53,7 @@ static bool run(const struct request *request, sieve_error *error)
 const struct command SORT_COMMAND = {
     .name = "sort",
     .summary = "sort a file of spikes into units",
-    .operand = "INPUT",
+    .operands = {"INPUT"},
     .details =
         "Sorts the spikes in INPUT (.npy, delimited text or headerless binary; - is stdin),\n"
         "writes the result into DIR and prints a table of the units. A .prm file may name\n"

@@ -6,7 +6,7 @@
 
 enum { COLUMN_LIMIT = 65536 };
 
-enum purpose { READ_SPIKES, READ_TIMES, READ_TABLE };
+enum purpose { READ_SPIKES, READ_TIMES, READ_TABLE, READ_LABELS };
 
 struct reading {
     enum purpose purpose;
@@ -26,6 +26,10 @@ struct format {
 };
 
 extern const struct format npy_format, text_format, binary_format;
+
+/* Read settings->path into the dataset, and then settings->times, one for each of its rows. */
+bool reading_open(const struct reading *reading, sieve_error *error);
+bool reading_add_times(const struct reading *spikes, sieve_error *error);
 
 /* Refuses rows with no values or too many. */
 bool layout_check_size(int64_t channels, int64_t samples, sieve_error *error);

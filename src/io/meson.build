@@ -5,6 +5,7 @@ sources += files(
   'finite.c',
   'folder.c',
   'interrupt.c',
+  'labels.c',
   'layout.c',
   'npy.c',
   'reader.c',

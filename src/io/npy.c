@@ -125,7 +125,7 @@ static bool pad_shape(struct header *header, enum purpose purpose, sieve_error *
         shape[2] = header->rank == 2 ? shape[1] : 1;
         shape[1] = 1;
     }
-    if (purpose == READ_TIMES && shape[0] == 1) { /* a row vector */
+    if ((purpose == READ_TIMES || purpose == READ_LABELS) && shape[0] == 1) { /* a row vector */
         shape[0] = shape[2];
         shape[2] = 1;
     }

@@ -51,7 +51,7 @@ static bool read_contents(const struct reading *reading, sieve_error *error)
                     : "save it as one of them");
 }
 
-static bool read_file(const struct reading *reading, sieve_error *error)
+bool reading_open(const struct reading *reading, sieve_error *error)
 {
     const char *path = reading->settings->path;
     reading->dataset->name = strcmp(path, "-") == 0 ? "stdin" : path;
@@ -71,25 +71,25 @@ static bool copy_values(const struct rows *rows, struct pool *pool, struct matri
     return true;
 }
 
-static bool read_times(const struct reading *spikes, sieve_error *error)
+bool reading_add_times(const struct reading *spikes, sieve_error *error)
 {
     struct dataset *dataset = spikes->dataset;
     const struct input_settings settings = {.path = spikes->settings->times,
                                             .sample_rate = dataset->sample_rate};
     AUTO(dataset) file = {0};
-    TRY(read_file(&(struct reading){READ_TIMES, &settings, spikes->observer, &file}, error));
+    TRY(reading_open(&(struct reading){READ_TIMES, &settings, spikes->observer, &file}, error));
     const struct rows rows =
         file.times ? rows_packed(file.times, DTYPE_FLOAT64, file.rows.count, 1, 1) : file.rows;
     const int columns = rows.channels * rows.samples;
     if (columns != 1 && rows.count != 1)
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "%s: has %d columns; give input.times one column of seconds, with a decimal "
+                    "%s: has %d columns; give one column of seconds, with a decimal "
                     "point, or head one of them \"time\"",
                     file.name, columns);
     if (rows.count * columns != dataset->rows.count)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: holds %" PRId64 " times, but %s holds %" PRId64
-                    " spikes; give input.times one time for each spike",
+                    " spikes; give one time for each spike",
                     file.name, rows.count * columns, dataset->name, dataset->rows.count);
     struct matrix times;
     TRY(copy_values(&rows, &dataset->pool, &times, error));
@@ -102,8 +102,8 @@ bool dataset_open(const struct input_settings *settings, const sieve_observer *o
 {
     const struct reading reading = {READ_SPIKES, settings, observer, dataset};
     dataset->sample_rate = settings->sample_rate;
-    TRY(read_file(&reading, error));
-    return !settings->times || read_times(&reading, error);
+    TRY(reading_open(&reading, error));
+    return !settings->times || reading_add_times(&reading, error);
 }
 
 void dataset_free(struct dataset *dataset)
@@ -118,7 +118,7 @@ bool table_read(struct table_setting *table, struct pool *pool, sieve_error *err
         return true;
     const struct input_settings settings = {.path = table->path};
     AUTO(dataset) file = {0};
-    TRY(read_file(&(struct reading){READ_TABLE, &settings, NULL, &file}, error));
+    TRY(reading_open(&(struct reading){READ_TABLE, &settings, NULL, &file}, error));
     if (file.rows.count == 0 || file.rows.count > INT_MAX)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: has %" PRId64 " rows; a table needs 1 to %d",
                     file.name, file.rows.count, INT_MAX);

@@ -19,6 +19,7 @@ struct table {
     struct line_format format;
     enum role *roles;
     int columns;             /* of values */
+    int unit_column;         /* the first that is headed so, or -1 */
     int time_column;         /* or -1 */
     double ticks_per_second; /* of that column; 0 if it counts samples at an unknown rate */
 
@@ -107,6 +108,8 @@ static void assign_roles(struct table *table, double sample_rate)
         const enum role role = choose_role(table, column, name, next_or_empty(&cells, separator));
         table->roles[column] = role;
         table->columns += role == ROLE_VALUE;
+        if (table->unit_column < 0 && heading_is_unit(name))
+            table->unit_column = column;
         if (role == ROLE_TIME) {
             const double ticks = heading_ticks_per_second(name, sample_rate);
             table->time_column = column;
@@ -114,6 +117,15 @@ static void assign_roles(struct table *table, double sample_rate)
                 ticks != 1 ? ticks : heading_ticks_per_second(unit, sample_rate);
         }
     }
+}
+
+static void keep_units_only(struct table *table)
+{
+    for (int column = 0; column < table->format.width; column++)
+        if (table->roles[column] == ROLE_VALUE)
+            table->roles[column] = ROLE_IGNORED;
+    table->roles[table->unit_column] = ROLE_VALUE;
+    table->columns = 1;
 }
 
 /* Files that were joined end to end repeat their header. */
@@ -245,7 +257,7 @@ static bool read_text(const struct reading *reading, sieve_error *error)
     TRY(decode(contents, &pool, &text, error));
     text_take(&text, "\ufeff");
 
-    struct table table = {.time_column = -1};
+    struct table table = {.unit_column = -1, .time_column = -1};
     TRY(survey_text(text, &table.survey, error));
     TRY(layout_check_size(1, table.survey.width, error));
     const int width = (int)table.survey.width;
@@ -253,6 +265,8 @@ static bool read_text(const struct reading *reading, sieve_error *error)
     TRY(pool_check(&pool, error));
     table.format = (struct line_format){table.survey.dialect, width, table.roles};
     assign_roles(&table, reading->settings->sample_rate);
+    if (reading->purpose == READ_LABELS && table.unit_column >= 0)
+        keep_units_only(&table);
 
     TRY(read_rows(reading, &table, error));
     TRY(deliver(reading, &table, error));

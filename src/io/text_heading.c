@@ -55,16 +55,24 @@ static const struct unit *find_time(struct text letters)
     return NULL;
 }
 
+bool heading_is_unit(struct text name)
+{
+    static const char *const names[] = {"unit",      "units", "unitid", "cluster", "clusters",
+                                        "clusterid", "label", "labels", NULL};
+    char buffer[NAME_LIMIT];
+    return text_is_one_of(squeeze(name, buffer), names);
+}
+
 enum role heading_role(struct text name)
 {
-    static const char *const labels[] = {
-        "index", "idx",    "id",      "row",       "unnamed0", "spike",   "spikeid", "spikeindex",
-        "unit",  "unitid", "cluster", "clusterid", "label",    "channel", "date",    NULL};
+    static const char *const labels[] = {"index",    "idx",   "id",      "row",
+                                         "unnamed0", "spike", "spikeid", "spikeindex",
+                                         "channel",  "date",  NULL};
     char buffer[NAME_LIMIT];
     const struct text letters = squeeze(name, buffer);
     if (find_time(letters))
         return ROLE_TIME;
-    return text_is_one_of(letters, labels) ? ROLE_IGNORED : ROLE_VALUE;
+    return heading_is_unit(name) || text_is_one_of(letters, labels) ? ROLE_IGNORED : ROLE_VALUE;
 }
 
 double heading_ticks_per_second(struct text name, double sample_rate)

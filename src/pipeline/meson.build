@@ -1,6 +1,7 @@
 sources += files(
   'apply.c',
   'assess.c',
+  'compare.c',
   'fit.c',
   'given_model.c',
   'json.c',

@@ -1,6 +1,9 @@
 sources += files(
   'chi_square.c',
+  'compare.c',
+  'compare_spikes.c',
   'isolation.c',
+  'matching.c',
   'quality.c',
   'spreads.c',
   'trains.c',

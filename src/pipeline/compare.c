@@ -1,0 +1,131 @@
+/* Comparing two sortings: finding their files, and deciding how their spikes are matched. */
+#include "quality/compare.h"
+#include "io/labels.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* What the caller gets is the first member. */
+struct owned_comparison {
+    sieve_comparison comparison;
+    struct pool pool;
+};
+
+struct side {
+    struct labels file;
+    struct sorting sorting;
+};
+
+static void side_free(struct side *side)
+{
+    labels_free(&side->file);
+}
+
+/* A folder stands for its labels.npy, or else its truth.npy, and any times.npy. */
+static bool find_files(struct input_settings *files, struct pool *pool, sieve_error *error)
+{
+    const char *folder = files->path;
+    struct stat status;
+    if (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))
+        return true;
+    const char *labels = pool_print(pool, "%s/labels.npy", folder);
+    const char *truth = pool_print(pool, "%s/truth.npy", folder);
+    const char *times = pool_print(pool, "%s/times.npy", folder);
+    TRY(pool_check(pool, error));
+    files->path = access(labels, F_OK) == 0 ? labels : truth;
+    if (!files->times && access(times, F_OK) == 0)
+        files->times = times;
+    return access(files->path, F_OK) == 0 ||
+           FAIL(error, SIEVE_BAD_INPUT,
+                "%s: holds neither labels.npy nor truth.npy; name the file of labels", folder);
+}
+
+static bool read_side(struct input_settings files, const sieve_observer *observer,
+                      struct side *side, sieve_error *error)
+{
+    struct labels *file = &side->file;
+    TRY(find_files(&files, &file->dataset.pool, error) &&
+        labels_open(&files, observer, file, error));
+    side->sorting = (struct sorting){.name = file->dataset.name,
+                                     .spikes = file->dataset.rows.count,
+                                     .units = file->values,
+                                     .times = file->dataset.times};
+    return sorting_index_units(&side->sorting, &file->dataset.pool, error);
+}
+
+static bool check_times(const struct side *side, const char *key, sieve_error *error)
+{
+    if (!side->sorting.times)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: has no times to match its %" PRId64 " spikes by; give them as %s",
+                    side->sorting.name, side->sorting.spikes, key);
+    return !side->file.times_lack_rate ||
+           FAIL(error, SIEVE_BAD_SETTING,
+                "%s: the times are all whole numbers, as if in samples; set input.sample_rate (to "
+                "1 if they are seconds)",
+                side->sorting.name);
+}
+
+static bool choose_matching(const struct side *truth, const struct side *found,
+                            struct compare_settings *settings, sieve_error *error)
+{
+    const struct sorting *a = &found->sorting, *b = &truth->sorting;
+    if (settings->by == COMPARE_AUTO)
+        settings->by = sortings_share_rows(b, a, settings->window) ? COMPARE_ROWS : COMPARE_TIMES;
+    const bool possible =
+        settings->by == COMPARE_ROWS
+            ? a->spikes == b->spikes || FAIL(error, SIEVE_BAD_INPUT, "set compare.by = times")
+            : check_times(found, "compare.sorting_times", error) &&
+                  check_times(truth, "compare.truth_times", error);
+    if (!possible && a->spikes != b->spikes)
+        error_prefix(error, "%s has %" PRId64 " rows and %s has %" PRId64, a->name, a->spikes,
+                     b->name, b->spikes);
+    return possible;
+}
+
+static bool compare_files(const sieve_settings *settings, const sieve_observer *observer,
+                          struct owned_comparison *owned, sieve_error *error)
+{
+    struct compare_settings compare = settings->compare;
+    if (!compare.sorting || !compare.truth)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "name a sorting and the truth, or set compare.sorting and compare.truth");
+    const double rate = settings->input.sample_rate;
+    AUTO(side) found = {0};
+    AUTO(side) truth = {0};
+    TRY(read_side(
+        (struct input_settings){compare.sorting, compare.sorting_times, .sample_rate = rate},
+        observer, &found, error));
+    TRY(read_side((struct input_settings){compare.truth, compare.truth_times, .sample_rate = rate},
+                  observer, &truth, error));
+    if (truth.sorting.unit_count == 0)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: has no unit to score; units count from 1",
+                    truth.sorting.name);
+    return choose_matching(&truth, &found, &compare, error) &&
+           compare_sortings(&truth.sorting, &found.sorting, &compare, &owned->comparison,
+                            &owned->pool, error);
+}
+
+sieve_comparison *sieve_compare(const sieve_settings *settings, const sieve_observer *observer,
+                                sieve_error *error)
+{
+    struct owned_comparison *owned = calloc(1, sizeof *owned);
+    if (!owned) {
+        error_set(error, SIEVE_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    if (compare_files(settings, observer, owned, error))
+        return &owned->comparison;
+    sieve_comparison_free(&owned->comparison);
+    return NULL;
+}
+
+void sieve_comparison_free(sieve_comparison *comparison)
+{
+    struct owned_comparison *owned = (struct owned_comparison *)comparison;
+    if (owned)
+        pool_free(&owned->pool);
+    free(owned);
+}
