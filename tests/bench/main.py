@@ -1,12 +1,15 @@
-"""Measures speed beside other programs, and prints Markdown tables.
+"""Measures speed and accuracy beside other programs, and prints Markdown tables.
 
-Every module in this folder that defines `run()` is a topic.
+Every module in this folder that defines `run()` is a topic. Options after one topic's name go to
+that topic, as in `accuracy --help`.
 """
 
 import argparse
 import importlib
+import inspect
 import os
 import re
+import sys
 from pathlib import Path
 
 
@@ -20,7 +23,9 @@ def main() -> None:
     topics = find_topics()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("topic", nargs="*", help=f"{', '.join(topics)}; all by default")
-    chosen = parser.parse_args().topic or topics
+    words = sys.argv[1:]
+    options = words[1:] if len(words) > 1 and words[1].startswith("-") else []
+    chosen = parser.parse_args(words[:1] if options else words).topic or topics
     for topic in chosen:
         if topic not in topics:
             parser.error(f"there is no topic {topic}; choose from {', '.join(topics)}")
@@ -35,7 +40,9 @@ def main() -> None:
     modules = [importlib.import_module(topic) for topic in chosen]
     os.environ.update(pinned)
     for module in modules:
-        module.run()
+        if options and not inspect.signature(module.run).parameters:
+            parser.error(f"{module.__name__} takes no options")
+        module.run(*options)
 
 
 if __name__ == "__main__":

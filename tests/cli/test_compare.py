@@ -90,7 +90,10 @@ def test_crowded_times_equal_scipy(compare, seed, true_units, found_units):
     """So crowded that every unit agrees with many, and bursts are shorter than the window."""
     random = np.random.default_rng(seed)
     true_samples, samples = random.integers(0, 400, 150), random.integers(0, 400, 140)
-    truth, labels = random.integers(1, true_units + 1, 150), random.integers(0, found_units + 1, 140)
+    truth, labels = (
+        random.integers(1, true_units + 1, 150),
+        random.integers(0, found_units + 1, 140),
+    )
 
     def hits(a, b):
         near = np.abs(true_samples[truth == a, None] - samples[labels == b]) <= 10

@@ -140,7 +140,9 @@ def test_another_shape_is_refused(sort, fitted, shape):
 def test_settings_that_contradict_the_model_are_refused(sort, spikes, fitted):
     flat = spikes.waveforms.reshape(-1, 128)
     assert "2 x 64" in sort(flat, {"input.channels": 2}, "-m", fitted.path, status=1).stderr
-    assert "input.kind" in sort(flat, {"input.kind": "features"}, "-m", fitted.path, status=2).stderr
+    assert (
+        "input.kind" in sort(flat, {"input.kind": "features"}, "-m", fitted.path, status=2).stderr
+    )
 
 
 def test_an_applied_run_describes_itself(sort, spikes):
@@ -170,7 +172,9 @@ def test_no_rows_give_an_empty_result(sort, shape):
     assert result.summary["spikes"] == result.summary["units"] == result.model["units"] == 0
     assert len(result.labels) == len(result.features) == len(result.templates) == 0
     assert_same(result, sort(None, None, "-p", result.path / "run.prm"))
-    assert "has no units" in sort(np.ones((2, *shape[1:])), None, "-m", result.path, status=1).stderr
+    assert (
+        "has no units" in sort(np.ones((2, *shape[1:])), None, "-m", result.path, status=1).stderr
+    )
 
 
 @pytest.mark.parametrize(
