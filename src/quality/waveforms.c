@@ -108,8 +108,9 @@ static struct trace main_trace(const struct waveforms *waveforms, int unit)
     return best;
 }
 
-/* A spike is not a glitch of one sample, a plateau over most of the window, or an oscillation. A
- * lobe reaches half of the template's extreme, on the other side from the last one. */
+/* A spike is not a glitch of one sample, a plateau or an oscillation. A plateau fills most of the
+ * window, or was taken for the baseline, so that the window starts near the extreme. A lobe reaches
+ * half of the extreme, on the other side from the last one. */
 static bool is_misshapen(const struct trace *trace)
 {
     const double extreme = trace_at(trace, trace->top);
@@ -124,7 +125,8 @@ static bool is_misshapen(const struct trace *trace)
         if (i == trace->top - 1 || i == trace->top + 1)
             shoulder = fmax(shoulder, fabs(share));
     }
-    return shoulder < 0.15 || 2 * high > trace->samples || lobes > MOST_LOBES;
+    const bool plateau = 2 * high > trace->samples || trace_at(trace, 0) / extreme > 0.8;
+    return shoulder < 0.15 || plateau || lobes > MOST_LOBES;
 }
 
 static void measure_unit(const struct study *study, int index, struct evidence *evidence,

@@ -5,6 +5,7 @@ subdir('compute')
 subdir('io')
 subdir('pca')
 subdir('cluster')
+subdir('quality')
 
 foreach name, files : unit_tests
   unit_test = executable('test_' + name, files, dependencies: [core_dependency, cmocka])

@@ -1,0 +1,1 @@
+unit_tests += {'quality': files('test_quality.c')}
