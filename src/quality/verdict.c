@@ -10,6 +10,10 @@ static const double LEAST_CLEARANCE = 1.4;
 static const double MOST_ERRORS = 0.14;
 static const double MOST_VIOLATION_RATIO = 0.25;
 
+/* The model is held to less where the L-ratio doubts it. That alone condemns no unit, since it is
+ * also high for one that drifts through the places where others have been. */
+static const double HIGH_L_RATIO = 0.3, MOST_ERRORS_IN_DOUBT = 0.05;
+
 static const char *why_noise(const struct evidence *evidence, const sieve_unit *unit)
 {
     if (unit->spikes < FEWEST_SPIKES)
@@ -35,7 +39,8 @@ static const char *why_multi_unit(const struct evidence *evidence, const sieve_u
         return "at the threshold";
     if (least_violation_ratio(evidence, unit) > MOST_VIOLATION_RATIO)
         return "refractory violations";
-    return unit->false_positives + unit->misses > MOST_ERRORS ? "overlaps others" : NULL;
+    const double most_errors = unit->l_ratio > HIGH_L_RATIO ? MOST_ERRORS_IN_DOUBT : MOST_ERRORS;
+    return unit->false_positives + unit->misses > most_errors ? "overlaps others" : NULL;
 }
 
 void pass_verdict(const struct evidence *evidence, sieve_unit *unit)
