@@ -173,7 +173,7 @@ bool measure_isolation(const struct assessment *assessment, const struct spreads
                             .distances =
                                 TAKE(&pool, float, (blocks * BLOCK_ROWS * spreads->count))};
     struct worker *workers = take_workers(assessment, spreads, threads, &pool);
-    TRY(pool_check(&pool, error));
+    TRY(pool_check(&pool, error) && job.tallies);
 
     tail_table_fill(job.table, job.features.columns);
     run_waves(&job, workers, threads);
