@@ -1,19 +1,18 @@
 """How well the verdict `good` picks out the units that are truly well sorted.
 
-SPIKESIEVE_SETS names a folder of labelled sets. Each is a folder with waveforms.npy, truth.npy (a
-unit from 1 for each row, or 0 for background) and, where known, times.npy.
+The sets are those of the topic `accuracy`. Rows whose truth is 0 are background.
 """
 
+import argparse
 import csv
-import os
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from accuracy import open_set, simulate_sets
+from commands import spikesieve
 from passes import print_table
 
-PROGRAM = Path(__file__).resolve().parents[2] / "build" / "spikesieve"
 SEEDS = (1, 2, 3)
 WELL_SORTED = 0.8
 
@@ -21,11 +20,8 @@ WELL_SORTED = 0.8
 def count_units(folder: Path, seed: int) -> np.ndarray:
     """The units that are called good, well sorted, both, background, and good background."""
     with tempfile.TemporaryDirectory() as scratch:
-        out = Path(scratch) / "out"
-        command = [PROGRAM, "sort", folder / "waveforms.npy", "-o", out, "-s", f"seed={seed}"]
-        if (folder / "times.npy").exists():
-            command += ["-s", f"input.times={folder / 'times.npy'}"]
-        subprocess.run(list(map(str, command)), check=True, capture_output=True)
+        out, settings = Path(scratch), open_set(folder).settings | {"seed": seed}
+        spikesieve("sort", folder / "waveforms.npy", "-o", out, settings=settings)
         labels = np.load(out / "labels.npy")
         units = csv.DictReader((out / "units.csv").read_text().splitlines())
         good = np.array([unit["verdict"] == "good" for unit in units], bool)
@@ -47,13 +43,16 @@ def describe(name: str, counts: np.ndarray) -> list[str]:
     return [name, share(both, good), share(both, well), share(good_background, background)]
 
 
-def run() -> None:
-    sets = os.environ.get("SPIKESIEVE_SETS")
-    folders = sorted(path.parent for path in Path(sets).glob("*/truth.npy")) if sets else []
-    if not folders:
-        print("verdicts: skipped. Set SPIKESIEVE_SETS to a folder of labelled sets.")
-        return
-    counts = np.array([[count_units(folder, seed) for seed in SEEDS] for folder in folders])
+def run(*arguments: str) -> None:
+    parser = argparse.ArgumentParser("./dev bench verdicts", description=__doc__)
+    parser.add_argument("--sets", type=Path, help="a folder of sets; simulated ones by default")
+    given = parser.parse_args(arguments).sets
+    with tempfile.TemporaryDirectory() as scratch:
+        sets = given or simulate_sets(Path(scratch))
+        folders = sorted(path.parent for path in sets.glob("*/truth.npy"))
+        if not folders:
+            parser.error(f"no folder in {sets} holds a truth.npy")
+        counts = np.array([[count_units(folder, seed) for seed in SEEDS] for folder in folders])
     rows = [describe(f.name, own.sum(axis=0)) for f, own in zip(folders, counts, strict=True)]
     print_table(
         ["Set", "Good units well sorted", "Well sorted units good", "Background units good"],
