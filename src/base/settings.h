@@ -18,6 +18,7 @@ struct table_setting {
 
 enum input_format { FORMAT_AUTO, FORMAT_NPY, FORMAT_TEXT, FORMAT_BINARY };
 enum input_kind { KIND_AUTO, KIND_WAVEFORMS, KIND_FEATURES };
+enum input_layout { LAYOUT_AUTO, LAYOUT_SIDE_BY_SIDE, LAYOUT_INTERLEAVED };
 
 /* Here and below, a path that was not given is NULL. */
 struct input_settings {
@@ -26,6 +27,7 @@ struct input_settings {
     enum input_kind kind;
     enum dtype dtype;
     int channels, samples;
+    enum input_layout layout;
     double sample_rate;
 };
 

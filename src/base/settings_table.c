@@ -43,10 +43,16 @@ const struct key KEYS[] = {
     KEY(input.dtype, "auto", DTYPES,
         .help = "The type of the values in a `binary` file, which are little-endian."),
     KEY(input.channels, "auto", WHOLE(1, 4096), OR_AUTO,
-        .help = "Channels in a waveform, where the file does not say. A row is then channel after "
-                "channel."),
+        .help = "Channels in a waveform, where the file does not say. `auto` tells from the "
+                "waveforms."),
     KEY(input.samples, "auto", WHOLE(1, 100000), OR_AUTO,
         .help = "Samples on each channel of a waveform, where the file does not say."),
+    KEY(input.layout, "auto",
+        CHOICE([LAYOUT_AUTO] = "auto", [LAYOUT_SIDE_BY_SIDE] = "side_by_side",
+               [LAYOUT_INTERLEAVED] = "interleaved"),
+        .help = "Whether a row is channel after channel, or sample after sample. `auto` is "
+                "`side_by_side` given `input.channels` or `input.samples`, and otherwise tells "
+                "from the waveforms."),
     KEY(input.sample_rate, "auto", REAL(1, 1e7), OR_AUTO,
         .help = "Samples a second, where the file does not say."),
     KEY(input.times, "", PATH,

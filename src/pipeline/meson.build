@@ -11,6 +11,7 @@ sources += files(
   'model_read.c',
   'model_write.c',
   'resolve.c',
+  'resolve_layout.c',
   'result.c',
   'result_files.c',
   'sort.c',

@@ -1,27 +1,12 @@
 #include "pipeline/resolve.h"
 
-#include "base/observer.h"
 #include "cluster/search/search.h"
 #include "signal/align.h"
-#include "signal/layout.h"
 
 enum { MOST_AUTOMATIC_COMPONENTS = 20 };
 
 /* Features wider than this are reduced by PCA before the units are searched for. */
 enum { WIDEST_UNREDUCED = 64 };
-
-static bool resolve_kind(const struct dataset *dataset, struct input_settings *input,
-                         const sieve_observer *observer, sieve_error *error)
-{
-    if (input->kind != KIND_AUTO)
-        return true;
-    bool waveforms = false;
-    TRY(rows_are_waveforms(&dataset->rows, &waveforms, error));
-    input->kind = waveforms ? KIND_WAVEFORMS : KIND_FEATURES;
-    observer_note(observer, "%s: taken as %s (input.kind)", dataset->name,
-                  waveforms ? "waveforms" : "features, since the rows share no peak");
-    return true;
-}
 
 static bool resolve_start(int columns, struct cluster_settings *cluster, sieve_error *error)
 {
@@ -87,7 +72,7 @@ bool resolve_settings(struct dataset *dataset, struct sieve_settings *settings,
                       const sieve_observer *observer, sieve_error *error)
 {
     const int columns = dataset->rows.channels * dataset->rows.samples;
-    return resolve_kind(dataset, &settings->input, observer, error) &&
+    return resolve_layout(dataset, &settings->input, observer, error) &&
            resolve_start(columns, &settings->cluster, error) &&
            resolve_pca(&dataset->rows, settings, error) && check_widths(columns, settings, error);
 }
