@@ -79,19 +79,16 @@ static int by_time(const void *left, const void *right)
     return (a->time > b->time) - (a->time < b->time);
 }
 
-static struct event *order_events(const struct sorting *sorting, struct pool *pool)
+static void order_events(const struct sorting *sorting, struct event *events)
 {
-    struct event *events = TAKE(pool, struct event, sorting->spikes);
-    for (int64_t spike = 0; events && spike < sorting->spikes; spike++)
+    for (int64_t spike = 0; spike < sorting->spikes; spike++)
         events[spike] = (struct event){sorting->times[spike], sorting->units[spike]};
-    if (events)
-        qsort(events, (size_t)sorting->spikes, sizeof *events, by_time);
-    return events;
+    qsort(events, (size_t)sorting->spikes, sizeof *events, by_time);
 }
 
 struct sweep {
-    const struct event *real; /* the true spikes, in order */
-    int64_t first, end;       /* those within the window of the present found spike */
+    struct event *real; /* the true spikes, in order */
+    int64_t first, end; /* those within the window of the present found spike */
     int found_units;
     int64_t *unused;  /* by pair of units: the first true spike that the pair has not passed */
     int64_t *matched; /* by true unit: 1 + the last found spike that it took */
@@ -121,13 +118,15 @@ static bool count_times(const struct sorting *truth, const struct sorting *found
                         sieve_error *error)
 {
     AUTO(pool) pool = {0};
-    const struct event *events = order_events(found, &pool);
+    struct event *events = TAKE(&pool, struct event, found->spikes);
     struct sweep sweep = {
-        .real = order_events(truth, &pool),
+        .real = TAKE(&pool, struct event, truth->spikes),
         .found_units = found->unit_count,
         .unused = TAKE(&pool, int64_t, ((int64_t)truth->unit_count * found->unit_count)),
         .matched = TAKE(&pool, int64_t, truth->unit_count)};
     TRY(pool_check(&pool, error));
+    order_events(found, events);
+    order_events(truth, sweep.real);
 
     const double window = settings->window + ROUNDING;
     for (int64_t spike = 0; spike < found->spikes; spike++) {
