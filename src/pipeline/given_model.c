@@ -2,6 +2,7 @@
 
 #include "base/algebra.h"
 #include "base/observer.h"
+#include "pipeline/resolve.h"
 
 #include <math.h>
 #include <sys/stat.h>
@@ -41,44 +42,51 @@ static bool measure_misfit(const struct model *model, const struct rows *rows, d
     return true;
 }
 
-/* The same values in the model's shape, read channel after channel or sample after sample. */
-static struct rows reshaped(const struct model *model, struct rows rows, bool interleaved)
+static bool has_shape(const struct rows *rows, int channels, int samples)
 {
-    const int64_t inner = rows.sample_stride;
-    const int64_t run = interleaved ? model->channels : model->samples;
-    const int64_t outer = rows.channels > 1 ? rows.channel_stride : run * inner;
-    rows.channels = model->channels;
-    rows.samples = model->samples;
-    rows.channel_stride = interleaved ? inner : outer;
-    rows.sample_stride = interleaved ? outer : inner;
-    return rows;
+    return rows->channels == channels && rows->samples == samples;
 }
 
-/* Where the shape allows both orders, the one that brings the spikes nearer the units is right. */
-static bool arrange(const struct model *model, struct dataset *dataset, sieve_error *error)
+/* A flat or square row can be read in two orders. The right one brings the spikes nearer the units,
+ * which even a single spike shows. */
+static bool choose_order(const struct model *model, const struct dataset *dataset,
+                         struct input_settings *input, sieve_error *error)
 {
-    const struct rows stored = dataset->rows;
+    double least = INFINITY;
+    for (enum input_layout order = LAYOUT_SIDE_BY_SIDE; order <= LAYOUT_INTERLEAVED; order++) {
+        struct dataset view = *dataset;
+        struct input_settings trial = *input;
+        trial.layout = order;
+        double misfit = 0;
+        TRY(resolve_layout(&view, &trial, NULL, error) &&
+            measure_misfit(model, &view.rows, &misfit, error));
+        input->layout = misfit < least ? order : input->layout;
+        least = fmin(misfit, least);
+    }
+    return true;
+}
+
+static bool arrange(const struct model *model, struct dataset *dataset,
+                    struct input_settings *input, sieve_error *error)
+{
+    const struct rows *rows = &dataset->rows;
     const bool bare = !dataset->layout_known;
-    const bool flat = bare && stored.channels == 1 && stored.samples == model_columns(model);
-    const bool straight =
-        flat || (stored.channels == model->channels && stored.samples == model->samples);
-    bool interleaved =
-        flat || (bare && stored.channels == model->samples && stored.samples == model->channels);
-    if (!straight && !interleaved)
+    const bool flat = bare && has_shape(rows, 1, model_columns(model));
+    const bool straight = has_shape(rows, model->channels, model->samples);
+    const bool transposed = bare && has_shape(rows, model->samples, model->channels);
+    if (!flat && !straight && !transposed)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "a spike has %d x %d values (channels x samples), but the model takes %d x %d; "
                     "give it spikes cut like those that it was fitted to",
-                    stored.channels, stored.samples, model->channels, model->samples);
-
-    const struct rows orders[] = {reshaped(model, stored, false), reshaped(model, stored, true)};
-    if (straight && interleaved) {
-        double misfits[LENGTH(orders)] = {0};
-        for (int i = 0; model->kind == KIND_WAVEFORMS && i < LENGTH(orders); i++)
-            TRY(measure_misfit(model, &orders[i], &misfits[i], error));
-        interleaved = misfits[1] < misfits[0];
+                    rows->channels, rows->samples, model->channels, model->samples);
+    if (bare) {
+        input->channels = model->channels;
+        input->samples = model->samples;
     }
-    dataset->rows = orders[interleaved];
-    return true;
+    if (model->kind == KIND_WAVEFORMS && input->layout == LAYOUT_AUTO &&
+        (flat || (straight && transposed)))
+        TRY(choose_order(model, dataset, input, error));
+    return resolve_layout(dataset, input, NULL, error);
 }
 
 bool given_model_admit(const struct model *model, struct dataset *dataset,
@@ -90,7 +98,7 @@ bool given_model_admit(const struct model *model, struct dataset *dataset,
         return FAIL(error, SIEVE_BAD_SETTING, "%s is a model of %s; leave input.kind out",
                     input->model, model->kind == KIND_WAVEFORMS ? "waveforms" : "features");
     input->kind = model->kind;
-    TRY(arrange(model, dataset, error));
+    TRY(arrange(model, dataset, input, error));
 
     observer_note(observer,
                   "%s: applied as it is, on the CPU; the align, pca and cluster settings play no "

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import maximum_bipartite_matching
+from spikeinterface import comparison, core
 
 RATE = 25000
 PRINTED = 5.1e-5
@@ -105,8 +106,6 @@ def test_crowded_times_equal_scipy(compare, seed, true_units, found_units):
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_times_equal_spikeinterface(compare, seed):
-    core = pytest.importorskip("spikeinterface.core")
-    comparison = pytest.importorskip("spikeinterface.comparison")
     random = np.random.default_rng(seed)
     true_samples = np.cumsum(random.integers(50, 400, 4000))
     truth = random.integers(1, 11, 4000)

@@ -130,6 +130,15 @@ def test_any_layout_and_any_count(sort, spikes, fitted, count, flat, transposed)
     assert_same(expected, sort(None, None, "-p", result.path / "run.prm"))
 
 
+def test_the_axes_of_a_square_array(sort, simulate):
+    data = simulate({"simulate.spikes": 300, "simulate.channels": 16, "simulate.samples": 16})
+    first = sort(data.waveforms, {"cluster.k": 5, "input.layout": "side_by_side"})
+    for stored in [data.waveforms, data.waveforms.transpose(0, 2, 1).copy()]:
+        result = sort(stored, None, "-m", first.path)
+        assert_same(first, result)
+        assert_same(first, sort(None, None, "-p", result.path / "run.prm"))
+
+
 @pytest.mark.parametrize("shape", [(4, 31), (2, 64), (1, 127), (8, 32)])
 def test_another_shape_is_refused(sort, fitted, shape):
     message = sort(np.ones((5, *shape)), None, "-m", fitted.path, status=1).stderr
