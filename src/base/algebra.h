@@ -15,6 +15,15 @@ static inline double dot(const double *a, const double *b, int count)
     return sum;
 }
 
+static inline double squared_distance(const double *a, const double *b, int count)
+{
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int i = 0; i < count; i++)
+        sum += (a[i] - b[i]) * (a[i] - b[i]);
+    return sum;
+}
+
 /* to += factor * from */
 static inline void add_scaled(double *restrict to, double factor, const double *restrict from,
                               int64_t count)

@@ -58,7 +58,7 @@ const struct command SORT_COMMAND = {
         "Sorts the spikes in INPUT (.npy, delimited text or headerless binary; - is stdin),\n"
         "writes the result into DIR and prints a table of the units. A .prm file may name\n"
         "INPUT and DIR itself. `spikesieve settings` lists the keys.\n\n"
-        "  spikesieve sort waveforms.npy -s cluster.k=5 -o out",
+        "  spikesieve sort waveforms.npy -o out",
     .options = OPTIONS_OF_A_RUN | OPTION_MODEL,
     .run = run,
 };

@@ -1,6 +1,7 @@
 #include "cluster/cluster.h"
 
 #include "base/algebra.h"
+#include "base/select.h"
 #include "cluster/em.h"
 #include "cluster/kmeans.h"
 #include "cluster/seeding.h"
@@ -16,6 +17,9 @@ enum {
 };
 static const double RESTART_BUDGET = 4e9; /* multiply-adds */
 
+/* A few wild rows must not set the scale for all. */
+static const double MOST_OVER_TYPICAL = 100;
+
 struct problem {
     struct points *points;
     const struct cluster_settings *settings;
@@ -29,8 +33,20 @@ double cluster_work(const struct cluster_settings *settings, int64_t rows, int d
     const bool full =
         settings->method != CLUSTER_KMEANS &&
         (settings->covariance == COVARIANCE_FULL || settings->covariance == COVARIANCE_TIED);
-    const double pass = (double)rows * settings->k * dimensions * (full ? dimensions : 1);
+    /* Factorising a covariance takes as long as several rows a dimension would. */
+    const double pass = (double)settings->k * dimensions *
+                        (full ? dimensions * ((double)rows + 4.0 * dimensions) : (double)rows);
     return pass * (double)smaller(settings->max_iter, TYPICAL_ITERATIONS);
+}
+
+struct mixture cluster_shape(const struct cluster_settings *settings, int count, int dimensions)
+{
+    const bool kmeans = settings->method == CLUSTER_KMEANS;
+    return (struct mixture){.count = count,
+                            .dimensions = dimensions,
+                            .covariance = kmeans ? COVARIANCE_SPHERICAL : settings->covariance,
+                            .epochs = 1,
+                            .freedom = settings->method == CLUSTER_TMIX ? settings->freedom : 0};
 }
 
 static int count_runs(const struct cluster_settings *settings, const struct matrix *rows)
@@ -41,6 +57,27 @@ static int count_runs(const struct cluster_settings *settings, const struct matr
         return settings->restarts;
     const double affordable = RESTART_BUDGET / cluster_work(settings, rows->rows, rows->columns);
     return (int)fmax(1, fmin(affordable, MOST_RUNS));
+}
+
+/* The variance of a column that the median distance between two rows implies. */
+static bool typical_variance(const struct matrix *rows, double *variance, sieve_error *error)
+{
+    enum { PAIRS = 256 };
+    AUTO(pool) pool = {0};
+    double *one = TAKE(&pool, double, rows->columns), *other = TAKE(&pool, double, rows->columns);
+    TRY(pool_check(&pool, error));
+    struct random random = {0};
+    float logarithms[PAIRS];
+    int count = 0;
+    for (int pair = 0; pair < PAIRS; pair++) {
+        matrix_get_row(rows, random_below(&random, rows->rows), one);
+        matrix_get_row(rows, random_below(&random, rows->rows), other);
+        const double distance = squared_distance(one, other, rows->columns);
+        if (distance > 0)
+            logarithms[count++] = (float)log(distance / (2 * rows->columns));
+    }
+    *variance = count > 0 ? exp((double)select_quantile(logarithms, count, 0.5)) : INFINITY;
+    return true;
 }
 
 /* One pass about the origin gives both moments, as the rows are roughly centred. */
@@ -55,6 +92,9 @@ bool cluster_variance(struct points *points, double *variance, sieve_error *erro
     TRY(points->device->operations->lloyd_pass(points, origin, 1, &sums, error));
     const double off_centre = dot(sums.deviations, sums.deviations, dimensions) / (double)count;
     *variance = (sums.inertia - off_centre) / ((double)count * dimensions);
+    double typical = 0;
+    TRY(typical_variance(&points->host, &typical, error));
+    *variance = fmin(*variance, MOST_OVER_TYPICAL * typical);
     if (!(*variance > 0))
         *variance = 1; /* identical rows have no scale of their own */
     return true;
@@ -114,12 +154,7 @@ static bool run_once(const struct problem *problem, struct random random, struct
 {
     const struct cluster_settings *settings = problem->settings;
     const bool kmeans = settings->method == CLUSTER_KMEANS;
-    *mixture =
-        (struct mixture){.count = settings->k,
-                         .dimensions = problem->points->host.columns,
-                         .covariance = kmeans ? COVARIANCE_SPHERICAL : settings->covariance,
-                         .epochs = 1,
-                         .freedom = settings->method == CLUSTER_TMIX ? settings->freedom : 0};
+    *mixture = cluster_shape(settings, settings->k, problem->points->host.columns);
     TRY(mixture_allocate(mixture, error));
 
     const double began = clock_seconds();

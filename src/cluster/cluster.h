@@ -15,6 +15,9 @@ bool cluster_fit(struct points *points, const struct cluster_settings *settings,
                  const sieve_observer *observer, struct mixture *mixture,
                  struct cluster_report *report, sieve_error *error);
 
+/* The kind of mixture that a method gives, ready for mixture_allocate. */
+struct mixture cluster_shape(const struct cluster_settings *settings, int count, int dimensions);
+
 /* The mean variance of the columns, or 1 if they have none: the scale of tolerances and floors. */
 bool cluster_variance(struct points *points, double *variance, sieve_error *error);
 

@@ -1,15 +1,18 @@
 #include "cluster/crowd.h"
 
+#include "base/algebra.h"
 #include "base/select.h"
 #include "cluster/seeding.h"
 #include "compute/device.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { FIRST_REFERENCES = 32, SECOND_REFERENCES = 128, FEWEST_ROWS = 20 };
+enum { FEWEST_COPIES = 200, ROWS_A_COPY = 20 };
 
 /* Of a squared distance over the median one. */
-enum { LONE_RATIO = 9 };
+static const float LONE_RATIO = 9;
 
 /* Each row's squared distance to the nearest of a random few. The larger of two tries is taken,
  * from disjoint draws, since a row that is drawn is at no distance from itself. */
@@ -21,6 +24,7 @@ static bool measure_gaps(struct device *device, const struct matrix *rows, int r
     AUTO(pool) pool = {0};
     double *drawn = TAKE(&pool, double, 2 * size), *centres = TAKE(&pool, double, size);
     double *distances = TAKE(&pool, double, rows->rows);
+    double *values = TAKE(&pool, double, rows->columns);
     int32_t *labels = TAKE(&pool, int32_t, rows->rows);
     TRY(pool_check(&pool, error));
     AUTO(resident) resident = {0};
@@ -32,8 +36,13 @@ static bool measure_gaps(struct device *device, const struct matrix *rows, int r
             centres[i] = drawn[(i / rows->columns + half) * rows->columns + i];
         TRY(device->operations->assign(resident.points, centres, references, labels, distances,
                                        error));
-        for (int64_t row = 0; row < rows->rows; row++)
-            gaps[row] = fmaxf(half ? gaps[row] : 0, (float)distances[row]);
+        for (int64_t row = 0; row < rows->rows; row++) {
+            /* Measured again, so that a copy of a reference is at exactly 0. */
+            matrix_get_row(rows, row, values);
+            const double *nearest = centres + (int64_t)labels[row] * rows->columns;
+            gaps[row] = fmaxf(half ? gaps[row] : 0,
+                              (float)squared_distance(values, nearest, rows->columns));
+        }
     }
     return true;
 }
@@ -45,7 +54,7 @@ static float lone_limit(const float *gaps, int64_t count, float *scratch)
     for (int64_t row = 0; row < count; row++)
         if (gaps[row] > 0)
             scratch[positive++] = gaps[row];
-    return (float)LONE_RATIO * select_quantile(scratch, positive, 0.5);
+    return LONE_RATIO * select_quantile(scratch, positive, 0.5);
 }
 
 /* A rare unit is far from the first references too, but its rows are near each other. */
@@ -59,7 +68,7 @@ static bool look_again(struct device *device, const struct matrix *rows, const i
     matrix_gather(rows, far, &far_rows);
     TRY(measure_gaps(device, &far_rows, SECOND_REFERENCES, random, far_gaps, error));
     for (int64_t i = 0; i < count; i++)
-        gaps[far[i]] = far_gaps[i];
+        gaps[far[i]] = fmaxf(far_gaps[i], FLT_MIN); /* copies this rare are not thinned */
     return true;
 }
 
@@ -73,16 +82,19 @@ bool crowd_find(struct device *device, const struct matrix *rows, struct random 
         TRY(measure_gaps(device, rows, FIRST_REFERENCES, random, gaps, error));
     const float limit = lone_limit(gaps, rows->rows, scratch);
 
-    int64_t far = 0;
-    for (int64_t row = 0; row < rows->rows; row++)
+    int64_t far = 0, copies = 0;
+    for (int64_t row = 0; row < rows->rows; row++) {
+        copies += gaps[row] == 0;
         if (gaps[row] > limit)
             kept[far++] = row;
+    }
     if (far >= FEWEST_ROWS / 2)
         TRY(look_again(device, rows, kept, far, random, gaps, error));
 
+    const int64_t most_copies = FEWEST_COPIES + (rows->rows - copies) / ROWS_A_COPY;
     *count = 0;
     for (int64_t row = 0; row < rows->rows; row++)
-        if (gaps[row] <= limit)
+        if (gaps[row] > 0 ? gaps[row] <= limit : random_below(random, copies) < most_copies)
             kept[(*count)++] = row;
     return true;
 }

@@ -6,7 +6,7 @@
 
 /* The candidates for q, and what any but the first must gain in twice the log-likelihood. */
 static const double STEP_VARIANCES[] = {0, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1};
-enum { PRICE_OF_DRIFT = 10 };
+static const double PRICE_OF_DRIFT = 10;
 
 /* Keeps an empty epoch's mean finite. */
 static const double TRACE_OF_WEIGHT = 1e-6;
@@ -96,6 +96,7 @@ static void observe(const struct mixture_sums *sums, int epoch, struct mixture *
                     struct mixture_sums *total, double *observed)
 {
     const int dimensions = mixture->dimensions;
+    total->log_likelihood += sums->log_likelihood;
     add_scaled(total->masses, 1, sums->masses, mixture->count);
     add_scaled(total->scatters, 1, sums->scatters, mixture->count * mixture_matrix_size(mixture));
     for (int component = 0; component < mixture->count; component++) {
@@ -109,7 +110,7 @@ static void observe(const struct mixture_sums *sums, int epoch, struct mixture *
 }
 
 bool drift_iterate(struct points *points, const int64_t *starts, struct prior prior,
-                   struct mixture *mixture, sieve_error *error)
+                   struct mixture *mixture, double *objective, sieve_error *error)
 {
     const int64_t path_size = (int64_t)mixture->epochs * mixture->dimensions;
     AUTO(pool) pool = {0};
@@ -135,6 +136,7 @@ bool drift_iterate(struct points *points, const int64_t *starts, struct prior pr
         move_path(&track, component, mixture,
                   total.scatters + component * mixture_matrix_size(mixture));
     }
+    *objective = total.log_likelihood / (double)points->host.rows;
     em_maximise(mixture, &total, prior); /* with no deviations, it leaves the means alone */
     return true;
 }

@@ -113,8 +113,7 @@ bool em_fit(struct points *points, struct stopping stopping, struct prior prior,
         outcome->converged = fabs(objective - outcome->objective) <= stopping.tolerance;
         outcome->objective = objective;
         outcome->iterations++;
-        observer_progress(stopping.observer, "EM",
-                          (double)outcome->iterations / stopping.max_iterations);
+        report_iteration(&stopping, "EM", outcome->iterations);
     }
     return true;
 }

@@ -3,6 +3,8 @@
 
 #include "base/observer.h"
 
+#include <math.h>
+
 struct stopping {
     int max_iterations;
     double tolerance;
@@ -14,3 +16,10 @@ struct outcome {
     bool converged;
     double objective; /* before the last update: the inertia, or the mean log-likelihood */
 };
+
+/* Most runs converge long before their last iteration, so the bar fills ever more slowly. */
+static inline void report_iteration(const struct stopping *stopping, const char *stage, int done)
+{
+    observer_progress(stopping->observer, stage,
+                      fmax((double)done / stopping->max_iterations, done / (done + 20.0)));
+}

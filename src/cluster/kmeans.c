@@ -100,8 +100,7 @@ bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *
         outcome->converged = settled || movement <= stopping.tolerance;
         outcome->objective = sums.inertia;
         outcome->iterations++;
-        observer_progress(stopping.observer, "k-means",
-                          (double)outcome->iterations / stopping.max_iterations);
+        report_iteration(&stopping, "k-means", outcome->iterations);
     }
     return true;
 }

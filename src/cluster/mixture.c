@@ -54,9 +54,8 @@ void mixture_copy_component(const struct mixture *from, int source, struct mixtu
 
 bool mixture_reshape(struct mixture *mixture, int count, int epochs, sieve_error *error)
 {
-    AUTO(mixture)
-    reshaped = {count, mixture->dimensions, mixture->covariance, epochs,
-                .freedom = mixture->freedom};
+    AUTO(mixture) reshaped = {count, mixture->dimensions, mixture->covariance, epochs,
+                              .freedom = mixture->freedom};
     TRY(mixture_allocate(&reshaped, error));
     if (epochs == mixture->epochs)
         copy(reshaped.edges, mixture->edges, epochs - 1);
@@ -154,7 +153,8 @@ struct mixture_terms mixture_terms_at(const struct mixture *mixture, int epoch, 
 int mixture_epoch(const struct mixture *mixture, double time)
 {
     int epoch = 0;
-    for (int edge = 0; edge < mixture->epochs - 1; edge++)
-        epoch += time >= mixture->edges[edge];
+    for (int step = MOST_EPOCHS / 2; step > 0; step /= 2)
+        if (epoch + step < mixture->epochs && time >= mixture->edges[epoch + step - 1])
+            epoch += step;
     return epoch;
 }

@@ -10,7 +10,7 @@
 static const double LEAST_NOISE = 0.01;
 
 /* The whitened variance given to the likeliest of the possible means. */
-enum { POSSIBLE_VARIANCE = 2 };
+static const double POSSIBLE_VARIANCE = 2;
 
 static bool subtract_means(const struct grouping *grouping, const struct matrix *residuals,
                            sieve_error *error)
@@ -44,7 +44,7 @@ static bool measure_noise(const struct grouping *grouping, const struct matrix *
     double mean = 0;
     for (size_t j = 0; j < (size_t)columns; j++)
         mean += noise[j * (columns + 1)] / columns;
-    const double ridge = mean > 0 ? mean * (LEAST_NOISE + 1 * columns / rows) : 1;
+    const double ridge = mean * (LEAST_NOISE + (double)columns / rows) + grouping->rounding;
     for (size_t j = 0; j < (size_t)columns; j++)
         noise[j * (columns + 1)] += ridge;
     return true;

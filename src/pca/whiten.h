@@ -16,6 +16,8 @@ struct grouping {
     /* Per column: the variance of means that might be, such as a neuron's that has not fired yet.
      * Components that the groups leave spare go to those. */
     const double *possible;
+
+    double rounding; /* a variance that is no noise, only the arithmetic's */
 };
 
 /* Both are components x columns. */

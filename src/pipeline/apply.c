@@ -129,7 +129,7 @@ bool apply_model(const struct dataset *dataset, const struct compute_settings *c
 {
     const struct model *model = &result->model;
     const bool own_history =
-        model->mixture.epochs > 1 && model->fingerprint == dataset_fingerprint(dataset);
+        model->mixture.epochs > 1 && model->fingerprint == model_fingerprint(model, dataset);
     AUTO(pool) pool = {0};
     const struct job job = {.raw = rows_source(&dataset->rows),
                             .times = own_history ? model_times(model, dataset, &pool) : NULL,

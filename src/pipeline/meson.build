@@ -2,6 +2,7 @@ sources += files(
   'apply.c',
   'assess.c',
   'compare.c',
+  'features.c',
   'fit.c',
   'given_model.c',
   'json.c',

@@ -3,6 +3,7 @@
 #include "base/algebra.h"
 #include "base/random.h"
 
+#include <math.h>
 #include <string.h>
 
 void model_free(struct model *model)
@@ -24,7 +25,7 @@ bool model_make_empty(struct model *model, sieve_error *error)
 }
 
 /* Rows are read as floats, so that the same values saved as another type are the same dataset. */
-uint64_t dataset_fingerprint(const struct dataset *dataset)
+uint64_t model_fingerprint(const struct model *model, const struct dataset *dataset)
 {
     enum { PROBES = 256, PROBED_SAMPLES = 8 };
     struct rows corner = dataset->rows;
@@ -41,6 +42,8 @@ uint64_t dataset_fingerprint(const struct dataset *dataset)
         memcpy(bits, values, sizeof bits);
         for (int i = 0; i < PROBED_SAMPLES; i++)
             hash = random_start(hash.state, bits[i]);
+        if (model->clock == CLOCK_SECONDS && dataset->times)
+            hash = random_start(hash.state, llround(fmod(dataset->times[row], 1e9) * 1e4));
     }
     return hash.state;
 }

@@ -42,8 +42,8 @@ void model_free(struct model *model);
 /* Completes a model that has only its first four fields, as what no spikes teach: no units. */
 bool model_make_empty(struct model *model, sieve_error *error);
 
-/* Tells a dataset from any other, by its size and a sample of its rows. */
-uint64_t dataset_fingerprint(const struct dataset *dataset);
+/* Tells a dataset from any other, by its size and a sample of its rows and times. */
+uint64_t model_fingerprint(const struct model *model, const struct dataset *dataset);
 
 /* The dataset's times on the model's clock, or NULL if it has none. They may be made in `pool`. */
 const double *model_times(const struct model *model, const struct dataset *dataset,

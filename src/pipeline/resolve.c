@@ -3,7 +3,7 @@
 #include "cluster/search/search.h"
 #include "signal/align.h"
 
-enum { MOST_AUTOMATIC_COMPONENTS = 20 };
+enum { MOST_AUTOMATIC_COMPONENTS = 24, ROWS_A_COMPONENT = 40 };
 
 /* Features wider than this are reduced by PCA before the units are searched for. */
 enum { WIDEST_UNREDUCED = 64 };
@@ -39,14 +39,18 @@ static bool resolve_pca(const struct rows *rows, struct sieve_settings *settings
         const bool too_wide = settings->cluster.k == AUTOMATIC && columns > WIDEST_UNREDUCED;
         pca->method = waveforms || too_wide || pca->components != AUTOMATIC ? PCA_SVD : PCA_NONE;
     }
-    if (pca->method == PCA_NONE)
+    if (pca->method == PCA_NONE) {
+        settings->align.enabled = pca->whiten = TOGGLE_OFF;
         return true;
+    }
     if (pca->components > columns)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "pca.components is %d, but a row has only %d values; lower it", pca->components,
                     columns);
     if (pca->components == AUTOMATIC) {
-        const int wanted = waveforms ? 5 + 3 * rows->channels : columns;
+        const int64_t wanted =
+            waveforms ? smaller(8 + 3 * rows->channels, 4 + rows->count / ROWS_A_COMPONENT)
+                      : columns;
         pca->components = (int)smaller(smaller(wanted, MOST_AUTOMATIC_COMPONENTS), columns);
     }
     return true;
@@ -72,6 +76,8 @@ bool resolve_settings(struct dataset *dataset, struct sieve_settings *settings,
                       const sieve_observer *observer, sieve_error *error)
 {
     const int columns = dataset->rows.channels * dataset->rows.samples;
+    if (settings->compute.m_step == DEVICE_GPU && settings->compute.device == DEVICE_AUTO)
+        settings->compute.device = DEVICE_GPU;
     return resolve_layout(dataset, &settings->input, observer, error) &&
            resolve_start(columns, &settings->cluster, error) &&
            resolve_pca(&dataset->rows, settings, error) && check_widths(columns, settings, error);

@@ -7,11 +7,11 @@
 #include "compute/device.h"
 #include "pca/whiten.h"
 
-enum { MOST_ROWS = 10000 };
-enum { COURSES_A_CHANNEL = 16 };
-enum { MOST_GROUPS = 30 };
-enum { ROUNDS = 2 };
-enum { MOST_VALUES = 1 << 22, MOST_COURSES = 256, ROWS_A_GROUP = 100, GROUPING_ITERATIONS = 5 };
+#include <float.h>
+
+enum { MOST_ROWS = 8000, MOST_VALUES = 1 << 22 };    /* in the sample */
+enum { COURSES_A_CHANNEL = 16, MOST_COURSES = 256 }; /* the second, over all channels */
+enum { MOST_GROUPS = 30, ROWS_A_GROUP = 100, GROUPING_ITERATIONS = 5 };
 
 /* Random streams of the seed that no run of the clustering uses. */
 static const uint64_t STREAM = UINT64_C(1) << 32;
@@ -152,6 +152,16 @@ static bool group_rows(struct fitting *fitting, int32_t *labels, int groups, sie
                                             error);
 }
 
+/* Waveforms without noise must not have their rounding errors whitened. */
+static double rounding_variance(const struct fitting *fitting)
+{
+    const int columns = fitting->sample.columns;
+    const double *centre = fitting->model->centre;
+    const double variance = fitting->courses.total_variance / fitting->model->samples;
+    const double size = variance + DBL_EPSILON * dot(centre, centre, columns) / columns;
+    return size > 0 ? FLT_EPSILON * size : 1;
+}
+
 static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *error)
 {
     const int width = fitting->loadings.columns;
@@ -167,14 +177,12 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
 
     TRY(analyse(fitting->cpu, &fitting->loadings, fitting->settings, pca, error));
     copy(fitting->axes.basis, pca->basis, size);
-    const struct grouping grouping = {fitting->loadings, labels, groups, possible};
-    for (int round = 0; round < ROUNDS; round++) {
-        pca_free(pca);
-        TRY(group_rows(fitting, labels, groups, error));
-        TRY(pca_fit_whitened(round + 1 < ROUNDS ? fitting->cpu : fitting->device, &grouping,
-                             fitting->settings, &fitting->axes, pca, error));
-    }
-    return true;
+    const struct grouping grouping = {fitting->loadings, labels, groups, possible,
+                                      rounding_variance(fitting)};
+    pca_free(pca);
+    return group_rows(fitting, labels, groups, error) &&
+           pca_fit_whitened(fitting->device, &grouping, fitting->settings, &fitting->axes, pca,
+                            error);
 }
 
 /* From loadings of the time courses back to samples. */

@@ -5,11 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* In widths of the peak: how far to smooth, to look for the highest point, and to follow a slope
- * beyond that. */
-static const double SMOOTHING = 0.15;
-static const double REACH = 0.4;
-static const double FARTHEST = 1.0;
+/* In widths of the peak: how far a triangle smooths, how far to look for the highest point, and to
+ * follow a slope beyond that. */
+static const double SMOOTHING = 0.3, REACH = 0.4, FARTHEST = 1;
 
 enum { MOST_TAPS = 16, MOST_LAG = 64 };
 
@@ -64,8 +62,7 @@ static double sign_of_peak(const struct alignment *alignment, const double *wave
 static void measure_heights(const struct alignment *alignment, const double *waveform, int most,
                             double *heights)
 {
-    /* A triangle of half-width h has about the variance h^2 / 6. */
-    const double half_width = fmin(1 + 2 * SMOOTHING * alignment->width, MOST_TAPS);
+    const double half_width = fmin(1 + SMOOTHING * alignment->width, MOST_TAPS);
     const int taps = (int)ceil(half_width) - 1, count = 2 * most + 1;
     const double sign = sign_of_peak(alignment, waveform);
     double padded[2 * (MOST_LAG + MOST_TAPS) + 1], smooth[2 * MOST_LAG + 1];
@@ -105,6 +102,22 @@ double alignment_lag(const struct alignment *alignment, const double *waveform)
     const double curvature = before + after - 2 * sqrt(sqrt(heights[best]));
     const double vertex = curvature < 0 ? 0.5 * (before - after) / curvature : 0;
     return best + fmax(-0.5, fmin(vertex, 0.5));
+}
+
+double alignment_height(const struct alignment *alignment, const double *waveform)
+{
+    const double sign = sign_of_peak(alignment, waveform);
+    const int reach = (int)ceil(REACH * alignment->width);
+    const int first = clamp(alignment->peak - reach, 0, alignment->samples - 1);
+    const int last = clamp(alignment->peak + reach, 0, alignment->samples - 1);
+    double highest = 0;
+    for (int channel = 0; channel < alignment->channels; channel++)
+        for (int sample = first; sample <= last; sample++) {
+            const double height = sign * (waveform[channel * alignment->samples + sample] -
+                                          alignment->baselines[channel]);
+            highest = height > highest ? height : highest;
+        }
+    return highest;
 }
 
 static void read_aligned(const struct source *source, int64_t first, const double *centre,

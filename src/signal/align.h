@@ -27,6 +27,9 @@ bool alignment_fit(const struct survey *survey, const struct align_settings *set
 /* The samples by which a waveform's peak is late. */
 double alignment_lag(const struct alignment *alignment, const double *waveform);
 
+/* How far the largest channel gets from its baseline, near the peak and on its side. */
+double alignment_height(const struct alignment *alignment, const double *waveform);
+
 /* Reads each channel `lag` samples further on, by cubic interpolation. The ends are repeated. */
 void waveform_shift(const double *waveform, int channels, int samples, double lag, double *shifted);
 

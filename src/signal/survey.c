@@ -1,6 +1,6 @@
 #include "signal/survey.h"
 
-#include "base/algebra.h"
+#include <string.h>
 
 bool survey_take(const struct source *source, int most, struct survey *survey, sieve_error *error)
 {
@@ -11,12 +11,17 @@ bool survey_take(const struct source *source, int most, struct survey *survey, s
     survey->values = sample.values;
     survey->mean = TAKE(&survey->pool, double, survey->columns);
     TRY(pool_check(&survey->pool, error));
-    for (int row = 0; row < survey->rows; row++) {
-        const struct matrix one = matrix_slice(&sample, row, 1);
-        source->read(source, row * source->rows / survey->rows, NULL, &one);
+    survey->rows = 0;
+    for (int64_t i = 0; i < sample.rows; i++) {
+        const struct matrix one = matrix_slice(&sample, survey->rows, 1);
+        const double *row = one.values;
+        source->read(source, i * source->rows / sample.rows, NULL, &one);
+        if (i > 0 && !memcmp(row, row - survey->columns, sizeof *row * survey->columns))
+            continue;
+        survey->rows++;
         /* A running mean, so that a constant column's is exactly that constant. */
         for (int j = 0; j < survey->columns; j++)
-            survey->mean[j] += (survey_row(survey, row)[j] - survey->mean[j]) / (row + 1);
+            survey->mean[j] += (row[j] - survey->mean[j]) / survey->rows;
     }
     return true;
 }

@@ -10,7 +10,7 @@ struct survey {
     struct pool pool;
 };
 
-/* Takes up to `most` rows, evenly spaced. */
+/* Takes up to `most` rows, evenly spaced. One that repeats the last is left out. */
 bool survey_take(const struct source *source, int most, struct survey *survey, sieve_error *error);
 void survey_free(struct survey *survey);
 

@@ -2,22 +2,35 @@
 
 #include "base/algebra.h"
 
+#include <float.h>
+#include <math.h>
+
 /* Standard deviations: of the size and of a channel's gain, as shares of the waveform, and of the
  * timing, in widths of the peak. */
-static const double SIZE = 0.08;
+static const double SIZE = 0.05;
 static const double GAIN = 0.03;
 static const double TIMING = 0.05;
 
 /* And of any other feature, as a share of the waveform's length among the features. */
-static const double SHAPE = 0.05;
+static const double SHAPE = 0.03;
 
 /* The features of a change to `count` values of the waveform from `first` on. */
 static void project(const struct waveform_space *space, const double *change, int first, int count,
                     double *features)
 {
-    const size_t columns = (size_t)space->alignment->channels * space->alignment->samples;
+    const size_t columns = space->raw->columns;
     for (int i = 0; i < space->dimensions; i++)
         features[i] = dot(space->basis + i * columns + first, change + first, count);
+}
+
+/* The waveform that has these features, from its baseline. */
+static void rebuild(const struct waveform_space *space, const double *features, double *waveform)
+{
+    const int columns = space->raw->columns;
+    multiply_transposed(space->shapes, space->dimensions, columns, features, waveform);
+    for (int j = 0; j < columns; j++)
+        waveform[j] +=
+            space->centre[j] - space->alignment->baselines[j / space->alignment->samples];
 }
 
 void variation_add(const void *context, const double *mean, double *covariance)
@@ -28,9 +41,7 @@ void variation_add(const void *context, const double *mean, double *covariance)
     const int dimensions = space->dimensions;
     double waveform[ALIGN_MOST_VALUES], slope[ALIGN_MOST_VALUES], features[ALIGN_MOST_VALUES];
 
-    multiply_transposed(space->shapes, dimensions, columns, mean, waveform);
-    for (int j = 0; j < columns; j++)
-        waveform[j] += space->centre[j] - alignment->baselines[j / samples];
+    rebuild(space, mean, waveform);
     for (int j = 0; j < columns; j++)
         slope[j] =
             (waveform[j + (j % samples < samples - 1)] - waveform[j - (j % samples > 0)]) / 2;
@@ -49,4 +60,23 @@ void variation_add(const void *context, const double *mean, double *covariance)
         project(space, waveform, first, samples, features);
         add_outer(covariance, GAIN * GAIN, features, features, dimensions);
     }
+}
+
+double variation_height(const void *context, int64_t row)
+{
+    const struct waveform_space *space = context;
+    double waveform[ALIGN_MOST_VALUES];
+    space->raw->read(space->raw, row, NULL,
+                     &(struct matrix){waveform, 1, space->raw->columns, PRECISION_DOUBLE});
+    return alignment_height(space->alignment, waveform);
+}
+
+double variation_contrast(const void *context, const double *mean, const double *difference)
+{
+    const struct waveform_space *space = context;
+    const int columns = space->raw->columns;
+    double waveform[ALIGN_MOST_VALUES], change[ALIGN_MOST_VALUES];
+    rebuild(space, mean, waveform);
+    multiply_transposed(space->shapes, space->dimensions, columns, difference, change);
+    return sqrt(dot(change, change, columns) / (dot(waveform, waveform, columns) + DBL_MIN));
 }

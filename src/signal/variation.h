@@ -8,11 +8,20 @@
 /* The linear maps between aligned waveforms and their features. */
 struct waveform_space {
     const struct alignment *alignment;
+    const struct source *raw;
     int dimensions;
     const double *centre;
     const double *basis;  /* dimensions x columns: features = basis (waveform - centre) */
     const double *shapes; /* the same shape: waveform = centre + shapes' features, nearly */
 };
 
-/* Adds the covariance of that variation about `mean`. The context is a waveform_space. */
+/* The context of each of these is a waveform_space. */
+
+/* Adds the covariance of that variation about `mean`. */
 void variation_add(const void *context, const double *mean, double *covariance);
+
+/* The height of a raw row's peak. */
+double variation_height(const void *context, int64_t row);
+
+/* The length of a difference of features, as a waveform, over that of the waveform at `mean`. */
+double variation_contrast(const void *context, const double *mean, const double *difference);

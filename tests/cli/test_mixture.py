@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import multivariate_t
 from sklearn.mixture import GaussianMixture
 
 GMM = {"input.kind": "features", "cluster.method": "gmm"}
@@ -83,3 +84,40 @@ def test_components_may_be_single_points(sort, covariance):
     data = np.repeat(np.eye(3) * [1, 2, 3], [1, 40, 2], axis=0)
     labels = sort(data, GMM | {"cluster.k": 3, "cluster.covariance": covariance}).labels
     assert labels.tolist() == [3] + [2] * 40 + [1] * 2
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_t_mixture_agrees_with_a_plain_em(sort):
+    """Shoham, Fellows and Normann's steps, with SciPy's densities."""
+    data, freedom = ellipsoids(), 4
+    start = reference_from(data, data[::600], "full", 1)
+    weights, means = start.weights_init, np.array(start.means_init)
+    scales = np.linalg.inv(start.precisions_init)
+    for _ in range(8):
+        parts = zip(weights, means, scales, strict=True)
+        r = np.array([w * multivariate_t(m, s, df=freedom).pdf(data) for w, m, s in parts])
+        r /= r.sum(axis=0)
+        offsets = data - means[:, None]
+        distances = np.einsum("kni,kij,knj->kn", offsets, np.linalg.inv(scales), offsets)
+        ru = r * (freedom + 5) / (freedom + distances)
+        weights, means = r.mean(axis=1), ru @ data / ru.sum(axis=1, keepdims=True)
+        offsets = data - means[:, None]
+        scales = np.einsum("kn,kni,knj->kij", ru / r.sum(axis=1, keepdims=True), offsets, offsets)
+        scales += start.reg_covar * np.eye(5)
+    settings = {"cluster.centers": data[::600], "cluster.freedom": freedom, "cluster.max_iter": 8}
+    ours = sort(data, settings | {"cluster.tolerance": 0, "compute.precision": "double"})
+    assert np.abs(ours.templates - means).max() < 1e-8
+
+
+@pytest.mark.parametrize("method", ["gmm", "tmix"])
+def test_one_wild_row_does_not_set_the_floor_of_the_variances(sort, method):
+    data = np.random.default_rng(0).normal(size=(6000, 2)) + 10 * (np.arange(6000) % 3)[:, None]
+    data[1001] = 1e6
+    labels = sort(data, {"cluster.method": method, "cluster.k": 4}).labels
+    assert sorted(np.bincount(labels)) == [0, 1, 1999, 2000, 2000]
+    data[1001] = 1e20
+    assert "row 1001" in sort(data, {"cluster.method": method, "cluster.k": 4}, status=1).stderr
+
+
+def test_no_rows_cannot_make_k_units(sort):
+    assert "no rows" in sort(np.zeros((0, 4, 32), np.int16), {"cluster.k": 3}, status=1).stderr

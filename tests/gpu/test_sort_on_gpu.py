@@ -146,3 +146,13 @@ def test_a_hidden_card_is_a_clear_error(sort):
     settings = {"cluster.k": 2, "compute.device": "gpu"}
     result = sort(blobs(20, 2, 2)[0], settings, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
     assert "no usable card" in result.stderr
+
+
+@pytest.mark.parametrize("method", ["tmix", "gmm", "kmeans"])
+def test_the_search_for_units_agrees_with_the_cpu(sort, simulate, method):
+    made = simulate({"simulate.spikes": 30_000, "simulate.drift": 0.2})
+    settings = {"input.times": made.path / "times.npy", "cluster.method": method}
+    cpu, gpu = on_both(sort, made.waveforms, settings)
+    assert cpu.summary["units"] == gpu.summary["units"] == 5
+    assert np.mean(cpu.labels == gpu.labels) > 0.999
+    assert np.array_equal(sort(made.waveforms, settings, "-m", gpu.path).labels, gpu.labels)

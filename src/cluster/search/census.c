@@ -78,8 +78,8 @@ static void add_up(const struct claims *claims, int64_t rows, int components, in
         census->members[a].count++;
         census->losses[a] -= logf(remainder > least_remainder ? remainder : least_remainder);
         census->losses[b] += next; /* near enough to -log(1 - r), for r below a half */
-        census->overlaps[a * components + b] += most * next;
-        census->overlaps[b * components + a] += most * next;
+        census->leaks[a] += remainder;
+        census->rivals[a * components + b] += next;
     }
     for (int64_t component = 0, start = 0; component < components; component++) {
         struct members *members = &census->members[component];
@@ -102,7 +102,8 @@ bool census_take(const struct mixture *mixture, const struct matrix *rows, const
     census->epochs = TAKE(&census->pool, uint8_t, rows->rows);
     census->members = TAKE(&census->pool, struct members, count);
     census->losses = TAKE(&census->pool, double, count);
-    census->overlaps = TAKE(&census->pool, double, count *count);
+    census->leaks = TAKE(&census->pool, double, count);
+    census->rivals = TAKE(&census->pool, double, count *count);
     int64_t *order = TAKE(&census->pool, int64_t, rows->rows);
     TRY(pool_check(&census->pool, error));
 
@@ -120,4 +121,13 @@ bool census_take(const struct mixture *mixture, const struct matrix *rows, const
 void census_free(struct census *census)
 {
     pool_free(&census->pool);
+}
+
+bool census_is_snug(const struct census *census, int component, double distance)
+{
+    const struct members members = census->members[component];
+    int64_t near = 0;
+    for (int64_t i = 0; i < members.count; i++)
+        near += census->distances[members.rows[i]] < distance;
+    return 2 * near >= members.count;
 }

@@ -1,24 +1,34 @@
 #include "cluster/search/evidence.h"
 
 #include "base/algebra.h"
+#include "base/select.h"
 #include "cluster/search/peaks.h"
 #include "cluster/search/refractory.h"
 
 #include <math.h>
 
-/* In standard deviations. Two equal Gaussians show a dip from 2 up. */
-static const double LEAST_SEPARATION = 2.0;
+/* Separations, in standard deviations. Two equal Gaussians show a dip from 2 up. */
+static const double LEAST_SEPARATION = 2;
 static const double LEAST_BARE_SEPARATION = 2.5; /* where nothing is known of how the rows vary */
-enum { PLAIN_SEPARATION = 6 };                   /* needs no histogram to be believed */
+static const double PLAIN_SEPARATION = 6;        /* needs no histogram to be believed */
 static const double HISTOGRAM_MARGIN = 5;
 
-/* A skewed peak is what one neuron often gives, so a mere shoulder counts for this much. */
-static const double SHOULDER = 0.6;
+/* Gains of log-likelihood below these, a row, are too faint to matter however significant. */
+static const double LEAST_GAIN = 0.01, LEAST_GAIN_OVER_SKEWED = 0.005;
+
+/* Factors of the separation. One neuron often gives a skewed peak, so a mere shoulder counts for
+ * less. A weak neuron is always a shoulder of the threshold's background, so that counts for more.
+ */
+static const double SHOULDER = 0.6, ABOVE_BACKGROUND = 1.4;
+
+/* Spike times move the logarithm of the separation within this range, and not at all if they
+ * leave the probability of distinct neurons at its prior. */
+static const double REFRACTORY_RANGE = 0.9;
 
 struct line {
     double difference[SEARCH_MOST_DIMENSIONS]; /* between the means */
     double direction[SEARCH_MOST_DIMENSIONS];  /* scaled so that a component's variance is 1 */
-    double separation;
+    double separation, contrast;
     double beyond_variation; /* the separation, once a neuron's own variation counts as noise */
 };
 
@@ -73,8 +83,11 @@ static bool draw_line(const struct search *search, const struct mixture *mixture
     add_scaled(covariance, 0.5, mixture_covariance(mixture, b), size);
     line->separation =
         discriminate(covariance, dimensions, line->difference, factor, line->direction);
-    if (search->variation.add)
-        search->variation.add(search->variation.context, midpoint, covariance);
+    line->contrast = 0;
+    if (search->lore) {
+        line->contrast = search->lore->contrast(search->lore->context, midpoint, line->difference);
+        search->lore->add_variation(search->lore->context, midpoint, covariance);
+    }
     line->beyond_variation = discriminate(covariance, dimensions, line->difference, factor, NULL);
     return true;
 }
@@ -117,10 +130,47 @@ static double refractory_factor(const struct search *search, struct members a, s
 {
     if (!search->timed)
         return 1;
-    const struct kinship kinship = refractory_kinship(search->times, search->dead_time, a, b);
-    const double prior = 1.0 / 3;
-    return exp(0.4 * (kinship.distinct - prior) - 0.2 * (kinship.one_neuron - prior) -
-               0.2 * (kinship.crowd - prior) + 0);
+    const double distinct = refractory_distinctness(search->times, search->dead_time, a, b);
+    return exp(REFRACTORY_RANGE * (distinct - PRIOR_DISTINCTNESS));
+}
+
+/* Whether the detector's threshold cuts through a group's heights, as it does through those of the
+ * distant neurons that make up the background. Their median then lies about one of their own
+ * deviations above the threshold, or less; an uncut Gaussian's lies 2.3 above its first centile. */
+static bool is_cut_off(const struct search *search, struct members members)
+{
+    enum { MOST = 512 };
+    float heights[MOST];
+    const int64_t count = smaller(members.count, MOST);
+    for (int64_t i = 0; i < count; i++)
+        heights[i] = search->heights[members.rows[i * members.count / count]];
+    const double median = select_quantile(heights, count, 0.5);
+    const double deviation = select_quantile(heights, count, 0.84) - median;
+    return median - search->lowest_height < 1.3 * deviation;
+}
+
+/* What two peaks gain by chance. The line is chosen to flatter the split, which is worth about 1 a
+ * dimension, and more if one side has few rows to hold it. With few rows in all, the features were
+ * chosen to flatter it too. */
+static double chance_gain(const struct search *search, double fewer)
+{
+    const double dimensions = search->rows.columns;
+    return 5 + dimensions + 4 * dimensions * dimensions / fewer + 3000 / (double)search->rows.rows;
+}
+
+/* The separation that the histogram bears out, or 0 if it shows no two peaks. */
+static double confirm(const struct search *search, struct peak_fit fit, struct members a,
+                      struct members b, struct evidence *evidence)
+{
+    const double rows = (double)(a.count + b.count), fewer = (double)smaller(a.count, b.count);
+    const double chance = chance_gain(search, fewer);
+    if (fit.gain < fmax(chance, LEAST_GAIN * fewer))
+        return 0;
+    if (search->heights)
+        evidence->cut_off = is_cut_off(search, a) + is_cut_off(search, b);
+    const bool shoulder = fit.gain_over_skewed < fmax(chance, LEAST_GAIN_OVER_SKEWED * rows);
+    return fit.separation * (shoulder ? SHOULDER : 1) *
+           (evidence->cut_off == 1 ? ABOVE_BACKGROUND : 1);
 }
 
 bool weigh_pair(const struct search *search, const struct mixture *mixture,
@@ -129,25 +179,18 @@ bool weigh_pair(const struct search *search, const struct mixture *mixture,
 {
     struct line line;
     TRY(draw_line(search, mixture, a, b, &line, error));
-    *evidence = (struct evidence){0, line.separation};
-    const double rows = (double)(members[a].count + members[b].count);
-    const double fewer = (double)smaller(members[a].count, members[b].count);
-    if (fewer == 0)
+    *evidence = (struct evidence){.separation = line.separation, .contrast = line.contrast};
+    if (members[a].count == 0 || members[b].count == 0)
         return true;
 
-    double separation = line.beyond_variation, significance = INFINITY;
-    if (line.separation < PLAIN_SEPARATION) {
-        const struct peak_fit fit = fit_along(search, mixture, members, a, b, &line);
-        /* The line was chosen to flatter the split, by about one unit of gain a dimension. */
-        const double chance = 1 * mixture->dimensions + 5;
-        significance = fit.gain / fmax(chance, 0.01 * fewer);
-        separation *= fit.separation / line.separation;
-        if (fit.gain_over_skewed < fmax(chance, 0.005 * rows))
-            separation *= SHOULDER;
-    }
-    const double needed = search->variation.add ? LEAST_SEPARATION : LEAST_BARE_SEPARATION;
-    evidence->strength =
-        search->leaning *
-        fmin(significance, separation / needed * refractory_factor(search, members[a], members[b]));
+    double separation = line.separation;
+    if (separation < PLAIN_SEPARATION)
+        separation = confirm(search, fit_along(search, mixture, members, a, b, &line), members[a],
+                             members[b], evidence);
+    evidence->strength = search->leaning * separation * line.beyond_variation / line.separation /
+                         (search->lore ? LEAST_SEPARATION : LEAST_BARE_SEPARATION);
+    /* Counting pairs of spikes is slow, and cannot overturn a clear case. */
+    if (fabs(log(evidence->strength)) < REFRACTORY_RANGE)
+        evidence->strength *= refractory_factor(search, members[a], members[b]);
     return true;
 }

@@ -11,6 +11,10 @@
 struct evidence {
     double strength;   /* two neurons from 1 up */
     double separation; /* of the means, in standard deviations */
+
+    /* For waveforms whose separation is in doubt. */
+    int cut_off;     /* how many of the two the detector's threshold cuts through */
+    double contrast; /* their difference, as a share of their size */
 };
 
 /* Components a and b of `mixture`, whose epochs must be the search's. `members` is by component. */

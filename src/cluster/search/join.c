@@ -1,4 +1,4 @@
-/* The ways to fewer: dropping a component, merging two, and giving several one unit. */
+/* Merging two components into one, and giving several components one unit. */
 #include "base/algebra.h"
 #include "cluster/search/evidence.h"
 
@@ -7,55 +7,19 @@
 
 /* Each component is weighed against the few that it overlaps most. */
 enum { NEIGHBOURS = 3 };
+static const double LEAST_OVERLAP = 1e-4, CLOSE_OVERLAP = 0.15;
 
 /* Further apart than this, one component would fit the two badly: they are united, not merged. */
 static const double WIDEST_MERGE = 4.5;
 
-/* The logarithm of a component's geometric mean deviation. */
-static double log_width(const struct mixture *mixture, int component)
-{
-    double sum = 0;
-    for (int j = 0; j < mixture->dimensions; j++)
-        sum -= log(mixture_factor(mixture, component)[mixture_diagonal(mixture, j)]);
-    return sum / mixture->dimensions;
-}
+/* Any blob can be cut into a mosaic whose tiles, two at a time, look like two peaks: the rows
+ * between them belong to other tiles. Two components that both lose this share of their rows'
+ * weight to third ones are such tiles. */
+static const double MOSAIC_LEAK = 0.2;
 
-static double typical_log_width(const struct mixture *mixture)
-{
-    double sum = 0, total = 0;
-    for (int component = 0; component < mixture->count; component++) {
-        sum += mixture->weights[component] * log_width(mixture, component);
-        total += mixture->weights[component];
-    }
-    return sum / total;
-}
-
-/* Besides the tiny, a wide component that is little needed goes: it holds the tails of several
- * neurons, mostly overlapping spikes, which their own t-distributions tell apart better. */
-bool drop_components(struct search *search, bool *changed, sieve_error *error)
-{
-    struct mixture *mixture = &search->mixture;
-    const struct census *census = &search->census;
-    AUTO(pool) pool = {0};
-    bool *dropped = TAKE(&pool, bool, mixture->count);
-    TRY(pool_check(&pool, error));
-
-    const double wide = typical_log_width(mixture) + 0.15;
-    const int count = mixture->count;
-    int largest = 0;
-    for (int component = 0; component < count; component++) {
-        const int64_t members = census->members[component].count;
-        dropped[component] =
-            members < FEWEST_MEMBERS || (log_width(mixture, component) > wide &&
-                                         census->losses[component] < 12 * (double)members &&
-                                         members < 0.02 * search->rows.rows);
-        largest = members > census->members[largest].count ? component : largest;
-    }
-    dropped[largest] = false;
-    mixture_remove(mixture, dropped);
-    *changed = mixture->count < count;
-    return true;
-}
+/* Clusters that the detector's threshold cuts through are not whole neurons. Those whose waveforms
+ * are this alike are one multi-unit cluster, unless they are this far apart. */
+static const double BACKGROUND_CONTRAST = 0.5, BACKGROUND_SEPARATION = 5;
 
 struct pair {
     int a, b;
@@ -84,8 +48,10 @@ static bool list_neighbours(const struct search *search, struct pool *pool, stru
         for (int b = 0; b < a; b++) {
             const double sizes =
                 (double)census->members[a].count * (double)census->members[b].count;
-            const double overlap = census->overlaps[a * components + b] / sqrt(sizes + 1);
-            if (overlap > 1e-4)
+            const double shared =
+                census->rivals[a * components + b] + census->rivals[b * components + a];
+            const double overlap = shared / sqrt(sizes + 1);
+            if (overlap > LEAST_OVERLAP)
                 pairs[all++] = (struct pair){b, a, overlap};
         }
     qsort(pairs, all, sizeof *pairs, by_falling_overlap);
@@ -94,6 +60,13 @@ static bool list_neighbours(const struct search *search, struct pool *pool, stru
         if (smaller(seen[pairs[i].a]++, seen[pairs[i].b]++) < NEIGHBOURS)
             pairs[(*count)++] = pairs[i];
     return true;
+}
+
+static double leak_to_others(const struct search *search, int component, int partner)
+{
+    const struct census *census = &search->census;
+    const double to_partner = census->rivals[(int64_t)component * search->mixture.count + partner];
+    return (census->leaks[component] - to_partner) / (double)(census->members[component].count + 1);
 }
 
 /* Component a takes the moments of both. */
@@ -131,14 +104,16 @@ bool merge_components(struct search *search, bool *changed, sieve_error *error)
     *changed = false;
     for (const struct pair *pair = pairs; pair < pairs + count; pair++) {
         if (busy[pair->a] || busy[pair->b]) {
-            if (pair->overlap > 0.1)
+            if (pair->overlap > CLOSE_OVERLAP)
                 busy[pair->a] = busy[pair->b] = true;
             continue;
         }
         struct evidence evidence;
         TRY(weigh_pair(search, mixture, search->census.members, pair->a, pair->b, &evidence,
                        error));
-        if (evidence.strength >= 1 || evidence.separation > WIDEST_MERGE)
+        const bool are_tiles = fmin(leak_to_others(search, pair->a, pair->b),
+                                    leak_to_others(search, pair->b, pair->a)) > MOSAIC_LEAK;
+        if ((evidence.strength >= 1 && !are_tiles) || evidence.separation > WIDEST_MERGE)
             continue;
         absorb(mixture, pair->a, pair->b);
         busy[pair->a] = busy[pair->b] = gone[pair->b] = *changed = true;
@@ -166,7 +141,10 @@ bool unite_components(const struct search *search, int32_t *units, int *count, s
         const int leader = a_leads ? pair->a : pair->b, follower = a_leads ? pair->b : pair->a;
         struct evidence evidence;
         TRY(weigh_pair(search, mixture, members, leader, follower, &evidence, error));
-        if (evidence.strength < 1 && leaders[follower] == follower)
+        const bool one_background = evidence.cut_off == 2 &&
+                                    search->leaning * evidence.contrast < BACKGROUND_CONTRAST &&
+                                    evidence.separation < BACKGROUND_SEPARATION;
+        if ((evidence.strength < 1 || one_background) && leaders[follower] == follower)
             leaders[follower] = leader;
     }
     *count = 0;

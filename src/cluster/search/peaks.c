@@ -4,7 +4,7 @@
 
 enum { ITERATIONS = 20 };
 /* Each peak's variance is drawn to their common one with the weight of this many values. */
-enum { SHRINKAGE = 20 };
+static const double SHRINKAGE = 20;
 static const double LEAST_BACKGROUND = 1e-3, TRACE = 1e-12;
 
 void histogram_add(struct histogram *histogram, double value)

@@ -13,7 +13,10 @@ enum { MOST_PROBES = 2000, MOST_GROUPS = 64, FEWEST_NEAR_A_PROBE = 4, SHIFTS = 4
 static const double WORST_SHARE = 0.05;
 
 /* A group that stands beside a component, not apart from it, is that neuron's tail. */
-enum { LEAST_STRENGTH = 2 };
+static const double LEAST_STRENGTH = 2;
+
+/* And one that varies more than this many times the usual is no neuron. */
+static const double SNUG_VARIANCE = 1.6;
 
 struct hunt {
     struct matrix strays; /* the worst rows, whitened by the pooled covariance */
@@ -61,13 +64,9 @@ static bool collect_strays(const struct search *search, struct hunt *hunt, sieve
 static bool has_neighbour(const double *centres, int count, const double *centre, int dimensions,
                           double radius)
 {
-    for (int other = 0; other < count; other++) {
-        double distance = 0;
-        for (int j = 0; j < dimensions; j++)
-            distance += pow(centres[other * dimensions + j] - centre[j], 2);
-        if (distance < radius)
+    for (size_t other = 0; other < (size_t)count; other++)
+        if (squared_distance(centres + other * dimensions, centre, dimensions) < radius)
             return true;
-    }
     return false;
 }
 
@@ -129,6 +128,40 @@ static bool find_groups(struct search *search, struct hunt *hunt, sieve_error *e
     return true;
 }
 
+/* Heavy tails are symmetric: a group in one has about as many strays opposite it, on the other side
+ * of the nearest component. */
+static bool is_mirrored(const struct mixture *mixture, const struct hunt *hunt, int group)
+{
+    const int dimensions = mixture->dimensions;
+    const double *centre = hunt->centres + (size_t)group * dimensions;
+    double point[SEARCH_MOST_DIMENSIONS], image[SEARCH_MOST_DIMENSIONS], nearest = INFINITY;
+    for (int component = 0; component < mixture->count; component++) {
+        multiply(hunt->factor, dimensions, dimensions, mixture_mean(mixture, component), point);
+        const double distance = squared_distance(point, centre, dimensions);
+        for (int j = 0; distance < nearest && j < dimensions; j++)
+            image[j] = 2 * point[j] - centre[j];
+        nearest = fmin(distance, nearest);
+    }
+    int64_t opposite = 0;
+    for (int64_t i = 0; i < hunt->strays.rows; i++) {
+        matrix_get_row(&hunt->strays, i, point);
+        opposite += squared_distance(point, image, dimensions) < hunt->radius;
+    }
+    return 3 * opposite > hunt->sizes[group];
+}
+
+static void drop_mirrored(const struct mixture *mixture, struct hunt *hunt)
+{
+    const size_t dimensions = mixture->dimensions;
+    int kept = 0;
+    for (int group = 0; group < hunt->groups; group++)
+        if (!is_mirrored(mixture, hunt, group)) {
+            copy(hunt->centres + kept * dimensions, hunt->centres + group * dimensions, dimensions);
+            hunt->sizes[kept++] = hunt->sizes[group];
+        }
+    hunt->groups = kept;
+}
+
 static bool add_groups(struct search *search, const struct hunt *hunt, sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
@@ -159,14 +192,11 @@ static bool is_believed(const struct search *search, int component, const bool *
 {
     const struct census *census = &search->census;
     const struct members members = census->members[component];
-    const double typical = 1.6 * search->rows.columns;
-    int64_t near = 0;
-    for (int64_t i = 0; i < members.count; i++)
-        near += census->distances[members.rows[i]] < typical;
-    *believed = near >= FEWEST_MEMBERS && 2 * near > members.count;
+    *believed = members.count >= FEWEST_MEMBERS &&
+                census_is_snug(census, component, SNUG_VARIANCE * search->rows.columns);
     for (int other = 0; *believed && other < component; other++) {
         struct evidence evidence;
-        if (rejected[other] || census->overlaps[component * search->mixture.count + other] == 0)
+        if (rejected[other] || census->rivals[component * search->mixture.count + other] == 0)
             continue;
         TRY(weigh_pair(search, &search->mixture, census->members, component, other, &evidence,
                        error));
@@ -175,7 +205,7 @@ static bool is_believed(const struct search *search, int component, const bool *
     return true;
 }
 
-bool add_rare_components(struct search *search, bool *changed, sieve_error *error)
+bool add_rare_components(struct search *search, sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
     const int dimensions = mixture->dimensions, known = mixture->count;
@@ -187,6 +217,7 @@ bool add_rare_components(struct search *search, bool *changed, sieve_error *erro
     mixture_pooled(mixture, hunt.pooled);
     whitening_factor(hunt.pooled, dimensions, hunt.factor);
     TRY(collect_strays(search, &hunt, error) && find_groups(search, &hunt, error));
+    drop_mirrored(mixture, &hunt);
 
     if (hunt.groups > 0)
         TRY(add_groups(search, &hunt, error) && search_count(search, error));
@@ -196,6 +227,5 @@ bool add_rare_components(struct search *search, bool *changed, sieve_error *erro
         rejected[component] = !believed;
     }
     mixture_remove(mixture, rejected);
-    *changed = mixture->count > known;
     return true;
 }

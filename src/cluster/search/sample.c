@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Rows are sampled in runs, which keep the short intervals that show a refractory period. */
-enum { MOST_ROWS = 1 << 16, RUN = 64 };
+enum { MOST_ROWS = 1 << 16, RUN = 64, FEWEST_IN_AN_EPOCH = 25 };
 
 static int by_time(const void *left, const void *right, void *context)
 {
@@ -24,6 +24,18 @@ static double measure_dead_time(const double *times, int64_t count, float *inter
     for (int64_t i = 1; i < count; i++)
         intervals[i - 1] = (float)(times[i] - times[i - 1]);
     return select_quantile(intervals, count - 1, 0.002);
+}
+
+static bool measure_heights(struct search *search, const int64_t *chosen, float *scratch,
+                            struct pool *pool, sieve_error *error)
+{
+    float *heights = TAKE(pool, float, search->rows.rows);
+    TRY(pool_check(pool, error));
+    for (int64_t i = 0; i < search->rows.rows; i++)
+        scratch[i] = heights[i] = (float)search->lore->height(search->lore->context, chosen[i]);
+    search->heights = heights;
+    search->lowest_height = select_quantile(scratch, search->rows.rows, 0.01);
+    return true;
 }
 
 bool sample_rows(const struct search_input *input, struct search *search, struct pool *pool,
@@ -52,6 +64,8 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
 
     for (int64_t i = 0; times && i < count; i++)
         times[i] = input->times[chosen[i]];
+    if (input->lore)
+        TRY(measure_heights(search, chosen, intervals, pool, error));
     search->times = times;
     search->timed = times && input->times_are_seconds;
     search->dead_time = times ? measure_dead_time(times, count, intervals) : 0;
@@ -61,7 +75,8 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
 bool sample_divide_time(struct search *search, sieve_error *error)
 {
     const int64_t rows = search->rows.rows;
-    const int wanted = (int)fmin(sqrt((double)rows) / 8, MOST_EPOCHS);
+    const int wanted = (int)smaller(smaller(rows / FEWEST_IN_AN_EPOCH, MOST_EPOCHS),
+                                    4 + (int)sqrt((double)rows) / 10);
     int epochs = 1;
     for (int64_t row = 1; row < rows; row++)
         if (row * wanted >= epochs * rows && search->times[row] > search->times[row - 1])

@@ -11,25 +11,34 @@
 /* The search holds full covariances, and a few vectors on the stack. */
 enum { SEARCH_MOST_DIMENSIONS = 128 };
 
-/* Adds to a d x d covariance how one neuron's spikes may vary about `mean`, besides by noise. */
-struct variation {
-    void (*add)(const void *context, const double *mean, double *covariance);
+/* What is known of rows that are the features of waveforms. */
+struct waveform_lore {
+    /* Adds to a d x d covariance how one neuron's spikes may vary about `mean`, besides by noise.
+     */
+    void (*add_variation)(const void *context, const double *mean, double *covariance);
+    /* The height of a row's peak, as a detector's threshold would see it. */
+    double (*height)(const void *context, int64_t row);
+    /* The size of a difference between two means, as a share of the waveform between them. */
+    double (*contrast)(const void *context, const double *mean, const double *difference);
     const void *context;
 };
 
 struct search_input {
     struct matrix rows;
-    const double *times;        /* one a row, in any order, or NULL */
-    bool times_are_seconds;     /* else they only put the rows in order */
-    struct variation variation; /* its function is NULL if nothing is known of the rows */
+    const double *times;              /* one a row, in any order, or NULL */
+    bool times_are_seconds;           /* else they only put the rows in order */
+    const struct waveform_lore *lore; /* or NULL, for bare features */
 };
 
 struct found_units {
     struct mixture mixture;
     int count;
-    int32_t *units;  /* the unit of each component, from 1. The mixture's pool owns it */
+    int32_t *units;  /* the unit of each component, from 1 */
     double far_away; /* the squared distance from every component that makes a row an outlier */
+    struct pool pool;
 };
+
+void found_units_free(struct found_units *found);
 
 /* The large passes run on `device`. There must be at least one row. */
 bool search_units(struct device *device, const struct search_input *input,

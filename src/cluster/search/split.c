@@ -1,16 +1,14 @@
-/* The way to more: each component's own rows are cut across the directions in which they spread
- * most, the halves are fitted by EM, and the best cut stays if the evidence bears it out. */
+/* The way to more: each component's own rows are cut in a few ways,
+ * the halves are fitted by EM, and the best cut stays if the evidence bears it out. */
 #include "base/algebra.h"
 #include "cluster/classifier.h"
+#include "cluster/search/cuts.h"
 #include "cluster/search/evidence.h"
 #include "compute/device.h"
 
 #include <math.h>
 
-enum { MOST_TRIAL_ROWS = 3000 };
-enum { TRIAL_ITERATIONS = 8 };
-enum { CUTS = 3 };
-enum { POWER_ITERATIONS = 30 };
+enum { MOST_TRIAL_ROWS = 3000, TRIAL_ITERATIONS = 8 };
 
 /* One component under trial. */
 struct trial {
@@ -31,80 +29,22 @@ static void trial_free(struct trial *trial)
     pool_free(&trial->pool);
 }
 
-/* Finds the direction in which `covariance` most exceeds the yardstick whose factor is W, as the
- * step from the mean that is one standard deviation along it. What it finds is taken out of
- * `excess`, which is W covariance W', so the next call finds the next. */
-static void widest_step(double *excess, const double *yardstick, const double *factor,
-                        int dimensions, double *step)
-{
-    double axis[SEARCH_MOST_DIMENSIONS], image[SEARCH_MOST_DIMENSIONS], variance = 0;
-    for (int j = 0; j < dimensions; j++)
-        axis[j] = 1.0 / (j + 1);
-    for (int iteration = 0; iteration < POWER_ITERATIONS; iteration++) {
-        multiply(excess, dimensions, dimensions, axis, image);
-        variance = sqrt(dot(image, image, dimensions)) + 1e-100;
-        for (int j = 0; j < dimensions; j++)
-            axis[j] = image[j] / variance;
-    }
-    add_outer(excess, -variance, axis, axis, dimensions);
-    /* The inverse of W is yardstick W'. */
-    multiply_transposed(factor, dimensions, dimensions, axis, image);
-    multiply(yardstick, dimensions, dimensions, image, step);
-    scale(step, sqrt(variance), dimensions);
-}
-
-static void whiten_matrix(const double *matrix, const double *factor, int dimensions, double *out)
-{
-    double column[SEARCH_MOST_DIMENSIONS];
-    for (size_t i = 0; i < (size_t)dimensions; i++) {
-        multiply(matrix, dimensions, dimensions, factor + i * dimensions, column);
-        multiply(factor, dimensions, dimensions, column, out + i * dimensions);
-    }
-}
-
-/* The first cut is across the widest spread of all, for a typical component. The others are across
- * the widest that a neuron's own variation does not explain. */
-static bool choose_cuts(const struct search *search, int component, double *steps,
-                        sieve_error *error)
-{
-    const struct mixture *mixture = &search->mixture;
-    const int dimensions = mixture->dimensions;
-    const int64_t size = mixture_matrix_size(mixture);
-    AUTO(pool) pool = {0};
-    double *yardstick = TAKE(&pool, double, size), *factor = TAKE(&pool, double, size);
-    double *excess = TAKE(&pool, double, size);
-    TRY(pool_check(&pool, error));
-    if (mixture->count > 1)
-        mixture_pooled(mixture, yardstick);
-    for (int j = 0; mixture->count == 1 && j < dimensions; j++)
-        yardstick[mixture_diagonal(mixture, j)] = 1;
-
-    for (int cut = 0; cut < CUTS; cut++) {
-        if (cut == 1 && search->variation.add)
-            search->variation.add(search->variation.context, mixture_mean(mixture, component),
-                                  yardstick);
-        if (cut == 0 || (cut == 1 && search->variation.add)) {
-            whitening_factor(yardstick, dimensions, factor);
-            whiten_matrix(mixture_covariance(mixture, component), factor, dimensions, excess);
-        }
-        widest_step(excess, yardstick, factor, dimensions, steps + (size_t)cut * dimensions);
-    }
-    return true;
-}
-
-/* Starts from the moments of a Gaussian's two halves, which lie sqrt(2 / pi) deviations out. */
-static bool fit_halves(struct trial *trial, const double *step, sieve_error *error)
+/* Starts from two parts that keep the mean and, like a Gaussian's halves, hold 2 / pi of the
+ * variance across the cut between them. */
+static bool fit_halves(struct trial *trial, const struct cut *cut, sieve_error *error)
 {
     const struct search *search = trial->search;
     struct mixture *halves = &trial->halves;
     const int dimensions = halves->dimensions;
     for (int half = 0; half < 2; half++) {
-        halves->weights[half] = 0.5;
+        const double share = half ? cut->share : 1 - cut->share;
+        const double reach = (half ? 1 : -1) * sqrt(M_2_PI * (1 - share) / share);
+        halves->weights[half] = share;
         clear(mixture_mean(halves, half), dimensions);
-        add_scaled(mixture_mean(halves, half), (half ? 1 : -1) * sqrt(M_2_PI), step, dimensions);
+        add_scaled(mixture_mean(halves, half), reach, cut->step, dimensions);
         copy(mixture_covariance(halves, half),
              mixture_covariance(&search->mixture, trial->component), mixture_matrix_size(halves));
-        add_outer(mixture_covariance(halves, half), -M_2_PI, step, step, dimensions);
+        add_outer(mixture_covariance(halves, half), -M_2_PI, cut->step, cut->step, dimensions);
     }
     mixture_factorise(halves);
     struct outcome outcome;
@@ -189,12 +129,14 @@ static bool try_splitting(const struct search *search, int component, struct mix
     trial.points = resident.points;
 
     AUTO(mixture) children = {2, mixture->dimensions, COVARIANCE_FULL, .epochs = mixture->epochs};
-    double steps[8 * SEARCH_MOST_DIMENSIONS], strongest = 1.0;
-    TRY(mixture_allocate(&children, error) && choose_cuts(search, component, steps, error));
-    for (int cut = 0; cut < smaller(CUTS, mixture->dimensions); cut++) {
+    struct cut cuts[CUTS];
+    TRY(mixture_allocate(&children, error));
+    TRY(choose_cuts(search, component, &trial.residuals, cuts, error));
+    double strongest = 1;
+    for (const struct cut *cut = cuts; cut < cuts + CUTS; cut++) {
         struct members dealt[2];
         struct evidence evidence;
-        TRY(fit_halves(&trial, steps + (size_t)cut * mixture->dimensions, error));
+        TRY(fit_halves(&trial, cut, error));
         deal_members(&trial, dealt);
         if (smaller(dealt[0].count, dealt[1].count) < 2L * FEWEST_MEMBERS)
             continue;
@@ -213,9 +155,8 @@ static bool try_splitting(const struct search *search, int component, struct mix
 bool split_components(struct search *search, bool *changed, sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
-    AUTO(mixture)
-    born = {2 * mixture->count, mixture->dimensions, COVARIANCE_FULL, mixture->epochs,
-            .freedom = mixture->freedom};
+    AUTO(mixture) born = {2 * mixture->count, mixture->dimensions, COVARIANCE_FULL, mixture->epochs,
+                          .freedom = mixture->freedom};
     TRY(mixture_allocate(&born, error));
     copy(born.edges, mixture->edges, mixture->epochs - 1);
     born.count = mixture->count;

@@ -1,0 +1,178 @@
+"""cluster.k = auto: finding the units."""
+
+import numpy as np
+import pytest
+from neurons import accuracies, neuron, together
+from sklearn.datasets import make_blobs
+
+FEATURES = {"input.kind": "features"}
+
+
+@pytest.fixture(scope="module")
+def sort_timed(sort, fresh_path):
+    def sort_with_times(waveforms, times, settings=None):
+        path = fresh_path(".npy")
+        np.save(path, times)
+        return sort(waveforms, {"input.times": path, **(settings or {})})
+
+    return sort_with_times
+
+
+@pytest.fixture(scope="module")
+def tetrode():
+    counts = [3000, 300, 1500, 800, 2000]
+    return together(*(neuron(i, n, size=8 + 3 * i, seconds=200) for i, n in enumerate(counts)))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"cluster.method": "gmm"},
+        {"cluster.method": "kmeans"},
+        {"cluster.covariance": "tied"},
+        {"cluster.covariance": "diagonal"},
+        {"compute.precision": "double"},
+        {"pca.method": "nipals"},
+        {"pca.whiten": "false"},
+    ],
+    ids=str,
+)
+def test_finds_the_units_of_a_tetrode(sort_timed, tetrode, settings):
+    waveforms, times, truth = tetrode
+    result = sort_timed(waveforms, times, settings)
+    assert result.summary["units"] == 5
+    assert accuracies(truth, result.labels).min() > 0.95
+
+
+@pytest.mark.parametrize("channels", [1, 4])
+@pytest.mark.parametrize("count", [30, 200, 20000])
+@pytest.mark.parametrize(
+    "kind", [{}, {"size": 6}, {"size": 40}, {"tails": 5}, {"drift": 0.4}], ids=str
+)
+def test_one_neuron_is_one_unit(sort, sort_timed, channels, count, kind):
+    waveforms, times = neuron(count, count, channels, **kind)
+    for result in (sort(waveforms), sort_timed(waveforms, times)):
+        assert result.summary["units"] == 1
+        assert np.mean(result.labels == 1) > 0.95
+
+
+def test_a_hundred_spikes_among_a_million_are_a_unit_and_the_million_only_one(sort_timed):
+    waveforms, times = neuron(1, 1_000_000, channels=2, tails=8, drift=0.2)
+    rare = np.random.default_rng(0).choice(len(times), 100, replace=False)
+    waveforms[rare] = neuron(2, 100, channels=2, size=25)[0]
+    truth = 1 + np.isin(np.arange(len(times)), rare)
+    result = sort_timed(waveforms.astype(np.int16), times)
+    assert result.summary["units"] == 2
+    assert accuracies(truth, result.labels).min() > 0.9
+
+
+@pytest.mark.parametrize(("columns", "k"), [(1, 3), (2, 6), (8, 150), (300, 5)])
+def test_finds_any_number_of_blobs(sort, columns, k):
+    centres = np.random.default_rng(k).normal(0, 20, (k, columns))
+    data, truth = make_blobs(200 * k, columns, centers=centres, random_state=0)
+    result = sort(data, FEATURES)
+    assert result.summary["units"] == k
+    assert accuracies(truth + 1, result.labels).mean() > 0.97
+
+
+def test_heavy_tails_of_bare_features_are_not_units(sort):
+    data = np.random.default_rng(0).standard_t(3, (100_000, 8))
+    assert sort(data, FEATURES).summary["units"] == 1
+
+
+def test_drift_is_followed_where_one_neuron_takes_anothers_place(sort_timed):
+    """One ends where the other began, so only time tells them apart."""
+    random = np.random.default_rng(0)
+    times, truth = np.sort(random.uniform(0, 1, 8000)), random.integers(1, 3, 8000)
+    data = np.outer(8 * (1.5 * times + truth), [1, 0.5]) + random.normal(size=(8000, 2))
+    order = random.permutation(8000)
+    followed = sort_timed(data[order], 1000 * times[order], FEATURES)
+    frozen = sort_timed(data, 1000 * times, FEATURES | {"cluster.drift": "false"})
+    assert accuracies(truth[order], followed.labels).min() > 0.99
+    assert accuracies(truth, frozen.labels).max() < 0.8
+
+
+def test_refractory_periods_decide_a_close_case(sort_timed):
+    """The same two peaks are one neuron if they share a refractory period, and else two."""
+    random = np.random.default_rng(0)
+    data = random.normal(size=(10000, 3))
+    data[5000:, 0] += 2.6
+    one = random.permutation(neuron(0, 10000, 1, seconds=200)[1])
+    two = np.r_[neuron(1, 5000, 1, seconds=200)[1], neuron(2, 5000, 1, seconds=200)[1]]
+    assert [sort_timed(data, t, FEATURES).summary["units"] for t in (one, two)] == [1, 2]
+
+
+def test_the_bias_leans_towards_splitting_or_joining(sort):
+    data = make_blobs(9000, 2, centers=[(0, 0), (2.2, 0), (0, 4.2)], random_state=0)[0]
+    biases = (-1, 0, 0.4)
+    units = [sort(data, FEATURES | {"cluster.split_bias": b}).summary["units"] for b in biases]
+    assert units == [1, 2, 3]
+
+
+@pytest.mark.parametrize("channels", [1, 4])
+def test_both_polarities_are_aligned(sort, channels):
+    sizes = [10, -10, 20, -20]
+    made = [neuron(i, 1000, channels, size, jitter=1.5, seconds=99) for i, size in enumerate(sizes)]
+    waveforms, _, truth = together(*made)
+    result = sort(waveforms)
+    assert result.summary["units"] == 4
+    assert accuracies(truth, result.labels).min() > 0.97
+
+
+def test_alignment_takes_the_jitter_out_of_the_features(sort):
+    waveforms = neuron(0, 3000, size=40, jitter=1)[0]
+    settings = {"cluster.k": 1, "pca.whiten": "false"}
+    spreads = [sort(waveforms, settings | {"align.enabled": on}).features.var() for on in (1, 0)]
+    assert spreads[0] < 0.4 * spreads[1]
+
+
+def test_whitening_gives_the_noise_unit_variance(sort):
+    variances = sort(neuron(0, 8000)[0], {"cluster.k": 1}).features.var(axis=0)
+    assert 0.8 < np.median(variances) < 1.3
+
+
+@pytest.mark.parametrize(
+    ("factor", "offset"), [(1e-6, 0), (1, 3000), (1, [[9], [-400], [0], [70]])]
+)
+def test_scale_and_offset_leave_the_labels(sort_timed, tetrode, factor, offset):
+    waveforms, times, _ = tetrode
+    changed = sort_timed(waveforms * factor + np.float32(offset), times)
+    assert np.mean(changed.labels == sort_timed(waveforms, times).labels) > 0.99
+
+
+def test_artefacts_get_no_unit_and_do_no_harm(sort_timed, tetrode):
+    waveforms, times, truth = (array.copy() for array in tetrode)
+    random = np.random.default_rng(0)
+    hit = random.random(len(truth)) < 0.01
+    waveforms[hit] = random.normal(0, 1000, waveforms[hit].shape).cumsum(axis=2)
+    result = sort_timed(waveforms, times)
+    probabilities = np.genfromtxt(result.path / "spikes.csv", delimiter=",", skip_header=1)[:, 3]
+    assert np.all(result.labels[hit] == 0)
+    assert accuracies(truth[~hit], result.labels[~hit]).min() > 0.95
+    assert np.array_equal(probabilities == 0, result.labels == 0)
+    assert probabilities.max() <= 1
+
+
+def test_a_flood_of_blank_rows_does_no_harm(sort, tetrode):
+    waveforms, _, truth = tetrode
+    blank = np.random.default_rng(0).random(3 * len(truth)) < 0.67
+    rows = np.zeros((len(blank), *waveforms.shape[1:]), np.float32)
+    count = min(np.sum(~blank), len(truth))
+    real = np.flatnonzero(~blank)[:count]
+    rows[real] = waveforms[:count]
+    assert accuracies(truth[:count], sort(rows).labels[real]).min() > 0.95
+
+
+@pytest.mark.parametrize(("distinct", "copies"), [(1, 1), (2, 1), (10, 1), (1, 5000)])
+def test_few_or_identical_spikes_are_one_unit_that_is_not_good(sort, distinct, copies):
+    result = sort(np.repeat(neuron(0, distinct)[0], copies, axis=0))
+    assert np.all(result.labels == 1)
+    assert "good" not in (result.path / "units.csv").read_text()
+
+
+def test_any_thread_count_gives_the_same_bytes(sort_timed):
+    waveforms, times, _ = together(*(neuron(i, 20000, drift=0.3) for i in range(4)))
+    one, five = (sort_timed(waveforms, times, {"compute.threads": n}) for n in (1, 5))
+    for name in ("labels.npy", "model.json", "units.csv"):
+        assert (one.path / name).read_bytes() == (five.path / name).read_bytes()
