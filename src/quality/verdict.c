@@ -14,6 +14,11 @@ static const double MOST_VIOLATION_RATIO = 0.25;
  * also high for one that drifts through the places where others have been. */
 static const double HIGH_L_RATIO = 0.3, MOST_ERRORS_IN_DOUBT = 0.05;
 
+/* A covariance fitted to few spikes flatters them, and another seed would cut them differently.
+ * Only a wide margin makes such a unit good. */
+enum { FEW_SPIKES = 200 };
+static const double MOST_L_RATIO_OF_FEW = 0.01;
+
 static const char *why_noise(const struct evidence *evidence, const sieve_unit *unit)
 {
     if (unit->spikes < FEWEST_SPIKES)
@@ -39,6 +44,8 @@ static const char *why_multi_unit(const struct evidence *evidence, const sieve_u
         return "at the threshold";
     if (least_violation_ratio(evidence, unit) > MOST_VIOLATION_RATIO)
         return "refractory violations";
+    if (unit->spikes < FEW_SPIKES && unit->l_ratio > MOST_L_RATIO_OF_FEW)
+        return "few spikes, near others";
     const double most_errors = unit->l_ratio > HIGH_L_RATIO ? MOST_ERRORS_IN_DOUBT : MOST_ERRORS;
     return unit->false_positives + unit->misses > most_errors ? "overlaps others" : NULL;
 }
