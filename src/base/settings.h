@@ -82,6 +82,11 @@ struct compute_settings {
     int threads;
 };
 
+struct stream_settings {
+    int learn_spikes;
+    enum toggle adapt, replay;
+};
+
 enum simulate_kind { SIMULATE_SPIKES, SIMULATE_BLOBS };
 enum { SIMULATE_MOST_SAMPLES = 1024 };
 
@@ -118,6 +123,7 @@ struct sieve_settings {
     struct pca_settings pca;
     struct cluster_settings cluster;
     struct compute_settings compute;
+    struct stream_settings stream;
     struct simulate_settings simulate;
     struct compare_settings compare;
     struct pool pool; /* owns the strings and tables */

@@ -22,6 +22,8 @@
            [DTYPE_FLOAT16] = "float16", [DTYPE_FLOAT32] = "float32 single",                        \
            [DTYPE_FLOAT64] = "float64 double")
 #define SWITCH CHOICE([TOGGLE_OFF] = "false off no 0", [TOGGLE_ON] = "true on yes 1")
+#define SWITCH_OR_AUTO                                                                             \
+    CHOICE([TOGGLE_AUTO] = "auto", [TOGGLE_OFF] = "false off no 0", [TOGGLE_ON] = "true on yes 1")
 #define DEVICES CHOICE([DEVICE_AUTO] = "auto", [DEVICE_CPU] = "cpu", [DEVICE_GPU] = "gpu")
 
 const struct key KEYS[] = {
@@ -146,6 +148,16 @@ const struct key KEYS[] = {
         .help = "The CPU's vector instructions. `auto` is the widest that it has."),
     KEY(compute.threads, "auto", WHOLE(1, 1024), OR_AUTO,
         .help = "CPU threads. `auto` is all available cores. The result does not depend on it."),
+
+    KEY(stream.learn_spikes, "2000", WHOLE(20, 1e7),
+        .help = "With no model, how many of a group's first spikes it is learnt from. They are "
+                "answered with unit 0."),
+    KEY(stream.adapt, "auto", SWITCH_OR_AUTO,
+        .help = "Whether the model follows drift and admits new neurons. `auto` is on for a model "
+                "that the stream learnt, and off for a given one."),
+    KEY(stream.replay, "auto", SWITCH_OR_AUTO,
+        .help = "Whether the stream waits for each fit, so that the same input gives the same "
+                "answers. `auto` is on only when stdin is a file."),
 
     KEY(simulate.kind, "spikes",
         CHOICE([SIMULATE_SPIKES] = "spikes", [SIMULATE_BLOBS] = "blobs"),

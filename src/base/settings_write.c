@@ -109,7 +109,8 @@ static bool bears_on_sort(const struct key *key, const struct sieve_settings *se
                       key_is_in(key, "cluster");
     if (fits)
         return !settings->input.model;
-    return !key_is_in(key, "output") && !key_is_in(key, "simulate") && !key_is_in(key, "compare");
+    return !key_is_in(key, "output") && !key_is_in(key, "simulate") && !key_is_in(key, "compare") &&
+           !key_is_in(key, "stream");
 }
 
 void settings_write(const struct sieve_settings *settings, FILE *file)

@@ -52,15 +52,23 @@ void mixture_copy_component(const struct mixture *from, int source, struct mixtu
     }
 }
 
+bool mixture_copy(const struct mixture *mixture, int count, int epochs, struct mixture *duplicate,
+                  sieve_error *error)
+{
+    *duplicate = (struct mixture){count, mixture->dimensions, mixture->covariance, epochs,
+                                  .freedom = mixture->freedom};
+    TRY(mixture_allocate(duplicate, error));
+    if (epochs == mixture->epochs)
+        copy(duplicate->edges, mixture->edges, epochs - 1);
+    for (int component = 0; component < smaller(count, mixture->count); component++)
+        mixture_copy_component(mixture, component, duplicate, component);
+    return true;
+}
+
 bool mixture_reshape(struct mixture *mixture, int count, int epochs, sieve_error *error)
 {
-    AUTO(mixture) reshaped = {count, mixture->dimensions, mixture->covariance, epochs,
-                              .freedom = mixture->freedom};
-    TRY(mixture_allocate(&reshaped, error));
-    if (epochs == mixture->epochs)
-        copy(reshaped.edges, mixture->edges, epochs - 1);
-    for (int component = 0; component < smaller(count, mixture->count); component++)
-        mixture_copy_component(mixture, component, &reshaped, component);
+    AUTO(mixture) reshaped = {0};
+    TRY(mixture_copy(mixture, count, epochs, &reshaped, error));
     mixture_move(&reshaped, mixture);
     return true;
 }

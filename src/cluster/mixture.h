@@ -76,8 +76,12 @@ void mixture_free(struct mixture *mixture);
 /* Hands over a mixture and what it owns, freeing the one that was there. */
 void mixture_move(struct mixture *from, struct mixture *to);
 
-/* Makes room for another count of components and of epochs. Those that fit are kept. With another
- * count of epochs they stand still at their means, and the edges are for the caller to set. */
+/* A copy with room for another count of components and of epochs. Those that fit are kept. With
+ * another count of epochs they stand still at their means, and the edges are for the caller to set.
+ */
+bool mixture_copy(const struct mixture *mixture, int count, int epochs, struct mixture *duplicate,
+                  sieve_error *error);
+/* The same, in place. */
 bool mixture_reshape(struct mixture *mixture, int count, int epochs, sieve_error *error);
 
 /* Within one mixture, or between two of the same shape. */

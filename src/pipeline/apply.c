@@ -128,8 +128,7 @@ bool apply_model(const struct dataset *dataset, const struct compute_settings *c
                  const sieve_observer *observer, sieve_result *result, sieve_error *error)
 {
     const struct model *model = &result->model;
-    const bool own_history =
-        model->mixture.epochs > 1 && model->fingerprint == model_fingerprint(model, dataset);
+    const bool own_history = model_knows_history(model, &dataset->rows, dataset->times);
     AUTO(pool) pool = {0};
     const struct job job = {.raw = rows_source(&dataset->rows),
                             .times = own_history ? model_times(model, dataset, &pool) : NULL,

@@ -91,7 +91,7 @@ static bool fit_any_k(const struct fit *fit, sieve_error *error)
     mixture_move(&found.mixture, &model->mixture);
     model->unit_count = found.count;
     model->far_away = found.far_away;
-    model->fingerprint = model_fingerprint(model, fit->dataset);
+    model->fingerprint = model_fingerprint(model, &fit->dataset->rows, fit->dataset->times);
     return true;
 }
 
@@ -103,6 +103,7 @@ bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
                                    .channels = rows->channels,
                                    .samples = rows->samples,
                                    .precision = settings->compute.precision,
+                                   .sample_rate = dataset->sample_rate,
                                    .alignment = {rows->channels, rows->samples}};
     AUTO(open_device) opened = {0};
     TRY(device_open(&settings->compute, estimate_work(settings, rows), &opened, error));

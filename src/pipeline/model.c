@@ -24,28 +24,58 @@ bool model_make_empty(struct model *model, sieve_error *error)
     return pool_check(&model->pool, error) && mixture_allocate(&model->mixture, error);
 }
 
-/* Rows are read as floats, so that the same values saved as another type are the same dataset. */
-uint64_t model_fingerprint(const struct model *model, const struct dataset *dataset)
+static double *duplicate_values(struct pool *pool, const double *values, int64_t count)
 {
-    enum { PROBES = 256, PROBED_SAMPLES = 8 };
-    struct rows corner = dataset->rows;
-    corner.channels = 1;
-    corner.samples = (int)smaller(corner.samples, PROBED_SAMPLES);
+    double *duplicate = values ? TAKE(pool, double, count) : NULL;
+    if (duplicate)
+        copy(duplicate, values, count);
+    return duplicate;
+}
+
+bool model_copy(const struct model *model, struct model *duplicate, sieve_error *error)
+{
+    const int64_t columns = model_columns(model), size = columns * model->mixture.dimensions;
+    struct pool *pool = &duplicate->pool;
+    *duplicate = *model;
+    *pool = (struct pool){0};
+    duplicate->mixture = (struct mixture){0};
+    duplicate->alignment.baselines =
+        duplicate_values(pool, model->alignment.baselines, model->channels);
+    duplicate->centre = duplicate_values(pool, model->centre, columns);
+    duplicate->basis = duplicate_values(pool, model->basis, size);
+    duplicate->shapes = duplicate_values(pool, model->shapes, size);
+    duplicate->units = TAKE(pool, int32_t, model->mixture.count);
+    TRY(pool_check(pool, error));
+    memcpy(duplicate->units, model->units, sizeof *model->units * model->mixture.count);
+    return mixture_copy(&model->mixture, model->mixture.count, model->mixture.epochs,
+                        &duplicate->mixture, error);
+}
+
+/* Values are read as floats, so that the same data saved as another type is the same. */
+uint64_t model_fingerprint(const struct model *model, const struct rows *rows, const double *times)
+{
+    enum { MOST_VALUES = 256 };
+    struct rows corner = *rows;
+    corner.samples = (int)smaller(corner.samples, MOST_VALUES);
+    corner.channels = (int)smaller(corner.channels, MOST_VALUES / corner.samples);
     const struct source source = rows_source(&corner);
-    struct random hash = random_start(source.rows, 0);
-    for (int64_t probe = 0; probe < smaller(PROBES, source.rows); probe++) {
-        const int64_t row = probe * source.rows / smaller(PROBES, source.rows);
-        uint32_t bits[PROBED_SAMPLES] = {0};
-        float values[PROBED_SAMPLES] = {0};
-        source.read(&source, row, NULL,
-                    &(struct matrix){values, 1, corner.samples, PRECISION_SINGLE});
-        memcpy(bits, values, sizeof bits);
-        for (int i = 0; i < PROBED_SAMPLES; i++)
-            hash = random_start(hash.state, bits[i]);
-        if (model->clock == CLOCK_SECONDS && dataset->times)
-            hash = random_start(hash.state, llround(fmod(dataset->times[row], 1e9) * 1e4));
-    }
+    if (source.rows == 0 || (model->clock == CLOCK_SECONDS && !times))
+        return 0;
+
+    float values[MOST_VALUES] = {0};
+    uint32_t bits[MOST_VALUES];
+    source.read(&source, 0, NULL, &(struct matrix){values, 1, source.columns, PRECISION_SINGLE});
+    memcpy(bits, values, sizeof bits);
+    const double time = model->clock == CLOCK_SECONDS ? fmod(times[0], 1e9) : 0;
+    struct random hash = random_start(llround(time * 1e3), 0);
+    for (int i = 0; i < source.columns; i++)
+        hash = random_start(hash.state, bits[i]);
     return hash.state;
+}
+
+bool model_knows_history(const struct model *model, const struct rows *rows, const double *times)
+{
+    return model->mixture.epochs > 1 && model->fingerprint == model_fingerprint(model, rows, times);
 }
 
 const double *model_times(const struct model *model, const struct dataset *dataset,

@@ -12,6 +12,7 @@ struct model {
     enum input_kind kind;
     int channels, samples;
     enum precision precision;
+    double sample_rate; /* Hz, or 0 */
 
     struct alignment alignment; /* of waveforms */
 
@@ -39,11 +40,16 @@ static inline int model_columns(const struct model *model)
 
 void model_free(struct model *model);
 
+/* A copy that owns all its arrays. */
+bool model_copy(const struct model *model, struct model *duplicate, sieve_error *error);
+
 /* Completes a model that has only its first four fields, as what no spikes teach: no units. */
 bool model_make_empty(struct model *model, sieve_error *error);
 
-/* Tells a dataset from any other, by its size and a sample of its rows and times. */
-uint64_t model_fingerprint(const struct model *model, const struct dataset *dataset);
+/* Data is known by its first spike and that spike's time, which a stream can tell as well as a
+ * file. Whatever begins as the fitted data did follows the mixture's history. */
+uint64_t model_fingerprint(const struct model *model, const struct rows *rows, const double *times);
+bool model_knows_history(const struct model *model, const struct rows *rows, const double *times);
 
 /* The dataset's times on the model's clock, or NULL if it has none. They may be made in `pool`. */
 const double *model_times(const struct model *model, const struct dataset *dataset,

@@ -31,6 +31,7 @@ static bool read_sizes(const struct json_reader *in, struct model *model)
     struct mixture *mixture = &model->mixture;
     return json_read_whole(in, "channels", 1, most, &model->channels) &&
            json_read_whole(in, "samples", 1, most / model->channels, &model->samples) &&
+           json_read_number(in, "sample_rate", (struct range){0, 1e7}, &model->sample_rate) &&
            json_read_whole(in, "features", 1, model_columns(model), &mixture->dimensions) &&
            json_read_whole(in, "mixture.components", 0, MOST_COMPONENTS, &mixture->count) &&
            json_read_whole(in, "units", mixture->count > 0, mixture->count, &model->unit_count);

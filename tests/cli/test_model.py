@@ -96,10 +96,10 @@ def test_drift_is_followed_on_the_fitted_data_only(sort, moving, drifting):
     assert np.array_equal(untimed.labels[last], drifting.labels[last])
     assert not np.array_equal(untimed.labels, drifting.labels)
 
-    np.save(moving.path / "early.npy", moving.times[:4000])
+    np.save(moving.path / "early.npy", moving.times[1:4000])
     timed = {"input.times": moving.path / "early.npy"}
-    other = sort(moving.waveforms[:4000], timed, "-m", drifting.path)
-    assert np.array_equal(other.labels, untimed.labels[:4000])
+    other = sort(moving.waveforms[1:4000], timed, "-m", drifting.path)
+    assert np.array_equal(other.labels, untimed.labels[1:4000])
 
 
 def test_drift_along_the_rows_is_repeated(sort, moving):

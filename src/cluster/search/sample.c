@@ -84,6 +84,8 @@ bool sample_divide_time(struct search *search, sieve_error *error)
     search->epoch_starts[epochs] = rows;
     TRY(mixture_reshape(&search->mixture, search->mixture.count, epochs, error));
     for (int epoch = 1; epoch < epochs; epoch++)
-        search->mixture.edges[epoch - 1] = search->times[search->epoch_starts[epoch]];
+        search->mixture.edges[epoch - 1] = (search->times[search->epoch_starts[epoch] - 1] +
+                                            search->times[search->epoch_starts[epoch]]) /
+                                           2;
     return true;
 }
