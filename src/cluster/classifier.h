@@ -20,6 +20,12 @@ struct classifier {
 struct classifier classifier_take(struct pool *pool, const struct compute_settings *compute,
                                   const struct mixture *mixture);
 
+/* Call when the mixture's parameters have changed. */
+static inline void classifier_forget(struct classifier *classifier)
+{
+    classifier->epoch = -1;
+}
+
 /* Scores up to BLOCK_ROWS rows. Without times, the mixture's final state is used. */
 struct block_scores classifier_run(struct classifier *classifier, const struct matrix *rows,
                                    const double *times);

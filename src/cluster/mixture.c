@@ -73,6 +73,14 @@ bool mixture_reshape(struct mixture *mixture, int count, int epochs, sieve_error
     return true;
 }
 
+bool mixture_settle(struct mixture *mixture, sieve_error *error)
+{
+    for (int component = 0; component < mixture->count; component++)
+        copy(mixture_mean(mixture, component),
+             mixture_path(mixture, component, mixture->epochs - 1), mixture->dimensions);
+    return mixture_reshape(mixture, mixture->count, 1, error);
+}
+
 void mixture_remove(struct mixture *mixture, const bool *removed)
 {
     int kept = 0;

@@ -84,6 +84,9 @@ bool mixture_copy(const struct mixture *mixture, int count, int epochs, struct m
 /* The same, in place. */
 bool mixture_reshape(struct mixture *mixture, int count, int epochs, sieve_error *error);
 
+/* Forgets any drift, and leaves the mixture as it was in its last epoch. */
+bool mixture_settle(struct mixture *mixture, sieve_error *error);
+
 /* Within one mixture, or between two of the same shape. */
 void mixture_copy_component(const struct mixture *from, int source, struct mixture *to, int target);
 

@@ -38,13 +38,17 @@ bool result_rank_units(sieve_result *result, sieve_error *error)
     return true;
 }
 
-void sieve_result_free(sieve_result *result)
+void result_clear(sieve_result *result)
 {
-    if (!result)
-        return;
     model_free(&result->model);
     pca_free(&result->pca);
     pool_free(&result->pool);
+}
+
+void sieve_result_free(sieve_result *result)
+{
+    if (result)
+        result_clear(result);
     free(result);
 }
 

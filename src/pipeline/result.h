@@ -30,5 +30,8 @@ struct sieve_result {
     struct pool pool;
 };
 
+/* Frees what a result holds, but not the result. */
+void result_clear(sieve_result *result);
+
 /* Numbers the units by falling amplitude, in the result and in its model. */
 bool result_rank_units(sieve_result *result, sieve_error *error);

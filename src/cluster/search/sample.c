@@ -64,7 +64,7 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
 
     for (int64_t i = 0; times && i < count; i++)
         times[i] = input->times[chosen[i]];
-    if (input->lore)
+    if (input->lore && input->lore->height)
         TRY(measure_heights(search, chosen, intervals, pool, error));
     search->times = times;
     search->timed = times && input->times_are_seconds;

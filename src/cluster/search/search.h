@@ -16,7 +16,7 @@ struct waveform_lore {
     /* Adds to a d x d covariance how one neuron's spikes may vary about `mean`, besides by noise.
      */
     void (*add_variation)(const void *context, const double *mean, double *covariance);
-    /* The height of a row's peak, as a detector's threshold would see it. */
+    /* The height of a row's peak, as a detector's threshold would see it. May be NULL. */
     double (*height)(const void *context, int64_t row);
     /* The size of a difference between two means, as a share of the waveform between them. */
     double (*contrast)(const void *context, const double *mean, const double *difference);

@@ -58,7 +58,7 @@ static void deal_members(struct trial *trial, struct members dealt[2])
     const int64_t count = trial->members.count;
     dealt[0] = (struct members){trial->sorted, 0};
     dealt[1] = (struct members){trial->sorted + count, 0};
-    trial->classifier.epoch = -1; /* the halves have changed */
+    classifier_forget(&trial->classifier);
     for (int64_t start = 0; start < count; start += BLOCK_ROWS) {
         const struct matrix block =
             matrix_slice(&trial->residuals, start, smaller(BLOCK_ROWS, count - start));

@@ -1,0 +1,7 @@
+sources += files(
+  'follow.c',
+  'learn.c',
+  'live.c',
+  'review.c',
+  'task.c',
+)

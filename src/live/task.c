@@ -1,0 +1,60 @@
+#include "live/task.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { LOWEST_PRIORITY = 19 };
+
+static void run(struct task *task)
+{
+    task->succeeded = task->work(task->context, &task->error);
+    atomic_store(&task->done, true);
+}
+
+/* On Linux a priority belongs to the thread. */
+static void *run_beside(void *task)
+{
+    setpriority(PRIO_PROCESS, gettid(), LOWEST_PRIORITY);
+    run(task);
+    return NULL;
+}
+
+/* The thread takes no signals, which are meant to interrupt the wait for input. */
+static int start_thread(struct task *task)
+{
+    sigset_t all, callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
+    const int failure = pthread_create(&task->thread, NULL, run_beside, task);
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    return failure;
+}
+
+bool task_start(struct task *task, bool (*work)(void *context, sieve_error *error), void *context,
+                bool at_once, sieve_error *error)
+{
+    task->work = work;
+    task->context = context;
+    task->on_thread = !at_once;
+    atomic_store(&task->done, false);
+    const int failure = at_once ? 0 : start_thread(task);
+    if (failure)
+        return FAIL(error, SIEVE_SYSTEM, "cannot start a thread for fitting: %s",
+                    strerror(failure));
+    task->started = true;
+    if (at_once)
+        run(task);
+    return true;
+}
+
+bool task_finish(struct task *task, sieve_error *error)
+{
+    if (task->on_thread)
+        pthread_join(task->thread, NULL);
+    task->started = false;
+    if (!task->succeeded)
+        *error = task->error;
+    return task->succeeded;
+}
