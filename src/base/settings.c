@@ -1,4 +1,5 @@
 /* Making settings, and finding keys by name. */
+#include "base/plain_locale.h"
 #include "base/settings_table.h"
 
 #include <ctype.h>
@@ -7,20 +8,6 @@
 #include <string.h>
 
 enum { LONGEST_NAME = 64 };
-
-struct plain_locale plain_locale_enter(void)
-{
-    /* The "C" locale is built into the C library, so making it allocates nothing. */
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    return (struct plain_locale){plain, uselocale(plain)};
-}
-
-void plain_locale_free(struct plain_locale *locale)
-{
-    uselocale(locale->callers);
-    if (locale->plain)
-        freelocale(locale->plain);
-}
 
 bool key_is_in(const struct key *key, const char *topic)
 {

@@ -1,4 +1,5 @@
 /* Reading .prm files, and tables written out in their syntax. */
+#include "base/plain_locale.h"
 #include "base/settings_table.h"
 
 #include <errno.h>

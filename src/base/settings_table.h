@@ -3,8 +3,6 @@
 
 #include "base/settings.h"
 
-#include <locale.h>
-
 enum key_type { KEY_WHOLE, KEY_REAL, KEY_CHOICE, KEY_PATH, KEY_TABLE };
 
 struct key {
@@ -55,12 +53,3 @@ bool settings_parse_rows(const struct key *key, const char *text, struct sieve_s
 enum { NAME_DOT = '*' };
 bool syntax_prepare(const char *text, struct pool *pool, const char **prepared, int *line,
                     sieve_error *error);
-
-/* Settings are spelt the same whatever the caller's locale, so each way in starts with
- * USE_PLAIN_LOCALE. It affects the calling thread, until the end of the scope. */
-#define USE_PLAIN_LOCALE __attribute__((unused)) AUTO(plain_locale) locale = plain_locale_enter()
-struct plain_locale {
-    locale_t plain, callers;
-};
-struct plain_locale plain_locale_enter(void);
-void plain_locale_free(struct plain_locale *locale);

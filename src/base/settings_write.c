@@ -1,5 +1,6 @@
 /* Writing settings as a .prm file, in plain libconfig syntax. libconfig's own writer keeps only 15
  * digits, which would not repeat a run. */
+#include "base/plain_locale.h"
 #include "base/settings_table.h"
 
 #include <inttypes.h>

@@ -6,7 +6,7 @@
  *
  * Its name follows from the destination's, so the next run clears what a killed one left. Only
  * files with a result's names are ever deleted, and never recursively. */
-#include "base/settings_table.h"
+#include "base/plain_locale.h"
 #include "io/destination.h"
 #include "io/interrupt.h"
 #include "io/npy.h"
