@@ -1,4 +1,4 @@
-/* Headerless waveforms: little-endian rows, each one channel after channel. */
+/* Headerless waveforms: little-endian rows, in the order that input.layout gives. */
 #include "io/format.h"
 
 static bool recognise(const struct reading *reading)
@@ -28,9 +28,8 @@ static bool read_binary(const struct reading *reading, sieve_error *error)
                     "input.dtype, input.channels or input.samples is wrong",
                     size / row_size, row_size, size % row_size);
     dataset->rows = rows_packed(dataset->contents.bytes, settings->dtype,
-                                (int64_t)(size / row_size), channels, settings->samples);
-    dataset->layout_known = true;
-    return finite_check(&dataset->rows, error);
+                                (int64_t)(size / row_size), 1, channels * settings->samples);
+    return finite_check(&dataset->rows, error) && layout_divide(reading, error);
 }
 
 const struct format binary_format = {(const char *const[]){".bin", ".dat", NULL}, recognise,

@@ -34,8 +34,8 @@ bool reading_add_times(const struct reading *spikes, sieve_error *error);
 /* Refuses rows with no values or too many. */
 bool layout_check_size(int64_t channels, int64_t samples, sieve_error *error);
 
-/* Apply input.channels and input.samples. The first divides a matrix's one channel, and the second
- * tells the last two axes of a 3-D array apart. */
+/* Apply input.channels and input.samples, and with either of them input.layout. The first divides a
+ * matrix's one channel, and the second tells the last two axes of a 3-D array apart. */
 bool layout_divide(const struct reading *reading, sieve_error *error);
 bool layout_choose_axes(const struct reading *reading, sieve_error *error);
 

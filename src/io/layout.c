@@ -54,7 +54,11 @@ bool layout_divide(const struct reading *reading, sieve_error *error)
         return refuse(settings, rows, error);
     rows->channels = columns / samples;
     rows->samples = samples;
-    rows->channel_stride = samples * rows->sample_stride;
+    rows->channel_stride = rows->sample_stride;
+    if (settings->layout == LAYOUT_INTERLEAVED)
+        rows->sample_stride *= rows->channels;
+    else
+        rows->channel_stride *= samples;
     reading->dataset->layout_known = true;
     return true;
 }
@@ -65,7 +69,10 @@ bool layout_choose_axes(const struct reading *reading, sieve_error *error)
     struct rows *rows = &reading->dataset->rows;
     const struct rows stored = *rows;
     reading->dataset->layout_known = is_given(settings);
-    if (allows(settings, stored.channels, stored.samples))
+    /* Only in a square array do the sizes leave input.layout anything to say. */
+    const bool turned = is_given(settings) && stored.channels == stored.samples &&
+                        settings->layout == LAYOUT_INTERLEAVED;
+    if (!turned && allows(settings, stored.channels, stored.samples))
         return true;
     rows->channels = stored.samples;
     rows->samples = stored.channels;

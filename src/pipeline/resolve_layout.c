@@ -25,19 +25,6 @@ static bool channels_adjoin(const struct rows *rows)
     return rows->channels == 1 || rows->channel_stride == rows->samples * rows->sample_stride;
 }
 
-/* The reader has taken a flat row as channel after channel, and a square array as it is stored. */
-static bool interleave_if_asked(struct rows *rows, enum input_layout order)
-{
-    const struct layout layout = {rows->channels, rows->samples, true};
-    const bool square = rows->channels == rows->samples;
-    if (order != LAYOUT_INTERLEAVED || rows->channels == 1 || !(square || channels_adjoin(rows)))
-        return false;
-    if (!square)
-        rows->channels = 1;
-    arrange(rows, layout);
-    return true;
-}
-
 /* For a shape that the reader was not told, as one from a saved model. */
 static bool layout_of_settings(const struct rows *rows, const struct input_settings *input,
                                struct layout *layout, sieve_error *error)
@@ -131,7 +118,7 @@ bool resolve_layout(struct dataset *dataset, struct input_settings *input,
     const bool kind_inferred = input->kind == KIND_AUTO;
     struct layout layout = {rows->channels, rows->samples, false};
     if (dataset->layout_known) {
-        layout.interleaved = given && interleave_if_asked(rows, input->layout);
+        layout.interleaved = given && input->layout == LAYOUT_INTERLEAVED;
     } else {
         if (given)
             TRY(layout_of_settings(rows, input, &layout, error));

@@ -107,6 +107,22 @@ def test_a_given_shape_is_side_by_side_unless_told(sort, tetrode, shape):
     np.testing.assert_allclose(told, tetrode.mean(0), atol=0.01)
 
 
+@pytest.mark.parametrize("layout", ["side_by_side", "interleaved"])
+@pytest.mark.parametrize("axes", [(0, 1, 2), (0, 2, 1)], ids=str)
+def test_given_channels_settle_an_oblong_array_whatever_the_layout(sort, tetrode, axes, layout):
+    array = np.ascontiguousarray(tetrode.transpose(axes))
+    result = sort(array, QUICK | {"input.channels": 4, "input.layout": layout})
+    np.testing.assert_allclose(result.templates[0], tetrode.mean(0), atol=0.01)
+
+
+def test_headerless_rows_may_be_interleaved(sort, tetrode, tmp_path):
+    path = tmp_path / "spikes.bin"
+    tetrode.transpose(0, 2, 1).astype("<f4").tofile(path)
+    shape = {"input.channels": 4, "input.samples": 32, "input.layout": "interleaved"}
+    result = sort(None, QUICK | shape | {"input.path": path, "input.dtype": "float32"})
+    np.testing.assert_allclose(result.templates[0], tetrode.mean(0), atol=0.01)
+
+
 def test_a_symmetric_square_is_refused_until_settled(sort, spikes):
     wire = spikes(1, 16)[:, 0].astype(float)
     square = wire[:, :, None] * wire[:, None, :]
