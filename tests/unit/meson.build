@@ -4,6 +4,7 @@ subdir('base')
 subdir('compute')
 subdir('io')
 subdir('pca')
+subdir('signal')
 subdir('cluster')
 subdir('quality')
 

@@ -1,1 +1,5 @@
-unit_tests += {'settings': files('test_settings.c')}
+unit_tests += {
+  'algebra': files('test_algebra.c'),
+  'select': files('test_select.c'),
+  'settings': files('test_settings.c'),
+}

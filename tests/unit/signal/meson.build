@@ -1,0 +1,1 @@
+unit_tests += {'align': files('test_align.c')}
