@@ -1,0 +1,31 @@
+/* A continuous recording, and the groups of channels that are sorted apart. */
+#pragma once
+
+#include "base/settings.h"
+
+/* A neuron seen on more channels than this is on a dense probe, which needs another method. */
+enum { GROUP_MOST_CHANNELS = 16 };
+
+struct channel_group {
+    int number; /* from 0, or as the file numbers it */
+    int count;
+    int channels[GROUP_MOST_CHANNELS]; /* columns of the frames; none is in two groups */
+};
+
+struct recording {
+    const char *name; /* for messages */
+
+    /* A row for each sample and a column for each channel. Several files are joined end to end. */
+    struct source frames;
+    enum dtype dtype; /* as stored: an integer's extremes mean saturation */
+    double sample_rate;
+
+    int group_count;
+    const struct channel_group *groups;
+
+    struct pool pool;
+};
+
+/* Says that these frames will not be needed soon, so that a mapped file does not fill the memory. */
+void recording_release(const struct recording *recording, int64_t first, int64_t count);
+void recording_free(struct recording *recording);

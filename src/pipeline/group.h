@@ -1,0 +1,21 @@
+/* One channel group on its way from spikes to a result. */
+#pragma once
+
+#include "io/recording.h"
+#include "pipeline/result.h"
+
+struct group {
+    int number;
+    struct sieve_settings settings; /* a view, resolved for this group */
+    struct dataset dataset;
+    sieve_result result; /* with input.model, it begins with that model */
+};
+
+/* Fits a model to the group's dataset unless it has one, applies it, and assesses the units. */
+bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error);
+
+/* Finds the spikes of each of the recording's groups, and sorts them. `groups` come with their
+ * numbers, settings and any given models. They leave with results, and with datasets of the
+ * filtered waveforms, whose times count from the first frame. */
+bool groups_sort_recording(const struct recording *recording, struct group *groups,
+                           const sieve_observer *observer, sieve_error *error);
