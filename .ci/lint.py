@@ -11,7 +11,8 @@ TIDY_DATABASE = Path("build/tidy/compile_commands.json")
 
 
 def sources(*suffixes: str) -> list[str]:
-    paths = (path for top in (".ci", "cuda", "src", "tests") for path in Path(top).rglob("*"))
+    tops = (".ci", "cuda", "examples", "src", "tests")
+    paths = (path for top in tops for path in Path(top).rglob("*"))
     return sorted(str(path) for path in paths if path.suffix in suffixes)
 
 

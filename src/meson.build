@@ -10,6 +10,7 @@ subdir('cluster')
 subdir('quality')
 subdir('simulate')
 subdir('pipeline')
+subdir('stream')
 subdir('live')
 
 # The unit tests reach internal functions through this archive.

@@ -104,6 +104,61 @@ SIEVE_API void sieve_result_free(sieve_result *result);
 SIEVE_API const int32_t *sieve_result_labels(const sieve_result *result, int64_t *count);
 SIEVE_API const sieve_unit *sieve_result_units(const sieve_result *result, int *count);
 
+/* ---- Live sorting. docs/stream.md describes the formats, and examples/ has a program. ---- */
+
+typedef struct sieve_stream sieve_stream;
+
+enum { SIEVE_MOST_GROUPS = 1024 };
+#define SIEVE_NO_SAMPLE INT64_MIN
+
+/* Also the binary record of stream.output. */
+typedef struct sieve_answer {
+    int64_t index;  /* from 0, or from where a resumed run ended */
+    int64_t sample; /* a binary record's time as it came, or SIEVE_NO_SAMPLE */
+    double seconds; /* NaN where unknown */
+    int32_t group;  /* -1 if the record's was bad */
+    int32_t unit;   /* 0 is none */
+    float probability;
+    int32_t bad; /* 1 if the record could not be used, else 0 */
+} sieve_answer;
+
+/* Answers in input order, and the same as stream.output writes them. */
+typedef struct sieve_answers {
+    const sieve_answer *answers;
+    int count;
+    const void *bytes;
+    size_t size;
+} sieve_answers;
+
+/* Called within push and close, on their thread. The answers last until it returns. */
+typedef void sieve_receiver(void *context, const sieve_answers *answers);
+
+enum {
+    SIEVE_STREAM_REPLACE = 1,  /* an earlier result in output.dir may be replaced */
+    SIEVE_STREAM_RECORDED = 2, /* the input can wait, so stream.replay = auto means on */
+};
+
+typedef struct sieve_stream_counts {
+    int64_t spikes, bad; /* answered by this stream; the bad are among the spikes */
+    int units;           /* in all groups */
+} sieve_stream_counts;
+
+/* The settings and the observer must stay as they are until the stream is closed. */
+SIEVE_API sieve_stream *sieve_stream_open(const sieve_settings *settings, unsigned flags,
+                                          sieve_receiver *receive, void *context,
+                                          const sieve_observer *observer, sieve_error *error);
+
+/* Takes input that is cut anywhere, and answers every spike that it completes. A push of no bytes
+ * lets an idle stream save its models. After a failure the stream can only be closed. */
+SIEVE_API bool sieve_stream_push(sieve_stream *stream, const void *bytes, size_t size,
+                                 sieve_error *error);
+SIEVE_API sieve_stream_counts sieve_stream_count(const sieve_stream *stream);
+
+/* Answers a last line that has no newline, saves into output.dir, and frees the stream even if that
+ * fails. `counts` may be NULL. */
+SIEVE_API bool sieve_stream_close(sieve_stream *stream, sieve_stream_counts *counts,
+                                  sieve_error *error);
+
 /* ---- Comparison ---- */
 
 typedef struct sieve_score {
@@ -151,7 +206,7 @@ SIEVE_API void sieve_comparison_free(sieve_comparison *comparison);
 /* ---- Simulation ---- */
 
 /* Writes the data that the simulate.* keys describe, with its truth, into output.dir. The folder is
- * treated as sieve_sort treats it. */
+ * treated as sieve_sort treats it. If it is "-", the spikes are played to stdout instead. */
 SIEVE_API bool sieve_simulate(const sieve_settings *settings, bool replace,
                               const sieve_observer *observer, sieve_error *error);
 

@@ -82,7 +82,12 @@ struct compute_settings {
     int threads;
 };
 
+enum record_format { RECORDS_TEXT, RECORDS_BINARY };
+
 struct stream_settings {
+    enum toggle timestamps, groups;
+    enum record_format output;
+    double save_interval;
     int learn_spikes;
     enum toggle adapt, replay;
 };
@@ -103,6 +108,10 @@ struct simulate_settings {
     struct table_setting means;
     int dimensions;
     double spread;
+
+    enum record_format format;
+    double pace;
+    int groups;
 };
 
 enum compare_by { COMPARE_AUTO, COMPARE_ROWS, COMPARE_TIMES };
@@ -135,3 +144,6 @@ void settings_write(const struct sieve_settings *settings, FILE *file);
 
 /* The same for the settings that bear on a simulation. */
 void settings_write_simulation(const struct sieve_settings *settings, FILE *file);
+
+/* And on a stream. */
+void settings_write_stream(const struct sieve_settings *settings, FILE *file);

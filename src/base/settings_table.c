@@ -24,6 +24,7 @@
 #define SWITCH CHOICE([TOGGLE_OFF] = "false off no 0", [TOGGLE_ON] = "true on yes 1")
 #define SWITCH_OR_AUTO                                                                             \
     CHOICE([TOGGLE_AUTO] = "auto", [TOGGLE_OFF] = "false off no 0", [TOGGLE_ON] = "true on yes 1")
+#define RECORDS CHOICE([RECORDS_TEXT] = "text csv", [RECORDS_BINARY] = "binary")
 #define DEVICES CHOICE([DEVICE_AUTO] = "auto", [DEVICE_CPU] = "cpu", [DEVICE_GPU] = "gpu")
 
 const struct key KEYS[] = {
@@ -149,6 +150,16 @@ const struct key KEYS[] = {
     KEY(compute.threads, "auto", WHOLE(1, 1024), OR_AUTO,
         .help = "CPU threads. `auto` is all available cores. The result does not depend on it."),
 
+    KEY(stream.timestamps, "false", SWITCH,
+        .help = "Whether each record begins with its time: seconds in text, an int64 count of "
+                "samples in binary."),
+    KEY(stream.groups, "false", SWITCH,
+        .help = "Whether each record has a channel group's number, from 0 to 1023, before its "
+                "values: an int32 in binary. Each group has its own model."),
+    KEY(stream.output, "text", RECORDS,
+        .help = "Whether an answer is a line or a record of 40 bytes."),
+    KEY(stream.save_interval, "10", REAL(0.01, 1e6),
+        .help = "Seconds between saves of a model that adapts. A new unit is saved at once."),
     KEY(stream.learn_spikes, "2000", WHOLE(20, 1e7),
         .help = "With no model, how many of a group's first spikes it is learnt from. They are "
                 "answered with unit 0."),
@@ -203,6 +214,15 @@ const struct key KEYS[] = {
         .help = "Blobs: columns. `auto` is as many as `simulate.means` has, or else 2."),
     KEY(simulate.spread, "1", REAL(0, 1e9),
         .help = "Blobs: the standard deviation along each axis."),
+    KEY(simulate.format, "text", RECORDS,
+        .help = "With `-o -`: lines or binary records, which begin as `stream.timestamps` and "
+                "`stream.groups` say."),
+    KEY(simulate.pace, "1", REAL(0, 1e6),
+        .help = "With `-o -`: how many times faster than real time the spikes are played. 0 is "
+                "as fast as they are read."),
+    KEY(simulate.groups, "1", WHOLE(1, SIEVE_MOST_GROUPS),
+        .help = "With `-o -`: channel groups, each with its own units. Group g is the simulation "
+                "whose seed is g more."),
 
     KEY(compare.sorting, "", PATH,
         .help = "The sorting to score: a folder, or a file of labels or of times and labels. The "

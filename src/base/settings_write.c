@@ -131,3 +131,13 @@ void settings_write_simulation(const struct sieve_settings *settings, FILE *file
         if (key_is_in(key, "seed") || key_is_in(key, "simulate"))
             write_key(key, settings, file);
 }
+
+void settings_write_stream(const struct sieve_settings *settings, FILE *file)
+{
+    USE_PLAIN_LOCALE;
+    fputs("# To resume this stream: spikesieve stream -p THIS_FILE -m THIS_FOLDER -o THIS_FOLDER\n",
+          file);
+    for (const struct key *key = KEYS; key->name; key++)
+        if (!key_is_in(key, "output") && !key_is_in(key, "simulate") && !key_is_in(key, "compare"))
+            write_key(key, settings, file);
+}

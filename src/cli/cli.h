@@ -35,7 +35,8 @@ struct command {
     bool (*run)(const struct request *request, sieve_error *error);
 };
 
-extern const struct command SORT_COMMAND, COMPARE_COMMAND, SIMULATE_COMMAND, SETTINGS_COMMAND;
+extern const struct command SORT_COMMAND, STREAM_COMMAND, COMPARE_COMMAND, SIMULATE_COMMAND,
+    SETTINGS_COMMAND;
 
 /* ---- options.c ---- */
 
@@ -53,6 +54,9 @@ bool usage_error(const struct command *command, sieve_error *error, const char *
 /* Notes and a progress bar on stderr. There is one, as there is one stderr. */
 const sieve_observer *console_open(void);
 void console_say(const char *message);
+
+/* Draws a line in the bar's place. */
+void console_show_status(const char *status);
 
 /* Call before writing to stdout, which may be the same terminal. */
 void console_clear_bar(void);

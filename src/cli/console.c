@@ -4,7 +4,7 @@
 #include <omp.h>
 #include <unistd.h>
 
-enum { BAR_WIDTH = 30, STAGE_WIDTH = 12, LINE_WIDTH = STAGE_WIDTH + BAR_WIDTH + 8 };
+enum { BAR_WIDTH = 30, STAGE_WIDTH = 12, LINE_WIDTH = 72 };
 static const double FIRST_DELAY = 0.5, REDRAW_DELAY = 0.1; /* seconds */
 
 static struct {
@@ -23,6 +23,12 @@ void console_say(const char *message)
 {
     console_clear_bar();
     fprintf(stderr, "spikesieve: %s\n", message);
+}
+
+void console_show_status(const char *status)
+{
+    bar.visible = true;
+    fprintf(stderr, "\r%-*.*s", LINE_WIDTH, LINE_WIDTH, status);
 }
 
 static void note(void *context, const char *message)

@@ -6,4 +6,5 @@ program_sources = files(
   'settings.c',
   'simulate.c',
   'sort.c',
+  'stream.c',
 )

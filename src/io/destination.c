@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -143,10 +144,44 @@ static bool is_input(const struct stat *file, const char *const *inputs)
     return false;
 }
 
+/* Whether it is a group's folder, with nothing in it but a result's files that are no inputs. */
+static bool is_group_result(int directory, const char *name, const char *const *inputs)
+{
+    const long number = strtol(name + strcspn(name, "0123456789"), NULL, 10);
+    char expected[32];
+    snprintf(expected, sizeof expected, GROUP_FOLDER, (int)smaller(number, SIEVE_MOST_GROUPS - 1));
+    TRY(strcmp(name, expected) == 0);
+    struct dirent **entries = NULL;
+    const int count = scandirat(directory, name, &entries, NULL, NULL);
+    int ours = 0;
+    for (int i = 0; i < count; i++) {
+        const char *inner = entries[i]->d_name;
+        char path[2 * NAME_MAX];
+        struct stat file;
+        snprintf(path, sizeof path, "%s/%s", expected, inner);
+        ours += is_result_file(inner) && !is_simulated_data(inner) &&
+                fstatat(directory, path, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
+                S_ISREG(file.st_mode) && !is_input(&file, inputs);
+        free(entries[i]);
+    }
+    free(entries);
+    return ours == count - 2; /* all but . and .. */
+}
+
+bool destination_lock(const struct folder *folder, int directory, int kind, sieve_error *error)
+{
+    if (flock(directory, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return true;
+    return FAIL(error, SIEVE_SYSTEM,
+                "%s: a running stream is writing there; stop it, or choose another folder",
+                folder->destination);
+}
+
 static bool check_entries(const struct folder *folder, DIR *listing, const char *const *inputs,
                           sieve_error *error)
 {
     const int directory = dirfd(listing);
+    TRY(folder->growing || destination_lock(folder, directory, LOCK_SH, error));
     bool simulated = false;
     const bool result = has_our_summary(directory, &simulated);
     const bool debris = faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
@@ -162,6 +197,9 @@ static bool check_entries(const struct folder *folder, DIR *listing, const char 
             return FAIL(error, SIEVE_SYSTEM,
                         "%s: holds the input %s, so it is never replaced; choose another folder",
                         folder->destination, name);
+        if (result && folder->growing && S_ISDIR(file.st_mode) &&
+            is_group_result(directory, name, inputs))
+            continue;
         if (!(result || debris) || !is_result_file(name) || !S_ISREG(file.st_mode) ||
             (is_simulated_data(name) && !simulated))
             return FAIL(error, SIEVE_SYSTEM,

@@ -20,5 +20,8 @@ bool destination_find(struct folder *folder, sieve_error *error);
 /* Fails unless all that the destination holds may be lost. `inputs` may be NULL. */
 bool destination_check(const struct folder *folder, const char *const *inputs, sieve_error *error);
 
+/* Takes flock's lock of this kind on the open folder, or fails if a stream is writing there. */
+bool destination_lock(const struct folder *folder, int directory, int kind, sieve_error *error);
+
 /* Reports errno, as the reason why the result cannot be written. */
 bool destination_failed(const struct folder *folder, sieve_error *error);

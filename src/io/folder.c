@@ -67,7 +67,7 @@ static bool make_directory(const char *path)
     return mkdir(path, 0777) == 0 || errno == EEXIST;
 }
 
-static bool make_directories(char *path)
+bool make_directories(char *path)
 {
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
@@ -183,7 +183,12 @@ bool folder_write(struct folder *folder, const char *name, file_filler *fill, co
     TRY(open_workspace(folder, error));
     const char *path = pool_print(&folder->pool, "%s/%s", folder->staging, name);
     TRY(pool_check(&folder->pool, error));
-    FILE *file = fopen(path, "wxe");
+    return folder_fill(folder, fopen(path, "wxe"), name, fill, content, error);
+}
+
+bool folder_fill(const struct folder *folder, FILE *file, const char *name, file_filler *fill,
+                 const void *content, sieve_error *error)
+{
     if (!file)
         return destination_failed(folder, error);
 

@@ -4,11 +4,15 @@
 
 #include "base/rows.h"
 
+/* The name of a channel group's folder within a result, for printf. */
+#define GROUP_FOLDER "group-%d"
+
 struct folder {
     const char *destination; /* as it was given, for messages */
     const char *path;        /* the same, absolute and with links followed */
     bool replace;
     bool in_place; /* whether the folder itself must stay, and only its files can move */
+    bool growing;  /* whether it is a growing_folder's, which is locked and may hold groups */
 
     /* From the first write on. */
     const char *workspace, *staging, *retired, *lock_path;
@@ -29,6 +33,14 @@ bool folder_begin(const char *destination, bool replace, const char *const *inpu
 typedef bool file_filler(FILE *file, const void *content);
 bool folder_write(struct folder *folder, const char *name, file_filler *fill, const void *content,
                   sieve_error *error);
+
+/* The second half of folder_write: fills, flushes and closes a file. If that is NULL, it reports
+ * errno. */
+bool folder_fill(const struct folder *folder, FILE *file, const char *name, file_filler *fill,
+                 const void *content, sieve_error *error);
+
+/* As mkdir -p. Sets errno. */
+bool make_directories(char *path);
 
 /* Little-endian values in C order. */
 struct array {

@@ -4,6 +4,7 @@ sources += files(
   'destination.c',
   'finite.c',
   'folder.c',
+  'growing_folder.c',
   'interrupt.c',
   'labels.c',
   'layout.c',

@@ -1,5 +1,6 @@
 #include "simulate/generator.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { USUAL_UNITS = 5, USUAL_DIMENSIONS = 2, MOST_TEMPLATE_VALUES = 1 << 26 };
@@ -179,4 +180,26 @@ void generator_row(const struct generator *generator, int64_t row, int unit, dou
     fill_noise(settings, &random, values);
     neuron_add_spike(settings, &generator->neurons[unit], (struct spike){scale, shift, elapsed},
                      values);
+}
+
+int64_t generator_narrow(const struct generator *generator, const double *values, void *stored,
+                         int64_t first)
+{
+    const enum dtype dtype = generator->settings.dtype;
+    const double most = dtype == DTYPE_INT16     ? INT16_MAX
+                        : dtype == DTYPE_FLOAT32 ? FLT_MAX
+                                                 : DBL_MAX;
+    int64_t clipped = 0;
+    for (int i = 0; i < generator->columns; i++) {
+        const bool fits = fabs(values[i]) <= most;
+        const double value = fits ? values[i] : copysign(most, values[i]);
+        clipped += !fits;
+        if (dtype == DTYPE_INT16)
+            ((int16_t *)stored)[first + i] = (int16_t)lrint(value);
+        else if (dtype == DTYPE_FLOAT32)
+            ((float *)stored)[first + i] = (float)value;
+        else
+            ((double *)stored)[first + i] = value;
+    }
+    return clipped;
 }

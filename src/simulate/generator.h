@@ -26,3 +26,8 @@ void generator_rewind(struct generator *generator);
 /* The values of the row'th spike, given its unit. They depend on nothing else, so rows may be made
  * in any order and on several threads at once. */
 void generator_row(const struct generator *generator, int64_t row, int unit, double *values);
+
+/* Stores a row as simulate.dtype, from index `first` on. Values saturate, as in an amplifier;
+ * returns how many did. */
+int64_t generator_narrow(const struct generator *generator, const double *values, void *stored,
+                         int64_t first);

@@ -4,10 +4,10 @@
 #include "io/npy.h"
 #include "io/reader.h"
 #include "simulate/generator.h"
+#include "simulate/play.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
+#include <string.h>
 
 enum { BLOCK_VALUES = 1 << 18 };
 
@@ -26,28 +26,6 @@ static struct array array_of_rows(const struct generator *generator, const doubl
     if (settings->kind == SIMULATE_BLOBS)
         return (struct array){values, dtype, 2, {rows, generator->columns}};
     return (struct array){values, dtype, 3, {rows, settings->channels, settings->samples}};
-}
-
-/* Stores the values from index `first` on. They saturate, as in an amplifier; returns how many. */
-static int64_t narrow(const double *values, int count, enum dtype dtype, void *stored,
-                      int64_t first)
-{
-    const double most = dtype == DTYPE_INT16     ? INT16_MAX
-                        : dtype == DTYPE_FLOAT32 ? FLT_MAX
-                                                 : DBL_MAX;
-    int64_t clipped = 0;
-    for (int i = 0; i < count; i++) {
-        const bool fits = fabs(values[i]) <= most;
-        const double value = fits ? values[i] : copysign(most, values[i]);
-        clipped += !fits;
-        if (dtype == DTYPE_INT16)
-            ((int16_t *)stored)[first + i] = (int16_t)lrint(value);
-        else if (dtype == DTYPE_FLOAT32)
-            ((float *)stored)[first + i] = (float)value;
-        else
-            ((double *)stored)[first + i] = value;
-    }
-    return clipped;
 }
 
 static bool write_waveforms(FILE *file, const void *content)
@@ -74,7 +52,7 @@ static bool write_waveforms(FILE *file, const void *content)
 #pragma omp parallel for num_threads(simulation->threads) reduction(+ : clipped)
         for (int64_t i = 0; i < rows; i++) {
             generator_row(generator, first + i, units[i], values + i * columns);
-            clipped += narrow(values + i * columns, columns, dtype, stored, i * columns);
+            clipped += generator_narrow(generator, values + i * columns, stored, i * columns);
         }
         fwrite(stored, dtype_size(dtype), (size_t)(rows * columns), file);
         observer_progress(simulation->observer, "simulating", (double)(first + rows) / spikes);
@@ -146,6 +124,8 @@ bool sieve_simulate(const sieve_settings *settings, bool replace, const sieve_ob
 {
     if (!settings->output.dir)
         return FAIL(error, SIEVE_BAD_SETTING, "no folder to write: give -o DIR, or set output.dir");
+    if (strcmp(settings->output.dir, "-") == 0)
+        return simulate_play(settings, stdout, error);
     AUTO(pool) pool = {0};
     AUTO(generator) generator = {0};
     struct simulation simulation = {*settings, &generator, observer,

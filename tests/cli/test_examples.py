@@ -47,6 +47,13 @@ def test_an_experiment(experiment, checkout):
         # Another maths library may round the last digit of a value the other way.
         made = np.load(out / "waveforms.npy")
         assert np.isclose(made, np.load(kept / "waveforms.npy")).mean() > 0.999
+    elif experiment.name.startswith("live-"):
+        log = np.loadtxt(out / "spikes.csv", delimiter=",", skiprows=1)
+        assert len(log) == 10000
+        assert sorted(path.parent.name for path in out.glob("*/model.json")) == [
+            "group-0",
+            "group-1",
+        ]
     else:
         truth = np.load(checkout / re.search(r'"\.\./(data/[\w-]+)', text)[1] / "truth.npy")
         assert adjusted_rand_score(truth, np.load(out / "labels.npy")) > 0.9

@@ -1,0 +1,197 @@
+/* stdin to stdout with one read and one write for a lone spike. A timer interrupts either, so that
+ * a request to stop is seen and the status line is drawn while the pipes are still. */
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <omp.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum { READ_BYTES = 1 << 18, TICK_MICROSECONDS = 250000 };
+static const double STATUS_INTERVAL = 1; /* seconds */
+static const double STOP_PATIENCE = 2;   /* with a reader that takes nothing, once told to stop */
+
+static volatile sig_atomic_t stop_signal;
+
+struct pump {
+    sieve_stream *stream;
+    int64_t written;   /* answers */
+    int write_failure; /* an errno, or 0 */
+    int read_failure;
+
+    /* Since the status was last drawn. */
+    double since, latency_sum;
+    int64_t written_before, reads;
+};
+
+static void on_signal(int number)
+{
+    if (number != SIGALRM)
+        stop_signal = number;
+}
+
+/* A signal that was set to be ignored, as by nohup, stays so. */
+static void catch_signals(void)
+{
+    const struct sigaction action = {.sa_handler = on_signal};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGALRM, &action, NULL);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static void set_timer(int microseconds)
+{
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, microseconds}, {0, microseconds}}, NULL);
+}
+
+/* After a read or write that failed: whether to try again. The other end may be non-blocking. */
+static bool may_retry(int descriptor, short event)
+{
+    if (errno != EAGAIN)
+        return errno == EINTR;
+    poll(&(struct pollfd){descriptor, event, 0}, 1, -1);
+    return true;
+}
+
+/* The answers in the first `size` bytes of a block. */
+static int64_t count_whole(const sieve_answers *block, size_t size)
+{
+    if (size == block->size || block->bytes == block->answers)
+        return (int64_t)(size * block->count / block->size);
+    int64_t lines = 0;
+    for (size_t i = 0; i < size; i++)
+        lines += ((const char *)block->bytes)[i] == '\n';
+    return lines;
+}
+
+static void write_answers(void *context, const sieve_answers *block)
+{
+    struct pump *pump = context;
+    size_t done = 0;
+    for (double deadline = 0; done < block->size && !pump->write_failure;) {
+        const ssize_t size =
+            write(STDOUT_FILENO, (const char *)block->bytes + done, block->size - done);
+        if (size < 0 && !may_retry(STDOUT_FILENO, POLLOUT))
+            pump->write_failure = errno;
+        else if (size >= 0 || !stop_signal)
+            deadline = 0;
+        else if (deadline == 0)
+            deadline = omp_get_wtime() + STOP_PATIENCE;
+        else if (omp_get_wtime() > deadline)
+            pump->write_failure = ETIMEDOUT;
+        done += size > 0 ? (size_t)size : 0;
+    }
+    pump->written += count_whole(block, done);
+}
+
+static void draw_status(struct pump *pump, double now)
+{
+    const sieve_stream_counts counts = sieve_stream_count(pump->stream);
+    char status[128];
+    snprintf(status, sizeof status, "%" PRId64 " spikes, %.0f a second, %d units, latency %.0f us",
+             counts.spikes, (double)(pump->written - pump->written_before) / (now - pump->since),
+             counts.units, pump->reads ? 1e6 * pump->latency_sum / (double)pump->reads : 0);
+    console_show_status(status);
+    pump->since = now;
+    pump->written_before = pump->written;
+    pump->latency_sum = 0;
+    pump->reads = 0;
+}
+
+static bool pump_input(struct pump *pump, sieve_error *error)
+{
+    static char bytes[READ_BYTES];
+    const bool shows_status = isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO);
+    pump->since = omp_get_wtime();
+    while (!stop_signal && !pump->write_failure) {
+        const ssize_t size = read(STDIN_FILENO, bytes, sizeof bytes);
+        if (size == 0 || (size < 0 && !may_retry(STDIN_FILENO, POLLIN))) {
+            pump->read_failure = size < 0 ? errno : 0;
+            break;
+        }
+        const double began = shows_status ? omp_get_wtime() : 0;
+        if (!sieve_stream_push(pump->stream, bytes, size > 0 ? (size_t)size : 0, error))
+            return false;
+        if (!shows_status)
+            continue;
+        const double now = omp_get_wtime();
+        pump->latency_sum += size > 0 ? now - began : 0;
+        pump->reads += size > 0;
+        if (now >= pump->since + STATUS_INTERVAL)
+            draw_status(pump, now);
+    }
+    return true;
+}
+
+static void say_counts(const struct pump *pump, sieve_stream_counts counts, bool failed)
+{
+    const char *cause = failed                             ? "failed"
+                        : pump->write_failure == EPIPE     ? "the output was closed"
+                        : pump->write_failure == ETIMEDOUT ? "stopped, with the output blocked"
+                        : stop_signal                      ? "stopped"
+                                                           : "end of input";
+    char message[256];
+    snprintf(message, sizeof message,
+             "%s: %" PRId64 " spikes in, %" PRId64 " out, %" PRId64 " bad; %d units", cause,
+             counts.spikes, pump->written, counts.bad, counts.units);
+    console_say(message);
+}
+
+static bool check_pipes(const struct pump *pump, sieve_error *error)
+{
+    const bool reader_left = pump->write_failure == EPIPE || pump->write_failure == ETIMEDOUT;
+    const int failure = pump->read_failure ? pump->read_failure
+                        : reader_left      ? 0
+                                           : pump->write_failure;
+    if (failure == 0)
+        return true;
+    error->status = SIEVE_SYSTEM;
+    snprintf(error->message, sizeof error->message, "cannot %s: %s",
+             pump->read_failure ? "read stdin" : "write to stdout", strerror(failure));
+    return false;
+}
+
+static bool run(const struct request *request, sieve_error *error)
+{
+    struct stat input;
+    const bool recorded = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
+    const unsigned flags = (recorded ? SIEVE_STREAM_RECORDED : 0) |
+                           (request->given & OPTION_FORCE ? SIEVE_STREAM_REPLACE : 0);
+    const sieve_observer notes = {request->observer->note, NULL, request->observer->context};
+    struct pump pump = {0};
+    catch_signals();
+    pump.stream = sieve_stream_open(request->settings, flags, write_answers, &pump, &notes, error);
+    if (!pump.stream)
+        return false;
+
+    set_timer(TICK_MICROSECONDS);
+    sieve_stream_counts counts;
+    sieve_error later;
+    bool done = pump_input(&pump, error);
+    done = sieve_stream_close(pump.stream, &counts, done ? error : &later) && done;
+    set_timer(0);
+    done = done && check_pipes(&pump, error);
+    say_counts(&pump, counts, !done);
+    return done;
+}
+
+const struct command STREAM_COMMAND = {
+    .name = "stream",
+    .summary = "sort spikes live, from stdin to stdout",
+    .details =
+        "Reads spikes from stdin, a line or a binary record each, and answers each at once with\n"
+        "index,time,group,unit,probability. With no model it learns one from the first spikes.\n"
+        "With -o it logs the answers and saves the model; -m DIR -o DIR resumes that run.\n"
+        "`spikesieve settings stream` lists the keys.\n\n"
+        "  acquire | spikesieve stream -m out/model.json | controller",
+    .options = OPTIONS_OF_A_RUN | OPTION_MODEL,
+    .run = run,
+};

@@ -1,0 +1,9 @@
+sources += files(
+  'batch.c',
+  'decode_binary.c',
+  'decode_text.c',
+  'given_groups.c',
+  'groups.c',
+  'journal.c',
+  'stream.c',
+)
