@@ -19,6 +19,8 @@ bool groups_add(struct groups *groups, int number, struct model *model, sieve_er
         snprintf(group->name, sizeof group->name, "group %d", number);
     if (stream->adapt == TOGGLE_AUTO)
         stream->adapt = !model || groups->adapted_before[number] ? TOGGLE_ON : TOGGLE_OFF;
+    if (stream->replay == TOGGLE_AUTO)
+        stream->replay = groups->recorded ? TOGGLE_ON : TOGGLE_OFF;
     if (!model)
         group->settings.input.model = NULL;
     return live_open(&group->settings, model, group->name, groups->observer, &group->sorter, error);

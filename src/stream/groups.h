@@ -23,6 +23,7 @@ struct group {
 struct groups {
     const struct sieve_settings *settings;
     const sieve_observer *observer;
+    bool recorded; /* whether the input can wait for a fit */
 
     /* Of every given model and of the settings, or 0 where none says. */
     int channels, samples;

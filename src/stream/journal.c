@@ -40,13 +40,14 @@ static bool read_summary(struct journal *journal, sieve_error *error)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s: was written with stream.groups=%s; resume it with the same",
                     place->destination, is_grouped(groups) ? "false" : "true");
-    journal->bad_before = json_integer_value(json_field(&reader, "stream.bad"));
+    const double bad = json_number_value(json_field(&reader, "stream.bad"));
+    journal->bad_before = bad > 0 && bad < 1e18 ? (int64_t)bad : 0;
     const json_t *list = json_field(&reader, "stream.groups");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *entry = json_array_get(list, i);
-        const json_int_t number = json_integer_value(json_object_get(entry, "group"));
+        const double number = json_number_value(json_object_get(entry, "group"));
         if (number >= 0 && number < SIEVE_MOST_GROUPS)
-            groups->adapted_before[number] = json_is_true(json_object_get(entry, "adapting"));
+            groups->adapted_before[(int)number] = json_is_true(json_object_get(entry, "adapting"));
     }
     return true;
 }

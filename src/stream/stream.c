@@ -55,8 +55,6 @@ static bool resolve_stream(sieve_stream *stream, sieve_error *error)
         observer_note(stream->groups.observer,
                       "input.path and input.times play no part in a stream");
     input->path = input->times = NULL;
-    if (stream->settings.stream.replay == TOGGLE_AUTO)
-        stream->settings.stream.replay = TOGGLE_OFF;
     return table_read(&stream->settings.cluster.centers, &stream->pool, error);
 }
 
@@ -100,8 +98,7 @@ sieve_stream *sieve_stream_open(const sieve_settings *settings, unsigned flags,
         return NULL;
     }
     stream->settings = *settings;
-    if (flags & SIEVE_STREAM_RECORDED && settings->stream.replay == TOGGLE_AUTO)
-        stream->settings.stream.replay = TOGGLE_ON;
+    stream->groups.recorded = flags & SIEVE_STREAM_RECORDED;
     stream->receive = receive;
     stream->context = context;
     stream->batch = (struct batch){.answer = answer_batch, .context = stream, .observer = observer};

@@ -195,9 +195,10 @@ def test_each_group_has_its_own_model(stream, data, fitted, tmp_path):
     assert adjusted_rand_score(data.truth[groups == 9][400:], learnt[400:]) > 0.8
 
     out = tmp_path / "out"
+    stream(as_records(0, -7, data.waveforms[:1]), keys, "-o", out, model=out)
     stream(records, keys, "-o", out, model=out)
     summary = json.loads((out / "summary.json").read_text())
-    assert summary["spikes"] == 3000
+    assert (summary["spikes"], summary["stream"]["bad"]) == (3001, 1)
     assert [group["adapting"] for group in summary["stream"]["groups"]] == [False, True]
     (out / "group-9" / "notes.txt").touch()
     stream("", None, "-o", out, "--force", status=1)
