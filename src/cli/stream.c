@@ -64,8 +64,10 @@ static bool may_retry(int descriptor, short event)
 /* The answers in the first `size` bytes of a block. */
 static int64_t count_whole(const sieve_answers *block, size_t size)
 {
-    if (size == block->size || block->bytes == block->answers)
-        return (int64_t)(size * block->count / block->size);
+    if (size == block->size)
+        return block->count;
+    if (block->bytes == block->answers)
+        return (int64_t)(size / sizeof *block->answers);
     int64_t lines = 0;
     for (size_t i = 0; i < size; i++)
         lines += ((const char *)block->bytes)[i] == '\n';

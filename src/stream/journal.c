@@ -79,13 +79,14 @@ static json_t *pack_summary(const struct journal *journal)
             return NULL;
         }
     }
-    return json_pack("{s:s, s:s, s:I, s:i, s:{s:I, s:b, s:o}}",                      //
-                     "spikesieve", SIEVE_VERSION,                                    //
-                     "version", SIEVE_VERSION,                                       //
-                     "spikes", (json_int_t)journal->batch->next_index,               //
-                     "units", groups_units(groups),                                  //
-                     "stream",                                                       //
-                     "bad", (json_int_t)(journal->bad_before + journal->batch->bad), //
+    const int64_t bad = journal->bad_before + journal->batch->bad;
+    return json_pack("{s:s, s:s, s:I, s:i, s:{s:I, s:b, s:o}}",        //
+                     "spikesieve", SIEVE_VERSION,                      //
+                     "version", SIEVE_VERSION,                         //
+                     "spikes", (json_int_t)journal->batch->next_index, //
+                     "units", groups_units(groups),                    //
+                     "stream",                                         //
+                     "bad", (json_int_t)bad,                           //
                      "grouped", is_grouped(groups), "groups", list);
 }
 
