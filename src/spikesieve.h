@@ -57,6 +57,10 @@ SIEVE_API bool sieve_settings_load(sieve_settings *settings, const char *path, s
 SIEVE_API bool sieve_settings_set(sieve_settings *settings, const char *key, const char *value,
                                   sieve_error *error);
 
+/* Appends a file to input.path. Several files are one recording. */
+SIEVE_API bool sieve_settings_add_input(sieve_settings *settings, const char *path,
+                                        sieve_error *error);
+
 typedef struct sieve_key {
     const char *name;
     const char *initial; /* the default, as sieve_settings_set takes it; empty if there is none */
@@ -100,9 +104,18 @@ SIEVE_API sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
                                    const sieve_observer *observer, sieve_error *error);
 SIEVE_API void sieve_result_free(sieve_result *result);
 
-/* One label per spike, in input order: its unit's number, or 0. The result owns the array. */
-SIEVE_API const int32_t *sieve_result_labels(const sieve_result *result, int64_t *count);
-SIEVE_API const sieve_unit *sieve_result_units(const sieve_result *result, int *count);
+/* The channels that were sorted together. The result owns the arrays. */
+typedef struct sieve_group {
+    int number;
+    int64_t spikes;
+    const int32_t *labels; /* each spike's unit, or 0: in input order, or a recording's in time */
+    int unit_count;
+    const sieve_unit *units;
+} sieve_group;
+
+/* There is always at least one group. An index out of range gives an empty one. */
+SIEVE_API int sieve_result_group_count(const sieve_result *result);
+SIEVE_API sieve_group sieve_result_group(const sieve_result *result, int index);
 
 /* ---- Live sorting. docs/stream.md describes the formats, and examples/ has a program. ---- */
 

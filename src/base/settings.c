@@ -118,7 +118,13 @@ bool sieve_settings_set(sieve_settings *settings, const char *key, const char *v
     USE_PLAIN_LOCALE;
     const struct key *found = key_find(key, error);
     TRY(found);
-    if (found->type == KEY_TABLE && (value[0] == '(' || value[0] == '['))
-        return settings_parse_rows(found, value, settings, error);
+    const bool takes_list = found->type == KEY_TABLE || found->type == KEY_GROUPS;
+    if (takes_list && (value[0] == '(' || value[0] == '['))
+        return settings_parse_list(found, value, settings, error);
     return key_assign(found, value, "", settings, error);
+}
+
+bool sieve_settings_add_input(sieve_settings *settings, const char *path, sieve_error *error)
+{
+    return settings_add_input(settings, path, "", error);
 }

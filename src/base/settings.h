@@ -16,19 +16,34 @@ struct table_setting {
     int rows, columns;
 };
 
-enum input_format { FORMAT_AUTO, FORMAT_NPY, FORMAT_TEXT, FORMAT_BINARY };
+/* Channels in runs of `every`, or in `count` lists that lie end to end. Both 0: one group. */
+struct groups_setting {
+    int every, count;
+    const int *sizes, *channels;
+};
+
+struct later_path {
+    const char *path;
+    struct later_path *next;
+};
+
+enum input_format { FORMAT_AUTO, FORMAT_NPY, FORMAT_TEXT, FORMAT_BINARY, FORMAT_RAW };
 enum input_kind { KIND_AUTO, KIND_WAVEFORMS, KIND_FEATURES };
 enum input_layout { LAYOUT_AUTO, LAYOUT_SIDE_BY_SIDE, LAYOUT_INTERLEAVED };
 
 /* Here and below, a path that was not given is NULL. */
 struct input_settings {
-    const char *path, *times, *model;
+    const char *path, *times, *model, *probe;
+    struct later_path *later_paths; /* the files that follow `path` */
+    int later_count;
     enum input_format format;
     enum input_kind kind;
     enum dtype dtype;
     int channels, samples;
     enum input_layout layout;
     double sample_rate;
+    int64_t offset;
+    struct groups_setting groups;
 };
 
 struct output_settings {

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <libconfig.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -89,6 +90,59 @@ static bool read_rows(struct reading *reading, const struct key *key, const conf
     return true;
 }
 
+static bool read_inputs(struct reading *reading, const struct key *key,
+                        const config_setting_t *list, sieve_error *error)
+{
+    TRY(key_assign(key, "", "", reading->settings, error));
+    for (int i = 0; i < config_setting_length(list); i++) {
+        const char *path = text_of(config_setting_get_elem(list, i));
+        if (!path)
+            return FAIL(error, SIEVE_BAD_SETTING, "item %d of %s is not a path", i + 1, key->name);
+        TRY(settings_add_input(reading->settings, path, reading->folder, error));
+    }
+    return true;
+}
+
+static bool read_channels(const config_setting_t *list, int *channels)
+{
+    TRY(config_setting_is_list(list) && config_setting_length(list) > 0);
+    for (int i = 0; i < config_setting_length(list); i++) {
+        const char *text = text_of(config_setting_get_elem(list, i));
+        double number = 0;
+        TRY(text && number_parse(text, &number) && number >= 0 && number <= INT_MAX);
+        channels[i] = (int)number;
+        TRY(channels[i] == number);
+    }
+    return true;
+}
+
+/* A plain list of channels is one group. */
+static bool read_groups(struct reading *reading, const struct key *key,
+                        const config_setting_t *list, sieve_error *error)
+{
+    const bool plain =
+        config_setting_length(list) == 0 || text_of(config_setting_get_elem(list, 0));
+    const int count = plain ? 1 : config_setting_length(list);
+    int64_t total = 0;
+    for (int i = 0; i < count; i++)
+        total += config_setting_length(plain ? list : config_setting_get_elem(list, i));
+    struct pool *pool = &reading->settings->pool;
+    int *sizes = TAKE(pool, int, count), *channels = TAKE(pool, int, total);
+    TRY(pool_check(pool, error));
+    const struct groups_setting groups = {0, count, sizes, channels};
+    for (int i = 0; i < count; channels += sizes[i++]) {
+        const config_setting_t *group = plain ? list : config_setting_get_elem(list, i);
+        sizes[i] = config_setting_length(group);
+        if (!read_channels(group, channels))
+            return FAIL(error, SIEVE_BAD_SETTING,
+                        "group %d of %s must list its channels as whole numbers from 0, such as "
+                        "(0, 1, 2, 3)",
+                        i, key->name);
+    }
+    reading->settings->input.groups = groups;
+    return true;
+}
+
 static bool read_value(struct reading *reading, const struct key *key, const config_setting_t *node,
                        sieve_error *error)
 {
@@ -96,6 +150,10 @@ static bool read_value(struct reading *reading, const struct key *key, const con
         return key_assign(key, text_of(node), reading->folder, reading->settings, error);
     if (key->type == KEY_TABLE && config_setting_is_list(node))
         return read_rows(reading, key, node, error);
+    if (key->type == KEY_INPUTS && config_setting_is_list(node))
+        return read_inputs(reading, key, node, error);
+    if (key->type == KEY_GROUPS && config_setting_is_list(node))
+        return read_groups(reading, key, node, error);
     return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s, not a %s", key->name,
                 key_allowed(key).text, config_setting_is_list(node) ? "list" : "group");
 }
@@ -184,14 +242,14 @@ bool sieve_settings_load(sieve_settings *settings, const char *path, sieve_error
     return false;
 }
 
-bool settings_parse_rows(const struct key *key, const char *text, struct sieve_settings *settings,
+bool settings_parse_list(const struct key *key, const char *text, struct sieve_settings *settings,
                          sieve_error *error)
 {
-    AUTO(reading) reading = {.settings = settings};
+    AUTO(reading) reading = {.settings = settings, .folder = ""};
     const char *assignment = pool_print(&reading.pool, "rows = %s", text);
     TRY(pool_check(&reading.pool, error));
     if (!parse(&reading, assignment, error) ||
         config_setting_length(config_root_setting(&reading.tree)) != 1)
         return key_refuse(key, text, error);
-    return read_rows(&reading, key, config_lookup(&reading.tree, "rows"), error);
+    return read_value(&reading, key, config_lookup(&reading.tree, "rows"), error);
 }

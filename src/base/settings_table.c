@@ -32,22 +32,23 @@ const struct key KEYS[] = {
         .help = "Starts every random choice. The same input, settings and seed give the same "
                 "result."),
 
-    KEY(input.path, "", PATH,
-        .help = "The spikes to sort, one a row, or `-` for stdin. The same as INPUT."),
+    KEY(input.path, "", .type = KEY_INPUTS,
+        .help = "The spikes or the recording to sort, or `-` for stdin. Several files are one "
+                "recording, end to end. The same as INPUT."),
     KEY(input.format, "auto",
         CHOICE([FORMAT_AUTO] = "auto", [FORMAT_NPY] = "npy", [FORMAT_TEXT] = "text csv",
-               [FORMAT_BINARY] = "binary"),
-        .help = "A NumPy array, delimited text, or waveforms with no header. `auto` tells from "
-                "the file."),
+               [FORMAT_BINARY] = "binary", [FORMAT_RAW] = "raw"),
+        .help = "A NumPy array, delimited text, waveforms with no header, or a continuous "
+                "recording with none. `auto` tells from the file."),
     KEY(input.kind, "auto",
         CHOICE([KIND_AUTO] = "auto", [KIND_WAVEFORMS] = "waveforms", [KIND_FEATURES] = "features"),
         .help = "What a row is. `auto` means waveforms where the rows share a peak, and says what "
                 "it chose."),
     KEY(input.dtype, "auto", DTYPES,
-        .help = "The type of the values in a `binary` file, which are little-endian."),
+        .help = "The type of the values in a `binary` or `raw` file, which are little-endian."),
     KEY(input.channels, "auto", WHOLE(1, 4096), OR_AUTO,
-        .help = "Channels in a waveform, where the file does not say. `auto` tells from the "
-                "waveforms."),
+        .help = "Channels in a waveform or a recording, where the file does not say. `auto` tells "
+                "from the waveforms."),
     KEY(input.samples, "auto", WHOLE(1, 100000), OR_AUTO,
         .help = "Samples on each channel of a waveform, where the file does not say."),
     KEY(input.layout, "auto",
@@ -58,6 +59,14 @@ const struct key KEYS[] = {
                 "from the waveforms."),
     KEY(input.sample_rate, "auto", REAL(1, 1e7), OR_AUTO,
         .help = "Samples a second, where the file does not say."),
+    KEY(input.offset, "0", WHOLE(0, 1e15),
+        .help = "Bytes to skip at the start of each `raw` file, for a header."),
+    KEY(input.groups, "auto", .type = KEY_GROUPS,
+        .help = "The channels of a recording that are sorted together, counted from 0. A channel "
+                "in no list is left out. `auto` is one group of all, or those of `input.probe`."),
+    KEY(input.probe, "", PATH,
+        .help = "A probeinterface JSON file. Each shank is a group, divided where its contacts "
+                "are over 100 micrometres apart."),
     KEY(input.times, "", PATH,
         .help = "A .npy or text file with each spike's time in seconds."),
     KEY(input.model, "", PATH,

@@ -3,7 +3,7 @@
 
 #include "base/settings.h"
 
-enum key_type { KEY_WHOLE, KEY_REAL, KEY_CHOICE, KEY_PATH, KEY_TABLE };
+enum key_type { KEY_WHOLE, KEY_REAL, KEY_CHOICE, KEY_PATH, KEY_INPUTS, KEY_TABLE, KEY_GROUPS };
 
 struct key {
     const char *name;
@@ -41,10 +41,12 @@ bool key_refuse(const struct key *key, const char *text, sieve_error *error);
 bool number_parse(const char *text, double *number);
 
 /* Sets the key's field from text. A relative path is put after `folder`, which is empty or ends
- * with a slash. A table is taken as a path here; rows are for settings_parse_rows. */
+ * with a slash. A table is taken as a path here; lists are for settings_parse_list. */
 bool key_assign(const struct key *key, const char *text, const char *folder,
                 struct sieve_settings *settings, sieve_error *error);
-bool settings_parse_rows(const struct key *key, const char *text, struct sieve_settings *settings,
+bool settings_add_input(struct sieve_settings *settings, const char *text, const char *folder,
+                        sieve_error *error);
+bool settings_parse_list(const struct key *key, const char *text, struct sieve_settings *settings,
                          sieve_error *error);
 
 /* Rewrites the text of a .prm file so that libconfig reads it without loss. In the result a bare

@@ -40,6 +40,11 @@ struct phrase key_allowed(const struct key *key)
         return choices_phrase(key);
     if (key->type == KEY_PATH)
         return (struct phrase){"a path"};
+    if (key->type == KEY_INPUTS)
+        return (struct phrase){"a path or, in a .prm file, a list of them"};
+    if (key->type == KEY_GROUPS)
+        return (struct phrase){
+            "auto, a size such as 4 or every 4, or lists such as ((0, 1), (2, 3))"};
     if (key->type == KEY_TABLE)
         return (struct phrase){"rows such as ((0, 4.5), (8, 0)), or a .npy or text file's path"};
     struct phrase phrase;
@@ -102,11 +107,47 @@ static bool assign_path(const char *text, const char *folder, struct pool *pool,
     return pool_check(pool, error);
 }
 
+bool settings_add_input(struct sieve_settings *settings, const char *text, const char *folder,
+                        sieve_error *error)
+{
+    struct input_settings *input = &settings->input;
+    if (!text[0])
+        return FAIL(error, SIEVE_BAD_SETTING, "an input's name is empty; name a file");
+    if (!input->path)
+        return assign_path(text, folder, &settings->pool, &input->path, error);
+    struct later_path *added = TAKE(&settings->pool, struct later_path, 1);
+    TRY(pool_check(&settings->pool, error) &&
+        assign_path(text, folder, &settings->pool, &added->path, error));
+    struct later_path **end = &input->later_paths;
+    while (*end)
+        end = &(*end)->next;
+    *end = added;
+    input->later_count++;
+    return true;
+}
+
+static bool assign_group_size(const char *text, struct groups_setting *groups)
+{
+    static const struct key size = {.type = KEY_WHOLE, .least = 1, .most = 4096, .automatic = true};
+    const char word[] = "every";
+    int every = 0;
+    TRY(assign_number(&size, text + (strncasecmp(text, word, strlen(word)) ? 0 : strlen(word)),
+                      &every));
+    *groups = (struct groups_setting){.every = every};
+    return true;
+}
+
 bool key_assign(const struct key *key, const char *text, const char *folder,
                 struct sieve_settings *settings, sieve_error *error)
 {
     void *field = (char *)settings + key->offset;
-    if (key->type == KEY_PATH)
+    if (key->type == KEY_GROUPS)
+        return assign_group_size(text, field) || key_refuse(key, text, error);
+    if (key->type == KEY_INPUTS) {
+        settings->input.later_paths = NULL;
+        settings->input.later_count = 0;
+    }
+    if (key->type == KEY_PATH || key->type == KEY_INPUTS)
         return assign_path(text, folder, &settings->pool, field, error);
     if (key->type == KEY_TABLE) {
         struct table_setting *table = field;

@@ -61,6 +61,32 @@ static void write_table(const struct table_setting *table, FILE *file)
     fputs("\n    )", file);
 }
 
+static void write_inputs(const struct input_settings *input, FILE *file)
+{
+    fputs(input->later_paths ? "(\n        " : "", file);
+    write_path(input->path, file);
+    for (const struct later_path *later = input->later_paths; later; later = later->next) {
+        fputs(",\n        ", file);
+        write_path(later->path, file);
+    }
+    fputs(input->later_paths ? "\n    )" : "", file);
+}
+
+static void write_groups(const struct groups_setting *groups, FILE *file)
+{
+    if (groups->every)
+        fprintf(file, "\"every %d\"", groups->every);
+    else if (groups->count == 0)
+        fputs("\"auto\"", file);
+    const int *channel = groups->channels;
+    for (int group = 0; group < groups->count; group++) {
+        fputs(group == 0 ? "(\n        [" : ",\n        [", file);
+        for (int i = 0; i < groups->sizes[group]; i++)
+            fprintf(file, "%s%d", i == 0 ? "" : ", ", *channel++);
+        fputs(group + 1 < groups->count ? "]" : "]\n    )", file);
+    }
+}
+
 static void write_number(const struct key *key, const void *field, FILE *file)
 {
     const double number = key->type == KEY_REAL          ? *(const double *)field
@@ -74,13 +100,18 @@ static void write_number(const struct key *key, const void *field, FILE *file)
         fprintf(file, "%" PRId64 "%s", (int64_t)number, number > INT_MAX ? "L" : "");
 }
 
-static void write_value(const struct key *key, const void *field, FILE *file)
+static void write_value(const struct key *key, const struct sieve_settings *settings, FILE *file)
 {
+    const void *field = (const char *)settings + key->offset;
     if (key->type == KEY_CHOICE) {
         const char *choice = key->choices[*(const int *)field];
         fprintf(file, "\"%.*s\"", (int)strcspn(choice, " "), choice);
     } else if (key->type == KEY_PATH) {
         write_path(*(const char *const *)field, file);
+    } else if (key->type == KEY_INPUTS) {
+        write_inputs(&settings->input, file);
+    } else if (key->type == KEY_GROUPS) {
+        write_groups(field, file);
     } else if (key->type == KEY_TABLE) {
         write_table(field, file);
     } else {
@@ -100,7 +131,7 @@ static void write_key(const struct key *key, const struct sieve_settings *settin
     if (dot && (key == KEYS || !same_group(key, key - 1)))
         fprintf(file, "\n%.*s = {\n", (int)(dot - key->name), key->name);
     fprintf(file, "%s%s = ", dot ? "    " : "", dot ? dot + 1 : key->name);
-    write_value(key, (const char *)settings + key->offset, file);
+    write_value(key, settings, file);
     fputs(dot && !same_group(key, key + 1) ? ";\n};\n" : ";\n", file);
 }
 

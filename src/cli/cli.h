@@ -32,6 +32,7 @@ struct command {
     const char *operands[MOST_OPERANDS]; /* the names of those that it takes, all optional */
     const char *details;                 /* for --help */
     unsigned options;
+    bool takes_inputs; /* any number of operands, which become input.path */
     bool (*run)(const struct request *request, sieve_error *error);
 };
 

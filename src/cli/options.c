@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct option_entry {
     enum option_flag flag;
@@ -39,7 +40,7 @@ void command_print_help(const struct command *command)
 {
     printf("usage: spikesieve %s [OPTION]...", command->name);
     for (int i = 0; i < MOST_OPERANDS && command->operands[i]; i++)
-        printf(" [%s]", command->operands[i]);
+        printf(" [%s]%s", command->operands[i], command->takes_inputs ? "..." : "");
     printf("\n\n%s\n\n", command->details);
     for (const struct option_entry *entry = OPTIONS; entry < OPTIONS + OPTION_COUNT; entry++) {
         if (!(command->options & entry->flag))
@@ -117,6 +118,9 @@ static bool take_operand(const struct command *command, const char *operand,
                          struct request *request, sieve_error *error)
 {
     const char *hint = strchr(operand, '=') ? " (each setting needs its own -s)" : "";
+    if (command->takes_inputs && request->operands[0])
+        return !*hint || access(operand, F_OK) == 0 ||
+               usage_error(command, error, "there is no file '%s'%s", operand, hint);
     if (!command->operands[0])
         return usage_error(command, error, "%s takes only options, not '%s'%s", command->name,
                            operand, hint);
@@ -178,6 +182,20 @@ static bool apply(const struct command *command, int count, char **arguments, en
     return true;
 }
 
+static bool apply_inputs(const struct command *command, int count, char **arguments,
+                         sieve_settings *settings, sieve_error *error)
+{
+    const struct grammar grammar = grammar_of(command);
+    bool applied = sieve_settings_set(settings, "input.path", "", error);
+    optind = 0;
+    for (int code; applied && (code = getopt_long(count, arguments, grammar.letters, grammar.names,
+                                                  NULL)) != -1;)
+        applied = code != OPERAND || sieve_settings_add_input(settings, optarg, error);
+    for (int i = optind; applied && i < count; i++)
+        applied = sieve_settings_add_input(settings, arguments[i], error);
+    return applied;
+}
+
 bool request_parse(const struct command *command, int count, char **arguments,
                    struct request *request, sieve_error *error)
 {
@@ -187,5 +205,7 @@ bool request_parse(const struct command *command, int count, char **arguments,
            (apply(command, count, arguments, OPTION_PRM, request->settings, error) &&
             apply(command, count, arguments, OPTION_SET, request->settings, error) &&
             apply(command, count, arguments, OPTION_MODEL, request->settings, error) &&
-            apply(command, count, arguments, OPTION_OUTPUT, request->settings, error));
+            apply(command, count, arguments, OPTION_OUTPUT, request->settings, error) &&
+            (!command->takes_inputs || !request->operands[0] ||
+             apply_inputs(command, count, arguments, request->settings, error)));
 }

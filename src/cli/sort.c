@@ -11,16 +11,12 @@ static void print_measure(const char *format, double value)
     printf(" %9s", text);
 }
 
-static void print_units(const sieve_result *result)
+/* `lead` starts each line. */
+static void print_units(sieve_group group, const char *lead)
 {
-    int count = 0;
-    int64_t spikes = 0, assigned = 0;
-    const sieve_unit *units = sieve_result_units(result, &count);
-    sieve_result_labels(result, &spikes);
-    printf("%4s %9s %9s %9s %9s %9s %9s %9s  %s\n", "unit", "spikes", "rate", "amplitude", "SNR",
-           "ISI ratio", "false", "missed", "verdict");
-    for (const sieve_unit *unit = units; unit < units + count; unit++) {
-        printf("%4" PRId32 " %9" PRId64, unit->number, unit->spikes);
+    int64_t assigned = 0;
+    for (const sieve_unit *unit = group.units; unit < group.units + group.unit_count; unit++) {
+        printf("%s%4" PRId32 " %9" PRId64, lead, unit->number, unit->spikes);
         print_measure("%.2f", unit->rate);
         print_measure("%.4g", unit->amplitude);
         print_measure("%.1f", unit->snr);
@@ -31,34 +27,49 @@ static void print_units(const sieve_result *result)
                unit->reason ? unit->reason : "");
         assigned += unit->spikes;
     }
-    if (assigned < spikes)
-        printf("%4s %9" PRId64 "\n", "none", spikes - assigned);
+    if (assigned < group.spikes || (*lead && group.spikes == 0))
+        printf("%s%4s %9" PRId64 "\n", lead, "none", group.spikes - assigned);
+}
+
+static void print_groups(const sieve_result *result)
+{
+    const int count = sieve_result_group_count(result);
+    printf("%s%4s %9s %9s %9s %9s %9s %9s %9s  %s\n", count > 1 ? "group " : "", "unit", "spikes",
+           "rate", "amplitude", "SNR", "ISI ratio", "false", "missed", "verdict");
+    for (int i = 0; i < count; i++) {
+        const sieve_group group = sieve_result_group(result, i);
+        char lead[16] = "";
+        if (count > 1)
+            snprintf(lead, sizeof lead, "%5d ", group.number);
+        print_units(group, lead);
+    }
 }
 
 static bool run(const struct request *request, sieve_error *error)
 {
-    if (request->operands[0] &&
-        !sieve_settings_set(request->settings, "input.path", request->operands[0], error))
-        return false;
     sieve_result *result =
         sieve_sort(request->settings, request->given & OPTION_FORCE, request->observer, error);
     if (!result)
         return false;
     console_clear_bar();
-    print_units(result);
+    print_groups(result);
     sieve_result_free(result);
     return true;
 }
 
 const struct command SORT_COMMAND = {
     .name = "sort",
-    .summary = "sort a file of spikes into units",
+    .summary = "sort spikes or a recording into units",
     .operands = {"INPUT"},
     .details =
-        "Sorts the spikes in INPUT (.npy, delimited text or headerless binary; - is stdin),\n"
-        "writes the result into DIR and prints a table of the units. A .prm file may name\n"
-        "INPUT and DIR itself. `spikesieve settings` lists the keys.\n\n"
-        "  spikesieve sort waveforms.npy -o out",
+        "Sorts the spikes in INPUT (.npy, delimited text or headerless binary; - is stdin), or\n"
+        "those of a raw recording, which may be in several files. Writes the result into DIR\n"
+        "and prints a table of the units. A .prm file may name INPUT and DIR itself.\n"
+        "`spikesieve settings` lists the keys.\n\n"
+        "  spikesieve sort waveforms.npy -o out\n"
+        "  spikesieve sort rec.bin -s input.format=raw -s input.dtype=int16 \\\n"
+        "      -s input.channels=16 -s input.sample_rate=30000 -s input.groups=4 -o out",
     .options = OPTIONS_OF_A_RUN | OPTION_MODEL,
+    .takes_inputs = true,
     .run = run,
 };

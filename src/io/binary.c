@@ -16,7 +16,7 @@ static bool read_binary(const struct reading *reading, sieve_error *error)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "has no header, so set input.dtype, input.samples and, unless there is only "
                     "one, input.channels, as in -s input.dtype=int16 -s input.samples=32 "
-                    "-s input.channels=4");
+                    "-s input.channels=4; or, if it is a continuous recording, input.format=raw");
     const int channels = settings->channels == AUTOMATIC ? 1 : settings->channels;
     TRY(layout_check_size(channels, settings->samples, error));
 

@@ -9,6 +9,9 @@
 
 enum { FIRST_ROOM = 1 << 20 };
 
+/* With a page that is touched, the kernel maps others this near. A multiple of any page size. */
+enum { MAPPED_AROUND = 1 << 16 };
+
 static bool cannot_read(sieve_error *error)
 {
     return FAIL(error, errno == ENOMEM ? SIEVE_NO_MEMORY : SIEVE_SYSTEM, "cannot be read: %s",
@@ -19,7 +22,7 @@ static bool adopt(struct contents *contents, void *mapping, size_t size, sieve_e
 {
     if (mapping == MAP_FAILED)
         return cannot_read(error);
-    *contents = (struct contents){mapping, size};
+    *contents = (struct contents){.bytes = mapping, .size = size};
     return true;
 }
 
@@ -61,7 +64,9 @@ static bool take_bytes(int descriptor, struct contents *contents, sieve_error *e
     if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(descriptor, 0, SEEK_CUR) != 0)
         return collect(descriptor, contents, error);
     const size_t size = (size_t)status.st_size;
-    return adopt(contents, mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0), size, error);
+    TRY(adopt(contents, mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0), size, error));
+    contents->mapped = true;
+    return true;
 }
 
 bool contents_open(const char *path, struct contents *contents, sieve_error *error)
@@ -82,6 +87,19 @@ void contents_free(struct contents *contents)
     if (contents->bytes)
         munmap(contents->bytes, contents->size);
     *contents = (struct contents){0};
+}
+
+void contents_release(const struct contents *contents, size_t start, size_t size)
+{
+    const size_t from = start < MAPPED_AROUND ? 0 : (start / MAPPED_AROUND - 1) * MAPPED_AROUND;
+    if (contents->mapped)
+        madvise((char *)contents->bytes + from, start + size - from, MADV_DONTNEED);
+}
+
+size_t contents_text_start(const struct contents *contents)
+{
+    const char mark[] = "\ufeff";
+    return contents_start_with(contents, mark) ? strlen(mark) : 0;
 }
 
 bool contents_start_with(const struct contents *contents, const char *signature)

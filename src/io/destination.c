@@ -24,6 +24,15 @@ bool is_result_file(const char *name)
     return false;
 }
 
+bool is_group_folder(const char *name)
+{
+    const size_t start = strcspn(GROUP_FOLDER, "%");
+    TRY(strncmp(name, GROUP_FOLDER, start) == 0);
+    const char *number = name + start;
+    const size_t digits = strspn(number, "0123456789");
+    return digits > 0 && !number[digits] && (digits == 1 || number[0] != '0');
+}
+
 bool destination_failed(const struct folder *folder, sieve_error *error)
 {
     const bool full = errno == ENOSPC || errno == EDQUOT;
@@ -144,30 +153,6 @@ static bool is_input(const struct stat *file, const char *const *inputs)
     return false;
 }
 
-/* Whether it is a group's folder, with nothing in it but a result's files that are no inputs. */
-static bool is_group_result(int directory, const char *name, const char *const *inputs)
-{
-    const long number = strtol(name + strcspn(name, "0123456789"), NULL, 10);
-    char expected[32];
-    snprintf(expected, sizeof expected, GROUP_FOLDER, (int)smaller(number, SIEVE_MOST_GROUPS - 1));
-    TRY(strcmp(name, expected) == 0);
-    struct dirent **entries = NULL;
-    const int count = scandirat(directory, name, &entries, NULL, NULL);
-    int ours = 0;
-    for (int i = 0; i < count; i++) {
-        const char *inner = entries[i]->d_name;
-        char path[2 * NAME_MAX];
-        struct stat file;
-        snprintf(path, sizeof path, "%s/%s", expected, inner);
-        ours += is_result_file(inner) && !is_simulated_data(inner) &&
-                fstatat(directory, path, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
-                S_ISREG(file.st_mode) && !is_input(&file, inputs);
-        free(entries[i]);
-    }
-    free(entries);
-    return ours == count - 2; /* all but . and .. */
-}
-
 bool destination_lock(const struct folder *folder, int directory, int kind, sieve_error *error)
 {
     if (flock(directory, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK)
@@ -177,39 +162,75 @@ bool destination_lock(const struct folder *folder, int directory, int kind, siev
                 folder->destination);
 }
 
-static bool check_entries(const struct folder *folder, DIR *listing, const char *const *inputs,
-                          sieve_error *error)
+/* The destination, or a group's folder in it. */
+struct level {
+    DIR *listing;
+    const char *group; /* its name, or "" */
+    bool debris;       /* of a move that was cut short */
+};
+
+static bool check_entries(const struct folder *folder, struct level level,
+                          const char *const *inputs, sieve_error *error);
+
+/* NOLINTNEXTLINE(misc-no-recursion): one level deep */
+static bool check_group(const struct folder *folder, struct level above, const char *name,
+                        const char *const *inputs, sieve_error *error)
 {
-    const int directory = dirfd(listing);
-    TRY(folder->growing || destination_lock(folder, directory, LOCK_SH, error));
+    const int parent = dirfd(above.listing);
+    if (faccessat(parent, name, W_OK | X_OK, AT_EACCESS) != 0)
+        return destination_failed(folder, error);
+    const int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *listing = directory < 0 ? NULL : fdopendir(directory);
+    if (!listing) {
+        destination_failed(folder, error);
+        if (directory >= 0)
+            close(directory);
+        return false;
+    }
+    const bool usable =
+        check_entries(folder, (struct level){listing, name, above.debris}, inputs, error);
+    closedir(listing);
+    return usable;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool check_entries(const struct folder *folder, struct level level,
+                          const char *const *inputs, sieve_error *error)
+{
+    const int directory = dirfd(level.listing);
+    const bool top = !*level.group;
+    const char *slash = top ? "" : "/";
+    TRY(!top || folder->growing || destination_lock(folder, directory, LOCK_SH, error));
     bool simulated = false;
     const bool result = has_our_summary(directory, &simulated);
-    const bool debris = faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
-    for (const struct dirent *entry; (errno = 0, entry = readdir(listing));) {
+    level.debris |= faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
+    /* A stream's groups have no summaries. */
+    const bool ours = result || level.debris || (!top && folder->growing);
+    for (const struct dirent *entry; (errno = 0, entry = readdir(level.listing));) {
         const char *name = entry->d_name;
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-            strncmp(name, WORKSPACE_PREFIX, strlen(WORKSPACE_PREFIX)) == 0)
+            (top && strncmp(name, WORKSPACE_PREFIX, strlen(WORKSPACE_PREFIX)) == 0))
             continue;
         struct stat file = {0};
         if (fstatat(directory, name, &file, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)
             continue; /* another run is replacing it; the commit looks again */
         if (is_input(&file, inputs))
+            return FAIL(
+                error, SIEVE_SYSTEM,
+                "%s: holds the input %s%s%s, so it is never replaced; choose another folder",
+                folder->destination, level.group, slash, name);
+        if (top && ours && S_ISDIR(file.st_mode) && is_group_folder(name))
+            TRY(check_group(folder, level, name, inputs, error));
+        else if (!ours || !is_result_file(name) || !S_ISREG(file.st_mode) ||
+                 (is_simulated_data(name) && !simulated))
             return FAIL(error, SIEVE_SYSTEM,
-                        "%s: holds the input %s, so it is never replaced; choose another folder",
-                        folder->destination, name);
-        if (result && folder->growing && S_ISDIR(file.st_mode) &&
-            is_group_result(directory, name, inputs))
-            continue;
-        if (!(result || debris) || !is_result_file(name) || !S_ISREG(file.st_mode) ||
-            (is_simulated_data(name) && !simulated))
-            return FAIL(error, SIEVE_SYSTEM,
-                        "%s: holds %s, which is no part of a spikesieve result, so it is never "
+                        "%s: holds %s%s%s, which is no part of a spikesieve result, so it is never "
                         "replaced; choose an empty or new folder, or move that away",
-                        folder->destination, name);
+                        folder->destination, level.group, slash, name);
     }
     if (errno != 0)
         return destination_failed(folder, error);
-    if (result && !folder->replace)
+    if (top && result && !folder->replace)
         return FAIL(error, SIEVE_SYSTEM,
                     "%s: holds an earlier result; add --force to replace it, or choose another "
                     "folder",
@@ -225,7 +246,7 @@ bool destination_check(const struct folder *folder, const char *const *inputs, s
         DIR *listing = opendir(folder->path);
         if (!listing)
             return errno == ENOENT || destination_failed(folder, error);
-        usable = check_entries(folder, listing, inputs, error);
+        usable = check_entries(folder, (struct level){listing, "", false}, inputs, error);
         closedir(listing);
     }
     return usable;

@@ -8,6 +8,9 @@
 extern const char *const result_files[];
 bool is_result_file(const char *name);
 
+/* Whether the name is a GROUP_FOLDER. */
+bool is_group_folder(const char *name);
+
 /* The start of a workspace's name. */
 #define WORKSPACE_PREFIX ".spikesieve-"
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { LANES = 8 };
+enum { LANES = 8, STRETCH_BYTES = 1 << 22 };
 typedef uint16_t words __attribute__((vector_size(LANES * sizeof(uint16_t))));
 
 /* The exponent's place in a value's top 16 bits, or 0 for an integer. */
@@ -50,7 +50,8 @@ static bool all_finite(const struct rows *rows)
     return true;
 }
 
-bool finite_check(const struct rows *rows, sieve_error *error)
+/* `first` is the number of the first row, for the message. */
+static bool check(const struct rows *rows, int64_t first, bool frames, sieve_error *error)
 {
     if (all_finite(rows))
         return true;
@@ -64,9 +65,30 @@ bool finite_check(const struct rows *rows, sieve_error *error)
         for (int column = 0; column < source.columns; column++)
             if (!isfinite(values[column]))
                 return FAIL(error, SIEVE_BAD_INPUT,
-                            "row %" PRId64 ", column %d (counting from 0) is %s; remove that row "
-                            "or repair the value",
-                            row, column, isnan(values[column]) ? "NaN" : "infinite");
+                            "%s %" PRId64 ", %s %d (counting from 0) is %s; %s or repair the value",
+                            frames ? "sample" : "row", first + row, frames ? "channel" : "column",
+                            column, isnan(values[column]) ? "NaN" : "infinite",
+                            frames ? "check input.dtype" : "remove that row");
+    }
+    return true;
+}
+
+bool finite_check(const struct rows *rows, sieve_error *error)
+{
+    return check(rows, 0, false, error);
+}
+
+/* A stretch at a time, since a recording may be larger than the memory. */
+bool finite_check_frames(const struct dataset *dataset, sieve_error *error)
+{
+    const struct rows *frames = &dataset->rows;
+    const int64_t step = STRETCH_BYTES / frames->row_stride + 1;
+    for (int64_t first = 0; exponent_bits(frames->dtype) && first < frames->count; first += step) {
+        struct rows stretch = *frames;
+        stretch.data = (const char *)frames->data + first * frames->row_stride;
+        stretch.count = smaller(step, frames->count - first);
+        TRY(check(&stretch, first, true, error));
+        dataset_release(dataset, first, stretch.count);
     }
     return true;
 }

@@ -5,12 +5,13 @@
  *     old/    the earlier result, on a file system that cannot exchange two folders
  *
  * Its name follows from the destination's, so the next run clears what a killed one left. Only
- * files with a result's names are ever deleted, and never recursively. */
+ * files with a result's names are ever deleted, there and in its groups' folders. */
 #include "base/plain_locale.h"
 #include "io/destination.h"
 #include "io/interrupt.h"
 #include "io/npy.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -47,12 +48,48 @@ static bool flush(int descriptor)
     return fsync(descriptor) == 0 || errno == EINVAL;
 }
 
-static bool delete_result_files(struct directory directory)
+static bool delete_files(struct directory directory)
 {
     for (const char *const *name = result_files; *name; name++)
         if (unlinkat(directory.descriptor, *name, 0) != 0 && errno != ENOENT)
             return false;
     return true;
+}
+
+/* Lists with the bare system call, which is safe in a signal handler. `visit` removes the entry. */
+static bool visit_groups(struct directory directory, int target,
+                         bool (*visit)(int parent, const char *name, int target))
+{
+    struct dirent64 entries[8];
+    TRY(lseek(directory.descriptor, 0, SEEK_SET) == 0);
+    for (ssize_t size; (size = getdents64(directory.descriptor, entries, sizeof entries)) != 0;) {
+        TRY(size > 0);
+        for (ssize_t place = 0; place < size;) {
+            const struct dirent64 *entry = (const void *)((const char *)entries + place);
+            TRY(!is_group_folder(entry->d_name) ||
+                visit(directory.descriptor, entry->d_name, target));
+            place += entry->d_reclen;
+        }
+    }
+    return true;
+}
+
+static bool delete_group(int parent, const char *name, int target)
+{
+    (void)target;
+    AUTO(directory) group = {openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+    return group.descriptor >= 0 && delete_files(group) &&
+           unlinkat(parent, name, AT_REMOVEDIR) == 0;
+}
+
+static bool move_group(int parent, const char *name, int target)
+{
+    return renameat(parent, name, target, name) == 0;
+}
+
+static bool delete_result_files(struct directory directory)
+{
+    return delete_files(directory) && visit_groups(directory, -1, delete_group);
 }
 
 static void delete_result(const char *path)
@@ -181,7 +218,8 @@ bool folder_write(struct folder *folder, const char *name, file_filler *fill, co
     if (!is_result_file(name))
         return FAIL(error, SIEVE_SYSTEM, "%s is not among the files that a result may hold", name);
     TRY(open_workspace(folder, error));
-    const char *path = pool_print(&folder->pool, "%s/%s", folder->staging, name);
+    const char *path = pool_print(&folder->pool, "%s/%s",
+                                  folder->entered ? folder->entered : folder->staging, name);
     TRY(pool_check(&folder->pool, error));
     return folder_fill(folder, fopen(path, "wxe"), name, fill, content, error);
 }
@@ -208,6 +246,21 @@ bool folder_write_array(struct folder *folder, const char *name, struct array ar
     return folder_write(folder, name, npy_fill, &array, error);
 }
 
+bool folder_enter_group(struct folder *folder, int number, sieve_error *error)
+{
+    TRY(open_workspace(folder, error));
+    folder->entered = pool_print(&folder->pool, "%s/" GROUP_FOLDER, folder->staging, number);
+    TRY(pool_check(&folder->pool, error));
+    return mkdir(folder->entered, 0777) == 0 || destination_failed(folder, error);
+}
+
+bool folder_leave_group(struct folder *folder, sieve_error *error)
+{
+    AUTO(directory) group = directory_open(folder->entered);
+    folder->entered = NULL;
+    return (group.descriptor >= 0 && flush(group.descriptor)) || destination_failed(folder, error);
+}
+
 /* For a destination that must stay. Meanwhile it has no summary, so it is no result, and the mark
  * tells the next run that the files there are ours. */
 static bool move_files(const struct folder *folder, struct directory staging)
@@ -216,7 +269,8 @@ static bool move_files(const struct folder *folder, struct directory staging)
     const int to = destination.descriptor;
     TRY(to >= 0);
     const int mark = openat(to, MOVING_MARK, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    TRY(mark >= 0 && close(mark) == 0 && delete_result_files(destination));
+    TRY(mark >= 0 && close(mark) == 0 && delete_result_files(destination) &&
+        visit_groups(staging, to, move_group));
     const char *const *name = result_files;
     while (*name)
         name++;

@@ -16,6 +16,7 @@ struct folder {
 
     /* From the first write on. */
     const char *workspace, *staging, *retired, *lock_path;
+    const char *entered; /* where files are being written, if not in `staging` */
     FILE *lock;
 
     struct pool pool;
@@ -51,6 +52,10 @@ struct array {
 };
 bool folder_write_array(struct folder *folder, const char *name, struct array array,
                         sieve_error *error);
+
+/* Until folder_leave_group, files go into a new folder for the group with this number. */
+bool folder_enter_group(struct folder *folder, int number, sieve_error *error);
+bool folder_leave_group(struct folder *folder, sieve_error *error);
 
 bool folder_commit(struct folder *folder, sieve_error *error);
 

@@ -25,7 +25,7 @@ struct format {
     bool (*read)(const struct reading *reading, sieve_error *error);
 };
 
-extern const struct format npy_format, text_format, binary_format;
+extern const struct format npy_format, text_format, binary_format, raw_format;
 
 /* Read settings->path into the dataset, and then settings->times, one for each of its rows. */
 bool reading_open(const struct reading *reading, sieve_error *error);
@@ -41,3 +41,4 @@ bool layout_choose_axes(const struct reading *reading, sieve_error *error);
 
 /* Names the first value that is NaN or infinite. The rows must fill their bytes without gaps. */
 bool finite_check(const struct rows *rows, sieve_error *error);
+bool finite_check_frames(const struct dataset *dataset, sieve_error *error);

@@ -1,5 +1,6 @@
 sources += files(
   'binary.c',
+  'channel_groups.c',
   'contents.c',
   'destination.c',
   'finite.c',
@@ -9,7 +10,10 @@ sources += files(
   'labels.c',
   'layout.c',
   'npy.c',
+  'probe.c',
+  'raw.c',
   'reader.c',
+  'recording.c',
   'text.c',
   'text_heading.c',
   'text_line.c',

@@ -1,3 +1,4 @@
+#include "io/channel_groups.h"
 #include "io/format.h"
 
 #include <inttypes.h>
@@ -10,6 +11,7 @@ static const struct format *const formats[] = {
     [FORMAT_NPY] = &npy_format,
     [FORMAT_TEXT] = &text_format,
     [FORMAT_BINARY] = &binary_format,
+    [FORMAT_RAW] = &raw_format,
     NULL,
 };
 
@@ -29,6 +31,8 @@ static const struct format *choose_format(const struct reading *reading)
 {
     if (reading->settings->format != FORMAT_AUTO)
         return formats[reading->settings->format];
+    if (raw_format.recognise(reading))
+        return &raw_format;
     const struct format *named = format_by_extension(reading->settings->path);
     if (named && (named != &binary_format || named->recognise(reading)))
         return named;
@@ -47,7 +51,7 @@ static bool read_contents(const struct reading *reading, sieve_error *error)
     return FAIL(error, SIEVE_BAD_INPUT, "is neither .npy nor text; %s",
                 reading->purpose == READ_SPIKES
                     ? "for headerless waveforms set input.format=binary, with input.dtype, "
-                      "input.channels and input.samples"
+                      "input.channels and input.samples, and for a recording input.format=raw"
                     : "save it as one of them");
 }
 
@@ -97,13 +101,68 @@ bool reading_add_times(const struct reading *spikes, sieve_error *error)
     return true;
 }
 
-bool dataset_open(const struct input_settings *settings, const sieve_observer *observer,
-                  struct dataset *dataset, sieve_error *error)
+/* Settings that would otherwise be ignored. */
+static bool check_settings(const struct input_settings *settings, const struct dataset *dataset,
+                           sieve_error *error)
 {
-    const struct reading reading = {READ_SPIKES, settings, observer, dataset};
-    dataset->sample_rate = settings->sample_rate;
-    TRY(reading_open(&reading, error));
-    return !settings->times || reading_add_times(&reading, error);
+    const char *for_recordings = settings->later_paths ? "a second input"
+                                 : settings->probe     ? "input.probe"
+                                 : settings->offset    ? "input.offset"
+                                 : settings->groups.every || settings->groups.count ? "input.groups"
+                                                                                    : NULL;
+    const char *for_spikes = settings->times                           ? "input.times"
+                             : settings->samples != AUTOMATIC          ? "input.samples"
+                             : settings->kind == KIND_FEATURES         ? "input.kind"
+                             : settings->layout == LAYOUT_SIDE_BY_SIDE ? "input.layout"
+                                                                       : NULL;
+    const char *stray = dataset->continuous ? for_spikes : for_recordings;
+    const char *kinds[] = {"spikes", "a continuous recording"};
+    return !stray ||
+           FAIL(error, SIEVE_BAD_SETTING, "%s: is read as %s, but %s is for %s; leave it out",
+                dataset->name, kinds[dataset->continuous], stray, kinds[!dataset->continuous]);
+}
+
+static bool add_file(struct input_settings settings, const char *path,
+                     const sieve_observer *observer, struct input *input, sieve_error *error)
+{
+    struct dataset *dataset = &input->datasets[input->dataset_count++];
+    const struct reading reading = {READ_SPIKES, &settings, observer, dataset};
+    settings.path = path;
+    dataset->sample_rate = settings.sample_rate;
+    TRY(reading_open(&reading, error) && check_settings(&settings, dataset, error));
+    return !settings.times || reading_add_times(&reading, error);
+}
+
+bool input_open(const struct input_settings *settings, const sieve_observer *observer,
+                struct input *input, sieve_error *error)
+{
+    input->datasets = TAKE(&input->pool, struct dataset, 1 + settings->later_count);
+    TRY(pool_check(&input->pool, error) &&
+        add_file(*settings, settings->path, observer, input, error));
+    for (const struct later_path *later = settings->later_paths; later; later = later->next)
+        TRY(add_file(*settings, later->path, observer, input, error));
+    input->continuous = input->datasets->continuous;
+    struct recording *recording = &input->recording;
+    return !input->continuous ||
+           (recording_join(input->datasets, input->dataset_count, recording, error) &&
+            channel_groups_choose(settings, recording->frames.columns, &recording->pool,
+                                  &recording->groups, &recording->group_count, error));
+}
+
+void input_free(struct input *input)
+{
+    recording_free(&input->recording);
+    for (int i = 0; i < input->dataset_count; i++)
+        dataset_free(&input->datasets[i]);
+    pool_free(&input->pool);
+}
+
+void dataset_release(const struct dataset *dataset, int64_t first, int64_t count)
+{
+    const struct rows *rows = &dataset->rows;
+    const int64_t header = (const char *)rows->data - (const char *)dataset->contents.bytes;
+    contents_release(&dataset->contents, (size_t)(header + first * rows->row_stride),
+                     (size_t)(count * rows->row_stride));
 }
 
 void dataset_free(struct dataset *dataset)

@@ -1,12 +1,13 @@
 /* The one way in: any input, as rows with what the file says about them. */
 #pragma once
 
-#include "base/settings.h"
 #include "io/contents.h"
+#include "io/recording.h"
 
 struct dataset {
     const char *name; /* for messages: the path, or "stdin" */
     struct rows rows;
+    bool continuous; /* a row is a frame of a recording, not a spike */
 
     /* Whether the file or the settings fix which axis holds the channels. If not, a matrix is given
      * as one channel, and a 3-D array as (spikes, channels, samples). */
@@ -15,15 +16,33 @@ struct dataset {
     double sample_rate; /* Hz, or 0 */
     double *times;      /* seconds, one per row, or NULL */
 
+    /* The times as the rig counted them, one per row, or NULL. */
+    int64_t *timestamps;
+    double timestamp_rate; /* ticks a second */
+
     struct contents contents;
     struct pool pool;
 };
 
-/* Opens settings->path ("-" is stdin) and, if given, settings->times. Every value is checked to be
- * finite. An array with a header and no rows is valid; a file with nothing in it is not. */
-bool dataset_open(const struct input_settings *settings, const sieve_observer *observer,
-                  struct dataset *dataset, sieve_error *error);
 void dataset_free(struct dataset *dataset);
+
+/* Says that these rows will not be needed soon. */
+void dataset_release(const struct dataset *dataset, int64_t first, int64_t count);
+
+/* Either spikes, a dataset for each group, or a recording that joins the datasets. */
+struct input {
+    int dataset_count;
+    struct dataset *datasets;
+    bool continuous;
+    struct recording recording;
+    struct pool pool;
+};
+
+/* Opens settings->path ("-" is stdin), the later paths and, if given, settings->times. Every value
+ * is checked to be finite. An array with a header and no rows is valid; an empty file is not. */
+bool input_open(const struct input_settings *settings, const sieve_observer *observer,
+                struct input *input, sieve_error *error);
+void input_free(struct input *input);
 
 /* If the table names a .npy or text file, reads its values into `pool` and forgets the path. */
 bool table_read(struct table_setting *table, struct pool *pool, sieve_error *error);

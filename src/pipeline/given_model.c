@@ -1,7 +1,6 @@
 #include "pipeline/given_model.h"
 
 #include "base/algebra.h"
-#include "base/observer.h"
 #include "pipeline/resolve.h"
 
 #include <math.h>
@@ -90,8 +89,7 @@ static bool arrange(const struct model *model, struct dataset *dataset,
 }
 
 bool given_model_admit(const struct model *model, struct dataset *dataset,
-                       struct sieve_settings *settings, const sieve_observer *observer,
-                       sieve_error *error)
+                       struct sieve_settings *settings, sieve_error *error)
 {
     struct input_settings *input = &settings->input;
     if (input->kind != KIND_AUTO && input->kind != model->kind)
@@ -100,10 +98,6 @@ bool given_model_admit(const struct model *model, struct dataset *dataset,
     input->kind = model->kind;
     TRY(arrange(model, dataset, input, error));
 
-    observer_note(observer,
-                  "%s: applied as it is, on the CPU; the align, pca and cluster settings play no "
-                  "part",
-                  input->model);
     settings->compute.precision = model->precision;
     settings->compute.device = DEVICE_CPU;
     settings->compute.m_step = DEVICE_AUTO;

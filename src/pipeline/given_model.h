@@ -10,5 +10,4 @@ const char *given_model_path(const char *given, struct pool *pool);
 /* Arranges the dataset's rows as the model takes them, or refuses them. The settings become those
  * that the model imposes, so that they repeat the run. */
 bool given_model_admit(const struct model *model, struct dataset *dataset,
-                       struct sieve_settings *settings, const sieve_observer *observer,
-                       sieve_error *error);
+                       struct sieve_settings *settings, sieve_error *error);

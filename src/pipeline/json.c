@@ -1,6 +1,6 @@
 #include "pipeline/json.h"
 
-static json_t *append(json_t *array, json_t *item)
+json_t *json_appended(json_t *array, json_t *item)
 {
     if (json_array_append_new(array, item) == 0)
         return array;
@@ -12,7 +12,7 @@ json_t *json_numbers(const double *values, int64_t count)
 {
     json_t *array = json_array();
     for (int64_t i = 0; array && i < count; i++)
-        array = append(array, json_real(values[i]));
+        array = json_appended(array, json_real(values[i]));
     return array;
 }
 
@@ -20,7 +20,7 @@ json_t *json_integers(const int32_t *values, int64_t count)
 {
     json_t *array = json_array();
     for (int64_t i = 0; array && i < count; i++)
-        array = append(array, json_integer(values[i]));
+        array = json_appended(array, json_integer(values[i]));
     return array;
 }
 
@@ -28,14 +28,15 @@ json_t *json_table(const double *values, int64_t rows, int64_t columns)
 {
     json_t *array = json_array();
     for (int64_t row = 0; array && row < rows; row++)
-        array = append(array, json_numbers(values + row * columns, columns));
+        array = json_appended(array, json_numbers(values + row * columns, columns));
     return array;
 }
 
 /* Jansson would indent every number onto a line of its own. Our keys need no escapes. */
 static bool dump(json_t *value, int depth, FILE *file) /* NOLINT(misc-no-recursion) */
 {
-    const bool table = json_is_array(json_array_get(value, 0));
+    const json_t *first = json_array_get(value, 0);
+    const bool table = json_is_array(first) || json_is_object(first);
     if (!table && json_object_size(value) == 0)
         return json_dumpf(value, file, JSON_ENCODE_ANY) == 0;
 

@@ -7,6 +7,7 @@
 
 /* ---- Writing. A NULL, for want of memory, passes up through json_pack. ---- */
 
+json_t *json_appended(json_t *array, json_t *item);
 json_t *json_numbers(const double *values, int64_t count);
 json_t *json_integers(const int32_t *values, int64_t count);
 json_t *json_table(const double *values, int64_t rows, int64_t columns);

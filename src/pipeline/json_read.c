@@ -6,14 +6,11 @@
 #include <stdarg.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\ufeff"
-
 bool json_reader_open(const char *path, struct json_reader *reader)
 {
     AUTO(contents) contents = {0};
     TRY(contents_open(path, &contents, reader->error));
-    const size_t start =
-        contents_start_with(&contents, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    const size_t start = contents_text_start(&contents);
     json_error_t problem = {0};
     reader->document = json_loadb((const char *)contents.bytes + start, contents.size - start,
                                   JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &problem);

@@ -5,6 +5,7 @@ sources += files(
   'features.c',
   'fit.c',
   'given_model.c',
+  'group.c',
   'json.c',
   'json_read.c',
   'labeller.c',
@@ -15,6 +16,7 @@ sources += files(
   'resolve_layout.c',
   'result.c',
   'result_files.c',
+  'run_models.c',
   'sort.c',
   'waveform_axes.c',
 )

@@ -47,19 +47,21 @@ void result_clear(sieve_result *result)
 
 void sieve_result_free(sieve_result *result)
 {
-    if (result)
-        result_clear(result);
+    for (int i = 0; result && i < result->group_count; i++)
+        result_clear(&result[i]);
     free(result);
 }
 
-const int32_t *sieve_result_labels(const sieve_result *result, int64_t *count)
+int sieve_result_group_count(const sieve_result *result)
 {
-    *count = result->features.rows;
-    return result->labels;
+    return result->group_count;
 }
 
-const sieve_unit *sieve_result_units(const sieve_result *result, int *count)
+sieve_group sieve_result_group(const sieve_result *result, int index)
 {
-    *count = result->model.unit_count;
-    return result->units;
+    if (index < 0 || index >= result->group_count)
+        return (sieve_group){0};
+    result += index;
+    return (sieve_group){result->group, result->features.rows, result->labels,
+                         result->model.unit_count, result->units};
 }

@@ -8,6 +8,7 @@
 enum stage { STAGE_READ, STAGE_PCA, STAGE_INIT, STAGE_CLUSTER, STAGE_APPLY, STAGE_COUNT };
 
 struct sieve_result {
+    int group, group_count; /* sieve_sort returns an array of results, one for each group */
     struct model model;
 
     /* Per spike. */

@@ -1,25 +1,28 @@
-#include "pipeline/result_files.h"
-
+/* The files of a result. */
 #include "io/text_print.h"
 #include "pipeline/json.h"
+#include "pipeline/run.h"
 
 #include <inttypes.h>
 
-struct spike_table {
-    const sieve_result *result;
-    const struct dataset *dataset;
+/* What one folder is about. */
+struct subject {
+    const struct run *run;
+    const struct group *group; /* NULL for the index over them all */
 };
 
-static char *print_spike(char *to, const struct spike_table *table, int64_t row)
+static char *print_spike(char *to, const struct group *group, int64_t row)
 {
     to = print_integer(to, row);
     *to++ = ',';
-    if (table->dataset->times)
-        to = print_seconds(to, table->dataset->times[row]);
+    if (group->dataset.timestamps)
+        to = print_integer(to, group->dataset.timestamps[row]);
+    else if (group->dataset.times)
+        to = print_seconds(to, group->dataset.times[row]);
     *to++ = ',';
-    to = print_integer(to, table->result->labels[row]);
+    to = print_integer(to, group->result.labels[row]);
     *to++ = ',';
-    to = print_fixed(to, table->result->probabilities[row], 4);
+    to = print_fixed(to, group->result.probabilities[row], 4);
     *to++ = '\n';
     return to;
 }
@@ -27,33 +30,43 @@ static char *print_spike(char *to, const struct spike_table *table, int64_t row)
 static bool write_spikes(FILE *file, const void *content)
 {
     enum { LINES = 512, LONGEST_LINE = 4 * (PRINT_MOST_BYTES + 1) };
-    const struct spike_table *table = content;
-    const int64_t rows = table->result->features.rows;
+    const struct group *group = content;
+    const int64_t rows = group->result.features.rows;
     char text[LINES * LONGEST_LINE];
     fputs("row,timestamp,unit,probability\n", file);
     for (int64_t first = 0; first < rows; first += LINES) {
         char *end = text;
         for (int64_t row = first; row < smaller(first + LINES, rows); row++)
-            end = print_spike(end, table, row);
+            end = print_spike(end, group, row);
         fwrite(text, 1, (size_t)(end - text), file);
     }
     return true;
 }
 
+static void print_unit(const sieve_unit *unit, FILE *file)
+{
+    fprintf(file, "%d,%" PRId64 ",%.6g,%.6g,%.6g,%s,%.6g,%.6g,%.6g,%.6g,%.6f,%.6f,%s\n",
+            unit->number, unit->spikes, unit->rate, unit->amplitude, unit->snr, unit->noise_source,
+            unit->isolation_distance, unit->l_ratio, unit->isi_violation_ratio,
+            unit->presence_ratio, unit->false_positives, unit->misses,
+            sieve_verdict_name(unit->verdict));
+}
+
 static bool write_units(FILE *file, const void *content)
 {
-    const sieve_result *result = content;
+    const struct subject *subject = content;
+    const bool index = !subject->group;
+    fputs(index ? "group," : "", file);
     fputs("unit,count,rate,amplitude,snr,noise_source,isolation_distance,l_ratio,"
           "isi_violation_ratio,presence_ratio,false_positives,misses,verdict\n",
           file);
-    for (int index = 0; index < result->model.unit_count; index++) {
-        const sieve_unit *unit = &result->units[index];
-        fprintf(file, "%d,%" PRId64 ",%.6g,%.6g,%.6g,%s,%.6g,%.6g,%.6g,%.6g,%.6f,%.6f,%s\n",
-                unit->number, unit->spikes, unit->rate, unit->amplitude, unit->snr,
-                unit->noise_source, unit->isolation_distance, unit->l_ratio,
-                unit->isi_violation_ratio, unit->presence_ratio, unit->false_positives,
-                unit->misses, sieve_verdict_name(unit->verdict));
-    }
+    const struct group *group = index ? subject->run->groups : subject->group;
+    for (int left = index ? subject->run->group_count : 1; left > 0; left--, group++)
+        for (int i = 0; i < group->result.model.unit_count; i++) {
+            if (index)
+                fprintf(file, "%d,", group->number);
+            print_unit(&group->result.units[i], file);
+        }
     return true;
 }
 
@@ -63,9 +76,8 @@ static bool write_settings(FILE *file, const void *content)
     return true;
 }
 
-static json_t *pack_seconds(const sieve_result *result)
+static json_t *pack_seconds(const double *seconds)
 {
-    const double *seconds = result->seconds;
     return json_pack("{s:f, s:f, s:f, s:f, s:f}", "read", seconds[STAGE_READ], "pca",
                      seconds[STAGE_PCA], "init", seconds[STAGE_INIT], "cluster",
                      seconds[STAGE_CLUSTER], "apply", seconds[STAGE_APPLY]);
@@ -79,28 +91,93 @@ static json_t *pack_explained_variance(const struct pca *pca)
     return ratios;
 }
 
-static bool write_summary(FILE *file, const void *content)
+static json_t *pack_result(const sieve_result *result)
 {
-    const sieve_result *result = content;
     const struct outcome *outcome = &result->clustering.outcome;
     const bool fitted = result->clustering.runs > 0;
     const char *qr = result->pca.qr == QR_CHOLESKY ? "cholesky" : "householder";
-    return json_write(
-        json_pack("{s:s, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:s?, s:s, s:s, s:o}",      //
-                  "spikesieve", SIEVE_VERSION,                                          //
-                  "version", SIEVE_VERSION,                                             //
-                  "spikes", (json_int_t)result->features.rows,                          //
-                  "units", result->model.unit_count,                                    //
-                  "iterations", outcome->iterations,                                    //
-                  "converged", fitted ? json_boolean(outcome->converged) : json_null(), //
-                  "objective", fitted ? json_real(outcome->objective) : json_null(),    //
-                  "explained_variance_ratio",
-                  pack_explained_variance(&result->pca),    //
-                  "qr", result->pca.components ? qr : NULL, //
-                  "device", result->on_gpu ? "gpu" : "cpu", //
-                  "processor", result->processor,           //
-                  "seconds", pack_seconds(result)),
-        file);
+    return json_pack("{s:s, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:s?, s:s, s:s, s:o}",      //
+                     "spikesieve", SIEVE_VERSION,                                          //
+                     "version", SIEVE_VERSION,                                             //
+                     "spikes", (json_int_t)result->features.rows,                          //
+                     "units", result->model.unit_count,                                    //
+                     "iterations", outcome->iterations,                                    //
+                     "converged", fitted ? json_boolean(outcome->converged) : json_null(), //
+                     "objective", fitted ? json_real(outcome->objective) : json_null(),    //
+                     "explained_variance_ratio",
+                     pack_explained_variance(&result->pca),    //
+                     "qr", result->pca.components ? qr : NULL, //
+                     "device", result->on_gpu ? "gpu" : "cpu", //
+                     "processor", result->processor,           //
+                     "seconds", pack_seconds(result->seconds));
+}
+
+/* Gives NULL, and releases both, if either is missing for want of memory. */
+static json_t *merged(json_t *object, json_t *more)
+{
+    if (json_object_update_new(object, more) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *pack_place(const struct run *run, const struct group *group)
+{
+    if (!run->input.continuous)
+        return json_object();
+    const struct channel_group *place = &run->input.recording.groups[group - run->groups];
+    return json_pack("{s:i, s:o}", "group", group->number, "channels",
+                     json_integers(place->channels, place->count));
+}
+
+/* JSON cannot hold a name that is not UTF-8, so that is null; run.prm has it. */
+static json_t *pack_recording(const struct run *run)
+{
+    if (!run->input.continuous)
+        return json_object();
+    const struct recording *recording = &run->input.recording;
+    json_t *files = json_array();
+    for (const struct recording_file *file = recording->files; file->dataset; file++)
+        files = json_appended(files, json_pack("{s:o?, s:I, s:I}", "path",
+                                               json_string(file->dataset->name), "first_sample",
+                                               (json_int_t)file->first, "samples",
+                                               (json_int_t)file->dataset->rows.count));
+    return json_pack("{s:f, s:I, s:o}", "sample_rate", recording->sample_rate, "samples",
+                     (json_int_t)recording->frames.rows, "files", files);
+}
+
+static json_t *pack_index(const struct run *run)
+{
+    json_int_t spikes = 0, units = 0, iterations = 0;
+    double seconds[STAGE_COUNT] = {0};
+    bool on_gpu = false;
+    json_t *groups = json_array();
+    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
+        const sieve_result *result = &group->result;
+        spikes += result->features.rows;
+        units += result->model.unit_count;
+        iterations += result->clustering.outcome.iterations;
+        on_gpu |= result->on_gpu;
+        for (int stage = 0; stage < STAGE_COUNT; stage++)
+            seconds[stage] += result->seconds[stage];
+        json_t *counts = json_pack("{s:I, s:i}", "spikes", (json_int_t)result->features.rows,
+                                   "units", result->model.unit_count);
+        groups = json_appended(groups, merged(pack_place(run, group), counts));
+    }
+    return json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:o, s:o}", "spikesieve", SIEVE_VERSION,
+                     "version", SIEVE_VERSION, "spikes", spikes, "units", units, "iterations",
+                     iterations, "device", on_gpu ? "gpu" : "cpu", "seconds", pack_seconds(seconds),
+                     "groups", groups);
+}
+
+static bool write_summary(FILE *file, const void *content)
+{
+    const struct subject *subject = content;
+    const struct run *run = subject->run;
+    const struct group *group = subject->group;
+    json_t *summary =
+        group ? merged(pack_result(&group->result), pack_place(run, group)) : pack_index(run);
+    return json_write(merged(summary, pack_recording(run)), file);
 }
 
 static bool write_arrays(const sieve_result *result, const double *times, struct folder *folder,
@@ -126,14 +203,32 @@ static bool write_arrays(const sieve_result *result, const double *times, struct
     return folder_write_array(folder, "templates.npy", templates, error);
 }
 
-bool result_write(const sieve_result *result, const struct dataset *dataset,
-                  const struct sieve_settings *settings, struct folder *folder, sieve_error *error)
+/* A recording's groups resolve their settings each in its own way, so only the given ones repeat
+ * the run. */
+static bool write_overview(struct subject subject, struct folder *folder, sieve_error *error)
 {
-    const struct spike_table spikes = {result, dataset};
-    return write_arrays(result, dataset->times, folder, error) &&
-           folder_write(folder, "spikes.csv", write_spikes, &spikes, error) &&
-           folder_write(folder, "units.csv", write_units, result, error) &&
-           folder_write(folder, "model.json", model_write, &result->model, error) &&
-           folder_write(folder, "run.prm", write_settings, settings, error) &&
-           folder_write(folder, "summary.json", write_summary, result, error);
+    const bool resolved = subject.group && !subject.run->input.continuous;
+    return folder_write(folder, "units.csv", write_units, &subject, error) &&
+           folder_write(folder, "run.prm", write_settings,
+                        resolved ? &subject.group->settings : &subject.run->settings, error) &&
+           folder_write(folder, "summary.json", write_summary, &subject, error);
+}
+
+static bool write_group(const struct run *run, const struct group *group, struct folder *folder,
+                        sieve_error *error)
+{
+    return write_arrays(&group->result, group->dataset.times, folder, error) &&
+           folder_write(folder, "spikes.csv", write_spikes, group, error) &&
+           folder_write(folder, "model.json", model_write, &group->result.model, error) &&
+           write_overview((struct subject){run, group}, folder, error);
+}
+
+bool run_write(const struct run *run, struct folder *folder, sieve_error *error)
+{
+    if (run->group_count == 1)
+        return write_group(run, run->groups, folder, error);
+    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++)
+        TRY(folder_enter_group(folder, group->number, error) &&
+            write_group(run, group, folder, error) && folder_leave_group(folder, error));
+    return write_overview((struct subject){run, NULL}, folder, error);
 }

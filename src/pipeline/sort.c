@@ -1,11 +1,7 @@
-/* Offline sorting: read, fit, apply, write. */
-#include "compute/device.h"
-#include "pipeline/apply.h"
-#include "pipeline/assess.h"
-#include "pipeline/fit.h"
+/* Offline sorting: read, sort each group, write. */
+#include "io/destination.h"
 #include "pipeline/given_model.h"
-#include "pipeline/resolve.h"
-#include "pipeline/result_files.h"
+#include "pipeline/run.h"
 
 #include <stdlib.h>
 
@@ -14,92 +10,181 @@ const char *sieve_version(void)
     return SIEVE_VERSION;
 }
 
-static bool claim_folder(const sieve_settings *settings, bool replace, struct folder *folder,
-                         sieve_error *error)
+static void run_free(struct run *run)
 {
-    if (!settings->input.path)
+    for (int i = 0; i < run->group_count; i++) {
+        dataset_free(&run->groups[i].dataset);
+        result_clear(&run->groups[i].result);
+    }
+    input_free(&run->input);
+    pool_free(&run->pool);
+}
+
+/* The files that the result must not replace, as far as they are known. Ends with NULL. */
+static const char *const *list_inputs(struct run *run)
+{
+    const struct input_settings *input = &run->settings.input;
+    const char *model = input->model ? given_model_path(input->model, &run->pool) : NULL;
+    const char *named[] = {input->path, input->times, input->probe, model,
+                           run->settings.cluster.centers.path};
+    const char **inputs =
+        TAKE(&run->pool, const char *, LENGTH(named) + input->later_count + run->group_count + 1);
+    if (!inputs)
+        return NULL;
+    int count = 0;
+    for (int i = 0; i < LENGTH(named); i++)
+        if (named[i])
+            inputs[count++] = named[i];
+    for (const struct later_path *later = input->later_paths; later; later = later->next)
+        inputs[count++] = later->path;
+    for (int i = 0; i < run->group_count; i++)
+        if (run->groups[i].settings.input.model)
+            inputs[count++] = run->groups[i].settings.input.model;
+    return inputs;
+}
+
+static bool claim_folder(struct run *run, bool replace, struct folder *folder, sieve_error *error)
+{
+    if (!run->settings.input.path)
         return FAIL(error, SIEVE_BAD_SETTING, "no input: name a file, or set input.path");
-    if (!settings->output.dir)
+    if (!run->settings.output.dir)
         return FAIL(error, SIEVE_BAD_SETTING, "no result folder: give -o DIR, or set output.dir");
-    const char *paths[] = {settings->input.path, settings->input.times, settings->input.model,
-                           settings->cluster.centers.path};
-    const char *inputs[LENGTH(paths) + 1] = {0};
-    for (int i = 0, count = 0; i < LENGTH(paths); i++)
-        if (paths[i])
-            inputs[count++] = paths[i];
-    return folder_begin(settings->output.dir, replace, inputs, folder, error);
+    const char *const *inputs = list_inputs(run);
+    return pool_check(&run->pool, error) &&
+           folder_begin(run->settings.output.dir, replace, inputs, folder, error);
 }
 
-static bool name_processor(const struct compute_settings *compute, sieve_result *result,
-                           sieve_error *error)
+/* The groups take the datasets over. Those of a recording will hold the waveforms cut from it. */
+static bool make_groups(struct run *run, sieve_error *error)
 {
-    AUTO(open_device) cpu = {0};
-    TRY(device_open_cpu(compute, &cpu, error));
-    result->processor = pool_print(&result->pool, "%s", cpu.device->name);
-    return pool_check(&result->pool, error);
-}
-
-static bool prepare_model(struct dataset *dataset, sieve_settings *settings,
-                          const sieve_observer *observer, sieve_result *result, sieve_error *error)
-{
-    if (settings->input.model)
-        return given_model_admit(&result->model, dataset, settings, observer, error) &&
-               name_processor(&settings->compute, result, error);
-    TRY(resolve_settings(dataset, settings, observer, error) &&
-        fit_model(dataset, settings, observer, result, error));
-    /* As model_read does, so that the labels follow from what model.json holds and nothing else. */
-    mixture_factorise(&result->model.mixture);
+    struct input *input = &run->input;
+    const int count = input->continuous ? input->recording.group_count : input->dataset_count;
+    run->groups = TAKE(&run->pool, struct group, count);
+    TRY(pool_check(&run->pool, error));
+    run->group_count = count;
+    for (int i = 0; i < count; i++) {
+        struct group *group = &run->groups[i];
+        group->number = input->continuous ? input->recording.groups[i].number : i;
+        group->settings = run->settings;
+        group->may_be_empty = input->continuous;
+        if (input->continuous) {
+            group->settings.input.kind = KIND_WAVEFORMS;
+            group->settings.input.channels = group->settings.input.samples = AUTOMATIC;
+        } else {
+            group->dataset = input->datasets[i];
+            input->datasets[i] = (struct dataset){0};
+        }
+    }
     return true;
 }
 
-static bool sort_dataset(struct dataset *dataset, sieve_settings *settings,
-                         const sieve_observer *observer, sieve_result *result, sieve_error *error)
+static bool admit_models(struct run *run, const struct folder *folder,
+                         const sieve_observer *observer, sieve_error *error)
 {
-    if (!prepare_model(dataset, settings, observer, result, error)) {
-        if (error->status == SIEVE_BAD_INPUT)
-            error_prefix(error, "%s", dataset->name);
-        return false;
-    }
-    const double began = clock_seconds();
-    TRY(apply_model(dataset, &settings->compute, observer, result, error));
-    if (!settings->input.model && settings->cluster.init != INIT_GIVEN)
-        TRY(result_rank_units(result, error));
-    result->seconds[STAGE_APPLY] = clock_seconds() - began;
-    return assess_units(dataset, &settings->compute, result, error);
+    TRY(run_read_models(run, error));
+    const char *const *inputs = list_inputs(run);
+    TRY(pool_check(&run->pool, error) && destination_check(folder, inputs, error));
+    observer_note(observer,
+                  "%s: applied as it is, on the CPU; the align, pca and cluster settings play no "
+                  "part",
+                  run->settings.input.model);
+    return true;
 }
 
-static bool sort_file(sieve_settings settings, bool replace, const sieve_observer *observer,
-                      sieve_result *result, sieve_error *error)
+static bool read_input(struct run *run, const struct folder *folder, const sieve_observer *observer,
+                       sieve_error *error)
 {
-    if (settings.input.model)
-        settings.input.model = given_model_path(settings.input.model, &result->pool);
-    TRY(pool_check(&result->pool, error));
-    AUTO(folder) folder = {0};
-    TRY(claim_folder(&settings, replace, &folder, error));
+    struct sieve_settings *settings = &run->settings;
+    if (!settings->input.model)
+        TRY(table_read(&settings->cluster.centers, &run->pool, error));
+    TRY(input_open(&settings->input, observer, &run->input, error) && make_groups(run, error));
+    return !settings->input.model || admit_models(run, folder, observer, error);
+}
 
+/* For a group whose given model has no units, and so can find no spikes. */
+static bool leave_empty(struct group *group, const struct recording *recording, sieve_error *error)
+{
+    const struct model *shape = &group->result.model;
+    struct dataset *dataset = &group->dataset;
+    *dataset = (struct dataset){
+        .name = recording->name,
+        .rows = rows_packed(NULL, DTYPE_FLOAT32, 0, shape->channels, shape->samples),
+        .layout_known = true,
+        .sample_rate = recording->sample_rate};
+    dataset->times = TAKE(&dataset->pool, double, 0);
+    return pool_check(&dataset->pool, error) && group_sort(group, NULL, error);
+}
+
+static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
+{
+    struct recording wanted = run->input.recording;
+    struct channel_group *channels = TAKE(&run->pool, struct channel_group, run->group_count);
+    struct group *groups = TAKE(&run->pool, struct group, run->group_count);
+    int *places = TAKE(&run->pool, int, run->group_count);
+    TRY(pool_check(&run->pool, error));
+    int count = 0;
+    for (int i = 0; i < run->group_count; i++) {
+        if (run->settings.input.model && !run->groups[i].settings.input.model) {
+            TRY(leave_empty(&run->groups[i], &wanted, error));
+            continue;
+        }
+        channels[count] = wanted.groups[i];
+        groups[count] = run->groups[i];
+        places[count++] = i;
+    }
+    wanted.groups = channels;
+    wanted.group_count = count;
+    const bool sorted =
+        count == 0 || FAIL(error, SIEVE_BAD_INPUT,
+                           "%s: finding spikes in a recording is not available", wanted.name);
+    (void)observer;
+    for (int i = 0; i < count; i++)
+        run->groups[places[i]] = groups[i];
+    return sorted;
+}
+
+static bool sort_groups(struct run *run, const sieve_observer *observer, sieve_error *error)
+{
+    if (run->input.continuous)
+        return sort_recording(run, observer, error);
+    for (int i = 0; i < run->group_count; i++)
+        TRY(group_sort(&run->groups[i], observer, error));
+    return true;
+}
+
+static bool sort_and_write(struct run *run, struct folder *folder, const sieve_observer *observer,
+                           sieve_error *error)
+{
     const double began = clock_seconds();
-    AUTO(dataset) dataset = {0};
-    TRY(settings.input.model ? model_read(settings.input.model, &result->model, error)
-                             : table_read(&settings.cluster.centers, &result->pool, error));
-    TRY(dataset_open(&settings.input, observer, &dataset, error));
-    result->seconds[STAGE_READ] = clock_seconds() - began;
-
-    return sort_dataset(&dataset, &settings, observer, result, error) &&
-           result_write(result, &dataset, &settings, &folder, error) &&
-           folder_commit(&folder, error);
+    TRY(read_input(run, folder, observer, error));
+    const double reading = clock_seconds() - began;
+    TRY(sort_groups(run, observer, error));
+    for (int i = 0; i < run->group_count; i++)
+        run->groups[i].result.seconds[STAGE_READ] += reading / run->group_count;
+    return run_write(run, folder, error);
 }
 
 sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
                          const sieve_observer *observer, sieve_error *error)
 {
-    sieve_result *result = calloc(1, sizeof *result);
-    if (!result) {
+    AUTO(run) run = {.settings = *settings};
+    AUTO(folder) folder = {0};
+    if (!claim_folder(&run, replace, &folder, error) ||
+        !sort_and_write(&run, &folder, observer, error))
+        return NULL;
+    sieve_result *results = calloc(run.group_count, sizeof *results);
+    if (!results) {
         error_set(error, SIEVE_NO_MEMORY, "out of memory");
         return NULL;
     }
-    if (!sort_file(*settings, replace, observer, result, error)) {
-        sieve_result_free(result);
-        return NULL;
+    for (int i = 0; i < run.group_count; i++) {
+        results[i] = run.groups[i].result;
+        results[i].group = run.groups[i].number;
+        results[i].group_count = run.group_count;
+        run.groups[i].result = (sieve_result){0};
     }
-    return result;
+    if (folder_commit(&folder, error))
+        return results;
+    sieve_result_free(results);
+    return NULL;
 }

@@ -102,7 +102,7 @@ static bool probe_order(const struct groups *groups, struct group *group, const 
     struct dataset dataset = {.name = group->name,
                               .rows = rows_packed(group->probe, layout->dtype, count, 1,
                                                   layout->channels * layout->samples)};
-    TRY(given_model_admit(live_model(group->sorter.live), &dataset, &settings, NULL, error));
+    TRY(given_model_admit(live_model(group->sorter.live), &dataset, &settings, error));
     group->layout = dataset.rows;
     if (count == PROBED_SPIKES && settings.input.layout == LAYOUT_INTERLEAVED)
         observer_note(groups->observer, "%s: read as interleaved, which suits the model",

@@ -35,7 +35,7 @@ def test_every_listed_command_has_help(run):
         ("sort a.npy -xy", "sort has no option -xy"),
         ("sort a.npy -o", "-o needs a value"),
         ("sort a.npy -s cluster.k", "-s takes KEY=VALUE"),
-        ("sort a.npy b.npy -o out", "takes one INPUT, but was given 'a.npy' and 'b.npy'"),
+        ("settings pca seed", "takes one KEY or group, but was given 'pca' and 'seed'"),
         ("sort a.npy -s seed=1 cluster.k=2", "each setting needs its own -s"),
         ("sort -o out", "no input"),
         ("sort a.npy", "give -o DIR"),

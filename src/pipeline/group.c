@@ -1,0 +1,50 @@
+#include "pipeline/group.h"
+
+#include "compute/device.h"
+#include "pipeline/apply.h"
+#include "pipeline/assess.h"
+#include "pipeline/fit.h"
+#include "pipeline/given_model.h"
+#include "pipeline/resolve.h"
+
+static bool name_processor(const struct compute_settings *compute, sieve_result *result,
+                           sieve_error *error)
+{
+    AUTO(open_device) cpu = {0};
+    TRY(device_open_cpu(compute, &cpu, error));
+    result->processor = pool_print(&result->pool, "%s", cpu.device->name);
+    return pool_check(&result->pool, error);
+}
+
+static bool prepare_model(struct group *group, const sieve_observer *observer, sieve_error *error)
+{
+    struct sieve_settings *settings = &group->settings;
+    sieve_result *result = &group->result;
+    if (settings->input.model)
+        return given_model_admit(&result->model, &group->dataset, settings, error) &&
+               name_processor(&settings->compute, result, error);
+    TRY(resolve_settings(&group->dataset, settings, observer, error));
+    if (group->may_be_empty && group->dataset.rows.count == 0)
+        settings->cluster.k = AUTOMATIC;
+    TRY(fit_model(&group->dataset, settings, observer, result, error));
+    /* As model_read does, so that the labels follow from what model.json holds and nothing else. */
+    mixture_factorise(&result->model.mixture);
+    return true;
+}
+
+bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error)
+{
+    const struct sieve_settings *settings = &group->settings;
+    sieve_result *result = &group->result;
+    if (!prepare_model(group, observer, error)) {
+        if (error->status == SIEVE_BAD_INPUT)
+            error_prefix(error, "%s", group->dataset.name);
+        return false;
+    }
+    const double began = clock_seconds();
+    TRY(apply_model(&group->dataset, &settings->compute, observer, result, error));
+    if (!settings->input.model && settings->cluster.init != INIT_GIVEN)
+        TRY(result_rank_units(result, error));
+    result->seconds[STAGE_APPLY] = clock_seconds() - began;
+    return assess_units(&group->dataset, &settings->compute, result, error);
+}

@@ -1,0 +1,20 @@
+/* One offline sort: its input, and every group in it. */
+#pragma once
+
+#include "io/folder.h"
+#include "pipeline/group.h"
+
+struct run {
+    struct sieve_settings settings; /* a view, as given */
+    struct input input;
+    int group_count;
+    struct group *groups;
+    struct pool pool;
+};
+
+/* Gives each group the model that input.model holds for it. In a result of several groups, one
+ * whose model has no units gets only that model's shape, and no input.model. */
+bool run_read_models(struct run *run, sieve_error *error);
+
+/* One group fills the folder itself. Several get a folder each, and an index. */
+bool run_write(const struct run *run, struct folder *folder, sieve_error *error);
