@@ -107,7 +107,7 @@ struct stream_settings {
     enum toggle adapt, replay;
 };
 
-enum simulate_kind { SIMULATE_SPIKES, SIMULATE_BLOBS };
+enum simulate_kind { SIMULATE_SPIKES, SIMULATE_BLOBS, SIMULATE_RECORDING };
 enum { SIMULATE_MOST_SAMPLES = 1024 };
 
 struct simulate_settings {
@@ -119,6 +119,7 @@ struct simulate_settings {
 
     int channels, samples;
     double sample_rate, amplitude, variation, jitter, noise, drift;
+    double duration;
 
     struct table_setting means;
     int dimensions;

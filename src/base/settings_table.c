@@ -180,10 +180,14 @@ const struct key KEYS[] = {
                 "answers. `auto` is on only when stdin is a file."),
 
     KEY(simulate.kind, "spikes",
-        CHOICE([SIMULATE_SPIKES] = "spikes", [SIMULATE_BLOBS] = "blobs"),
-        .help = "Spike waveforms in correlated noise, or round Gaussian blobs of points."),
+        CHOICE([SIMULATE_SPIKES] = "spikes", [SIMULATE_BLOBS] = "blobs",
+               [SIMULATE_RECORDING] = "recording"),
+        .help = "Spike waveforms in correlated noise, round Gaussian blobs of points, or a "
+                "continuous recording, which takes the keys of spikes too."),
     KEY(simulate.spikes, "10000", WHOLE(1, 1e12),
-        .help = "Rows to make, of either kind."),
+        .help = "Rows to make, of spikes or blobs."),
+    KEY(simulate.duration, "60", REAL(0.001, 1e7),
+        .help = "A recording's length, in seconds."),
     KEY(simulate.units, "auto", WHOLE(1, 10000), OR_AUTO,
         .help = "Neurons or blobs. `auto` is one for each of `simulate.means`, or else 5."),
     KEY(simulate.dtype, "auto",
@@ -230,8 +234,8 @@ const struct key KEYS[] = {
         .help = "With `-o -`: how many times faster than real time the spikes are played. 0 is "
                 "as fast as they are read."),
     KEY(simulate.groups, "1", WHOLE(1, SIEVE_MOST_GROUPS),
-        .help = "With `-o -`: channel groups, each with its own units. Group g is the simulation "
-                "whose seed is g more."),
+        .help = "For a recording, or with `-o -`: channel groups, each with its own units. Group g "
+                "is the simulation whose seed is g more."),
 
     KEY(compare.sorting, "", PATH,
         .help = "The sorting to score: a folder, or a file of labels or of times and labels. The "

@@ -11,10 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-const char *const result_files[] = {
-    "summary.json",  "labels.npy", "times.npy",  "features.npy", "templates.npy",
-    "spikes.csv",    "units.csv",  "model.json", "run.prm",      "report.html",
-    "waveforms.npy", "truth.npy",  NULL};
+const char *const result_files[] = {"summary.json",  "labels.npy",  "times.npy",     "features.npy",
+                                    "templates.npy", "spikes.csv",  "units.csv",     "model.json",
+                                    "run.prm",       "report.html", "waveforms.npy", "truth.npy",
+                                    "recording.bin", NULL};
 
 bool is_result_file(const char *name)
 {
@@ -125,7 +125,8 @@ bool destination_find(struct folder *folder, sieve_error *error)
 /* In any folder but a simulation's, files with these names are the user's own data. */
 static bool is_simulated_data(const char *name)
 {
-    return strcmp(name, "waveforms.npy") == 0 || strcmp(name, "truth.npy") == 0;
+    return strcmp(name, "waveforms.npy") == 0 || strcmp(name, "truth.npy") == 0 ||
+           strcmp(name, "recording.bin") == 0;
 }
 
 static bool has_our_summary(int directory, bool *simulated)

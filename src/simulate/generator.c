@@ -142,8 +142,8 @@ static void fill_normal(struct random *random, int count, double *values)
 
 /* White noise, partly shared by the channels, through x[t] = a x[t-1] + sqrt(1 - a^2) white[t],
  * which keeps its variance. */
-static void fill_noise(const struct simulate_settings *settings, struct random *random,
-                       double *values)
+void generator_noise(const struct simulate_settings *settings, struct random *random, double *last,
+                     double *values)
 {
     const double kept = exp(-1 / (settings->sample_rate * NOISE_MEMORY));
     const double fresh = sqrt(1 - kept * kept);
@@ -156,15 +156,30 @@ static void fill_noise(const struct simulate_settings *settings, struct random *
         fill_normal(random, samples, values);
         for (int t = 0; t < samples; t++) {
             const double white = own_size * values[t] + shared_size * shared[t];
-            values[t] = t == 0 ? white : kept * values[t - 1] + fresh * white;
+            const double *before = t > 0 ? &values[t - 1] : last;
+            values[t] = before ? kept * *before + fresh * white : white;
         }
+        if (last)
+            *last++ = values[samples - 1];
     }
+}
+
+struct random generator_random(const struct generator *generator, int64_t row)
+{
+    return random_start(generator->seed, STREAM_OF_ROWS + row);
+}
+
+/* Log-normal, with a mean of 1. */
+double generator_scale(const struct generator *generator, struct random *random)
+{
+    const double variation = generator->settings.variation;
+    return exp(variation * (random_normal(random) - variation / 2));
 }
 
 void generator_row(const struct generator *generator, int64_t row, int unit, double *values)
 {
     const struct simulate_settings *settings = &generator->settings;
-    struct random random = random_start(generator->seed, STREAM_OF_ROWS + row);
+    struct random random = generator_random(generator, row);
     if (settings->kind == SIMULATE_BLOBS) {
         const double *mean = generator->templates + (int64_t)unit * generator->columns;
         fill_normal(&random, generator->columns, values);
@@ -172,12 +187,10 @@ void generator_row(const struct generator *generator, int64_t row, int unit, dou
             values[column] = mean[column] + settings->spread * values[column];
         return;
     }
-    /* Log-normal, with a mean of 1. */
-    const double scale =
-        exp(settings->variation * (random_normal(&random) - settings->variation / 2));
+    const double scale = generator_scale(generator, &random);
     const double shift = random_between(&random, -settings->jitter, settings->jitter);
     const double elapsed = (double)row / (double)settings->spikes;
-    fill_noise(settings, &random, values);
+    generator_noise(settings, &random, NULL, values);
     neuron_add_spike(settings, &generator->neurons[unit], (struct spike){scale, shift, elapsed},
                      values);
 }

@@ -27,6 +27,13 @@ void generator_rewind(struct generator *generator);
  * in any order and on several threads at once. */
 void generator_row(const struct generator *generator, int64_t row, int unit, double *values);
 
+/* The parts of a row, for a continuous trace. The noise goes on from each channel's `last` value,
+ * which it updates, unless that is NULL. */
+struct random generator_random(const struct generator *generator, int64_t row);
+double generator_scale(const struct generator *generator, struct random *random);
+void generator_noise(const struct simulate_settings *settings, struct random *random, double *last,
+                     double *values);
+
 /* Stores a row as simulate.dtype, from index `first` on. Values saturate, as in an amplifier;
  * returns how many did. */
 int64_t generator_narrow(const struct generator *generator, const double *values, void *stored,

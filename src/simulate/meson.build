@@ -1,1 +1,1 @@
-sources += files('generator.c', 'neuron.c', 'play.c', 'simulate.c', 'train.c')
+sources += files('generator.c', 'neuron.c', 'play.c', 'simulate.c', 'trace.c', 'train.c')

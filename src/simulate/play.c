@@ -4,7 +4,7 @@
 #include "base/plain_locale.h"
 #include "io/reader.h"
 #include "io/text_print.h"
-#include "simulate/generator.h"
+#include "simulate/trace.h"
 
 #include <errno.h>
 #include <math.h>
@@ -100,7 +100,7 @@ static void wait_until(double moment, FILE *file)
     nanosleep(&(struct timespec){(time_t)seconds, (long)(1e9 * fmod(seconds, 1))}, NULL);
 }
 
-bool simulate_play(const struct sieve_settings *settings, FILE *file, sieve_error *error)
+static bool play_spikes(const struct sieve_settings *settings, FILE *file, sieve_error *error)
 {
     USE_PLAIN_LOCALE;
     AUTO(player) player = {0};
@@ -118,6 +118,27 @@ bool simulate_play(const struct sieve_settings *settings, FILE *file, sieve_erro
                                                                                 file);
         voice->next = train_next(&generator->train);
     }
+    return true;
+}
+
+static bool play_recording(const struct sieve_settings *settings, FILE *file, sieve_error *error)
+{
+    AUTO(trace) trace = {0};
+    TRY(trace_create(settings, &trace, error));
+    const double began = clock_seconds(),
+                 rate = settings->simulate.pace * settings->simulate.sample_rate;
+    for (int64_t count; !ferror(file) && (count = trace_advance(&trace)) > 0;) {
+        if (rate > 0)
+            wait_until(began + (double)trace.made / rate, file);
+        fwrite(trace.block, trace.frame_bytes, (size_t)count, file);
+    }
+    return true;
+}
+
+bool simulate_play(const struct sieve_settings *settings, FILE *file, sieve_error *error)
+{
+    const bool recording = settings->simulate.kind == SIMULATE_RECORDING;
+    TRY((recording ? play_recording : play_spikes)(settings, file, error));
     /* A reader that has had enough is no failure. */
     if ((ferror(file) || fflush(file) != 0) && errno != EPIPE)
         return FAIL(error, SIEVE_SYSTEM, "cannot write the spikes: %s", strerror(errno));

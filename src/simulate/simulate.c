@@ -3,8 +3,8 @@
 #include "compute/device.h"
 #include "io/npy.h"
 #include "io/reader.h"
-#include "simulate/generator.h"
 #include "simulate/play.h"
+#include "simulate/trace.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -14,6 +14,7 @@ enum { BLOCK_VALUES = 1 << 18 };
 struct simulation {
     struct sieve_settings settings;
     struct generator *generator;
+    struct trace *trace; /* for a recording */
     const sieve_observer *observer;
     int threads;
 };
@@ -26,6 +27,14 @@ static struct array array_of_rows(const struct generator *generator, const doubl
     if (settings->kind == SIMULATE_BLOBS)
         return (struct array){values, dtype, 2, {rows, generator->columns}};
     return (struct array){values, dtype, 3, {rows, settings->channels, settings->samples}};
+}
+
+static void note_clipping(const sieve_observer *observer, int64_t clipped)
+{
+    if (clipped > 0)
+        observer_note(observer,
+                      "%" PRId64 " values were clipped; a wider simulate.dtype would hold them",
+                      clipped);
 }
 
 static bool write_waveforms(FILE *file, const void *content)
@@ -57,10 +66,20 @@ static bool write_waveforms(FILE *file, const void *content)
         fwrite(stored, dtype_size(dtype), (size_t)(rows * columns), file);
         observer_progress(simulation->observer, "simulating", (double)(first + rows) / spikes);
     }
-    if (clipped > 0)
-        observer_note(simulation->observer,
-                      "%" PRId64 " values were clipped; a wider simulate.dtype would hold them",
-                      clipped);
+    note_clipping(simulation->observer, clipped);
+    return true;
+}
+
+static bool write_recording(FILE *file, const void *content)
+{
+    const struct simulation *simulation = content;
+    struct trace *trace = simulation->trace;
+    for (int64_t count; !ferror(file) && (count = trace_advance(trace)) > 0;) {
+        fwrite(trace->block, trace->frame_bytes, (size_t)count, file);
+        observer_progress(simulation->observer, "simulating",
+                          (double)trace->made / (double)trace->frames);
+    }
+    note_clipping(simulation->observer, trace->clipped);
     return true;
 }
 
@@ -105,18 +124,44 @@ static bool write_summary(FILE *file, const void *content)
     return true;
 }
 
-static bool write_files(const struct simulation *simulation, struct folder *folder,
-                        sieve_error *error)
+static bool write_answers(const struct simulation *simulation, struct folder *folder,
+                          sieve_error *error)
 {
     const struct generator *generator = simulation->generator;
     const struct array templates =
         array_of_rows(generator, generator->templates, DTYPE_FLOAT64, generator->settings.units);
-    return folder_write(folder, "waveforms.npy", write_waveforms, simulation, error) &&
-           folder_write(folder, "truth.npy", write_truth, simulation, error) &&
+    return folder_write(folder, "truth.npy", write_truth, simulation, error) &&
            folder_write(folder, "times.npy", write_times, simulation, error) &&
            folder_write_array(folder, "templates.npy", templates, error) &&
-           folder_write(folder, "run.prm", write_settings, &simulation->settings, error) &&
            folder_write(folder, "summary.json", write_summary, &generator->settings, error);
+}
+
+/* Several groups keep their answers in a folder each, as their sort does. */
+static bool write_groups(struct simulation *simulation, struct simulate_settings *total,
+                         struct folder *folder, sieve_error *error)
+{
+    total->spikes = total->units = 0;
+    for (int group = 0; group < simulation->trace->group_count; group++) {
+        simulation->generator = trace_generator(simulation->trace, group);
+        TRY(folder_enter_group(folder, group, error) && write_answers(simulation, folder, error) &&
+            folder_leave_group(folder, error));
+        total->spikes += simulation->generator->settings.spikes;
+        total->units += simulation->generator->settings.units;
+    }
+    return folder_write(folder, "summary.json", write_summary, total, error);
+}
+
+/* `total` gets the counts of spikes and units. */
+static bool write_files(struct simulation *simulation, struct simulate_settings *total,
+                        struct folder *folder, sieve_error *error)
+{
+    const struct trace *trace = simulation->trace;
+    TRY(folder_write(folder, "run.prm", write_settings, &simulation->settings, error));
+    TRY(trace ? folder_write(folder, "recording.bin", write_recording, simulation, error)
+              : folder_write(folder, "waveforms.npy", write_waveforms, simulation, error));
+    *total = simulation->generator->settings;
+    return trace && trace->group_count > 1 ? write_groups(simulation, total, folder, error)
+                                           : write_answers(simulation, folder, error);
 }
 
 bool sieve_simulate(const sieve_settings *settings, bool replace, const sieve_observer *observer,
@@ -128,17 +173,25 @@ bool sieve_simulate(const sieve_settings *settings, bool replace, const sieve_ob
         return simulate_play(settings, stdout, error);
     AUTO(pool) pool = {0};
     AUTO(generator) generator = {0};
-    struct simulation simulation = {*settings, &generator, observer,
+    AUTO(trace) trace = {0};
+    struct simulation simulation = {*settings, &generator, NULL, observer,
                                     compute_threads(&settings->compute)};
     TRY(table_read(&simulation.settings.simulate.means, &pool, error));
-    TRY(generator_create(&simulation.settings.simulate, settings->seed, &generator, error));
+    if (settings->simulate.kind == SIMULATE_RECORDING) {
+        TRY(trace_create(&simulation.settings, &trace, error));
+        simulation.trace = &trace;
+        simulation.generator = trace_generator(&trace, 0);
+    } else {
+        TRY(generator_create(&simulation.settings.simulate, settings->seed, &generator, error));
+    }
 
     AUTO(folder) folder = {0};
     const char *const inputs[] = {settings->simulate.means.path, NULL};
+    struct simulate_settings total;
     TRY(folder_begin(settings->output.dir, replace, inputs, &folder, error));
-    TRY(write_files(&simulation, &folder, error) && folder_commit(&folder, error));
+    TRY(write_files(&simulation, &total, &folder, error) && folder_commit(&folder, error));
     observer_note(observer, "wrote %" PRId64 " spikes of %d units, over %.1f s, into %s",
-                  generator.settings.spikes, generator.settings.units, generator.train.now,
-                  settings->output.dir);
+                  total.spikes, total.units,
+                  simulation.trace ? total.duration : generator.train.now, settings->output.dir);
     return true;
 }

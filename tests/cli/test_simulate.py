@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from scipy.interpolate import CubicSpline
 
 CLEAN = {
     "simulate.dtype": "float64",
@@ -145,3 +146,45 @@ def test_force_spares_waveforms_that_were_put_beside_a_sorting(run, sort, usual)
     np.save(result.path / "waveforms.npy", [1, 2, 3])
     assert "waveforms.npy" in run("simulate", "-o", result.path, "--force", status=1).stderr
     assert result.waveforms.tolist() == [1, 2, 3]
+
+
+RECORDING = {"simulate.kind": "recording", "simulate.duration": 4.001}
+
+
+def read_frames(simulation, channels, dtype="<i2"):
+    return np.fromfile(simulation.path / "recording.bin", dtype).reshape(-1, channels)
+
+
+def test_a_recording_is_its_templates_at_their_times_over_slow_waves(simulate):
+    quiet = {"simulate.noise": 0, "simulate.variation": 0, "simulate.dtype": "float64"}
+    made = simulate(RECORDING | quiet | {"simulate.firing_rate": 40})
+    frames = read_frames(made, 4, "<f8")
+    assert len(frames) == 100025
+    assert np.diff(made.times).min() < 2e-4  # some overlap
+    length = made.templates.shape[-1]
+    for time, unit in zip(made.times, made.truth, strict=True):
+        places = np.arange(length) - length // 3 + time * 25000
+        near = np.arange(max(int(places[0]) + 1, 0), min(int(places[-1]), len(frames)))
+        frames[near] -= CubicSpline(places, made.templates[unit - 1].T)(near)
+    assert np.abs(np.diff(frames, axis=0)).max() < 5  # of spikes 300 deep
+    assert frames.std(axis=0).min() > 200
+    assert np.ptp(frames.mean(axis=0)) > 100
+
+
+def test_a_recording_s_noise_is_correlated_and_has_no_seams(simulate):
+    noise = read_frames(simulate(RECORDING | {"simulate.amplitude": 0}), 4).astype(float)
+    assert np.allclose(noise.std(axis=0), 15, rtol=0.02)
+    assert np.allclose(np.corrcoef(noise.T)[0, 1:], 0.3, atol=0.02)
+    products = (noise[1:] * noise[:-1]).mean(axis=1)[: 112 * 800].reshape(-1, 112)
+    assert np.allclose(products.mean(axis=0) / 15**2, np.exp(-0.5), atol=0.12)
+
+
+def test_a_recording_s_groups_are_the_next_seeds_and_play_to_stdout(simulate, run, tmp_path):
+    settings = RECORDING | {"simulate.groups": 2, "simulate.pace": 0}
+    both, second = simulate(settings), simulate(RECORDING | {"seed": 2})
+    assert np.array_equal(read_frames(both, 8)[:, 4:], read_frames(second, 4))
+    assert np.array_equal(np.load(both.path / "group-1/times.npy"), second.times)
+    run("simulate", "-o", both.path, "--force", settings=settings)
+    with (tmp_path / "played").open("wb") as played:
+        run("simulate", "-o", "-", settings=settings, stdout=played)
+    assert (tmp_path / "played").read_bytes() == (both.path / "recording.bin").read_bytes()
