@@ -29,7 +29,7 @@ def neuron(
     gains = gains * (1 + drift * np.linspace(-1, 1, count)[:, None] * slopes)
     gains *= size * random.lognormal(0, 0.08, (count, 1))
     white = random.standard_normal((count, channels, SAMPLES), np.float32)
-    waveforms = lfilter(np.float32([0.7]), np.float32([1, -0.7]), white)
+    waveforms = lfilter(np.array([0.7], np.float32), np.array([1, -0.7], np.float32), white)
     if tails:
         waveforms /= np.sqrt(random.chisquare(tails, (count, 1, 1)) / tails).astype(np.float32)
     waveforms += gains[:, :, None].astype(np.float32) * course[:, None].astype(np.float32)

@@ -99,12 +99,13 @@ bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
                const sieve_observer *observer, sieve_result *result, sieve_error *error)
 {
     const struct rows *rows = &dataset->rows;
-    result->model = (struct model){.kind = settings->input.kind,
-                                   .channels = rows->channels,
-                                   .samples = rows->samples,
-                                   .precision = settings->compute.precision,
-                                   .sample_rate = dataset->sample_rate,
-                                   .alignment = {rows->channels, rows->samples}};
+    result->model =
+        (struct model){.kind = settings->input.kind,
+                       .channels = rows->channels,
+                       .samples = rows->samples,
+                       .precision = settings->compute.precision,
+                       .sample_rate = dataset->sample_rate,
+                       .alignment = {.channels = rows->channels, .samples = rows->samples}};
     AUTO(open_device) opened = {0};
     TRY(device_open(&settings->compute, estimate_work(settings, rows), &opened, error));
     result->on_gpu = opened.device->is_gpu;
