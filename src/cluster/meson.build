@@ -7,6 +7,7 @@ sources += files(
   'kmeans.c',
   'mixture.c',
   'search/census.c',
+  'search/collisions.c',
   'search/cuts.c',
   'search/drop.c',
   'search/evidence.c',

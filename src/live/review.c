@@ -156,7 +156,7 @@ bool review_run(void *context, sieve_error *error)
     const struct source no_rows = {.columns = model_columns(model)};
     const struct waveform_space space = {&model->alignment, &no_rows,     (int)dimensions,
                                          model->centre,     model->basis, model->shapes};
-    const struct waveform_lore lore = {variation_add, NULL, variation_contrast, &space};
+    const struct waveform_lore lore = {variation_add, NULL, variation_contrast, &space, NULL};
     AUTO(found_units) found = {0};
     const struct judge judge = {.review = review,
                                 .lore =

@@ -75,7 +75,8 @@ static bool fit_any_k(const struct fit *fit, sieve_error *error)
     const struct source raw = rows_source(&fit->dataset->rows);
     const struct waveform_space space = {&model->alignment, &raw,         result->features.columns,
                                          model->centre,     model->basis, model->shapes};
-    const struct waveform_lore lore = {variation_add, variation_height, variation_contrast, &space};
+    const struct waveform_lore lore = {variation_add, variation_height, variation_contrast, &space,
+                                       variation_collide};
     const struct search_input input = {.rows = result->features,
                                        .times = model_times(model, fit->dataset, &pool),
                                        .times_are_seconds = model->clock == CLOCK_SECONDS,

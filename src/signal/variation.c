@@ -80,3 +80,25 @@ double variation_contrast(const void *context, const double *mean, const double 
     multiply_transposed(space->shapes, space->dimensions, columns, difference, change);
     return sqrt(dot(change, change, columns) / (dot(waveform, waveform, columns) + DBL_MIN));
 }
+
+void variation_collide(const void *context, const double *first, const double *second, int lags,
+                       double *features)
+{
+    const struct waveform_space *space = context;
+    const struct alignment *alignment = space->alignment;
+    const int channels = alignment->channels, samples = alignment->samples,
+              columns = space->raw->columns;
+    double own[ALIGN_MOST_VALUES], other[ALIGN_MOST_VALUES];
+    double sum[ALIGN_MOST_VALUES], aligned[ALIGN_MOST_VALUES];
+    multiply_transposed(space->shapes, space->dimensions, columns, first, own);
+    add_scaled(own, 1, space->centre, columns);
+    rebuild(space, second, other);
+    for (int step = 0; step < lags; step++) {
+        waveform_shift(other, channels, samples, samples * ((double)step / lags - 0.5), sum);
+        add_scaled(sum, 1, own, columns);
+        waveform_shift(sum, channels, samples,
+                       alignment->enabled ? alignment_lag(alignment, sum) : 0, aligned);
+        add_scaled(aligned, -1, space->centre, columns);
+        project(space, aligned, 0, columns, features + (size_t)step * space->dimensions);
+    }
+}

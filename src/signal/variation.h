@@ -25,3 +25,8 @@ double variation_height(const void *context, int64_t row);
 
 /* The length of a difference of features, as a waveform, over that of the waveform at `mean`. */
 double variation_contrast(const void *context, const double *mean, const double *difference);
+
+/* Fills lags x dimensions features: those of the waveform at `first` with that at `second` added,
+ * at even steps from half a row late to half a row early. */
+void variation_collide(const void *context, const double *first, const double *second, int lags,
+                       double *features);

@@ -67,6 +67,26 @@ def test_a_hundred_spikes_among_a_million_are_a_unit_and_the_million_only_one(so
     assert accuracies(truth, result.labels).min() > 0.9
 
 
+def test_a_heavy_tail_does_not_crowd_out_a_rare_unit(sort):
+    random = np.random.default_rng(1)
+    rows = random.standard_normal((1_000_000, 10), np.float32)
+    rows /= np.sqrt(random.chisquare(5, (len(rows), 1)) / 5).astype(np.float32)
+    rows[::10000] = 1.1 * random.standard_normal((100, 10)) + 12 * np.eye(10)[0]
+    truth = 1 + (np.arange(len(rows)) % 10000 == 0)
+    assert accuracies(truth, sort(rows).labels).min() > 0.85
+
+
+def test_collisions_are_no_unit(sort):
+    neurons = [neuron(i, 20000, channels=2, size=14 + 4 * i) for i in range(3)]
+    waveforms, _, _ = together(*neurons)
+    random = np.random.default_rng(0)
+    for spikes, _ in neurons:
+        for lag in range(-3, 4):
+            hit = random.choice(len(waveforms), 60)
+            waveforms[hit] += np.roll(spikes.mean(axis=0), lag, axis=1)
+    assert sort(waveforms).summary["units"] == 3
+
+
 @pytest.mark.parametrize(("columns", "k"), [(1, 3), (2, 6), (8, 150), (300, 5)])
 def test_finds_any_number_of_blobs(sort, columns, k):
     centres = np.random.default_rng(k).normal(0, 20, (k, columns))

@@ -3,6 +3,7 @@
  * other, which the tails of the other neurons are not. */
 #include "base/algebra.h"
 #include "base/select.h"
+#include "cluster/search/collisions.h"
 #include "cluster/search/evidence.h"
 #include "cluster/seeding.h"
 #include "compute/device.h"
@@ -70,12 +71,14 @@ static bool has_neighbour(const double *centres, int count, const double *centre
     return false;
 }
 
-/* Moves each centre to the mean of the strays within its radius. The largest groups are kept. */
+/* Moves each centre to the mean of the strays within its radius. Of centres that meet, the largest
+ * group's is kept. Size alone must drop none: a large neuron's tail has many larger than a rare
+ * unit. */
 static bool shift_centres(struct hunt *hunt, struct points *points, int64_t fewest,
                           sieve_error *error)
 {
     const int dimensions = hunt->strays.columns;
-    int64_t *sizes = hunt->sizes + MOST_GROUPS;
+    int64_t *sizes = hunt->sizes + hunt->groups;
     double row[SEARCH_MOST_DIMENSIONS];
     TRY(points->device->operations->assign(points, hunt->centres, hunt->groups, hunt->labels,
                                            hunt->distances, error));
@@ -89,7 +92,7 @@ static bool shift_centres(struct hunt *hunt, struct points *points, int64_t fewe
         }
 
     int kept = 0;
-    while (kept < MOST_GROUPS) {
+    for (;;) {
         int largest = 0;
         for (int group = 1; group < hunt->groups; group++)
             largest = sizes[group] > sizes[largest] ? group : largest;
@@ -115,7 +118,7 @@ static bool find_groups(struct search *search, struct hunt *hunt, sieve_error *e
     hunt->groups = (int)smaller(MOST_PROBES, strays / FEWEST_NEAR_A_PROBE / 2);
     hunt->centres = TAKE(&hunt->pool, double, hunt->groups *dimensions);
     hunt->sums = TAKE(&hunt->pool, double, hunt->groups *dimensions);
-    hunt->sizes = TAKE(&hunt->pool, int64_t, MOST_GROUPS + hunt->groups);
+    hunt->sizes = TAKE(&hunt->pool, int64_t, 2L * hunt->groups);
     hunt->labels = TAKE(&hunt->pool, int32_t, strays);
     hunt->distances = TAKE(&hunt->pool, double, strays);
     TRY(pool_check(&hunt->pool, error));
@@ -134,7 +137,7 @@ static bool is_mirrored(const struct mixture *mixture, const struct hunt *hunt, 
 {
     const int dimensions = mixture->dimensions;
     const double *centre = hunt->centres + (size_t)group * dimensions;
-    double point[SEARCH_MOST_DIMENSIONS], image[SEARCH_MOST_DIMENSIONS], nearest = INFINITY;
+    double point[SEARCH_MOST_DIMENSIONS], image[SEARCH_MOST_DIMENSIONS] = {0}, nearest = INFINITY;
     for (int component = 0; component < mixture->count; component++) {
         multiply(hunt->factor, dimensions, dimensions, mixture_mean(mixture, component), point);
         const double distance = squared_distance(point, centre, dimensions);
@@ -150,11 +153,12 @@ static bool is_mirrored(const struct mixture *mixture, const struct hunt *hunt, 
     return 3 * opposite > hunt->sizes[group];
 }
 
+/* The largest of the others stay. */
 static void drop_mirrored(const struct mixture *mixture, struct hunt *hunt)
 {
     const size_t dimensions = mixture->dimensions;
     int kept = 0;
-    for (int group = 0; group < hunt->groups; group++)
+    for (int group = 0; group < hunt->groups && kept < MOST_GROUPS; group++)
         if (!is_mirrored(mixture, hunt, group)) {
             copy(hunt->centres + kept * dimensions, hunt->centres + group * dimensions, dimensions);
             hunt->sizes[kept++] = hunt->sizes[group];
@@ -226,6 +230,8 @@ bool add_rare_components(struct search *search, sieve_error *error)
         TRY(is_believed(search, component, rejected, &believed, error));
         rejected[component] = !believed;
     }
+    if (search->lore && search->lore->collide)
+        TRY(reject_collisions(search, known, hunt.factor, rejected, error));
     mixture_remove(mixture, rejected);
     return true;
 }

@@ -21,6 +21,11 @@ struct waveform_lore {
     /* The size of a difference between two means, as a share of the waveform between them. */
     double (*contrast)(const void *context, const double *mean, const double *difference);
     const void *context;
+
+    /* The features of a spike at `first` with one at `second` added, at each of so many lags. May
+     * be NULL. */
+    void (*collide)(const void *context, const double *first, const double *second, int lags,
+                    double *features);
 };
 
 struct search_input {
