@@ -9,8 +9,8 @@
 
 enum { FIRST_ROOM = 1 << 20 };
 
-/* With a page that is touched, the kernel maps others this near. A multiple of any page size. */
-enum { MAPPED_AROUND = 1 << 16 };
+/* With a page that is touched, the kernel may map others as far off as a huge page is long. */
+enum { MAPPED_AROUND = 1 << 21 };
 
 static bool cannot_read(sieve_error *error)
 {

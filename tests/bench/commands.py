@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import IO
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build/spikesieve"
 
@@ -14,10 +15,12 @@ def command_line(*arguments: object, settings: Mapping[str, object]) -> list[str
     return [str(PROGRAM), *map(str, arguments), *assignments]
 
 
-def spikesieve(*arguments: object, settings: Mapping[str, object]) -> str:
+def spikesieve(
+    *arguments: object, settings: Mapping[str, object], stdin: IO[bytes] | None = None
+) -> str:
     """Returns what it printed. Its notes are shown only if it fails."""
     line = command_line(*arguments, settings=settings)
-    process = subprocess.run(line, capture_output=True, text=True, check=False)
+    process = subprocess.run(line, stdin=stdin, capture_output=True, text=True, check=False)
     if process.returncode:
         raise SystemExit(f"{' '.join(line)}\n{process.stderr}")
     return process.stdout

@@ -59,7 +59,7 @@ static void test_defaults(void **state)
     const sieve_settings *settings = *state;
     assert_int_equal(settings->seed, 1);
     assert_null(settings->input.path);
-    assert_int_equal(settings->cluster.method, CLUSTER_GMM);
+    assert_int_equal(settings->cluster.method, CLUSTER_TMIX);
     assert_int_equal(settings->cluster.k, AUTOMATIC);
     assert_int_equal(settings->cluster.max_iter, 300);
     assert_near(settings->cluster.tolerance, 1e-4, 0);
@@ -73,6 +73,8 @@ static void test_every_key_fits_its_field(void **state)
     const size_t sizes[] = {[KEY_REAL] = sizeof(double),
                             [KEY_CHOICE] = sizeof(int),
                             [KEY_PATH] = sizeof(char *),
+                            [KEY_INPUTS] = sizeof(char *),
+                            [KEY_GROUPS] = sizeof(struct groups_setting),
                             [KEY_TABLE] = sizeof(struct table_setting)};
     for (const struct key *key = KEYS; key->name; key++) {
         if (key->type == KEY_WHOLE)

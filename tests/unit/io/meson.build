@@ -1,1 +1,2 @@
 unit_tests += {'text': files('test_text.c'), 'folder': files('test_folder.c')}
+unit_tests += {'recording': files('test_recording.c')}
