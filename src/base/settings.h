@@ -52,6 +52,19 @@ struct output_settings {
 
 enum polarity { POLARITY_AUTO, POLARITY_NEGATIVE, POLARITY_POSITIVE, POLARITY_BOTH };
 
+enum reference { REFERENCE_NONE, REFERENCE_MEDIAN };
+enum { FILTER_LOWEST_EDGE = 50 };
+
+struct filter_settings {
+    double low, high;
+    enum reference reference;
+};
+
+struct detect_settings {
+    double threshold;
+    enum polarity polarity;
+};
+
 struct align_settings {
     enum toggle enabled;
     enum polarity polarity;
@@ -144,6 +157,8 @@ struct sieve_settings {
     int64_t seed;
     struct input_settings input;
     struct output_settings output;
+    struct filter_settings filter;
+    struct detect_settings detect;
     struct align_settings align;
     struct pca_settings pca;
     struct cluster_settings cluster;

@@ -25,6 +25,9 @@
 #define SWITCH_OR_AUTO                                                                             \
     CHOICE([TOGGLE_AUTO] = "auto", [TOGGLE_OFF] = "false off no 0", [TOGGLE_ON] = "true on yes 1")
 #define RECORDS CHOICE([RECORDS_TEXT] = "text csv", [RECORDS_BINARY] = "binary")
+#define POLARITIES                                                                                 \
+    CHOICE([POLARITY_AUTO] = "auto", [POLARITY_NEGATIVE] = "negative neg",                         \
+           [POLARITY_POSITIVE] = "positive pos", [POLARITY_BOTH] = "both")
 #define DEVICES CHOICE([DEVICE_AUTO] = "auto", [DEVICE_CPU] = "cpu", [DEVICE_GPU] = "gpu")
 
 const struct key KEYS[] = {
@@ -76,11 +79,23 @@ const struct key KEYS[] = {
     KEY(output.dir, "", PATH,
         .help = "The result folder. The same as `-o`."),
 
+    KEY(filter.low, "300", REAL(FILTER_LOWEST_EDGE, 1e5),
+        .help = "Recordings: the lower edge of the pass band, in Hz."),
+    KEY(filter.high, "6000", REAL(100, 1e6),
+        .help = "Recordings: the upper edge, in Hz. It is kept below the Nyquist frequency."),
+    KEY(filter.reference, "none",
+        CHOICE([REFERENCE_NONE] = "none", [REFERENCE_MEDIAN] = "median"),
+        .help = "Recordings: `median` takes the median of all the sorted channels off each. It "
+                "suits arrays; on one tetrode it would take the spikes off too."),
+
+    KEY(detect.threshold, "4.5", REAL(2, 1000),
+        .help = "Recordings: how far a spike must get, in standard deviations of the noise."),
+    KEY(detect.polarity, "auto", POLARITIES,
+        .help = "Recordings: the sign of the spikes. `auto` tells from each group's trace."),
+
     KEY(align.enabled, "true", SWITCH,
         .help = "Whether waveforms are shifted, by fractions of a sample, to line up their peaks."),
-    KEY(align.polarity, "auto",
-        CHOICE([POLARITY_AUTO] = "auto", [POLARITY_NEGATIVE] = "negative neg",
-               [POLARITY_POSITIVE] = "positive pos", [POLARITY_BOTH] = "both"),
+    KEY(align.polarity, "auto", POLARITIES,
         .help = "The sign of those peaks; with `both`, each spike has its own. `auto` tells from "
                 "the waveforms."),
 

@@ -137,8 +137,9 @@ static void write_key(const struct key *key, const struct sieve_settings *settin
 
 static bool bears_on_sort(const struct key *key, const struct sieve_settings *settings)
 {
-    const bool fits = key_is_in(key, "seed") || key_is_in(key, "align") || key_is_in(key, "pca") ||
-                      key_is_in(key, "cluster");
+    const bool fits = key_is_in(key, "seed") || key_is_in(key, "filter") ||
+                      key_is_in(key, "detect") || key_is_in(key, "align") ||
+                      key_is_in(key, "pca") || key_is_in(key, "cluster");
     if (fits)
         return !settings->input.model;
     return !key_is_in(key, "output") && !key_is_in(key, "simulate") && !key_is_in(key, "compare") &&

@@ -68,3 +68,10 @@ struct block_scores scorer_run(struct scorer *scorer, const struct matrix *rows)
     return (struct block_scores){scorer->responsibilities, scorer->distances,
                                  scorer->log_densities};
 }
+
+correlator *correlator_choose(const struct compute_settings *settings)
+{
+    struct compute_settings single = *settings;
+    single.precision = PRECISION_SINGLE;
+    return kernels_choose(&single)->correlate;
+}

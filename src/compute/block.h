@@ -34,3 +34,10 @@ struct block_scores {
 
 /* The E-step for up to BLOCK_ROWS rows. */
 struct block_scores scorer_run(struct scorer *scorer, const struct matrix *rows);
+
+/* outputs[i] = the sum over j of taps[j] trace[i + j], for floats. It may read and write up to
+ * CORRELATOR_SLACK values past the ends of the trace and the outputs. */
+typedef void correlator(const void *taps, int length, const void *trace, void *outputs, int count);
+enum { CORRELATOR_SLACK = 32 };
+
+correlator *correlator_choose(const struct compute_settings *settings);

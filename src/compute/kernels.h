@@ -59,6 +59,9 @@ struct kernels {
     void (*project)(const struct packed_rows *basis, const struct matrix *rows,
                     const struct matrix *scores);
 
+    /* See `correlator` in block.h. */
+    void (*correlate)(const void *taps, int length, const void *trace, void *outputs, int count);
+
     /* For one tile: lowers `nearest` (a whole tile of squared distances) by the first seed, and
      * gives the potential that would remain with each of the others. */
     void (*try_seeds)(const struct share *tile, const struct packed_rows *seeds, void *nearest,

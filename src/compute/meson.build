@@ -12,6 +12,7 @@ sources += files(
 )
 
 kernel_sources = files(
+  'kernels/correlate.c',
   'kernels/expect.c',
   'kernels/moments.c',
   'kernels/nearest.c',

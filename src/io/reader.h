@@ -20,6 +20,10 @@ struct dataset {
     int64_t *timestamps;
     double timestamp_rate; /* ticks a second */
 
+    /* Of the recording that the spikes were cut from, or 0. */
+    double duration;
+    uint64_t fingerprint;
+
     struct contents contents;
     struct pool pool;
 };

@@ -1,16 +1,8 @@
 /* A continuous recording, and the groups of channels that are sorted apart. */
 #pragma once
 
+#include "base/channel_group.h"
 #include "base/settings.h"
-
-/* A neuron seen on more channels than this is on a dense probe, which needs another method. */
-enum { GROUP_MOST_CHANNELS = 16 };
-
-struct channel_group {
-    int number; /* from 0, or as the file numbers it */
-    int count;
-    int channels[GROUP_MOST_CHANNELS]; /* columns of the frames; none is in two groups */
-};
 
 struct recording_file {
     const struct dataset *dataset;

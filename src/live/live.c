@@ -65,8 +65,11 @@ static bool make_tools(struct live *live, const double *anchors, int anchored, s
 
 static bool take_model(struct live *live, struct model *model, sieve_error *error)
 {
+    model_free(&live->model);
     live->model = *model;
     *model = (struct model){0};
+    if (!live_model(live))
+        return true;
     if (live->adapts)
         TRY(mixture_settle(&live->model.mixture, error));
     const int room = live->adapts ? WINDOW : BLOCK_ROWS;
@@ -95,6 +98,7 @@ static bool end_lesson(struct live *live, sieve_error *error)
                   lesson.model.unit_count, lesson.model.unit_count == 1 ? "" : "s",
                   lesson.spikes.rows.count);
     live->interleaved = lesson.interleaved;
+    lesson.model.front_end = live->model.front_end;
     return take_model(live, &lesson.model, error);
 }
 
@@ -236,6 +240,27 @@ bool live_finish(struct live *live, sieve_error *error)
     if (!live->task.started && live->lesson.spikes.rows.count >= FEWEST_TO_LEARN)
         TRY(start_lesson(live, error));
     return !live->task.started || end_lesson(live, error);
+}
+
+int64_t live_revision(const struct live *live)
+{
+    return live->adapts ? live->sorted / FOLLOW_STEP : 0;
+}
+
+const struct front_end *live_front_end(const struct live *live)
+{
+    return &live->model.front_end;
+}
+
+void live_set_front_end(struct live *live, const struct front_end *front_end)
+{
+    struct sieve_settings *settings = &live->lesson.settings;
+    live->model.front_end = *front_end;
+    settings->input = (struct input_settings){.kind = KIND_WAVEFORMS,
+                                              .channels = front_end->group.count,
+                                              .sample_rate = front_end->sample_rate};
+    if (settings->align.polarity == POLARITY_AUTO)
+        settings->align.polarity = front_end->polarity;
 }
 
 const struct model *live_model(const struct live *live)

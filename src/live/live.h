@@ -29,5 +29,13 @@ bool live_sort(struct live *live, const struct rows *spikes, const double *times
 /* At the end of the input: waits for a first fit, or makes it from the spikes that there are. */
 bool live_finish(struct live *live, sieve_error *error);
 
+/* Goes up whenever the model changes. */
+int64_t live_revision(const struct live *live);
+
+/* For spikes that are cut from a trace: the given model's front end, which may be all zero, and the
+ * one that a model is to have once it is learnt. */
+const struct front_end *live_front_end(const struct live *live);
+void live_set_front_end(struct live *live, const struct front_end *front_end);
+
 /* The present model, or NULL if there is none yet. It holds until the next call to the above. */
 const struct model *live_model(const struct live *live);

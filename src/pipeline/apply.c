@@ -128,7 +128,8 @@ bool apply_model(const struct dataset *dataset, const struct compute_settings *c
                  const sieve_observer *observer, sieve_result *result, sieve_error *error)
 {
     const struct model *model = &result->model;
-    const bool own_history = model_knows_history(model, &dataset->rows, dataset->times);
+    const bool own_history = model->mixture.epochs > 1 &&
+                             model->fingerprint == model_dataset_fingerprint(model, dataset);
     AUTO(pool) pool = {0};
     const struct job job = {.raw = rows_source(&dataset->rows),
                             .times = own_history ? model_times(model, dataset, &pool) : NULL,

@@ -13,6 +13,8 @@ bool assess_units(const struct dataset *dataset, const struct compute_settings *
                                         .samples = model->samples,
                                         .baselines = model->alignment.baselines,
                                         .templates = result->templates,
+                                        .noise =
+                                            dataset->duration > 0 ? model->front_end.noise : NULL,
                                         .polarity = model->alignment.polarity,
                                         .peak = model->alignment.peak,
                                         .reach = (int)ceil(model->alignment.width / 2)};
@@ -22,6 +24,7 @@ bool assess_units(const struct dataset *dataset, const struct compute_settings *
                                     .probabilities = result->probabilities,
                                     .expected = result->expected,
                                     .times = dataset->times,
+                                    .duration = dataset->duration,
                                     .waveforms = model->kind == KIND_WAVEFORMS ? &waveforms : NULL};
     return quality_assess(&sorting, compute, result->units, error);
 }

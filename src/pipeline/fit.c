@@ -92,7 +92,7 @@ static bool fit_any_k(const struct fit *fit, sieve_error *error)
     mixture_move(&found.mixture, &model->mixture);
     model->unit_count = found.count;
     model->far_away = found.far_away;
-    model->fingerprint = model_fingerprint(model, &fit->dataset->rows, fit->dataset->times);
+    model->fingerprint = model_dataset_fingerprint(model, fit->dataset);
     return true;
 }
 
@@ -100,12 +100,14 @@ bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
                const sieve_observer *observer, sieve_result *result, sieve_error *error)
 {
     const struct rows *rows = &dataset->rows;
+    const struct front_end front_end = result->model.front_end;
     result->model =
         (struct model){.kind = settings->input.kind,
                        .channels = rows->channels,
                        .samples = rows->samples,
                        .precision = settings->compute.precision,
                        .sample_rate = dataset->sample_rate,
+                       .front_end = front_end,
                        .alignment = {.channels = rows->channels, .samples = rows->samples}};
     AUTO(open_device) opened = {0};
     TRY(device_open(&settings->compute, estimate_work(settings, rows), &opened, error));

@@ -24,8 +24,6 @@ static bool prepare_model(struct group *group, const sieve_observer *observer, s
         return given_model_admit(&result->model, &group->dataset, settings, error) &&
                name_processor(&settings->compute, result, error);
     TRY(resolve_settings(&group->dataset, settings, observer, error));
-    if (group->may_be_empty && group->dataset.rows.count == 0)
-        settings->cluster.k = AUTOMATIC;
     TRY(fit_model(&group->dataset, settings, observer, result, error));
     /* As model_read does, so that the labels follow from what model.json holds and nothing else. */
     mixture_factorise(&result->model.mixture);

@@ -7,7 +7,6 @@
 struct group {
     int number;
     struct sieve_settings settings; /* a view, resolved for this group */
-    bool may_be_empty;              /* having no spikes is no error, whatever cluster.k asks */
     struct dataset dataset;
     sieve_result result; /* with input.model, it begins with that model */
 };

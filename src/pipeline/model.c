@@ -44,6 +44,10 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
     duplicate->centre = duplicate_values(pool, model->centre, columns);
     duplicate->basis = duplicate_values(pool, model->basis, size);
     duplicate->shapes = duplicate_values(pool, model->shapes, size);
+    const int64_t wide = columns + 2L * model->margin * model->channels;
+    duplicate->wide_centre = duplicate_values(pool, model->wide_centre, wide);
+    duplicate->wide_shapes =
+        duplicate_values(pool, model->wide_shapes, wide * model->mixture.dimensions);
     duplicate->units = TAKE(pool, int32_t, model->mixture.count);
     TRY(pool_check(pool, error));
     memcpy(duplicate->units, model->units, sizeof *model->units * model->mixture.count);
@@ -76,6 +80,12 @@ uint64_t model_fingerprint(const struct model *model, const struct rows *rows, c
 bool model_knows_history(const struct model *model, const struct rows *rows, const double *times)
 {
     return model->mixture.epochs > 1 && model->fingerprint == model_fingerprint(model, rows, times);
+}
+
+uint64_t model_dataset_fingerprint(const struct model *model, const struct dataset *dataset)
+{
+    return dataset->fingerprint ? dataset->fingerprint
+                                : model_fingerprint(model, &dataset->rows, dataset->times);
 }
 
 const double *model_times(const struct model *model, const struct dataset *dataset,

@@ -4,6 +4,7 @@
 #include "cluster/mixture.h"
 #include "io/reader.h"
 #include "signal/align.h"
+#include "signal/front_end.h"
 
 /* What a drifting mixture's epochs are measured in. */
 enum model_clock { CLOCK_SECONDS, CLOCK_ROWS };
@@ -14,12 +15,17 @@ struct model {
     enum precision precision;
     double sample_rate; /* Hz, or 0 */
 
+    struct front_end front_end; /* of a recording */
     struct alignment alignment; /* of waveforms */
 
     /* features = basis (row - centre). Without a basis, the centred row is its own features. */
     double *centre; /* channels x samples */
     double *basis;  /* mixture.dimensions x (channels x samples), or NULL */
     double *shapes; /* like the basis, and leading back: row = centre + shapes' features, nearly */
+
+    /* For a recording, the same with `margin` more samples on either side of each channel. */
+    int margin;
+    double *wide_centre, *wide_shapes;
 
     struct mixture mixture;
     int unit_count;
@@ -50,6 +56,9 @@ bool model_make_empty(struct model *model, sieve_error *error);
  * file. Whatever begins as the fitted data did follows the mixture's history. */
 uint64_t model_fingerprint(const struct model *model, const struct rows *rows, const double *times);
 bool model_knows_history(const struct model *model, const struct rows *rows, const double *times);
+
+/* The same, but that spikes cut from a recording are known by that recording. */
+uint64_t model_dataset_fingerprint(const struct model *model, const struct dataset *dataset);
 
 /* The dataset's times on the model's clock, or NULL if it has none. They may be made in `pool`. */
 const double *model_times(const struct model *model, const struct dataset *dataset,

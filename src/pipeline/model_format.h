@@ -16,3 +16,7 @@ static const json_words COVARIANCES = {[COVARIANCE_FULL] = "full",
                                        [COVARIANCE_DIAGONAL] = "diagonal",
                                        [COVARIANCE_TIED] = "tied",
                                        [COVARIANCE_SPHERICAL] = "spherical"};
+
+/* The field "recording", which is null for a model of ready-cut spikes. It is read last. */
+json_t *front_end_pack(const struct model *model);
+bool front_end_read(const struct json_reader *in, struct model *model);

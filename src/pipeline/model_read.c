@@ -172,7 +172,7 @@ static bool check_mixture(const struct json_reader *in, const struct mixture *mi
                         "mixture.covariances[%d] must be symmetric and positive definite",
                         component);
     }
-    return (total > 0 && isfinite(total)) ||
+    return (total > 0 && isfinite(total)) || mixture->count == 0 ||
            json_refuse(in, "mixture.weights", "numbers with a positive sum");
 }
 
@@ -198,12 +198,14 @@ static bool read_model(const char *path, struct model *model, sieve_error *error
                     "format_version is %d, and this spikesieve reads up to %d; use a newer one",
                     version, MODEL_FORMAT_VERSION);
     TRY(read_sizes(&in, model) || with_remedy(error));
-    if (model->unit_count == 0)
+    /* An empty group of a recording still has its filter and thresholds. */
+    if (model->unit_count == 0 && !json_is_object(json_field(&in, "recording")))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has no units, so it can sort nothing; fit a model to more spikes");
     TRY((read_alignment(&in, model) && read_projection(&in, model) && read_units(&in, model) &&
          read_components(&in, model) && read_drift(&in, model) &&
-         complete_mixture(&model->mixture, error) && check_mixture(&in, &model->mixture)) ||
+         complete_mixture(&model->mixture, error) && check_mixture(&in, &model->mixture) &&
+         front_end_read(&in, model)) ||
         with_remedy(error));
     mixture_factorise(&model->mixture);
     return true;

@@ -5,7 +5,15 @@
 #include "pca/pca.h"
 #include "pipeline/model.h"
 
-enum stage { STAGE_READ, STAGE_PCA, STAGE_INIT, STAGE_CLUSTER, STAGE_APPLY, STAGE_COUNT };
+enum stage {
+    STAGE_READ,
+    STAGE_DETECT,
+    STAGE_PCA,
+    STAGE_INIT,
+    STAGE_CLUSTER,
+    STAGE_APPLY,
+    STAGE_COUNT
+};
 
 struct sieve_result {
     int group, group_count; /* sieve_sort returns an array of results, one for each group */

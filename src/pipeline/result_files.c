@@ -78,9 +78,9 @@ static bool write_settings(FILE *file, const void *content)
 
 static json_t *pack_seconds(const double *seconds)
 {
-    return json_pack("{s:f, s:f, s:f, s:f, s:f}", "read", seconds[STAGE_READ], "pca",
-                     seconds[STAGE_PCA], "init", seconds[STAGE_INIT], "cluster",
-                     seconds[STAGE_CLUSTER], "apply", seconds[STAGE_APPLY]);
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f}", "read", seconds[STAGE_READ], "detect",
+                     seconds[STAGE_DETECT], "pca", seconds[STAGE_PCA], "init", seconds[STAGE_INIT],
+                     "cluster", seconds[STAGE_CLUSTER], "apply", seconds[STAGE_APPLY]);
 }
 
 static json_t *pack_explained_variance(const struct pca *pca)

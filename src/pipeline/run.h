@@ -12,8 +12,7 @@ struct run {
     struct pool pool;
 };
 
-/* Gives each group the model that input.model holds for it. In a result of several groups, one
- * whose model has no units gets only that model's shape, and no input.model. */
+/* Gives each group the model that input.model holds for it. */
 bool run_read_models(struct run *run, sieve_error *error);
 
 /* One group fills the folder itself. Several get a folder each, and an index. */

@@ -2,7 +2,6 @@
 #include "pipeline/given_model.h"
 #include "pipeline/json.h"
 #include "pipeline/run.h"
-#include "signal/align.h"
 
 #include <unistd.h>
 
@@ -42,26 +41,12 @@ static bool check_groups(const struct run *run, const json_t *entries, sieve_err
                         folder, json_array_size(entries));
 }
 
-static bool read_shape(const char *path, struct model *model, sieve_error *error)
+static bool read_group_model(struct run *run, struct group *group, sieve_error *error)
 {
-    AUTO(json_reader) in = {NULL, NULL, error};
-    if (json_reader_open(path, &in) &&
-        json_read_whole(&in, "channels", 1, ALIGN_MOST_VALUES, &model->channels) &&
-        json_read_whole(&in, "samples", 1, ALIGN_MOST_VALUES, &model->samples))
-        return true;
-    error_prefix(error, "%s", path);
-    return false;
-}
-
-static bool read_group_model(struct run *run, struct group *group, const json_t *entry,
-                             sieve_error *error)
-{
-    const char *path = pool_print(&run->pool, "%s/" GROUP_FOLDER "/model.json",
-                                  run->settings.input.model, group->number);
-    TRY(pool_check(&run->pool, error));
-    const bool empty = json_number_value(json_object_get(entry, "units")) == 0;
-    group->settings.input.model = empty ? NULL : path;
-    return (empty ? read_shape : model_read)(path, &group->result.model, error);
+    group->settings.input.model = pool_print(&run->pool, "%s/" GROUP_FOLDER "/model.json",
+                                             run->settings.input.model, group->number);
+    return pool_check(&run->pool, error) &&
+           model_read(group->settings.input.model, &group->result.model, error);
 }
 
 bool run_read_models(struct run *run, sieve_error *error)
@@ -77,6 +62,6 @@ bool run_read_models(struct run *run, sieve_error *error)
     const json_t *entries = json_field(&index, "groups");
     TRY(check_groups(run, entries, error));
     for (int i = 0; i < run->group_count; i++)
-        TRY(read_group_model(run, &run->groups[i], json_array_get(entries, i), error));
+        TRY(read_group_model(run, &run->groups[i], error));
     return true;
 }

@@ -66,7 +66,6 @@ static bool make_groups(struct run *run, sieve_error *error)
         struct group *group = &run->groups[i];
         group->number = input->continuous ? input->recording.groups[i].number : i;
         group->settings = run->settings;
-        group->may_be_empty = input->continuous;
         if (input->continuous) {
             group->settings.input.kind = KIND_WAVEFORMS;
             group->settings.input.channels = group->settings.input.samples = AUTOMATIC;
@@ -101,52 +100,10 @@ static bool read_input(struct run *run, const struct folder *folder, const sieve
     return !settings->input.model || admit_models(run, folder, observer, error);
 }
 
-/* For a group whose given model has no units, and so can find no spikes. */
-static bool leave_empty(struct group *group, const struct recording *recording, sieve_error *error)
-{
-    const struct model *shape = &group->result.model;
-    struct dataset *dataset = &group->dataset;
-    *dataset = (struct dataset){
-        .name = recording->name,
-        .rows = rows_packed(NULL, DTYPE_FLOAT32, 0, shape->channels, shape->samples),
-        .layout_known = true,
-        .sample_rate = recording->sample_rate};
-    dataset->times = TAKE(&dataset->pool, double, 0);
-    return pool_check(&dataset->pool, error) && group_sort(group, NULL, error);
-}
-
-static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
-{
-    struct recording wanted = run->input.recording;
-    struct channel_group *channels = TAKE(&run->pool, struct channel_group, run->group_count);
-    struct group *groups = TAKE(&run->pool, struct group, run->group_count);
-    int *places = TAKE(&run->pool, int, run->group_count);
-    TRY(pool_check(&run->pool, error));
-    int count = 0;
-    for (int i = 0; i < run->group_count; i++) {
-        if (run->settings.input.model && !run->groups[i].settings.input.model) {
-            TRY(leave_empty(&run->groups[i], &wanted, error));
-            continue;
-        }
-        channels[count] = wanted.groups[i];
-        groups[count] = run->groups[i];
-        places[count++] = i;
-    }
-    wanted.groups = channels;
-    wanted.group_count = count;
-    const bool sorted =
-        count == 0 || FAIL(error, SIEVE_BAD_INPUT,
-                           "%s: finding spikes in a recording is not available", wanted.name);
-    (void)observer;
-    for (int i = 0; i < count; i++)
-        run->groups[places[i]] = groups[i];
-    return sorted;
-}
-
 static bool sort_groups(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
     if (run->input.continuous)
-        return sort_recording(run, observer, error);
+        return groups_sort_recording(&run->input.recording, run->groups, observer, error);
     for (int i = 0; i < run->group_count; i++)
         TRY(group_sort(&run->groups[i], observer, error));
     return true;

@@ -1,9 +1,16 @@
 sources += files(
   'align.c',
   'align_fit.c',
+  'band_pass.c',
+  'calibrate.c',
+  'conditioner.c',
+  'detector.c',
+  'front_end.c',
   'layout.c',
   'layout_channels.c',
   'layout_likeness.c',
+  'overlaps.c',
+  'residual.c',
   'survey.c',
   'variation.c',
 )

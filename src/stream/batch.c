@@ -43,7 +43,7 @@ sieve_answer *batch_begin(struct batch *batch)
     return &batch->answers[batch->count];
 }
 
-static bool advance(struct batch *batch, sieve_error *error)
+bool batch_advance(struct batch *batch, sieve_error *error)
 {
     batch->next_index++;
     return ++batch->count < batch->capacity || batch_flush(batch, error);
@@ -65,7 +65,7 @@ bool batch_reject(struct batch *batch, const char *fault, sieve_error *error)
     else if (is_power_of_ten(batch->bad))
         observer_note(batch->observer, "%" PRId64 " bad records so far; spike %" PRId64 ": %s",
                       batch->bad, batch->next_index, fault);
-    return advance(batch, error);
+    return batch_advance(batch, error);
 }
 
 static bool is_in_range(const struct batch *batch, const void *row)
@@ -93,7 +93,7 @@ bool batch_accept(struct batch *batch, const void *row, sieve_error *error)
     if (!is_in_range(batch, row))
         return batch_reject(batch, "it holds a value that is NaN, infinite or beyond 1e15", error);
     memcpy(batch->rows + batch->count * batch->row_bytes, row, batch->row_bytes);
-    return advance(batch, error);
+    return batch_advance(batch, error);
 }
 
 bool batch_flush(struct batch *batch, sieve_error *error)

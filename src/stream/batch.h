@@ -12,6 +12,7 @@ struct batch {
     void *context;
     const sieve_observer *observer;
 
+    bool sorted; /* the decoder gives whole answers, and no rows */
     enum dtype dtype;
     int columns; /* 0 until it is known */
     size_t row_bytes;
@@ -39,6 +40,9 @@ void batch_free(struct batch *batch);
 sieve_answer *batch_begin(struct batch *batch);
 bool batch_accept(struct batch *batch, const void *row, sieve_error *error);
 bool batch_reject(struct batch *batch, const char *fault, sieve_error *error);
+
+/* Instead of either, for an answer that is whole. */
+bool batch_advance(struct batch *batch, sieve_error *error);
 
 bool batch_flush(struct batch *batch, sieve_error *error);
 

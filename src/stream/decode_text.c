@@ -192,4 +192,4 @@ static bool take_lines(struct decoding *decoding, struct text bytes, sieve_error
     return true;
 }
 
-const struct decoder text_decoder = {open_lines, take_lines, take_held_line};
+const struct decoder text_decoder = {open_lines, take_lines, take_held_line, NULL};

@@ -4,12 +4,15 @@
 #include "io/text_line.h"
 #include "stream/batch.h"
 
+struct groups;
+
 /* What a decoder works with. All of it outlives the decoder. */
 struct decoding {
     const struct sieve_settings *settings;
     int channels, samples; /* of a spike, by the model or the settings; 0 if neither says */
     double sample_rate;    /* likewise */
     struct batch *batch;
+    struct groups *groups;
     struct pool *pool;
     void *state; /* the decoder's own, in the pool */
 };
@@ -21,9 +24,11 @@ struct decoder {
     bool (*take)(struct decoding *decoding, struct text bytes, sieve_error *error);
     /* Deals with what was kept, when no more will come. */
     bool (*end)(struct decoding *decoding, sieve_error *error);
+    /* Frees what the state holds outside the pool. May be NULL. */
+    void (*close)(struct decoding *decoding);
 };
 
-extern const struct decoder text_decoder, binary_decoder;
+extern const struct decoder text_decoder, binary_decoder, raw_decoder;
 
 static inline int32_t group_of_number(double number)
 {

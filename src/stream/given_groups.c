@@ -11,6 +11,8 @@ static bool read_model(struct groups *groups, const char *path, struct model *mo
                        sieve_error *error)
 {
     TRY(model_read(path, model, error));
+    if (groups->settings->input.format == FORMAT_RAW)
+        return true;
     if ((groups->channels > 0 && groups->channels != model->channels) ||
         (groups->samples > 0 && groups->samples != model->samples))
         return FAIL(error, SIEVE_BAD_INPUT,
@@ -45,6 +47,9 @@ static bool read_models(struct groups *groups, bool resuming, sieve_error *error
     const char *given = groups->settings->input.model;
     const char *path = given_model_path(given, &groups->pool);
     TRY(pool_check(&groups->pool, error));
+    /* A trace carries all its groups, so there the folder tells whether there are several. */
+    if (groups->settings->input.format == FORMAT_RAW)
+        groups->settings->stream.groups = access(path, F_OK) == 0 ? TOGGLE_OFF : TOGGLE_ON;
     const bool grouped = groups->settings->stream.groups == TOGGLE_ON;
     int count = 0;
     TRY(!grouped || read_group_models(groups, &count, error));

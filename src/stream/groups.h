@@ -21,7 +21,7 @@ struct group {
 };
 
 struct groups {
-    const struct sieve_settings *settings;
+    struct sieve_settings *settings;
     const sieve_observer *observer;
     bool recorded; /* whether the input can wait for a fit */
 

@@ -27,7 +27,7 @@ static bool answer_batch(void *context, sieve_error *error)
 {
     sieve_stream *stream = context;
     const struct batch *batch = &stream->batch;
-    TRY(groups_sort(&stream->groups, batch, error));
+    TRY(batch->sorted || groups_sort(&stream->groups, batch, error));
     const bool logs = stream->settings.output.dir;
     const bool text = stream->settings.stream.output == RECORDS_TEXT;
     const size_t size = text || logs ? batch_print(batch) : 0;
@@ -42,15 +42,16 @@ static bool answer_batch(void *context, sieve_error *error)
 
 static bool resolve_stream(sieve_stream *stream, sieve_error *error)
 {
-    static const struct decoder *const decoders[] = {
-        [FORMAT_TEXT] = &text_decoder, [FORMAT_BINARY] = &binary_decoder};
+    static const struct decoder *const decoders[] = {[FORMAT_TEXT] = &text_decoder,
+                                                     [FORMAT_BINARY] = &binary_decoder,
+                                                     [FORMAT_RAW] = &raw_decoder};
     struct input_settings *input = &stream->settings.input;
     if (input->format == FORMAT_AUTO)
         input->format = input->dtype == DTYPE_UNKNOWN ? FORMAT_TEXT : FORMAT_BINARY;
     stream->decoder = (int)input->format < LENGTH(decoders) ? decoders[input->format] : NULL;
     if (!stream->decoder)
         return FAIL(error, SIEVE_BAD_SETTING,
-                    "a stream cannot be in this input.format; use text or binary");
+                    "a stream cannot be in this input.format; use text, binary or raw");
     if (input->path || input->times)
         observer_note(stream->groups.observer,
                       "input.path and input.times play no part in a stream");
@@ -72,6 +73,7 @@ static bool start(sieve_stream *stream, bool replace, sieve_error *error)
                                          .samples = groups->samples,
                                          .sample_rate = groups->sample_rate,
                                          .batch = &stream->batch,
+                                         .groups = groups,
                                          .pool = &stream->pool};
     TRY(stream->decoder->open(&stream->decoding, error));
     TRY(!logs || journal_start(&stream->journal, &stream->batch, error));
@@ -82,6 +84,8 @@ static bool start(sieve_stream *stream, bool replace, sieve_error *error)
 static void release(sieve_stream *stream)
 {
     journal_free(&stream->journal);
+    if (stream->decoder && stream->decoder->close)
+        stream->decoder->close(&stream->decoding);
     groups_free(&stream->groups);
     batch_free(&stream->batch);
     pool_free(&stream->pool);

@@ -7,6 +7,7 @@ const struct kernels VARIANT(kernels) = {
     .scratch_bytes = VARIANT(scratch_bytes),
     .pack_rows = VARIANT(pack_rows),
     .project = VARIANT(project),
+    .correlate = VARIANT(correlate),
     .try_seeds = VARIANT(try_seeds),
     .assign = VARIANT(assign),
     .lloyd = VARIANT(lloyd),

@@ -54,6 +54,7 @@ double VARIANT(tile_log_likelihood)(const struct tile *tile, const struct packed
 KERNEL(scratch_bytes);
 KERNEL(pack_rows);
 KERNEL(project);
+KERNEL(correlate);
 KERNEL(try_seeds);
 KERNEL(assign);
 KERNEL(lloyd);

@@ -1,0 +1,9 @@
+/* One pass over a recording, which cuts every group's spikes from one shared read. */
+#pragma once
+
+#include "pipeline/group.h"
+
+/* Replaces each group's dataset. Its model must have a front end; if it has units too, they are
+ * used to resolve overlaps and to recover faint spikes. With `report`, says what was left out. */
+bool harvest_spikes(const struct recording *recording, struct group *groups,
+                    const sieve_observer *observer, bool report, sieve_error *error);

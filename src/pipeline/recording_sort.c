@@ -1,0 +1,139 @@
+/* Sorting a recording: cut threshold crossings, fit a model to them, and go over the recording
+ * again with that model's templates. A given model needs only the last pass. */
+#include "compute/device.h"
+#include "pipeline/apply.h"
+#include "pipeline/assess.h"
+#include "pipeline/fit.h"
+#include "pipeline/harvest.h"
+#include "pipeline/resolve.h"
+#include "pipeline/widen.h"
+#include "signal/calibrate.h"
+
+#include <string.h>
+
+struct job {
+    const struct recording *recording;
+    struct group *groups;
+    struct front_end **front_ends;
+    const sieve_observer *observer;
+};
+
+typedef bool group_step(const struct job *job, struct group *group, const sieve_observer *observer,
+                        sieve_error *error);
+
+/* The groups share the threads if there are enough of them. Else each in turn has them all. */
+static bool for_each_group(const struct job *job, group_step *step, sieve_error *error)
+{
+    const int count = job->recording->group_count;
+    const int threads = compute_threads(&job->groups->settings.compute);
+    const bool together = count > 1 && 2 * count >= threads;
+    int first_failure = count;
+#pragma omp parallel for schedule(dynamic) num_threads(threads) if (together)
+    for (int i = 0; i < count; i++) {
+        struct group *group = &job->groups[i];
+        const int asked = group->settings.compute.threads;
+        sieve_error own;
+        group->settings.compute.threads = together ? 1 : asked;
+        const bool done = step(job, group, together ? NULL : job->observer, &own);
+        group->settings.compute.threads = asked;
+#pragma omp critical
+        if (!done && i < first_failure) {
+            first_failure = i;
+            *error = own;
+        }
+    }
+    if (first_failure < count && count > 1)
+        error_prefix(error, "group %d", job->groups[first_failure].number);
+    return first_failure == count;
+}
+
+static bool label_spikes(struct group *group, const sieve_observer *observer, sieve_error *error)
+{
+    const struct sieve_settings *settings = &group->settings;
+    TRY(apply_model(&group->dataset, &settings->compute, observer, &group->result, error));
+    return settings->input.model || settings->cluster.init == INIT_GIVEN ||
+           result_rank_units(&group->result, error);
+}
+
+/* The group's settings are resolved on a copy: those of a recording, such as its channels, are not
+ * those of its waveforms, and it is the recording that a later run reads. */
+static bool fit_group(const struct job *job, struct group *group, const sieve_observer *observer,
+                      sieve_error *error)
+{
+    sieve_result *result = &group->result;
+    struct sieve_settings settings = group->settings;
+    settings.input = (struct input_settings){.kind = KIND_WAVEFORMS};
+    if (group->dataset.rows.count == 0)
+        settings.cluster = (struct cluster_settings){0};
+    if (settings.align.polarity == POLARITY_AUTO)
+        settings.align.polarity = result->model.front_end.polarity;
+    TRY(resolve_settings(&group->dataset, &settings, NULL, error));
+    TRY(fit_model(&group->dataset, &settings, observer, result, error));
+    mixture_factorise(&result->model.mixture);
+    if (result->model.unit_count == 0)
+        return true;
+    TRY(label_spikes(group, observer, error));
+    return widen_model(job->recording, (const struct front_end *const *)job->front_ends, group,
+                       error);
+}
+
+static bool finish_group(const struct job *job, struct group *group, const sieve_observer *observer,
+                         sieve_error *error)
+{
+    (void)job;
+    const double began = clock_seconds();
+    group->result.features = (struct matrix){0}; /* they were the crossings' */
+    TRY(label_spikes(group, observer, error));
+    group->result.seconds[STAGE_APPLY] = clock_seconds() - began;
+    return assess_units(&group->dataset, &group->settings.compute, &group->result, error);
+}
+
+static bool check_given(const struct recording *recording, const struct group *group,
+                        const struct channel_group *channels, sieve_error *error)
+{
+    const struct front_end *front_end = &group->result.model.front_end;
+    TRY(front_end_check(front_end, recording->frames.columns, recording->sample_rate, error));
+    if (front_end->group.count == channels->count &&
+        !memcmp(front_end->group.channels, channels->channels, sizeof(int) * channels->count))
+        return true;
+    return FAIL(error, SIEVE_BAD_INPUT,
+                "group %d has other channels than its model; set input.groups as for the fit",
+                group->number);
+}
+
+static bool harvest(const struct job *job, bool last, sieve_error *error)
+{
+    const double began = clock_seconds();
+    TRY(harvest_spikes(job->recording, job->groups, job->observer, last, error));
+    for (int i = 0; i < job->recording->group_count; i++)
+        job->groups[i].result.seconds[STAGE_DETECT] += clock_seconds() - began;
+    return true;
+}
+
+static bool fit_models(const struct job *job, sieve_error *error)
+{
+    const struct recording *recording = job->recording;
+    for (int i = 0; i < recording->group_count; i++)
+        job->front_ends[i]->group = recording->groups[i];
+    TRY(front_ends_calibrate(&recording->frames, recording->sample_rate, &job->groups->settings,
+                             job->observer, job->front_ends, recording->group_count, error));
+    return harvest(job, false, error) && for_each_group(job, fit_group, error);
+}
+
+bool groups_sort_recording(const struct recording *recording, struct group *groups,
+                           const sieve_observer *observer, sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    AUTO(open_device) cpu = {0};
+    const struct job job = {recording, groups,
+                            TAKE(&pool, struct front_end *, recording->group_count), observer};
+    TRY(pool_check(&pool, error) && device_open_cpu(&groups->settings.compute, &cpu, error));
+    const bool given = groups->settings.input.model;
+    for (int i = 0; i < recording->group_count; i++) {
+        job.front_ends[i] = &groups[i].result.model.front_end;
+        groups[i].result.processor = pool_print(&groups[i].result.pool, "%s", cpu.device->name);
+        TRY(!given || check_given(recording, &groups[i], &recording->groups[i], error));
+    }
+    TRY((given || fit_models(&job, error)) && harvest(&job, true, error));
+    return for_each_group(&job, finish_group, error);
+}

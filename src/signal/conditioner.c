@@ -1,0 +1,221 @@
+#include "signal/conditioner.h"
+
+#include "base/observer.h"
+#include "base/select.h"
+#include "compute/device.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* A block of this many values stays in the second-level cache. */
+enum { BLOCK_VALUES = 1 << 17, FEWEST_FRAMES = 1024, VALUES_A_THREAD = 1 << 15 };
+
+/* An input that holds one value for this long, in seconds, is saturated or has dropped out. A
+ * clipped spike is shorter. */
+static const double STUCK = 0.001;
+
+/* A neuron is seen in one group. What passes this many deviations at once on this share of the
+ * channels of several groups is an artefact, and so are the seconds after it. */
+static const float ARTEFACT_DEVIATIONS = 4, ARTEFACT_SHARE = 0.8F;
+static const double ARTEFACT_WAKE = 0.002;
+enum { FEWEST_ARTEFACT_CHANNELS = 8, FEWEST_ARTEFACT_GROUPS = 4 };
+
+static void add_trace(struct conditioner *conditioner, int column, double noise)
+{
+    const int room = conditioner->most_frames + CORRELATOR_SLACK;
+    struct trace *trace = &conditioner->traces[conditioner->trace_count++];
+    *trace =
+        (struct trace){.column = column,
+                       .noise = noise,
+                       .raw = TAKE(&conditioner->pool, float, conditioner->filter.length + room),
+                       .filtered = TAKE(&conditioner->pool, float, room)};
+    conditioner->by_column[column] = trace->filtered;
+}
+
+bool conditioner_open(const struct front_end *const *groups, int count, bool surveying,
+                      const struct compute_settings *compute, struct conditioner *conditioner,
+                      sieve_error *error)
+{
+    const struct front_end *first = groups[0];
+    struct pool *pool = &conditioner->pool;
+    TRY(band_pass_design(&first->filter, first->sample_rate, &conditioner->filter, pool, error));
+    conditioner->correlate = correlator_choose(compute);
+    conditioner->referenced = first->filter.reference == REFERENCE_MEDIAN;
+    conditioner->sample_rate = first->sample_rate;
+    conditioner->threads = compute_threads(compute);
+    conditioner->most_frames = (int)larger(BLOCK_VALUES / first->columns, FEWEST_FRAMES);
+    conditioner->frames =
+        matrix_take(pool, conditioner->most_frames, first->columns, PRECISION_SINGLE);
+    conditioner->origin = TAKE(pool, double, first->columns);
+    conditioner->traces = TAKE(pool, struct trace, (int64_t)count * GROUP_MOST_CHANNELS);
+    conditioner->by_column = TAKE(pool, const float *, first->columns);
+    conditioner->scratch = TAKE(pool, float, larger(conditioner->most_frames, first->columns));
+    const float *zeros = TAKE(pool, float, conditioner->most_frames);
+    TRY(pool_check(pool, error));
+
+    for (int column = 0; column < first->columns; column++)
+        conditioner->by_column[column] = zeros;
+    int live_groups = 0;
+    for (int group = 0; group < count; group++) {
+        const int before = conditioner->trace_count;
+        for (int i = 0; i < groups[group]->group.count; i++) {
+            const double noise = groups[group]->noise[i];
+            if (surveying ? noise >= 0 : noise > 0)
+                add_trace(conditioner, groups[group]->group.channels[i], noise);
+        }
+        live_groups += conditioner->trace_count > before;
+    }
+    conditioner->seeks_artefacts =
+        !surveying && (live_groups >= FEWEST_ARTEFACT_GROUPS ||
+                       (live_groups > 1 && conditioner->trace_count >= FEWEST_ARTEFACT_CHANNELS));
+    return pool_check(pool, error);
+}
+
+void conditioner_free(struct conditioner *conditioner)
+{
+    pool_free(&conditioner->pool);
+}
+
+void conditioner_restart(struct conditioner *conditioner)
+{
+    conditioner->started = false;
+    conditioner->artefact_for = 0;
+    for (struct trace *trace = conditioner->traces;
+         trace < conditioner->traces + conditioner->trace_count; trace++) {
+        memset(trace->raw, 0, sizeof(float) * conditioner->filter.length);
+        trace->still = trace->blank_for = 0;
+    }
+}
+
+/* Few blocks have five equal values in a row, and those need no closer look. */
+static bool may_be_stuck(const struct trace *trace, const float *block, int count)
+{
+    int repeats = trace->blank_for > 0;
+#pragma omp simd reduction(| : repeats)
+    for (int i = 0; i < count; i++)
+        repeats |= (block[i] == block[i - 1]) & (block[i] == block[i - 2]) &
+                   (block[i] == block[i - 3]) & (block[i] == block[i - 4]);
+    return repeats;
+}
+
+/* Blanks every output that a stuck stretch reaches, once it is known to be one. */
+static void blank_stuck(const struct conditioner *conditioner, struct trace *trace, int count)
+{
+    const float *block = trace->raw + conditioner->filter.length - 1;
+    const int shortest = (int)larger(samples_in(STUCK, conditioner->sample_rate), 8);
+    const bool look = may_be_stuck(trace, block, count);
+    if (!look)
+        trace->still = 0;
+    for (int i = look ? 0 : (int)larger(count - 4, 0); i < count; i++) {
+        trace->still = block[i] == block[i - 1] ? (int)smaller(trace->still + 1, shortest) : 0;
+        if (trace->still == shortest)
+            trace->blank_for = conditioner->filter.length;
+        if (trace->blank_for == 0)
+            continue;
+        trace->filtered[i] = NAN;
+        trace->blank_for--;
+        trace->stuck++;
+    }
+}
+
+static void filter_trace(const struct conditioner *conditioner, struct trace *trace, int count,
+                         bool coasting)
+{
+    const int history = conditioner->filter.length - 1, columns = conditioner->frames.columns;
+    const float *values = (const float *)conditioner->frames.values + trace->column;
+    for (int64_t i = 0; i < count; i++)
+        trace->raw[history + i] = coasting ? trace->raw[history - 1] : values[i * columns];
+    conditioner->correlate(conditioner->filter.taps, history + 1, trace->raw, trace->filtered,
+                           count);
+    if (!coasting)
+        blank_stuck(conditioner, trace, count);
+    memmove(trace->raw, trace->raw + count, sizeof(float) * history);
+}
+
+static void subtract_median(const struct conditioner *conditioner, int count)
+{
+    float *values = conditioner->scratch;
+    for (int i = 0; i < count; i++) {
+        int sound = 0;
+        for (int trace = 0; trace < conditioner->trace_count; trace++) {
+            values[sound] = conditioner->traces[trace].filtered[i];
+            sound += !isnan(values[sound]);
+        }
+        if (sound == 0)
+            continue;
+        const float upper = select_rank(values, sound, sound / 2);
+        const float lower = sound % 2 ? upper : select_rank(values, sound / 2, sound / 2 - 1);
+        for (int trace = 0; trace < conditioner->trace_count; trace++)
+            conditioner->traces[trace].filtered[i] -= (lower + upper) / 2;
+    }
+}
+
+static void blank_artefacts(struct conditioner *conditioner, int count)
+{
+    float *loud = conditioner->scratch;
+    memset(loud, 0, sizeof *loud * count);
+    for (int trace = 0; trace < conditioner->trace_count; trace++) {
+        const float *values = conditioner->traces[trace].filtered;
+        const float limit = ARTEFACT_DEVIATIONS * (float)conditioner->traces[trace].noise;
+#pragma omp simd
+        for (int i = 0; i < count; i++)
+            loud[i] += (float)(fabsf(values[i]) > limit);
+    }
+    for (int i = 0; i < count; i++) {
+        if (loud[i] >= ARTEFACT_SHARE * (float)conditioner->trace_count) {
+            conditioner->artefacts += conditioner->artefact_for == 0;
+            conditioner->artefact_for = samples_in(ARTEFACT_WAKE, conditioner->sample_rate);
+        }
+        if (conditioner->artefact_for == 0)
+            continue;
+        conditioner->artefact_for--;
+        for (int trace = 0; trace < conditioner->trace_count; trace++)
+            conditioner->traces[trace].filtered[i] = NAN;
+    }
+}
+
+static void condition(struct conditioner *conditioner, int count, bool coasting)
+{
+    const int64_t values = (int64_t)count * conditioner->trace_count;
+    const int threads = (int)smaller(conditioner->threads, values / VALUES_A_THREAD + 1);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (int trace = 0; trace < conditioner->trace_count; trace++)
+        filter_trace(conditioner, &conditioner->traces[trace], count, coasting);
+    if (conditioner->referenced)
+        subtract_median(conditioner, count);
+    if (conditioner->seeks_artefacts)
+        blank_artefacts(conditioner, count);
+}
+
+void conditioner_run(struct conditioner *conditioner, const struct source *frames, int64_t first,
+                     int count)
+{
+    if (!conditioner->started)
+        frames->read(frames, first, NULL,
+                     &(struct matrix){conditioner->origin, 1, frames->columns, PRECISION_DOUBLE});
+    conditioner->started = true;
+    const struct matrix block = matrix_slice(&conditioner->frames, 0, count);
+    frames->read(frames, first, conditioner->origin, &block);
+    condition(conditioner, count, false);
+}
+
+void conditioner_coast(struct conditioner *conditioner, int count)
+{
+    condition(conditioner, count, true);
+}
+
+void conditioner_report(const struct conditioner *conditioner, const sieve_observer *observer)
+{
+    const struct trace *worst = conditioner->traces;
+    for (int i = 1; i < conditioner->trace_count; i++)
+        worst = conditioner->traces[i].stuck > worst->stuck ? &conditioner->traces[i] : worst;
+    if (worst->stuck > 0)
+        observer_note(observer,
+                      "saturated or frozen stretches are left out: %.3g s on channel %d, which has "
+                      "the most",
+                      (double)worst->stuck / conditioner->sample_rate, worst->column);
+    if (conditioner->artefacts > 0)
+        observer_note(observer, "artefacts common to all groups are left out: %" PRId64,
+                      conditioner->artefacts);
+}

@@ -1,0 +1,57 @@
+#include "stream/listener.h"
+
+/* The templates follow the model as it is learnt, adapts and grows. */
+static bool follow_model(struct listener *listener, sieve_error *error)
+{
+    const struct live *live = listener->group->sorter.live;
+    const struct model *model = live_model(live);
+    if (!model)
+        return true;
+    if (model->mixture.count != listener->components) {
+        listener->components = model->mixture.count;
+        listener->detector.matcher = NULL;
+        templates_free(&listener->templates);
+        TRY(templates_open(model, &listener->group->settings.compute, &listener->detector,
+                           &listener->templates, error));
+    } else if (live_revision(live) != listener->revision) {
+        templates_forget(&listener->templates);
+    }
+    listener->revision = live_revision(live);
+    return true;
+}
+
+/* A fixed model has said all there is to say when it matched the spike. */
+static bool hear(void *context, const struct spike *spike, sieve_error *error)
+{
+    struct listener *listener = context;
+    struct group *group = listener->group;
+    struct hearing *hearing = listener->hearing;
+    const struct front_end *front_end = &listener->front_end;
+    struct heard *heard = &hearing->spikes[hearing->count];
+    *heard = (struct heard){spike->decided,           spike->place,
+                            front_end->group.number,  spike->match.unit,
+                            spike->match.probability, hearing->count};
+    hearing->count++;
+    group->spikes++;
+    if (listener->detector.matcher && group->settings.stream.adapt == TOGGLE_OFF)
+        return true;
+    const struct rows rows = rows_packed(spike->waveform, DTYPE_FLOAT32, 1, front_end->group.count,
+                                         front_end_samples(front_end));
+    const double time = (double)spike->place / front_end->sample_rate;
+    return live_sort(group->sorter.live, &rows, &time, &heard->unit, &heard->probability, error) &&
+           follow_model(listener, error);
+}
+
+bool listener_open(struct listener *listener, int delay, sieve_error *error)
+{
+    live_set_front_end(listener->group->sorter.live, &listener->front_end);
+    return detector_open(&listener->front_end, delay, (struct spike_sink){hear, listener},
+                         &listener->detector, error) &&
+           follow_model(listener, error);
+}
+
+void listener_free(struct listener *listener)
+{
+    detector_free(&listener->detector);
+    templates_free(&listener->templates);
+}

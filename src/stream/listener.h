@@ -1,0 +1,32 @@
+/* One group of a continuous stream: its detector, feeding its sorter. */
+#pragma once
+
+#include "pipeline/templates.h"
+#include "stream/groups.h"
+
+/* An answer that waits for those of the other groups in the same block. */
+struct heard {
+    int64_t decided, place;
+    int32_t group, unit;
+    float probability;
+    int order;
+};
+
+struct hearing {
+    struct heard *spikes;
+    int count;
+};
+
+struct listener {
+    struct front_end front_end;
+    struct group *group;
+    struct hearing *hearing;
+    struct detector detector;
+    struct templates templates;
+    int components;   /* of the model that the templates were opened for */
+    int64_t revision; /* and its revision when they were last drawn */
+};
+
+/* The first three fields must be set. */
+bool listener_open(struct listener *listener, int delay, sieve_error *error);
+void listener_free(struct listener *listener);
