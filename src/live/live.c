@@ -8,6 +8,7 @@
 #include "live/review.h"
 #include "live/task.h"
 #include "pipeline/labeller.h"
+#include "signal/variation.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ struct live {
 
     /* A ring of the latest spikes. A fixed model needs only a block of them. */
     struct matrix features;
+    float *heights;
     double *times;
     bool timed;
 
@@ -75,6 +77,7 @@ static bool take_model(struct live *live, struct model *model, sieve_error *erro
     const int room = live->adapts ? WINDOW : BLOCK_ROWS;
     live->features =
         matrix_take(&live->pool, room, live->model.mixture.dimensions, live->model.precision);
+    live->heights = TAKE(&live->pool, float, room);
     live->times = TAKE(&live->pool, double, room);
     return pool_check(&live->pool, error) && make_tools(live, NULL, 0, error);
 }
@@ -129,6 +132,7 @@ static bool start_review(struct live *live, sieve_error *error)
     const int64_t size = (int64_t)live->model.mixture.count * ring->columns;
     *review = (struct review){.settings = live->settings, .timed = live->timed};
     review->features = matrix_take(&review->pool, count, ring->columns, ring->precision);
+    review->heights = TAKE(&review->pool, float, count);
     review->times = TAKE(&review->pool, double, count);
     review->anchors = TAKE(&review->pool, double, size);
     int64_t *order = TAKE(&review->pool, int64_t, count);
@@ -136,6 +140,7 @@ static bool start_review(struct live *live, sieve_error *error)
 
     for (int64_t i = 0; i < count; i++) {
         order[i] = (live->sorted - count + i) % WINDOW;
+        review->heights[i] = live->heights[order[i]];
         review->times[i] = live->times[order[i]];
     }
     matrix_gather(ring, order, &review->features);
@@ -189,6 +194,13 @@ static struct rows in_models_shape(const struct live *live, struct rows spikes)
     return spikes;
 }
 
+static void note_heights(struct live *live, const struct source *raw, int64_t place, int64_t count)
+{
+    const struct waveform_space space = {.alignment = &live->model.alignment, .raw = raw};
+    for (int64_t row = 0; row < count; row++)
+        live->heights[place + row] = (float)variation_height(&space, row);
+}
+
 /* Answers the spikes up to the next change of the model, or a block of them. */
 static bool label(struct live *live, const struct rows *spikes, const double *times,
                   int32_t *labels, float *probabilities, int64_t *answered, sieve_error *error)
@@ -207,6 +219,8 @@ static bool label(struct live *live, const struct rows *spikes, const double *ti
     labeller_extract(&live->labeller, &source, 0, &features);
     labeller_label(&live->labeller, &features, live->own_history ? live->times : NULL, labels,
                    probabilities);
+    if (live->adapts && live->model.kind == KIND_WAVEFORMS)
+        note_heights(live, &source, place, *answered);
     live->sorted += *answered;
     return !live->adapts || adapt(live, &features, labels, error);
 }

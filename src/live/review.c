@@ -1,6 +1,7 @@
 #include "live/review.h"
 
 #include "base/algebra.h"
+#include "base/select.h"
 #include "cluster/search/search.h"
 #include "compute/device.h"
 #include "signal/variation.h"
@@ -12,6 +13,10 @@ enum { FEWEST_SPIKES = 30, MOST_COMPONENTS = 1000 };
 /* In standard deviations: nearer than this is the same neuron, and farther than that another. */
 static const double SAME = 2.5, OTHER = 4;
 
+/* A weak neuron that the first fit left in the threshold's background needs to stand out from it by
+ * less. The background is what lies within this many times the lowest heights. */
+static const double EMERGED = 2, BACKGROUND = 1.25;
+
 /* An anchor that no review confirms creeps after its mean by this much, for a neuron may drift
  * while it fires too seldom to be found. */
 static const double CREEP = 0.25;
@@ -21,8 +26,20 @@ struct judge {
     const struct waveform_lore *lore;
     const struct found_units *found;
     double *covariance, *factor; /* the measure of distances from one fresh component */
-    bool *confirmed;             /* per live component */
+    double lowest_height;
+    bool *confirmed; /* per live component */
 };
+
+/* The waveforms are gone by now, but their heights were kept. */
+struct lore_context {
+    struct waveform_space space;
+    const float *heights;
+};
+
+static double height_of_row(const void *context, int64_t row)
+{
+    return ((const struct lore_context *)context)->heights[row];
+}
 
 bool review_is_possible(const struct model *model)
 {
@@ -55,6 +72,12 @@ static void take_measure(const struct judge *judge, int fresh)
     whitening_factor(judge->covariance, dimensions, judge->factor);
 }
 
+static bool is_background(const struct judge *judge, const double *mean)
+{
+    return judge->lore &&
+           variation_height_at(judge->lore->context, mean) < BACKGROUND * judge->lowest_height;
+}
+
 /* Whether a fresh component's path passes near an anchor. If it ends at that component's mean, the
  * mean has followed one neuron, and is confirmed. */
 static bool is_known(const struct judge *judge, int fresh)
@@ -69,7 +92,9 @@ static bool is_known(const struct judge *judge, int fresh)
         for (int epoch = 0; epoch < found->epochs; epoch++)
             nearest = fmin(nearest, distance(judge->factor, anchor,
                                              mixture_path(found, fresh, epoch), dimensions));
-        known |= nearest < OTHER;
+        const bool emerges =
+            !is_background(judge, mixture_mean(found, fresh)) && is_background(judge, anchor);
+        known |= nearest < (emerges ? EMERGED : OTHER);
         judge->confirmed[component] |=
             nearest < SAME &&
             distance(judge->factor, mixture_mean(live, component),
@@ -154,18 +179,20 @@ bool review_run(void *context, sieve_error *error)
     const struct model *model = &review->model;
     const int64_t dimensions = model->mixture.dimensions;
     const struct source no_rows = {.columns = model_columns(model)};
-    const struct waveform_space space = {&model->alignment, &no_rows,     (int)dimensions,
-                                         model->centre,     model->basis, model->shapes};
-    const struct waveform_lore lore = {variation_add, NULL, variation_contrast, &space, NULL};
+    const struct lore_context known = {
+        {&model->alignment, &no_rows, (int)dimensions, model->centre, model->basis, model->shapes},
+        review->heights};
+    const struct waveform_lore lore = {variation_add, height_of_row, variation_contrast, &known,
+                                       variation_collide};
     AUTO(found_units) found = {0};
-    const struct judge judge = {.review = review,
-                                .lore =
-                                    model->kind == KIND_WAVEFORMS && model->basis ? &lore : NULL,
-                                .found = &found,
-                                .covariance = TAKE(&review->pool, double, dimensions *dimensions),
-                                .factor = TAKE(&review->pool, double, dimensions *dimensions),
-                                .confirmed = TAKE(&review->pool, bool, model->mixture.count)};
+    struct judge judge = {.review = review,
+                          .lore = model->kind == KIND_WAVEFORMS && model->basis ? &lore : NULL,
+                          .found = &found,
+                          .covariance = TAKE(&review->pool, double, dimensions *dimensions),
+                          .factor = TAKE(&review->pool, double, dimensions *dimensions),
+                          .confirmed = TAKE(&review->pool, bool, model->mixture.count)};
     TRY(search_afresh(review, judge.lore, &found, error));
+    judge.lowest_height = select_quantile(review->heights, review->features.rows, 0.01);
 
     bool *old = TAKE(&review->pool, bool, found.mixture.count);
     review->units = TAKE(&review->pool, int32_t, found.mixture.count);

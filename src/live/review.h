@@ -12,6 +12,7 @@ struct review {
     struct model model;     /* a copy of the live one */
     double *anchors;        /* components x d; the review moves them */
     struct matrix features; /* of the latest spikes, oldest first */
+    float *heights;         /* of their peaks */
     double *times;
     bool timed; /* else the times only count the spikes */
 

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { FEWEST_SPIKES = 50 };
+enum { FEWEST_SPIKES = 20, FEWEST_TO_JUDGE = 50 };
 
 static const double LEAST_SNR = 1.5;
 static const double LEAST_CLEARANCE = 1.4;
@@ -40,6 +40,8 @@ static double least_violation_ratio(const struct evidence *evidence, const sieve
 
 static const char *why_multi_unit(const struct evidence *evidence, const sieve_unit *unit)
 {
+    if (unit->spikes < FEWEST_TO_JUDGE)
+        return "too few spikes to judge";
     if (evidence->clearance < LEAST_CLEARANCE)
         return "at the threshold";
     if (least_violation_ratio(evidence, unit) > MOST_VIOLATION_RATIO)

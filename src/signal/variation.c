@@ -71,6 +71,15 @@ double variation_height(const void *context, int64_t row)
     return alignment_height(space->alignment, waveform);
 }
 
+double variation_height_at(const void *context, const double *features)
+{
+    const struct waveform_space *space = context;
+    double waveform[ALIGN_MOST_VALUES];
+    multiply_transposed(space->shapes, space->dimensions, space->raw->columns, features, waveform);
+    add_scaled(waveform, 1, space->centre, space->raw->columns);
+    return alignment_height(space->alignment, waveform);
+}
+
 double variation_contrast(const void *context, const double *mean, const double *difference)
 {
     const struct waveform_space *space = context;

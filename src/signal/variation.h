@@ -23,6 +23,9 @@ void variation_add(const void *context, const double *mean, double *covariance);
 /* The height of a raw row's peak. */
 double variation_height(const void *context, int64_t row);
 
+/* The same, of the waveform that has these features. */
+double variation_height_at(const void *context, const double *features);
+
 /* The length of a difference of features, as a waveform, over that of the waveform at `mean`. */
 double variation_contrast(const void *context, const double *mean, const double *difference);
 
