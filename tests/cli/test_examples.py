@@ -40,6 +40,9 @@ def test_the_readme(root, checkout):
 def test_an_experiment(experiment, checkout):
     text = experiment.read_text()
     run_shown_commands(text, checkout)
+    if experiment.name == "recording.prm":
+        assert len(list(checkout.glob("out/recording/group-*/labels.npy"))) == 2
+        return
     (out,) = (checkout / "out").iterdir()
     if experiment.name.startswith("simulate-"):
         kept = checkout / re.search(r"Makes (data/[\w-]+)", text)[1]
