@@ -32,5 +32,9 @@ static bool read_binary(const struct reading *reading, sieve_error *error)
     return finite_check(&dataset->rows, error) && layout_divide(reading, error);
 }
 
-const struct format binary_format = {(const char *const[]){".bin", ".dat", NULL}, recognise,
-                                     read_binary};
+const struct format binary_format = {
+    .name = "headerless waveforms",
+    .extensions = (const char *const[]){".bin", ".dat", NULL},
+    .recognise = recognise,
+    .read = read_binary,
+};

@@ -15,15 +15,37 @@ struct reading {
     struct dataset *dataset; /* comes with its name and contents */
 };
 
+/* What a file is to one who names its folder. Only the files of the last kind there are read. */
+enum holding {
+    HOLDS_OTHER,
+    HOLDS_COMPANION, /* read along with another file, or a poorer copy of it */
+    HOLDS_RECORDING,
+    HOLDS_SPIKES,
+};
+
 struct format {
-    const char *const *extensions; /* ends with NULL */
+    const char *name; /* as `info` prints it */
+
+    /* Patterns for the end of a file's name, in any letter case, as fnmatch takes them with
+     * FNM_EXTMATCH. Ends with NULL. */
+    const char *const *extensions;
 
     /* Whether the first bytes, or else the settings, speak for this format. */
     bool (*recognise)(const struct reading *reading);
 
     /* Fills in the dataset, with finite values only. The reader adds the file's name to errors. */
     bool (*read)(const struct reading *reading, sieve_error *error);
+
+    /* What a file in a folder holds, if it has one of the extensions. Where that takes a look at
+     * the file, `look` decides instead. */
+    enum holding holding;
+    enum holding (*look)(const char *path);
 };
+
+enum holding format_holding(const char *path);
+
+/* Makes room for `count` parts, which then stand for the file. Each must own its values. */
+bool reading_divide(const struct reading *reading, int count, sieve_error *error);
 
 extern const struct format npy_format, text_format, binary_format, raw_format;
 

@@ -179,7 +179,12 @@ static bool read_npy(const struct reading *reading, sieve_error *error)
     return (header.rank == 3 ? layout_choose_axes : layout_divide)(reading, error);
 }
 
-const struct format npy_format = {(const char *const[]){".npy", NULL}, recognise, read_npy};
+const struct format npy_format = {
+    .name = "NumPy array",
+    .extensions = (const char *const[]){".npy", NULL},
+    .recognise = recognise,
+    .read = read_npy,
+};
 
 size_t npy_write_header(FILE *file, const struct array *array)
 {

@@ -78,4 +78,9 @@ static bool read_raw(const struct reading *reading, sieve_error *error)
     return finite_check_frames(dataset, error);
 }
 
-const struct format raw_format = {(const char *const[]){NULL}, recognise, read_raw};
+const struct format raw_format = {
+    .name = "headerless recording",
+    .extensions = (const char *const[]){NULL},
+    .recognise = recognise,
+    .read = read_raw,
+};

@@ -1,28 +1,51 @@
 #include "io/channel_groups.h"
 #include "io/format.h"
+#include "io/input_files.h"
 
+#include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-/* Contents are tried in this order. */
+/* Contents are tried in this order, so a format whose header is text comes before text_format. */
+/* clang-format off */
 static const struct format *const formats[] = {
+    &npy_format,
+    &text_format,
+    &binary_format,
+    &raw_format,
+    NULL,
+};
+/* clang-format on */
+
+/* The formats that input.format can insist on. The others say what they are. */
+static const struct format *const named_formats[] = {
     [FORMAT_NPY] = &npy_format,
     [FORMAT_TEXT] = &text_format,
     [FORMAT_BINARY] = &binary_format,
     [FORMAT_RAW] = &raw_format,
-    NULL,
 };
 
 static const struct format *format_by_extension(const char *path)
 {
-    const char *extension = strrchr(path, '.');
-    for (int i = FORMAT_AUTO + 1; extension && formats[i]; i++)
-        for (const char *const *known = formats[i]->extensions; *known; known++)
-            if (strcasecmp(extension, *known) == 0)
-                return formats[i];
+    for (const struct format *const *format = formats; *format; format++)
+        for (const char *const *known = (*format)->extensions; *known; known++) {
+            char pattern[64];
+            snprintf(pattern, sizeof pattern, "*%s", *known);
+            if (fnmatch(pattern, basename(path), FNM_CASEFOLD | FNM_EXTMATCH) == 0)
+                return *format;
+        }
     return NULL;
+}
+
+enum holding format_holding(const char *path)
+{
+    const struct format *format = format_by_extension(path);
+    if (!format)
+        return HOLDS_OTHER;
+    return format->look ? format->look(path) : format->holding;
 }
 
 /* The extension decides, but .dat and .bin are put on anything, so there the contents speak first.
@@ -30,22 +53,24 @@ static const struct format *format_by_extension(const char *path)
 static const struct format *choose_format(const struct reading *reading)
 {
     if (reading->settings->format != FORMAT_AUTO)
-        return formats[reading->settings->format];
+        return named_formats[reading->settings->format];
+    const struct format *named = format_by_extension(reading->settings->path);
+    if (named && named != &binary_format)
+        return named;
     if (raw_format.recognise(reading))
         return &raw_format;
-    const struct format *named = format_by_extension(reading->settings->path);
-    if (named && (named != &binary_format || named->recognise(reading)))
+    if (named && named->recognise(reading))
         return named;
-    for (int i = FORMAT_AUTO + 1; formats[i]; i++)
-        if (formats[i]->recognise(reading))
-            return formats[i];
+    for (const struct format *const *format = formats; *format; format++)
+        if ((*format)->recognise(reading))
+            return *format;
     return named;
 }
 
 static bool read_contents(const struct reading *reading, sieve_error *error)
 {
     TRY(contents_open(reading->settings->path, &reading->dataset->contents, error));
-    const struct format *format = choose_format(reading);
+    const struct format *format = reading->dataset->format = choose_format(reading);
     if (format)
         return format->read(reading, error);
     return FAIL(error, SIEVE_BAD_INPUT, "is neither .npy nor text; %s",
@@ -58,11 +83,28 @@ static bool read_contents(const struct reading *reading, sieve_error *error)
 bool reading_open(const struct reading *reading, sieve_error *error)
 {
     const char *path = reading->settings->path;
+    reading->dataset->path = path;
+    reading->dataset->group = NO_GROUP;
     reading->dataset->name = strcmp(path, "-") == 0 ? "stdin" : path;
     if (read_contents(reading, error))
         return true;
     error_prefix(error, "%s", reading->dataset->name);
     return false;
+}
+
+bool reading_divide(const struct reading *reading, int count, sieve_error *error)
+{
+    struct dataset *file = reading->dataset;
+    file->parts = TAKE(&file->pool, struct dataset, count);
+    TRY(pool_check(&file->pool, error));
+    file->part_count = count;
+    for (int i = 0; i < count; i++)
+        file->parts[i] = (struct dataset){.name = file->name,
+                                          .path = file->path,
+                                          .format = file->format,
+                                          .group = NO_GROUP,
+                                          .sample_rate = file->sample_rate};
+    return true;
 }
 
 static bool copy_values(const struct rows *rows, struct pool *pool, struct matrix *copy,
@@ -105,9 +147,8 @@ bool reading_add_times(const struct reading *spikes, sieve_error *error)
 static bool check_settings(const struct input_settings *settings, const struct dataset *dataset,
                            sieve_error *error)
 {
-    const char *for_recordings = settings->later_paths ? "a second input"
-                                 : settings->probe     ? "input.probe"
-                                 : settings->offset    ? "input.offset"
+    const char *for_recordings = settings->probe                                    ? "input.probe"
+                                 : settings->offset                                 ? "input.offset"
                                  : settings->groups.every || settings->groups.count ? "input.groups"
                                                                                     : NULL;
     const char *for_spikes = settings->times                           ? "input.times"
@@ -122,26 +163,66 @@ static bool check_settings(const struct input_settings *settings, const struct d
                 dataset->name, kinds[dataset->continuous], stray, kinds[!dataset->continuous]);
 }
 
+/* Without a word from the format, the label is the file's name up to its extension, and the group
+ * is the label's last number that follows a letter (TT3_0001, rat12-TT3), or else its first. */
+static bool name_electrode(struct dataset *dataset, sieve_error *error)
+{
+    const char *file = basename(dataset->name), *dot = strrchr(file, '.');
+    if (!dataset->label)
+        dataset->label =
+            pool_print(&dataset->pool, "%.*s", (int)(dot ? dot - file : NAME_MAX), file);
+    TRY(pool_check(&dataset->pool, error));
+    long number = NO_GROUP;
+    for (const char *at = dataset->label; *at; at++)
+        if (isdigit((unsigned char)*at) && (number == NO_GROUP || isalpha((unsigned char)at[-1])))
+            number = strtol(at, NULL, 10);
+    if (dataset->group == NO_GROUP && number <= HIGHEST_GROUP)
+        dataset->group = (int)number;
+    return true;
+}
+
+/* Moves the file's dataset, or its parts, into the input. */
+static bool adopt(struct dataset *file, struct input *input, sieve_error *error)
+{
+    struct dataset *found = file->parts ? file->parts : file;
+    const int count = file->parts ? file->part_count : 1;
+    struct dataset *all = reallocarray(input->datasets, input->dataset_count + count, sizeof *all);
+    if (!all)
+        return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
+    input->datasets = all;
+    for (int i = 0; i < count; i++) {
+        TRY(name_electrode(&found[i], error));
+        all[input->dataset_count++] = found[i];
+        found[i] = (struct dataset){0};
+    }
+    const struct dataset *last = &all[input->dataset_count - 1];
+    return last->continuous == all->continuous ||
+           FAIL(error, SIEVE_BAD_INPUT, "%s holds spikes, but %s is a recording; sort them apart",
+                (all->continuous ? last : all)->name, (all->continuous ? all : last)->name);
+}
+
 static bool add_file(struct input_settings settings, const char *path,
                      const sieve_observer *observer, struct input *input, sieve_error *error)
 {
-    struct dataset *dataset = &input->datasets[input->dataset_count++];
-    const struct reading reading = {READ_SPIKES, &settings, observer, dataset};
+    AUTO(dataset) file = {.sample_rate = settings.sample_rate};
+    const struct reading reading = {READ_SPIKES, &settings, observer, &file};
     settings.path = path;
-    dataset->sample_rate = settings.sample_rate;
-    TRY(reading_open(&reading, error) && check_settings(&settings, dataset, error));
-    return !settings.times || reading_add_times(&reading, error);
+    TRY(reading_open(&reading, error) && check_settings(&settings, &file, error));
+    if (settings.times && (file.parts || input->paths[1]))
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "input.times is for one electrode's spikes; leave it out, or sort one file");
+    return (!settings.times || reading_add_times(&reading, error)) && adopt(&file, input, error);
 }
 
 bool input_open(const struct input_settings *settings, const sieve_observer *observer,
                 struct input *input, sieve_error *error)
 {
-    input->datasets = TAKE(&input->pool, struct dataset, 1 + settings->later_count);
-    TRY(pool_check(&input->pool, error) &&
-        add_file(*settings, settings->path, observer, input, error));
-    for (const struct later_path *later = settings->later_paths; later; later = later->next)
-        TRY(add_file(*settings, later->path, observer, input, error));
+    TRY(input_files_list(settings, observer, &input->pool, &input->paths, error));
+    for (const char **path = input->paths; *path; path++)
+        TRY(add_file(*settings, *path, observer, input, error));
     input->continuous = input->datasets->continuous;
+    if (!input->continuous)
+        input_files_number(input->datasets, input->dataset_count, observer);
     struct recording *recording = &input->recording;
     return !input->continuous ||
            (recording_join(input->datasets, input->dataset_count, recording, error) &&
@@ -154,6 +235,7 @@ void input_free(struct input *input)
     recording_free(&input->recording);
     for (int i = 0; i < input->dataset_count; i++)
         dataset_free(&input->datasets[i]);
+    free(input->datasets);
     pool_free(&input->pool);
 }
 
@@ -167,6 +249,8 @@ void dataset_release(const struct dataset *dataset, int64_t first, int64_t count
 
 void dataset_free(struct dataset *dataset)
 {
+    for (int i = 0; i < dataset->part_count; i++)
+        pool_free(&dataset->parts[i].pool);
     contents_free(&dataset->contents);
     pool_free(&dataset->pool);
 }

@@ -4,14 +4,28 @@
 #include "io/contents.h"
 #include "io/recording.h"
 
+enum { NO_GROUP = -1, HIGHEST_GROUP = 999999 };
+
 struct dataset {
-    const char *name; /* for messages: the path, or "stdin" */
+    const char *name; /* for messages: the path or "stdin", and the label if the file has parts */
+    const char *path;
+    const struct format *format; /* that read it */
+
+    /* The electrode's number and name, such as 3 and "TT3". A format that knows neither leaves
+     * NO_GROUP and NULL, and input_open fills them in. */
+    int group;
+    const char *label;
+
     struct rows rows;
     bool continuous; /* a row is a frame of a recording, not a spike */
 
     /* Whether the file or the settings fix which axis holds the channels. If not, a matrix is given
      * as one channel, and a 3-D array as (spikes, channels, samples). */
     bool layout_known;
+
+    /* For each channel, the microvolts at the electrode that one count stands for: negative if the
+     * rig inverted the signal. NULL if unknown. The rows stay in counts. */
+    const double *microvolts;
 
     double sample_rate; /* Hz, or 0 */
     double *times;      /* seconds, one per row, or NULL */
@@ -24,6 +38,10 @@ struct dataset {
     double duration;
     uint64_t fingerprint;
 
+    /* Only within the reader: the electrodes of a file that has several. */
+    struct dataset *parts;
+    int part_count;
+
     struct contents contents;
     struct pool pool;
 };
@@ -35,6 +53,7 @@ void dataset_release(const struct dataset *dataset, int64_t first, int64_t count
 
 /* Either spikes, a dataset for each group, or a recording that joins the datasets. */
 struct input {
+    const char **paths; /* of the files that were read; ends with NULL */
     int dataset_count;
     struct dataset *datasets;
     bool continuous;
@@ -42,7 +61,8 @@ struct input {
     struct pool pool;
 };
 
-/* Opens settings->path ("-" is stdin), the later paths and, if given, settings->times. Every value
+/* Opens settings->path ("-" is stdin), the later paths and, if given, settings->times. A folder
+ * stands for the electrode files in it. Spikes come in the order of their groups. Every value
  * is checked to be finite. An array with a header and no rows is valid; an empty file is not. */
 bool input_open(const struct input_settings *settings, const sieve_observer *observer,
                 struct input *input, sieve_error *error);

@@ -274,5 +274,9 @@ static bool read_text(const struct reading *reading, sieve_error *error)
     return true;
 }
 
-const struct format text_format = {(const char *const[]){".csv", ".tsv", ".txt", NULL}, recognise,
-                                   read_text};
+const struct format text_format = {
+    .name = "delimited text",
+    .extensions = (const char *const[]){".csv", ".tsv", ".txt", NULL},
+    .recognise = recognise,
+    .read = read_text,
+};

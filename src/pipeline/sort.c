@@ -64,7 +64,8 @@ static bool make_groups(struct run *run, sieve_error *error)
     run->group_count = count;
     for (int i = 0; i < count; i++) {
         struct group *group = &run->groups[i];
-        group->number = input->continuous ? input->recording.groups[i].number : i;
+        group->number =
+            input->continuous ? input->recording.groups[i].number : input->datasets[i].group;
         group->settings = run->settings;
         if (input->continuous) {
             group->settings.input.kind = KIND_WAVEFORMS;

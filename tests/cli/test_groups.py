@@ -186,9 +186,8 @@ def test_faulty_settings_are_refused(sort, recording, change, status, message):
     assert message in sort(recording, TETRODES | change, status=status).stderr
 
 
-def test_files_of_spikes_are_neither_joined_nor_taken_for_frames(sort, root):
+def test_files_of_spikes_are_not_taken_for_frames(sort, root):
     spikes = root / "data/tetrode/waveforms.npy"
-    assert "a second input" in sort(spikes, None, spikes, status=2).stderr
     assert "is a .npy file" in sort(spikes, RAW | {"input.channels": 4}, status=1).stderr
 
 
