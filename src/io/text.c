@@ -15,7 +15,7 @@ enum { SNIFFED_BYTES = 4096, PROGRESS_ROWS = 4096 };
 enum { SURELY_INDEX = 16 };
 
 struct table {
-    struct survey survey;
+    struct text_survey survey;
     struct line_format format;
     enum role *roles;
     int columns;             /* of values */
@@ -79,7 +79,7 @@ static struct text next_or_empty(struct text *line, char separator)
 static enum role choose_role(const struct table *table, int column, struct text name,
                              struct text cell)
 {
-    const struct survey *survey = &table->survey;
+    const struct text_survey *survey = &table->survey;
     double value = 0;
     const bool numeric = field_to_number(cell, survey->dialect.decimal, &value);
     const bool headed = !text_is_empty(survey->header) && !survey->commented;
@@ -98,7 +98,7 @@ static enum role choose_role(const struct table *table, int column, struct text 
 
 static void assign_roles(struct table *table, double sample_rate)
 {
-    const struct survey *survey = &table->survey;
+    const struct text_survey *survey = &table->survey;
     const char separator = survey->dialect.separator;
     struct text names = survey->header, units = survey->units, cells = survey->model;
     for (int column = 0; column < table->format.width; column++) {
@@ -129,7 +129,7 @@ static void keep_units_only(struct table *table)
 }
 
 /* Files that were joined end to end repeat their header. */
-static bool is_row(struct text line, const struct survey *survey)
+static bool is_row(struct text line, const struct text_survey *survey)
 {
     const struct text header = survey->header;
     const bool repeats = !survey->numbered && line.end - line.start == header.end - header.start;

@@ -30,9 +30,9 @@ static bool is_gap(struct text field)
                           (const char *const[]){"", "NA", "N/A", "#N/A", "null", "None", NULL});
 }
 
-static struct census take_census(struct text line, struct dialect dialect)
+static struct line_census take_census(struct text line, struct dialect dialect)
 {
-    struct census census = {0};
+    struct line_census census = {0};
     struct text field;
     for (int64_t column = 0; field_next(&line, dialect.separator, &field); column++) {
         double value = 0;
@@ -66,13 +66,13 @@ static struct text take_probe(struct text text)
 
 /* Lines with the same census are of one kind, which weighs as much as the numbers in it, less their
  * share of words. The model is the last line of the heaviest kind. Returns that weight. */
-static double find_model(struct text probe, struct survey *survey)
+static double find_model(struct text probe, struct text_survey *survey)
 {
-    struct census seen[PROBE_LINES];
+    struct line_census seen[PROBE_LINES];
     double heaviest = 0;
     struct text line;
     for (int count = 0; count < PROBE_LINES && content_next(&probe, &line); count++) {
-        const struct census census = seen[count] = take_census(line, survey->dialect);
+        const struct line_census census = seen[count] = take_census(line, survey->dialect);
         if (census.numbers == 0)
             continue;
         double weight = 0;
@@ -90,12 +90,12 @@ static double find_model(struct text probe, struct survey *survey)
 
 /* Spaces would win wrongly by splitting a remark such as "rat 7", so where they find words they
  * yield to a separator that found a row. */
-static struct survey find_dialect(struct text probe)
+static struct text_survey find_dialect(struct text probe)
 {
-    struct survey best = {0};
+    struct text_survey best = {0};
     double heaviest = 0;
     for (int i = 0; i < LENGTH(dialects); i++) {
-        struct survey survey = {.dialect = dialects[i]};
+        struct text_survey survey = {.dialect = dialects[i]};
         const double weight = find_model(probe, &survey);
         const bool yields = dialects[i].separator == ' ' && best.dialect.separator != ' ' &&
                             survey.census.words > 0 && best.census.numbers > 1 &&
@@ -172,9 +172,10 @@ static int64_t count_character(struct text text, char character)
 
 /* pandas names the columns 0, 1, 2 ... A short line like that may be a row, unless it lacks the
  * cell above the index or the rows are written with decimals. */
-static bool is_numbered_header(struct text line, struct census census, const struct survey *survey)
+static bool is_numbered_header(struct text line, struct line_census census,
+                               const struct text_survey *survey)
 {
-    const struct census model = survey->census;
+    const struct line_census model = survey->census;
     if (line.start == survey->model.start || !counts_columns(line, survey->dialect, census.numbers))
         return false;
     return census.numbers >= SURELY_NUMBERED || census.numbers < model.width ||
@@ -185,7 +186,7 @@ static bool is_numbered_header(struct text line, struct census census, const str
 /* A damaged first row must be reported, and not skipped as a title. So a line is above the table
  * only if it has more words than a row, and they prevail, open a line of another width, or name a
  * column. */
-static bool is_prose(struct text line, struct census census, const struct survey *survey)
+static bool is_prose(struct text line, struct line_census census, const struct text_survey *survey)
 {
     const int64_t more_words = census.words - survey->census.words;
     if (census.numbers == 0 || more_words > census.numbers)
@@ -202,16 +203,16 @@ static bool is_prose(struct text line, struct census census, const struct survey
 
 /* Of the lines that are as wide as the table, the header is the first with the most names, and a
  * comment only for want of another. R leaves out the cell above its quoted row names. */
-static void consider_header(struct survey candidate, struct survey *survey)
+static void consider_header(struct text_survey candidate, struct text_survey *survey)
 {
-    const struct census census = take_census(candidate.header, survey->dialect);
+    const struct line_census census = take_census(candidate.header, survey->dialect);
     const int64_t width = survey->census.width;
     candidate.row_names = census.width == width - 1 && !candidate.commented &&
                           (candidate.numbered || (*survey->model.start == '"' &&
                                                   count_character(survey->model, '"') == 2));
     const bool fits = census.width == width || candidate.row_names ||
                       (census.width > width && survey->dialect.separator != ' ');
-    const struct census held = take_census(survey->header, survey->dialect);
+    const struct line_census held = take_census(survey->header, survey->dialect);
     const bool better = candidate.commented
                             ? survey->commented || held.width == 0
                             : survey->commented || candidate.numbered ||
@@ -222,15 +223,15 @@ static void consider_header(struct survey candidate, struct survey *survey)
         survey->units = candidate.header;
 }
 
-static void find_body(struct text text, struct survey *survey)
+static void find_body(struct text text, struct text_survey *survey)
 {
     int64_t lines = 0;
     for (struct text rest = text, line; line_next(&rest, &line); text = rest, lines++) {
         if (line_is_blank(line))
             continue;
-        struct survey candidate = *survey;
+        struct text_survey candidate = *survey;
         candidate.commented = line_take_comment_mark(&line);
-        const struct census census = take_census(line, survey->dialect);
+        const struct line_census census = take_census(line, survey->dialect);
         candidate.numbered =
             !candidate.commented && !survey->numbered && is_numbered_header(line, census, survey);
         if (!candidate.commented && !candidate.numbered && !is_prose(line, census, survey)) {
@@ -246,7 +247,7 @@ static void find_body(struct text text, struct survey *survey)
     survey->head_lines = lines;
 }
 
-bool survey_text(struct text text, struct survey *survey, sieve_error *error)
+bool survey_text(struct text text, struct text_survey *survey, sieve_error *error)
 {
     const struct text probe = take_probe(text);
     *survey = find_dialect(probe);

@@ -52,7 +52,7 @@ static bool grow(struct contents *contents, sieve_error *error)
     return true;
 }
 
-static bool keep_spike(void *context, const struct spike *spike, sieve_error *error)
+static bool keep_spike(void *context, const struct detected_spike *spike, sieve_error *error)
 {
     struct reaper *reaper = context;
     const size_t used = reaper->count * reaper->record_bytes;

@@ -39,11 +39,11 @@ struct calibration {
     int stride;            /* between the magnitudes that are kept */
 };
 
-typedef void tallier(const struct calibration *calibration, const struct trace *trace, int first,
-                     int end);
+typedef void tallier(const struct calibration *calibration, const struct channel_trace *trace,
+                     int first, int end);
 
-static void keep_magnitudes(const struct calibration *calibration, const struct trace *trace,
-                            int first, int end)
+static void keep_magnitudes(const struct calibration *calibration,
+                            const struct channel_trace *trace, int first, int end)
 {
     struct tally *tally = &calibration->tallies[trace->column];
     for (int i = first; i < end && tally->seen < KEPT_A_CHANNEL; i += calibration->stride) {
@@ -55,8 +55,8 @@ static void keep_magnitudes(const struct calibration *calibration, const struct 
     }
 }
 
-static void count_signs(const struct calibration *calibration, const struct trace *trace, int first,
-                        int end)
+static void count_signs(const struct calibration *calibration, const struct channel_trace *trace,
+                        int first, int end)
 {
     struct tally *tally = &calibration->tallies[trace->column];
     const int reach = samples_in(CLEAR_SURROUNDINGS, calibration->groups[0]->sample_rate);

@@ -24,12 +24,12 @@ enum { FEWEST_ARTEFACT_CHANNELS = 8, FEWEST_ARTEFACT_GROUPS = 4 };
 static void add_trace(struct conditioner *conditioner, int column, double noise)
 {
     const int room = conditioner->most_frames + CORRELATOR_SLACK;
-    struct trace *trace = &conditioner->traces[conditioner->trace_count++];
-    *trace =
-        (struct trace){.column = column,
-                       .noise = noise,
-                       .raw = TAKE(&conditioner->pool, float, conditioner->filter.length + room),
-                       .filtered = TAKE(&conditioner->pool, float, room)};
+    struct channel_trace *trace = &conditioner->traces[conditioner->trace_count++];
+    *trace = (struct channel_trace){
+        .column = column,
+        .noise = noise,
+        .raw = TAKE(&conditioner->pool, float, conditioner->filter.length + room),
+        .filtered = TAKE(&conditioner->pool, float, room)};
     conditioner->by_column[column] = trace->filtered;
 }
 
@@ -48,7 +48,7 @@ bool conditioner_open(const struct front_end *const *groups, int count, bool sur
     conditioner->frames =
         matrix_take(pool, conditioner->most_frames, first->columns, PRECISION_SINGLE);
     conditioner->origin = TAKE(pool, double, first->columns);
-    conditioner->traces = TAKE(pool, struct trace, (int64_t)count * GROUP_MOST_CHANNELS);
+    conditioner->traces = TAKE(pool, struct channel_trace, (int64_t)count * GROUP_MOST_CHANNELS);
     conditioner->by_column = TAKE(pool, const float *, first->columns);
     conditioner->scratch = TAKE(pool, float, larger(conditioner->most_frames, first->columns));
     const float *zeros = TAKE(pool, float, conditioner->most_frames);
@@ -81,7 +81,7 @@ void conditioner_restart(struct conditioner *conditioner)
 {
     conditioner->started = false;
     conditioner->artefact_for = 0;
-    for (struct trace *trace = conditioner->traces;
+    for (struct channel_trace *trace = conditioner->traces;
          trace < conditioner->traces + conditioner->trace_count; trace++) {
         memset(trace->raw, 0, sizeof(float) * conditioner->filter.length);
         trace->still = trace->blank_for = 0;
@@ -89,7 +89,7 @@ void conditioner_restart(struct conditioner *conditioner)
 }
 
 /* Few blocks have five equal values in a row, and those need no closer look. */
-static bool may_be_stuck(const struct trace *trace, const float *block, int count)
+static bool may_be_stuck(const struct channel_trace *trace, const float *block, int count)
 {
     int repeats = trace->blank_for > 0;
 #pragma omp simd reduction(| : repeats)
@@ -100,7 +100,8 @@ static bool may_be_stuck(const struct trace *trace, const float *block, int coun
 }
 
 /* Blanks every output that a stuck stretch reaches, once it is known to be one. */
-static void blank_stuck(const struct conditioner *conditioner, struct trace *trace, int count)
+static void blank_stuck(const struct conditioner *conditioner, struct channel_trace *trace,
+                        int count)
 {
     const float *block = trace->raw + conditioner->filter.length - 1;
     const int shortest = (int)larger(samples_in(STUCK, conditioner->sample_rate), 8);
@@ -119,8 +120,8 @@ static void blank_stuck(const struct conditioner *conditioner, struct trace *tra
     }
 }
 
-static void filter_trace(const struct conditioner *conditioner, struct trace *trace, int count,
-                         bool coasting)
+static void filter_trace(const struct conditioner *conditioner, struct channel_trace *trace,
+                         int count, bool coasting)
 {
     const int history = conditioner->filter.length - 1, columns = conditioner->frames.columns;
     const float *values = (const float *)conditioner->frames.values + trace->column;
@@ -207,7 +208,7 @@ void conditioner_coast(struct conditioner *conditioner, int count)
 
 void conditioner_report(const struct conditioner *conditioner, const sieve_observer *observer)
 {
-    const struct trace *worst = conditioner->traces;
+    const struct channel_trace *worst = conditioner->traces;
     for (int i = 1; i < conditioner->trace_count; i++)
         worst = conditioner->traces[i].stuck > worst->stuck ? &conditioner->traces[i] : worst;
     if (worst->stuck > 0)

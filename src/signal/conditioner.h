@@ -8,7 +8,7 @@
 #include "signal/band_pass.h"
 #include "signal/front_end.h"
 
-struct trace {
+struct channel_trace {
     int column;
     double noise;    /* or 0 while it is not known */
     float *raw;      /* the filter's history, then the block */
@@ -31,7 +31,7 @@ struct conditioner {
     bool started;
 
     int trace_count;
-    struct trace *traces;
+    struct channel_trace *traces;
     const float **by_column; /* a column's filtered block; zeros if it is left out */
 
     float *scratch;

@@ -25,7 +25,8 @@ bool detector_open(const struct front_end *front_end, int delay, struct spike_si
     const int span = front_end_samples(front_end) + 2 * detector_margin(front_end);
     const int capacity = PIECE + 2 * (span + detector_longest_wait(detector));
     detector->residual = residual_take(pool, front_end, capacity, -delay, span);
-    for (struct event *event = detector->events; event < detector->events + MOST_EVENTS; event++) {
+    for (struct trough_event *event = detector->events; event < detector->events + MOST_EVENTS;
+         event++) {
         event->waveform = TAKE(pool, float, (int64_t)front_end->group.count *span);
         event->template = TAKE(pool, float, (int64_t)front_end->group.count *span);
     }
@@ -58,9 +59,10 @@ static bool is_trough(const struct residual *residual, int64_t place, int reach)
     return true;
 }
 
-static bool report(struct detector *detector, const struct event *event, sieve_error *error)
+static bool report(struct detector *detector, const struct trough_event *event, sieve_error *error)
 {
-    const struct spike spike = {event->place, detector->decided, event->match, event->waveform};
+    const struct detected_spike spike = {event->place, detector->decided, event->match,
+                                         event->waveform};
     detector->previous = *event;
     return event->place >= detector->limit ||
            detector->sink.take(detector->sink.context, &spike, error);
@@ -69,7 +71,7 @@ static bool report(struct detector *detector, const struct event *event, sieve_e
 static bool take_crossing(struct detector *detector, sieve_error *error)
 {
     const struct front_end *front_end = detector->front_end;
-    struct event *event = &detector->events[0];
+    struct trough_event *event = &detector->events[0];
     event->place = detector->cursor++;
     event->match = (struct match){0};
     detector->floor = detector->cursor;

@@ -34,7 +34,7 @@ static inline int detector_margin(const struct front_end *front_end)
     return front_end->after;
 }
 
-struct spike {
+struct detected_spike {
     int64_t place;         /* of the trough */
     int64_t decided;       /* the last sample that it waited for */
     struct match match;    /* all zero without a matcher */
@@ -43,13 +43,13 @@ struct spike {
 
 /* Spikes come in time order. */
 struct spike_sink {
-    bool (*take)(void *context, const struct spike *spike, sieve_error *error);
+    bool (*take)(void *context, const struct detected_spike *spike, sieve_error *error);
     void *context;
 };
 
 enum { MOST_EVENTS = 8 };
 
-struct event {
+struct trough_event {
     int64_t place;
     float depth;
     struct match match;
@@ -70,7 +70,7 @@ struct detector {
     int64_t decided;
 
     /* The spikes that overlap each other, and the last one before them. */
-    struct event events[MOST_EVENTS], previous;
+    struct trough_event events[MOST_EVENTS], previous;
     int event_count;
 
     uint64_t fingerprint; /* of the first samples; set before any spike is matched */

@@ -17,7 +17,7 @@ static const struct standard TENTATIVE = {0.5, 1.6, 10}, FINAL = {0.65, 1.4, 4};
 /* A neuron does not fire twice within this, in seconds. */
 static const double SHORTEST_INTERVAL = 0.001;
 
-static void fit(struct detector *detector, const struct event *event, float sign)
+static void fit(struct detector *detector, const struct trough_event *event, float sign)
 {
     const struct front_end *front_end = detector->front_end;
     const int margin = detector->matcher->margin;
@@ -26,7 +26,7 @@ static void fit(struct detector *detector, const struct event *event, float sign
 }
 
 /* Matches what the residual holds at a place. False if part of it is blanked. */
-static bool examine(struct detector *detector, int64_t place, struct event *event)
+static bool examine(struct detector *detector, int64_t place, struct trough_event *event)
 {
     const struct front_end *front_end = detector->front_end;
     if (!residual_cut(&detector->residual, place - front_end->before, front_end_samples(front_end),
@@ -42,12 +42,12 @@ static bool examine(struct detector *detector, int64_t place, struct event *even
 /* Only the neighbours that were found before it can cast doubt on an event. */
 static bool is_credible(const struct detector *detector, int index, struct standard standard)
 {
-    const struct event *event = &detector->events[index];
+    const struct trough_event *event = &detector->events[index];
     const struct match *match = &event->match;
     const int shortest = samples_in(SHORTEST_INTERVAL, detector->front_end->sample_rate);
     bool in_doubt = event->depth <= detector->front_end->threshold;
     for (int i = -1; i < index; i++) {
-        const struct event *other = i < 0 ? &detector->previous : &detector->events[i];
+        const struct trough_event *other = i < 0 ? &detector->previous : &detector->events[i];
         const int64_t distance = llabs(event->place - other->place);
         if (distance < shortest && match->unit == other->match.unit)
             return false;
@@ -82,7 +82,7 @@ static void find_greedily(struct detector *detector, int64_t first, int64_t last
     int tries = 0;
     for (int turn = 0; turn < MOST_TRIES && detector->event_count < MOST_EVENTS; turn++) {
         const int64_t place = deepest_untried(detector, first, last, tried, tries);
-        struct event *event = &detector->events[detector->event_count];
+        struct trough_event *event = &detector->events[detector->event_count];
         if (place < 0)
             return;
         if (examine(detector, place, event) &&
@@ -100,7 +100,7 @@ static void match_again(struct detector *detector, int64_t first, int64_t last)
 {
     const struct residual *residual = &detector->residual;
     for (int i = 0; i < detector->event_count; i++) {
-        struct event *event = &detector->events[i];
+        struct trough_event *event = &detector->events[i];
         const int64_t old = event->place;
         int64_t place = old;
         fit(detector, event, -1);
@@ -113,9 +113,9 @@ static void match_again(struct detector *detector, int64_t first, int64_t last)
 }
 
 /* Events are swapped, not overwritten, since each owns its arrays. */
-static void swap_down(struct event *events, int index)
+static void swap_down(struct trough_event *events, int index)
 {
-    const struct event later = events[index + 1];
+    const struct trough_event later = events[index + 1];
     events[index + 1] = events[index];
     events[index] = later;
 }
@@ -143,7 +143,7 @@ void detector_resolve(struct detector *detector, int64_t first, int64_t last)
     if (drop_incredible(detector))
         match_again(detector, first, last);
 
-    struct event *events = detector->events;
+    struct trough_event *events = detector->events;
     for (int sorted = 1; sorted < detector->event_count; sorted++)
         for (int i = sorted - 1; i >= 0 && events[i].place > events[i + 1].place; i--)
             swap_down(events, i);

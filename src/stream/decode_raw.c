@@ -54,7 +54,7 @@ static bool listen_by_models(struct decoding *decoding, int count, sieve_error *
     const struct input_settings *input = &decoding->settings->input;
     TRY(take_listeners(decoding, count, error));
     for (int number = 0, i = 0; i < count; number++) {
-        struct group *group = decoding->groups->by_number[number];
+        struct live_group *group = decoding->groups->by_number[number];
         if (!group)
             continue;
         struct listener *listener = &state->listeners[i++];

@@ -85,9 +85,9 @@ static bool accept_line(const struct decoding *decoding, struct text line, sieve
 }
 
 /* A damaged first spike must be answered, and not skipped as a title. */
-static bool is_header(const struct lines *lines, struct text line, const struct survey *survey)
+static bool is_header(const struct lines *lines, struct text line, const struct text_survey *survey)
 {
-    const struct census census = survey->census;
+    const struct line_census census = survey->census;
     if (census.words >= census.numbers ||
         (survey->counting_row && census.numbers >= SURELY_NUMBERED))
         return true;
@@ -114,7 +114,7 @@ static bool check_first_column(const struct lines *lines, struct dialect dialect
 static bool take_doubtful_line(struct decoding *decoding, struct text line, sieve_error *error)
 {
     struct lines *lines = decoding->state;
-    struct survey survey = {0};
+    struct text_survey survey = {0};
     const bool surveyed = survey_text(line, &survey, error);
     if (!lines->begun && is_header(lines, line, &survey)) {
         snprintf(lines->header, HEADER_KEPT, "%.*s", (int)(line.end - line.start), line.start);

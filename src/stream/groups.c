@@ -10,9 +10,10 @@ enum { PROBED_SPIKES = 64, END = -1 };
 
 bool groups_add(struct groups *groups, int number, struct model *model, sieve_error *error)
 {
-    struct group *group = groups->by_number[number] = TAKE(&groups->pool, struct group, 1);
+    struct live_group *group = groups->by_number[number] =
+        TAKE(&groups->pool, struct live_group, 1);
     TRY(pool_check(&groups->pool, error));
-    *group = (struct group){
+    *group = (struct live_group){
         .settings = *groups->settings, .name = "stream", .units_when_saved = -1, .first = END};
     struct stream_settings *stream = &group->settings.stream;
     if (stream->groups == TOGGLE_ON)
@@ -35,7 +36,7 @@ void groups_free(struct groups *groups)
     pool_free(&groups->pool);
 }
 
-int group_units(const struct group *group)
+int group_units(const struct live_group *group)
 {
     const struct model *model = group && group->sorter.live ? live_model(group->sorter.live) : NULL;
     return model ? model->unit_count : -1;
@@ -50,7 +51,7 @@ int groups_units(const struct groups *groups)
 }
 
 /* A sorter with no model is given flat rows, and divides them itself. */
-static bool lay_out(struct groups *groups, struct group *group, const struct batch *batch,
+static bool lay_out(struct groups *groups, struct live_group *group, const struct batch *batch,
                     sieve_error *error)
 {
     const struct model *model = live_model(group->sorter.live);
@@ -71,7 +72,7 @@ static bool lay_out(struct groups *groups, struct group *group, const struct bat
 static bool prepare_group(struct groups *groups, int number, const struct batch *batch,
                           sieve_error *error)
 {
-    struct group *group = groups->by_number[number];
+    struct live_group *group = groups->by_number[number];
     if (group && group->layout.row_stride == (int64_t)batch->row_bytes)
         return true;
     if (group && group->layout.row_stride > 0) { /* the first line's width has been overruled */
@@ -90,7 +91,7 @@ static bool prepare_group(struct groups *groups, int number, const struct batch 
 
 /* As `sort -m` does, reads the values in the order that suits the model. The choice is made again
  * whenever the spikes have doubled, so that one odd spike at the start decides nothing. */
-static bool probe_order(const struct groups *groups, struct group *group, const char *row,
+static bool probe_order(const struct groups *groups, struct live_group *group, const char *row,
                         sieve_error *error)
 {
     const struct rows *layout = &group->layout;
@@ -111,7 +112,7 @@ static bool probe_order(const struct groups *groups, struct group *group, const 
 }
 
 /* Sorts a group's spikes, which `next` chains together. */
-static bool sort_group(struct groups *groups, struct group *group, const struct batch *batch,
+static bool sort_group(struct groups *groups, struct live_group *group, const struct batch *batch,
                        const int *next, sieve_error *error)
 {
     double times[BATCH_MOST_SPIKES];
@@ -147,14 +148,14 @@ static bool sort_group(struct groups *groups, struct group *group, const struct 
 
 bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *error)
 {
-    struct group *present[SIEVE_MOST_GROUPS];
+    struct live_group *present[SIEVE_MOST_GROUPS];
     int next[BATCH_MOST_SPIKES], count = 0;
     for (int i = 0; i < batch->count; i++) {
         const sieve_answer *answer = &batch->answers[i];
         if (answer->bad)
             continue;
         TRY(prepare_group(groups, answer->group, batch, error));
-        struct group *group = groups->by_number[answer->group];
+        struct live_group *group = groups->by_number[answer->group];
         if (group->first == END) {
             present[count++] = group;
             group->first = i;

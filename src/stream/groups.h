@@ -4,7 +4,7 @@
 #include "live/live.h"
 #include "stream/batch.h"
 
-struct group {
+struct live_group {
     struct sieve_settings settings; /* a view, with nothing in stream.* left to `auto` */
     char name[24];
     struct open_live sorter;
@@ -31,7 +31,7 @@ struct groups {
 
     struct model common; /* for the groups that have none of their own, if its channels are not 0 */
     bool adapted_before[SIEVE_MOST_GROUPS];
-    struct group *by_number[SIEVE_MOST_GROUPS];
+    struct live_group *by_number[SIEVE_MOST_GROUPS];
     bool units_changed; /* since a model was last saved */
     struct pool pool;
 };
@@ -45,7 +45,7 @@ bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *
 bool groups_finish(struct groups *groups, sieve_error *error);
 
 /* -1 while it has no model. */
-int group_units(const struct group *group);
+int group_units(const struct live_group *group);
 int groups_units(const struct groups *groups);
 
 /* ---- given_groups.c ---- */

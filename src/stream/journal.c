@@ -68,7 +68,7 @@ static json_t *pack_summary(const struct journal *journal)
     const struct groups *groups = journal->groups;
     json_t *list = json_array();
     for (int number = 0; number < SIEVE_MOST_GROUPS; number++) {
-        const struct group *group = groups->by_number[number];
+        const struct live_group *group = groups->by_number[number];
         if (!group)
             continue;
         json_t *entry =
@@ -90,7 +90,7 @@ static json_t *pack_summary(const struct journal *journal)
                      "grouped", is_grouped(groups), "groups", list);
 }
 
-static bool is_unsaved(const struct group *group)
+static bool is_unsaved(const struct live_group *group)
 {
     return group && (group_units(group) != group->units_when_saved ||
                      (group_units(group) >= 0 && group->settings.stream.adapt == TOGGLE_ON &&
@@ -114,7 +114,7 @@ static bool take_snapshot(struct journal *journal, sieve_error *error)
     struct snapshot *snapshot = &journal->snapshot;
     struct groups *groups = journal->groups;
     for (int number = 0; number < SIEVE_MOST_GROUPS; number++) {
-        struct group *group = groups->by_number[number];
+        struct live_group *group = groups->by_number[number];
         if (!is_unsaved(group))
             continue;
         snapshot->models[number] = TAKE(&snapshot->pool, struct model, 1);

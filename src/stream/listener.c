@@ -21,10 +21,10 @@ static bool follow_model(struct listener *listener, sieve_error *error)
 }
 
 /* A fixed model has said all there is to say when it matched the spike. */
-static bool hear(void *context, const struct spike *spike, sieve_error *error)
+static bool hear(void *context, const struct detected_spike *spike, sieve_error *error)
 {
     struct listener *listener = context;
-    struct group *group = listener->group;
+    struct live_group *group = listener->group;
     struct hearing *hearing = listener->hearing;
     const struct front_end *front_end = &listener->front_end;
     struct heard *heard = &hearing->spikes[hearing->count];

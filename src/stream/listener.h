@@ -19,7 +19,7 @@ struct hearing {
 
 struct listener {
     struct front_end front_end;
-    struct group *group;
+    struct live_group *group;
     struct hearing *hearing;
     struct detector detector;
     struct templates templates;
