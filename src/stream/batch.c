@@ -85,7 +85,7 @@ static bool is_in_range(const struct batch *batch, const void *row)
 bool batch_accept(struct batch *batch, const void *row, sieve_error *error)
 {
     sieve_answer *answer = &batch->answers[batch->count];
-    if (answer->group == NO_GROUP)
+    if (answer->group == BAD_GROUP)
         return batch_reject(batch,
                             "its group is not a whole number from 0 to 1023; if that goes on, "
                             "check stream.timestamps and the record's shape",

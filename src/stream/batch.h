@@ -4,7 +4,7 @@
 #include "base/settings.h"
 #include "io/text_print.h"
 
-enum { NO_GROUP = -1 };
+enum { BAD_GROUP = -1 };
 
 struct batch {
     /* Answers the spikes, in their order. */

@@ -33,5 +33,5 @@ extern const struct decoder text_decoder, binary_decoder, raw_decoder;
 static inline int32_t group_of_number(double number)
 {
     const bool in_range = number >= 0 && number < SIEVE_MOST_GROUPS;
-    return in_range && number == (int32_t)number ? (int32_t)number : NO_GROUP;
+    return in_range && number == (int32_t)number ? (int32_t)number : BAD_GROUP;
 }
