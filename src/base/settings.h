@@ -28,7 +28,7 @@ struct later_path {
 };
 
 enum input_format { FORMAT_AUTO, FORMAT_NPY, FORMAT_TEXT, FORMAT_BINARY, FORMAT_RAW };
-enum input_kind { KIND_AUTO, KIND_WAVEFORMS, KIND_FEATURES };
+enum input_kind { KIND_AUTO, KIND_WAVEFORMS, KIND_FEATURES, KIND_RECORDING };
 enum input_layout { LAYOUT_AUTO, LAYOUT_SIDE_BY_SIDE, LAYOUT_INTERLEAVED };
 
 /* Here and below, a path that was not given is NULL. */
@@ -45,6 +45,11 @@ struct input_settings {
     int64_t offset;
     struct groups_setting groups;
 };
+
+static inline bool settings_give_groups(const struct input_settings *settings)
+{
+    return settings->probe || settings->groups.every || settings->groups.count;
+}
 
 struct output_settings {
     const char *dir;

@@ -44,9 +44,10 @@ const struct key KEYS[] = {
         .help = "A NumPy array, delimited text, waveforms with no header, or a continuous "
                 "recording with none. `auto` tells from the file."),
     KEY(input.kind, "auto",
-        CHOICE([KIND_AUTO] = "auto", [KIND_WAVEFORMS] = "waveforms", [KIND_FEATURES] = "features"),
-        .help = "What a row is. `auto` means waveforms where the rows share a peak, and says what "
-                "it chose."),
+        CHOICE([KIND_AUTO] = "auto", [KIND_WAVEFORMS] = "waveforms", [KIND_FEATURES] = "features",
+               [KIND_RECORDING] = "recording"),
+        .help = "What an array holds. `auto` means a recording where it is long and runs "
+                "smoothly, or waveforms where the rows share a peak, and says what it chose."),
     KEY(input.dtype, "auto", DTYPES,
         .help = "The type of the values in a `binary` or `raw` file, which are little-endian."),
     KEY(input.channels, "auto", WHOLE(1, 4096), OR_AUTO,
@@ -66,7 +67,8 @@ const struct key KEYS[] = {
         .help = "Bytes to skip at the start of each `raw` file, for a header."),
     KEY(input.groups, "auto", .type = KEY_GROUPS,
         .help = "The channels of a recording that are sorted together, counted from 0. A channel "
-                "in no list is left out. `auto` is one group of all, or those of `input.probe`."),
+                "in no list is left out. `auto` is those of `input.probe` or of the file, or else "
+                "one group of all."),
     KEY(input.probe, "", PATH,
         .help = "A probeinterface JSON file. Each shank is a group, divided where its contacts "
                 "are over 100 micrometres apart."),

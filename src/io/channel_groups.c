@@ -1,20 +1,35 @@
 #include "io/channel_groups.h"
 
-static bool list_evenly(int channels, struct pool *pool, struct groups_setting *lists,
-                        sieve_error *error)
+#include "io/reader.h"
+
+/* Runs of lists->every electrodes, or one of them all. */
+static bool list_evenly(int columns, const bool *auxiliary, struct pool *pool,
+                        struct groups_setting *lists, sieve_error *error)
 {
+    int *sizes = TAKE(pool, int, columns), *members = TAKE(pool, int, columns);
+    TRY(pool_check(pool, error));
+    int channels = 0;
+    for (int column = 0; column < columns; column++)
+        if (!auxiliary || !auxiliary[column])
+            members[channels++] = column;
+    if (channels == 0)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "no channel is an electrode; to sort some anyway, list them, as in ((0), (1))");
     const int size = lists->every ? lists->every : channels;
     if (channels % size != 0)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "groups of %d do not divide %d channels; list the groups, as in ((0, 1, 2, 3), "
                     "(4, 5, 6, 7)), and leave out any channel that is no electrode",
                     size, channels);
-    int *sizes = TAKE(pool, int, channels / size), *members = TAKE(pool, int, channels);
-    TRY(pool_check(pool, error));
-    for (int channel = 0; channel < channels; channel++) {
-        sizes[channel / size] = size;
-        members[channel] = channel;
-    }
+    if (!lists->every && channels > GROUP_MOST_CHANNELS)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "nothing says which channels lie together. One group would have %d channels, "
+                    "and the limit is %d. Add -s input.groups=4 for tetrodes, -s input.groups=1 "
+                    "for separate wires, or -s input.probe=FILE.json; a dense probe needs a sorter "
+                    "that is made for one, such as Kilosort",
+                    channels, GROUP_MOST_CHANNELS);
+    for (int group = 0; group < channels / size; group++)
+        sizes[group] = size;
     *lists = (struct groups_setting){0, channels / size, sizes, members};
     return true;
 }
@@ -60,7 +75,7 @@ static bool choose(const struct input_settings *settings, int channels, struct p
     if (settings->probe)
         TRY(probe_read(settings->probe, pool, &lists, error));
     else if (lists.count == 0)
-        TRY(list_evenly(channels, pool, &lists, error));
+        TRY(list_evenly(channels, NULL, pool, &lists, error));
     struct channel_group *groups = TAKE(pool, struct channel_group, lists.count);
     *chosen = groups;
     *count = lists.count;
@@ -74,4 +89,46 @@ bool channel_groups_choose(const struct input_settings *settings, int channels, 
         return true;
     error_prefix(error, "%s", settings->probe ? settings->probe : "input.groups");
     return false;
+}
+
+static void note_choice(const struct recording *recording, bool given,
+                        const sieve_observer *observer)
+{
+    const struct tape *tape = &recording->leader->tape;
+    int sorted = 0;
+    for (int i = 0; i < recording->group_count; i++)
+        sorted += recording->groups[i].count;
+    if (sorted < recording->frames.columns)
+        observer_note(observer, "%s: sync and auxiliary channels are left out: %d of %d",
+                      recording->name, recording->frames.columns - sorted,
+                      recording->frames.columns);
+    if (!given && tape->groups.count)
+        observer_note(observer, "%s: the groups are the %d electrodes that were set up on the rig",
+                      recording->name, recording->group_count);
+    else if (!given && sorted > 1)
+        observer_note(observer,
+                      "%s: its %d channels are sorted as one group; for separate wires set "
+                      "input.groups=1%s",
+                      recording->name, sorted, sorted > 4 ? ", and for tetrodes 4" : "");
+}
+
+bool recording_choose_groups(const struct input_settings *settings, const sieve_observer *observer,
+                             struct recording *recording, sieve_error *error)
+{
+    const struct tape *tape = &recording->leader->tape;
+    const int columns = recording->frames.columns;
+    const bool given = settings_give_groups(settings);
+    const bool listed = settings->probe || settings->groups.count;
+    struct input_settings own = *settings;
+    own.groups = given ? settings->groups : tape->groups;
+    if (!listed && !own.groups.count &&
+        !list_evenly(columns, tape->auxiliary, &recording->pool, &own.groups, error)) {
+        error_prefix(error, "%s: input.groups", recording->name);
+        return false;
+    }
+    TRY(channel_groups_choose(&own, columns, &recording->pool, &recording->groups,
+                              &recording->group_count, error));
+    if (!listed)
+        note_choice(recording, given, observer);
+    return true;
 }

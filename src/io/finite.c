@@ -50,8 +50,9 @@ static bool all_finite(const struct rows *rows)
     return true;
 }
 
-/* `first` is the number of the first row, for the message. */
-static bool check(const struct rows *rows, int64_t first, bool frames, sieve_error *error)
+/* The first row and column have these numbers in the message. */
+static bool check(const struct rows *rows, int64_t first, int first_column, bool frames,
+                  sieve_error *error)
 {
     if (all_finite(rows))
         return true;
@@ -67,7 +68,7 @@ static bool check(const struct rows *rows, int64_t first, bool frames, sieve_err
                 return FAIL(error, SIEVE_BAD_INPUT,
                             "%s %" PRId64 ", %s %d (counting from 0) is %s; %s or repair the value",
                             frames ? "sample" : "row", first + row, frames ? "channel" : "column",
-                            column, isnan(values[column]) ? "NaN" : "infinite",
+                            first_column + column, isnan(values[column]) ? "NaN" : "infinite",
                             frames ? "check input.dtype" : "remove that row");
     }
     return true;
@@ -75,20 +76,25 @@ static bool check(const struct rows *rows, int64_t first, bool frames, sieve_err
 
 bool finite_check(const struct rows *rows, sieve_error *error)
 {
-    return check(rows, 0, false, error);
+    return check(rows, 0, 0, false, error);
 }
 
 /* A stretch at a time, since a recording may be larger than the memory. */
 bool finite_check_frames(const struct dataset *dataset, sieve_error *error)
 {
     const struct rows *frames = &dataset->rows;
-    const int64_t step = STRETCH_BYTES / frames->row_stride + 1;
+    const int64_t step = STRETCH_BYTES / (frames->samples * (int64_t)dtype_size(frames->dtype)) + 1;
+    const bool by_channel = frames->row_stride < frames->sample_stride;
     for (int64_t first = 0; exponent_bits(frames->dtype) && first < frames->count; first += step) {
         struct rows stretch = *frames;
         stretch.data = (const char *)frames->data + first * frames->row_stride;
         stretch.count = smaller(step, frames->count - first);
-        TRY(check(&stretch, first, true, error));
-        dataset_release(dataset, first, stretch.count);
+        stretch.samples = by_channel ? 1 : frames->samples;
+        for (int column = 0; column < frames->samples; column += stretch.samples) {
+            TRY(check(&stretch, first, column, true, error));
+            stretch.data = (const char *)stretch.data + frames->sample_stride;
+        }
+        tape_release(dataset, first, stretch.count);
     }
     return true;
 }

@@ -61,6 +61,20 @@ bool layout_check_size(int64_t channels, int64_t samples, sieve_error *error);
 bool layout_divide(const struct reading *reading, sieve_error *error);
 bool layout_choose_axes(const struct reading *reading, sieve_error *error);
 
+/* A matrix without gaps. A vector is one with a single column. */
+struct plain_array {
+    const void *data;
+    enum dtype dtype;
+    bool big_endian, column_major;
+    int64_t shape[2];
+};
+
+/* If the values or the settings show the array to be a recording, makes the dataset continuous,
+ * with the longer axis as time, and says so. Else leaves it as it is. A rate that the file gives
+ * must be in the dataset by then. */
+bool trace_array_try(const struct reading *reading, const struct plain_array *array,
+                     sieve_error *error);
+
 /* Names the first value that is NaN or infinite. The rows must fill their bytes without gaps. */
 bool finite_check(const struct rows *rows, sieve_error *error);
 bool finite_check_frames(const struct dataset *dataset, sieve_error *error);

@@ -16,10 +16,13 @@ sources += files(
   'raw.c',
   'reader.c',
   'recording.c',
+  'recording_join.c',
+  'tape.c',
   'text.c',
   'text_heading.c',
   'text_line.c',
   'text_number.c',
   'text_print.c',
   'text_survey.c',
+  'trace_array.c',
 )

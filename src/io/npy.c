@@ -119,7 +119,8 @@ static bool pad_shape(struct header *header, enum purpose purpose, sieve_error *
     if (header->rank < (purpose == READ_SPIKES ? 2 : 1) || header->rank > 3)
         return FAIL(error, SIEVE_BAD_INPUT, "holds a %d-D array; %s", header->rank,
                     purpose == READ_SPIKES
-                        ? "save a 2-D (spikes, samples) or a 3-D (spikes, channels, samples) one"
+                        ? "save a 2-D (spikes, samples) or a 3-D (spikes, channels, samples) one, "
+                          "or for a recording set input.sample_rate and input.kind=recording"
                         : "save a vector or a matrix");
     if (header->rank < 3) {
         shape[2] = header->rank == 2 ? shape[1] : 1;
@@ -149,6 +150,29 @@ static bool check_length(const struct header *header, size_t size, sieve_error *
     return true;
 }
 
+/* A matrix of spikes that does not fit the file's size is left to check_length. */
+static bool try_recording(const struct reading *reading, const struct header *header,
+                          sieve_error *error)
+{
+    const struct contents *contents = &reading->dataset->contents;
+    const struct plain_array array = {(const char *)contents->bytes + header->size,
+                                      header->dtype,
+                                      header->big_endian,
+                                      header->fortran_order,
+                                      {header->shape[0], header->rank == 2 ? header->shape[1] : 1}};
+    if (reading->purpose != READ_SPIKES || header->rank < 1 || header->rank > 2)
+        return true;
+    const double promised =
+        (double)array.shape[0] * (double)array.shape[1] * (double)dtype_size(array.dtype);
+    const size_t held = contents->size - header->size;
+    if (promised == (double)held)
+        return trace_array_try(reading, &array, error);
+    return (header->rank == 2 && array.shape[1] <= COLUMN_LIMIT) ||
+           FAIL(error, SIEVE_BAD_INPUT,
+                "its header promises %.0f bytes of values, and it holds %zu; copy or save it again",
+                promised, held);
+}
+
 static bool recognise(const struct reading *reading)
 {
     return contents_start_with(&reading->dataset->contents, SIGNATURE);
@@ -162,7 +186,9 @@ static bool read_npy(const struct reading *reading, sieve_error *error)
                     "does not begin like a .npy file; write it with numpy.save, or set "
                     "input.format to what it is");
     struct header header = {0};
-    TRY(parse_header(contents, &header, error));
+    TRY(parse_header(contents, &header, error) && try_recording(reading, &header, error));
+    if (reading->dataset->continuous)
+        return true;
     TRY(pad_shape(&header, reading->purpose, error));
     TRY(check_length(&header, contents->size, error));
 

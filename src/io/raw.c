@@ -4,13 +4,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_CHANNELS = 4096, NAMED_COUNTS = 8 };
+enum { NAMED_COUNTS = 8 };
 
 /* Nothing in the bytes tells a recording from waveforms, but only a recording has groups. */
 static bool recognise(const struct reading *reading)
 {
     const struct input_settings *settings = reading->settings;
-    return settings->probe || settings->groups.every || settings->groups.count;
+    return (settings_give_groups(settings) || settings->kind == KIND_RECORDING) &&
+           !npy_format.recognise(reading);
 }
 
 static bool check_settings(const struct input_settings *settings, sieve_error *error)
@@ -35,16 +36,17 @@ static bool refuse_size(int64_t size, const struct input_settings *settings, sie
                     "-byte values; it is cut short, or input.dtype or input.offset is wrong",
                     size, value_size);
     const int64_t values = size / value_size;
-    bool named[MOST_CHANNELS + 1] = {0};
-    for (int distance = 1, found = 0; distance < MOST_CHANNELS && found < NAMED_COUNTS; distance++)
+    bool named[RECORDING_MOST_CHANNELS + 1] = {0};
+    for (int distance = 1, found = 0; distance < RECORDING_MOST_CHANNELS && found < NAMED_COUNTS;
+         distance++)
         for (int count = settings->channels - distance; count <= settings->channels + distance;
              count += 2 * distance)
-            if (count >= 1 && count <= MOST_CHANNELS && values % count == 0) {
+            if (count >= 1 && count <= RECORDING_MOST_CHANNELS && values % count == 0) {
                 named[count] = true;
                 found++;
             }
     char list[8 * (NAMED_COUNTS + 1)] = "";
-    for (int count = 1; count <= MOST_CHANNELS; count++)
+    for (int count = 1; count <= RECORDING_MOST_CHANNELS; count++)
         if (named[count])
             snprintf(list + strlen(list), sizeof list - strlen(list), "%s%d", *list ? ", " : "",
                      count);
@@ -62,8 +64,8 @@ static bool read_raw(const struct reading *reading, sieve_error *error)
     TRY(check_settings(settings, error));
     if (settings->offset == 0 && npy_format.recognise(reading))
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "is a .npy file, whose header would be taken for samples; save the "
-                    "(samples, channels) array with tofile()");
+                    "is a .npy file, whose header would be taken for samples; leave "
+                    "input.format out, and set input.kind=recording");
     const int64_t size = (int64_t)dataset->contents.size - settings->offset;
     const int64_t frame_size = (int64_t)dtype_size(settings->dtype) * settings->channels;
     if (size <= 0)

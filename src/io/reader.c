@@ -148,6 +148,7 @@ static bool check_settings(const struct input_settings *settings, const struct d
                            sieve_error *error)
 {
     const char *for_recordings = settings->probe                                    ? "input.probe"
+                                 : settings->kind == KIND_RECORDING                 ? "input.kind"
                                  : settings->offset                                 ? "input.offset"
                                  : settings->groups.every || settings->groups.count ? "input.groups"
                                                                                     : NULL;
@@ -225,9 +226,8 @@ bool input_open(const struct input_settings *settings, const sieve_observer *obs
         input_files_number(input->datasets, input->dataset_count, observer);
     struct recording *recording = &input->recording;
     return !input->continuous ||
-           (recording_join(input->datasets, input->dataset_count, recording, error) &&
-            channel_groups_choose(settings, recording->frames.columns, &recording->pool,
-                                  &recording->groups, &recording->group_count, error));
+           (recording_join(input->datasets, input->dataset_count, observer, recording, error) &&
+            recording_choose_groups(settings, observer, recording, error));
 }
 
 void input_free(struct input *input)

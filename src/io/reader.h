@@ -18,6 +18,7 @@ struct dataset {
 
     struct rows rows;
     bool continuous; /* a row is a frame of a recording, not a spike */
+    struct tape tape;
 
     /* Whether the file or the settings fix which axis holds the channels. If not, a matrix is given
      * as one channel, and a 3-D array as (spikes, channels, samples). */

@@ -170,7 +170,8 @@ bool harvest_spikes(const struct recording *recording, struct group *groups,
     }
     TRY(finish(&harvest, frames, error));
     for (int i = 0; i < harvest.count; i++)
-        TRY(describe(recording, &harvest.reapers[i], &groups[i].dataset, error));
+        TRY(describe(recording, &harvest.reapers[i], &groups[i].dataset, error) &&
+            recording_give_gains(recording, &recording->groups[i], &groups[i].dataset, error));
     if (report)
         conditioner_report(&harvest.conditioner, observer);
     return true;

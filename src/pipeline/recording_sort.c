@@ -80,12 +80,13 @@ static bool fit_group(const struct job *job, struct group *group, const sieve_ob
 static bool finish_group(const struct job *job, struct group *group, const sieve_observer *observer,
                          sieve_error *error)
 {
-    (void)job;
     const double began = clock_seconds();
     group->result.features = (struct matrix){0}; /* they were the crossings' */
     TRY(label_spikes(group, observer, error));
     group->result.seconds[STAGE_APPLY] = clock_seconds() - began;
-    return assess_units(&group->dataset, &group->settings.compute, &group->result, error);
+    TRY(assess_units(&group->dataset, &group->settings.compute, &group->result, error));
+    recording_stamp(job->recording, &group->dataset);
+    return true;
 }
 
 static bool check_given(const struct recording *recording, const struct group *group,
