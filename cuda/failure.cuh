@@ -33,21 +33,14 @@ inline bool report(sieve_error *error, sieve_status status, const char *message)
     return false;
 }
 
-/* guarded<function> is `function` as the table wants it: with a last argument for the error. */
-template <auto FUNCTION> struct Guard;
-
-template <typename... Arguments, void (*FUNCTION)(Arguments...)> struct Guard<FUNCTION> {
-    static bool call(Arguments... arguments, sieve_error *error) noexcept
-    {
-        try {
-            FUNCTION(arguments...);
-            return true;
-        } catch (const Failure &failure) {
-            return report(error, failure.status, failure.message.c_str());
-        } catch (const std::bad_alloc &) {
-            return report(error, SIEVE_NO_MEMORY, "out of memory while preparing work for the GPU");
-        }
+template <typename Work> bool attempt(sieve_error *error, Work work) noexcept
+{
+    try {
+        work();
+        return true;
+    } catch (const Failure &failure) {
+        return report(error, failure.status, failure.message.c_str());
+    } catch (const std::bad_alloc &) {
+        return report(error, SIEVE_NO_MEMORY, "out of memory while preparing work for the GPU");
     }
-};
-
-template <auto FUNCTION> constexpr auto guarded = Guard<FUNCTION>::call;
+}

@@ -20,7 +20,9 @@ struct Slot {
 /* All work goes through one stream, and every operation waits for its results. */
 struct Gpu : device {
     struct operations table;
+    int card;
     cudaDeviceProp properties;
+    int64_t memory; /* the bytes that may be used */
     Owned<cudaStream_t, cudaStreamDestroy> own_stream;
     Owned<cublasHandle_t, cublasDestroy> blas; /* each takes 0.1 s to make, so on first use */
     Owned<cusolverDnHandle_t, cusolverDnDestroy> solver;
@@ -43,7 +45,7 @@ struct Gpu : device {
      * free, for it sets the number of blocks and with that the order of the sums. */
     int64_t workspace_bytes() const
     {
-        return properties.totalGlobalMem / 16;
+        return memory / 16;
     }
 
     template <typename Value> Value *fill(Value *values, int64_t count, int byte = 0) const
@@ -74,6 +76,33 @@ struct Points : points {
     CardBuffer seed_distances;
     std::vector<double> chunk_potentials;
 };
+
+/* The runtime keeps a current card for each thread, and an operation may come on any. */
+inline void select_card(const device *target)
+{
+    check(cudaSetDevice(static_cast<const Gpu *>(target)->card));
+}
+
+inline void select_card(const points *target)
+{
+    select_card(target->device);
+}
+
+/* guarded<function> is `function` as the table wants it: with a last argument for the error. */
+template <auto FUNCTION> struct Guard;
+
+template <typename Target, typename... Arguments, void (*FUNCTION)(Target *, Arguments...)>
+struct Guard<FUNCTION> {
+    static bool call(Target *target, Arguments... arguments, sieve_error *error) noexcept
+    {
+        return attempt(error, [=] {
+            select_card(target);
+            FUNCTION(target, arguments...);
+        });
+    }
+};
+
+template <auto FUNCTION> constexpr auto guarded = Guard<FUNCTION>::call;
 
 constexpr int64_t divide_up(int64_t value, int64_t divisor)
 {

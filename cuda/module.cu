@@ -1,4 +1,4 @@
-/* The module's entry: opens the first visible card and fills the table of operations. */
+/* The module's entry: opens a card and fills the table of operations. */
 #include "gpu.cuh"
 
 namespace
@@ -12,27 +12,40 @@ constexpr int OLDEST_CAPABILITY = 75;
                                     "); check the NVIDIA driver, or set compute.device = cpu"};
 }
 
-cudaDeviceProp find_card()
+void find_card(Gpu &gpu)
 {
-    cudaDeviceProp card;
-    const cudaError_t status = cudaGetDeviceProperties(&card, 0);
+    const cudaError_t status = cudaGetDeviceCount(&gpu.visible_cards);
     if (status != cudaSuccess)
         refuse(cudaGetErrorString(status));
-    if (10 * card.major + card.minor < OLDEST_CAPABILITY)
-        refuse(std::string(card.name) + " is below compute capability 7.5");
-    return card;
+    if (gpu.card >= gpu.visible_cards)
+        throw Failure{SIEVE_DEVICE, "there is no card " + std::to_string(gpu.card) +
+                                        "; compute.gpus may name 0 to " +
+                                        std::to_string(gpu.visible_cards - 1)};
+    check(cudaGetDeviceProperties(&gpu.properties, gpu.card));
+    if (10 * gpu.properties.major + gpu.properties.minor < OLDEST_CAPABILITY)
+        refuse(std::string(gpu.properties.name) + " is below compute capability 7.5");
+    select_card(&gpu);
 }
 
-void open_gpu(int version, precision working_precision, int threads, device **opened)
+void close_gpu(device *closed)
+{
+    cudaSetDevice(static_cast<Gpu *>(closed)->card);
+    delete static_cast<Gpu *>(closed);
+}
+
+void open_gpu(int version, const card_request *request, device **opened)
 {
     if (version != OPERATIONS_VERSION)
         throw Failure{SIEVE_DEVICE, GPU_MODULE_FILE " is of another version; rebuild it"};
 
     auto gpu = std::make_unique<Gpu>();
-    gpu->properties = find_card();
+    gpu->card = request->card;
+    find_card(*gpu);
+    const int64_t installed = gpu->properties.totalGlobalMem;
+    gpu->memory = request->memory > 0 ? smaller(request->memory, installed) : installed;
     gpu->operations = &gpu->table;
-    gpu->precision = working_precision;
-    gpu->threads = threads;
+    gpu->precision = request->precision;
+    gpu->threads = request->threads;
     gpu->is_gpu = true;
     snprintf(gpu->name, sizeof gpu->name, "%.127s", gpu->properties.name);
 
@@ -45,7 +58,7 @@ void open_gpu(int version, precision working_precision, int threads, device **op
         slot.released.reset(event);
     }
 
-    gpu->table.close = [](device *closed) { delete static_cast<Gpu *>(closed); };
+    gpu->table.close = close_gpu;
     enter_reduction(*gpu);
     enter_residence(*gpu);
     enter_seeding(*gpu);
@@ -58,8 +71,7 @@ void open_gpu(int version, precision working_precision, int threads, device **op
 
 extern "C" gpu_module_entry sieve_cuda_open;
 
-bool sieve_cuda_open(int version, precision working_precision, int threads, device **opened,
-                     sieve_error *error)
+bool sieve_cuda_open(int version, const card_request *request, device **opened, sieve_error *error)
 {
-    return guarded<open_gpu>(version, working_precision, threads, opened, error);
+    return attempt(error, [=] { open_gpu(version, request, opened); });
 }

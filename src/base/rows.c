@@ -125,5 +125,6 @@ static void read_rows(const struct source *source, int64_t first, const double *
 
 struct source rows_source(const struct rows *rows)
 {
-    return (struct source){rows->count, rows->channels * rows->samples, read_rows, rows};
+    const bool single = dtype_size(rows->dtype) <= 2 || rows->dtype == DTYPE_FLOAT32;
+    return (struct source){rows->count, rows->channels * rows->samples, read_rows, rows, single};
 }

@@ -14,4 +14,5 @@ struct source {
     void (*read)(const struct source *source, int64_t first, const double *centre,
                  const struct matrix *block);
     const void *context;
+    bool single; /* whether single precision holds every value exactly */
 };

@@ -20,7 +20,8 @@ static bool open_gpu(const struct compute_settings *settings, const struct kerne
                      struct open_device *opened, sieve_error *error)
 {
     AUTO(open_device) gpu = {0};
-    TRY(gpu_module_open(settings->precision, compute_threads(settings), &gpu.device, error));
+    const struct card_request request = {0, 0, settings->precision, compute_threads(settings)};
+    TRY(gpu_module_open(&request, &gpu.device, error));
     if (settings->m_step == DEVICE_CPU)
         TRY(host_m_step_wrap(kernels, &gpu.device, error));
     *opened = gpu;

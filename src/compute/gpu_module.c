@@ -44,8 +44,7 @@ static bool find_module(struct pool *pool, const char **found, sieve_error *erro
                 MODULE_DIRECTORY);
 }
 
-bool gpu_module_open(enum precision precision, int threads, struct device **device,
-                     sieve_error *error)
+bool gpu_module_open(const struct card_request *request, struct device **device, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     const char *path = NULL;
@@ -58,5 +57,5 @@ bool gpu_module_open(enum precision precision, int threads, struct device **devi
                     "the GPU module cannot be loaded (%s); check the CUDA installation, or set "
                     "compute.device = cpu",
                     dlerror());
-    return entry(OPERATIONS_VERSION, precision, threads, device, error);
+    return entry(OPERATIONS_VERSION, request, device, error);
 }

@@ -11,7 +11,7 @@
 #include "base/source.h"
 
 /* Raised with every change to this file: a module of another version is not loaded. */
-enum { OPERATIONS_VERSION = 1 };
+enum { OPERATIONS_VERSION = 2 };
 
 /* A back end's own state begins with these. */
 struct device {
@@ -19,6 +19,7 @@ struct device {
     enum precision precision;
     int threads; /* on the host */
     bool is_gpu;
+    int visible_cards;
     char name[128]; /* the card, or the instruction set */
 };
 
@@ -71,11 +72,22 @@ struct expectations {
     double log_likelihood;
 };
 
+/* For each query, its nearest references: queries x count, and the nearest first. */
+enum { MOST_NEIGHBOURS = 1024 };
+struct neighbours {
+    int count; /* from 1 to MOST_NEIGHBOURS, and at most the references */
+    int32_t *indices;
+    double *distances; /* (the sum of |x - y|^order)^(1 / order), exactly 0 for a copy */
+};
+
 struct operations {
     void (*close)(struct device *device);
 
     /* Reduction of a source's rows y = x - centre, wholly in double at either precision. */
 
+    /* Says that passes over this source will follow, so that a copy may be kept until the next
+     * call, which may give NULL. A device that gains nothing by it leaves this entry NULL. */
+    bool (*hold)(struct device *device, const struct source *source, sieve_error *error);
     /* The sum of y (columns), and of y y' (columns x columns, both triangles). */
     bool (*gram)(struct device *device, const struct source *source, const double *centre,
                  double *sums, double *gram, sieve_error *error);
@@ -89,6 +101,8 @@ struct operations {
 
     /* Residence. The rows are in the working precision and roughly centred. */
 
+    /* How many rows of this length may be loaded at once. NULL if only the host's memory counts. */
+    int64_t (*most_rows)(const struct device *device, int columns);
     bool (*load)(struct device *device, const struct matrix *rows, struct points **points,
                  sieve_error *error);
     void (*unload)(struct points *points);
@@ -122,11 +136,24 @@ struct operations {
     /* The E-step alone. */
     bool (*expect)(struct points *points, struct span span, const struct mixture_terms *terms,
                    struct expectations *expectations, sieve_error *error);
+
+    /* Exact nearest neighbours under the Minkowski distance of an order from 1 up. There are fewer
+     * than 2^31 references, in the working precision. No order overflows. */
+    bool (*neighbours)(struct points *queries, const struct matrix *references, double order,
+                       struct neighbours *found, sieve_error *error);
+};
+
+struct card_request {
+    int card;       /* from 0, among the visible ones */
+    int64_t memory; /* the bytes of it that may be used, or 0 for all */
+    enum precision precision;
+    int threads;
 };
 
 /* The GPU module's one exported function. It fails if `version` is not its OPERATIONS_VERSION or
- * there is no usable card. The module calls nothing in the library. */
+ * the card is not usable. The module calls nothing in the library. Each device that it opens serves
+ * one thread at a time, which may be any. */
 #define GPU_MODULE_FILE "libspikesieve-cuda.so"
 #define GPU_MODULE_ENTRY "sieve_cuda_open"
-typedef bool gpu_module_entry(int version, enum precision precision, int threads,
+typedef bool gpu_module_entry(int version, const struct card_request *request,
                               struct device **device, sieve_error *error);

@@ -145,7 +145,7 @@ static void read_frames(const struct source *source, int64_t first, const double
 
 struct source recording_source(const struct recording *recording, int64_t frames, int columns)
 {
-    return (struct source){frames, columns, read_frames, recording};
+    return (struct source){frames, columns, read_frames, recording, false};
 }
 
 bool recording_give_gains(const struct recording *recording, const struct channel_group *group,

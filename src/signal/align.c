@@ -171,5 +171,5 @@ struct source aligned_source(const struct aligned_rows *rows)
 {
     if (!rows->alignment->enabled)
         return *rows->raw;
-    return (struct source){rows->raw->rows, rows->raw->columns, read_aligned, rows};
+    return (struct source){rows->raw->rows, rows->raw->columns, read_aligned, rows, false};
 }
