@@ -3,6 +3,7 @@
  * A causal high-pass filter makes a spike's trough shallower and its rebound higher, which loses
  * the spikes near the threshold. Running it backwards too mends that, but needs the future. Here
  * the backward pass is cut short after half a millisecond, by when it has done most of its good.
+ * That softens the lower edge: at 300 Hz it passes a quarter, and half only at 500 Hz.
  *
  * Both passes are written out as one finite list of taps. An output then depends on a fixed
  * stretch of input and on no state, so it is the same however the trace is cut into chunks. */

@@ -150,12 +150,46 @@ static void a_wild_row_is_unlikely_and_spoils_no_other(void **state)
     with_every_variant(score_beside_wild_rows);
 }
 
+static void correlate_in_cuts(struct trial *trial, const struct compute_settings *settings)
+{
+    static const int lengths[] = {1, 6, 125};
+    correlator *correlate = correlator_choose(settings);
+    for (const int *length = lengths; length < lengths + LENGTH(lengths); length++) {
+        const int samples = *length - 1 + BLOCK_ROWS + CORRELATOR_SLACK;
+        float *taps = GUARDED(trial, float, *length), *trace = GUARDED(trial, float, samples);
+        float *whole = GUARDED(trial, float, BLOCK_ROWS + CORRELATOR_SLACK);
+        for (int i = 0; i < *length; i++)
+            taps[i] = (float)random_normal(&trial->random);
+        for (int i = 0; i < samples - CORRELATOR_SLACK; i++)
+            trace[i] = (float)random_normal(&trial->random);
+        correlate(taps, *length, trace, whole, BLOCK_ROWS);
+        for (int i = 0; i < BLOCK_ROWS; i++) {
+            double sum = 0;
+            for (int j = 0; j < *length; j++)
+                sum += (double)taps[j] * trace[i + j];
+            assert_near(whole[i], sum, 1e-6 * *length);
+        }
+        for (const struct span *cut = cuts; cut < cuts + LENGTH(cuts); cut++) {
+            float *part = GUARDED(trial, float, cut->count + CORRELATOR_SLACK);
+            correlate(taps, *length, trace + cut->first, part, (int)cut->count);
+            assert_memory_equal(part, whole + cut->first, cut->count * sizeof *part);
+        }
+    }
+}
+
+static void a_correlator_is_right_and_the_same_in_any_block(void **state)
+{
+    (void)state;
+    with_every_variant(correlate_in_cuts);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_projector_gives_the_bytes_of_project_in_any_block),
         cmocka_unit_test(a_scorer_is_right_and_the_same_in_any_block),
         cmocka_unit_test(a_wild_row_is_unlikely_and_spoils_no_other),
+        cmocka_unit_test(a_correlator_is_right_and_the_same_in_any_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
