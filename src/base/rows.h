@@ -29,6 +29,9 @@ struct rows {
     int64_t row_stride, channel_stride, sample_stride;
 };
 
+/* No amplifier gives more, and sums of squares of it still fit in single precision. */
+#define LARGEST_SAMPLE 1e15F
+
 size_t dtype_size(enum dtype dtype);
 
 /* Little-endian rows without gaps, each one channel after channel. */

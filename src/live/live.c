@@ -24,6 +24,7 @@ struct live {
     const char *name;
     const sieve_observer *observer;
     bool adapts;
+    int numbers_used; /* by an earlier run */
 
     struct model model; /* with no units, until one is learnt */
     bool interleaved;   /* how a flat row holds the model's channels */
@@ -72,6 +73,7 @@ static bool take_model(struct live *live, struct model *model, sieve_error *erro
     *model = (struct model){0};
     if (!live_model(live))
         return true;
+    live->model.unit_count = (int)larger(live->model.unit_count, live->numbers_used);
     if (live->adapts)
         TRY(mixture_settle(&live->model.mixture, error));
     const int room = live->adapts ? WINDOW : BLOCK_ROWS;
@@ -80,6 +82,13 @@ static bool take_model(struct live *live, struct model *model, sieve_error *erro
     live->heights = TAKE(&live->pool, float, room);
     live->times = TAKE(&live->pool, double, room);
     return pool_check(&live->pool, error) && make_tools(live, NULL, 0, error);
+}
+
+static bool start_fit(struct live *live, bool (*fit)(void *context, sieve_error *error),
+                      void *context, sieve_error *error)
+{
+    const bool replays = live->settings.stream.replay == TOGGLE_ON;
+    return task_start(&live->task, fit, context, replays ? TASK_AT_ONCE : TASK_YIELDING, error);
 }
 
 /* ---- Learning ---- */
@@ -100,15 +109,12 @@ static bool end_lesson(struct live *live, sieve_error *error)
     observer_note(live->observer, "%s: learnt %d unit%s from %" PRId64 " spikes", live->name,
                   lesson.model.unit_count, lesson.model.unit_count == 1 ? "" : "s",
                   lesson.spikes.rows.count);
+    for (int component = 0; component < lesson.model.mixture.count; component++)
+        lesson.model.units[component] += live->numbers_used;
+    lesson.model.unit_count += live->numbers_used;
     live->interleaved = lesson.interleaved;
     lesson.model.front_end = live->model.front_end;
     return take_model(live, &lesson.model, error);
-}
-
-static bool start_lesson(struct live *live, sieve_error *error)
-{
-    const bool at_once = live->settings.stream.replay == TOGGLE_ON;
-    return task_start(&live->task, lesson_learn, &live->lesson, at_once, error);
 }
 
 /* Answers with unit 0 as many of the spikes as come before the model does. */
@@ -119,7 +125,7 @@ static bool study(struct live *live, const struct rows *spikes, const double *ti
     if (live->task.started)
         return true;
     TRY(lesson_add(&live->lesson, spikes, times, answered, error));
-    return !lesson_is_full(&live->lesson) || start_lesson(live, error);
+    return !lesson_is_full(&live->lesson) || start_fit(live, lesson_learn, &live->lesson, error);
 }
 
 /* ---- Adapting ---- */
@@ -145,8 +151,7 @@ static bool start_review(struct live *live, sieve_error *error)
     }
     matrix_gather(ring, order, &review->features);
     copy(review->anchors, live->anchors, size);
-    return task_start(&live->task, review_run, review, live->settings.stream.replay == TOGGLE_ON,
-                      error);
+    return start_fit(live, review_run, review, error);
 }
 
 static bool end_review(struct live *live, sieve_error *error)
@@ -233,8 +238,7 @@ bool live_sort(struct live *live, const struct rows *spikes, const double *times
         rest.data = (const char *)spikes->data + done * spikes->row_stride;
         rest.count -= done;
         const double *their_times = times ? times + done : NULL;
-        if (!live_model(live) && task_is_done(&live->task))
-            TRY(end_lesson(live, error));
+        TRY(live_tend(live, error));
         if (live_model(live)) {
             TRY(label(live, &rest, their_times, labels + done, probabilities + done, &answered,
                       error));
@@ -247,12 +251,17 @@ bool live_sort(struct live *live, const struct rows *spikes, const double *times
     return true;
 }
 
+bool live_tend(struct live *live, sieve_error *error)
+{
+    return live_model(live) || !task_is_done(&live->task) || end_lesson(live, error);
+}
+
 bool live_finish(struct live *live, sieve_error *error)
 {
     if (live_model(live))
         return true;
     if (!live->task.started && live->lesson.spikes.rows.count >= FEWEST_TO_LEARN)
-        TRY(start_lesson(live, error));
+        TRY(start_fit(live, lesson_learn, &live->lesson, error));
     return !live->task.started || end_lesson(live, error);
 }
 
@@ -282,13 +291,20 @@ const struct model *live_model(const struct live *live)
     return live->model.unit_count > 0 ? &live->model : NULL;
 }
 
-bool live_open(const struct sieve_settings *settings, struct model *model, const char *name,
-               const sieve_observer *observer, struct open_live *opened, sieve_error *error)
+const struct model *live_model_to_keep(const struct live *live)
+{
+    return live->model.channels > 0 ? &live->model : NULL;
+}
+
+bool live_open(const struct sieve_settings *settings, struct model *model, int numbers_used,
+               const char *name, const sieve_observer *observer, struct open_live *opened,
+               sieve_error *error)
 {
     struct live *live = opened->live = calloc(1, sizeof *live);
     if (!live)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
     live->settings = *settings;
+    live->numbers_used = numbers_used;
     live->name = name;
     live->observer = observer;
     live->adapts = settings->stream.adapt == TOGGLE_ON;

@@ -16,15 +16,20 @@ struct open_live {
 
 /* `model` is taken over and left empty. If it is NULL, one is learnt from the first spikes, whose
  * layout is read from them unless the settings give it. stream.adapt and stream.replay must not be
- * `auto`. The settings and the name, which begins each note, must outlive the sorter. */
-bool live_open(const struct sieve_settings *settings, struct model *model, const char *name,
-               const sieve_observer *observer, struct open_live *opened, sieve_error *error);
+ * `auto`. The settings and the name, which begins each note, must outlive the sorter. A unit
+ * that it finds gets a number above `numbers_used`. */
+bool live_open(const struct sieve_settings *settings, struct model *model, int numbers_used,
+               const char *name, const sieve_observer *observer, struct open_live *opened,
+               sieve_error *error);
 void open_live_free(struct open_live *opened);
 
 /* Answers any number of spikes, with finite values, that all have one shape: the model's if it was
  * given. `times` are seconds, or NULL. It allocates only when a fit begins or ends. */
 bool live_sort(struct live *live, const struct rows *spikes, const double *times, int32_t *labels,
                float *probabilities, sieve_error *error);
+
+/* Takes up a first fit that is done, without waiting for the next spike. */
+bool live_tend(struct live *live, sieve_error *error);
 
 /* At the end of the input: waits for a first fit, or makes it from the spikes that there are. */
 bool live_finish(struct live *live, sieve_error *error);
@@ -39,3 +44,6 @@ void live_set_front_end(struct live *live, const struct front_end *front_end);
 
 /* The present model, or NULL if there is none yet. It holds until the next call to the above. */
 const struct model *live_model(const struct live *live);
+
+/* The same, or a given model with no units: that still says how a trace is cut. */
+const struct model *live_model_to_keep(const struct live *live);

@@ -14,9 +14,11 @@ static void run(struct task *task)
 }
 
 /* On Linux a priority belongs to the thread. */
-static void *run_beside(void *task)
+static void *run_beside(void *context)
 {
-    setpriority(PRIO_PROCESS, gettid(), LOWEST_PRIORITY);
+    struct task *task = context;
+    if (task->manner == TASK_YIELDING)
+        setpriority(PRIO_PROCESS, gettid(), LOWEST_PRIORITY);
     run(task);
     return NULL;
 }
@@ -33,16 +35,16 @@ static int start_thread(struct task *task)
 }
 
 bool task_start(struct task *task, bool (*work)(void *context, sieve_error *error), void *context,
-                bool at_once, sieve_error *error)
+                enum task_manner manner, sieve_error *error)
 {
     task->work = work;
     task->context = context;
-    task->on_thread = !at_once;
+    task->manner = manner;
+    const bool at_once = manner == TASK_AT_ONCE;
     atomic_store(&task->done, false);
     const int failure = at_once ? 0 : start_thread(task);
     if (failure)
-        return FAIL(error, SIEVE_SYSTEM, "cannot start a thread for fitting: %s",
-                    strerror(failure));
+        return FAIL(error, SIEVE_SYSTEM, "cannot start a thread: %s", strerror(failure));
     task->started = true;
     if (at_once)
         run(task);
@@ -51,7 +53,7 @@ bool task_start(struct task *task, bool (*work)(void *context, sieve_error *erro
 
 bool task_finish(struct task *task, sieve_error *error)
 {
-    if (task->on_thread)
+    if (task->manner != TASK_AT_ONCE)
         pthread_join(task->thread, NULL);
     task->started = false;
     if (!task->succeeded)

@@ -6,19 +6,22 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* To its end on this thread, on another, or on one that yields to every other. */
+enum task_manner { TASK_AT_ONCE, TASK_BESIDE, TASK_YIELDING };
+
 struct task {
     bool (*work)(void *context, sieve_error *error);
     void *context;
 
-    bool started, on_thread, succeeded;
+    enum task_manner manner;
+    bool started, succeeded;
     atomic_bool done;
     pthread_t thread;
     sieve_error error;
 };
 
-/* Runs the work on a thread of low priority, or to its end on this one if `at_once`. */
 bool task_start(struct task *task, bool (*work)(void *context, sieve_error *error), void *context,
-                bool at_once, sieve_error *error);
+                enum task_manner manner, sieve_error *error);
 
 static inline bool task_is_done(struct task *task)
 {

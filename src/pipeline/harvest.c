@@ -1,26 +1,23 @@
 #include "pipeline/harvest.h"
 
 #include "pipeline/templates.h"
-#include "signal/conditioner.h"
+#include "signal/scanner.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
 enum { FIRST_BYTES = 1 << 20 };
 
-/* One group's detector, and what it has found. A record is a sample number and then a waveform. */
+/* What one group's detector has found. A record is a sample number and then a waveform. */
 struct reaper {
-    struct detector detector;
     struct templates templates;
     struct contents *records;
     size_t record_bytes;
     int64_t count;
-    bool failed;
-    sieve_error error;
 };
 
 struct harvest {
-    struct conditioner conditioner;
+    struct scanner scanner;
     struct reaper *reapers;
     int count;
     struct pool pool;
@@ -28,11 +25,9 @@ struct harvest {
 
 static void harvest_free(struct harvest *harvest)
 {
-    for (int i = 0; harvest->reapers && i < harvest->count; i++) {
-        detector_free(&harvest->reapers[i].detector);
+    for (int i = 0; harvest->reapers && i < harvest->count; i++)
         templates_free(&harvest->reapers[i].templates);
-    }
-    conditioner_free(&harvest->conditioner);
+    scanner_free(&harvest->scanner);
     pool_free(&harvest->pool);
 }
 
@@ -66,7 +61,8 @@ static bool keep_spike(void *context, const struct detected_spike *spike, sieve_
     return true;
 }
 
-static bool open_reaper(struct group *group, int delay, struct reaper *reaper, sieve_error *error)
+static bool open_reaper(struct group *group, struct detector *detector, struct reaper *reaper,
+                        sieve_error *error)
 {
     const struct model *model = &group->result.model;
     const struct front_end *front_end = &model->front_end;
@@ -75,10 +71,9 @@ static bool open_reaper(struct group *group, int delay, struct reaper *reaper, s
     reaper->records = &group->dataset.contents;
     reaper->record_bytes =
         sizeof(int64_t) + sizeof(float) * front_end->group.count * front_end_samples(front_end);
-    TRY(detector_open(front_end, delay, (struct spike_sink){keep_spike, reaper}, &reaper->detector,
-                      error));
-    return model->unit_count == 0 || templates_open(model, &group->settings.compute,
-                                                    &reaper->detector, &reaper->templates, error);
+    detector->sink = (struct spike_sink){keep_spike, reaper};
+    return model->unit_count == 0 ||
+           templates_open(model, &group->settings.compute, detector, &reaper->templates, error);
 }
 
 static bool harvest_open(int count, struct group *groups, struct harvest *harvest,
@@ -90,50 +85,16 @@ static bool harvest_open(int count, struct group *groups, struct harvest *harves
     TRY(pool_check(&harvest->pool, error));
     for (int i = 0; i < count; i++)
         front_ends[i] = &groups[i].result.model.front_end;
-    TRY(conditioner_open(front_ends, count, false, &groups->settings.compute, &harvest->conditioner,
-                         error));
+    TRY(scanner_open(front_ends, count, &groups->settings.compute, &harvest->scanner, error));
     for (int i = 0; i < count; i++)
-        TRY(open_reaper(&groups[i], harvest->conditioner.filter.delay, &harvest->reapers[i],
-                        error));
+        TRY(open_reaper(&groups[i], &harvest->scanner.detectors[i], &harvest->reapers[i], error));
     return true;
 }
 
-static bool reap(struct harvest *harvest, int count, sieve_error *error)
+static bool describe(const struct recording *recording, const struct detector *detector,
+                     const struct reaper *reaper, struct dataset *dataset, sieve_error *error)
 {
-    const int threads = (int)smaller(harvest->conditioner.threads, harvest->count);
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
-    for (int i = 0; i < harvest->count; i++) {
-        struct reaper *reaper = &harvest->reapers[i];
-        reaper->failed = !detector_push(&reaper->detector, harvest->conditioner.by_column, count,
-                                        &reaper->error);
-    }
-    for (int i = 0; i < harvest->count; i++)
-        if (harvest->reapers[i].failed) {
-            *error = harvest->reapers[i].error;
-            return false;
-        }
-    return true;
-}
-
-/* The spikes in the last samples are still waiting for what follows them. */
-static bool finish(struct harvest *harvest, int64_t frames, sieve_error *error)
-{
-    struct conditioner *conditioner = &harvest->conditioner;
-    for (int i = 0; i < harvest->count; i++)
-        harvest->reapers[i].detector.limit = frames;
-    int left = conditioner->filter.delay + detector_longest_wait(&harvest->reapers->detector) + 1;
-    for (; left > 0; left -= conditioner->most_frames) {
-        const int count = (int)smaller(left, conditioner->most_frames);
-        conditioner_coast(conditioner, count);
-        TRY(reap(harvest, count, error));
-    }
-    return true;
-}
-
-static bool describe(const struct recording *recording, const struct reaper *reaper,
-                     struct dataset *dataset, sieve_error *error)
-{
-    const struct front_end *front_end = reaper->detector.front_end;
+    const struct front_end *front_end = detector->front_end;
     const char *records = dataset->contents.bytes;
     dataset->name = recording->name;
     dataset->rows =
@@ -143,7 +104,7 @@ static bool describe(const struct recording *recording, const struct reaper *rea
     dataset->layout_known = true;
     dataset->sample_rate = dataset->timestamp_rate = recording->sample_rate;
     dataset->duration = (double)recording->frames.rows / recording->sample_rate;
-    dataset->fingerprint = reaper->detector.fingerprint;
+    dataset->fingerprint = detector->fingerprint;
     dataset->times = TAKE(&dataset->pool, double, reaper->count);
     dataset->timestamps = TAKE(&dataset->pool, int64_t, reaper->count);
     TRY(pool_check(&dataset->pool, error));
@@ -160,19 +121,19 @@ bool harvest_spikes(const struct recording *recording, struct group *groups,
     const int64_t frames = recording->frames.rows;
     AUTO(harvest) harvest = {0};
     TRY(harvest_open(recording->group_count, groups, &harvest, error));
-    const int block = harvest.conditioner.most_frames;
+    const int block = harvest.scanner.conditioner.most_frames;
     for (int64_t first = 0; first < frames; first += block) {
         const int count = (int)smaller(block, frames - first);
-        conditioner_run(&harvest.conditioner, &recording->frames, first, count);
+        TRY(scanner_push(&harvest.scanner, &recording->frames, first, count, error));
         recording_release(recording, first, count);
-        TRY(reap(&harvest, count, error));
         observer_progress(observer, "finding spikes", (double)first / (double)frames);
     }
-    TRY(finish(&harvest, frames, error));
+    TRY(scanner_finish(&harvest.scanner, error));
     for (int i = 0; i < harvest.count; i++)
-        TRY(describe(recording, &harvest.reapers[i], &groups[i].dataset, error) &&
+        TRY(describe(recording, &harvest.scanner.detectors[i], &harvest.reapers[i],
+                     &groups[i].dataset, error) &&
             recording_give_gains(recording, &recording->groups[i], &groups[i].dataset, error));
     if (report)
-        conditioner_report(&harvest.conditioner, observer);
+        conditioner_report(&harvest.scanner.conditioner, observer);
     return true;
 }

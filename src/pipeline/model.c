@@ -44,7 +44,7 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
     duplicate->centre = duplicate_values(pool, model->centre, columns);
     duplicate->basis = duplicate_values(pool, model->basis, size);
     duplicate->shapes = duplicate_values(pool, model->shapes, size);
-    const int64_t wide = columns + 2L * model->margin * model->channels;
+    const int64_t wide = model_wide_columns(model);
     duplicate->wide_centre = duplicate_values(pool, model->wide_centre, wide);
     duplicate->wide_shapes =
         duplicate_values(pool, model->wide_shapes, wide * model->mixture.dimensions);

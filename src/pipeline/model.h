@@ -9,6 +9,9 @@
 /* What a drifting mixture's epochs are measured in. */
 enum model_clock { CLOCK_SECONDS, CLOCK_ROWS };
 
+/* Unit numbers that a model may hold with no component: see `unit_count`. */
+enum { MOST_RETIRED_UNITS = 10000 };
+
 struct model {
     enum input_kind kind;
     int channels, samples;
@@ -28,7 +31,7 @@ struct model {
     double *wide_centre, *wide_shapes;
 
     struct mixture mixture;
-    int unit_count;
+    int unit_count;  /* the highest number. One that a killed stream gave out may be retired */
     int32_t *units;  /* the unit that each component belongs to, from 1 */
     double far_away; /* a row this far from every component, squared, gets no unit. 0: none does */
 
@@ -42,6 +45,16 @@ struct model {
 static inline int model_columns(const struct model *model)
 {
     return model->channels * model->samples;
+}
+
+static inline int model_wide_samples(const struct model *model)
+{
+    return model->samples + 2 * model->margin;
+}
+
+static inline int model_wide_columns(const struct model *model)
+{
+    return model->channels * model_wide_samples(model);
 }
 
 void model_free(struct model *model);

@@ -8,17 +8,12 @@ static const struct range FINITE = {-FLT_MAX, FLT_MAX};
 
 enum { MOST_COLUMNS = 65536 };
 
-static int wide_columns(const struct model *model)
-{
-    return model->channels * (model->samples + 2 * model->margin);
-}
-
 json_t *front_end_pack(const struct model *model)
 {
     const struct front_end *front_end = &model->front_end;
     if (front_end->columns == 0)
         return json_null();
-    const int count = front_end->group.count, columns = wide_columns(model);
+    const int count = front_end->group.count, columns = model_wide_columns(model);
     const bool wide = model->margin > 0;
     return json_pack(
         "{s:i, s:o, s:f, s:f, s:s, s:o, s:f, s:s, s:i, s:i, s:o, s:o}",                //
@@ -83,8 +78,8 @@ bool front_end_read(const struct json_reader *in, struct model *model)
     TRY(json_read_whole(in, "recording.margin", 0, model->basis ? front_end->after : 0,
                         &model->margin));
     return model->margin == 0 ||
-           (json_read_numbers(in, "recording.wide_centre", wide_columns(model), FINITE,
+           (json_read_numbers(in, "recording.wide_centre", model_wide_columns(model), FINITE,
                               &model->wide_centre) &&
             json_read_table(in, "recording.wide_shapes", model->mixture.dimensions,
-                            wide_columns(model), FINITE, &model->wide_shapes));
+                            model_wide_columns(model), FINITE, &model->wide_shapes));
 }

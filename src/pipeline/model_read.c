@@ -34,7 +34,9 @@ static bool read_sizes(const struct json_reader *in, struct model *model)
            json_read_number(in, "sample_rate", (struct range){0, 1e7}, &model->sample_rate) &&
            json_read_whole(in, "features", 1, model_columns(model), &mixture->dimensions) &&
            json_read_whole(in, "mixture.components", 0, MOST_COMPONENTS, &mixture->count) &&
-           json_read_whole(in, "units", mixture->count > 0, mixture->count, &model->unit_count);
+           json_read_whole(in, "units", mixture->count > 0,
+                           mixture->count > 0 ? mixture->count + MOST_RETIRED_UNITS : 0,
+                           &model->unit_count);
 }
 
 static bool read_alignment(const struct json_reader *in, struct model *model)

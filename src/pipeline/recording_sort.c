@@ -9,11 +9,10 @@
 #include "pipeline/widen.h"
 #include "signal/calibrate.h"
 
-#include <string.h>
-
 struct job {
     const struct recording *recording;
     struct group *groups;
+    /* Apart from the models, since one group reads them all while another's model is made. */
     struct front_end **front_ends;
     const sieve_observer *observer;
 };
@@ -94,8 +93,7 @@ static bool check_given(const struct recording *recording, const struct group *g
 {
     const struct front_end *front_end = &group->result.model.front_end;
     TRY(front_end_check(front_end, recording->frames.columns, recording->sample_rate, error));
-    if (front_end->group.count == channels->count &&
-        !memcmp(front_end->group.channels, channels->channels, sizeof(int) * channels->count))
+    if (front_end_has_channels(front_end, channels))
         return true;
     return FAIL(error, SIEVE_BAD_INPUT,
                 "group %d has other channels than its model; set input.groups as for the fit",
@@ -114,10 +112,17 @@ static bool harvest(const struct job *job, bool last, sieve_error *error)
 static bool fit_models(const struct job *job, sieve_error *error)
 {
     const struct recording *recording = job->recording;
-    for (int i = 0; i < recording->group_count; i++)
-        job->front_ends[i]->group = recording->groups[i];
+    AUTO(pool) pool = {0};
+    struct front_end *front_ends = TAKE(&pool, struct front_end, recording->group_count);
+    TRY(pool_check(&pool, error));
+    for (int i = 0; i < recording->group_count; i++) {
+        front_ends[i].group = recording->groups[i];
+        job->front_ends[i] = &front_ends[i];
+    }
     TRY(front_ends_calibrate(&recording->frames, recording->sample_rate, &job->groups->settings,
                              job->observer, job->front_ends, recording->group_count, error));
+    for (int i = 0; i < recording->group_count; i++)
+        job->groups[i].result.model.front_end = front_ends[i];
     return harvest(job, false, error) && for_each_group(job, fit_group, error);
 }
 
@@ -131,7 +136,6 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
     TRY(pool_check(&pool, error) && device_open_cpu(&groups->settings.compute, &cpu, error));
     const bool given = groups->settings.input.model;
     for (int i = 0; i < recording->group_count; i++) {
-        job.front_ends[i] = &groups[i].result.model.front_end;
         groups[i].result.processor = pool_print(&groups[i].result.pool, "%s", cpu.device->name);
         TRY(!given || check_given(recording, &groups[i], &recording->groups[i], error));
     }

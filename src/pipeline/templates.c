@@ -12,21 +12,11 @@ static const double FAINTEST = 0.75;
 /* A spike is seldom smaller than this share of its neuron's template, or larger than that. */
 static const double SMALLEST = 0.55, LARGEST = 1.4;
 
-static int wide_samples(const struct model *model)
-{
-    return model->samples + 2 * model->margin;
-}
-
-static int wide_columns(const struct model *model)
-{
-    return model->channels * wide_samples(model);
-}
-
 /* A component's template is the waveform that its mean stands for, so it follows any drift. */
 static const double *shape_of(struct templates *templates, int component, int epoch)
 {
     const struct model *model = templates->model;
-    const int columns = wide_columns(model), dimensions = model->mixture.dimensions;
+    const int columns = model_wide_columns(model), dimensions = model->mixture.dimensions;
     const double *mean = mixture_path(&model->mixture, component, epoch);
     double *shape = templates->shapes + (size_t)component * columns;
     if (templates->epochs[component] == epoch)
@@ -43,7 +33,7 @@ static const double *shape_of(struct templates *templates, int component, int ep
     for (int channel = 0; channel < model->channels; channel++) {
         const double noise = model->front_end.noise[channel];
         const double peak =
-            shape[channel * wide_samples(model) + model->margin + model->alignment.peak];
+            shape[channel * model_wide_samples(model) + model->margin + model->alignment.peak];
         *height = noise > 0 ? fmax(*height, fabs(peak) / noise) : *height;
     }
     templates->epochs[component] = epoch;
@@ -71,8 +61,8 @@ static void draw(struct templates *templates, const double *shape, const float *
         templates->row[j] = waveform[j];
     const double lag =
         model->alignment.enabled ? alignment_lag(&model->alignment, templates->row) : 0;
-    waveform_shift(shape, model->channels, wide_samples(model), -lag, templates->drawn);
-    for (int j = 0; j < wide_columns(model); j++)
+    waveform_shift(shape, model->channels, model_wide_samples(model), -lag, templates->drawn);
+    for (int j = 0; j < model_wide_columns(model); j++)
         template[j] = (float)(size * templates->drawn[j]);
 }
 
@@ -125,7 +115,7 @@ static double least_depth(struct templates *templates)
 bool templates_open(const struct model *model, const struct compute_settings *compute,
                     struct detector *detector, struct templates *templates, sieve_error *error)
 {
-    const int64_t count = model->mixture.count, columns = wide_columns(model);
+    const int64_t count = model->mixture.count, columns = model_wide_columns(model);
     const int dimensions = model->mixture.dimensions;
     struct pool *pool = &templates->pool;
     templates->model = model;

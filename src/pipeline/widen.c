@@ -19,7 +19,7 @@ struct regression {
 static bool cut_wide(struct conditioner *conditioner, const struct recording *recording,
                      const struct model *model, int64_t place, double *cut)
 {
-    const int samples = model->samples + 2 * model->margin;
+    const int samples = model_wide_samples(model);
     const int count = conditioner->filter.length + samples;
     const int64_t first = place - model->front_end.before - model->margin +
                           conditioner->filter.delay + samples - count;
@@ -45,7 +45,7 @@ static void add_spike(const struct regression *regression, const struct group *g
                 &(struct matrix){regression->narrow, 1, source.columns, PRECISION_DOUBLE});
     const double lag =
         model->alignment.enabled ? alignment_lag(&model->alignment, regression->narrow) : 0;
-    waveform_shift(regression->cut, model->channels, regression->columns / model->channels, lag,
+    waveform_shift(regression->cut, model->channels, model_wide_samples(model), lag,
                    regression->aligned);
     matrix_get_row(&group->result.features, row, regression->features);
     regression->features[regression->terms - 1] = 1;
@@ -84,7 +84,7 @@ bool widen_model(const struct recording *recording, const struct front_end *cons
         return true;
     model->margin = detector_margin(&model->front_end);
     const int terms = model->mixture.dimensions + 1;
-    const int64_t columns = (int64_t)model->channels * (model->samples + 2 * model->margin);
+    const int64_t columns = model_wide_columns(model);
     AUTO(pool) pool = {0};
     const struct regression regression = {terms,
                                           (int)columns,

@@ -1,6 +1,7 @@
 #include "signal/conditioner.h"
 
 #include "base/observer.h"
+#include "base/rows.h"
 #include "base/select.h"
 #include "compute/device.h"
 
@@ -33,12 +34,27 @@ static void add_trace(struct conditioner *conditioner, int column, double noise)
     conditioner->by_column[column] = trace->filtered;
 }
 
+static bool check_filters(const struct front_end *const *groups, int count, sieve_error *error)
+{
+    const struct filter_settings *first = &groups[0]->filter;
+    for (int i = 1; i < count; i++) {
+        const struct filter_settings *other = &groups[i]->filter;
+        if (other->low != first->low || other->high != first->high ||
+            other->reference != first->reference)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "the groups have different filters, but a recording is filtered once; use "
+                        "models that were fitted with the same filter settings");
+    }
+    return true;
+}
+
 bool conditioner_open(const struct front_end *const *groups, int count, bool surveying,
                       const struct compute_settings *compute, struct conditioner *conditioner,
                       sieve_error *error)
 {
     const struct front_end *first = groups[0];
     struct pool *pool = &conditioner->pool;
+    TRY(check_filters(groups, count, error));
     TRY(band_pass_design(&first->filter, first->sample_rate, &conditioner->filter, pool, error));
     conditioner->correlate = correlator_choose(compute);
     conditioner->referenced = first->filter.reference == REFERENCE_MEDIAN;
@@ -48,9 +64,10 @@ bool conditioner_open(const struct front_end *const *groups, int count, bool sur
     conditioner->frames =
         matrix_take(pool, conditioner->most_frames, first->columns, PRECISION_SINGLE);
     conditioner->origin = TAKE(pool, double, first->columns);
-    conditioner->traces = TAKE(pool, struct channel_trace, (int64_t)count * GROUP_MOST_CHANNELS);
+    const int64_t most_traces = (int64_t)count * GROUP_MOST_CHANNELS;
+    conditioner->traces = TAKE(pool, struct channel_trace, most_traces);
     conditioner->by_column = TAKE(pool, const float *, first->columns);
-    conditioner->scratch = TAKE(pool, float, larger(conditioner->most_frames, first->columns));
+    conditioner->scratch = TAKE(pool, float, larger(conditioner->most_frames, most_traces));
     const float *zeros = TAKE(pool, float, conditioner->most_frames);
     TRY(pool_check(pool, error));
 
@@ -88,29 +105,35 @@ void conditioner_restart(struct conditioner *conditioner)
     }
 }
 
-/* Few blocks have five equal values in a row, and those need no closer look. */
-static bool may_be_stuck(const struct channel_trace *trace, const float *block, int count)
+/* True of NaN too. */
+static bool is_wild(float value)
 {
-    int repeats = trace->blank_for > 0;
-#pragma omp simd reduction(| : repeats)
-    for (int i = 0; i < count; i++)
-        repeats |= (block[i] == block[i - 1]) & (block[i] == block[i - 2]) &
-                   (block[i] == block[i - 3]) & (block[i] == block[i - 4]);
-    return repeats;
+    return !(fabsf(value) <= LARGEST_SAMPLE);
 }
 
-/* Blanks every output that a stuck stretch reaches, once it is known to be one. */
+/* Few blocks have a wild value or five equal ones in a row, and the rest need no closer look. */
+static bool may_be_stuck(const struct channel_trace *trace, const float *block, int count)
+{
+    int suspect = trace->blank_for > 0;
+#pragma omp simd reduction(| : suspect)
+    for (int i = 0; i < count; i++)
+        suspect |= is_wild(block[i]) | ((block[i] == block[i - 1]) & (block[i] == block[i - 2]) &
+                                        (block[i] == block[i - 3]) & (block[i] == block[i - 4]));
+    return suspect;
+}
+
+/* Blanks every output that a wild value reaches, or a stuck stretch once it is known to be one. */
 static void blank_stuck(const struct conditioner *conditioner, struct channel_trace *trace,
                         int count)
 {
     const float *block = trace->raw + conditioner->filter.length - 1;
     const int shortest = (int)larger(samples_in(STUCK, conditioner->sample_rate), 8);
-    const bool look = may_be_stuck(trace, block, count);
-    if (!look)
+    const int first = may_be_stuck(trace, block, count) ? 0 : (int)larger(count - 4, 0);
+    if (first > 0)
         trace->still = 0;
-    for (int i = look ? 0 : (int)larger(count - 4, 0); i < count; i++) {
+    for (int i = first; i < count; i++) {
         trace->still = block[i] == block[i - 1] ? (int)smaller(trace->still + 1, shortest) : 0;
-        if (trace->still == shortest)
+        if (trace->still == shortest || is_wild(block[i]))
             trace->blank_for = conditioner->filter.length;
         if (trace->blank_for == 0)
             continue;
@@ -189,13 +212,21 @@ static void condition(struct conditioner *conditioner, int count, bool coasting)
         blank_artefacts(conditioner, count);
 }
 
+static void take_origin(struct conditioner *conditioner, const struct source *frames, int64_t first)
+{
+    double *origin = conditioner->origin;
+    frames->read(frames, first, NULL,
+                 &(struct matrix){origin, 1, frames->columns, PRECISION_DOUBLE});
+    for (int column = 0; column < frames->columns; column++)
+        origin[column] = is_wild((float)origin[column]) ? 0 : origin[column];
+    conditioner->started = true;
+}
+
 void conditioner_run(struct conditioner *conditioner, const struct source *frames, int64_t first,
                      int count)
 {
     if (!conditioner->started)
-        frames->read(frames, first, NULL,
-                     &(struct matrix){conditioner->origin, 1, frames->columns, PRECISION_DOUBLE});
-    conditioner->started = true;
+        take_origin(conditioner, frames, first);
     const struct matrix block = matrix_slice(&conditioner->frames, 0, count);
     frames->read(frames, first, conditioner->origin, &block);
     condition(conditioner, count, false);
@@ -206,15 +237,21 @@ void conditioner_coast(struct conditioner *conditioner, int count)
     condition(conditioner, count, true);
 }
 
-void conditioner_report(const struct conditioner *conditioner, const sieve_observer *observer)
+const struct channel_trace *conditioner_worst(const struct conditioner *conditioner)
 {
     const struct channel_trace *worst = conditioner->traces;
     for (int i = 1; i < conditioner->trace_count; i++)
         worst = conditioner->traces[i].stuck > worst->stuck ? &conditioner->traces[i] : worst;
+    return worst;
+}
+
+void conditioner_report(const struct conditioner *conditioner, const sieve_observer *observer)
+{
+    const struct channel_trace *worst = conditioner_worst(conditioner);
     if (worst->stuck > 0)
         observer_note(observer,
-                      "saturated or frozen stretches are left out: %.3g s on channel %d, which has "
-                      "the most",
+                      "saturated, frozen or NaN stretches are left out: %.3g s on channel %d, "
+                      "which has the most",
                       (double)worst->stuck / conditioner->sample_rate, worst->column);
     if (conditioner->artefacts > 0)
         observer_note(observer, "artefacts common to all groups are left out: %" PRId64,

@@ -15,7 +15,7 @@ struct channel_trace {
     float *filtered; /* the block */
 
     int still, blank_for; /* samples that the value has not changed, and that are yet to be NaN */
-    int64_t stuck;        /* samples lost to a saturated or frozen input */
+    int64_t stuck;        /* samples lost to an input that is saturated, frozen or no number */
 };
 
 struct conditioner {
@@ -40,7 +40,7 @@ struct conditioner {
     struct pool pool;
 };
 
-/* Conditions the channels of these groups, which share their filter and recording. While
+/* Conditions the channels of these groups, which must share their filter and recording. While
  * `surveying`, the noise is not known, and a negative one marks a channel that is left out. */
 bool conditioner_open(const struct front_end *const *groups, int count, bool surveying,
                       const struct compute_settings *compute, struct conditioner *conditioner,
@@ -56,6 +56,9 @@ void conditioner_coast(struct conditioner *conditioner, int count);
 
 /* Forgets the past, before a jump to another place. */
 void conditioner_restart(struct conditioner *conditioner);
+
+/* The channel that has lost the most samples. */
+const struct channel_trace *conditioner_worst(const struct conditioner *conditioner);
 
 /* Says what has been blanked, if anything. */
 void conditioner_report(const struct conditioner *conditioner, const sieve_observer *observer);

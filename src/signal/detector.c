@@ -8,14 +8,16 @@
 /* In seconds. */
 static const double SLACK = 0.00025, EXCLUSION = 0.0006;
 
+/* In deviations: less than any threshold. */
+static const float QUIET = 0.5F;
+
 enum { PIECE = 4096, WINDOWS_IN_A_CHAIN = 3 };
 
-bool detector_open(const struct front_end *front_end, int delay, struct spike_sink sink,
-                   struct detector *detector, sieve_error *error)
+bool detector_open(const struct front_end *front_end, int delay, struct detector *detector,
+                   sieve_error *error)
 {
     *detector = (struct detector){
         .front_end = front_end,
-        .sink = sink,
         .slack = (int)larger((int)(SLACK * front_end->sample_rate), 1),
         .exclusion = (int)smaller(larger(samples_in(EXCLUSION, front_end->sample_rate), 2),
                                   front_end->after),
@@ -38,7 +40,8 @@ void detector_free(struct detector *detector)
     pool_free(&detector->pool);
 }
 
-int detector_wait(const struct detector *detector)
+/* The samples after its trough that a lone spike waits for. */
+static int detector_wait(const struct detector *detector)
 {
     return detector->slack + detector->front_end->after;
 }
@@ -135,18 +138,17 @@ static bool scan(struct detector *detector, sieve_error *error)
     }
 }
 
-static void take_fingerprint(struct detector *detector)
+/* Many recordings begin with zeros, so it is taken from the first sample that is not quiet. */
+static void take_fingerprint(struct detector *detector, int64_t first)
 {
-    const struct front_end *front_end = detector->front_end;
-    float *values = detector->events[0].waveform;
-    residual_cut(&detector->residual, 0, front_end->after, values);
-    struct random hash = {0};
-    for (int i = 0; i < front_end->group.count * front_end->after; i++) {
+    const struct residual *residual = &detector->residual;
+    for (int64_t place = first; !detector->fingerprint && place < residual->end; place++) {
+        const float depth = residual_depth(residual, place);
         uint32_t bits = 0;
-        memcpy(&bits, &values[i], sizeof bits);
-        hash = random_start(hash.state, bits);
+        memcpy(&bits, &depth, sizeof bits);
+        if (depth > QUIET)
+            detector->fingerprint = random_start(place, bits).state | 1;
     }
-    detector->fingerprint = hash.state | 1;
 }
 
 bool detector_push(struct detector *detector, const float *const *by_column, int count,
@@ -162,8 +164,7 @@ bool detector_push(struct detector *detector, const float *const *by_column, int
                             detector->cursor - detector->slack - front_end->before - margin - 1,
                             margin);
         residual_append(residual, by_column, done, piece);
-        if (!detector->fingerprint && residual->end >= front_end->after)
-            take_fingerprint(detector);
+        take_fingerprint(detector, residual->end - piece);
         TRY(scan(detector, error));
     }
     return true;

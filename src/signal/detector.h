@@ -59,7 +59,7 @@ struct trough_event {
 struct detector {
     const struct front_end *front_end;
     const struct matcher *matcher; /* or NULL. It may be set between pushes, or by the sink */
-    struct spike_sink sink;
+    struct spike_sink sink;        /* must be set before the first push */
 
     int slack;     /* a trough this near another may be hidden in it */
     int exclusion; /* nearer than this, two troughs are one spike unless templates say otherwise */
@@ -73,21 +73,21 @@ struct detector {
     struct trough_event events[MOST_EVENTS], previous;
     int event_count;
 
-    uint64_t fingerprint; /* of the first samples; set before any spike is matched */
+    uint64_t
+        fingerprint; /* of the first sample that is not quiet; set before any spike is matched */
     struct pool pool;
 };
 
 /* The traces will begin `delay` samples before sample 0. The front end must outlive it. */
-bool detector_open(const struct front_end *front_end, int delay, struct spike_sink sink,
-                   struct detector *detector, sieve_error *error);
+bool detector_open(const struct front_end *front_end, int delay, struct detector *detector,
+                   sieve_error *error);
 void detector_free(struct detector *detector);
 
 /* Takes the next `count` samples of each column. It allocates nothing. */
 bool detector_push(struct detector *detector, const float *const *by_column, int count,
                    sieve_error *error);
 
-/* The samples after the trough that a lone spike waits for, and that the last one may. */
-int detector_wait(const struct detector *detector);
+/* The most samples after its trough that a spike may wait for. */
 int detector_longest_wait(const struct detector *detector);
 
 /* ---- overlaps.c ---- */

@@ -25,6 +25,8 @@ struct front_end {
 bool front_end_check(const struct front_end *front_end, int columns, double sample_rate,
                      sieve_error *error);
 
+bool front_end_has_channels(const struct front_end *front_end, const struct channel_group *group);
+
 static inline int front_end_samples(const struct front_end *front_end)
 {
     return front_end->before + front_end->after;

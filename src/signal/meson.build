@@ -11,6 +11,7 @@ sources += files(
   'layout_likeness.c',
   'overlaps.c',
   'residual.c',
+  'scanner.c',
   'survey.c',
   'variation.c',
 )

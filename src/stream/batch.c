@@ -8,9 +8,6 @@
 
 enum { BATCH_BYTES = 1 << 19, LONGEST_LINE = 5 * (PRINT_MOST_BYTES + 1), FAULTS_TOLD = 5 };
 
-/* No amplifier gives more, and sums of squares of it still fit in single precision. */
-static const double LARGEST_VALUE = 1e15;
-
 bool batch_shape(struct batch *batch, enum dtype dtype, int columns, sieve_error *error)
 {
     TRY(batch_flush(batch, error));
@@ -77,7 +74,7 @@ static bool is_in_range(const struct batch *batch, const void *row)
     source.read(&source, 0, NULL,
                 &(struct matrix){batch->widened, 1, batch->columns, PRECISION_DOUBLE});
     for (int i = 0; i < batch->columns; i++)
-        if (!(fabs(batch->widened[i]) <= LARGEST_VALUE))
+        if (!(fabs(batch->widened[i]) <= LARGEST_SAMPLE))
             return false;
     return true;
 }

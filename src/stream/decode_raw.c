@@ -4,22 +4,26 @@
 #include "compute/device.h"
 #include "io/channel_groups.h"
 #include "signal/calibrate.h"
-#include "signal/conditioner.h"
+#include "signal/scanner.h"
 #include "stream/decoder.h"
 #include "stream/listener.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Without a model, the noise is measured on this many seconds before any spike is answered. */
 static const double CALIBRATION = 1;
 
-enum { BLOCK_FRAMES = 1024 };
+/* Lost signal is reported when it reaches this many seconds, and at every tenfold of that. */
+static const double FIRST_LOSS_TOLD = 1;
+
+enum { BLOCK_FRAMES = 1024, DEAD_START_PARTS = 100 };
 
 struct trace_state {
-    struct rows frames; /* their layout */
-    int64_t frames_seen;
+    struct rows frames;     /* their layout */
+    int64_t header_left;    /* bytes of input.offset */
+    int64_t frames_skipped; /* before the signal began */
+    double next_loss_told;
 
     /* Bytes that wait: for the rest of their frame, or for the calibration. */
     char *held;
@@ -29,7 +33,7 @@ struct trace_state {
     int count;
     struct listener *listeners;
     struct front_end **front_ends;
-    struct conditioner conditioner;
+    struct scanner scanner;
     struct hearing hearing;
 };
 
@@ -70,28 +74,60 @@ static bool listen_by_models(struct decoding *decoding, int count, sieve_error *
     return true;
 }
 
+/* In a run that is resumed, the groups that have a model keep its filter and thresholds. */
+static bool calibrate(const struct decoding *decoding, const struct source *frames,
+                      const sieve_observer *observer, sieve_error *error)
+{
+    const struct trace_state *state = decoding->state;
+    const double rate = decoding->settings->input.sample_rate;
+    TRY(front_ends_calibrate(frames, rate, decoding->settings, observer, state->front_ends,
+                             state->count, error));
+    for (int i = 0; i < state->count; i++) {
+        const struct front_end *kept = live_front_end(state->listeners[i].group->sorter.live);
+        const struct channel_group group = state->front_ends[i]->group;
+        if (kept->columns == 0)
+            continue;
+        TRY(front_end_check(kept, frames->columns, rate, error));
+        if (!front_end_has_channels(kept, &group))
+            return FAIL(
+                error, SIEVE_BAD_SETTING,
+                "group %d has other channels than its model; set input.groups as in run.prm",
+                group.number);
+        *state->front_ends[i] = *kept;
+        state->front_ends[i]->group = group;
+    }
+    return true;
+}
+
 static bool listen_by_settings(struct decoding *decoding, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
     const struct input_settings *input = &decoding->settings->input;
     if (input->channels == AUTOMATIC || input->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_SETTING,
-                    "a raw stream with no model needs input.channels and input.sample_rate");
+                    "a raw stream needs input.channels and input.sample_rate, unless every group "
+                    "has a model");
     const struct channel_group *groups = NULL;
     int count = 0;
     TRY(channel_groups_choose(input, input->channels, decoding->pool, &groups, &count, error));
     if (count > SIEVE_MOST_GROUPS)
         return FAIL(error, SIEVE_BAD_SETTING, "a stream takes up to %d groups, not %d",
                     SIEVE_MOST_GROUPS, count);
+    if (count < decoding->groups->count_before)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "the run to resume has %d groups, not %d; set input.groups as in its run.prm",
+                    decoding->groups->count_before, count);
     TRY(take_listeners(decoding, count, error));
     decoding->groups->settings->stream.groups = count > 1 ? TOGGLE_ON : TOGGLE_OFF;
     for (int i = 0; i < count; i++) {
-        TRY(groups_add(decoding->groups, groups[i].number, NULL, error));
+        if (!decoding->groups->by_number[groups[i].number])
+            TRY(groups_add(decoding->groups, groups[i].number, NULL, error));
         state->listeners[i].group = decoding->groups->by_number[groups[i].number];
         state->listeners[i].front_end.group = groups[i];
     }
     state->frames.samples = input->channels;
-    return true;
+    /* A rehearsal on no frames, so that bad settings are refused before any input is taken. */
+    return calibrate(decoding, &(struct source){.columns = input->channels}, NULL, error);
 }
 
 static bool start_listening(struct decoding *decoding, sieve_error *error)
@@ -99,15 +135,14 @@ static bool start_listening(struct decoding *decoding, sieve_error *error)
     struct trace_state *state = decoding->state;
     struct compute_settings compute = decoding->settings->compute;
     compute.threads = 1;
-    TRY(conditioner_open((const struct front_end *const *)state->front_ends, state->count, false,
-                         &compute, &state->conditioner, error));
-    for (int i = 0; i < state->count; i++)
-        TRY(listener_open(&state->listeners[i], state->conditioner.filter.delay, error));
-
-    /* A block lets the detector past as many samples, and past a chain that had been waiting. */
-    const int64_t samples = BLOCK_FRAMES + detector_longest_wait(&state->listeners->detector);
-    const int64_t chains = samples / (state->listeners->detector.slack + 1) + 1;
-    state->hearing.spikes = TAKE(decoding->pool, struct heard, chains * MOST_EVENTS * state->count);
+    TRY(scanner_open((const struct front_end *const *)state->front_ends, state->count, &compute,
+                     &state->scanner, error));
+    for (int i = 0; i < state->count; i++) {
+        state->listeners[i].detector = &state->scanner.detectors[i];
+        TRY(listener_open(&state->listeners[i], error));
+    }
+    state->hearing.spikes =
+        TAKE(decoding->pool, struct heard, scanner_most_spikes(&state->scanner, BLOCK_FRAMES));
     state->listening = true;
     return pool_check(decoding->pool, error);
 }
@@ -121,17 +156,19 @@ static bool open_trace(struct decoding *decoding, sieve_error *error)
     struct trace_state *state = decoding->state = TAKE(decoding->pool, struct trace_state, 1);
     TRY(pool_check(decoding->pool, error) && batch_shape(decoding->batch, input->dtype, 0, error));
     decoding->batch->sorted = true;
+    state->header_left = input->offset;
+    state->next_loss_told = FIRST_LOSS_TOLD;
 
     int models = 0;
     for (int number = 0; number < SIEVE_MOST_GROUPS; number++)
         models += decoding->groups->by_number[number] != NULL;
-    TRY(models > 0 ? listen_by_models(decoding, models, error)
-                   : listen_by_settings(decoding, error));
+    const bool modelled = models > 0 && models >= decoding->groups->count_before;
+    TRY(modelled ? listen_by_models(decoding, models, error) : listen_by_settings(decoding, error));
     state->frames = rows_packed(NULL, input->dtype, 0, 1, state->frames.samples);
-    const int64_t frames = models > 0 ? 1 : samples_in(CALIBRATION, input->sample_rate);
+    const int64_t frames = modelled ? 1 : samples_in(CALIBRATION, input->sample_rate);
     state->room = frames * state->frames.row_stride;
     state->held = TAKE(decoding->pool, char, (int64_t)state->room);
-    return pool_check(decoding->pool, error) && (models == 0 || start_listening(decoding, error));
+    return pool_check(decoding->pool, error) && (!modelled || start_listening(decoding, error));
 }
 
 /* By the sample that settled each, the order is the same however the input was cut. */
@@ -143,29 +180,35 @@ static int by_decision(const void *left, const void *right)
     return a->order - b->order;
 }
 
-static bool answer_block(struct decoding *decoding, int count, sieve_error *error)
+static bool answer_heard(struct decoding *decoding, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
     struct hearing *hearing = &state->hearing;
-    hearing->count = 0;
-    for (struct listener *listener = state->listeners; listener < state->listeners + state->count;
-         listener++) {
-        TRY(detector_push(&listener->detector, state->conditioner.by_column, count, error));
-        decoding->groups->units_changed |=
-            group_units(listener->group) != listener->group->units_when_saved;
-    }
     qsort(hearing->spikes, hearing->count, sizeof *hearing->spikes, by_decision);
     for (const struct heard *heard = hearing->spikes; heard < hearing->spikes + hearing->count;
          heard++) {
         sieve_answer *answer = batch_begin(decoding->batch);
-        answer->sample = heard->place;
-        answer->seconds = (double)heard->place / state->conditioner.sample_rate;
+        answer->sample = state->frames_skipped + heard->place;
+        answer->seconds = (double)answer->sample / state->scanner.conditioner.sample_rate;
         answer->group = heard->group;
         answer->unit = heard->unit;
         answer->probability = heard->probability;
         TRY(batch_advance(decoding->batch, error));
     }
+    hearing->count = 0;
     return true;
+}
+
+/* A channel that dies silences its group, which must not wait for the end of the day to be told. */
+static void tell_of_losses(const struct decoding *decoding)
+{
+    struct trace_state *state = decoding->state;
+    const struct conditioner *conditioner = &state->scanner.conditioner;
+    if ((double)conditioner_worst(conditioner)->stuck <
+        state->next_loss_told * conditioner->sample_rate)
+        return;
+    conditioner_report(conditioner, decoding->batch->observer);
+    state->next_loss_told *= 10;
 }
 
 static bool take_frames(struct decoding *decoding, const char *bytes, int64_t count,
@@ -176,23 +219,48 @@ static bool take_frames(struct decoding *decoding, const char *bytes, int64_t co
     state->frames.count = count;
     const struct source source = rows_source(&state->frames);
     if (!state->listening)
-        TRY(front_ends_calibrate(&source, decoding->settings->input.sample_rate, decoding->settings,
-                                 decoding->batch->observer, state->front_ends, state->count,
-                                 error) &&
+        TRY(calibrate(decoding, &source, decoding->batch->observer, error) &&
             start_listening(decoding, error));
     for (int64_t first = 0; first < count; first += BLOCK_FRAMES) {
         const int block = (int)smaller(BLOCK_FRAMES, count - first);
-        conditioner_run(&state->conditioner, &source, first, block);
-        TRY(answer_block(decoding, block, error));
+        TRY(scanner_push(&state->scanner, &source, first, block, error) &&
+            answer_heard(decoding, error));
+        tell_of_losses(decoding);
     }
-    state->frames_seen += count;
     return true;
+}
+
+/* A rig may send one frame over and over until its amplifier is on. Noise measured there would
+ * leave every channel out for good. */
+static void skip_dead_start(struct trace_state *state)
+{
+    const size_t frame_bytes = state->frames.row_stride;
+    size_t dead = 0;
+    while (dead + frame_bytes < state->held_bytes &&
+           !memcmp(state->held + dead, state->held + dead + frame_bytes, frame_bytes))
+        dead += frame_bytes;
+    if (dead < state->room / DEAD_START_PARTS)
+        return;
+    state->held_bytes -= dead;
+    state->frames_skipped += (int64_t)(dead / frame_bytes);
+    memmove(state->held, state->held + dead, state->held_bytes);
+}
+
+static bool take_held(struct decoding *decoding, sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    const int64_t count = (int64_t)state->held_bytes / state->frames.row_stride;
+    state->held_bytes = 0;
+    return count == 0 || take_frames(decoding, state->held, count, error);
 }
 
 static bool take_trace(struct decoding *decoding, struct text bytes, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
     const int64_t frame_bytes = state->frames.row_stride;
+    const int64_t header = smaller(bytes.end - bytes.start, state->header_left);
+    bytes.start += header;
+    state->header_left -= header;
     while (!text_is_empty(bytes)) {
         const int64_t whole = (bytes.end - bytes.start) / frame_bytes;
         if (state->listening && state->held_bytes == 0 && whole > 0) {
@@ -204,34 +272,26 @@ static bool take_trace(struct decoding *decoding, struct text bytes, sieve_error
         const size_t size = smaller(bytes.end - bytes.start, (int64_t)(wanted - state->held_bytes));
         memcpy(state->held + state->held_bytes, bytes.start, size);
         bytes.start += size;
-        state->held_bytes = (state->held_bytes + size) % wanted;
-        if (state->held_bytes == 0)
-            TRY(take_frames(decoding, state->held, (int64_t)wanted / frame_bytes, error));
+        state->held_bytes += size;
+        if (!state->listening && state->held_bytes == wanted)
+            skip_dead_start(state);
+        TRY(state->held_bytes < wanted || take_held(decoding, error));
     }
     return true;
 }
 
-/* The spikes in the last samples are still waiting for what follows them. */
 static bool end_trace(struct decoding *decoding, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
-    const int64_t frame_bytes = state->frames.row_stride, held = (int64_t)state->held_bytes;
-    if (held % frame_bytes > 0)
+    if (state->held_bytes % state->frames.row_stride > 0)
         observer_note(decoding->batch->observer,
                       "the last frame is cut short; if the input was whole, check input.dtype and "
                       "input.channels");
-    if (held >= frame_bytes)
-        TRY(take_frames(decoding, state->held, held / frame_bytes, error));
-    if (state->frames_seen == 0)
+    TRY(take_held(decoding, error));
+    if (!state->listening)
         return true;
-    for (int i = 0; i < state->count; i++)
-        state->listeners[i].detector.limit = state->frames_seen;
-    int left = state->conditioner.filter.delay + detector_longest_wait(&state->listeners->detector);
-    for (; left >= 0; left -= BLOCK_FRAMES) {
-        conditioner_coast(&state->conditioner, (int)smaller(left + 1, BLOCK_FRAMES));
-        TRY(answer_block(decoding, (int)smaller(left + 1, BLOCK_FRAMES), error));
-    }
-    conditioner_report(&state->conditioner, decoding->batch->observer);
+    TRY(scanner_finish(&state->scanner, error) && answer_heard(decoding, error));
+    conditioner_report(&state->scanner.conditioner, decoding->batch->observer);
     return true;
 }
 
@@ -241,7 +301,7 @@ static void free_trace(struct decoding *decoding)
     for (int i = 0; state && i < state->count; i++)
         listener_free(&state->listeners[i]);
     if (state)
-        conditioner_free(&state->conditioner);
+        scanner_free(&state->scanner);
 }
 
 const struct decoder raw_decoder = {open_trace, take_trace, end_trace, free_trace};

@@ -13,6 +13,13 @@ static bool read_model(struct groups *groups, const char *path, struct model *mo
     TRY(model_read(path, model, error));
     if (groups->settings->input.format == FORMAT_RAW)
         return true;
+    /* A trace would pass for binary records, and be answered with nonsense. */
+    if (model->front_end.columns > 0 && groups->format_guessed &&
+        groups->settings->input.format == FORMAT_BINARY)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "%s: is the model of a recording; set input.format=raw for a continuous trace, "
+                    "or input.format=binary for spikes that are already cut",
+                    path);
     if ((groups->channels > 0 && groups->channels != model->channels) ||
         (groups->samples > 0 && groups->samples != model->samples))
         return FAIL(error, SIEVE_BAD_INPUT,
@@ -58,7 +65,8 @@ static bool read_models(struct groups *groups, bool resuming, sieve_error *error
     if (path != given && access(path, F_OK) != 0)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: holds no model.json%s", given,
                     grouped ? ", and no group-N folder with one"
-                            : "; if it has a folder for each group, set stream.groups=true");
+                            : "; if it has a folder for each group, set stream.groups=true, or "
+                              "input.format=raw for a continuous trace");
     if (grouped)
         return read_model(groups, path, &groups->common, error);
     AUTO(model) model = {0};

@@ -14,40 +14,59 @@ bool groups_add(struct groups *groups, int number, struct model *model, sieve_er
         TAKE(&groups->pool, struct live_group, 1);
     TRY(pool_check(&groups->pool, error));
     *group = (struct live_group){
-        .settings = *groups->settings, .name = "stream", .units_when_saved = -1, .first = END};
+        .settings = *groups->settings, .name = "stream", .highest_when_saved = -1, .first = END};
+    groups->end = (int)larger(groups->end, number + 1);
     struct stream_settings *stream = &group->settings.stream;
     if (stream->groups == TOGGLE_ON)
         snprintf(group->name, sizeof group->name, "group %d", number);
+    const bool learns = !model || model->unit_count == 0;
     if (stream->adapt == TOGGLE_AUTO)
-        stream->adapt = !model || groups->adapted_before[number] ? TOGGLE_ON : TOGGLE_OFF;
+        stream->adapt = learns || groups->adapted_before[number] ? TOGGLE_ON : TOGGLE_OFF;
     if (stream->replay == TOGGLE_AUTO)
         stream->replay = groups->recorded ? TOGGLE_ON : TOGGLE_OFF;
-    if (!model)
+    if (learns)
         group->settings.input.model = NULL;
-    return live_open(&group->settings, model, group->name, groups->observer, &group->sorter, error);
+    return live_open(&group->settings, model, groups->numbers_used[number], group->name,
+                     groups->observer, &group->sorter, error);
 }
 
 void groups_free(struct groups *groups)
 {
-    for (int number = 0; number < SIEVE_MOST_GROUPS; number++)
+    for (int number = 0; number < groups->end; number++)
         if (groups->by_number[number])
             open_live_free(&groups->by_number[number]->sorter);
     model_free(&groups->common);
     pool_free(&groups->pool);
 }
 
+int group_highest_unit(const struct live_group *group)
+{
+    const struct model *model =
+        group && group->sorter.live ? live_model_to_keep(group->sorter.live) : NULL;
+    return model ? model->unit_count : -1;
+}
+
 int group_units(const struct live_group *group)
 {
-    const struct model *model = group && group->sorter.live ? live_model(group->sorter.live) : NULL;
-    return model ? model->unit_count : -1;
+    if (group_highest_unit(group) <= 0)
+        return 0;
+    const struct model *model = live_model(group->sorter.live);
+    int units = 0;
+    for (int component = 0; component < model->mixture.count; component++) {
+        int first = 0;
+        while (model->units[first] != model->units[component])
+            first++;
+        units += first == component;
+    }
+    return units;
 }
 
 int groups_units(const struct groups *groups)
 {
-    int64_t units = 0;
-    for (int number = 0; number < SIEVE_MOST_GROUPS; number++)
-        units += larger(group_units(groups->by_number[number]), 0);
-    return (int)units;
+    int units = 0;
+    for (int number = 0; number < groups->end; number++)
+        units += group_units(groups->by_number[number]);
+    return units;
 }
 
 /* A sorter with no model is given flat rows, and divides them itself. */
@@ -78,8 +97,8 @@ static bool prepare_group(struct groups *groups, int number, const struct batch 
     if (group && group->layout.row_stride > 0) { /* the first line's width has been overruled */
         open_live_free(&group->sorter);
         group->sorter.live = NULL;
-        TRY(live_open(&group->settings, NULL, group->name, groups->observer, &group->sorter,
-                      error));
+        TRY(live_open(&group->settings, NULL, groups->numbers_used[number], group->name,
+                      groups->observer, &group->sorter, error));
     } else if (!group) {
         AUTO(model) model = {0};
         const bool given = groups->common.channels > 0;
@@ -142,7 +161,6 @@ static bool sort_group(struct groups *groups, struct live_group *group, const st
     }
     group->first = END;
     group->spikes += count;
-    groups->units_changed |= group_units(group) != group->units_when_saved;
     return true;
 }
 
@@ -170,9 +188,17 @@ bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *
     return true;
 }
 
+bool groups_tend(struct groups *groups, sieve_error *error)
+{
+    for (int number = 0; number < groups->end; number++)
+        if (groups->by_number[number] && groups->by_number[number]->sorter.live)
+            TRY(live_tend(groups->by_number[number]->sorter.live, error));
+    return true;
+}
+
 bool groups_finish(struct groups *groups, sieve_error *error)
 {
-    for (int number = 0; number < SIEVE_MOST_GROUPS; number++)
+    for (int number = 0; number < groups->end; number++)
         if (groups->by_number[number])
             TRY(live_finish(groups->by_number[number]->sorter.live, error));
     return true;

@@ -16,23 +16,29 @@ struct live_group {
 
     int64_t spikes;
     int64_t spikes_when_saved;
-    int units_when_saved; /* -1 before the first time */
-    int first, last;      /* of its spikes in the batch */
+    int highest_when_saved; /* -1 before the first time */
+    int first, last;        /* of its spikes in the batch */
 };
 
 struct groups {
     struct sieve_settings *settings;
     const sieve_observer *observer;
-    bool recorded; /* whether the input can wait for a fit */
+    bool recorded;       /* whether the input can wait for a fit */
+    bool format_guessed; /* input.format was `auto` */
 
     /* Of every given model and of the settings, or 0 where none says. */
     int channels, samples;
     double sample_rate;
 
     struct model common; /* for the groups that have none of their own, if its channels are not 0 */
-    bool adapted_before[SIEVE_MOST_GROUPS];
     struct live_group *by_number[SIEVE_MOST_GROUPS];
-    bool units_changed; /* since a model was last saved */
+    int end; /* one more than the highest number in use */
+
+    /* How the run that is resumed stood. */
+    int count_before;
+    bool adapted_before[SIEVE_MOST_GROUPS];
+    int numbers_used[SIEVE_MOST_GROUPS]; /* the highest unit that it answered with or saved */
+
     struct pool pool;
 };
 
@@ -42,9 +48,15 @@ void groups_free(struct groups *groups);
 
 /* Fills in the unit and the probability of every spike that is not bad. */
 bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *error);
+
+/* See live_tend and live_finish. */
+bool groups_tend(struct groups *groups, sieve_error *error);
 bool groups_finish(struct groups *groups, sieve_error *error);
 
 /* -1 while it has no model. */
+int group_highest_unit(const struct live_group *group);
+
+/* The units that can still be answered with. */
 int group_units(const struct live_group *group);
 int groups_units(const struct groups *groups);
 

@@ -1,12 +1,16 @@
 #include "stream/journal.h"
 
 #include "base/observer.h"
+#include "io/contents.h"
+#include "io/text_line.h"
 #include "pipeline/given_model.h"
 
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { TOP = -1 }; /* the folder itself, as opposed to a group's */
 
@@ -24,6 +28,61 @@ static bool names_folder(const char *model, const char *folder)
            (path[length] == '\0' || strcmp(path + length, "/model.json") == 0);
 }
 
+/* A count from a file that may have been damaged. */
+static int64_t within(double number, double most)
+{
+    return number > 0 ? (int64_t)fmin(number, most) : 0;
+}
+
+static void note_used(struct groups *groups, double number, double unit)
+{
+    if (!(number >= 0 && number < SIEVE_MOST_GROUPS))
+        return;
+    int *used = &groups->numbers_used[(int)number];
+    *used = (int)larger(*used, within(unit, MOST_RETIRED_UNITS));
+}
+
+/* Returns the answer's index, or -1 if the line is no answer. */
+static double note_answer(struct groups *groups, struct text line)
+{
+    enum { INDEX, TIME, GROUP, UNIT, FIELDS };
+    double numbers[FIELDS];
+    for (int i = 0; i < FIELDS; i++) {
+        struct text field;
+        if (!field_next(&line, ',', &field) ||
+            (i != TIME && !field_to_number(field, '.', &numbers[i])))
+            return -1;
+    }
+    note_used(groups, numbers[GROUP], numbers[UNIT]);
+    return numbers[INDEX];
+}
+
+/* A unit is answered with before it is saved, so that the stream never waits for the disk. The log
+ * since the last summary has any number that a kill kept from being saved. */
+static bool read_unsaved_answers(struct journal *journal, double first_index, sieve_error *error)
+{
+    struct folder *place = &journal->folder.place;
+    const char *path = pool_print(&place->pool, "%s/spikes.csv", place->path);
+    TRY(pool_check(&place->pool, error));
+    struct stat status;
+    if (stat(path, &status) != 0 || status.st_size == 0)
+        return true;
+    AUTO(contents) log = {0};
+    if (!contents_open(path, &log, error)) {
+        error_prefix(error, "%s", path);
+        return false;
+    }
+    const char *start = log.bytes;
+    for (const char *end = memrchr(start, '\n', log.size), *before = NULL; end; end = before) {
+        before = memrchr(start, '\n', (size_t)(end - start));
+        const double index =
+            before ? note_answer(journal->groups, (struct text){before + 1, end}) : -1;
+        if (index >= 0 && index <= first_index)
+            break;
+    }
+    return true;
+}
+
 static bool read_summary(struct journal *journal, sieve_error *error)
 {
     struct groups *groups = journal->groups;
@@ -36,20 +95,22 @@ static bool read_summary(struct journal *journal, sieve_error *error)
                     "%s: holds no stream to resume, and as the model's folder it is never "
                     "replaced; choose another folder for -o",
                     place->destination);
-    if (json_is_true(json_field(&reader, "stream.grouped")) != is_grouped(groups))
+    if (groups->settings->input.format != FORMAT_RAW &&
+        json_is_true(json_field(&reader, "stream.grouped")) != is_grouped(groups))
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s: was written with stream.groups=%s; resume it with the same",
                     place->destination, is_grouped(groups) ? "false" : "true");
-    const double bad = json_number_value(json_field(&reader, "stream.bad"));
-    journal->bad_before = bad > 0 && bad < 1e18 ? (int64_t)bad : 0;
+    journal->bad_before = within(json_number_value(json_field(&reader, "stream.bad")), 1e18);
     const json_t *list = json_field(&reader, "stream.groups");
+    groups->count_before = (int)json_array_size(list);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *entry = json_array_get(list, i);
         const double number = json_number_value(json_object_get(entry, "group"));
         if (number >= 0 && number < SIEVE_MOST_GROUPS)
             groups->adapted_before[(int)number] = json_is_true(json_object_get(entry, "adapting"));
+        note_used(groups, number, json_number_value(json_object_get(entry, "highest_unit")));
     }
-    return true;
+    return read_unsaved_answers(journal, json_number_value(json_field(&reader, "spikes")), error);
 }
 
 bool journal_claim(struct journal *journal, struct groups *groups, bool replace, sieve_error *error)
@@ -69,11 +130,14 @@ static json_t *pack_summary(const struct journal *journal)
     json_t *list = json_array();
     for (int number = 0; number < SIEVE_MOST_GROUPS; number++) {
         const struct live_group *group = groups->by_number[number];
-        if (!group)
+        const json_int_t highest = larger(group_highest_unit(group), groups->numbers_used[number]);
+        if (!group && highest == 0)
             continue;
+        const bool adapting =
+            group ? group->settings.stream.adapt == TOGGLE_ON : groups->adapted_before[number];
         json_t *entry =
-            json_pack("{s:i, s:I, s:b}", "group", number, "units", larger(group_units(group), 0),
-                      "adapting", group->settings.stream.adapt == TOGGLE_ON);
+            json_pack("{s:i, s:i, s:I, s:b}", "group", number, "units", group_units(group),
+                      "highest_unit", highest, "adapting", adapting);
         if (json_array_append_new(list, entry) != 0) {
             json_decref(list);
             return NULL;
@@ -90,11 +154,16 @@ static json_t *pack_summary(const struct journal *journal)
                      "grouped", is_grouped(groups), "groups", list);
 }
 
+static bool has_new_units(const struct live_group *group)
+{
+    return group && group_highest_unit(group) != group->highest_when_saved;
+}
+
 static bool is_unsaved(const struct live_group *group)
 {
-    return group && (group_units(group) != group->units_when_saved ||
-                     (group_units(group) >= 0 && group->settings.stream.adapt == TOGGLE_ON &&
-                      group->spikes != group->spikes_when_saved));
+    return has_new_units(group) ||
+           (group_highest_unit(group) > 0 && group->settings.stream.adapt == TOGGLE_ON &&
+            group->spikes != group->spikes_when_saved);
 }
 
 static void snapshot_free(struct snapshot *snapshot)
@@ -119,12 +188,11 @@ static bool take_snapshot(struct journal *journal, sieve_error *error)
             continue;
         snapshot->models[number] = TAKE(&snapshot->pool, struct model, 1);
         TRY(pool_check(&snapshot->pool, error) &&
-            model_copy(live_model(group->sorter.live), snapshot->models[number], error));
-        group->units_when_saved = group_units(group);
+            model_copy(live_model_to_keep(group->sorter.live), snapshot->models[number], error));
+        group->highest_when_saved = group_highest_unit(group);
         group->spikes_when_saved = group->spikes;
     }
     snapshot->summary = pack_summary(journal);
-    groups->units_changed = false;
     journal->index_when_saved = journal->batch->next_index;
     journal->next_save = clock_seconds() + groups->settings->stream.save_interval;
     return true;
@@ -136,63 +204,50 @@ static bool write_summary(FILE *file, const void *content)
 }
 
 /* The summary is first, as it says how the models are to be resumed. */
-static void *save_snapshot(void *context)
+static bool save_snapshot(void *context, sieve_error *error)
 {
     struct journal *journal = context;
     struct snapshot *snapshot = &journal->snapshot;
-    bool saved = growing_folder_save(&journal->folder, TOP, "summary.json", write_summary, snapshot,
-                                     &snapshot->error);
+    bool saved =
+        growing_folder_save(&journal->folder, TOP, "summary.json", write_summary, snapshot, error);
     for (int number = 0; saved && number < SIEVE_MOST_GROUPS; number++)
         if (snapshot->models[number])
-            saved = growing_folder_save(&journal->folder,
-                                        is_grouped(journal->groups) ? number : TOP, "model.json",
-                                        model_write, snapshot->models[number], &snapshot->error);
+            saved =
+                growing_folder_save(&journal->folder, is_grouped(journal->groups) ? number : TOP,
+                                    "model.json", model_write, snapshot->models[number], error);
     snapshot_free(snapshot);
-    snapshot->saved = saved;
-    journal->done = true;
-    return NULL;
-}
-
-static bool report_save(const struct journal *journal, sieve_error *error)
-{
-    if (!journal->snapshot.saved)
-        *error = journal->snapshot.error;
-    return journal->snapshot.saved;
+    return saved;
 }
 
 static bool await_save(struct journal *journal, sieve_error *error)
 {
-    if (!journal->saving)
-        return true;
-    pthread_join(journal->saver, NULL);
-    journal->saving = false;
-    return report_save(journal, error);
+    return !journal->saver.started || task_finish(&journal->saver, error);
 }
 
 bool journal_save(struct journal *journal, sieve_error *error)
 {
-    TRY(await_save(journal, error) && take_snapshot(journal, error));
-    save_snapshot(journal);
-    return report_save(journal, error);
+    return await_save(journal, error) && take_snapshot(journal, error) &&
+           save_snapshot(journal, error);
 }
 
-/* A new unit is saved at once: a run that resumed without it would give its number to another. */
+/* A new unit is saved at once, since a run that resumed without it would have to renumber it. */
+static bool is_save_due(const struct journal *journal)
+{
+    for (int number = 0; number < journal->groups->end; number++)
+        if (has_new_units(journal->groups->by_number[number]))
+            return true;
+    return journal->index_when_saved != journal->batch->next_index &&
+           clock_seconds() >= journal->next_save;
+}
+
 bool journal_tend(struct journal *journal, sieve_error *error)
 {
-    if (journal->saving && !journal->done)
+    if (journal->saver.started && !task_is_done(&journal->saver))
         return true;
     TRY(await_save(journal, error));
-    if (!journal->groups->units_changed &&
-        (journal->index_when_saved == journal->batch->next_index ||
-         clock_seconds() < journal->next_save))
-        return true;
-    TRY(take_snapshot(journal, error));
-    journal->done = false;
-    const int failure = pthread_create(&journal->saver, NULL, save_snapshot, journal);
-    journal->saving = failure == 0;
-    return journal->saving ||
-           FAIL(error, SIEVE_SYSTEM, "cannot start a thread to save the model: %s",
-                strerror(failure));
+    return !is_save_due(journal) ||
+           (take_snapshot(journal, error) &&
+            task_start(&journal->saver, save_snapshot, journal, TASK_BESIDE, error));
 }
 
 static bool write_settings(FILE *file, const void *content)
@@ -224,8 +279,8 @@ bool journal_start(struct journal *journal, struct batch *batch, sieve_error *er
 
 void journal_free(struct journal *journal)
 {
-    if (journal->saving)
-        pthread_join(journal->saver, NULL);
+    sieve_error ignored;
+    await_save(journal, &ignored);
     snapshot_free(&journal->snapshot);
     growing_folder_free(&journal->folder);
 }

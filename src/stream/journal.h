@@ -2,19 +2,15 @@
 #pragma once
 
 #include "io/growing_folder.h"
+#include "live/task.h"
 #include "pipeline/json.h"
 #include "stream/groups.h"
-
-#include <pthread.h>
-#include <stdatomic.h>
 
 /* Copies of what is to be saved, which the saving thread has to itself until it is done. */
 struct snapshot {
     json_t *summary;
     struct model *models[SIEVE_MOST_GROUPS];
     struct pool pool;
-    bool saved;
-    sieve_error error;
 };
 
 struct journal {
@@ -26,9 +22,7 @@ struct journal {
     int64_t index_when_saved;
     double next_save;
 
-    bool saving;
-    pthread_t saver;
-    atomic_bool done;
+    struct task saver;
     struct snapshot snapshot;
 };
 

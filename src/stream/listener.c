@@ -9,9 +9,9 @@ static bool follow_model(struct listener *listener, sieve_error *error)
         return true;
     if (model->mixture.count != listener->components) {
         listener->components = model->mixture.count;
-        listener->detector.matcher = NULL;
+        listener->detector->matcher = NULL;
         templates_free(&listener->templates);
-        TRY(templates_open(model, &listener->group->settings.compute, &listener->detector,
+        TRY(templates_open(model, &listener->group->settings.compute, listener->detector,
                            &listener->templates, error));
     } else if (live_revision(live) != listener->revision) {
         templates_forget(&listener->templates);
@@ -33,7 +33,7 @@ static bool hear(void *context, const struct detected_spike *spike, sieve_error 
                             spike->match.probability, hearing->count};
     hearing->count++;
     group->spikes++;
-    if (listener->detector.matcher && group->settings.stream.adapt == TOGGLE_OFF)
+    if (listener->detector->matcher && group->settings.stream.adapt == TOGGLE_OFF)
         return true;
     const struct rows rows = rows_packed(spike->waveform, DTYPE_FLOAT32, 1, front_end->group.count,
                                          front_end_samples(front_end));
@@ -42,16 +42,14 @@ static bool hear(void *context, const struct detected_spike *spike, sieve_error 
            follow_model(listener, error);
 }
 
-bool listener_open(struct listener *listener, int delay, sieve_error *error)
+bool listener_open(struct listener *listener, sieve_error *error)
 {
     live_set_front_end(listener->group->sorter.live, &listener->front_end);
-    return detector_open(&listener->front_end, delay, (struct spike_sink){hear, listener},
-                         &listener->detector, error) &&
-           follow_model(listener, error);
+    listener->detector->sink = (struct spike_sink){hear, listener};
+    return follow_model(listener, error);
 }
 
 void listener_free(struct listener *listener)
 {
-    detector_free(&listener->detector);
     templates_free(&listener->templates);
 }

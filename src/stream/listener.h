@@ -21,12 +21,12 @@ struct listener {
     struct front_end front_end;
     struct live_group *group;
     struct hearing *hearing;
-    struct detector detector;
+    struct detector *detector;
     struct templates templates;
     int components;   /* of the model that the templates were opened for */
     int64_t revision; /* and its revision when they were last drawn */
 };
 
-/* The first three fields must be set. */
-bool listener_open(struct listener *listener, int delay, sieve_error *error);
+/* The first four fields must be set. */
+bool listener_open(struct listener *listener, sieve_error *error);
 void listener_free(struct listener *listener);

@@ -46,6 +46,10 @@ static bool resolve_stream(sieve_stream *stream, sieve_error *error)
                                                      [FORMAT_BINARY] = &binary_decoder,
                                                      [FORMAT_RAW] = &raw_decoder};
     struct input_settings *input = &stream->settings.input;
+    stream->groups.format_guessed = input->format == FORMAT_AUTO;
+    if (input->format == FORMAT_AUTO &&
+        (settings_give_groups(input) || input->kind == KIND_RECORDING))
+        input->format = FORMAT_RAW;
     if (input->format == FORMAT_AUTO)
         input->format = input->dtype == DTYPE_UNKNOWN ? FORMAT_TEXT : FORMAT_BINARY;
     stream->decoder = (int)input->format < LENGTH(decoders) ? decoders[input->format] : NULL;
@@ -121,7 +125,7 @@ bool sieve_stream_push(sieve_stream *stream, const void *bytes, size_t size, sie
     const char *start = size > 0 ? bytes : "";
     stream->failed =
         !(stream->decoder->take(&stream->decoding, (struct text){start, start + size}, error) &&
-          batch_flush(&stream->batch, error) &&
+          batch_flush(&stream->batch, error) && groups_tend(&stream->groups, error) &&
           (!stream->settings.output.dir || journal_tend(&stream->journal, error)));
     return !stream->failed;
 }
@@ -141,6 +145,7 @@ bool sieve_stream_close(sieve_stream *stream, sieve_stream_counts *counts, sieve
          * a failure, which stays the one that is reported. */
         sieve_error later;
         closed = closed && (stream->failed || groups_finish(&stream->groups, error));
+        groups_tend(&stream->groups, &later);
         closed = journal_save(&stream->journal, closed ? error : &later) && closed;
     }
     if (counts)
