@@ -37,8 +37,8 @@ def commands() -> list[list[str]]:
         [*module, "mypy", *typed],
         [*module, "ruff", "check", *sources(".py")],
         [*module, "ruff", "format", "--check", *sources(".py")],
-        ["shellcheck", "dev", ".ci/run"],
-        ["clang-format", "--dry-run", "--Werror", *sources(".c", ".h", ".cu", ".cuh")],
+        ["shellcheck", "dev", ".ci/run", *sources(".sh")],
+        ["clang-format", "--dry-run", "--Werror", *sources(".c", ".h", ".cu", ".cuh", ".js")],
         *tidy_commands(),
     ]
 

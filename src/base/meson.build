@@ -1,6 +1,7 @@
 sources += files(
   'algebra.c',
   'error.c',
+  'json_build.c',
   'matrix.c',
   'memory.c',
   'observer.c',

@@ -124,8 +124,8 @@ static struct prior prior_of(const struct problem *problem)
 static bool start_mixture(const struct problem *problem, struct mixture *mixture,
                           sieve_error *error)
 {
-    const struct stopping stopping = {START_ITERATIONS, 1e-4 * problem->variance,
-                                      problem->observer};
+    const struct stopping stopping = {START_ITERATIONS, 1e-4 * problem->variance, problem->observer,
+                                      NULL};
     struct outcome outcome;
     if (problem->settings->init == INIT_KMEANS_PLUS_PLUS)
         TRY(kmeans_fit(problem->points, mixture->count, stopping, mixture->means, &outcome, error));
@@ -138,7 +138,8 @@ static bool iterate(const struct problem *problem, struct mixture *mixture, stru
                     sieve_error *error)
 {
     const struct cluster_settings *settings = problem->settings;
-    struct stopping stopping = {settings->max_iter, settings->tolerance, problem->observer};
+    struct stopping stopping = {settings->max_iter, settings->tolerance, problem->observer,
+                                problem->report->watcher};
     if (settings->method != CLUSTER_KMEANS)
         return em_fit(problem->points, stopping, prior_of(problem), mixture, outcome, error);
 
@@ -181,7 +182,8 @@ bool cluster_fit(struct points *points, const struct cluster_settings *settings,
                  struct cluster_report *report, sieve_error *error)
 {
     struct problem problem = {points, settings, observer, 0, report};
-    *report = (struct cluster_report){.runs = count_runs(settings, &points->host)};
+    *report = (struct cluster_report){.watcher = report->watcher,
+                                      .runs = count_runs(settings, &points->host)};
     TRY(require_distinct_rows(&points->host, settings->k, error));
     TRY(cluster_variance(points, &problem.variance, error));
 
@@ -192,6 +194,7 @@ bool cluster_fit(struct points *points, const struct cluster_settings *settings,
         if (run == 0 || is_better(settings->method, outcome.objective, report->outcome.objective)) {
             mixture_move(&candidate, mixture);
             report->outcome = outcome;
+            report->best_run = run;
         }
     }
     return true;

@@ -5,8 +5,9 @@
 #include "cluster/mixture.h"
 
 struct cluster_report {
-    struct outcome outcome; /* of the best run */
-    int runs;
+    const struct watcher *watcher; /* the caller's to set, or NULL. It sees every run in turn */
+    struct outcome outcome;        /* of the best run */
+    int runs, best_run;            /* the latter from 0 */
     double start_seconds, iteration_seconds; /* of all runs */
 };
 

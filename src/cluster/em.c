@@ -106,14 +106,15 @@ bool em_fit(struct points *points, struct stopping stopping, struct prior prior,
     const struct mixture_terms terms = mixture_terms(mixture);
 
     *outcome = (struct outcome){.objective = -INFINITY};
+    const struct centres watched = {mixture->means, mixture->count, mixture->dimensions};
+    iterations_begin(&stopping, watched);
     while (!outcome->converged && outcome->iterations < stopping.max_iterations) {
         TRY(points->device->operations->em_pass(points, all, &terms, &sums, error));
         const double objective = sums.log_likelihood / (double)all.count;
         em_maximise(mixture, &sums, prior);
         outcome->converged = fabs(objective - outcome->objective) <= stopping.tolerance;
         outcome->objective = objective;
-        outcome->iterations++;
-        report_iteration(&stopping, "EM", outcome->iterations);
+        iteration_end(&stopping, "EM", watched, outcome);
     }
     return true;
 }

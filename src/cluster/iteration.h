@@ -3,23 +3,47 @@
 
 #include "base/observer.h"
 
-#include <math.h>
+struct centres {
+    const double *values; /* count x dimensions, in the coordinates of the points */
+    int count, dimensions;
+};
+
+/* Sees the centres as a run starts, which is iteration 0, and after each iteration. */
+struct watcher {
+    void (*see)(void *context, int iteration, struct centres centres);
+    void *context;
+};
 
 struct stopping {
     int max_iterations;
     double tolerance;
     const sieve_observer *observer; /* hears the progress, and may be NULL */
+    const struct watcher *watcher;  /* or NULL */
+};
+
+enum { MOST_HISTORY_STEPS = 256 };
+
+/* Evenly spaced iterations, from the first. Whenever it is full, every other one is forgotten. */
+struct history {
+    int count, halvings;
+    struct history_step {
+        int iteration, components;
+        double objective;
+    } steps[MOST_HISTORY_STEPS];
 };
 
 struct outcome {
     int iterations;
     bool converged;
     double objective; /* before the last update: the inertia, or the mean log-likelihood */
+    struct history history;
 };
 
-/* Most runs converge long before their last iteration, so the bar fills ever more slowly. */
-static inline void report_iteration(const struct stopping *stopping, const char *stage, int done)
-{
-    observer_progress(stopping->observer, stage,
-                      fmax((double)done / stopping->max_iterations, done / (done + 20.0)));
-}
+/* Counts one more iteration, whose objective has been set. */
+void outcome_count(struct outcome *outcome, int components);
+
+void iterations_begin(const struct stopping *stopping, struct centres centres);
+
+/* Counts the iteration, and tells the observer and the watcher. */
+void iteration_end(const struct stopping *stopping, const char *stage, struct centres centres,
+                   struct outcome *outcome);

@@ -88,6 +88,8 @@ bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *
     TRY(pool_check(&pool, error));
 
     *outcome = (struct outcome){0};
+    const struct centres watched = {centres, k, dimensions};
+    iterations_begin(&stopping, watched);
     while (!outcome->converged && outcome->iterations < stopping.max_iterations) {
         TRY(points->device->operations->lloyd_pass(points, centres, k, &sums, error));
         const bool reseeding = any_empty(sums.counts, k);
@@ -99,8 +101,7 @@ bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *
         const bool settled = outcome->iterations > 0 && sums.changed == 0 && !reseeding;
         outcome->converged = settled || movement <= stopping.tolerance;
         outcome->objective = sums.inertia;
-        outcome->iterations++;
-        report_iteration(&stopping, "k-means", outcome->iterations);
+        iteration_end(&stopping, "k-means", watched, outcome);
     }
     return true;
 }

@@ -4,6 +4,7 @@ sources += files(
   'crowd.c',
   'drift.c',
   'em.c',
+  'iteration.c',
   'kmeans.c',
   'mixture.c',
   'search/census.c',

@@ -1,16 +1,8 @@
 /* Numbers to JSON and back, over Jansson. */
 #pragma once
 
+#include "base/json_build.h"
 #include "base/memory.h"
-
-#include <jansson.h>
-
-/* ---- Writing. A NULL, for want of memory, passes up through json_pack. ---- */
-
-json_t *json_appended(json_t *array, json_t *item);
-json_t *json_numbers(const double *values, int64_t count);
-json_t *json_integers(const int32_t *values, int64_t count);
-json_t *json_table(const double *values, int64_t rows, int64_t columns);
 
 /* Writes the document, a list of numbers a line and with every digit, and releases it. */
 bool json_write(json_t *document, FILE *file);

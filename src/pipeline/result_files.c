@@ -112,15 +112,6 @@ static json_t *pack_result(const sieve_result *result)
                      "seconds", pack_seconds(result->seconds));
 }
 
-/* Gives NULL, and releases both, if either is missing for want of memory. */
-static json_t *merged(json_t *object, json_t *more)
-{
-    if (json_object_update_new(object, more) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
 static json_t *pack_place(const struct run *run, const struct group *group)
 {
     if (!run->input.continuous)
@@ -162,7 +153,7 @@ static json_t *pack_index(const struct run *run)
             seconds[stage] += result->seconds[stage];
         json_t *counts = json_pack("{s:I, s:i}", "spikes", (json_int_t)result->features.rows,
                                    "units", result->model.unit_count);
-        groups = json_appended(groups, merged(pack_place(run, group), counts));
+        groups = json_appended(groups, json_merged(pack_place(run, group), counts));
     }
     return json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:o, s:o}", "spikesieve", SIEVE_VERSION,
                      "version", SIEVE_VERSION, "spikes", spikes, "units", units, "iterations",
@@ -176,8 +167,8 @@ static bool write_summary(FILE *file, const void *content)
     const struct run *run = subject->run;
     const struct group *group = subject->group;
     json_t *summary =
-        group ? merged(pack_result(&group->result), pack_place(run, group)) : pack_index(run);
-    return json_write(merged(summary, pack_recording(run)), file);
+        group ? json_merged(pack_result(&group->result), pack_place(run, group)) : pack_index(run);
+    return json_write(json_merged(summary, pack_recording(run)), file);
 }
 
 static bool write_arrays(const sieve_result *result, const double *times, struct folder *folder,

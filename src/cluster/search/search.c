@@ -40,17 +40,21 @@ void found_units_free(struct found_units *found)
 bool search_iterate(struct search *search, int iterations, sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
-    search->outcome.iterations += iterations;
     if (mixture->epochs > 1) {
-        for (int iteration = 0; iteration < iterations; iteration++)
+        for (int iteration = 0; iteration < iterations; iteration++) {
             TRY(drift_iterate(search->points, search->epoch_starts, search->prior, mixture,
                               &search->outcome.objective, error));
+            outcome_count(&search->outcome, mixture->count);
+        }
         return true;
     }
     struct outcome outcome;
     TRY(em_fit(search->points, (struct stopping){.max_iterations = iterations}, search->prior,
                mixture, &outcome, error));
-    search->outcome.objective = outcome.objective;
+    for (int step = 0; step < outcome.history.count; step++) {
+        search->outcome.objective = outcome.history.steps[step].objective;
+        outcome_count(&search->outcome, mixture->count);
+    }
     for (int component = 0; component < mixture->count; component++)
         mixture->presence[component] = mixture->weights[component] * (double)search->rows.rows;
     return true;
