@@ -60,6 +60,7 @@ static const struct operations operations = {
     .assign = cpu_assign,
     .em_pass = cpu_em_pass,
     .expect = cpu_expect,
+    .neighbours = cpu_neighbours,
 };
 
 bool cpu_open(const struct kernels *kernels, int threads, struct device **device,

@@ -50,6 +50,7 @@ OPERATION(lloyd_pass) cpu_lloyd_pass;
 OPERATION(assign) cpu_assign;
 OPERATION(em_pass) cpu_em_pass;
 OPERATION(expect) cpu_expect;
+OPERATION(neighbours) cpu_neighbours;
 
 /* A Lloyd pass whose labelling is `given`, unless that is NULL. */
 bool cpu_lloyd_sums(struct points *points, const double *centres, int k,

@@ -116,6 +116,13 @@ static bool expect(struct points *points, struct span span, const struct mixture
     return inner->device->operations->expect(inner, span, terms, expectations, error);
 }
 
+static bool neighbours(struct points *queries, const struct matrix *references, double order,
+                       struct neighbours *found, sieve_error *error)
+{
+    struct points *inner = inner_points(queries);
+    return inner->device->operations->neighbours(inner, references, order, found, error);
+}
+
 static bool lloyd_pass(struct points *points, const double *centres, int k, struct lloyd_sums *sums,
                        sieve_error *error)
 {
@@ -164,6 +171,7 @@ static const struct operations operations = {
     .assign = assign,
     .em_pass = em_pass,
     .expect = expect,
+    .neighbours = neighbours,
 };
 
 bool host_m_step_wrap(const struct kernels *kernels, struct device **device, sieve_error *error)

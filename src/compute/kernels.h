@@ -74,6 +74,12 @@ struct kernels {
     void (*lloyd)(const struct share *share, const struct packed_rows *centres,
                   const struct assignment *given, int32_t *labels, double *sums);
 
+    /* For up to a tile of queries, with a scratch of neighbours_bytes. `found` is indexed like the
+     * queries' matrix. */
+    size_t (*neighbours_bytes)(int columns);
+    void (*neighbours)(const struct share *tile, const struct matrix *references, double order,
+                       const struct neighbours *found);
+
     /* The packed mixture lives in `memory`, of mixture_bytes. */
     size_t (*mixture_bytes)(const struct mixture_terms *terms);
     struct packed_mixture (*pack_mixture)(const struct mixture_terms *terms, void *memory);

@@ -8,12 +8,15 @@
 
 static const char usage[] =
     "usage: bench_passes OPERATION N D K [KEY=VALUE]...\n"
-    "  OPERATION  lloyd, seed, em, expect, gram, householder, project, projector or scorer\n"
-    "  N D K      rows, columns, and centres (for a projection, scores)\n"
+    "  OPERATION  lloyd, seed, em, expect, gram, householder, project, projector, scorer\n"
+    "             or neighbours\n"
+    "  N D K      rows, columns, and centres (or scores, or neighbours)\n"
     "  KEY        device, m_step, precision, instructions, threads: as compute.KEY\n"
     "             diagonal (0), freedom (0), spread (1): the mixture and the blobs\n"
+    "             queries (0), order (2): for neighbours, whose references are the N rows\n"
     "             seconds (1): how long to go on timing\n"
-    "             save: a file for the K x D centres in double, then the rows, for a peer";
+    "             save: a file for the K x D centres in double, then the rows and the\n"
+    "             queries, for a peer";
 
 enum { LEAST_SAMPLES = 5, MOST_SAMPLES = 1000 };
 
@@ -45,6 +48,10 @@ static bool read_option(char *key, struct request *request, sieve_error *error)
         request->shape.freedom = strtod(value, NULL);
     else if (strcmp(key, "spread") == 0)
         request->shape.spread = strtod(value, NULL);
+    else if (strcmp(key, "queries") == 0)
+        request->shape.queries = larger((int64_t)strtod(value, NULL), 0);
+    else if (strcmp(key, "order") == 0)
+        request->shape.order = strtod(value, NULL);
     else if (strcmp(key, "seconds") == 0)
         request->seconds = strtod(value, NULL);
     else if (strcmp(key, "save") == 0)
@@ -66,7 +73,8 @@ static bool read_request(int argc, char **argv, struct request *request, sieve_e
     const struct shape shape = {.n = (int64_t)strtod(argv[2], NULL),
                                 .d = (int)strtol(argv[3], NULL, 10),
                                 .k = (int)strtol(argv[4], NULL, 10),
-                                .spread = 1};
+                                .spread = 1,
+                                .order = 2};
     if (!operation->name || shape.n < 1 || shape.d < 1 || shape.k < 1)
         return FAIL(error, SIEVE_BAD_SETTING, "%s", usage);
     *request = (struct request){operation, shape, sieve_settings_create(error), 1, NULL};
@@ -83,7 +91,8 @@ static bool save_data(const char *path, const struct workload *work, sieve_error
         return FAIL(error, SIEVE_SYSTEM, "%s cannot be created", path);
     const size_t d = work->shape.d;
     fwrite(work->centres, d * sizeof(double), work->shape.k, file);
-    fwrite(work->rows.values, d * precision_size(work->rows.precision), work->shape.n, file);
+    fwrite(work->rows.values, d * precision_size(work->rows.precision),
+           work->shape.n + work->shape.queries, file);
     const bool failed = ferror(file);
     return (fclose(file) == 0 && !failed) ||
            FAIL(error, SIEVE_SYSTEM, "%s cannot be written", path);

@@ -92,11 +92,87 @@ static bool scorer(struct workload *work, sieve_error *error)
     return true;
 }
 
+static bool neighbours(struct workload *work, sieve_error *error)
+{
+    return table(work)->neighbours(work->resident.points, &work->rows, work->shape.order,
+                                   &work->found, error);
+}
+
+static bool load_rows(struct workload *work, sieve_error *error)
+{
+    return resident_load(work->opened.device, &work->rows, &work->resident, error);
+}
+
+static bool load_queries(struct workload *work, sieve_error *error)
+{
+    const struct shape *shape = &work->shape;
+    if (shape->queries < 1 || shape->k > smaller(shape->n, MOST_NEIGHBOURS) || !(shape->order >= 1))
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "neighbours needs queries and an order from 1 up, and K up to N and %d",
+                    MOST_NEIGHBOURS);
+    const int64_t length = shape->queries * shape->k;
+    work->found = (struct neighbours){shape->k, TAKE(&work->pool, int32_t, length),
+                                      TAKE(&work->pool, double, length)};
+    const struct matrix queries = matrix_slice(&work->rows, shape->n, shape->queries);
+    return resident_load(work->opened.device, &queries, &work->resident, error);
+}
+
+/* The true mixture: equal weights and unit covariances. */
+static bool make_mixture(struct workload *work, sieve_error *error)
+{
+    const int64_t d = work->shape.d, k = work->shape.k, width = work->shape.diagonal ? 1 : d;
+    double *factors = TAKE(&work->pool, double, k *d *width),
+           *offsets = TAKE(&work->pool, double, k);
+    work->sums.masses = TAKE(&work->pool, double, k);
+    work->sums.weights = TAKE(&work->pool, double, k);
+    work->sums.scatters = TAKE(&work->pool, double, k *d *width);
+    TRY(pool_check(&work->pool, error));
+    for (int64_t i = 0; i < k * d; i++)
+        factors[i * width + i % width] = 1;
+    work->terms = (struct mixture_terms){
+        work->shape.k, work->shape.d, work->shape.diagonal, work->shape.freedom, work->centres,
+        factors,       offsets};
+    work->scorer = scorer_create(&work->pool, work->settings, &work->terms);
+    return load_rows(work, error);
+}
+
+static bool make_square(struct workload *work, sieve_error *error)
+{
+    work->square = TAKE(&work->pool, double, (int64_t)work->shape.d * work->shape.d);
+    return pool_check(&work->pool, error);
+}
+
+static bool make_per_row(struct workload *work, sieve_error *error)
+{
+    work->per_row =
+        matrix_take(&work->pool, 2 * work->shape.n, work->shape.k, work->settings->precision);
+    return pool_check(&work->pool, error);
+}
+
+static bool make_expectations(struct workload *work, sieve_error *error)
+{
+    return make_per_row(work, error) && make_mixture(work, error);
+}
+
+static bool make_projector(struct workload *work, sieve_error *error)
+{
+    work->projector =
+        projector_create(&work->pool, work->settings, work->centres, work->shape.k, work->shape.d);
+    return make_per_row(work, error);
+}
+
 const struct operation timed_operations[] = {
-    {"lloyd", lloyd, false},    {"seed", seed, false},          {"em", em, false},
-    {"expect", expect, true},   {"gram", gram, false},          {"householder", householder, false},
-    {"project", project, true}, {"projector", projector, true}, {"scorer", scorer, false},
-    {NULL, NULL, false},
+    {"lloyd", lloyd, load_rows},
+    {"seed", seed, load_rows},
+    {"em", em, make_mixture},
+    {"expect", expect, make_expectations},
+    {"gram", gram, make_square},
+    {"householder", householder, make_square},
+    {"project", project, make_per_row},
+    {"projector", projector, make_projector},
+    {"scorer", scorer, make_mixture},
+    {"neighbours", neighbours, load_queries},
+    {NULL, NULL, NULL},
 };
 
 static void draw_blobs(const struct workload *work)
@@ -106,7 +182,7 @@ static void draw_blobs(const struct workload *work)
     for (int i = 0; i < k * d; i++)
         work->centres[i] = work->shape.spread * random_normal(&random);
 #pragma omp parallel for num_threads(work->opened.device->threads)
-    for (int64_t row = 0; row < work->shape.n; row++) {
+    for (int64_t row = 0; row < work->shape.n + work->shape.queries; row++) {
         struct random own = random_start(1, row + 1);
         const double *centre = work->centres + random_below(&own, k) * d;
         for (int i = 0; i < d; i++) {
@@ -119,47 +195,24 @@ static void draw_blobs(const struct workload *work)
     }
 }
 
-/* The true mixture: equal weights and unit covariances. */
-static bool make_mixture(struct workload *work, const struct compute_settings *settings,
-                         sieve_error *error)
-{
-    const int64_t d = work->shape.d, k = work->shape.k, width = work->shape.diagonal ? 1 : d;
-    double *factors = TAKE(&work->pool, double, k *d *width),
-           *offsets = TAKE(&work->pool, double, k);
-    work->sums = (struct mixture_sums){TAKE(&work->pool, double, k), TAKE(&work->pool, double, k),
-                                       TAKE(&work->pool, double, k *d),
-                                       TAKE(&work->pool, double, k *d *width), 0};
-    TRY(pool_check(&work->pool, error));
-    for (int64_t i = 0; i < k * d; i++)
-        factors[i * width + i % width] = 1;
-    work->terms = (struct mixture_terms){
-        work->shape.k, work->shape.d, work->shape.diagonal, work->shape.freedom, work->centres,
-        factors,       offsets};
-    work->scorer = scorer_create(&work->pool, settings, &work->terms);
-    return true;
-}
-
 bool workload_create(const struct compute_settings *settings, const struct shape *shape,
                      const struct operation *operation, struct workload *work, sieve_error *error)
 {
     const int64_t d = shape->d, k = shape->k;
+    work->settings = settings;
     work->shape = *shape;
     TRY(device_open(settings, 0, &work->opened, error));
-    work->rows = matrix_take(&work->pool, shape->n, shape->d, settings->precision);
+    work->rows = matrix_take(&work->pool, shape->n + shape->queries, shape->d, settings->precision);
+    work->rows.rows = shape->n;
     work->centres = TAKE(&work->pool, double, k *d);
     work->origin = TAKE(&work->pool, double, d);
-    work->square = TAKE(&work->pool, double, d *d);
     work->counts = TAKE(&work->pool, int64_t, k);
-    if (operation->answers_per_row)
-        work->per_row = matrix_take(&work->pool, 2 * shape->n, shape->k, settings->precision);
+    work->sums.deviations = TAKE(&work->pool, double, k *d);
     TRY(pool_check(&work->pool, error));
     draw_blobs(work);
     work->view = rows_of_matrix(&work->rows);
     work->source = rows_source(&work->view);
-    TRY(make_mixture(work, settings, error));
-    work->projector = projector_create(&work->pool, settings, work->centres, shape->k, shape->d);
-    TRY(pool_check(&work->pool, error));
-    return resident_load(work->opened.device, &work->rows, &work->resident, error);
+    return operation->prepare(work, error) && pool_check(&work->pool, error);
 }
 
 void workload_free(struct workload *workload)

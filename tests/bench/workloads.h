@@ -9,16 +9,19 @@ struct shape {
     int d, k;
     bool diagonal;
     double freedom;
-    double spread; /* the deviation of the centres; that of the noise is 1 */
+    double spread;   /* the deviation of the centres; that of the noise is 1 */
+    int64_t queries; /* for neighbours, with the n rows as references */
+    double order;
 };
 
 struct workload {
+    const struct compute_settings *settings;
     struct shape shape;
     struct open_device opened;
     struct resident resident;
     struct pool pool;
 
-    struct matrix rows;
+    struct matrix rows; /* any queries follow them in memory */
     struct rows view;
     struct source source;
     double *centres; /* k x d: the true ones, which also serve as means and as a basis */
@@ -30,12 +33,13 @@ struct workload {
     double *square;        /* d x d */
     int64_t *counts;       /* k */
     struct matrix per_row; /* n x k, and as much again, for an operation that needs it */
+    struct neighbours found;
 };
 
 struct operation {
     const char *name;
     bool (*run)(struct workload *workload, sieve_error *error);
-    bool answers_per_row;
+    bool (*prepare)(struct workload *workload, sieve_error *error); /* what only it needs */
 };
 
 /* Ends with a NULL name. */

@@ -13,7 +13,7 @@ enum { EXPONENT_BIAS = BY_PRECISION(FLT_MAX_EXP, DBL_MAX_EXP) - 1 };
  * the product of two that are left is never a denormal number, on which processors crawl. */
 #define LOG_NEGLIGIBLE (-41)
 
-/* e^x for x <= 0, -INFINITY included: 2^n e^r, by Taylor's series in |r| <= log(2) / 2. */
+/* e^x for x <= 1, -INFINITY included: 2^n e^r, by Taylor's series in |r| <= log(2) / 2. */
 INLINE vector exponential(vector x)
 {
     static const double factorials[] = {1,    1,     2,      6,       24,       120,      720,
@@ -33,21 +33,41 @@ INLINE vector exponential(vector x)
     return if_less(splat(LOG_NEGLIGIBLE), x, scaled, splat(0));
 }
 
-/* log(1 + x) for finite x > -1/4. With 1 + x = 2^n (1 + f), where 1 + f lies between sqrt(1/2) and
- * sqrt(2), it is n log(2) + 2 artanh(s) at s = f / (2 + f), and the series in s is short. */
-INLINE vector log_one_plus(vector x)
-{
-    enum { TERMS = BY_PRECISION(5, 10) };
-    const vector_bits one = (vector_bits)splat(1), low_end = (vector_bits)splat((real)M_SQRT1_2);
+/* A positive normal number as 2^n (1 + f), where 1 + f lies between sqrt(1/2) and sqrt(2). */
+struct binary_parts {
+    vector n, f;
+};
 
-    const vector_bits whole = (vector_bits)(x + 1);
+INLINE struct binary_parts split_binary(vector x)
+{
+    const vector_bits one = (vector_bits)splat(1), low_end = (vector_bits)splat((real)M_SQRT1_2);
+    const vector_bits whole = (vector_bits)x;
     const vector_bits exponent = (whole + (one - low_end)) >> FRACTION_BITS;
     const vector n = (vector)((vector_bits)splat(ROUNDER) + exponent) - (ROUNDER + EXPONENT_BIAS);
-    const vector reduced = (vector)(whole + one - (exponent << FRACTION_BITS));
-    const vector f = if_less(n, splat(1), x, reduced - 1); /* a small x keeps all its digits */
-    const vector s = f / (f + 2), square = s * s;
+    return (struct binary_parts){n, (vector)(whole + one - (exponent << FRACTION_BITS)) - 1};
+}
+
+/* n log(2) + 2 artanh(s) at s = f / (2 + f), where the series in s is short. */
+INLINE vector log_of_parts(struct binary_parts x)
+{
+    enum { TERMS = BY_PRECISION(5, 10) };
+    const vector s = x.f / (x.f + 2), square = s * s;
     vector series = splat((real)2 / (2 * TERMS - 1));
     FOR_EACH (step, TERMS - 1)
         series = fused(series, square, splat((real)2 / (real)(2 * (TERMS - step) - 3)));
-    return fused(n, splat((real)M_LN2), series * s);
+    return fused(x.n, splat((real)M_LN2), series * s);
+}
+
+/* For a positive normal number. */
+INLINE vector logarithm(vector x)
+{
+    return log_of_parts(split_binary(x));
+}
+
+/* log(1 + x) for finite x > -1/4. */
+INLINE vector log_one_plus(vector x)
+{
+    struct binary_parts parts = split_binary(x + 1);
+    parts.f = if_less(parts.n, splat(1), x, parts.f); /* a small x keeps all its digits */
+    return log_of_parts(parts);
 }

@@ -58,6 +58,8 @@ KERNEL(correlate);
 KERNEL(try_seeds);
 KERNEL(assign);
 KERNEL(lloyd);
+KERNEL(neighbours_bytes);
+KERNEL(neighbours);
 KERNEL(mixture_bytes);
 KERNEL(pack_mixture);
 KERNEL(score);

@@ -31,6 +31,10 @@ typedef uint64_t real_bits;
 #define BY_PRECISION(in_single, in_double) in_double
 #endif
 
+#define REAL_EPSILON BY_PRECISION(FLT_EPSILON, DBL_EPSILON)
+#define REAL_MIN BY_PRECISION(FLT_MIN, DBL_MIN)
+#define REAL_MAX BY_PRECISION(FLT_MAX, DBL_MAX)
+
 #if defined __AVX512F__
 #define INSTRUCTIONS "AVX-512"
 #define VECTOR_BYTES 64
@@ -81,6 +85,23 @@ typedef float loose_floats __attribute__((vector_size(LANES * 4), aligned(4), ma
 INLINE vector load(const real *from)
 {
     return *(const loose_reals *)from;
+}
+
+/* Reads no more than `count` values, and leaves the other lanes zero. */
+INLINE vector load_first(const real *from, int64_t count)
+{
+    if (count >= LANES)
+        return load(from);
+#if defined __AVX512F__
+    return X86(maskz_loadu)((1U << count) - 1, from);
+#elif defined __AVX2__
+    return X86(maskload)(from, (__m256i)((vector){EACH_LANE(COUNTING, 0)} < (real)count));
+#else
+    vector values = {0};
+    FOR_EACH (lane, LANES - 1)
+        values[lane] = lane < count ? from[lane] : 0;
+    return values;
+#endif
 }
 
 INLINE void store(real *to, vector values)
@@ -151,6 +172,11 @@ INLINE vector maximum(vector a, vector b)
 #endif
 }
 
+INLINE vector magnitude(vector values)
+{
+    return (vector)((vector_bits)values & ~(vector_bits)splat((real)-0.0));
+}
+
 INLINE vector square_root(vector values)
 {
 #ifdef X86
@@ -176,24 +202,43 @@ INLINE double sum_doubles(const double *lanes)
     return sum;
 }
 
-/* Lists first + lane for each lane with a < b, and returns how many. May write a whole vector. */
-INLINE int list_less(vector a, vector b, int first, int32_t *list)
+INLINE real sum_lanes(vector values)
 {
 #ifdef __AVX512F__
-    typedef int32_t sixteen __attribute__((vector_size(64)));
-    const unsigned less = JOIN(X86(cmp), _, mask)(a, b, _CMP_LT_OQ);
-    const sixteen numbers = (sixteen){EACH_LANE(COUNTING, 0)} + first;
-    _mm512_storeu_si512(list, _mm512_maskz_compress_epi32(less, (__m512i)numbers));
-    return __builtin_popcount(less);
+    return X86(reduce_add)(values);
 #else
-    const vector_bits less = (vector_bits)(a < b);
-#ifdef X86
-    const unsigned bits = X86(movemask)((vector)less);
+    real sum = 0;
+    FOR_EACH (lane, LANES / 2)
+        sum += values[lane] + values[lane + LANES / 2];
+    return sum;
+#endif
+}
+
+/* A bit for each lane with a < b. */
+INLINE unsigned lanes_less(vector a, vector b)
+{
+#if defined __AVX512F__
+    return JOIN(X86(cmp), _, mask)(a, b, _CMP_LT_OQ);
+#elif defined X86
+    return X86(movemask)((vector)(a < b));
 #else
     unsigned bits = 0;
     for (int lane = 0; lane < LANES; lane++)
-        bits |= less[lane] & 1U << lane;
+        bits |= (unsigned)(a[lane] < b[lane]) << lane;
+    return bits;
 #endif
+}
+
+/* Lists first + lane for each lane with a < b, and returns how many. May write a whole vector. */
+INLINE int list_less(vector a, vector b, int first, int32_t *list)
+{
+    const unsigned bits = lanes_less(a, b);
+#ifdef __AVX512F__
+    typedef int32_t sixteen __attribute__((vector_size(64)));
+    const sixteen numbers = (sixteen){EACH_LANE(COUNTING, 0)} + first;
+    _mm512_storeu_si512(list, _mm512_maskz_compress_epi32(bits, (__m512i)numbers));
+    return __builtin_popcount(bits);
+#else
     if (!bits)
         return 0;
     int count = 0;

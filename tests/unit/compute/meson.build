@@ -13,6 +13,7 @@ test_operations = executable(
   'test_operations.c',
   'cases_kmeans.c',
   'cases_mixture.c',
+  'cases_neighbours.c',
   'cases_pca.c',
   'reference.c',
   'trial.c',

@@ -104,7 +104,7 @@ int main(int argc, char **argv)
     }
     const struct CMUnitTest tests[] = {
         CASE(gram),  CASE(householder), CASE(project), CASE(seeding),         CASE(seeding_copies),
-        CASE(lloyd), CASE(lloyd_ties),  CASE(mixture), CASE(hard_assignment),
+        CASE(lloyd), CASE(lloyd_ties),  CASE(mixture), CASE(hard_assignment), CASE(neighbours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
