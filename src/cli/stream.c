@@ -142,8 +142,8 @@ static void say_counts(const struct pump *pump, sieve_stream_counts counts, bool
                                                            : "end of input";
     char message[256];
     snprintf(message, sizeof message,
-             "%s: %" PRId64 " spikes in, %" PRId64 " out, %" PRId64 " bad; %d units", cause,
-             counts.spikes, pump->written, counts.bad, counts.units);
+             "%s: %" PRId64 " spikes in, %" PRId64 " out, %" PRId64 " bad; %d unit%s", cause,
+             counts.spikes, pump->written, counts.bad, counts.units, counts.units == 1 ? "" : "s");
     console_say(message);
 }
 

@@ -108,7 +108,7 @@ static bool describe(const struct recording *recording, const struct detector *d
     dataset->times = TAKE(&dataset->pool, double, reaper->count);
     dataset->timestamps = TAKE(&dataset->pool, int64_t, reaper->count);
     TRY(pool_check(&dataset->pool, error));
-    for (int64_t i = 0; i < reaper->count; i++) {
+    for (int64_t i = 0; records && i < reaper->count; i++) {
         memcpy(&dataset->timestamps[i], records + i * reaper->record_bytes, sizeof(int64_t));
         dataset->times[i] = (double)dataset->timestamps[i] / recording->sample_rate;
     }

@@ -165,6 +165,19 @@ static void set_references(const struct calibration *calibration, enum reference
         calibration->groups[g]->filter.reference = reference;
 }
 
+/* A channel that is its own median, such as a lone one, is left with nothing. */
+static bool check_referenced(const struct calibration *calibration, sieve_error *error)
+{
+    for (int g = 0; g < calibration->group_count; g++)
+        for (int i = 0; i < calibration->groups[g]->group.count; i++)
+            if (calibration->groups[g]->noise[i] == 0)
+                return FAIL(error, SIEVE_BAD_SETTING,
+                            "the median of so few channels leaves nothing of channel %d; set "
+                            "filter.reference=none",
+                            calibration->groups[g]->group.channels[i]);
+    return true;
+}
+
 /* A bad channel must be known before it can spoil the reference. */
 static bool survey_channels(const struct calibration *calibration, enum reference reference,
                             const sieve_observer *observer, sieve_error *error)
@@ -177,8 +190,9 @@ static bool survey_channels(const struct calibration *calibration, enum referenc
     TRY(measure_noise(calibration, error));
     leave_out_bad_channels(calibration, noises, shares, observer);
     set_references(calibration, reference);
-    return (reference == REFERENCE_NONE || measure_noise(calibration, error)) &&
-           visit(calibration, count_signs, error);
+    if (reference != REFERENCE_NONE)
+        TRY(measure_noise(calibration, error) && check_referenced(calibration, error));
+    return visit(calibration, count_signs, error);
 }
 
 bool front_ends_calibrate(const struct source *frames, double sample_rate,

@@ -153,6 +153,11 @@ def test_bad_settings_are_refused_before_any_input(live, frames, keys):
     assert next(iter(keys)) in live(frames[:0], keys, status=2).stderr
 
 
+def test_a_lone_channel_is_not_referenced_away(offline, frames):
+    result = offline(frames[:RATE, :1], {"filter.reference": "median"}, status=2)
+    assert "filter.reference=none" in result.stderr
+
+
 def test_a_model_of_the_other_kind_is_refused(run, live, sort, simulate, frames, fitted):
     of_spikes = sort(simulate({"simulate.spikes": 200}).waveforms)
     assert "cut waveforms" in live(frames, None, "-m", of_spikes.path, status=1).stderr
