@@ -17,6 +17,7 @@ add_project_arguments(
 )
 
 includes = include_directories('src')
+matio = dependency('matio')
 libraries = [
   compiler.find_library('m'),
   dependency('dl'),
@@ -24,8 +25,11 @@ libraries = [
   dependency('openblas'),
   dependency('lapacke'),
   dependency('libconfig'),
+  dependency('libxml-2.0', include_type: 'system'),
+  matio.partial_dependency(compile_args: true),
   dependency('openmp'),
   dependency('threads'),
+  dependency('zlib'),
 ]
 
 subdir('src')

@@ -57,7 +57,8 @@ SIEVE_API bool sieve_settings_load(sieve_settings *settings, const char *path, s
 SIEVE_API bool sieve_settings_set(sieve_settings *settings, const char *key, const char *value,
                                   sieve_error *error);
 
-/* Appends a file to input.path. Several files are one recording. */
+/* Appends a file to input.path. Files of spikes are a group each, and those of a
+ * recording are joined. */
 SIEVE_API bool sieve_settings_add_input(sieve_settings *settings, const char *path,
                                         sieve_error *error);
 
@@ -87,8 +88,9 @@ SIEVE_API const char *sieve_verdict_name(sieve_verdict verdict);
 typedef struct sieve_unit {
     int32_t number; /* from 1 */
     int64_t spikes;
-    double amplitude; /* the mean waveform's largest magnitude, in the input's units */
-    double rate;      /* Hz */
+    double
+        amplitude; /* the mean waveform's largest magnitude, in microvolts if the gain is known */
+    double rate;   /* Hz */
     double snr;
     const char *noise_source; /* of the SNR: "recording", "residuals" or "none" */
     double isolation_distance, l_ratio;
@@ -116,6 +118,46 @@ typedef struct sieve_group {
 /* There is always at least one group. An index out of range gives an empty one. */
 SIEVE_API int sieve_result_group_count(const sieve_result *result);
 SIEVE_API sieve_group sieve_result_group(const sieve_result *result, int index);
+
+/* ---- What an input holds, and what the machine offers ---- */
+
+typedef enum sieve_kind { SIEVE_WAVEFORMS, SIEVE_FEATURES, SIEVE_RECORDING } sieve_kind;
+
+/* One group of an input. */
+typedef struct sieve_content {
+    const char *name, *format;
+    const char *label; /* the electrode's name, or NULL */
+    int group;
+    sieve_kind kind;
+    int64_t rows;                 /* spikes, or a recording's samples */
+    int channels, samples;        /* of a spike; a recording has only channels */
+    const int *columns;           /* a recording's channels in this group, else NULL */
+    const char *type;             /* of the values, such as "int16" */
+    double sample_rate;           /* Hz, or 0 */
+    const double *microvolts;     /* a count, for each channel, or NULL; negative if inverted */
+    double first_time, last_time; /* of the spikes, in seconds, or NaN */
+} sieve_content;
+
+/* What the content points to lasts until this returns. */
+typedef void sieve_content_visitor(void *context, const sieve_content *content);
+
+/* Reads input.path as sieve_sort would, and shows `visit` each group. With no path there is none.
+ */
+SIEVE_API bool sieve_contents_visit(const sieve_settings *settings, sieve_content_visitor *visit,
+                                    void *context, const sieve_observer *observer,
+                                    sieve_error *error);
+
+typedef struct sieve_machine {
+    char instructions[128];
+    int threads;
+    char gpu_module[4096]; /* its path, or empty */
+    char gpu[512];         /* the name of what compute.device = gpu would use, or empty */
+    sieve_error no_gpu;    /* and then why */
+} sieve_machine;
+
+/* Starts the GPU, if there is one, which can take a second. */
+SIEVE_API bool sieve_machine_describe(const sieve_settings *settings, sieve_machine *machine,
+                                      sieve_error *error);
 
 /* ---- Live sorting. docs/stream.md describes the formats, and examples/ has a program. ---- */
 

@@ -130,3 +130,23 @@ def simulate(run, fresh_path):
         return Result(out, run("simulate", "-o", out, *arguments, settings=settings, **options))
 
     return simulate_data
+
+
+@pytest.fixture(scope="session")
+def read_back(sort):
+    """read_back(path) is a Result whose `values` are the file's samples as the program read them.
+
+    With no PCA the features are the rows, from which waveforms have lost their centre.
+    """
+
+    def read(path, settings=None, *arguments):
+        plain = {"pca.method": "none", "cluster.method": "kmeans", "cluster.k": 1}
+        result = sort(path, plain | {"compute.precision": "double"} | (settings or {}), *arguments)
+        for folder in sorted(result.path.glob("group-*")) or [result.path]:
+            model = json.loads((folder / "model.json").read_text())
+            rows = np.load(folder / "features.npy")
+            rows += model["centre"] if model["kind"] == "waveforms" else 0
+            np.save(folder / "values.npy", rows.reshape(-1, model["channels"], model["samples"]))
+        return result
+
+    return read

@@ -18,6 +18,17 @@ size_t dtype_size(enum dtype dtype)
     return sizes[dtype];
 }
 
+const char *dtype_name(enum dtype dtype)
+{
+    static const char *const names[] = {
+        [DTYPE_INT8] = "int8",       [DTYPE_UINT8] = "uint8",     [DTYPE_INT16] = "int16",
+        [DTYPE_UINT16] = "uint16",   [DTYPE_INT32] = "int32",     [DTYPE_UINT32] = "uint32",
+        [DTYPE_INT64] = "int64",     [DTYPE_UINT64] = "uint64",   [DTYPE_FLOAT16] = "float16",
+        [DTYPE_FLOAT32] = "float32", [DTYPE_FLOAT64] = "float64",
+    };
+    return names[dtype];
+}
+
 struct rows rows_packed(const void *data, enum dtype dtype, int64_t count, int channels,
                         int samples)
 {
@@ -30,6 +41,15 @@ struct rows rows_packed(const void *data, enum dtype dtype, int64_t count, int c
                          .row_stride = size * samples * channels,
                          .channel_stride = size * samples,
                          .sample_stride = size};
+}
+
+struct rows rows_interleaved(const void *data, enum dtype dtype, int64_t count, int channels,
+                             int samples)
+{
+    struct rows rows = rows_packed(data, dtype, count, channels, samples);
+    rows.channel_stride = rows.sample_stride;
+    rows.sample_stride *= channels;
+    return rows;
 }
 
 struct rows rows_of_matrix(const struct matrix *matrix)
@@ -127,4 +147,14 @@ struct source rows_source(const struct rows *rows)
 {
     const bool single = dtype_size(rows->dtype) <= 2 || rows->dtype == DTYPE_FLOAT32;
     return (struct source){rows->count, rows->channels * rows->samples, read_rows, rows, single};
+}
+
+bool rows_copy(const struct rows *rows, enum precision precision, struct pool *pool,
+               struct matrix *copy, sieve_error *error)
+{
+    const struct source source = rows_source(rows);
+    *copy = matrix_take(pool, source.rows, source.columns, precision);
+    TRY(pool_check(pool, error));
+    source.read(&source, 0, NULL, copy);
+    return true;
 }

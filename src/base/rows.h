@@ -33,11 +33,19 @@ struct rows {
 #define LARGEST_SAMPLE 1e15F
 
 size_t dtype_size(enum dtype dtype);
+const char *dtype_name(enum dtype dtype);
 
 /* Little-endian rows without gaps, each one channel after channel. */
 struct rows rows_packed(const void *data, enum dtype dtype, int64_t count, int channels,
                         int samples);
+/* The same, but that each row is sample after sample. */
+struct rows rows_interleaved(const void *data, enum dtype dtype, int64_t count, int channels,
+                             int samples);
 struct rows rows_of_matrix(const struct matrix *matrix);
 
 /* Gives each row channel after channel. `rows` must outlive the source. */
 struct source rows_source(const struct rows *rows);
+
+/* All the rows, as that source gives them. */
+bool rows_copy(const struct rows *rows, enum precision precision, struct pool *pool,
+               struct matrix *copy, sieve_error *error);

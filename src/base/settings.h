@@ -30,6 +30,7 @@ struct later_path {
 enum input_format { FORMAT_AUTO, FORMAT_NPY, FORMAT_TEXT, FORMAT_BINARY, FORMAT_RAW };
 enum input_kind { KIND_AUTO, KIND_WAVEFORMS, KIND_FEATURES, KIND_RECORDING };
 enum input_layout { LAYOUT_AUTO, LAYOUT_SIDE_BY_SIDE, LAYOUT_INTERLEAVED };
+enum spike_axis { AXIS_AUTO, AXIS_FIRST, AXIS_MIDDLE, AXIS_LAST };
 
 /* Here and below, a path that was not given is NULL. */
 struct input_settings {
@@ -41,6 +42,8 @@ struct input_settings {
     enum dtype dtype;
     int channels, samples;
     enum input_layout layout;
+    const char *variable;
+    enum spike_axis spike_axis;
     double sample_rate;
     int64_t offset;
     struct groups_setting groups;

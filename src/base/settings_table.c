@@ -36,8 +36,9 @@ const struct key KEYS[] = {
                 "result."),
 
     KEY(input.path, "", .type = KEY_INPUTS,
-        .help = "The spikes or the recording to sort, or `-` for stdin. Several files are one "
-                "recording, end to end. The same as INPUT."),
+        .help = "The spikes or the recording to sort, a rig's folder, or `-` for stdin. Several "
+                "files of spikes are a group each, and several of a recording are joined. The "
+                "same as INPUT."),
     KEY(input.format, "auto",
         CHOICE([FORMAT_AUTO] = "auto", [FORMAT_NPY] = "npy", [FORMAT_TEXT] = "text csv",
                [FORMAT_BINARY] = "binary", [FORMAT_RAW] = "raw"),
@@ -61,6 +62,15 @@ const struct key KEYS[] = {
         .help = "Whether a row is channel after channel, or sample after sample. `auto` is "
                 "`side_by_side` given `input.channels` or `input.samples`, and otherwise tells "
                 "from the waveforms."),
+    KEY(input.variable, "", .type = KEY_NAME,
+        .help = "The array to read from a MATLAB file, such as `waves` or `unit.waves`, where "
+                "several could be meant."),
+    KEY(input.spike_axis, "auto",
+        CHOICE([AXIS_AUTO] = "auto", [AXIS_FIRST] = "first rows", [AXIS_MIDDLE] = "middle",
+               [AXIS_LAST] = "last columns"),
+        .help = "The axis of a bare array that counts the spikes: `last` if each column is one. "
+                "`auto` is the first or, in a MATLAB file, the longest, and stops the run if the "
+                "values disagree."),
     KEY(input.sample_rate, "auto", REAL(1, 1e7), OR_AUTO,
         .help = "Samples a second, where the file does not say."),
     KEY(input.offset, "0", WHOLE(0, 1e15),

@@ -3,7 +3,16 @@
 
 #include "base/settings.h"
 
-enum key_type { KEY_WHOLE, KEY_REAL, KEY_CHOICE, KEY_PATH, KEY_INPUTS, KEY_TABLE, KEY_GROUPS };
+enum key_type {
+    KEY_WHOLE,
+    KEY_REAL,
+    KEY_CHOICE,
+    KEY_NAME,
+    KEY_PATH,
+    KEY_INPUTS,
+    KEY_TABLE,
+    KEY_GROUPS
+};
 
 struct key {
     const char *name;

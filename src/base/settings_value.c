@@ -38,6 +38,8 @@ struct phrase key_allowed(const struct key *key)
 {
     if (key->type == KEY_CHOICE)
         return choices_phrase(key);
+    if (key->type == KEY_NAME)
+        return (struct phrase){"a name"};
     if (key->type == KEY_PATH)
         return (struct phrase){"a path"};
     if (key->type == KEY_INPUTS)
@@ -147,6 +149,8 @@ bool key_assign(const struct key *key, const char *text, const char *folder,
         settings->input.later_paths = NULL;
         settings->input.later_count = 0;
     }
+    if (key->type == KEY_NAME)
+        return assign_path(text, "", &settings->pool, field, error);
     if (key->type == KEY_PATH || key->type == KEY_INPUTS)
         return assign_path(text, folder, &settings->pool, field, error);
     if (key->type == KEY_TABLE) {

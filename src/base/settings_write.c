@@ -31,6 +31,13 @@ static void write_escaped(const char *text, FILE *file)
     }
 }
 
+static void write_name(const char *name, FILE *file)
+{
+    fputc('"', file);
+    write_escaped(name ? name : "", file);
+    fputc('"', file);
+}
+
 /* Absolute, so that the file means the same wherever it lies. */
 static void write_path(const char *path, FILE *file)
 {
@@ -106,6 +113,8 @@ static void write_value(const struct key *key, const struct sieve_settings *sett
     if (key->type == KEY_CHOICE) {
         const char *choice = key->choices[*(const int *)field];
         fprintf(file, "\"%.*s\"", (int)strcspn(choice, " "), choice);
+    } else if (key->type == KEY_NAME) {
+        write_name(*(const char *const *)field, file);
     } else if (key->type == KEY_PATH) {
         write_path(*(const char *const *)field, file);
     } else if (key->type == KEY_INPUTS) {

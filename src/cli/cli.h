@@ -37,7 +37,7 @@ struct command {
 };
 
 extern const struct command SORT_COMMAND, STREAM_COMMAND, COMPARE_COMMAND, SIMULATE_COMMAND,
-    SETTINGS_COMMAND;
+    INFO_COMMAND, SETTINGS_COMMAND;
 
 /* ---- options.c ---- */
 

@@ -1,6 +1,7 @@
 program_sources = files(
   'compare.c',
   'console.c',
+  'info.c',
   'main.c',
   'options.c',
   'settings.c',

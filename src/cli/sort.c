@@ -62,11 +62,11 @@ const struct command SORT_COMMAND = {
     .summary = "sort spikes or a recording into units",
     .operands = {"INPUT"},
     .details =
-        "Sorts the spikes in INPUT (.npy, delimited text or headerless binary; - is stdin), or\n"
-        "those of a raw recording, which may be in several files. Writes the result into DIR\n"
-        "and prints a table of the units. A .prm file may name INPUT and DIR itself.\n"
+        "Sorts the spikes or the recording in INPUT: a rig's file or folder, several files, a\n"
+        ".npy or .mat array, delimited text or headerless binary; - is stdin. Writes the result\n"
+        "into DIR and prints a table of the units. A .prm file may name INPUT and DIR itself.\n"
         "`spikesieve settings` lists the keys.\n\n"
-        "  spikesieve sort waveforms.npy -o out\n"
+        "  spikesieve sort TT3.ntt -o out\n"
         "  spikesieve sort rec.bin -s input.format=raw -s input.dtype=int16 \\\n"
         "      -s input.channels=16 -s input.sample_rate=30000 -s input.groups=4 -o out",
     .options = OPTIONS_OF_A_RUN | OPTION_MODEL,

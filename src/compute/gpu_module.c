@@ -23,7 +23,7 @@ static const char *own_folder(char path[PATH_MAX])
 }
 
 /* Only whole paths reach dlopen, whose own search could lead to the working directory. */
-static bool find_module(struct pool *pool, const char **found, sieve_error *error)
+bool gpu_module_find(struct pool *pool, const char **found, sieve_error *error)
 {
     char path[PATH_MAX];
     const char *folder = own_folder(path);
@@ -48,7 +48,7 @@ bool gpu_module_open(const struct card_request *request, struct device **device,
 {
     AUTO(pool) pool = {0};
     const char *path = NULL;
-    TRY(find_module(&pool, &path, error));
+    TRY(gpu_module_find(&pool, &path, error));
     /* It is never closed: the CUDA runtime leaves threads and exit handlers in it. */
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     gpu_module_entry *entry = module ? (gpu_module_entry *)dlsym(module, GPU_MODULE_ENTRY) : NULL;

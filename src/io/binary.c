@@ -35,6 +35,7 @@ static bool read_binary(const struct reading *reading, sieve_error *error)
 const struct format binary_format = {
     .name = "headerless waveforms",
     .extensions = (const char *const[]){".bin", ".dat", NULL},
+    .vague_extensions = true,
     .recognise = recognise,
     .read = read_binary,
 };

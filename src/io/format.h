@@ -29,8 +29,10 @@ struct format {
     /* Patterns for the end of a file's name, in any letter case, as fnmatch takes them with
      * FNM_EXTMATCH. Ends with NULL. */
     const char *const *extensions;
+    bool vague_extensions; /* they are put on other files too, so the contents speak first */
+    bool spikes_only;      /* no table, times or labels come from it */
 
-    /* Whether the first bytes, or else the settings, speak for this format. */
+    /* Whether the first bytes, or else the settings, speak for this format. May be NULL. */
     bool (*recognise)(const struct reading *reading);
 
     /* Fills in the dataset, with finite values only. The reader adds the file's name to errors. */
@@ -48,10 +50,16 @@ enum holding format_holding(const char *path);
 bool reading_divide(const struct reading *reading, int count, sieve_error *error);
 
 extern const struct format npy_format, text_format, binary_format, raw_format;
+extern const struct format neuralynx_spikes_format, axona_format, blackrock_format, klusters_format,
+    matlab_format;
 
 /* Read settings->path into the dataset, and then settings->times, one for each of its rows. */
 bool reading_open(const struct reading *reading, sieve_error *error);
 bool reading_add_times(const struct reading *spikes, sieve_error *error);
+
+/* The dataset's path with `ending` in place of all from `cut` on: in capitals, if only such a file
+ * exists. It is taken from the dataset's pool. */
+const char *reading_companion(struct dataset *dataset, const char *cut, const char *ending);
 
 /* Refuses rows with no values or too many. */
 bool layout_check_size(int64_t channels, int64_t samples, sieve_error *error);
@@ -60,6 +68,31 @@ bool layout_check_size(int64_t channels, int64_t samples, sieve_error *error);
  * matrix's one channel, and the second tells the last two axes of a 3-D array apart. */
 bool layout_divide(const struct reading *reading, sieve_error *error);
 bool layout_choose_axes(const struct reading *reading, sieve_error *error);
+
+/* For a shape that the file fixes: refuses settings that contradict it. */
+bool layout_confirm(const struct reading *reading, sieve_error *error);
+
+/* As in "4 x 40 x 2491". */
+struct shape_text {
+    char text[72];
+};
+struct shape_text layout_shape(int rank, const int64_t *shape);
+
+/* Two or three axes. Strides are in bytes. */
+struct strided_array {
+    const void *data;
+    enum dtype dtype;
+    bool big_endian;
+    int rank;
+    int64_t shape[3], strides[3];
+};
+
+/* Apply input.spike_axis, and without it fail where the values speak against the axis. The first
+ * makes the dataset's rows from an array, along its longest axis. The second is for rows that are
+ * spikes by convention, and layout_divide and layout_choose_axes call it. */
+bool orientation_choose(const struct reading *reading, const struct strided_array *array,
+                        sieve_error *error);
+bool orientation_check(const struct reading *reading, int rank, sieve_error *error);
 
 /* A matrix without gaps. A vector is one with a single column. */
 struct plain_array {

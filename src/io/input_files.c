@@ -49,6 +49,20 @@ static bool is_folder(const char *path)
     return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+/* A pipe would be waited on. A link that leads nowhere is not special: reading it must fail. */
+static bool is_special(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+/* Klusters leaves such files for a group with no spikes. */
+static bool is_empty(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size == 0;
+}
+
 /* Hidden files include the ._TT1.ntt that macOS leaves beside TT1.ntt. */
 static int is_visible(const struct dirent *entry)
 {
@@ -88,7 +102,7 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
             pool_print(paths->pool, "%s%s%s", folder, slash, listing.entries[i]->d_name);
         TRY(pool_check(paths->pool, error));
         inside[i] = path;
-        holdings[i] = is_folder(path) ? HOLDS_OTHER : format_holding(path);
+        holdings[i] = is_special(path) ? HOLDS_OTHER : format_holding(path);
         best = holdings[i] > best ? holdings[i] : best;
     }
     if (best < HOLDS_RECORDING)
@@ -100,9 +114,14 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
     if (best == HOLDS_SPIKES)
         note_files(folder, &listing, holdings, HOLDS_RECORDING,
                    "its spike files are sorted; to sort its continuous files, name them", observer);
+    const int before = paths->count;
     for (int i = 0; i < listing.count; i++)
-        TRY(holdings[i] != best || add_path(paths, inside[i], error));
-    return true;
+        if (holdings[i] == best && is_empty(inside[i]))
+            observer_note(observer, "%s: is empty (0 bytes), so it gets no group", inside[i]);
+        else if (holdings[i] == best)
+            TRY(add_path(paths, inside[i], error));
+    return paths->count > before ||
+           FAIL(error, SIEVE_BAD_INPUT, "%s: all its electrode files are empty", folder);
 }
 
 bool input_files_list(const struct input_settings *settings, const sieve_observer *observer,

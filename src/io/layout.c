@@ -41,10 +41,19 @@ static bool refuse(const struct input_settings *settings, const struct rows *row
                 shape, channels, *channels && *samples ? " with " : "", samples);
 }
 
+bool layout_confirm(const struct reading *reading, sieve_error *error)
+{
+    const struct rows *rows = &reading->dataset->rows;
+    reading->dataset->layout_known = true;
+    return allows(reading->settings, rows->channels, rows->samples) ||
+           refuse(reading->settings, rows, error);
+}
+
 bool layout_divide(const struct reading *reading, sieve_error *error)
 {
     const struct input_settings *settings = reading->settings;
     struct rows *rows = &reading->dataset->rows;
+    TRY(orientation_check(reading, 2, error));
     if (!is_given(settings))
         return true;
     const int columns = rows->samples;
@@ -67,6 +76,7 @@ bool layout_choose_axes(const struct reading *reading, sieve_error *error)
 {
     const struct input_settings *settings = reading->settings;
     struct rows *rows = &reading->dataset->rows;
+    TRY(orientation_check(reading, 3, error));
     const struct rows stored = *rows;
     reading->dataset->layout_known = is_given(settings);
     /* Only in a square array do the sizes leave input.layout anything to say. */

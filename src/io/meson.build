@@ -1,17 +1,28 @@
 sources += files(
+  'axona.c',
   'binary.c',
+  'blackrock.c',
   'channel_groups.c',
   'contents.c',
   'destination.c',
+  'electrode.c',
   'finite.c',
   'folder.c',
   'growing_folder.c',
   'input_files.c',
   'interrupt.c',
+  'klusters.c',
+  'klusters_xml.c',
   'labels.c',
   'layout.c',
+  'matio_library.c',
+  'matlab.c',
+  'matlab_check.c',
+  'matlab_file.c',
   'neuralynx_header.c',
+  'neuralynx_spikes.c',
   'npy.c',
+  'orientation.c',
   'probe.c',
   'raw.c',
   'reader.c',
@@ -25,4 +36,12 @@ sources += files(
   'text_print.c',
   'text_survey.c',
   'trace_array.c',
+)
+
+# matio is loaded by the name that linking would have recorded: see matio_library.h.
+matio_file = matio.get_variable('libdir') / 'libmatio.so'
+matio_headers = run_command('objdump', '-p', matio_file, check: true).stdout()
+configure_file(
+  output: 'matio_file_name.h',
+  configuration: {'MATIO_FILE_NAME': '"@0@"'.format(matio_headers.split('SONAME')[1].split()[0])},
 )

@@ -63,7 +63,7 @@ bool neuralynx_microvolts(const struct neuralynx_header *header, int channels, d
     const bool inverted = strcasecmp(neuralynx_text(header, "InputInverted"), "True") == 0;
     for (int i = channels - 1; i >= 0; i--) {
         const double volts = microvolts[count == 1 ? 0 : i];
-        TRY(volts > 0 && volts <= 1);
+        TRY(volts >= 1e-15 && volts <= 1);
         microvolts[i] = (inverted ? -1e6 : 1e6) * volts;
     }
     return true;

@@ -8,11 +8,17 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Contents are tried in this order, so a format whose header is text comes before text_format. */
 /* clang-format off */
 static const struct format *const formats[] = {
     &npy_format,
+    &matlab_format,
+    &neuralynx_spikes_format,
+    &blackrock_format,
+    &klusters_format,
+    &axona_format,
     &text_format,
     &binary_format,
     &raw_format,
@@ -48,21 +54,19 @@ enum holding format_holding(const char *path)
     return format->look ? format->look(path) : format->holding;
 }
 
-/* The extension decides, but .dat and .bin are put on anything, so there the contents speak first.
- */
 static const struct format *choose_format(const struct reading *reading)
 {
     if (reading->settings->format != FORMAT_AUTO)
         return named_formats[reading->settings->format];
     const struct format *named = format_by_extension(reading->settings->path);
-    if (named && named != &binary_format)
+    if (named && !named->vague_extensions)
         return named;
     if (raw_format.recognise(reading))
         return &raw_format;
     if (named && named->recognise(reading))
         return named;
     for (const struct format *const *format = formats; *format; format++)
-        if ((*format)->recognise(reading))
+        if ((*format)->recognise && (*format)->recognise(reading))
             return *format;
     return named;
 }
@@ -71,13 +75,16 @@ static bool read_contents(const struct reading *reading, sieve_error *error)
 {
     TRY(contents_open(reading->settings->path, &reading->dataset->contents, error));
     const struct format *format = reading->dataset->format = choose_format(reading);
+    if (format && format->spikes_only && reading->purpose != READ_SPIKES)
+        return FAIL(error, SIEVE_BAD_INPUT, "is a file of spikes (%s); give a .npy or text file",
+                    format->name);
     if (format)
         return format->read(reading, error);
-    return FAIL(error, SIEVE_BAD_INPUT, "is neither .npy nor text; %s",
+    return FAIL(error, SIEVE_BAD_INPUT, "is neither .npy nor text, nor a known rig's file; %s",
                 reading->purpose == READ_SPIKES
                     ? "for headerless waveforms set input.format=binary, with input.dtype, "
                       "input.channels and input.samples, and for a recording input.format=raw"
-                    : "save it as one of them");
+                    : "save it as .npy or text");
 }
 
 bool reading_open(const struct reading *reading, sieve_error *error)
@@ -107,14 +114,16 @@ bool reading_divide(const struct reading *reading, int count, sieve_error *error
     return true;
 }
 
-static bool copy_values(const struct rows *rows, struct pool *pool, struct matrix *copy,
-                        sieve_error *error)
+const char *reading_companion(struct dataset *dataset, const char *cut, const char *ending)
 {
-    const struct source source = rows_source(rows);
-    *copy = matrix_take(pool, source.rows, source.columns, PRECISION_DOUBLE);
-    TRY(pool_check(pool, error));
-    source.read(&source, 0, NULL, copy);
-    return true;
+    const int stem = (int)(cut - dataset->path);
+    const char *small = pool_print(&dataset->pool, "%.*s%s", stem, dataset->path, ending);
+    char *capitals = pool_print(&dataset->pool, "%.*s%s", stem, dataset->path, ending);
+    if (!small || !capitals)
+        return NULL;
+    for (char *letter = capitals + stem; *letter; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
+    return access(small, F_OK) != 0 && access(capitals, F_OK) == 0 ? capitals : small;
 }
 
 bool reading_add_times(const struct reading *spikes, sieve_error *error)
@@ -138,8 +147,9 @@ bool reading_add_times(const struct reading *spikes, sieve_error *error)
                     " spikes; give one time for each spike",
                     file.name, rows.count * columns, dataset->name, dataset->rows.count);
     struct matrix times;
-    TRY(copy_values(&rows, &dataset->pool, &times, error));
+    TRY(rows_copy(&rows, PRECISION_DOUBLE, &dataset->pool, &times, error));
     dataset->times = times.values;
+    dataset->timestamps = NULL;
     return true;
 }
 
@@ -209,6 +219,9 @@ static bool add_file(struct input_settings settings, const char *path,
     const struct reading reading = {READ_SPIKES, &settings, observer, &file};
     settings.path = path;
     TRY(reading_open(&reading, error) && check_settings(&settings, &file, error));
+    if (settings.variable && file.format != &matlab_format)
+        return FAIL(error, SIEVE_BAD_SETTING, "%s: is no MATLAB file; leave input.variable out",
+                    file.name);
     if (settings.times && (file.parts || input->paths[1]))
         return FAIL(error, SIEVE_BAD_SETTING,
                     "input.times is for one electrode's spikes; leave it out, or sort one file");
@@ -266,7 +279,7 @@ bool table_read(struct table_setting *table, struct pool *pool, sieve_error *err
         return FAIL(error, SIEVE_BAD_INPUT, "%s: has %" PRId64 " rows; a table needs 1 to %d",
                     file.name, file.rows.count, INT_MAX);
     struct matrix copy;
-    TRY(copy_values(&file.rows, pool, &copy, error));
+    TRY(rows_copy(&file.rows, PRECISION_DOUBLE, pool, &copy, error));
     *table = (struct table_setting){NULL, copy.values, (int)copy.rows, copy.columns};
     return true;
 }

@@ -23,6 +23,7 @@ struct dataset {
     /* Whether the file or the settings fix which axis holds the channels. If not, a matrix is given
      * as one channel, and a 3-D array as (spikes, channels, samples). */
     bool layout_known;
+    enum input_kind kind; /* if the format says */
 
     /* For each channel, the microvolts at the electrode that one count stands for: negative if the
      * rig inverted the signal. NULL if unknown. The rows stay in counts. */
@@ -33,7 +34,7 @@ struct dataset {
 
     /* The times as the rig counted them, one per row, or NULL. */
     int64_t *timestamps;
-    double timestamp_rate; /* ticks a second */
+    double timestamp_rate; /* ticks a second, or 0 if unknown */
 
     /* Of the recording that the spikes were cut from, or 0. */
     double duration;

@@ -103,7 +103,8 @@ static void describe_units(sieve_result *result)
             model_unit_centre(model, unit->number, template);
         for (int j = 0; j < columns; j++) {
             const double baseline = waveforms ? model->alignment.baselines[j / model->samples] : 0;
-            unit->amplitude = fmax(unit->amplitude, fabs(template[j] - baseline));
+            const double gain = model->microvolts ? model->microvolts[j / model->samples] : 1;
+            unit->amplitude = fmax(unit->amplitude, fabs(gain * (template[j] - baseline)));
         }
     }
 }

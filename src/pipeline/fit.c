@@ -109,6 +109,7 @@ bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
                        .sample_rate = dataset->sample_rate,
                        .front_end = front_end,
                        .alignment = {.channels = rows->channels, .samples = rows->samples}};
+    TRY(model_set_gains(&result->model, dataset->microvolts, error));
     AUTO(open_device) opened = {0};
     TRY(device_open(&settings->compute, estimate_work(settings, rows), &opened, error));
     result->on_gpu = opened.device->is_gpu;

@@ -88,6 +88,33 @@ static bool arrange(const struct model *model, struct dataset *dataset,
     return resolve_layout(dataset, input, NULL, error);
 }
 
+bool given_model_has_gains(const struct model *model, const double *microvolts)
+{
+    static const double ROUNDING = 1e-4; /* as headers print gains */
+    for (int i = 0; model->microvolts && microvolts && i < model->channels; i++)
+        TRY(fabs(microvolts[i] / model->microvolts[i] - 1) < ROUNDING);
+    return true;
+}
+
+bool given_model_match_gains(struct model *model, struct dataset *dataset, sieve_error *error)
+{
+    if (given_model_has_gains(model, dataset->microvolts))
+        return model_set_gains(model, dataset->microvolts, error);
+    struct matrix converted;
+    TRY(rows_copy(&dataset->rows, PRECISION_SINGLE, &dataset->pool, &converted, error));
+    float *value = converted.values;
+    for (int64_t row = 0; row < converted.rows; row++)
+        for (int channel = 0; channel < model->channels; channel++) {
+            const float ratio = (float)(dataset->microvolts[channel] / model->microvolts[channel]);
+            for (int sample = 0; sample < model->samples; sample++)
+                *value++ *= ratio;
+        }
+    dataset->rows = rows_packed(converted.values, DTYPE_FLOAT32, converted.rows, model->channels,
+                                model->samples);
+    dataset->microvolts = model->microvolts;
+    return true;
+}
+
 bool given_model_admit(const struct model *model, struct dataset *dataset,
                        struct sieve_settings *settings, sieve_error *error)
 {

@@ -22,6 +22,7 @@ static bool prepare_model(struct group *group, const sieve_observer *observer, s
     sieve_result *result = &group->result;
     if (settings->input.model)
         return given_model_admit(&result->model, &group->dataset, settings, error) &&
+               given_model_match_gains(&result->model, &group->dataset, error) &&
                name_processor(&settings->compute, result, error);
     TRY(resolve_settings(&group->dataset, settings, observer, error));
     TRY(fit_model(&group->dataset, settings, observer, result, error));

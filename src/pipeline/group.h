@@ -11,6 +11,21 @@ struct group {
     sieve_result result; /* with input.model, it begins with that model */
 };
 
+typedef bool group_step(const void *context, struct group *group, const sieve_observer *observer,
+                        sieve_error *error);
+
+struct group_work {
+    struct group *groups;
+    int count;
+    group_step *step;
+    const void *context;
+    const sieve_observer *observer;
+};
+
+/* Takes the step with every group. The groups share the threads if there are enough of them, else
+ * each in turn has them all. The error is that of the first group that failed. */
+bool groups_for_each(const struct group_work *work, sieve_error *error);
+
 /* Fits a model to the group's dataset unless it has one, applies it, and assesses the units. */
 bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error);
 

@@ -32,6 +32,12 @@ static double *duplicate_values(struct pool *pool, const double *values, int64_t
     return duplicate;
 }
 
+bool model_set_gains(struct model *model, const double *microvolts, sieve_error *error)
+{
+    model->microvolts = duplicate_values(&model->pool, microvolts, model->channels);
+    return pool_check(&model->pool, error);
+}
+
 bool model_copy(const struct model *model, struct model *duplicate, sieve_error *error)
 {
     const int64_t columns = model_columns(model), size = columns * model->mixture.dimensions;
@@ -41,6 +47,7 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
     duplicate->mixture = (struct mixture){0};
     duplicate->alignment.baselines =
         duplicate_values(pool, model->alignment.baselines, model->channels);
+    duplicate->microvolts = duplicate_values(pool, model->microvolts, model->channels);
     duplicate->centre = duplicate_values(pool, model->centre, columns);
     duplicate->basis = duplicate_values(pool, model->basis, size);
     duplicate->shapes = duplicate_values(pool, model->shapes, size);

@@ -17,6 +17,7 @@ struct model {
     int channels, samples;
     enum precision precision;
     double sample_rate; /* Hz, or 0 */
+    double *microvolts; /* that one of its counts stands for on each channel, or NULL */
 
     struct front_end front_end; /* of a recording */
     struct alignment alignment; /* of waveforms */
@@ -61,6 +62,9 @@ void model_free(struct model *model);
 
 /* A copy that owns all its arrays. */
 bool model_copy(const struct model *model, struct model *duplicate, sieve_error *error);
+
+/* Takes a copy of the gains, which may be NULL. */
+bool model_set_gains(struct model *model, const double *microvolts, sieve_error *error);
 
 /* Completes a model that has only its first four fields, as what no spikes teach: no units. */
 bool model_make_empty(struct model *model, sieve_error *error);

@@ -39,6 +39,18 @@ static bool read_sizes(const struct json_reader *in, struct model *model)
                            &model->unit_count);
 }
 
+static bool read_gains(const struct json_reader *in, struct model *model)
+{
+    if (json_is_null(json_field(in, "microvolts")))
+        return true;
+    TRY(json_read_numbers(in, "microvolts", model->channels, (struct range){-1e9, 1e9},
+                          &model->microvolts));
+    for (int channel = 0; channel < model->channels; channel++)
+        TRY(fabs(model->microvolts[channel]) >= 1e-12 ||
+            json_refuse(in, "microvolts", "null, or gains that are not 0"));
+    return true;
+}
+
 static bool read_alignment(const struct json_reader *in, struct model *model)
 {
     struct alignment *alignment = &model->alignment;
@@ -204,8 +216,8 @@ static bool read_model(const char *path, struct model *model, sieve_error *error
     if (model->unit_count == 0 && !json_is_object(json_field(&in, "recording")))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has no units, so it can sort nothing; fit a model to more spikes");
-    TRY((read_alignment(&in, model) && read_projection(&in, model) && read_units(&in, model) &&
-         read_components(&in, model) && read_drift(&in, model) &&
+    TRY((read_gains(&in, model) && read_alignment(&in, model) && read_projection(&in, model) &&
+         read_units(&in, model) && read_components(&in, model) && read_drift(&in, model) &&
          complete_mixture(&model->mixture, error) && check_mixture(&in, &model->mixture) &&
          front_end_read(&in, model)) ||
         with_remedy(error));

@@ -15,6 +15,11 @@ static json_t *pack_alignment(const struct model *model)
                      "baselines", json_numbers(alignment->baselines, alignment->channels));
 }
 
+static json_t *pack_gains(const struct model *model)
+{
+    return model->microvolts ? json_numbers(model->microvolts, model->channels) : json_null();
+}
+
 static json_t *pack_axes(const struct model *model, const double *axes)
 {
     return axes ? json_table(axes, model->mixture.dimensions, model_columns(model)) : json_null();
@@ -54,24 +59,24 @@ static json_t *pack_drift(const struct model *model)
 bool model_write(FILE *file, const void *content)
 {
     const struct model *model = content;
-    return json_write(
-        json_pack(
-            "{s:s, s:i, s:s, s:i, s:i, s:s, s:f, s:i, s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", //
-            "format", MODEL_FORMAT,                                                             //
-            "format_version", MODEL_FORMAT_VERSION,                                             //
-            "kind", KINDS[model->kind],                                                         //
-            "channels", model->channels,                                                        //
-            "samples", model->samples,                                                          //
-            "precision", PRECISIONS[model->precision],                                          //
-            "sample_rate", model->sample_rate,                                                  //
-            "features", model->mixture.dimensions,                                              //
-            "units", model->unit_count,                                                         //
-            "recording", front_end_pack(model),                                                 //
-            "alignment", pack_alignment(model),                                                 //
-            "centre", json_numbers(model->centre, model_columns(model)),                        //
-            "basis", pack_axes(model, model->basis),                                            //
-            "shapes", pack_axes(model, model->shapes),                                          //
-            "mixture", pack_mixture(model),                                                     //
-            "drift", pack_drift(model)),
-        file);
+    return json_write(json_pack("{s:s, s:i, s:s, s:i, s:i, s:s, s:f, s:o, s:i, s:i, s:o, s:o, s:o, "
+                                "s:o, s:o, s:o, s:o}",                                       //
+                                "format", MODEL_FORMAT,                                      //
+                                "format_version", MODEL_FORMAT_VERSION,                      //
+                                "kind", KINDS[model->kind],                                  //
+                                "channels", model->channels,                                 //
+                                "samples", model->samples,                                   //
+                                "precision", PRECISIONS[model->precision],                   //
+                                "sample_rate", model->sample_rate,                           //
+                                "microvolts", pack_gains(model),                             //
+                                "features", model->mixture.dimensions,                       //
+                                "units", model->unit_count,                                  //
+                                "recording", front_end_pack(model),                          //
+                                "alignment", pack_alignment(model),                          //
+                                "centre", json_numbers(model->centre, model_columns(model)), //
+                                "basis", pack_axes(model, model->basis),                     //
+                                "shapes", pack_axes(model, model->shapes),                   //
+                                "mixture", pack_mixture(model),                              //
+                                "drift", pack_drift(model)),
+                      file);
 }

@@ -4,6 +4,7 @@
 #include "pipeline/apply.h"
 #include "pipeline/assess.h"
 #include "pipeline/fit.h"
+#include "pipeline/given_model.h"
 #include "pipeline/harvest.h"
 #include "pipeline/resolve.h"
 #include "pipeline/widen.h"
@@ -17,33 +18,11 @@ struct job {
     const sieve_observer *observer;
 };
 
-typedef bool group_step(const struct job *job, struct group *group, const sieve_observer *observer,
-                        sieve_error *error);
-
-/* The groups share the threads if there are enough of them. Else each in turn has them all. */
 static bool for_each_group(const struct job *job, group_step *step, sieve_error *error)
 {
-    const int count = job->recording->group_count;
-    const int threads = compute_threads(&job->groups->settings.compute);
-    const bool together = count > 1 && 2 * count >= threads;
-    int first_failure = count;
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (together)
-    for (int i = 0; i < count; i++) {
-        struct group *group = &job->groups[i];
-        const int asked = group->settings.compute.threads;
-        sieve_error own;
-        group->settings.compute.threads = together ? 1 : asked;
-        const bool done = step(job, group, together ? NULL : job->observer, &own);
-        group->settings.compute.threads = asked;
-#pragma omp critical
-        if (!done && i < first_failure) {
-            first_failure = i;
-            *error = own;
-        }
-    }
-    if (first_failure < count && count > 1)
-        error_prefix(error, "group %d", job->groups[first_failure].number);
-    return first_failure == count;
+    const struct group_work work = {job->groups, job->recording->group_count, step, job,
+                                    job->observer};
+    return groups_for_each(&work, error);
 }
 
 static bool label_spikes(struct group *group, const sieve_observer *observer, sieve_error *error)
@@ -56,9 +35,10 @@ static bool label_spikes(struct group *group, const sieve_observer *observer, si
 
 /* The group's settings are resolved on a copy: those of a recording, such as its channels, are not
  * those of its waveforms, and it is the recording that a later run reads. */
-static bool fit_group(const struct job *job, struct group *group, const sieve_observer *observer,
+static bool fit_group(const void *context, struct group *group, const sieve_observer *observer,
                       sieve_error *error)
 {
+    const struct job *job = context;
     sieve_result *result = &group->result;
     struct sieve_settings settings = group->settings;
     settings.input = (struct input_settings){.kind = KIND_WAVEFORMS};
@@ -76,9 +56,10 @@ static bool fit_group(const struct job *job, struct group *group, const sieve_ob
                        error);
 }
 
-static bool finish_group(const struct job *job, struct group *group, const sieve_observer *observer,
+static bool finish_group(const void *context, struct group *group, const sieve_observer *observer,
                          sieve_error *error)
 {
+    const struct job *job = context;
     const double began = clock_seconds();
     group->result.features = (struct matrix){0}; /* they were the crossings' */
     TRY(label_spikes(group, observer, error));
@@ -98,6 +79,20 @@ static bool check_given(const struct recording *recording, const struct group *g
     return FAIL(error, SIEVE_BAD_INPUT,
                 "group %d has other channels than its model; set input.groups as for the fit",
                 group->number);
+}
+
+/* The model's thresholds and shapes are in counts. */
+static bool check_gains(const struct recording *recording, struct group *group,
+                        const struct channel_group *channels, sieve_error *error)
+{
+    AUTO(dataset) gains = {0};
+    TRY(recording_give_gains(recording, channels, &gains, error));
+    if (!given_model_has_gains(&group->result.model, gains.microvolts))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "group %d was recorded with another gain or polarity than its model; sort it "
+                    "without -m",
+                    group->number);
+    return model_set_gains(&group->result.model, gains.microvolts, error);
 }
 
 static bool harvest(const struct job *job, bool last, sieve_error *error)
@@ -138,6 +133,7 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
     for (int i = 0; i < recording->group_count; i++) {
         groups[i].result.processor = pool_print(&groups[i].result.pool, "%s", cpu.device->name);
         TRY(!given || check_given(recording, &groups[i], &recording->groups[i], error));
+        TRY(!given || check_gains(recording, &groups[i], &recording->groups[i], error));
     }
     TRY((given || fit_models(&job, error)) && harvest(&job, true, error));
     return for_each_group(&job, finish_group, error);

@@ -113,6 +113,7 @@ bool resolve_layout(struct dataset *dataset, struct input_settings *input,
                     const sieve_observer *observer, sieve_error *error)
 {
     struct rows *rows = &dataset->rows;
+    input->kind = input->kind == KIND_AUTO ? dataset->kind : input->kind;
     const bool given = input->channels != AUTOMATIC || input->samples != AUTOMATIC;
     const bool inferred = !dataset->layout_known && !given && input->kind != KIND_FEATURES;
     const bool kind_inferred = input->kind == KIND_AUTO;

@@ -38,6 +38,18 @@ bool result_rank_units(sieve_result *result, sieve_error *error)
     return true;
 }
 
+const double *result_templates(const sieve_result *result, struct pool *pool)
+{
+    const struct model *model = &result->model;
+    if (!model->microvolts)
+        return result->templates;
+    const int64_t count = (int64_t)model->unit_count * model_columns(model);
+    double *scaled = TAKE(pool, double, count);
+    for (int64_t i = 0; scaled && i < count; i++)
+        scaled[i] = result->templates[i] * model->microvolts[i / model->samples % model->channels];
+    return scaled;
+}
+
 void result_clear(sieve_result *result)
 {
     model_free(&result->model);

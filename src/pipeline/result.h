@@ -26,7 +26,7 @@ struct sieve_result {
 
     /* Per unit, in the order of their numbers. */
     sieve_unit *units;
-    double *templates; /* units x (channels x samples) */
+    double *templates; /* units x (channels x samples), in the input's counts */
     double *expected;  /* the sum of the unit's probability over all the spikes */
 
     /* How it went. */
@@ -41,6 +41,9 @@ struct sieve_result {
 
 /* Frees what a result holds, but not the result. */
 void result_clear(sieve_result *result);
+
+/* The templates, in microvolts where the gains are known. NULL if the pool fails. */
+const double *result_templates(const sieve_result *result, struct pool *pool);
 
 /* Numbers the units by falling amplitude, in the result and in its model. */
 bool result_rank_units(sieve_result *result, sieve_error *error);

@@ -1,4 +1,5 @@
 /* The files of a result. */
+#include "io/format.h"
 #include "io/text_print.h"
 #include "pipeline/json.h"
 #include "pipeline/run.h"
@@ -112,16 +113,24 @@ static json_t *pack_result(const sieve_result *result)
                      "seconds", pack_seconds(result->seconds));
 }
 
+/* Here and below: JSON cannot hold a name that is not UTF-8, so that is null; run.prm has it. */
 static json_t *pack_place(const struct run *run, const struct group *group)
 {
+    const struct dataset *dataset = &group->dataset;
+    const char *unit = group->result.model.microvolts ? "microvolts" : "input";
     if (!run->input.continuous)
-        return json_object();
+        return json_pack("{s:i, s:o?, s:o?, s:s, s:o, s:s}", "group", group->number, "label",
+                         json_string(dataset->label), "path", json_string(dataset->path), "format",
+                         dataset->format->name, "timestamp_rate",
+                         dataset->timestamps && dataset->timestamp_rate > 0
+                             ? json_real(dataset->timestamp_rate)
+                             : json_null(),
+                         "amplitude_unit", unit);
     const struct channel_group *place = &run->input.recording.groups[group - run->groups];
-    return json_pack("{s:i, s:o}", "group", group->number, "channels",
-                     json_integers(place->channels, place->count));
+    return json_pack("{s:i, s:o, s:s}", "group", group->number, "channels",
+                     json_integers(place->channels, place->count), "amplitude_unit", unit);
 }
 
-/* JSON cannot hold a name that is not UTF-8, so that is null; run.prm has it. */
 static json_t *pack_recording(const struct run *run)
 {
     if (!run->input.continuous)
@@ -177,11 +186,14 @@ static bool write_arrays(const sieve_result *result, const double *times, struct
     const struct model *model = &result->model;
     const struct rows features = rows_of_matrix(&result->features);
     const int64_t spikes = features.count;
+    AUTO(pool) pool = {0};
+    const double *values = result_templates(result, &pool);
+    TRY(pool_check(&pool, error));
     struct array templates = {
-        result->templates, DTYPE_FLOAT64, 3, {model->unit_count, model->channels, model->samples}};
+        values, DTYPE_FLOAT64, 3, {model->unit_count, model->channels, model->samples}};
     if (model->kind == KIND_FEATURES)
-        templates = (struct array){
-            result->templates, DTYPE_FLOAT64, 2, {model->unit_count, model_columns(model)}};
+        templates =
+            (struct array){values, DTYPE_FLOAT64, 2, {model->unit_count, model_columns(model)}};
 
     if (times)
         TRY(folder_write_array(folder, "times.npy",
@@ -194,11 +206,11 @@ static bool write_arrays(const sieve_result *result, const double *times, struct
     return folder_write_array(folder, "templates.npy", templates, error);
 }
 
-/* A recording's groups resolve their settings each in its own way, so only the given ones repeat
- * the run. */
+/* Several groups, or a recording's, resolve their settings each in its own way, so only the given
+ * ones repeat the run. */
 static bool write_overview(struct subject subject, struct folder *folder, sieve_error *error)
 {
-    const bool resolved = subject.group && !subject.run->input.continuous;
+    const bool resolved = subject.run->group_count == 1 && !subject.run->input.continuous;
     return folder_write(folder, "units.csv", write_units, &subject, error) &&
            folder_write(folder, "run.prm", write_settings,
                         resolved ? &subject.group->settings : &subject.run->settings, error) &&

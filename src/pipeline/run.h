@@ -4,6 +4,8 @@
 #include "io/folder.h"
 #include "pipeline/group.h"
 
+#include <jansson.h>
+
 struct run {
     struct sieve_settings settings; /* a view, as given */
     struct input input;
@@ -13,7 +15,12 @@ struct run {
 };
 
 /* Gives each group the model that input.model holds for it. */
-bool run_read_models(struct run *run, sieve_error *error);
+bool run_read_models(struct run *run, const sieve_observer *observer, sieve_error *error);
+
+/* Its parts. `entries` are the groups in a summary.json, whose numbers the electrodes take. */
+bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_observer *observer,
+                          sieve_error *error);
+bool run_read_group_model(struct run *run, struct group *group, sieve_error *error);
 
 /* One group fills the folder itself. Several get a folder each, and an index. */
 bool run_write(const struct run *run, struct folder *folder, sieve_error *error);

@@ -14,8 +14,10 @@ static bool read_only_model(struct run *run, sieve_error *error)
     return run->group_count == 1 ||
            FAIL(error, SIEVE_BAD_SETTING,
                 "%s: is the model of one group, but the input has %d; give -m the folder of a "
-                "result with the same groups, or choose one group with input.groups",
-                path, run->group_count);
+                "result with the same groups, or %s",
+                path, run->group_count,
+                run->input.continuous ? "choose one group with input.groups"
+                                      : "sort one electrode's file");
 }
 
 static bool has_channels(const json_t *entry, const struct channel_group *group)
@@ -41,7 +43,7 @@ static bool check_groups(const struct run *run, const json_t *entries, sieve_err
                         folder, json_array_size(entries));
 }
 
-static bool read_group_model(struct run *run, struct group *group, sieve_error *error)
+bool run_read_group_model(struct run *run, struct group *group, sieve_error *error)
 {
     group->settings.input.model = pool_print(&run->pool, "%s/" GROUP_FOLDER "/model.json",
                                              run->settings.input.model, group->number);
@@ -49,7 +51,7 @@ static bool read_group_model(struct run *run, struct group *group, sieve_error *
            model_read(group->settings.input.model, &group->result.model, error);
 }
 
-bool run_read_models(struct run *run, sieve_error *error)
+bool run_read_models(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
     const char *summary = pool_print(&run->pool, "%s/summary.json", run->settings.input.model);
     const char *single = pool_print(&run->pool, "%s/model.json", run->settings.input.model);
@@ -60,8 +62,10 @@ bool run_read_models(struct run *run, sieve_error *error)
         return read_only_model(run, error);
 
     const json_t *entries = json_field(&index, "groups");
+    if (!run->input.continuous)
+        return run_match_electrodes(run, entries, observer, error);
     TRY(check_groups(run, entries, error));
     for (int i = 0; i < run->group_count; i++)
-        TRY(read_group_model(run, &run->groups[i], error));
+        TRY(run_read_group_model(run, &run->groups[i], error));
     return true;
 }

@@ -27,8 +27,11 @@ static const char *const *list_inputs(struct run *run)
     const char *model = input->model ? given_model_path(input->model, &run->pool) : NULL;
     const char *named[] = {input->path, input->times, input->probe, model,
                            run->settings.cluster.centers.path};
-    const char **inputs =
-        TAKE(&run->pool, const char *, LENGTH(named) + input->later_count + run->group_count + 1);
+    int files = 0;
+    while (run->input.paths && run->input.paths[files])
+        files++;
+    const char **inputs = TAKE(&run->pool, const char *,
+                               LENGTH(named) + input->later_count + files + run->group_count + 1);
     if (!inputs)
         return NULL;
     int count = 0;
@@ -37,6 +40,8 @@ static const char *const *list_inputs(struct run *run)
             inputs[count++] = named[i];
     for (const struct later_path *later = input->later_paths; later; later = later->next)
         inputs[count++] = later->path;
+    for (int i = 0; i < files; i++)
+        inputs[count++] = run->input.paths[i];
     for (int i = 0; i < run->group_count; i++)
         if (run->groups[i].settings.input.model)
             inputs[count++] = run->groups[i].settings.input.model;
@@ -78,12 +83,9 @@ static bool make_groups(struct run *run, sieve_error *error)
     return true;
 }
 
-static bool admit_models(struct run *run, const struct folder *folder,
-                         const sieve_observer *observer, sieve_error *error)
+static bool admit_models(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
-    TRY(run_read_models(run, error));
-    const char *const *inputs = list_inputs(run);
-    TRY(pool_check(&run->pool, error) && destination_check(folder, inputs, error));
+    TRY(run_read_models(run, observer, error));
     observer_note(observer,
                   "%s: applied as it is, on the CPU; the align, pca and cluster settings play no "
                   "part",
@@ -98,16 +100,28 @@ static bool read_input(struct run *run, const struct folder *folder, const sieve
     if (!settings->input.model)
         TRY(table_read(&settings->cluster.centers, &run->pool, error));
     TRY(input_open(&settings->input, observer, &run->input, error) && make_groups(run, error));
-    return !settings->input.model || admit_models(run, folder, observer, error);
+    TRY(!settings->input.model || admit_models(run, observer, error));
+    const char *const *inputs = list_inputs(run);
+    return pool_check(&run->pool, error) && destination_check(folder, inputs, error);
+}
+
+static bool sort_electrode(const void *context, struct group *group, const sieve_observer *observer,
+                           sieve_error *error)
+{
+    const struct run *run = context;
+    if (group->dataset.rows.count == 0 && run->group_count > 1) {
+        observer_note(observer, "%s: holds no spikes", group->dataset.name);
+        group->settings.cluster = (struct cluster_settings){0};
+    }
+    return group_sort(group, observer, error);
 }
 
 static bool sort_groups(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
     if (run->input.continuous)
         return groups_sort_recording(&run->input.recording, run->groups, observer, error);
-    for (int i = 0; i < run->group_count; i++)
-        TRY(group_sort(&run->groups[i], observer, error));
-    return true;
+    const struct group_work work = {run->groups, run->group_count, sort_electrode, run, observer};
+    return groups_for_each(&work, error);
 }
 
 static bool sort_and_write(struct run *run, struct folder *folder, const sieve_observer *observer,

@@ -1,0 +1,133 @@
+"""Spikes, and writers of the files that rigs save them in."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+
+def make_spikes(count: int, channels: int, samples: int, seed: int = 0) -> Integers:
+    """(count, channels, samples) of two units in turn, small enough for int8."""
+    random = np.random.default_rng(seed)
+    time = np.arange(samples) - samples // 4
+    shape = np.exp(-((time / 2) ** 2)) - 0.35 * np.exp(-(((time - 6) / 4) ** 2))
+    heights = np.array([np.linspace(100, 60, channels), np.linspace(30, 50, channels)])
+    clean = heights[np.arange(count) % 2, :, None] * shape
+    return np.asarray(np.rint(clean + random.normal(0, 3, clean.shape)), dtype=np.int64)
+
+
+def make_ticks(count: int, step: int, start: int = 0) -> Integers:
+    return start + np.cumsum(np.random.default_rng(count).integers(step, 2 * step, count))
+
+
+def write_neuralynx(path: Path, spikes: Integers, ticks: Integers, **keys: object) -> Path:
+    """A key that is None is left out of the header."""
+    count, channels, samples = spikes.shape
+    fields = [("time", "<u8"), ("rest", "<u4", 10), ("wave", "<i2", (samples, channels))]
+    records = np.zeros(count, fields)
+    records["time"], records["wave"] = ticks, spikes.transpose(0, 2, 1)
+    usual = {
+        "FileType": "Spike",
+        "RecordSize": records.itemsize,
+        "ApplicationName": 'Cheetah "6.3.2 "',
+        "TimeCreated": "2020/01/02 03:04:05",
+        "TimeClosed": "2020/01/02 03:14:05",
+        "AcqEntName": path.stem,
+        "ADChannel": " ".join(map(str, range(channels))),
+        "SamplingFrequency": 32000,
+        "ADBitVolts": " ".join(["0.00000025"] * channels),
+        "InputInverted": "False",
+        "DspFilterDelay_\N{MICRO SIGN}s": 484,
+    }
+    lines = [f"-{key} {value} " for key, value in (usual | keys).items() if value is not None]
+    header = "\r\n".join(["######## Neuralynx Data File Header", *lines, ""]).encode("latin-1")
+    path.write_bytes(header.ljust(16384, b"\0") + records.tobytes())
+    return path
+
+
+def write_axona(path: Path, spikes: Integers, ticks: Integers) -> Path:
+    count, channels, samples = spikes.shape
+    records = np.zeros((count, channels), [("time", ">u4"), ("wave", "i1", samples)])
+    records["time"], records["wave"] = ticks[:, None], spikes
+    header = (
+        f"trial_date Monday, 15 Oct 2012\r\nnum_chans {channels}\r\ntimebase 96000 hz\r\n"
+        f"bytes_per_timestamp 4\r\nsamples_per_spike {samples}\r\nsample_rate 48000 hz\r\n"
+        f"bytes_per_sample 1\r\nnum_spikes {count:<10}\r\ndata_start"
+    )
+    path.write_bytes(header.encode() + records.tobytes() + b"\r\ndata_end\r\n")
+    return path
+
+
+def write_axona_set(path: Path, gains: list[int]) -> None:
+    lines = [
+        "trial_date Monday, 15 Oct 2012",
+        "trial_time 14:39:50",
+        "duration 402",
+        "ADC_fullscale_mv 1500",
+        "rawRate 48000",
+        "pretrigSamps 10",
+        *(f"gain_ch_{channel} {gain}" for channel, gain in enumerate(gains)),
+        *(f"collectMask_{tetrode + 1} 1" for tetrode in range(len(gains) // 4)),
+    ]
+    path.write_text("\r\n".join(lines) + "\r\n")
+
+
+def write_nev(
+    path: Path,
+    spikes: Integers,
+    ticks: Integers,
+    electrodes: Integers,
+    version: tuple[int, int] = (2, 3),
+    clock: int = 30000,
+) -> Path:
+    """Electrode e has 250 + e nanovolts a count, and electrode 0 stands for a digital event."""
+    count, _, samples = spikes.shape
+    time_type = "<u8" if version[0] == 3 else "<u4"
+    fields = [("time", time_type), ("id", "<u2"), ("unit", "<u2"), ("wave", "<i2", samples)]
+    packets = np.zeros(count, fields)
+    packets["time"], packets["id"], packets["wave"] = ticks, electrodes, spikes[:, 0]
+    extended = []
+    for number in sorted({*electrodes.tolist(), 96} - {0}):
+        wave = (number, 1, 1, 250 + number, 0, 0, -50, 0, 2, samples * (version >= (2, 3)))
+        extended.append(struct.pack("<8sHBBHHhhBBH8x", b"NEUEVWAV", *wave))
+        extended.append(struct.pack("<8sH16s6x", b"NEUEVLBL", number, b"elec%d" % number))
+        extended.append(struct.pack("<8sH22x", b"NEUEVFLT", number))
+    basic = struct.pack(
+        "<8sBBHIIII8H288xI",
+        b"BREVENTS" if version[0] == 3 else b"NEURALEV",
+        *(*version, 1, 336 + 32 * len(extended), packets.itemsize, clock, 30000),
+        *(2020, 1, 4, 2, 3, 4, 5, 0),
+        len(extended),
+    )
+    path.write_bytes(basic + b"".join(extended) + packets.tobytes())
+    return path
+
+
+def write_klusters(
+    base: Path, group: int, spikes: Integers, ticks: Integers, bits: int = 16
+) -> Path:
+    """The groups before this one have another shape."""
+    _, channels, samples = spikes.shape
+    groups = "".join(
+        f"<group><channels>{'<channel>0</channel>' * width}</channels>"
+        f"<nSamples>{length}</nSamples></group>"
+        for width, length in [(3, 20)] * (group - 1) + [(channels, samples)]
+    )
+    Path(f"{base}.xml").write_text(
+        f"<?xml version='1.0'?>\n<parameters><acquisitionSystem><nBits>{bits}</nBits>"
+        "<samplingRate>20000</samplingRate><voltageRange>20</voltageRange>"
+        "<amplification>1000</amplification></acquisitionSystem><spikeDetection>"
+        f"<channelGroups>{groups}</channelGroups></spikeDetection></parameters>\n"
+    )
+    np.savetxt(f"{base}.res.{group}", ticks, "%d")
+    path = Path(f"{base}.spk.{group}")
+    spikes.transpose(0, 2, 1).astype(f"<i{bits // 8}").tofile(path)
+    return path
+
+
+def read_timestamps(folder: Path) -> list[int]:
+    lines = (folder / "spikes.csv").read_text().splitlines()[1:]
+    return [int(line.split(",")[1]) for line in lines]
