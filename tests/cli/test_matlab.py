@@ -30,7 +30,8 @@ def save_hdf5(path, variables):
                 add(node, *field)
         else:
             node = group.create_dataset(name, data=np.atleast_2d(value * 1.0).T, compression="gzip")
-        node.attrs["MATLAB_class"] = np.bytes_("struct" if isinstance(value, dict) else "double")
+        kind = b"struct" if isinstance(value, dict) else b"double"
+        node.attrs.create("MATLAB_class", kind, dtype="S7")  # matio needs room for a final zero
 
     with h5py.File(path, "w", userblock_size=512) as file:
         for variable in variables.items():
