@@ -136,7 +136,8 @@ bool orientation_check(const struct reading *reading, int rank, sieve_error *err
                                               "has a time for each row; leave input.spike_axis out")
                                        : take_given_axis(reading, &array, error);
     if (given == AXIS_FIRST || reading->purpose != READ_SPIKES || reading->dataset->times ||
-        reading->settings->kind == KIND_FEATURES || larger(rows->count, rows->channels) >= rows->samples ||
+        reading->settings->kind == KIND_FEATURES ||
+        larger(rows->count, rows->channels) >= rows->samples ||
         rows->count * rows->channels < SHORTEST_SPIKE ||
         rows->count * rows->channels > LONGEST_SPIKE)
         return true;
