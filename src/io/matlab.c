@@ -11,6 +11,7 @@
 /* A shorter vector beside other arrays is not offered as a recording. */
 enum { SHORTEST_RECORDING = 10000 };
 
+enum { WAVE_CLUS_SAMPLES = 64 };
 #define WAVE_CLUS_ENDING "_spikes.mat"
 
 static bool recognise(const struct reading *reading)
@@ -56,8 +57,10 @@ static bool choose_variable(const struct reading *reading, const struct matlab_f
     const char *name = reading->settings->variable;
     *chosen = matlab_find(file, name ? name : "spikes");
     if (name)
-        return *chosen || refuse_choice(file, "has no such array as input.variable names", error);
-    if (*chosen && (*chosen)->rank > 1 && reading->purpose == READ_SPIKES)
+        return (*chosen && (*chosen)->rank > 0) ||
+               refuse_choice(file, "has no such array as input.variable names", error);
+    if (*chosen && ((*chosen)->rank > 1 || matlab_find(file, "index")) &&
+        reading->purpose == READ_SPIKES)
         return true;
     int candidates = 0, arrays = 0;
     const struct variable *only = NULL;
@@ -83,7 +86,7 @@ static bool read_scalar(struct matlab_file *file, const char *name, double *numb
 {
     const struct variable *variable = matlab_find(file, name);
     double *values = NULL;
-    TRY(!variable || variable->rank > 0 ||
+    TRY(!variable || variable->count != 1 ||
         matlab_read_doubles(file, variable, &file->pool, &values, error));
     *number = values ? *values : 0;
     return true;
@@ -109,7 +112,7 @@ static const struct variable *find_times(const struct matlab_file *file,
         return NULL;
     const struct variable *index = matlab_find(file, "index");
     const struct variable *classes = matlab_find(file, "cluster_class");
-    if (index && index->rank == 1 && index->shape[0] == spikes->shape[0])
+    if (index && index->rank <= 1 && index->count == (double)spikes->shape[0])
         return index;
     return classes && classes->rank == 2 && classes->shape[0] == spikes->shape[0] &&
                    classes->shape[1] == 2
@@ -125,7 +128,7 @@ static bool read_wave_clus(const struct reading *reading, struct matlab_file *fi
     TRY(matlab_read_doubles(file, times, &dataset->pool, &milliseconds, error) &&
         read_scalar(file, "par.w_pre", &before, error) &&
         read_scalar(file, "par.w_post", &after, error));
-    dataset->times = milliseconds + (times->rank - 1) * dataset->rows.count;
+    dataset->times = milliseconds + (times->rank == 2 ? dataset->rows.count : 0);
     for (int64_t row = 0; row < dataset->rows.count; row++)
         if (!isfinite(dataset->times[row] /= 1e3))
             return FAIL(error, SIEVE_BAD_INPUT, "time %" PRId64 " in %s is not finite; repair it",
@@ -179,6 +182,22 @@ static bool read_array(const struct reading *reading, struct matlab_file *file,
     return (variable->rank == 3 ? layout_choose_axes : layout_divide)(&own, error);
 }
 
+/* For a quiet channel wave_clus saves a `spikes` of one row, or an empty one of no width. */
+static bool read_variable(const struct reading *reading, struct matlab_file *file,
+                          struct variable variable, sieve_error *error)
+{
+    const struct variable *index = matlab_find(file, "index");
+    if (variable.count == 0) {
+        reading->dataset->rows = rows_packed(NULL, variable.dtype, 0, 1, WAVE_CLUS_SAMPLES);
+        reading->dataset->kind = KIND_WAVEFORMS;
+        return true;
+    }
+    if (variable.rank == 1 && index && index->count == 1 && strcmp(variable.name, "spikes") == 0)
+        variable = (struct variable){
+            variable.name, variable.dtype, 2, {1, variable.shape[0], 1}, variable.count, NULL};
+    return read_array(reading, file, &variable, error);
+}
+
 static bool read_matlab(const struct reading *reading, sieve_error *error)
 {
     struct dataset *dataset = reading->dataset;
@@ -195,7 +214,7 @@ static bool read_matlab(const struct reading *reading, sieve_error *error)
         dataset->label = pool_print(&dataset->pool, "%.*s",
                                     (int)(strlen(name) - strlen(WAVE_CLUS_ENDING)), name);
     }
-    if (read_array(reading, &file, variable, error))
+    if (read_variable(reading, &file, *variable, error))
         return true;
     error_prefix(error, "%s", variable->name);
     return false;

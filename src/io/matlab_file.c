@@ -30,6 +30,7 @@ static struct variable describe(const matvar_t *found)
         if (found->dims[axis] != 1 && variable.rank++ < LENGTH(variable.shape))
             variable.shape[variable.rank - 1] = (int64_t)found->dims[axis];
     }
+    variable.rank = variable.count > 0 ? variable.rank : 0;
     return variable;
 }
 
@@ -49,8 +50,7 @@ static void list(struct matlab_file *file, matvar_t *found, const char *parent, 
         for (size_t i = 0; i < file->matio->Mat_VarGetNumberOfFields(found); i++)
             list(file, file->matio->Mat_VarGetStructFieldByIndex(found, i, 0), variable.name,
                  depth + 1, end);
-    if (variable.dtype == DTYPE_UNKNOWN || variable.count == 0 ||
-        variable.rank > LENGTH(variable.shape))
+    if (variable.dtype == DTYPE_UNKNOWN || variable.rank > LENGTH(variable.shape))
         return;
     struct variable *kept = TAKE(&file->pool, struct variable, 1);
     if (kept) {

@@ -7,7 +7,7 @@
 struct variable {
     const char *name; /* a struct's field is named as in MATLAB, par.sr */
     enum dtype dtype;
-    int rank; /* without the axes of length 1, which `shape` has last */
+    int rank; /* without the axes of length 1, which `shape` has last; 0 if empty */
     int64_t shape[3];
     double count; /* of values */
     const struct variable *next;
@@ -17,7 +17,7 @@ struct matlab_file {
     const struct matio *matio;
     mat_t *handle;
     size_t size;
-    const struct variable *variables; /* real ones that are not empty, of up to three axes */
+    const struct variable *variables; /* real ones, of up to three axes */
     struct pool pool;
 };
 

@@ -59,6 +59,15 @@ def test_wave_clus(read_back, tmp_path, save):
     assert (result.summary["group"], result.model["sample_rate"]) == (5, 24000)
 
 
+def test_a_wave_clus_folder_with_quiet_channels(sort, tmp_path):
+    for count in (0, 1, 150):
+        spikes = {"spikes": WIRE[:count, 0], "index": np.arange(count) * 20.0}
+        savemat(tmp_path / f"ch{count}_spikes.mat", spikes | {"psegment": np.ones(20000)})
+    savemat(tmp_path / "times_ch1.mat", spikes)
+    groups = sort(tmp_path).summary["groups"]
+    assert [(group["group"], group["spikes"]) for group in groups] == [(0, 0), (1, 1), (150, 150)]
+
+
 @pytest.mark.parametrize(
     ("array", "spikes"),
     [
