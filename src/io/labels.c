@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static bool all_whole(const double *values, int64_t count)
 {
@@ -58,6 +60,24 @@ static bool read_columns(struct labels *labels, sieve_error *error)
         labels->values[row] = (int32_t)numbers[row];
     }
     return true;
+}
+
+bool labels_locate(struct input_settings *files, struct pool *pool, sieve_error *error)
+{
+    const char *folder = files->path;
+    struct stat status;
+    if (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))
+        return true;
+    const char *labels = pool_print(pool, "%s/labels.npy", folder);
+    const char *truth = pool_print(pool, "%s/truth.npy", folder);
+    const char *times = pool_print(pool, "%s/times.npy", folder);
+    TRY(pool_check(pool, error));
+    files->path = access(labels, F_OK) == 0 ? labels : truth;
+    if (!files->times && access(times, F_OK) == 0)
+        files->times = times;
+    return access(files->path, F_OK) == 0 ||
+           FAIL(error, SIEVE_BAD_INPUT,
+                "%s: holds neither labels.npy nor truth.npy; name the file of labels", folder);
 }
 
 bool labels_open(const struct input_settings *settings, const sieve_observer *observer,

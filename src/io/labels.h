@@ -11,6 +11,9 @@ struct labels {
     bool times_lack_rate;
 };
 
+/* A folder stands for its labels.npy, or else its truth.npy, and any times.npy. */
+bool labels_locate(struct input_settings *files, struct pool *pool, sieve_error *error);
+
 /* settings->path holds one column of labels, a column of times and one of labels, or a table whose
  * header names them. settings->times, if given, overrides its times. */
 bool labels_open(const struct input_settings *settings, const sieve_observer *observer,

@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* What the caller gets is the first member. */
 struct owned_comparison {
@@ -23,30 +21,11 @@ static void side_free(struct side *side)
     labels_free(&side->file);
 }
 
-/* A folder stands for its labels.npy, or else its truth.npy, and any times.npy. */
-static bool find_files(struct input_settings *files, struct pool *pool, sieve_error *error)
-{
-    const char *folder = files->path;
-    struct stat status;
-    if (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))
-        return true;
-    const char *labels = pool_print(pool, "%s/labels.npy", folder);
-    const char *truth = pool_print(pool, "%s/truth.npy", folder);
-    const char *times = pool_print(pool, "%s/times.npy", folder);
-    TRY(pool_check(pool, error));
-    files->path = access(labels, F_OK) == 0 ? labels : truth;
-    if (!files->times && access(times, F_OK) == 0)
-        files->times = times;
-    return access(files->path, F_OK) == 0 ||
-           FAIL(error, SIEVE_BAD_INPUT,
-                "%s: holds neither labels.npy nor truth.npy; name the file of labels", folder);
-}
-
 static bool read_side(struct input_settings files, const sieve_observer *observer,
                       struct side *side, sieve_error *error)
 {
     struct labels *file = &side->file;
-    TRY(find_files(&files, &file->dataset.pool, error) &&
+    TRY(labels_locate(&files, &file->dataset.pool, error) &&
         labels_open(&files, observer, file, error));
     side->sorting = (struct sorting){.name = file->dataset.name,
                                      .spikes = file->dataset.rows.count,

@@ -21,10 +21,12 @@ sources += files(
   'resolve_layout.c',
   'result.c',
   'result_files.c',
+  'result_report.c',
   'run_electrodes.c',
   'run_models.c',
   'sort.c',
   'templates.c',
+  'truth.c',
   'waveform_axes.c',
   'widen.c',
 )

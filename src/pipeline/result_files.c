@@ -2,7 +2,7 @@
 #include "io/format.h"
 #include "io/text_print.h"
 #include "pipeline/json.h"
-#include "pipeline/run.h"
+#include "pipeline/result_report.h"
 
 #include <inttypes.h>
 
@@ -208,12 +208,25 @@ static bool write_arrays(const sieve_result *result, const double *times, struct
 
 /* Several groups, or a recording's, resolve their settings each in its own way, so only the given
  * ones repeat the run. */
-static bool write_overview(struct subject subject, struct folder *folder, sieve_error *error)
+static const struct sieve_settings *settings_of(struct subject subject)
 {
     const bool resolved = subject.run->group_count == 1 && !subject.run->input.continuous;
+    return resolved ? &subject.group->settings : &subject.run->settings;
+}
+
+static bool write_report(FILE *file, const void *content)
+{
+    const struct subject *subject = content;
+    const struct group *group = subject->group;
+    return run_write_report(file, subject->run, group, settings_of(*subject),
+                            group ? pack_result(&group->result) : pack_index(subject->run));
+}
+
+static bool write_overview(struct subject subject, struct folder *folder, sieve_error *error)
+{
     return folder_write(folder, "units.csv", write_units, &subject, error) &&
-           folder_write(folder, "run.prm", write_settings,
-                        resolved ? &subject.group->settings : &subject.run->settings, error) &&
+           folder_write(folder, "run.prm", write_settings, settings_of(subject), error) &&
+           folder_write(folder, "report.html", write_report, &subject, error) &&
            folder_write(folder, "summary.json", write_summary, &subject, error);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/folder.h"
+#include "io/labels.h"
 #include "pipeline/group.h"
 
 #include <jansson.h>
@@ -11,6 +12,7 @@ struct run {
     struct input input;
     int group_count;
     struct group *groups;
+    struct labels truth; /* for the report. Its values are NULL if it is not known */
     struct pool pool;
 };
 

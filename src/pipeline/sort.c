@@ -1,7 +1,7 @@
 /* Offline sorting: read, sort each group, write. */
 #include "io/destination.h"
 #include "pipeline/given_model.h"
-#include "pipeline/run.h"
+#include "pipeline/truth.h"
 
 #include <stdlib.h>
 
@@ -17,6 +17,7 @@ static void run_free(struct run *run)
         result_clear(&run->groups[i].result);
     }
     input_free(&run->input);
+    labels_free(&run->truth);
     pool_free(&run->pool);
 }
 
@@ -128,7 +129,7 @@ static bool sort_and_write(struct run *run, struct folder *folder, const sieve_o
                            sieve_error *error)
 {
     const double began = clock_seconds();
-    TRY(read_input(run, folder, observer, error));
+    TRY(read_input(run, folder, observer, error) && run_read_truth(run, folder, observer, error));
     const double reading = clock_seconds() - began;
     TRY(sort_groups(run, observer, error));
     for (int i = 0; i < run->group_count; i++)

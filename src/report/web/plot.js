@@ -10,13 +10,11 @@ const FONT = '12px system-ui, sans-serif';
 class Plot {
     /**
      * @param {Element} parent
-     * @param {{title?: string, note?: string, height?: number, bare?: boolean}} [options] A bare
-     *     plot has no axes.
+     * @param {{title?: string, note?: string, height?: number}} [options]
      */
-    constructor(parent, {title = '', note = '', height = 200, bare = false} = {}) {
-        this.bare = bare;
+    constructor(parent, {title = '', note = '', height = 200} = {}) {
         this.figure = add(parent, 'figure');
-        const caption = add(this.figure, 'figcaption', {hidden: bare});
+        const caption = add(this.figure, 'figcaption');
         add(caption, 'b', title);
         add(caption, 'span.note', note);
         const frame = add(this.figure, 'div.frame');
@@ -36,7 +34,7 @@ class Plot {
     show(x, y, layers) {
         this.x = new Axis(x, layers.map(layer => layer.xs));
         this.y = new Axis(y, layers.map(layer => layer.ys));
-        if (!this.bare) this.canvas.ariaLabel = `${y.label} against ${x.label}`;
+        this.canvas.ariaLabel = `${y.label} against ${x.label}`;
         return this.replace(layers);
     }
 
@@ -78,8 +76,7 @@ class Plot {
         Object.assign(canvas, {width: width * density, height: height * density});
         context.scale(density, density);
         Object.assign(context, {font: FONT, textBaseline: 'middle', lineJoin: 'round'});
-        [x.pixels, y.pixels] = [[1, width - 1], [height - 1, 1]];
-        if (!this.bare) this.drawAxes(context, width, height);
+        this.drawAxes(context, width, height);
         context.beginPath();
         context.rect(
             x.pixels[0], y.pixels[1], x.pixels[1] - x.pixels[0], y.pixels[0] - y.pixels[1]);

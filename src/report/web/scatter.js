@@ -61,6 +61,8 @@ class Scatter {
      */
     constructor(parent, features, {height = 480, onPick} = {}) {
         Object.assign(this, {features, hidden: new Set(), picked: null});
+        /** Buttons that show some of the units. */
+        this.presets = new Map([['All', () => true], ['None', () => false]]);
         const controls = add(parent, 'div.controls'), names = features.map(feature => feature.name);
         this.choices = ['x', 'y'].map(axis => addChoice(controls, axis, names, () => this.frame()));
         this.choices[1].selectedIndex = Math.min(1, names.length - 1);
@@ -120,8 +122,8 @@ class Scatter {
 
     addChips() {
         this.chips.replaceChildren();
-        add(this.chips, 'button', {textContent: 'All', onclick: () => this.showOnly(() => true)});
-        add(this.chips, 'button', {textContent: 'None', onclick: () => this.showOnly(() => false)});
+        for (const [textContent, isShown] of this.presets)
+            add(this.chips, 'button', {textContent, onclick: () => this.showOnly(isShown)});
         for (const cluster of this.clusters) {
             const {number, style} = cluster;
             cluster.chip = add(this.chips, 'button.chip', {title: 'Show or hide'});
@@ -170,13 +172,13 @@ class Scatter {
                     ellipse(moments, {colour: 'white', width: picked ? 5 : 3, opacity: 0.7}),
                     ellipse(moments, {...look, width: picked ? 3 : 1.4}));
             if (centres.checked) {
-                marks.push(dots([x], [y], {...look, size: 4, outline: 'white', width: 3}));
+                marks.push(dots([x], [y], {...look, size: 4.5, outline: 'white', width: 3}));
                 tags.push(tag(x, y, String(number), 13));
             }
         }
         if (truth.checked && this.truth.length) {
             const [xs, ys] = [across, up].map(feature => this.truth.map(centre => centre[feature]));
-            const look = {colour: INK, symbol: 'star', size: 3.5, outline: 'white', width: 2};
+            const look = {colour: INK, symbol: 'star', size: 3, outline: 'white', width: 2};
             marks.push(dots(xs, ys, {...look, name: 'True centre'}));
         }
         for (const {chip, number} of this.clusters)

@@ -53,3 +53,14 @@ function compareCells(a, b, sign) {
     if (missing(a) || missing(b)) return missing(a) - missing(b);
     return sign * (typeof a === 'string' ? a.localeCompare(b, 'en', {numeric: true}) : a - b);
 }
+
+/**
+ * Scrolls a table, but not the page, until a row is in sight.
+ * @param {HTMLTableRowElement} row
+ */
+function revealRow(row) {
+    const scroller = row.closest('.scroller'), heading = scroller.querySelector('thead');
+    const lowest = row.offsetTop + row.offsetHeight - scroller.clientHeight;
+    scroller.scrollTop =
+        Math.max(lowest, Math.min(scroller.scrollTop, row.offsetTop - heading.offsetHeight));
+}

@@ -1,0 +1,15 @@
+/* The true units of an input, where they are known, for its report. */
+#pragma once
+
+#include "pipeline/run.h"
+
+/* Reads compare.truth or, failing that, what `simulate` wrote beside the input, into run->truth.
+ * A truth that cannot be matched with the input's spikes is left out, and a folder that holds it is
+ * never replaced. */
+bool run_read_truth(struct run *run, const struct folder *folder, const sieve_observer *observer,
+                    sieve_error *error);
+
+/* The mean of each true unit's first `dimensions` features, from an even sample of the spikes.
+ * Fills up to `most` centres, and returns their count, or -1 for want of memory. */
+int true_centres(const struct run *run, const struct group *group, int dimensions, int most,
+                 double *centres);

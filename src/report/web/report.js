@@ -1,0 +1,166 @@
+// The page of one group: the table, the scatter and the unit that is picked. The address names
+// that unit, as in #unit-3, so it can be linked to.
+'use strict';
+
+/**
+ * @param {number} seconds
+ * @returns {string}
+ */
+function formatDuration(seconds) {
+    const [size, name] = seconds >= 7200 ? [3600, 'h'] : seconds >= 120 ? [60, 'min'] : [1, 's'];
+    return `${formatNumber(seconds / size)} ${name}`;
+}
+
+function addReportHeader() {
+    const {group, duration, inArray} = PAGE;
+    const header = addHeader(inArray ? `group ${group.number}` : 'sorting report', [
+        [formatNumber(group.spikes), 'spikes'],
+        ...duration ? [[formatDuration(duration), 'duration']] : [],
+        [formatNumber(group.unitCount), 'units'],
+        ...verdictFigures([group]),
+    ]);
+    if (inArray) add(header, 'a', {href: '../report.html', textContent: 'All groups'});
+}
+
+/** @returns {Feature[]} What was clustered, and then each channel's peak. */
+function listFeatures() {
+    const {group, points, dimensions, fit, units} = PAGE;
+    const names = sequence(dimensions, j => fit.reduced ? `PC ${j + 1}` : `Column ${j}`);
+    const channels = points.heights.length ? units[0]?.channels ?? [] : [];
+    const peaks = channels.map(channel => `Peak on channel ${channel} (${amplitudeUnit(group)})`);
+    return [...splitColumns(points.features, names), ...splitColumns(points.heights, peaks)];
+}
+
+/**
+ * @param {Element} parent
+ * @returns {Map<ShownUnit, HTMLElement>} The rows.
+ */
+function addUnitTable(parent) {
+    const {group, units} = PAGE;
+    const cut =
+        units.length < group.unitCount ? `the first ${units.length}: units.csv has all. ` : '';
+    const card =
+        addCard(parent, 'Units', `${cut}Click a heading to sort, and a row for its plots.`);
+    card.classList.add('units');
+    const name = (cell, unit) => {
+        addSwatch(cell, unit.style);
+        add(cell, 'a', {href: `#unit-${unit.number}`, textContent: unit.number});
+    };
+    const correlogram = {
+        name: 'Auto\u00adcorrelogram',
+        help: '±50 ms. Sorts by ISI violations',
+        value: unit => unit.violations,
+        fill: (cell, {correlogram, style}) =>
+            addSketch(cell, 72, 26, [{runs: [correlogram.counts], ...style, filled: true}]),
+        text: true
+    };
+    const rows = addTable(
+        card,
+        [
+            {name: 'Unit', value: unit => unit.number, fill: name, text: true},
+            ...unitColumns(group, units, units[0].correlogram ? [correlogram] : []),
+        ],
+        units);
+    rows.forEach((row, unit) => row.onclick = () => location.hash = `unit-${unit.number}`);
+    return rows;
+}
+
+/**
+ * @param {Element} parent
+ * @param {Feature[]} features
+ * @returns {Scatter}
+ */
+function addScatter(parent, features) {
+    const {group, points, units, truth, dimensions, featureCount} = PAGE;
+    const notes = [
+        points.labels.length < group.spikes &&
+            `${formatNumber(points.labels.length)} of the spikes`,
+        dimensions < featureCount && `the first ${dimensions} of ${featureCount} features`,
+    ];
+    const card = addCard(parent, 'Features', notes.filter(Boolean).join(', '));
+    const onPick = number => location.hash = `unit-${number}`;
+    const all = [...features, {name: TIME_LABEL, values: points.times}];
+    const scatter = new Scatter(card, all, {height: 400, onPick});
+    const good = new Set(units.filter(unit => unit.verdict === 'good').map(unit => unit.number));
+    scatter.presets.set('Good', number => good.has(number));
+    return scatter.show({labels: points.labels, units, truth});
+}
+
+/**
+ * @param {HTMLElement} card Whose content is replaced.
+ * @param {ShownUnit} unit
+ * @param {HTMLElement} row In the table, whose order the buttons follow.
+ * @param {Scatter} scatter
+ * @param {Feature[]} features
+ */
+function showUnit(card, unit, row, scatter, features) {
+    card.replaceChildren();
+    const heading = add(card, 'div.controls'), name = add(heading, 'h2');
+    addSwatch(name, unit.style);
+    name.append(`Unit ${unit.number}`);
+    addVerdict(heading, unit);
+    add(heading, 'span.note.grow',
+        [unit.reason, `${formatNumber(unit.spikes)} spikes`].filter(Boolean).join(' · '));
+    for (const [textContent, key, side] of [
+             ['← Previous', 'ArrowLeft', 'previous'], ['Next →', 'ArrowRight', 'next']])
+        add(heading, 'button',
+            {textContent, id: key, onclick: () => row[`${side}Sibling`]?.click()});
+    addUnitPlots(card, unit);
+    if (unit.neighbours.length === 0) return;
+
+    add(card, 'h3', 'Most similar units');
+    const panels = add(card, 'div.neighbours');
+    for (const {index, correlogram} of unit.neighbours) {
+        const pair = [unit, PAGE.units[index]];
+        const onclick = () => {
+            scatter.showOnly(number => pair.some(member => member.number === number));
+            scatter.frame(clearestFeatures(features, pair));
+            scatter.plot.canvas.scrollIntoView({block: 'nearest'});
+        };
+        add(addNeighbour(panels, pair, correlogram, features), 'button', {
+            textContent: 'Scatter',
+            title: 'Show these two alone, in the features that part them best',
+            onclick
+        });
+    }
+}
+
+function addUnits() {
+    const {units, points} = PAGE, features = listFeatures();
+    const styles = stylesApart(units.map(unit => unit.centre));
+    units.forEach((unit, index) => Object.assign(unit, {style: styles[index], rows: []}));
+    points.labels.forEach((label, row) => units[label - 1]?.rows.push(row));
+
+    const top = add(document.body, 'div.row'), rows = addUnitTable(top);
+    const scatter = addScatter(top, features),
+          card = add(document.body, 'section.card', {id: 'unit'});
+    const pick = () => {
+        const unit = units.find(unit => location.hash === `#unit-${unit.number}`) ?? units[0];
+        rows.forEach((row, owner) => row.ariaSelected = String(owner === unit));
+        revealRow(rows.get(unit));
+        scatter.pick(unit.number);
+        showUnit(card, unit, rows.get(unit), scatter, features);
+    };
+    addEventListener('hashchange', pick);
+    addEventListener('keydown', event => {
+        if (!event.altKey && !event.metaKey && event.target.tagName !== 'SELECT')
+            card.querySelector(`#${CSS.escape(event.key)}`)?.click();
+    });
+    pick();
+}
+
+function addReport() {
+    addReportHeader();
+    if (PAGE.units.length)
+        addUnits();
+    else
+        addCard(
+            document.body, 'No units',
+            PAGE.group.spikes ? 'The model has none.' : 'There were no spikes to sort.');
+    const row = addRunCard();
+    addVariance(row);
+    addConvergence(row);
+    addStages(row);
+}
+
+addReport();

@@ -1,0 +1,143 @@
+// What a group's page and the index both show of units.
+'use strict';
+
+/**
+ * @typedef {Object} Group As report_group_pack gives it.
+ * @property {number} number
+ * @property {string} label
+ * @property {number} spikes
+ * @property {number} unitCount
+ * @property {number[]} verdicts The count of units with each of VERDICTS.
+ * @property {boolean} waveforms
+ * @property {number} channelCount
+ * @property {boolean} microvolts
+ * @property {number} sampleRate
+ * @typedef {Object} Unit As view_pack gives it, with the fields of MEASURES.
+ * @property {number} number
+ * @property {string} verdict
+ * @property {?string} reason
+ * @property {number[]} channels
+ * @property {number} peakChannel
+ * @property {number} step The samples from one value of the mean to the next.
+ * @property {Float32Array} mean Channel after channel.
+ * @property {Style} style
+ */
+
+const VERDICTS = [
+    {name: 'good', colour: '#117733', symbol: 'circle'},
+    {name: 'multi-unit', colour: '#ddcc77', symbol: 'triangle'},
+    {name: 'noise', colour: GREY, symbol: 'square'},
+];
+
+/** Each one's field, heading, explanation and, for a column of fixed decimals, their count. */
+const MEASURES = [
+    ['spikes', 'Spikes', 'The count of spikes'],
+    ['rate', 'Rate (Hz)', 'Spikes a second, over the whole input', 2],
+    ['amplitude', 'Peak', 'The largest magnitude of the mean waveform'],
+    ['snr', 'SNR', 'The peak over the noise on its channel', 1],
+    ['isolation', 'Isol. dist.', 'Isolation distance. Higher is better'],
+    ['lRatio', 'L-ratio', 'How near other spikes come. Lower is better', 3],
+    ['violations', 'ISI viol.', 'Intervals under 1.5 ms: about 1 for spikes at random times', 2],
+    ['presence', 'Pres. ratio', 'Presence ratio: the share of minutes with a spike', 2],
+    ['falsePositives', 'False pos.', 'The share of its spikes that the model gives to others', 3],
+    ['misses', 'Misses', 'The share of its spikes that the model finds labelled otherwise', 3],
+];
+
+/**
+ * @param {Group} group
+ * @returns {string}
+ */
+function amplitudeUnit(group) {
+    return group.microvolts ? 'µV' : 'input units';
+}
+
+/**
+ * @param {Element} parent
+ * @param {Unit} unit
+ */
+function addVerdict(parent, unit) {
+    const badge = add(parent, 'span.verdict', {title: unit.reason ?? ''});
+    addSwatch(badge, VERDICTS.find(verdict => verdict.name === unit.verdict));
+    badge.append(unit.verdict);
+}
+
+/**
+ * A small drawing without axes.
+ * @param {Element} parent
+ * @param {number} width In pixels.
+ * @param {number} height
+ * @param {Array<{runs: ArrayLike<number>[], colour: string, filled?: boolean}>} curves Each one's
+ *     runs of values lie side by side. All share a scale.
+ */
+function addSketch(parent, width, height, curves) {
+    const draw = (holder, tag, attributes) => {
+        const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
+        Object.entries(attributes).forEach(attribute => element.setAttribute(...attribute));
+        return holder.appendChild(element);
+    };
+    const svg = draw(parent, 'svg', {width, height});
+    const y = new Axis({zero: true}, curves.flatMap(curve => curve.runs));
+    y.pixels = [height, 0];
+    for (const {runs, colour, filled} of curves) {
+        const pitch = (width + 2) / runs.length;
+        const outlines = runs.map((run, place) => Array.from(run, (value, i) => {
+            const left = place * pitch + (pitch - 2) * i / Math.max(run.length - 1, 1);
+            return `${left.toFixed(1)},${y.pixel(value).toFixed(1)}`;
+        }));
+        const d = outlines.map(corners => `M${corners.join(' ')}`).join('');
+        draw(
+            svg, 'path',
+            filled ? {d: `${d}V${height}H0Z`, fill: colour} : {d, fill: 'none', stroke: colour});
+    }
+}
+
+/**
+ * @param {Unit} unit
+ * @param {Float32Array} [values] Laid out as the mean is.
+ * @returns {Float32Array[]}
+ */
+function byChannel(unit, values = unit.mean) {
+    const samples = unit.mean.length / unit.channels.length;
+    return unit.channels.map((_, i) => values.subarray(i * samples, (i + 1) * samples));
+}
+
+/**
+ * The table's columns from the verdict on. A measure that no unit has is left out.
+ * @param {Group} group
+ * @param {Unit[]} units
+ * @param {Column[]} [sketches] To follow that of the waveform.
+ * @returns {Column[]}
+ */
+function unitColumns(group, units, sketches = []) {
+    const rank = unit => VERDICTS.findIndex(verdict => verdict.name === unit.verdict);
+    const sketch = (cell, unit) => addSketch(
+        cell, unit.channels.length > 1 ? 96 : 56, 26, [{runs: byChannel(unit), ...unit.style}]);
+    const measures = MEASURES.map(([field, name, help, decimals]) => {
+        const fixed = (cell, unit) => cell.append(unit[field]?.toFixed(decimals) ?? '–');
+        if (field === 'amplitude')
+            [name, help] =
+                [name + (group.microvolts ? ' (µV)' : ''), `${help}, in ${amplitudeUnit(group)}`];
+        return {name, help, value: unit => unit[field], fill: decimals && fixed};
+    });
+    return [
+        {name: 'Verdict', value: rank, fill: addVerdict, text: true},
+        {
+            name: group.waveforms ? 'Waveform' : 'Centre',
+            help: 'Sorts by the largest channel',
+            value: unit => unit.peakChannel,
+            fill: sketch,
+            text: true
+        },
+        ...sketches,
+        ...measures.filter(column => units.some(unit => column.value(unit) !== null)),
+    ];
+}
+
+/**
+ * @param {Group[]} groups
+ * @returns {Array<[string, string]>} The headline figures of their units.
+ */
+function verdictFigures(groups) {
+    const total = i => groups.reduce((sum, group) => sum + group.verdicts[i], 0);
+    return VERDICTS.map(({name}, i) => [formatNumber(total(i)), name]);
+}
