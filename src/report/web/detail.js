@@ -23,7 +23,7 @@ function addCorrelogram(parent, title, {counts, binMs, whole}, colour, height) {
     const plot = new Plot(parent, {title, note: whole ? '' : 'of a sample', height})
                      .show(
                          {label: 'Lag (ms)', range: [-reach, reach]},
-                         {label: `Pairs per ${binMs} ms`, zero: true, whole: true}, [
+                         {label: `Pairs per ${binMs} ms`, range: [0, 1.05 * Math.max(4, ...counts)], whole: true}, [
                              stripe(-REFRACTORY_MS, REFRACTORY_MS, {colour: GREY, opacity: 0.35}),
                              bars(lags, counts, {colour}, binMs),
                          ]);
@@ -64,7 +64,7 @@ function addCourse(parent, unit, height) {
  * @param {ShownUnit} unit
  */
 function addUnitPlots(parent, unit) {
-    const {group} = PAGE, height = 230, row = add(parent, 'div.row.plots');
+    const {group} = PAGE, height = 210;
     const waveforms = new WaveformPlot(group, unit);
     const traces = unit.traces.length / unit.mean.length;
     waveforms.addTraces(unit);
@@ -75,9 +75,9 @@ function addUnitPlots(parent, unit) {
         unit.step > 1 && `1 value in ${unit.step}`
     ];
     const title = group.waveforms ? 'Waveforms' : 'Values';
-    const plot = new Plot(row, {title, note: notes.filter(Boolean).join(', '), height});
-    plot.figure.classList.add('wide');
-    enableZoom(waveforms.showOn(plot));
+    const note = notes.filter(Boolean).join(', ');
+    enableZoom(waveforms.showOn(new Plot(parent, {title, note, height: 270})));
+    const row = add(parent, 'div.row.plots');
     if (unit.correlogram)
         addCorrelogram(row, 'Autocorrelogram', unit.correlogram, unit.style.colour, height);
     addCourse(row, unit, height);
@@ -93,12 +93,12 @@ function addProjection(parent, pair, {places, distance}, height) {
     const range = [-4, distance + 4];
     const layers = pair.map((unit, i) => {
         const {xs, ys, breadth} =
-            histogram(places[i], ...range, 50, unit.spikes / unit.rows.length);
+            histogram(places[i], ...range, 50, 100 / unit.rows.length);
         return bars(xs, ys, {colour: unit.style.colour, opacity: 0.7}, breadth);
     });
     new Plot(parent, {title: 'Separation', note: `d′ = ${distance.toFixed(1)}`, height})
         .show(
-            {label: 'Along centres (SD)', range}, {label: 'Spikes', zero: true, whole: true},
+            {label: 'Along centres (SD)', range}, {label: 'Share of unit (%)', zero: true},
             layers);
 }
 
@@ -110,7 +110,7 @@ function addProjection(parent, pair, {places, distance}, height) {
  * @returns {HTMLElement} Its heading, for controls.
  */
 function addNeighbour(parent, pair, correlogram, features) {
-    const [unit, other] = pair, height = 150;
+    const [unit, other] = pair, height = 170;
     const panel = add(parent, 'div.neighbour'), heading = add(panel, 'div.controls');
     const name = add(heading, 'a', {href: `#unit-${other.number}`});
     addSwatch(name, other.style);

@@ -14,7 +14,7 @@ class Plot {
      */
     constructor(parent, {title = '', note = '', height = 200} = {}) {
         this.figure = add(parent, 'figure');
-        const caption = add(this.figure, 'figcaption');
+        const caption = add(this.figure, 'figcaption', {hidden: !title});
         add(caption, 'b', title);
         add(caption, 'span.note', note);
         const frame = add(this.figure, 'div.frame');
@@ -102,7 +102,7 @@ class Plot {
         const {x, y} = this, top = 8, bottom = height - 38, right = width - 12;
         const widest = ticks =>
             Math.max(0, ...ticks.map(tick => context.measureText(tick[1]).width));
-        const rows = y.ticks((bottom - top) / 30), left = Math.ceil(widest(rows)) + 28;
+        const rows = y.ticks((bottom - top) / 24), left = Math.ceil(widest(rows)) + 28;
         [x.pixels, y.pixels] = [[left, right], [bottom, top]];
         const columns = x.ticks((right - left) / Math.max(widest(x.ticks(6)) + 20, 48));
         const fill = (colour, ...box) => {

@@ -42,16 +42,17 @@ function addUnitTable(parent) {
     const card =
         addCard(parent, 'Units', `${cut}Click a heading to sort, and a row for its plots.`);
     card.classList.add('units');
+card.id = 'units';
     const name = (cell, unit) => {
         addSwatch(cell, unit.style);
         add(cell, 'a', {href: `#unit-${unit.number}`, textContent: unit.number});
     };
     const correlogram = {
-        name: 'Auto\u00adcorrelogram',
+        name: 'Autocorrelogram',
         help: '±50 ms. Sorts by ISI violations',
         value: unit => unit.violations,
         fill: (cell, {correlogram, style}) =>
-            addSketch(cell, 72, 26, [{runs: [correlogram.counts], ...style, filled: true}]),
+            addSketch(cell, 100, 30, [{runs: [correlogram.counts], ...style, filled: true}]),
         text: true
     };
     const rows = addTable(
@@ -78,9 +79,10 @@ function addScatter(parent, features) {
         dimensions < featureCount && `the first ${dimensions} of ${featureCount} features`,
     ];
     const card = addCard(parent, 'Features', notes.filter(Boolean).join(', '));
-    const onPick = number => location.hash = `unit-${number}`;
+    card.id = 'scatter';
+const onPick = number => location.hash = `unit-${number}`;
     const all = [...features, {name: TIME_LABEL, values: points.times}];
-    const scatter = new Scatter(card, all, {height: 400, onPick});
+    const scatter = new Scatter(card, all, {height: 410, onPick});
     const good = new Set(units.filter(unit => unit.verdict === 'good').map(unit => unit.number));
     scatter.presets.set('Good', number => good.has(number));
     return scatter.show({labels: points.labels, units, truth});
@@ -90,10 +92,8 @@ function addScatter(parent, features) {
  * @param {HTMLElement} card Whose content is replaced.
  * @param {ShownUnit} unit
  * @param {HTMLElement} row In the table, whose order the buttons follow.
- * @param {Scatter} scatter
- * @param {Feature[]} features
  */
-function showUnit(card, unit, row, scatter, features) {
+function showUnit(card, unit, row) {
     card.replaceChildren();
     const heading = add(card, 'div.controls'), name = add(heading, 'h2');
     addSwatch(name, unit.style);
@@ -101,15 +101,21 @@ function showUnit(card, unit, row, scatter, features) {
     addVerdict(heading, unit);
     add(heading, 'span.note.grow',
         [unit.reason, `${formatNumber(unit.spikes)} spikes`].filter(Boolean).join(' · '));
-    for (const [textContent, key, side] of [
-             ['← Previous', 'ArrowLeft', 'previous'], ['Next →', 'ArrowRight', 'next']])
-        add(heading, 'button',
-            {textContent, id: key, onclick: () => row[`${side}Sibling`]?.click()});
+    const step = (textContent, id, side) => add(heading, 'button', {textContent, id, onclick: () => row[side]?.click()});
+    step('← Previous', 'ArrowLeft', 'previousSibling');
+    step('Next →', 'ArrowRight', 'nextSibling');
     addUnitPlots(card, unit);
-    if (unit.neighbours.length === 0) return;
+}
 
-    add(card, 'h3', 'Most similar units');
-    const panels = add(card, 'div.neighbours');
+/**
+ * @param {HTMLElement} panels Whose content is replaced.
+ * @param {ShownUnit} unit
+ * @param {Scatter} scatter
+ * @param {Feature[]} features
+ */
+function showNeighbours(panels, unit, scatter, features) {
+    panels.replaceChildren();
+    panels.parentElement.hidden = unit.neighbours.length === 0;
     for (const {index, correlogram} of unit.neighbours) {
         const pair = [unit, PAGE.units[index]];
         const onclick = () => {
@@ -117,11 +123,9 @@ function showUnit(card, unit, row, scatter, features) {
             scatter.frame(clearestFeatures(features, pair));
             scatter.plot.canvas.scrollIntoView({block: 'nearest'});
         };
-        add(addNeighbour(panels, pair, correlogram, features), 'button', {
-            textContent: 'Scatter',
-            title: 'Show these two alone, in the features that part them best',
-            onclick
-        });
+        const title = 'Show these two alone, in the features that part them best';
+        const heading = addNeighbour(panels, pair, correlogram, features);
+        add(heading, 'button', {textContent: 'Scatter', title, onclick});
     }
 }
 
@@ -131,15 +135,17 @@ function addUnits() {
     units.forEach((unit, index) => Object.assign(unit, {style: styles[index], rows: []}));
     points.labels.forEach((label, row) => units[label - 1]?.rows.push(row));
 
-    const top = add(document.body, 'div.row'), rows = addUnitTable(top);
-    const scatter = addScatter(top, features),
-          card = add(document.body, 'section.card', {id: 'unit'});
+    const rows = addUnitTable(document.body), middle = add(document.body, 'div.row');
+    const scatter = addScatter(middle, features), card = add(middle, 'section.card', {id: 'unit'});
+    const similar = addCard(document.body, 'Most similar units', 'by the distance between centres');
+    const panels = add(similar, 'div.neighbours');
     const pick = () => {
         const unit = units.find(unit => location.hash === `#unit-${unit.number}`) ?? units[0];
         rows.forEach((row, owner) => row.ariaSelected = String(owner === unit));
         revealRow(rows.get(unit));
         scatter.pick(unit.number);
-        showUnit(card, unit, rows.get(unit), scatter, features);
+        showUnit(card, unit, rows.get(unit));
+showNeighbours(panels, unit, scatter, features);
     };
     addEventListener('hashchange', pick);
     addEventListener('keydown', event => {

@@ -28,7 +28,7 @@ function addConvergence(row) {
         ]);
     const ending = `${converged ? 'converged' : 'stopped before converging'} at ${iterations}`;
     plot(
-        'Convergence', searched ? 'a merge or a split makes a step' : ending,
+        'Convergence', searched ? 'falls at a merge' : ending,
         {label: inertia ? 'Inertia' : 'Mean log-likelihood'}, objectives);
     if (searched)
         plot('Search for units', '', {label: 'Components', whole: true, zero: true}, components);

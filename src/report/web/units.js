@@ -35,10 +35,10 @@ const MEASURES = [
     ['rate', 'Rate (Hz)', 'Spikes a second, over the whole input', 2],
     ['amplitude', 'Peak', 'The largest magnitude of the mean waveform'],
     ['snr', 'SNR', 'The peak over the noise on its channel', 1],
-    ['isolation', 'Isol. dist.', 'Isolation distance. Higher is better'],
+    ['isolation', 'Isolation', 'Isolation distance. Higher is better'],
     ['lRatio', 'L-ratio', 'How near other spikes come. Lower is better', 3],
     ['violations', 'ISI viol.', 'Intervals under 1.5 ms: about 1 for spikes at random times', 2],
-    ['presence', 'Pres. ratio', 'Presence ratio: the share of minutes with a spike', 2],
+    ['presence', 'Presence', 'Presence ratio: the share of minutes with a spike', 2],
     ['falsePositives', 'False pos.', 'The share of its spikes that the model gives to others', 3],
     ['misses', 'Misses', 'The share of its spikes that the model finds labelled otherwise', 3],
 ];
@@ -56,7 +56,7 @@ function amplitudeUnit(group) {
  * @param {Unit} unit
  */
 function addVerdict(parent, unit) {
-    const badge = add(parent, 'span.verdict', {title: unit.reason ?? ''});
+    const badge = add(parent, 'span.verdict');
     addSwatch(badge, VERDICTS.find(verdict => verdict.name === unit.verdict));
     badge.append(unit.verdict);
 }
@@ -110,8 +110,12 @@ function byChannel(unit, values = unit.mean) {
  */
 function unitColumns(group, units, sketches = []) {
     const rank = unit => VERDICTS.findIndex(verdict => verdict.name === unit.verdict);
-    const sketch = (cell, unit) => addSketch(
-        cell, unit.channels.length > 1 ? 96 : 56, 26, [{runs: byChannel(unit), ...unit.style}]);
+    const verdict = (cell, unit) => {
+addVerdict(cell, unit);
+add(cell, 'span.note', unit.reason ?? '');
+};
+const sketch = (cell, unit) => addSketch(
+        cell, unit.channels.length > 1 ? 160 : 70, 30, [{runs: byChannel(unit), ...unit.style}]);
     const measures = MEASURES.map(([field, name, help, decimals]) => {
         const fixed = (cell, unit) => cell.append(unit[field]?.toFixed(decimals) ?? '–');
         if (field === 'amplitude')
@@ -120,7 +124,7 @@ function unitColumns(group, units, sketches = []) {
         return {name, help, value: unit => unit[field], fill: decimals && fixed};
     });
     return [
-        {name: 'Verdict', value: rank, fill: addVerdict, text: true},
+        {name: 'Verdict', value: rank, fill: verdict, text: true},
         {
             name: group.waveforms ? 'Waveform' : 'Centre',
             help: 'Sorts by the largest channel',

@@ -58,7 +58,7 @@ class WaveformPlot {
         const measure = group.sampleRate ? 'ms' : 'samples';
         if (!group.waveforms) return {label: 'Column of the input', whole: true};
         if (channels.length === 1) return {label: `Time (${measure})`, range: [0, length]};
-        const span = formatNumber(Number((this.offsets.length * this.offsets[1]).toPrecision(3)));
+        const span = Number((this.offsets.length * (this.offsets[1] ?? 1)).toPrecision(3));
         return {
             label: `Channel (${span} ${measure} each)`,
             range: [(length - pitch) / 2, channels.length * pitch + (length - pitch) / 2],
