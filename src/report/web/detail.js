@@ -22,8 +22,12 @@ function addCorrelogram(parent, title, {counts, binMs, whole}, colour, height) {
     const lags = sequence(counts.length, bin => (bin + 0.5) * binMs - reach);
     const plot = new Plot(parent, {title, note: whole ? '' : 'of a sample', height})
                      .show(
-                         {label: 'Lag (ms)', range: [-reach, reach]},
-                         {label: `Pairs per ${binMs} ms`, range: [0, 1.05 * Math.max(4, ...counts)], whole: true}, [
+                         {label: 'Lag (ms)', range: [-reach, reach]}, {
+                             label: `Pairs per ${binMs} ms`,
+                             range: [0, 1.05 * Math.max(4, ...counts)],
+                             whole: true
+                         },
+                         [
                              stripe(-REFRACTORY_MS, REFRACTORY_MS, {colour: GREY, opacity: 0.35}),
                              bars(lags, counts, {colour}, binMs),
                          ]);
@@ -64,7 +68,7 @@ function addCourse(parent, unit, height) {
  * @param {ShownUnit} unit
  */
 function addUnitPlots(parent, unit) {
-    const {group} = PAGE, height = 210;
+    const {group} = PAGE, height = 220;
     const waveforms = new WaveformPlot(group, unit);
     const traces = unit.traces.length / unit.mean.length;
     waveforms.addTraces(unit);
@@ -76,7 +80,8 @@ function addUnitPlots(parent, unit) {
     ];
     const title = group.waveforms ? 'Waveforms' : 'Values';
     const note = notes.filter(Boolean).join(', ');
-    enableZoom(waveforms.showOn(new Plot(parent, {title, note, height: 270})));
+    enableZoom(waveforms.showOn(
+        new Plot(parent, {title, note, height: group.waveforms || PAGE.duration ? 280 : 490})));
     const row = add(parent, 'div.row.plots');
     if (unit.correlogram)
         addCorrelogram(row, 'Autocorrelogram', unit.correlogram, unit.style.colour, height);
@@ -92,14 +97,12 @@ function addUnitPlots(parent, unit) {
 function addProjection(parent, pair, {places, distance}, height) {
     const range = [-4, distance + 4];
     const layers = pair.map((unit, i) => {
-        const {xs, ys, breadth} =
-            histogram(places[i], ...range, 50, 100 / unit.rows.length);
+        const {xs, ys, breadth} = histogram(places[i], ...range, 50, 100 / unit.rows.length);
         return bars(xs, ys, {colour: unit.style.colour, opacity: 0.7}, breadth);
     });
     new Plot(parent, {title: 'Separation', note: `d′ = ${distance.toFixed(1)}`, height})
         .show(
-            {label: 'Along centres (SD)', range}, {label: 'Share of unit (%)', zero: true},
-            layers);
+            {label: 'Along centres (SD)', range}, {label: 'Share of unit (%)', zero: true}, layers);
 }
 
 /**

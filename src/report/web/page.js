@@ -9,7 +9,8 @@
  */
 function unpack(key, value) {
     if (value?.base64 === undefined) return value;
-    const bytes = Uint8Array.from(atob(value.base64), letter => letter.charCodeAt(0));
+    const letters = atob(value.base64);
+    const bytes = new Uint8Array(letters.length).map((_, i) => letters.charCodeAt(i));
     if (value.type === 'text') return new TextDecoder().decode(bytes);
     return value.type === 'int32' ? new Int32Array(bytes.buffer) : new Float32Array(bytes.buffer);
 }

@@ -16,10 +16,10 @@ const SYMBOLS = {
     triangle: [[0, -1.4], [1.3, 0.9], [-1.3, 0.9]],
     square: [[-0.9, -0.9], [0.9, -0.9], [0.9, 0.9], [-0.9, 0.9]],
     diamond: [[0, -1.35], [1.15, 0], [0, 1.35], [-1.15, 0]],
-    star: sequence(10).map(i => {
-        const radius = i % 2 ? 0.6 : 1.5, angle = i * Math.PI / 5;
-        return [radius * Math.sin(angle), -radius * Math.cos(angle)];
-    }),
+    cross: [[1, 1], [1, -1], [-1, -1], [-1, 1]].flatMap(
+        ([x, y]) => [
+            [x - 0.2 * y, y + 0.2 * x], [x + 0.2 * y, y - 0.2 * x],
+            [0.2 * (x + y), 0.2 * (y - x)]]),
 };
 const ROUNDS = [
     {symbol: 'circle', dash: []}, {symbol: 'triangle', dash: [6, 3]},

@@ -22,7 +22,8 @@ class Plot {
         this.canvas.style.height = `${height}px`;
         this.box = add(frame, 'div.box', {hidden: true});
         this.legend = add(this.figure, 'div.legend');
-        new ResizeObserver(() => this.draw()).observe(this.canvas);
+        new ResizeObserver(() => this.canvas.clientWidth !== this.width && this.paint())
+            .observe(this.canvas);
     }
 
     /**
@@ -68,8 +69,15 @@ class Plot {
             width: ${Math.abs(x2 - x1)}px; height: ${Math.abs(y2 - y1)}px`;
     }
 
+    /** Soon, and once however often it is asked. */
     draw() {
+        cancelAnimationFrame(this.request);
+        this.request = requestAnimationFrame(() => this.paint());
+    }
+
+    paint() {
         const {canvas, x, y} = this, {clientWidth: width, clientHeight: height} = canvas;
+        this.width = width;
         if (!x || !width) return;
         // At least twice the page's pixels, so that a copied image is sharp on a slide.
         const density = Math.max(devicePixelRatio, 2), context = canvas.getContext('2d');

@@ -42,7 +42,7 @@ function addUnitTable(parent) {
     const card =
         addCard(parent, 'Units', `${cut}Click a heading to sort, and a row for its plots.`);
     card.classList.add('units');
-card.id = 'units';
+    card.id = 'units';
     const name = (cell, unit) => {
         addSwatch(cell, unit.style);
         add(cell, 'a', {href: `#unit-${unit.number}`, textContent: unit.number});
@@ -80,7 +80,7 @@ function addScatter(parent, features) {
     ];
     const card = addCard(parent, 'Features', notes.filter(Boolean).join(', '));
     card.id = 'scatter';
-const onPick = number => location.hash = `unit-${number}`;
+    const onPick = number => location.hash = `unit-${number}`;
     const all = [...features, {name: TIME_LABEL, values: points.times}];
     const scatter = new Scatter(card, all, {height: 410, onPick});
     const good = new Set(units.filter(unit => unit.verdict === 'good').map(unit => unit.number));
@@ -101,7 +101,8 @@ function showUnit(card, unit, row) {
     addVerdict(heading, unit);
     add(heading, 'span.note.grow',
         [unit.reason, `${formatNumber(unit.spikes)} spikes`].filter(Boolean).join(' · '));
-    const step = (textContent, id, side) => add(heading, 'button', {textContent, id, onclick: () => row[side]?.click()});
+    const step = (textContent, id, side) =>
+        add(heading, 'button', {textContent, id, onclick: () => row[side]?.click()});
     step('← Previous', 'ArrowLeft', 'previousSibling');
     step('Next →', 'ArrowRight', 'nextSibling');
     addUnitPlots(card, unit);
@@ -145,7 +146,7 @@ function addUnits() {
         revealRow(rows.get(unit));
         scatter.pick(unit.number);
         showUnit(card, unit, rows.get(unit));
-showNeighbours(panels, unit, scatter, features);
+        showNeighbours(panels, unit, scatter, features);
     };
     addEventListener('hashchange', pick);
     addEventListener('keydown', event => {

@@ -172,14 +172,14 @@ class Scatter {
                     ellipse(moments, {colour: 'white', width: picked ? 5 : 3, opacity: 0.7}),
                     ellipse(moments, {...look, width: picked ? 3 : 1.4}));
             if (centres.checked) {
-                marks.push(dots([x], [y], {...look, size: 3.5, outline: 'white', width: 2.5}));
-                tags.push(tag(x, y, String(number), truth.checked && this.truth.length ? 18 : 12));
+                marks.push(dots([x], [y], {...look, size: 5, outline: 'white', width: 2.5}));
+                tags.push(tag(x, y, String(number), 14));
             }
         }
         if (truth.checked && this.truth.length) {
             const [xs, ys] = [across, up].map(feature => this.truth.map(centre => centre[feature]));
-            const look = {colour: INK, symbol: 'star', size: 7, outline: 'white', width: 2};
-            marks.unshift(dots(xs, ys, {...look, name: 'True centre'}));
+            const look = {colour: INK, symbol: 'cross', size: 5, outline: 'white', width: 2};
+            marks.push(dots(xs, ys, {...look, name: 'True centre'}));
         }
         for (const {chip, number} of this.clusters)
             chip.ariaPressed = String(!this.hidden.has(number));

@@ -111,11 +111,18 @@ function byChannel(unit, values = unit.mean) {
 function unitColumns(group, units, sketches = []) {
     const rank = unit => VERDICTS.findIndex(verdict => verdict.name === unit.verdict);
     const verdict = (cell, unit) => {
-addVerdict(cell, unit);
-add(cell, 'span.note', unit.reason ?? '');
-};
-const sketch = (cell, unit) => addSketch(
+        addVerdict(cell, unit);
+        add(cell, 'span.note', unit.reason ?? '');
+    };
+    const sketch = (cell, unit) => addSketch(
         cell, unit.channels.length > 1 ? 160 : 70, 30, [{runs: byChannel(unit), ...unit.style}]);
+    const waveform = {
+        name: 'Waveform',
+        help: 'Sorts by the largest channel',
+        value: unit => unit.peakChannel,
+        fill: sketch,
+        text: true
+    };
     const measures = MEASURES.map(([field, name, help, decimals]) => {
         const fixed = (cell, unit) => cell.append(unit[field]?.toFixed(decimals) ?? '–');
         if (field === 'amplitude')
@@ -125,13 +132,7 @@ const sketch = (cell, unit) => addSketch(
     });
     return [
         {name: 'Verdict', value: rank, fill: verdict, text: true},
-        {
-            name: group.waveforms ? 'Waveform' : 'Centre',
-            help: 'Sorts by the largest channel',
-            value: unit => unit.peakChannel,
-            fill: sketch,
-            text: true
-        },
+        ...group.waveforms ? [waveform] : [],
         ...sketches,
         ...measures.filter(column => units.some(unit => column.value(unit) !== null)),
     ];
