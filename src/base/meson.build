@@ -1,5 +1,6 @@
 sources += files(
   'algebra.c',
+  'crew.c',
   'error.c',
   'json_build.c',
   'matrix.c',

@@ -118,7 +118,8 @@ bool sieve_settings_set(sieve_settings *settings, const char *key, const char *v
     USE_PLAIN_LOCALE;
     const struct key *found = key_find(key, error);
     TRY(found);
-    const bool takes_list = found->type == KEY_TABLE || found->type == KEY_GROUPS;
+    const bool takes_list =
+        found->type == KEY_TABLE || found->type == KEY_GROUPS || found->type == KEY_CARDS;
     if (takes_list && (value[0] == '(' || value[0] == '['))
         return settings_parse_list(found, value, settings, error);
     return key_assign(found, value, "", settings, error);

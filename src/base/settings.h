@@ -111,11 +111,21 @@ struct cluster_settings {
 enum device_choice { DEVICE_AUTO, DEVICE_CPU, DEVICE_GPU };
 enum instruction_set { ISA_AUTO, ISA_BASELINE, ISA_AVX2, ISA_AVX512 };
 
+/* Empty if they are to be found. */
+enum { MOST_CARDS = 32 };
+struct cards_setting {
+    int count;
+    int numbers[MOST_CARDS];
+};
+
 struct compute_settings {
     enum device_choice device, m_step;
     enum precision precision;
     enum instruction_set instructions;
     int threads;
+    struct cards_setting gpus;
+    double gpu_memory;
+    int turn, turns; /* not keys: this job's place among the channel groups that share the cards */
 };
 
 enum record_format { RECORDS_TEXT, RECORDS_BINARY };

@@ -143,6 +143,18 @@ static bool read_groups(struct reading *reading, const struct key *key,
     return true;
 }
 
+static bool read_cards(struct reading *reading, const struct key *key, const config_setting_t *list,
+                       sieve_error *error)
+{
+    struct cards_setting cards = {0};
+    for (int i = 0; i < config_setting_length(list); i++)
+        if (!cards_append(&cards, text_of(config_setting_get_elem(list, i))))
+            return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s; look at item %d", key->name,
+                        key_allowed(key).text, i + 1);
+    reading->settings->compute.gpus = cards;
+    return true;
+}
+
 static bool read_value(struct reading *reading, const struct key *key, const config_setting_t *node,
                        sieve_error *error)
 {
@@ -152,6 +164,8 @@ static bool read_value(struct reading *reading, const struct key *key, const con
         return read_rows(reading, key, node, error);
     if (key->type == KEY_INPUTS && config_setting_is_list(node))
         return read_inputs(reading, key, node, error);
+    if (key->type == KEY_CARDS && config_setting_is_list(node))
+        return read_cards(reading, key, node, error);
     if (key->type == KEY_GROUPS && config_setting_is_list(node))
         return read_groups(reading, key, node, error);
     return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s, not a %s", key->name,

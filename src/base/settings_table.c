@@ -176,6 +176,12 @@ const struct key KEYS[] = {
     KEY(compute.m_step, "auto", DEVICES,
         .help = "Where a run on the GPU sums its clusters. With `cpu`, labels or responsibilities "
                 "return to the host in every iteration."),
+    KEY(compute.gpus, "auto", .type = KEY_CARDS,
+        .help = "The cards that share a run on the GPU, counted from 0. `auto` is as many as "
+                "the job repays, of those that are the same model as card 0."),
+    KEY(compute.gpu_memory, "auto", REAL(0.001, 1e6), OR_AUTO,
+        .help = "The gigabytes of each card that one channel group may use. Rows that do not fit "
+                "pass through the card in turn. `auto` is all of it."),
     KEY(compute.precision, "single",
         CHOICE([PRECISION_SINGLE] = "single float32", [PRECISION_DOUBLE] = "double float64"),
         .help = "The precision of the features and of the arithmetic on each row."),

@@ -94,6 +94,13 @@ static void write_groups(const struct groups_setting *groups, FILE *file)
     }
 }
 
+static void write_cards(const struct cards_setting *cards, FILE *file)
+{
+    for (int i = 0; i < cards->count; i++)
+        fprintf(file, "%s%d", i == 0 ? "[" : ", ", cards->numbers[i]);
+    fputs(cards->count > 0 ? "]" : "\"auto\"", file);
+}
+
 static void write_number(const struct key *key, const void *field, FILE *file)
 {
     const double number = key->type == KEY_REAL          ? *(const double *)field
@@ -121,6 +128,8 @@ static void write_value(const struct key *key, const struct sieve_settings *sett
         write_inputs(&settings->input, file);
     } else if (key->type == KEY_GROUPS) {
         write_groups(field, file);
+    } else if (key->type == KEY_CARDS) {
+        write_cards(field, file);
     } else if (key->type == KEY_TABLE) {
         write_table(field, file);
     } else {

@@ -1,8 +1,8 @@
 #include "compute/device.h"
 
+#include "base/observer.h"
+#include "compute/cards.h"
 #include "compute/cpu.h"
-#include "compute/gpu_module.h"
-#include "compute/host_m_step.h"
 
 #include <cblas.h>
 #include <omp.h>
@@ -16,21 +16,13 @@ int compute_threads(const struct compute_settings *settings)
     return settings->threads == AUTOMATIC ? omp_get_max_threads() : settings->threads;
 }
 
-static bool open_gpu(const struct compute_settings *settings, const struct kernels *kernels,
-                     struct open_device *opened, sieve_error *error)
+static void note_retreat(const sieve_observer *observer, const sieve_error *cause)
 {
-    AUTO(open_device) gpu = {0};
-    const struct card_request request = {0, 0, settings->precision, compute_threads(settings)};
-    TRY(gpu_module_open(&request, &gpu.device, error));
-    if (settings->m_step == DEVICE_CPU)
-        TRY(host_m_step_wrap(kernels, &gpu.device, error));
-    *opened = gpu;
-    gpu.device = NULL;
-    return true;
+    observer_note(observer, "the work goes to the CPU, because the GPU failed: %s", cause->message);
 }
 
-bool device_open(const struct compute_settings *settings, double multiply_adds,
-                 struct open_device *opened, sieve_error *error)
+static bool choose(const struct compute_settings *settings, double multiply_adds,
+                   const sieve_observer *observer, struct open_device *opened, sieve_error *error)
 {
     if (settings->device == DEVICE_CPU && settings->m_step == DEVICE_GPU)
         return FAIL(error, SIEVE_BAD_SETTING,
@@ -43,13 +35,21 @@ bool device_open(const struct compute_settings *settings, double multiply_adds,
     openblas_set_num_threads(1);
 
     if (settings->device == DEVICE_GPU)
-        return open_gpu(settings, kernels, opened, error);
+        return cards_open(settings, multiply_adds, opened, error);
     if (settings->device == DEVICE_AUTO && multiply_adds >= GPU_WORTHWHILE_MULTIPLY_ADDS) {
-        sieve_error no_gpu;
-        if (open_gpu(settings, kernels, opened, &no_gpu))
+        if (cards_open(settings, multiply_adds, opened, error))
             return true;
+        /* That a machine has no GPU is no news to its user. */
+        if (settings->gpus.count > 0 || error->status != SIEVE_DEVICE)
+            note_retreat(observer, error);
     }
     return cpu_open(kernels, compute_threads(settings), &opened->device, error);
+}
+
+bool device_open(const struct compute_settings *settings, double multiply_adds,
+                 struct open_device *opened, sieve_error *error)
+{
+    return choose(settings, multiply_adds, NULL, opened, error);
 }
 
 bool device_open_cpu(const struct compute_settings *settings, struct open_device *opened,
@@ -58,6 +58,22 @@ bool device_open_cpu(const struct compute_settings *settings, struct open_device
     struct compute_settings on_cpu = *settings;
     on_cpu.device = on_cpu.m_step = DEVICE_CPU;
     return device_open(&on_cpu, 0, opened, error);
+}
+
+bool device_run(const struct compute_settings *settings, const struct device_job *job,
+                const sieve_observer *observer, sieve_error *error)
+{
+    const bool may_retreat = settings->device == DEVICE_AUTO;
+    AUTO(open_device) opened = {0};
+    TRY(choose(settings, job->multiply_adds, observer, &opened, error));
+    if (job->run(opened.device, job->context, error))
+        return true;
+    TRY(may_retreat && opened.device->is_gpu &&
+        (error->status == SIEVE_DEVICE || error->status == SIEVE_NO_MEMORY));
+    note_retreat(observer, error);
+    open_device_free(&opened);
+    return device_open_cpu(settings, &opened, error) &&
+           job->run(opened.device, job->context, error);
 }
 
 void open_device_free(struct open_device *opened)

@@ -1,5 +1,6 @@
 sources += files(
   'block.c',
+  'cards.c',
   'cpu.c',
   'cpu_kmeans.c',
   'cpu_mixture.c',
@@ -7,9 +8,13 @@ sources += files(
   'cpu_pca.c',
   'device.c',
   'gpu_module.c',
-  'host_m_step.c',
   'kernels.c',
   'pass.c',
+  'sharing/host_m_step.c',
+  'sharing/lanes.c',
+  'sharing/passes.c',
+  'sharing/portions.c',
+  'sharing/sources.c',
 )
 
 kernel_sources = files(

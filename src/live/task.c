@@ -1,7 +1,7 @@
 #include "live/task.h"
 
-#include <signal.h>
-#include <string.h>
+#include "base/crew.h"
+
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -23,17 +23,6 @@ static void *run_beside(void *context)
     return NULL;
 }
 
-/* The thread takes no signals, which are meant to interrupt the wait for input. */
-static int start_thread(struct task *task)
-{
-    sigset_t all, callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
-    const int failure = pthread_create(&task->thread, NULL, run_beside, task);
-    pthread_sigmask(SIG_SETMASK, &callers, NULL);
-    return failure;
-}
-
 bool task_start(struct task *task, bool (*work)(void *context, sieve_error *error), void *context,
                 enum task_manner manner, sieve_error *error)
 {
@@ -42,9 +31,7 @@ bool task_start(struct task *task, bool (*work)(void *context, sieve_error *erro
     task->manner = manner;
     const bool at_once = manner == TASK_AT_ONCE;
     atomic_store(&task->done, false);
-    const int failure = at_once ? 0 : start_thread(task);
-    if (failure)
-        return FAIL(error, SIEVE_SYSTEM, "cannot start a thread: %s", strerror(failure));
+    TRY(at_once || thread_start(&task->thread, run_beside, task, error));
     task->started = true;
     if (at_once)
         run(task);

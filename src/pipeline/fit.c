@@ -96,26 +96,35 @@ static bool fit_any_k(const struct fit *fit, sieve_error *error)
     return true;
 }
 
-bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
-               const sieve_observer *observer, sieve_result *result, sieve_error *error)
+/* Of what an attempt on another device left, only what came before the fit is kept. */
+static void start_afresh(sieve_result *result)
 {
+    const sieve_result earlier = *result;
+    result_clear(result);
+    *result = (sieve_result){.model.front_end = earlier.model.front_end};
+    memcpy(result->seconds, earlier.seconds, sizeof result->seconds);
+}
+
+static bool fit_on(struct device *device, void *context, sieve_error *error)
+{
+    struct fit *fit = context;
+    const struct dataset *dataset = fit->dataset;
     const struct rows *rows = &dataset->rows;
-    const struct front_end front_end = result->model.front_end;
+    const struct sieve_settings *settings = fit->settings;
+    sieve_result *result = fit->result;
+    fit->device = device;
+    start_afresh(result);
     result->model =
         (struct model){.kind = settings->input.kind,
                        .channels = rows->channels,
                        .samples = rows->samples,
                        .precision = settings->compute.precision,
                        .sample_rate = dataset->sample_rate,
-                       .front_end = front_end,
+                       .front_end = result->model.front_end,
                        .alignment = {.channels = rows->channels, .samples = rows->samples}};
     TRY(model_set_gains(&result->model, dataset->microvolts, error));
-    AUTO(open_device) opened = {0};
-    TRY(device_open(&settings->compute, estimate_work(settings, rows), &opened, error));
-    result->on_gpu = opened.device->is_gpu;
-    result->processor = pool_print(&result->pool, "%s", opened.device->name);
-    settings->compute.device = result->on_gpu ? DEVICE_GPU : DEVICE_CPU;
-    const struct fit fit = {dataset, settings, observer, opened.device, result};
+    result->on_gpu = device->is_gpu;
+    result->processor = pool_print(&result->pool, "%s", device->name);
     if (rows->count == 0 && settings->cluster.k != AUTOMATIC)
         return FAIL(error, SIEVE_BAD_INPUT, "cluster.k is %d, but there are no rows",
                     settings->cluster.k);
@@ -123,13 +132,26 @@ bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
         return model_make_empty(&result->model, error);
 
     const double began = clock_seconds();
-    observer_progress(observer, "PCA", 0);
-    TRY(fit_features(opened.device, rows, settings, result, error));
+    observer_progress(fit->observer, "PCA", 0);
+    TRY(fit_features(device, rows, settings, result, error));
     result->seconds[STAGE_PCA] = clock_seconds() - began;
 
-    TRY(settings->cluster.k == AUTOMATIC ? fit_any_k(&fit, error) : fit_given_k(&fit, error));
+    TRY(settings->cluster.k == AUTOMATIC ? fit_any_k(fit, error) : fit_given_k(fit, error));
     result->seconds[STAGE_INIT] = result->clustering.start_seconds;
     result->seconds[STAGE_CLUSTER] = result->clustering.iteration_seconds;
-    settings->cluster.restarts = result->clustering.runs;
+    return true;
+}
+
+bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
+               const sieve_observer *observer, sieve_result *result, sieve_error *error)
+{
+    struct fit fit = {dataset, settings, observer, .result = result};
+    const struct device_job job = {estimate_work(settings, &dataset->rows), fit_on, &fit};
+    TRY(device_run(&settings->compute, &job, observer, error));
+    settings->compute.device = result->on_gpu ? DEVICE_GPU : DEVICE_CPU;
+    if (!result->on_gpu && settings->compute.m_step == DEVICE_GPU)
+        settings->compute.m_step = DEVICE_AUTO;
+    if (dataset->rows.count > 0)
+        settings->cluster.restarts = result->clustering.runs;
     return true;
 }

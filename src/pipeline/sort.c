@@ -73,6 +73,8 @@ static bool make_groups(struct run *run, sieve_error *error)
         group->number =
             input->continuous ? input->recording.groups[i].number : input->datasets[i].group;
         group->settings = run->settings;
+        group->settings.compute.turn = i;
+        group->settings.compute.turns = count;
         if (input->continuous) {
             group->settings.input.kind = KIND_WAVEFORMS;
             group->settings.input.channels = group->settings.input.samples = AUTOMATIC;

@@ -156,3 +156,28 @@ def test_the_search_for_units_agrees_with_the_cpu(sort, simulate, method):
     assert cpu.summary["units"] == gpu.summary["units"] == 5
     assert np.mean(cpu.labels == gpu.labels) > 0.999
     assert np.array_equal(sort(made.waveforms, settings, "-m", gpu.path).labels, gpu.labels)
+
+
+SHARINGS = {
+    "twice": {"compute.gpus": "0,0"},
+    "capped": {"compute.gpu_memory": 0.008},
+    "both": {"compute.gpus": "0,0", "compute.gpu_memory": 0.008, "compute.m_step": "cpu"},
+}
+
+
+@pytest.mark.parametrize("sharing", SHARINGS)
+@pytest.mark.parametrize("method", ["kmeans", "t"])
+def test_shared_and_passing_rows_agree_with_the_cpu(sort, method, sharing):
+    """The features take 16 MB, twice the cap."""
+    data, _ = blobs(250_001, 10, 6, spread=1.5)
+    settings = {**fixed_work(method, 6, "double"), "pca.components": 8, "pca.qr": "householder"}
+    cpu = sort(data, {**settings, "compute.device": "cpu"})
+    gpu = sort(data, {**settings, "compute.device": "gpu", **SHARINGS[sharing]})
+    assert gpu.summary["device"] == "gpu"
+    assert np.max(np.abs(gpu.features - cpu.features)) < TOLERANCE["double"]
+    assert_same_units(cpu, gpu, "double")
+
+
+def test_a_card_that_is_not_there_is_a_clear_error(sort):
+    settings = {"cluster.k": 2, "compute.device": "gpu", "compute.gpus": "0,1023"}
+    assert "no card 1023" in sort(blobs(20, 2, 2)[0], settings, status=1).stderr

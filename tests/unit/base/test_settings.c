@@ -74,6 +74,7 @@ static void test_every_key_fits_its_field(void **state)
                             [KEY_CHOICE] = sizeof(int),
                             [KEY_PATH] = sizeof(char *),
                             [KEY_INPUTS] = sizeof(char *),
+                            [KEY_CARDS] = sizeof(struct cards_setting),
                             [KEY_GROUPS] = sizeof(struct groups_setting),
                             [KEY_TABLE] = sizeof(struct table_setting)};
     for (const struct key *key = KEYS; key->name; key++) {

@@ -111,3 +111,30 @@ bool project_case(struct trial *trial, int index)
         }
     return true;
 }
+
+/* A held source gives the sums that it gave before, and lends its rows to no other source. */
+bool held_case(struct trial *trial, int index)
+{
+    if (index == 1)
+        return false;
+    enum { N = 9 };
+    const struct shape shape = {3001, N, 0};
+    struct recording recordings[2];
+    double expected[2][N + N * N], *sums = GUARDED(trial, double, N + N * N);
+    for (int i = 0; i < 2; i++) {
+        record(trial, &shape, &recordings[i]);
+        CALL(trial, gram, trial->device, &recordings[i].source, recordings[i].centre, expected[i],
+             expected[i] + N);
+    }
+    const struct source *holds[] = {&recordings[0].source, &recordings[1].source, NULL};
+    for (int hold = 0; hold < LENGTH(holds); hold++) {
+        assert_succeeds(device_hold(trial->device, holds[hold], &trial->error), trial->error);
+        for (int i = 0; i < 2; i++) {
+            CALL(trial, gram, trial->device, &recordings[i].source, recordings[i].centre, sums,
+                 sums + N);
+            for (int j = 0; j < N + N * N; j++)
+                assert_near(sums[j], expected[i][j], product_tolerance(&shape));
+        }
+    }
+    return true;
+}

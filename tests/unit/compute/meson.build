@@ -15,9 +15,14 @@ test_operations = executable(
   'cases_mixture.c',
   'cases_neighbours.c',
   'cases_pca.c',
+  'mock_card.c',
   'reference.c',
   'trial.c',
   dependencies: [core_dependency, cmocka],
 )
 test('operations', test_operations, timeout: 300)
 test('operations_gpu', test_operations, args: 'gpu', suite: 'gpu', timeout: 600)
+executable('test_huge', 'test_huge.c', dependencies: [core_dependency, cmocka])
+
+# Tests of whole commands put this beside a copy of the program, in the GPU module's place.
+shared_module('mock_card', 'mock_card.c', dependencies: core_dependency)

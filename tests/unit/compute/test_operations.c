@@ -1,12 +1,14 @@
 /* Every operation against a plain reference, and for the same bytes at any thread count.
  *
- *     test_operations          on the CPU, with each instruction set that it has
- *     test_operations gpu      on the GPU, with the M-step on either side; status 77 without one
+ *     test_operations          on the CPU: with each instruction set that it has, and shared out
+ *     test_operations gpu      on the GPU: whole, shared out and capped; status 77 without one
  *
  * A further argument picks cases by a pattern, such as 'lloyd*'. */
 #include "cases.h"
+#include "mock_card.h"
 
-#include "compute/host_m_step.h"
+#include "compute/kernels.h"
+#include "compute/sharing/sharing.h"
 
 #include <string.h>
 
@@ -15,16 +17,20 @@ enum { SKIPPED = 77 };
 /* The same one twice at the end, for repeatability from run to run. */
 static const int thread_counts[] = {1, 2, 5, 5};
 
-/* m_step = cpu on the CPU stands for a CPU device inside the wrapper that a GPU would get. */
+/* Without a GPU the cards are mocks. Each cap is too small for the larger shapes. */
 static const struct compute_settings on_cpu[] = {
     {.device = DEVICE_CPU, .instructions = ISA_BASELINE},
     {.device = DEVICE_CPU, .instructions = ISA_AVX2},
     {.device = DEVICE_CPU, .instructions = ISA_AVX512},
-    {.device = DEVICE_CPU, .m_step = DEVICE_CPU},
+    {.device = DEVICE_CPU, .gpus.count = 2},
+    {.device = DEVICE_CPU, .gpus.count = 1, .gpu_memory = 8e-6},
+    {.device = DEVICE_CPU, .gpus.count = 3, .gpu_memory = 1e-4, .m_step = DEVICE_CPU},
 };
 static const struct compute_settings on_gpu[] = {
     {.device = DEVICE_GPU, .m_step = DEVICE_GPU},
     {.device = DEVICE_GPU, .m_step = DEVICE_CPU},
+    {.device = DEVICE_GPU, .gpus = {2, {0, 0}}},
+    {.device = DEVICE_GPU, .gpu_memory = 1e-3},
 };
 
 static bool use_gpu;
@@ -33,25 +39,35 @@ static char place[256];
 static void open_for_test(const struct compute_settings *settings, struct open_device *opened)
 {
     sieve_error error;
-    assert_succeeds(device_open(settings, 0, opened, &error), error);
-    if (!use_gpu && settings->m_step == DEVICE_CPU)
-        assert_succeeds(host_m_step_wrap(kernels_choose(settings), &opened->device, &error), error);
-    assert_int_equal(opened->device->is_gpu, use_gpu);
+    if (use_gpu || settings->gpus.count == 0) {
+        assert_succeeds(device_open(settings, 0, opened, &error), error);
+        assert_int_equal(opened->device->is_gpu, use_gpu);
+        return;
+    }
+    const struct card_request request = {0, (int64_t)(settings->gpu_memory * 1e9),
+                                         settings->precision, settings->threads};
+    struct open_device cards[MOST_CARDS] = {0};
+    for (int i = 0; i < settings->gpus.count; i++)
+        assert_succeeds(sieve_cuda_open(OPERATIONS_VERSION, &request, &cards[i].device, &error),
+                        error);
+    assert_succeeds(sharing_open(settings, cards, settings->gpus.count, opened, &error), error);
 }
 
 /* One device serves all shapes in turn, so that nothing may linger from an earlier call. */
 static void run_shapes(operation_case *run, struct compute_settings settings)
 {
     uint64_t digests[32] = {0};
-    for (int repeat = 0; repeat < LENGTH(thread_counts) - !use_gpu; repeat++) {
+    const bool shared = settings.gpus.count > 0 || settings.gpu_memory > 0;
+    for (int repeat = 0; repeat < (shared ? 2 : LENGTH(thread_counts) - !use_gpu); repeat++) {
         settings.threads = thread_counts[repeat];
         AUTO(open_device) opened = {0};
         open_for_test(&settings, &opened);
         for (int index = 0, more = true; more; index++) {
             assert_true(index < LENGTH(digests));
-            snprintf(place, sizeof place, "shape %d, %s, %s, %d threads%s", index,
+            snprintf(place, sizeof place, "shape %d, %s, %s, %d threads, cap %g GB%s", index,
                      opened.device->name, settings.precision ? "double" : "single",
-                     settings.threads, settings.m_step == DEVICE_CPU ? ", M-step on the host" : "");
+                     settings.threads, settings.gpu_memory,
+                     settings.m_step == DEVICE_CPU ? ", M-step on the host" : "");
             struct trial trial = trial_start(opened.device, settings.precision);
             trial.repeat = repeat > 0;
             more = run(&trial, index);
@@ -103,8 +119,9 @@ int main(int argc, char **argv)
         }
     }
     const struct CMUnitTest tests[] = {
-        CASE(gram),  CASE(householder), CASE(project), CASE(seeding),         CASE(seeding_copies),
-        CASE(lloyd), CASE(lloyd_ties),  CASE(mixture), CASE(hard_assignment), CASE(neighbours),
+        CASE(gram),    CASE(householder),     CASE(project),    CASE(held),
+        CASE(seeding), CASE(seeding_copies),  CASE(lloyd),      CASE(lloyd_ties),
+        CASE(mixture), CASE(hard_assignment), CASE(neighbours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

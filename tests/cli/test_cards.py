@@ -1,0 +1,105 @@
+"""Several cards, small cards and failing cards, mocked by tests/unit/compute/mock_card.c."""
+
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+
+ROWS = 6001
+KMEANS = {"cluster.method": "kmeans", "cluster.k": 4, "compute.precision": "double"}
+GPU = {"compute.device": "gpu"}
+
+
+@pytest.fixture(scope="module")
+def on_mocks(program, sort, fresh_path):
+    """Like `sort`, with keywords for the mock's variables. Adds `loads`: (card, rows) of each."""
+    mock = program.parent / "tests/unit/compute/libmock_card.so"
+    if not mock.exists():
+        pytest.skip("needs the mock card, which is built with the unit tests")
+    folder = fresh_path()
+    folder.mkdir()
+    shutil.copy(program, folder)
+    shutil.copy(mock, folder / "libspikesieve-cuda.so")
+
+    def sort_on_mocks(data, settings, status=0, **variables):
+        log = fresh_path()
+        log.touch()
+        env = {f"MOCK_{name.upper()}": str(value) for name, value in variables.items()}
+        env["MOCK_LOG"] = str(log)
+        result = sort(data, settings, status=status, env=env, executable=folder / program.name)
+        result.loads = [tuple(map(int, line.split())) for line in log.read_text().splitlines()]
+        return result
+
+    return sort_on_mocks
+
+
+def blobs(count=ROWS, columns=5):
+    random = np.random.default_rng(0)
+    centres = 1.5 * random.normal(size=(4, columns))
+    noise = random.standard_normal((count, columns), np.float32)
+    return (centres[np.arange(count) % 4] + noise).astype(np.float32)
+
+
+@pytest.mark.parametrize("method", ["kmeans", "tmix"])
+def test_shared_and_passing_rows_give_the_cpus_result(sort, on_mocks, method):
+    """With no tolerance, k-means ends when no label changes, on whichever card it was."""
+    settings = {**KMEANS, "cluster.method": method, "cluster.restarts": 1, "pca.components": 4}
+    settings["cluster.tolerance"] = 0 if method == "kmeans" else 1e-4
+    data = blobs(100_001)
+    cpu = sort(data, settings)
+    shared = {**GPU, "compute.gpus": "1,0", "compute.gpu_memory": 0.001}
+    result = on_mocks(data, {**settings, **shared}, cards="AA")
+    assert {card for card, _ in result.loads} == {0, 1}
+    assert max(rows for _, rows in result.loads) <= 1e6 / (4 * 8)
+    assert result.summary["iterations"] == cpu.summary["iterations"] > 3
+    assert np.array_equal(result.labels, cpu.labels)
+    assert np.allclose(result.templates, cpu.templates, rtol=1e-6)
+    assert "gpus = [1, 0];" in (result.path / "run.prm").read_text()
+
+
+def test_a_small_job_loads_one_card_once(on_mocks):
+    assert on_mocks(blobs(), {**KMEANS, **GPU}, cards="AAAA").loads == [(0, ROWS)]
+
+
+def test_a_large_job_takes_the_cards_that_are_alike(on_mocks):
+    """The job is sized by cluster.k, and loaded before that is found to be too large."""
+    data = np.repeat(blobs(4, 50), 25_000, axis=0)
+    settings = {**GPU, "cluster.method": "gmm", "cluster.k": 2000}
+    result = on_mocks(data, settings, status=1, cards="ABA")
+    assert "distinct" in result.stderr
+    assert sorted(result.loads) == [(0, 50_000), (2, 50_000)]
+
+
+@pytest.mark.parametrize(("gpus", "cards"), [("auto", [0, 0, 1]), ("(1, 1)", [1, 1, 1])])
+def test_groups_get_the_cards_in_turn(on_mocks, simulate, gpus, cards):
+    made = simulate({"simulate.kind": "recording", "simulate.groups": 3, "simulate.duration": 3})
+    settings = {**KMEANS, **GPU, "compute.gpus": gpus, "input.groups": 4, "input.sample_rate": 25e3}
+    result = on_mocks(made.path / "recording.npy", settings, cards="AA")
+    assert Counter(card for card, _ in result.loads) == Counter(cards)
+
+
+@pytest.mark.parametrize("failure", [1, 2, 3, 4])
+def test_a_demanded_gpu_reports_its_failure(on_mocks, failure):
+    settings = {**KMEANS, **GPU, "compute.gpus": "0,0", "pca.components": 3}
+    assert "the mock card gave up" in on_mocks(blobs(), settings, 1, failure=2 * failure - 1).stderr
+
+
+def test_auto_finishes_on_the_cpu(sort, on_mocks, fresh_path):
+    """The job is just large enough for the GPU, which fails after PCA, in the first iteration."""
+    data = fresh_path(".npy")
+    np.save(data, blobs(20_000, 100))
+    settings = {"cluster.method": "gmm", "cluster.k": 26, "cluster.tolerance": 1e6}
+    settings |= {"pca.components": 100, "cluster.init": "random", "input.kind": "features"}
+    result = on_mocks(data, settings, failure=6)
+    assert result.loads
+    assert "goes to the CPU, because the GPU failed: the mock card gave up" in result.stderr
+    assert result.summary["device"] == "cpu"
+    cpu = sort(data, {**settings, "compute.device": "cpu"})
+    for name in ["labels.npy", "features.npy", "model.json", "run.prm"]:
+        assert (result.path / name).read_bytes() == (cpu.path / name).read_bytes(), name
+
+
+@pytest.mark.parametrize("cards", ["-1", "0,", "0;1", "0.5", "(0, x)", "((0, 1))", "0," * 32 + "0"])
+def test_a_bad_list_of_cards_is_refused(sort, cards):
+    assert "compute.gpus must be" in sort(blobs(9), {"compute.gpus": cards}, status=2).stderr
