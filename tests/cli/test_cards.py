@@ -75,7 +75,8 @@ def test_a_large_job_takes_the_cards_that_are_alike(on_mocks):
 def test_groups_get_the_cards_in_turn(on_mocks, simulate, gpus, cards):
     made = simulate({"simulate.kind": "recording", "simulate.groups": 3, "simulate.duration": 3})
     settings = {**KMEANS, **GPU, "compute.gpus": gpus, "input.groups": 4, "input.sample_rate": 25e3}
-    result = on_mocks(made.path / "recording.npy", settings, cards="AA")
+    settings |= {"input.format": "raw", "input.dtype": "int16", "input.channels": 12}
+    result = on_mocks(made.path / "recording.bin", settings, cards="AA")
     assert Counter(card for card, _ in result.loads) == Counter(cards)
 
 
