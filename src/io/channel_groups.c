@@ -117,6 +117,11 @@ bool recording_choose_groups(const struct input_settings *settings, const sieve_
 {
     const struct tape *tape = &recording->leader->tape;
     const int columns = recording->frames.columns;
+    if (settings->channels != AUTOMATIC && settings->channels != columns)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "%s: has %d channels, but input.channels is %d; leave it out, and choose "
+                    "channels with input.groups",
+                    recording->name, columns, settings->channels);
     const bool given = settings_give_groups(settings);
     const bool listed = settings->probe || settings->groups.count;
     struct input_settings own = *settings;

@@ -35,6 +35,9 @@ struct format {
     /* Whether the first bytes, or else the settings, speak for this format. May be NULL. */
     bool (*recognise)(const struct reading *reading);
 
+    /* It may know a file of bare frames by a header beside it, whatever the settings say. */
+    bool describes_raw;
+
     /* Fills in the dataset, with finite values only. The reader adds the file's name to errors. */
     bool (*read)(const struct reading *reading, sieve_error *error);
 
@@ -49,6 +52,7 @@ enum holding format_holding(const char *path);
 /* Makes room for `count` parts, which then stand for the file. Each must own its values. */
 bool reading_divide(const struct reading *reading, int count, sieve_error *error);
 
+extern const struct format intan_format, neuralynx_trace_format, open_ephys_format;
 extern const struct format npy_format, text_format, binary_format, raw_format;
 extern const struct format neuralynx_spikes_format, axona_format, blackrock_format, klusters_format,
     matlab_format;

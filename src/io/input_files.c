@@ -2,6 +2,7 @@
 
 #include "base/observer.h"
 #include "io/format.h"
+#include "io/open_ephys.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -105,6 +106,10 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
         holdings[i] = is_special(path) ? HOLDS_OTHER : format_holding(path);
         best = holdings[i] > best ? holdings[i] : best;
     }
+    const char *below = NULL;
+    TRY(best >= HOLDS_RECORDING || open_ephys_find(folder, paths->pool, &below, error));
+    if (below)
+        return add_path(paths, below, error);
     if (best < HOLDS_RECORDING)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: is a folder with no rig's electrode files in it; name the files to sort",

@@ -212,6 +212,18 @@ const struct format npy_format = {
     .read = read_npy,
 };
 
+bool npy_values(const struct contents *contents, struct rows *values, sieve_error *error)
+{
+    struct header header = {0};
+    TRY(contents_start_with(contents, SIGNATURE) ? parse_header(contents, &header, error)
+                                                 : damaged(error));
+    const size_t count = (contents->size - header.size) / dtype_size(header.dtype);
+    *values = rows_packed((const char *)contents->bytes + header.size, header.dtype, (int64_t)count,
+                          1, 1);
+    values->big_endian = header.big_endian;
+    return true;
+}
+
 size_t npy_write_header(FILE *file, const struct array *array)
 {
     char shape[LENGTH(array->shape) * sizeof "9223372036854775807,"] = "";

@@ -13,6 +13,9 @@
 /* Contents are tried in this order, so a format whose header is text comes before text_format. */
 /* clang-format off */
 static const struct format *const formats[] = {
+    &intan_format,
+    &neuralynx_trace_format,
+    &open_ephys_format,
     &npy_format,
     &matlab_format,
     &neuralynx_spikes_format,
@@ -61,6 +64,9 @@ static const struct format *choose_format(const struct reading *reading)
     const struct format *named = format_by_extension(reading->settings->path);
     if (named && !named->vague_extensions)
         return named;
+    for (const struct format *const *format = formats; *format; format++)
+        if ((*format)->describes_raw && (*format)->recognise(reading))
+            return *format;
     if (raw_format.recognise(reading))
         return &raw_format;
     if (named && named->recognise(reading))

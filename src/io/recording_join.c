@@ -16,10 +16,11 @@ static bool check_alike(const struct dataset *leader, const struct dataset *othe
     if (other->rows.count > 0 &&
         (other->rows.samples != leader->rows.samples || other->sample_rate != leader->sample_rate))
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "%s: has %d channels at %.10g Hz, but %s has %d at %.10g Hz; name only the "
+                    "%s: has a rate of %.10g Hz and a channel count of %d, but %s has %.10g and "
+                    "%d; name only the "
                     "files of one recording",
-                    other->name, other->rows.samples, other->sample_rate, leader->name,
-                    leader->rows.samples, leader->sample_rate);
+                    other->name, other->sample_rate, other->rows.samples, leader->name,
+                    leader->sample_rate, leader->rows.samples);
     if (!leader->tape.one_channel && leader->microvolts && other->microvolts &&
         memcmp(leader->microvolts, other->microvolts,
                sizeof(double) * smaller(leader->rows.samples, other->rows.samples)) != 0)

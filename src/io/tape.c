@@ -7,12 +7,9 @@
 /* A clock that breaks more often than this is damaged. */
 enum { FRAMES_A_GAP = 256, SPARE_GAPS = 16 };
 
-/* No clock gets this far, and sums of two timestamps below it cannot overflow. */
-static const int64_t STAMP_LIMIT = INT64_C(1) << 61;
-
 static int64_t bounded(int64_t stamp)
 {
-    return larger(-STAMP_LIMIT, smaller(stamp, STAMP_LIMIT));
+    return larger(-TAPE_STAMP_LIMIT, smaller(stamp, TAPE_STAMP_LIMIT));
 }
 
 bool tape_add_splice(struct dataset *dataset, struct splice splice, sieve_error *error)
@@ -65,6 +62,7 @@ static bool find_gaps(struct dataset *dataset, const struct rows *clock, int64_t
                         dataset->tape.splice_count, after);
         const struct splice splice = {after, after, read_counter(dataset, clock, after), true};
         TRY(tape_add_splice(dataset, splice, error));
+        contents_release(&dataset->contents, 0, dataset->contents.size);
         from = after;
     }
     return true;
@@ -72,7 +70,9 @@ static bool find_gaps(struct dataset *dataset, const struct rows *clock, int64_t
 
 bool tape_follow_counter(struct dataset *dataset, const struct rows *clock, sieve_error *error)
 {
-    const int64_t count = smaller(clock->count, dataset->rows.count);
+    int64_t count = smaller(clock->count, dataset->rows.count);
+    while (count > 0 && read_counter(dataset, clock, count - 1) == 0)
+        count--; /* a crash can leave the end of a file unwritten */
     const struct splice first = {.stamp = count > 0 ? read_counter(dataset, clock, 0) : 0};
     dataset->timestamp_rate = dataset->sample_rate;
     return tape_add_splice(dataset, first, error) && find_gaps(dataset, clock, 0, count - 1, error);
@@ -118,8 +118,8 @@ int64_t tape_stamp(const struct dataset *dataset, int64_t frame)
     int64_t stamp;
     memcpy(&stamp, tape->block_stamps + place / tape->block_frames * tape->block_bytes,
            sizeof stamp);
-    return bounded(stamp) + llround((double)(place % tape->block_frames) * dataset->timestamp_rate /
-                                    dataset->sample_rate);
+    return stamp + llround((double)(place % tape->block_frames) * dataset->timestamp_rate /
+                           dataset->sample_rate);
 }
 
 /* Frames that had to be unpacked do not lie in the file. */

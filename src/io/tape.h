@@ -4,6 +4,9 @@
 
 #include "base/settings.h"
 
+/* No clock gets this far, and sums of two timestamps below it cannot overflow. */
+#define TAPE_STAMP_LIMIT (INT64_C(1) << 61)
+
 /* From a splice to the next, frames follow one another in the file and on the clock. */
 struct splice {
     int64_t frame;

@@ -13,8 +13,10 @@ enum { FEWEST_WAVEFORM_SAMPLES = 8 };
 enum { STRETCHES = 8, STRETCH_FRAMES = 1024, FAR_LAG = 8, SURVEYED_CHANNELS = 16 };
 
 /* Rows of spikes or features differ from the next as much as from one a few further on, even if
- * they are ordered by unit or drift. A trace's mean squared step is under this share of that. */
-static const double SMOOTH = 0.75;
+ * they are ordered by unit or drift. A trace's mean squared step is under the first share of that.
+ * Bursts make real waveforms a little alike too, so an array as wide as they are must pass the
+ * second. */
+static const double SMOOTH = 0.7, SURELY_SMOOTH = 0.5;
 
 struct steps {
     double near, far; /* sums of squares, over one row and over FAR_LAG */
@@ -53,14 +55,14 @@ static struct steps measure_steps(const struct rows *frames, int channel)
 
 /* Most channels must be smooth and go both up and down, which a column of times, or one that the
  * rows are sorted by, does not. */
-static bool runs_smoothly(const struct rows *frames)
+static bool runs_smoothly(const struct rows *frames, double share)
 {
     const int surveyed = (int)smaller(frames->samples, SURVEYED_CHANNELS);
     int live = 0, smooth = 0;
     for (int i = 0; i < surveyed; i++) {
         const struct steps steps = measure_steps(frames, i * frames->samples / surveyed);
         live += steps.near > 0;
-        smooth += steps.near < SMOOTH * steps.far &&
+        smooth += steps.near < share * steps.far &&
                   4 * smaller(steps.rises, steps.falls) > larger(steps.rises, steps.falls);
     }
     return 2 * smooth > live;
@@ -127,13 +129,14 @@ bool trace_array_try(const struct reading *reading, const struct plain_array *ar
     if (asks_for_spikes(settings, width) || length < FEWEST_FRAMES || width < 1 || width > WIDEST)
         return true;
     const struct rows frames = frames_of(array, time);
-    if (runs_smoothly(&frames))
+    const bool narrow = width<FEWEST_WAVEFORM_SAMPLES, timed = reading->dataset->sample_rate> 0;
+    if (runs_smoothly(&frames, narrow ? SMOOTH : SURELY_SMOOTH))
         return adopt(reading, &frames, "consecutive values are correlated", error);
-    if (reading->dataset->sample_rate == 0 || width >= FEWEST_WAVEFORM_SAMPLES)
-        return true;
-    if (width == 1)
+    if (width == 1 && timed)
         return adopt(reading, &frames, "it is a long vector with a sample rate", error);
-    return FAIL(error, SIEVE_BAD_SETTING,
-                "is long and narrow and has a sample rate, but its values do not run smoothly "
-                "like a trace's; set input.kind to recording or features");
+    const bool doubtful = narrow ? timed : runs_smoothly(&frames, SMOOTH);
+    return !doubtful ||
+           FAIL(error, SIEVE_BAD_SETTING,
+                "could hold a recording or spikes, and its values do not settle which; set "
+                "input.kind to recording, waveforms or features");
 }

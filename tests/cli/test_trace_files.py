@@ -1,0 +1,347 @@
+"""Recordings as rigs save them. Each file is read by neo too, and must sort as neo's samples do."""
+
+import json
+import struct
+
+import numpy as np
+import pytest
+from neo.rawio import IntanRawIO, NeuralynxRawIO, OpenEphysBinaryRawIO
+from scipy.io import loadmat
+
+RATE = 25000
+QUICK = {"cluster.method": "kmeans", "cluster.k": 2, "compute.threads": 1}
+RECORD = np.dtype(
+    [("stamp", "<u8"), ("id", "<u4"), ("rate", "<u4"), ("valid", "<u4"), ("samples", "<i2", 512)]
+)
+EPOCH = 1_700_000_000_000_001
+
+
+@pytest.fixture(scope="module")
+def frames(simulate):
+    """A tetrode, in whole blocks of 60, 128 and 512."""
+    rig = simulate({"simulate.kind": "recording", "simulate.duration": 2, "simulate.units": 3})
+    return np.fromfile(rig.path / "recording.bin", "<i2").reshape(-1, 4)[: 6 * 7680]
+
+
+@pytest.fixture(scope="module")
+def sort_raw(sort, fresh_path):
+    def sort_samples(samples, rate=RATE, settings=None):
+        path = fresh_path(".bin")
+        samples.tofile(path)
+        keys = {"format": "raw", "dtype": samples.dtype.name, "sample_rate": rate}
+        keys["channels"] = samples.shape[1]
+        return sort(path, QUICK | {f"input.{k}": v for k, v in keys.items()} | (settings or {}))
+
+    return sort_samples
+
+
+@pytest.fixture(scope="module")
+def plain(sort_raw, frames):
+    result = sort_raw(frames)
+    assert len(stamps(result)) > 30
+    return result
+
+
+def stamps(result):
+    lines = (result.path / "spikes.csv").read_text().splitlines()[1:]
+    return np.array([int(line.split(",")[1]) for line in lines], np.int64)
+
+
+def assert_same(result, raw, clock=None, rate=RATE):
+    """`clock` holds the timestamp of each sample."""
+    expected = stamps(raw) if clock is None else clock[stamps(raw)]
+    np.testing.assert_array_equal(stamps(result), expected)
+    np.testing.assert_allclose(result.times, expected / rate, rtol=1e-15, equal_nan=False)
+    np.testing.assert_array_equal(result.labels, raw.labels)
+    np.testing.assert_allclose(result.features, raw.features, atol=1e-3, equal_nan=False)
+
+
+def assert_only_the_gap_is_lost(result, raw, clock, gap):
+    places = stamps(raw)
+    assert set(clock[places[np.abs(places - gap) > 250]]) <= set(stamps(result))
+    assert set(stamps(result)) <= set(clock[places])
+
+
+def neo_samples(reader):
+    reader.parse_header()
+    return reader.get_analogsignal_chunk(stream_index=0)
+
+
+def ncs_records(samples, clock, valid=None):
+    valid = valid or [512] * (len(samples) // 512)
+    records = np.zeros(len(valid), RECORD)
+    records["rate"], records["valid"], records["samples"] = RATE, valid, 30000
+    for record, first, count in zip(records, np.cumsum([0, *valid]), valid, strict=False):
+        record["stamp"] = clock[first]
+        record["samples"][:count] = samples[first : first + count]
+    return records
+
+
+def write_ncs(folder, frames, clock, valid=None, inverted=False, rate=RATE):
+    paths = [folder / name for name in ["CSC1.ncs", "CSC2.NCS", "CSC10.ncs", "CSC11.ncs"]]
+    for channel, path in enumerate(paths):
+        header = (
+            "######## Neuralynx Data File Header\r\n-FileType NCS\r\n-RecordSize 1044\r\n"
+            '-TimeCreated 2020/01/02 03:04:05\r\n-ApplicationName Cheetah "6.4.1"\r\n'
+            "-AcquisitionSystem AcqSystem1 DigitalLynxSX\r\n-InputRange 1000\r\n"
+            f"-AcqEntName {path.stem}\r\n-ADChannel {channel}\r\n-SamplingFrequency {rate}\r\n"
+            f"-ADBitVolts 0.00000025\r\n-InputInverted {inverted}\r\n"
+        )
+        records = ncs_records(frames[:, channel] * (-1 if inverted else 1), clock, valid)
+        path.write_bytes(header.encode().ljust(16384, b"\0") + records.tobytes())
+    return paths
+
+
+def microseconds(frames):
+    return EPOCH + 40 * np.arange(len(frames))
+
+
+def test_ncs_files_are_channels_in_natural_order(sort, plain, frames, tmp_path):
+    paths = write_ncs(tmp_path, frames, microseconds(frames), inverted=True)
+    reader = NeuralynxRawIO(tmp_path)
+    samples, channels = neo_samples(reader), reader.header["signal_channels"]
+    order = [list(channels["name"]).index(path.stem) for path in paths]
+    np.testing.assert_allclose((samples * channels["gain"])[:, order], frames * 0.25)
+    assert reader.global_t_start == pytest.approx(EPOCH / 1e6, abs=1e-6)
+    result = sort(tmp_path, QUICK)
+    assert_same(result, plain, microseconds(frames), 1e6)
+    assert "4 channels are sorted as one group" in result.stderr
+    assert_same(sort(None, None, "-p", result.path / "run.prm"), plain, microseconds(frames), 1e6)
+
+
+def test_partly_valid_records_lose_nothing(sort, plain, frames, tmp_path):
+    write_ncs(tmp_path, frames, microseconds(frames), [512] * 9 + [100, 0, 412] + [512] * 80)
+    result = sort(tmp_path, QUICK)
+    assert_same(result, plain, microseconds(frames), 1e6)
+    assert "gaps" not in result.stderr
+
+
+def test_the_step_at_a_gap_makes_no_spike(sort, plain, frames, tmp_path):
+    gap = 40 * 512 + 77
+    after = np.arange(len(frames)) >= gap
+    clock = microseconds(frames) + 3_000_007 * after
+    write_ncs(tmp_path, frames - 5000 * after[:, None], clock, [512] * 40 + [77, 435] + [512] * 49)
+    result = sort(tmp_path, QUICK)
+    assert_only_the_gap_is_lost(result, plain, clock, gap)
+    assert "gaps in the recording: 1, 3.00001 s" in result.stderr
+
+
+def test_an_old_rig_s_rate_comes_from_its_clock(sort, plain, frames, tmp_path):
+    write_ncs(tmp_path, frames, microseconds(frames), rate=24691)
+    assert_same(sort(tmp_path, QUICK), plain, microseconds(frames), 1e6)
+
+
+def test_short_and_empty_channels(sort, sort_raw, frames, tmp_path):
+    paths = write_ncs(tmp_path, frames, microseconds(frames))
+    paths[0].write_bytes(paths[0].read_bytes()[:16384])
+    paths[2].write_bytes(paths[2].read_bytes()[:-100])
+    result = sort(tmp_path, QUICK)
+    assert_same(result, sort_raw(frames[:-512] * np.int16([0, 1, 1, 1])), microseconds(frames), 1e6)
+    assert "CSC10.ncs: its last record is cut short" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [("valid", 513, "record 89 "), ("stamp", 2**63, "impossible time"), ("stamp", 5, "together")],
+)
+def test_faulty_ncs_records(sort, frames, tmp_path, field, value, message):
+    path = write_ncs(tmp_path, frames, microseconds(frames))[1]
+    np.memmap(path, RECORD, "r+", 16384)[field][-1] = value
+    assert message in sort(tmp_path, status=1).stderr
+
+
+def rhd_header(version):
+    def text(words):
+        return struct.pack("<I", 2 * len(words)) + words.encode("utf-16-le")
+
+    kinds = [0, 0, 0, 0, 0, 1, 1, 2, 3, 4, 4, 5]
+    header = struct.pack("<I2hf", 0xC6912702, *version, RATE) + bytes(36)
+    header += text("a note") + b"\xff" * 4 + text("")
+    header += struct.pack("<h", 0) * ((version >= (1, 1)) + (version >= (1, 3)))
+    header += text("n/a") * (version >= (2, 0)) + struct.pack("<h", 2)
+    header += text("Port B") + text("B") + struct.pack("<3h", 0, 32, 32)
+    header += text("Port A") + text("A") + struct.pack("<3h", 1, len(kinds), 5)
+    for i, kind in enumerate(kinds):
+        header += 2 * text(f"A-{i:03}") + struct.pack("<4h", i, i, kind, i != 2) + bytes(20)
+    return header
+
+
+def write_rhd(path, frames, clock, version=(3, 0)):
+    size = 128 if version >= (2, 0) else 60
+    others = 2 * size // 4 + 1 + 3 * size
+    fields = [("clock", "<i4", size), ("amplifiers", "<u2", (4, size)), ("others", "<u2", others)]
+    blocks = np.zeros(len(frames) // size, fields)
+    blocks["clock"] = clock.reshape(-1, size)
+    blocks["amplifiers"] = (frames.astype(int) + 32768).reshape(-1, size, 4).transpose(0, 2, 1)
+    path.write_bytes(rhd_header(version) + blocks.tobytes())
+    return path
+
+
+@pytest.mark.parametrize("version", [(1, 0), (1, 1), (1, 2), (1, 5), (2, 0), (3, 3)])
+def test_each_version_of_rhd(sort, plain, frames, tmp_path, version):
+    clock = np.arange(len(frames)) + (-3000 if version >= (1, 2) else 2**31)
+    path = write_rhd(tmp_path / "a.rhd", frames, clock, version)
+    np.testing.assert_array_equal(neo_samples(IntanRawIO(path)).astype(int) - 32768, frames)
+    assert_same(sort(path, QUICK), plain, clock)
+
+
+def test_rhd_files_join_end_to_end(sort, plain, frames, tmp_path):
+    clock = np.arange(len(frames)) + 500
+    write_rhd(tmp_path / "rat_9.rhd", frames[:12800], clock[:12800])
+    last = write_rhd(tmp_path / "rat_10.RHD", frames[12800:], clock[12800:])
+    last.write_bytes(last.read_bytes() + bytes(99))
+    result = sort(tmp_path, QUICK)
+    assert_same(result, plain, clock)
+    assert "cut short" in result.stderr
+
+    clock[12800:] -= clock[12800]
+    write_rhd(last, frames[12800:] + 4000, clock[12800:])
+    result = sort(tmp_path, QUICK)
+    assert_only_the_gap_is_lost(result, plain, clock, 12800)
+    assert set(np.rint(result.times * RATE) - 500) <= set(stamps(plain))
+    assert "starts again" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["", "amplifier.dat"])
+def test_an_rhd_header_with_its_frames_apart(sort, plain, frames, tmp_path, name):
+    clock = np.arange(len(frames), dtype="<i4") + 7
+    (tmp_path / "info.rhd").write_bytes(rhd_header((3, 0)))
+    frames.tofile(tmp_path / "amplifier.dat")
+    clock.tofile(tmp_path / "time.dat")
+    assert_same(sort(tmp_path / name, QUICK | {"input.groups": 4}), plain, clock)
+
+
+def test_an_rhd_header_that_claims_too_much(sort, tmp_path):
+    header, path = rhd_header((3, 0)), tmp_path / "a.rhd"
+    for damaged in header[:-5], header[:48] + b"\xf0\xff\xff\xff" + header[52:]:
+        path.write_bytes(damaged)
+        assert "damaged in its header" in sort(path, status=1).stderr
+
+
+def stream_entry(name, channels, rate=RATE):
+    return {
+        "folder_name": f"{name}/",
+        "stream_name": name,
+        "sample_rate": rate,
+        "num_channels": len(channels),
+        "channels": [{"channel_name": c, "bit_volts": 0.195, "units": ""} for c in channels],
+    }
+
+
+def write_open_ephys(session, frames, clock, number=1, others=(), old=False):
+    folder = session / "Record Node 101" / "experiment1" / f"recording{number}"
+    streams = [stream_entry("Rhythm", ["CH1", "CH2", "CH3", "CH4", "AUX1", "ADC1"]), *others]
+    stream = folder / "continuous" / "Rhythm"
+    stream.mkdir(parents=True)
+    structure = {"GUI version": "0.5.5" if old else "0.6.7", "continuous": streams, "events": []}
+    (folder / "structure.oebin").write_text(json.dumps(structure))
+    np.hstack([frames, frames[::-1, :2]]).tofile(stream / "continuous.dat")
+    np.save(stream / "timestamps.npy", clock if old else clock / RATE)
+    if not old:
+        np.save(stream / "sample_numbers.npy", clock)
+    return stream
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_open_ephys_by_any_of_its_names(sort, plain, frames, tmp_path, old):
+    clock, session = np.arange(len(frames)) + 2**33, tmp_path / "rat [1]"
+    stream = write_open_ephys(session, frames, clock, old=old)
+    reader = OpenEphysBinaryRawIO(session)
+    np.testing.assert_array_equal(neo_samples(reader)[:, :4], frames)
+    assert reader.get_signal_t_start(0, 0, 0) == clock[0] / RATE
+    names = [stream / "continuous.dat", stream.parents[1] / "structure.oebin"]
+    for path in names if old else [session, stream]:
+        result = sort(path, QUICK | ({"input.groups": 4} if old else {}))
+        assert_same(result, plain, clock)
+        assert "auxiliary channels are left out: 2 of 6" in result.stderr
+
+
+def test_open_ephys_after_a_crash(sort, plain, frames, tmp_path):
+    clock = np.arange(len(frames)) + 1000
+    clock[20000:] += 12345
+    stream = write_open_ephys(tmp_path, frames, clock)
+    np.save(stream / "sample_numbers.npy", clock[:0])
+    with open(stream / "sample_numbers.npy", "ab") as file:
+        file.write(clock[:-5000].tobytes() + b"odd")
+    with open(stream / "continuous.dat", "ab") as file:
+        file.write(b"odd")
+    result = sort(tmp_path, QUICK)
+    assert_only_the_gap_is_lost(result, plain, clock, 20000)
+    assert "cut short" in result.stderr
+
+
+def test_open_ephys_choices(sort, plain, frames, tmp_path):
+    clock = np.arange(len(frames))
+    dull = [stream_entry("LFP", ["CH1"], 2500), stream_entry("Board", ["ADC1"])]
+    first = write_open_ephys(tmp_path, frames[:9000], clock[:9000], 1, dull)
+    assert "only" in sort(tmp_path, QUICK).stderr
+    second = write_open_ephys(tmp_path, frames[9000:], clock[9000:], 2, [stream_entry("B", "ab")])
+    assert "experiment1/recording2" in sort(tmp_path, status=1).stderr
+    assert "continuous/B (2 channels" in sort(second.parents[1], status=1).stderr
+    assert_same(sort(first.parents[1], QUICK, second), plain)
+    assert "has 6 channels" in sort(second, {"input.channels": 4}, status=2).stderr
+
+
+def test_a_real_structure_gives_its_stereotrodes(sort, shared, frames, tmp_path):
+    (tmp_path / "structure.oebin").symlink_to(shared / "data/openephys/structure.oebin")
+    assert "continuous.dat: cannot be opened" in sort(tmp_path, status=1).stderr
+    stream = tmp_path / "continuous" / "File_Reader-100.example_data"
+    stream.mkdir(parents=True)
+    np.tile(frames[:20000], 4).tofile(stream / "continuous.dat")
+    summary = sort(tmp_path, {"compute.threads": 1}).summary
+    assert summary["sample_rate"] == 40000
+    assert [g["channels"] for g in summary["groups"]] == np.arange(16).reshape(8, 2).tolist()
+
+
+def test_a_real_rhd(sort, sort_raw, shared):
+    path = shared / "data/intan/sampledata.rhd"
+    assert "-s input.groups=4 for tetrodes" in sort(path, status=2).stderr
+    settings = {"input.groups": [[0, 31, 32, 63]], "detect.threshold": 2.5}
+    raw = sort_raw(np.ascontiguousarray(neo_samples(IntanRawIO(path))), 20000, settings)
+    assert len(stamps(raw)) > 10
+    assert_same(sort(path, QUICK | settings), raw, rate=20000)
+
+
+def test_a_real_ncs(sort, shared):
+    summary = sort(shared / "data/neuralynx/TestFile.Ncs").summary
+    assert (summary["sample_rate"], summary["samples"]) == (32000, 128 * 512)
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [np.asarray, np.asfortranarray, np.transpose, lambda x: x.T.astype(">f8", order="C")],
+)
+def test_a_narrow_matrix_is_a_recording(sort, plain, frames, arrange):
+    result = sort(arrange(frames), QUICK | {"input.sample_rate": RATE})
+    assert_same(result, plain)
+    assert "read as a recording of 46080 samples on 4 channels" in result.stderr
+
+
+def test_a_vector_is_a_recording_and_needs_its_rate(sort, sort_raw, frames):
+    assert "add -s input.sample_rate" in sort(frames[:, 0], status=2).stderr
+    result = sort(frames[:, 0], QUICK | {"input.sample_rate": RATE})
+    assert_same(result, sort_raw(frames[:, :1].copy()))
+
+
+def test_real_traces_are_told_by_their_values(sort, shared):
+    locust = np.fromfile(shared / "data/locust/locust_trial_01.raw", "<i2").reshape(-1, 4)
+    quiroga = loadmat(shared / "data/quiroga/C_Easy1_noise015_5sec.mat")["data"]
+    for trace in locust, quiroga:
+        assert "holds a recording" in sort(trace, status=2).stderr
+
+
+def test_features_in_any_order_are_no_recording(sort):
+    rows = np.random.default_rng(0).normal(size=(10000, 2))
+    rows[5000:] += 20
+    for ordered in rows, rows[np.argsort(rows[:, 0])], np.sort(rows[:, :1], 0), rows.repeat(3, 0):
+        assert len(sort(ordered, QUICK).labels) == len(ordered)
+    assert "set input.kind" in sort(rows, {"input.sample_rate": RATE}, status=2).stderr
+
+
+def test_input_kind_has_the_last_word(sort, plain, frames):
+    assert len(sort(frames, QUICK | {"input.kind": "features"}).labels) == len(frames)
+    forced = QUICK | {"input.kind": "recording", "input.sample_rate": RATE}
+    assert sort(frames[:8000], forced).summary["samples"] == 8000
+    spoilt = frames.T.astype("<f4", order="C")
+    spoilt[2, 40000] = np.inf
+    assert "sample 40000, channel 2 " in sort(spoilt, forced, status=1).stderr
