@@ -148,6 +148,20 @@ struct source recording_source(const struct recording *recording, int64_t frames
     return (struct source){frames, columns, read_frames, recording, false};
 }
 
+static void glance(const struct source *source, int64_t first, const double *centre,
+                   const struct matrix *block)
+{
+    read_frames(source, first, centre, block);
+    recording_release(source->context, first, block->rows);
+}
+
+struct source recording_glances(const struct recording *recording)
+{
+    struct source source = recording->frames;
+    source.read = glance;
+    return source;
+}
+
 bool recording_give_gains(const struct recording *recording, const struct channel_group *group,
                           struct dataset *spikes, sieve_error *error)
 {

@@ -57,6 +57,9 @@ bool recording_give_gains(const struct recording *recording, const struct channe
  * on the rig's clock, if it has one. */
 void recording_stamp(const struct recording *recording, struct dataset *spikes);
 
+/* The same frames, for one who looks here and there: they are released as soon as they are read. */
+struct source recording_glances(const struct recording *recording);
+
 /* Says that these frames will not be needed soon, so that a mapped file does not fill the memory.
  */
 void recording_release(const struct recording *recording, int64_t first, int64_t count);

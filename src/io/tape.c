@@ -75,7 +75,9 @@ bool tape_follow_counter(struct dataset *dataset, const struct rows *clock, siev
         count--; /* a crash can leave the end of a file unwritten */
     const struct splice first = {.stamp = count > 0 ? read_counter(dataset, clock, 0) : 0};
     dataset->timestamp_rate = dataset->sample_rate;
-    return tape_add_splice(dataset, first, error) && find_gaps(dataset, clock, 0, count - 1, error);
+    TRY(tape_add_splice(dataset, first, error) && find_gaps(dataset, clock, 0, count - 1, error));
+    contents_release(&dataset->contents, 0, dataset->contents.size);
+    return true;
 }
 
 const struct splice *tape_splice(const struct tape *tape, int64_t frame)

@@ -114,7 +114,8 @@ static bool fit_models(const struct job *job, sieve_error *error)
         front_ends[i].group = recording->groups[i];
         job->front_ends[i] = &front_ends[i];
     }
-    TRY(front_ends_calibrate(&recording->frames, recording->sample_rate, &job->groups->settings,
+    const struct source frames = recording_glances(recording);
+    TRY(front_ends_calibrate(&frames, recording->sample_rate, &job->groups->settings,
                              job->observer, job->front_ends, recording->group_count, error));
     for (int i = 0; i < recording->group_count; i++)
         job->groups[i].result.model.front_end = front_ends[i];
