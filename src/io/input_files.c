@@ -57,7 +57,8 @@ static bool is_special(const char *path)
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-/* Klusters leaves such files for a group with no spikes. */
+/* Klusters leaves such files for a group with no spikes. A recording cannot spare one, as its other
+ * channels would change their numbers. */
 static bool is_empty(const char *path)
 {
     struct stat status;
@@ -121,7 +122,7 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
                    "its spike files are sorted; to sort its continuous files, name them", observer);
     const int before = paths->count;
     for (int i = 0; i < listing.count; i++)
-        if (holdings[i] == best && is_empty(inside[i]))
+        if (holdings[i] == HOLDS_SPIKES && is_empty(inside[i]))
             observer_note(observer, "%s: is empty (0 bytes), so it gets no group", inside[i]);
         else if (holdings[i] == best)
             TRY(add_path(paths, inside[i], error));

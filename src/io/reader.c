@@ -82,7 +82,7 @@ static bool read_contents(const struct reading *reading, sieve_error *error)
     TRY(contents_open(reading->settings->path, &reading->dataset->contents, error));
     const struct format *format = reading->dataset->format = choose_format(reading);
     if (format && format->spikes_only && reading->purpose != READ_SPIKES)
-        return FAIL(error, SIEVE_BAD_INPUT, "is a file of spikes (%s); give a .npy or text file",
+        return FAIL(error, SIEVE_BAD_INPUT, "is a rig's file (%s); give a .npy or text file",
                     format->name);
     if (format)
         return format->read(reading, error);
