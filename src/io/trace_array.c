@@ -76,6 +76,7 @@ static bool asks_for_recording(const struct input_settings *settings)
 static bool asks_for_spikes(const struct input_settings *settings, int64_t narrow)
 {
     return settings->kind != KIND_AUTO || settings->times || settings->samples != AUTOMATIC ||
+           settings->spike_axis != AXIS_AUTO ||
            (settings->channels != AUTOMATIC && settings->channels != narrow);
 }
 

@@ -115,8 +115,8 @@ static bool fit_models(const struct job *job, sieve_error *error)
         job->front_ends[i] = &front_ends[i];
     }
     const struct source frames = recording_glances(recording);
-    TRY(front_ends_calibrate(&frames, recording->sample_rate, &job->groups->settings,
-                             job->observer, job->front_ends, recording->group_count, error));
+    TRY(front_ends_calibrate(&frames, recording->sample_rate, &job->groups->settings, job->observer,
+                             job->front_ends, recording->group_count, error));
     for (int i = 0; i < recording->group_count; i++)
         job->groups[i].result.model.front_end = front_ends[i];
     return harvest(job, false, error) && for_each_group(job, fit_group, error);

@@ -62,6 +62,12 @@ def assert_only_the_gap_is_lost(result, raw, clock, gap):
     assert set(stamps(result)) <= set(clock[places])
 
 
+def assert_gain(result, raw, microvolts):
+    np.testing.assert_allclose(
+        result.templates, raw.templates * microvolts, atol=1e-3, equal_nan=False
+    )
+
+
 def neo_samples(reader):
     reader.parse_header()
     return reader.get_analogsignal_chunk(stream_index=0)
@@ -105,6 +111,7 @@ def test_ncs_files_are_channels_in_natural_order(sort, plain, frames, tmp_path):
     assert reader.global_t_start == pytest.approx(EPOCH / 1e6, abs=1e-6)
     result = sort(tmp_path, QUICK)
     assert_same(result, plain, microseconds(frames), 1e6)
+    assert_gain(result, plain, 0.25)
     assert "4 channels are sorted as one group" in result.stderr
     assert_same(sort(None, None, "-p", result.path / "run.prm"), plain, microseconds(frames), 1e6)
 
@@ -192,6 +199,7 @@ def test_rhd_files_join_end_to_end(sort, plain, frames, tmp_path):
     last.write_bytes(last.read_bytes() + bytes(99))
     result = sort(tmp_path, QUICK)
     assert_same(result, plain, clock)
+    assert_gain(result, plain, 0.195)
     assert "cut short" in result.stderr
 
     clock[12800:] -= clock[12800]
@@ -253,6 +261,7 @@ def test_open_ephys_by_any_of_its_names(sort, plain, frames, tmp_path, old):
     for path in names if old else [session, stream]:
         result = sort(path, QUICK | ({"input.groups": 4} if old else {}))
         assert_same(result, plain, clock)
+        assert_gain(result, plain, 0.195)
         assert "auxiliary channels are left out: 2 of 6" in result.stderr
 
 
