@@ -24,14 +24,18 @@ static bool find_functions(void *library)
     return true;
 }
 
-/* It is never closed, since HDF5 leaves an exit handler. */
+/* After a damaged file HDF5's exit handler prints, so it is turned off. matio may lack HDF5. */
 static void load(void)
 {
     void *library = dlopen(MATIO_FILE_NAME, RTLD_LAZY | RTLD_LOCAL);
-    if (library && find_functions(library))
-        matio.Mat_LogInitFunc("spikesieve", keep_complaint);
-    else
+    if (!library || !find_functions(library)) {
         snprintf(load_failure, sizeof load_failure, "%s", dlerror());
+        return;
+    }
+    int (*forgo_exit_handler)(void) = dlsym(library, "H5dont_atexit");
+    if (forgo_exit_handler)
+        forgo_exit_handler();
+    matio.Mat_LogInitFunc("spikesieve", keep_complaint);
 }
 
 const struct matio *matio_load(sieve_error *error)

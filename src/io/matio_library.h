@@ -17,7 +17,7 @@
     X(Mat_VarGetStructFieldByIndex)                                                                \
     X(Mat_VarGetStructFieldByName)
 
-#define MATIO_POINTER(function) __typeof__(function) *function;
+#define MATIO_POINTER(function) __typeof__(function) *(function);
 struct matio {
     MATIO_FUNCTIONS(MATIO_POINTER)
 };

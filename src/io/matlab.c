@@ -36,7 +36,8 @@ static bool is_candidate(const struct matlab_file *file, const struct variable *
     return variable->count >= SHORTEST_RECORDING;
 }
 
-static bool refuse_choice(const struct matlab_file *file, const char *fault, sieve_error *error)
+static bool refuse_choice(const struct reading *reading, const struct matlab_file *file,
+                          sieve_error *error)
 {
     char list[1024] = "";
     for (const struct variable *variable = file->variables; variable; variable = variable->next) {
@@ -48,36 +49,29 @@ static bool refuse_choice(const struct matlab_file *file, const char *fault, sie
     if (!*list)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "holds no array of real numbers, outside cells; save the spikes as a matrix");
-    return FAIL(error, SIEVE_BAD_INPUT, "%s; set input.variable to one of %s", fault, list);
+    if (reading->purpose != READ_SPIKES)
+        return FAIL(error, SIEVE_BAD_INPUT, "holds %s; save the one that is meant alone", list);
+    return FAIL(error, SIEVE_BAD_INPUT, "%s; set input.variable to one of %s",
+                reading->settings->variable ? "has no such array as input.variable names"
+                                            : "does not show which array holds the spikes",
+                list);
 }
 
-static bool choose_variable(const struct reading *reading, const struct matlab_file *file,
-                            const struct variable **chosen, sieve_error *error)
+/* NULL where none stands out. */
+static const struct variable *guess_variable(const struct matlab_file *file, enum purpose purpose)
 {
-    const char *name = reading->settings->variable;
-    *chosen = matlab_find(file, name ? name : "spikes");
-    if (name)
-        return (*chosen && (*chosen)->rank > 0) ||
-               refuse_choice(file, "has no such array as input.variable names", error);
-    if (*chosen && ((*chosen)->rank > 1 || matlab_find(file, "index")) &&
-        reading->purpose == READ_SPIKES)
-        return true;
+    const struct variable *spikes = matlab_find(file, "spikes");
+    if (spikes && purpose == READ_SPIKES && (spikes->rank > 1 || matlab_find(file, "index")))
+        return spikes;
     int candidates = 0, arrays = 0;
-    const struct variable *only = NULL;
+    const struct variable *candidate = NULL, *array = NULL;
     for (const struct variable *variable = file->variables; variable; variable = variable->next) {
-        const bool candidate = is_candidate(file, variable, reading->purpose);
-        *chosen = candidate ? variable : *chosen;
-        only = variable->rank > 0 ? variable : only;
-        candidates += candidate;
-        arrays += variable->rank > 0;
+        if (is_candidate(file, variable, purpose) && candidates++ == 0)
+            candidate = variable;
+        if (variable->rank > 0 && arrays++ == 0)
+            array = variable;
     }
-    *chosen = arrays == 1 ? only : *chosen;
-    if (candidates == 1 || arrays == 1)
-        return true;
-    if (reading->purpose != READ_SPIKES)
-        return FAIL(error, SIEVE_BAD_INPUT, "holds %d arrays; save the one that is meant alone",
-                    arrays);
-    return refuse_choice(file, "does not show which array holds the spikes", error);
+    return arrays == 1 ? array : candidates == 1 ? candidate : NULL;
 }
 
 /* 0 if there is no such scalar. */
@@ -202,11 +196,14 @@ static bool read_matlab(const struct reading *reading, sieve_error *error)
 {
     struct dataset *dataset = reading->dataset;
     AUTO(matlab_file) file = {0};
-    const struct variable *variable = NULL;
-    TRY(matlab_file_open(dataset, &file, error) && read_rate(&file, dataset, error) &&
-        choose_variable(reading, &file, &variable, error));
+    TRY(matlab_file_open(dataset, &file, error) && read_rate(&file, dataset, error));
+    const char *named = reading->settings->variable;
+    const struct variable *variable =
+        named ? matlab_find(&file, named) : guess_variable(&file, reading->purpose);
+    if (!variable || (named && variable->rank == 0))
+        return refuse_choice(reading, &file, error);
     contents_free(&dataset->contents);
-    if (!reading->settings->variable && file.variables->next)
+    if (!named && file.variables->next)
         observer_note(reading->observer, "%s: read the variable %s (input.variable)", dataset->name,
                       variable->name);
     if (look(dataset->path) == HOLDS_SPIKES) {
