@@ -274,7 +274,7 @@ const struct key KEYS[] = {
         .help = "The sorting to score: a folder, or a file of labels or of times and labels. The "
                 "same as SORTING."),
     KEY(compare.truth, "", PATH,
-        .help = "What it is scored against, in any of the same forms. The same as TRUTH."),
+        .help = "What it is scored against, in any of the same forms. The same as TRUTH. A sort's report shows its centres."),
     KEY(compare.sorting_times, "", PATH,
         .help = "A file with the time of each of the sorting's spikes, in seconds or, if all are "
                 "whole, in samples of `input.sample_rate`."),

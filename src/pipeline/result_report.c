@@ -107,13 +107,17 @@ static bool write_index(FILE *file, const struct run *run, json_t *about)
 {
     AUTO(pool) pool = {0};
     struct report_group *groups = TAKE(&pool, struct report_group, run->group_count);
-    if (!groups) {
+    const struct input_settings *input = &run->settings.input;
+    const char *title = input->later_count == 0
+                            ? input->path
+                            : pool_print(&pool, "%s and %d more", input->path, input->later_count);
+    if (!groups || !title) {
         json_decref(about);
         return false;
     }
     for (int i = 0; i < run->group_count; i++)
         groups[i] = describe_group(run, &run->groups[i]);
-    return report_write_index(file, run->settings.input.path, groups, run->group_count, about);
+    return report_write_index(file, title, groups, run->group_count, about);
 }
 
 bool run_write_report(FILE *file, const struct run *run, const struct group *group,

@@ -19,9 +19,15 @@ bool report_write_index(FILE *file, const char *title, const struct report_group
 {
     static const char *const SCRIPTS[] = {"units.js", "run.js", "index.js", NULL};
     const int shown = (int)smaller(count, MOST_GROUPS);
-    json_t *list = json_array();
+    bool calibrated = true;
     for (int i = 0; i < shown; i++)
-        list = json_appended(list, pack_group(&groups[i], MOST_UNITS / shown));
+        calibrated &= groups[i].microvolts != NULL;
+    json_t *list = json_array();
+    for (int i = 0; i < shown; i++) {
+        struct report_group group = groups[i];
+        group.microvolts = calibrated ? group.microvolts : NULL; /* a column has one unit */
+        list = json_appended(list, pack_group(&group, MOST_UNITS / shown));
+    }
     return page_write(
         file, title, SCRIPTS,
         json_merged(about, json_pack("{s:o, s:i}", "groups", list, "groupCount", count)));

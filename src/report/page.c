@@ -72,6 +72,41 @@ static int write_json(const char *text, size_t size, void *file)
     return 0;
 }
 
+static bool dump_scalar(const json_t *value, FILE *file)
+{
+    return json_dump_callback(value, write_json, file, JSON_ENCODE_ANY | JSON_REAL_PRECISION(10)) ==
+           0;
+}
+
+/* Nearly all of a page is base64, which Jansson would search for escapes a letter at a time. */
+static bool dump(json_t *value, FILE *file) /* NOLINT(misc-no-recursion) */
+{
+    const bool array = json_is_array(value);
+    if (!array && !json_is_object(value))
+        return dump_scalar(value, file);
+    fputc(array ? '[' : '{', file);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        fputs(i > 0 ? "," : "", file);
+        TRY(dump(json_array_get(value, i), file));
+    }
+    const char *key, *separator = "";
+    json_t *member;
+    json_object_foreach(value, key, member)
+    {
+        json_auto_t *name = json_string(key);
+        fputs(separator, file);
+        TRY(dump_scalar(name, file));
+        fputc(':', file);
+        if (strcmp(key, "base64") == 0)
+            fprintf(file, "\"%s\"", json_string_value(member));
+        else
+            TRY(dump(member, file));
+        separator = ",";
+    }
+    fputc(array ? ']' : '}', file);
+    return true;
+}
+
 static void write_asset(FILE *file, const char *tag, const char *name)
 {
     for (const struct asset *asset = assets; asset->name; asset++)
@@ -94,8 +129,7 @@ bool page_write(FILE *file, const char *title, const char *const *scripts, json_
     fputs("<body>\n<noscript>This page is drawn by JavaScript.</noscript>\n"
           "<script type=\"application/json\" id=\"data\">",
           file);
-    const bool dumped = data && json_dump_callback(data, write_json, file,
-                                                   JSON_COMPACT | JSON_REAL_PRECISION(10)) == 0;
+    const bool dumped = data && dump(data, file);
     json_decref(data);
     fputs("</script>\n", file);
     write_scripts(file, LIBRARY);

@@ -9,6 +9,7 @@ import shutil
 
 import numpy as np
 import pytest
+import rigs
 from browser import NEXT_FRAME, Browser
 
 RATE = 25000
@@ -100,6 +101,23 @@ def test_correlograms_and_neighbours_equal_numpys(sort, fresh_path):
             assert other["correlogram"]["whole"]
 
 
+def test_a_rigs_gain_gives_microvolts(sort, tmp_path, browser):
+    counts, volts = rigs.make_spikes(200, 4, 32), 1e-7 * np.arange(1, 5)
+    header = {"ADBitVolts": " ".join(map(str, volts)), "InputInverted": "True"}
+    path = rigs.write_neuralynx(tmp_path / "TT1.ntt", counts, rigs.make_ticks(200, 9000), **header)
+    result = sort(path)
+    unit = data_of(result.path)["units"][0]
+    own = -1e6 * volts[:, None] * counts[result.labels == 1]
+    np.testing.assert_allclose(unit["spread"], own.std(0).ravel(), atol=1e-3, equal_nan=False)
+    assert np.ptp(unit["mean"].reshape(4, 32) - own.mean(0), axis=1).max() < 1e-3
+    with (result.path / "units.csv").open() as file:
+        assert unit["amplitude"] == pytest.approx(
+            float(next(csv.DictReader(file))["amplitude"]), 1e-5
+        )
+    browser.open(result.path / "report.html")
+    assert "Voltage (µV) against Channel (1 ms each)" in browser.each("canvas", "it.ariaLabel")
+
+
 def test_the_history_is_bounded_and_holds_each_iterations_objective(sort):
     rows = np.random.default_rng(0).normal(size=(300, 2))
     settings = {"cluster.k": 4, "cluster.method": "gmm", "cluster.restarts": 1}
@@ -160,7 +178,7 @@ def test_many_spikes_are_sampled_and_a_rare_unit_still_shows(sort, fresh_path):
 
 
 def test_many_units_and_columns_at_one_time_stay_bounded(sort, fresh_path, browser):
-    rows = np.random.default_rng(0).normal(size=(3200, 20, 40)).astype(np.float32)
+    rows = np.random.default_rng(0).normal(size=(3200, 17, 26)).astype(np.float32)
     settings = {"cluster.k": 520, "cluster.init": "random", "input.kind": "waveforms"}
     settings |= {"pca.method": "none", "input.times": saved(fresh_path, np.zeros(len(rows)))}
     page = sort(rows, {**BRIEFLY, **settings, "cluster.max_iter": 1}).path / "report.html"

@@ -66,9 +66,10 @@ function addCourse(parent, unit, height) {
 /**
  * @param {Element} parent
  * @param {ShownUnit} unit
+ * @param {number} height
  */
-function addUnitPlots(parent, unit) {
-    const {group} = PAGE, height = 220;
+function addWaveforms(parent, unit, height) {
+    const {group} = PAGE;
     const waveforms = new WaveformPlot(group, unit);
     const traces = unit.traces.length / unit.mean.length;
     waveforms.addTraces(unit);
@@ -80,8 +81,28 @@ function addUnitPlots(parent, unit) {
     ];
     const title = group.waveforms ? 'Waveforms' : 'Values';
     const note = notes.filter(Boolean).join(', ');
-    enableZoom(waveforms.showOn(
-        new Plot(parent, {title, note, height: group.waveforms || PAGE.duration ? 280 : 490})));
+    enableZoom(waveforms.showOn(new Plot(parent, {title, note, height})));
+}
+
+/**
+ * Stands in for the waveforms where the input has one column.
+ * @param {Element} parent
+ * @param {ShownUnit} unit
+ * @param {number} height
+ */
+function addDistribution(parent, unit, height) {
+    const values = unit.rows.map(row => PAGE.points.features[row]);
+    const {xs, ys, breadth} = histogram(values, ...usualRange(values), 40, 100 / values.length);
+    new Plot(parent, {title: 'Values', height}).show({label: 'Feature'}, {label: 'Share of unit (%)', zero: true}, [bars(xs, ys, unit.style, breadth)]);
+}
+
+/**
+ * @param {Element} parent
+ * @param {ShownUnit} unit
+ */
+function addUnitPlots(parent, unit) {
+    const height = 220, alone = !PAGE.group.waveforms && PAGE.duration === null;
+    (unit.mean.length > 1 ? addWaveforms : addDistribution)(parent, unit, alone ? 490 : 280);
     const row = add(parent, 'div.row.plots');
     if (unit.correlogram)
         addCorrelogram(row, 'Autocorrelogram', unit.correlogram, unit.style.colour, height);
@@ -113,7 +134,9 @@ function addProjection(parent, pair, {places, distance}, height) {
  * @returns {HTMLElement} Its heading, for controls.
  */
 function addNeighbour(parent, pair, correlogram, features) {
-    const [unit, other] = pair, height = 170;
+    const [unit, neighbour] = pair, height = 170;
+    const alike = neighbour.style.colour === unit.style.colour;
+    const other = alike ? {...neighbour, style: {colour: GREY}} : neighbour;
     const panel = add(parent, 'div.neighbour'), heading = add(panel, 'div.controls');
     const name = add(heading, 'a', {href: `#unit-${other.number}`});
     addSwatch(name, other.style);
@@ -124,9 +147,10 @@ function addNeighbour(parent, pair, correlogram, features) {
     const waveforms = new WaveformPlot(PAGE.group, unit);
     waveforms.addMean(unit);
     waveforms.addMean(other, [5, 3]);
-    waveforms.showOn(new Plot(panel, {height}));
+    if (unit.mean.length > 1)
+waveforms.showOn(new Plot(panel, {height}));
     const row = add(panel, 'div.pair'), projection = project(features, pair);
     if (correlogram) addCorrelogram(row, 'Cross-correlogram', correlogram, MUTED, height);
-    if (Number.isFinite(projection.distance)) addProjection(row, pair, projection, height);
+    if (Number.isFinite(projection.distance)) addProjection(row, [unit, other], projection, height);
     return heading;
 }

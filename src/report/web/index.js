@@ -20,8 +20,8 @@ function addTile(parent, group) {
     add(heading, 'span.note', group.label);
     addSketch(
         tile, 150, 80, group.units.map(unit => ({runs: [unit.mean], ...unit.style})).reverse());
-    add(tile, 'span', `${group.verdicts[0]} good of ${group.unitCount} units`);
-    add(tile, 'span.note', `${formatNumber(group.spikes)} spikes`);
+    add(tile, 'span', `${group.verdicts[0]} good of ${group.unitCount}`);
+    add(tile, 'span.note', counted(group.spikes, 'spike').join(' '));
 }
 
 /** @param {Element} row */
@@ -45,14 +45,13 @@ function addAllUnits(units) {
         addCard(document.body, 'Units', `${cut}Click a heading to sort, and a row for its plots.`);
     const address = unit => `${groupPage(unit.group)}#unit-${unit.number}`;
     const link = (cell, unit) => add(cell, 'a', {href: address(unit), textContent: unit.number});
-    const common = {...PAGE.groups[0], microvolts: PAGE.groups.every(group => group.microvolts)};
     card.classList.add('units');
     addTable(
         card,
         [
             {name: 'Group', value: unit => unit.group.number, text: true},
             {name: 'Unit', value: unit => unit.number, fill: link, text: true},
-            ...unitColumns(common, units),
+            ...unitColumns(PAGE.groups[0], units),
         ],
         units)
         .forEach((row, unit) => row.onclick = () => location.href = address(unit));
@@ -60,13 +59,12 @@ function addAllUnits(units) {
 
 function addIndex() {
     const {groups, groupCount, summary} = PAGE;
-    const units = groups.flatMap(group => group.units.map(unit => {
-        const colour = {good: VERDICTS[0].colour, noise: GREY}[unit.verdict] ?? '#b09a3a';
-        return Object.assign(unit, {group, style: {colour}});
-    }));
+    const units = groups.flatMap(
+        group => group.units.map(
+            unit => { return Object.assign(unit, {group, style: VERDICTS[verdictRank(unit)]}); }));
     addHeader('all groups', [
-        [formatNumber(groupCount), 'groups'], [formatNumber(summary.spikes), 'spikes'],
-        [formatNumber(summary.units), 'units'], ...verdictFigures(groups)
+        counted(groupCount, 'group'), counted(summary.spikes, 'spike'),
+        counted(summary.units, 'unit'), ...verdictFigures(groups)
     ]);
     const cut = groups.length < groupCount ? `the first ${groups.length}. ` : '';
     const card = addCard(

@@ -129,18 +129,25 @@ function ellipse({x, y, xx, xy, yy}, look) {
 }
 
 /**
- * Text with a white rim, centred `rise` pixels above a point.
- * @param {number} atX
- * @param {number} atY
- * @param {string} text
- * @param {number} [rise]
+ * Short texts with a white rim, each on a free side of its point. One that has none is left out.
+ * @param {Array<[number, number, string]>} points The most important first.
  * @returns {Layer}
  */
-function tag(atX, atY, text, rise = 0) {
+function tags(points) {
     const draw = (context, x, y) => {
         Object.assign(context, {strokeStyle: 'white', textAlign: 'center', font: `bold ${FONT}`});
-        context.strokeText(text, x.pixel(atX), y.pixel(atY) - rise);
-        context.fillText(text, x.pixel(atX), y.pixel(atY) - rise);
+        const taken = [], width = 2 + 8 * Math.max(...points.map(point => point[2].length));
+        const isFree = ([left, top]) =>
+            taken.every(other => Math.abs(other[0] - left) > width || Math.abs(other[1] - top) > 12);
+        for (const [across, up, text] of points) {
+            const place = [[0, -14], [16, 0], [-16, 0], [0, 15]]
+                              .map(([right, down]) => [x.pixel(across) + right, y.pixel(up) + down])
+                              .find(isFree);
+            if (!place) continue;
+            taken.push(place);
+            context.strokeText(text, ...place);
+            context.fillText(text, ...place);
+        }
     };
     return {xs: [], ys: [], look: {colour: INK, width: 3.5}, draw};
 }

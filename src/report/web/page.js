@@ -108,6 +108,15 @@ function formatNumber(value) {
 
 /**
  * @param {number} count
+ * @param {string} noun In the singular.
+ * @returns {[string, string]} Such as ['1,200', 'spikes'].
+ */
+function counted(count, noun) {
+    return [formatNumber(count), count === 1 ? noun : `${noun}s`];
+}
+
+/**
+ * @param {number} count
  * @param {function(number): number} [value] Of each index.
  * @returns {number[]}
  */

@@ -14,9 +14,9 @@ function formatDuration(seconds) {
 function addReportHeader() {
     const {group, duration, inArray} = PAGE;
     const header = addHeader(inArray ? `group ${group.number}` : 'sorting report', [
-        [formatNumber(group.spikes), 'spikes'],
+        counted(group.spikes, 'spike'),
         ...duration ? [[formatDuration(duration), 'duration']] : [],
-        [formatNumber(group.unitCount), 'units'],
+        counted(group.unitCount, 'unit'),
         ...verdictFigures([group]),
     ]);
     if (inArray) add(header, 'a', {href: '../report.html', textContent: 'All groups'});
@@ -82,7 +82,7 @@ function addScatter(parent, features) {
     card.id = 'scatter';
     const onPick = number => location.hash = `unit-${number}`;
     const all = [...features, {name: TIME_LABEL, values: points.times}];
-    const scatter = new Scatter(card, all, {height: 410, onPick});
+    const scatter = new Scatter(card, all, {height: 450, onPick});
     const good = new Set(units.filter(unit => unit.verdict === 'good').map(unit => unit.number));
     scatter.presets.set('Good', number => good.has(number));
     return scatter.show({labels: points.labels, units, truth});
@@ -100,7 +100,7 @@ function showUnit(card, unit, row) {
     name.append(`Unit ${unit.number}`);
     addVerdict(heading, unit);
     add(heading, 'span.note.grow',
-        [unit.reason, `${formatNumber(unit.spikes)} spikes`].filter(Boolean).join(' · '));
+        [unit.reason, counted(unit.spikes, 'spike').join(' ')].filter(Boolean).join(' · '));
     const step = (textContent, id, side) =>
         add(heading, 'button', {textContent, id, onclick: () => row[side]?.click()});
     step('← Previous', 'ArrowLeft', 'previousSibling');
@@ -141,7 +141,8 @@ function addUnits() {
     const similar = addCard(document.body, 'Most similar units', 'by the distance between centres');
     const panels = add(similar, 'div.neighbours');
     const pick = () => {
-        const unit = units.find(unit => location.hash === `#unit-${unit.number}`) ?? units[0];
+        const unit = units.find(unit => location.hash === `#unit-${unit.number}`) ??
+            units.find(unit => unit.verdict === 'good') ?? units[0];
         rows.forEach((row, owner) => row.ariaSelected = String(owner === unit));
         revealRow(rows.get(unit));
         scatter.pick(unit.number);

@@ -52,6 +52,9 @@ function usualRange(values) {
     ];
 }
 
+/** Among more units, only the one that is picked has its ellipse. */
+const MOST_ELLIPSES = 50;
+
 class Scatter {
     /**
      * @param {Element} parent
@@ -160,29 +163,30 @@ class Scatter {
     redraw() {
         const {colour, centres, ellipses, truth} = this.switches;
         const [across, up] = this.choices.map(choice => choice.selectedIndex);
-        const size = this.points > 3000 ? 1.3 : 2, points = [], rings = [], marks = [], tags = [];
-        for (const {number, style, centre, xs, ys} of this.visible()) {
+        const size = this.points > 3000 ? 1.3 : 2, points = [], rings = [], marks = [], names = [];
+        const visible = this.visible();
+for (const {number, style, centre, xs, ys} of visible) {
             const look = colour.checked ? style : {colour: INK}, picked = number === this.picked;
             points.push(dots(xs, ys, {...look, size, opacity: colour.checked ? 0.6 : 0.3}));
             if (!number) continue;
             const moments = momentsOf(xs, ys);
             const x = centre?.[across] ?? moments.x, y = centre?.[up] ?? moments.y;
-            if (ellipses.checked)
+            if (ellipses.checked && (picked || visible.length <= MOST_ELLIPSES))
                 rings.push(
-                    ellipse(moments, {colour: 'white', width: picked ? 5 : 3, opacity: 0.7}),
-                    ellipse(moments, {...look, width: picked ? 3 : 1.4}));
+                    ellipse(moments, {colour: 'white', width: picked ? 5 : 2.2, opacity: 0.7}),
+                    ellipse(moments, {...look, width: picked ? 3 : 1.2}));
             if (centres.checked) {
-                marks.push(dots([x], [y], {...look, size: 5, outline: 'white', width: 2.5}));
-                tags.push(tag(x, y, String(number), 14));
+                marks.push(dots([x], [y], {...look, size: 5.5, outline: 'white', width: 2.5}));
+                names[picked ? 'unshift' : 'push']([x, y, String(number)]);
             }
         }
         if (truth.checked && this.truth.length) {
             const [xs, ys] = [across, up].map(feature => this.truth.map(centre => centre[feature]));
-            const look = {colour: INK, symbol: 'cross', size: 5, outline: 'white', width: 2};
+            const look = {colour: INK, symbol: 'cross', size: 3.5};
             marks.push(dots(xs, ys, {...look, name: 'True centre'}));
         }
         for (const {chip, number} of this.clusters)
             chip.ariaPressed = String(!this.hidden.has(number));
-        this.plot.replace([...points, ...rings, ...marks, ...tags]);
+        this.plot.replace([...points, ...rings, ...marks, tags(names)]);
     }
 }

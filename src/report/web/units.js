@@ -25,7 +25,7 @@
 
 const VERDICTS = [
     {name: 'good', colour: '#117733', symbol: 'circle'},
-    {name: 'multi-unit', colour: '#ddcc77', symbol: 'triangle'},
+    {name: 'multi-unit', colour: '#cca833', symbol: 'triangle'},
     {name: 'noise', colour: GREY, symbol: 'square'},
 ];
 
@@ -52,12 +52,20 @@ function amplitudeUnit(group) {
 }
 
 /**
+ * @param {Unit} unit
+ * @returns {number} Its place in VERDICTS.
+ */
+function verdictRank(unit) {
+    return VERDICTS.findIndex(verdict => verdict.name === unit.verdict);
+}
+
+/**
  * @param {Element} parent
  * @param {Unit} unit
  */
 function addVerdict(parent, unit) {
     const badge = add(parent, 'span.verdict');
-    addSwatch(badge, VERDICTS.find(verdict => verdict.name === unit.verdict));
+    addSwatch(badge, VERDICTS[verdictRank(unit)]);
     badge.append(unit.verdict);
 }
 
@@ -109,7 +117,6 @@ function byChannel(unit, values = unit.mean) {
  * @returns {Column[]}
  */
 function unitColumns(group, units, sketches = []) {
-    const rank = unit => VERDICTS.findIndex(verdict => verdict.name === unit.verdict);
     const verdict = (cell, unit) => {
         addVerdict(cell, unit);
         add(cell, 'span.note', unit.reason ?? '');
@@ -131,7 +138,7 @@ function unitColumns(group, units, sketches = []) {
         return {name, help, value: unit => unit[field], fill: decimals && fixed};
     });
     return [
-        {name: 'Verdict', value: rank, fill: verdict, text: true},
+        {name: 'Verdict', value: verdictRank, fill: verdict, text: true},
         ...group.waveforms ? [waveform] : [],
         ...sketches,
         ...measures.filter(column => units.some(unit => column.value(unit) !== null)),
