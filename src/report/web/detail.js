@@ -93,7 +93,10 @@ function addWaveforms(parent, unit, height) {
 function addDistribution(parent, unit, height) {
     const values = unit.rows.map(row => PAGE.points.features[row]);
     const {xs, ys, breadth} = histogram(values, ...usualRange(values), 40, 100 / values.length);
-    new Plot(parent, {title: 'Values', height}).show({label: 'Feature'}, {label: 'Share of unit (%)', zero: true}, [bars(xs, ys, unit.style, breadth)]);
+    new Plot(parent, {title: 'Values', height})
+        .show(
+            {label: 'Feature'}, {label: 'Share of unit (%)', zero: true},
+            [bars(xs, ys, unit.style, breadth)]);
 }
 
 /**
@@ -147,8 +150,7 @@ function addNeighbour(parent, pair, correlogram, features) {
     const waveforms = new WaveformPlot(PAGE.group, unit);
     waveforms.addMean(unit);
     waveforms.addMean(other, [5, 3]);
-    if (unit.mean.length > 1)
-waveforms.showOn(new Plot(panel, {height}));
+    if (unit.mean.length > 1) waveforms.showOn(new Plot(panel, {height}));
     const row = add(panel, 'div.pair'), projection = project(features, pair);
     if (correlogram) addCorrelogram(row, 'Cross-correlogram', correlogram, MUTED, height);
     if (Number.isFinite(projection.distance)) addProjection(row, [unit, other], projection, height);

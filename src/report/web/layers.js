@@ -137,8 +137,8 @@ function tags(points) {
     const draw = (context, x, y) => {
         Object.assign(context, {strokeStyle: 'white', textAlign: 'center', font: `bold ${FONT}`});
         const taken = [], width = 2 + 8 * Math.max(...points.map(point => point[2].length));
-        const isFree = ([left, top]) =>
-            taken.every(other => Math.abs(other[0] - left) > width || Math.abs(other[1] - top) > 12);
+        const isFree = ([left, top]) => taken.every(
+            other => Math.abs(other[0] - left) > width || Math.abs(other[1] - top) > 12);
         for (const [across, up, text] of points) {
             const place = [[0, -14], [16, 0], [-16, 0], [0, 15]]
                               .map(([right, down]) => [x.pixel(across) + right, y.pixel(up) + down])

@@ -165,7 +165,7 @@ class Scatter {
         const [across, up] = this.choices.map(choice => choice.selectedIndex);
         const size = this.points > 3000 ? 1.3 : 2, points = [], rings = [], marks = [], names = [];
         const visible = this.visible();
-for (const {number, style, centre, xs, ys} of visible) {
+        for (const {number, style, centre, xs, ys} of visible) {
             const look = colour.checked ? style : {colour: INK}, picked = number === this.picked;
             points.push(dots(xs, ys, {...look, size, opacity: colour.checked ? 0.6 : 0.3}));
             if (!number) continue;
@@ -182,7 +182,7 @@ for (const {number, style, centre, xs, ys} of visible) {
         }
         if (truth.checked && this.truth.length) {
             const [xs, ys] = [across, up].map(feature => this.truth.map(centre => centre[feature]));
-            const look = {colour: INK, symbol: 'cross', size: 3.5};
+            const look = {colour: INK, symbol: 'cross', size: 4, outline: 'white', width: 1.2};
             marks.push(dots(xs, ys, {...look, name: 'True centre'}));
         }
         for (const {chip, number} of this.clusters)
