@@ -94,6 +94,7 @@ typedef struct sieve_unit {
     double snr;
     const char *noise_source; /* of the SNR: "recording", "residuals" or "none" */
     double isolation_distance, l_ratio;
+    double nn_hit_rate, nn_miss_rate;
     double isi_violation_ratio, presence_ratio;
     double false_positives, misses; /* shares, as the model estimates them */
     sieve_verdict verdict;
@@ -257,6 +258,39 @@ typedef struct sieve_comparison {
 SIEVE_API sieve_comparison *sieve_compare(const sieve_settings *settings,
                                           const sieve_observer *observer, sieve_error *error);
 SIEVE_API void sieve_comparison_free(sieve_comparison *comparison);
+
+/* ---- Nearest neighbours. docs/knn.md has the rules. ---- */
+
+typedef struct sieve_neighbours {
+    int64_t queries;
+    int count;               /* knn.k */
+    const int32_t *indices;  /* queries x count: rows of the references, from 0, nearest first */
+    const double *distances; /* the same shape, by cluster.metric */
+    const int32_t *labels;   /* each query's, by vote. NULL if the references have none */
+    const float *votes;      /* the share of its neighbours that have that label, or NULL */
+    bool on_gpu;
+} sieve_neighbours;
+
+/* Searches knn.references for the neighbours of knn.queries, and writes them into output.dir. The
+ * folder is treated as sieve_sort treats it. */
+SIEVE_API sieve_neighbours *sieve_knn(const sieve_settings *settings, bool replace,
+                                      const sieve_observer *observer, sieve_error *error);
+
+/* Floats or doubles, row after row. */
+typedef struct sieve_table {
+    const void *values;
+    int64_t rows;
+    int columns;
+    bool is_double;
+} sieve_table;
+
+/* The same on the caller's arrays, with no files. `labels` has one for each reference, or is NULL.
+ * With NULL for `queries`, each reference's neighbours are found among the others. */
+SIEVE_API sieve_neighbours *sieve_knn_tables(const sieve_settings *settings,
+                                             const sieve_table *references, const int32_t *labels,
+                                             const sieve_table *queries,
+                                             const sieve_observer *observer, sieve_error *error);
+SIEVE_API void sieve_neighbours_free(sieve_neighbours *neighbours);
 
 /* ---- Simulation ---- */
 

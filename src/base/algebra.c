@@ -35,3 +35,16 @@ void whitening_factor(const double *covariance, int size, double *factor)
     while (!inverse_cholesky(covariance, size, ridge, factor) && isfinite(ridge))
         ridge = ridge > 0 ? 10 * ridge : FLT_EPSILON * trace / size;
 }
+
+bool make_unit_length(double *row, int columns)
+{
+    double largest = 0;
+    for (int j = 0; j < columns; j++)
+        largest = fabs(row[j]) > largest ? fabs(row[j]) : largest;
+    if (largest == 0)
+        return false;
+    for (int j = 0; j < columns; j++)
+        row[j] /= largest;
+    scale(row, 1 / sqrt(dot(row, row, columns)), columns);
+    return true;
+}

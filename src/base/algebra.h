@@ -82,3 +82,6 @@ bool inverse_cholesky(const double *matrix, int size, double ridge, double *fact
 /* The same for a covariance that rounding may have left short of positive definite: the smallest
  * ridge that mends it is added. */
 void whitening_factor(const double *covariance, int size, double *factor);
+
+/* Scales a row to unit length, whatever its size. False if it is all zeros, and so stays. */
+bool make_unit_length(double *row, int columns);

@@ -15,4 +15,5 @@ sources += files(
   'settings_table.c',
   'settings_value.c',
   'settings_write.c',
+  'source.c',
 )

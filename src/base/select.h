@@ -1,4 +1,4 @@
-/* Order statistics in linear time. Both functions reorder the values, which must not be NaN. */
+/* Order statistics in linear time. These functions reorder the values, which must not be NaN. */
 #pragma once
 
 #include <stdint.h>
@@ -8,3 +8,6 @@ float select_rank(float *values, int64_t count, int64_t rank);
 
 /* The value with that share of the others below it: 0.5 is the median. 0 if there are none. */
 float select_quantile(float *values, int64_t count, double share);
+
+/* Of one value or more. With an even count it lies midway between the middle two. */
+double select_median(double *values, int64_t count);

@@ -91,9 +91,18 @@ struct pca_settings {
 enum cluster_method { CLUSTER_TMIX, CLUSTER_GMM, CLUSTER_KMEANS };
 enum cluster_init { INIT_KMEANS_PLUS_PLUS, INIT_RANDOM, INIT_GIVEN };
 enum covariance { COVARIANCE_FULL, COVARIANCE_DIAGONAL, COVARIANCE_TIED, COVARIANCE_SPHERICAL };
+enum metric_kind {
+    METRIC_EUCLIDEAN,
+    METRIC_MANHATTAN,
+    METRIC_MINKOWSKI,
+    METRIC_COSINE,
+    METRIC_AUTO
+};
 
 struct cluster_settings {
     enum cluster_method method;
+    enum metric_kind metric;
+    double order;
     int k;
     enum cluster_init init;
     struct table_setting centers;
@@ -170,6 +179,11 @@ struct compare_settings {
     enum toggle curated;
 };
 
+struct knn_settings {
+    const char *references, *queries, *labels;
+    int k;
+};
+
 /* A plain copy is a view: it may be changed freely, and is not freed. */
 struct sieve_settings {
     int64_t seed;
@@ -184,6 +198,7 @@ struct sieve_settings {
     struct stream_settings stream;
     struct simulate_settings simulate;
     struct compare_settings compare;
+    struct knn_settings knn;
     struct pool pool; /* owns the strings and tables */
 };
 
@@ -196,3 +211,6 @@ void settings_write_simulation(const struct sieve_settings *settings, FILE *file
 
 /* And on a stream. */
 void settings_write_stream(const struct sieve_settings *settings, FILE *file);
+
+/* And on a search for neighbours. */
+void settings_write_knn(const struct sieve_settings *settings, FILE *file);

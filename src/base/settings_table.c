@@ -133,6 +133,16 @@ const struct key KEYS[] = {
     KEY(cluster.k, "auto", WHOLE(1, 1000000), OR_AUTO,
         .help = "The number of clusters. Given a number, there are exactly that many, and every "
                 "row gets one. `auto` finds the units from the data."),
+    KEY(cluster.metric, "auto",
+        CHOICE([METRIC_EUCLIDEAN] = "euclidean l2", [METRIC_MANHATTAN] = "manhattan l1 cityblock",
+               [METRIC_MINKOWSKI] = "minkowski", [METRIC_COSINE] = "cosine",
+               [METRIC_AUTO] = "auto"),
+        .help = "The distance for k-means with a given `cluster.k`, and for `knn`. `auto` is "
+                "`minkowski` if `cluster.order` is given; for `knn`, that of any model; else "
+                "`euclidean`."),
+    KEY(cluster.order, "auto", REAL(1, 1e6), OR_AUTO,
+        .help = "The order p of the Minkowski distance: the sum of the differences' p-th powers, "
+                "to the power 1 / p. 1 is `manhattan` and 2 is `euclidean`."),
     KEY(cluster.split_bias, "0", REAL(-1, 1),
         .help = "With `cluster.k = auto`, leans towards more units (above 0) or fewer (below). "
                 "1 halves the separation that two units need, and -1 doubles it."),
@@ -269,6 +279,18 @@ const struct key KEYS[] = {
     KEY(simulate.groups, "1", WHOLE(1, SIEVE_MOST_GROUPS),
         .help = "For a recording, or with `-o -`: channel groups, each with its own units. Group g "
                 "is the simulation whose seed is g more."),
+
+    KEY(knn.references, "", PATH,
+        .help = "The rows among which neighbours are found: a file, or a result folder. The same "
+                "as REFERENCES."),
+    KEY(knn.queries, "", PATH,
+        .help = "The rows whose neighbours are found. Without it, each reference's are found "
+                "among the others. The same as QUERIES."),
+    KEY(knn.labels, "", PATH,
+        .help = "A file with a label for each reference, by whose vote the queries are labelled. "
+                "It takes the place of a result folder's own."),
+    KEY(knn.k, "5", WHOLE(1, 1024),
+        .help = "Neighbours for each query."),
 
     KEY(compare.sorting, "", PATH,
         .help = "The sorting to score: a folder, or a file of labels or of times and labels. The "

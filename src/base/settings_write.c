@@ -161,7 +161,7 @@ static bool bears_on_sort(const struct key *key, const struct sieve_settings *se
     if (fits)
         return !settings->input.model;
     return !key_is_in(key, "output") && !key_is_in(key, "simulate") && !key_is_in(key, "compare") &&
-           !key_is_in(key, "stream");
+           !key_is_in(key, "knn") && !key_is_in(key, "stream");
 }
 
 void settings_write(const struct sieve_settings *settings, FILE *file)
@@ -188,6 +188,17 @@ void settings_write_stream(const struct sieve_settings *settings, FILE *file)
     fputs("# To resume this stream: spikesieve stream -p THIS_FILE -m THIS_FOLDER -o THIS_FOLDER\n",
           file);
     for (const struct key *key = KEYS; key->name; key++)
-        if (!key_is_in(key, "output") && !key_is_in(key, "simulate") && !key_is_in(key, "compare"))
+        if (!key_is_in(key, "output") && !key_is_in(key, "simulate") &&
+            !key_is_in(key, "compare") && !key_is_in(key, "knn"))
+            write_key(key, settings, file);
+}
+
+void settings_write_knn(const struct sieve_settings *settings, FILE *file)
+{
+    USE_PLAIN_LOCALE;
+    fputs("# To repeat this search: spikesieve knn -p THIS_FILE -o DIR\n", file);
+    for (const struct key *key = KEYS; key->name; key++)
+        if (key_is_in(key, "input") || key_is_in(key, "cluster") || key_is_in(key, "compute") ||
+            key_is_in(key, "knn"))
             write_key(key, settings, file);
 }

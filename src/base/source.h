@@ -16,3 +16,8 @@ struct source {
     const void *context;
     bool single; /* whether single precision holds every value exactly */
 };
+
+/* Each column's median over a few evenly spaced rows, of which there must be one or more. An
+ * artefact does not move it, and it is one of the column's own values, so that a constant column
+ * leaves exact zeros. */
+bool source_nearby_centre(const struct source *source, double *centre, sieve_error *error);

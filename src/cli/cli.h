@@ -36,8 +36,8 @@ struct command {
     bool (*run)(const struct request *request, sieve_error *error);
 };
 
-extern const struct command SORT_COMMAND, STREAM_COMMAND, COMPARE_COMMAND, SIMULATE_COMMAND,
-    INFO_COMMAND, SETTINGS_COMMAND;
+extern const struct command SORT_COMMAND, STREAM_COMMAND, COMPARE_COMMAND, KNN_COMMAND,
+    SIMULATE_COMMAND, INFO_COMMAND, SETTINGS_COMMAND;
 
 /* ---- options.c ---- */
 

@@ -4,13 +4,9 @@
 #include <signal.h>
 #include <string.h>
 
-static const struct command *const COMMANDS[] = {&SORT_COMMAND,
-                                                 &STREAM_COMMAND,
-                                                 &COMPARE_COMMAND,
-                                                 &SIMULATE_COMMAND,
-                                                 &INFO_COMMAND,
-                                                 &SETTINGS_COMMAND,
-                                                 NULL};
+static const struct command *const COMMANDS[] = {
+    &SORT_COMMAND,     &STREAM_COMMAND, &COMPARE_COMMAND,  &KNN_COMMAND,
+    &SIMULATE_COMMAND, &INFO_COMMAND,   &SETTINGS_COMMAND, NULL};
 
 static void print_help(FILE *file)
 {

@@ -2,6 +2,7 @@ program_sources = files(
   'compare.c',
   'console.c',
   'info.c',
+  'knn.c',
   'main.c',
   'options.c',
   'settings.c',

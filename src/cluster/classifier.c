@@ -1,12 +1,19 @@
 #include "cluster/classifier.h"
 
+#include "base/algebra.h"
+
 struct classifier classifier_take(struct pool *pool, const struct compute_settings *compute,
                                   const struct mixture *mixture)
 {
     const struct mixture_terms terms = mixture_terms(mixture);
-    const int64_t count = mixture->count, rows = mixture->epochs > 1 ? BLOCK_ROWS : 0;
+    const bool copies = mixture->epochs > 1 || mixture->metric.kind == METRIC_COSINE;
+    const int64_t count = mixture->count, rows = copies ? BLOCK_ROWS : 0;
+    struct scorer *scorer = scorer_create(pool, compute, &terms);
+    if (scorer)
+        scorer_set_order(scorer, metric_order(mixture->metric));
     return (struct classifier){.mixture = mixture,
-                               .scorer = scorer_create(pool, compute, &terms),
+                               .scorer = scorer,
+                               .row = TAKE(pool, double, mixture->dimensions),
                                .epoch = -1,
                                .means = TAKE(pool, double, count * mixture->dimensions),
                                .gathered =
@@ -49,10 +56,33 @@ static void score_part(struct classifier *classifier, int epoch, const int *epoc
         classifier->log_densities[places[i]] = scores.log_densities[i];
 }
 
+/* A row of zeros has no direction, and no component takes any responsibility for it. */
+static struct block_scores score_directions(struct classifier *classifier,
+                                            const struct matrix *rows)
+{
+    const struct matrix directions = matrix_slice(&classifier->gathered, 0, rows->rows);
+    bool has_direction[BLOCK_ROWS] = {0};
+    for (int i = 0; i < rows->rows; i++) {
+        matrix_get_row(rows, i, classifier->row);
+        has_direction[i] = make_unit_length(classifier->row, rows->columns);
+        matrix_set_row(&directions, i, classifier->row);
+    }
+    struct block_scores scores = score_in(classifier, 0, &directions);
+    for (int64_t start = 0; start < (int64_t)classifier->mixture->count * BLOCK_ROWS;
+         start += BLOCK_ROWS)
+        for (int i = 0; i < rows->rows; i++)
+            classifier->responsibilities[start + i] =
+                has_direction[i] ? scores.responsibilities[start + i] : 0;
+    scores.responsibilities = classifier->responsibilities;
+    return scores;
+}
+
 struct block_scores classifier_run(struct classifier *classifier, const struct matrix *rows,
                                    const double *times)
 {
     const struct mixture *mixture = classifier->mixture;
+    if (mixture->metric.kind == METRIC_COSINE)
+        return score_directions(classifier, rows);
     if (!times || mixture->epochs == 1)
         return score_in(classifier, mixture->epochs - 1, rows);
 

@@ -11,7 +11,8 @@ struct classifier {
     int epoch; /* the one that the scorer holds */
     double *means;
 
-    /* For a block that spans several epochs. */
+    /* For a block that spans several epochs, or is scaled to unit length. */
+    double *row;
     struct matrix gathered;
     float *responsibilities, *distances, *log_densities;
 };

@@ -4,6 +4,7 @@
 #include "base/select.h"
 #include "cluster/em.h"
 #include "cluster/kmeans.h"
+#include "cluster/minkowski.h"
 #include "cluster/seeding.h"
 
 #include <float.h>
@@ -23,6 +24,7 @@ static const double MOST_OVER_TYPICAL = 100;
 struct problem {
     struct points *points;
     const struct cluster_settings *settings;
+    const struct compute_settings *compute;
     const sieve_observer *observer;
     double variance; /* the mean over the columns: the scale of tolerances and floors */
     struct cluster_report *report;
@@ -36,7 +38,8 @@ double cluster_work(const struct cluster_settings *settings, int64_t rows, int d
     /* Factorising a covariance takes as long as several rows a dimension would. */
     const double pass = (double)settings->k * dimensions *
                         (full ? dimensions * ((double)rows + 4.0 * dimensions) : (double)rows);
-    return pass * (double)smaller(settings->max_iter, TYPICAL_ITERATIONS);
+    return metric_cost(metric_of(settings)) * pass *
+           (double)smaller(settings->max_iter, TYPICAL_ITERATIONS);
 }
 
 struct mixture cluster_shape(const struct cluster_settings *settings, int count, int dimensions)
@@ -46,7 +49,8 @@ struct mixture cluster_shape(const struct cluster_settings *settings, int count,
                             .dimensions = dimensions,
                             .covariance = kmeans ? COVARIANCE_SPHERICAL : settings->covariance,
                             .epochs = 1,
-                            .freedom = settings->method == CLUSTER_TMIX ? settings->freedom : 0};
+                            .freedom = settings->method == CLUSTER_TMIX ? settings->freedom : 0,
+                            .metric = metric_of(settings)};
 }
 
 static int count_runs(const struct cluster_settings *settings, const struct matrix *rows)
@@ -80,18 +84,24 @@ static bool typical_variance(const struct matrix *rows, double *variance, sieve_
     return true;
 }
 
-/* One pass about the origin gives both moments, as the rows are roughly centred. */
+/* One pass about the origin gives both moments. Rows that prove to lie far from it, as directions
+ * may, get another about their mean. */
 bool cluster_variance(struct points *points, double *variance, sieve_error *error)
 {
     const int dimensions = points->host.columns;
     AUTO(pool) pool = {0};
-    const double *origin = TAKE(&pool, double, dimensions);
+    double *centre = TAKE(&pool, double, dimensions);
     int64_t count = 0;
     struct lloyd_sums sums = {.counts = &count, .deviations = TAKE(&pool, double, dimensions)};
     TRY(pool_check(&pool, error));
-    TRY(points->device->operations->lloyd_pass(points, origin, 1, &sums, error));
-    const double off_centre = dot(sums.deviations, sums.deviations, dimensions) / (double)count;
-    *variance = (sums.inertia - off_centre) / ((double)count * dimensions);
+    for (int pass = 0; pass < 2; pass++) {
+        TRY(points->device->operations->lloyd_pass(points, centre, 1, &sums, error));
+        const double off_centre = dot(sums.deviations, sums.deviations, dimensions) / (double)count;
+        *variance = (sums.inertia - off_centre) / ((double)count * dimensions);
+        if (off_centre <= 0.99 * sums.inertia)
+            break;
+        add_scaled(centre, 1 / (double)count, sums.deviations, dimensions);
+    }
     double typical = 0;
     TRY(typical_variance(&points->host, &typical, error));
     *variance = fmin(*variance, MOST_OVER_TYPICAL * typical);
@@ -134,6 +144,28 @@ static bool start_mixture(const struct problem *problem, struct mixture *mixture
     return em_start(problem->points, problem->variance, prior_of(problem), mixture, error);
 }
 
+/* Also gives the square of a row's mean distance from its centre, the mean being of the order. */
+static bool fit_kmeans(const struct problem *problem, struct stopping stopping,
+                       struct mixture *mixture, struct outcome *outcome, double *square,
+                       sieve_error *error)
+{
+    struct points *points = problem->points;
+    const double rows = (double)points->host.rows, order = metric_order(mixture->metric);
+    const int k = mixture->count;
+    if (mixture->metric.kind == METRIC_EUCLIDEAN) {
+        TRY(kmeans_fit(points, k, stopping, mixture->means, outcome, error));
+        *square = outcome->objective / rows;
+    } else if (mixture->metric.kind == METRIC_COSINE) {
+        TRY(kmeans_fit_directions(points, k, stopping, mixture->means, outcome, error));
+        *square = 2 * outcome->objective / rows;
+    } else {
+        TRY(minkowski_fit(points, k, order, problem->compute, stopping, mixture->means, outcome,
+                          error));
+        *square = pow(outcome->objective / pow(rows, 1 / order), 2);
+    }
+    return true;
+}
+
 static bool iterate(const struct problem *problem, struct mixture *mixture, struct outcome *outcome,
                     sieve_error *error)
 {
@@ -144,9 +176,9 @@ static bool iterate(const struct problem *problem, struct mixture *mixture, stru
         return em_fit(problem->points, stopping, prior_of(problem), mixture, outcome, error);
 
     stopping.tolerance *= problem->variance;
-    TRY(kmeans_fit(problem->points, mixture->count, stopping, mixture->means, outcome, error));
-    const double values = (double)problem->points->host.rows * mixture->dimensions;
-    mixture_make_spherical(mixture, outcome->objective / values + prior_of(problem).floor);
+    double square = 0;
+    TRY(fit_kmeans(problem, stopping, mixture, outcome, &square, error));
+    mixture_make_spherical(mixture, square / mixture->dimensions + prior_of(problem).floor);
     return true;
 }
 
@@ -177,11 +209,12 @@ static bool is_better(enum cluster_method method, double objective, double best)
                                     : objective > best + 10 * margin;
 }
 
-bool cluster_fit(struct points *points, const struct cluster_settings *settings, uint64_t seed,
+bool cluster_fit(struct points *points, const struct cluster_settings *settings,
+                 const struct compute_settings *compute, uint64_t seed,
                  const sieve_observer *observer, struct mixture *mixture,
                  struct cluster_report *report, sieve_error *error)
 {
-    struct problem problem = {points, settings, observer, 0, report};
+    struct problem problem = {points, settings, compute, observer, 0, report};
     *report = (struct cluster_report){.watcher = report->watcher,
                                       .runs = count_runs(settings, &points->host)};
     TRY(require_distinct_rows(&points->host, settings->k, error));

@@ -11,8 +11,10 @@ struct cluster_report {
     double start_seconds, iteration_seconds; /* of all runs */
 };
 
-/* Fits settings->k components. Given centres must be in the coordinates of the points. */
-bool cluster_fit(struct points *points, const struct cluster_settings *settings, uint64_t seed,
+/* Fits settings->k components. Given centres must be in the coordinates of the points, which
+ * under the cosine metric must have unit length. */
+bool cluster_fit(struct points *points, const struct cluster_settings *settings,
+                 const struct compute_settings *compute, uint64_t seed,
                  const sieve_observer *observer, struct mixture *mixture,
                  struct cluster_report *report, sieve_error *error);
 

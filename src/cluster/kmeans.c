@@ -2,8 +2,7 @@
 
 #include "base/algebra.h"
 
-/* The farthest row whose cluster can spare it, or -1 if every such row lies on its centre. */
-static int64_t farthest_row(const int32_t *labels, const double *distances, int64_t rows,
+int64_t kmeans_farthest_row(const int32_t *labels, const double *distances, int64_t rows,
                             const int64_t *counts)
 {
     int64_t farthest = -1;
@@ -39,7 +38,7 @@ static bool reseed_empty(struct points *points, const double *centres, int k,
     for (int empty = 0; empty < k; empty++) {
         if (sums->counts[empty] > 0)
             continue;
-        const int64_t row = farthest_row(labels, distances, rows->rows, sums->counts);
+        const int64_t row = kmeans_farthest_row(labels, distances, rows->rows, sums->counts);
         if (row < 0)
             break;
         matrix_get_row(rows, row, values);
@@ -73,14 +72,31 @@ static double move_centres(double *centres, int k, int dimensions, const struct 
     return movement;
 }
 
+/* The same for unit rows and centres. Rows that cancel leave their centre where it is. The sums
+ * are spoilt. */
+static double turn_centres(double *centres, int k, int dimensions, const struct lloyd_sums *sums)
+{
+    double movement = 0;
+    for (int cluster = 0; cluster < k; cluster++) {
+        double *centre = centres + (size_t)cluster * dimensions;
+        double *total = sums->deviations + (size_t)cluster * dimensions;
+        add_scaled(total, (double)sums->counts[cluster], centre, dimensions);
+        if (sums->counts[cluster] == 0 || !make_unit_length(total, dimensions))
+            continue;
+        movement += squared_distance(total, centre, dimensions);
+        copy(centre, total, dimensions);
+    }
+    return movement;
+}
+
 static struct lloyd_sums take_sums(struct pool *pool, int64_t k, int dimensions)
 {
     return (struct lloyd_sums){.counts = TAKE(pool, int64_t, k),
                                .deviations = TAKE(pool, double, k *dimensions)};
 }
 
-bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *centres,
-                struct outcome *outcome, sieve_error *error)
+static bool iterate(struct points *points, int k, bool by_cosine, struct stopping stopping,
+                    double *centres, struct outcome *outcome, sieve_error *error)
 {
     const int dimensions = points->host.columns;
     AUTO(pool) pool = {0};
@@ -95,15 +111,35 @@ bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *
         const bool reseeding = any_empty(sums.counts, k);
         if (reseeding)
             TRY(reseed_empty(points, centres, k, &sums, error));
-        const double movement = move_centres(centres, k, dimensions, &sums);
+        const double movement =
+            (by_cosine ? turn_centres : move_centres)(centres, k, dimensions, &sums);
 
         /* The first pass compares its labels with those of an earlier fit. */
         const bool settled = outcome->iterations > 0 && sums.changed == 0 && !reseeding;
         outcome->converged = settled || movement <= stopping.tolerance;
-        outcome->objective = sums.inertia;
+        outcome->objective = by_cosine ? sums.inertia / 2 : sums.inertia;
         iteration_end(&stopping, "k-means", watched, outcome);
     }
     return true;
+}
+
+bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *centres,
+                struct outcome *outcome, sieve_error *error)
+{
+    return iterate(points, k, false, stopping, centres, outcome, error);
+}
+
+bool kmeans_fit_directions(struct points *points, int k, struct stopping stopping, double *centres,
+                           struct outcome *outcome, sieve_error *error)
+{
+    const int dimensions = points->host.columns;
+    for (int cluster = 0; cluster < k; cluster++)
+        if (!make_unit_length(centres + (size_t)cluster * dimensions, dimensions))
+            return FAIL(error, SIEVE_BAD_SETTING,
+                        "centre %d (from 0) is all zeros, so the cosine metric finds no direction "
+                        "in it; change cluster.centers",
+                        cluster);
+    return iterate(points, k, true, stopping, centres, outcome, error);
 }
 
 bool kmeans_occupy(struct points *points, int k, double *centres, sieve_error *error)

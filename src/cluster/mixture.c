@@ -55,8 +55,8 @@ void mixture_copy_component(const struct mixture *from, int source, struct mixtu
 bool mixture_copy(const struct mixture *mixture, int count, int epochs, struct mixture *duplicate,
                   sieve_error *error)
 {
-    *duplicate = (struct mixture){count, mixture->dimensions, mixture->covariance, epochs,
-                                  .freedom = mixture->freedom};
+    *duplicate = (struct mixture){count,  mixture->dimensions,         mixture->covariance,
+                                  epochs, .freedom = mixture->freedom, .metric = mixture->metric};
     TRY(mixture_allocate(duplicate, error));
     if (epochs == mixture->epochs)
         copy(duplicate->edges, mixture->edges, epochs - 1);

@@ -2,7 +2,7 @@
  * form: k-means is the mixture with equal weights and one spherical variance. */
 #pragma once
 
-#include "base/settings.h"
+#include "cluster/metric.h"
 #include "compute/operations.h"
 
 enum { MOST_EPOCHS = 32 };
@@ -10,11 +10,12 @@ enum { MOST_EPOCHS = 32 };
 struct mixture {
     int count, dimensions;
     enum covariance covariance;
-    int epochs;          /* 1 without drift */
-    double freedom;      /* the t-distributions' degrees of freedom, or 0 for Gaussians */
-    double *weights;     /* k */
-    double *means;       /* k x d */
-    double *covariances; /* k x d x d, or k x d if diagonal or spherical. For a t, its scale */
+    int epochs;           /* 1 without drift */
+    double freedom;       /* the t-distributions' degrees of freedom, or 0 for Gaussians */
+    struct metric metric; /* of k-means: the distances are by this. Under cosine, |mean| = 1 */
+    double *weights;      /* k */
+    double *means;        /* k x d */
+    double *covariances;  /* k x d x d, or k x d if diagonal or spherical. For a t, its scale */
 
     /* A drifting mixture cuts time into epochs, with a mean for each. `means` is their average. */
     double *edges;    /* epochs - 1: the time at which each epoch but the first begins */
@@ -69,7 +70,7 @@ static inline int64_t mixture_diagonal(const struct mixture *mixture, int j)
     return (int64_t)j * (mixture_is_diagonal(mixture) ? 1 : mixture->dimensions + 1);
 }
 
-/* Gives arrays to a mixture whose first five fields are set. */
+/* Gives arrays to a mixture whose first six fields are set. */
 bool mixture_allocate(struct mixture *mixture, sieve_error *error);
 void mixture_free(struct mixture *mixture);
 

@@ -57,7 +57,14 @@ struct scorer *scorer_create(struct pool *pool, const struct compute_settings *s
 
 void scorer_update(struct scorer *scorer, const struct mixture_terms *terms)
 {
+    const double order = scorer->mixture.order;
     scorer->mixture = scorer->kernels->pack_mixture(terms, scorer->mixture_memory);
+    scorer->mixture.order = order;
+}
+
+void scorer_set_order(struct scorer *scorer, double order)
+{
+    scorer->mixture.order = order == 2 ? 0 : order;
 }
 
 struct block_scores scorer_run(struct scorer *scorer, const struct matrix *rows)
@@ -74,4 +81,11 @@ correlator *correlator_choose(const struct compute_settings *settings)
     struct compute_settings single = *settings;
     single.precision = PRECISION_SINGLE;
     return kernels_choose(&single)->correlate;
+}
+
+pull_measure *pull_measure_choose(const struct compute_settings *settings)
+{
+    struct compute_settings in_double = *settings;
+    in_double.precision = PRECISION_DOUBLE;
+    return kernels_choose(&in_double)->pulls;
 }

@@ -25,6 +25,10 @@ void projector_run(struct projector *projector, const struct matrix *rows,
 /* Takes other terms: of the same dimensions and kind, and no more components than at creation. */
 void scorer_update(struct scorer *scorer, const struct mixture_terms *terms);
 
+/* From now on a diagonal component's squared distance is that of W (x - mean) from the origin under
+ * the Minkowski distance of this order. */
+void scorer_set_order(struct scorer *scorer, double order);
+
 /* The scorer owns the arrays, which hold until its next run. */
 struct block_scores {
     const float *responsibilities; /* k x BLOCK_ROWS, component after component */
@@ -41,3 +45,14 @@ typedef void correlator(const void *taps, int length, const void *trace, void *o
 enum { CORRELATOR_SLACK = 32 };
 
 correlator *correlator_choose(const struct compute_settings *settings);
+
+/* How hard the values on either side pull a point, under a Minkowski order above 1: the sum of
+ * (gap / the side's largest gap)^(order - 1), and the same sum with each term over its gap. */
+struct pulls {
+    double below, above, below_slope, above_slope;
+};
+
+/* The point lies strictly between the least and the most of the values. */
+typedef struct pulls pull_measure(const void *doubles, int64_t count, double order, double point,
+                                  double least, double most);
+pull_measure *pull_measure_choose(const struct compute_settings *settings);

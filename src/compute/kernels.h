@@ -26,6 +26,7 @@ struct packed_mixture {
     struct packed_rows means;
     bool diagonal;
     double freedom;
+    double order;      /* if not 0, a diagonal component's distance is Minkowski's */
     double top_offset; /* taken out of the offsets, so that it costs them no digits */
     void *levels;      /* what is left of each offset */
     void *factors;
@@ -79,6 +80,10 @@ struct kernels {
     size_t (*neighbours_bytes)(int columns);
     void (*neighbours)(const struct share *tile, const struct matrix *references, double order,
                        const struct neighbours *found);
+
+    /* See `pull_measure` in block.h. */
+    struct pulls (*pulls)(const void *values, int64_t count, double order, double point,
+                          double least, double most);
 
     /* The packed mixture lives in `memory`, of mixture_bytes. */
     size_t (*mixture_bytes)(const struct mixture_terms *terms);

@@ -24,6 +24,7 @@ kernel_sources = files(
   'kernels/nearest.c',
   'kernels/neighbours.c',
   'kernels/project.c',
+  'kernels/pulls.c',
   'kernels/table.c',
   'kernels/tile.c',
 )

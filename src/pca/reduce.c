@@ -3,34 +3,7 @@
 #include <float.h>
 #include <lapacke.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-
-enum { CENTRE_ROWS = 15 };
-
-static int compare_values(const void *a, const void *b)
-{
-    const double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-/* Each column's median over a few evenly spaced rows. An artefact does not move it, and it is one
- * of the column's own values, so that a constant column leaves exact zeros. */
-static void find_nearby_centre(const struct source *source, const struct matrix *sample,
-                               double *centre)
-{
-    for (int64_t i = 0; i < sample->rows; i++) {
-        const struct matrix row = matrix_slice(sample, i, 1);
-        source->read(source, (2 * i + 1) * source->rows / (2 * sample->rows), NULL, &row);
-    }
-    for (int j = 0; j < source->columns; j++) {
-        double column[CENTRE_ROWS];
-        for (int64_t i = 0; i < sample->rows; i++)
-            column[i] = ((const double *)sample->values)[i * source->columns + j];
-        qsort(column, (size_t)sample->rows, sizeof *column, compare_values);
-        centre[j] = column[sample->rows / 2];
-    }
-}
 
 /* With y = x - c and s the sum of y, the mean is c + s / n and X'X = Y'Y - s s' / n. The
  * subtraction cancels little, because c is near the mean. */
@@ -42,11 +15,9 @@ bool moments_measure(struct device *device, const struct source *source, struct 
     double *mean = moments->mean = TAKE(pool, double, columns);
     double *scatter = moments->scatter = TAKE(pool, double, (columns * columns));
     double *sums = TAKE(pool, double, columns);
-    const struct matrix sample =
-        matrix_take(pool, smaller(CENTRE_ROWS, source->rows), source->columns, PRECISION_DOUBLE);
     TRY(pool_check(pool, error));
 
-    find_nearby_centre(source, &sample, mean);
+    TRY(source_nearby_centre(source, mean, error));
     TRY(device->operations->gram(device, source, mean, sums, scatter, error));
 
     int varying = 0;

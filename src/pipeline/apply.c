@@ -66,17 +66,18 @@ static void sort_all(struct worker *workers, int threads, const struct job *job,
 {
     sieve_result *result = job->result;
     const int64_t units = result->model.unit_count, rows = job->raw.rows;
+    const int64_t summed = result->model.kind == KIND_WAVEFORMS ? units * job->raw.columns : 0;
 #pragma omp parallel for ordered schedule(dynamic) num_threads(threads)
     for (int64_t chunk = 0; chunk < rows; chunk += CHUNK_ROWS) {
         struct worker *worker = &workers[omp_get_thread_num()];
         const int64_t end = smaller(chunk + CHUNK_ROWS, rows);
-        clear(worker->waveforms, units * job->raw.columns);
+        clear(worker->waveforms, summed);
         clear(worker->expected, units);
         for (int64_t first = chunk; first < end; first += BLOCK_ROWS)
             sort_block(worker, job, first, (int)smaller(BLOCK_ROWS, end - first));
 #pragma omp ordered
         {
-            add_scaled(result->templates, 1, worker->waveforms, units * job->raw.columns);
+            add_scaled(result->templates, 1, worker->waveforms, summed);
             add_scaled(result->expected, 1, worker->expected, units);
         }
         if (omp_get_thread_num() == 0)

@@ -97,6 +97,8 @@ bool fit_features(struct device *device, const struct rows *rows,
         TRY(alignment_fit(&survey, &settings->align, &model->alignment, &model->pool, error));
 
     const bool reduced = settings->pca.method != PCA_NONE;
+    if (settings->cluster.metric == METRIC_COSINE)
+        clear(survey.mean, survey.columns); /* angles are seen from the input's own origin */
     const struct aligned_rows aligned = {&model->alignment, &raw};
     const struct source source = aligned_source(&aligned);
     result->features =

@@ -1,10 +1,12 @@
 #include "pipeline/fit.h"
 
+#include "base/algebra.h"
 #include "cluster/search/search.h"
 #include "compute/device.h"
 #include "pipeline/features.h"
 #include "signal/variation.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 struct fit {
@@ -40,6 +42,26 @@ static bool project_centres(const struct model *model, int dimensions,
     return true;
 }
 
+/* The features at unit length, less the rows of zeros. */
+static bool take_directions(const struct fit *fit, struct pool *pool, struct matrix *directions,
+                            sieve_error *error)
+{
+    const struct matrix *features = &fit->result->features;
+    *directions = matrix_take(pool, features->rows, features->columns, features->precision);
+    double *values = TAKE(pool, double, features->columns);
+    TRY(pool_check(pool, error));
+    directions->rows = 0;
+    for (int64_t row = 0; row < features->rows; row++) {
+        matrix_get_row(features, row, values);
+        if (make_unit_length(values, features->columns))
+            matrix_set_row(directions, directions->rows++, values);
+    }
+    if (directions->rows < features->rows)
+        observer_note(fit->observer, "rows of zeros have no direction, and get no unit: %" PRId64,
+                      features->rows - directions->rows);
+    return true;
+}
+
 static bool fit_given_k(const struct fit *fit, sieve_error *error)
 {
     sieve_result *result = fit->result;
@@ -48,10 +70,13 @@ static bool fit_given_k(const struct fit *fit, sieve_error *error)
     AUTO(pool) pool = {0};
     if (cluster.init == INIT_GIVEN)
         TRY(project_centres(model, result->features.columns, &cluster.centers, &pool, error));
+    struct matrix rows = result->features;
+    if (cluster.metric == METRIC_COSINE)
+        TRY(take_directions(fit, &pool, &rows, error));
     AUTO(resident) resident = {0};
-    TRY(resident_load(fit->device, &result->features, &resident, error));
-    TRY(cluster_fit(resident.points, &cluster, fit->settings->seed, fit->observer, &model->mixture,
-                    &result->clustering, error));
+    TRY(resident_load(fit->device, &rows, &resident, error));
+    TRY(cluster_fit(resident.points, &cluster, &fit->settings->compute, fit->settings->seed,
+                    fit->observer, &model->mixture, &result->clustering, error));
     if (!result->clustering.outcome.converged)
         observer_note(fit->observer, "stopped at cluster.max_iter = %d, before converging",
                       cluster.max_iter);

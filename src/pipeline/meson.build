@@ -11,6 +11,8 @@ sources += files(
   'harvest.c',
   'json.c',
   'json_read.c',
+  'knn.c',
+  'knn_input.c',
   'labeller.c',
   'model.c',
   'model_front_end.c',

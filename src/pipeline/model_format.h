@@ -16,6 +16,10 @@ static const json_words COVARIANCES = {[COVARIANCE_FULL] = "full",
                                        [COVARIANCE_DIAGONAL] = "diagonal",
                                        [COVARIANCE_TIED] = "tied",
                                        [COVARIANCE_SPHERICAL] = "spherical"};
+static const json_words METRICS = {[METRIC_EUCLIDEAN] = "euclidean",
+                                   [METRIC_MANHATTAN] = "manhattan",
+                                   [METRIC_MINKOWSKI] = "minkowski",
+                                   [METRIC_COSINE] = "cosine"};
 
 /* The field "recording", which is null for a model of ready-cut spikes. It is read last. */
 json_t *front_end_pack(const struct model *model);

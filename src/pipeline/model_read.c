@@ -116,6 +116,21 @@ static bool read_components(const struct json_reader *in, struct model *model)
                            FINITE, &mixture->covariances);
 }
 
+/* Only k-means has a metric of its own. */
+static bool read_metric(const struct json_reader *in, struct mixture *mixture)
+{
+    int kind = 0;
+    double order = 0;
+    TRY(json_read_word(in, "mixture.metric", METRICS, &kind) &&
+        json_read_number(in, "mixture.order", (struct range){1, 1e6}, &order));
+    mixture->metric = metric_of(&(struct cluster_settings){.metric = kind, .order = order});
+    if (order != metric_order(mixture->metric))
+        return json_refuse(in, "mixture.order", "%g", metric_order(mixture->metric));
+    return mixture->metric.kind == METRIC_EUCLIDEAN ||
+           (mixture->covariance == COVARIANCE_SPHERICAL && mixture->epochs == 1) ||
+           json_refuse(in, "mixture.metric", "euclidean, as this is no model of k-means");
+}
+
 static bool read_drift(const struct json_reader *in, struct model *model)
 {
     struct mixture *mixture = &model->mixture;
@@ -218,8 +233,8 @@ static bool read_model(const char *path, struct model *model, sieve_error *error
                     "has no units, so it can sort nothing; fit a model to more spikes");
     TRY((read_gains(&in, model) && read_alignment(&in, model) && read_projection(&in, model) &&
          read_units(&in, model) && read_components(&in, model) && read_drift(&in, model) &&
-         complete_mixture(&model->mixture, error) && check_mixture(&in, &model->mixture) &&
-         front_end_read(&in, model)) ||
+         read_metric(&in, &model->mixture) && complete_mixture(&model->mixture, error) &&
+         check_mixture(&in, &model->mixture) && front_end_read(&in, model)) ||
         with_remedy(error));
     mixture_factorise(&model->mixture);
     return true;

@@ -29,8 +29,10 @@ static json_t *pack_mixture(const struct model *model)
 {
     const struct mixture *mixture = &model->mixture;
     const int count = mixture->count;
-    return json_pack("{s:i, s:s, s:f, s:f, s:o, s:o, s:o, s:o}",                      //
+    return json_pack("{s:i, s:s, s:f, s:s, s:f, s:f, s:o, s:o, s:o, s:o}",            //
                      "components", count,                                             //
+                     "metric", METRICS[mixture->metric.kind],                         //
+                     "order", metric_order(mixture->metric),                          //
                      "covariance", COVARIANCES[mixture->covariance],                  //
                      "freedom", mixture->freedom,                                     //
                      "far_away", model->far_away,                                     //

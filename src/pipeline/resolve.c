@@ -1,5 +1,6 @@
 #include "pipeline/resolve.h"
 
+#include "cluster/metric.h"
 #include "cluster/search/search.h"
 #include "signal/align.h"
 
@@ -78,6 +79,8 @@ bool resolve_settings(struct dataset *dataset, struct sieve_settings *settings,
     const int columns = dataset->rows.channels * dataset->rows.samples;
     if (settings->compute.m_step == DEVICE_GPU && settings->compute.device == DEVICE_AUTO)
         settings->compute.device = DEVICE_GPU;
+    TRY(metric_check_for_fit(&settings->cluster, dataset->duration > 0, error));
+    settings->cluster.metric = metric_of(&settings->cluster).kind;
     return resolve_layout(dataset, &settings->input, observer, error) &&
            resolve_start(columns, &settings->cluster, error) &&
            resolve_pca(&dataset->rows, settings, error) && check_widths(columns, settings, error);

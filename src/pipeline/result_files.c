@@ -46,11 +46,11 @@ static bool write_spikes(FILE *file, const void *content)
 
 static void print_unit(const sieve_unit *unit, FILE *file)
 {
-    fprintf(file, "%d,%" PRId64 ",%.6g,%.6g,%.6g,%s,%.6g,%.6g,%.6g,%.6g,%.6f,%.6f,%s\n",
+    fprintf(file, "%d,%" PRId64 ",%.6g,%.6g,%.6g,%s,%.6g,%.6g,%.6g,%.6g,%.6f,%.6f,%.6g,%.6g,%s\n",
             unit->number, unit->spikes, unit->rate, unit->amplitude, unit->snr, unit->noise_source,
             unit->isolation_distance, unit->l_ratio, unit->isi_violation_ratio,
-            unit->presence_ratio, unit->false_positives, unit->misses,
-            sieve_verdict_name(unit->verdict));
+            unit->presence_ratio, unit->false_positives, unit->misses, unit->nn_hit_rate,
+            unit->nn_miss_rate, sieve_verdict_name(unit->verdict));
 }
 
 static bool write_units(FILE *file, const void *content)
@@ -59,7 +59,8 @@ static bool write_units(FILE *file, const void *content)
     const bool index = !subject->group;
     fputs(index ? "group," : "", file);
     fputs("unit,count,rate,amplitude,snr,noise_source,isolation_distance,l_ratio,"
-          "isi_violation_ratio,presence_ratio,false_positives,misses,verdict\n",
+          "isi_violation_ratio,presence_ratio,false_positives,misses,nn_hit_rate,nn_miss_rate,"
+          "verdict\n",
           file);
     const struct group *group = index ? subject->run->groups : subject->group;
     for (int left = index ? subject->run->group_count : 1; left > 0; left--, group++)

@@ -45,5 +45,8 @@ void spreads_free(struct spreads *spreads);
 bool measure_isolation(const struct assessment *assessment, const struct spreads *spreads,
                        sieve_error *error);
 
+/* The nearest-neighbour hit and miss rates. */
+bool measure_hit_rates(const struct assessment *assessment, sieve_error *error);
+
 /* Sets the verdict and its reason. */
 void pass_verdict(const struct evidence *evidence, sieve_unit *unit);

@@ -2,6 +2,7 @@ sources += files(
   'chi_square.c',
   'compare.c',
   'compare_spikes.c',
+  'hit_rates.c',
   'isolation.c',
   'matching.c',
   'quality.c',

@@ -73,7 +73,8 @@ bool quality_assess(const struct sorting *sorting, const struct compute_settings
     TRY(pool_check(&pool, error));
     for (sieve_unit *unit = units; unit < units + sorting->unit_count; unit++) {
         unit->rate = unit->snr = unit->isolation_distance = unit->l_ratio = NAN;
-        unit->isi_violation_ratio = unit->presence_ratio = NAN;
+        unit->isi_violation_ratio = unit->presence_ratio = unit->nn_hit_rate = unit->nn_miss_rate =
+            NAN;
         unit->noise_source = "none";
     }
 
@@ -81,6 +82,7 @@ bool quality_assess(const struct sorting *sorting, const struct compute_settings
     AUTO(spreads) spreads = {0};
     TRY(measure_units(&assessment, &spreads, error));
     TRY(measure_isolation(&assessment, &spreads, error));
+    TRY(measure_hit_rates(&assessment, error));
 
     for (int index = 0; index < sorting->unit_count; index++)
         pass_verdict(&assessment.evidence[index], &units[index]);

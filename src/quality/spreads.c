@@ -45,7 +45,7 @@ static bool add_unit(const struct assessment *assessment, int index, struct devi
     const struct evidence *unit = &assessment->evidence[index];
     const struct selection selection = {&assessment->sorting->features, unit->rows};
     const int d = selection.features->columns;
-    const struct source source = {unit->count, d, read_selection, &selection};
+    const struct source source = {unit->count, d, read_selection, &selection, false};
     const double count = (double)unit->count;
     double *mean = spreads->means + (int64_t)spreads->count * d;
     double *sums = scratch, *covariance = scratch + d;

@@ -8,6 +8,21 @@
 
 enum { PROBED_SPIKES = 64, END = -1 };
 
+/* Following drift moves each centre towards a mean, which suits no other metric. */
+static bool resolve_metric(struct sieve_settings *settings, const struct model *given,
+                           sieve_error *error)
+{
+    TRY(given ||
+        metric_check_for_fit(&settings->cluster, settings->input.format == FORMAT_RAW, error));
+    if ((given ? given->mixture.metric : metric_of(&settings->cluster)).kind == METRIC_EUCLIDEAN)
+        return true;
+    if (settings->stream.adapt == TOGGLE_ON)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "only a model with the Euclidean metric can adapt; set stream.adapt = false");
+    settings->stream.adapt = TOGGLE_OFF;
+    return true;
+}
+
 bool groups_add(struct groups *groups, int number, struct model *model, sieve_error *error)
 {
     struct live_group *group = groups->by_number[number] =
@@ -20,6 +35,7 @@ bool groups_add(struct groups *groups, int number, struct model *model, sieve_er
     if (stream->groups == TOGGLE_ON)
         snprintf(group->name, sizeof group->name, "group %d", number);
     const bool learns = !model || model->unit_count == 0;
+    TRY(resolve_metric(&group->settings, learns ? NULL : model, error));
     if (stream->adapt == TOGGLE_AUTO)
         stream->adapt = learns || groups->adapted_before[number] ? TOGGLE_ON : TOGGLE_OFF;
     if (stream->replay == TOGGLE_AUTO)

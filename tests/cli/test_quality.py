@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from spikeinterface.metrics.quality.misc_metrics import isi_violations, presence_ratio
-from spikeinterface.metrics.quality.pca_metrics import mahalanobis_metrics
+from spikeinterface.metrics.quality.pca_metrics import mahalanobis_metrics, nearest_neighbors_metrics
 
 BY_TIME = ["rate", "isi_violation_ratio", "presence_ratio"]
 ISOLATION = ["isolation_distance", "l_ratio"]
+HIT_RATES = ["nn_hit_rate", "nn_miss_rate"]
 SAMPLES = np.arange(32) - 10
 SPIKE = 0.3 * np.exp(-(((SAMPLES - 7) / 4) ** 2)) - np.exp(-((SAMPLES / 2.5) ** 2))
 
@@ -61,12 +62,33 @@ def test_isolation_equals_spikeinterface(assess, dimensions, precision):
     assert units["isolation_distance"].isna().tolist() == (2 * units["count"] > len(rows)).tolist()
 
 
+def assert_hit_rates_equal_the_reference(result, units, sample=slice(None)):
+    features, labels = result.features[sample].astype(float), result.labels[sample]
+    expected = [nearest_neighbors_metrics(features, labels, unit, 10000, 5) for unit in units.index]
+    np.testing.assert_allclose(units[HIT_RATES], expected, rtol=1e-5, equal_nan=False)
+
+
+@pytest.mark.parametrize(("dimensions", "apart"), [(2, 2), (2, 4), (17, 1), (17, 2), (17, 9)])
+def test_hit_rates_equal_spikeinterface(assess, dimensions, apart):
+    rows = blobs([4, 300, 1500, 600], dimensions, apart) + 100
+    centres = np.outer(np.arange(4), np.full(dimensions, apart)) + 100
+    settings = {"cluster.method": "kmeans", "cluster.centers": centres, "cluster.max_iter": 1}
+    assert_hit_rates_equal_the_reference(*assess(rows, settings))
+
+
+def test_hit_rates_of_one_unit_and_of_a_sample(assess):
+    assert assess(blobs([50], 2), {"cluster.k": 1})[1][HIT_RATES].to_numpy().tolist() == [[1, 0]]
+    result, units = assess(blobs([20000, 10000], 2, 2), {"cluster.k": 2})
+    assert_hit_rates_equal_the_reference(result, units, slice(None, None, 3))
+
+
 def test_spikes_without_a_unit_count_among_the_others(assess, simulate):
     rows = simulate({"simulate.spikes": 3000, "simulate.units": 3}).waveforms.astype(float)
     rows[::150] += np.random.default_rng(0).normal(0, 3000, rows[::150].shape)
     result, units = assess(rows)
     assert np.any(result.labels == 0)
     assert_isolation_equals_the_reference(result, units)
+    assert_hit_rates_equal_the_reference(result, units)
 
 
 def test_many_rows_give_the_same_isolation_at_any_thread_count(assess):

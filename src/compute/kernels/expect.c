@@ -2,7 +2,7 @@
  *
  * Functions with a `width` serve a whole strip or, at the end of a tile, a single vector of rows.
  * A lane meets the same arithmetic in both. */
-#include "compute/kernels/elementary.h"
+#include "compute/kernels/minkowski.h"
 #include "compute/kernels/variant.h"
 
 #include <string.h>
@@ -140,7 +140,10 @@ INLINE void measure(const struct tile *tile, const struct packed_mixture *mixtur
         vector distances[WIDTH];
         FOR_EACH (v, width)
             distances[v] = splat(0);
-        if (diagonal)
+        if (mixture->order > 0)
+            FOR_EACH (v, width)
+                distances[v] = squared_minkowski(strip + v, WIDTH, factor, mean, d, mixture->order);
+        else if (diagonal)
             add_diagonal(strip, factor, mean, d, width, distances);
         else
             add_triangle(strip, factor, d, width, distances);

@@ -1,4 +1,4 @@
-/* The Minkowski distance between two rows, by direct differences, with a lane for each column. */
+/* Minkowski distances, by direct differences. */
 #pragma once
 
 #include "compute/kernels/elementary.h"
@@ -42,6 +42,7 @@ INLINE real sum_of_squared_gaps(const real *a, const real *b, int columns)
     return sum_lanes(sums);
 }
 
+/* Between two rows, with a lane for each column. */
 static inline double minkowski_distance(const real *a, const real *b, int columns, double order)
 {
     if (order == 1) {
@@ -56,4 +57,24 @@ static inline double minkowski_distance(const real *a, const real *b, int column
             return sqrt(sum);
     }
     return scaled_distance(a, b, columns, order);
+}
+
+/* The squared distance of factor (x - mean) from the origin, with a lane for each row x. The rows'
+ * columns lie `step` vectors apart. */
+static inline vector squared_minkowski(const vector *rows, int64_t step, const real *factor,
+                                       const real *mean, int columns, double order)
+{
+    vector largest = splat(REAL_MIN), sums = splat(0);
+    for (int64_t i = 0; i < columns; i++) {
+        const vector gaps = magnitude((rows[i * step] - mean[i]) * factor[i]);
+        largest = maximum(gaps, largest);
+        sums += gaps;
+    }
+    if (order == 1)
+        return sums * sums;
+    sums = splat(0);
+    for (int64_t i = 0; i < columns; i++)
+        sums += bounded_power(magnitude((rows[i * step] - mean[i]) * factor[i]) / largest, order);
+    const vector shrink = exponential(logarithm(maximum(sums, splat(1))) * (real)(-2 / order));
+    return largest * largest / shrink;
 }

@@ -13,6 +13,7 @@ const struct kernels VARIANT(kernels) = {
     .lloyd = VARIANT(lloyd),
     .neighbours_bytes = VARIANT(neighbours_bytes),
     .neighbours = VARIANT(neighbours),
+    .pulls = VARIANT(pulls),
     .mixture_bytes = VARIANT(mixture_bytes),
     .pack_mixture = VARIANT(pack_mixture),
     .score = VARIANT(score),

@@ -60,6 +60,7 @@ KERNEL(assign);
 KERNEL(lloyd);
 KERNEL(neighbours_bytes);
 KERNEL(neighbours);
+KERNEL(pulls);
 KERNEL(mixture_bytes);
 KERNEL(pack_mixture);
 KERNEL(score);

@@ -1,0 +1,221 @@
+#include "cluster/neighbours.h"
+
+#include "base/algebra.h"
+#include "base/observer.h"
+#include "compute/device.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+
+/* The queries go to the device in batches, whose rows and answers hold about this many values. */
+enum { BATCH_VALUES = 1 << 24 };
+
+/* Doubles between two threads' rows, which must not share a cache line. */
+enum { SEPARATION = 16 };
+
+struct job {
+    const struct neighbour_request *request;
+    const struct named_rows *queries;
+    struct device *device;
+    double *centre; /* or NULL */
+    double *rows;   /* room for a row on each thread */
+};
+
+static bool check_sizes(const struct neighbour_request *request, sieve_error *error)
+{
+    const struct named_rows *references = &request->references, *queries = request->queries;
+    const int64_t rows = references->source.rows, usable = larger(rows - !queries, 0);
+    if (queries && queries->source.columns != references->source.columns)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s has %d values a row, but %s has %d; give rows of one length", queries->name,
+                    queries->source.columns, references->name, references->source.columns);
+    if (rows > INT32_MAX)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: has %" PRId64 " rows, and the limit is %d",
+                    references->name, rows, INT32_MAX);
+    if (request->count > usable)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: knn.k is %d, but a row can have only %" PRId64 " neighbours; lower it",
+                    references->name, request->count, usable);
+    return queries || request->count < MOST_NEIGHBOURS ||
+           FAIL(error, SIEVE_BAD_SETTING, "without queries, knn.k goes up to %d",
+                MOST_NEIGHBOURS - 1);
+}
+
+/* Values that single precision would round keep their digits by losing any common offset first. */
+static bool choose_centre(struct job *job, double *room, sieve_error *error)
+{
+    const struct source *references = &job->request->references.source;
+    if (job->device->precision == PRECISION_DOUBLE || job->request->metric.kind == METRIC_COSINE ||
+        (references->single && job->queries->source.single))
+        return true;
+    job->centre = room;
+    return source_nearby_centre(references, room, error);
+}
+
+/* Sums of differences of such values cannot overflow. */
+static double largest_value(enum precision precision)
+{
+    return precision == PRECISION_SINGLE ? 1e30 : 1e290;
+}
+
+/* False if the row cannot be used. */
+static bool read_row(const struct job *job, const struct source *source, int64_t row,
+                     double *values)
+{
+    const int columns = source->columns;
+    source->read(source, row, job->centre, &(struct matrix){values, 1, columns, PRECISION_DOUBLE});
+    const double limit = largest_value(job->device->precision);
+    bool in_range = true;
+    for (int j = 0; j < columns; j++)
+        in_range &= fabs(values[j]) < limit;
+    return in_range &&
+           (job->request->metric.kind != METRIC_COSINE || make_unit_length(values, columns));
+}
+
+/* Fills `to` with the rows from `first` on, as the device is to compare them. */
+static bool read_rows(const struct job *job, const struct named_rows *from, int64_t first,
+                      const struct matrix *to, sieve_error *error)
+{
+    int64_t bad = INT64_MAX;
+#pragma omp parallel for num_threads(job->device->threads) reduction(min : bad)
+    for (int64_t row = 0; row < to->rows; row++) {
+        double *values = job->rows + (int64_t)omp_get_thread_num() * (to->columns + SEPARATION);
+        if (read_row(job, &from->source, first + row, values))
+            matrix_set_row(to, row, values);
+        else
+            bad = smaller(bad, first + row);
+    }
+    if (bad == INT64_MAX)
+        return true;
+    read_row(job, &from->source, bad, job->rows);
+    if (dot(job->rows, job->rows, to->columns) == 0)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: row %" PRId64 " (from 0) is all zeros, and has no direction for the "
+                    "cosine metric; remove it, or choose another cluster.metric",
+                    from->name, bad);
+    return FAIL(error, SIEVE_BAD_INPUT,
+                "%s: row %" PRId64 " (from 0) has a value that is no number or beyond %.0e; "
+                "remove it, or scale the values",
+                from->name, bad, largest_value(to->precision));
+}
+
+/* Copies a batch's answers to their places. A row that is its own query is left out of them; where
+ * copies of it crowd it out, the last of those is. */
+static void keep_answers(const struct job *job, const struct neighbours *batch, struct span span,
+                         const struct neighbours *all)
+{
+    const bool by_cosine = job->request->metric.kind == METRIC_COSINE;
+    for (int64_t i = 0; i < span.count; i++) {
+        const int64_t query = span.first + i, end = (query + 1) * all->count;
+        for (int64_t from = i * batch->count, to = query * all->count; to < end; from++) {
+            if (!job->request->queries && batch->indices[from] == query)
+                continue;
+            const double distance = batch->distances[from];
+            all->indices[to] = batch->indices[from];
+            all->distances[to++] = by_cosine ? fmin(distance * distance / 2, 2) : distance;
+        }
+    }
+}
+
+static bool search(struct job *job, const sieve_observer *observer, const struct neighbours *all,
+                   sieve_error *error)
+{
+    const struct neighbour_request *request = job->request;
+    const struct operations *operations = job->device->operations;
+    const int columns = job->queries->source.columns, count = all->count + !request->queries;
+    const int64_t total = job->queries->source.rows;
+    int64_t most = smaller(total, larger(BATCH_VALUES / (columns + count), 1));
+    if (operations->most_rows)
+        most = smaller(most, larger(operations->most_rows(job->device, columns) / 2, 1));
+
+    AUTO(pool) pool = {0};
+    const enum precision precision = job->device->precision;
+    const struct matrix references =
+        matrix_take(&pool, request->references.source.rows, columns, precision);
+    const struct matrix room = matrix_take(&pool, request->queries ? most : 0, columns, precision);
+    struct neighbours batch = {count, TAKE(&pool, int32_t, (most * count)),
+                               TAKE(&pool, double, (most * count))};
+    double *centre = TAKE(&pool, double, columns);
+    job->rows = TAKE(&pool, double, ((int64_t)job->device->threads * (columns + SEPARATION)));
+    TRY(pool_check(&pool, error));
+    TRY(choose_centre(job, centre, error));
+    TRY(read_rows(job, &request->references, 0, &references, error));
+
+    for (int64_t first = 0; first < total; first += most) {
+        observer_progress(observer, "neighbours", (double)first / (double)total);
+        const struct span span = {first, smaller(most, total - first)};
+        const struct matrix rows = request->queries ? matrix_slice(&room, 0, span.count)
+                                                    : matrix_slice(&references, first, span.count);
+        if (request->queries)
+            TRY(read_rows(job, request->queries, first, &rows, error));
+        AUTO(resident) resident = {0};
+        TRY(resident_load(job->device, &rows, &resident, error));
+        TRY(operations->neighbours(resident.points, &references, metric_order(request->metric),
+                                   &batch, error));
+        keep_answers(job, &batch, span, all);
+    }
+    return true;
+}
+
+struct ballot {
+    int32_t label, rank;
+};
+
+static int by_label_then_rank(const void *left, const void *right)
+{
+    const struct ballot *a = left, *b = right;
+    return a->label != b->label ? (a->label > b->label) - (a->label < b->label) : a->rank - b->rank;
+}
+
+/* The commonest label wins, and of those that tie, the one with the nearest neighbour. */
+static int32_t vote(const int32_t *labels, const int32_t *indices, int count, float *share)
+{
+    struct ballot ballots[MOST_NEIGHBOURS], winner = {0};
+    for (int rank = 0; rank < count; rank++)
+        ballots[rank] = (struct ballot){labels[indices[rank]], rank};
+    qsort(ballots, count, sizeof *ballots, by_label_then_rank);
+    int most = 0;
+    for (int first = 0, end = 0; first < count; first = end) {
+        while (end < count && ballots[end].label == ballots[first].label)
+            end++;
+        if (end - first > most || (end - first == most && ballots[first].rank < winner.rank)) {
+            most = end - first;
+            winner = ballots[first];
+        }
+    }
+    *share = (float)most / (float)count;
+    return winner.label;
+}
+
+bool neighbours_find(const struct neighbour_request *request,
+                     const struct compute_settings *compute, const sieve_observer *observer,
+                     struct pool *pool, sieve_neighbours *found, sieve_error *error)
+{
+    TRY(check_sizes(request, error));
+    struct job job = {.request = request,
+                      .queries = request->queries ? request->queries : &request->references};
+    const struct source *references = &request->references.source;
+    const int64_t queries = job.queries->source.rows, count = request->count;
+    const struct neighbours all = {request->count, TAKE(pool, int32_t, (queries * count)),
+                                   TAKE(pool, double, (queries * count))};
+    int32_t *labels = request->labels ? TAKE(pool, int32_t, queries) : NULL;
+    float *shares = request->labels ? TAKE(pool, float, queries) : NULL;
+    TRY(pool_check(pool, error));
+
+    const double terms = (double)queries * (double)references->rows * references->columns;
+    AUTO(open_device) opened = {0};
+    TRY(device_open(compute, terms * metric_cost(request->metric), &opened, error));
+    job.device = opened.device;
+    TRY(search(&job, observer, &all, error));
+    if (labels) {
+#pragma omp parallel for num_threads(job.device->threads)
+        for (int64_t query = 0; query < queries; query++)
+            labels[query] =
+                vote(request->labels, all.indices + query * count, all.count, &shares[query]);
+    }
+    *found = (sieve_neighbours){queries, all.count, all.indices,       all.distances,
+                                labels,  shares,    job.device->is_gpu};
+    return true;
+}
