@@ -69,9 +69,11 @@ static json_t *pack_fit(const struct group *group)
          step++)
         steps = json_appended(steps, json_pack("[i, o, i]", step->iteration,
                                                page_number(step->objective), step->components));
-    return json_pack("{s:o, s:b, s:b, s:b}", "history", steps, "searched", searched, "inertia",
-                     !searched && cluster->method == CLUSTER_KMEANS, "reduced",
-                     group->result.model.basis != NULL);
+    const char *objective = searched || cluster->method != CLUSTER_KMEANS ? "Mean log-likelihood"
+                            : cluster->metric == METRIC_EUCLIDEAN         ? "Inertia"
+                                                                          : "Objective";
+    return json_pack("{s:o, s:b, s:s, s:b}", "history", steps, "searched", searched, "objective",
+                     objective, "reduced", group->result.model.basis != NULL);
 }
 
 static bool write_group(FILE *file, const struct run *run, const struct group *group, json_t *about)

@@ -90,19 +90,21 @@ static int channel_number(const struct report_group *group, int channel)
 
 static json_t *pack_measures(const sieve_unit *unit)
 {
-    return json_pack("{s:i, s:I, s:s, s:s?, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", //
-                     "number", unit->number,                                          //
-                     "spikes", (json_int_t)unit->spikes,                              //
-                     "verdict", sieve_verdict_name(unit->verdict),                    //
-                     "reason", unit->reason,                                          //
-                     "rate", page_number(unit->rate),                                 //
-                     "snr", page_number(unit->snr),                                   //
-                     "isolation", page_number(unit->isolation_distance),              //
-                     "lRatio", page_number(unit->l_ratio),                            //
-                     "violations", page_number(unit->isi_violation_ratio),            //
-                     "presence", page_number(unit->presence_ratio),                   //
-                     "falsePositives", page_number(unit->false_positives),            //
-                     "misses", page_number(unit->misses));
+    return json_pack("{s:i, s:I, s:s, s:s?, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", //
+                     "number", unit->number,                                                    //
+                     "spikes", (json_int_t)unit->spikes,                                        //
+                     "verdict", sieve_verdict_name(unit->verdict),                              //
+                     "reason", unit->reason,                                                    //
+                     "rate", page_number(unit->rate),                                           //
+                     "snr", page_number(unit->snr),                                             //
+                     "isolation", page_number(unit->isolation_distance),                        //
+                     "lRatio", page_number(unit->l_ratio),                                      //
+                     "violations", page_number(unit->isi_violation_ratio),                      //
+                     "presence", page_number(unit->presence_ratio),                             //
+                     "falsePositives", page_number(unit->false_positives),                      //
+                     "misses", page_number(unit->misses),                                       //
+                     "hitRate", page_number(unit->nn_hit_rate),                                 //
+                     "missRate", page_number(unit->nn_miss_rate));
 }
 
 json_t *view_pack(const struct view *view)

@@ -197,6 +197,7 @@ def test_the_table_shows_units_csv_and_sorts(tetrode, browser):
         return browser.each(f"td:nth-child({browser.each('th').index(name) + 1})")
 
     assert column("SNR") == [f"{float(unit['snr']):.1f}" for unit in units]
+    assert column("NN hit") == [f"{float(unit['nn_hit_rate']):.3f}" for unit in units]
     counts = [int(unit["count"]) for unit in units]
     for falling in (False, True):
         browser.click(f"th:nth-child({browser.each('th').index('Spikes') + 1})")
@@ -206,6 +207,12 @@ def test_the_table_shows_units_csv_and_sorts(tetrode, browser):
     assert browser.each("#unit h2") == [f"Unit {column('Unit')[2]}"]
     browser.click("#ArrowRight")
     assert browser.each("#unit h2") == [f"Unit {column('Unit')[3]}"]
+    page, number = data_of(tetrode.path)["units"], int(column("Unit")[3])
+    pair = page[number - 1], page[page[number - 1]["neighbours"][0]["index"]]
+    line = pair[1]["centre"] - pair[0]["centre"]
+    one, other = (tetrode.features[tetrode.labels == unit["number"]] @ line for unit in pair)
+    distance = (other.mean() - one.mean()) / np.sqrt((one.var() + other.var()) / 2)
+    assert browser.each(".pair figure:last-child .note")[0].endswith(f" = {distance:.1f}")
     labels = browser.each("canvas", "it.ariaLabel")
     assert labels.count("Pairs per 1 ms against Lag (ms)") == 4
     assert "Peak (input units) against Time (s)" in labels

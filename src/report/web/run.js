@@ -19,7 +19,7 @@ function addVariance(row) {
 
 /** @param {Element} row */
 function addConvergence(row) {
-    const {history, searched, inertia} = PAGE.fit, {iterations, converged} = PAGE.summary;
+    const {history, searched, objective} = PAGE.fit, {iterations, converged} = PAGE.summary;
     if (history.length === 0) return;
     const [xs, objectives, components] = [0, 1, 2].map(i => history.map(step => step[i]));
     const plot = (title, note, y, ys) =>
@@ -27,9 +27,7 @@ function addConvergence(row) {
             line(xs, ys, styleOf(0)), dots(xs, ys, {...styleOf(0), size: xs.length > 60 ? 0 : 2.5})
         ]);
     const ending = `${converged ? 'converged' : 'stopped before converging'} at ${iterations}`;
-    plot(
-        'Convergence', searched ? 'falls at a merge' : ending,
-        {label: inertia ? 'Inertia' : 'Mean log-likelihood'}, objectives);
+    plot('Convergence', searched ? 'falls at a merge' : ending, {label: objective}, objectives);
     if (searched)
         plot('Search for units', '', {label: 'Components', whole: true, zero: true}, components);
 }

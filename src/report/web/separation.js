@@ -21,20 +21,17 @@ function histogram(values, low, high, bins, weight) {
  * Projects two units' points on the line through their centres.
  * @param {Feature[]} features
  * @param {Array<Cluster & {rows: number[]}>} pair
- * @returns {{places: number[][], distance: number}} From the first centre, in units of the pair's
- *     pooled standard deviation along the line. The second centre lies at `distance`, which is d'.
+ * @returns {{places: number[][], distance: number}} From the first's mean, in units of the pair's
+ *     pooled standard deviation along the line. The second's lies at `distance`, which is d'.
  */
 function project(features, pair) {
     const [from, to] = pair.map(unit => unit.centre), direction = to.map((x, j) => x - from[j]);
     const along = row =>
         direction.reduce((sum, step, j) => sum + step * (features[j].values[row] - from[j]), 0);
     const places = pair.map(unit => unit.rows.map(along));
-    const [one, other] = places.map(values => momentsOf(values, values).xx);
-    const deviation = Math.sqrt((one + other) / 2);
-    return {
-        places: places.map(values => values.map(value => value / deviation)),
-        distance: Math.hypot(...direction) ** 2 / deviation,
-    };
+    const [one, other] = places.map(values => momentsOf(values, values));
+    const standard = place => (place - one.x) / Math.sqrt((one.xx + other.xx) / 2);
+    return {places: places.map(values => values.map(standard)), distance: standard(other.x)};
 }
 
 /**

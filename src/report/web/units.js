@@ -41,6 +41,8 @@ const MEASURES = [
     ['presence', 'Presence', 'Presence ratio: the share of minutes with a spike', 2],
     ['falsePositives', 'False pos.', 'The share of its spikes that the model gives to others', 3],
     ['misses', 'Misses', 'The share of its spikes that the model finds labelled otherwise', 3],
+    ['hitRate', 'NN hit', 'The share of its spikes’ nearest neighbours that are its own', 3],
+    ['missRate', 'NN miss', 'The share of the other spikes’ neighbours that are its', 3],
 ];
 
 /**
