@@ -102,7 +102,8 @@ typedef struct sieve_unit {
 } sieve_unit;
 
 /* Sorts input.path ("-" is stdin) and writes the result into output.dir, whole or not at all. An
- * earlier result there is replaced only if `replace` is set; any other content never is. */
+ * earlier result there is replaced only if `replace` is set; any other content never is. If
+ * one of output.export then fails, it returns NULL, but the result stays. */
 SIEVE_API sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
                                    const sieve_observer *observer, sieve_error *error);
 SIEVE_API void sieve_result_free(sieve_result *result);
@@ -119,6 +120,12 @@ typedef struct sieve_group {
 /* There is always at least one group. An index out of range gives an empty one. */
 SIEVE_API int sieve_result_group_count(const sieve_result *result);
 SIEVE_API sieve_group sieve_result_group(const sieve_result *result, int index);
+
+/* Writes the result folder `result` in the formats of output.export, each into a folder of its name
+ * within output.dir, or else within `result`. input.path, if set, says where the input lies now. An
+ * earlier export is replaced only if `replace` is set and nothing in it was changed or added. */
+SIEVE_API bool sieve_export(const char *result, const sieve_settings *settings, bool replace,
+                            const sieve_observer *observer, sieve_error *error);
 
 /* ---- What an input holds, and what the machine offers ---- */
 

@@ -54,8 +54,21 @@ static inline bool settings_give_groups(const struct input_settings *settings)
     return settings->probe || settings->groups.every || settings->groups.count;
 }
 
+enum export_format {
+    EXPORT_PHY,
+    EXPORT_KLUSTERS,
+    EXPORT_TINT,
+    EXPORT_WAVE_CLUS,
+    EXPORT_NEURALYNX,
+    EXPORT_COUNT
+};
+
+/* As output.export spells it. It is also the name of the export's folder. */
+const char *export_name(enum export_format format);
+
 struct output_settings {
     const char *dir;
+    unsigned export; /* a bit for each export_format */
 };
 
 enum polarity { POLARITY_AUTO, POLARITY_NEGATIVE, POLARITY_POSITIVE, POLARITY_BOTH };
@@ -202,8 +215,8 @@ struct sieve_settings {
     struct pool pool; /* owns the strings and tables */
 };
 
-/* Writes every setting that bears on a sort, except output.dir, as a .prm file that loads back to
- * the same values. The caller checks the stream for errors. */
+/* Writes every setting that bears on a sort, except those of output, as a .prm file that loads back
+ * to the same values. The caller checks the stream for errors. */
 void settings_write(const struct sieve_settings *settings, FILE *file);
 
 /* The same for the settings that bear on a simulation. */

@@ -155,11 +155,27 @@ static bool read_cards(struct reading *reading, const struct key *key, const con
     return true;
 }
 
+static bool read_choices(struct reading *reading, const struct key *key,
+                         const config_setting_t *list, sieve_error *error)
+{
+    const char *words = "";
+    for (int i = 0; i < config_setting_length(list); i++) {
+        const char *word = text_of(config_setting_get_elem(list, i));
+        if (!word)
+            return FAIL(error, SIEVE_BAD_SETTING, "item %d of %s is not a word", i + 1, key->name);
+        words = pool_print(&reading->pool, "%s,%s", words, word);
+        TRY(pool_check(&reading->pool, error));
+    }
+    return key_assign(key, words, "", reading->settings, error);
+}
+
 static bool read_value(struct reading *reading, const struct key *key, const config_setting_t *node,
                        sieve_error *error)
 {
     if (text_of(node))
         return key_assign(key, text_of(node), reading->folder, reading->settings, error);
+    if (key->type == KEY_CHOICES && config_setting_is_list(node))
+        return read_choices(reading, key, node, error);
     if (key->type == KEY_TABLE && config_setting_is_list(node))
         return read_rows(reading, key, node, error);
     if (key->type == KEY_INPUTS && config_setting_is_list(node))

@@ -30,6 +30,16 @@
            [POLARITY_POSITIVE] = "positive pos", [POLARITY_BOTH] = "both")
 #define DEVICES CHOICE([DEVICE_AUTO] = "auto", [DEVICE_CPU] = "cpu", [DEVICE_GPU] = "gpu")
 
+#define EXPORTS                                                                                    \
+    [EXPORT_PHY] = "phy", [EXPORT_KLUSTERS] = "klusters", [EXPORT_TINT] = "tint",                  \
+    [EXPORT_WAVE_CLUS] = "wave_clus", [EXPORT_NEURALYNX] = "neuralynx"
+
+const char *export_name(enum export_format format)
+{
+    static const char *const names[] = {EXPORTS};
+    return names[format];
+}
+
 const struct key KEYS[] = {
     KEY(seed, "1", WHOLE(0, 1e15),
         .help = "Starts every random choice. The same input, settings and seed give the same "
@@ -90,6 +100,9 @@ const struct key KEYS[] = {
 
     KEY(output.dir, "", PATH,
         .help = "The result folder. The same as `-o`."),
+    KEY(output.export, "", .type = KEY_CHOICES, .choices = {EXPORTS},
+        .help = "Other programs' formats that `sort` also writes, each into a folder of that name "
+                "within the result."),
 
     KEY(filter.low, "300", REAL(FILTER_LOWEST_EDGE, 1e5),
         .help = "Recordings: the lower edge of the pass band, in Hz."),

@@ -7,6 +7,7 @@ enum key_type {
     KEY_WHOLE,
     KEY_REAL,
     KEY_CHOICE,
+    KEY_CHOICES,
     KEY_NAME,
     KEY_PATH,
     KEY_INPUTS,

@@ -21,6 +21,8 @@ bool number_parse(const char *text, double *number)
 static struct phrase choices_phrase(const struct key *key)
 {
     struct phrase phrase = {"one of"};
+    if (key->type == KEY_CHOICES)
+        phrase = (struct phrase){"a list, with commas, of"};
     const char *separator = " ";
     for (int i = 0; i < LENGTH(key->choices); i++) {
         const char *choice = key->choices[i];
@@ -36,7 +38,7 @@ static struct phrase choices_phrase(const struct key *key)
 
 struct phrase key_allowed(const struct key *key)
 {
-    if (key->type == KEY_CHOICE)
+    if (key->type == KEY_CHOICE || key->type == KEY_CHOICES)
         return choices_phrase(key);
     if (key->type == KEY_NAME)
         return (struct phrase){"a name"};
@@ -94,6 +96,26 @@ static bool assign_choice(const struct key *key, const char *text, int *field)
         }
     }
     return false;
+}
+
+/* Sets a bit for each word. Brackets and quotes, as around a list in a file, only part them. */
+static bool assign_choices(const struct key *key, const char *text, unsigned *field,
+                           sieve_error *error)
+{
+    const char between[] = ", ()[]\"";
+    unsigned chosen = 0;
+    for (text += strspn(text, between); *text; text += strspn(text, between)) {
+        const int length = (int)strcspn(text, between);
+        char word[64];
+        snprintf(word, sizeof word, "%.*s", length, text);
+        int choice = 0;
+        if (!assign_choice(key, word, &choice))
+            return key_refuse(key, word, error);
+        chosen |= 1U << choice;
+        text += length;
+    }
+    *field = chosen;
+    return true;
 }
 
 /* No text is no path. A shell expands `~/` neither in a file nor after `key=`, so we do. */
@@ -168,6 +190,8 @@ bool key_assign(const struct key *key, const char *text, const char *folder,
                 struct sieve_settings *settings, sieve_error *error)
 {
     void *field = (char *)settings + key->offset;
+    if (key->type == KEY_CHOICES)
+        return assign_choices(key, text, field, error);
     if (key->type == KEY_GROUPS)
         return assign_group_size(text, field) || key_refuse(key, text, error);
     if (key->type == KEY_CARDS)

@@ -22,7 +22,8 @@ enum { MOST_OPERANDS = 2 };
 struct request {
     sieve_settings *settings;            /* the defaults, then each -p, then each -s, -m and -o */
     const char *operands[MOST_OPERANDS]; /* NULL where not given */
-    unsigned given;                      /* of option_flag */
+    char list[256]; /* the operands after the first, with commas, if the command takes_list */
+    unsigned given; /* of option_flag */
     bool help;
     const sieve_observer *observer;
 };
@@ -33,11 +34,12 @@ struct command {
     const char *details;                 /* for --help */
     unsigned options;
     bool takes_inputs; /* any number of operands, which become input.path */
+    bool takes_list;   /* its second operand may be repeated */
     bool (*run)(const struct request *request, sieve_error *error);
 };
 
-extern const struct command SORT_COMMAND, STREAM_COMMAND, COMPARE_COMMAND, KNN_COMMAND,
-    SIMULATE_COMMAND, INFO_COMMAND, SETTINGS_COMMAND;
+extern const struct command SORT_COMMAND, EXPORT_COMMAND, STREAM_COMMAND, COMPARE_COMMAND,
+    KNN_COMMAND, SIMULATE_COMMAND, INFO_COMMAND, SETTINGS_COMMAND;
 
 /* ---- options.c ---- */
 

@@ -5,8 +5,9 @@
 #include <string.h>
 
 static const struct command *const COMMANDS[] = {
-    &SORT_COMMAND,     &STREAM_COMMAND, &COMPARE_COMMAND,  &KNN_COMMAND,
-    &SIMULATE_COMMAND, &INFO_COMMAND,   &SETTINGS_COMMAND, NULL};
+    &SORT_COMMAND,    &EXPORT_COMMAND,   &STREAM_COMMAND,
+    &COMPARE_COMMAND, &KNN_COMMAND,      &SIMULATE_COMMAND,
+    &INFO_COMMAND,    &SETTINGS_COMMAND, NULL};
 
 static void print_help(FILE *file)
 {

@@ -40,7 +40,8 @@ void command_print_help(const struct command *command)
 {
     printf("usage: spikesieve %s [OPTION]...", command->name);
     for (int i = 0; i < MOST_OPERANDS && command->operands[i]; i++)
-        printf(" [%s]%s", command->operands[i], command->takes_inputs ? "..." : "");
+        printf(" [%s]%s", command->operands[i],
+               command->takes_inputs || (command->takes_list && i > 0) ? "..." : "");
     printf("\n\n%s\n\n", command->details);
     for (const struct option_entry *entry = OPTIONS; entry < OPTIONS + OPTION_COUNT; entry++) {
         if (!(command->options & entry->flag))
@@ -121,6 +122,11 @@ static bool take_operand(const struct command *command, const char *operand,
     if (command->takes_inputs && request->operands[0])
         return !*hint || access(operand, F_OK) == 0 ||
                usage_error(command, error, "there is no file '%s'%s", operand, hint);
+    if (command->takes_list && request->operands[0]) {
+        const size_t used = strlen(request->list), room = sizeof request->list - used;
+        return (!*hint && (size_t)snprintf(request->list + used, room, "%s,", operand) < room) ||
+               usage_error(command, error, "'%s' is no %s%s", operand, command->operands[1], hint);
+    }
     if (!command->operands[0])
         return usage_error(command, error, "%s takes only options, not '%s'%s", command->name,
                            operand, hint);

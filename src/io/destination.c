@@ -1,5 +1,7 @@
 #include "io/destination.h"
 
+#include "io/ledger.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +34,14 @@ bool is_group_folder(const char *name)
     const char *number = name + start;
     const size_t digits = strspn(number, "0123456789");
     return digits > 0 && !number[digits] && (digits == 1 || number[0] != '0');
+}
+
+static bool is_export_folder(const char *name)
+{
+    for (int format = 0; format < EXPORT_COUNT; format++)
+        if (strcmp(name, export_name(format)) == 0)
+            return true;
+    return false;
 }
 
 bool destination_failed(const struct folder *folder, sieve_error *error)
@@ -164,79 +174,117 @@ bool destination_lock(const struct folder *folder, int directory, int kind, siev
                 folder->destination);
 }
 
-/* The destination, or a group's folder in it. */
+/* The destination, or a folder in it. */
 struct level {
     DIR *listing;
-    const char *group; /* its name, or "" */
-    bool debris;       /* of a move that was cut short */
+    char prefix[2 * NAME_MAX]; /* of its entries in messages: "", or a path and a slash */
+    bool is_group;
+    bool exported;
+    bool ours, simulated; /* of a result's folder */
+    bool debris;          /* of a move that was cut short */
 };
 
-static bool check_entries(const struct folder *folder, struct level level,
+static bool check_entries(const struct folder *folder, struct level *level,
                           const char *const *inputs, sieve_error *error);
 
-/* NOLINTNEXTLINE(misc-no-recursion): one level deep */
-static bool check_group(const struct folder *folder, struct level above, const char *name,
-                        const char *const *inputs, sieve_error *error)
+/* NOLINTNEXTLINE(misc-no-recursion): two levels deep */
+static bool check_subfolder(const struct folder *folder, const struct level *above,
+                            const char *name, const char *const *inputs, sieve_error *error)
 {
-    const int parent = dirfd(above.listing);
+    const int parent = dirfd(above->listing);
     if (faccessat(parent, name, W_OK | X_OK, AT_EACCESS) != 0)
         return destination_failed(folder, error);
     const int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = directory < 0 ? NULL : fdopendir(directory);
-    if (!listing) {
+    struct level level = {.listing = directory < 0 ? NULL : fdopendir(directory),
+                          .is_group = is_group_folder(name),
+                          .exported = above->exported || is_export_folder(name),
+                          .debris = above->debris};
+    if (!level.listing) {
         destination_failed(folder, error);
         if (directory >= 0)
             close(directory);
         return false;
     }
-    const bool usable =
-        check_entries(folder, (struct level){listing, name, above.debris}, inputs, error);
-    closedir(listing);
+    snprintf(level.prefix, sizeof level.prefix, "%.100s%s/", above->prefix, name);
+    const bool usable = check_entries(folder, &level, inputs, error);
+    closedir(level.listing);
     return usable;
 }
 
+static bool may_hold_folder(const struct folder *folder, const struct level *level,
+                            const char *name)
+{
+    if (level->is_group || !(level->exported || level->ours))
+        return false;
+    return is_group_folder(name) ||
+           (!level->exported && !folder->growing && is_export_folder(name));
+}
+
+static bool check_result_file(const struct folder *folder, const struct level *level,
+                              const char *name, bool regular, sieve_error *error)
+{
+    if (level->ours && regular && is_result_file(name) &&
+        (level->simulated || !is_simulated_data(name)))
+        return true;
+    return FAIL(error, SIEVE_SYSTEM,
+                "%s: holds %s%s, which is no part of a spikesieve result, so it is never "
+                "replaced; choose an empty or new folder, or move that away",
+                folder->destination, level->prefix, name);
+}
+
+static bool check_exported_file(const struct folder *folder, const struct level *level,
+                                const char *name, bool regular, sieve_error *error)
+{
+    const enum standing standing = !regular ? FILE_UNLISTED
+                                   : strcmp(name, LEDGER_NAME) == 0
+                                       ? FILE_AS_WRITTEN
+                                       : ledger_judge(dirfd(level->listing), name);
+    return standing == FILE_AS_WRITTEN ||
+           FAIL(error, SIEVE_SYSTEM,
+                "%s: holds %s%s, which %s and may be someone's curation, so it is never replaced; "
+                "choose another folder with -o, or move that export away",
+                folder->destination, level->prefix, name,
+                standing == FILE_CHANGED ? "has changed since it was exported"
+                                         : "spikesieve did not write");
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool check_entries(const struct folder *folder, struct level level,
+static bool check_entries(const struct folder *folder, struct level *level,
                           const char *const *inputs, sieve_error *error)
 {
-    const int directory = dirfd(level.listing);
-    const bool top = !*level.group;
-    const char *slash = top ? "" : "/";
+    const int directory = dirfd(level->listing);
+    const bool top = !*level->prefix;
     TRY(!top || folder->growing || destination_lock(folder, directory, LOCK_SH, error));
-    bool simulated = false;
-    const bool result = has_our_summary(directory, &simulated);
-    level.debris |= faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
+    bool earlier = has_our_summary(directory, &level->simulated);
+    level->debris |= faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
     /* A stream's groups have no summaries. */
-    const bool ours = result || level.debris || (!top && folder->growing);
-    for (const struct dirent *entry; (errno = 0, entry = readdir(level.listing));) {
+    level->ours = earlier || level->debris || (!top && folder->growing);
+    for (const struct dirent *entry; (errno = 0, entry = readdir(level->listing));) {
         const char *name = entry->d_name;
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-            (top && strncmp(name, WORKSPACE_PREFIX, strlen(WORKSPACE_PREFIX)) == 0))
+            (top && !level->exported &&
+             strncmp(name, WORKSPACE_PREFIX, strlen(WORKSPACE_PREFIX)) == 0))
             continue;
         struct stat file = {0};
         if (fstatat(directory, name, &file, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)
             continue; /* another run is replacing it; the commit looks again */
         if (is_input(&file, inputs))
-            return FAIL(
-                error, SIEVE_SYSTEM,
-                "%s: holds the input %s%s%s, so it is never replaced; choose another folder",
-                folder->destination, level.group, slash, name);
-        if (top && ours && S_ISDIR(file.st_mode) && is_group_folder(name))
-            TRY(check_group(folder, level, name, inputs, error));
-        else if (!ours || !is_result_file(name) || !S_ISREG(file.st_mode) ||
-                 (is_simulated_data(name) && !simulated))
             return FAIL(error, SIEVE_SYSTEM,
-                        "%s: holds %s%s%s, which is no part of a spikesieve result, so it is never "
-                        "replaced; choose an empty or new folder, or move that away",
-                        folder->destination, level.group, slash, name);
+                        "%s: holds the input %s%s, so it is never replaced; choose another folder",
+                        folder->destination, level->prefix, name);
+        earlier |= level->exported;
+        if (S_ISDIR(file.st_mode) && may_hold_folder(folder, level, name))
+            TRY(check_subfolder(folder, level, name, inputs, error));
+        else
+            TRY((level->exported ? check_exported_file : check_result_file)(
+                folder, level, name, S_ISREG(file.st_mode), error));
     }
     if (errno != 0)
         return destination_failed(folder, error);
-    if (top && result && !folder->replace)
+    if (top && earlier && !folder->replace)
         return FAIL(error, SIEVE_SYSTEM,
-                    "%s: holds an earlier result; add --force to replace it, or choose another "
-                    "folder",
-                    folder->destination);
+                    "%s: holds an earlier %s; add --force to replace it, or choose another folder",
+                    folder->destination, level->exported ? "export" : "result");
     return true;
 }
 
@@ -248,7 +296,9 @@ bool destination_check(const struct folder *folder, const char *const *inputs, s
         DIR *listing = opendir(folder->path);
         if (!listing)
             return errno == ENOENT || destination_failed(folder, error);
-        usable = check_entries(folder, (struct level){listing, "", false}, inputs, error);
+        usable =
+            check_entries(folder, &(struct level){.listing = listing, .exported = folder->exported},
+                          inputs, error);
         closedir(listing);
     }
     return usable;

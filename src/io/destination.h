@@ -1,6 +1,7 @@
 /* Where a result may go, and what may be replaced there. */
 #pragma once
 
+#include "base/settings.h"
 #include "io/folder.h"
 
 /* The files that a result may hold, ending with NULL. The first marks it as a result, so it is the

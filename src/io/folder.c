@@ -5,13 +5,14 @@
  *     old/    the earlier result, on a file system that cannot exchange two folders
  *
  * Its name follows from the destination's, so the next run clears what a killed one left. Only
- * files with a result's names are ever deleted, there and in its groups' folders. */
+ * what sweep.h knows to be ours is ever deleted. */
 #include "base/plain_locale.h"
 #include "io/destination.h"
 #include "io/interrupt.h"
+#include "io/ledger.h"
 #include "io/npy.h"
+#include "io/sweep.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,78 +25,16 @@ enum { LOCK_ATTEMPTS = 1000 };
 
 /* The helpers that take no error set errno. */
 
-/* An open folder, for AUTO. */
-struct directory {
-    int descriptor;
-};
-
-static struct directory directory_open(const char *path)
-{
-    return (struct directory){open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
-}
-
-static void directory_free(struct directory *directory)
-{
-    const int cause = errno;
-    if (directory->descriptor >= 0)
-        close(directory->descriptor);
-    errno = cause;
-}
-
 /* Some file systems cannot flush a folder, and say so with EINVAL. */
 static bool flush(int descriptor)
 {
     return fsync(descriptor) == 0 || errno == EINVAL;
 }
 
-static bool delete_files(struct directory directory)
+static void delete_ours(const struct folder *folder, const char *path)
 {
-    for (const char *const *name = result_files; *name; name++)
-        if (unlinkat(directory.descriptor, *name, 0) != 0 && errno != ENOENT)
-            return false;
-    return true;
-}
-
-/* Lists with the bare system call, which is safe in a signal handler. `visit` removes the entry. */
-static bool visit_groups(struct directory directory, int target,
-                         bool (*visit)(int parent, const char *name, int target))
-{
-    struct dirent64 entries[8];
-    TRY(lseek(directory.descriptor, 0, SEEK_SET) == 0);
-    for (ssize_t size; (size = getdents64(directory.descriptor, entries, sizeof entries)) != 0;) {
-        TRY(size > 0);
-        for (ssize_t place = 0; place < size;) {
-            const struct dirent64 *entry = (const void *)((const char *)entries + place);
-            TRY(!is_group_folder(entry->d_name) ||
-                visit(directory.descriptor, entry->d_name, target));
-            place += entry->d_reclen;
-        }
-    }
-    return true;
-}
-
-static bool delete_group(int parent, const char *name, int target)
-{
-    (void)target;
-    AUTO(directory) group = {openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
-    return group.descriptor >= 0 && delete_files(group) &&
-           unlinkat(parent, name, AT_REMOVEDIR) == 0;
-}
-
-static bool move_group(int parent, const char *name, int target)
-{
-    return renameat(parent, name, target, name) == 0;
-}
-
-static bool delete_result_files(struct directory directory)
-{
-    return delete_files(directory) && visit_groups(directory, -1, delete_group);
-}
-
-static void delete_result(const char *path)
-{
-    AUTO(directory) directory = directory_open(path);
-    if (directory.descriptor >= 0 && delete_result_files(directory))
+    AUTO(directory) directory = directory_open(AT_FDCWD, path);
+    if (directory.descriptor >= 0 && (folder->exported ? sweep_export : sweep_result)(directory))
         rmdir(path);
 }
 
@@ -162,8 +101,8 @@ static void delete_workspace(const void *context)
 {
     const struct folder *folder = context;
     if (folder->lock) {
-        delete_result(folder->staging);
-        delete_result(folder->retired);
+        delete_ours(folder, folder->staging);
+        delete_ours(folder, folder->retired);
         unlink(folder->lock_path);
     }
     if (folder->workspace)
@@ -189,8 +128,8 @@ static bool open_workspace(struct folder *folder, sieve_error *error)
     if (!take_lock(folder, workspace))
         return destination_failed(folder, error);
     interrupt_watch(delete_workspace, folder);
-    delete_result(folder->staging);
-    delete_result(folder->retired);
+    delete_ours(folder, folder->staging);
+    delete_ours(folder, folder->retired);
     if (!make_directory(folder->staging))
         return destination_failed(folder, error);
     copy_permissions(path, folder->staging);
@@ -206,22 +145,73 @@ bool folder_begin(const char *destination, bool replace, const char *const *inpu
     return destination_check(folder, inputs, error);
 }
 
+bool folder_begin_export(const char *destination, bool replace, const char *const *inputs,
+                         struct folder *folder, sieve_error *error)
+{
+    folder->exported = true;
+    TRY(folder_begin(destination, replace, inputs, folder, error));
+    return !folder->in_place ||
+           FAIL(error, SIEVE_SYSTEM,
+                "%s: cannot be renamed (it may be the working folder, or a mount point), so an "
+                "export could not appear whole; choose another folder with -o",
+                destination);
+}
+
 static bool fill_plainly(file_filler *fill, FILE *file, const void *content)
 {
     USE_PLAIN_LOCALE;
     return fill(file, content);
 }
 
+/* Has `record` tell an export's ledger about a file in the present folder. */
+static bool keep_ledger(const struct folder *folder, bool (*record)(int, const char *),
+                        const char *name, sieve_error *error)
+{
+    if (!folder->exported)
+        return true;
+    AUTO(directory) home =
+        directory_open(AT_FDCWD, folder->entered ? folder->entered : folder->staging);
+    return (home.descriptor >= 0 && record(home.descriptor, name)) ||
+           destination_failed(folder, error);
+}
+
+static bool begin_file(struct folder *folder, const char *name, const char **path,
+                       sieve_error *error)
+{
+    if (!folder->exported && !is_result_file(name))
+        return FAIL(error, SIEVE_SYSTEM, "%s is not among the files that a result may hold", name);
+    TRY(open_workspace(folder, error));
+    *path = pool_print(&folder->pool, "%s/%s", folder->entered ? folder->entered : folder->staging,
+                       name);
+    return pool_check(&folder->pool, error) && keep_ledger(folder, ledger_announce, name, error);
+}
+
 bool folder_write(struct folder *folder, const char *name, file_filler *fill, const void *content,
                   sieve_error *error)
 {
-    if (!is_result_file(name))
-        return FAIL(error, SIEVE_SYSTEM, "%s is not among the files that a result may hold", name);
-    TRY(open_workspace(folder, error));
-    const char *path = pool_print(&folder->pool, "%s/%s",
-                                  folder->entered ? folder->entered : folder->staging, name);
-    TRY(pool_check(&folder->pool, error));
-    return folder_fill(folder, fopen(path, "wxe"), name, fill, content, error);
+    const char *path = NULL;
+    return begin_file(folder, name, &path, error) &&
+           folder_fill(folder, fopen(path, "wxe"), name, fill, content, error) &&
+           keep_ledger(folder, ledger_seal, name, error);
+}
+
+static bool flush_file(const char *path)
+{
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    TRY(file >= 0);
+    const bool flushed = flush(file);
+    return close(file) == 0 && flushed;
+}
+
+bool folder_write_by_path(struct folder *folder, const char *name, file_maker *make,
+                          const void *content, sieve_error *error)
+{
+    const char *path = NULL;
+    TRY(begin_file(folder, name, &path, error));
+    errno = EEXIST;
+    if (access(path, F_OK) == 0 || !make(path, content) || !flush_file(path))
+        return destination_failed(folder, error);
+    return keep_ledger(folder, ledger_seal, name, error);
 }
 
 bool folder_fill(const struct folder *folder, FILE *file, const char *name, file_filler *fill,
@@ -256,7 +246,7 @@ bool folder_enter_group(struct folder *folder, int number, sieve_error *error)
 
 bool folder_leave_group(struct folder *folder, sieve_error *error)
 {
-    AUTO(directory) group = directory_open(folder->entered);
+    AUTO(directory) group = directory_open(AT_FDCWD, folder->entered);
     folder->entered = NULL;
     return (group.descriptor >= 0 && flush(group.descriptor)) || destination_failed(folder, error);
 }
@@ -265,12 +255,12 @@ bool folder_leave_group(struct folder *folder, sieve_error *error)
  * tells the next run that the files there are ours. */
 static bool move_files(const struct folder *folder, struct directory staging)
 {
-    AUTO(directory) destination = directory_open(folder->path);
+    AUTO(directory) destination = directory_open(AT_FDCWD, folder->path);
     const int to = destination.descriptor;
     TRY(to >= 0);
     const int mark = openat(to, MOVING_MARK, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    TRY(mark >= 0 && close(mark) == 0 && delete_result_files(destination) &&
-        visit_groups(staging, to, move_group));
+    TRY(mark >= 0 && close(mark) == 0 && sweep_result(destination) &&
+        move_groups(staging, destination));
     const char *const *name = result_files;
     while (*name)
         name++;
@@ -298,7 +288,7 @@ static bool swap_folders(const struct folder *folder)
 static bool move_folder(const struct folder *folder, struct directory staging)
 {
     if (rename(folder->staging, folder->path) != 0) {
-        TRY(errno == ENOTEMPTY || errno == EEXIST);
+        TRY((errno == ENOTEMPTY || errno == EEXIST) && (folder->replace || !folder->exported));
         TRY(folder->replace ? swap_folders(folder) : move_files(folder, staging));
     }
     /* The result is in place by now, whether or not its parent can be read and flushed. */
@@ -325,7 +315,7 @@ bool folder_commit(struct folder *folder, sieve_error *error)
     TRY(open_workspace(folder, error));
     HOLD_INTERRUPTS;
     TRY(destination_check(folder, NULL, error)); /* it may have changed during the work */
-    AUTO(directory) staging = directory_open(folder->staging);
+    AUTO(directory) staging = directory_open(AT_FDCWD, folder->staging);
     if (staging.descriptor < 0 || !flush(staging.descriptor) ||
         !(folder->in_place ? move_files : move_folder)(folder, staging))
         return destination_failed(folder, error);

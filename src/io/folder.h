@@ -13,6 +13,7 @@ struct folder {
     bool replace;
     bool in_place; /* whether the folder itself must stay, and only its files can move */
     bool growing;  /* whether it is a growing_folder's, which is locked and may hold groups */
+    bool exported; /* whether it is an export, whose files are listed in a ledger */
 
     /* From the first write on. */
     const char *workspace, *staging, *retired, *lock_path;
@@ -28,12 +29,22 @@ struct folder {
 bool folder_begin(const char *destination, bool replace, const char *const *inputs,
                   struct folder *folder, sieve_error *error);
 
+/* The same for an export. Its files may have any names, and an earlier one is replaced only if
+ * nothing in it has been changed or added. */
+bool folder_begin_export(const char *destination, bool replace, const char *const *inputs,
+                         struct folder *folder, sieve_error *error);
+
 /* Creates the file `name` and has `fill` write it. Stream errors are caught here, so `fill` need
  * not check its writes; it returns false only if it ran out of memory. It runs in the "C" locale.
  */
 typedef bool file_filler(FILE *file, const void *content);
 bool folder_write(struct folder *folder, const char *name, file_filler *fill, const void *content,
                   sieve_error *error);
+
+/* The same for a library that opens the file itself. `make` sets errno if it fails. */
+typedef bool file_maker(const char *path, const void *content);
+bool folder_write_by_path(struct folder *folder, const char *name, file_maker *make,
+                          const void *content, sieve_error *error);
 
 /* The second half of folder_write: fills, flushes and closes a file. If that is NULL, it reports
  * errno. */

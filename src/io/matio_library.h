@@ -9,6 +9,11 @@
 #define MATIO_FUNCTIONS(X)                                                                         \
     X(Mat_LogInitFunc)                                                                             \
     X(Mat_Open)                                                                                    \
+    X(Mat_CreateVer)                                                                               \
+    X(Mat_VarCreate)                                                                               \
+    X(Mat_VarCreateStruct)                                                                         \
+    X(Mat_VarSetStructFieldByName)                                                                 \
+    X(Mat_VarWrite)                                                                                \
     X(Mat_Close)                                                                                   \
     X(Mat_VarReadNextInfo)                                                                         \
     X(Mat_VarRead)                                                                                 \

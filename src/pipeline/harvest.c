@@ -108,11 +108,19 @@ static bool describe(const struct recording *recording, const struct detector *d
     dataset->times = TAKE(&dataset->pool, double, reaper->count);
     dataset->timestamps = TAKE(&dataset->pool, int64_t, reaper->count);
     TRY(pool_check(&dataset->pool, error));
-    for (int64_t i = 0; records && i < reaper->count; i++) {
-        memcpy(&dataset->timestamps[i], records + i * reaper->record_bytes, sizeof(int64_t));
+    for (int64_t i = 0; i < reaper->count; i++) {
+        dataset->timestamps[i] = harvest_frame(dataset, i);
         dataset->times[i] = (double)dataset->timestamps[i] / recording->sample_rate;
     }
     return true;
+}
+
+int64_t harvest_frame(const struct dataset *dataset, int64_t row)
+{
+    int64_t frame = 0;
+    memcpy(&frame, (const char *)dataset->contents.bytes + row * dataset->rows.row_stride,
+           sizeof frame);
+    return frame;
 }
 
 bool harvest_spikes(const struct recording *recording, struct group *groups,

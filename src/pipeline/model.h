@@ -92,3 +92,6 @@ bool model_write(FILE *file, const void *content);
 
 /* Fills a zeroed model from a model.json, ready to apply. Errors name the file and the field. */
 bool model_read(const char *path, struct model *model, sieve_error *error);
+
+/* The same, but that it also takes a model with no units. */
+bool model_read_any(const char *path, struct model *model, sieve_error *error);

@@ -214,7 +214,7 @@ static bool with_remedy(sieve_error *error)
     return false;
 }
 
-static bool read_model(const char *path, struct model *model, sieve_error *error)
+static bool read_model(const char *path, bool may_be_empty, struct model *model, sieve_error *error)
 {
     AUTO(json_reader) in = {NULL, &model->pool, error};
     int format = 0, version = 0;
@@ -228,7 +228,7 @@ static bool read_model(const char *path, struct model *model, sieve_error *error
                     version, MODEL_FORMAT_VERSION);
     TRY(read_sizes(&in, model) || with_remedy(error));
     /* An empty group of a recording still has its filter and thresholds. */
-    if (model->unit_count == 0 && !json_is_object(json_field(&in, "recording")))
+    if (model->unit_count == 0 && !may_be_empty && !json_is_object(json_field(&in, "recording")))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has no units, so it can sort nothing; fit a model to more spikes");
     TRY((read_gains(&in, model) && read_alignment(&in, model) && read_projection(&in, model) &&
@@ -240,10 +240,20 @@ static bool read_model(const char *path, struct model *model, sieve_error *error
     return true;
 }
 
-bool model_read(const char *path, struct model *model, sieve_error *error)
+static bool read_named(const char *path, bool may_be_empty, struct model *model, sieve_error *error)
 {
-    if (read_model(path, model, error))
+    if (read_model(path, may_be_empty, model, error))
         return true;
     error_prefix(error, "%s", path);
     return false;
+}
+
+bool model_read(const char *path, struct model *model, sieve_error *error)
+{
+    return read_named(path, false, model, error);
+}
+
+bool model_read_any(const char *path, struct model *model, sieve_error *error)
+{
+    return read_named(path, true, model, error);
 }

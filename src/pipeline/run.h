@@ -16,6 +16,11 @@ struct run {
     struct pool pool;
 };
 
+void run_free(struct run *run);
+
+/* Makes the groups of an input that has been opened. */
+bool run_make_groups(struct run *run, sieve_error *error);
+
 /* Gives each group the model that input.model holds for it. */
 bool run_read_models(struct run *run, const sieve_observer *observer, sieve_error *error);
 
@@ -26,3 +31,10 @@ bool run_read_group_model(struct run *run, struct group *group, sieve_error *err
 
 /* One group fills the folder itself. Several get a folder each, and an index. */
 bool run_write(const struct run *run, struct folder *folder, sieve_error *error);
+
+/* Before the sort, refuses what output.export asks for but could not be made. */
+bool run_check_exports(const struct run *run, sieve_error *error);
+
+/* Once the folder has been committed. */
+bool run_export(const struct run *run, const struct folder *folder, const sieve_observer *observer,
+                sieve_error *error);

@@ -10,7 +10,7 @@ const char *sieve_version(void)
     return SIEVE_VERSION;
 }
 
-static void run_free(struct run *run)
+void run_free(struct run *run)
 {
     for (int i = 0; i < run->group_count; i++) {
         dataset_free(&run->groups[i].dataset);
@@ -61,7 +61,7 @@ static bool claim_folder(struct run *run, bool replace, struct folder *folder, s
 }
 
 /* The groups take the datasets over. Those of a recording will hold the waveforms cut from it. */
-static bool make_groups(struct run *run, sieve_error *error)
+bool run_make_groups(struct run *run, sieve_error *error)
 {
     struct input *input = &run->input;
     const int count = input->continuous ? input->recording.group_count : input->dataset_count;
@@ -102,7 +102,7 @@ static bool read_input(struct run *run, const struct folder *folder, const sieve
     struct sieve_settings *settings = &run->settings;
     if (!settings->input.model)
         TRY(table_read(&settings->cluster.centers, &run->pool, error));
-    TRY(input_open(&settings->input, observer, &run->input, error) && make_groups(run, error));
+    TRY(input_open(&settings->input, observer, &run->input, error) && run_make_groups(run, error));
     TRY(!settings->input.model || admit_models(run, observer, error));
     const char *const *inputs = list_inputs(run);
     return pool_check(&run->pool, error) && destination_check(folder, inputs, error);
@@ -132,6 +132,7 @@ static bool sort_and_write(struct run *run, struct folder *folder, const sieve_o
 {
     const double began = clock_seconds();
     TRY(read_input(run, folder, observer, error) && run_read_truth(run, folder, observer, error));
+    TRY(run_check_exports(run, error));
     const double reading = clock_seconds() - began;
     TRY(sort_groups(run, observer, error));
     for (int i = 0; i < run->group_count; i++)
@@ -158,7 +159,7 @@ sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
         results[i].group_count = run.group_count;
         run.groups[i].result = (sieve_result){0};
     }
-    if (folder_commit(&folder, error))
+    if (folder_commit(&folder, error) && run_export(&run, &folder, observer, error))
         return results;
     sieve_result_free(results);
     return NULL;

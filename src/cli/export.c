@@ -1,0 +1,27 @@
+#include "cli/cli.h"
+
+static bool run(const struct request *request, sieve_error *error)
+{
+    if (!request->operands[0])
+        return usage_error(&EXPORT_COMMAND, error, "name a result folder and a format");
+    return (!*request->list ||
+            sieve_settings_set(request->settings, "output.export", request->list, error)) &&
+           sieve_export(request->operands[0], request->settings, request->given & OPTION_FORCE,
+                        request->observer, error);
+}
+
+const struct command EXPORT_COMMAND = {
+    .name = "export",
+    .summary = "write a result for phy, Klusters, Tint, wave_clus or Neuralynx",
+    .operands = {"RESULT", "FORMAT"},
+    .details =
+        "Writes the result in the folder RESULT for another program. A FORMAT is phy, klusters,\n"
+        "tint, wave_clus or neuralynx, and each gets a folder of that name in RESULT, or in DIR.\n"
+        "The waveforms come from the input that was sorted; if it has moved, set input.path.\n"
+        "--force replaces an earlier export only if nothing in it was changed or added.\n\n"
+        "  spikesieve export out phy klusters\n"
+        "  spikesieve export out phy -s input.path=/archive/TT1.ntt -o curation",
+    .options = OPTIONS_OF_A_RUN,
+    .takes_list = true,
+    .run = run,
+};
