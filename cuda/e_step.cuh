@@ -43,6 +43,17 @@ __device__ inline double exponential(double x)
     return exp(x);
 }
 
+/* log(1 + x). The quick form errs by 4e-7, which a gentle slope does not magnify. */
+__device__ inline float logarithm_after_one(float x, float slope)
+{
+    return slope <= 16 ? __logf(1 + x) : log1pf(x);
+}
+
+__device__ inline double logarithm_after_one(double x, double)
+{
+    return log1p(x);
+}
+
 /* A lane's rows, which lie WARP apart: in registers, or left in memory if QUADS is 0. */
 template <typename Real, int QUADS, int HELD> class LaneRows
 {
@@ -218,7 +229,8 @@ template <typename Real> struct Tile {
     __device__ Real remoteness_at(Real distance) const
     {
         if (mixture.inverse_freedom > 0)
-            return log1p(fmin(distance * mixture.inverse_freedom, LARGEST<Real>));
+            return logarithm_after_one(fmin(distance * mixture.inverse_freedom, LARGEST<Real>),
+                                       mixture.slope);
         return fmin(distance, LARGEST<Real>);
     }
 

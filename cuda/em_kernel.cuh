@@ -37,9 +37,12 @@ template <typename Real> constexpr int em_blocks(int quads)
     return quads * sizeof(Real) > 24 ? 1 : 2;
 }
 
+/* How many rows a thread holds. The more, the more arithmetic each loaded parameter serves. */
 template <typename Real> constexpr int em_rows(int quads)
 {
-    return quads == 0 ? 2 : rows_to_hold<Real>(quads, 96 / em_blocks<Real>(quads));
+    const int registers = 96 / em_blocks<Real>(quads);
+    const int fitting = quads == 0 ? 2 : registers / (quads * sizeof(Real));
+    return fitting >= 4 ? 4 : fitting >= 2 ? 2 : 1;
 }
 
 /* QUADS is 0 for rows too wide for registers. */

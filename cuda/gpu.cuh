@@ -28,8 +28,11 @@ struct Gpu : device {
     Owned<cusolverDnHandle_t, cusolverDnDestroy> solver;
 
     Slot ring[3];
-    Mirror parameters, totals, integers;
-    CardBuffer partials, scratch, outputs;
+    Mirror parameters, centre, totals, integers;
+    CardBuffer partials, scratch, staged, outputs;
+
+    const source *held_source;
+    CardBuffer held;
 
     cudaStream_t stream() const
     {
@@ -52,6 +55,11 @@ struct Gpu : device {
     {
         check(cudaMemsetAsync(values, byte, count * sizeof(Value), stream()));
         return values;
+    }
+
+    void copy_in(void *to, const void *pinned, size_t bytes) const
+    {
+        check(cudaMemcpyAsync(to, pinned, bytes, cudaMemcpyHostToDevice, stream()));
     }
 
     template <typename... Parameters, typename... Arguments>
@@ -120,3 +128,4 @@ void enter_residence(Gpu &gpu);
 void enter_seeding(Gpu &gpu);
 void enter_lloyd(Gpu &gpu);
 void enter_mixture(Gpu &gpu);
+void enter_neighbours(Gpu &gpu);

@@ -1,133 +1,129 @@
 /* The kernels of a Lloyd pass. Narrow rows with few centres take one kernel that labels and sums.
- * Others take one kernel for each, and are summed in slices of columns and of labels. */
+ * Others take one kernel for each. */
 #pragma once
 
+#include "gathered_sums.cuh"
 #include "label_sums.cuh"
 #include "nearest.cuh"
 
 constexpr int LLOYD_TILE = 8192; /* rows between additions in double */
-constexpr int SLICE_LABELS = 32;
 
-/* Where the parts of a record start, after its k rows of deviations. */
+/* Where the parts of a record start, after its k rows of deviations. The changes and the inertia
+ * come in pieces, for the host to add: one for each label, and one for each label and slice. */
 struct LloydRecord {
-    int64_t counts, changed, inertias; /* one inertia for each slice */
+    int slices;
+    int64_t counts, changes, inertias, length;
 
-    __host__ __device__ LloydRecord(int64_t k, int pitch)
-        : counts(k * pitch), changed(counts + k), inertias(changed + 1)
+    __host__ __device__ LloydRecord(int64_t k, int quads)
+        : slices((quads + WARP - 1) / WARP), counts(4 * k * quads), changes(counts + k),
+          inertias(changes + k), length(inertias + k * slices)
     {
     }
 };
 
 template <typename Real> struct LloydPass {
-    Rows<Real> rows, centres;
+    Rows<Real> rows;
+    Centres<Real> centres;
     int32_t *labels; /* those that the points remember */
     Partials partials;
 };
 
-/* Calls add(first) for each of this warp's runs of RUN rows, and ends each tile. */
-template <int RUN, typename Real, typename Sums, typename Add>
-__device__ void for_each_run(const LloydPass<Real> &pass, Sums &sums, Add add)
+template <typename Real> size_t fused_shared_bytes(int64_t k, int quads)
 {
-    __syncthreads();
-    const int64_t end = pass.partials.end_row(pass.rows.count);
-    for (int64_t tile = pass.partials.first_row(); tile < end; tile += LLOYD_TILE) {
-        const int count = min(end - tile, int64_t{LLOYD_TILE});
-        for (int first = threadIdx.x / WARP * RUN; first < count; first += LLOYD_WARPS * RUN)
-            add(tile + first);
-        sums.end_tile();
-    }
+    return k * ((4 * quads + LLOYD_THREADS) * sizeof(Real) + sizeof(unsigned));
 }
 
-template <typename Real> size_t fused_shared_bytes(int k, int quads)
+template <typename Real, int QUADS>
+__global__ void __launch_bounds__(LLOYD_THREADS, QUADS > TEAM ? 3 : 4)
+    label_and_sum(LloydPass<Real> pass)
 {
-    return k * ((4 * quads + 1 + LLOYD_THREADS) * sizeof(Real) + sizeof(unsigned));
-}
-
-template <typename Real, int QUADS, int HELD = rows_to_hold<Real>(QUADS, 80)>
-__global__ void __launch_bounds__(LLOYD_THREADS, 4) label_and_sum(LloydPass<Real> pass)
-{
-    constexpr int WIDTH = 4 * QUADS;
-    const int k = pass.centres.count, lane = threadIdx.x % WARP;
+    const Rows<Real> rows = {pass.rows.values, pass.rows.count, QUADS};
+    const int k = pass.centres.rows.count;
     extern __shared__ int4 shared[];
     Quad<Real> *centres = reinterpret_cast<Quad<Real> *>(shared);
-    Real *half_norms = reinterpret_cast<Real *>(centres + k * QUADS), *room = half_norms + k;
-    copy_centres(pass.centres, centres, half_norms);
+    for (int q = threadIdx.x; q < k * QUADS; q += LLOYD_THREADS)
+        centres[q] = pass.centres.rows.values[q];
 
     double *record = pass.partials.record();
-    const LloydRecord parts(k, WIDTH);
-    LabelSums<Real, WIDTH> sums(
-        {centres->at, k, WIDTH, WIDTH, record, record + parts.counts, record + parts.inertias},
-        room, reinterpret_cast<unsigned *>(room + k * LLOYD_THREADS));
+    const LloydRecord parts(k, QUADS);
+    Real *room = centres[k * QUADS].at;
+    LabelSums<Real, 4 * QUADS> sums(centres->at, k,
+                                    {record, record + parts.counts, record + parts.inertias}, room,
+                                    reinterpret_cast<unsigned *>(room + k * LLOYD_THREADS));
+    __syncthreads();
 
     int changed = 0;
-    for_each_run<HELD * WARP>(pass, sums, [&](int64_t first) {
-        const Quad<Real> *x = pass.rows.values + first * QUADS;
-        int labels[HELD], previous[HELD];
-#pragma unroll
-        for (int r = 0; r < HELD; r++)
-            previous[r] = pass.labels[first + r * WARP + lane];
-        screen_centres<Real, QUADS>(x + lane * QUADS, centres, half_norms, k, labels);
-#pragma unroll
-        for (int r = 0; r < HELD; r++) {
-            const int64_t row = first + r * WARP + lane;
-            if (row >= pass.rows.count)
-                labels[r] = -1;
-            else if (labels[r] < 0)
-                labels[r] = nearest_centre(pass.rows[row], pass.centres);
-            if (labels[r] != previous[r]) {
-                pass.labels[row] = labels[r];
+    const int64_t end = pass.partials.end_row(rows.count);
+    for (int64_t tile = pass.partials.first_row(); tile < end; tile += LLOYD_TILE) {
+        const int count = min(end - tile, int64_t{LLOYD_TILE});
+        for (int run = threadIdx.x / WARP * WARP; run < count; run += LLOYD_THREADS) {
+            const int64_t row = tile + run + threadIdx.x % WARP;
+            if (row + LLOYD_THREADS < end)
+                prefetch(rows[row + LLOYD_THREADS]);
+            const int previous = pass.labels[row];
+            const int label = label_run<screen_steps(QUADS)>(rows, tile + run, pass.centres);
+            sums.add(rows[tile + run]->at, label);
+            if (label != previous) {
+                pass.labels[row] = label;
                 changed++;
             }
         }
-#pragma unroll
-        for (int r = 0; r < HELD; r++)
-            sums.add(x[r * WARP * QUADS].at, labels[r]);
-    });
-    add_block_sum(record + parts.changed, changed);
+        sums.end_tile();
+    }
+    add_block_sum(record + parts.changes, changed);
 }
 
-/* `distances` may be null. */
-template <typename Real>
-__global__ void label_rows(Rows<Real> rows, Rows<Real> centres, int32_t *labels, Real *distances)
+/* Pads the labels to whole blocks. `distances` may be null. */
+template <typename Real, int STEPS>
+__global__ void __launch_bounds__(LLOYD_THREADS)
+    label_rows(Rows<Real> rows, Centres<Real> centres, int32_t *labels, Real *distances)
 {
     const int64_t row = int64_t{blockIdx.x} * LLOYD_THREADS + threadIdx.x;
-    if (row >= rows.count)
-        return;
-    labels[row] = nearest_centre(rows[row], centres);
-    if (distances)
-        distances[row] = squared_distance(rows[row], centres[labels[row]], rows.quads);
+    const int label = label_run<STEPS>(rows, row - threadIdx.x % WARP, centres);
+    labels[row] = label;
+    if (distances && label >= 0)
+        distances[row] = squared_distance(rows[row], centres.rows[label], rows.quads);
 }
 
-/* The grid is shares of rows by slices of columns by slices of labels. The first slice also makes
- * the points remember the new labels. */
-template <typename Real> __global__ void sum_slices(LloydPass<Real> pass, const int32_t *labels)
+/* One label and slice of a block's share. The first slice also counts the rows, and makes the
+ * points remember their new label. */
+template <typename Real>
+__device__ void sum_label(const LloydPass<Real> &pass, const int32_t *labels, int label, int slice,
+                          int *list)
 {
-    __shared__ Real room[SLICE_LABELS * LLOYD_THREADS];
-    __shared__ unsigned counts[SLICE_LABELS];
-    const int k = pass.centres.count, pitch = 4 * pass.rows.quads;
-    const int first_column = blockIdx.y * WARP, first_label = blockIdx.z * SLICE_LABELS;
-    const int index = blockIdx.z * gridDim.y + blockIdx.y;
+    const int64_t first = pass.partials.first_row();
+    GatheredSums<Real> sums(pass.rows.slice(first, pass.partials.share), pass.centres.rows[label],
+                            slice, list);
+    int count = 0, changed = 0;
+    while (const int length = sums.gather(labels + first, label)) {
+        sums.add_listed();
+        count += length;
+        for (int i = threadIdx.x % WARP; slice == 0 && i < length; i += WARP) {
+            int32_t &remembered = pass.labels[first + list[i]];
+            if (remembered != label) {
+                remembered = label;
+                changed++;
+            }
+        }
+    }
 
     double *record = pass.partials.record();
-    const LloydRecord parts(k, pitch);
-    const int64_t corner = int64_t{first_label} * pitch + first_column;
-    LabelSums<Real, WARP> sums({pass.centres.values->at + corner,
-                                min(SLICE_LABELS, k - first_label), min(WARP, pitch - first_column),
-                                pitch, record + corner,
-                                first_column == 0 ? record + parts.counts + first_label : nullptr,
-                                record + parts.inertias + index},
-                               room, counts);
+    const LloydRecord parts(pass.centres.rows.count, pass.rows.quads);
+    sums.write(record + int64_t{label} * 4 * pass.rows.quads,
+               record + parts.inertias + int64_t{label} * parts.slices + slice);
+    changed = warp_sum(changed);
+    if (slice == 0 && threadIdx.x % WARP == 0) {
+        record[parts.counts + label] = count;
+        record[parts.changes + label] = changed;
+    }
+}
 
-    int changed = 0;
-    for_each_run<WARP>(pass, sums, [&](int64_t first) {
-        const int64_t row = first + threadIdx.x % WARP;
-        const int label = row < pass.rows.count ? labels[row] : -1;
-        if (index == 0 && label != pass.labels[row]) {
-            pass.labels[row] = label;
-            changed++;
-        }
-        sums.add(pass.rows[first]->at + first_column, label - first_label);
-    });
-    if (index == 0)
-        add_block_sum(record + parts.changed, changed);
+/* The grid is shares of the rows by the warps that divide up the labels and slices. */
+template <typename Real> __global__ void sum_labels(LloydPass<Real> pass, const int32_t *labels)
+{
+    __shared__ int lists[LLOYD_WARPS][GatheredSums<Real>::LIST_LENGTH];
+    const int warp = threadIdx.x / WARP, slices = LloydRecord(1, pass.rows.quads).slices;
+    for (int task = blockIdx.y * LLOYD_WARPS + warp; task < pass.centres.rows.count * slices;
+         task += gridDim.y * LLOYD_WARPS)
+        sum_label(pass, labels, task / slices, task % slices, lists[warp]);
 }

@@ -36,6 +36,7 @@ foreach source : files(
   'lloyd.cu',
   'mixture.cu',
   'module.cu',
+  'neighbours.cu',
   'partials.cu',
   'reduction.cu',
   'seeding.cu',

@@ -64,6 +64,7 @@ void open_gpu(int version, const card_request *request, device **opened)
     enter_seeding(*gpu);
     enter_lloyd(*gpu);
     enter_mixture(*gpu);
+    enter_neighbours(*gpu);
     *opened = gpu.release();
 }
 

@@ -1,6 +1,6 @@
-/* The passes of PCA, in double, through cuBLAS and cuSOLVER. Both are column-major, so to them a
- * block of rows Y is Y'. */
-#include "transfer.cuh"
+/* The passes of PCA, in double, through cuBLAS and cuSOLVER. */
+#include "blas.cuh"
+#include "centred_blocks.cuh"
 
 namespace
 {
@@ -10,27 +10,12 @@ constexpr double ONE = 1, ZERO = 0;
 /* cuSOLVER's QR costs much the same for any height up to about this size. */
 constexpr int64_t STACK_BYTES = 128 << 20;
 
-void check_blas(cublasStatus_t status)
-{
-    if (status != CUBLAS_STATUS_SUCCESS)
-        fail(status == CUBLAS_STATUS_ALLOC_FAILED, cublasGetStatusString(status));
-}
+constexpr int64_t BLOCK_BYTES = 1 << 30;
 
 void check_solver(cusolverStatus_t status)
 {
     if (status != CUSOLVER_STATUS_SUCCESS)
         fail(status == CUSOLVER_STATUS_ALLOC_FAILED, "cuSOLVER status " + std::to_string(status));
-}
-
-cublasHandle_t blas(Gpu &gpu)
-{
-    if (!gpu.blas) {
-        cublasHandle_t handle;
-        check_blas(cublasCreate(&handle));
-        gpu.blas.reset(handle);
-        check_blas(cublasSetStream(handle, gpu.stream()));
-    }
-    return gpu.blas.get();
 }
 
 cusolverDnHandle_t solver(Gpu &gpu)
@@ -44,26 +29,20 @@ cusolverDnHandle_t solver(Gpu &gpu)
     return gpu.solver.get();
 }
 
-int64_t block_rows(const source *rows)
+void hold(device *target, const source *rows)
 {
-    return smaller(rows->rows, slot_rows(rows->columns * sizeof(double)));
-}
-
-/* Brings the centred rows to the card, and lets `use` queue its work on each block in turn. */
-template <typename Use>
-void for_each_block(Gpu &gpu, const source *rows, const double *centre, Use use)
-{
-    const size_t row_bytes = rows->columns * sizeof(double);
-    double *block = gpu.scratch.reserve<double>(block_rows(rows) * rows->columns);
-    const auto read = [&](span part, void *pinned) {
-        const matrix piece = {pinned, part.count, rows->columns, PRECISION_DOUBLE};
-        rows->read(rows, part.first, centre, &piece);
-    };
-    upload(gpu, rows->rows, row_bytes, read, [&](span part, void *pinned) {
-        check(cudaMemcpyAsync(block, pinned, part.count * row_bytes, cudaMemcpyHostToDevice,
-                              gpu.stream()));
-        use(part, block);
+    Gpu &gpu = *static_cast<Gpu *>(target);
+    gpu.held_source = nullptr;
+    gpu.held = {};
+    if (!rows || rows->rows > gpu.memory / 2 / int64_t(stored_row_bytes(rows)))
+        return;
+    const size_t row_bytes = stored_row_bytes(rows);
+    char *held = gpu.held.reserve<char>(rows->rows * row_bytes);
+    upload_source(gpu, rows, {0, rows->rows}, [&](span part, void *pinned) {
+        gpu.copy_in(held + part.first * row_bytes, pinned, part.count * row_bytes);
     });
+    gpu.wait();
+    gpu.held_source = rows;
 }
 
 /* dgemm, because for so tall a block dsyrk is many times slower. */
@@ -71,19 +50,14 @@ void gram(device *target, const source *rows, const double *centre, double *sums
 {
     Gpu &gpu = *static_cast<Gpu *>(target);
     const int64_t columns = rows->columns, size = columns * columns;
-    std::fill_n(gpu.parameters.host.reserve<double>(block_rows(rows)), block_rows(rows), 1.0);
-    const double *ones = gpu.parameters.send<double>(block_rows(rows), gpu.stream());
-    CardBuffer memory;
-    double *totals = gpu.fill(memory.reserve<double>(size + columns), size + columns);
-
-    for_each_block(gpu, rows, centre, [&](span part, const double *block) {
+    double *totals = gpu.fill(gpu.outputs.reserve<double>(size), size);
+    CentredBlocks blocks(gpu, rows, centre, BLOCK_BYTES);
+    blocks.for_each({0, rows->rows}, [&](span part, const double *block) {
         check_blas(cublasDgemm(blas(gpu), CUBLAS_OP_N, CUBLAS_OP_T, columns, columns, part.count,
                                &ONE, block, columns, block, columns, &ONE, totals, columns));
-        check_blas(cublasDgemv(blas(gpu), CUBLAS_OP_N, columns, part.count, &ONE, block, columns,
-                               ones, 1, &ONE, totals + size, 1));
     });
+    std::copy_n(add_records(gpu, blocks.sums), columns, sums);
     download_values(gpu, totals, size, products);
-    download_values(gpu, totals + size, columns, sums);
 }
 
 /* One block for each column. */
@@ -99,7 +73,7 @@ void factor_stack(Gpu &gpu, double *stack, int height, int filled, int columns)
     int work_size;
     check_solver(
         cusolverDnDgeqrf_bufferSize(solver(gpu), filled, columns, stack, height, &work_size));
-    double *work = gpu.partials.reserve<double>(int64_t{work_size} + columns);
+    double *work = gpu.outputs.reserve<double>(int64_t{work_size} + columns);
     check_solver(cusolverDnDgeqrf(solver(gpu), filled, columns, stack, height, work + work_size,
                                   work, work_size, gpu.integers.card.reserve<int>(1)));
     gpu.launch(clear_below_diagonal, columns, 128, 0, stack, height);
@@ -110,13 +84,15 @@ void householder(device *target, const source *rows, const double *centre, doubl
 {
     Gpu &gpu = *static_cast<Gpu *>(target);
     const int64_t columns = rows->columns;
-    const int64_t room = larger(block_rows(rows), STACK_BYTES / sizeof(double) / columns);
-    const int64_t height = columns + smaller(rows->rows, room);
+    const int64_t bytes = smaller(STACK_BYTES, gpu.workspace_bytes());
+    CentredBlocks blocks(gpu, rows, centre, bytes);
+    const int64_t height =
+        columns + smaller(rows->rows, divide_up(bytes / sizeof(double), columns));
     CardBuffer memory;
     double *stack = gpu.fill(memory.reserve<double>(height * columns), height * columns);
 
     int64_t filled = columns;
-    for_each_block(gpu, rows, centre, [&](span part, const double *block) {
+    blocks.for_each({0, rows->rows}, [&](span part, const double *block) {
         if (filled + part.count > height) {
             factor_stack(gpu, stack, height, filled, columns);
             filled = columns;
@@ -143,21 +119,28 @@ void project(device *target, const source *rows, const double *centre, const dou
     std::copy_n(basis, dimensions * columns,
                 gpu.parameters.host.reserve<double>(dimensions * columns));
     const double *axes = gpu.parameters.send<double>(dimensions * columns, gpu.stream());
-    CardBuffer memory;
-    double *products = memory.reserve<double>(rows->rows * dimensions);
+    CentredBlocks blocks(gpu, rows, centre, BLOCK_BYTES);
 
-    for_each_block(gpu, rows, centre, [&](span part, const double *block) {
-        check_blas(cublasDgemm(blas(gpu), CUBLAS_OP_T, CUBLAS_OP_N, dimensions, part.count, columns,
-                               &ONE, axes, columns, block, columns, &ZERO,
-                               products + part.first * dimensions, dimensions));
-    });
-    download_values(gpu, products, rows->rows * dimensions, static_cast<Real *>(scores->values));
+    const int64_t step = larger(1, gpu.workspace_bytes() / sizeof(double) / dimensions);
+    for (int64_t first = 0; first < rows->rows; first += step) {
+        const int64_t count = smaller(step, rows->rows - first);
+        double *products = gpu.outputs.reserve<double>(count * dimensions);
+        blocks.for_each({first, count}, [&](span part, const double *block) {
+            check_blas(cublasDgemm(blas(gpu), CUBLAS_OP_T, CUBLAS_OP_N, dimensions, part.count,
+                                   columns, &ONE, axes, columns, block, columns, &ZERO,
+                                   products + part.first * dimensions, dimensions));
+        });
+        download_values(gpu, products, count * dimensions,
+                        static_cast<Real *>(scores->values) + first * dimensions);
+    }
+    gpu.wait(); /* for the parameters' copies, if there were no rows */
 }
 
 } // namespace
 
 void enter_reduction(Gpu &gpu)
 {
+    gpu.table.hold = guarded<hold>;
     gpu.table.gram = guarded<gram>;
     gpu.table.householder = guarded<householder>;
     gpu.table.project =

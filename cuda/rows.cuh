@@ -46,6 +46,12 @@ template <typename Real> struct Rows {
     {
         return values + row * quads;
     }
+
+    /* At most `most` rows, from `first` on. */
+    __host__ __device__ Rows slice(int64_t first, int64_t most) const
+    {
+        return {(*this)[first], min(most, count - first), quads};
+    }
 };
 
 template <typename Real> Rows<Real> rows_of(const Points &resident)
@@ -82,6 +88,25 @@ __device__ Real squared_distance(const Quad<Real> *row, const Quad<Real> *other,
     return distances[0];
 }
 
+/* One lane's part of a squared distance that `lanes` of them take together. */
+template <typename Real>
+__device__ Real squared_distance_part(const Quad<Real> *row, const Quad<Real> *other, int quads,
+                                      int lane, int lanes)
+{
+    Real sum = 0;
+#pragma unroll 4
+    for (int q = lane; q < quads; q += lanes) {
+        const Quad<Real> difference = row[q] - other[q];
+        sum = add_dot(sum, difference, difference);
+    }
+    return sum;
+}
+
+__device__ inline void prefetch(const void *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
 /* Rows of up to this many quads are held in registers, by kernels compiled for their width. */
 constexpr int MAX_HELD_QUADS = 8;
 
@@ -93,12 +118,4 @@ template <int QUADS = MAX_HELD_QUADS, typename Choose> auto for_width(int quads,
             return for_width<QUADS - 1>(quads, choose);
     }
     return choose(std::integral_constant<int, QUADS>());
-}
-
-/* How many rows a thread holds, given the registers that it may spend on them. The more it holds,
- * the more arithmetic each loaded parameter serves. */
-template <typename Real> constexpr int rows_to_hold(int quads, int registers)
-{
-    const int fitting = registers / (quads * sizeof(Real));
-    return fitting >= 4 ? 4 : fitting >= 2 ? 2 : 1;
 }

@@ -36,6 +36,19 @@ char *claim(Slot &slot, size_t bytes)
     return slot.memory.reserve<char>(bytes);
 }
 
+size_t padded_bytes(int columns, precision working_precision)
+{
+    return round_up(columns, 4) * precision_size(working_precision);
+}
+
+/* Each row also has two labels and two distances. The rest of the memory is for the workspaces. */
+int64_t most_rows(const device *target, int columns)
+{
+    const int64_t row_bytes = padded_bytes(columns, target->precision) + 2 * sizeof(int32_t) +
+                              2 * precision_size(target->precision);
+    return larger(1, static_cast<const Gpu *>(target)->memory / 8 * 5 / row_bytes);
+}
+
 void load(device *target, const matrix *rows, points **loaded)
 {
     Gpu &gpu = *static_cast<Gpu *>(target);
@@ -44,23 +57,12 @@ void load(device *target, const matrix *rows, points **loaded)
     fresh->host = *rows;
     fresh->quads = divide_up(rows->columns, 4);
 
-    const size_t host_bytes = rows->columns * precision_size(rows->precision);
-    const size_t card_bytes = 4 * fresh->quads * precision_size(rows->precision);
+    const size_t card_bytes = padded_bytes(rows->columns, rows->precision);
     const int64_t padded_rows = round_up(larger(1, rows->rows), ROW_GRANULE);
     char *values = fresh->values.reserve<char>(padded_rows * card_bytes);
     gpu.fill(values + rows->rows * card_bytes, (padded_rows - rows->rows) * card_bytes);
     gpu.fill(fresh->labels.reserve<int32_t>(padded_rows), padded_rows, 0xff);
-
-    const auto pad = [&](span part, void *pinned) {
-        const char *from = static_cast<char *>(rows->values) + part.first * host_bytes;
-        char *to = static_cast<char *>(memset(pinned, 0, part.count * card_bytes));
-        for (int64_t row = 0; row < part.count; row++)
-            memcpy(to + row * card_bytes, from + row * host_bytes, host_bytes);
-    };
-    upload(gpu, rows->rows, card_bytes, pad, [&](span part, void *pinned) {
-        check(cudaMemcpyAsync(values + part.first * card_bytes, pinned, part.count * card_bytes,
-                              cudaMemcpyHostToDevice, gpu.stream()));
-    });
+    upload_padded(gpu, *rows, values);
     gpu.wait();
     *loaded = fresh.release();
 }
@@ -85,6 +87,26 @@ void upload(Gpu &gpu, int64_t rows, size_t row_bytes, const RowHandler &fill,
     }
 }
 
+void upload_padded(Gpu &gpu, const matrix &rows, void *card)
+{
+    const size_t host_bytes = rows.columns * precision_size(rows.precision);
+    const size_t card_bytes = padded_bytes(rows.columns, rows.precision);
+    const auto pad = [&](span part, void *pinned) {
+        const char *from = static_cast<char *>(rows.values) + part.first * host_bytes;
+        if (host_bytes == card_bytes) {
+            memcpy(pinned, from, part.count * card_bytes);
+            return;
+        }
+        char *to = static_cast<char *>(memset(pinned, 0, part.count * card_bytes));
+        for (int64_t row = 0; row < part.count; row++)
+            memcpy(to + row * card_bytes, from + row * host_bytes, host_bytes);
+    };
+    upload(gpu, rows.rows, card_bytes, pad, [&](span part, void *pinned) {
+        gpu.copy_in(static_cast<char *>(card) + part.first * card_bytes, pinned,
+                    part.count * card_bytes);
+    });
+}
+
 void download(Gpu &gpu, const void *card, int64_t rows, size_t row_bytes, const RowHandler &drain)
 {
     const int64_t parts = divide_up(rows, slot_rows(row_bytes));
@@ -107,6 +129,7 @@ void download(Gpu &gpu, const void *card, int64_t rows, size_t row_bytes, const 
 
 void enter_residence(Gpu &gpu)
 {
+    gpu.table.most_rows = most_rows;
     gpu.table.load = guarded<load>;
     gpu.table.unload = [](points *loaded) { delete static_cast<Points *>(loaded); };
 }

@@ -19,6 +19,9 @@ int64_t slot_rows(size_t row_bytes);
 void upload(Gpu &gpu, int64_t rows, size_t row_bytes, const RowHandler &fill,
             const RowHandler &enqueue);
 
+/* Queues a copy of the rows to the card, each padded to whole quads. */
+void upload_padded(Gpu &gpu, const matrix &rows, void *card);
+
 /* Several threads `drain` the rows at `card`. All have arrived on return. */
 void download(Gpu &gpu, const void *card, int64_t rows, size_t row_bytes, const RowHandler &drain);
 

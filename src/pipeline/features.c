@@ -69,20 +69,29 @@ static bool centre_rows(const struct source *source, const double *mean, int thr
     return true;
 }
 
+static bool find_axes(struct device *device, const struct source *source,
+                      const struct sieve_settings *settings, sieve_result *result,
+                      sieve_error *error)
+{
+    struct model *model = &result->model;
+    if (model->kind == KIND_WAVEFORMS && settings->pca.whiten == TOGGLE_ON)
+        return fit_waveform_axes(device, source, settings, result, error);
+    TRY(device_hold(device, source, error) &&
+        pca_fit(device, source, &settings->pca, &result->pca, error));
+    model->centre = result->pca.centre;
+    model->basis = model->shapes = result->pca.basis;
+    return true;
+}
+
 static bool reduce_rows(struct device *device, const struct source *source,
                         const struct sieve_settings *settings, sieve_result *result,
                         sieve_error *error)
 {
-    struct model *model = &result->model;
-    if (model->kind == KIND_WAVEFORMS && settings->pca.whiten == TOGGLE_ON) {
-        TRY(fit_waveform_axes(device, source, settings, result, error));
-    } else {
-        TRY(pca_fit(device, source, &settings->pca, &result->pca, error));
-        model->centre = result->pca.centre;
-        model->basis = model->shapes = result->pca.basis;
-    }
-    return device->operations->project(device, source, model->centre, model->basis,
-                                       &result->features, error);
+    const struct model *model = &result->model;
+    return find_axes(device, source, settings, result, error) &&
+           device->operations->project(device, source, model->centre, model->basis,
+                                       &result->features, error) &&
+           device_hold(device, NULL, error);
 }
 
 bool fit_features(struct device *device, const struct rows *rows,
