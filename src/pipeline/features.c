@@ -1,6 +1,7 @@
 #include "pipeline/features.h"
 
 #include "base/algebra.h"
+#include "compute/device.h"
 #include "pipeline/waveform_axes.h"
 
 #include <inttypes.h>

@@ -1,121 +1,107 @@
-"""The GPU's passes beside flash-kmeans and PyTorch, on the same rows and the same card."""
+"""The GPU's passes beside FlashLib, flash-kmeans, PyTorch and cuSOLVER, on the same rows and card.
+
+The floor is the longer of reading the rows once and doing the multiply-adds without tensor cores,
+at the rates that a copy and a large matrix product reach in this run.
+"""
 
 import importlib.metadata
 import importlib.util
-import statistics
-import subprocess
-import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from passes import PROGRAM, Blobs, Shape, figure, print_table, time_pass, time_pass_and_keep_data
+import gpu_peers as peers
+from passes import Shape, figure, gpu_obstacle, print_table, time_pass, time_pass_and_keep_data
 
-REPEATS = 7
-PEERS = ["torch", "flash_kmeans"]  # imported late, as most machines have no use for them
-
-# Takes the rows and the centres as tensors on the card, and returns one iteration.
-Peer = Callable[[Any, Any], Callable[[], object]]
+PACKAGES = ["torch", "flash_kmeans", "flashlib"]
+LLOYD = {"PyTorch": peers.torch_lloyd}
+FLASH = {"FlashLib": peers.flashlib_lloyd, "flash-kmeans": peers.flash_kmeans_lloyd}
 
 
-def flash_lloyd(rows: Any, centres: Any) -> Callable[[], object]:
-    """The body of its loop, from the Triton module so that it cannot fall back to PyTorch."""
-    from flash_kmeans.kmeans_triton_impl import _euclid_iter
+@dataclass(frozen=True)
+class Work:
+    name: str
+    operation: str
+    shape: Shape
+    peers: dict[str, peers.Peer] = field(default_factory=dict)
+    options: dict[str, float] = field(default_factory=dict)
 
-    squares = rows.square().sum(1)
-    return lambda: _euclid_iter(rows[None], squares[None], centres[None])
-
-
-def torch_lloyd(rows: Any, centres: Any) -> Callable[[], object]:
-    def iteration() -> object:
-        labels = centres.square().sum(1).addmm(rows, centres.T, alpha=-2).argmin(1)
-        sums = centres.new_zeros(centres.shape).index_add_(0, labels, rows)
-        return sums / labels.bincount(minlength=len(centres))[:, None]
-
-    return iteration
+    def multiply_adds(self) -> float:
+        """Of a mixture, only the E-step's: the M-step's depend on the overlap."""
+        d, k = self.shape.d, self.shape.k
+        each = {"em": k * (d + 3) / 2, "cholesky": d / 2, "neighbours": self.options.get("queries")}
+        return self.shape.n * d * (each.get(self.operation) or k)
 
 
-def torch_em(rows: Any, centres: Any) -> Callable[[], object]:
-    """scikit-learn's formulation: one matrix product for each component in each step."""
-    import torch
-
-    factor = torch.eye(rows.shape[1], dtype=rows.dtype, device=rows.device)
-
-    def iteration() -> object:
-        distances = torch.stack([((rows - mean) @ factor).square().sum(1) for mean in centres])
-        moments = []
-        for mean, r in zip(centres, (-0.5 * distances).softmax(0), strict=True):
-            deviations = rows - mean
-            moments.append((r.sum(), r @ deviations, (deviations.T * r) @ deviations))
-        return moments
-
-    return iteration
+def neighbours(references: int, queries: int, d: int, k: int) -> Work:
+    name, peer = f"kNN of {queries:,} queries", {"PyTorch": peers.torch_neighbours}
+    return Work(
+        name, "neighbours", Shape(references, d, k), peer, {"queries": queries, "spread": 0}
+    )
 
 
-def time_peer(peer: Peer, blobs: Blobs) -> float:
-    import torch
-
-    iteration = peer(torch.from_numpy(blobs.rows).cuda(), torch.from_numpy(blobs.centres).cuda())
-    samples = []
-    for _ in range(2 + REPEATS):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        iteration()
-        torch.cuda.synchronize()
-        samples.append(1e3 * (time.perf_counter() - start))
-    return statistics.median(samples[2:])
-
-
-COMPARISONS: list[tuple[str, str, Shape, Peer | None, Peer]] = [
-    ("k-means iteration", "lloyd", Shape(10_000_000, 16, 32), flash_lloyd, torch_lloyd),
-    ("k-means iteration", "lloyd", Shape(1_000_000, 50, 100, "double"), None, torch_lloyd),
-    ("k-means iteration", "lloyd", Shape(60_000, 784, 10), flash_lloyd, torch_lloyd),
-    ("Full GMM iteration", "em", Shape(10_000_000, 12, 16), None, torch_em),
-    ("Full GMM iteration", "em", Shape(1_000_000, 32, 64), None, torch_em),
-]
-
-WITHOUT_PEER: list[tuple[str, str, Shape, dict[str, object]]] = [
-    ("t-mixture iteration", "em", Shape(10_000_000, 12, 16), {"freedom": 5}),
-    ("t-mixture iteration, spread 2", "em", Shape(2_000_000, 20, 60), {"freedom": 5, "spread": 2}),
-    ("t-mixture iteration, spread 2", "em", Shape(10_000, 20, 60), {"freedom": 5, "spread": 2}),
-    ("Full GMM iteration, M-step on the CPU", "em", Shape(10_000_000, 12, 16), {"m_step": "cpu"}),
-    ("Greedy k-means++", "seed", Shape(10_000_000, 16, 32), {}),
-    ("Gram matrix, with upload", "gram", Shape(1_000_000, 128, 12), {}),
-    ("Householder R, with upload", "householder", Shape(1_000_000, 128, 12), {}),
-    ("Projection, with both transfers", "project", Shape(1_000_000, 128, 12), {}),
+COMPARED = [
+    Work("k-means", "lloyd", Shape(10_000_000, 16, 32), FLASH | LLOYD),
+    Work("k-means", "lloyd", Shape(1_000_000, 50, 100, "double"), LLOYD),
+    Work("k-means", "lloyd", Shape(60_000, 784, 10), LLOYD),
+    Work("k-means", "lloyd", Shape(50_000, 3072, 10), LLOYD),
+    Work("k-means", "lloyd", Shape(200_000, 16, 4096), LLOYD),
+    Work("k-means", "lloyd", Shape(100_000, 1024, 1024), LLOYD),
+    Work("k-means", "lloyd", Shape(50_000, 4096, 4096), LLOYD),
+    Work("Full GMM", "em", Shape(10_000_000, 12, 16), {"PyTorch": peers.torch_em}),
+    Work("t-mixture", "em", Shape(10_000_000, 12, 16), options={"freedom": 5}),
+    Work("Full GMM", "em", Shape(1_000_000, 32, 64), {"PyTorch": peers.torch_em}),
+    Work("R by Cholesky QR", "cholesky", Shape(1_000_000, 128, 1), {"geqrf": peers.cusolver_geqrf}),
+    neighbours(4096, 1024, 64, 16),
+    neighbours(16384, 4096, 128, 100),
+    neighbours(163840, 40960, 128, 16),
+    neighbours(16384, 4096, 1280, 16),
 ]
 
 
-def compare(name: str, operation: str, shape: Shape, *peers: Peer | None) -> list[str]:
-    ours, blobs = time_pass_and_keep_data(operation, shape, device="gpu", seconds=0.2)
-    theirs = [figure(time_peer(peer, blobs)) if peer else "" for peer in peers]
-    return [name, str(shape), figure(ours.milliseconds), *theirs]
+class Ceilings:
+    """Bytes, and multiply-adds in each precision, a millisecond."""
+
+    def __init__(self) -> None:
+        import torch
+
+        single = torch.rand(8192, 8192, device="cuda")
+        double, large = single.double(), torch.rand(1 << 29, device="cuda")
+        self.bytes = 2 * large.nbytes / peers.milliseconds(large.clone)
+        self.multiply_adds = {
+            "single": len(single) ** 3 / peers.milliseconds(lambda: single @ single),
+            "double": len(double) ** 3 / peers.milliseconds(lambda: double @ double),
+        }
+
+    def floor(self, work: Work, row_bytes: int) -> float:
+        precision = "double" if work.operation == "cholesky" else work.shape.precision
+        return float(
+            max(row_bytes / self.bytes, work.multiply_adds() / self.multiply_adds[precision])
+        )
 
 
-def time_alone(name: str, operation: str, shape: Shape, options: dict[str, object]) -> list[str]:
-    timing = time_pass(operation, shape, device="gpu", seconds=0.2, **options)
-    return [name, str(shape), figure(timing.milliseconds)]
-
-
-def find_obstacle() -> str:
-    """Why the comparison cannot run here, or nothing."""
-    probe = [str(PROGRAM), "lloyd", "1", "1", "1", "device=gpu", "seconds=0"]
-    process = subprocess.run(probe, capture_output=True, text=True, check=False)
-    if process.returncode != 0:
-        return process.stderr.strip()
-    if not all(importlib.util.find_spec(peer) for peer in PEERS):
-        return "the peers are missing; pip install torch flash-kmeans"
-    return ""
+def compare(work: Work, ceilings: Ceilings) -> Iterator[str]:
+    ours, blobs = time_pass_and_keep_data(
+        work.operation, work.shape, device="gpu", seconds=0.1, **work.options
+    )
+    theirs = {name: peers.time_peer(peer, blobs, work.shape) for name, peer in work.peers.items()}
+    yield from (work.name, str(work.shape), figure(ours.milliseconds))
+    yield ", ".join(f"{name} {figure(time)}" for name, time in theirs.items())
+    yield f"{min(theirs.values()) / ours.milliseconds:.1f}x" if theirs else ""
+    yield f"{ceilings.floor(work, blobs.rows.nbytes) / ours.milliseconds:.0%}"
 
 
 def run() -> None:
-    if obstacle := find_obstacle():
+    obstacle = gpu_obstacle()
+    if not obstacle and not all(map(importlib.util.find_spec, PACKAGES)):
+        obstacle = "the peers are missing; pip install torch flash-kmeans flashlib"
+    if obstacle:
         print(f"\nGPU: skipped, as {obstacle}.")
         return
     ours = time_pass("lloyd", Shape(1, 1, 1), device="gpu", seconds=0)
-    versions = ", ".join(f"{peer} {importlib.metadata.version(peer)}" for peer in PEERS)
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES)
     print(f"\nGPU: {ours.device}, {ours.threads} host threads. Peers: {versions}.")
+    ceilings = Ceilings()
     print_table(
-        ["Work", "Shape", "spikesieve, ms", "flash-kmeans, ms", "PyTorch, ms"],
-        (compare(*comparison) for comparison in COMPARISONS),
+        ["Work", "Shape", "spikesieve, ms", "Peers, ms", "Ratio", "Floor over ours"],
+        (list(compare(work, ceilings)) for work in COMPARED),
     )
-    print_table(["Work", "Shape", "spikesieve, ms"], (time_alone(*row) for row in WITHOUT_PEER))

@@ -55,7 +55,10 @@ def run(*arguments: str) -> None:
         heading = ["Channels", "Spikes a second", "Times real time", "By CPU time"]
         print_table(heading, [stream_array(scratch)])
         seconds, part = PART_SAMPLES / RATE + 1, scratch / "part.bin"
-        settings = simulate(scratch / "wire", 1, channels=1, units=2, firing_rate=0.5, duration=seconds)
+        settings = simulate(
+            scratch / "wire", 1, channels=1, units=2, firing_rate=0.5, duration=seconds
+        )
+        settings["compute.threads"] = 1
         np.fromfile(scratch / "wire/recording.bin", "<i2", PART_SAMPLES).tofile(part)
         print_table(
             ["Hours", "Last sample", "Spikes", "Peak MB", "Repeats agree"],

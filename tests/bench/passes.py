@@ -36,7 +36,7 @@ class Timing:
 @dataclass(frozen=True)
 class Blobs:
     centres: np.ndarray
-    rows: np.ndarray
+    rows: np.ndarray  # and after them, any queries
 
 
 def time_pass(operation: str, shape: Shape, **options: object) -> Timing:
@@ -71,3 +71,10 @@ def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print("\n| " + " | ".join(heading) + " |\n" + "|---" * len(heading) + "|")
     for row in rows:
         print("| " + " | ".join(row) + " |", flush=True)
+
+
+def gpu_obstacle() -> str:
+    """Why nothing can run on a GPU here, or nothing."""
+    probe = [str(PROGRAM), "lloyd", "1", "1", "1", "device=gpu", "seconds=0"]
+    process = subprocess.run(probe, capture_output=True, text=True, check=False)
+    return process.stderr.strip() if process.returncode else ""

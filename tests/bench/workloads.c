@@ -1,6 +1,7 @@
 #include "workloads.h"
 
 #include "base/random.h"
+#include "pca/reduce.h"
 
 #include <math.h>
 
@@ -51,6 +52,15 @@ static bool gram(struct workload *work, sieve_error *error)
 {
     return table(work)->gram(work->opened.device, &work->source, work->origin,
                              work->sums.deviations, work->square, error);
+}
+
+/* The R of Cholesky QR, from the rows' mean to the factor. */
+static bool cholesky(struct workload *work, sieve_error *error)
+{
+    AUTO(moments) moments = {0};
+    struct factor factor = {work->square, 0, work->shape.d};
+    return moments_measure(work->opened.device, &work->source, &moments, error) &&
+           reduce_by_cholesky(&moments, &factor, error);
 }
 
 static bool householder(struct workload *work, sieve_error *error)
@@ -142,6 +152,11 @@ static bool make_square(struct workload *work, sieve_error *error)
     return pool_check(&work->pool, error);
 }
 
+static bool hold_rows(struct workload *work, sieve_error *error)
+{
+    return make_square(work, error) && device_hold(work->opened.device, &work->source, error);
+}
+
 static bool make_per_row(struct workload *work, sieve_error *error)
 {
     work->per_row =
@@ -167,6 +182,7 @@ const struct operation timed_operations[] = {
     {"em", em, make_mixture},
     {"expect", expect, make_expectations},
     {"gram", gram, make_square},
+    {"cholesky", cholesky, hold_rows},
     {"householder", householder, make_square},
     {"project", project, make_per_row},
     {"projector", projector, make_projector},

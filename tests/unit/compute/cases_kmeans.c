@@ -4,7 +4,8 @@ static const struct shape {
     int64_t rows;
     int dimensions, centres, trials;
 } shapes[] = {{1, 1, 1, 1},      {15, 2, 3, 2},       {257, 3, 5, 1},     {1000, 17, 33, 7},
-              {130, 784, 10, 3}, {1500, 5, 1000, 20}, {20011, 16, 32, 4}, {9001, 50, 21, 5}};
+              {130, 784, 10, 3}, {1500, 5, 1000, 20}, {20011, 16, 32, 4}, {9001, 50, 21, 5},
+              {700, 40, 100, 2}, {300, 70, 50, 2},    {2100, 200, 1, 1}};
 
 static double squared_distance(const double *a, const double *b, int d)
 {
@@ -173,6 +174,28 @@ bool lloyd_case(struct trial *trial, int index)
     for (int64_t i = 0; i < n; i++)
         changed += fewer.labels[i] != first.labels[i];
     assert_int_equal(fewer.sums.changed, changed);
+    return true;
+}
+
+/* Close centres far from the origin, where dot products cannot tell which is nearest. */
+bool lloyd_far_case(struct trial *trial, int index)
+{
+    static const int dimensions[] = {3, 16, 50, 200}, offsets[] = {20, 3000};
+    if (index == LENGTH(dimensions) * LENGTH(offsets))
+        return false;
+    enum { ROWS = 500, K = 20 };
+    const int d = dimensions[index / LENGTH(offsets)], offset = offsets[index % LENGTH(offsets)];
+    const struct blobs blobs = trial_blobs(trial, ROWS, d, K, 0.1);
+    for (int i = 0; i < K * d; i++)
+        blobs.centres[i] = (float)(blobs.centres[i] + offset);
+    for (int i = 0; i < ROWS * d; i++)
+        blobs.values[i] = (float)(blobs.values[i] + offset);
+    for (int64_t row = 0; row < ROWS; row++)
+        matrix_set_row(&blobs.rows, row, blobs.values + row * d);
+    const struct lloyd_result result =
+        run_lloyd(trial, trial_load(trial, &blobs.rows), blobs.centres, K);
+    if (!trial->repeat)
+        check_lloyd(trial, &blobs, K, &result);
     return true;
 }
 

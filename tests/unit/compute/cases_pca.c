@@ -32,6 +32,13 @@ static void record(struct trial *trial, const struct shape *shape, struct record
     }
     recording->rows = rows_packed(values, DTYPE_INT16, n, 1, shape->columns);
     recording->source = rows_source(&recording->rows);
+
+    /* The shapes take turns at travelling in double, and at being held. */
+    const ptrdiff_t index = shape - shapes;
+    recording->source.single = index % 4 < 2;
+    assert_succeeds(
+        device_hold(trial->device, index % 2 ? &recording->source : NULL, &trial->error),
+        trial->error);
 }
 
 static double column_product(const double *values, int64_t rows, int columns, int i, int j)
