@@ -22,10 +22,13 @@ template <typename Real> class GatheredSums
     __device__ int gather(const int32_t *labels, int label)
     {
         const int lane = threadIdx.x % WARP;
+        const auto *fours = reinterpret_cast<const Quad<int32_t> *>(labels) + lane;
+        Quad<int32_t> next = scanned < share.count ? fours[scanned / 4] : Quad<int32_t>{};
         __syncwarp();
         for (length = 0; length < BATCH && scanned < share.count; scanned += 4 * WARP) {
-            const Quad<int32_t> own =
-                reinterpret_cast<const Quad<int32_t> *>(labels + scanned)[lane];
+            const Quad<int32_t> own = next;
+            if (scanned + 4 * WARP < share.count)
+                next = fours[scanned / 4 + WARP];
             if (!__any_sync(ALL_LANES, own.at[0] == label || own.at[1] == label ||
                                            own.at[2] == label || own.at[3] == label))
                 continue;

@@ -1,8 +1,9 @@
 /* A block's sums by label, for rows of up to WARP columns.
  *
- * A lane serves one column, so a warp takes WARP / WIDTH rows at a time. Every lane has a sum of
- * its own for every label, in shared memory: no two lanes meet, no banks conflict, and a crowded
- * label costs no more than a rare one. */
+ * A warp is cut into segments of a power of two lanes. Each takes the rows whose labels its lanes
+ * know, one after another, with a lane for each column. Every lane has a sum of its own for every
+ * label, in shared memory: no two lanes meet, no banks conflict, and a crowded label costs no more
+ * than a rare one. */
 #pragma once
 
 #include "partials.cuh"
@@ -15,40 +16,50 @@ struct LabelTotals {
     double *deviations, *counts, *inertia;
 };
 
+/* A block has k + 1 of these. The last has a centre of zeros, and takes the rows of padding. */
+template <typename Real, int WIDTH> struct LabelRoom {
+    Real sums[LLOYD_THREADS], centre[WIDTH];
+    unsigned count;
+    char
+        padding[128 - (WIDTH * sizeof(Real) + sizeof(unsigned)) % 128]; /* to whole rows of banks */
+};
+
 template <typename Real, int WIDTH> class LabelSums
 {
   public:
-    /* `sums` has room for LLOYD_THREADS values for each label. A barrier must follow. */
-    __device__ LabelSums(const Real *centres, int k, LabelTotals totals, Real *sums,
-                         unsigned *counts)
-        : centres(centres), k(k), totals(totals), sums(sums), counts(counts)
+    using Room = LabelRoom<Real, WIDTH>;
+
+    /* All threads of the block call this. */
+    __device__ LabelSums(Rows<Real> centres, LabelTotals totals, Room *rooms)
+        : k(centres.count), totals(totals), rooms(rooms)
     {
+#pragma unroll 1
+        for (int entry = threadIdx.x; entry < (k + 1) * WIDTH; entry += LLOYD_THREADS)
+            rooms[entry / WIDTH].centre[entry % WIDTH] =
+                entry < k * WIDTH ? reinterpret_cast<const Real *>(centres.values)[entry] : 0;
         clear();
     }
 
-    /* Adds WARP rows, of which each lane knows one's label. A row whose label is -1 adds zero to
-     * the first, which saves a branch. */
+    /* Adds WARP rows, of which each lane knows one's label: -1 for padding. */
     __device__ void add(const Real *x, int own_label)
     {
-        if (own_label >= 0)
-            atomicAdd(&counts[own_label], 1);
-        Real *own_sums = sums + threadIdx.x;
+        const int room = own_label < 0 ? k : own_label, column = min(place(), WIDTH - 1);
+        atomicAdd(&rooms[room].count, 1);
+        x += (threadIdx.x % WARP - place()) * WIDTH + column;
+        Real *sums = rooms->sums + threadIdx.x;
+        const Real *centres = rooms->centre + column;
 #pragma unroll
-        for (int first = 0; first < WARP; first += AT_ONCE * GROUPS) {
-            int labels[AT_ONCE];
+        for (int first = 0; first < SEGMENT; first += AT_ONCE) {
+            int offsets[AT_ONCE];
             Real deviations[AT_ONCE];
 #pragma unroll
             for (int i = 0; i < AT_ONCE; i++) {
-                const int row = first + i * GROUPS + group() % GROUPS;
-                const int label = __shfl_sync(ALL_LANES, own_label, row);
-                labels[i] = max(label, 0);
-                const Real deviation =
-                    x[row * WIDTH + column()] - centres[labels[i] * WIDTH + column()];
-                deviations[i] = label >= 0 ? deviation : 0;
+                offsets[i] = __shfl_sync(ALL_LANES, room * ROOM_LENGTH, first + i, SEGMENT);
+                deviations[i] = x[(first + i) * WIDTH] - centres[offsets[i]];
             }
 #pragma unroll
             for (int i = 0; i < AT_ONCE; i++) {
-                own_sums[labels[i] * LLOYD_THREADS] += deviations[i];
+                sums[offsets[i]] += deviations[i];
                 squares = fma(deviations[i], deviations[i], squares);
             }
         }
@@ -57,47 +68,44 @@ template <typename Real, int WIDTH> class LabelSums
     /* Adds the sums to the record, and starts afresh. All threads of the block call this. */
     __device__ void end_tile()
     {
-        add_block_sum(totals.inertia, group() < GROUPS ? squares : 0);
+        add_block_sum(totals.inertia, place() < WIDTH ? squares : 0);
+#pragma unroll 1
         for (int entry = threadIdx.x; entry < k * WIDTH; entry += LLOYD_THREADS) {
-            const int label = entry / WIDTH, place = entry % WIDTH;
+            const int label = entry / WIDTH, column = entry % WIDTH;
             double sum = 0;
-            for (int warp = 0; warp < LLOYD_WARPS; warp++)
-                for (int copy = 0; copy < GROUPS; copy++)
-                    sum += sums[label * LLOYD_THREADS + warp * WARP + copy * WIDTH + place];
+            for (int segment = 0; segment < LLOYD_THREADS; segment += SEGMENT)
+                sum += rooms[label].sums[segment + column];
             totals.deviations[entry] += sum;
-            if (place == 0)
-                totals.counts[label] += counts[label];
+            if (column == 0)
+                totals.counts[label] += rooms[label].count;
         }
         __syncthreads();
         clear();
-        __syncthreads();
     }
 
   private:
-    static constexpr int GROUPS = WARP / WIDTH, AT_ONCE = GROUPS > 4 ? 4 : 8;
-    const Real *centres;
+    static constexpr int SEGMENT = WIDTH > 16 ? 32 : WIDTH > 8 ? 16 : WIDTH;
+    static constexpr int AT_ONCE = SEGMENT < 8 ? SEGMENT : 8;
+    static constexpr int ROOM_LENGTH = sizeof(Room) / sizeof(Real);
     int k;
     LabelTotals totals;
-    Real *sums;
-    unsigned *counts;
+    Room *rooms;
     Real squares;
 
-    __device__ static int group()
+    __device__ static int place()
     {
-        return threadIdx.x % WARP / WIDTH;
-    }
-
-    __device__ static int column()
-    {
-        return threadIdx.x % WARP % WIDTH;
+        return threadIdx.x % SEGMENT;
     }
 
     __device__ void clear()
     {
         squares = 0;
-        for (int label = 0; label < k; label++)
-            sums[label * LLOYD_THREADS + threadIdx.x] = 0;
-        for (int label = threadIdx.x; label < k; label += LLOYD_THREADS)
-            counts[label] = 0;
+#pragma unroll 1
+        for (int label = 0; label <= k; label++) {
+            rooms[label].sums[threadIdx.x] = 0;
+            if (threadIdx.x == 0)
+                rooms[label].count = 0;
+        }
+        __syncthreads();
     }
 };

@@ -8,20 +8,20 @@ namespace
 {
 
 /* Beyond this, so few blocks fit on a multiprocessor that two kernels are quicker than one. */
-constexpr size_t MOST_FUSED_BYTES = 47 << 10;
+constexpr size_t MOST_FUSED_BYTES = 56 << 10;
 
 /* Gathering wants this many warps at work even if one label has all the rows, and enough rows for
  * each warp that its record is small beside them. */
 constexpr int GATHERING_WARPS = 1024, GATHERED_ROWS = 32;
-constexpr int MOST_GRID_HEIGHT = 65535;
 
 /* Lays the padded centres out as struct Screen describes. Returns the largest square. */
 template <typename Real>
-float pack_screen(Rows<Real> centres, int padded_count, Quad<float> *parts, float *origins)
+float pack_screen(Rows<Real> centres, int padded_count, Quad<float> *parts, Quad<float> *origins)
 {
+    constexpr float HOPELESS = -1e37f;
     const int64_t steps = screen_steps(centres.quads);
     std::fill_n(parts, padded_count * steps * TEAM, Quad<float>{});
-    std::fill_n(origins, padded_count, -1e37f);
+    std::fill_n(origins, padded_count / 2, Quad<float>{{HOPELESS, HOPELESS, HOPELESS, HOPELESS}});
     double largest = 0;
     for (int c = 0; c < centres.count; c++) {
         Quad<float> *own = parts + c / TEAMS * steps * WARP + c % TEAMS * TEAM;
@@ -33,7 +33,7 @@ float pack_screen(Rows<Real> centres, int padded_count, Quad<float> *parts, floa
                 squares[a] += double(part.at[a]) * part.at[a];
         }
         const double square = std::accumulate(squares, squares + 4, 0.0);
-        origins[c] = -square / 2;
+        origins[c / 2].at[c % 2] = origins[c / 2].at[2 + c % 2] = -square / 2;
         largest = std::max(largest, square);
     }
     return largest;
@@ -47,7 +47,7 @@ template <typename Real> Centres<Real> send_centres(Points &resident, const doub
     const int64_t columns = resident.host.columns, pitch = 4 * quads;
     const int64_t parts = k * pitch * sizeof(Real) / sizeof(Quad<float>);
     const int64_t origins = parts + int64_t{padded_count} * screen_steps(quads) * TEAM;
-    const int64_t size = origins + padded_count / 4;
+    const int64_t size = origins + padded_count / 2;
 
     Quad<float> *host = gpu.parameters.host.reserve<Quad<float>>(size);
     Real *padded = gpu.parameters.host.as<Real>();
@@ -55,10 +55,16 @@ template <typename Real> Centres<Real> send_centres(Points &resident, const doub
         std::fill_n(std::copy_n(centres + c * columns, columns, padded + c * pitch),
                     pitch - columns, 0);
     const float largest = pack_screen<Real>({gpu.parameters.host.as<Quad<Real>>(), k, quads},
-                                            padded_count, host + parts, host[origins].at);
+                                            padded_count, host + parts, host + origins);
     const Quad<float> *card = gpu.parameters.send<Quad<float>>(size, gpu.stream());
     return {{gpu.parameters.card.as<Quad<Real>>(), k, quads},
-            {card + parts, card[origins].at, k, largest}};
+            {card + parts, card + origins, k, largest}};
+}
+
+template <typename Real> size_t fused_shared_bytes(int64_t k, int quads)
+{
+    return (k + 1) *
+           for_width(quads, [](auto width) { return sizeof(LabelRoom<Real, 4 * width()>); });
 }
 
 template <typename Real> bool can_fuse(Rows<Real> centres)
@@ -100,9 +106,9 @@ template <typename Real> void queue_gathered(Gpu &gpu, LloydPass<Real> &pass)
     const int64_t shares =
         smaller(divide_up(GATHERING_WARPS, parts.slices), pass.rows.count / (GATHERED_ROWS * k));
     pass.partials = share_rows(gpu, pass.rows.count, shares, parts.length);
-    const int height = smaller(divide_up(k * parts.slices, LLOYD_WARPS), MOST_GRID_HEIGHT);
-    gpu.launch(sum_labels<Real>, dim3(pass.partials.blocks, height), LLOYD_THREADS, 0, pass,
-               labels);
+    const int blocks = divide_up(k * parts.slices, LLOYD_WARPS);
+    gpu.launch(sum_labels<Real>, pass.partials.blocks * blocks, LLOYD_THREADS, 0, pass, labels,
+               blocks);
 }
 
 template <typename Real>

@@ -6,7 +6,8 @@
 #include "label_sums.cuh"
 #include "nearest.cuh"
 
-constexpr int LLOYD_TILE = 8192; /* rows between additions in double */
+constexpr int LLOYD_TILE = 8192;         /* rows between additions in double */
+constexpr int PREFETCHED_ROWS = 1 << 14; /* how far ahead: for the blocks that start next */
 
 /* Where the parts of a record start, after its k rows of deviations. The changes and the inertia
  * come in pieces, for the host to add: one for each label, and one for each label and slice. */
@@ -28,29 +29,17 @@ template <typename Real> struct LloydPass {
     Partials partials;
 };
 
-template <typename Real> size_t fused_shared_bytes(int64_t k, int quads)
-{
-    return k * ((4 * quads + LLOYD_THREADS) * sizeof(Real) + sizeof(unsigned));
-}
-
 template <typename Real, int QUADS>
 __global__ void __launch_bounds__(LLOYD_THREADS, QUADS > TEAM ? 3 : 4)
     label_and_sum(LloydPass<Real> pass)
 {
     const Rows<Real> rows = {pass.rows.values, pass.rows.count, QUADS};
-    const int k = pass.centres.rows.count;
-    extern __shared__ int4 shared[];
-    Quad<Real> *centres = reinterpret_cast<Quad<Real> *>(shared);
-    for (int q = threadIdx.x; q < k * QUADS; q += LLOYD_THREADS)
-        centres[q] = pass.centres.rows.values[q];
-
     double *record = pass.partials.record();
-    const LloydRecord parts(k, QUADS);
-    Real *room = centres[k * QUADS].at;
-    LabelSums<Real, 4 * QUADS> sums(centres->at, k,
-                                    {record, record + parts.counts, record + parts.inertias}, room,
-                                    reinterpret_cast<unsigned *>(room + k * LLOYD_THREADS));
-    __syncthreads();
+    const LloydRecord parts(pass.centres.rows.count, QUADS);
+    extern __shared__ int4 shared[];
+    LabelSums<Real, 4 * QUADS> sums(pass.centres.rows,
+                                    {record, record + parts.counts, record + parts.inertias},
+                                    reinterpret_cast<LabelRoom<Real, 4 * QUADS> *>(shared));
 
     int changed = 0;
     const int64_t end = pass.partials.end_row(rows.count);
@@ -75,31 +64,42 @@ __global__ void __launch_bounds__(LLOYD_THREADS, QUADS > TEAM ? 3 : 4)
 
 /* Pads the labels to whole blocks. `distances` may be null. */
 template <typename Real, int STEPS>
-__global__ void __launch_bounds__(LLOYD_THREADS)
+__global__ void __launch_bounds__(LLOYD_THREADS, STEPS > 2 ? 3 : 4)
     label_rows(Rows<Real> rows, Centres<Real> centres, int32_t *labels, Real *distances)
 {
     const int64_t row = int64_t{blockIdx.x} * LLOYD_THREADS + threadIdx.x;
+    if (STEPS > 0 && row + PREFETCHED_ROWS < rows.count)
+        for (int q = 0; q < rows.quads; q += 128 / sizeof(Quad<Real>))
+            prefetch(rows[row + PREFETCHED_ROWS] + q);
     const int label = label_run<STEPS>(rows, row - threadIdx.x % WARP, centres);
     labels[row] = label;
     if (distances && label >= 0)
         distances[row] = squared_distance(rows[row], centres.rows[label], rows.quads);
 }
 
-/* One label and slice of a block's share. The first slice also counts the rows, and makes the
- * points remember their new label. */
+/* A warp sums one slice of one label in one share of the rows. The first slice also counts the
+ * rows, and makes the points remember their new label. Each share has `blocks` consecutive blocks,
+ * so that its rows are read at about one time, and the last come first, being still in the cache.
+ */
 template <typename Real>
-__device__ void sum_label(const LloydPass<Real> &pass, const int32_t *labels, int label, int slice,
-                          int *list)
+__global__ void sum_labels(LloydPass<Real> pass, const int32_t *labels, int blocks)
 {
-    const int64_t first = pass.partials.first_row();
+    __shared__ int lists[LLOYD_WARPS][GatheredSums<Real>::LIST_LENGTH];
+    const LloydRecord parts(pass.centres.rows.count, pass.rows.quads);
+    const int warp = threadIdx.x / WARP, task = blockIdx.x % blocks * LLOYD_WARPS + warp;
+    const int label = task / parts.slices, slice = task % parts.slices;
+    if (label >= pass.centres.rows.count)
+        return;
+    const int64_t share = pass.partials.blocks - 1 - blockIdx.x / blocks;
+    const int64_t first = share * pass.partials.share;
     GatheredSums<Real> sums(pass.rows.slice(first, pass.partials.share), pass.centres.rows[label],
-                            slice, list);
+                            slice, lists[warp]);
     int count = 0, changed = 0;
     while (const int length = sums.gather(labels + first, label)) {
         sums.add_listed();
         count += length;
         for (int i = threadIdx.x % WARP; slice == 0 && i < length; i += WARP) {
-            int32_t &remembered = pass.labels[first + list[i]];
+            int32_t &remembered = pass.labels[first + lists[warp][i]];
             if (remembered != label) {
                 remembered = label;
                 changed++;
@@ -107,23 +107,11 @@ __device__ void sum_label(const LloydPass<Real> &pass, const int32_t *labels, in
         }
     }
 
-    double *record = pass.partials.record();
-    const LloydRecord parts(pass.centres.rows.count, pass.rows.quads);
-    sums.write(record + int64_t{label} * 4 * pass.rows.quads,
-               record + parts.inertias + int64_t{label} * parts.slices + slice);
+    double *record = pass.partials.records + share * parts.length;
+    sums.write(record + int64_t{label} * 4 * pass.rows.quads, record + parts.inertias + task);
     changed = warp_sum(changed);
     if (slice == 0 && threadIdx.x % WARP == 0) {
         record[parts.counts + label] = count;
         record[parts.changes + label] = changed;
     }
-}
-
-/* The grid is shares of the rows by the warps that divide up the labels and slices. */
-template <typename Real> __global__ void sum_labels(LloydPass<Real> pass, const int32_t *labels)
-{
-    __shared__ int lists[LLOYD_WARPS][GatheredSums<Real>::LIST_LENGTH];
-    const int warp = threadIdx.x / WARP, slices = LloydRecord(1, pass.rows.quads).slices;
-    for (int task = blockIdx.y * LLOYD_WARPS + warp; task < pass.centres.rows.count * slices;
-         task += gridDim.y * LLOYD_WARPS)
-        sum_label(pass, labels, task / slices, task % slices, lists[warp]);
 }

@@ -1,6 +1,6 @@
 /* Nearest neighbours, for some queries against one chunk of the references. First every pair gets a
  * score: its distance, or from cuBLAS a rough dot product. Then a warp runs through each query's
- * scores and keeps the nearest. Distances of order 2 stay squared here. */
+ * scores and keeps the nearest. */
 #pragma once
 
 #include "partials.cuh"
@@ -14,6 +14,7 @@ template <typename Real> struct Search {
     Rows<Real> queries, references;
     int first_index; /* of these references among all */
     Real order;
+    bool squared; /* whether the distances are */
 
     Real *scores; /* queries x pitch */
     int pitch;    /* a multiple of ROW_GRANULE */

@@ -37,9 +37,9 @@ template <typename Real> void queue_distances(Gpu &gpu, const Search<Real> &sear
 {
     const dim3 blocks(divide_up(search.queries.count, SEARCH_THREADS),
                       divide_up(search.references.count, REFERENCES_AT_ONCE));
-    gpu.launch(search.order == 1   ? measure_pairs<Real, 1>
-               : search.order == 2 ? measure_pairs<Real, 2>
-                                   : measure_pairs<Real, 0>,
+    gpu.launch(search.order == 1 ? measure_pairs<Real, 1>
+               : search.squared  ? measure_pairs<Real, 2>
+                                 : measure_pairs<Real, 0>,
                blocks, SEARCH_THREADS, 0, search);
 }
 
@@ -70,7 +70,7 @@ template <typename Real> void queue_search(Gpu &gpu, Search<Real> search, const 
     const int64_t step = smaller(references.rows, smaller(MOST_CHUNK_ROWS, affordable));
     search.pitch = round_up(step, ROW_GRANULE);
     Quad<Real> *chunk = gpu.staged.reserve<Quad<Real>>(step * quads + search.pitch / 4);
-    if (search.order == 2 && quads >= FEWEST_PRODUCT_QUADS) {
+    if (search.squared && quads >= FEWEST_PRODUCT_QUADS) {
         search.squares = chunk[step * quads].at;
         search.error = product_error<Real>(quads);
     }
@@ -84,14 +84,24 @@ template <typename Real> void queue_search(Gpu &gpu, Search<Real> search, const 
     }
 }
 
+/* Whether squares of such values neither overflow nor vanish, as a sample of them tells. */
+template <typename Real> bool has_ordinary_scale(const matrix &rows)
+{
+    const int64_t count = rows.rows * rows.columns, step = (count / 1000) | 1;
+    double largest = 0;
+    for (int64_t i = 0; i < count; i += step)
+        largest = std::fmax(largest, std::fabs(static_cast<Real *>(rows.values)[i]));
+    const double limit = std::cbrt(LARGEST<Real>);
+    return largest == 0 || (largest > 1 / limit && largest < limit);
+}
+
 template <typename Real>
 void download_distances(Gpu &gpu, const Search<Real> &search, double *distances)
 {
     const auto drain = [&](span part, void *pinned) {
         const Real *values = static_cast<Real *>(pinned);
         for (int64_t i = 0; i < part.count; i++)
-            distances[part.first + i] =
-                search.order == 2 ? std::sqrt(double(values[i])) : values[i];
+            distances[part.first + i] = search.squared ? std::sqrt(double(values[i])) : values[i];
     };
     download(gpu, search.distances, search.queries.count * search.count, sizeof(Real), drain);
 }
@@ -106,6 +116,7 @@ void find_neighbours(points *target, const matrix *references, double order, nei
         Search<Real> search = {};
         search.queries = rows_of<Real>(resident).slice(first, step);
         search.order = order;
+        search.squared = order == 2 && has_ordinary_scale<Real>(*references);
         search.count = found->count;
         const int64_t places = search.queries.count * found->count;
         search.indices = gpu.fill(gpu.partials.reserve<int32_t>(places), places);

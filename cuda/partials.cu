@@ -43,9 +43,9 @@ Partials share_rows(Gpu &gpu, int64_t rows, int64_t blocks, int64_t length, int6
 
 const double *add_records(Gpu &gpu, const Partials &partials)
 {
+    double *totals = gpu.totals.host.reserve<double>(partials.length); /* the card can reach it */
     gpu.launch(add_strands, divide_up(partials.length, WARP), dim3(WARP, STRANDS), 0, partials,
-               gpu.totals.card.reserve<double>(partials.length));
-    const double *totals = gpu.totals.fetch<double>(partials.length, gpu.stream());
+               totals);
     gpu.wait();
     return totals;
 }

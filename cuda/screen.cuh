@@ -17,8 +17,8 @@ constexpr int SCREEN_CHUNK = 4 * TEAMS; /* centres at a time, to which their cou
 constexpr int MOST_HELD_STEPS = 4;
 
 struct Screen {
-    const Quad<float> *parts; /* of the centres, by tile, step and lane */
-    const float *origins;     /* -|c|^2 / 2, the score at x = 0; hopeless for the padding */
+    const Quad<float> *parts;   /* of the centres, by tile, step and lane */
+    const Quad<float> *origins; /* the scores at x = 0 of two centres, twice over */
     int count;
     float largest_square; /* of all |c|^2 */
 };
@@ -46,7 +46,7 @@ struct Pieces {
     {
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            high[i] = __float_as_uint(values.at[i]) & 0xffffe000;
+            high[i] = (__float_as_uint(values.at[i]) + 0x1000) & 0xffffe000;
             low[i] = __float_as_uint(values.at[i] - __uint_as_float(high[i]));
         }
     }
@@ -147,6 +147,13 @@ template <typename Real, int STEPS> class ScreenedRun
     Quad<float> held[STEPS > 0 ? STEPS : 1][TEAM];
     Ranking rankings[TEAM];
 
+    /* (score & ~CODE_BITS) | code, which the compiler would make two instructions. */
+    __device__ static float encode(float score, int code)
+    {
+        asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+f"(score) : "r"(~CODE_BITS), "r"(code));
+        return score;
+    }
+
     __device__ int steps() const
     {
         return STEPS > 0 ? STEPS : screen_steps(run.quads);
@@ -187,11 +194,10 @@ template <typename Real, int STEPS> class ScreenedRun
         float scores[TILES][2][4];
 #pragma unroll
         for (int tile = 0; tile < TILES; tile++) {
-            const float2 origins =
-                reinterpret_cast<const float2 *>(screen.origins + first + tile * TEAMS)[member()];
+            const Quad<float> origins = screen.origins[first / 2 + tile * TEAM + member()];
 #pragma unroll
             for (int i = 0; i < 8; i++)
-                scores[tile][i / 4][i % 4] = i % 2 ? origins.y : origins.x;
+                scores[tile][i / 4][i % 4] = origins.at[i % 4];
         }
 #pragma unroll(STEPS > 0 ? STEPS : 2)
         for (int step = 0; step < steps(); step++)
@@ -200,10 +206,8 @@ template <typename Real, int STEPS> class ScreenedRun
         for (int r = 0; r < TEAM; r++) {
             const float before = rankings[r].best;
 #pragma unroll
-            for (int code = 0; code < 2 * TILES; code++) {
-                const int bits = __float_as_int(scores[code / 2][r / 2][r % 2 * 2 + code % 2]);
-                rankings[r].add(__int_as_float((bits & ~CODE_BITS) | code));
-            }
+            for (int code = 0; code < 2 * TILES; code++)
+                rankings[r].add(encode(scores[code / 2][r / 2][r % 2 * 2 + code % 2], code));
             rankings[r].label = rankings[r].best > before ? first : rankings[r].label;
         }
     }

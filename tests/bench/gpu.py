@@ -22,7 +22,7 @@ class Work:
     name: str
     operation: str
     shape: Shape
-    peers: dict[str, peers.Peer] = field(default_factory=dict)
+    rivals: dict[str, peers.Peer] = field(default_factory=dict)
     options: dict[str, float] = field(default_factory=dict)
 
     def multiply_adds(self) -> float:
@@ -83,7 +83,7 @@ def compare(work: Work, ceilings: Ceilings) -> Iterator[str]:
     ours, blobs = time_pass_and_keep_data(
         work.operation, work.shape, device="gpu", seconds=0.1, **work.options
     )
-    theirs = {name: peers.time_peer(peer, blobs, work.shape) for name, peer in work.peers.items()}
+    theirs = {name: peers.time_peer(peer, blobs, work.shape) for name, peer in work.rivals.items()}
     yield from (work.name, str(work.shape), figure(ours.milliseconds))
     yield ", ".join(f"{name} {figure(time)}" for name, time in theirs.items())
     yield f"{min(theirs.values()) / ours.milliseconds:.1f}x" if theirs else ""
