@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(LLOYD_THREADS, QUADS > TEAM ? 3 : 4)
 
 /* Pads the labels to whole blocks. `distances` may be null. */
 template <typename Real, int STEPS>
-__global__ void __launch_bounds__(LLOYD_THREADS, STEPS > 2 ? 3 : 4)
+__global__ void __launch_bounds__(LLOYD_THREADS)
     label_rows(Rows<Real> rows, Centres<Real> centres, int32_t *labels, Real *distances)
 {
     const int64_t row = int64_t{blockIdx.x} * LLOYD_THREADS + threadIdx.x;

@@ -135,7 +135,7 @@ bool apply_model(const struct dataset *dataset, const struct compute_settings *c
     AUTO(pool) pool = {0};
     const struct job job = {.raw = rows_source(&dataset->rows),
                             .times = own_history ? model_times(model, dataset, &pool) : NULL,
-                            .has_features = result->features.values && !result->on_gpu,
+                            .has_features = result->features.values && !result->features_on_gpu,
                             .result = result};
     TRY(take_arrays(&job.raw, result, error));
 

@@ -70,29 +70,36 @@ static bool centre_rows(const struct source *source, const double *mean, int thr
     return true;
 }
 
-static bool find_axes(struct device *device, const struct source *source,
-                      const struct sieve_settings *settings, sieve_result *result,
-                      sieve_error *error)
+static bool project_rows(struct device *device, const struct source *source, sieve_result *result,
+                         sieve_error *error)
 {
-    struct model *model = &result->model;
-    if (model->kind == KIND_WAVEFORMS && settings->pca.whiten == TOGGLE_ON)
-        return fit_waveform_axes(device, source, settings, result, error);
-    TRY(device_hold(device, source, error) &&
-        pca_fit(device, source, &settings->pca, &result->pca, error));
-    model->centre = result->pca.centre;
-    model->basis = model->shapes = result->pca.basis;
-    return true;
+    result->features_on_gpu = device->is_gpu;
+    return device->operations->project(device, source, result->model.centre, result->model.basis,
+                                       &result->features, error);
+}
+
+/* These axes come from a sample, and the one pass over all the rows does not repay an upload. */
+static bool reduce_waveforms(const struct source *source, const struct sieve_settings *settings,
+                             sieve_result *result, sieve_error *error)
+{
+    AUTO(open_device) cpu = {0};
+    return device_open_cpu(&settings->compute, &cpu, error) &&
+           fit_waveform_axes(cpu.device, source, settings, result, error) &&
+           project_rows(cpu.device, source, result, error);
 }
 
 static bool reduce_rows(struct device *device, const struct source *source,
                         const struct sieve_settings *settings, sieve_result *result,
                         sieve_error *error)
 {
-    const struct model *model = &result->model;
-    return find_axes(device, source, settings, result, error) &&
-           device->operations->project(device, source, model->centre, model->basis,
-                                       &result->features, error) &&
-           device_hold(device, NULL, error);
+    struct model *model = &result->model;
+    if (model->kind == KIND_WAVEFORMS && settings->pca.whiten == TOGGLE_ON)
+        return reduce_waveforms(source, settings, result, error);
+    TRY(device_hold(device, source, error) &&
+        pca_fit(device, source, &settings->pca, &result->pca, error));
+    model->centre = result->pca.centre;
+    model->basis = model->shapes = result->pca.basis;
+    return project_rows(device, source, result, error) && device_hold(device, NULL, error);
 }
 
 bool fit_features(struct device *device, const struct rows *rows,

@@ -32,7 +32,7 @@ struct sieve_result {
     /* How it went. */
     struct pca pca;
     struct cluster_report clustering;
-    bool on_gpu;
+    bool on_gpu, features_on_gpu;
     const char *processor;
     double seconds[STAGE_COUNT];
 

@@ -1,4 +1,6 @@
 /* The files of a result. */
+#include "base/plain_locale.h"
+#include "compute/device.h"
 #include "io/format.h"
 #include "io/text_print.h"
 #include "pipeline/json.h"
@@ -28,18 +30,38 @@ static char *print_spike(char *to, const struct group *group, int64_t row)
     return to;
 }
 
+enum { PIECE_LINES = 4096, PIECES = 32 };
+
+struct piece {
+    size_t size;
+    char text[PIECE_LINES * 4 * (PRINT_MOST_BYTES + 1)];
+};
+
+static void print_piece(struct piece *piece, const struct group *group, int64_t first)
+{
+    USE_PLAIN_LOCALE; /* each thread has its own */
+    char *end = piece->text;
+    for (int64_t row = first; row < smaller(first + PIECE_LINES, group->result.features.rows);
+         row++)
+        end = print_spike(end, group, row);
+    piece->size = (size_t)(end - piece->text);
+}
+
 static bool write_spikes(FILE *file, const void *content)
 {
-    enum { LINES = 512, LONGEST_LINE = 4 * (PRINT_MOST_BYTES + 1) };
     const struct group *group = content;
     const int64_t rows = group->result.features.rows;
-    char text[LINES * LONGEST_LINE];
+    const int count = rows > (int64_t)PIECES * PIECE_LINES ? PIECES : 1;
+    AUTO(pool) pool = {0};
+    struct piece *pieces = TAKE(&pool, struct piece, count);
+    TRY(pieces);
     fputs("row,timestamp,unit,probability\n", file);
-    for (int64_t first = 0; first < rows; first += LINES) {
-        char *end = text;
-        for (int64_t row = first; row < smaller(first + LINES, rows); row++)
-            end = print_spike(end, group, row);
-        fwrite(text, 1, (size_t)(end - text), file);
+    for (int64_t first = 0; first < rows; first += (int64_t)count * PIECE_LINES) {
+#pragma omp parallel for num_threads(smaller(compute_threads(&group->settings.compute), count))
+        for (int64_t i = 0; i < count; i++)
+            print_piece(&pieces[i], group, first + i * PIECE_LINES);
+        for (int i = 0; i < count; i++)
+            fwrite(pieces[i].text, 1, pieces[i].size, file);
     }
     return true;
 }

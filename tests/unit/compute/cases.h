@@ -6,12 +6,7 @@
 
 typedef bool operation_case(struct trial *trial, int index);
 
-<<<<<<< HEAD
 operation_case gram_case, householder_case, project_case, held_case;
-operation_case seeding_case, seeding_copies_case, lloyd_case, lloyd_ties_case;
-=======
-operation_case gram_case, householder_case, project_case;
 operation_case seeding_case, seeding_copies_case, lloyd_case, lloyd_far_case, lloyd_ties_case;
->>>>>>> 03a86b5 (Measure the GPU beside FlashLib and cuSOLVER, and against the CPU as rows grow)
 operation_case mixture_case, hard_assignment_case;
 operation_case neighbours_case;
