@@ -15,11 +15,16 @@ static int64_t offset_of(const struct dataset *file)
     return (const char *)file->rows.data - (const char *)file->contents.bytes;
 }
 
+static const char *path_of(const struct dataset *file)
+{
+    return file->tape.path ? file->tape.path : file->path;
+}
+
 /* phy goes by the extension, and applies one layout to all the files. */
 static bool is_flat(const struct dataset *file, const struct dataset *first)
 {
     const struct rows *rows = &file->rows;
-    return fnmatch("*.@(dat|bin|raw|mda)", file->path, FNM_EXTMATCH) == 0 &&
+    return fnmatch("*.@(dat|bin|raw|mda)", path_of(file), FNM_EXTMATCH) == 0 &&
            file->contents.mapped && !file->tape.block_frames && !rows->big_endian &&
            rows->sample_stride == (int64_t)dtype_size(rows->dtype) &&
            offset_of(file) == offset_of(first) && rows->row_stride == first->rows.row_stride &&
@@ -47,7 +52,7 @@ bool phy_params_link(const struct export_job *job, struct pool *pool, struct phy
     if (!job->recording)
         return true;
     const struct recording_file *files = job->recording->files;
-    const struct dataset *first = files->dataset;
+    const struct dataset *first = job->recording->leader;
     int count = 0;
     for (; files[count].dataset; count++)
         if (!is_flat(files[count].dataset, first)) {
@@ -64,7 +69,7 @@ bool phy_params_link(const struct export_job *job, struct pool *pool, struct phy
                             .paths = TAKE(pool, const char *, count + 1)};
     TRY(pool_check(pool, error));
     for (int i = 0; i < count; i++)
-        TRY(make_absolute(files[i].dataset->path, pool, &params->paths[i], error));
+        TRY(make_absolute(path_of(files[i].dataset), pool, &params->paths[i], error));
     return true;
 }
 

@@ -194,6 +194,7 @@ static bool read_frames(const struct reading *reading, const char *folder, sieve
         return false;
     }
     dataset->continuous = true;
+    dataset->tape.path = path;
     dataset->rows.data = dataset->contents.bytes;
     dataset->rows.count =
         electrode_count_records(reading, dataset->contents.size, dataset->rows.row_stride);

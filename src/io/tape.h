@@ -25,6 +25,8 @@ struct tape {
     int64_t splice_count;
     struct splice *splices; /* the first is at frame 0 */
 
+    const char *path; /* of the file with the frames, if that is not the one that was named */
+
     bool one_channel;             /* of several, each in a file of its own */
     const bool *auxiliary;        /* for each column: whether it is no electrode; or NULL */
     struct groups_setting groups; /* as set up on the rig, if the file says */

@@ -36,11 +36,12 @@ static void read_rebuilt(const struct source *source, int64_t first, const doubl
     const struct model *model = view->model;
     double features[ALIGN_MOST_VALUES], waveform[ALIGN_MOST_VALUES];
     for (int64_t row = 0; row < block->rows; row++) {
-        export_read(&view->clustered, first + row, model->basis ? features : waveform);
-        if (model->basis)
-            multiply_transposed(model->shapes, view->clustered.columns, source->columns, features,
-                                waveform);
-        add_scaled(waveform, 1, model->centre, source->columns);
+        export_read(&view->clustered, first + row, features);
+        copy(waveform, model->centre, source->columns);
+        for (int64_t i = 0; model->basis && i < view->clustered.columns; i++)
+            add_scaled(waveform, features[i], model->shapes + i * source->columns, source->columns);
+        if (!model->basis)
+            add_scaled(waveform, 1, features, source->columns);
         store_row(waveform, centre, block, row);
     }
 }
@@ -54,9 +55,9 @@ static void read_scores(const struct source *source, int64_t first, const double
     const struct matrix one = {waveform, 1, view->aligned.columns, PRECISION_DOUBLE};
     for (int64_t row = 0; row < block->rows; row++) {
         view->aligned.read(&view->aligned, first + row, view->centre, &one);
-        for (int64_t channel = 0; channel < view->model->channels; channel++)
-            multiply(view->axes + channel * CHANNEL_AXES * samples, CHANNEL_AXES, samples,
-                     waveform + channel * samples, scores + channel * CHANNEL_AXES);
+        for (int64_t i = 0; i < block->columns; i++)
+            scores[i] =
+                dot(view->axes + i * samples, waveform + i / CHANNEL_AXES * samples, samples);
         store_row(scores, centre, block, row);
     }
 }
@@ -67,7 +68,7 @@ static bool fit_axes(const struct compute_settings *compute, struct view *view, 
     const struct pca_settings settings = {.method = PCA_SVD, .components = CHANNEL_AXES};
     AUTO(survey) survey = {0};
     AUTO(open_device) cpu = {0};
-    TRY(survey_take(&view->aligned, SURVEYED_VALUES / columns, &survey, error) &&
+    TRY(survey_take(&view->aligned, SURVEYED_VALUES / (int)larger(1, columns), &survey, error) &&
         device_open_cpu(compute, &cpu, error));
     copy(view->centre, survey.mean, columns);
     for (int64_t start = 0; start < columns; start += samples) {

@@ -1,5 +1,6 @@
 """Each export, as its own consumer reads it."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -160,6 +161,27 @@ def test_a_recording_of_several_groups_and_files(run, simulate, tmp_path):
     templates, labels = (np.load(out / f"group-1/{name}.npy") for name in ("templates", "labels"))
     mean = np.fromfile(cut, np.int16).reshape(len(labels), -1, 4)[labels == 1].mean(0).T
     assert np.corrcoef(mean.ravel(), templates[0].ravel())[0, 1] > 0.9999
+
+
+def test_phy_s_times_point_into_an_open_ephys_trace(run, sort, simulate, tmp_path):
+    simulated = simulate({"simulate.kind": "recording", "simulate.duration": 3})
+    trace = np.fromfile(simulated.path / "recording.bin", np.int16).reshape(-1, 4)
+    stream = tmp_path / "continuous/Rhythm"
+    stream.mkdir(parents=True)
+    np.hstack([trace, trace[:, :1]]).tofile(stream / "continuous.dat")
+    clock = 2**33 + np.arange(len(trace)) + 777 * (np.arange(len(trace)) > 40000)
+    np.save(stream / "sample_numbers.npy", clock)
+    names = ["CH1", "CH2", "CH3", "CH4", "ADC1"]
+    channels = [{"channel_name": name, "bit_volts": 0.195, "units": "uV"} for name in names]
+    entry = {"folder_name": "Rhythm/", "sample_rate": RATE, "num_channels": 5, "channels": channels}
+    (tmp_path / "structure.oebin").write_text(json.dumps({"continuous": [entry]}))
+    result = sort(tmp_path)
+    run("export", result.path, "phy")
+    model = load_phy(result.path / "phy")
+    np.testing.assert_array_equal(model.traces[0 : len(trace)], trace)
+    np.testing.assert_array_equal(clock[model.spike_samples], np.rint(result.times * RATE))
+    templates = model.sparse_templates.data[1:].swapaxes(1, 2)
+    np.testing.assert_allclose(templates, result.templates, atol=1e-3, equal_nan=False)
 
 
 def test_klusters_files_agree_and_leave_out_the_dead_wire(tetrode, tmp_path):

@@ -140,9 +140,11 @@ def test_formats_as_a_list_in_a_file(run, lab):
     assert {path.name for path in lab.out.iterdir() if path.is_dir()} == {"tint", "phy"}
 
 
-def test_an_input_that_has_moved(lab):
+@pytest.mark.parametrize("reduction", ["svd", "none"])
+def test_an_input_that_has_moved(lab, reduction):
     from phylib.io.model import load_model
 
+    lab.settings |= {"pca.method": reduction, "cluster.method": "kmeans"}
     lab.sort(formats="phy,klusters")
     whole, bare = files_of(lab.out), lab.folder / "bare"
     (lab.folder / "archive").mkdir()
