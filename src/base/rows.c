@@ -67,76 +67,73 @@ static double from_half(uint16_t bits)
     return (bits >> 15 ? -1 : 1) * (exponent == 31 ? special : finite);
 }
 
-#define WIDEN(type, convert)                                                                       \
+#define CONVERT_TO(target, type, widen)                                                            \
     for (int i = 0; i < count; i++) {                                                              \
         type value;                                                                                \
         memcpy(&value, bytes + i * sizeof value, sizeof value);                                    \
-        values[i] = convert(value);                                                                \
-    }                                                                                              \
+        ((target *)to)[i] = (target)(widen(value) - centre[i]);                                    \
+    }
+#define CONVERT(type, widen)                                                                       \
+    if (precision == PRECISION_DOUBLE)                                                             \
+        CONVERT_TO(double, type, widen)                                                            \
+    else                                                                                           \
+        CONVERT_TO(float, type, widen)                                                             \
     break
 
-static void widen(enum dtype dtype, const char *restrict bytes, int count, double *restrict values)
+/* Wider vectors give the same bytes here. */
+#ifdef __x86_64__
+__attribute__((target_clones("avx2", "default")))
+#endif
+static void
+convert(enum dtype dtype, const char *restrict bytes, int count, const double *restrict centre,
+        enum precision precision, void *restrict to)
 {
     /* clang-format off */
     switch (dtype) {
-    case DTYPE_INT8:    WIDEN(int8_t, (double));
-    case DTYPE_UINT8:   WIDEN(uint8_t, (double));
-    case DTYPE_INT16:   WIDEN(int16_t, (double));
-    case DTYPE_UINT16:  WIDEN(uint16_t, (double));
-    case DTYPE_INT32:   WIDEN(int32_t, (double));
-    case DTYPE_UINT32:  WIDEN(uint32_t, (double));
-    case DTYPE_INT64:   WIDEN(int64_t, (double));
-    case DTYPE_UINT64:  WIDEN(uint64_t, (double));
-    case DTYPE_FLOAT16: WIDEN(uint16_t, from_half);
-    case DTYPE_FLOAT32: WIDEN(float, (double));
-    default:            WIDEN(double, (double));
+    case DTYPE_INT8:    CONVERT(int8_t, (double));
+    case DTYPE_UINT8:   CONVERT(uint8_t, (double));
+    case DTYPE_INT16:   CONVERT(int16_t, (double));
+    case DTYPE_UINT16:  CONVERT(uint16_t, (double));
+    case DTYPE_INT32:   CONVERT(int32_t, (double));
+    case DTYPE_UINT32:  CONVERT(uint32_t, (double));
+    case DTYPE_INT64:   CONVERT(int64_t, (double));
+    case DTYPE_UINT64:  CONVERT(uint64_t, (double));
+    case DTYPE_FLOAT16: CONVERT(uint16_t, from_half);
+    case DTYPE_FLOAT32: CONVERT(float, (double));
+    default:            CONVERT(double, (double));
     }
     /* clang-format on */
 }
 
-/* Reads `count` values that lie a sample's stride apart. */
-static void read_run(const struct rows *rows, const char *bytes, int count, double *values)
+/* Values that lie a sample's stride apart, as they would lie packed and little-endian. */
+static const char *pack_run(const struct rows *rows, const char *bytes, int count, char *packed)
 {
-    const int size = (int)dtype_size(rows->dtype);
-    char packed[RUN * sizeof(double)];
-    if (rows->big_endian || rows->sample_stride != size) {
-        const int flip = rows->big_endian ? size - 1 : 0;
-        for (int i = 0; i < count; i++)
-            for (int byte = 0; byte < size; byte++)
-                packed[i * size + (byte ^ flip)] = bytes[i * rows->sample_stride + byte];
-        bytes = packed;
-    }
-    widen(rows->dtype, bytes, count, values);
-}
-
-static void store_run(double *restrict values, int count, const double *restrict centre,
-                      const struct matrix *block, int64_t place)
-{
-    if (centre)
-        for (int i = 0; i < count; i++)
-            values[i] -= centre[i];
-    if (block->precision == PRECISION_DOUBLE)
-        memcpy((double *)block->values + place, values, (size_t)count * sizeof *values);
-    else
-        for (int i = 0; i < count; i++)
-            ((float *)block->values)[place + i] = (float)values[i];
+    const int size = (int)dtype_size(rows->dtype), flip = rows->big_endian ? size - 1 : 0;
+    if (!rows->big_endian && rows->sample_stride == size)
+        return bytes;
+    for (int i = 0; i < count; i++)
+        for (int byte = 0; byte < size; byte++)
+            packed[i * size + (byte ^ flip)] = bytes[i * rows->sample_stride + byte];
+    return packed;
 }
 
 static void read_rows(const struct source *source, int64_t first, const double *centre,
                       const struct matrix *block)
 {
+    static const double zeros[RUN];
     const struct rows *rows = source->context;
     const bool one_line = rows->channel_stride == rows->samples * rows->sample_stride;
     const int line_length = one_line ? source->columns : rows->samples;
-    double values[RUN];
+    char packed[RUN * sizeof(double)], *to = block->values;
     for (int64_t row = 0; row < block->rows; row++) {
         const char *line = (const char *)rows->data + (first + row) * rows->row_stride;
         for (int start = 0; start < source->columns; start += line_length) {
             for (int done = 0; done < line_length; done += RUN) {
-                const int count = (int)smaller(RUN, line_length - done), column = start + done;
-                read_run(rows, line + done * rows->sample_stride, count, values);
-                store_run(values, count, centre ? centre + column : NULL, block,
-                          row * source->columns + column);
+                const int count = (int)smaller(RUN, line_length - done);
+                convert(rows->dtype,
+                        pack_run(rows, line + done * rows->sample_stride, count, packed), count,
+                        centre ? centre + start + done : zeros, block->precision, to);
+                to += count * precision_size(block->precision);
             }
             line += rows->channel_stride;
         }

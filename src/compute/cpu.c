@@ -44,6 +44,8 @@ static void unload(struct points *points)
     buffer_free(&own->seeding.nearest);
     buffer_free(&own->seeding.potentials);
     buffer_free(&own->labels);
+    buffer_free(&own->bounds);
+    buffer_free(&own->centres);
     free(own);
 }
 

@@ -23,7 +23,10 @@ struct seeding {
 struct cpu_points {
     struct points points;
     struct seeding seeding;
-    struct buffer labels;
+
+    /* Of the last Lloyd pass: its memory, and the packed centres to which the bounds apply. */
+    struct buffer labels, bounds, centres;
+    int centre_count; /* or 0 */
 };
 
 bool cpu_open(const struct kernels *kernels, int threads, struct device **device,

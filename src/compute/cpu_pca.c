@@ -40,13 +40,15 @@ static struct pass pass_over(const struct job *job, int64_t row_cost, int64_t sc
 /* The sums are those of the columns, then the upper triangle of the Gram matrix. */
 static void add_gram(const void *context, const struct share *part, double *restrict sums)
 {
+    double ones[TILE_ROWS];
+    for (int row = 0; row < TILE_ROWS; row++)
+        ones[row] = 1;
     for (int64_t done = 0; done < part->span.count; done += TILE_ROWS) {
         const struct matrix tile = read_tile(context, part, done, PRECISION_DOUBLE);
         const int n = tile.columns;
         const double *values = tile.values;
-        for (int64_t row = 0; row < tile.rows; row++)
-            for (int column = 0; column < n; column++)
-                sums[column] += values[row * n + column];
+        cblas_dgemv(CblasRowMajor, CblasTrans, (int)tile.rows, n, 1, values, n, ones, 1, 1, sums,
+                    1);
         cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, n, (int)tile.rows, 1, values, n, 1,
                     sums + n, n);
     }

@@ -38,6 +38,21 @@ struct assignment {
     const double *distances;
 };
 
+struct lloyd_centres {
+    struct packed_rows packed;
+    void *starts; /* of the products: each centre's -|c|^2 / 2, less its share of the rounding */
+
+    /* Since the bounds were set: the longest move, or INFINITY if they never were, and the next. */
+    double farthest_move, next_move;
+    int farthest_mover;
+};
+
+/* What a Lloyd pass leaves of each row for the next. */
+struct lloyd_memory {
+    int32_t *labels;
+    void *bounds; /* no other centre is nearer than this */
+};
+
 /* A Lloyd pass sums into doubles: these two, a count for each centre, then padded deviations. */
 enum { LLOYD_INERTIA, LLOYD_CHANGED, LLOYD_COUNTS = 8 };
 
@@ -68,12 +83,20 @@ struct kernels {
     void (*try_seeds)(const struct share *tile, const struct packed_rows *seeds, void *nearest,
                       double *potentials);
 
-    /* Here labels and distances are indexed like the matrix. */
-    void (*assign)(const struct share *share, const struct packed_rows *centres, int32_t *labels,
+    /* Completes centres that are packed. `earlier` is their packed values in the pass that set the
+     * bounds, or NULL. */
+    void (*prepare_centres)(struct lloyd_centres *centres, const void *earlier);
+    /* Here labels, distances and bounds are indexed like the matrix. */
+    void (*assign)(const struct share *share, const struct lloyd_centres *centres, int32_t *labels,
                    double *distances);
-    /* Updates `labels`, from `given` unless that is NULL, and adds to `sums`. */
-    void (*lloyd)(const struct share *share, const struct packed_rows *centres,
-                  const struct assignment *given, int32_t *labels, double *sums);
+    /* Updates the memory, or only its labels from `given` unless that is NULL. Adds to `sums`, and
+     * to the centres' padded `deviations` unless that is NULL. */
+    void (*lloyd)(const struct share *share, const struct lloyd_centres *centres,
+                  const struct assignment *given, const struct lloyd_memory *memory, double *sums,
+                  double *deviations);
+    /* The deviations alone, of the chosen centres. It needs no scratch. */
+    void (*add_deviations)(const struct share *share, const struct packed_rows *centres,
+                           const int32_t *labels, struct span chosen, double *deviations);
 
     /* For up to a tile of queries, with a scratch of neighbours_bytes. `found` is indexed like the
      * queries' matrix. */

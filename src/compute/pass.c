@@ -50,7 +50,8 @@ struct plan {
 static struct plan make_plan(const struct pass *pass, int threads)
 {
     struct plan plan = {.pass = pass};
-    const int64_t least = larger(LEAST_PART_ROWS, LEAST_PART_COST / larger(pass->row_cost, 1));
+    const int64_t least = larger(pass->light_sums ? TILE_ROWS : LEAST_PART_ROWS,
+                                 LEAST_PART_COST / larger(pass->row_cost, 1));
     const int64_t wanted = smaller(larger(pass->span.count / least, 1), MOST_PARTS);
     plan.part_rows = round_up(divide_up(pass->span.count, wanted), TILE_ROWS);
     plan.parts = divide_up(pass->span.count, plan.part_rows);

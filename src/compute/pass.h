@@ -28,6 +28,7 @@ struct pass {
     const struct matrix *rows; /* for the shares; NULL if the work finds its own */
     struct span span;
     int64_t row_cost; /* in multiply-adds, roughly */
+    bool light_sums;  /* whether they are so few that a single costly tile may be a part */
     size_t scratch_bytes;
     int64_t sums_length;
     const void *context;

@@ -13,6 +13,9 @@
 
 enum { NEIGHBOURS = 5, MOST_SAMPLED = 10000, CHUNK = 256 };
 
+/* With fewer spikes a unit, drawing the lines between all the units costs more than it saves. */
+enum { LEAST_MEAN_UNIT = 128 };
+
 /* Of sampled spikes^2 x features: any number of spikes at 128 features. */
 static const double MOST_COST = 128.0 * MOST_SAMPLED * MOST_SAMPLED;
 
@@ -183,7 +186,8 @@ static void tally(const struct trial *trial, int queries)
             if (place == trial->queries[i])
                 continue;
             const int32_t label = sample->spikes[place].label;
-            (label == trial->label ? sample->hits : sample->intrusions)[label]++;
+            const int32_t own = sample->spikes[trial->queries[i]].label;
+            (label == own ? sample->hits : sample->intrusions)[label]++;
             left--;
         }
 }
@@ -209,6 +213,35 @@ static bool try_chunk(struct trial *trial, int first, int count, sieve_error *er
     return true;
 }
 
+static bool search_by_unit(struct trial *trial, sieve_error *error)
+{
+    const struct sample *sample = trial->sample;
+    for (trial->label = 0; trial->label < sample->labels; trial->label++) {
+        const int start = sample->starts[trial->label], end = sample->starts[trial->label + 1];
+        if (start < end)
+            draw_axes(trial);
+        for (int place = start; place < end; place++)
+            trial->references[place - start] = place;
+        for (int first = start; first < end; first += CHUNK)
+            TRY(try_chunk(trial, first, (int)smaller(CHUNK, end - first), error));
+    }
+    return true;
+}
+
+static bool search_everywhere(struct trial *trial, sieve_error *error)
+{
+    const int count = trial->sample->count;
+    for (int place = 0; place < count; place++)
+        trial->references[place] = place;
+    for (int first = 0; first < count; first += CHUNK) {
+        const int queries = (int)smaller(CHUNK, count - first);
+        memcpy(trial->queries, trial->references + first, sizeof *trial->queries * queries);
+        TRY(search(trial, queries, trial->references, count, NEIGHBOURS + 1, error));
+        tally(trial, queries);
+    }
+    return true;
+}
+
 static bool count_neighbours(struct sample *sample, struct compute_settings compute,
                              sieve_error *error)
 {
@@ -225,16 +258,8 @@ static bool count_neighbours(struct sample *sample, struct compute_settings comp
                           .reference_rows =
                               matrix_take(&pool, sample->count, sample->columns, precision)};
     TRY(pool_check(&pool, error));
-    for (; trial.label < sample->labels; trial.label++) {
-        const int start = sample->starts[trial.label], end = sample->starts[trial.label + 1];
-        if (start < end)
-            draw_axes(&trial);
-        for (int place = start; place < end; place++)
-            trial.references[place - start] = place;
-        for (int first = start; first < end; first += CHUNK)
-            TRY(try_chunk(&trial, first, (int)smaller(CHUNK, end - first), error));
-    }
-    return true;
+    const bool large_units = sample->count / sample->labels >= LEAST_MEAN_UNIT;
+    return (large_units ? search_by_unit : search_everywhere)(&trial, error);
 }
 
 bool measure_hit_rates(const struct assessment *assessment, sieve_error *error)

@@ -1,5 +1,6 @@
 #include "workloads.h"
 
+#include "base/algebra.h"
 #include "base/random.h"
 #include "pca/reduce.h"
 
@@ -10,8 +11,12 @@ static const struct operations *table(const struct workload *work)
     return work->opened.device->operations;
 }
 
+/* The centres come in the opposite order each time, so that no row can simply keep its label. */
 static bool lloyd(struct workload *work, sieve_error *error)
 {
+    double *reversed = work->reversed;
+    work->reversed = work->centres;
+    work->centres = reversed;
     struct lloyd_sums sums = {.counts = work->counts, .deviations = work->sums.deviations};
     return table(work)->lloyd_pass(work->resident.points, work->centres, work->shape.k, &sums,
                                    error);
@@ -113,6 +118,15 @@ static bool load_rows(struct workload *work, sieve_error *error)
     return resident_load(work->opened.device, &work->rows, &work->resident, error);
 }
 
+static bool reverse_centres(struct workload *work, sieve_error *error)
+{
+    const int64_t d = work->shape.d, k = work->shape.k;
+    work->reversed = TAKE(&work->pool, double, k *d);
+    for (int64_t c = 0; work->reversed && c < k; c++)
+        copy(work->reversed + c * d, work->centres + (k - 1 - c) * d, d);
+    return load_rows(work, error);
+}
+
 static bool load_queries(struct workload *work, sieve_error *error)
 {
     const struct shape *shape = &work->shape;
@@ -177,7 +191,7 @@ static bool make_projector(struct workload *work, sieve_error *error)
 }
 
 const struct operation timed_operations[] = {
-    {"lloyd", lloyd, load_rows},
+    {"lloyd", lloyd, reverse_centres},
     {"seed", seed, load_rows},
     {"em", em, make_mixture},
     {"expect", expect, make_expectations},

@@ -24,8 +24,9 @@ struct workload {
     struct matrix rows; /* any queries follow them in memory */
     struct rows view;
     struct source source;
-    double *centres; /* k x d: the true ones, which also serve as means and as a basis */
-    double *origin;  /* d zeros */
+    double *centres;  /* k x d: the true ones, which also serve as means and as a basis */
+    double *reversed; /* the same, from the last to the first */
+    double *origin;   /* d zeros */
     struct mixture_terms terms;
     struct projector *projector;
     struct scorer *scorer;

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from spikeinterface.metrics.quality.misc_metrics import isi_violations, presence_ratio
-from spikeinterface.metrics.quality.pca_metrics import mahalanobis_metrics, nearest_neighbors_metrics
+from spikeinterface.metrics.quality.pca_metrics import (
+    mahalanobis_metrics,
+    nearest_neighbors_metrics,
+)
 
 BY_TIME = ["rate", "isi_violation_ratio", "presence_ratio"]
 ISOLATION = ["isolation_distance", "l_ratio"]
@@ -74,6 +77,11 @@ def test_hit_rates_equal_spikeinterface(assess, dimensions, apart):
     centres = np.outer(np.arange(4), np.full(dimensions, apart)) + 100
     settings = {"cluster.method": "kmeans", "cluster.centers": centres, "cluster.max_iter": 1}
     assert_hit_rates_equal_the_reference(*assess(rows, settings))
+
+
+def test_hit_rates_of_many_small_units(assess):
+    settings = {"cluster.method": "kmeans", "cluster.k": 20}
+    assert_hit_rates_equal_the_reference(*assess(blobs([700], 3), settings))
 
 
 def test_hit_rates_of_one_unit_and_of_a_sample(assess):

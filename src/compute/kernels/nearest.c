@@ -1,6 +1,5 @@
-/* Seeding and Lloyd's pass. Distances are sums of squared differences: x.x + c.c - 2 x.c would save
- * a subtraction, but cancels far from the origin and is not exactly 0 for a copy of a seed. */
-#include "compute/kernels/variant.h"
+/* Seeding, and the sums of Lloyd's pass. */
+#include "compute/kernels/product.h"
 
 /* While a strip is measured, the next one's rows are fetched from memory, a vector for each step.
  * Asking for all at once would stall the arithmetic. */
@@ -17,36 +16,17 @@ INLINE struct lookahead turn_strip(const struct tile *tile, int64_t row)
     return (struct lookahead){tile->rows + first + length, tile->rows + first + 2 * length};
 }
 
-/* squares[c][v] for `count` centres from `first` on. */
-INLINE void panel_distances(const struct tile *tile, const struct packed_rows *centres,
-                            int64_t first, const int count, struct lookahead *ahead,
-                            vector squares[PANEL][WIDTH])
+INLINE void store_distances(const struct tile *tile, const struct packed_rows *seeds, int64_t first,
+                            const int count, struct lookahead *ahead, real *distances)
 {
-    const int64_t length = padded(tile->columns);
-    const real *centre = (const real *)centres->values + first * length;
     const real *wanted = tile->rows;
     if (ahead->next < ahead->end) {
         wanted = ahead->next;
         ahead->next += (int64_t)tile->columns * LANES;
     }
-    FOR_EACH (c, count)
-        FOR_EACH (v, WIDTH)
-            squares[c][v] = splat(0);
-    for (int64_t column = 0; column < tile->columns; column++) {
-        __builtin_prefetch(wanted + column * LANES);
-        FOR_EACH (c, count)
-            FOR_EACH (v, WIDTH) {
-                const vector gap = tile->strip[column * WIDTH + v] - centre[c * length + column];
-                squares[c][v] = fused(gap, gap, squares[c][v]);
-            }
-    }
-}
-
-INLINE void store_distances(const struct tile *tile, const struct packed_rows *seeds, int64_t first,
-                            const int count, struct lookahead *ahead, real *distances)
-{
-    vector squares[PANEL][WIDTH];
-    panel_distances(tile, seeds, first, count, ahead, squares);
+    vector squares[PRODUCT_PANEL][WIDTH];
+    panel_squares(tile->strip, (const real *)seeds->values + first * padded(tile->columns),
+                  tile->columns, count, wanted, squares);
     FOR_EACH (c, count)
         FOR_EACH (v, WIDTH)
             store(distances + (first + c) * PITCH + v * LANES, squares[c][v]);
@@ -61,8 +41,9 @@ void VARIANT(try_seeds)(const struct share *share, const struct packed_rows *see
         int64_t seed = 0;
         for (; seed + PANEL <= seeds->count; seed += PANEL)
             store_distances(&tile, seeds, seed, PANEL, &ahead, tile.distances + row);
-        for (; seed < seeds->count; seed++)
-            store_distances(&tile, seeds, seed, 1, &ahead, tile.distances + row);
+        FOR_EACH (left, PANEL - 1)
+            if (seeds->count - seed == left + 1)
+                store_distances(&tile, seeds, seed, (int)left + 1, &ahead, tile.distances + row);
     }
     real *least = nearest;
     for (int64_t row = 0; row < tile.count; row += LANES) {
@@ -78,97 +59,84 @@ void VARIANT(try_seeds)(const struct share *share, const struct packed_rows *see
     }
 }
 
-/* Labels are held as reals, which count exactly to 2^24. */
-struct nearest {
-    vector labels[WIDTH], distances[WIDTH];
-};
-
-INLINE void keep_nearer(const struct tile *tile, const struct packed_rows *centres, int64_t first,
-                        const int count, struct lookahead *ahead, struct nearest *nearest)
-{
-    vector squares[PANEL][WIDTH];
-    panel_distances(tile, centres, first, count, ahead, squares);
-    FOR_EACH (c, count)
-        FOR_EACH (v, WIDTH) {
-            nearest->labels[v] = if_less(squares[c][v], nearest->distances[v],
-                                         splat((real)(first + c)), nearest->labels[v]);
-            nearest->distances[v] = minimum(squares[c][v], nearest->distances[v]);
-        }
-}
-
-static void label_tile(const struct tile *tile, const struct packed_rows *centres,
-                       int32_t *restrict labels, double *restrict distances)
-{
-    real found_labels[TILE_ROWS], found_distances[TILE_ROWS];
-    for (int64_t row = 0; row < tile->count; row += STRIP_ROWS) {
-        struct lookahead ahead = turn_strip(tile, row);
-        struct nearest nearest;
-        FOR_EACH (v, WIDTH) {
-            nearest.labels[v] = splat(0);
-            nearest.distances[v] = splat(INFINITY);
-        }
-        int64_t centre = 0;
-        for (; centre + PANEL <= centres->count; centre += PANEL)
-            keep_nearer(tile, centres, centre, PANEL, &ahead, &nearest);
-        for (; centre < centres->count; centre++)
-            keep_nearer(tile, centres, centre, 1, &ahead, &nearest);
-        FOR_EACH (v, WIDTH) {
-            store(found_labels + row + v * LANES, nearest.labels[v]);
-            store(found_distances + row + v * LANES, nearest.distances[v]);
-        }
-    }
-    for (int row = 0; row < tile->count; row++) {
-        labels[row] = (int32_t)found_labels[row];
-        distances[row] = found_distances[row];
-    }
-}
-
-void VARIANT(assign)(const struct share *share, const struct packed_rows *centres, int32_t *labels,
-                     double *distances)
+void VARIANT(assign)(const struct share *share, const struct lloyd_centres *centres,
+                     int32_t *labels, double *distances)
 {
     for (int64_t done = 0; done < share->span.count; done += TILE_ROWS) {
         const struct tile tile = VARIANT(tile_open)(share, done, 0);
         const int64_t first = share->span.first + done;
-        label_tile(&tile, centres, labels + first, distances + first);
+        VARIANT(tile_label)(&tile, centres, NULL, labels + first, distances + first);
     }
 }
 
-static void sum_tile(const struct tile *tile, const struct packed_rows *centres,
-                     struct assignment found, int32_t *labels, double *sums)
+static void count_tile(int count, struct assignment found, int32_t *labels, double *sums)
 {
-    const int64_t columns = tile->columns, length = padded(tile->columns), count = tile->count;
-    const real *row = tile->rows, *centre_values = centres->values;
-    double *counts = sums + LLOYD_COUNTS, *deviations = counts + padded(centres->count);
     double inertia = 0;
     int changed = 0;
-    for (int64_t i = 0; i < count; i++, row += columns) {
+    for (int64_t i = 0; i < count; i++) {
         const int32_t label = found.labels[i];
         changed += label != labels[i];
         labels[i] = label;
         inertia += found.distances[i];
-        counts[label]++;
-        const real *centre = centre_values + label * length;
-        double *deviation = deviations + label * length;
-        for (int64_t column = 0; column < columns; column += LANES)
-            add_to_doubles(deviation + column, load(row + column) - load(centre + column));
+        sums[LLOYD_COUNTS + label]++;
     }
     sums[LLOYD_INERTIA] += inertia;
     sums[LLOYD_CHANGED] += changed;
 }
 
-void VARIANT(lloyd)(const struct share *share, const struct packed_rows *centres,
-                    const struct assignment *given, int32_t *labels, double *sums)
+void VARIANT(add_deviations)(const struct share *share, const struct packed_rows *centres,
+                             const int32_t *labels, struct span chosen, double *deviations)
+{
+    const int64_t columns = centres->columns, length = padded(centres->columns);
+    const int64_t end = share->span.first + share->span.count;
+    const real *rows = share->rows->values, *values = centres->values;
+    /* Rows that are followed by a whole vector may be read past their end, into the padding's sums.
+     * The next tile is fetched meanwhile, if the cache can hold both. */
+    const int64_t roomy = share->rows->rows - LANES;
+    const bool fetches = columns * REAL_BYTES <= 512 && end + TILE_ROWS <= share->rows->rows;
+    const int64_t ahead = fetches ? TILE_ROWS * columns : 0;
+    for (int64_t i = share->span.first; i < end; i++) {
+        const int64_t label = labels[i];
+        if ((uint64_t)(label - chosen.first) >= (uint64_t)chosen.count)
+            continue;
+        const real *row = rows + i * columns, *centre = values + label * length;
+        double *deviation = deviations + label * length;
+        int64_t column = 0;
+        for (; column + LANES <= columns; column += LANES) {
+            __builtin_prefetch(row + ahead + column, 0, 2);
+            add_to_doubles(deviation + column, load(row + column) - load(centre + column));
+        }
+        if (column < columns) {
+            __builtin_prefetch(row + ahead + column, 0, 2);
+            const vector rest =
+                i < roomy ? load(row + column) : load_first(row + column, columns - column);
+            add_to_doubles(deviation + column, rest - load(centre + column));
+        }
+    }
+}
+
+void VARIANT(lloyd)(const struct share *share, const struct lloyd_centres *centres,
+                    const struct assignment *given, const struct lloyd_memory *memory, double *sums,
+                    double *deviations)
 {
     int32_t own_labels[TILE_ROWS];
     double own_distances[TILE_ROWS];
     for (int64_t done = 0; done < share->span.count; done += TILE_ROWS) {
-        const struct tile tile = VARIANT(tile_open)(share, done, 0);
-        const int64_t first = share->span.first + done;
+        const struct share piece = {share->rows, span_piece(share->span, done, TILE_ROWS), NULL};
+        const int64_t first = piece.span.first;
         struct assignment found = {own_labels, own_distances};
-        if (given)
+        if (given) {
             found = (struct assignment){given->labels + first, given->distances + first};
-        else
-            label_tile(&tile, centres, own_labels, own_distances);
-        sum_tile(&tile, centres, found, labels + first, sums);
+        } else {
+            const struct tile tile = VARIANT(tile_open)(share, done, 0);
+            const struct lloyd_memory own = {memory->labels + first,
+                                             (real *)memory->bounds + first};
+            VARIANT(tile_label)(&tile, centres, &own, own_labels, own_distances);
+        }
+        count_tile((int)piece.span.count, found, memory->labels + first, sums);
+        if (deviations)
+            VARIANT(add_deviations)
+        (&piece, &centres->packed, memory->labels, (struct span){0, centres->packed.count},
+         deviations);
     }
 }

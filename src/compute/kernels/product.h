@@ -1,5 +1,6 @@
-/* Ranking by a matrix product: |a - b|^2 = |a|^2 + |b|^2 - 2 a.b takes one multiply-add a column,
- * but cancels. It only says which pairs to measure by direct differences. */
+/* A strip against a few rows, in two ways. Direct differences are accurate anywhere, and exactly 0
+ * for a copy. |a - b|^2 = |a|^2 + |b|^2 - 2 a.b saves their subtraction but cancels, so a product
+ * only ever says which pairs need them. */
 #pragma once
 
 #include "compute/kernels/variant.h"
@@ -29,4 +30,24 @@ INLINE void panel_products(const vector *strip, const real *rows, const real *st
             FOR_EACH (v, WIDTH)
                 sums[r][v] =
                     fused(strip[column * WIDTH + v], splat(rows[r * length + column]), sums[r][v]);
+}
+
+/* sums[r][v] = the strip's squared distances from row r. Meanwhile a vector for each column is
+ * fetched from `wanted`, unless that is NULL. */
+INLINE void panel_squares(const vector *strip, const real *rows, int columns, const int count,
+                          const real *wanted, vector sums[PRODUCT_PANEL][WIDTH])
+{
+    const int64_t length = padded(columns);
+    FOR_EACH (r, count)
+        FOR_EACH (v, WIDTH)
+            sums[r][v] = splat(0);
+    for (int64_t column = 0; column < columns; column++) {
+        if (wanted)
+            __builtin_prefetch(wanted + column * LANES);
+        FOR_EACH (r, count)
+            FOR_EACH (v, WIDTH) {
+                const vector gap = strip[column * WIDTH + v] - rows[r * length + column];
+                sums[r][v] = fused(gap, gap, sums[r][v]);
+            }
+    }
 }

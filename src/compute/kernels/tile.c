@@ -1,4 +1,5 @@
 /* Bringing rows into the shapes that the kernels read. */
+#include "compute/kernels/transpose.h"
 #include "compute/kernels/variant.h"
 
 #include <string.h>
@@ -23,7 +24,7 @@ static int64_t rows_room(int columns)
 
 size_t VARIANT(scratch_bytes)(int columns, int components)
 {
-    const int64_t strip = padded(columns) * STRIP_ROWS;
+    const int64_t strip = padded(columns) * TILE_ROWS;
     return (size_t)(strip + 2 * rows_room(columns) + (1 + 3L * components) * PITCH) * sizeof(real);
 }
 
@@ -36,7 +37,7 @@ struct tile VARIANT(tile_open)(const struct share *share, int64_t done, int comp
                         .count = (int)span.count,
                         .columns = (int)columns,
                         .strip = share->scratch};
-    real *copy = (real *)(tile.strip + padded(tile.columns) * WIDTH);
+    real *copy = (real *)tile.strip + padded(tile.columns) * TILE_ROWS;
     tile.gathered = copy + room;
     tile.log_densities = tile.gathered + room;
     tile.responsibilities = tile.log_densities + PITCH;
@@ -52,38 +53,6 @@ struct tile VARIANT(tile_open)(const struct share *share, int64_t done, int comp
         tile.readable = read;
     }
     return tile;
-}
-
-#ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vector_bits){__VA_ARGS__})
-#endif
-
-/* Exchanges one bit between each value's vector number and its lane number. Doing so for every bit
- * transposes the square. */
-#define BIT_CLEAR(lane, bit) ((lane) & (bit) ? LANES + (lane) - (bit) : (lane))
-#define BIT_SET(lane, bit) ((lane) & (bit) ? LANES + (lane) : (lane) + (bit))
-#define EXCHANGE(square, bit)                                                                      \
-    FOR_EACH (pair, LANES / 2) {                                                                   \
-        const int64_t low = pair + pair / (bit) * (bit);                                           \
-        const vector a = (square)[low], b = (square)[low + (bit)];                                 \
-        (square)[low] = SHUFFLE(a, b, EACH_LANE(BIT_CLEAR, bit));                                  \
-        (square)[low + (bit)] = SHUFFLE(a, b, EACH_LANE(BIT_SET, bit));                            \
-    }
-
-INLINE void transpose(vector square[LANES])
-{
-    EXCHANGE(square, 1)
-#if LANES > 2
-    EXCHANGE(square, 2)
-#endif
-#if LANES > 4
-    EXCHANGE(square, 4)
-#endif
-#if LANES > 8
-    EXCHANGE(square, 8)
-#endif
 }
 
 void VARIANT(tile_turn)(const struct tile *tile, int64_t first, int64_t width)

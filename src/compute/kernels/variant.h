@@ -32,7 +32,7 @@ struct tile {
     int count, columns;
 
     /* Scratch. */
-    vector *strip;                                /* padded(columns) x WIDTH */
+    vector *strip;                                /* padded(columns) x WIDTH, for each strip */
     real *gathered;                               /* TILE_ROWS x padded(columns) */
     real *log_densities;                          /* TILE_ROWS */
     real *responsibilities, *weights, *distances; /* components x PITCH */
@@ -43,6 +43,11 @@ struct tile VARIANT(tile_open)(const struct share *share, int64_t done, int comp
 
 /* Fills the first `width` vectors of each of the strip's columns with the rows from `first` on. */
 void VARIANT(tile_turn)(const struct tile *tile, int64_t first, int64_t width);
+
+/* Fills a tile's labels and squared distances. `memory` starts at its first row and has its bounds
+ * brought up to date, or is NULL. */
+void VARIANT(tile_label)(const struct tile *tile, const struct lloyd_centres *centres,
+                         const struct lloyd_memory *memory, int32_t *labels, double *distances);
 
 /* The E-step. Fills the log-densities (less the top offset), responsibilities, distances and, for
  * a t-mixture, weights. The last two may be one array, which the weights then get. */
@@ -56,8 +61,10 @@ KERNEL(pack_rows);
 KERNEL(project);
 KERNEL(correlate);
 KERNEL(try_seeds);
+KERNEL(prepare_centres);
 KERNEL(assign);
 KERNEL(lloyd);
+KERNEL(add_deviations);
 KERNEL(neighbours_bytes);
 KERNEL(neighbours);
 KERNEL(pulls);

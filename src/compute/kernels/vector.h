@@ -65,6 +65,7 @@ typedef real_bits vector_bits __attribute__((vector_size(VECTOR_BYTES)));
 typedef real loose_reals __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
 typedef double loose_doubles __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 typedef float loose_floats __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+typedef int32_t loose_wholes __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
 
 /* EACH_LANE(f, x) is the list f(0, x), f(1, x), ... */
 #define TWO_LANES(f, x, first) f((first), x), f((first) + 1, x)
@@ -112,6 +113,11 @@ INLINE void store(real *to, vector values)
 INLINE void store_floats(float *to, vector values)
 {
     *(loose_floats *)to = __builtin_convertvector(values, loose_floats);
+}
+
+INLINE void store_wholes(int32_t *to, vector values)
+{
+    *(loose_wholes *)to = __builtin_convertvector(values, loose_wholes);
 }
 
 INLINE void add_to_doubles(double *sums, vector values)
@@ -206,6 +212,13 @@ INLINE real sum_lanes(vector values)
 {
 #ifdef __AVX512F__
     return X86(reduce_add)(values);
+#elif defined __AVX2__ && REAL_BYTES == 4
+    const __m128 four = _mm256_castps256_ps128(values) + _mm256_extractf128_ps(values, 1);
+    const __m128 two = four + _mm_movehl_ps(four, four);
+    return two[0] + two[1];
+#elif defined __AVX2__
+    const __m128d two = _mm256_castpd256_pd128(values) + _mm256_extractf128_pd(values, 1);
+    return two[0] + two[1];
 #else
     real sum = 0;
     FOR_EACH (lane, LANES / 2)

@@ -7,6 +7,7 @@
 typedef bool operation_case(struct trial *trial, int index);
 
 operation_case gram_case, householder_case, project_case, held_case;
-operation_case seeding_case, seeding_copies_case, lloyd_case, lloyd_far_case, lloyd_ties_case;
+operation_case seeding_case, seeding_copies_case, lloyd_case, lloyd_far_case;
+operation_case lloyd_steps_case, lloyd_ties_case;
 operation_case mixture_case, hard_assignment_case;
 operation_case neighbours_case;

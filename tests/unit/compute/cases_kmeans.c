@@ -199,6 +199,52 @@ bool lloyd_far_case(struct trial *trial, int index)
     return true;
 }
 
+/* Passes from one set of centres to the next, as in a fit, must label as `assign` does afresh:
+ * whatever a device remembers, and however far from the origin the rows lie. */
+bool lloyd_steps_case(struct trial *trial, int index)
+{
+    static const struct {
+        int rows, dimensions, centres;
+        double offset;
+    } fits[] = {{600, 5, 60, 0},
+                {900, 16, 17, 0},
+                {700, 21, 20, 30},
+                {500, 21, 20, 1e4},
+                {260, 170, 197, 0}};
+    if (index == LENGTH(fits))
+        return false;
+    const int n = fits[index].rows, d = fits[index].dimensions, k = fits[index].centres;
+    const struct blobs blobs = trial_blobs(trial, n, d, k, 0.5);
+    for (int i = 0; i < n * d; i++)
+        blobs.values[i] += fits[index].offset;
+    for (int i = 0; i < n; i++) {
+        matrix_set_row(&blobs.rows, i, blobs.values + i * d);
+        matrix_get_row(&blobs.rows, i, blobs.values + i * d);
+    }
+    struct points *points = trial_load(trial, &blobs.rows);
+    const struct matrix rounded = trial_matrix(trial, k, d);
+    for (int i = 0; i < k * d; i++)
+        blobs.centres[i] = blobs.values[i];
+    const int32_t *before = NULL;
+    for (int step = 0; step < (k > 100 ? 2 : 8); step++) {
+        const struct lloyd_result result = run_lloyd(trial, points, blobs.centres, k);
+        if (!trial->repeat)
+            check_lloyd(trial, &blobs, k, &result);
+        int64_t changed = 0;
+        for (int i = 0; i < n; i++)
+            changed += !before || before[i] != result.labels[i];
+        assert_int_equal(result.sums.changed, changed);
+        before = result.labels;
+        for (int i = 0; i < k * d; i++)
+            blobs.centres[i] += result.sums.deviations[i] / fmax(result.sums.counts[i / d], 1);
+        for (int c = 0; c < k; c++) {
+            matrix_set_row(&rounded, c, blobs.centres + c * d);
+            matrix_get_row(&rounded, c, blobs.centres + c * d);
+        }
+    }
+    return true;
+}
+
 /* Equal centres: the first takes every row. */
 bool lloyd_ties_case(struct trial *trial, int index)
 {

@@ -119,9 +119,10 @@ int main(int argc, char **argv)
         }
     }
     const struct CMUnitTest tests[] = {
-        CASE(gram),       CASE(householder),    CASE(project),         CASE(held),
-        CASE(seeding),    CASE(seeding_copies), CASE(lloyd),           CASE(lloyd_far),
-        CASE(lloyd_ties), CASE(mixture),        CASE(hard_assignment), CASE(neighbours),
+        CASE(gram),        CASE(householder),    CASE(project), CASE(held),
+        CASE(seeding),     CASE(seeding_copies), CASE(lloyd),   CASE(lloyd_far),
+        CASE(lloyd_steps), CASE(lloyd_ties),     CASE(mixture), CASE(hard_assignment),
+        CASE(neighbours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* k-means++ seeding and Lloyd's pass. */
+/* k-means++ seeding. */
 #include "compute/cpu.h"
 
 #include <math.h>
@@ -6,24 +6,9 @@
 
 struct job {
     const struct kernels *kernels;
-    struct packed_rows centres; /* or seeds: the newest, then the picks */
+    struct packed_rows seeds; /* the newest, then the picks */
     const struct seeding *seeding;
-    const struct assignment *given;
-    int32_t *labels;
-    double *distances;
 };
-
-static struct pass pass_over(const struct points *points, const struct job *job, int seeds)
-{
-    const struct matrix *rows = &points->host;
-    return (struct pass){.rows = rows,
-                         .span = {0, rows->rows},
-                         .row_cost = 2L * (job->centres.count + 4) * rows->columns,
-                         .scratch_bytes = job->kernels->scratch_bytes(rows->columns, seeds),
-                         .context = job};
-}
-
-/* Seeding. */
 
 static struct seeding *seeding_of(struct points *points)
 {
@@ -60,7 +45,7 @@ static void try_part(const void *context, const struct share *part,
         const struct share tile = {part->rows, span_piece(part->span, done, TILE_ROWS),
                                    part->scratch};
         const int64_t number = tile.span.first / TILE_ROWS;
-        job->kernels->try_seeds(&tile, &job->centres, matrix_slice(&nearest, number, 1).values,
+        job->kernels->try_seeds(&tile, &job->seeds, matrix_slice(&nearest, number, 1).values,
                                 potentials + number * job->seeding->trials);
     }
 }
@@ -73,18 +58,23 @@ static bool try_picks(struct points *points, struct span span, const int64_t *pi
     const struct matrix *rows = &points->host;
     struct job job = {
         .kernels = cpu->kernels,
-        .centres = {1 + trials, rows->columns, NULL},
+        .seeds = {1 + trials, rows->columns, NULL},
         .seeding = seeding_of(points),
     };
-    TRY(cpu_place_rows(cpu, &job.centres, error));
-    const struct matrix seeds = packed_matrix(cpu->kernels, &job.centres);
+    TRY(cpu_place_rows(cpu, &job.seeds, error));
+    const struct matrix seeds = packed_matrix(cpu->kernels, &job.seeds);
     for (int seed = 0; seed <= trials; seed++)
         memcpy(matrix_slice(&seeds, seed, 1).values,
                matrix_slice(rows, seed ? picks[seed - 1] : job.seeding->newest, 1).values,
                (size_t)rows->columns * precision_size(rows->precision));
-    struct pass pass = pass_over(points, &job, 1 + trials);
-    pass.span = span;
-    pass.work = try_part;
+    const struct pass pass = {.rows = rows,
+                              .span = span,
+                              .row_cost = 2L * (trials + 5) * rows->columns,
+                              .light_sums = true,
+                              .scratch_bytes =
+                                  cpu->kernels->scratch_bytes(rows->columns, 1 + trials),
+                              .context = &job,
+                              .work = try_part};
     return pass_run(&cpu->team, &pass, NULL, error);
 }
 
@@ -168,92 +158,4 @@ bool cpu_seed_round(struct points *points, const double *draws, int trials, int6
     TRY(keep_best_pick(points, picks, trials, potential, error));
     *row = seeding->newest;
     return true;
-}
-
-/* Lloyd's pass. */
-
-static bool pack_centres(struct points *points, const double *centres, int k, struct job *job,
-                         sieve_error *error)
-{
-    struct cpu_device *cpu = cpu_of(points->device);
-    job->kernels = cpu->kernels;
-    job->centres = (struct packed_rows){k, points->host.columns, NULL};
-    TRY(cpu_place_rows(cpu, &job->centres, error));
-    cpu->kernels->pack_rows(centres, points->host.columns, 1, &job->centres);
-    return true;
-}
-
-static void assign_part(const void *context, const struct share *part,
-                        double *no_sums __attribute__((unused)))
-{
-    const struct job *job = context;
-    job->kernels->assign(part, &job->centres, job->labels, job->distances);
-}
-
-bool cpu_assign(struct points *points, const double *centres, int k, int32_t *labels,
-                double *distances, sieve_error *error)
-{
-    struct job job = {0};
-    job.labels = labels;
-    job.distances = distances;
-    TRY(pack_centres(points, centres, k, &job, error));
-    struct pass pass = pass_over(points, &job, 0);
-    pass.work = assign_part;
-    return pass_run(&cpu_of(points->device)->team, &pass, NULL, error);
-}
-
-static bool remembered_labels(struct points *points, int32_t **labels, sieve_error *error)
-{
-    struct buffer *buffer = &((struct cpu_points *)points)->labels;
-    if (!buffer->memory) {
-        TRY(buffer_reserve(buffer, (size_t)points->host.rows * sizeof **labels, error));
-        memset(buffer->memory, 0xff, buffer->bytes);
-    }
-    *labels = buffer->memory;
-    return true;
-}
-
-static void lloyd_part(const void *context, const struct share *part, double *sums)
-{
-    const struct job *job = context;
-    job->kernels->lloyd(part, &job->centres, job->given, job->labels, sums);
-}
-
-bool cpu_lloyd_sums(struct points *points, const double *centres, int k,
-                    const struct assignment *given, struct lloyd_sums *sums, sieve_error *error)
-{
-    struct cpu_device *cpu = cpu_of(points->device);
-    const int64_t d = points->host.columns, length = round_up(d, cpu->kernels->lanes);
-    const int64_t first_deviation = LLOYD_COUNTS + round_up(k, cpu->kernels->lanes);
-    struct job job = {.given = given};
-    TRY(pack_centres(points, centres, k, &job, error));
-    TRY(remembered_labels(points, &job.labels, error));
-    struct pass pass = pass_over(points, &job, 0);
-    pass.sums_length = first_deviation + k * length;
-    pass.work = lloyd_part;
-    TRY(cpu_start_total(cpu, pass.sums_length, error));
-    double *total = cpu->total.memory;
-    TRY(pass_run(&cpu->team, &pass, total, error));
-
-    sums->inertia = total[LLOYD_INERTIA];
-    sums->changed = (int64_t)total[LLOYD_CHANGED];
-    const bool single = cpu->device.precision == PRECISION_SINGLE;
-    for (int64_t c = 0; c < k; c++) {
-        const double count = total[LLOYD_COUNTS + c],
-                     *summed = total + first_deviation + c * length;
-        sums->counts[c] = (int64_t)count;
-        /* The kernel summed about the centre as rounded. */
-        for (int64_t i = 0; i < d; i++) {
-            const double centre = centres[c * d + i];
-            sums->deviations[c * d + i] =
-                summed[i] + (single ? count * ((float)centre - centre) : 0);
-        }
-    }
-    return true;
-}
-
-bool cpu_lloyd_pass(struct points *points, const double *centres, int k, struct lloyd_sums *sums,
-                    sieve_error *error)
-{
-    return cpu_lloyd_sums(points, centres, k, NULL, sums, error);
 }
