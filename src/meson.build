@@ -12,6 +12,7 @@ subdir('simulate')
 subdir('report')
 subdir('export')
 subdir('pipeline')
+subdir('sweep')
 subdir('stream')
 subdir('live')
 
@@ -32,3 +33,4 @@ core_dependency = declare_dependency(
 )
 
 subdir('cli')
+subdir('mpi')

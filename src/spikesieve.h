@@ -306,6 +306,39 @@ SIEVE_API void sieve_neighbours_free(sieve_neighbours *neighbours);
 SIEVE_API bool sieve_simulate(const sieve_settings *settings, bool replace,
                               const sieve_observer *observer, sieve_error *error);
 
+/* ---- Experiments ---- */
+
+/* Runs the grid in the `sweep` group of a .prm file, and writes sweep.csv and sweep.html into
+ * output.dir. Runs that were finished there before are kept, unless `replace` is set. `brief`, which
+ * may be NULL, gets the table's main columns. If a run fails, the rest go on, the table is written,
+ * and then the call fails. */
+SIEVE_API bool sieve_sweep(const sieve_settings *settings, bool replace, FILE *brief,
+                           const sieve_observer *observer, sieve_error *error);
+
+/* ---- Several processes, through MPI. docs/parallel.md has more. ---- */
+
+typedef struct sieve_ranks sieve_ranks;
+
+typedef struct sieve_launch {
+    int rank, count;
+} sieve_launch;
+
+/* How mpirun or srun started this process, as its environment says: else it is 0 of 1. */
+SIEVE_API sieve_launch sieve_launch_find(void);
+
+/* Loads and starts MPI, which a process can do once. */
+SIEVE_API sieve_ranks *sieve_ranks_join(sieve_error *error);
+SIEVE_API void sieve_ranks_leave(sieve_ranks *ranks);
+
+/* With these settings, every rank must call sieve_sort or sieve_sweep, and they share the work. The
+ * result is rank 0's. */
+SIEVE_API void sieve_settings_share(sieve_settings *settings, sieve_ranks *ranks);
+
+/* Waits for all ranks, and gives each the error of the first that has not succeeded, now and from
+ * then on. A rank that fails on its own calls this, so that no other waits for it. NULL is one rank.
+ */
+SIEVE_API bool sieve_ranks_agree(sieve_ranks *ranks, bool succeeded, sieve_error *error);
+
 #ifdef __cplusplus
 }
 #endif

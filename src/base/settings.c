@@ -1,6 +1,6 @@
 /* Making settings, and finding keys by name. */
+#include "base/grid.h"
 #include "base/plain_locale.h"
-#include "base/settings_table.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -14,6 +14,15 @@ bool key_is_in(const struct key *key, const char *topic)
     const size_t length = strlen(topic);
     return strncasecmp(key->name, topic, length) == 0 &&
            (key->name[length] == '\0' || key->name[length] == '.');
+}
+
+const char *const TOPICS_OF_A_SWEEP[] = {"seed", "input", "filter", "detect", "align", "pca", "cluster", "compute", "simulate", "compare", NULL};
+
+bool key_is_among(const struct key *key, const char *const *topics)
+{
+    while (*topics && !key_is_in(key, *topics))
+        topics++;
+    return *topics;
 }
 
 /* Levenshtein's distance, one row of its table at a time. */
@@ -118,6 +127,7 @@ bool sieve_settings_set(sieve_settings *settings, const char *key, const char *v
     USE_PLAIN_LOCALE;
     const struct key *found = key_find(key, error);
     TRY(found);
+    grid_pin(settings->grid, found);
     const bool takes_list =
         found->type == KEY_TABLE || found->type == KEY_GROUPS || found->type == KEY_CARDS;
     if (takes_list && (value[0] == '(' || value[0] == '['))

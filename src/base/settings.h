@@ -212,6 +212,8 @@ struct sieve_settings {
     struct simulate_settings simulate;
     struct compare_settings compare;
     struct knn_settings knn;
+    struct grid *grid;  /* the `sweep` group, or NULL */
+    sieve_ranks *ranks; /* that share the work, or NULL */
     struct pool pool; /* owns the strings and tables */
 };
 

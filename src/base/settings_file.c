@@ -1,23 +1,12 @@
 /* Reading .prm files, and tables written out in their syntax. */
 #include "base/plain_locale.h"
-#include "base/settings_table.h"
+#include "base/settings_reading.h"
 
 #include <errno.h>
-#include <libconfig.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-struct reading {
-    struct sieve_settings *settings;
-    const char *folder; /* what relative paths start from */
-    int line;           /* the place reached, for messages */
-    int *key_lines;     /* where each key was set, or 0 */
-    char *text;
-    config_t tree;
-    struct pool pool;
-};
 
 static void reading_free(struct reading *reading)
 {
@@ -44,8 +33,7 @@ static bool parse(struct reading *reading, const char *text, sieve_error *error)
                 config_error_text(&reading->tree));
 }
 
-/* NULL for a list or a group. */
-static const char *text_of(const config_setting_t *node)
+const char *text_of(const config_setting_t *node)
 {
     return config_setting_is_array(node) ? config_setting_get_string_elem(node, 0)
                                          : config_setting_get_string(node);
@@ -169,7 +157,7 @@ static bool read_choices(struct reading *reading, const struct key *key,
     return key_assign(key, words, "", reading->settings, error);
 }
 
-static bool read_value(struct reading *reading, const struct key *key, const config_setting_t *node,
+bool reading_value(struct reading *reading, const struct key *key, const config_setting_t *node,
                        sieve_error *error)
 {
     if (text_of(node))
@@ -188,15 +176,20 @@ static bool read_value(struct reading *reading, const struct key *key, const con
                 key_allowed(key).text, config_setting_is_list(node) ? "list" : "group");
 }
 
+char *name_of(const char *group, const config_setting_t *node, struct pool *pool)
+{
+    char *name = pool_print(pool, "%s%s%s", group, *group ? "." : "", config_setting_name(node));
+    for (char *dot = name; dot && (dot = strchr(dot, NAME_DOT));)
+        *dot = '.';
+    return name;
+}
+
 static bool read_key(struct reading *reading, const char *group, const config_setting_t *node,
                      sieve_error *error)
 {
     reading->line = (int)config_setting_source_line(node);
-    char *name =
-        pool_print(&reading->pool, "%s%s%s", group, *group ? "." : "", config_setting_name(node));
+    const char *name = name_of(group, node, &reading->pool);
     TRY(pool_check(&reading->pool, error));
-    for (char *dot = strchr(name, NAME_DOT); dot; dot = strchr(dot, NAME_DOT))
-        *dot = '.';
     const struct key *key = key_find(name, error);
     TRY(key);
     int *line = &reading->key_lines[key - KEYS];
@@ -204,27 +197,39 @@ static bool read_key(struct reading *reading, const char *group, const config_se
         return FAIL(error, SIEVE_BAD_SETTING, "%s was already set on line %d; keep one of the two",
                     key->name, *line);
     *line = reading->line;
-    return read_value(reading, key, node, error);
+    return reading_value(reading, key, node, error);
 }
 
-static bool read_tree(struct reading *reading, sieve_error *error)
+int *key_lines_take(struct pool *pool)
 {
     int keys = 0;
     while (KEYS[keys].name)
         keys++;
-    reading->key_lines = TAKE(&reading->pool, int, keys);
+    return TAKE(pool, int, keys);
+}
+
+bool reading_entry(struct reading *reading, const config_setting_t *node, sieve_error *error)
+{
+    if (!config_setting_is_group(node))
+        return read_key(reading, "", node, error);
+    for (int i = 0; i < config_setting_length(node); i++)
+        TRY(read_key(reading, config_setting_name(node), config_setting_get_elem(node, i), error));
+    return true;
+}
+
+/* What a file sets is no longer varied by an earlier file's sweep. */
+static bool read_tree(struct reading *reading, sieve_error *error)
+{
+    reading->key_lines = key_lines_take(&reading->pool);
     TRY(pool_check(&reading->pool, error));
     const config_setting_t *root = config_root_setting(&reading->tree);
     for (int i = 0; i < config_setting_length(root); i++) {
         const config_setting_t *node = config_setting_get_elem(root, i);
-        if (!config_setting_is_group(node)) {
-            TRY(read_key(reading, "", node, error));
-            continue;
-        }
-        for (int j = 0; j < config_setting_length(node); j++)
-            TRY(read_key(reading, config_setting_name(node), config_setting_get_elem(node, j),
-                         error));
+        TRY((is_grid_entry(node) ? reading_grid : reading_entry)(reading, node, error));
     }
+    for (const struct key *key = KEYS; key->name && !reading->grid; key++)
+        if (reading->key_lines[key - KEYS])
+            grid_pin(reading->settings->grid, key);
     return true;
 }
 
@@ -281,5 +286,5 @@ bool settings_parse_list(const struct key *key, const char *text, struct sieve_s
     if (!parse(&reading, assignment, error) ||
         config_setting_length(config_root_setting(&reading.tree)) != 1)
         return key_refuse(key, text, error);
-    return read_value(&reading, key, config_lookup(&reading.tree, "rows"), error);
+    return reading_value(&reading, key, config_lookup(&reading.tree, "rows"), error);
 }

@@ -34,6 +34,14 @@ extern const struct key KEYS[];
 
 /* Whether `topic` is the key's name or its group's. */
 bool key_is_in(const struct key *key, const char *topic);
+/* The same for any of several, which end with NULL. */
+bool key_is_among(const struct key *key, const char *const *topics);
+
+/* All that a sweep's run depends on. */
+extern const char *const TOPICS_OF_A_SWEEP[];
+
+/* As a .prm file has it. */
+void key_write_value(const struct key *key, const struct sieve_settings *settings, FILE *file);
 
 /* NULL if there is no such key; the error then suggests the nearest. */
 const struct key *key_find(const char *name, sieve_error *error);

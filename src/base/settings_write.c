@@ -114,7 +114,7 @@ static void write_number(const struct key *key, const void *field, FILE *file)
         fprintf(file, "%" PRId64 "%s", (int64_t)number, number > INT_MAX ? "L" : "");
 }
 
-static void write_value(const struct key *key, const struct sieve_settings *settings, FILE *file)
+void key_write_value(const struct key *key, const struct sieve_settings *settings, FILE *file)
 {
     const void *field = (const char *)settings + key->offset;
     if (key->type == KEY_CHOICE) {
@@ -149,7 +149,7 @@ static void write_key(const struct key *key, const struct sieve_settings *settin
     if (dot && (key == KEYS || !same_group(key, key - 1)))
         fprintf(file, "\n%.*s = {\n", (int)(dot - key->name), key->name);
     fprintf(file, "%s%s = ", dot ? "    " : "", dot ? dot + 1 : key->name);
-    write_value(key, settings, file);
+    key_write_value(key, settings, file);
     fputs(dot && !same_group(key, key + 1) ? ";\n};\n" : ";\n", file);
 }
 

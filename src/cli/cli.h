@@ -34,12 +34,14 @@ struct command {
     const char *details;                 /* for --help */
     unsigned options;
     bool takes_inputs; /* any number of operands, which become input.path */
+    bool takes_prm;    /* an operand that is read as the first -p */
+    bool shares_ranks; /* whether it can run under mpirun */
     bool takes_list;   /* its second operand may be repeated */
     bool (*run)(const struct request *request, sieve_error *error);
 };
 
 extern const struct command SORT_COMMAND, EXPORT_COMMAND, STREAM_COMMAND, COMPARE_COMMAND,
-    KNN_COMMAND, SIMULATE_COMMAND, INFO_COMMAND, SETTINGS_COMMAND;
+    KNN_COMMAND, SIMULATE_COMMAND, SWEEP_COMMAND, INFO_COMMAND, SETTINGS_COMMAND;
 
 /* ---- options.c ---- */
 

@@ -7,7 +7,7 @@
 static const struct command *const COMMANDS[] = {
     &SORT_COMMAND,    &EXPORT_COMMAND,   &STREAM_COMMAND,
     &COMPARE_COMMAND, &KNN_COMMAND,      &SIMULATE_COMMAND,
-    &INFO_COMMAND,    &SETTINGS_COMMAND, NULL};
+    &SWEEP_COMMAND, &INFO_COMMAND,    &SETTINGS_COMMAND, NULL};
 
 static void print_help(FILE *file)
 {

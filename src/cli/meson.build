@@ -10,4 +10,5 @@ program_sources = files(
   'simulate.c',
   'sort.c',
   'stream.c',
+  'sweep.c',
 )

@@ -207,6 +207,9 @@ bool request_parse(const struct command *command, int count, char **arguments,
 {
     if (!survey(command, count, arguments, request, error))
         return false;
+    if (!request->help && command->takes_prm && request->operands[0] &&
+        !sieve_settings_load(request->settings, request->operands[0], error))
+        return false;
     return request->help ||
            (apply(command, count, arguments, OPTION_PRM, request->settings, error) &&
             apply(command, count, arguments, OPTION_SET, request->settings, error) &&

@@ -1,10 +1,19 @@
 #include "compute/cards.h"
 
-#include "compute/gpu_module.h"
 #include "compute/sharing/sharing.h"
 
+#include <dlfcn.h>
 #include <math.h>
 #include <string.h>
+
+const struct module GPU_MODULE = {.title = "GPU",
+                                         .file = GPU_MODULE_FILE,
+                                         .entry = GPU_MODULE_ENTRY,
+                                         .build_folder = "cuda",
+                                         .flags = RTLD_NOW | RTLD_LOCAL,
+                                         .needs = "the CUDA toolkit",
+                                         .otherwise = "set compute.device = cpu",
+                                         .status = SIEVE_DEVICE};
 
 /* A card does about this much in the time that it takes to open another. */
 static const double MULTIPLY_ADDS_A_CARD = 4e12;
@@ -28,7 +37,10 @@ static bool add_card(struct cards *cards, int card, int sharers, sieve_error *er
     const struct card_request request = {card, (int64_t)(settings->gpu_memory * 1e9),
                                          settings->precision,
                                          (int)larger(compute_threads(settings) / sharers, 1)};
-    TRY(gpu_module_open(&request, &cards->opened[cards->count].device, error));
+    void *entry = NULL;
+    TRY(module_load(&GPU_MODULE, &entry, error));
+    gpu_module_entry *open_card = (gpu_module_entry *)entry;
+    TRY(open_card(OPERATIONS_VERSION, &request, &cards->opened[cards->count].device, error));
     cards->count++;
     return true;
 }

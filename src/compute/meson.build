@@ -8,7 +8,6 @@ sources += files(
   'cpu_pca.c',
   'cpu_seeding.c',
   'device.c',
-  'gpu_module.c',
   'kernels.c',
   'pass.c',
   'sharing/host_m_step.c',
@@ -57,10 +56,3 @@ foreach instructions, flags : instruction_sets
     )
   endforeach
 endforeach
-
-configure_file(
-  output: 'install_paths.h',
-  configuration: {
-    'MODULE_DIRECTORY': '"@0@"'.format(get_option('prefix') / get_option('libdir') / 'spikesieve'),
-  },
-)

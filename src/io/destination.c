@@ -170,7 +170,7 @@ bool destination_lock(const struct folder *folder, int directory, int kind, siev
     if (flock(directory, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK)
         return true;
     return FAIL(error, SIEVE_SYSTEM,
-                "%s: a running stream is writing there; stop it, or choose another folder",
+                "%s: a running stream or sweep is writing there; stop it, or choose another folder",
                 folder->destination);
 }
 

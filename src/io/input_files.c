@@ -166,3 +166,18 @@ void input_files_number(struct dataset *datasets, int count, const sieve_observe
     }
     qsort(datasets, count, sizeof *datasets, by_group);
 }
+
+static bool is_pipe(const char *path)
+{
+    struct stat status;
+    return path && (strcmp(path, "-") == 0 || (stat(path, &status) == 0 &&
+                                               !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)));
+}
+
+bool input_is_piped(const struct input_settings *settings)
+{
+    bool piped = is_pipe(settings->path) || is_pipe(settings->times);
+    for (const struct later_path *later = settings->later_paths; later; later = later->next)
+        piped |= is_pipe(later->path);
+    return piped;
+}

@@ -33,6 +33,7 @@ sources += files(
   'reader.c',
   'recording.c',
   'recording_join.c',
+  'shelf.c',
   'sweep.c',
   'tape.c',
   'text.c',

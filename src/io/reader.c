@@ -249,6 +249,23 @@ bool input_open(const struct input_settings *settings, const sieve_observer *obs
             recording_choose_groups(settings, observer, recording, error));
 }
 
+bool input_borrow(const struct input *input, struct input *view, sieve_error *error)
+{
+    struct dataset *datasets = calloc((size_t)input->dataset_count, sizeof *datasets);
+    if (!datasets)
+        return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
+    *view = *input;
+    view->datasets = datasets;
+    view->pool = view->recording.pool = (struct pool){0};
+    for (int i = 0; i < input->dataset_count; i++) {
+        datasets[i] = input->datasets[i];
+        datasets[i].part_count = 0;
+        datasets[i].contents = (struct contents){0};
+        datasets[i].pool = (struct pool){0};
+    }
+    return true;
+}
+
 void input_free(struct input *input)
 {
     recording_free(&input->recording);

@@ -70,5 +70,11 @@ bool input_open(const struct input_settings *settings, const sieve_observer *obs
                 struct input *input, sieve_error *error);
 void input_free(struct input *input);
 
+/* A view of an open input, for one more sort of it. Freeing it leaves the other as it was. */
+bool input_borrow(const struct input *input, struct input *view, sieve_error *error);
+
+/* Whether any of the input comes from stdin or a pipe, and so can be read only once. */
+bool input_is_piped(const struct input_settings *settings);
+
 /* If the table names a .npy or text file, reads its values into `pool` and forgets the path. */
 bool table_read(struct table_setting *table, struct pool *pool, sieve_error *error);

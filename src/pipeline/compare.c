@@ -1,9 +1,12 @@
 /* Comparing two sortings: finding their files, and deciding how their spikes are matched. */
-#include "quality/compare.h"
+#include "pipeline/compare.h"
+
 #include "io/labels.h"
+#include "quality/compare.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* What the caller gets is the first member. */
 struct owned_comparison {
@@ -64,27 +67,48 @@ static bool choose_matching(const struct side *truth, const struct side *found,
     return possible;
 }
 
-static bool compare_files(const sieve_settings *settings, const sieve_observer *observer,
-                          struct owned_comparison *owned, sieve_error *error)
+static bool score_side(const struct side *found, const sieve_settings *settings,
+                       const sieve_observer *observer, sieve_comparison *comparison,
+                       struct pool *pool, sieve_error *error)
 {
     struct compare_settings compare = settings->compare;
-    if (!compare.sorting || !compare.truth)
-        return FAIL(error, SIEVE_BAD_SETTING,
-                    "name a sorting and the truth, or set compare.sorting and compare.truth");
-    const double rate = settings->input.sample_rate;
-    AUTO(side) found = {0};
+    const struct input_settings files = {compare.truth, compare.truth_times,
+                                         .sample_rate = settings->input.sample_rate};
     AUTO(side) truth = {0};
-    TRY(read_side(
-        (struct input_settings){compare.sorting, compare.sorting_times, .sample_rate = rate},
-        observer, &found, error));
-    TRY(read_side((struct input_settings){compare.truth, compare.truth_times, .sample_rate = rate},
-                  observer, &truth, error));
+    TRY(read_side(files, observer, &truth, error));
     if (truth.sorting.unit_count == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: has no unit to score; units count from 1",
                     truth.sorting.name);
-    return choose_matching(&truth, &found, &compare, error) &&
-           compare_sortings(&truth.sorting, &found.sorting, &compare, &owned->comparison,
-                            &owned->pool, error);
+    return choose_matching(&truth, found, &compare, error) &&
+           compare_sortings(&truth.sorting, &found->sorting, &compare, comparison, pool, error);
+}
+
+bool compare_group(const struct sieve_settings *settings, const struct group *group,
+                   sieve_comparison *comparison, struct pool *pool, sieve_error *error)
+{
+    const int64_t spikes = group->result.features.rows;
+    struct side found = {.sorting = {.name = group->dataset.name,
+                                     .spikes = spikes,
+                                     .units = TAKE(pool, int32_t, spikes),
+                                     .times = group->dataset.times}};
+    TRY(pool_check(pool, error));
+    memcpy(found.sorting.units, group->result.labels, (size_t)spikes * sizeof(int32_t));
+    return sorting_index_units(&found.sorting, pool, error) &&
+           score_side(&found, settings, NULL, comparison, pool, error);
+}
+
+static bool compare_files(const sieve_settings *settings, const sieve_observer *observer,
+                          struct owned_comparison *owned, sieve_error *error)
+{
+    const struct compare_settings *compare = &settings->compare;
+    if (!compare->sorting || !compare->truth)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "name a sorting and the truth, or set compare.sorting and compare.truth");
+    const struct input_settings files = {compare->sorting, compare->sorting_times,
+                                         .sample_rate = settings->input.sample_rate};
+    AUTO(side) found = {0};
+    return read_side(files, observer, &found, error) &&
+           score_side(&found, settings, observer, &owned->comparison, &owned->pool, error);
 }
 
 sieve_comparison *sieve_compare(const sieve_settings *settings, const sieve_observer *observer,

@@ -1,6 +1,6 @@
 /* What an input holds, and what this machine would sort it with. */
 #include "compute/device.h"
-#include "compute/gpu_module.h"
+#include "compute/cards.h"
 #include "io/format.h"
 #include "pipeline/resolve.h"
 
@@ -87,7 +87,7 @@ bool sieve_machine_describe(const sieve_settings *settings, sieve_machine *machi
 
     AUTO(pool) pool = {0};
     const char *module = NULL;
-    if (gpu_module_find(&pool, &module, &machine->no_gpu))
+    if (module_find(&GPU_MODULE, &pool, &module, &machine->no_gpu))
         snprintf(machine->gpu_module, sizeof machine->gpu_module, "%s", module);
     struct compute_settings on_gpu = settings->compute;
     on_gpu.device = DEVICE_GPU;

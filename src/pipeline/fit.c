@@ -3,6 +3,7 @@
 #include "base/algebra.h"
 #include "cluster/search/search.h"
 #include "compute/device.h"
+#include "pipeline/feature_store.h"
 #include "pipeline/features.h"
 #include "signal/variation.h"
 
@@ -126,8 +127,21 @@ static void start_afresh(sieve_result *result)
 {
     const sieve_result earlier = *result;
     result_clear(result);
-    *result = (sieve_result){.model.front_end = earlier.model.front_end};
+    *result = (sieve_result){.model.front_end = earlier.model.front_end, .store = earlier.store, .clustering.watcher = earlier.clustering.watcher};
     memcpy(result->seconds, earlier.seconds, sizeof result->seconds);
+}
+
+static bool find_features(const struct fit *fit, sieve_error *error)
+{
+    sieve_result *result = fit->result;
+    const struct rows *rows = &fit->dataset->rows;
+    observer_progress(fit->observer, "PCA", 0);
+    if (result->store && fit->settings->pca.method != PCA_NONE)
+        return feature_store_fit(result->store, fit->device, rows, fit->settings, result, error);
+    const double began = clock_seconds();
+    TRY(fit_features(fit->device, rows, fit->settings, result, error));
+    result->seconds[STAGE_PCA] = clock_seconds() - began;
+    return true;
 }
 
 static bool fit_on(struct device *device, void *context, sieve_error *error)
@@ -156,11 +170,7 @@ static bool fit_on(struct device *device, void *context, sieve_error *error)
     if (rows->count == 0)
         return model_make_empty(&result->model, error);
 
-    const double began = clock_seconds();
-    observer_progress(fit->observer, "PCA", 0);
-    TRY(fit_features(device, rows, settings, result, error));
-    result->seconds[STAGE_PCA] = clock_seconds() - began;
-
+    TRY(find_features(fit, error));
     TRY(settings->cluster.k == AUTOMATIC ? fit_any_k(fit, error) : fit_given_k(fit, error));
     result->seconds[STAGE_INIT] = result->clustering.start_seconds;
     result->seconds[STAGE_CLUSTER] = result->clustering.iteration_seconds;
@@ -174,8 +184,6 @@ bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
     const struct device_job job = {estimate_work(settings, &dataset->rows), fit_on, &fit};
     TRY(device_run(&settings->compute, &job, observer, error));
     settings->compute.device = result->on_gpu ? DEVICE_GPU : DEVICE_CPU;
-    if (!result->on_gpu && settings->compute.m_step == DEVICE_GPU)
-        settings->compute.m_step = DEVICE_AUTO;
     if (dataset->rows.count > 0)
         settings->cluster.restarts = result->clustering.runs;
     return true;

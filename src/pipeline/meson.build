@@ -5,6 +5,7 @@ sources += files(
   'describe.c',
   'export.c',
   'export_view.c',
+  'feature_store.c',
   'features.c',
   'fit.c',
   'given_model.c',

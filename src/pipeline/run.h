@@ -21,6 +21,12 @@ void run_free(struct run *run);
 /* Makes the groups of an input that has been opened. */
 bool run_make_groups(struct run *run, sieve_error *error);
 
+/* The steps after opening the input: making its groups, with any given models, and sorting them.
+ * `reading` is the seconds spent so far. */
+bool run_prepare(struct run *run, const sieve_observer *observer, sieve_error *error);
+bool run_sort_groups(struct run *run, double reading, const sieve_observer *observer,
+                     sieve_error *error);
+
 /* Gives each group the model that input.model holds for it. */
 bool run_read_models(struct run *run, const sieve_observer *observer, sieve_error *error);
 

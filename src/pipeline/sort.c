@@ -96,14 +96,21 @@ static bool admit_models(struct run *run, const sieve_observer *observer, sieve_
     return true;
 }
 
+bool run_prepare(struct run *run, const sieve_observer *observer, sieve_error *error)
+{
+    struct sieve_settings *settings = &run->settings;
+    if (settings->input.model)
+        return run_make_groups(run, error) && admit_models(run, observer, error);
+    return table_read(&settings->cluster.centers, &run->pool, error) && run_make_groups(run, error);
+}
+
 static bool read_input(struct run *run, const struct folder *folder, const sieve_observer *observer,
                        sieve_error *error)
 {
-    struct sieve_settings *settings = &run->settings;
-    if (!settings->input.model)
-        TRY(table_read(&settings->cluster.centers, &run->pool, error));
-    TRY(input_open(&settings->input, observer, &run->input, error) && run_make_groups(run, error));
-    TRY(!settings->input.model || admit_models(run, observer, error));
+    if (run->settings.grid)
+        observer_note(observer, "the sweep group plays no part here; `spikesieve sweep` runs it");
+    TRY(input_open(&run->settings.input, observer, &run->input, error) &&
+        run_prepare(run, observer, error));
     const char *const *inputs = list_inputs(run);
     return pool_check(&run->pool, error) && destination_check(folder, inputs, error);
 }
@@ -119,8 +126,10 @@ static bool sort_electrode(const void *context, struct group *group, const sieve
     return group_sort(group, observer, error);
 }
 
-static bool sort_groups(struct run *run, const sieve_observer *observer, sieve_error *error)
+bool run_sort_groups(struct run *run, double reading, const sieve_observer *observer, sieve_error *error)
 {
+    for (int i = 0; i < run->group_count; i++)
+        run->groups[i].result.seconds[STAGE_READ] = reading / run->group_count;
     if (run->input.continuous)
         return groups_sort_recording(&run->input.recording, run->groups, observer, error);
     const struct group_work work = {run->groups, run->group_count, sort_electrode, run, observer};
@@ -133,10 +142,7 @@ static bool sort_and_write(struct run *run, struct folder *folder, const sieve_o
     const double began = clock_seconds();
     TRY(read_input(run, folder, observer, error) && run_read_truth(run, folder, observer, error));
     TRY(run_check_exports(run, error));
-    const double reading = clock_seconds() - began;
-    TRY(sort_groups(run, observer, error));
-    for (int i = 0; i < run->group_count; i++)
-        run->groups[i].result.seconds[STAGE_READ] += reading / run->group_count;
+    TRY(run_sort_groups(run, clock_seconds() - began, observer, error));
     return run_write(run, folder, error);
 }
 

@@ -41,13 +41,19 @@ static bool by_times(const struct run *run)
     return true;
 }
 
+const char *run_truth_path(struct run *run)
+{
+    const char *given = run->settings.compare.truth;
+    return given ? given : simulation_folder(run->settings.input.path, &run->pool);
+}
+
 bool run_read_truth(struct run *run, const struct folder *folder, const sieve_observer *observer,
                     sieve_error *error)
 {
     const struct sieve_settings *settings = &run->settings;
     const char *given = settings->compare.truth;
     struct input_settings files = {
-        given ? given : simulation_folder(settings->input.path, &run->pool),
+        run_truth_path(run),
         settings->compare.truth_times, .sample_rate = settings->input.sample_rate};
     if (!files.path || run->group_count > 1)
         return true;
@@ -56,7 +62,7 @@ bool run_read_truth(struct run *run, const struct folder *folder, const sieve_ob
     sieve_error *failure = given ? error : &ignored;
     const bool opened = labels_locate(&files, &run->pool, failure) &&
                         labels_open(&files, NULL, &run->truth, failure);
-    if (opened)
+    if (opened && folder)
         TRY(destination_check(folder, (const char *[]){files.path, files.times, NULL}, error));
     if (opened && (by_rows(run) || by_times(run)))
         return true;

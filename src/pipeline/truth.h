@@ -3,9 +3,11 @@
 
 #include "pipeline/run.h"
 
-/* Reads compare.truth or, failing that, what `simulate` wrote beside the input, into run->truth.
- * A truth that cannot be matched with the input's spikes is left out, and a folder that holds it is
- * never replaced. */
+/* compare.truth or, failing that, what `simulate` wrote beside the input; else NULL. */
+const char *run_truth_path(struct run *run);
+
+/* Reads that into run->truth. A truth that cannot be matched with the input's spikes is left out,
+ * and a result folder, if there is one, is never replaced if it holds the truth. */
 bool run_read_truth(struct run *run, const struct folder *folder, const sieve_observer *observer,
                     sieve_error *error);
 

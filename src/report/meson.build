@@ -22,6 +22,8 @@ sources += custom_target(
     'web/scatter.js',
     'web/separation.js',
     'web/style.css',
+    'web/sweep.js',
+    'web/sweep_plots.js',
     'web/table.js',
     'web/units.js',
     'web/waveforms.js',

@@ -1,0 +1,58 @@
+#include "base/module.h"
+
+#include "base/install_paths.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The folder of the program or shared library that holds this code, written into `path`. NULL for
+ * a library that was loaded by a relative name, as the working directory may have changed since. */
+static const char *own_folder(char path[PATH_MAX])
+{
+    static const char landmark = 0;
+    Dl_info symbol;
+    struct link_map *binary = NULL;
+    if (!dladdr1(&landmark, &symbol, (void **)&binary, RTLD_DL_LINKMAP))
+        return NULL;
+    const char *name = binary->l_name[0] ? binary->l_name : "/proc/self/exe";
+    return name[0] == '/' && realpath(name, path) ? dirname(path) : NULL;
+}
+
+/* Only whole paths reach dlopen, whose own search could lead to the working directory. */
+bool module_find(const struct module *module, struct pool *pool, const char **found,
+                        sieve_error *error)
+{
+    char path[PATH_MAX];
+    const char *folder = own_folder(path);
+    const char *places[] = {
+        folder ? pool_print(pool, "%s/%s/%s", folder, module->build_folder, module->file) : NULL,
+        folder ? pool_print(pool, "%s/%s", folder, module->file) : NULL,
+        pool_print(pool, "%s/%s", MODULE_DIRECTORY, module->file),
+    };
+    TRY(pool_check(pool, error));
+    for (int i = 0; i < LENGTH(places); i++)
+        if (places[i] && access(places[i], F_OK) == 0) {
+            *found = places[i];
+            return true;
+        }
+    return FAIL(error, module->status,
+                "the %s module %s is neither beside the program nor in %s; build with %s "
+                "installed, or %s",
+                module->title, module->file, MODULE_DIRECTORY, module->needs, module->otherwise);
+}
+
+bool module_load(const struct module *module, void **entry, sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    const char *path = NULL;
+    TRY(module_find(module, &pool, &path, error));
+    void *library = dlopen(path, module->flags);
+    *entry = library ? dlsym(library, module->entry) : NULL;
+    return *entry || FAIL(error, module->status,
+                          "the %s module cannot be loaded (%s); check that %s is installed, or %s",
+                          module->title, dlerror(), module->needs, module->otherwise);
+}

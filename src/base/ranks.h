@@ -1,0 +1,37 @@
+/* Processes that mpirun started together. Where there is only one, its ranks are NULL.
+ *
+ * Every exchange begins with sieve_ranks_agree. So a rank that has failed, wherever it is, meets the
+ * others at their next exchange, and after that nobody waits for anybody. */
+#pragma once
+
+#include "base/error.h"
+
+/* The MPI module exports one of these. */
+#define MPI_MODULE_ENTRY "sieve_mpi"
+struct exchange {
+    bool (*join)(int *own, int *count);
+    int (*least)(int value);
+    void (*broadcast)(void *bytes, int size, int root);
+    void (*leave)(void);
+};
+
+struct sieve_ranks {
+    const struct exchange *exchange;
+    int own, count;
+    sieve_error failure; /* the first that they agreed on, if its status is not SIEVE_OK */
+};
+
+static inline int ranks_own(const sieve_ranks *ranks)
+{
+    return ranks ? ranks->own : 0;
+}
+
+static inline int ranks_count(const sieve_ranks *ranks)
+{
+    return ranks ? ranks->count : 1;
+}
+
+/* Gives every rank the first rank's bytes. It fails if any rank has failed, or unless all have the
+ * same `label` for the job. */
+bool ranks_share_plan(sieve_ranks *ranks, uint64_t label, void *bytes, size_t size,
+                      sieve_error *error);
