@@ -3,12 +3,14 @@
 import itertools
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import hypothesis
 import numpy as np
 import pytest
+from browser import Browser
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -150,3 +152,12 @@ def read_back(sort):
         return result
 
     return read
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium, which ./dev installs only where it is a Debian package")
+    opened = Browser(tmp_path_factory.mktemp("chromium"))
+    yield opened
+    opened.close()

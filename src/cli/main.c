@@ -3,11 +3,21 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct command *const COMMANDS[] = {
     &SORT_COMMAND,    &EXPORT_COMMAND,   &STREAM_COMMAND,
     &COMPARE_COMMAND, &KNN_COMMAND,      &SIMULATE_COMMAND,
     &SWEEP_COMMAND, &INFO_COMMAND,    &SETTINGS_COMMAND, NULL};
+
+/* Under mpirun, the other ranks leave it to rank 0 to print and to fail. */
+static struct {
+    sieve_launch launch;
+    sieve_ranks *ranks; /* once they have been joined */
+} job;
+
+/* Seconds that a rank with no way to reach rank 0 gives it to end the job. */
+enum { PATIENCE = 10 };
 
 static void print_help(FILE *file)
 {
@@ -21,11 +31,27 @@ static void print_help(FILE *file)
           file);
 }
 
+static bool join_ranks(const struct command *command, sieve_error *error)
+{
+    if (job.launch.count <= 1)
+        return true;
+    if (command->shares_ranks)
+        return (job.ranks = sieve_ranks_join(error));
+    return usage_error(command, error,
+                       "%s cannot be shared among %d ranks, as sort and sweep can; start one "
+                       "process, or set SPIKESIEVE_MPI=off for each to work on its own",
+                       command->name, job.launch.count);
+}
+
 static bool run_command(const struct command *command, int count, char **arguments,
                         sieve_error *error)
 {
+    if (!join_ranks(command, error))
+        return false;
     struct request request = {.settings = sieve_settings_create(error), .observer = console_open()};
     bool done = request.settings && request_parse(command, count, arguments, &request, error);
+    if (done)
+        sieve_settings_share(request.settings, job.ranks);
     if (done && request.help)
         command_print_help(command);
     else if (done)
@@ -68,11 +94,20 @@ int main(int count, char **arguments)
     /* A write past the limit on file size then fails like any other, and is cleaned up after. */
     signal(SIGXFSZ, SIG_IGN);
 
+    job.launch = sieve_launch_find();
+    const bool leads = job.launch.rank == 0;
+    if (!leads && !freopen("/dev/null", "w", stdout))
+        return EXIT_FAILED;
+
     sieve_error error = {0};
-    if (run(count - 1, arguments + 1, &error) && flush_stdout(&error)) {
-        console_clear_bar();
-        return EXIT_DONE;
-    }
-    console_say(error.message);
-    return error.status == SIEVE_BAD_SETTING ? EXIT_USAGE : EXIT_FAILED;
+    const bool done = sieve_ranks_agree(
+        job.ranks, run(count - 1, arguments + 1, &error) && flush_stdout(&error), &error);
+    console_clear_bar();
+    if (!done && !leads && !job.ranks)
+        sleep(PATIENCE);
+    const bool reports = !done && (leads || !job.ranks);
+    if (reports)
+        console_say(error.message);
+    sieve_ranks_leave(job.ranks);
+    return !reports ? EXIT_DONE : error.status == SIEVE_BAD_SETTING ? EXIT_USAGE : EXIT_FAILED;
 }

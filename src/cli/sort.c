@@ -71,5 +71,6 @@ const struct command SORT_COMMAND = {
         "      -s input.channels=16 -s input.sample_rate=30000 -s input.groups=4 -o out",
     .options = OPTIONS_OF_A_RUN | OPTION_MODEL,
     .takes_inputs = true,
+    .shares_ranks = true,
     .run = run,
 };

@@ -6,6 +6,7 @@
  *
  * Its name follows from the destination's, so the next run clears what a killed one left. Only
  * what sweep.h knows to be ours is ever deleted. */
+#include "base/digest.h"
 #include "base/plain_locale.h"
 #include "io/destination.h"
 #include "io/interrupt.h"
@@ -77,13 +78,13 @@ static bool take_lock(struct folder *folder, char *workspace)
     return false;
 }
 
-/* FNV-1a. The name itself may be as long as a name can be. */
-static uint64_t hash_name(const char *name)
+/* It has a digest of the destination's name, which may itself be as long as a name can be. */
+char *folder_hidden_path(struct folder *folder, const char *ending)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (; *name; name++)
-        hash = (hash ^ (unsigned char)*name) * 0x100000001b3;
-    return hash;
+    const char *path = folder->path, *name = strrchr(path, '/');
+    const int home_length = (int)(folder->in_place ? strlen(path) : (size_t)(name - path));
+    return pool_print(&folder->pool, "%.*s/" WORKSPACE_PREFIX "%u-%016" PRIx64 "%s", home_length,
+                      path, geteuid(), digest_bytes(DIGEST_START, name, strlen(name)), ending);
 }
 
 /* The new folder stands in for the one that is there, so it is shared no more and no less. */
@@ -114,10 +115,7 @@ static bool open_workspace(struct folder *folder, sieve_error *error)
     if (folder->lock)
         return true;
     struct pool *pool = &folder->pool;
-    const char *path = folder->path, *name = strrchr(path, '/');
-    const int home_length = (int)(folder->in_place ? strlen(path) : (size_t)(name - path));
-    char *workspace = pool_print(pool, "%.*s/" WORKSPACE_PREFIX "%u-%016" PRIx64, home_length, path,
-                                 geteuid(), hash_name(name));
+    char *workspace = folder_hidden_path(folder, "");
     TRY(pool_check(pool, error));
     folder->lock_path = pool_print(pool, "%s/lock", workspace);
     folder->staging = pool_print(pool, "%s/new", workspace);
@@ -132,7 +130,7 @@ static bool open_workspace(struct folder *folder, sieve_error *error)
     delete_ours(folder, folder->retired);
     if (!make_directory(folder->staging))
         return destination_failed(folder, error);
-    copy_permissions(path, folder->staging);
+    copy_permissions(folder->path, folder->staging);
     return true;
 }
 

@@ -51,6 +51,10 @@ bool folder_write_by_path(struct folder *folder, const char *name, file_maker *m
 bool folder_fill(const struct folder *folder, FILE *file, const char *name, file_filler *fill,
                  const void *content, sieve_error *error);
 
+/* A path that is this user's and this destination's alone, on the same disk. NULL if the folder's
+ * pool fails. */
+char *folder_hidden_path(struct folder *folder, const char *ending);
+
 /* As mkdir -p. Sets errno. */
 bool make_directories(char *path);
 

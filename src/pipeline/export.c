@@ -157,9 +157,12 @@ bool run_export(const struct run *run, const struct folder *folder, const sieve_
 {
     AUTO(errand) errand = {
         .settings = &run->settings, .home = folder->destination, .run = run, .observer = observer};
-    if (!run->settings.output.export ||
-        (stored_result_open(folder->destination, &errand.result, error) &&
-         write_formats(&errand, error)))
+    if (!run->settings.output.export)
+        return true;
+    /* A run that was divided among ranks does not have every group's waveforms at hand. */
+    if (run->shelf ? sieve_export(folder->destination, &run->settings, false, observer, error)
+                   : stored_result_open(folder->destination, &errand.result, error) &&
+                         write_formats(&errand, error))
         return true;
     error_prefix(error, "the result is in %s, and `spikesieve export` can try again, but",
                  folder->destination);

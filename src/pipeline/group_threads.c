@@ -39,7 +39,7 @@ static bool step_together(const struct group_work *work, int threads, int *faile
         const sieve_observer observer = {.note = keep_note, .context = &notebooks[i]};
         sieve_error own;
         group->settings.compute.threads = 1;
-        const bool done = work->step(work->context, group, &observer, &own);
+        const bool done = group->elsewhere || work->step(work->context, group, &observer, &own);
         group->settings.compute.threads = asked;
         double fraction = 0;
 #pragma omp critical
@@ -64,15 +64,17 @@ static bool step_together(const struct group_work *work, int threads, int *faile
 static bool step_in_turn(const struct group_work *work, int *failed, sieve_error *error)
 {
     for (*failed = 0; *failed < work->count; ++*failed)
-        TRY(work->step(work->context, &work->groups[*failed], work->observer, error));
+        TRY(work->groups[*failed].elsewhere || work->step(work->context, &work->groups[*failed], work->observer, error));
     return true;
 }
 
 bool groups_for_each(const struct group_work *work, sieve_error *error)
 {
     const int threads = compute_threads(&work->groups->settings.compute);
-    int failed = work->count;
-    if (work->count > 1 && 2 * work->count >= threads ? step_together(work, threads, &failed, error)
+    int failed = work->count, own = 0;
+    for (int i = 0; i < work->count; i++)
+        own += !work->groups[i].elsewhere;
+    if (own > 1 && 2 * own >= threads ? step_together(work, threads, &failed, error)
                                                       : step_in_turn(work, &failed, error))
         return true;
     if (work->count > 1 && failed < work->count)

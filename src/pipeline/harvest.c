@@ -71,6 +71,8 @@ static bool open_reaper(struct group *group, struct detector *detector, struct r
     reaper->records = &group->dataset.contents;
     reaper->record_bytes =
         sizeof(int64_t) + sizeof(float) * front_end->group.count * front_end_samples(front_end);
+    if (group->elsewhere)
+        return true;
     detector->sink = (struct spike_sink){keep_spike, reaper};
     return model->unit_count == 0 ||
            templates_open(model, &group->settings.compute, detector, &reaper->templates, error);

@@ -3,6 +3,7 @@ sources += files(
   'assess.c',
   'compare.c',
   'describe.c',
+  'division.c',
   'export.c',
   'export_view.c',
   'feature_store.c',

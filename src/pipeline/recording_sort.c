@@ -1,5 +1,6 @@
 /* Sorting a recording: cut threshold crossings, fit a model to them, and go over the recording
  * again with that model's templates. A given model needs only the last pass. */
+#include "base/ranks.h"
 #include "compute/device.h"
 #include "pipeline/apply.h"
 #include "pipeline/assess.h"
@@ -17,6 +18,12 @@ struct job {
     struct front_end **front_ends;
     const sieve_observer *observer;
 };
+
+/* What holds for the whole recording is said by one rank. */
+static const sieve_observer *common_observer(const struct job *job)
+{
+    return ranks_own(job->groups->settings.ranks) == 0 ? job->observer : NULL;
+}
 
 static bool for_each_group(const struct job *job, group_step *step, sieve_error *error)
 {
@@ -98,7 +105,7 @@ static bool check_gains(const struct recording *recording, struct group *group,
 static bool harvest(const struct job *job, bool last, sieve_error *error)
 {
     const double began = clock_seconds();
-    TRY(harvest_spikes(job->recording, job->groups, job->observer, last, error));
+    TRY(harvest_spikes(job->recording, job->groups, common_observer(job), last, error));
     for (int i = 0; i < job->recording->group_count; i++)
         job->groups[i].result.seconds[STAGE_DETECT] += clock_seconds() - began;
     return true;

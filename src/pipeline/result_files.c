@@ -3,6 +3,7 @@
 #include "compute/device.h"
 #include "io/format.h"
 #include "io/text_print.h"
+#include "pipeline/division.h"
 #include "pipeline/json.h"
 #include "pipeline/result_report.h"
 
@@ -253,7 +254,7 @@ static bool write_overview(struct subject subject, struct folder *folder, sieve_
            folder_write(folder, "summary.json", write_summary, &subject, error);
 }
 
-static bool write_group(const struct run *run, const struct group *group, struct folder *folder,
+bool run_write_group(const struct run *run, const struct group *group, struct folder *folder,
                         sieve_error *error)
 {
     return write_arrays(&group->result, group->dataset.times, folder, error) &&
@@ -265,9 +266,9 @@ static bool write_group(const struct run *run, const struct group *group, struct
 bool run_write(const struct run *run, struct folder *folder, sieve_error *error)
 {
     if (run->group_count == 1)
-        return write_group(run, run->groups, folder, error);
+        return run_write_group(run, run->groups, folder, error);
     for (const struct group *group = run->groups; group < run->groups + run->group_count; group++)
         TRY(folder_enter_group(folder, group->number, error) &&
-            write_group(run, group, folder, error) && folder_leave_group(folder, error));
+            (run->shelf ? run_copy_group : run_write_group)(run, group, folder, error) && folder_leave_group(folder, error));
     return write_overview((struct subject){run, NULL}, folder, error);
 }

@@ -1,5 +1,8 @@
 /* Offline sorting: read, sort each group, write. */
+#include "base/ranks.h"
 #include "io/destination.h"
+#include "io/shelf.h"
+#include "pipeline/division.h"
 #include "pipeline/given_model.h"
 #include "pipeline/truth.h"
 
@@ -55,6 +58,10 @@ static bool claim_folder(struct run *run, bool replace, struct folder *folder, s
         return FAIL(error, SIEVE_BAD_SETTING, "no input: name a file, or set input.path");
     if (!run->settings.output.dir)
         return FAIL(error, SIEVE_BAD_SETTING, "no result folder: give -o DIR, or set output.dir");
+    if (run->settings.ranks && input_is_piped(&run->settings.input))
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "every rank reads the input, so it cannot be stdin or a pipe; name a file, or "
+                    "start one process");
     const char *const *inputs = list_inputs(run);
     return pool_check(&run->pool, error) &&
            folder_begin(run->settings.output.dir, replace, inputs, folder, error);
@@ -123,7 +130,18 @@ static bool sort_electrode(const void *context, struct group *group, const sieve
         observer_note(observer, "%s: holds no spikes", group->dataset.name);
         group->settings.cluster = (struct cluster_settings){0};
     }
-    return group_sort(group, observer, error);
+    return group_sort(group, observer, error) && run_shelve_group(run, group, error);
+}
+
+static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
+{
+    bool any = false;
+    for (int i = 0; i < run->group_count; i++)
+        any |= !run->groups[i].elsewhere;
+    TRY(!any || groups_sort_recording(&run->input.recording, run->groups, observer, error));
+    for (int i = 0; i < run->group_count; i++)
+        TRY(run->groups[i].elsewhere || run_shelve_group(run, &run->groups[i], error));
+    return true;
 }
 
 bool run_sort_groups(struct run *run, double reading, const sieve_observer *observer, sieve_error *error)
@@ -131,19 +149,32 @@ bool run_sort_groups(struct run *run, double reading, const sieve_observer *obse
     for (int i = 0; i < run->group_count; i++)
         run->groups[i].result.seconds[STAGE_READ] = reading / run->group_count;
     if (run->input.continuous)
-        return groups_sort_recording(&run->input.recording, run->groups, observer, error);
+        return sort_recording(run, observer, error);
     const struct group_work work = {run->groups, run->group_count, sort_electrode, run, observer};
     return groups_for_each(&work, error);
 }
 
-static bool sort_and_write(struct run *run, struct folder *folder, const sieve_observer *observer,
-                           sieve_error *error)
+/* All ranks read the same input, so one says what there is to say of it. */
+static bool sort_own_groups(struct run *run, bool replace, struct folder *folder,
+                            const sieve_observer *observer, sieve_error *error)
 {
+    const sieve_observer *common = ranks_own(run->settings.ranks) == 0 ? observer : NULL;
+    TRY(claim_folder(run, replace, folder, error));
     const double began = clock_seconds();
-    TRY(read_input(run, folder, observer, error) && run_read_truth(run, folder, observer, error));
-    TRY(run_check_exports(run, error));
-    TRY(run_sort_groups(run, clock_seconds() - began, observer, error));
-    return run_write(run, folder, error);
+    TRY(read_input(run, folder, common, error) && run_read_truth(run, folder, common, error) &&
+        run_check_exports(run, error));
+    const double reading = clock_seconds() - began;
+    return run_divide(run, folder, common, error) && run_sort_groups(run, reading, observer, error);
+}
+
+static bool publish(struct run *run, struct folder *folder, const sieve_observer *observer,
+                    sieve_error *error)
+{
+    TRY(run_collect_groups(run, error) && run_write(run, folder, error) &&
+        folder_commit(folder, error));
+    if (run->shelf)
+        shelf_clear(run->shelf);
+    return run_export(run, folder, observer, error);
 }
 
 sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
@@ -151,12 +182,16 @@ sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
 {
     AUTO(run) run = {.settings = *settings};
     AUTO(folder) folder = {0};
-    if (!claim_folder(&run, replace, &folder, error) ||
-        !sort_and_write(&run, &folder, observer, error))
+    const bool sorted = sort_own_groups(&run, replace, &folder, observer, error);
+    if (!sieve_ranks_agree(settings->ranks, sorted, error))
         return NULL;
     sieve_result *results = calloc(run.group_count, sizeof *results);
     if (!results) {
         error_set(error, SIEVE_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    if (ranks_own(settings->ranks) == 0 && !publish(&run, &folder, observer, error)) {
+        free(results);
         return NULL;
     }
     for (int i = 0; i < run.group_count; i++) {
@@ -165,8 +200,5 @@ sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
         results[i].group_count = run.group_count;
         run.groups[i].result = (sieve_result){0};
     }
-    if (folder_commit(&folder, error) && run_export(&run, &folder, observer, error))
-        return results;
-    sieve_result_free(results);
-    return NULL;
+    return results;
 }

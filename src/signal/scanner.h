@@ -7,7 +7,7 @@
 
 struct scanner {
     struct conditioner conditioner;
-    struct detector *detectors; /* each must be given its sink */
+    struct detector *detectors; /* one that is given no sink is skipped */
     int count;
     int64_t frames; /* so far */
     struct pool pool;

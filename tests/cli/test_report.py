@@ -5,12 +5,11 @@ import csv
 import json
 import os
 import re
-import shutil
 
 import numpy as np
 import pytest
 import rigs
-from browser import NEXT_FRAME, Browser
+from browser import NEXT_FRAME
 
 RATE = 25000
 MOST_BYTES = 8e6
@@ -53,15 +52,6 @@ def spikes(simulate):
 def tetrode(sort, spikes):
     settings = {"input.times": spikes.path / "times.npy", "input.sample_rate": RATE}
     return sort(spikes.path / "waveforms.npy", settings)
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium, which ./dev installs only where it is a Debian package")
-    opened = Browser(tmp_path_factory.mktemp("chromium"))
-    yield opened
-    opened.close()
 
 
 def test_waveforms_and_points_equal_numpys(tetrode, spikes):

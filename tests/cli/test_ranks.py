@@ -1,0 +1,177 @@
+"""sort and sweep under mpirun, with real ranks on this machine that talk through shared memory."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none"]
+MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
+MPIRUN += ["--mca", "odls_base_sigkill_timeout", "0"]
+QUICK = ["-s", "compute.threads=1", "-s", "cluster.k=3", "-s", "cluster.restarts=1"]
+
+
+@pytest.fixture(scope="module")
+def launch(program):
+    """launch(3, "sort", ...) starts that many ranks."""
+    if not shutil.which("mpirun") or not (program.parent / "src/mpi/libspikesieve-mpi.so").exists():
+        pytest.skip("needs Open MPI, and a build with it")
+
+    def start(count, *arguments, executable=program):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [*MPIRUN, "-n", count, executable, *arguments]
+        return subprocess.Popen(list(map(str, command)), text=True, **pipes)
+
+    return start
+
+
+def finish(process, status=0):
+    """Its stdout, and the program's own messages."""
+    try:
+        stdout, stderr = process.communicate(timeout=120)
+    finally:
+        process.terminate()
+    assert process.returncode == status, stderr
+    return stdout, re.findall(r"^spikesieve: (.*)", stderr, re.MULTILINE)
+
+
+@pytest.fixture
+def electrodes(root, tmp_path):
+    spikes = np.load(root / "data/tetrode/waveforms.npy")
+    paths = [tmp_path / f"tetrode{number}.npy" for number in range(4)]
+    for number, path in enumerate(paths):
+        np.save(path, spikes[number::4] if number != 2 else spikes[:0])
+    return paths
+
+
+def contents(folder):
+    """Every file, less its timings."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    timings = rb'"seconds": ?\{[^}]*\}'
+    return {path.relative_to(folder): re.sub(timings, b"", path.read_bytes()) for path in files}
+
+
+def test_electrodes_give_the_result_of_one_process(launch, run, electrodes, tmp_path):
+    alone = run("sort", *electrodes, *QUICK, "-o", tmp_path / "alone")
+    stdout, notes = finish(launch(3, "sort", *electrodes, *QUICK, "-o", tmp_path / "shared"))
+    assert stdout == alone.stdout
+    assert sorted(f"spikesieve: {note}" for note in notes) == sorted(alone.stderr.splitlines())
+    assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_recording_gives_the_result_of_one_process(launch, run, simulate, tmp_path):
+    """The median reference ties the groups together, and the export needs them all."""
+    made = simulate({"simulate.kind": "recording", "simulate.groups": 3, "simulate.duration": 4})
+    (tmp_path / "rig.prm").write_text(
+        "input = { format = raw; dtype = int16; channels = 12; sample_rate = 25000; groups = 4; };"
+        "filter.reference = median; output.export = klusters;"
+    )
+    arguments = ["sort", made.path / "recording.bin", "-p", tmp_path / "rig.prm", *QUICK, "-o"]
+    alone = run(*arguments, tmp_path / "alone")
+    assert finish(launch(2, *arguments, tmp_path / "shared"))[0] == alone.stdout
+    assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
+    assert list(tmp_path.glob("shared/klusters/*.spk.*"))
+
+
+def test_a_failing_rank_gives_one_error_and_a_changed_input_is_sorted_again(
+    launch, run, electrodes, tmp_path
+):
+    np.save(electrodes[1], np.load(electrodes[1])[:2])
+    arguments = ["sort", *electrodes, *QUICK, "-s", "input.channels=4", "-s", "input.kind=waveforms"]
+    stdout, notes = finish(launch(2, *arguments, "-o", tmp_path / "out"), status=1)
+    (error,) = (note for note in notes if "holds no spikes" not in note)
+    assert error.startswith("rank 1: group ")
+    assert "tetrode1.npy" in error
+    assert stdout == ""
+    assert not (tmp_path / "out").exists()
+
+    shutil.copy(electrodes[0], electrodes[1])
+    assert "kept" not in run(*arguments, "-o", tmp_path / "out").stderr
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_rerun_after_a_killed_rank_keeps_the_finished_groups(
+    launch, run, root, electrodes, tmp_path
+):
+    """Rank 1's last group is much the largest, and the rank is killed once the others are done."""
+    np.save(electrodes[3], np.tile(np.load(root / "data/tetrode/waveforms.npy"), (60, 1, 1)))
+    arguments = ["sort", *electrodes, *QUICK, "-o"]
+    job = launch(2, *arguments, tmp_path / "out")
+    while job.poll() is None and not list(tmp_path.glob(".*/[0-9a-f]*-1.docket")):
+        time.sleep(0.002)
+    children = "".join(path.read_text() for path in Path(f"/proc/{job.pid}/task").glob("*/children"))
+    (rank,) = (
+        int(child)
+        for child in children.split()
+        if b"OMPI_COMM_WORLD_RANK=1\0" in Path(f"/proc/{child}/environ").read_bytes()
+    )
+    os.kill(rank, signal.SIGKILL)
+    finish(job, status=128 + signal.SIGKILL)
+    assert not (tmp_path / "out").exists()
+
+    summaries = [path for path in tmp_path.glob(".*/[0-9a-f]*-1/summary.json")]
+    seconds = json.loads(summaries[0].read_text())["seconds"]
+    finished = len(list(tmp_path.glob(".*/[0-9a-f]*.docket")))
+    _, notes = finish(launch(3, *arguments, tmp_path / "out"))
+    assert f"{finished} of the 4 groups are kept from a sort that did not finish" in notes
+    assert json.loads((tmp_path / "out/group-1/summary.json").read_text())["seconds"] == seconds
+    run(*arguments, tmp_path / "alone")
+    assert contents(tmp_path / "out") == contents(tmp_path / "alone")
+
+
+def test_a_sweep_gives_the_table_of_one_process(launch, run, root, tmp_path):
+    def table(name):
+        with (tmp_path / name / "sweep.csv").open(newline="") as file:
+            rows = list(csv.DictReader(file))
+        return [[row[key] for key in row if not re.search("seconds|reused", key)] for row in rows]
+
+    arguments = ["sweep", root / "prm/sweep-starts.prm", "-s", "compute.threads=1", "-o"]
+    run(*arguments, tmp_path / "alone")
+    stdout, notes = finish(launch(3, *arguments, tmp_path / "shared"))
+    assert table("shared") == table("alone")
+    assert len(stdout.splitlines()) == 1 + len(table("alone")) == 26
+    assert len(notes) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["sort", "-"], "cannot be stdin"), (["simulate"], "cannot be shared among 2 ranks")],
+)
+def test_what_cannot_be_shared_is_refused_once(launch, tmp_path, arguments, message):
+    _, (error,) = finish(launch(2, *arguments, "-o", tmp_path / "out"), status=2)
+    assert message in error
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_build_without_mpi_refuses_once(launch, program, electrodes, tmp_path):
+    bare = shutil.copy(program, tmp_path)
+    job = launch(2, "sort", *electrodes, "-o", tmp_path / "out", executable=bare)
+    _, (error,) = finish(job, status=1)
+    assert "start one process, without mpirun" in error
+    assert not (tmp_path / "out").exists()
+
+
+def test_ranks_with_different_commands_are_refused(launch, program, electrodes, tmp_path):
+    arguments = ["sort", "-o", tmp_path / "out"]
+    job = launch(1, *arguments, electrodes[0], ":", "-n", 1, program, *arguments, electrodes[1])
+    assert "SPIKESIEVE_MPI=off" in finish(job, status=2)[1][-1]
+
+
+@pytest.mark.parametrize(
+    "env", [{}, {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "2", "SPIKESIEVE_MPI": "off"}]
+)
+def test_an_ordinary_start_loads_no_mpi(run, electrodes, tmp_path, env):
+    env = {**env, "LD_DEBUG": "files"}
+    process = run("sort", electrodes[0], *QUICK, "-o", tmp_path / "out", env=env)
+    assert "libjansson" in process.stderr
+    assert "libmpi" not in process.stderr
+    assert "verdict" in process.stdout
