@@ -309,9 +309,9 @@ SIEVE_API bool sieve_simulate(const sieve_settings *settings, bool replace,
 /* ---- Experiments ---- */
 
 /* Runs the grid in the `sweep` group of a .prm file, and writes sweep.csv and sweep.html into
- * output.dir. Runs that were finished there before are kept, unless `replace` is set. `brief`, which
- * may be NULL, gets the table's main columns. If a run fails, the rest go on, the table is written,
- * and then the call fails. */
+ * output.dir. Runs that were finished there before are kept, unless `replace` is set. `brief`,
+ * which may be NULL, gets the table's main columns. If a run fails, the rest go on, the table is
+ * written, and then the call fails. */
 SIEVE_API bool sieve_sweep(const sieve_settings *settings, bool replace, FILE *brief,
                            const sieve_observer *observer, sieve_error *error);
 
@@ -335,7 +335,8 @@ SIEVE_API void sieve_ranks_leave(sieve_ranks *ranks);
 SIEVE_API void sieve_settings_share(sieve_settings *settings, sieve_ranks *ranks);
 
 /* Waits for all ranks, and gives each the error of the first that has not succeeded, now and from
- * then on. A rank that fails on its own calls this, so that no other waits for it. NULL is one rank.
+ * then on. A rank that fails on its own calls this, so that no other waits for it. NULL is one
+ * rank.
  */
 SIEVE_API bool sieve_ranks_agree(sieve_ranks *ranks, bool succeeded, sieve_error *error);
 

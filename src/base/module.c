@@ -24,7 +24,7 @@ static const char *own_folder(char path[PATH_MAX])
 
 /* Only whole paths reach dlopen, whose own search could lead to the working directory. */
 bool module_find(const struct module *module, struct pool *pool, const char **found,
-                        sieve_error *error)
+                 sieve_error *error)
 {
     char path[PATH_MAX];
     const char *folder = own_folder(path);

@@ -13,7 +13,8 @@ struct module {
 };
 
 /* Gives its path, and loads nothing. */
-bool module_find(const struct module *module, struct pool *pool, const char **found, sieve_error *error);
+bool module_find(const struct module *module, struct pool *pool, const char **found,
+                 sieve_error *error);
 
 /* Gives the address of its entry. A module is never closed: its libraries leave threads and exit
  * handlers in it. */

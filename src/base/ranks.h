@@ -1,7 +1,7 @@
 /* Processes that mpirun started together. Where there is only one, its ranks are NULL.
  *
- * Every exchange begins with sieve_ranks_agree. So a rank that has failed, wherever it is, meets the
- * others at their next exchange, and after that nobody waits for anybody. */
+ * Every exchange begins with sieve_ranks_agree. So a rank that has failed, wherever it is, meets
+ * the others at their next exchange, and after that nobody waits for anybody. */
 #pragma once
 
 #include "base/error.h"

@@ -214,7 +214,7 @@ struct sieve_settings {
     struct knn_settings knn;
     struct grid *grid;  /* the `sweep` group, or NULL */
     sieve_ranks *ranks; /* that share the work, or NULL */
-    struct pool pool; /* owns the strings and tables */
+    struct pool pool;   /* owns the strings and tables */
 };
 
 /* Writes every setting that bears on a sort, except those of output, as a .prm file that loads back

@@ -158,7 +158,7 @@ static bool read_choices(struct reading *reading, const struct key *key,
 }
 
 bool reading_value(struct reading *reading, const struct key *key, const config_setting_t *node,
-                       sieve_error *error)
+                   sieve_error *error)
 {
     if (text_of(node))
         return key_assign(key, text_of(node), reading->folder, reading->settings, error);

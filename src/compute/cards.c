@@ -7,13 +7,13 @@
 #include <string.h>
 
 const struct module GPU_MODULE = {.title = "GPU",
-                                         .file = GPU_MODULE_FILE,
-                                         .entry = GPU_MODULE_ENTRY,
-                                         .build_folder = "cuda",
-                                         .flags = RTLD_NOW | RTLD_LOCAL,
-                                         .needs = "the CUDA toolkit",
-                                         .otherwise = "set compute.device = cpu",
-                                         .status = SIEVE_DEVICE};
+                                  .file = GPU_MODULE_FILE,
+                                  .entry = GPU_MODULE_ENTRY,
+                                  .build_folder = "cuda",
+                                  .flags = RTLD_NOW | RTLD_LOCAL,
+                                  .needs = "the CUDA toolkit",
+                                  .otherwise = "set compute.device = cpu",
+                                  .status = SIEVE_DEVICE};
 
 /* A card does about this much in the time that it takes to open another. */
 static const double MULTIPLY_ADDS_A_CARD = 4e12;

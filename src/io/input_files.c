@@ -170,8 +170,9 @@ void input_files_number(struct dataset *datasets, int count, const sieve_observe
 static bool is_pipe(const char *path)
 {
     struct stat status;
-    return path && (strcmp(path, "-") == 0 || (stat(path, &status) == 0 &&
-                                               !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)));
+    return path &&
+           (strcmp(path, "-") == 0 ||
+            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)));
 }
 
 bool input_is_piped(const struct input_settings *settings)

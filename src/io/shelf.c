@@ -88,7 +88,8 @@ bool shelf_save(const struct folder *folder, const char *path, file_filler *fill
 {
     AUTO(pool) pool = {0};
     const char *name = strrchr(path, '/') + 1;
-    const char *draft = pool_print(&pool, "%.*s" WORKSPACE_PREFIX "%s", (int)(name - path), path, name);
+    const char *draft =
+        pool_print(&pool, "%.*s" WORKSPACE_PREFIX "%s", (int)(name - path), path, name);
     TRY(pool_check(&pool, error));
     unlink(draft);
     const bool saved = folder_fill(folder, fopen(draft, "wxe"), name, fill, content, error) &&

@@ -1,6 +1,6 @@
 /* What an input holds, and what this machine would sort it with. */
-#include "compute/device.h"
 #include "compute/cards.h"
+#include "compute/device.h"
 #include "io/format.h"
 #include "pipeline/resolve.h"
 

@@ -109,7 +109,8 @@ static bool unpack_docket(const struct contents *bytes, sieve_result *result, si
 {
     const struct docket *docket = bytes->bytes;
     const int64_t count = result->model.unit_count, values = count * model_columns(&result->model);
-    const size_t fixed = sizeof *docket + count * sizeof(struct docket_unit) + values * sizeof(double);
+    const size_t fixed =
+        sizeof *docket + count * sizeof(struct docket_unit) + values * sizeof(double);
     if (bytes->size < fixed || bytes->size - fixed != (size_t)docket->spikes * sizeof(int32_t))
         return FAIL(error, SIEVE_BAD_INPUT, "its docket is damaged");
     result->units = TAKE(&result->pool, sieve_unit, count);

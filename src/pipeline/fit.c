@@ -127,7 +127,9 @@ static void start_afresh(sieve_result *result)
 {
     const sieve_result earlier = *result;
     result_clear(result);
-    *result = (sieve_result){.model.front_end = earlier.model.front_end, .store = earlier.store, .clustering.watcher = earlier.clustering.watcher};
+    *result = (sieve_result){.model.front_end = earlier.model.front_end,
+                             .store = earlier.store,
+                             .clustering.watcher = earlier.clustering.watcher};
     memcpy(result->seconds, earlier.seconds, sizeof result->seconds);
 }
 

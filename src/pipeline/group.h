@@ -6,7 +6,7 @@
 
 struct group {
     int number;
-    bool elsewhere; /* whether another rank sorts it, or an earlier job did */
+    bool elsewhere;                 /* whether another rank sorts it, or an earlier job did */
     struct sieve_settings settings; /* a view, resolved for this group */
     struct dataset dataset;
     sieve_result result; /* with input.model, it begins with that model */
@@ -23,8 +23,9 @@ struct group_work {
     const sieve_observer *observer;
 };
 
-/* Takes the step with every group that is not sorted elsewhere. The groups share the threads if there are enough of them, else
- * each in turn has them all. The error is that of the first group that failed. */
+/* Takes the step with every group that is not sorted elsewhere. The groups share the threads if
+ * there are enough of them, else each in turn has them all. The error is that of the first group
+ * that failed. */
 bool groups_for_each(const struct group_work *work, sieve_error *error);
 
 /* Fits a model to the group's dataset unless it has one, applies it, and assesses the units. */

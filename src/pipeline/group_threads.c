@@ -64,7 +64,8 @@ static bool step_together(const struct group_work *work, int threads, int *faile
 static bool step_in_turn(const struct group_work *work, int *failed, sieve_error *error)
 {
     for (*failed = 0; *failed < work->count; ++*failed)
-        TRY(work->groups[*failed].elsewhere || work->step(work->context, &work->groups[*failed], work->observer, error));
+        TRY(work->groups[*failed].elsewhere ||
+            work->step(work->context, &work->groups[*failed], work->observer, error));
     return true;
 }
 
@@ -75,7 +76,7 @@ bool groups_for_each(const struct group_work *work, sieve_error *error)
     for (int i = 0; i < work->count; i++)
         own += !work->groups[i].elsewhere;
     if (own > 1 && 2 * own >= threads ? step_together(work, threads, &failed, error)
-                                                      : step_in_turn(work, &failed, error))
+                                      : step_in_turn(work, &failed, error))
         return true;
     if (work->count > 1 && failed < work->count)
         error_prefix(error, "group %d", work->groups[failed].number);

@@ -255,7 +255,7 @@ static bool write_overview(struct subject subject, struct folder *folder, sieve_
 }
 
 bool run_write_group(const struct run *run, const struct group *group, struct folder *folder,
-                        sieve_error *error)
+                     sieve_error *error)
 {
     return write_arrays(&group->result, group->dataset.times, folder, error) &&
            folder_write(folder, "spikes.csv", write_spikes, group, error) &&
@@ -269,6 +269,7 @@ bool run_write(const struct run *run, struct folder *folder, sieve_error *error)
         return run_write_group(run, run->groups, folder, error);
     for (const struct group *group = run->groups; group < run->groups + run->group_count; group++)
         TRY(folder_enter_group(folder, group->number, error) &&
-            (run->shelf ? run_copy_group : run_write_group)(run, group, folder, error) && folder_leave_group(folder, error));
+            (run->shelf ? run_copy_group : run_write_group)(run, group, folder, error) &&
+            folder_leave_group(folder, error));
     return write_overview((struct subject){run, NULL}, folder, error);
 }

@@ -39,7 +39,8 @@ bool run_read_group_model(struct run *run, struct group *group, sieve_error *err
 
 /* One group fills the folder itself. Several get a folder each, and an index. */
 bool run_write(const struct run *run, struct folder *folder, sieve_error *error);
-bool run_write_group(const struct run *run, const struct group *group, struct folder *folder, sieve_error *error);
+bool run_write_group(const struct run *run, const struct group *group, struct folder *folder,
+                     sieve_error *error);
 
 /* Before the sort, refuses what output.export asks for but could not be made. */
 bool run_check_exports(const struct run *run, sieve_error *error);

@@ -144,7 +144,8 @@ static bool sort_recording(struct run *run, const sieve_observer *observer, siev
     return true;
 }
 
-bool run_sort_groups(struct run *run, double reading, const sieve_observer *observer, sieve_error *error)
+bool run_sort_groups(struct run *run, double reading, const sieve_observer *observer,
+                     sieve_error *error)
 {
     for (int i = 0; i < run->group_count; i++)
         run->groups[i].result.seconds[STAGE_READ] = reading / run->group_count;

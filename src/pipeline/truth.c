@@ -52,9 +52,8 @@ bool run_read_truth(struct run *run, const struct folder *folder, const sieve_ob
 {
     const struct sieve_settings *settings = &run->settings;
     const char *given = settings->compare.truth;
-    struct input_settings files = {
-        run_truth_path(run),
-        settings->compare.truth_times, .sample_rate = settings->input.sample_rate};
+    struct input_settings files = {run_truth_path(run), settings->compare.truth_times,
+                                   .sample_rate = settings->input.sample_rate};
     if (!files.path || run->group_count > 1)
         return true;
     /* What nobody asked for must not stop a sort. */

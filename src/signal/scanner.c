@@ -29,7 +29,8 @@ static bool detect(struct scanner *scanner, int count, sieve_error *error)
 #pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
     for (int i = 0; i < scanner->count; i++) {
         sieve_error own;
-        if (!scanner->detectors[i].sink.take || detector_push(&scanner->detectors[i], scanner->conditioner.by_column, count, &own))
+        if (!scanner->detectors[i].sink.take ||
+            detector_push(&scanner->detectors[i], scanner->conditioner.by_column, count, &own))
             continue;
 #pragma omp critical
         {

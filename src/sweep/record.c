@@ -30,11 +30,10 @@ static json_t *pack_scatter(const struct run *run)
         for (int j = 0; j < dimensions; j++)
             values[point * dimensions + j] = (float)row[j];
     }
-    return json_pack("{s:{s:o, s:i, s:b, s:o}, s:o}", "cloud", "values",
-                     page_floats(values, count * dimensions), "dimensions", dimensions, "reduced",
-                     result->model.basis != NULL, "truth",
-                     json_table(truth, true_count, dimensions), "labels",
-                     page_integers(labels, count));
+    return json_pack(
+        "{s:{s:o, s:i, s:b, s:o}, s:o}", "cloud", "values", page_floats(values, count * dimensions),
+        "dimensions", dimensions, "reduced", result->model.basis != NULL, "truth",
+        json_table(truth, true_count, dimensions), "labels", page_integers(labels, count));
 }
 
 static json_t *pack_details(const struct finished_run *finished)
@@ -44,8 +43,8 @@ static json_t *pack_details(const struct finished_run *finished)
     for (int i = 0; i < history->count; i++)
         steps = json_appended(steps, json_pack("[i, o]", history->steps[i].iteration,
                                                page_number(history->steps[i].objective)));
-    return json_merged(pack_scatter(finished->run),
-                       json_pack("{s:o, s:O?}", "history", steps, "errors", finished->centre_errors));
+    return json_merged(pack_scatter(finished->run), json_pack("{s:o, s:O?}", "history", steps,
+                                                              "errors", finished->centre_errors));
 }
 
 static json_t *pack_totals(const struct run *run)
@@ -93,9 +92,9 @@ json_t *record_of_run(const struct finished_run *finished)
     json_t *record = json_pack("{s:s, s:s, s:o}", "status", STATUS_DONE, "reused", finished->reused,
                                "details", pack_details(finished));
     if (score)
-        record = json_merged(record, json_pack("{s:f, s:f, s:f}", "accuracy", score->accuracy,
-                                               "recall", score->recall, "precision",
-                                               score->precision));
+        record =
+            json_merged(record, json_pack("{s:f, s:f, s:f}", "accuracy", score->accuracy, "recall",
+                                          score->recall, "precision", score->precision));
     return json_merged(json_merged(record, pack_totals(finished->run)), pack_fit(finished));
 }
 

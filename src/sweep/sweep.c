@@ -1,6 +1,7 @@
 /* Running a grid. Each run leaves a record in the sweep's folder, named by the label of its
  * settings and files, and the table is made from the records. So a sweep that was cut short, or
- * has grown, runs only what has none; and ranks need to tell each other nothing of their results. */
+ * has grown, runs only what has none; and ranks need to tell each other nothing of their results.
+ */
 #include "base/digest.h"
 #include "base/json_build.h"
 #include "base/observer.h"
@@ -237,8 +238,8 @@ static bool none_have(const struct sweep *sweep, const char *status, sieve_error
         if (record_has_status(record, status) && count++ == 0)
             first = json_string_value(json_object_get(record, "message"));
     }
-    return count == 0 || FAIL(error, SIEVE_BAD_INPUT, "%d of the %d runs are marked as %s: %s", count,
-                              sweep->count, status, first ? first : "");
+    return count == 0 || FAIL(error, SIEVE_BAD_INPUT, "%d of the %d runs are marked as %s: %s",
+                              count, sweep->count, status, first ? first : "");
 }
 
 static bool conclude(struct sweep *sweep, FILE *brief, sieve_error *error)

@@ -11,13 +11,13 @@ static const struct column {
     int digits; /* of a real number */
     bool brief;
 } COLUMNS[] = {
-    {"status", 0, true},          {"spikes", 0, false},          {"units", 0, true},
-    {"accuracy", 6, true},        {"recall", 6, false},          {"precision", 6, false},
-    {"centre_error", 6, false},   {"objective", 12, true},       {"objective_kind", 0, false},
-    {"iterations", 0, true},      {"converged", 0, false},       {"device", 0, false},
-    {"seconds", 4, true},         {"read_seconds", 4, false},    {"detect_seconds", 4, false},
-    {"pca_seconds", 4, false},    {"init_seconds", 4, false},    {"cluster_seconds", 4, false},
-    {"apply_seconds", 4, false},  {"reused", 0, false},          {"message", 0, false},
+    {"status", 0, true},         {"spikes", 0, false},       {"units", 0, true},
+    {"accuracy", 6, true},       {"recall", 6, false},       {"precision", 6, false},
+    {"centre_error", 6, false},  {"objective", 12, true},    {"objective_kind", 0, false},
+    {"iterations", 0, true},     {"converged", 0, false},    {"device", 0, false},
+    {"seconds", 4, true},        {"read_seconds", 4, false}, {"detect_seconds", 4, false},
+    {"pca_seconds", 4, false},   {"init_seconds", 4, false}, {"cluster_seconds", 4, false},
+    {"apply_seconds", 4, false}, {"reused", 0, false},       {"message", 0, false},
 };
 
 enum { MOST_DETAILED_RUNS = 120, BRIEF_DIGITS = 6, BRIEF_WIDTH = 11, NUMBER_BYTES = 32 };
@@ -139,8 +139,8 @@ static json_t *pack_axes(const struct grid *grid)
         json_t *names = json_array();
         for (int i = 0; i < axis->count; i++)
             names = json_appended(names, page_text(axis->values[i].name));
-        axes = json_appended(axes,
-                             json_pack("{s:o, s:o}", "name", page_text(axis->name), "values", names));
+        axes = json_appended(
+            axes, json_pack("{s:o, s:o}", "name", page_text(axis->name), "values", names));
     }
     return axes;
 }
@@ -169,7 +169,7 @@ bool table_write_page(FILE *file, const void *content)
     static const char *const SCRIPTS[] = {"sweep_plots.js", "sweep.js", NULL};
     const struct sweep_table *table = content;
     json_t *runs = json_deep_copy(table->records), *clouds = gather_clouds(runs);
-    return page_write(
-        file, table->title, SCRIPTS,
-        json_pack("{s:o, s:o, s:o}", "axes", pack_axes(table->grid), "clouds", clouds, "runs", runs));
+    return page_write(file, table->title, SCRIPTS,
+                      json_pack("{s:o, s:o, s:o}", "axes", pack_axes(table->grid), "clouds", clouds,
+                                "runs", runs));
 }

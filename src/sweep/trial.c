@@ -33,7 +33,8 @@ static bool score_groups(struct run *run, const char *truth, sieve_score *score,
         score->recall += comparison.true_count * comparison.mean.recall;
         score->precision += comparison.true_count * comparison.mean.precision;
     }
-    *score = (sieve_score){score->accuracy / units, score->recall / units, score->precision / units};
+    *score =
+        (sieve_score){score->accuracy / units, score->recall / units, score->precision / units};
     return true;
 }
 

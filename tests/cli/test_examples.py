@@ -1,5 +1,6 @@
 """The experiments in prm/, the data in data/, and the README's commands all work as they are."""
 
+import csv
 import re
 import subprocess
 from pathlib import Path
@@ -40,8 +41,10 @@ def test_the_readme(root, checkout):
 def test_an_experiment(experiment, checkout):
     text = experiment.read_text()
     run_shown_commands(text, checkout)
-    if experiment.name == "recording.prm":
-        assert len(list(checkout.glob("out/recording/group-*/labels.npy"))) == 2
+    groups = {"recording": 2, "single-wire": 1, "array-96": 96}.get(experiment.stem)
+    if groups:
+        labels = [np.load(path) for path in checkout.glob(f"out/{experiment.stem}/**/labels.npy")]
+        assert [units.max() > 0 for units in labels] == [True] * groups
         return
     (out,) = (checkout / "out").iterdir()
     if experiment.name.startswith("simulate-"):
@@ -50,6 +53,11 @@ def test_an_experiment(experiment, checkout):
         # Another maths library may round the last digit of a value the other way.
         made = np.load(out / "waveforms.npy")
         assert np.isclose(made, np.load(kept / "waveforms.npy")).mean() > 0.999
+    elif experiment.name.startswith("sweep-"):
+        with (out / "sweep.csv").open(newline="") as file:
+            rows = [row for row in csv.DictReader(file) if row["status"] != "unavailable"]
+        assert {row["status"] for row in rows} == {"done"}
+        assert max(float(row["accuracy"]) for row in rows) > 0.8
     elif experiment.name.startswith("live-"):
         log = np.loadtxt(out / "spikes.csv", delimiter=",", skiprows=1)
         assert len(log) == 10000

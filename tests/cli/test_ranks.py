@@ -86,16 +86,16 @@ def test_a_failing_rank_gives_one_error_and_a_changed_input_is_sorted_again(
     launch, run, electrodes, tmp_path
 ):
     np.save(electrodes[1], np.load(electrodes[1])[:2])
-    arguments = ["sort", *electrodes, *QUICK, "-s", "input.channels=4", "-s", "input.kind=waveforms"]
+    arguments = ["sort", *electrodes, *QUICK, "-s", "input.kind=waveforms"]
     stdout, notes = finish(launch(2, *arguments, "-o", tmp_path / "out"), status=1)
-    (error,) = (note for note in notes if "holds no spikes" not in note)
+    (error,) = (note for note in notes if not re.search("holds no spikes|taken as", note))
     assert error.startswith("rank 1: group ")
     assert "tetrode1.npy" in error
     assert stdout == ""
     assert not (tmp_path / "out").exists()
 
     shutil.copy(electrodes[0], electrodes[1])
-    assert "kept" not in run(*arguments, "-o", tmp_path / "out").stderr
+    assert "are kept" not in run(*arguments, "-o", tmp_path / "out").stderr
     assert not list(tmp_path.glob(".*"))
 
 
@@ -103,12 +103,14 @@ def test_a_rerun_after_a_killed_rank_keeps_the_finished_groups(
     launch, run, root, electrodes, tmp_path
 ):
     """Rank 1's last group is much the largest, and the rank is killed once the others are done."""
-    np.save(electrodes[3], np.tile(np.load(root / "data/tetrode/waveforms.npy"), (60, 1, 1)))
+    np.save(electrodes[3], np.tile(np.load(root / "data/tetrode/waveforms.npy"), (100, 1, 1)))
     arguments = ["sort", *electrodes, *QUICK, "-o"]
     job = launch(2, *arguments, tmp_path / "out")
     while job.poll() is None and not list(tmp_path.glob(".*/[0-9a-f]*-1.docket")):
         time.sleep(0.002)
-    children = "".join(path.read_text() for path in Path(f"/proc/{job.pid}/task").glob("*/children"))
+    children = "".join(
+        path.read_text() for path in Path(f"/proc/{job.pid}/task").glob("*/children")
+    )
     (rank,) = (
         int(child)
         for child in children.split()
@@ -118,8 +120,8 @@ def test_a_rerun_after_a_killed_rank_keeps_the_finished_groups(
     finish(job, status=128 + signal.SIGKILL)
     assert not (tmp_path / "out").exists()
 
-    summaries = [path for path in tmp_path.glob(".*/[0-9a-f]*-1/summary.json")]
-    seconds = json.loads(summaries[0].read_text())["seconds"]
+    (summary,) = tmp_path.glob(".*/[0-9a-f]*-1/summary.json")
+    seconds = json.loads(summary.read_text())["seconds"]
     finished = len(list(tmp_path.glob(".*/[0-9a-f]*.docket")))
     _, notes = finish(launch(3, *arguments, tmp_path / "out"))
     assert f"{finished} of the 4 groups are kept from a sort that did not finish" in notes

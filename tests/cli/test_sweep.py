@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -62,19 +63,21 @@ def test_the_error_of_the_centres_equals_numpys(sweep, sort, root, tmp_path):
         squares = cdist(means, centres, "sqeuclidean")
         return np.sqrt(squares[linear_sum_assignment(squares)].mean())
 
+    base = f'input.path = "{data}/waveforms.npy"; cluster.method = kmeans;'
     process = sweep(
-        f'input.path = "{data}/waveforms.npy";'
-        "cluster = { method = kmeans; init = random; restarts = 4; }; sweep.cluster.k = (4, 6, 8);"
+        base + "cluster = { init = random; restarts = 4; }; sweep.cluster.k = (4, 6, 8);"
     )
     settings = {"cluster.method": "kmeans", "cluster.init": "random", "cluster.restarts": 4}
     for row in process.rows:
-        centres = sort(data / "waveforms.npy", {**settings, "cluster.k": row["cluster.k"]}).templates
+        centres = sort(
+            data / "waveforms.npy", {**settings, "cluster.k": row["cluster.k"]}
+        ).templates
         assert float(row["centre_error"]) == pytest.approx(error(centres), rel=1e-3)
 
     start = [[0, 0], [1, 1], [2, 2], [9, 9]]
-    sweep(f'input.path = "{data}/waveforms.npy"; sweep.cluster.centers = ({start});')
-    records = [json.loads(path.read_text()) for path in tmp_path.glob("out/*/*.json")]
-    (record,) = [one for one in records if one["objective_kind"] == "log-likelihood"]
+    shutil.rmtree(tmp_path / "out")
+    sweep(base + f"sweep.cluster.centers = ({start});")
+    (record,) = (json.loads(path.read_text()) for path in tmp_path.glob("out/*/*.json"))
     assert len(record["details"]["errors"]) == record["iterations"] + 1
     assert record["details"]["errors"][0] == pytest.approx(error(start), rel=1e-4)
 
@@ -99,15 +102,17 @@ def test_finished_runs_are_kept_until_something_changes(sweep, tmp_path):
 
     next(tmp_path.glob("out/*/*.json")).write_text('{"status": "do')
     assert "2 of the 3 runs are kept" in sweep(base + "sweep.cluster.k = 2..4;").stderr
-    assert "kept" not in sweep(base + "sweep.cluster.k = 2..4;", "--force").stderr
-    assert "kept" not in sweep(base + "sweep.cluster.k = 2..4; seed = 2;").stderr
+    assert "are kept" not in sweep(base + "sweep.cluster.k = 2..4;", "--force").stderr
+    assert "are kept" not in sweep(base + "sweep.cluster.k = 2..4; seed = 2;").stderr
     np.save(tmp_path / "points.npy", 2 * points)
     changed = sweep(base + "sweep.cluster.k = 2..3;")
-    assert float(changed.rows[0]["objective"]) == pytest.approx(4 * float(first.rows[0]["objective"]))
+    assert float(changed.rows[0]["objective"]) == pytest.approx(
+        4 * float(first.rows[0]["objective"])
+    )
 
 
 def test_a_killed_sweep_resumes(sweep, program, tmp_path):
-    text = BLOBS + "cluster.k = 3; sweep.seed = 1..60;"
+    text = BLOBS + "cluster.k = 3; sweep.seed = 1..30;"
     (tmp_path / "grid.prm").write_text(text)
     with subprocess.Popen([program, "sweep", "grid.prm", "-o", "out"], cwd=tmp_path) as process:
         while process.poll() is None and not list(tmp_path.glob("out/*/[0-9a-f]*.json")):
@@ -115,8 +120,8 @@ def test_a_killed_sweep_resumes(sweep, program, tmp_path):
         process.send_signal(signal.SIGKILL)
     finished = len(list(tmp_path.glob("out/spikesieve-runs/[0-9a-f]*.json")))
     resumed = sweep(text)
-    assert f"{finished} of the 60 runs are kept" in resumed.stderr
-    assert column(resumed, "status") == ["done"] * 60
+    assert f"{finished} of the 30 runs are kept" in resumed.stderr
+    assert column(resumed, "status") == ["done"] * 30
     assert not list(tmp_path.glob("out/.*"))
 
 

@@ -20,8 +20,10 @@ function layOutGrid() {
 function addResults(runs) {
     const seeded = PAGE.axes.some(axis => axis.name === 'seed');
     const card = addCard(
-        document.body, 'Results', seeded ? 'A faint dot is one seed, and a bold one their mean.' : '');
-    const promise = axis => axis.name === 'seed' ? 0 : axis.values.length * (axis.numbers ? 100 : 1);
+        document.body, 'Results',
+        seeded ? 'A faint dot is one seed, and a bold one their mean.' : '');
+    const promise = axis =>
+        axis.name === 'seed' ? 0 : axis.values.length * (axis.numbers ? 100 : 1);
     const axes = [...PAGE.axes].sort((a, b) => promise(b) - promise(a));
     const controls = add(card, 'div.controls', {hidden: axes.length < 2});
     const plots = add(card, 'div.measures', {id: 'measures'});
@@ -64,7 +66,8 @@ function addStepper(parent, onStep) {
         const accuracy = 'accuracy' in run ? `, accuracy ${formatNumber(run.accuracy)}` : '';
         const cloud = PAGE.clouds[run.details?.cloud];
         status.textContent = run.message ??
-            `${run.units} units${accuracy}${run.details ? '' : '. The page has no room for its points.'}`;
+            `${run.units} units${accuracy}${
+                                 run.details ? '' : '. The page has no room for its points.'}`;
         holder.hidden = !cloud?.values.length;
         onStep(run);
         if (holder.hidden) return;
@@ -127,8 +130,9 @@ function addSweep() {
     const {runs} = PAGE, having = status => runs.filter(run => run.status === status);
     const done = having('done');
     const counts = ['unavailable', 'failed'].map(status => [having(status).length, status]);
-    addHeader('sweep', [[runs.length, 'runs'], ...counts.filter(([count]) => count)].map(
-                           ([count, name]) => [formatNumber(count), name]));
+    addHeader('sweep', [
+        [runs.length, 'runs'], ...counts.filter(([count]) => count)
+    ].map(([count, name]) => [formatNumber(count), name]));
     addResults(done);
 
     const middle = add(document.body, 'div.row');
@@ -141,7 +145,9 @@ function addSweep() {
     addCourses(courses, done);
     courses.hidden = !courses.querySelector('canvas');
     const rows = addRunTable(show);
-    show(done.reduce((best, run) => run.details && run.accuracy > best.accuracy ? run : best, done[0] ?? runs[0]));
+    show(done.reduce(
+        (best, run) => run.details && run.accuracy > best.accuracy ? run : best,
+        done[0] ?? runs[0]));
 }
 
 addSweep();

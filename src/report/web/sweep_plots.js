@@ -10,7 +10,10 @@
  */
 
 const MOST_LEGEND_ENTRIES = 24;
-const OBJECTIVES = {inertia: 'Inertia', 'log-likelihood': 'Mean log-likelihood'};
+const OBJECTIVES = {
+    inertia: 'Inertia',
+    'log-likelihood': 'Mean log-likelihood'
+};
 
 /**
  * Runs that differ only in the seed and in the axis `along` are one series.
@@ -142,5 +145,7 @@ function addCourses(parent, runs) {
         parent, series, {label: 'Error of the centres', zero: true, log: false},
         run => run.details.errors?.map((error, iteration) => [iteration, error]));
     for (const [kind, label] of Object.entries(OBJECTIVES))
-        addCourse(parent, series, {label}, run => run.objective_kind === kind ? run.details.history : null);
+        addCourse(
+            parent, series, {label},
+            run => run.objective_kind === kind ? run.details.history : null);
 }
