@@ -51,7 +51,8 @@ static const char *without_group(const char *name)
     return dot ? dot + 1 : name;
 }
 
-/* The part after the group counts for most, so that a key is found in a missing or wrong group. */
+/* The part after the group counts for most, so that a key is found in a missing or wrong group.
+ * Of keys whose groups are all far off, the first in the table is taken. */
 static const struct key *nearest_key(const char *typed)
 {
     const struct key *nearest = KEYS;
@@ -59,7 +60,8 @@ static const struct key *nearest_key(const char *typed)
     for (const struct key *key = KEYS; key->name; key++) {
         const int whole = edit_distance(typed, key->name);
         const int last = edit_distance(without_group(typed), without_group(key->name));
-        const int distance = LONGEST_NAME * (int)smaller(whole, 2 * last + 1) + whole;
+        const int distance =
+            LONGEST_NAME * (int)smaller(whole, 2 * last + 1) + (int)smaller(whole, 3);
         if (distance < least) {
             least = distance;
             nearest = key;

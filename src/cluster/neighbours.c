@@ -126,9 +126,7 @@ static bool search(struct job *job, const sieve_observer *observer, const struct
     const struct operations *operations = job->device->operations;
     const int columns = job->queries->source.columns, count = all->count + !request->queries;
     const int64_t total = job->queries->source.rows;
-    int64_t most = smaller(total, larger(BATCH_VALUES / (columns + count), 1));
-    if (operations->most_rows)
-        most = smaller(most, larger(operations->most_rows(job->device, columns) / 2, 1));
+    const int64_t most = smaller(total, larger(BATCH_VALUES / (columns + count), 1));
 
     AUTO(pool) pool = {0};
     const enum precision precision = job->device->precision;
@@ -189,13 +187,29 @@ static int32_t vote(const int32_t *labels, const int32_t *indices, int count, fl
     return winner.label;
 }
 
+struct attempt {
+    struct job job;
+    const sieve_observer *observer;
+    const struct neighbours *all;
+    bool on_gpu;
+};
+
+static bool search_on(struct device *device, void *context, sieve_error *error)
+{
+    struct attempt *attempt = context;
+    struct job job = attempt->job;
+    job.device = device;
+    attempt->on_gpu = device->is_gpu;
+    return search(&job, attempt->observer, attempt->all, error);
+}
+
 bool neighbours_find(const struct neighbour_request *request,
                      const struct compute_settings *compute, const sieve_observer *observer,
                      struct pool *pool, sieve_neighbours *found, sieve_error *error)
 {
     TRY(check_sizes(request, error));
-    struct job job = {.request = request,
-                      .queries = request->queries ? request->queries : &request->references};
+    const struct job job = {.request = request,
+                            .queries = request->queries ? request->queries : &request->references};
     const struct source *references = &request->references.source;
     const int64_t queries = job.queries->source.rows, count = request->count;
     const struct neighbours all = {request->count, TAKE(pool, int32_t, (queries * count)),
@@ -205,17 +219,16 @@ bool neighbours_find(const struct neighbour_request *request,
     TRY(pool_check(pool, error));
 
     const double terms = (double)queries * (double)references->rows * references->columns;
-    AUTO(open_device) opened = {0};
-    TRY(device_open(compute, terms * metric_cost(request->metric), &opened, error));
-    job.device = opened.device;
-    TRY(search(&job, observer, &all, error));
+    struct attempt attempt = {job, observer, &all, false};
+    const struct device_job work = {terms * metric_cost(request->metric), search_on, &attempt};
+    TRY(device_run(compute, &work, observer, error));
     if (labels) {
-#pragma omp parallel for num_threads(job.device->threads)
+#pragma omp parallel for num_threads(compute_threads(compute))
         for (int64_t query = 0; query < queries; query++)
             labels[query] =
                 vote(request->labels, all.indices + query * count, all.count, &shares[query]);
     }
-    *found = (sieve_neighbours){queries, all.count, all.indices,       all.distances,
-                                labels,  shares,    job.device->is_gpu};
+    *found = (sieve_neighbours){queries, all.count, all.indices,   all.distances,
+                                labels,  shares,    attempt.on_gpu};
     return true;
 }

@@ -12,6 +12,9 @@ struct group {
     sieve_result result; /* with input.model, it begins with that model */
 };
 
+/* Of those that are not sorted elsewhere. */
+int groups_count_own(const struct group *groups, int count);
+
 typedef bool group_step(const void *context, struct group *group, const sieve_observer *observer,
                         sieve_error *error);
 

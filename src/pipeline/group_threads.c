@@ -69,12 +69,19 @@ static bool step_in_turn(const struct group_work *work, int *failed, sieve_error
     return true;
 }
 
+int groups_count_own(const struct group *groups, int count)
+{
+    int own = 0;
+    for (int i = 0; i < count; i++)
+        own += !groups[i].elsewhere;
+    return own;
+}
+
 bool groups_for_each(const struct group_work *work, sieve_error *error)
 {
     const int threads = compute_threads(&work->groups->settings.compute);
-    int failed = work->count, own = 0;
-    for (int i = 0; i < work->count; i++)
-        own += !work->groups[i].elsewhere;
+    const int own = groups_count_own(work->groups, work->count);
+    int failed = work->count;
     if (own > 1 && 2 * own >= threads ? step_together(work, threads, &failed, error)
                                       : step_in_turn(work, &failed, error))
         return true;

@@ -106,8 +106,10 @@ static bool harvest(const struct job *job, bool last, sieve_error *error)
 {
     const double began = clock_seconds();
     TRY(harvest_spikes(job->recording, job->groups, common_observer(job), last, error));
+    const double seconds = clock_seconds() - began;
+    const int own = groups_count_own(job->groups, job->recording->group_count);
     for (int i = 0; i < job->recording->group_count; i++)
-        job->groups[i].result.seconds[STAGE_DETECT] += clock_seconds() - began;
+        job->groups[i].result.seconds[STAGE_DETECT] += seconds / own;
     return true;
 }
 

@@ -135,10 +135,8 @@ static bool sort_electrode(const void *context, struct group *group, const sieve
 
 static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
-    bool any = false;
-    for (int i = 0; i < run->group_count; i++)
-        any |= !run->groups[i].elsewhere;
-    TRY(!any || groups_sort_recording(&run->input.recording, run->groups, observer, error));
+    if (groups_count_own(run->groups, run->group_count) > 0)
+        TRY(groups_sort_recording(&run->input.recording, run->groups, observer, error));
     for (int i = 0; i < run->group_count; i++)
         TRY(run->groups[i].elsewhere || run_shelve_group(run, &run->groups[i], error));
     return true;

@@ -72,6 +72,8 @@ static void test_every_key_fits_its_field(void **state)
     (void)state;
     const size_t sizes[] = {[KEY_REAL] = sizeof(double),
                             [KEY_CHOICE] = sizeof(int),
+                            [KEY_CHOICES] = sizeof(unsigned),
+                            [KEY_NAME] = sizeof(char *),
                             [KEY_PATH] = sizeof(char *),
                             [KEY_INPUTS] = sizeof(char *),
                             [KEY_CARDS] = sizeof(struct cards_setting),
