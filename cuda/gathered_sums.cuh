@@ -46,7 +46,7 @@ template <typename Real> class GatheredSums
 
     __device__ void add_listed()
     {
-        constexpr int AT_ONCE = 32 / sizeof(Real);
+        constexpr int AT_ONCE = 8;
         const int groups = WARP / width;
         Quad<Real> sum = {};
         Real square = 0;

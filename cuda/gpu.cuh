@@ -29,7 +29,7 @@ struct Gpu : device {
 
     Slot ring[3];
     Mirror parameters, centre, totals, integers;
-    CardBuffer partials, scratch, staged, outputs;
+    CardBuffer partials, scratch, staged, squares, labels, outputs;
 
     const source *held_source;
     CardBuffer held;

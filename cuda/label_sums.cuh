@@ -1,9 +1,8 @@
 /* A block's sums by label, for rows of up to WARP columns.
  *
- * A warp is cut into segments of a power of two lanes. Each takes the rows whose labels its lanes
- * know, one after another, with a lane for each column. Every lane has a sum of its own for every
- * label, in shared memory: no two lanes meet, no banks conflict, and a crowded label costs no more
- * than a rare one. */
+ * A lane serves 8 bytes of a row, so a warp is cut into segments of a power of two lanes, and takes
+ * a row for each at a time. Every lane has sums of its own for every label, in shared memory: no
+ * two lanes meet, no banks conflict, and a crowded label costs no more than a rare one. */
 #pragma once
 
 #include "partials.cuh"
@@ -16,51 +15,60 @@ struct LabelTotals {
     double *deviations, *counts, *inertia;
 };
 
+/* What a lane serves of a row. */
+template <typename Real> struct alignas(8) Strip {
+    static constexpr int COLUMNS = 8 / sizeof(Real);
+    Real at[COLUMNS];
+};
+
 /* A block has k + 1 of these. The last has a centre of zeros, and takes the rows of padding. */
-template <typename Real, int WIDTH> struct LabelRoom {
-    Real sums[LLOYD_THREADS], centre[WIDTH];
+template <typename Real> struct alignas(WARP * sizeof(float)) LabelRoom {
+    Strip<Real> sums[LLOYD_THREADS];
+    Strip<Real> centre[WARP]; /* a copy for each segment */
     unsigned count;
-    char
-        padding[128 - (WIDTH * sizeof(Real) + sizeof(unsigned)) % 128]; /* to whole rows of banks */
 };
 
 template <typename Real, int WIDTH> class LabelSums
 {
   public:
-    using Room = LabelRoom<Real, WIDTH>;
-
     /* All threads of the block call this. */
-    __device__ LabelSums(Rows<Real> centres, LabelTotals totals, Room *rooms)
+    __device__ LabelSums(Rows<Real> centres, LabelTotals totals, LabelRoom<Real> *rooms)
         : k(centres.count), totals(totals), rooms(rooms)
     {
+        const auto *strips = reinterpret_cast<const Strip<Real> *>(centres.values) + strip();
 #pragma unroll 1
-        for (int entry = threadIdx.x; entry < (k + 1) * WIDTH; entry += LLOYD_THREADS)
-            rooms[entry / WIDTH].centre[entry % WIDTH] =
-                entry < k * WIDTH ? reinterpret_cast<const Real *>(centres.values)[entry] : 0;
+        for (int label = threadIdx.x / WARP; label <= k; label += LLOYD_WARPS)
+            rooms[label].centre[threadIdx.x % WARP] =
+                label < k ? strips[label * STRIPS] : Strip<Real>{};
         clear();
     }
 
     /* Adds WARP rows, of which each lane knows one's label: -1 for padding. */
-    __device__ void add(const Real *x, int own_label)
+    __device__ void add(const Quad<Real> *rows, int own_label)
     {
-        const int room = own_label < 0 ? k : own_label, column = min(place(), WIDTH - 1);
+        const int room = own_label < 0 ? k : own_label, segment = threadIdx.x % WARP / SEGMENT;
         atomicAdd(&rooms[room].count, 1);
-        x += (threadIdx.x % WARP - place()) * WIDTH + column;
-        Real *sums = rooms->sums + threadIdx.x;
-        const Real *centres = rooms->centre + column;
+        /* A segment's lanes learn the rooms of its rows, in the order that it takes them. */
+        const int known =
+            __shfl_sync(ALL_LANES, room * int(sizeof *rooms), place() * SEGMENTS + segment);
+        const auto *x = reinterpret_cast<const Strip<Real> *>(rows) + segment * STRIPS + strip();
 #pragma unroll
         for (int first = 0; first < SEGMENT; first += AT_ONCE) {
             int offsets[AT_ONCE];
-            Real deviations[AT_ONCE];
+            Strip<Real> deviations[AT_ONCE];
 #pragma unroll
             for (int i = 0; i < AT_ONCE; i++) {
-                offsets[i] = __shfl_sync(ALL_LANES, room * ROOM_LENGTH, first + i, SEGMENT);
-                deviations[i] = x[(first + i) * WIDTH] - centres[offsets[i]];
+                offsets[i] = __shfl_sync(ALL_LANES, known, first + i, SEGMENT);
+                deviations[i] = combine(x[(first + i) * SEGMENTS * STRIPS], -1,
+                                        moved(rooms->centre[threadIdx.x % WARP], offsets[i]));
             }
 #pragma unroll
             for (int i = 0; i < AT_ONCE; i++) {
-                sums[offsets[i]] += deviations[i];
-                squares = fma(deviations[i], deviations[i], squares);
+                Strip<Real> &sum = moved(rooms->sums[threadIdx.x], offsets[i]);
+                sum = combine(sum, 1, deviations[i]);
+#pragma unroll
+                for (Real deviation : deviations[i].at)
+                    squares = fma(deviation, deviation, squares);
             }
         }
     }
@@ -68,13 +76,13 @@ template <typename Real, int WIDTH> class LabelSums
     /* Adds the sums to the record, and starts afresh. All threads of the block call this. */
     __device__ void end_tile()
     {
-        add_block_sum(totals.inertia, place() < WIDTH ? squares : 0);
+        add_block_sum(totals.inertia, place() < STRIPS ? squares : 0);
 #pragma unroll 1
         for (int entry = threadIdx.x; entry < k * WIDTH; entry += LLOYD_THREADS) {
             const int label = entry / WIDTH, column = entry % WIDTH;
             double sum = 0;
-            for (int segment = 0; segment < LLOYD_THREADS; segment += SEGMENT)
-                sum += rooms[label].sums[segment + column];
+            for (int lane = column / COLUMNS; lane < LLOYD_THREADS; lane += SEGMENT)
+                sum += rooms[label].sums[lane].at[column % COLUMNS];
             totals.deviations[entry] += sum;
             if (column == 0)
                 totals.counts[label] += rooms[label].count;
@@ -84,12 +92,12 @@ template <typename Real, int WIDTH> class LabelSums
     }
 
   private:
-    static constexpr int SEGMENT = WIDTH > 16 ? 32 : WIDTH > 8 ? 16 : WIDTH;
-    static constexpr int AT_ONCE = SEGMENT < 8 ? SEGMENT : 8;
-    static constexpr int ROOM_LENGTH = sizeof(Room) / sizeof(Real);
+    static constexpr int COLUMNS = Strip<Real>::COLUMNS, STRIPS = WIDTH / COLUMNS;
+    static constexpr int SEGMENT = STRIPS > 16 ? 32 : STRIPS > 8 ? 16 : STRIPS > 4 ? 8 : STRIPS;
+    static constexpr int SEGMENTS = WARP / SEGMENT, AT_ONCE = SEGMENT < 8 ? SEGMENT : 8;
     int k;
     LabelTotals totals;
-    Room *rooms;
+    LabelRoom<Real> *rooms;
     Real squares;
 
     __device__ static int place()
@@ -97,12 +105,31 @@ template <typename Real, int WIDTH> class LabelSums
         return threadIdx.x % SEGMENT;
     }
 
+    /* Spare lanes repeat the last, into sums that are never read. */
+    __device__ static int strip()
+    {
+        return min(place(), STRIPS - 1);
+    }
+
+    __device__ static Strip<Real> &moved(Strip<Real> &in_first_room, int bytes)
+    {
+        return *reinterpret_cast<Strip<Real> *>(reinterpret_cast<char *>(&in_first_room) + bytes);
+    }
+
+    __device__ static Strip<Real> combine(Strip<Real> a, Real sign, Strip<Real> b)
+    {
+#pragma unroll
+        for (int i = 0; i < COLUMNS; i++)
+            a.at[i] += sign * b.at[i];
+        return a;
+    }
+
     __device__ void clear()
     {
         squares = 0;
 #pragma unroll 1
         for (int label = 0; label <= k; label++) {
-            rooms[label].sums[threadIdx.x] = 0;
+            rooms[label].sums[threadIdx.x] = {};
             if (threadIdx.x == 0)
                 rooms[label].count = 0;
         }

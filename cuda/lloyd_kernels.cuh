@@ -6,8 +6,7 @@
 #include "label_sums.cuh"
 #include "nearest.cuh"
 
-constexpr int LLOYD_TILE = 8192;         /* rows between additions in double */
-constexpr int PREFETCHED_ROWS = 1 << 14; /* how far ahead: for the blocks that start next */
+constexpr int LLOYD_TILE = 8192; /* rows between additions in double */
 
 /* Where the parts of a record start, after its k rows of deviations. The changes and the inertia
  * come in pieces, for the host to add: one for each label, and one for each label and slice. */
@@ -36,10 +35,10 @@ __global__ void __launch_bounds__(LLOYD_THREADS, QUADS > TEAM ? 3 : 4)
     const Rows<Real> rows = {pass.rows.values, pass.rows.count, QUADS};
     double *record = pass.partials.record();
     const LloydRecord parts(pass.centres.rows.count, QUADS);
-    extern __shared__ int4 shared[];
+    extern __shared__ __align__(128) int4 shared[];
     LabelSums<Real, 4 * QUADS> sums(pass.centres.rows,
                                     {record, record + parts.counts, record + parts.inertias},
-                                    reinterpret_cast<LabelRoom<Real, 4 * QUADS> *>(shared));
+                                    reinterpret_cast<LabelRoom<Real> *>(shared));
 
     int changed = 0;
     const int64_t end = pass.partials.end_row(rows.count);
@@ -51,7 +50,7 @@ __global__ void __launch_bounds__(LLOYD_THREADS, QUADS > TEAM ? 3 : 4)
                 prefetch(rows[row + LLOYD_THREADS]);
             const int previous = pass.labels[row];
             const int label = label_run<screen_steps(QUADS)>(rows, tile + run, pass.centres);
-            sums.add(rows[tile + run]->at, label);
+            sums.add(rows[tile + run], label);
             if (label != previous) {
                 pass.labels[row] = label;
                 changed++;
@@ -64,13 +63,10 @@ __global__ void __launch_bounds__(LLOYD_THREADS, QUADS > TEAM ? 3 : 4)
 
 /* Pads the labels to whole blocks. `distances` may be null. */
 template <typename Real, int STEPS>
-__global__ void __launch_bounds__(LLOYD_THREADS)
+__global__ void __launch_bounds__(LLOYD_THREADS, 3)
     label_rows(Rows<Real> rows, Centres<Real> centres, int32_t *labels, Real *distances)
 {
     const int64_t row = int64_t{blockIdx.x} * LLOYD_THREADS + threadIdx.x;
-    if (STEPS > 0 && row + PREFETCHED_ROWS < rows.count)
-        for (int q = 0; q < rows.quads; q += 128 / sizeof(Quad<Real>))
-            prefetch(rows[row + PREFETCHED_ROWS] + q);
     const int label = label_run<STEPS>(rows, row - threadIdx.x % WARP, centres);
     labels[row] = label;
     if (distances && label >= 0)

@@ -76,6 +76,18 @@ template <typename Real> Mixture<Real> send_mixture(Gpu &gpu, const mixture_term
     return mixture;
 }
 
+/* Shared memory is cut from the first-level cache. This asks for no more than the blocks need. */
+template <typename Kernel> void spare_cache(const Gpu &gpu, Kernel kernel, int blocks)
+{
+    cudaFuncAttributes attributes;
+    check(cudaFuncGetAttributes(&attributes, kernel));
+    const int64_t bytes = attributes.sharedSizeBytes + gpu.properties.reservedSharedMemPerBlock;
+    const int64_t percent =
+        divide_up(100 * blocks * bytes, gpu.properties.sharedMemPerMultiprocessor);
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                               smaller(percent, 100)));
+}
+
 /* Runs the kernel over some of the rows, and returns the sum of its records. */
 template <typename Real>
 const double *run_pass(Points &resident, span rows, EmPass<Real> pass, int64_t record_length)
@@ -85,6 +97,7 @@ const double *run_pass(Points &resident, span rows, EmPass<Real> pass, int64_t r
         resident.quads > MAX_HELD_QUADS
             ? &em_kernel<Real, 0>
             : for_width(resident.quads, [](auto width) { return &em_kernel<Real, width()>; });
+    spare_cache(gpu, kernel, em_blocks<Real>(resident.quads > MAX_HELD_QUADS ? 0 : resident.quads));
     const int64_t cells = pass.mixture.components.count * EM_TILE<Real>;
     pass.rows = {rows_of<Real>(resident)[rows.first], rows.count, resident.quads};
     pass.partials = share_rows(gpu, rows.count, resident_blocks(gpu, kernel, EM_THREADS, 0),

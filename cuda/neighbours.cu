@@ -3,6 +3,7 @@
 
 #include "blas.cuh"
 #include "neighbour_kernels.cuh"
+#include "neighbours.cuh"
 #include "transfer.cuh"
 
 namespace
@@ -44,14 +45,18 @@ template <typename Real> void queue_distances(Gpu &gpu, const Search<Real> &sear
 }
 
 /* As many queries at a time as there is room for the scores of. */
-template <typename Real> void queue_chunk(Gpu &gpu, const Search<Real> &whole)
+template <typename Real> void queue_chunk(Gpu &gpu, Search<Real> whole)
 {
+    whole.pitch = round_up(whole.references.count, ROW_GRANULE);
+    if (whole.squared && whole.queries.quads >= FEWEST_PRODUCT_QUADS) {
+        whole.squares = gpu.squares.reserve<Real>(whole.pitch);
+        whole.error = product_error<Real>(whole.queries.quads);
+        gpu.launch(square_references<Real>, whole.references.count, WARP, 0, whole);
+    }
     const int64_t room = smaller(gpu.workspace_bytes(), MOST_SCORE_BYTES) / sizeof(Real);
     const int64_t step = smaller(whole.queries.count, larger(1, room / whole.pitch));
     Search<Real> part = whole;
     part.scores = gpu.scratch.reserve<Real>(step * whole.pitch);
-    if (whole.squares)
-        gpu.launch(square_references<Real>, whole.references.count, WARP, 0, whole);
     for (int64_t first = 0; first < whole.queries.count; first += step) {
         part.queries = whole.queries.slice(first, step);
         part.indices = whole.indices + first * whole.count;
@@ -68,12 +73,7 @@ template <typename Real> void queue_search(Gpu &gpu, Search<Real> search, const 
     const int quads = search.queries.quads;
     const int64_t affordable = larger(1, gpu.workspace_bytes() / (quads * sizeof(Quad<Real>)));
     const int64_t step = smaller(references.rows, smaller(MOST_CHUNK_ROWS, affordable));
-    search.pitch = round_up(step, ROW_GRANULE);
-    Quad<Real> *chunk = gpu.staged.reserve<Quad<Real>>(step * quads + search.pitch / 4);
-    if (search.squared && quads >= FEWEST_PRODUCT_QUADS) {
-        search.squares = chunk[step * quads].at;
-        search.error = product_error<Real>(quads);
-    }
+    Quad<Real> *chunk = gpu.staged.reserve<Quad<Real>>(step * quads);
     for (int64_t first = 0; first < references.rows; first += step) {
         const matrix rows =
             matrix_slice(&references, first, smaller(step, references.rows - first));
@@ -128,6 +128,23 @@ void find_neighbours(points *target, const matrix *references, double order, nei
 }
 
 } // namespace
+
+template <typename Real>
+void queue_nearest(Gpu &gpu, Rows<Real> rows, Rows<Real> centres, int32_t *labels, Real *distances)
+{
+    Search<Real> search = {};
+    search.queries = rows;
+    search.references = centres;
+    search.order = 2;
+    search.squared = true;
+    search.count = 1;
+    search.indices = labels;
+    search.distances = gpu.fill(distances, rows.count, 0xff);
+    queue_chunk(gpu, search);
+}
+
+template void queue_nearest(Gpu &, Rows<float>, Rows<float>, int32_t *, float *);
+template void queue_nearest(Gpu &, Rows<double>, Rows<double>, int32_t *, double *);
 
 void enter_neighbours(Gpu &gpu)
 {

@@ -13,7 +13,7 @@
 #include "rows.cuh"
 
 constexpr int TEAM = 4, TEAMS = WARP / TEAM;
-constexpr int SCREEN_CHUNK = 4 * TEAMS; /* centres at a time, to which their count is padded */
+constexpr int SCREEN_CHUNK = 4 * TEAMS; /* centres at a time; or the last half as many */
 constexpr int MOST_HELD_STEPS = 4;
 
 struct Screen {
@@ -172,7 +172,7 @@ template <typename Real, int STEPS> class ScreenedRun
 
     template <int TILES> __device__ void multiply(int first, int step, float (&scores)[TILES][2][4])
     {
-        if (STEPS == 0 && TEAM * (step + PREFETCHED_STEPS) < run.quads)
+        if (STEPS == 0 && step % 2 == 0 && TEAM * (step + PREFETCHED_STEPS) < run.quads)
             prefetch(run[threadIdx.x % WARP] + TEAM * (step + PREFETCHED_STEPS));
         Pieces x[TEAM];
 #pragma unroll

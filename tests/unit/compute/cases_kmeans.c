@@ -5,7 +5,7 @@ static const struct shape {
     int dimensions, centres, trials;
 } shapes[] = {{1, 1, 1, 1},      {15, 2, 3, 2},       {257, 3, 5, 1},     {1000, 17, 33, 7},
               {130, 784, 10, 3}, {1500, 5, 1000, 20}, {20011, 16, 32, 4}, {9001, 50, 21, 5},
-              {700, 40, 100, 2}, {300, 70, 50, 2},    {2100, 200, 1, 1}};
+              {700, 40, 100, 2}, {300, 70, 50, 2}, {333, 70, 131, 2},    {2100, 200, 1, 1}};
 
 static double squared_distance(const double *a, const double *b, int d)
 {
