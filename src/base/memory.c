@@ -2,12 +2,21 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { ALIGNMENT = 64 };
+enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, LEAST_HUGE_BYTES = 16 * HUGE_PAGE };
 
 struct pool_block {
     struct pool_block *older;
 };
+
+/* Filling a large array is mostly page faults, unless the pages are large too. It is only advice. */
+static void ask_for_huge_pages(char *start, size_t bytes)
+{
+    const size_t skipped = HUGE_PAGE - (uintptr_t)start % HUGE_PAGE;
+    if (bytes >= LEAST_HUGE_BYTES)
+        madvise(start + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
 
 void *pool_take(struct pool *pool, int64_t count, size_t size)
 {
@@ -24,6 +33,7 @@ void *pool_take(struct pool *pool, int64_t count, size_t size)
     block->older = pool->newest;
     pool->newest = block;
     char *start = (char *)(block + 1);
+    ask_for_huge_pages(start, bytes);
     return start + (ALIGNMENT - (uintptr_t)start % ALIGNMENT) % ALIGNMENT;
 }
 
