@@ -22,6 +22,10 @@ static const float ARTEFACT_DEVIATIONS = 4, ARTEFACT_SHARE = 0.8F;
 static const double ARTEFACT_WAKE = 0.002;
 enum { FEWEST_ARTEFACT_CHANNELS = 8, FEWEST_ARTEFACT_GROUPS = 4 };
 
+/* With fewer groups than that, a neuron in each often fires at once, and those spikes must stay.
+ * An artefact must then also be large and alike on all channels, or larger than any spike. */
+static const double ALIKE_DEVIATIONS = 10, ALIKE_SPREAD = 0.12, HUGE_DEVIATIONS = 40;
+
 static void add_trace(struct conditioner *conditioner, int column, double noise)
 {
     const int room = conditioner->most_frames + CORRELATOR_SLACK;
@@ -83,8 +87,9 @@ bool conditioner_open(const struct front_end *const *groups, int count, bool sur
         }
         live_groups += conditioner->trace_count > before;
     }
+    conditioner->has_few_groups = live_groups < FEWEST_ARTEFACT_GROUPS;
     conditioner->seeks_artefacts =
-        !surveying && (live_groups >= FEWEST_ARTEFACT_GROUPS ||
+        !surveying && (!conditioner->has_few_groups ||
                        (live_groups > 1 && conditioner->trace_count >= FEWEST_ARTEFACT_CHANNELS));
     return pool_check(pool, error);
 }
@@ -175,6 +180,23 @@ static void subtract_median(const struct conditioner *conditioner, int count)
     }
 }
 
+static bool is_unlike_spikes(const struct conditioner *conditioner, int sample)
+{
+    const double count = conditioner->trace_count;
+    double mean = 0, square = 0, noise = 0, huge = 0;
+    for (int i = 0; i < conditioner->trace_count; i++) {
+        const struct channel_trace *trace = &conditioner->traces[i];
+        const double value = trace->filtered[sample];
+        mean += value / count;
+        square += value * value / count;
+        noise += trace->noise / count;
+        huge += fabs(value) > HUGE_DEVIATIONS * trace->noise;
+    }
+    return huge >= ARTEFACT_SHARE * count ||
+           (fabs(mean) > ALIKE_DEVIATIONS * noise &&
+            square < (1 + ALIKE_SPREAD * ALIKE_SPREAD) * mean * mean);
+}
+
 static void blank_artefacts(struct conditioner *conditioner, int count)
 {
     float *loud = conditioner->scratch;
@@ -187,7 +209,8 @@ static void blank_artefacts(struct conditioner *conditioner, int count)
             loud[i] += (float)(fabsf(values[i]) > limit);
     }
     for (int i = 0; i < count; i++) {
-        if (loud[i] >= ARTEFACT_SHARE * (float)conditioner->trace_count) {
+        if (loud[i] >= ARTEFACT_SHARE * (float)conditioner->trace_count &&
+            (!conditioner->has_few_groups || is_unlike_spikes(conditioner, i))) {
             conditioner->artefacts += conditioner->artefact_for == 0;
             conditioner->artefact_for = samples_in(ARTEFACT_WAKE, conditioner->sample_rate);
         }

@@ -21,7 +21,7 @@ struct channel_trace {
 struct conditioner {
     struct band_pass filter;
     correlator *correlate;
-    bool referenced, seeks_artefacts;
+    bool referenced, seeks_artefacts, has_few_groups;
     double sample_rate;
     int threads;
 

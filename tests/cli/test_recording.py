@@ -158,6 +158,15 @@ def test_artefacts_on_all_groups_are_left_out(sort_trace, tetrode):
     assert not found(places, np.rint(times * RATE), 15).any()
 
 
+def test_spikes_at_the_same_moment_on_two_tetrodes_are_no_artefact(sort_trace, tetrode):
+    other = recording(sizes=(), seed=1)[0]
+    add_spikes(other, tetrode[1][0], 1, 25)
+    result = sort_trace(np.c_[tetrode[0], other], {"input.groups": 4})
+    assert "artefacts" not in result.stderr
+    result.path /= "group-1"
+    assert best_accuracy(result, tetrode[1][0]) > 0.99
+
+
 def test_the_median_reference_takes_off_common_noise(sort_trace, tetrode):
     trace = np.hstack([tetrode[0]] + [recording(seed=seed)[0] for seed in (1, 2, 3)])
     trace += np.random.default_rng(0).normal(0, 200, (len(trace), 1))
