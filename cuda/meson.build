@@ -18,17 +18,20 @@ foreach name : ['cudart_static', 'cublas', 'cusolver']
   cuda_libraries += library
 endforeach
 
-# Code for 8.0 also runs on 8.6 and 8.9. Cards after 9.0 compile the PTX.
 nvcc_arguments = [
   '-std=c++17',
   '-O3',
   '--threads=0',
-  '-gencode=arch=compute_75,code=sm_75',
-  '-gencode=arch=compute_80,code=sm_80',
-  '-gencode=arch=compute_90,code=[sm_90,compute_90]',
   '-Xcompiler=-fPIC,-fopenmp,-Wall,-Wextra',
   '-I' + meson.project_source_root() / 'src',
 ]
+
+# Code for 8.0 also runs on 8.6 and 8.9.
+cards = get_option('cuda_cards')
+foreach card : cards
+  nvcc_arguments += '-gencode=arch=compute_@0@,code=sm_@0@'.format(card)
+endforeach
+nvcc_arguments += '-gencode=arch=compute_@0@,code=compute_@0@'.format(cards[-1])
 
 # Meson's own CUDA support does not rebuild after a change to a header; a depfile does.
 cuda_objects = []
