@@ -176,8 +176,9 @@ bool run_copy_group(const struct run *run, const struct group *group, struct fol
 {
     AUTO(pool) pool = {0};
     const char *from = shelved_path(run, group, "", &pool);
+    TRY(pool_check(&pool, error));
     for (const char *const *name = result_files; *name; name++) {
-        const char *path = from ? pool_print(&pool, "%s/%s", from, *name) : NULL;
+        const char *path = pool_print(&pool, "%s/%s", from, *name);
         TRY(pool_check(&pool, error));
         if (access(path, F_OK) != 0)
             continue;

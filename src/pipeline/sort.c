@@ -182,7 +182,7 @@ sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
     AUTO(run) run = {.settings = *settings};
     AUTO(folder) folder = {0};
     const bool sorted = sort_own_groups(&run, replace, &folder, observer, error);
-    if (!sieve_ranks_agree(settings->ranks, sorted, error))
+    if (!sieve_ranks_agree(settings->ranks, sorted, error) || !sorted)
         return NULL;
     sieve_result *results = calloc(run.group_count, sizeof *results);
     if (!results) {

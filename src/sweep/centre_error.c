@@ -8,7 +8,7 @@
 #include <float.h>
 #include <math.h>
 
-/* Pairing takes time with the cube of the centres, and that time counts as the fit's. */
+/* Pairing takes time with the cube of the centres. */
 enum { MOST_CENTRES = 64, MOST_ITERATIONS = 300 };
 
 static bool find_truth(struct centre_error *watch, int dimensions)
@@ -53,6 +53,7 @@ static void see(void *context, int iteration, struct centres centres)
     struct centre_error *watch = context;
     if (centres.count > MOST_CENTRES || iteration > MOST_ITERATIONS)
         return;
+    const double began = clock_seconds();
     if (watch->true_count == 0 && find_truth(watch, centres.dimensions))
         watch->curves = json_array();
     if (watch->curves && iteration == 0)
@@ -60,6 +61,7 @@ static void see(void *context, int iteration, struct centres centres)
     if (watch->curves)
         json_array_append_new(json_array_get(watch->curves, json_array_size(watch->curves) - 1),
                               page_number(measure(watch, centres)));
+    watch->seconds += clock_seconds() - began;
 }
 
 void centre_error_watch(struct run *run, struct centre_error *watch)

@@ -11,6 +11,7 @@ struct centre_error {
     double *truth, *squares, *weights;
     int *partners;
     json_t *curves; /* one for each restart */
+    double seconds; /* spent here, while the fit's clock ran */
     struct pool pool;
 };
 

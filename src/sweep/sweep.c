@@ -290,7 +290,7 @@ bool sieve_sweep(const sieve_settings *settings, bool replace, FILE *brief,
     AUTO(sweep) sweep = {.settings = settings, .observer = observer};
     const bool ran = prepare(&sweep, replace, error) && share_plan(&sweep, error) &&
                      run_own_tasks(&sweep, error);
-    TRY(sieve_ranks_agree(ranks, ran, error));
+    TRY(sieve_ranks_agree(ranks, ran, error) && ran);
     if (ranks_own(ranks) > 0)
         return true;
     shelf_clear(sweep.scratch);

@@ -52,6 +52,7 @@ static bool sort_and_score(struct supply *supply, const struct sieve_settings *s
         supply->features[i].reused = false;
     }
     TRY(run_sort_groups(&run, supply->seconds, observer, error));
+    run.groups->result.seconds[STAGE_CLUSTER] -= watch.seconds;
 
     const char *truth = run_truth_path(&run);
     sieve_score score = {0};

@@ -45,9 +45,10 @@ static void check_kmeans(struct points *points, const double *centres)
         assert_succeeds(operations->lloyd_pass(points, centres, K, &sums, &error), error);
         assert_int_equal(sums.changed, pass == 0 ? ROWS : 0);
         assert_near(sums.inertia / (double)(ROWS * D), 1, 1e-3);
-        for (int i = 0; i < K * D; i++) {
-            assert_int_equal(counts[i / D], expected[i / D]);
-            assert_near(deviations[i] / (double)expected[i / D], 1, 1e-4);
+        for (int c = 0; c < K; c++) {
+            assert_int_equal(counts[c], expected[c]);
+            for (int j = 0; j < D; j++)
+                assert_near(deviations[c * D + j] / (double)expected[c], 1, 1e-4);
         }
     }
 

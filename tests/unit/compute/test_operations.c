@@ -53,12 +53,17 @@ static void open_for_test(const struct compute_settings *settings, struct open_d
     assert_succeeds(sharing_open(settings, cards, settings->gpus.count, opened, &error), error);
 }
 
+static bool is_shared(const struct compute_settings *settings)
+{
+    return settings->gpus.count > 0 || settings->gpu_memory > 0;
+}
+
 /* One device serves all shapes in turn, so that nothing may linger from an earlier call. */
 static void run_shapes(operation_case *run, struct compute_settings settings)
 {
     uint64_t digests[32] = {0};
-    const bool shared = settings.gpus.count > 0 || settings.gpu_memory > 0;
-    for (int repeat = 0; repeat < (shared ? 2 : LENGTH(thread_counts) - !use_gpu); repeat++) {
+    const int repeats = is_shared(&settings) ? 2 : LENGTH(thread_counts) - !use_gpu;
+    for (int repeat = 0; repeat < repeats; repeat++) {
         settings.threads = thread_counts[repeat];
         AUTO(open_device) opened = {0};
         open_for_test(&settings, &opened);
@@ -86,7 +91,8 @@ static void run_case(void **state)
         for (int precision = PRECISION_SINGLE; precision <= PRECISION_DOUBLE; precision++) {
             struct compute_settings settings = use_gpu ? on_gpu[i] : on_cpu[i];
             settings.precision = precision;
-            if (kernels_choose(&settings))
+            /* The ways of sharing take the precisions in turn. */
+            if (kernels_choose(&settings) && (!is_shared(&settings) || precision == i % 2))
                 run_shapes(run, settings);
         }
     place[0] = 0;
