@@ -21,6 +21,12 @@ static const json_words METRICS = {[METRIC_EUCLIDEAN] = "euclidean",
                                    [METRIC_MINKOWSKI] = "minkowski",
                                    [METRIC_COSINE] = "cosine"};
 
+/* How many of a covariance's first values are stored. A spherical one's are all the same. */
+static inline int64_t stored_covariance_size(const struct mixture *mixture)
+{
+    return mixture->covariance == COVARIANCE_SPHERICAL ? 1 : mixture_matrix_size(mixture);
+}
+
 /* The field "recording", which is null for a model of ready-cut spikes. It is read last. */
 json_t *front_end_pack(const struct model *model);
 bool front_end_read(const struct json_reader *in, struct model *model);

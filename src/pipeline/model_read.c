@@ -112,8 +112,8 @@ static bool read_components(const struct json_reader *in, struct model *model)
                              &mixture->weights) &&
            json_read_table(in, "mixture.means", mixture->count, mixture->dimensions,
                            working_range(model), &mixture->means) &&
-           json_read_table(in, "mixture.covariances", mixture->count, mixture_matrix_size(mixture),
-                           FINITE, &mixture->covariances);
+           json_read_table(in, "mixture.covariances", mixture->count,
+                           stored_covariance_size(mixture), FINITE, &mixture->covariances);
 }
 
 /* Only k-means has a metric of its own. */
@@ -165,7 +165,9 @@ static bool complete_mixture(struct mixture *mixture, sieve_error *error)
     TRY(mixture_allocate(mixture, error));
     copy(mixture->weights, read.weights, count);
     copy(mixture->means, read.means, count * read.dimensions);
-    copy(mixture->covariances, read.covariances, count * mixture_matrix_size(&read));
+    const int64_t copies = mixture_matrix_size(&read) / stored_covariance_size(&read);
+    for (int64_t i = 0; i < count * mixture_matrix_size(&read); i++)
+        mixture->covariances[i] = read.covariances[i / copies];
     copy(mixture->paths, read.paths, count * read.epochs * read.dimensions);
     if (read.epochs > 1)
         copy(mixture->edges, read.edges, read.epochs - 1);

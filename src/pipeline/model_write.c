@@ -25,6 +25,15 @@ static json_t *pack_axes(const struct model *model, const double *axes)
     return axes ? json_table(axes, model->mixture.dimensions, model_columns(model)) : json_null();
 }
 
+static json_t *pack_covariances(const struct mixture *mixture)
+{
+    json_t *table = json_array();
+    for (int component = 0; table && component < mixture->count; component++)
+        table = json_appended(table, json_numbers(mixture_covariance(mixture, component),
+                                                  stored_covariance_size(mixture)));
+    return table;
+}
+
 static json_t *pack_mixture(const struct model *model)
 {
     const struct mixture *mixture = &model->mixture;
@@ -39,8 +48,7 @@ static json_t *pack_mixture(const struct model *model)
                      "units", json_integers(model->units, count),                     //
                      "weights", json_numbers(mixture->weights, count),                //
                      "means", json_table(mixture->means, count, mixture->dimensions), //
-                     "covariances",
-                     json_table(mixture->covariances, count, mixture_matrix_size(mixture)));
+                     "covariances", pack_covariances(mixture));
 }
 
 /* The fingerprint is text because most readers of JSON keep only 53 bits of a number. */

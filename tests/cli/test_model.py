@@ -78,6 +78,13 @@ def test_a_model_repeats_its_own_result(sort, spikes, settings, precision):
     assert_same(first, sort(spikes.waveforms, None, "-m", first.path))
 
 
+def test_a_spherical_variance_is_stored_once(sort):
+    rows = np.random.default_rng(1).normal(0, 3, (400, 20))
+    result = sort(rows, {"input.kind": "features", "cluster.method": "kmeans", "cluster.k": 3})
+    variance = np.mean((rows - result.templates[result.labels - 1]) ** 2)
+    np.testing.assert_allclose(result.model["mixture"]["covariances"], [[variance]] * 3, rtol=1e-2)
+
+
 @pytest.mark.parametrize("method", ["tmix", "gmm", "kmeans"])
 @pytest.mark.parametrize("k", ["auto", 1])
 @pytest.mark.parametrize("rows", [[0], [0] * 50, range(10)], ids=["one", "identical", "ten"])
