@@ -37,7 +37,7 @@ def commands() -> list[list[str]]:
         [*module, "mypy", *typed],
         [*module, "ruff", "check", *sources(".py")],
         [*module, "ruff", "format", "--check", *sources(".py")],
-        ["shellcheck", "dev", ".ci/run", *sources(".sh")],
+        ["shellcheck", "dev", ".ci/run", "tests/gpu/run", *sources(".sh")],
         ["clang-format", "--dry-run", "--Werror", *sources(".c", ".h", ".cu", ".cuh", ".js")],
         *tidy_commands(),
     ]

@@ -17,7 +17,9 @@ struct Failure {
 {
     cudaGetLastError(); /* or the next launch would report this failure again */
     throw Failure{out_of_memory ? SIEVE_NO_MEMORY : SIEVE_DEVICE,
-                  "the GPU failed (" + cause + "); compute.device = cpu does without it"};
+                  "the GPU failed (" + cause + "); " +
+                      (out_of_memory ? "compute.gpu_memory caps its use, and " : "") +
+                      "compute.device = cpu does without it"};
 }
 
 inline void check(cudaError_t status)

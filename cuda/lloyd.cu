@@ -97,6 +97,9 @@ template <typename Real> void queue_fused(Gpu &gpu, LloydPass<Real> &pass)
     void (*const kernel)(LloydPass<Real>) =
         for_width(quads, [](auto width) { return &label_and_sum<Real, width()>; });
     const size_t shared_bytes = fused_shared_bytes<Real>(k);
+    /* Always the same limit, for other threads may be launching this kernel with another k. */
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               MOST_FUSED_BYTES));
     const int blocks = resident_blocks(gpu, kernel, LLOYD_THREADS, shared_bytes);
     pass.partials = share_rows(gpu, pass.rows.count, blocks, LloydRecord(k, quads).length);
     gpu.launch(kernel, pass.partials.blocks, LLOYD_THREADS, shared_bytes, pass);

@@ -37,7 +37,10 @@ __device__ int label_run(Rows<Real> rows, int64_t first, const Centres<Real> &ce
 {
     const int lane = threadIdx.x % WARP;
     const bool exists = first + lane < rows.count;
-    int label = ScreenedRun<Real, STEPS>({rows[first], WARP, rows.quads}, centres.screen).label();
+    int label = -1;
+#if __CUDA_ARCH__ >= 800 /* earlier tensor cores lack TF32, so every row stays in doubt */
+    label = ScreenedRun<Real, STEPS>({rows[first], WARP, rows.quads}, centres.screen).label();
+#endif
     unsigned doubts = __ballot_sync(ALL_LANES, exists && label < 0);
     for (; doubts; doubts &= doubts - 1) {
         const int row = __ffs(doubts) - 1;

@@ -112,11 +112,13 @@ void find_neighbours(points *target, const matrix *references, double order, nei
     Points &resident = *static_cast<Points *>(target);
     Gpu &gpu = *resident.gpu;
     const int64_t step = larger(1, gpu.workspace_bytes() / (found->count * sizeof(Real)));
+    const bool squared = order == 2 && has_ordinary_scale<Real>(*references) &&
+                         has_ordinary_scale<Real>(resident.host);
     for (int64_t first = 0; first < resident.host.rows; first += step) {
         Search<Real> search = {};
         search.queries = rows_of<Real>(resident).slice(first, step);
         search.order = order;
-        search.squared = order == 2 && has_ordinary_scale<Real>(*references);
+        search.squared = squared;
         search.count = found->count;
         const int64_t places = search.queries.count * found->count;
         search.indices = gpu.fill(gpu.partials.reserve<int32_t>(places), places);

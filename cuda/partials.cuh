@@ -32,7 +32,6 @@ template <typename Kernel>
 int resident_blocks(const Gpu &gpu, Kernel kernel, int threads, size_t shared_bytes)
 {
     int blocks;
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, threads, shared_bytes));
     return blocks * gpu.properties.multiProcessorCount;
 }

@@ -52,17 +52,15 @@ struct Pieces {
     }
 };
 
-/* 16 rows by 8 centres, over 8 columns. Cards before 8.0 cannot, and so doubt every row. */
+/* 16 rows by 8 centres, over 8 columns. */
 __device__ inline void add_product(float (&sums)[4], const unsigned *upper, const unsigned *lower,
                                    const unsigned *centre)
 {
-#if __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
         " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(centre[0]),
           "r"(centre[1]));
-#endif
 }
 
 /* The same over a step. The product of the two low pieces is too small to count. */
@@ -217,9 +215,6 @@ template <typename Real, int STEPS> class ScreenedRun
      * |c| <= |x| + that distance, so |c|^2 <= 4 |x|^2 - 4 s. Overflow and underflow mean doubt. */
     __device__ bool is_certain(Ranking row) const
     {
-#if __CUDA_ARCH__ < 800
-        return false;
-#endif
         const float reach = fminf(screen.largest_square, 4 * (row.square - row.best));
         const float doubt = 0x1p-20f * (6 + 6 * steps()) * (row.square + 2 * fabsf(reach));
         return row.best - row.second > doubt + 1e-30f && row.square < 1e30f && row.best > -1e30f;

@@ -67,6 +67,13 @@ void load(device *target, const matrix *rows, points **loaded)
     *loaded = fresh.release();
 }
 
+void unload(points *loaded)
+{
+    Points *resident = static_cast<Points *>(loaded);
+    cudaSetDevice(resident->gpu->card);
+    delete resident;
+}
+
 } // namespace
 
 int64_t slot_rows(size_t row_bytes)
@@ -131,5 +138,5 @@ void enter_residence(Gpu &gpu)
 {
     gpu.table.most_rows = most_rows;
     gpu.table.load = guarded<load>;
-    gpu.table.unload = [](points *loaded) { delete static_cast<Points *>(loaded); };
+    gpu.table.unload = unload;
 }

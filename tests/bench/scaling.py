@@ -1,4 +1,4 @@
-"""How the automatic sort's time and memory grow, on simulated tetrode spikes and on the CPU.
+"""How the automatic sort's time and memory grow, on simulated tetrode spikes.
 
 Memory is the most anonymous memory resident at once, which leaves out the mapped input. It is read
 every 2 ms. Ten million spikes take about 4 GB in the temporary folder.
@@ -10,6 +10,7 @@ import re
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from commands import command_line, mean_accuracy, spikesieve
@@ -17,7 +18,16 @@ from passes import figure, print_table
 
 SIZES = [100_000, 300_000, 1_000_000, 3_000_000, 10_000_000]
 UNITS = 8
-HEADING = ["Spikes", "Seconds", "µs a spike", "Peak MB", "Bytes a spike", "Units", "Accuracy"]
+HEADING = [
+    "Spikes",
+    "Device",
+    "Seconds",
+    "µs a spike",
+    "Peak MB",
+    "Bytes a spike",
+    "Units",
+    "Accuracy",
+]
 
 
 def peak_bytes(line: list[str]) -> int:
@@ -34,32 +44,39 @@ def peak_bytes(line: list[str]) -> int:
     return peak
 
 
-def measure(spikes: int, threads: str) -> list[str]:
+def measure(made: Path, spikes: int, device: str, threads: str) -> list[str]:
+    settings = {
+        "input.times": made / "times.npy",
+        "input.kind": "waveforms",
+        "input.channels": 4,
+        "compute.device": device,
+        "compute.threads": threads,
+    }
     with tempfile.TemporaryDirectory() as scratch:
-        made, out = Path(scratch) / "made", Path(scratch) / "out"
-        size = {"simulate.spikes": spikes, "simulate.units": UNITS}
-        spikesieve("simulate", "-o", made, settings=size)
-        settings = {
-            "input.times": made / "times.npy",
-            "input.kind": "waveforms",
-            "input.channels": 4,
-            "compute.device": "cpu",
-            "compute.threads": threads,
-        }
-        start = time.perf_counter()
+        out, start = Path(scratch) / "out", time.perf_counter()
         peak = peak_bytes(
             command_line("sort", made / "waveforms.npy", "-o", out, settings=settings)
         )
         seconds = time.perf_counter() - start
         units = json.loads((out / "summary.json").read_text())["units"]
         figures = map(figure, [seconds, 1e6 * seconds / spikes, peak / 1e6, peak / spikes])
-        return [f"{spikes:,}", *figures, str(units), f"{mean_accuracy(out, made):.3f}"]
+        return [f"{spikes:,}", device, *figures, str(units), f"{mean_accuracy(out, made):.3f}"]
+
+
+def rows(sizes: list[int], devices: list[str], threads: str) -> Iterator[list[str]]:
+    for spikes in sizes:
+        with tempfile.TemporaryDirectory() as scratch:
+            made = Path(scratch) / "made"
+            size = {"simulate.spikes": spikes, "simulate.units": UNITS}
+            spikesieve("simulate", "-o", made, settings=size)
+            yield from (measure(made, spikes, device, threads) for device in devices)
 
 
 def run(*arguments: str) -> None:
     parser = argparse.ArgumentParser("./dev bench scaling", description=__doc__)
     parser.add_argument("--spikes", nargs="+", type=int, default=SIZES)
     parser.add_argument("--threads", default="auto")
+    parser.add_argument("--devices", nargs="+", default=["cpu"], choices=["cpu", "gpu", "auto"])
     options = parser.parse_args(arguments)
     print(f"\nThe whole command, on {UNITS} neurons; threads: {options.threads}.")
-    print_table(HEADING, (measure(spikes, options.threads) for spikes in options.spikes))
+    print_table(HEADING, rows(options.spikes, options.devices, options.threads))

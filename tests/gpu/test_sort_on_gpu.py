@@ -181,3 +181,37 @@ def test_shared_and_passing_rows_agree_with_the_cpu(sort, method, sharing):
 def test_a_card_that_is_not_there_is_a_clear_error(sort):
     settings = {"cluster.k": 2, "compute.device": "gpu", "compute.gpus": "0,1023"}
     assert "no card 1023" in sort(blobs(20, 2, 2)[0], settings, status=1).stderr
+
+
+def test_groups_that_share_a_card_at_once_give_the_same_bytes(run, fresh_path):
+    files = [fresh_path(".npy") for _ in range(8)]
+    for index, file in enumerate(files):
+        np.save(file, blobs(20_000 + index, 16, 32)[0])
+    settings = {**fixed_work("kmeans", 32, "single"), "compute.device": "gpu"}
+    models = []
+    for threads in (1, 8):
+        out = fresh_path()
+        run("sort", *files, "-o", out, settings={**settings, "compute.threads": threads})
+        models.append([path.read_bytes() for path in sorted(out.glob("*/model.json"))])
+    assert len(models[0]) == len(files)
+    assert models[0] == models[1]
+
+
+@pytest.mark.parametrize("metric", ["cosine", "manhattan", "minkowski"])
+def test_kmeans_under_other_metrics_agrees_with_the_cpu(sort, metric):
+    settings = {**fixed_work("kmeans", 6, "double"), "cluster.metric": metric}
+    order = {"cluster.order": 3} if metric == "minkowski" else {}
+    cpu, gpu = on_both(sort, blobs(5000, 40, 6)[0], settings | order)
+    assert np.array_equal(cpu.labels, gpu.labels)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_knn_agrees_with_the_cpu(run, fresh_path, metric):
+    data, found = fresh_path(".npy"), []
+    np.save(data, blobs(3000, 70, 4)[0].astype(np.float32) + 50)
+    for device in ("cpu", "gpu"):
+        out = fresh_path()
+        run("knn", data, "-o", out, settings={"cluster.metric": metric, "compute.device": device})
+        found.append([np.load(out / f"{name}.npy") for name in ("indices", "distances")])
+    assert np.mean(found[0][0] == found[1][0]) > 0.999
+    assert np.max(np.abs(found[1][1] / found[0][1] - 1)) < 1e-3

@@ -2,6 +2,7 @@
  *
  *     test_operations          on the CPU: with each instruction set that it has, and shared out
  *     test_operations gpu      on the GPU: whole, shared out and capped; status 77 without one
+ *     test_operations gpu-once the same without the repeats, for a sanitizer
  *
  * A further argument picks cases by a pattern, such as 'lloyd*'. */
 #include "cases.h"
@@ -33,7 +34,7 @@ static const struct compute_settings on_gpu[] = {
     {.device = DEVICE_GPU, .gpu_memory = 1e-3},
 };
 
-static bool use_gpu;
+static bool use_gpu, once;
 static char place[256];
 
 static void open_for_test(const struct compute_settings *settings, struct open_device *opened)
@@ -62,7 +63,7 @@ static bool is_shared(const struct compute_settings *settings)
 static void run_shapes(operation_case *run, struct compute_settings settings)
 {
     uint64_t digests[32] = {0};
-    const int repeats = is_shared(&settings) ? 2 : LENGTH(thread_counts) - !use_gpu;
+    const int repeats = once ? 1 : is_shared(&settings) ? 2 : LENGTH(thread_counts) - !use_gpu;
     for (int repeat = 0; repeat < repeats; repeat++) {
         settings.threads = thread_counts[repeat];
         AUTO(open_device) opened = {0};
@@ -113,7 +114,8 @@ static int report_place(void **state)
 
 int main(int argc, char **argv)
 {
-    use_gpu = argc > 1 && strcmp(argv[1], "gpu") == 0;
+    once = argc > 1 && strcmp(argv[1], "gpu-once") == 0;
+    use_gpu = once || (argc > 1 && strcmp(argv[1], "gpu") == 0);
     if (argc > 1 + use_gpu)
         cmocka_set_test_filter(argv[1 + use_gpu]);
     if (use_gpu) {
