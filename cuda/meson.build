@@ -27,7 +27,7 @@ nvcc_arguments = [
 ]
 
 # Code for 8.0 also runs on 8.6 and 8.9.
-cards = get_option('cuda_cards')
+cards = get_option('gpu_cards')
 foreach card : cards
   nvcc_arguments += '-gencode=arch=compute_@0@,code=sm_@0@'.format(card)
 endforeach
