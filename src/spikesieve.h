@@ -26,7 +26,8 @@ typedef enum sieve_status {
     SIEVE_BAD_INPUT,   /* data or a model that cannot be used */
     SIEVE_SYSTEM,      /* a file could not be opened, read or written */
     SIEVE_NO_MEMORY,
-    SIEVE_DEVICE, /* the GPU is missing or failed */
+    SIEVE_DEVICE,  /* the GPU is missing or failed */
+    SIEVE_STOPPED, /* by the observer */
 } sieve_status;
 
 typedef struct sieve_error {
@@ -40,6 +41,10 @@ typedef struct sieve_observer {
     void (*note)(void *context, const char *message);
     void (*progress)(void *context, const char *stage, double fraction);
     void *context;
+
+    /* Or NULL. Once any thread or signal handler sets this to 1, a sort or a search for neighbours
+     * fails at its next step, unless it has begun to write its result. */
+    const volatile int *stop;
 } sieve_observer;
 
 /* ---- Settings ---- */
@@ -108,13 +113,70 @@ SIEVE_API sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
                                    const sieve_observer *observer, sieve_error *error);
 SIEVE_API void sieve_result_free(sieve_result *result);
 
-/* The channels that were sorted together. The result owns the arrays. */
+/* Writes `count` frames from `first` on into `frames`, without gaps, or returns false. Frames are
+ * asked for in any order and more than once, from any thread but from one at a time. */
+typedef bool sieve_frame_reader(void *context, int64_t first, int64_t count, void *frames);
+
+/* Waveforms, features or a recording in the caller's memory. What does not apply stays zero:
+ *
+ *     const sieve_array spikes = {values, "int16", .rank = 3, .shape = {count, 4, 32}};
+ */
+typedef struct sieve_array {
+    const void *values; /* the one whose indices are all 0. They need not be aligned */
+    const char *type;   /* as input.dtype names it */
+    bool big_endian;
+    int rank;
+    int64_t shape[3];
+    const int64_t *strides; /* in bytes, of any sign; or NULL for C order */
+    const char *name;       /* for messages and the report */
+
+    const double *times; /* of the spikes, in seconds */
+    int64_t time_count;
+    const double *microvolts; /* that a count stands for: on each channel, or one for all */
+    int gain_count;
+
+    /* A recording's samples that do not follow from the one before, rising. No spike spans one. */
+    const int64_t *breaks;
+    int64_t break_count;
+
+    /* In place of `values`, for a recording of (samples, channels) that is not in memory. */
+    sieve_frame_reader *read;
+    void *context;
+} sieve_array;
+
+/* Sorts the array as sieve_sort would the same array in a .npy file, without copying or changing
+ * it. It takes the place of input.path. With no output.dir, nothing is written. The work is never
+ * shared among ranks. */
+SIEVE_API sieve_result *sieve_sort_array(const sieve_array *array, const sieve_settings *settings,
+                                         bool replace, const sieve_observer *observer,
+                                         sieve_error *error);
+
+/* Floats or doubles, row after row. */
+typedef struct sieve_table {
+    const void *values;
+    int64_t rows;
+    int columns;
+    bool is_double;
+} sieve_table;
+
+/* The channels that were sorted together. The result owns the arrays, which docs/results.md
+ * describes. Of a group that another rank sorted, only the labels and the units are here. */
 typedef struct sieve_group {
     int number;
     int64_t spikes;
     const int32_t *labels; /* each spike's unit, or 0: in input order, or a recording's in time */
     int unit_count;
     const sieve_unit *units;
+
+    const float *probabilities;
+    const double *times; /* in seconds, or NULL */
+    sieve_table features;
+
+    const double *templates; /* units x channels x samples */
+    int channels, samples;
+    bool waveforms;     /* else the input was features, and the templates are their centres */
+    bool in_microvolts; /* are the templates and the amplitudes, else in the input's own unit */
+    const int *columns; /* a recording's channels in this group, else NULL */
 } sieve_group;
 
 /* There is always at least one group. An index out of range gives an empty one. */
@@ -282,14 +344,6 @@ typedef struct sieve_neighbours {
  * folder is treated as sieve_sort treats it. */
 SIEVE_API sieve_neighbours *sieve_knn(const sieve_settings *settings, bool replace,
                                       const sieve_observer *observer, sieve_error *error);
-
-/* Floats or doubles, row after row. */
-typedef struct sieve_table {
-    const void *values;
-    int64_t rows;
-    int columns;
-    bool is_double;
-} sieve_table;
 
 /* The same on the caller's arrays, with no files. `labels` has one for each reference, or is NULL.
  * With NULL for `queries`, each reference's neighbours are found among the others. */

@@ -21,6 +21,12 @@ void observer_progress(const sieve_observer *observer, const char *stage, double
         observer->progress(observer->context, stage, fraction);
 }
 
+bool observer_allows(const sieve_observer *observer, sieve_error *error)
+{
+    return !observer || !observer->stop || !__atomic_load_n(observer->stop, __ATOMIC_RELAXED) ||
+           FAIL(error, SIEVE_STOPPED, "stopped, as asked");
+}
+
 double clock_seconds(void)
 {
     struct timespec now;

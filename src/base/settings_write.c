@@ -167,7 +167,11 @@ static bool bears_on_sort(const struct key *key, const struct sieve_settings *se
 void settings_write(const struct sieve_settings *settings, FILE *file)
 {
     USE_PLAIN_LOCALE;
-    fputs("# To repeat this sort: spikesieve sort -p THIS_FILE -o DIR\n", file);
+    fputs(settings->input.path
+              ? "# To repeat this sort: spikesieve sort -p THIS_FILE -o DIR\n"
+              : "# The input was an array in a program's memory. To repeat this sort, give the\n"
+                "# library these settings, and the same array with its times, gains and breaks.\n",
+          file);
     for (const struct key *key = KEYS; key->name; key++)
         if (bears_on_sort(key, settings))
             write_key(key, settings, file);

@@ -54,7 +54,7 @@ static void draw_bar(void *context, const char *stage, double fraction)
 
 const sieve_observer *console_open(void)
 {
-    static const sieve_observer terminal = {note, draw_bar, NULL}, plain = {note, NULL, NULL};
+    static const sieve_observer terminal = {note, .progress = draw_bar}, plain = {.note = note};
     bar.next_draw = omp_get_wtime() + FIRST_DELAY;
     return isatty(STDERR_FILENO) ? &terminal : &plain;
 }

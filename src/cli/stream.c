@@ -167,7 +167,7 @@ static bool run(const struct request *request, sieve_error *error)
     const bool recorded = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
     const unsigned flags = (recorded ? SIEVE_STREAM_RECORDED : 0) |
                            (request->given & OPTION_FORCE ? SIEVE_STREAM_REPLACE : 0);
-    const sieve_observer notes = {request->observer->note, NULL, request->observer->context};
+    const sieve_observer notes = {request->observer->note, .context = request->observer->context};
     struct pump pump = {0};
     catch_signals();
     pump.stream = sieve_stream_open(request->settings, flags, write_answers, &pump, &notes, error);

@@ -109,6 +109,7 @@ bool em_fit(struct points *points, struct stopping stopping, struct prior prior,
     const struct centres watched = {mixture->means, mixture->count, mixture->dimensions};
     iterations_begin(&stopping, watched);
     while (!outcome->converged && outcome->iterations < stopping.max_iterations) {
+        TRY(observer_allows(stopping.observer, error));
         TRY(points->device->operations->em_pass(points, all, &terms, &sums, error));
         const double objective = sums.log_likelihood / (double)all.count;
         em_maximise(mixture, &sums, prior);

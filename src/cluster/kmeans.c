@@ -107,6 +107,7 @@ static bool iterate(struct points *points, int k, bool by_cosine, struct stoppin
     const struct centres watched = {centres, k, dimensions};
     iterations_begin(&stopping, watched);
     while (!outcome->converged && outcome->iterations < stopping.max_iterations) {
+        TRY(observer_allows(stopping.observer, error));
         TRY(points->device->operations->lloyd_pass(points, centres, k, &sums, error));
         const bool reseeding = any_empty(sums.counts, k);
         if (reseeding)

@@ -142,6 +142,7 @@ static bool search(struct job *job, const sieve_observer *observer, const struct
     TRY(read_rows(job, &request->references, 0, &references, error));
 
     for (int64_t first = 0; first < total; first += most) {
+        TRY(observer_allows(observer, error));
         observer_progress(observer, "neighbours", (double)first / (double)total);
         const struct span span = {first, smaller(most, total - first)};
         const struct matrix rows = request->queries ? matrix_slice(&room, 0, span.count)

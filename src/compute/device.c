@@ -4,7 +4,6 @@
 #include "compute/cards.h"
 #include "compute/cpu.h"
 
-#include <cblas.h>
 #include <omp.h>
 
 /* Starting a GPU takes up to a second, in which a workstation's cores do about this much. The
@@ -32,7 +31,6 @@ static bool choose(const struct compute_settings *settings, double multiply_adds
         return FAIL(error, SIEVE_BAD_SETTING,
                     "compute.instructions: this processor lacks %s; set it to auto",
                     settings->instructions == ISA_AVX2 ? "AVX2" : "AVX-512");
-    openblas_set_num_threads(1);
 
     if (settings->device == DEVICE_GPU)
         return cards_open(settings, multiply_adds, opened, error);

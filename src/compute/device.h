@@ -13,7 +13,7 @@ struct resident {
 };
 
 /* `multiply_adds` estimates the job's arithmetic: compute.device = auto takes the GPU only where
- * that outweighs its start-up. Also makes BLAS single-threaded, as repeatable sums require. */
+ * that outweighs its start-up. Repeatable sums need a blas_hold around the work. */
 bool device_open(const struct compute_settings *settings, double multiply_adds,
                  struct open_device *opened, sieve_error *error);
 /* For the small jobs around a large one, whatever compute.device says. */

@@ -1,4 +1,5 @@
 sources += files(
+  'blas_hold.c',
   'block.c',
   'cards.c',
   'cpu.c',

@@ -23,13 +23,28 @@ static uint16_t exponent_bits(enum dtype dtype)
     }
 }
 
+/* Whether the values fill the bytes from rows->data on, in whatever order. */
+static bool is_dense(const struct rows *rows)
+{
+    int64_t lengths[] = {rows->count, rows->channels, rows->samples};
+    const int64_t strides[] = {rows->row_stride, rows->channel_stride, rows->sample_stride};
+    int64_t filled = (int64_t)dtype_size(rows->dtype);
+    for (int turn = 0; turn < 3 * 3; turn++)
+        if (strides[turn % 3] == filled) {
+            filled *= lengths[turn % 3];
+            lengths[turn % 3] = 1;
+        }
+    return lengths[0] * lengths[1] * lengths[2] == 1;
+}
+
 /* A value is not finite if its exponent is all ones. Testing the bits as they lie in the file
  * serves every type and order at the speed of memory. */
-static bool all_finite(const struct rows *rows)
+static bool surely_finite(const struct rows *rows)
 {
     const uint16_t exponent = exponent_bits(rows->dtype);
-    if (exponent == 0)
+    if (exponent == 0 || rows->count == 0)
         return true;
+    TRY(is_dense(rows));
     const size_t size = dtype_size(rows->dtype), step = size / sizeof exponent;
     words mask = {0}, found = {0}, run;
     for (size_t lane = rows->big_endian ? 0 : step - 1; lane < LANES; lane += step)
@@ -54,7 +69,7 @@ static bool all_finite(const struct rows *rows)
 static bool check(const struct rows *rows, int64_t first, int first_column, bool frames,
                   sieve_error *error)
 {
-    if (all_finite(rows))
+    if (surely_finite(rows))
         return true;
     const struct source source = rows_source(rows);
     AUTO(pool) pool = {0};
@@ -77,6 +92,11 @@ static bool check(const struct rows *rows, int64_t first, int first_column, bool
 bool finite_check(const struct rows *rows, sieve_error *error)
 {
     return check(rows, 0, 0, false, error);
+}
+
+bool finite_check_stretch(const struct rows *frames, int64_t first, sieve_error *error)
+{
+    return check(frames, first, 0, true, error);
 }
 
 /* A stretch at a time, since a recording may be larger than the memory. */

@@ -57,6 +57,12 @@ extern const struct format npy_format, text_format, binary_format, raw_format;
 extern const struct format neuralynx_spikes_format, axona_format, blackrock_format, klusters_format,
     matlab_format;
 
+/* An array of the library's caller stands for a file, though no table lists its format. */
+extern const struct format caller_array_format;
+bool caller_array_read(const struct reading *asked, const sieve_array *given, sieve_error *error);
+bool caller_array_add_breaks(const sieve_array *given, struct recording *recording,
+                             sieve_error *error);
+
 /* Read settings->path into the dataset, and then settings->times, one for each of its rows. */
 bool reading_open(const struct reading *reading, sieve_error *error);
 bool reading_add_times(const struct reading *spikes, sieve_error *error);
@@ -91,6 +97,10 @@ struct strided_array {
     int64_t shape[3], strides[3];
 };
 
+/* The array as rows along one axis. The other axes keep their order. */
+bool orientation_rows(const struct strided_array *array, int axis, struct rows *rows,
+                      sieve_error *error);
+
 /* Apply input.spike_axis, and without it fail where the values speak against the axis. The first
  * makes the dataset's rows from an array, along its longest axis. The second is for rows that are
  * spikes by convention, and layout_divide and layout_choose_axes call it. */
@@ -111,7 +121,10 @@ struct plain_array {
  * must be in the dataset by then. */
 bool trace_array_try(const struct reading *reading, const struct plain_array *array,
                      sieve_error *error);
+bool trace_strided_try(const struct reading *reading, const struct strided_array *array,
+                       sieve_error *error);
 
-/* Names the first value that is NaN or infinite. The rows must fill their bytes without gaps. */
+/* Names the first value that is NaN or infinite. A stretch begins at the frame `first`. */
 bool finite_check(const struct rows *rows, sieve_error *error);
+bool finite_check_stretch(const struct rows *frames, int64_t first, sieve_error *error);
 bool finite_check_frames(const struct dataset *dataset, sieve_error *error);

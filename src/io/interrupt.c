@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 static const int SIGNALS[] = {SIGHUP, SIGINT, SIGTERM};
 
@@ -11,12 +12,13 @@ static struct {
     const void *_Atomic context;
     void (*tidy)(const void *context);
     pthread_t thread;
+    pid_t process; /* a child that the caller forks meanwhile has nothing to tidy */
 } watch;
 
 /* The watching thread tidies, so that it cannot be writing meanwhile. */
 static void handle(int number)
 {
-    const void *context = watch.context;
+    const void *context = watch.process == getpid() ? watch.context : NULL;
     if (context && !pthread_equal(pthread_self(), watch.thread)) {
         pthread_kill(watch.thread, number);
         return;
@@ -54,6 +56,7 @@ void interrupt_watch(void (*tidy)(const void *context), const void *context)
         return;
     watch.tidy = tidy;
     watch.thread = pthread_self();
+    watch.process = getpid();
     replace_handlers(SIG_DFL, handle);
 }
 

@@ -19,9 +19,8 @@ struct shape_text layout_shape(int rank, const int64_t *shape)
     return shown;
 }
 
-/* The other axes keep their order. */
-static bool rows_along(const struct strided_array *array, int axis, struct rows *rows,
-                       sieve_error *error)
+bool orientation_rows(const struct strided_array *array, int axis, struct rows *rows,
+                      sieve_error *error)
 {
     const int last = array->rank - 1 - (axis == array->rank - 1), first = axis == 0;
     const int64_t channels = array->rank == 3 ? array->shape[first] : 1;
@@ -93,8 +92,8 @@ static bool take_given_axis(const struct reading *reading, const struct strided_
     if (given == AXIS_MIDDLE && array->rank == 2)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "has two axes; set input.spike_axis to first or last");
-    return rows_along(array, given == AXIS_LAST ? array->rank - 1 : given == AXIS_MIDDLE,
-                      &reading->dataset->rows, error);
+    return orientation_rows(array, given == AXIS_LAST ? array->rank - 1 : given == AXIS_MIDDLE,
+                            &reading->dataset->rows, error);
 }
 
 bool orientation_choose(const struct reading *reading, const struct strided_array *array,
@@ -107,7 +106,8 @@ bool orientation_choose(const struct reading *reading, const struct strided_arra
         longest = array->shape[axis] > array->shape[longest] ? axis : longest;
     struct rows *rows = &reading->dataset->rows;
     double ratio = 0;
-    TRY(rows_along(array, longest, rows, error) && measure_shared_shape(*rows, &ratio, error));
+    TRY(orientation_rows(array, longest, rows, error) &&
+        measure_shared_shape(*rows, &ratio, error));
     if (rows->count <= LONGEST_SPIKE && ratio < 1)
         return refuse(array, "its values do not show which axis counts the spikes", error);
     if (longest > 0)
@@ -143,7 +143,7 @@ bool orientation_check(const struct reading *reading, int rank, sieve_error *err
         return true;
     struct rows turned;
     double ratio = 0;
-    TRY(rows_along(&array, rank - 1, &turned, error) &&
+    TRY(orientation_rows(&array, rank - 1, &turned, error) &&
         measure_shared_shape(turned, &ratio, error));
     return !(ratio > 1 / CROSSWISE) ||
            refuse(&array, "the spikes seem to lie along the last axis", error);

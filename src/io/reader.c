@@ -266,6 +266,29 @@ bool input_borrow(const struct input *input, struct input *view, sieve_error *er
     return true;
 }
 
+bool input_view(const sieve_array *array, const struct input_settings *settings,
+                const sieve_observer *observer, struct input *input, sieve_error *error)
+{
+    const char *name = array->name ? array->name : "array";
+    AUTO(dataset) view = {.name = name,
+                          .path = name,
+                          .label = name,
+                          .format = &caller_array_format,
+                          .sample_rate = settings->sample_rate};
+    const struct reading reading = {READ_SPIKES, settings, observer, &view};
+    if (!caller_array_read(&reading, array, error)) {
+        error_prefix(error, "%s", name);
+        return false;
+    }
+    TRY(check_settings(settings, &view, error));
+    TRY((!settings->times || reading_add_times(&reading, error)) && adopt(&view, input, error));
+    input->continuous = input->datasets->continuous;
+    struct recording *recording = &input->recording;
+    return !input->continuous || (recording_join(input->datasets, 1, observer, recording, error) &&
+                                  caller_array_add_breaks(array, recording, error) &&
+                                  recording_choose_groups(settings, observer, recording, error));
+}
+
 void input_free(struct input *input)
 {
     recording_free(&input->recording);

@@ -19,6 +19,7 @@ struct dataset {
     struct rows rows;
     bool continuous; /* a row is a frame of a recording, not a spike */
     struct tape tape;
+    struct feed *feed; /* supplies the frames, if `rows` has no data; else NULL */
 
     /* Whether the file or the settings fix which axis holds the channels. If not, a matrix is given
      * as one channel, and a 3-D array as (spikes, channels, samples). */
@@ -68,6 +69,12 @@ struct input {
  * is checked to be finite. An array with a header and no rows is valid; an empty file is not. */
 bool input_open(const struct input_settings *settings, const sieve_observer *observer,
                 struct input *input, sieve_error *error);
+
+/* The same for an array of the library's caller, which takes the place of the files. Its
+ * settings are the given ones, less those that describe a file. */
+struct input_settings caller_array_settings(const struct input_settings *given);
+bool input_view(const sieve_array *array, const struct input_settings *settings,
+                const sieve_observer *observer, struct input *input, sieve_error *error);
 void input_free(struct input *input);
 
 /* A view of an open input, for one more sort of it. Freeing it leaves the other as it was. */

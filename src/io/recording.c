@@ -1,4 +1,5 @@
 /* The frames of several files as one source, on one clock. */
+#include "io/feed.h"
 #include "io/reader.h"
 
 #include <math.h>
@@ -103,10 +104,14 @@ static void read_file(const struct recording_file *file, int64_t first, const do
         fill_column(block, file->column, centre ? -*centre : 0);
     struct share share = share_of(file, first, block->rows);
     while (share.count > 0) {
-        const struct rows rows = tape_frames(file->dataset, share.first);
+        struct feed *feed = file->dataset->feed;
+        const struct rows rows = feed ? feed_borrow(feed, share.first, share.count)
+                                      : tape_frames(file->dataset, share.first);
         const struct matrix slice = matrix_slice(block, file->first + share.first - first,
                                                  smaller(rows.count, share.count));
         read_run(&rows, file->column, centre, &slice);
+        if (feed)
+            feed_return(feed);
         for (int i = 0; microvolts && i < rows.samples; i++)
             if (microvolts[i] < 0)
                 invert_column(&slice, file->column + i, centre ? centre[i] : 0);

@@ -134,6 +134,8 @@ static void release_bytes(const struct contents *contents, const char *from, con
 
 void tape_release(const struct dataset *dataset, int64_t first, int64_t count)
 {
+    if (!dataset->contents.mapped)
+        return;
     const struct rows *rows = &dataset->rows;
     const char *from = tape_frames(dataset, first).data;
     const char *to = tape_frames(dataset, first + count - 1).data;

@@ -80,15 +80,13 @@ static bool asks_for_spikes(const struct input_settings *settings, int64_t narro
            (settings->channels != AUTOMATIC && settings->channels != narrow);
 }
 
-static struct rows frames_of(const struct plain_array *array, int time)
+static struct rows frames_of(const struct strided_array *array, int time)
 {
     struct rows frames =
         rows_packed(array->data, array->dtype, array->shape[time], 1, (int)array->shape[!time]);
     frames.big_endian = array->big_endian;
-    if (time != array->column_major) {
-        frames.row_stride = frames.sample_stride;
-        frames.sample_stride *= frames.count;
-    }
+    frames.row_stride = array->strides[time];
+    frames.sample_stride = array->strides[!time];
     return frames;
 }
 
@@ -111,8 +109,8 @@ static bool adopt(const struct reading *reading, const struct rows *frames, cons
     return finite_check_frames(dataset, error);
 }
 
-bool trace_array_try(const struct reading *reading, const struct plain_array *array,
-                     sieve_error *error)
+bool trace_strided_try(const struct reading *reading, const struct strided_array *array,
+                       sieve_error *error)
 {
     const struct input_settings *settings = reading->settings;
     const int time = array->shape[1] > array->shape[0];
@@ -140,4 +138,16 @@ bool trace_array_try(const struct reading *reading, const struct plain_array *ar
            FAIL(error, SIEVE_BAD_SETTING,
                 "could hold a recording or spikes, and its values do not settle which; set "
                 "input.kind to recording, waveforms or features");
+}
+
+bool trace_array_try(const struct reading *reading, const struct plain_array *array,
+                     sieve_error *error)
+{
+    struct strided_array strided = {array->data, array->dtype, array->big_endian, 2,
+                                    .shape = {array->shape[0], array->shape[1]}};
+    const int slow = array->column_major;
+    strided.strides[!slow] = (int64_t)dtype_size(array->dtype);
+    /* An empty array's header may promise any length. */
+    strided.strides[slow] = array->shape[slow] ? strided.strides[!slow] * array->shape[!slow] : 0;
+    return trace_strided_try(reading, &strided, error);
 }

@@ -1,6 +1,7 @@
 /* Exporting. `sort` too exports from the folder that it has just put in place, so its files are
  * those of a later `export`, and a failure here cannot cost the result. */
 #include "base/observer.h"
+#include "compute/blas_hold.h"
 #include "pipeline/export_view.h"
 #include "pipeline/resolve.h"
 
@@ -100,6 +101,7 @@ static bool make_job(struct errand *errand, sieve_error *error)
         group->number = result->groups[i].number;
         group->path = run ? path_of(run, i) : result->groups[i].path;
         group->path = group->path ? group->path : errand->settings->input.path;
+        group->path = group->path ? group->path : "array";
         if (!run && errand->settings->input.sample_rate > 0)
             group->sample_rate = errand->settings->input.sample_rate;
     }
@@ -198,6 +200,11 @@ static bool is_lasting(const char *path)
 
 static bool is_at_hand(const struct input_settings *input, const sieve_observer *observer)
 {
+    if (!input->path) {
+        observer_note(observer, "the input was an array in memory, so single waveforms are left "
+                                "out; to have them, save it and name it with -s input.path=FILE");
+        return false;
+    }
     const char *lost = is_lasting(input->path) ? NULL : input->path;
     for (const struct later_path *later = input->later_paths; !lost && later; later = later->next)
         lost = is_lasting(later->path) ? NULL : later->path;
@@ -216,15 +223,13 @@ bool sieve_export(const char *result, const sieve_settings *settings, bool repla
 {
     if (!settings->output.export)
         return FAIL(error, SIEVE_BAD_SETTING, "no format: name one, such as phy or klusters");
+    HOLD_BLAS;
     AUTO(errand) errand = {.home = settings->output.dir ? settings->output.dir : result,
                            .replace = replace,
                            .observer = observer};
     TRY(stored_result_open(result, &errand.result, error));
     AUTO(run) run = {.settings = recall_settings(errand.result.settings, settings)};
     errand.settings = &run.settings;
-    if (!run.settings.input.path)
-        return FAIL(error, SIEVE_BAD_INPUT, "%s/run.prm: names no input; add -s input.path=FILE",
-                    result);
     if (settings->input.path || is_at_hand(&run.settings.input, observer)) {
         TRY(stored_input_open(&errand.result, observer, &run, error));
         errand.run = &run;

@@ -35,7 +35,7 @@ bool group_sort(struct group *group, const sieve_observer *observer, sieve_error
 {
     const struct sieve_settings *settings = &group->settings;
     sieve_result *result = &group->result;
-    if (!prepare_model(group, observer, error)) {
+    if (!observer_allows(observer, error) || !prepare_model(group, observer, error)) {
         if (error->status == SIEVE_BAD_INPUT)
             error_prefix(error, "%s", group->dataset.name);
         return false;

@@ -36,7 +36,9 @@ static bool step_together(const struct group_work *work, int threads, int *faile
     for (int i = 0; i < work->count; i++) {
         struct group *group = &work->groups[i];
         const int asked = group->settings.compute.threads;
-        const sieve_observer observer = {.note = keep_note, .context = &notebooks[i]};
+        const sieve_observer observer = {.note = keep_note,
+                                         .context = &notebooks[i],
+                                         .stop = work->observer ? work->observer->stop : NULL};
         sieve_error own;
         group->settings.compute.threads = 1;
         const bool done = group->elsewhere || work->step(work->context, group, &observer, &own);

@@ -1,5 +1,6 @@
 #include "pipeline/harvest.h"
 
+#include "io/feed.h"
 #include "pipeline/templates.h"
 #include "signal/scanner.h"
 
@@ -135,6 +136,7 @@ bool harvest_spikes(const struct recording *recording, struct group *groups,
     for (int64_t first = 0; first < frames; first += block) {
         const int count = (int)smaller(block, frames - first);
         TRY(scanner_push(&harvest.scanner, &recording->frames, first, count, error));
+        TRY(feed_check(recording->leader->feed, error) && observer_allows(observer, error));
         recording_release(recording, first, count);
         observer_progress(observer, "finding spikes", (double)first / (double)frames);
     }

@@ -50,6 +50,16 @@ const double *result_templates(const sieve_result *result, struct pool *pool)
     return scaled;
 }
 
+bool result_detach(sieve_result *result, const struct dataset *dataset, sieve_error *error)
+{
+    const int64_t count = dataset->rows.count;
+    result->scaled_templates = result->templates ? result_templates(result, &result->pool) : NULL;
+    result->times = dataset->times ? TAKE(&result->pool, double, count) : NULL;
+    if (result->times)
+        memcpy(result->times, dataset->times, (size_t)count * sizeof *result->times);
+    return pool_check(&result->pool, error);
+}
+
 void result_clear(sieve_result *result)
 {
     model_free(&result->model);
@@ -74,6 +84,22 @@ sieve_group sieve_result_group(const sieve_result *result, int index)
     if (index < 0 || index >= result->group_count)
         return (sieve_group){0};
     result += index;
-    return (sieve_group){result->group, result->features.rows, result->labels,
-                         result->model.unit_count, result->units};
+    const struct model *model = &result->model;
+    const struct matrix *features = &result->features;
+    return (sieve_group){.number = result->group,
+                         .spikes = features->rows,
+                         .labels = result->labels,
+                         .unit_count = model->unit_count,
+                         .units = result->units,
+                         .probabilities = result->probabilities,
+                         .times = result->times,
+                         .features = {features->values, features->values ? features->rows : 0,
+                                      features->columns, features->precision == PRECISION_DOUBLE},
+                         .templates = result->scaled_templates,
+                         .channels = model->channels,
+                         .samples = model->samples,
+                         .waveforms = model->kind == KIND_WAVEFORMS,
+                         .in_microvolts = model->microvolts != NULL,
+                         .columns =
+                             model->front_end.columns > 0 ? model->front_end.group.channels : NULL};
 }

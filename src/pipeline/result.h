@@ -24,11 +24,13 @@ struct sieve_result {
     struct matrix features;
     int32_t *labels;
     float *probabilities;
+    double *times; /* from result_detach on, or NULL */
 
     /* Per unit, in the order of their numbers. */
     sieve_unit *units;
-    double *templates; /* units x (channels x samples), in the input's counts */
-    double *expected;  /* the sum of the unit's probability over all the spikes */
+    double *templates;              /* units x (channels x samples), in the input's counts */
+    const double *scaled_templates; /* from result_detach on */
+    double *expected;               /* the sum of the unit's probability over all the spikes */
 
     /* How it went. */
     struct pca pca;
@@ -45,6 +47,9 @@ void result_clear(sieve_result *result);
 
 /* The templates, in microvolts where the gains are known. NULL if the pool fails. */
 const double *result_templates(const sieve_result *result, struct pool *pool);
+
+/* Adds what sieve_result_group shows, so that the result can outlive its dataset. */
+bool result_detach(sieve_result *result, const struct dataset *dataset, sieve_error *error);
 
 /* Numbers the units by falling amplitude, in the result and in its model. */
 bool result_rank_units(sieve_result *result, sieve_error *error);

@@ -9,6 +9,7 @@
 
 struct run {
     struct sieve_settings settings; /* a view, as given */
+    const sieve_array *array;       /* in the place of input.path, or NULL */
     struct input input;
     int group_count;
     struct group *groups;

@@ -1,6 +1,8 @@
 /* Offline sorting: read, sort each group, write. */
 #include "base/ranks.h"
+#include "compute/blas_hold.h"
 #include "io/destination.h"
+#include "io/feed.h"
 #include "io/shelf.h"
 #include "pipeline/division.h"
 #include "pipeline/given_model.h"
@@ -54,7 +56,7 @@ static const char *const *list_inputs(struct run *run)
 
 static bool claim_folder(struct run *run, bool replace, struct folder *folder, sieve_error *error)
 {
-    if (!run->settings.input.path)
+    if (!run->settings.input.path && !run->array)
         return FAIL(error, SIEVE_BAD_SETTING, "no input: name a file, or set input.path");
     if (!run->settings.output.dir)
         return FAIL(error, SIEVE_BAD_SETTING, "no result folder: give -o DIR, or set output.dir");
@@ -116,10 +118,12 @@ static bool read_input(struct run *run, const struct folder *folder, const sieve
 {
     if (run->settings.grid)
         observer_note(observer, "the sweep group plays no part here; `spikesieve sweep` runs it");
-    TRY(input_open(&run->settings.input, observer, &run->input, error) &&
-        run_prepare(run, observer, error));
+    const struct input_settings *settings = &run->settings.input;
+    TRY(run->array ? input_view(run->array, settings, observer, &run->input, error)
+                   : input_open(settings, observer, &run->input, error));
+    TRY(run_prepare(run, observer, error));
     const char *const *inputs = list_inputs(run);
-    return pool_check(&run->pool, error) && destination_check(folder, inputs, error);
+    return pool_check(&run->pool, error) && (!folder || destination_check(folder, inputs, error));
 }
 
 static bool sort_electrode(const void *context, struct group *group, const sieve_observer *observer,
@@ -158,12 +162,14 @@ static bool sort_own_groups(struct run *run, bool replace, struct folder *folder
                             const sieve_observer *observer, sieve_error *error)
 {
     const sieve_observer *common = ranks_own(run->settings.ranks) == 0 ? observer : NULL;
-    TRY(claim_folder(run, replace, folder, error));
+    TRY(!folder || claim_folder(run, replace, folder, error));
     const double began = clock_seconds();
     TRY(read_input(run, folder, common, error) && run_read_truth(run, folder, common, error) &&
         run_check_exports(run, error));
     const double reading = clock_seconds() - began;
-    return run_divide(run, folder, common, error) && run_sort_groups(run, reading, observer, error);
+    /* Nothing tells one array from another, so no groups of an earlier sort may be taken up. */
+    return (run->array || run_divide(run, folder, common, error)) &&
+           run_sort_groups(run, reading, observer, error);
 }
 
 static bool publish(struct run *run, struct folder *folder, const sieve_observer *observer,
@@ -176,28 +182,56 @@ static bool publish(struct run *run, struct folder *folder, const sieve_observer
     return run_export(run, folder, observer, error);
 }
 
-sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
-                         const sieve_observer *observer, sieve_error *error)
+/* `folder` is NULL if nothing is to be written. */
+static bool sort_and_publish(struct run *run, bool replace, struct folder *folder,
+                             const sieve_observer *observer, sieve_error *error)
 {
-    AUTO(run) run = {.settings = *settings};
+    sieve_ranks *ranks = run->settings.ranks;
+    bool sorted = sort_own_groups(run, replace, folder, observer, error);
+    /* Frames that could not be read are the cause of whatever failed after them. */
+    sorted = (!run->input.continuous || feed_check(run->input.datasets->feed, error)) && sorted &&
+             observer_allows(observer, error);
+    TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
+    TRY(!folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error));
+    for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
+        TRY(result_detach(&group->result, &group->dataset, error));
+    return true;
+}
+
+static sieve_result *sort(struct run *run, bool replace, const sieve_observer *observer,
+                          sieve_error *error)
+{
+    HOLD_BLAS;
     AUTO(folder) folder = {0};
-    const bool sorted = sort_own_groups(&run, replace, &folder, observer, error);
-    if (!sieve_ranks_agree(settings->ranks, sorted, error) || !sorted)
+    const bool writes = !run->array || run->settings.output.dir || run->settings.output.export;
+    if (!sort_and_publish(run, replace, writes ? &folder : NULL, observer, error))
         return NULL;
-    sieve_result *results = calloc(run.group_count, sizeof *results);
+    sieve_result *results = calloc(run->group_count, sizeof *results);
     if (!results) {
         error_set(error, SIEVE_NO_MEMORY, "out of memory");
         return NULL;
     }
-    if (ranks_own(settings->ranks) == 0 && !publish(&run, &folder, observer, error)) {
-        free(results);
-        return NULL;
-    }
-    for (int i = 0; i < run.group_count; i++) {
-        results[i] = run.groups[i].result;
-        results[i].group = run.groups[i].number;
-        results[i].group_count = run.group_count;
-        run.groups[i].result = (sieve_result){0};
+    for (int i = 0; i < run->group_count; i++) {
+        results[i] = run->groups[i].result;
+        results[i].group = run->groups[i].number;
+        results[i].group_count = run->group_count;
+        run->groups[i].result = (sieve_result){0};
     }
     return results;
+}
+
+sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
+                         const sieve_observer *observer, sieve_error *error)
+{
+    AUTO(run) run = {.settings = *settings};
+    return sort(&run, replace, observer, error);
+}
+
+sieve_result *sieve_sort_array(const sieve_array *array, const sieve_settings *settings,
+                               bool replace, const sieve_observer *observer, sieve_error *error)
+{
+    AUTO(run) run = {.settings = *settings, .array = array};
+    run.settings.ranks = NULL;
+    run.settings.input = caller_array_settings(&settings->input);
+    return sort(&run, replace, observer, error);
 }

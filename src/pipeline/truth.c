@@ -13,6 +13,8 @@ enum { MOST_SAMPLED_ROWS = 200000 };
 /* The folder of an input that `simulate` wrote, else NULL. */
 static const char *simulation_folder(const char *input, struct pool *pool)
 {
+    if (!input)
+        return NULL;
     char *folder = pool_print(pool, "%s", input);
     const char *slash = strrchr(input, '/'), *name = slash ? slash + 1 : input;
     if (!folder || (strcmp(name, "waveforms.npy") != 0 && strcmp(name, "recording.bin") != 0))

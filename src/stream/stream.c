@@ -1,5 +1,6 @@
 /* Live sorting: bytes -> decoder -> batch -> each group's sorter -> answers. */
 #include "base/observer.h"
+#include "compute/blas_hold.h"
 #include "io/reader.h"
 #include "stream/decoder.h"
 #include "stream/journal.h"
@@ -19,6 +20,7 @@ struct sieve_stream {
     struct journal journal; /* if there is an output.dir */
     int64_t first_index;
     bool failed;
+    struct blas_hold blas;
     struct pool pool;
 };
 
@@ -92,6 +94,7 @@ static void release(sieve_stream *stream)
         stream->decoder->close(&stream->decoding);
     groups_free(&stream->groups);
     batch_free(&stream->batch);
+    blas_hold_free(&stream->blas);
     pool_free(&stream->pool);
     free(stream);
 }
@@ -105,6 +108,7 @@ sieve_stream *sieve_stream_open(const sieve_settings *settings, unsigned flags,
         error_set(error, SIEVE_NO_MEMORY, "out of memory");
         return NULL;
     }
+    stream->blas = blas_hold_enter();
     stream->settings = *settings;
     stream->groups.recorded = flags & SIEVE_STREAM_RECORDED;
     stream->receive = receive;

@@ -6,6 +6,7 @@
 #include "base/json_build.h"
 #include "base/observer.h"
 #include "base/ranks.h"
+#include "compute/blas_hold.h"
 #include "io/destination.h"
 #include "io/growing_folder.h"
 #include "io/shelf.h"
@@ -184,7 +185,7 @@ static bool run_task(struct sweep *sweep, struct supply *supply, const struct ta
     const struct sieve_settings settings = grid_settings(sweep->settings, task->run);
     const char *path = record_path(sweep, task);
     TRY(pool_check(&sweep->pool, error));
-    json_t *record = trial_run(supply, &settings, &(sieve_observer){note_once, NULL, sweep});
+    json_t *record = trial_run(supply, &settings, &(sieve_observer){note_once, .context = sweep});
     const bool saved = shelf_save(&sweep->folder.place, path, write_record, record, error);
     json_decref(record);
     return saved;
@@ -286,6 +287,7 @@ static bool share_plan(struct sweep *sweep, sieve_error *error)
 bool sieve_sweep(const sieve_settings *settings, bool replace, FILE *brief,
                  const sieve_observer *observer, sieve_error *error)
 {
+    HOLD_BLAS;
     sieve_ranks *ranks = settings->ranks;
     AUTO(sweep) sweep = {.settings = settings, .observer = observer};
     const bool ran = prepare(&sweep, replace, error) && share_plan(&sweep, error) &&

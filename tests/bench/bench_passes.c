@@ -1,4 +1,5 @@
 /* Times one operation with its data in place, and prints the median as a line of JSON. */
+#include "compute/blas_hold.h"
 #include "workloads.h"
 
 #include "base/observer.h"
@@ -140,6 +141,7 @@ static bool run(int argc, char **argv, sieve_error *error)
 
 int main(int argc, char **argv)
 {
+    HOLD_BLAS;
     sieve_error error;
     if (run(argc, argv, &error))
         return 0;

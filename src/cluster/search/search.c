@@ -109,7 +109,7 @@ static bool grow(struct search *search, const sieve_observer *observer, sieve_er
     for (int round = 0, most = 0; round < MOST_ROUNDS; round++) {
         bool changed = false;
         observer_progress(observer, "finding units", 1 - pow(0.7, round + 1));
-        TRY(tidy(search, false, error));
+        TRY(observer_allows(observer, error) && tidy(search, false, error));
         if (search->mixture.count <= most * GROWTH && round >= FEWEST_ROUNDS)
             break;
         most = (int)larger(most, search->mixture.count);

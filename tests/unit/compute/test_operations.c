@@ -6,6 +6,7 @@
  *
  * A further argument picks cases by a pattern, such as 'lloyd*'. */
 #include "cases.h"
+#include "compute/blas_hold.h"
 #include "mock_card.h"
 
 #include "compute/kernels.h"
@@ -114,6 +115,7 @@ static int report_place(void **state)
 
 int main(int argc, char **argv)
 {
+    HOLD_BLAS;
     once = argc > 1 && strcmp(argv[1], "gpu-once") == 0;
     use_gpu = once || (argc > 1 && strcmp(argv[1], "gpu") == 0);
     if (argc > 1 + use_gpu)

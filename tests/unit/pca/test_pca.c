@@ -1,5 +1,6 @@
 /* PCA against its definition: orthonormal axes that are eigenvectors of the covariance. */
 #include "../check.h"
+#include "compute/blas_hold.h"
 
 #include "base/algebra.h"
 #include "base/random.h"
@@ -104,6 +105,7 @@ static void a_tie_for_the_largest_entry_gives_one_sign(void **state)
 
 int main(void)
 {
+    HOLD_BLAS;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_shape_and_rank),
         cmocka_unit_test(equal_singular_values),
