@@ -16,34 +16,99 @@ add_project_arguments(
   language: 'c',
 )
 
+# All that is missing is named at once, by its package on Debian and Ubuntu.
+found = {}
+missing = []
+foreach name, package : {
+  'jansson': 'libjansson-dev',
+  'lapacke': 'liblapacke-dev',
+  'libconfig': 'libconfig-dev',
+  'libxml-2.0': 'libxml2-dev',
+  'matio': 'libmatio-dev',
+  'openblas': 'libopenblas-dev',
+  'zlib': 'zlib1g-dev',
+}
+  found += {name: dependency(name, method: 'pkg-config', required: false)}
+  missing += found[name].found() ? [] : package
+endforeach
+if missing.length() > 0
+  error('C libraries are missing. On Debian or Ubuntu: sudo apt install pkg-config', ' '.join(missing))
+endif
+
 includes = include_directories('src')
-matio = dependency('matio')
+matio = found['matio']
 libraries = [
   compiler.find_library('m'),
   dependency('dl'),
-  dependency('jansson'),
-  dependency('openblas'),
-  dependency('lapacke'),
-  dependency('libconfig'),
-  dependency('libxml-2.0', include_type: 'system'),
+  found['jansson'],
+  found['openblas'],
+  found['lapacke'],
+  found['libconfig'],
+  found['libxml-2.0'].as_system(),
   matio.partial_dependency(compile_args: true),
   dependency('openmp'),
   dependency('threads'),
-  dependency('zlib'),
+  found['zlib'],
 ]
+
+# A wheel keeps all its binaries in the package's folder, and cannot hold a library's links.
+system_module_directory = get_option('libdir') / 'spikesieve'
+if get_option('wheel')
+  python = import('python').find_installation(pure: false)
+  module_directory = python.get_install_dir() / 'spikesieve'
+  program_place = {'install_dir': module_directory}
+  library_place = {'install_dir': module_directory}
+else
+  module_directory = system_module_directory
+  program_place = {}
+  library_place = {'version': meson.project_version()}
+endif
 
 subdir('src')
 
 # Declared here so that they lie at the top of the build folder.
-program = executable('spikesieve', program_sources, dependencies: core_dependency)
+program = executable(
+  'spikesieve',
+  program_sources,
+  dependencies: core_dependency,
+  install: true,
+  kwargs: program_place,
+)
 shared_library(
   'spikesieve',
   link_whole: core,
   dependencies: libraries,
   link_args: '-Wl,--version-script=' + (meson.current_source_dir() / 'src/exports.map'),
   link_depends: 'src/exports.map',
-  version: meson.project_version(),
+  install: true,
+  kwargs: library_place,
 )
 
 subdir('cuda')
 subdir('tests')
+
+if get_option('wheel')
+  subdir('src/python')
+  subdir_done()
+endif
+
+install_headers('src/spikesieve.h')
+install_man('man/spikesieve.1')
+# By name and not by target, so that users need none of the libraries' own development files.
+import('pkgconfig').generate(
+  name: 'spikesieve',
+  description: 'Automatic spike sorting',
+  libraries: ['-L${libdir}', '-lspikesieve'],
+)
+
+# The experiments find their data by relative paths, and their comments show commands.
+shared_files = get_option('datadir') / 'spikesieve'
+foreach folder : ['data', 'examples', 'prm']
+  install_subdir(folder, install_dir: shared_files)
+endforeach
+meson.add_install_script(
+  'sh',
+  '-c',
+  'sed -i "s|build/spikesieve|spikesieve|g" "$DESTDIR$0"/prm/*.prm "$DESTDIR$0"/data/README.md',
+  get_option('prefix') / shared_files,
+)

@@ -33,8 +33,10 @@ def commands() -> list[list[str]]:
     module = [sys.executable, "-m"]
     tests = ("test_", "conftest")
     typed = [file for file in sources(".py") if not Path(file).name.startswith(tests)]
+    package = [file for file in typed if file.startswith("src/python/")]
     return [
-        [*module, "mypy", *typed],
+        [*module, "mypy", *(file for file in typed if file not in package)],
+        [*module, "mypy", "--strict", "--cache-dir=build/mypy-strict", *package],
         [*module, "ruff", "check", *sources(".py")],
         [*module, "ruff", "format", "--check", *sources(".py")],
         ["shellcheck", "dev", ".ci/run", "tests/gpu/run", *sources(".sh")],

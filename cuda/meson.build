@@ -67,6 +67,6 @@ shared_module(
   ],
   link_depends: 'exports.map',
   install: true,
-  install_dir: get_option('libdir') / 'spikesieve',
+  install_dir: module_directory,
   install_rpath: toolkit / 'lib64',
 )

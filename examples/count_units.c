@@ -1,6 +1,6 @@
 /* Sorts the text spikes on stdin with a model, and says how many unit 1 has fired so far.
  *
- *     cc -Isrc examples/count_units.c -Lbuild -lspikesieve -o count_units
+ *     cc count_units.c $(pkg-config --cflags --libs spikesieve) -o count_units
  *     count_units MODEL < spikes.csv
  */
 #include <inttypes.h>

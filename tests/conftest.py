@@ -1,10 +1,12 @@
 """Fixtures for the tests of whole commands. The variable SPIKESIEVE names another program."""
 
+import importlib
 import itertools
 import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import hypothesis
@@ -73,6 +75,17 @@ def program():
 
 
 @pytest.fixture(scope="session")
+def sieve(program, tmp_path_factory):
+    """The Python package, laid out as in a wheel, by links to its source and the built library."""
+    package = tmp_path_factory.mktemp("site") / "spikesieve"
+    package.mkdir()
+    for file in (*ROOT.glob("src/python/spikesieve/*.py"), program.with_name("libspikesieve.so")):
+        (package / file.name).symlink_to(file)
+    sys.path.insert(0, str(package.parent))
+    return importlib.import_module("spikesieve")
+
+
+@pytest.fixture(scope="session")
 def run(program):
     """run("sort", path, ..., status=0) runs the program and asserts its exit status (None: any).
 
@@ -132,6 +145,13 @@ def simulate(run, fresh_path):
         return Result(out, run("simulate", "-o", out, *arguments, settings=settings, **options))
 
     return simulate_data
+
+
+@pytest.fixture(scope="session")
+def two_tetrodes(simulate):
+    """Four seconds of a recording at 25 kHz, as (samples, 8)."""
+    made = simulate({"simulate.kind": "recording", "simulate.groups": 2, "simulate.duration": 4})
+    return np.fromfile(made.path / "recording.bin", np.int16).reshape(-1, 8)
 
 
 @pytest.fixture(scope="session")

@@ -25,6 +25,8 @@ sources += files(
 configure_file(
   output: 'install_paths.h',
   configuration: {
-    'MODULE_DIRECTORY': '"@0@"'.format(get_option('prefix') / get_option('libdir') / 'spikesieve'),
+    'BINARY_DIRECTORY': '"@0@"'.format(get_option('bindir')),
+    'MODULES_IN_PREFIX': '"@0@"'.format(system_module_directory),
+    'MODULE_DIRECTORY': '"@0@"'.format(get_option('prefix') / system_module_directory),
   },
 )

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <link.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The folder of the program or shared library that holds this code, written into `path`. NULL for
@@ -22,15 +23,30 @@ static const char *own_folder(char path[PATH_MAX])
     return name[0] == '/' && realpath(name, path) ? dirname(path) : NULL;
 }
 
-/* Only whole paths reach dlopen, whose own search could lead to the working directory. */
+/* The prefix of a program that lies in BINARY_DIRECTORY, else NULL. */
+static const char *own_prefix(const char *folder, struct pool *pool)
+{
+    const char ending[] = "/" BINARY_DIRECTORY;
+    const int length = (int)strlen(folder) - (int)strlen(ending);
+    return length >= 0 && strcmp(folder + length, ending) == 0
+               ? pool_print(pool, "%.*s", length, folder)
+               : NULL;
+}
+
+/* Only whole paths reach dlopen, whose own search could lead to the working directory. The
+ * places are those of a build, a wheel, an installed library and an installed program, all of which
+ * may be moved, and last the one that was configured. */
 bool module_find(const struct module *module, struct pool *pool, const char **found,
                  sieve_error *error)
 {
     char path[PATH_MAX];
     const char *folder = own_folder(path);
+    const char *prefix = folder ? own_prefix(folder, pool) : NULL;
     const char *places[] = {
         folder ? pool_print(pool, "%s/%s/%s", folder, module->build_folder, module->file) : NULL,
         folder ? pool_print(pool, "%s/%s", folder, module->file) : NULL,
+        folder ? pool_print(pool, "%s/spikesieve/%s", folder, module->file) : NULL,
+        prefix ? pool_print(pool, "%s/%s/%s", prefix, MODULES_IN_PREFIX, module->file) : NULL,
         pool_print(pool, "%s/%s", MODULE_DIRECTORY, module->file),
     };
     TRY(pool_check(pool, error));

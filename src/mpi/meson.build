@@ -7,6 +7,6 @@ if mpi.found()
     include_directories: includes,
     dependencies: mpi.as_system(),
     install: true,
-    install_dir: get_option('libdir') / 'spikesieve',
+    install_dir: module_directory,
   )
 endif

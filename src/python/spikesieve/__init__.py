@@ -1,0 +1,32 @@
+"""Automatic spike sorting, by the spikesieve library.
+
+>>> result = spikesieve.sort(waveforms, times=seconds)
+>>> result.labels, result.units
+"""
+
+from ._errors import DeviceError, Error, InputError, SettingError
+from ._knn import Neighbours, knn
+from ._library import library as _c
+from ._result import Group, Result, Unit, load
+from ._settings import Settings
+from ._sort import sort
+from ._spikeinterface import sort_recording, sort_snippets
+
+__version__: str = _c.sieve_version().decode()
+
+__all__ = [
+    "DeviceError",
+    "Error",
+    "Group",
+    "InputError",
+    "Neighbours",
+    "Result",
+    "SettingError",
+    "Settings",
+    "Unit",
+    "knn",
+    "load",
+    "sort",
+    "sort_recording",
+    "sort_snippets",
+]

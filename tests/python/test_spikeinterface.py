@@ -1,0 +1,130 @@
+"""Recordings and snippets in, sortings out, and the examples in docs/python.md."""
+
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+RATE = 25000.0
+
+
+@pytest.fixture(scope="module")
+def si():
+    import spikeinterface.core
+
+    return spikeinterface.core
+
+
+def trains(sorting, segment=0):
+    return [sorting.get_unit_spike_train(unit, segment) for unit in sorting.unit_ids]
+
+
+def test_a_recording_by_its_groups_and_gains(sieve, si, two_tetrodes, monkeypatch):
+    mixed = two_tetrodes[:, [0, 4, 1, 5, 2, 6, 3, 7]]
+    recording = si.NumpyRecording([mixed], RATE)
+    recording.set_channel_groups([7, 3] * 4)
+    recording.set_channel_gains([0.5, 0.25] * 4)
+    sizes, get_traces = [], recording.get_traces
+
+    def counted(**stretch):
+        sizes.append(stretch["end_frame"] - stretch["start_frame"])
+        return get_traces(**stretch)
+
+    monkeypatch.setattr(recording, "get_traces", counted)
+    sorting = sieve.sort_recording(recording, {"compute.threads": 2})
+    assert max(sizes) < len(mixed) / 4
+
+    plain = sieve.sort(two_tetrodes, {"input.groups": [range(4, 8), range(4)]}, sample_rate=RATE)
+    wanted = [
+        (
+            name,
+            unit.unit,
+            unit.verdict,
+            gain * unit.amplitude,
+            group.times[group.labels == unit.unit],
+        )
+        for name, gain, group in zip((3, 7), (0.25, 0.5), plain.groups, strict=True)
+        for unit in group.units
+    ]
+    names, numbers, verdicts, amplitudes, times = zip(*wanted, strict=True)
+    assert set(names) == {3, 7}
+    assert_array_equal(sorting.get_property("group"), names)
+    assert_array_equal(sorting.get_property("unit"), numbers)
+    assert_array_equal(sorting.get_property("verdict"), verdicts)
+    assert_allclose(sorting.get_property("amplitude"), amplitudes, equal_nan=False)
+    for train, seconds in zip(trains(sorting), times, strict=True):
+        assert_allclose(train / RATE, seconds)
+
+
+def test_segments_share_their_units_and_their_joins_make_no_spike(sieve, si, two_tetrodes):
+    trace = two_tetrodes[:, :4]
+    recording = si.NumpyRecording([trace, trace[:0], trace - 3000, trace[:0]], RATE)
+    sorting = sieve.sort_recording(recording)
+    assert sorting.get_num_segments() == 4 and sorting.has_recording()
+    first, none, again = (trains(sorting, segment) for segment in range(3))
+    assert sum(map(len, first)) > 50 and sum(map(len, none)) == 0
+    for one, other in zip(first, again, strict=True):
+        assert_array_equal(one, other)
+
+
+def test_a_silent_recording_has_no_units(sieve, si):
+    noise = np.random.default_rng(0).uniform(-9, 9, (30000, 2))
+    assert sieve.sort_recording(si.NumpyRecording([noise], RATE)).get_num_units() == 0
+
+
+def test_a_recording_that_cannot_be_read(sieve, si, two_tetrodes, tmp_path, monkeypatch):
+    trace = two_tetrodes[:, :4].astype(np.float32)
+    trace[77777, 2] = np.nan
+    recording = si.NumpyRecording([trace], RATE)
+    with pytest.raises(sieve.InputError, match="sample 77777, channel 2"):
+        sieve.sort_recording(recording, output=tmp_path / "out")
+    monkeypatch.setattr(recording, "get_traces", lambda **_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        sieve.sort_recording(recording, output=tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+class Snippets:
+    """Stands in for NumpySnippets in the releases that lack it."""
+
+    def __init__(self, pieces, frames, rate, nbefore):
+        self.get_sampling_frequency = lambda: rate
+        self.get_num_segments = lambda: len(pieces)
+        self.get_frames = lambda segment_index: frames[segment_index]
+        self.get_snippets = lambda segment_index: pieces[segment_index]
+        properties = {}
+        self.get_property, self.set_property = properties.get, properties.__setitem__
+
+
+def test_snippets(sieve, si, root):
+    waveforms, times, truth = (
+        np.load(root / f"data/tetrode/{name}.npy") for name in ("waveforms", "times", "truth")
+    )
+    frames = np.rint(times * RATE).astype(int)
+    frames = [frames[:600], frames[600:] - frames[600]]
+    pieces = np.split(waveforms.transpose(0, 2, 1), [600])
+    snippets = getattr(si, "NumpySnippets", Snippets)(pieces, frames, RATE, nbefore=10)
+    snippets.set_property("gain_to_uV", np.full(4, 2.0))
+    sorting = sieve.sort_snippets(snippets)
+    for segment, labels in enumerate(np.split(truth, [600])):
+        for train in trains(sorting, segment):
+            true_trains = [frames[segment][labels == unit] for unit in range(1, 6)]
+            assert min(len(np.setxor1d(train, true)) for true in true_trains) < 0.15 * len(train)
+    plain = [unit.amplitude for unit in sieve.sort(waveforms).units]
+    assert_allclose(sorting.get_property("amplitude"), 2 * np.array(plain), 0.05, equal_nan=False)
+
+    snippets.set_property("group", np.array([0, 0, 1, 1]))
+    with pytest.raises(sieve.InputError, match="2 channel groups"):
+        sieve.sort_snippets(snippets)
+
+
+def test_the_examples(sieve, root, tmp_path, monkeypatch):
+    (tmp_path / "data").symlink_to(root / "data")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (root / "docs/python.md").read_text(), re.S):
+        exec(example, names)
+    assert len(names["result"].units) == 5
+    assert np.mean(names["near"].labels == names["afternoon"].labels) > 0.9
+    assert names["good"].get_num_units() > 0
