@@ -203,6 +203,11 @@ def test_what_is_refused(sieve, data, arguments, kind, words):
         sieve.sort(data, **arguments)
 
 
+def test_a_result_is_not_taken_for_a_path(sieve):
+    with pytest.raises(TypeError, match="not a Result"):
+        sieve.sort(ROWS, model=sieve.Result(()))
+
+
 def test_notes_are_logged(sieve, waveforms, caplog):
     sieve.sort(waveforms, QUICK)
     (note,) = caplog.records

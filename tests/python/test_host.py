@@ -69,6 +69,17 @@ def test_signals_are_left_as_they_were_and_a_fork_can_sort(script):
     """)
 
 
+def test_a_thread_can_sort_after_the_main_one_has_ended(script, tmp_path):
+    script("""
+        def late():
+            threading.main_thread().join()
+            spikesieve.sort(waveforms, output="out")
+
+        threading.Thread(target=late).start()
+    """)
+    assert (tmp_path / "out/labels.npy").exists()
+
+
 def test_an_array_is_not_copied(script):
     script("""
         repeated = np.broadcast_to(waveforms[0].astype(float), (200000, 4, 32))

@@ -35,6 +35,7 @@ def call(work):
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "CFLAGS": "-O0 -UNDEBUG",
         "CCACHE_DIR": str(work / "ccache"),
+        "CCACHE_DEPEND": "1",  # which spares a miss the preprocessor's second run
         "GIT_CONFIG_GLOBAL": os.devnull,
     }
 

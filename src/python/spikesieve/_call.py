@@ -3,8 +3,9 @@
 import ctypes
 import logging
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import TypeVar
 
 from ._library import Note, sieve_observer
@@ -24,8 +25,20 @@ def observed(work: Callable[[sieve_observer], T]) -> T:
     stop = ctypes.c_int(0)
     note = Note(lambda _, message: logger.warning("%s", os.fsdecode(message)))
     observer = sieve_observer(note=note, stop=ctypes.pointer(stop))
-    with ThreadPoolExecutor(1, "spikesieve") as thread:
+    outcome: Future[T] = Future()
+
+    def finish() -> None:
         try:
-            return thread.submit(work, observer).result()
-        finally:
-            stop.value = 1
+            outcome.set_result(work(observer))
+        except BaseException as failure:
+            outcome.set_exception(failure)
+
+    # An executor would refuse the threads that outlive the main one.
+    thread = threading.Thread(target=finish, name="spikesieve")
+    try:
+        thread.start()
+        return outcome.result()
+    finally:
+        stop.value = 1
+        if thread.is_alive():
+            thread.join()

@@ -46,7 +46,7 @@ class Group:
     channels: tuple[int, ...] | None
     """Those of a recording, in the order of the templates."""
     units: tuple[Unit, ...] = field(repr=False)
-    labels: NDArray[np.int32]
+    labels: NDArray[np.int32] = field(repr=False)
     """Each spike's unit, from 1, or 0 for none."""
     probabilities: NDArray[np.float32] = field(repr=False)
     times: NDArray[np.float64] | None = field(repr=False)

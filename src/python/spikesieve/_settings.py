@@ -33,7 +33,9 @@ def _spelt(value: Any) -> str:
         return os.fsdecode(value)
     if isinstance(value, Iterable):
         return f"({', '.join(map(_spelt, value))})"
-    return str(value)
+    if isinstance(value, int | float):
+        return str(value)
+    raise TypeError(f"a setting is a number, text, a path or a list, not a {type(value).__name__}")
 
 
 def encoded(value: Any) -> bytes:

@@ -50,7 +50,7 @@ class _Traces:
 
 def _sorting(result: Result, rate: float, starts: NDArray[Any], groups: list[Any]) -> Any:
     """`starts` has the sample at which each segment begins, and `groups` a name for each group."""
-    from spikeinterface.core import NumpySorting
+    from spikeinterface.core import NumpySorting, SpikeVectorSortingSegment
 
     units: list[Unit] = []
     places = []
@@ -68,10 +68,12 @@ def _sorting(result: Result, rate: float, starts: NDArray[Any], groups: list[Any
     spikes["segment_index"] = np.searchsorted(starts, samples[order], "right") - 1
     spikes["sample_index"] = samples[order] - starts[spikes["segment_index"]]
     spikes["unit_index"] = indices[order]
-    # Releases that have snippets cannot be told of empty segments at the end.
+    # Releases that have snippets cannot be told of empty segments at the end, only given them.
     counts = "num_segments" in inspect.signature(NumpySorting).parameters
     segments = {"num_segments": len(starts)} if counts else {}
     sorting = NumpySorting(spikes, rate, np.arange(1, len(units) + 1), **segments)
+    for segment in range(sorting.get_num_segments(), len(starts)):
+        sorting.add_sorting_segment(SpikeVectorSortingSegment(spikes, segment, sorting.unit_ids))
 
     sorting.set_property("group", np.repeat(groups, [len(group.units) for group in result.groups]))
     for entry in fields(Unit):
@@ -118,8 +120,7 @@ def sort_recording(
     if len(names) != len(result.groups):
         names = [group.number for group in result.groups]
     sorting = _sorting(result, rate, traces.edges[:-1], names)
-    if sorting.get_num_segments() == recording.get_num_segments():
-        sorting.register_recording(recording)
+    sorting.register_recording(recording)
     return sorting
 
 
