@@ -197,7 +197,7 @@ typedef enum sieve_kind { SIEVE_WAVEFORMS, SIEVE_FEATURES, SIEVE_RECORDING } sie
 typedef struct sieve_content {
     const char *name, *format;
     const char *label; /* the electrode's name, or NULL */
-    int group;
+    int group; /* -1 for a recording that cannot be sorted until the settings give its groups */
     sieve_kind kind;
     int64_t rows;                 /* spikes, or a recording's samples */
     int channels, samples;        /* of a spike; a recording has only channels */

@@ -1,12 +1,20 @@
-"""Spikes, and writers of the files that rigs save them in."""
+"""Spikes, and writers of the files that rigs save spikes and recordings in."""
 
+import json
 import struct
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
+
+RATE = 25000  # of the recordings
+RECORD = np.dtype(
+    [("stamp", "<u8"), ("id", "<u4"), ("rate", "<u4"), ("valid", "<u4"), ("samples", "<i2", 512)]
+)
 
 
 def make_spikes(count: int, channels: int, samples: int, seed: int = 0) -> Integers:
@@ -126,6 +134,122 @@ def write_klusters(
     path = Path(f"{base}.spk.{group}")
     spikes.transpose(0, 2, 1).astype(f"<i{bits // 8}").tofile(path)
     return path
+
+
+def ncs_records(samples: Integers, clock: Integers, valid: list[int] | None) -> NDArray[Any]:
+    valid = valid or [512] * (len(samples) // 512)
+    records = np.zeros(len(valid), RECORD)
+    records["rate"], records["valid"], records["samples"] = RATE, valid, 30000
+    for record, first, count in zip(records, np.cumsum([0, *valid]), valid, strict=False):
+        record["stamp"] = clock[first]
+        record["samples"][:count] = samples[first : first + count]
+    return records
+
+
+def write_ncs(
+    folder: Path,
+    frames: Integers,
+    clock: Integers,
+    valid: list[int] | None = None,
+    inverted: bool = False,
+    rate: int = RATE,
+) -> list[Path]:
+    paths = [folder / name for name in ["CSC1.ncs", "CSC2.NCS", "CSC10.ncs", "CSC11.ncs"]]
+    for channel, path in enumerate(paths):
+        header = (
+            "######## Neuralynx Data File Header\r\n-FileType NCS\r\n-RecordSize 1044\r\n"
+            '-TimeCreated 2020/01/02 03:04:05\r\n-ApplicationName Cheetah "6.4.1"\r\n'
+            "-AcquisitionSystem AcqSystem1 DigitalLynxSX\r\n-InputRange 1000\r\n"
+            f"-AcqEntName {path.stem}\r\n-ADChannel {channel}\r\n-SamplingFrequency {rate}\r\n"
+            f"-ADBitVolts 0.00000025\r\n-InputInverted {inverted}\r\n"
+        )
+        records = ncs_records(frames[:, channel] * (-1 if inverted else 1), clock, valid)
+        path.write_bytes(header.encode().ljust(16384, b"\0") + records.tobytes())
+    return paths
+
+
+def rhd_header(version: tuple[int, int]) -> bytes:
+    def text(words: str) -> bytes:
+        return struct.pack("<I", 2 * len(words)) + words.encode("utf-16-le")
+
+    kinds = [0, 0, 0, 0, 0, 1, 1, 2, 3, 4, 4, 5]
+    header = struct.pack("<I2hf", 0xC6912702, *version, RATE) + bytes(36)
+    header += text("a note") + b"\xff" * 4 + text("")
+    header += struct.pack("<h", 0) * ((version >= (1, 1)) + (version >= (1, 3)))
+    header += text("n/a") * (version >= (2, 0)) + struct.pack("<h", 2)
+    header += text("Port B") + text("B") + struct.pack("<3h", 0, 32, 32)
+    header += text("Port A") + text("A") + struct.pack("<3h", 1, len(kinds), 5)
+    for i, kind in enumerate(kinds):
+        header += 2 * text(f"A-{i:03}") + struct.pack("<4h", i, i, kind, i != 2) + bytes(20)
+    return header
+
+
+def write_rhd(
+    path: Path, frames: Integers, clock: Integers, version: tuple[int, int] = (3, 0)
+) -> Path:
+    size = 128 if version >= (2, 0) else 60
+    others = 2 * size // 4 + 1 + 3 * size
+    fields = [("clock", "<i4", size), ("amplifiers", "<u2", (4, size)), ("others", "<u2", others)]
+    blocks = np.zeros(len(frames) // size, fields)
+    blocks["clock"] = clock.reshape(-1, size)
+    blocks["amplifiers"] = (frames.astype(int) + 32768).reshape(-1, size, 4).transpose(0, 2, 1)
+    path.write_bytes(rhd_header(version) + blocks.tobytes())
+    return path
+
+
+def stream_entry(name: str, channels: Sequence[str], rate: int = RATE) -> dict[str, object]:
+    return {
+        "folder_name": f"{name}/",
+        "stream_name": name,
+        "sample_rate": rate,
+        "num_channels": len(channels),
+        "channels": [{"channel_name": c, "bit_volts": 0.195, "units": ""} for c in channels],
+    }
+
+
+def write_open_ephys(
+    session: Path,
+    frames: Integers,
+    clock: Integers,
+    number: int = 1,
+    others: Sequence[dict[str, object]] = (),
+    old: bool = False,
+) -> Path:
+    folder = session / "Record Node 101" / "experiment1" / f"recording{number}"
+    streams = [stream_entry("Rhythm", ["CH1", "CH2", "CH3", "CH4", "AUX1", "ADC1"]), *others]
+    stream = folder / "continuous" / "Rhythm"
+    stream.mkdir(parents=True)
+    structure = {"GUI version": "0.5.5" if old else "0.6.7", "continuous": streams, "events": []}
+    (folder / "structure.oebin").write_text(json.dumps(structure))
+    np.hstack([frames, frames[::-1, :2]]).tofile(stream / "continuous.dat")
+    np.save(stream / "timestamps.npy", clock if old else clock / RATE)
+    if not old:
+        np.save(stream / "sample_numbers.npy", clock)
+    return stream
+
+
+def save_hdf5(path: Path, variables: dict[str, Any]) -> None:
+    """As MATLAB's -v7.3 does."""
+    import h5py
+
+    def add(group: Any, name: str, value: Any) -> None:
+        if isinstance(value, dict):
+            node = group.create_group(name)
+            names = np.empty(len(value), h5py.vlen_dtype("S1"))
+            names[:] = [np.array(list(name), "S1") for name in value]
+            node.attrs["MATLAB_fields"] = names
+            for field in value.items():
+                add(node, *field)
+        else:
+            node = group.create_dataset(name, data=np.atleast_2d(value * 1.0).T, compression="gzip")
+        kind = b"struct" if isinstance(value, dict) else b"double"
+        node.attrs.create("MATLAB_class", kind, dtype="S7")  # matio needs room for a final zero
+
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for variable in variables.items():
+            add(file, *variable)
+    with open(path, "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(116) + bytes(8) + b"\0\2IM")
 
 
 def read_timestamps(folder: Path) -> list[int]:

@@ -22,3 +22,11 @@ void error_prefix(sieve_error *error, const char *format, ...)
     va_end(arguments);
     error_set(error, cause.status, "%s: %s", context, cause.message);
 }
+
+bool error_add_remedy(sieve_error *error, const char *remedy)
+{
+    const sieve_error cause = *error;
+    if (cause.status == SIEVE_BAD_INPUT)
+        error_set(error, cause.status, "%s; %s", cause.message, remedy);
+    return false;
+}

@@ -10,6 +10,9 @@ void error_set(sieve_error *error, sieve_status status, const char *format, ...)
 void error_prefix(sieve_error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Puts "; " and the remedy after a message of bad input. Always false. */
+bool error_add_remedy(sieve_error *error, const char *remedy);
+
 /* `return FAIL(error, SIEVE_BAD_INPUT, "...")`. A macro, so that analysers see the false. */
 #define FAIL(error, status, ...) (error_set(error, status, __VA_ARGS__), false)
 

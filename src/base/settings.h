@@ -33,6 +33,9 @@ enum input_layout { LAYOUT_AUTO, LAYOUT_SIDE_BY_SIDE, LAYOUT_INTERLEAVED };
 enum spike_axis { AXIS_AUTO, AXIS_FIRST, AXIS_MIDDLE, AXIS_LAST };
 
 /* Here and below, a path that was not given is NULL. */
+/* Files in one run, and so too the groups of its spikes. */
+enum { MOST_INPUTS = 16384 };
+
 struct input_settings {
     const char *path, *times, *model, *probe;
     struct later_path *later_paths; /* the files that follow `path` */

@@ -4,15 +4,15 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+
+enum { MOST_BYTES = 1 << 26 };
 
 static void reading_free(struct reading *reading)
 {
     if (reading->tree.root)
         config_destroy(&reading->tree);
-    free(reading->text);
     pool_free(&reading->pool);
 }
 
@@ -39,10 +39,10 @@ const char *text_of(const config_setting_t *node)
                                          : config_setting_get_string(node);
 }
 
-static bool read_row(const struct key *key, const config_setting_t *row, int columns,
+/* With no `values`, it checks only the row's length. */
+static bool read_row(const struct key *key, const config_setting_t *row, int number, int columns,
                      double *values, sieve_error *error)
 {
-    const int number = config_setting_index(row) + 1;
     if (!config_setting_is_list(row) || config_setting_length(row) == 0)
         return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s; row %d is not a list of numbers",
                     key->name, key_allowed(key).text, number);
@@ -50,11 +50,23 @@ static bool read_row(const struct key *key, const config_setting_t *row, int col
         return FAIL(error, SIEVE_BAD_SETTING,
                     "the rows of %s must be equally long, but row 1 has %d and row %d has %d",
                     key->name, columns, number, config_setting_length(row));
-    for (int column = 0; column < columns; column++) {
+    for (int column = 0; values && column < columns; column++) {
         const char *text = text_of(config_setting_get_elem(row, column));
         if (!text || !number_parse(text, &values[column]))
             return FAIL(error, SIEVE_BAD_SETTING, "value %d in row %d of %s is not a finite number",
                         column + 1, number, key->name);
+    }
+    return true;
+}
+
+static bool visit_rows(struct reading *reading, const struct key *key, const config_setting_t *list,
+                       int columns, double *values, sieve_error *error)
+{
+    for (int i = 0; i < config_setting_length(list); i++) {
+        const config_setting_t *row = config_setting_get_elem(list, i);
+        reading->line = (int)config_setting_source_line(row);
+        TRY(read_row(key, row, i + 1, columns, values ? values + (int64_t)i * columns : NULL,
+                     error));
     }
     return true;
 }
@@ -66,13 +78,10 @@ static bool read_rows(struct reading *reading, const struct key *key, const conf
     if (rows == 0)
         return key_assign(key, "", "", reading->settings, error);
     const int columns = config_setting_length(config_setting_get_elem(list, 0));
+    TRY(visit_rows(reading, key, list, columns, NULL, error)); /* before the shape is believed */
     double *values = pool_take(&reading->settings->pool, rows, (size_t)columns * sizeof *values);
-    TRY(pool_check(&reading->settings->pool, error));
-    for (int i = 0; i < rows; i++) {
-        const config_setting_t *row = config_setting_get_elem(list, i);
-        reading->line = (int)config_setting_source_line(row);
-        TRY(read_row(key, row, columns, values + (int64_t)i * columns, error));
-    }
+    TRY(pool_check(&reading->settings->pool, error) &&
+        visit_rows(reading, key, list, columns, values, error));
     void *field = (char *)reading->settings + key->offset;
     *(struct table_setting *)field = (struct table_setting){NULL, values, rows, columns};
     return true;
@@ -146,15 +155,16 @@ static bool read_cards(struct reading *reading, const struct key *key, const con
 static bool read_choices(struct reading *reading, const struct key *key,
                          const config_setting_t *list, sieve_error *error)
 {
-    const char *words = "";
+    unsigned *field = (unsigned *)((char *)reading->settings + key->offset), chosen = 0;
     for (int i = 0; i < config_setting_length(list); i++) {
         const char *word = text_of(config_setting_get_elem(list, i));
         if (!word)
             return FAIL(error, SIEVE_BAD_SETTING, "item %d of %s is not a word", i + 1, key->name);
-        words = pool_print(&reading->pool, "%s,%s", words, word);
-        TRY(pool_check(&reading->pool, error));
+        TRY(key_assign(key, word, "", reading->settings, error));
+        chosen |= *field;
     }
-    return key_assign(key, words, "", reading->settings, error);
+    *field = chosen;
+    return true;
 }
 
 bool reading_value(struct reading *reading, const struct key *key, const config_setting_t *node,
@@ -238,17 +248,24 @@ static bool read_text(struct reading *reading, const char *path, sieve_error *er
     FILE *file = fopen(path, "re");
     if (!file)
         return FAIL(error, SIEVE_SYSTEM, "cannot open %s: %s", path, strerror(errno));
-    size_t capacity = 0;
-    const ssize_t length = getdelim(&reading->text, &capacity, '\0', file);
-    const int cause = ferror(file) || (length < 0 && !feof(file)) ? errno : 0;
+    struct stat status;
+    const bool sized = fstat(fileno(file), &status) == 0 && status.st_size > 0;
+    const int64_t room = smaller(sized ? status.st_size : INT64_MAX, MOST_BYTES + 1);
+    reading->text = TAKE(&reading->pool, char, room + 1);
+    const size_t length = reading->text ? fread(reading->text, 1, (size_t)room, file) : 0;
+    const int cause = ferror(file) ? errno : 0;
     fclose(file);
+    TRY(pool_check(&reading->pool, error));
     if (cause)
         return FAIL(error, SIEVE_SYSTEM, "cannot read %s: %s", path, strerror(cause));
-    if (length <= 0)
+    if (length == 0)
         return FAIL(error, SIEVE_BAD_SETTING, "%s is empty: it holds no settings", path);
-    if (reading->text[length - 1] == '\0')
+    if (strlen(reading->text) < length)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s is not plain text; a settings file must be saved as UTF-8", path);
+    if (length > MOST_BYTES)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "%s is over the limit of 64 MiB; give a large table as a file's path", path);
     /* A lone carriage return ends a line too, or the first comment would swallow the file. */
     for (char *end = strchr(reading->text, '\r'); end; end = strchr(end + 1, '\r'))
         *end = end[1] == '\n' ? ' ' : '\n';

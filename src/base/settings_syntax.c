@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* libconfig compares each name with all before it. Only a sweep has many. */
+enum { MOST_ASSIGNMENTS = 20000 };
+
 static const char WORD[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.+-";
 static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
 
@@ -74,7 +77,11 @@ bool syntax_prepare(const char *text, struct pool *pool, const char **prepared, 
     *prepared = out;
     if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         text += strlen(BYTE_ORDER_MARK);
+    int assignments = 0;
     for (*line = 1; *text;) {
+        if ((*text == '=' || *text == ':') && ++assignments > MOST_ASSIGNMENTS)
+            return FAIL(error, SIEVE_BAD_SETTING, "there are over %d settings; set each key once",
+                        MOST_ASSIGNMENTS);
         const char *end = put_token(text, &out);
         if (!end)
             return FAIL(error, SIEVE_BAD_SETTING, "%s",

@@ -141,6 +141,9 @@ bool settings_add_input(struct sieve_settings *settings, const char *text, const
         return FAIL(error, SIEVE_BAD_SETTING, "an input's name is empty; name a file");
     if (!input->path)
         return assign_path(text, folder, &settings->pool, &input->path, error);
+    if (input->later_count + 1 == MOST_INPUTS)
+        return FAIL(error, SIEVE_BAD_SETTING, "a run takes up to %d files; sort them in parts",
+                    MOST_INPUTS);
     struct later_path *added = TAKE(&settings->pool, struct later_path, 1);
     TRY(pool_check(&settings->pool, error) &&
         assign_path(text, folder, &settings->pool, &added->path, error));

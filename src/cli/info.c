@@ -19,6 +19,10 @@ static void print_holding(const sieve_content *content)
     printf(", %s\n", content->type);
     if (content->kind != SIEVE_RECORDING)
         return;
+    if (content->group < 0) {
+        printf(FIELD "input.groups or input.probe, to be sorted\n", "needs");
+        return;
+    }
     printf(FIELD, "channels");
     for (int i = 0; i < content->channels; i++)
         printf("%d%s", content->columns[i], i + 1 < content->channels ? " " : "\n");
@@ -26,8 +30,11 @@ static void print_holding(const sieve_content *content)
 
 static void print_gain(const sieve_content *content)
 {
+    bool alike = true;
+    for (int i = 1; content->microvolts && i < content->channels; i++)
+        alike &= content->microvolts[i] == content->microvolts[0];
     printf(FIELD, "gain");
-    for (int i = 0; content->microvolts && i < content->channels; i++)
+    for (int i = 0; content->microvolts && i < (alike ? 1 : content->channels); i++)
         printf("%.6g ", content->microvolts[i]);
     puts(content->microvolts ? "microvolts a count" : "unknown");
 }
@@ -36,11 +43,11 @@ static void print_content(void *context, const sieve_content *content)
 {
     int *shown = context;
     console_clear_bar();
-    printf("%s%s\n" FIELD "%s\n" FIELD "%d", (*shown)++ ? "\n" : "", content->name, "format",
-           content->format, "group", content->group);
+    printf("%s%s\n" FIELD "%s\n", (*shown)++ ? "\n" : "", content->name, "format", content->format);
     if (content->label)
-        printf(" (%s)", content->label);
-    putchar('\n');
+        printf(FIELD "%d (%s)\n", "group", content->group, content->label);
+    else if (content->group >= 0)
+        printf(FIELD "%d\n", "group", content->group);
     print_holding(content);
     if (content->sample_rate > 0)
         printf(FIELD "%.10g Hz\n", "sample rate", content->sample_rate);

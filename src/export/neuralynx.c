@@ -1,9 +1,9 @@
 /* A copy of each Neuralynx spike file, in which only the cell numbers differ. */
 #include "export/writer.h"
 #include "io/format.h"
+#include "io/neuralynx_header.h"
 
-/* Within a record, in bytes. */
-enum { CELL_AT = 12, WAVEFORM_AT = 48 };
+enum { CELL_AT = 12 }; /* bytes into a record */
 
 static bool fill_copy(FILE *file, const void *content)
 {
@@ -11,7 +11,7 @@ static bool fill_copy(FILE *file, const void *content)
     const struct contents *original = &group->dataset->contents;
     const char *bytes = original->bytes;
     const struct rows *rows = &group->dataset->rows;
-    size_t done = 0, cell = (size_t)((const char *)rows->data - bytes) - WAVEFORM_AT + CELL_AT;
+    size_t done = 0, cell = NEURALYNX_HEADER_SIZE + CELL_AT;
     for (int64_t row = 0; row < group->count; row++, cell += rows->row_stride) {
         fwrite(bytes + done, 1, cell - done, file);
         fwrite(&group->labels[row], sizeof *group->labels, 1, file);

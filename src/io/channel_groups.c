@@ -126,6 +126,7 @@ bool recording_choose_groups(const struct input_settings *settings, const sieve_
     const bool listed = settings->probe || settings->groups.count;
     struct input_settings own = *settings;
     own.groups = given ? settings->groups : tape->groups;
+    recording->groups_guessed = !given && !own.groups.count;
     if (!listed && !own.groups.count &&
         !list_evenly(columns, tape->auxiliary, &recording->pool, &own.groups, error)) {
         error_prefix(error, "%s: input.groups", recording->name);

@@ -37,9 +37,10 @@ bool electrode_offer_gain(struct dataset *dataset, double microvolts, sieve_erro
 {
     if (!(microvolts >= 1e-9 && microvolts <= 1e6))
         return true;
-    double *gains = TAKE(&dataset->pool, double, dataset->rows.channels);
+    const int channels = dataset->continuous ? dataset->rows.samples : dataset->rows.channels;
+    double *gains = TAKE(&dataset->pool, double, channels);
     TRY(pool_check(&dataset->pool, error));
-    for (int channel = 0; channel < dataset->rows.channels; channel++)
+    for (int channel = 0; channel < channels; channel++)
         gains[channel] = microvolts;
     dataset->microvolts = gains;
     return true;

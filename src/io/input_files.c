@@ -32,6 +32,9 @@ struct paths {
 
 static bool add_path(struct paths *paths, const char *path, sieve_error *error)
 {
+    if (paths->count == MOST_INPUTS)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: a run takes up to %d files; sort them in parts",
+                    path, MOST_INPUTS);
     if (paths->count + 1 >= paths->room) {
         paths->room = 2 * paths->room + 2;
         const char **items = TAKE(paths->pool, const char *, paths->room);

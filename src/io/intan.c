@@ -199,16 +199,12 @@ static bool read_rhd(const struct reading *reading, sieve_error *error)
     electrode_offer_rate(dataset, header.sample_rate);
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "gives no possible sample rate; set input.sample_rate");
-    double *microvolts = TAKE(&dataset->pool, double, header.enabled[AMPLIFIER]);
-    TRY(pool_check(&dataset->pool, error));
-    for (int channel = 0; channel < header.enabled[AMPLIFIER]; channel++)
-        microvolts[channel] = MICROVOLTS_A_COUNT;
-    dataset->microvolts = microvolts;
     dataset->continuous = true;
     const bool alone =
         header.at == header.end &&
         (is_frames_file(dataset) || !strcasecmp(basename(dataset->path), "info.rhd"));
-    return (alone ? read_apart : read_blocks)(reading, &header, error);
+    return (alone ? read_apart : read_blocks)(reading, &header, error) &&
+           electrode_offer_gain(dataset, MICROVOLTS_A_COUNT, error);
 }
 
 const struct format intan_format = {

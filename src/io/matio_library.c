@@ -24,7 +24,6 @@ static bool find_functions(void *library)
     return true;
 }
 
-/* After a damaged file HDF5's exit handler prints, so it is turned off. matio may lack HDF5. */
 static void load(void)
 {
     void *library = dlopen(MATIO_FILE_NAME, RTLD_LAZY | RTLD_LOCAL);
@@ -32,9 +31,6 @@ static void load(void)
         snprintf(load_failure, sizeof load_failure, "%s", dlerror());
         return;
     }
-    int (*forgo_exit_handler)(void) = dlsym(library, "H5dont_atexit");
-    if (forgo_exit_handler)
-        forgo_exit_handler();
     matio.Mat_LogInitFunc("spikesieve", keep_complaint);
 }
 

@@ -188,7 +188,7 @@ static bool read_variable(const struct reading *reading, struct matlab_file *fil
     }
     if (variable.rank == 1 && index && index->count == 1 && strcmp(variable.name, "spikes") == 0)
         variable = (struct variable){
-            variable.name, variable.dtype, 2, {1, variable.shape[0], 1}, variable.count, NULL};
+            "spikes", variable.dtype, 2, {1, variable.shape[0], 1}, variable.count, NULL};
     return read_array(reading, file, &variable, error);
 }
 

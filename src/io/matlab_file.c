@@ -1,11 +1,25 @@
 #include "io/matlab_file.h"
 
 #include "io/matlab_check.h"
+#include "io/shelter.h"
 
 #include <string.h>
 #include <strings.h>
 
-enum { DEEPEST_FIELD = 2 };
+enum { DEEPEST_FIELD = 2, MOST_ARRAYS = 4096 };
+
+/* A child's CPU time is far more than a sound file takes, even one of many small cells. */
+enum { LEAST_SECONDS = 2, FILE_BYTES_A_SECOND = 1 << 18, VALUE_BYTES_A_SECOND = 1 << 23 };
+
+struct catalogue {
+    int count; /* may be over the limit */
+    struct variable variables[MOST_ARRAYS];
+};
+
+struct request {
+    const struct matlab_file *file;
+    const struct variable *variable;
+};
 
 static const enum dtype dtypes[] = {
     [MAT_C_DOUBLE] = DTYPE_FLOAT64, [MAT_C_SINGLE] = DTYPE_FLOAT32, [MAT_C_INT8] = DTYPE_INT8,
@@ -34,30 +48,67 @@ static struct variable describe(const matvar_t *found)
     return variable;
 }
 
-/* Adds a variable, or a struct's fields, at `*end` of the list.
+/* Adds a variable, or a struct's fields.
  * NOLINTNEXTLINE(misc-no-recursion): DEEPEST_FIELD bounds it */
-static void list(struct matlab_file *file, matvar_t *found, const char *parent, int depth,
-                 const struct variable ***end)
+static void list(const struct matio *matio, matvar_t *found, const char *parent, int depth,
+                 struct catalogue *catalogue)
 {
     if (!found || !found->name)
         return;
     struct variable variable = describe(found);
-    variable.name = pool_print(&file->pool, "%s%s%s", parent, depth ? "." : "", found->name);
-    if (!variable.name)
-        return;
+    snprintf(variable.name, sizeof variable.name, "%.127s%s%.63s", parent, depth ? "." : "",
+             found->name);
     if (found->class_type == MAT_C_STRUCT && found->data && variable.count == 1 &&
         depth < DEEPEST_FIELD)
-        for (size_t i = 0; i < file->matio->Mat_VarGetNumberOfFields(found); i++)
-            list(file, file->matio->Mat_VarGetStructFieldByIndex(found, i, 0), variable.name,
-                 depth + 1, end);
-    if (variable.dtype == DTYPE_UNKNOWN || variable.rank > LENGTH(variable.shape))
-        return;
-    struct variable *kept = TAKE(&file->pool, struct variable, 1);
-    if (kept) {
-        *kept = variable;
-        **end = kept;
-        *end = &kept->next;
+        for (size_t i = 0; i < matio->Mat_VarGetNumberOfFields(found); i++)
+            list(matio, matio->Mat_VarGetStructFieldByIndex(found, i, 0), variable.name, depth + 1,
+                 catalogue);
+    if (variable.dtype != DTYPE_UNKNOWN && variable.rank <= LENGTH(variable.shape) &&
+        catalogue->count++ < MOST_ARRAYS)
+        catalogue->variables[catalogue->count - 1] = variable;
+}
+
+/* This and the next run in a child, whose end closes the file. */
+static bool list_variables(const void *context, void *answer, sieve_error *error)
+{
+    const struct matlab_file *file = ((const struct request *)context)->file;
+    mat_t *handle = file->matio->Mat_Open(file->path, MAT_ACC_RDONLY);
+    for (matvar_t *found; handle && (found = file->matio->Mat_VarReadNextInfo(handle));) {
+        list(file->matio, found, "", 0, answer);
+        file->matio->Mat_VarFree(found);
     }
+    return (handle && !matio_complaint()) || damaged(error);
+}
+
+static size_t size_of(const struct variable *variable)
+{
+    return (size_t)variable->count * dtype_size(variable->dtype);
+}
+
+static bool read_values(const void *context, void *answer, sieve_error *error)
+{
+    const struct request *request = context;
+    const struct matio *matio = request->file->matio;
+    struct variable variable = *request->variable;
+    char *names = variable.name;
+    mat_t *handle = matio->Mat_Open(request->file->path, MAT_ACC_RDONLY);
+    matvar_t *found = handle ? matio->Mat_VarRead(handle, strsep(&names, ".")) : NULL;
+    while (found && names)
+        found = matio->Mat_VarGetStructFieldByName(found, strsep(&names, "."), 0);
+    if (!found || !found->data || found->nbytes != size_of(&variable) || matio_complaint())
+        return damaged(error);
+    memcpy(answer, found->data, found->nbytes);
+    return true;
+}
+
+static bool ask_child(struct request request, struct sheltered_job job, sieve_error *error)
+{
+    job.context = &request;
+    job.seconds = LEAST_SECONDS + (int)(request.file->size / FILE_BYTES_A_SECOND) +
+                  (int)(job.size / VALUE_BYTES_A_SECOND);
+    job.demise = "is damaged, or too large for the memory: the library that reads it crashed or "
+                 "hung; copy or save it again";
+    return shelter_run(&job, error);
 }
 
 /* HDF5 lets an array have any size, and fills in what was never written. */
@@ -76,23 +127,26 @@ bool matlab_file_open(const struct dataset *dataset, struct matlab_file *file, s
 {
     if (!dataset->contents.mapped || strcmp(dataset->path, "-") == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "a MATLAB file cannot come through a pipe; name it");
+    file->path = dataset->path;
     file->size = dataset->contents.size;
     TRY(matlab_check(&dataset->contents, error) && (file->matio = matio_load(error)));
-    file->handle = file->matio->Mat_Open(dataset->path, MAT_ACC_RDONLY);
-    TRY(file->handle || damaged(error));
-    const struct variable **end = &file->variables;
-    for (matvar_t *found; (found = file->matio->Mat_VarReadNextInfo(file->handle));) {
-        list(file, found, "", 0, &end);
-        file->matio->Mat_VarFree(found);
+    struct catalogue *catalogue = TAKE(&file->pool, struct catalogue, 1);
+    const struct sheltered_job job = {
+        .run = list_variables, .answer = catalogue, .size = sizeof *catalogue};
+    TRY(pool_check(&file->pool, error) && ask_child((struct request){file, NULL}, job, error));
+    if (catalogue->count > MOST_ARRAYS)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds %d arrays, and the limit is %d; save the spikes in a file of their own",
+                    catalogue->count, MOST_ARRAYS);
+    for (int i = catalogue->count - 1; i >= 0; i--) {
+        catalogue->variables[i].next = file->variables;
+        file->variables = &catalogue->variables[i];
     }
-    return pool_check(&file->pool, error) && (!matio_complaint() || damaged(error)) &&
-           check_claims(file, error);
+    return check_claims(file, error);
 }
 
 void matlab_file_free(struct matlab_file *file)
 {
-    if (file->handle)
-        file->matio->Mat_Close(file->handle);
     pool_free(&file->pool);
 }
 
@@ -110,19 +164,10 @@ const struct variable *matlab_find(const struct matlab_file *file, const char *n
 bool matlab_read(const struct matlab_file *file, const struct variable *variable, struct pool *pool,
                  void **values, sieve_error *error)
 {
-    const struct matio *matio = file->matio;
-    char *names = pool_print(pool, "%s", variable->name);
-    TRY(pool_check(pool, error));
-    matvar_t *whole = matio->Mat_VarRead(file->handle, strsep(&names, ".")), *found = whole;
-    while (found && names)
-        found = matio->Mat_VarGetStructFieldByName(found, strsep(&names, "."), 0);
-    const size_t size = (size_t)variable->count * dtype_size(variable->dtype);
-    const bool sound = found && found->data && found->nbytes == size && !matio_complaint();
-    *values = sound ? TAKE(pool, char, (int64_t)size) : NULL;
-    if (*values)
-        memcpy(*values, found->data, size);
-    matio->Mat_VarFree(whole);
-    return (sound || damaged(error)) && pool_check(pool, error);
+    *values = TAKE(pool, char, (int64_t)size_of(variable));
+    const struct sheltered_job job = {
+        .run = read_values, .answer = *values, .size = size_of(variable)};
+    return pool_check(pool, error) && ask_child((struct request){file, variable}, job, error);
 }
 
 bool matlab_read_doubles(const struct matlab_file *file, const struct variable *variable,

@@ -1,11 +1,12 @@
-/* The numeric arrays in a MATLAB file, through matio. */
+/* The numeric arrays in a MATLAB file, through matio. Damage can make it, or HDF5 under it, crash
+ * or spin, so only child processes open the file. */
 #pragma once
 
 #include "io/format.h"
 #include "io/matio_library.h"
 
 struct variable {
-    const char *name; /* a struct's field is named as in MATLAB, par.sr */
+    char name[3 * 64]; /* a struct's field is named as in MATLAB, par.sr */
     enum dtype dtype;
     int rank; /* without the axes of length 1, which `shape` has last; 0 if empty */
     int64_t shape[3];
@@ -15,7 +16,7 @@ struct variable {
 
 struct matlab_file {
     const struct matio *matio;
-    mat_t *handle;
+    const char *path;
     size_t size;
     const struct variable *variables; /* real ones, of up to three axes */
     struct pool pool;

@@ -50,6 +50,7 @@ static void correct_rate(struct dataset *dataset, int64_t records)
 static bool choose_rate(const struct neuralynx_header *header, struct dataset *dataset,
                         int64_t records, sieve_error *error)
 {
+    const bool given = dataset->sample_rate != AUTOMATIC;
     double rate = 0;
     neuralynx_numbers(header, "SamplingFrequency", &rate, 1);
     electrode_offer_rate(dataset, rate);
@@ -59,7 +60,8 @@ static bool choose_rate(const struct neuralynx_header *header, struct dataset *d
                          (double)electrode_number(dataset->tape.block_stamps + RATE_AT, 4));
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "gives no sample rate; set input.sample_rate");
-    correct_rate(dataset, records);
+    if (!given)
+        correct_rate(dataset, records);
     return true;
 }
 

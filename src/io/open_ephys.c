@@ -2,9 +2,9 @@
  * frames in continuous/FOLDER/continuous.dat, with their sample numbers in a .npy file beside it.
  */
 #include "io/electrode.h"
+#include "io/json_file.h"
 #include "io/npy.h"
 
-#include <jansson.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -26,22 +26,11 @@ static void structure_free(struct structure *structure)
     json_decref(structure->document);
 }
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static double number_of(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static bool is_auxiliary(const json_t *channel)
 {
-    const char *name = text_of(channel, "channel_name");
+    const char *name = json_member_text(channel, "channel_name");
     return strstr(name, "ADC") || strstr(name, "AUX") || strstr(name, "SYNC") ||
-           strcmp(text_of(channel, "units"), "V") == 0;
+           strcmp(json_member_text(channel, "units"), "V") == 0;
 }
 
 static bool may_hold_spikes(const json_t *stream)
@@ -49,14 +38,14 @@ static bool may_hold_spikes(const json_t *stream)
     const json_t *channels = json_object_get(stream, "channels");
     for (size_t i = 0; i < json_array_size(channels); i++)
         if (!is_auxiliary(json_array_get(channels, i)))
-            return number_of(stream, "sample_rate") >= LOWEST_SPIKE_RATE;
+            return json_member_number(stream, "sample_rate") >= LOWEST_SPIKE_RATE;
     return false;
 }
 
 /* Without its last slash. */
 static int folder_length(const json_t *stream)
 {
-    return (int)strcspn(text_of(stream, "folder_name"), "/\\");
+    return (int)strcspn(json_member_text(stream, "folder_name"), "/\\");
 }
 
 static bool refuse_choice(const json_t *streams, const char *problem, sieve_error *error)
@@ -66,8 +55,9 @@ static bool refuse_choice(const json_t *streams, const char *problem, sieve_erro
         const json_t *stream = json_array_get(streams, i);
         snprintf(list + strlen(list), sizeof list - strlen(list),
                  "%scontinuous/%.*s (%g channels, %g Hz)", i ? ", " : "", folder_length(stream),
-                 text_of(stream, "folder_name"), number_of(stream, "num_channels"),
-                 number_of(stream, "sample_rate"));
+                 json_member_text(stream, "folder_name"),
+                 json_member_number(stream, "num_channels"),
+                 json_member_number(stream, "sample_rate"));
     }
     return FAIL(error, SIEVE_BAD_INPUT, "%s; name the folder of one stream: %s", problem, list);
 }
@@ -84,7 +74,7 @@ static bool choose_stream(const json_t *streams, const char *wanted, const json_
         const size_t length = folder_length(stream);
         if (json_array_size(streams) == 1 ||
             (wanted ? strlen(wanted) == length &&
-                          !strncmp(wanted, text_of(stream, "folder_name"), length)
+                          !strncmp(wanted, json_member_text(stream, "folder_name"), length)
                     : may_hold_spikes(stream))) {
             *chosen = stream;
             count++;
@@ -100,9 +90,9 @@ static bool describe_channels(const json_t *stream, struct dataset *dataset, sie
 {
     const json_t *channels = json_object_get(stream, "channels");
     const size_t count = json_array_size(channels);
-    electrode_offer_rate(dataset, number_of(stream, "sample_rate"));
+    electrode_offer_rate(dataset, json_member_number(stream, "sample_rate"));
     if (count < 1 || count > RECORDING_MOST_CHANNELS || dataset->sample_rate == 0 ||
-        number_of(stream, "num_channels") != (double)count)
+        json_member_number(stream, "num_channels") != (double)count)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "the stream needs a sample_rate, and 1 to %d channels, as many as its "
                     "num_channels; restore structure.oebin, or read " FRAMES_FILE
@@ -113,11 +103,14 @@ static bool describe_channels(const json_t *stream, struct dataset *dataset, sie
     TRY(pool_check(&dataset->pool, error));
     for (size_t i = 0; i < count; i++) {
         const json_t *channel = json_array_get(channels, i);
-        const char *units = text_of(channel, "units");
-        const bool volts =
-            *units ? !strcmp(units, "V") : strstr(text_of(channel, "channel_name"), "ADC") != NULL;
+        const char *units = json_member_text(channel, "units");
+        const bool volts = *units
+                               ? !strcmp(units, "V")
+                               : strstr(json_member_text(channel, "channel_name"), "ADC") != NULL;
         auxiliary[i] = is_auxiliary(channel);
-        microvolts[i] = number_of(channel, "bit_volts") * (volts ? 1e6 : *units == 'm' ? 1e3 : 1);
+        microvolts[i] = json_member_number(channel, "bit_volts") * (volts           ? 1e6
+                                                                    : *units == 'm' ? 1e3
+                                                                                    : 1);
         scaled &= auxiliary[i] || (fabs(microvolts[i]) >= 1e-9 && fabs(microvolts[i]) <= 1e6);
     }
     dataset->rows = rows_packed(NULL, DTYPE_INT16, 0, 1, (int)count);
@@ -139,8 +132,8 @@ static bool take_groups(const json_t *electrodes, const json_t *stream, struct d
     for (size_t i = 0; i < json_array_size(electrodes); i++) {
         const json_t *electrode = json_array_get(electrodes, i);
         const json_t *sources = json_object_get(electrode, "source_channels");
-        if (json_array_size(sources) == 0 ||
-            strcmp(text_of(electrode, "stream_name"), text_of(stream, "stream_name")) != 0)
+        if (json_array_size(sources) == 0 || strcmp(json_member_text(electrode, "stream_name"),
+                                                    json_member_text(stream, "stream_name")) != 0)
             continue;
         for (size_t j = 0; j < json_array_size(sources); j++) {
             const json_t *source = json_array_get(sources, j);
@@ -211,18 +204,10 @@ static bool recognise(const struct reading *reading)
 
 static bool load_structure(const char *path, struct structure *structure, sieve_error *error)
 {
-    AUTO(contents) contents = {0};
-    TRY(contents_open(path, &contents, error));
-    const size_t start = contents_text_start(&contents);
-    json_error_t problem;
-    structure->document =
-        json_loadb((const char *)contents.bytes + start, contents.size - start, 0, &problem);
-    return structure->document ||
-           FAIL(
-               error, SIEVE_BAD_INPUT,
-               "structure.oebin is not valid JSON at line %d (%s); restore it, or read " FRAMES_FILE
-               " with input.format=raw",
-               problem.line, problem.text);
+    if (json_file_load(path, 0, &structure->document, error))
+        return true;
+    error_prefix(error, "structure.oebin");
+    return error_add_remedy(error, "restore it, or read " FRAMES_FILE " with input.format=raw");
 }
 
 static bool read_open_ephys(const struct reading *reading, sieve_error *error)
@@ -246,7 +231,7 @@ static bool read_open_ephys(const struct reading *reading, sieve_error *error)
     TRY(take_groups(json_object_get(structure.document, "spikes"), stream, dataset, error));
     if (!named_frames)
         folder = pool_print(&dataset->pool, "%scontinuous/%.*s/", folder, folder_length(stream),
-                            text_of(stream, "folder_name"));
+                            json_member_text(stream, "folder_name"));
     TRY(pool_check(&dataset->pool, error));
     if (!named_frames && json_array_size(streams) > 1)
         observer_note(reading->observer, "%s: of its streams, only %s can hold spikes",

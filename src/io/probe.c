@@ -2,9 +2,8 @@
  * and a chain of near neighbours joins them. Unconnected contacts count as links, so that a broken
  * one does not cut a shank in two. */
 #include "io/channel_groups.h"
-#include "io/contents.h"
+#include "io/json_file.h"
 
-#include <jansson.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -94,16 +93,8 @@ static bool read_contacts(struct probe_file *file, const json_t *probe, size_t i
 
 static bool read_file(const char *path, struct probe_file *file, sieve_error *error)
 {
-    AUTO(contents) contents = {0};
-    TRY(contents_open(path, &contents, error));
-    const size_t start = contents_text_start(&contents);
-    json_error_t problem = {0};
-    file->document =
-        json_loadb((const char *)contents.bytes + start, contents.size - start, 0, &problem);
-    if (!file->document)
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "is not valid JSON at line %d (%s); save it with write_probeinterface()",
-                    problem.line, problem.text);
+    TRY(json_file_load(path, 0, &file->document, error) ||
+        error_add_remedy(error, "save it with write_probeinterface()"));
     const json_t *probes = json_object_get(file->document, "probes");
     if (json_array_size(probes) == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "lists no probes; save it with write_probeinterface()");

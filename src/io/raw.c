@@ -11,7 +11,8 @@ static bool recognise(const struct reading *reading)
 {
     const struct input_settings *settings = reading->settings;
     return (settings_give_groups(settings) || settings->kind == KIND_RECORDING) &&
-           !npy_format.recognise(reading);
+           !npy_format.recognise(reading) && !matlab_format.recognise(reading) &&
+           (settings->offset > 0 || !neuralynx_trace_format.recognise(reading));
 }
 
 static bool check_settings(const struct input_settings *settings, sieve_error *error)

@@ -203,11 +203,18 @@ static bool adopt(struct dataset *file, struct input *input, sieve_error *error)
 {
     struct dataset *found = file->parts ? file->parts : file;
     const int count = file->parts ? file->part_count : 1;
+    if (input->dataset_count + count > MOST_INPUTS)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: a run takes up to %d groups; sort them in parts",
+                    file->name, MOST_INPUTS);
     struct dataset *all = reallocarray(input->datasets, input->dataset_count + count, sizeof *all);
     if (!all)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
     input->datasets = all;
     for (int i = 0; i < count; i++) {
+        if (!found[i].continuous && found[i].rows.count > INT32_MAX)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "%s: holds %" PRId64 " spikes, and the limit is %d; sort them in parts",
+                        found[i].name, found[i].rows.count, INT32_MAX);
         TRY(name_electrode(&found[i], error));
         all[input->dataset_count++] = found[i];
         found[i] = (struct dataset){0};

@@ -167,20 +167,26 @@ struct source recording_glances(const struct recording *recording)
     return source;
 }
 
+bool recording_gains(const struct recording *recording, const int *channels, int count,
+                     double *microvolts)
+{
+    const bool apart = recording->leader->tape.one_channel;
+    for (int i = 0; i < count; i++) {
+        const int channel = channels[i];
+        const struct dataset *file = apart ? recording->files[channel].dataset : recording->leader;
+        TRY(file->microvolts);
+        microvolts[i] = fabs(file->microvolts[apart ? 0 : channel]);
+    }
+    return true;
+}
+
 bool recording_give_gains(const struct recording *recording, const struct channel_group *group,
                           struct dataset *spikes, sieve_error *error)
 {
     double *microvolts = TAKE(&spikes->pool, double, group->count);
     TRY(pool_check(&spikes->pool, error));
-    const bool apart = recording->leader->tape.one_channel;
-    for (int i = 0; i < group->count; i++) {
-        const int channel = group->channels[i];
-        const struct dataset *file = apart ? recording->files[channel].dataset : recording->leader;
-        if (!file->microvolts)
-            return true;
-        microvolts[i] = fabs(file->microvolts[apart ? 0 : channel]);
-    }
-    spikes->microvolts = microvolts;
+    if (recording_gains(recording, group->channels, group->count, microvolts))
+        spikes->microvolts = microvolts;
     return true;
 }
 

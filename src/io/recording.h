@@ -37,6 +37,7 @@ struct recording {
 
     int group_count;
     const struct channel_group *groups;
+    bool groups_guessed; /* neither the settings nor the file say which channels lie together */
 
     struct pool pool;
 };
@@ -48,6 +49,10 @@ bool recording_join(const struct dataset *datasets, int count, const sieve_obser
 
 /* For recording_join: the frames of a recording whose files and gaps are known. */
 struct source recording_source(const struct recording *recording, int64_t frames, int columns);
+
+/* The microvolts a count of these channels. False if they are not known. */
+bool recording_gains(const struct recording *recording, const int *channels, int count,
+                     double *microvolts);
 
 /* Gives the spikes that were cut from a group its microvolts, if they are known. */
 bool recording_give_gains(const struct recording *recording, const struct channel_group *group,

@@ -17,8 +17,7 @@ static bool check_alike(const struct dataset *leader, const struct dataset *othe
         (other->rows.samples != leader->rows.samples || other->sample_rate != leader->sample_rate))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: has a rate of %.10g Hz and a channel count of %d, but %s has %.10g and "
-                    "%d; name only the "
-                    "files of one recording",
+                    "%d; name only the files of one recording",
                     other->name, other->sample_rate, other->rows.samples, leader->name,
                     leader->sample_rate, leader->rows.samples);
     if (!leader->tape.one_channel && leader->microvolts && other->microvolts &&
@@ -60,6 +59,9 @@ static bool lay_side_by_side(struct recording_file *files, int count,
                              sieve_error *error)
 {
     const struct dataset *leader = recording->leader, *shortest = leader;
+    if (count > RECORDING_MOST_CHANNELS)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: are %d channels, and the limit is %d; name fewer",
+                    recording->name, count, RECORDING_MOST_CHANNELS);
     int64_t longest = 0;
     for (int i = 0; i < count; i++) {
         const int64_t frames = files[i].dataset->rows.count;

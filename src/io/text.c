@@ -70,6 +70,22 @@ static bool recognise(const struct reading *reading)
                               : !has_control_bytes(contents);
 }
 
+/* Leaps from each line's end to the last one within the limit, so it reads next to nothing. */
+static bool check_line_lengths(struct text text, sieve_error *error)
+{
+    for (const char *start = text.start; text.end - start > LINE_LIMIT;) {
+        const char *end = memrchr(start, '\n', LINE_LIMIT + 1);
+        end = end ? end : memrchr(start, '\r', LINE_LIMIT + 1);
+        if (!end)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "the line at byte %td is longer than the limit of 4 MiB; write a spike a "
+                        "line, or save the array as .npy",
+                        start - text.start);
+        start = end + 1;
+    }
+    return true;
+}
+
 static struct text next_or_empty(struct text *line, char separator)
 {
     struct text field = {0};
@@ -258,7 +274,7 @@ static bool read_text(const struct reading *reading, sieve_error *error)
     text_take(&text, "\ufeff");
 
     struct table table = {.unit_column = -1, .time_column = -1};
-    TRY(survey_text(text, &table.survey, error));
+    TRY(check_line_lengths(text, error) && survey_text(text, &table.survey, error));
     TRY(layout_check_size(1, table.survey.width, error));
     const int width = (int)table.survey.width;
     table.roles = TAKE(&pool, enum role, width);

@@ -106,9 +106,9 @@ static struct text trim(struct text text)
 /* Whether a comment follows the number that ends before `place`. */
 static bool comment_follows(const char *start, const char *place, const char *end)
 {
+    TRY(place > start && is_digit(place[-1])); /* so a run of spaces is crossed only once */
     const struct text rest = {skip_padding(place, end, ' '), end};
-    return place > start && is_digit(place[-1]) && !text_is_empty(rest) && *rest.start == '#' &&
-           !is_formula_error(rest);
+    return !text_is_empty(rest) && *rest.start == '#' && !is_formula_error(rest);
 }
 
 bool field_next(struct text *rest, char separator, struct text *field)

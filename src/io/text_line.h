@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+enum { LINE_LIMIT = 1 << 22 }; /* bytes */
+
 /* Not terminated. */
 struct text {
     const char *start, *end;

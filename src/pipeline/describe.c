@@ -42,25 +42,35 @@ static bool visit_spikes(const struct input_settings *given, struct dataset *dat
     return true;
 }
 
-static bool visit_channels(const struct recording *recording, const struct channel_group *group,
-                           sieve_content_visitor *visit, void *context, sieve_error *error)
+static void visit_channels(const struct recording *recording, int group, const int *channels,
+                           int count, sieve_content_visitor *visit, void *context)
 {
-    AUTO(dataset) gains = {0};
-    TRY(recording_give_gains(recording, group, &gains, error));
+    double microvolts[RECORDING_MOST_CHANNELS];
+    const bool scaled = recording_gains(recording, channels, count, microvolts);
     const sieve_content content = {.name = recording->name,
                                    .format = recording->files->dataset->format->name,
-                                   .group = group->number,
+                                   .group = group,
                                    .kind = SIEVE_RECORDING,
                                    .rows = recording->frames.rows,
-                                   .channels = group->count,
-                                   .columns = group->channels,
+                                   .channels = count,
+                                   .columns = channels,
                                    .type = dtype_name(recording->dtype),
                                    .sample_rate = recording->sample_rate,
-                                   .microvolts = gains.microvolts,
+                                   .microvolts = scaled ? microvolts : NULL,
                                    .first_time = NAN,
                                    .last_time = NAN};
     visit(context, &content);
-    return true;
+}
+
+static void visit_ungrouped(const struct recording *recording, sieve_content_visitor *visit,
+                            void *context)
+{
+    const bool *auxiliary = recording->leader->tape.auxiliary;
+    int channels[RECORDING_MOST_CHANNELS], count = 0;
+    for (int column = 0; column < recording->frames.columns; column++)
+        if (!auxiliary || !auxiliary[column])
+            channels[count++] = column;
+    visit_channels(recording, NO_GROUP, channels, count, visit, context);
 }
 
 bool sieve_contents_visit(const sieve_settings *settings, sieve_content_visitor *visit,
@@ -69,9 +79,17 @@ bool sieve_contents_visit(const sieve_settings *settings, sieve_content_visitor 
     if (!settings->input.path)
         return true;
     AUTO(input) input = {0};
-    TRY(input_open(&settings->input, observer, &input, error));
-    for (int i = 0; i < input.recording.group_count; i++)
-        TRY(visit_channels(&input.recording, &input.recording.groups[i], visit, context, error));
+    const struct recording *recording = &input.recording;
+    if (!input_open(&settings->input, observer, &input, error)) {
+        TRY(recording->groups_guessed && error->status == SIEVE_BAD_SETTING);
+        visit_ungrouped(recording, visit, context);
+        observer_note(observer, "%s", error->message);
+        return true;
+    }
+    for (int i = 0; i < recording->group_count; i++) {
+        const struct channel_group *group = &recording->groups[i];
+        visit_channels(recording, group->number, group->channels, group->count, visit, context);
+    }
     for (int i = 0; !input.continuous && i < input.dataset_count; i++)
         TRY(visit_spikes(&settings->input, &input.datasets[i], visit, context, error));
     return true;

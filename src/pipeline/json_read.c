@@ -1,4 +1,4 @@
-#include "io/contents.h"
+#include "io/json_file.h"
 #include "pipeline/json.h"
 
 #include <inttypes.h>
@@ -8,19 +8,8 @@
 
 bool json_reader_open(const char *path, struct json_reader *reader)
 {
-    AUTO(contents) contents = {0};
-    TRY(contents_open(path, &contents, reader->error));
-    const size_t start = contents_text_start(&contents);
-    json_error_t problem = {0};
-    reader->document = json_loadb((const char *)contents.bytes + start, contents.size - start,
-                                  JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &problem);
-    if (reader->document)
-        return true;
-    const bool cut = json_error_code(&problem) == json_error_premature_end_of_input ||
-                     start + (size_t)problem.position >= contents.size;
-    return FAIL(reader->error, SIEVE_BAD_INPUT, "%s at line %d, column %d: %s",
-                cut ? "is cut short" : "is not valid JSON", problem.line, problem.column,
-                problem.text);
+    return json_file_load(path, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &reader->document,
+                          reader->error);
 }
 
 void json_reader_free(struct json_reader *reader)

@@ -66,6 +66,8 @@ bool front_end_read(const struct json_reader *in, struct model *model)
     struct front_end *front_end = &model->front_end;
     if (json_is_null(json_field(in, "recording")))
         return true;
+    if (!json_is_object(json_field(in, "recording")))
+        return json_refuse(in, "recording", "null, or an object");
     if (model->kind != KIND_WAVEFORMS || model->channels > GROUP_MOST_CHANNELS ||
         model->samples < 4)
         return json_refuse(in, "recording", "null, for rows like these");

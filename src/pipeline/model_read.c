@@ -209,11 +209,7 @@ static bool check_mixture(const struct json_reader *in, const struct mixture *mi
 
 static bool with_remedy(sieve_error *error)
 {
-    const sieve_error cause = *error;
-    if (cause.status == SIEVE_BAD_INPUT)
-        error_set(error, cause.status, "%s; use model.json as a sort wrote it, or sort again",
-                  cause.message);
-    return false;
+    return error_add_remedy(error, "use model.json as a sort wrote it, or sort again");
 }
 
 static bool read_model(const char *path, bool may_be_empty, struct model *model, sieve_error *error)

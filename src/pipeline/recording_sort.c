@@ -10,6 +10,9 @@
 #include "pipeline/resolve.h"
 #include "pipeline/widen.h"
 #include "signal/calibrate.h"
+#include "signal/wiring.h"
+
+#include <string.h>
 
 struct job {
     const struct recording *recording;
@@ -113,6 +116,34 @@ static bool harvest(const struct job *job, bool last, sieve_error *error)
     return true;
 }
 
+/* Nothing said that these channels lie together. If they do not, their spikes would collide with
+ * one another for nothing. The groups are left to the user, as they must not change by the day. */
+static bool check_wiring(const struct recording *recording, const struct group *group,
+                         sieve_error *error)
+{
+    const struct channel_group *channels = recording->groups;
+    const struct source crossings = rows_source(&group->dataset.rows);
+    int leaders[GROUP_MOST_CHANNELS], sets = 0;
+    TRY(wiring_find(&crossings, &group->result.model.front_end, leaders, error));
+    char list[GROUP_MOST_CHANNELS * sizeof "), (4095"] = "";
+    for (int first = 0; first < channels->count; first++) {
+        sets += leaders[first] == first;
+        for (int i = first; i < channels->count; i++)
+            if (leaders[i] == first)
+                snprintf(list + strlen(list), sizeof list - strlen(list), "%s%d",
+                         i > first  ? ", "
+                         : sets > 1 ? "), ("
+                                    : "",
+                         channels->channels[i]);
+    }
+    return sets < 2 ||
+           FAIL(error, SIEVE_BAD_SETTING,
+                "%s: its channels are not one electrode, as the sets (%s) share no spikes. Add -s "
+                "input.groups=1 for separate wires, 2 for stereotrodes or 4 for tetrodes, or %d "
+                "to sort them together all the same",
+                recording->name, list, channels->count);
+}
+
 static bool fit_models(const struct job *job, sieve_error *error)
 {
     const struct recording *recording = job->recording;
@@ -128,7 +159,9 @@ static bool fit_models(const struct job *job, sieve_error *error)
                              job->front_ends, recording->group_count, error));
     for (int i = 0; i < recording->group_count; i++)
         job->groups[i].result.model.front_end = front_ends[i];
-    return harvest(job, false, error) && for_each_group(job, fit_group, error);
+    TRY(harvest(job, false, error));
+    TRY(!recording->groups_guessed || check_wiring(recording, job->groups, error));
+    return for_each_group(job, fit_group, error);
 }
 
 bool groups_sort_recording(const struct recording *recording, struct group *groups,

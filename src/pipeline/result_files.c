@@ -151,8 +151,9 @@ static json_t *pack_place(const struct run *run, const struct group *group)
                              : json_null(),
                          "amplitude_unit", unit);
     const struct channel_group *place = &run->input.recording.groups[group - run->groups];
-    return json_pack("{s:i, s:o, s:s}", "group", group->number, "channels",
-                     json_integers(place->channels, place->count), "amplitude_unit", unit);
+    return json_pack("{s:i, s:o, s:f, s:s}", "group", group->number, "channels",
+                     json_integers(place->channels, place->count), "timestamp_rate",
+                     dataset->timestamp_rate, "amplitude_unit", unit);
 }
 
 static json_t *pack_recording(const struct run *run)

@@ -2,29 +2,24 @@
  * electrode would give units that mean nothing, so they are told by their labels, not by their
  * places among whichever files are there. */
 #include "base/observer.h"
+#include "io/json_file.h"
 #include "pipeline/run.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const char *text_of(const json_t *entry, const char *key)
-{
-    const char *text = json_string_value(json_object_get(entry, key));
-    return text ? text : "";
-}
-
 static int number_of(const json_t *entry)
 {
-    const double number = json_number_value(json_object_get(entry, "group"));
+    const double number = json_member_number(entry, "group");
     return number >= 0 && number <= 2.0 * HIGHEST_GROUP ? (int)number : 0;
 }
 
 /* 0 for another label. Among equal labels, the longer the paths' common ending the higher. */
 static size_t likeness(const json_t *entry, const struct dataset *dataset)
 {
-    if (strcmp(text_of(entry, "label"), dataset->label) != 0)
+    if (strcmp(json_member_text(entry, "label"), dataset->label) != 0)
         return 0;
-    const char *path = text_of(entry, "path");
+    const char *path = json_member_text(entry, "path");
     size_t left = strlen(path), right = strlen(dataset->path), common = 1;
     while (left > 0 && right > 0 && path[--left] == dataset->path[--right])
         common++;
@@ -92,7 +87,7 @@ bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_ob
         else
             while (is_listed(entries, group->number))
                 group->number = ++spare;
-        const bool has_units = json_number_value(json_object_get(entry, "units")) > 0;
+        const bool has_units = json_member_number(entry, "units") > 0;
         TRY(has_units ? run_read_group_model(run, group, error)
                       : give_empty_model(group, observer, error));
     }

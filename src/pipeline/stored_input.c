@@ -45,6 +45,48 @@ static bool recall_order(const struct stored_result *result, struct run *run, si
     return run_match_electrodes(run, json_object_get(result->summary, "groups"), NULL, error);
 }
 
+static void keep_channels(const struct stored_group *stored, struct recording *recording)
+{
+    for (int i = 0; i < recording->group_count; i++)
+        if (front_end_has_channels(&stored->model.front_end, &recording->groups[i])) {
+            recording->groups += i;
+            recording->group_count = 1;
+        }
+}
+
+/* The electrode with its label; among several, the one with its number. */
+static void keep_electrode(const struct stored_group *stored, struct input *input)
+{
+    struct dataset *own = NULL, *const end = input->datasets + input->dataset_count;
+    for (struct dataset *dataset = input->datasets; dataset < end; dataset++)
+        if (strcmp(dataset->label, stored->label) == 0 &&
+            (!own || dataset->group == stored->number))
+            own = dataset;
+    if (!own)
+        return;
+    for (struct dataset *dataset = input->datasets; dataset < end; dataset++)
+        if (dataset != own)
+            dataset_free(dataset);
+    *input->datasets = *own;
+    input->dataset_count = 1;
+}
+
+/* The run.prm in a group's folder is that of the whole run. */
+static bool keep_own_group(const struct stored_result *result, struct run *run, sieve_error *error)
+{
+    const struct stored_group *stored = result->groups;
+    if (stored->model.front_end.filter.reference == REFERENCE_MEDIAN &&
+        run->input.recording.group_count > 1)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: was referenced to the median of every group; name the whole result",
+                    result->path);
+    if (run->input.continuous)
+        keep_channels(stored, &run->input.recording);
+    else
+        keep_electrode(stored, &run->input);
+    return true;
+}
+
 static bool admit(struct stored_group *stored, const struct run *run, struct group *group,
                   sieve_error *error)
 {
@@ -64,13 +106,13 @@ bool stored_input_open(const struct stored_result *result, const sieve_observer 
 {
     const char *name = run->settings.input.path;
     TRY(!run->settings.input.probe || recall_groups(result, run, error));
-    TRY(input_open(&run->settings.input, NULL, &run->input, error) && run_make_groups(run, error));
+    TRY(input_open(&run->settings.input, NULL, &run->input, error));
+    TRY((result->group_count > 1 || keep_own_group(result, run, error)) &&
+        run_make_groups(run, error));
     if (run->group_count != result->group_count)
-        return FAIL(
-            error, SIEVE_BAD_INPUT,
-            "%s: has %d groups, but %s has %d; name the whole result, not a group's folder, "
-            "and the files that were sorted",
-            name, run->group_count, result->path, result->group_count);
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: has %d groups, but %s has %d; name the files that were sorted", name,
+                    run->group_count, result->path, result->group_count);
     TRY(recall_order(result, run, error));
     for (int i = 0; i < run->group_count; i++)
         TRY(admit(&result->groups[i], run, &run->groups[i], error) || refuse(result, name, error));

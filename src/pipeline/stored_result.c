@@ -1,6 +1,7 @@
 #include "pipeline/stored_result.h"
 
 #include "io/format.h"
+#include "io/json_file.h"
 #include "pipeline/json.h"
 
 #include <inttypes.h>
@@ -94,12 +95,13 @@ static bool read_spikes(const char *folder, struct pool *pool, struct stored_gro
 static bool read_group(const json_t *entry, struct stored_result *result,
                        struct stored_group *group, sieve_error *error)
 {
-    const double number = json_number_value(json_object_get(entry, "group"));
-    const double count = json_number_value(json_object_get(entry, "spikes"));
+    const double number = json_member_number(entry, "group");
+    const double count = json_member_number(entry, "spikes");
     const int least = group == result->groups ? 0 : group[-1].number + 1;
-    if (number < least || number > INT32_MAX - 1 || count < 0 || count > 1e15)
+    if (number < least || number > 2.0 * HIGHEST_GROUP || count < 0 || count > 1e15)
         return refuse_file(result->summary_path, "has an impossible group or count", error);
     group->path = json_string_value(json_object_get(entry, "path"));
+    group->label = json_member_text(entry, "label");
     group->number = (int)number;
     group->count = (int64_t)count;
     const char *folder = result->group_count == 1 ? result->path

@@ -8,8 +8,9 @@
 
 struct stored_group {
     int number;
-    int64_t count;    /* of spikes */
-    const char *path; /* of its spike file as it was given, or NULL */
+    int64_t count;     /* of spikes */
+    const char *path;  /* of its spike file as it was given, or NULL */
+    const char *label; /* of its electrode, or "" */
     struct model model;
     struct labels labels; /* with the times, if there are any */
     int highest;          /* label. They may have been edited, so it can exceed the model's units */

@@ -14,4 +14,5 @@ sources += files(
   'scanner.c',
   'survey.c',
   'variation.c',
+  'wiring.c',
 )

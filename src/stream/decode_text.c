@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { LINE_LIMIT = 1 << 22, SURELY_NUMBERED = 5, HEADER_KEPT = 64 };
+enum { SURELY_NUMBERED = 5, HEADER_KEPT = 64 };
 
 struct lines {
     int lead;                  /* fields before the values */

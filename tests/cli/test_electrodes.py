@@ -108,7 +108,7 @@ def test_info_describes_a_file(run, tmp_path):
         "  group        3 (TT3)",
         "  holds        5 spikes of 4 channels x 32 samples, int16",
         "  sample rate  32000 Hz",
-        "  gain         0.25 0.25 0.25 0.25 microvolts a count",
+        "  gain         0.25 microvolts a count",
         "  times        0.500000 to 2.500000 s",
     ]
 
@@ -118,6 +118,14 @@ def test_info_describes_the_groups_of_a_recording(run):
     shown = run("info", "-", stdin=bytes(8000), settings=raw | {"input.groups": 2}).stdout
     assert shown.count("1000 samples (0.1 s) of a recording on 2 channels") == 2
     assert "channels     2 3" in shown
+
+
+def test_info_says_what_a_wide_recording_needs(run):
+    raw = {"input.format": "raw", "input.dtype": "int16", "input.sample_rate": 10000}
+    process = run("info", "-", stdin=bytes(6400), settings=raw | {"input.channels": 32})
+    assert "100 samples (0.01 s) of a recording on 32 channels" in process.stdout
+    assert "needs        input.groups or input.probe" in process.stdout
+    assert "input.groups=4 for tetrodes" in process.stderr
 
 
 def test_info_describes_the_machine(run):

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import rigs
 from exports import RATE, files_of, make_spikes, save_spikes
 
 
@@ -210,3 +211,24 @@ def test_what_is_no_result(run, root, tmp_path):
         "not the result of a sort" in run("export", root / "data/tetrode", "phy", status=1).stderr
     )
     assert "no format" in run("export", tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize("kind", ["electrodes", "recording"])
+def test_a_group_s_folder_is_exported_alone(run, sort, simulate, tmp_path, kind):
+    if kind == "electrodes":
+        for number in 1, 2:
+            spikes, ticks = rigs.make_spikes(60, 4, 32, number), rigs.make_ticks(60, 9000)
+            rigs.write_neuralynx(tmp_path / f"TT{number}.ntt", spikes, ticks)
+        path, settings = tmp_path, {}
+    else:
+        rig = simulate({"simulate.kind": kind, "simulate.duration": 2, "simulate.groups": 3})
+        keys = {"dtype": "int16", "channels": 12, "sample_rate": 25000, "groups": 4}
+        path, settings = rig.path / "recording.bin", {f"input.{k}": v for k, v in keys.items()}
+    out = sort(path, settings | {"cluster.k": 2, "output.export": "phy"}).path
+    run("export", out / "group-2", "phy")
+    alone, together = files_of(out / "group-2/phy"), files_of(out / "phy/group-2")
+    assert "_phy_spikes_subset.waveforms.npy" in map(str, together)
+    assert together.items() <= alone.items()
+    if kind == "recording":
+        out = sort(path, settings | {"cluster.k": 2, "filter.reference": "median"}).path
+        assert "name the whole result" in run("export", out / "group-2", "phy", status=1).stderr

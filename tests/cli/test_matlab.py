@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import rigs
 from numpy.testing import assert_allclose
+from rigs import save_hdf5
 from scipy.io import loadmat, savemat
 
 WIRE, TETRODE = rigs.make_spikes(150, 1, 32) * 1.0, rigs.make_spikes(150, 4, 32) * 1.0
@@ -14,30 +15,6 @@ WIRE, TETRODE = rigs.make_spikes(150, 1, 32) * 1.0, rigs.make_spikes(150, 4, 32)
 def assert_same(found, expected):
     assert found.shape == expected.shape
     assert_allclose(found, expected, rtol=0, atol=1e-8, equal_nan=False)
-
-
-def save_hdf5(path, variables):
-    """As MATLAB's -v7.3 does."""
-    import h5py
-
-    def add(group, name, value):
-        if isinstance(value, dict):
-            node = group.create_group(name)
-            names = np.empty(len(value), h5py.vlen_dtype("S1"))
-            names[:] = [np.array(list(name), "S1") for name in value]
-            node.attrs["MATLAB_fields"] = names
-            for field in value.items():
-                add(node, *field)
-        else:
-            node = group.create_dataset(name, data=np.atleast_2d(value * 1.0).T, compression="gzip")
-        kind = b"struct" if isinstance(value, dict) else b"double"
-        node.attrs.create("MATLAB_class", kind, dtype="S7")  # matio needs room for a final zero
-
-    with h5py.File(path, "w", userblock_size=512) as file:
-        for variable in variables.items():
-            add(file, *variable)
-    with open(path, "r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file".ljust(116) + bytes(8) + b"\0\2IM")
 
 
 def save_compressed(path, variables):
@@ -155,6 +132,18 @@ def test_a_claim_of_more_than_is_there_is_refused(sort, tmp_path, rows):
     shape = struct.pack("<ii", 150, 32)
     path.write_bytes(path.read_bytes().replace(shape, struct.pack("<ii", rows, 32)))
     assert "again" in sort(path, status=1).stderr
+
+
+@pytest.mark.parametrize(("place", "value"), [(24, 40), (27, 127)], ids=["spins", "crashes"])
+def test_damage_that_fells_hdf5_gets_a_message(sort, tmp_path, place, value):
+    """The length of an object in its global heap is believed by HDF5 1.10."""
+    path = tmp_path / "a.mat"
+    save_hdf5(path, {"spikes": WIRE[:4, 0], "index": np.arange(4), "par": {"sr": 24000}})
+    content = bytearray(path.read_bytes())
+    content[content.index(b"GCOL") + place] = value
+    path.write_bytes(content)
+    result = sort(path, status=1, timeout=60)
+    assert result.stderr.count("\n") == 1 and "a.mat: is damaged" in result.stderr
 
 
 def test_nan_is_named(sort, tmp_path):

@@ -4,6 +4,7 @@ import copy
 import functools
 import json
 import operator
+import shutil
 
 import numpy as np
 import pytest
@@ -230,6 +231,39 @@ def test_a_symmetric_covariance_must_still_be_positive(apply_text, fitted):
     saddle = (2 - np.eye(size)).ravel().tolist()
     text = edited(fitted.model, ["mixture", "covariances", 0], saddle)
     assert "positive definite" in apply_text(text, 1).stderr
+
+
+@pytest.mark.parametrize("text", ["", " ", "[]", "null", "{}", "\0" * 64, "seed = 1;", "{} {}"])
+def test_what_is_no_model_is_refused(apply_text, text):
+    assert "use model.json as a sort wrote it" in apply_text(text, 1).stderr
+
+
+def test_no_field_may_be_missing_or_doubled(apply_text, drifting):
+    model = drifting.model
+    for key in model.keys() - {"spikesieve", "version"}:
+        text = json.dumps({name: value for name, value in model.items() if name != key})
+        assert key in apply_text(text, 1).stderr.split(".json: ")[1]
+    assert "duplicate" in apply_text('{"units": 1, ' + json.dumps(model)[1:], 1).stderr
+
+
+@pytest.mark.parametrize("command", ["sort", "stream", "export"])
+@pytest.mark.parametrize("message", ["is cut short", "weights must be", "use a newer one"])
+def test_every_command_names_a_spoilt_model(run, spikes, fitted, tmp_path, command, message):
+    folder = shutil.copytree(fitted.path, tmp_path / "result")
+    texts = {
+        "is cut short": json.dumps(fitted.model)[:-1],
+        "weights must be": edited(fitted.model, ["mixture", "weights"], "even"),
+        "use a newer one": '{"format": "spikesieve model", "format_version": 2}',
+    }
+    (folder / "model.json").write_text(texts[message])
+    arguments = {
+        "sort": [spikes.path / "waveforms.npy", "-m", folder],
+        "stream": ["-m", folder],
+        "export": [folder, "tint"],
+    }
+    process = run(command, *arguments[command], "-o", tmp_path / "out", status=1)
+    assert f"{folder}/model.json: " in process.stderr and message in process.stderr
+    assert not any((tmp_path / "out").glob("*"))
 
 
 def test_a_model_saved_by_an_editor_loads(apply_text, fitted):

@@ -1,18 +1,12 @@
 """Recordings as rigs save them. Each file is read by neo too, and must sort as neo's samples do."""
 
-import json
-import struct
-
 import numpy as np
 import pytest
 from neo.rawio import IntanRawIO, NeuralynxRawIO, OpenEphysBinaryRawIO
+from rigs import RATE, RECORD, rhd_header, stream_entry, write_ncs, write_open_ephys, write_rhd
 from scipy.io import loadmat
 
-RATE = 25000
 QUICK = {"cluster.method": "kmeans", "cluster.k": 2, "compute.threads": 1}
-RECORD = np.dtype(
-    [("stamp", "<u8"), ("id", "<u4"), ("rate", "<u4"), ("valid", "<u4"), ("samples", "<i2", 512)]
-)
 EPOCH = 1_700_000_000_000_001
 
 
@@ -73,31 +67,6 @@ def neo_samples(reader):
     return reader.get_analogsignal_chunk(stream_index=0)
 
 
-def ncs_records(samples, clock, valid=None):
-    valid = valid or [512] * (len(samples) // 512)
-    records = np.zeros(len(valid), RECORD)
-    records["rate"], records["valid"], records["samples"] = RATE, valid, 30000
-    for record, first, count in zip(records, np.cumsum([0, *valid]), valid, strict=False):
-        record["stamp"] = clock[first]
-        record["samples"][:count] = samples[first : first + count]
-    return records
-
-
-def write_ncs(folder, frames, clock, valid=None, inverted=False, rate=RATE):
-    paths = [folder / name for name in ["CSC1.ncs", "CSC2.NCS", "CSC10.ncs", "CSC11.ncs"]]
-    for channel, path in enumerate(paths):
-        header = (
-            "######## Neuralynx Data File Header\r\n-FileType NCS\r\n-RecordSize 1044\r\n"
-            '-TimeCreated 2020/01/02 03:04:05\r\n-ApplicationName Cheetah "6.4.1"\r\n'
-            "-AcquisitionSystem AcqSystem1 DigitalLynxSX\r\n-InputRange 1000\r\n"
-            f"-AcqEntName {path.stem}\r\n-ADChannel {channel}\r\n-SamplingFrequency {rate}\r\n"
-            f"-ADBitVolts 0.00000025\r\n-InputInverted {inverted}\r\n"
-        )
-        records = ncs_records(frames[:, channel] * (-1 if inverted else 1), clock, valid)
-        path.write_bytes(header.encode().ljust(16384, b"\0") + records.tobytes())
-    return paths
-
-
 def microseconds(frames):
     return EPOCH + 40 * np.arange(len(frames))
 
@@ -113,6 +82,7 @@ def test_ncs_files_are_channels_in_natural_order(sort, plain, frames, tmp_path):
     assert_same(result, plain, microseconds(frames), 1e6)
     assert_gain(result, plain, 0.25)
     assert "4 channels are sorted as one group" in result.stderr
+    assert (result.summary["timestamp_rate"], plain.summary["timestamp_rate"]) == (1e6, RATE)
     assert_same(sort(None, None, "-p", result.path / "run.prm"), plain, microseconds(frames), 1e6)
 
 
@@ -136,6 +106,23 @@ def test_the_step_at_a_gap_makes_no_spike(sort, plain, frames, tmp_path):
 def test_an_old_rig_s_rate_comes_from_its_clock(sort, plain, frames, tmp_path):
     write_ncs(tmp_path, frames, microseconds(frames), rate=24691)
     assert_same(sort(tmp_path, QUICK), plain, microseconds(frames), 1e6)
+    assert sort(tmp_path, QUICK | {"input.sample_rate": 24990}).summary["sample_rate"] == 24990
+
+
+def test_a_piped_ncs_with_groups_is_not_taken_for_raw(run, frames, tmp_path):
+    content = write_ncs(tmp_path, frames, microseconds(frames))[0].read_bytes()
+    assert "Neuralynx" in run("info", "-", stdin=content, settings={"input.groups": 1}).stdout
+
+
+@pytest.mark.parametrize(("width", "sets"), [(1, "(0), (1), (2), (3)"), (2, "(0, 1), (2, 3)")])
+def test_separate_electrodes_are_not_sorted_as_one(sort, simulate, tmp_path, width, sets):
+    keys = {"kind": "recording", "duration": 4, "channels": width, "groups": 4 // width}
+    rig = simulate({f"simulate.{key}": value for key, value in keys.items()})
+    wires = np.fromfile(rig.path / "recording.bin", "<i2").reshape(-1, 4)
+    reference = np.random.default_rng(0).integers(-25, 26, (len(wires), 1))  # noise on them all
+    write_ncs(tmp_path, wires + reference, microseconds(wires))
+    assert f"{sets} share no spikes" in sort(tmp_path, QUICK, status=2).stderr
+    assert sort(tmp_path, QUICK | {"input.groups": 4}).summary["channels"] == [0, 1, 2, 3]
 
 
 def test_short_and_empty_channels(sort, sort_raw, frames, tmp_path):
@@ -155,33 +142,6 @@ def test_faulty_ncs_records(sort, frames, tmp_path, field, value, message):
     path = write_ncs(tmp_path, frames, microseconds(frames))[1]
     np.memmap(path, RECORD, "r+", 16384)[field][-1] = value
     assert message in sort(tmp_path, status=1).stderr
-
-
-def rhd_header(version):
-    def text(words):
-        return struct.pack("<I", 2 * len(words)) + words.encode("utf-16-le")
-
-    kinds = [0, 0, 0, 0, 0, 1, 1, 2, 3, 4, 4, 5]
-    header = struct.pack("<I2hf", 0xC6912702, *version, RATE) + bytes(36)
-    header += text("a note") + b"\xff" * 4 + text("")
-    header += struct.pack("<h", 0) * ((version >= (1, 1)) + (version >= (1, 3)))
-    header += text("n/a") * (version >= (2, 0)) + struct.pack("<h", 2)
-    header += text("Port B") + text("B") + struct.pack("<3h", 0, 32, 32)
-    header += text("Port A") + text("A") + struct.pack("<3h", 1, len(kinds), 5)
-    for i, kind in enumerate(kinds):
-        header += 2 * text(f"A-{i:03}") + struct.pack("<4h", i, i, kind, i != 2) + bytes(20)
-    return header
-
-
-def write_rhd(path, frames, clock, version=(3, 0)):
-    size = 128 if version >= (2, 0) else 60
-    others = 2 * size // 4 + 1 + 3 * size
-    fields = [("clock", "<i4", size), ("amplifiers", "<u2", (4, size)), ("others", "<u2", others)]
-    blocks = np.zeros(len(frames) // size, fields)
-    blocks["clock"] = clock.reshape(-1, size)
-    blocks["amplifiers"] = (frames.astype(int) + 32768).reshape(-1, size, 4).transpose(0, 2, 1)
-    path.write_bytes(rhd_header(version) + blocks.tobytes())
-    return path
 
 
 @pytest.mark.parametrize("version", [(1, 0), (1, 1), (1, 2), (1, 5), (2, 0), (3, 3)])
@@ -224,30 +184,6 @@ def test_an_rhd_header_that_claims_too_much(sort, tmp_path):
     for damaged in header[:-5], header[:48] + b"\xf0\xff\xff\xff" + header[52:]:
         path.write_bytes(damaged)
         assert "damaged in its header" in sort(path, status=1).stderr
-
-
-def stream_entry(name, channels, rate=RATE):
-    return {
-        "folder_name": f"{name}/",
-        "stream_name": name,
-        "sample_rate": rate,
-        "num_channels": len(channels),
-        "channels": [{"channel_name": c, "bit_volts": 0.195, "units": ""} for c in channels],
-    }
-
-
-def write_open_ephys(session, frames, clock, number=1, others=(), old=False):
-    folder = session / "Record Node 101" / "experiment1" / f"recording{number}"
-    streams = [stream_entry("Rhythm", ["CH1", "CH2", "CH3", "CH4", "AUX1", "ADC1"]), *others]
-    stream = folder / "continuous" / "Rhythm"
-    stream.mkdir(parents=True)
-    structure = {"GUI version": "0.5.5" if old else "0.6.7", "continuous": streams, "events": []}
-    (folder / "structure.oebin").write_text(json.dumps(structure))
-    np.hstack([frames, frames[::-1, :2]]).tofile(stream / "continuous.dat")
-    np.save(stream / "timestamps.npy", clock if old else clock / RATE)
-    if not old:
-        np.save(stream / "sample_numbers.npy", clock)
-    return stream
 
 
 @pytest.mark.parametrize("old", [False, True])
