@@ -1,0 +1,186 @@
+"""Writes the fuzzers' first inputs: `seeds.py PROGRAM FOLDER` fills FOLDER/TARGET.
+
+Run it with tests/ on PYTHONPATH. harness.h describes a bundle.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import rigs
+from scipy.io import savemat
+
+ROOT = Path(__file__).resolve().parents[2]
+SPIKES, TICKS = rigs.make_spikes(6, 4, 32), rigs.make_ticks(6, 1000)
+NARROW = rigs.make_spikes(40, 2, 6)
+FRAMES = np.random.default_rng(0).integers(-99, 99, (1024, 4)).astype("<i2")
+CLOCK = np.arange(1024) + 700 * (np.arange(1024) >= 512)
+RAW = "input.format=raw\ninput.dtype=int16\ninput.channels=4\ninput.sample_rate=2000\n"
+PROBE = {
+    "si_units": "um",
+    "contact_positions": [[0, 0], [0, 20], [0, 400], [9, 400]],
+    "device_channel_indices": [1, 0, -1, 3],
+    "shank_ids": list("0011"),
+}
+TEXTS = [
+    "A title\n\n,Time (ms),a,b,unit\n0,1.5,-2e3,4,1\n1,2.5,0.25,5,2 # remark\n",
+    '\ufeff"t";"a";"b"\r\nsamples;;\r\n10;1,5;\u22122\r\n20;2,5;3\r\n',
+    "# a b c\n1 2\t3\n% more\n4 5 6\n",
+    "0|1|2|3|4|\n5|6|7|8|9|\n",
+]
+
+Files = dict[str, bytes | str]
+
+
+def written(write: Callable[[Path], object], first: str) -> Files:
+    """The files that `write` leaves in a folder, beginning with the one that matches `first`."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write(folder)
+        paths = [next(folder.rglob(first)), *sorted(folder.rglob("*"))]
+        return {
+            str(path.relative_to(folder)).replace(" ", "_"): path.read_bytes()
+            for path in paths
+            if path.is_file() and path.name not in ("report.html", "spikes.csv", "templates.npy")
+        }
+
+
+def one_file(name: str, write: Callable[..., object], *arguments: object) -> Files:
+    return written(lambda folder: write(folder / name, *arguments), name)
+
+
+def sorted_folder(program: str, name: str, content: bytes | str, settings: str) -> Files:
+    def sort(folder: Path) -> None:
+        (folder / name).write_bytes(as_bytes(content))
+        options = [f"-s{line}" for line in settings.split()]
+        command = [program, "sort", name, "-o", "out", *options]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+
+    return written(sort, name)
+
+
+def reader_seeds() -> Iterator[Files]:
+    for array in NARROW.astype("<f2"), NARROW.T.astype(">i2"), NARROW[:, 0] * 1.0, TICKS:
+        yield one_file("a.npy", np.save, array)
+    yield one_file("a.npy", np.save, FRAMES[:40].T * 1.0) | {
+        "-s": "input.kind=recording\ninput.sample_rate=30000"
+    }
+    for text in TEXTS:
+        yield {"a.csv": text, "-s": "input.sample_rate=1000"}
+    yield {"a.txt": TEXTS[2].encode("utf-16"), "times.csv": "time_us\n1\n2\n"}
+    yield {"a.bin": bytes(range(96)), "-s": "input.dtype=float32\ninput.samples=6"}
+    yield {"a.bin": FRAMES[:9].tobytes(), "-s": RAW, "probe.json": json.dumps({"probes": [PROBE]})}
+
+    wave_clus = {"spikes": NARROW[:4].reshape(4, -1) * 1.0, "index": TICKS[:4] * 1.0}
+    par = {"par": {"sr": 24000, "w_pre": 2, "w_post": 4}}
+    yield one_file("a_spikes.mat", savemat, wave_clus | par)
+    yield one_file("a.mat", lambda path: savemat(path, {"w": NARROW}, do_compression=True))
+
+    yield one_file("TT1.ntt", rigs.write_neuralynx, SPIKES[:3], TICKS[:3])
+    axona = one_file("a.1", rigs.write_axona, SPIKES[:, :, :8], TICKS)
+    yield axona | one_file("a.set", rigs.write_axona_set, [5000] * 4)
+    for version in (2, 2), (2, 3), (3, 0):
+        yield one_file("a.nev", rigs.write_nev, NARROW[:6], TICKS, np.arange(6) % 3, version)
+    klusters = written(lambda f: rigs.write_klusters(f / "a", 2, NARROW[:6], TICKS), "a.spk.2")
+    yield klusters
+    yield {"a.fet.1": "3\n1 -2 100\n4 5 200\n", "a.xml": klusters["a.xml"]}
+
+    ncs = written(lambda f: rigs.write_ncs(f, FRAMES, 40 * CLOCK, [512, 7, 99]), "CSC1.ncs")
+    yield dict(list(ncs.items())[:1])
+    yield dict(list(ncs.items())[:2])
+    yield one_file("a.rhd", rigs.write_rhd, FRAMES[:120], CLOCK[452:572], (1, 2))
+    yield {
+        "info.rhd": rigs.rhd_header((3, 0)),
+        "amplifier.dat": FRAMES[:9].tobytes(),
+        "time.dat": CLOCK[508:517].astype("<i4").tobytes(),
+    }
+    ephys = written(lambda f: rigs.write_open_ephys(f, FRAMES[:9], CLOCK[508:517]), "*.oebin")
+    yield ephys
+    name = next(iter(ephys))
+    sources = [{"name": f"CH{i + 1}", "local_index": i} for i in range(4)]
+    electrodes = {"spikes": [{"stream_name": "Rhythm", "source_channels": sources}]}
+    yield ephys | {name: json.dumps(json.loads(ephys[name]) | electrodes)}
+
+
+def shortened(model: bytes | str) -> str:
+    """With few digits, more of the mutations fall on what matters."""
+    return json.dumps(json.loads(model, parse_float=lambda text: float(f"{float(text):.5g}")))
+
+
+def all_seeds(program: str) -> dict[str, list[Files]]:
+    table = "".join(
+        f"{row / 50}," + ",".join(map(str, spike.ravel())) + "\n"
+        for row, spike in enumerate(NARROW)
+    )
+    trace = np.random.default_rng(0).normal(0, 3, (40, 50))
+    trace[:, 20:26] -= NARROW[:, 0]
+    raw, wire = trace.astype("<i2").tobytes(), RAW + "input.channels=1\n"
+    few = "cluster.k=2 pca.components=2 input.sample_rate=20000 "
+    cut, timed = few + "input.channels=2 input.kind=waveforms", "t" + ",v" * 12 + "\n" + table
+    nev = one_file("a.nev", rigs.write_nev, NARROW, np.arange(40) * 99, np.arange(40) % 2 + 1)
+    nse = one_file("a.nse", rigs.write_neuralynx, SPIKES[:, :1], TICKS)
+    results = [
+        sorted_folder(program, "a.csv", timed, cut),
+        sorted_folder(program, "a.bin", raw, few + wire),
+        sorted_folder(program, "a.csv", timed, few + "input.kind=features cluster.method=kmeans"),
+        sorted_folder(program, "a.nev", nev["a.nev"], few + "cluster.covariance=tied"),
+        sorted_folder(program, "a.nse", nse["a.nse"], few),
+    ]
+    exports = ["phy,klusters,tint,wave_clus", "phy,klusters", "klusters", "phy,tint", "neuralynx"]
+    models = [shortened(result["out/model.json"]) for result in results[:3]]
+    still = json.loads(models[0])
+    drift = {"epochs": 2, "clock": "rows", "fingerprint": "0" * 16, "edges": [5]}
+    models.append(json.dumps(still | {"drift": drift | {"paths": still["mixture"]["means"] * 2}}))
+
+    lines = "stream.timestamps=true\nstream.learn_spikes=20\n"
+    fields = [("time", "<i8"), ("group", "<i4"), ("wave", "<f4", (2, 6))]
+    records = np.array([(row, row % 2, spike) for row, spike in enumerate(NARROW[:8])], fields)
+    binary = lines + "stream.groups=true\ninput.dtype=float32\n"
+    lists = (
+        "input.groups=((0,1),(2))\ncluster.centers=[[1,2.5]]\ncompute.gpus=0,1\noutput.export=phy"
+    )
+    return {
+        "readers": list(reader_seeds()),
+        "model": [{"model.json": model} for model in models],
+        "result": [
+            result | {"-s": f"output.export={formats}"}
+            for result, formats in zip(results, exports, strict=True)
+        ],
+        "settings": [
+            *[Files({"a.prm": path.read_bytes()}) for path in sorted(ROOT.glob("prm/*.prm"))],
+            {"a.prm": "sweep = { cluster.k = (2..4); a = ({ name = x; seed = 2; }); };"},
+            {"a.prm": results[0]["out/run.prm"]},
+            {"a.prm": 'input.path = ("a\\\\b", "~/c"); /* d */ seed: 5L', "-s": lists},
+        ],
+        "stream": [
+            *[Files({"in": text, "-s": lines}) for text in [timed, *TEXTS]],
+            {"in": timed[:400], "-s": lines + "stream.adapt=true", "model.json": models[0]},
+            {"in": records.tobytes(), "-s": binary + "input.channels=2\ninput.samples=6"},
+            {"in": records.tobytes(), "-s": binary, "model.json": models[3]},
+            {"in": raw, "-s": wire},
+            {"in": raw[:900], "-s": wire, "model.json": models[1]},
+        ],
+    }
+
+
+def as_bytes(content: bytes | str) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def bundle(files: Files) -> bytes:
+    return b"\n".join(f"@@ {name}\n".encode() + as_bytes(text) for name, text in files.items())
+
+
+def main(program: str, folder: str) -> None:
+    for target, seeds in all_seeds(str(Path(program).resolve())).items():
+        Path(folder, target).mkdir(parents=True, exist_ok=True)
+        for number, files in enumerate(seeds):
+            Path(folder, target, f"seed-{number}").write_bytes(bundle(files))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
