@@ -1,0 +1,40 @@
+"""What format version 1 wrote must still open. If a test fails, mend the reader, not the files."""
+
+import shutil
+
+import numpy as np
+import pytest
+from conftest import Result
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+@pytest.fixture
+def kept(root, tmp_path):
+    return shutil.copytree(root / "tests/fixtures/version-1", tmp_path / "kept")
+
+
+@pytest.mark.parametrize("name", ["drifting", "result"])
+def test_a_model_gives_its_stored_labels(sort, kept, name):
+    result = sort(None, None, "-p", kept / name / "run.prm", "-m", kept / name)
+    assert_array_equal(result.labels, np.load(kept / name / "labels.npy"))
+    assert result.model["drift" if name == "drifting" else "recording"]
+
+
+@pytest.mark.parametrize("name", ["drifting", "result"])
+def test_a_run_prm_finds_the_same_units(sort, kept, name):
+    """A later release may fit better, so the labels need only agree for the most part."""
+    again, labels = (
+        sort(None, None, "-p", kept / name / "run.prm"),
+        np.load(kept / name / "labels.npy"),
+    )
+    assert again.summary["units"] == labels.max() > 1
+    assert_allclose(np.bincount(again.labels)[1:], np.bincount(labels)[1:], rtol=0.1)
+
+
+def test_a_result_is_exported(run, kept):
+    process = run("export", kept / "result", "phy", "klusters", "wave_clus")
+    assert "left out" not in process.stderr
+    stored, phy = Result(kept / "result", process), Result(kept / "result/phy", process)
+    assert_array_equal(phy.spike_clusters, stored.labels)
+    assert_array_equal(phy.spike_times, np.rint(stored.times * stored.summary["sample_rate"]))
+    assert_array_equal(np.loadtxt(kept / "result/klusters/recording.clu.1")[1:], stored.labels + 1)
