@@ -151,9 +151,10 @@ static json_t *pack_place(const struct run *run, const struct group *group)
                              : json_null(),
                          "amplitude_unit", unit);
     const struct channel_group *place = &run->input.recording.groups[group - run->groups];
+    const double clock = run->input.recording.leader->timestamp_rate;
     return json_pack("{s:i, s:o, s:f, s:s}", "group", group->number, "channels",
                      json_integers(place->channels, place->count), "timestamp_rate",
-                     dataset->timestamp_rate, "amplitude_unit", unit);
+                     clock > 0 ? clock : run->input.recording.sample_rate, "amplitude_unit", unit);
 }
 
 static json_t *pack_recording(const struct run *run)
