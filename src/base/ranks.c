@@ -82,16 +82,16 @@ bool sieve_ranks_agree(sieve_ranks *ranks, bool succeeded, sieve_error *error)
     return false;
 }
 
-bool ranks_share_plan(sieve_ranks *ranks, uint64_t label, void *bytes, size_t size,
+bool ranks_share_plan(sieve_ranks *ranks, uint64_t digest, void *bytes, size_t size,
                       sieve_error *error)
 {
     if (!ranks)
         return true;
     TRY(sieve_ranks_agree(ranks, true, error));
-    uint64_t first = label;
+    uint64_t first = digest;
     ranks->exchange->broadcast(&first, sizeof first, 0);
     const bool alike =
-        label == first ||
+        digest == first ||
         FAIL(error, SIEVE_BAD_SETTING,
              "its settings or files are not those of rank 0; give all ranks one command and one "
              "file system, or set SPIKESIEVE_MPI=off for each to work on its own");

@@ -32,6 +32,6 @@ static inline int ranks_count(const sieve_ranks *ranks)
 }
 
 /* Gives every rank the first rank's bytes. It fails if any rank has failed, or unless all have the
- * same `label` for the job. */
-bool ranks_share_plan(sieve_ranks *ranks, uint64_t label, void *bytes, size_t size,
+ * same `digest` for the job. */
+bool ranks_share_plan(sieve_ranks *ranks, uint64_t digest, void *bytes, size_t size,
                       sieve_error *error);

@@ -5,14 +5,14 @@
  *     old/    the earlier result, on a file system that cannot exchange two folders
  *
  * Its name follows from the destination's, so the next run clears what a killed one left. Only
- * what sweep.h knows to be ours is ever deleted. */
+ * what own_files.h knows to be ours is ever deleted. */
 #include "base/digest.h"
 #include "base/plain_locale.h"
 #include "io/destination.h"
 #include "io/interrupt.h"
 #include "io/ledger.h"
 #include "io/npy.h"
-#include "io/sweep.h"
+#include "io/own_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,7 +35,7 @@ static bool flush(int descriptor)
 static void delete_ours(const struct folder *folder, const char *path)
 {
     AUTO(directory) directory = directory_open(AT_FDCWD, path);
-    if (directory.descriptor >= 0 && (folder->exported ? sweep_export : sweep_result)(directory))
+    if (directory.descriptor >= 0 && (folder->exported ? delete_export : delete_result)(directory))
         rmdir(path);
 }
 
@@ -257,7 +257,7 @@ static bool move_files(const struct folder *folder, struct directory staging)
     const int to = destination.descriptor;
     TRY(to >= 0);
     const int mark = openat(to, MOVING_MARK, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    TRY(mark >= 0 && close(mark) == 0 && sweep_result(destination) &&
+    TRY(mark >= 0 && close(mark) == 0 && delete_result(destination) &&
         move_groups(staging, destination));
     const char *const *name = result_files;
     while (*name)

@@ -21,12 +21,12 @@ static uint64_t stamp_of(const FTSENT *entry)
 }
 
 /* The stamps are added up, so the order of a folder's listing plays no part. */
-static uint64_t add_stamps(uint64_t label, const char *path, const struct stat *ignored)
+static uint64_t add_stamps(uint64_t digest, const char *path, const struct stat *ignored)
 {
     char whole[PATH_MAX];
     FTS *tree = realpath(path, whole) ? fts_open((char *[]){whole, NULL}, FTS_LOGICAL, NULL) : NULL;
     if (!tree)
-        return digest_text(label, path);
+        return digest_text(digest, path);
     uint64_t sum = 0;
     for (FTSENT *entry; (entry = fts_read(tree));) {
         const bool hidden = entry->fts_level > 0 && entry->fts_name[0] == '.';
@@ -37,7 +37,7 @@ static uint64_t add_stamps(uint64_t label, const char *path, const struct stat *
             fts_set(tree, entry, FTS_SKIP);
     }
     fts_close(tree);
-    return digest_number(label, sum);
+    return digest_number(digest, sum);
 }
 
 static const char *path_of(const struct key *key, const struct sieve_settings *settings)
@@ -48,21 +48,21 @@ static const char *path_of(const struct key *key, const struct sieve_settings *s
     return key->type == KEY_PATH || key->type == KEY_INPUTS ? *(const char *const *)field : NULL;
 }
 
-static ssize_t add_written(void *label, const char *bytes, size_t size)
+static ssize_t add_written(void *digest, const char *bytes, size_t size)
 {
-    *(uint64_t *)label = digest_bytes(*(uint64_t *)label, bytes, size);
+    *(uint64_t *)digest = digest_bytes(*(uint64_t *)digest, bytes, size);
     return (ssize_t)size;
 }
 
-bool shelf_label(const struct sieve_settings *settings, const char *const *topics, uint64_t *label,
-                 sieve_error *error)
+bool shelf_digest(const struct sieve_settings *settings, const char *const *topics,
+                  uint64_t *digest, sieve_error *error)
 {
     USE_PLAIN_LOCALE;
     struct stat output = {0};
     if (settings->output.dir)
         stat(settings->output.dir, &output);
-    uint64_t files = *label = digest_text(DIGEST_START, SIEVE_VERSION);
-    FILE *values = fopencookie(label, "w", (cookie_io_functions_t){.write = add_written});
+    uint64_t files = *digest = digest_text(DIGEST_START, SIEVE_VERSION);
+    FILE *values = fopencookie(digest, "w", (cookie_io_functions_t){.write = add_written});
     if (!values)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
     for (const struct key *key = KEYS; key->name; key++) {
@@ -79,7 +79,7 @@ bool shelf_label(const struct sieve_settings *settings, const char *const *topic
             files = add_stamps(files, later->path, &output);
     }
     fclose(values);
-    *label = digest_number(*label, files);
+    *digest = digest_number(*digest, files);
     return true;
 }
 

@@ -1,5 +1,5 @@
 /* On the shelf a group is a result folder and, written after it, a docket. Both are named by the
- * label of the run, so those of other settings or of a changed input are never taken. */
+ * digest of the run, so those of other settings or of a changed input are never taken. */
 #include "pipeline/division.h"
 
 #include "base/digest.h"
@@ -27,7 +27,7 @@ struct docket_unit {
 static const char *shelved_path(const struct run *run, const struct group *group,
                                 const char *ending, struct pool *pool)
 {
-    return pool_print(pool, "%s/%016" PRIx64 "-%d%s", run->shelf, run->label, group->number,
+    return pool_print(pool, "%s/%016" PRIx64 "-%d%s", run->shelf, run->digest, group->number,
                       ending);
 }
 
@@ -63,10 +63,10 @@ bool run_divide(struct run *run, struct folder *folder, const sieve_observer *ob
     else if (ranks)
         observer_note(observer, "the input has one channel group, so only rank 0 has work");
 
-    TRY(shelf_label(&run->settings, TOPICS, &run->label, error));
-    run->label = digest_number(run->label, sizeof(struct docket) + sizeof(struct docket_unit));
+    TRY(shelf_digest(&run->settings, TOPICS, &run->digest, error));
+    run->digest = digest_number(run->digest, sizeof(struct docket) + sizeof(struct docket_unit));
     TRY(find_finished(run, finished, observer, error) &&
-        ranks_share_plan(ranks, digest_text(run->label, shelf), finished,
+        ranks_share_plan(ranks, digest_text(run->digest, shelf), finished,
                          run->group_count * sizeof *finished, error));
     for (int i = 0, turn = 0; i < run->group_count; i++)
         run->groups[i].elsewhere = finished[i] || turn++ % ranks_count(ranks) != ranks_own(ranks);

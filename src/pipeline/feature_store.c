@@ -11,13 +11,13 @@ void feature_store_free(struct feature_store *store)
 }
 
 /* Only the whitening of waveforms makes a random choice. */
-static bool label_features(const struct device *device, const struct sieve_settings *settings,
-                           uint64_t *label, sieve_error *error)
+static bool digest_features(const struct device *device, const struct sieve_settings *settings,
+                            uint64_t *digest, sieve_error *error)
 {
     static const char *const TOPICS[] = {"align", "pca", "compute", NULL};
     const bool random = settings->input.kind == KIND_WAVEFORMS && settings->pca.whiten == TOGGLE_ON;
-    TRY(shelf_label(settings, TOPICS, label, error));
-    *label = digest_text(digest_number(*label, random ? settings->seed : 0), device->name);
+    TRY(shelf_digest(settings, TOPICS, digest, error));
+    *digest = digest_text(digest_number(*digest, random ? settings->seed : 0), device->name);
     return true;
 }
 
@@ -44,9 +44,9 @@ bool feature_store_fit(struct feature_store *store, struct device *device, const
                        const struct sieve_settings *settings, sieve_result *result,
                        sieve_error *error)
 {
-    uint64_t label = 0;
-    TRY(label_features(device, settings, &label, error));
-    store->reused = label == store->label;
+    uint64_t digest = 0;
+    TRY(digest_features(device, settings, &digest, error));
+    store->reused = digest == store->digest;
     if (!store->reused) {
         feature_store_free(store);
         store->kept.model = result->model;
@@ -54,7 +54,7 @@ bool feature_store_fit(struct feature_store *store, struct device *device, const
         const double began = clock_seconds();
         TRY(fit_features(device, rows, settings, &store->kept, error));
         store->kept.seconds[STAGE_PCA] = clock_seconds() - began;
-        store->label = label;
+        store->digest = digest;
     }
     return lend(&store->kept, result, error);
 }

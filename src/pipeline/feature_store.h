@@ -4,7 +4,7 @@
 #include "pipeline/result.h"
 
 struct feature_store {
-    uint64_t label; /* of the settings behind `kept`, or 0 */
+    uint64_t digest; /* of the settings behind `kept`, or 0 */
     sieve_result kept;
     bool reused; /* by the last fit */
 };

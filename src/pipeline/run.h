@@ -15,7 +15,7 @@ struct run {
     struct group *groups;
     struct labels truth; /* for the report. Its values are NULL if it is not known */
     const char *shelf;   /* where finished groups are put by, or NULL: see division.h */
-    uint64_t label;      /* of the work there */
+    uint64_t digest;     /* of the work there */
     struct pool pool;
 };
 

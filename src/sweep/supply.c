@@ -12,11 +12,11 @@ void supply_free(struct supply *supply)
     *supply = (struct supply){.scratch = supply->scratch};
 }
 
-bool supply_label(const struct sieve_settings *settings, uint64_t *label, sieve_error *error)
+bool supply_digest(const struct sieve_settings *settings, uint64_t *digest, sieve_error *error)
 {
     static const char *const READ[] = {"input", NULL};
     static const char *const SIMULATED[] = {"input", "simulate", "seed", NULL};
-    return shelf_label(settings, settings->input.path ? READ : SIMULATED, label, error);
+    return shelf_digest(settings, settings->input.path ? READ : SIMULATED, digest, error);
 }
 
 static bool simulate(const struct supply *supply, struct sieve_settings settings,
@@ -57,10 +57,10 @@ static bool name_simulated(struct supply *supply, struct sieve_settings *setting
 bool supply_open(struct supply *supply, struct sieve_settings *settings,
                  const sieve_observer *observer, sieve_error *error)
 {
-    uint64_t label = 0;
-    TRY(supply_label(settings, &label, error));
+    uint64_t digest = 0;
+    TRY(supply_digest(settings, &digest, error));
     const bool simulated = !settings->input.path;
-    supply->reused = label == supply->label;
+    supply->reused = digest == supply->digest;
     if (!supply->reused) {
         supply_free(supply);
         TRY(!simulated || simulate(supply, *settings, error));
@@ -76,6 +76,6 @@ bool supply_open(struct supply *supply, struct sieve_settings *settings,
         supply->input.datasets[i].name = "the simulated data";
     supply->features = TAKE(&supply->pool, struct feature_store, supply->input.dataset_count);
     TRY(pool_check(&supply->pool, error));
-    supply->label = label;
+    supply->digest = digest;
     return true;
 }

@@ -5,7 +5,7 @@
 
 struct supply {
     const char *scratch; /* the folder that simulated data is written into */
-    uint64_t label;      /* of the open input, or 0 */
+    uint64_t digest;     /* of the open input, or 0 */
     struct input input;
     double seconds;                 /* that reading it took */
     bool reused;                    /* by the last run */
@@ -14,7 +14,7 @@ struct supply {
 };
 
 /* The same for all runs that have one input. */
-bool supply_label(const struct sieve_settings *settings, uint64_t *label, sieve_error *error);
+bool supply_digest(const struct sieve_settings *settings, uint64_t *digest, sieve_error *error);
 
 /* Makes the run's input the open one. If that is simulated, its settings come to name the files. */
 bool supply_open(struct supply *supply, struct sieve_settings *settings,

@@ -1,4 +1,4 @@
-/* Running a grid. Each run leaves a record in the sweep's folder, named by the label of its
+/* Running a grid. Each run leaves a record in the sweep's folder, named by the digest of its
  * settings and files, and the table is made from the records. So a sweep that was cut short, or
  * has grown, runs only what has none; and ranks need to tell each other nothing of their results.
  */
@@ -27,8 +27,8 @@ enum { MOST_NOTES = 256 };
 
 struct task {
     int run;
-    uint64_t label;
-    uint64_t input, features; /* labels too: runs that share these follow each other */
+    uint64_t digest;
+    uint64_t input, features; /* digests too: runs that share these follow each other */
     bool wanted;
 };
 
@@ -60,7 +60,7 @@ static const char *path_in(struct sweep *sweep, const char *name)
 static const char *record_path(struct sweep *sweep, const struct task *task)
 {
     return pool_print(&sweep->pool, "%s/" RECORDS_FOLDER "/%016" PRIx64 ".json",
-                      sweep->folder.place.path, task->label);
+                      sweep->folder.place.path, task->digest);
 }
 
 static bool is_empty(const char *path)
@@ -119,17 +119,17 @@ static int by_shared_stages(const void *left, const void *right)
         return a->input < b->input ? -1 : 1;
     if (a->features != b->features)
         return a->features < b->features ? -1 : 1;
-    return a->label != b->label ? (a->label < b->label ? -1 : 1) : a->run - b->run;
+    return a->digest != b->digest ? (a->digest < b->digest ? -1 : 1) : a->run - b->run;
 }
 
 /* The seed is the last thing that may tell two runs' features apart, so it sorts last. */
-static bool label_task(const struct sweep *sweep, struct task *task, sieve_error *error)
+static bool digest_task(const struct sweep *sweep, struct task *task, sieve_error *error)
 {
     static const char *const FEATURES[] = {"align", "pca", "compute", NULL};
     const struct sieve_settings settings = grid_settings(sweep->settings, task->run);
-    TRY(shelf_label(&settings, TOPICS_OF_A_SWEEP, &task->label, error) &&
-        supply_label(&settings, &task->input, error) &&
-        shelf_label(&settings, FEATURES, &task->features, error));
+    TRY(shelf_digest(&settings, TOPICS_OF_A_SWEEP, &task->digest, error) &&
+        supply_digest(&settings, &task->input, error) &&
+        shelf_digest(&settings, FEATURES, &task->features, error));
     task->features = task->features / 2 + (uint64_t)settings.seed;
     return true;
 }
@@ -140,7 +140,7 @@ static bool plan(struct sweep *sweep, bool replace, sieve_error *error)
 {
     for (int run = 0; run < sweep->count; run++) {
         sweep->tasks[run].run = run;
-        TRY(label_task(sweep, &sweep->tasks[run], error));
+        TRY(digest_task(sweep, &sweep->tasks[run], error));
     }
     qsort(sweep->tasks, (size_t)sweep->count, sizeof *sweep->tasks, by_shared_stages);
     int kept = 0;
@@ -153,7 +153,7 @@ static bool plan(struct sweep *sweep, bool replace, sieve_error *error)
         const bool done = record_has_status(record, STATUS_DONE);
         json_decref(record);
         kept += done;
-        task->wanted = !done && (task == sweep->tasks || task[-1].label != task->label);
+        task->wanted = !done && (task == sweep->tasks || task[-1].digest != task->digest);
     }
     if (kept > 0)
         observer_note(sweep->observer, "%d of the %d runs are kept from an earlier sweep", kept,
@@ -277,10 +277,10 @@ static bool prepare(struct sweep *sweep, bool replace, sieve_error *error)
 
 static bool share_plan(struct sweep *sweep, sieve_error *error)
 {
-    uint64_t label = 0;
-    TRY(shelf_label(sweep->settings, TOPICS_OF_A_SWEEP, &label, error));
-    label = digest_number(digest_text(label, sweep->scratch), sweep->count);
-    return ranks_share_plan(sweep->settings->ranks, label, sweep->tasks,
+    uint64_t digest = 0;
+    TRY(shelf_digest(sweep->settings, TOPICS_OF_A_SWEEP, &digest, error));
+    digest = digest_number(digest_text(digest, sweep->scratch), sweep->count);
+    return ranks_share_plan(sweep->settings->ranks, digest, sweep->tasks,
                             sweep->count * sizeof *sweep->tasks, error);
 }
 

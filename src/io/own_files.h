@@ -14,9 +14,9 @@ struct directory directory_open(int parent, const char *path);
 void directory_free(struct directory *directory);
 
 /* Deletes the files with a result's names, here and in the groups' folders, and the exports. */
-bool sweep_result(struct directory directory);
+bool delete_result(struct directory directory);
 
 /* Deletes what the ledgers vouch for, here and in the groups' folders. */
-bool sweep_export(struct directory directory);
+bool delete_export(struct directory directory);
 
 bool move_groups(struct directory from, struct directory to);

@@ -1,4 +1,4 @@
-#include "io/sweep.h"
+#include "io/own_files.h"
 
 #include "io/destination.h"
 #include "io/ledger.h"
@@ -40,12 +40,12 @@ static bool visit_groups(struct directory directory, int target,
     return true;
 }
 
-static bool delete_folder(int parent, const char *name, bool (*sweep)(struct directory))
+static bool delete_folder(int parent, const char *name, bool (*empty)(struct directory))
 {
     AUTO(directory) folder = directory_open(parent, name);
     if (folder.descriptor < 0)
         return errno == ENOENT;
-    return sweep(folder) && unlinkat(parent, name, AT_REMOVEDIR) == 0;
+    return empty(folder) && unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
 static bool delete_result_files(struct directory directory)
@@ -73,16 +73,16 @@ static bool delete_exported_group(int parent, const char *name, int target)
     return delete_folder(parent, name, delete_listed_files);
 }
 
-bool sweep_export(struct directory directory)
+bool delete_export(struct directory directory)
 {
     return delete_listed_files(directory) && visit_groups(directory, -1, delete_exported_group);
 }
 
-bool sweep_result(struct directory directory)
+bool delete_result(struct directory directory)
 {
     TRY(delete_result_files(directory) && visit_groups(directory, -1, delete_sorted_group));
     for (int format = 0; format < EXPORT_COUNT; format++)
-        TRY(delete_folder(directory.descriptor, export_name(format), sweep_export));
+        TRY(delete_folder(directory.descriptor, export_name(format), delete_export));
     return true;
 }
 
