@@ -48,6 +48,7 @@ foreach instructions, flags : instruction_sets
       kernel_sources,
       c_args: flags + [
         '-ffp-contract=fast',
+        '-fopenmp-simd',
         '-DREAL_BYTES=@0@'.format(bytes),
         '-DVARIANT_NAME=' + variant,
       ],

@@ -62,20 +62,19 @@ INLINE void rank_panel(const vector *strip, const struct lloyd_centres *centres,
     }
 }
 
-/* While a strip is ranked, `coming` is fetched from memory, a piece for each panel. Asking for all
- * at once would stall the arithmetic. */
+/* A piece of the lookahead is fetched for each panel. */
 INLINE void rank_block(const vector *strip, const struct lloyd_centres *centres, struct span block,
-                       const bool by_product, const real *coming, struct ranking *ranking)
+                       const bool by_product, struct lookahead ahead, struct ranking *ranking)
 {
     const int panel = by_product ? PRODUCT_PANEL : PANEL;
     const int64_t end = block.first + block.count, line = 64 / REAL_BYTES;
-    const int64_t length = coming ? (int64_t)STRIP_ROWS * centres->packed.columns : 0;
+    const int64_t length = ahead.end - ahead.next;
     const int64_t piece = smaller(length * panel / block.count + line, 32 * line);
     int64_t first = block.first;
     for (int64_t fetched = 0; first + panel <= end; first += panel) {
         for (const int64_t until = smaller(fetched + piece, length); fetched < until;
              fetched += line)
-            __builtin_prefetch(coming + fetched);
+            __builtin_prefetch(ahead.next + fetched);
         rank_panel(strip, centres, first, panel, by_product, ranking);
     }
     FOR_EACH (left, panel - 1)
@@ -91,6 +90,8 @@ static struct tile gather_open(struct tile tile, const struct open_rows *open)
         for (int64_t column = 0; column < columns; column += LANES)
             store(tile.gathered + i * columns + column, load(from + column));
     }
+    const int64_t distance = fetch_distance(columns, tile.readable);
+    tile.successor = distance ? tile.rows + distance : NULL;
     tile.rows = tile.gathered;
     tile.count = open->count;
     tile.readable = 0;
@@ -109,30 +110,35 @@ INLINE void add_norms(const vector *strip, int columns, struct ranking *ranking)
             2 * ranking->second[v] + norms[v] * (real)(1 - rounding_share(columns));
 }
 
-/* The squared distances of a vector of rows from the centres with these labels. */
-static vector own_squares(const real *rows, const struct packed_rows *centres,
-                          const int32_t *labels)
+INLINE vector padded_squares(const real *rows, const struct packed_rows *centres,
+                             const int32_t *labels, const int64_t length)
 {
-    const int64_t columns = centres->columns, length = padded(centres->columns);
+    const int64_t columns = centres->columns, last = length - LANES;
     const real *values = centres->values;
     vector sums[LANES] = {0};
-    int64_t column = 0;
-    for (; column + LANES <= columns; column += LANES)
+    for (int64_t column = 0; column < last; column += LANES)
         FOR_EACH (i, LANES) {
             const vector gaps =
                 load(rows + i * columns + column) - load(values + labels[i] * length + column);
             sums[i] = fused(gaps, gaps, sums[i]);
         }
-    if (column < columns)
-        FOR_EACH (i, LANES) {
-            const vector gaps = first_lanes(load(rows + i * columns + column), columns - column) -
-                                load(values + labels[i] * length + column);
-            sums[i] = fused(gaps, gaps, sums[i]);
-        }
-    transpose(sums);
-    FOR_EACH (i, LANES - 1)
-        sums[0] += sums[i + 1];
-    return sums[0];
+    FOR_EACH (i, LANES) {
+        const vector gaps = first_lanes(load(rows + i * columns + last), columns - last) -
+                            load(values + labels[i] * length + last);
+        sums[i] = fused(gaps, gaps, sums[i]);
+    }
+    return sum_each(sums);
+}
+
+/* The squared distances of a vector of rows from the centres with these labels. */
+static vector own_squares(const real *rows, const struct packed_rows *centres,
+                          const int32_t *labels)
+{
+    const int64_t length = padded(centres->columns);
+    FOR_EACH (v, UNROLLED_VECTORS)
+        if (length == (v + 1) * LANES)
+            return padded_squares(rows, centres, labels, (v + 1) * LANES);
+    return padded_squares(rows, centres, labels, length);
 }
 
 INLINE void rank_tile(const struct tile *tile, const struct lloyd_centres *centres,
@@ -152,11 +158,9 @@ INLINE void rank_tile(const struct tile *tile, const struct lloyd_centres *centr
                     ranking->best[v] = ranking->second[v] = splat(INFINITY);
                 }
             }
-            const int64_t next = (row + STRIP_ROWS) * columns;
-            const bool fetches =
-                done == 0 && next + (int64_t)STRIP_ROWS * columns <= tile->readable;
+            const struct lookahead nothing = {tile->rows, tile->rows};
             rank_block(turned.strip, centres, span_piece(all, done, CENTRE_BLOCK), by_product,
-                       fetches ? tile->rows + next : NULL, ranking);
+                       done == 0 ? look_ahead(tile, row) : nothing, ranking);
             if (by_product && done + CENTRE_BLOCK >= all.count)
                 add_norms(turned.strip, columns, ranking);
         }

@@ -1,20 +1,9 @@
 /* Seeding, and the sums of Lloyd's pass. */
 #include "compute/kernels/product.h"
 
-/* While a strip is measured, the next one's rows are fetched from memory, a vector for each step.
- * Asking for all at once would stall the arithmetic. */
-struct lookahead {
-    const real *next, *end;
-};
+#include <string.h>
 
-INLINE struct lookahead turn_strip(const struct tile *tile, int64_t row)
-{
-    VARIANT(tile_turn)(tile, row, WIDTH);
-    const int64_t length = (int64_t)STRIP_ROWS * tile->columns, first = row * tile->columns;
-    if (first + 2 * length > tile->readable)
-        return (struct lookahead){tile->rows, tile->rows};
-    return (struct lookahead){tile->rows + first + length, tile->rows + first + 2 * length};
-}
+enum { MOST_TILE_CENTRES = TILE_ROWS / 4 };
 
 INLINE void store_distances(const struct tile *tile, const struct packed_rows *seeds, int64_t first,
                             const int count, struct lookahead *ahead, real *distances)
@@ -37,7 +26,8 @@ void VARIANT(try_seeds)(const struct share *share, const struct packed_rows *see
 {
     const struct tile tile = VARIANT(tile_open)(share, 0, seeds->count);
     for (int64_t row = 0; row < tile.count; row += STRIP_ROWS) {
-        struct lookahead ahead = turn_strip(&tile, row);
+        VARIANT(tile_turn)(&tile, row, WIDTH);
+        struct lookahead ahead = look_ahead(&tile, row);
         int64_t seed = 0;
         for (; seed + PANEL <= seeds->count; seed += PANEL)
             store_distances(&tile, seeds, seed, PANEL, &ahead, tile.distances + row);
@@ -73,13 +63,14 @@ static void count_tile(int count, struct assignment found, int32_t *labels, doub
 {
     double inertia = 0;
     int changed = 0;
+#pragma omp simd reduction(+ : inertia, changed)
     for (int64_t i = 0; i < count; i++) {
-        const int32_t label = found.labels[i];
-        changed += label != labels[i];
-        labels[i] = label;
+        changed += found.labels[i] != labels[i];
+        labels[i] = found.labels[i];
         inertia += found.distances[i];
-        sums[LLOYD_COUNTS + label]++;
     }
+    for (int64_t i = 0; i < count; i++)
+        sums[LLOYD_COUNTS + labels[i]]++;
     sums[LLOYD_INERTIA] += inertia;
     sums[LLOYD_CHANGED] += changed;
 }
@@ -90,11 +81,9 @@ void VARIANT(add_deviations)(const struct share *share, const struct packed_rows
     const int64_t columns = centres->columns, length = padded(centres->columns);
     const int64_t end = share->span.first + share->span.count;
     const real *rows = share->rows->values, *values = centres->values;
-    /* Rows that are followed by a whole vector may be read past their end, into the padding's sums.
-     * The next tile is fetched meanwhile, if the cache can hold both. */
+    /* A row that a whole vector follows may be read past its end, into the padding's sums. */
     const int64_t roomy = share->rows->rows - LANES;
-    const bool fetches = columns * REAL_BYTES <= 512 && end + TILE_ROWS <= share->rows->rows;
-    const int64_t ahead = fetches ? TILE_ROWS * columns : 0;
+    const int64_t ahead = fetch_distance(columns, (share->rows->rows - end + TILE_ROWS) * columns);
     for (int64_t i = share->span.first; i < end; i++) {
         const int64_t label = labels[i];
         if ((uint64_t)(label - chosen.first) >= (uint64_t)chosen.count)
@@ -115,28 +104,62 @@ void VARIANT(add_deviations)(const struct share *share, const struct packed_rows
     }
 }
 
+/* The rows are read past their end, into the padding's sums. */
+INLINE void sum_deviations(const struct tile *tile, const real *centres, const int32_t *labels,
+                           const int64_t length, real *sums)
+{
+    const int64_t columns = tile->columns, count = tile->count;
+    const int64_t ahead = fetch_distance(columns, tile->readable);
+    const real *row = tile->rows;
+    for (int64_t i = 0; i < count; i++, row += columns) {
+        const int64_t start = labels[i] * length;
+        for (int64_t column = 0; column < length; column += LANES) {
+            if (column % (64 / REAL_BYTES) == 0)
+                __builtin_prefetch(row + ahead + column, 0, 2);
+            const vector deviation = load(row + column) - load(centres + start + column);
+            store(sums + start + column, load(sums + start + column) + deviation);
+        }
+    }
+}
+
+/* With few centres it is cheaper to widen a tile's sums than its rows. */
+static void add_tile_deviations(const struct tile *tile, const struct packed_rows *centres,
+                                const int32_t *labels, double *deviations)
+{
+    const int64_t length = padded(tile->columns), size = centres->count * length;
+    real *sums = memset(tile->gathered, 0, (size_t)size * sizeof *sums);
+    FOR_EACH (v, UNROLLED_VECTORS)
+        if (length == (v + 1) * LANES)
+            sum_deviations(tile, centres->values, labels, (v + 1) * LANES, sums);
+    if (length > (int64_t)UNROLLED_VECTORS * LANES)
+        sum_deviations(tile, centres->values, labels, length, sums);
+    for (int64_t at = 0; at < size; at += LANES)
+        add_to_doubles(deviations + at, load(sums + at));
+}
+
 void VARIANT(lloyd)(const struct share *share, const struct lloyd_centres *centres,
                     const struct assignment *given, const struct lloyd_memory *memory, double *sums,
                     double *deviations)
 {
     int32_t own_labels[TILE_ROWS];
     double own_distances[TILE_ROWS];
+    const struct span all = {0, centres->packed.count};
     for (int64_t done = 0; done < share->span.count; done += TILE_ROWS) {
-        const struct share piece = {share->rows, span_piece(share->span, done, TILE_ROWS), NULL};
-        const int64_t first = piece.span.first;
+        const struct tile tile = VARIANT(tile_open)(share, done, 0);
+        const int64_t first = share->span.first + done;
         struct assignment found = {own_labels, own_distances};
         if (given) {
             found = (struct assignment){given->labels + first, given->distances + first};
         } else {
-            const struct tile tile = VARIANT(tile_open)(share, done, 0);
             const struct lloyd_memory own = {memory->labels + first,
                                              (real *)memory->bounds + first};
             VARIANT(tile_label)(&tile, centres, &own, own_labels, own_distances);
         }
-        count_tile((int)piece.span.count, found, memory->labels + first, sums);
-        if (deviations)
-            VARIANT(add_deviations)
-        (&piece, &centres->packed, memory->labels, (struct span){0, centres->packed.count},
-         deviations);
+        count_tile(tile.count, found, memory->labels + first, sums);
+        const struct share piece = {share->rows, {first, tile.count}, NULL};
+        if (deviations && all.count <= MOST_TILE_CENTRES)
+            add_tile_deviations(&tile, &centres->packed, found.labels, deviations);
+        else if (deviations)
+            VARIANT(add_deviations)(&piece, &centres->packed, memory->labels, all, deviations);
     }
 }

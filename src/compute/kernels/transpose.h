@@ -9,6 +9,16 @@
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vector_bits){__VA_ARGS__})
 #endif
 
+#if LANES == 2
+#define EACH_LANE_BIT(step, square) step(square, 1)
+#elif LANES == 4
+#define EACH_LANE_BIT(step, square) step(square, 1) step(square, 2)
+#elif LANES == 8
+#define EACH_LANE_BIT(step, square) step(square, 1) step(square, 2) step(square, 4)
+#else
+#define EACH_LANE_BIT(step, square) step(square, 1) step(square, 2) step(square, 4) step(square, 8)
+#endif
+
 /* Exchanges one bit between each value's vector number and its lane number. Doing so for every bit
  * transposes the square. */
 #define BIT_CLEAR(lane, bit) ((lane) & (bit) ? LANES + (lane) - (bit) : (lane))
@@ -23,14 +33,20 @@
 
 INLINE void transpose(vector square[LANES])
 {
-    EXCHANGE(square, 1)
-#if LANES > 2
-    EXCHANGE(square, 2)
-#endif
-#if LANES > 4
-    EXCHANGE(square, 4)
-#endif
-#if LANES > 8
-    EXCHANGE(square, 8)
-#endif
+    EACH_LANE_BIT(EXCHANGE, square)
+}
+
+/* The same exchange, but that the two results are added, which halves the vectors. */
+#define FOLD(square, bit)                                                                          \
+    FOR_EACH (pair, LANES / 2 / (bit)) {                                                           \
+        const vector a = (square)[2 * pair], b = (square)[2 * pair + 1];                           \
+        (square)[pair] =                                                                           \
+            SHUFFLE(a, b, EACH_LANE(BIT_CLEAR, bit)) + SHUFFLE(a, b, EACH_LANE(BIT_SET, bit));     \
+    }
+
+/* Lane i gets the sum of vector i's lanes, in an order that is the same for all. Spoils them. */
+INLINE vector sum_each(vector square[LANES])
+{
+    EACH_LANE_BIT(FOLD, square)
+    return square[0];
 }

@@ -16,6 +16,9 @@ enum {
     PANEL = 4,
     STRIP_ROWS = WIDTH * LANES,
 
+    /* Loops along a row are compiled apart for rows of up to this many vectors. */
+    UNROLLED_VECTORS = 4,
+
     /* From one component's values for a tile to the next one's. A power of two would crowd them
      * into a few sets of the cache. */
     PITCH = TILE_ROWS + 64 / REAL_BYTES,
@@ -26,10 +29,24 @@ INLINE int64_t padded(int columns)
     return round_up(columns, LANES);
 }
 
+/* While a tile is worked on the next may be fetched, if there is one and the cache can hold both.
+ * This is how many values further on it lies, or else 0. */
+INLINE int64_t fetch_distance(int64_t columns, int64_t readable)
+{
+    const int64_t distance = TILE_ROWS * columns;
+    return columns * REAL_BYTES <= 512 && 2 * distance <= readable ? distance : 0;
+}
+
+/* Values to fetch from memory a few at a time, since asking for all would stall the arithmetic. */
+struct lookahead {
+    const real *next, *end;
+};
+
 struct tile {
     const real *rows;
     int64_t readable; /* values from there on: at least to the end of a strip, and a vector more */
     int count, columns;
+    const real *successor; /* if the rows are gathered ones: the next tile's, or NULL */
 
     /* Scratch. */
     vector *strip;                                /* padded(columns) x WIDTH, for each strip */
@@ -37,6 +54,21 @@ struct tile {
     real *log_densities;                          /* TILE_ROWS */
     real *responsibilities, *weights, *distances; /* components x PITCH */
 };
+
+/* What to fetch while the strip at `row` is worked on: the next, or a share of the successor. */
+INLINE struct lookahead look_ahead(const struct tile *tile, int64_t row)
+{
+    const int64_t length = (int64_t)STRIP_ROWS * tile->columns, first = row * tile->columns;
+    if (tile->successor) {
+        const int64_t each =
+            (int64_t)TILE_ROWS * tile->columns / divide_up(tile->count, STRIP_ROWS);
+        const real *next = tile->successor + row / STRIP_ROWS * each;
+        return (struct lookahead){next, next + each};
+    }
+    if (first + 2 * length > tile->readable)
+        return (struct lookahead){tile->rows, tile->rows};
+    return (struct lookahead){tile->rows + first + length, tile->rows + first + 2 * length};
+}
 
 /* The tile that starts `done` rows into a share. */
 struct tile VARIANT(tile_open)(const struct share *share, int64_t done, int components);

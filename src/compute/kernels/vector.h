@@ -242,7 +242,7 @@ INLINE unsigned lanes_less(vector a, vector b)
 #endif
 }
 
-/* Lists first + lane for each lane with a < b, and returns how many. May write a whole vector. */
+/* Lists first + lane for each lane with a < b, and returns how many. May write 16 entries. */
 INLINE int list_less(vector a, vector b, int first, int32_t *list)
 {
     const unsigned bits = lanes_less(a, b);
@@ -252,12 +252,16 @@ INLINE int list_less(vector a, vector b, int first, int32_t *list)
     _mm512_storeu_si512(list, _mm512_maskz_compress_epi32(bits, (__m512i)numbers));
     return __builtin_popcount(bits);
 #else
-    if (!bits)
-        return 0;
+    typedef int32_t four __attribute__((vector_size(16), aligned(4), may_alias));
+    static const four set_bits[] = {{0},    {0},       {1},       {0, 1},      {2},    {0, 2},
+                                    {1, 2}, {0, 1, 2}, {3},       {0, 3},      {1, 3}, {0, 1, 3},
+                                    {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+    static const uint8_t counts[] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
     int count = 0;
-    FOR_EACH (lane, LANES) {
-        list[count] = first + (int)lane;
-        count += (int)(bits >> lane & 1);
+    FOR_EACH (part, (LANES + 3) / 4) {
+        const unsigned own = bits >> 4 * part & 15;
+        *(four *)(list + count) = set_bits[own] + (first + 4 * (int)part);
+        count += counts[own];
     }
     return count;
 #endif
