@@ -117,12 +117,32 @@ static const char *pack_run(const struct rows *rows, const char *bytes, int coun
     return packed;
 }
 
+/* Short rows without gaps are converted several to a run, against copies of the centre. */
+static void read_short_rows(const struct rows *rows, int64_t first, const double *centre,
+                            const struct matrix *block)
+{
+    const int columns = block->columns, each = RUN / columns;
+    double centres[RUN];
+    for (int i = 0; i < each * columns; i++)
+        centres[i] = i >= columns ? centres[i - columns] : centre ? centre[i] : 0;
+    for (int64_t row = 0; row < block->rows; row += each)
+        convert(rows->dtype, (const char *)rows->data + (first + row) * rows->row_stride,
+                (int)smaller(each, block->rows - row) * columns, centres, block->precision,
+                matrix_slice(block, row, 1).values);
+}
+
 static void read_rows(const struct source *source, int64_t first, const double *centre,
                       const struct matrix *block)
 {
     static const double zeros[RUN];
     const struct rows *rows = source->context;
     const bool one_line = rows->channel_stride == rows->samples * rows->sample_stride;
+    const int64_t size = (int64_t)dtype_size(rows->dtype);
+    if (block->rows >= RUN / 4 && source->columns <= RUN / 4 && one_line && !rows->big_endian &&
+        rows->sample_stride == size && rows->row_stride == source->columns * size) {
+        read_short_rows(rows, first, centre, block);
+        return;
+    }
     const int line_length = one_line ? source->columns : rows->samples;
     char packed[RUN * sizeof(double)], *to = block->values;
     for (int64_t row = 0; row < block->rows; row++) {

@@ -9,7 +9,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 enum {
     MOST_RUNS = 10,
@@ -23,6 +22,7 @@ static const double MOST_OVER_TYPICAL = 100;
 
 struct problem {
     struct points *points;
+    const double *offset;
     const struct cluster_settings *settings;
     const struct compute_settings *compute;
     const sieve_observer *observer;
@@ -84,8 +84,8 @@ static bool typical_variance(const struct matrix *rows, double *variance, sieve_
     return true;
 }
 
-/* One pass about the origin gives both moments. Rows that prove to lie far from it, as directions
- * may, get another about their mean. */
+/* One pass about the origin gives both moments. Rows that prove to lie far from it get another
+ * about their mean. */
 bool cluster_variance(struct points *points, double *variance, sieve_error *error)
 {
     const int dimensions = points->host.columns;
@@ -115,12 +115,16 @@ static bool place_means(const struct problem *problem, struct random *random, do
 {
     const struct cluster_settings *settings = problem->settings;
     struct points *points = problem->points;
-    if (settings->init == INIT_KMEANS_PLUS_PLUS)
-        return seed_plus_plus(points, settings->k, settings->local_trials, random, means, error);
-    if (settings->init == INIT_RANDOM)
-        return seed_at_random(&points->host, settings->k, random, means, error);
-    memcpy(means, settings->centers.values,
-           (size_t)settings->k * points->host.columns * sizeof *means);
+    const int64_t columns = points->host.columns;
+    if (settings->init == INIT_GIVEN) {
+        copy(means, settings->centers.values, settings->k * columns);
+        return true;
+    }
+    TRY(settings->init == INIT_RANDOM
+            ? seed_at_random(&points->host, settings->k, random, means, error)
+            : seed_plus_plus(points, settings->k, settings->local_trials, random, means, error));
+    for (int cluster = 0; problem->offset && cluster < settings->k; cluster++)
+        add_scaled(means + cluster * columns, 1, problem->offset, columns);
     return true;
 }
 
@@ -156,7 +160,8 @@ static bool fit_kmeans(const struct problem *problem, struct stopping stopping,
         TRY(kmeans_fit(points, k, stopping, mixture->means, outcome, error));
         *square = outcome->objective / rows;
     } else if (mixture->metric.kind == METRIC_COSINE) {
-        TRY(kmeans_fit_directions(points, k, stopping, mixture->means, outcome, error));
+        TRY(kmeans_fit_directions(points, problem->offset, k, stopping, mixture->means, outcome,
+                                  error));
         *square = 2 * outcome->objective / rows;
     } else {
         TRY(minkowski_fit(points, k, order, problem->compute, stopping, mixture->means, outcome,
@@ -209,12 +214,12 @@ static bool is_better(enum cluster_method method, double objective, double best)
                                     : objective > best + 10 * margin;
 }
 
-bool cluster_fit(struct points *points, const struct cluster_settings *settings,
-                 const struct compute_settings *compute, uint64_t seed,
-                 const sieve_observer *observer, struct mixture *mixture,
+bool cluster_fit(struct points *points, const double *offset,
+                 const struct cluster_settings *settings, const struct compute_settings *compute,
+                 uint64_t seed, const sieve_observer *observer, struct mixture *mixture,
                  struct cluster_report *report, sieve_error *error)
 {
-    struct problem problem = {points, settings, compute, observer, 0, report};
+    struct problem problem = {points, offset, settings, compute, observer, 0, report};
     *report = (struct cluster_report){.watcher = report->watcher,
                                       .runs = count_runs(settings, &points->host)};
     TRY(require_distinct_rows(&points->host, settings->k, error));

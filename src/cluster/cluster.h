@@ -11,11 +11,11 @@ struct cluster_report {
     double start_seconds, iteration_seconds; /* of all runs */
 };
 
-/* Fits settings->k components. Given centres must be in the coordinates of the points, which
- * under the cosine metric must have unit length. */
-bool cluster_fit(struct points *points, const struct cluster_settings *settings,
-                 const struct compute_settings *compute, uint64_t seed,
-                 const sieve_observer *observer, struct mixture *mixture,
+/* Fits settings->k components. Under the cosine metric the points are rows of unit length less
+ * `offset`, which is otherwise NULL. Given centres are in the rows' coordinates. */
+bool cluster_fit(struct points *points, const double *offset,
+                 const struct cluster_settings *settings, const struct compute_settings *compute,
+                 uint64_t seed, const sieve_observer *observer, struct mixture *mixture,
                  struct cluster_report *report, sieve_error *error);
 
 /* The kind of mixture that a method gives, ready for mixture_allocate. */

@@ -95,12 +95,16 @@ static struct lloyd_sums take_sums(struct pool *pool, int64_t k, int dimensions)
                                .deviations = TAKE(pool, double, k *dimensions)};
 }
 
-static bool iterate(struct points *points, int k, bool by_cosine, struct stopping stopping,
+/* `offset` is as for kmeans_fit_directions, or NULL for Euclidean k-means. */
+static bool iterate(struct points *points, int k, const double *offset, struct stopping stopping,
                     double *centres, struct outcome *outcome, sieve_error *error)
 {
     const int dimensions = points->host.columns;
     AUTO(pool) pool = {0};
     struct lloyd_sums sums = take_sums(&pool, k, dimensions);
+    const bool by_cosine = offset;
+    const int64_t size = (int64_t)k * dimensions;
+    double *shifted = by_cosine ? TAKE(&pool, double, size) : centres;
     TRY(pool_check(&pool, error));
 
     *outcome = (struct outcome){0};
@@ -108,10 +112,13 @@ static bool iterate(struct points *points, int k, bool by_cosine, struct stoppin
     iterations_begin(&stopping, watched);
     while (!outcome->converged && outcome->iterations < stopping.max_iterations) {
         TRY(observer_allows(stopping.observer, error));
-        TRY(points->device->operations->lloyd_pass(points, centres, k, &sums, error));
+        for (int64_t at = 0; by_cosine && at < size; at += dimensions)
+            for (int j = 0; j < dimensions; j++)
+                shifted[at + j] = centres[at + j] - offset[j];
+        TRY(points->device->operations->lloyd_pass(points, shifted, k, &sums, error));
         const bool reseeding = any_empty(sums.counts, k);
         if (reseeding)
-            TRY(reseed_empty(points, centres, k, &sums, error));
+            TRY(reseed_empty(points, shifted, k, &sums, error));
         const double movement =
             (by_cosine ? turn_centres : move_centres)(centres, k, dimensions, &sums);
 
@@ -127,11 +134,12 @@ static bool iterate(struct points *points, int k, bool by_cosine, struct stoppin
 bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *centres,
                 struct outcome *outcome, sieve_error *error)
 {
-    return iterate(points, k, false, stopping, centres, outcome, error);
+    return iterate(points, k, NULL, stopping, centres, outcome, error);
 }
 
-bool kmeans_fit_directions(struct points *points, int k, struct stopping stopping, double *centres,
-                           struct outcome *outcome, sieve_error *error)
+bool kmeans_fit_directions(struct points *points, const double *offset, int k,
+                           struct stopping stopping, double *centres, struct outcome *outcome,
+                           sieve_error *error)
 {
     const int dimensions = points->host.columns;
     for (int cluster = 0; cluster < k; cluster++)
@@ -140,7 +148,7 @@ bool kmeans_fit_directions(struct points *points, int k, struct stopping stoppin
                         "centre %d (from 0) is all zeros, so the cosine metric finds no direction "
                         "in it; change cluster.centers",
                         cluster);
-    return iterate(points, k, true, stopping, centres, outcome, error);
+    return iterate(points, k, offset, stopping, centres, outcome, error);
 }
 
 bool kmeans_occupy(struct points *points, int k, double *centres, sieve_error *error)

@@ -11,10 +11,11 @@
 bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *centres,
                 struct outcome *outcome, sieve_error *error);
 
-/* The same under the cosine distance, for rows of unit length. A centre moves to the mean of its
- * rows, scaled to unit length, and the objective is the sum of 1 - x.centre. */
-bool kmeans_fit_directions(struct points *points, int k, struct stopping stopping, double *centres,
-                           struct outcome *outcome, sieve_error *error);
+/* The same under the cosine distance, for points that are unit rows less `offset`. A centre moves
+ * to the mean of its rows, scaled to unit length, and the objective is the sum of 1 - x.centre. */
+bool kmeans_fit_directions(struct points *points, const double *offset, int k,
+                           struct stopping stopping, double *centres, struct outcome *outcome,
+                           sieve_error *error);
 
 /* The farthest row whose cluster can spare it, or -1 if every such row lies on its centre. */
 int64_t kmeans_farthest_row(const int32_t *labels, const double *distances, int64_t rows,

@@ -1,5 +1,7 @@
 #include "cluster/metric.h"
 
+#include "base/algebra.h"
+
 struct metric metric_of(const struct cluster_settings *settings)
 {
     if (settings->metric != METRIC_AUTO && settings->metric != METRIC_MINKOWSKI)
@@ -41,4 +43,22 @@ bool metric_check_for_fit(const struct cluster_settings *settings, bool recordin
     return settings->k != AUTOMATIC || settings->centers.rows > 0 ||
            FAIL(error, SIEVE_BAD_SETTING,
                 "the search for units needs the Euclidean cluster.metric; give cluster.k");
+}
+
+bool metric_direction_offset(const struct source *rows, double *offset, sieve_error *error)
+{
+    enum { MOST_SAMPLED = 64 };
+    const int64_t count = smaller(rows->rows, MOST_SAMPLED);
+    AUTO(pool) pool = {0};
+    const struct matrix row = matrix_take(&pool, 1, rows->columns, PRECISION_DOUBLE);
+    TRY(pool_check(&pool, error));
+    clear(offset, rows->columns);
+    for (int64_t i = 0; i < count; i++) {
+        rows->read(rows, i * rows->rows / count, NULL, &row);
+        make_unit_length(row.values, rows->columns);
+        add_scaled(offset, 1 / (double)count, row.values, rows->columns);
+    }
+    if (!(dot(offset, offset, rows->columns) > 0.5))
+        clear(offset, rows->columns);
+    return true;
 }

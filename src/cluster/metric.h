@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/settings.h"
+#include "base/source.h"
 
 /* Zeroed, it is Euclidean. */
 struct metric {
@@ -28,3 +29,7 @@ static inline double metric_cost(struct metric metric)
 {
     return metric.kind == METRIC_MINKOWSKI ? 30 : metric.kind == METRIC_MANHATTAN ? 2 : 1;
 }
+
+/* A device screens distances by products, which rule out little far from the origin. This is what
+ * to subtract from the rows at unit length: a sample's mean if they crowd together, else zeros. */
+bool metric_direction_offset(const struct source *rows, double *offset, sieve_error *error);

@@ -19,7 +19,7 @@ struct job {
     const struct neighbour_request *request;
     const struct named_rows *queries;
     struct device *device;
-    double *centre; /* or NULL */
+    double *centre; /* of the rows, or under cosine of their directions */
     double *rows;   /* room for a row on each thread */
 };
 
@@ -43,15 +43,33 @@ static bool check_sizes(const struct neighbour_request *request, sieve_error *er
                 MOST_NEIGHBOURS - 1);
 }
 
-/* Values that single precision would round keep their digits by losing any common offset first. */
-static bool choose_centre(struct job *job, double *room, sieve_error *error)
+/* Clears the centre in each column from which single precision cannot subtract it exactly. */
+static void keep_exact(const struct source *source, double *centre, double *values)
+{
+    const int columns = source->columns;
+    for (int64_t row = 0; row < source->rows && dot(centre, centre, columns) != 0; row++) {
+        source->read(source, row, NULL, &(struct matrix){values, 1, columns, PRECISION_DOUBLE});
+        for (int j = 0; j < columns; j++)
+            centre[j] = (float)(values[j] - centre[j]) + centre[j] == values[j] ? centre[j] : 0;
+    }
+}
+
+/* Losing a common offset saves the digits of values that single precision would round, and lets a
+ * device's screen rule out more. Values that it holds lose only an offset that costs no digit. */
+static bool choose_centre(const struct job *job, sieve_error *error)
 {
     const struct source *references = &job->request->references.source;
-    if (job->device->precision == PRECISION_DOUBLE || job->request->metric.kind == METRIC_COSINE ||
-        (references->single && job->queries->source.single))
+    if (job->device->precision == PRECISION_DOUBLE)
         return true;
-    job->centre = room;
-    return source_nearby_centre(references, room, error);
+    if (job->request->metric.kind == METRIC_COSINE)
+        return metric_direction_offset(references, job->centre, error);
+    TRY(source_nearby_centre(references, job->centre, error));
+    if (references->single && job->queries->source.single) {
+        keep_exact(references, job->centre, job->rows);
+        if (job->request->queries)
+            keep_exact(&job->queries->source, job->centre, job->rows);
+    }
+    return true;
 }
 
 /* Sums of differences of such values cannot overflow. */
@@ -65,13 +83,17 @@ static bool read_row(const struct job *job, const struct source *source, int64_t
                      double *values)
 {
     const int columns = source->columns;
-    source->read(source, row, job->centre, &(struct matrix){values, 1, columns, PRECISION_DOUBLE});
+    const bool by_cosine = job->request->metric.kind == METRIC_COSINE;
+    source->read(source, row, by_cosine ? NULL : job->centre,
+                 &(struct matrix){values, 1, columns, PRECISION_DOUBLE});
     const double limit = largest_value(job->device->precision);
     bool in_range = true;
     for (int j = 0; j < columns; j++)
         in_range &= fabs(values[j]) < limit;
-    return in_range &&
-           (job->request->metric.kind != METRIC_COSINE || make_unit_length(values, columns));
+    TRY(in_range && (!by_cosine || make_unit_length(values, columns)));
+    if (by_cosine)
+        add_scaled(values, -1, job->centre, columns);
+    return true;
 }
 
 /* Fills `to` with the rows from `first` on, as the device is to compare them. */
@@ -135,10 +157,10 @@ static bool search(struct job *job, const sieve_observer *observer, const struct
     const struct matrix room = matrix_take(&pool, request->queries ? most : 0, columns, precision);
     struct neighbours batch = {count, TAKE(&pool, int32_t, (most * count)),
                                TAKE(&pool, double, (most * count))};
-    double *centre = TAKE(&pool, double, columns);
+    job->centre = TAKE(&pool, double, columns);
     job->rows = TAKE(&pool, double, ((int64_t)job->device->threads * (columns + SEPARATION)));
     TRY(pool_check(&pool, error));
-    TRY(choose_centre(job, centre, error));
+    TRY(choose_centre(job, error));
     TRY(read_rows(job, &request->references, 0, &references, error));
 
     for (int64_t first = 0; first < total; first += most) {

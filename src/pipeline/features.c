@@ -34,23 +34,39 @@ static bool check_spread(const struct survey *survey, enum precision precision, 
                 spread, 1 / limit, limit, remedy_for_scale(precision));
 }
 
+static bool lie_within(const struct matrix *rows, double limit)
+{
+    const int64_t count = rows->rows * rows->columns;
+    int outside = 0;
+    for (int64_t i = 0; rows->precision == PRECISION_SINGLE && i < count; i++)
+        outside |= !(fabsf(((const float *)rows->values)[i]) < (float)limit);
+    for (int64_t i = 0; rows->precision == PRECISION_DOUBLE && i < count; i++)
+        outside |= !(fabs(((const double *)rows->values)[i]) < limit);
+    return !outside;
+}
+
 /* The survey may have missed a single wild row. */
 static bool check_features(const struct matrix *features, int threads, sieve_error *error)
 {
     const double limit = largest_value(features->precision);
-    const int64_t count = features->rows * features->columns;
-    const float *singles = features->values;
-    const double *doubles = features->values;
-    int64_t first = count;
-#pragma omp parallel for num_threads(threads) reduction(min : first)
-    for (int64_t i = 0; i < count; i++)
-        if (!(fabs(features->precision == PRECISION_SINGLE ? singles[i] : doubles[i]) < limit))
-            first = smaller(first, i);
-    if (first == count)
+    int64_t wild = features->rows;
+#pragma omp parallel for num_threads(threads) reduction(min : wild)
+    for (int64_t first = 0; first < features->rows; first += READ_ROWS) {
+        const struct matrix block =
+            matrix_slice(features, first, smaller(READ_ROWS, features->rows - first));
+        if (!lie_within(&block, limit))
+            wild = smaller(wild, first);
+    }
+    if (wild == features->rows)
         return true;
+    for (;; wild++) {
+        const struct matrix row = matrix_slice(features, wild, 1);
+        if (!lie_within(&row, limit))
+            break;
+    }
     return FAIL(error, SIEVE_BAD_INPUT,
-                "row %" PRId64 " (from 0) lies over %.0e from the others; remove it, or %s",
-                first / features->columns, limit, remedy_for_scale(features->precision));
+                "row %" PRId64 " (from 0) lies over %.0e from the others; remove it, or %s", wild,
+                limit, remedy_for_scale(features->precision));
 }
 
 /* Rows that are their own features need only be near the origin. */

@@ -43,19 +43,27 @@ static bool project_centres(const struct model *model, int dimensions,
     return true;
 }
 
-/* The features at unit length, less the rows of zeros. */
+/* The features at unit length less an offset, without the rows of zeros. They are rounded before
+ * they lose the offset, so that parallel rows stay equal. */
 static bool take_directions(const struct fit *fit, struct pool *pool, struct matrix *directions,
-                            sieve_error *error)
+                            double **offset, sieve_error *error)
 {
     const struct matrix *features = &fit->result->features;
     *directions = matrix_take(pool, features->rows, features->columns, features->precision);
     double *values = TAKE(pool, double, features->columns);
-    TRY(pool_check(pool, error));
+    *offset = TAKE(pool, double, features->columns);
+    const struct rows rows = rows_of_matrix(features);
+    const struct source source = rows_source(&rows);
+    TRY(pool_check(pool, error) && metric_direction_offset(&source, *offset, error));
     directions->rows = 0;
     for (int64_t row = 0; row < features->rows; row++) {
         matrix_get_row(features, row, values);
-        if (make_unit_length(values, features->columns))
-            matrix_set_row(directions, directions->rows++, values);
+        if (!make_unit_length(values, features->columns))
+            continue;
+        matrix_set_row(directions, directions->rows, values);
+        matrix_get_row(directions, directions->rows, values);
+        add_scaled(values, -1, *offset, features->columns);
+        matrix_set_row(directions, directions->rows++, values);
     }
     if (directions->rows < features->rows)
         observer_note(fit->observer, "rows of zeros have no direction, and get no unit: %" PRId64,
@@ -72,11 +80,12 @@ static bool fit_given_k(const struct fit *fit, sieve_error *error)
     if (cluster.init == INIT_GIVEN)
         TRY(project_centres(model, result->features.columns, &cluster.centers, &pool, error));
     struct matrix rows = result->features;
+    double *offset = NULL;
     if (cluster.metric == METRIC_COSINE)
-        TRY(take_directions(fit, &pool, &rows, error));
+        TRY(take_directions(fit, &pool, &rows, &offset, error));
     AUTO(resident) resident = {0};
     TRY(resident_load(fit->device, &rows, &resident, error));
-    TRY(cluster_fit(resident.points, &cluster, &fit->settings->compute, fit->settings->seed,
+    TRY(cluster_fit(resident.points, offset, &cluster, &fit->settings->compute, fit->settings->seed,
                     fit->observer, &model->mixture, &result->clustering, error));
     if (!result->clustering.outcome.converged)
         observer_note(fit->observer, "stopped at cluster.max_iter = %d, before converging",

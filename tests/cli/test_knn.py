@@ -61,6 +61,24 @@ def test_an_offset_costs_no_digits_and_ties_go_to_the_lowest(knn):
     assert np.array_equal(result.indices, distances.argsort(axis=1, kind="stable")[:, :50])
 
 
+@pytest.mark.parametrize("near_zero", ["references", "queries"])
+def test_single_values_near_zero_keep_their_digits_beside_an_offset(knn, near_zero):
+    references, queries = (normal(n, 3, n).round() + 4096 for n in (300, 40))
+    references[:20] -= 4096
+    queries[:5] -= 4096
+    (references[:20] if near_zero == "references" else queries[:5])[:, 1:] /= 1000
+    references, queries = references.astype(np.float32), queries.astype(np.float32)
+    expected = np.sort(cdist(queries, references))[:, :5]
+    np.testing.assert_allclose(knn(references, queries).distances, expected, rtol=1e-6)
+
+
+def test_cosine_tells_nearly_equal_directions_apart(knn):
+    references, queries = (normal(n, 9, n) + 1e4 for n in (300, 40))
+    result = knn(references, queries, settings={"cluster.metric": "cosine"})
+    expected = np.sort(cdist(queries, references, "cosine"))[:, :5]
+    np.testing.assert_allclose(result.distances, expected, rtol=1e-5)
+
+
 def test_without_queries_a_row_is_not_its_own_neighbour_even_among_copies(knn, run, fresh_path):
     rows = np.r_[normal(200), np.zeros((9, 9))]
     result = knn(rows)

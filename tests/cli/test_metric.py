@@ -51,9 +51,9 @@ def objective(rows, centres, metric):
     return np.linalg.norm(nearest, 1 if metric == "cosine" else metric)
 
 
-@pytest.mark.parametrize("metric", METRICS)
-def test_each_iteration_equals_the_reference_and_lowers_the_objective(sort, metric):
-    rows = blobs()
+@pytest.mark.parametrize(("metric", "offset"), [*((each, 0) for each in METRICS), ("cosine", 20)])
+def test_each_iteration_equals_the_reference_and_lowers_the_objective(sort, metric, offset):
+    rows = blobs() + offset
     centres, objectives = rows[:4], []
     settings = settings_of(metric) | {"cluster.centers": centres, "compute.precision": "double"}
     for iterations in range(1, 5):

@@ -59,7 +59,7 @@ void VARIANT(assign)(const struct share *share, const struct lloyd_centres *cent
     }
 }
 
-static void count_tile(int count, struct assignment found, int32_t *labels, double *sums)
+static void remember_labels(int count, struct assignment found, int32_t *labels, double *sums)
 {
     double inertia = 0;
     int changed = 0;
@@ -69,8 +69,6 @@ static void count_tile(int count, struct assignment found, int32_t *labels, doub
         labels[i] = found.labels[i];
         inertia += found.distances[i];
     }
-    for (int64_t i = 0; i < count; i++)
-        sums[LLOYD_COUNTS + labels[i]]++;
     sums[LLOYD_INERTIA] += inertia;
     sums[LLOYD_CHANGED] += changed;
 }
@@ -106,13 +104,14 @@ void VARIANT(add_deviations)(const struct share *share, const struct packed_rows
 
 /* The rows are read past their end, into the padding's sums. */
 INLINE void sum_deviations(const struct tile *tile, const real *centres, const int32_t *labels,
-                           const int64_t length, real *sums)
+                           const int64_t length, real *sums, int *counts)
 {
     const int64_t columns = tile->columns, count = tile->count;
     const int64_t ahead = fetch_distance(columns, tile->readable);
     const real *row = tile->rows;
     for (int64_t i = 0; i < count; i++, row += columns) {
         const int64_t start = labels[i] * length;
+        counts[labels[i]]++;
         for (int64_t column = 0; column < length; column += LANES) {
             if (column % (64 / REAL_BYTES) == 0)
                 __builtin_prefetch(row + ahead + column, 0, 2);
@@ -123,18 +122,21 @@ INLINE void sum_deviations(const struct tile *tile, const real *centres, const i
 }
 
 /* With few centres it is cheaper to widen a tile's sums than its rows. */
-static void add_tile_deviations(const struct tile *tile, const struct packed_rows *centres,
-                                const int32_t *labels, double *deviations)
+static void add_tile_sums(const struct tile *tile, const struct packed_rows *centres,
+                          const int32_t *labels, double *counts, double *deviations)
 {
+    int own_counts[MOST_TILE_CENTRES] = {0};
     const int64_t length = padded(tile->columns), size = centres->count * length;
     real *sums = memset(tile->gathered, 0, (size_t)size * sizeof *sums);
     FOR_EACH (v, UNROLLED_VECTORS)
         if (length == (v + 1) * LANES)
-            sum_deviations(tile, centres->values, labels, (v + 1) * LANES, sums);
+            sum_deviations(tile, centres->values, labels, (v + 1) * LANES, sums, own_counts);
     if (length > (int64_t)UNROLLED_VECTORS * LANES)
-        sum_deviations(tile, centres->values, labels, length, sums);
+        sum_deviations(tile, centres->values, labels, length, sums, own_counts);
     for (int64_t at = 0; at < size; at += LANES)
         add_to_doubles(deviations + at, load(sums + at));
+    for (int c = 0; c < centres->count; c++)
+        counts[c] += own_counts[c];
 }
 
 void VARIANT(lloyd)(const struct share *share, const struct lloyd_centres *centres,
@@ -155,11 +157,15 @@ void VARIANT(lloyd)(const struct share *share, const struct lloyd_centres *centr
                                              (real *)memory->bounds + first};
             VARIANT(tile_label)(&tile, centres, &own, own_labels, own_distances);
         }
-        count_tile(tile.count, found, memory->labels + first, sums);
+        remember_labels(tile.count, found, memory->labels + first, sums);
+        if (deviations && all.count <= MOST_TILE_CENTRES) {
+            add_tile_sums(&tile, &centres->packed, found.labels, sums + LLOYD_COUNTS, deviations);
+            continue;
+        }
+        for (int i = 0; i < tile.count; i++)
+            sums[LLOYD_COUNTS + found.labels[i]]++;
         const struct share piece = {share->rows, {first, tile.count}, NULL};
-        if (deviations && all.count <= MOST_TILE_CENTRES)
-            add_tile_deviations(&tile, &centres->packed, found.labels, deviations);
-        else if (deviations)
+        if (deviations)
             VARIANT(add_deviations)(&piece, &centres->packed, memory->labels, all, deviations);
     }
 }

@@ -63,8 +63,8 @@ static void a_watcher_sees_each_iteration_of_each_run(void **state)
         struct seen seen = {0};
         struct cluster_report report = {.watcher = &(struct watcher){see, &seen}};
         AUTO(mixture) mixture = {0};
-        assert_true(
-            cluster_fit(resident.points, &settings, &compute, 1, NULL, &mixture, &report, &error));
+        assert_true(cluster_fit(resident.points, NULL, &settings, &compute, 1, NULL, &mixture,
+                                &report, &error));
         assert_int_equal(seen.runs, RUNS);
         assert_int_equal(seen.iterations[report.best_run], report.outcome.iterations);
         assert_memory_equal(seen.centres[report.best_run], mixture.means, sizeof *seen.centres);
