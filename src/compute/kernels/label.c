@@ -110,8 +110,9 @@ INLINE void add_norms(const vector *strip, int columns, struct ranking *ranking)
             2 * ranking->second[v] + norms[v] * (real)(1 - rounding_share(columns));
 }
 
-INLINE vector padded_squares(const real *rows, const struct packed_rows *centres,
-                             const int32_t *labels, const int64_t length)
+/* The squared distances of a vector of rows from the centres with these labels. */
+INLINE vector own_squares(const real *rows, const struct packed_rows *centres,
+                          const int32_t *labels, const int64_t length)
 {
     const int64_t columns = centres->columns, last = length - LANES;
     const real *values = centres->values;
@@ -130,15 +131,29 @@ INLINE vector padded_squares(const real *rows, const struct packed_rows *centres
     return sum_each(sums);
 }
 
-/* The squared distances of a vector of rows from the centres with these labels. */
-static vector own_squares(const real *rows, const struct packed_rows *centres,
-                          const int32_t *labels)
+INLINE void measure_rows(const struct tile *tile, const struct packed_rows *centres,
+                         bool only_bounded, const int64_t length, struct findings *found)
+{
+    const struct packed_rows own = *centres;
+    const real *rows = tile->rows;
+    for (int64_t row = 0, count = tile->count; row < count; row += LANES) {
+        const bool wanted = !only_bounded || lanes_less(splat(0), load(found->bounds + row));
+        store(found->squares + row,
+              wanted ? own_squares(rows + row * own.columns, &own, found->labels + row, length)
+                     : splat(0));
+    }
+}
+
+/* Finds the squares from the labels: of all rows, or at least of those with a bound above 0. */
+static void measure_tile(const struct tile *tile, const struct packed_rows *centres,
+                         bool only_bounded, struct findings *found)
 {
     const int64_t length = padded(centres->columns);
     FOR_EACH (v, UNROLLED_VECTORS)
         if (length == (v + 1) * LANES)
-            return padded_squares(rows, centres, labels, (v + 1) * LANES);
-    return padded_squares(rows, centres, labels, length);
+            measure_rows(tile, centres, only_bounded, (v + 1) * LANES, found);
+    if (length > (int64_t)UNROLLED_VECTORS * LANES)
+        measure_rows(tile, centres, only_bounded, length, found);
 }
 
 INLINE void rank_tile(const struct tile *tile, const struct lloyd_centres *centres,
@@ -172,7 +187,7 @@ static bool keeps_bounds(const struct packed_rows *centres)
            (int64_t)centres->count * centres->columns >= LEAST_BOUNDED_VALUES;
 }
 
-/* Where bounds are kept, a row's square comes from own_squares, whichever step labels it. */
+/* Where bounds are kept, a row's square comes from measure_tile, whichever step labels it. */
 static void find_labels(const struct tile *tile, const struct lloyd_centres *centres,
                         bool by_product, struct findings *found)
 {
@@ -187,12 +202,12 @@ static void find_labels(const struct tile *tile, const struct lloyd_centres *cen
         const struct ranking *ranking = &rankings[row / STRIP_ROWS];
         const int64_t v = row % STRIP_ROWS / LANES;
         store_wholes(found->labels + row, ranking->labels[v]);
-        store(found->squares + row, bounded ? own_squares(tile->rows + row * tile->columns,
-                                                          &centres->packed, found->labels + row)
-                                            : ranking->best[v]);
+        store(found->squares + row, ranking->best[v]);
         const vector second = minimum(maximum(ranking->second[v], splat(0)), splat(REAL_MAX));
         store(found->bounds + row, bounded ? square_root(second * shrink) : splat(0));
     }
+    if (bounded)
+        measure_tile(tile, &centres->packed, false, found);
 }
 
 static void find_open_labels(const struct tile *tile, const struct lloyd_centres *centres,
@@ -245,11 +260,8 @@ static void recall_labels(const struct tile *tile, const struct lloyd_centres *c
     for (int64_t row = 0; row < tile->count; row += LANES) {
         const vector left = maximum(load(found->bounds + row), splat(0)) * (1 - 2 * REAL_EPSILON);
         store(found->bounds + row, left);
-        store(found->squares + row, lanes_less(splat(0), left)
-                                        ? own_squares(tile->rows + row * tile->columns,
-                                                      &centres->packed, found->labels + row)
-                                        : splat(0));
     }
+    measure_tile(tile, &centres->packed, true, found);
 }
 
 void VARIANT(tile_label)(const struct tile *tile, const struct lloyd_centres *centres,
