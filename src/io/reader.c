@@ -305,14 +305,6 @@ void input_free(struct input *input)
     pool_free(&input->pool);
 }
 
-void dataset_release(const struct dataset *dataset, int64_t first, int64_t count)
-{
-    const struct rows *rows = &dataset->rows;
-    const int64_t header = (const char *)rows->data - (const char *)dataset->contents.bytes;
-    contents_release(&dataset->contents, (size_t)(header + first * rows->row_stride),
-                     (size_t)(count * rows->row_stride));
-}
-
 void dataset_free(struct dataset *dataset)
 {
     for (int i = 0; i < dataset->part_count; i++)

@@ -51,9 +51,6 @@ struct dataset {
 
 void dataset_free(struct dataset *dataset);
 
-/* Says that these rows will not be needed soon. */
-void dataset_release(const struct dataset *dataset, int64_t first, int64_t count);
-
 /* Either spikes, a dataset for each group, or a recording that joins the datasets. */
 struct input {
     const char **paths; /* of the files that were read; ends with NULL */

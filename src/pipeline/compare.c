@@ -16,7 +16,7 @@ struct owned_comparison {
 
 struct side {
     struct labels file;
-    struct sorting sorting;
+    struct compared sorting;
 };
 
 static void side_free(struct side *side)
@@ -30,10 +30,10 @@ static bool read_side(struct input_settings files, const sieve_observer *observe
     struct labels *file = &side->file;
     TRY(labels_locate(&files, &file->dataset.pool, error) &&
         labels_open(&files, observer, file, error));
-    side->sorting = (struct sorting){.name = file->dataset.name,
-                                     .spikes = file->dataset.rows.count,
-                                     .units = file->values,
-                                     .times = file->dataset.times};
+    side->sorting = (struct compared){.name = file->dataset.name,
+                                      .spikes = file->dataset.rows.count,
+                                      .units = file->values,
+                                      .times = file->dataset.times};
     return sorting_index_units(&side->sorting, &file->dataset.pool, error);
 }
 
@@ -53,7 +53,7 @@ static bool check_times(const struct side *side, const char *key, sieve_error *e
 static bool choose_matching(const struct side *truth, const struct side *found,
                             struct compare_settings *settings, sieve_error *error)
 {
-    const struct sorting *a = &found->sorting, *b = &truth->sorting;
+    const struct compared *a = &found->sorting, *b = &truth->sorting;
     if (settings->by == COMPARE_AUTO)
         settings->by = sortings_share_rows(b, a, settings->window) ? COMPARE_ROWS : COMPARE_TIMES;
     const bool possible =

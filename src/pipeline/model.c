@@ -63,7 +63,8 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
 }
 
 /* Values are read as floats, so that the same data saved as another type is the same. */
-uint64_t model_fingerprint(const struct model *model, const struct rows *rows, const double *times)
+static uint64_t model_fingerprint(const struct model *model, const struct rows *rows,
+                                  const double *times)
 {
     enum { MOST_VALUES = 256 };
     struct rows corner = *rows;

@@ -71,10 +71,9 @@ bool model_make_empty(struct model *model, sieve_error *error);
 
 /* Data is known by its first spike and that spike's time, which a stream can tell as well as a
  * file. Whatever begins as the fitted data did follows the mixture's history. */
-uint64_t model_fingerprint(const struct model *model, const struct rows *rows, const double *times);
 bool model_knows_history(const struct model *model, const struct rows *rows, const double *times);
 
-/* The same, but that spikes cut from a recording are known by that recording. */
+/* What a dataset is known by. Spikes cut from a recording are known by that recording. */
 uint64_t model_dataset_fingerprint(const struct model *model, const struct dataset *dataset);
 
 /* The dataset's times on the model's clock, or NULL if it has none. They may be made in `pool`. */

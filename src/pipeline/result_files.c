@@ -172,28 +172,35 @@ static json_t *pack_recording(const struct run *run)
                      (json_int_t)recording->frames.rows, "files", files);
 }
 
+struct run_totals run_totals(const struct run *run)
+{
+    struct run_totals totals = {.device = "cpu"};
+    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
+        const sieve_result *result = &group->result;
+        totals.spikes += result->features.rows;
+        totals.units += result->model.unit_count;
+        totals.iterations += result->clustering.outcome.iterations;
+        totals.device = result->on_gpu ? "gpu" : totals.device;
+        for (int stage = 0; stage < STAGE_COUNT; stage++)
+            totals.seconds[stage] += result->seconds[stage];
+    }
+    return totals;
+}
+
 static json_t *pack_index(const struct run *run)
 {
-    json_int_t spikes = 0, units = 0, iterations = 0;
-    double seconds[STAGE_COUNT] = {0};
-    bool on_gpu = false;
+    const struct run_totals totals = run_totals(run);
     json_t *groups = json_array();
     for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
         const sieve_result *result = &group->result;
-        spikes += result->features.rows;
-        units += result->model.unit_count;
-        iterations += result->clustering.outcome.iterations;
-        on_gpu |= result->on_gpu;
-        for (int stage = 0; stage < STAGE_COUNT; stage++)
-            seconds[stage] += result->seconds[stage];
         json_t *counts = json_pack("{s:I, s:i}", "spikes", (json_int_t)result->features.rows,
                                    "units", result->model.unit_count);
         groups = json_appended(groups, json_merged(pack_place(run, group), counts));
     }
     return json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:o, s:o}", "spikesieve", SIEVE_VERSION,
-                     "version", SIEVE_VERSION, "spikes", spikes, "units", units, "iterations",
-                     iterations, "device", on_gpu ? "gpu" : "cpu", "seconds", pack_seconds(seconds),
-                     "groups", groups);
+                     "version", SIEVE_VERSION, "spikes", totals.spikes, "units", totals.units,
+                     "iterations", totals.iterations, "device", totals.device, "seconds",
+                     pack_seconds(totals.seconds), "groups", groups);
 }
 
 static bool write_summary(FILE *file, const void *content)

@@ -38,6 +38,14 @@ bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_ob
                           sieve_error *error);
 bool run_read_group_model(struct run *run, struct group *group, sieve_error *error);
 
+/* Over all the groups. */
+struct run_totals {
+    json_int_t spikes, units, iterations;
+    double seconds[STAGE_COUNT];
+    const char *device; /* "gpu" if any group used one */
+};
+struct run_totals run_totals(const struct run *run);
+
 /* One group fills the folder itself. Several get a folder each, and an index. */
 bool run_write(const struct run *run, struct folder *folder, sieve_error *error);
 bool run_write_group(const struct run *run, const struct group *group, struct folder *folder,

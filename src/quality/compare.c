@@ -6,7 +6,7 @@
 static const double RELATED = 0.2, PAIRED = 0.5, WELL_DETECTED = 0.8;
 
 struct tables {
-    const struct sorting *truth, *found;
+    const struct compared *truth, *found;
     struct overlap overlap;
 };
 
@@ -91,7 +91,7 @@ static void tables_free(struct tables *tables)
     overlap_free(&tables->overlap);
 }
 
-bool compare_sortings(const struct sorting *truth, const struct sorting *found,
+bool compare_sortings(const struct compared *truth, const struct compared *found,
                       const struct compare_settings *settings, sieve_comparison *comparison,
                       struct pool *pool, sieve_error *error)
 {

@@ -4,6 +4,6 @@
 #include "quality/compare_spikes.h"
 
 /* The truth has at least one unit. The comparison's arrays come from `pool`. */
-bool compare_sortings(const struct sorting *truth, const struct sorting *found,
+bool compare_sortings(const struct compared *truth, const struct compared *found,
                       const struct compare_settings *settings, sieve_comparison *comparison,
                       struct pool *pool, sieve_error *error);

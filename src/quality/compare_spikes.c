@@ -11,7 +11,7 @@ static const double ROUNDING = 1e-9;
 enum { MOST_IN_WINDOW = 2000 };
 
 /* The place of the first unit whose number is not below `label`. */
-static int find_number(const struct sorting *sorting, int32_t label)
+static int find_number(const struct compared *sorting, int32_t label)
 {
     int low = 0;
     for (int high = sorting->unit_count; low < high;) {
@@ -24,7 +24,7 @@ static int find_number(const struct sorting *sorting, int32_t label)
     return low;
 }
 
-bool sorting_index_units(struct sorting *sorting, struct pool *pool, sieve_error *error)
+bool sorting_index_units(struct compared *sorting, struct pool *pool, sieve_error *error)
 {
     int32_t *numbers = sorting->numbers = TAKE(pool, int32_t, COMPARE_MOST_UNITS);
     TRY(pool_check(pool, error));
@@ -47,7 +47,7 @@ bool sorting_index_units(struct sorting *sorting, struct pool *pool, sieve_error
     return true;
 }
 
-bool sortings_share_rows(const struct sorting *truth, const struct sorting *found, double window)
+bool sortings_share_rows(const struct compared *truth, const struct compared *found, double window)
 {
     TRY(truth->spikes == found->spikes);
     for (int64_t row = 0; truth->times && found->times && row < truth->spikes; row++)
@@ -55,7 +55,7 @@ bool sortings_share_rows(const struct sorting *truth, const struct sorting *foun
     return true;
 }
 
-static void count_rows(const struct sorting *truth, const struct sorting *found, bool curated,
+static void count_rows(const struct compared *truth, const struct compared *found, bool curated,
                        struct overlap *overlap)
 {
     for (int64_t row = 0; row < truth->spikes; row++) {
@@ -79,7 +79,7 @@ static int by_time(const void *left, const void *right)
     return (a->time > b->time) - (a->time < b->time);
 }
 
-static void order_events(const struct sorting *sorting, struct event *events)
+static void order_events(const struct compared *sorting, struct event *events)
 {
     for (int64_t spike = 0; spike < sorting->spikes; spike++)
         events[spike] = (struct event){sorting->times[spike], sorting->units[spike]};
@@ -113,7 +113,7 @@ static void match_spike(struct sweep *sweep, int64_t spike, int32_t unit, bool c
     overlap->found_spikes[unit] += !left_out;
 }
 
-static bool count_times(const struct sorting *truth, const struct sorting *found,
+static bool count_times(const struct compared *truth, const struct compared *found,
                         const struct compare_settings *settings, struct overlap *overlap,
                         sieve_error *error)
 {
@@ -146,7 +146,7 @@ static bool count_times(const struct sorting *truth, const struct sorting *found
     return true;
 }
 
-bool overlap_count(const struct sorting *truth, const struct sorting *found,
+bool overlap_count(const struct compared *truth, const struct compared *found,
                    const struct compare_settings *settings, struct overlap *overlap,
                    sieve_error *error)
 {

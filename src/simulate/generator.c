@@ -61,7 +61,8 @@ static bool make_neurons(struct generator *generator, struct random *random, sie
 {
     const struct simulate_settings *settings = &generator->settings;
     generator->neurons = TAKE(&generator->pool, struct neuron, settings->units);
-    struct view *views = TAKE(&generator->pool, struct view, settings->units * settings->channels);
+    struct channel_view *views =
+        TAKE(&generator->pool, struct channel_view, settings->units * settings->channels);
     TRY(pool_check(&generator->pool, error));
     for (int64_t unit = 0; unit < settings->units; unit++) {
         struct neuron *neuron = &generator->neurons[unit];

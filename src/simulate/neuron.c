@@ -84,7 +84,7 @@ void neuron_draw(const struct simulate_settings *settings, int unit, struct rand
     for (int channel = 0; channel < settings->channels; channel++) {
         const double distance = distance_to(first, channel);
         const double further = fmin(distance - first_nearest, 4 * PITCH);
-        neuron->views[channel] = (struct view){
+        neuron->views[channel] = (struct channel_view){
             .first_gain = first_amplitude * pow(first_nearest / distance, 2),
             .last_gain = last_amplitude * pow(last_nearest / distance_to(last, channel), 2),
             .delay = DELAY * further,
@@ -107,7 +107,7 @@ void neuron_add_spike(const struct simulate_settings *settings, const struct neu
     const double start = -(trough + spike.shift) / settings->sample_rate;
     const double moved = settings->drift * spike.elapsed;
     for (int channel = 0; channel < settings->channels; channel++) {
-        const struct view *view = &neuron->views[channel];
+        const struct channel_view *view = &neuron->views[channel];
         const double gain =
             spike.scale * ((1 - moved) * view->first_gain + moved * view->last_gain);
         const double first = ((start - view->delay) / view->stretch - SHAPE_START) / SHAPE_STEP;

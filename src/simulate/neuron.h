@@ -7,15 +7,15 @@
 enum { SHAPE_POINTS = 1024 };
 
 /* How one channel sees the neuron's shape. */
-struct view {
+struct channel_view {
     double first_gain, last_gain; /* at the start of the run, and after a full drift */
     double delay;                 /* seconds */
     double stretch;               /* of time */
 };
 
 struct neuron {
-    float shape[SHAPE_POINTS]; /* through time, with a trough of -1 */
-    struct view *views;        /* one a channel; the caller provides them */
+    float shape[SHAPE_POINTS];  /* through time, with a trough of -1 */
+    struct channel_view *views; /* one a channel; the caller provides them */
 };
 
 /* Draws the shape and the place of the unit'th of settings->units neurons. */

@@ -49,25 +49,16 @@ static json_t *pack_details(const struct finished_run *finished)
 
 static json_t *pack_totals(const struct run *run)
 {
-    json_int_t spikes = 0, units = 0, iterations = 0;
-    double seconds[STAGE_COUNT] = {0}, total = 0;
-    bool on_gpu = false;
-    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
-        const sieve_result *result = &group->result;
-        spikes += result->features.rows;
-        units += result->model.unit_count;
-        iterations += result->clustering.outcome.iterations;
-        on_gpu |= result->on_gpu;
-        for (int stage = 0; stage < STAGE_COUNT; stage++) {
-            seconds[stage] += result->seconds[stage];
-            total += result->seconds[stage];
-        }
-    }
-    return json_pack("{s:I, s:I, s:I, s:s, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "spikes", spikes,
-                     "units", units, "iterations", iterations, "device", on_gpu ? "gpu" : "cpu",
-                     "seconds", total, "read_seconds", seconds[STAGE_READ], "detect_seconds",
-                     seconds[STAGE_DETECT], "pca_seconds", seconds[STAGE_PCA], "init_seconds",
-                     seconds[STAGE_INIT], "cluster_seconds", seconds[STAGE_CLUSTER],
+    const struct run_totals totals = run_totals(run);
+    const double *seconds = totals.seconds;
+    double total = 0;
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        total += seconds[stage];
+    return json_pack("{s:I, s:I, s:I, s:s, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "spikes",
+                     totals.spikes, "units", totals.units, "iterations", totals.iterations,
+                     "device", totals.device, "seconds", total, "read_seconds", seconds[STAGE_READ],
+                     "detect_seconds", seconds[STAGE_DETECT], "pca_seconds", seconds[STAGE_PCA],
+                     "init_seconds", seconds[STAGE_INIT], "cluster_seconds", seconds[STAGE_CLUSTER],
                      "apply_seconds", seconds[STAGE_APPLY]);
 }
 

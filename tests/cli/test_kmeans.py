@@ -82,3 +82,21 @@ def test_given_centres_are_in_the_inputs_coordinates_and_keep_their_order(sort):
     result = sort(data + 50, KMEANS | {"cluster.centers": centres + 50, "pca.components": 2})
     assert np.array_equal(result.labels, truth + 1)
     assert np.abs(result.templates - 50 - centres).max() < 0.5
+
+
+@pytest.mark.parametrize(("columns", "k"), [(1, 9), (7, 64), (17, 65), (32, 9), (64, 9), (65, 64)])
+def test_a_step_is_the_means_on_either_side_of_each_kernels_limits(sort, columns, k):
+    rows = np.random.default_rng(columns).integers(-999, 999, (1100, columns)).astype(np.float32)
+    start = rows[:k] + np.random.default_rng(0).uniform(size=(k, columns))
+    result = sort(rows, KMEANS | {"cluster.centers": start, "cluster.max_iter": 1})
+    peer = KMeans(k, init=start, n_init=1, max_iter=1).fit(rows.astype(float))
+    np.testing.assert_allclose(result.templates, peer.cluster_centers_, atol=1e-2)
+    assert np.array_equal(result.features, rows)
+
+
+@pytest.mark.parametrize(("precision", "value"), [("single", 1e20), ("double", 1e120)])
+def test_one_wild_row_is_named(sort, precision, value):
+    rows = blobs(9000)
+    rows[[4100, 8500], 3] = value
+    settings = KMEANS | {"cluster.k": 2, "compute.precision": precision}
+    assert "row 4100 (from 0) lies over" in sort(rows, settings, status=1).stderr

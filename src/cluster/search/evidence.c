@@ -160,7 +160,7 @@ static double chance_gain(const struct search *search, double fewer)
 
 /* The separation that the histogram bears out, or 0 if it shows no two peaks. */
 static double confirm(const struct search *search, struct peak_fit fit, struct members a,
-                      struct members b, struct evidence *evidence)
+                      struct members b, struct pair_evidence *evidence)
 {
     const double rows = (double)(a.count + b.count), fewer = (double)smaller(a.count, b.count);
     const double chance = chance_gain(search, fewer);
@@ -174,12 +174,12 @@ static double confirm(const struct search *search, struct peak_fit fit, struct m
 }
 
 bool weigh_pair(const struct search *search, const struct mixture *mixture,
-                const struct members *members, int a, int b, struct evidence *evidence,
+                const struct members *members, int a, int b, struct pair_evidence *evidence,
                 sieve_error *error)
 {
     struct line line;
     TRY(draw_line(search, mixture, a, b, &line, error));
-    *evidence = (struct evidence){.separation = line.separation, .contrast = line.contrast};
+    *evidence = (struct pair_evidence){.separation = line.separation, .contrast = line.contrast};
     if (members[a].count == 0 || members[b].count == 0)
         return true;
 

@@ -8,7 +8,7 @@
 
 #include "cluster/search/state.h"
 
-struct evidence {
+struct pair_evidence {
     double strength;   /* two neurons from 1 up */
     double separation; /* of the means, in standard deviations */
 
@@ -19,5 +19,5 @@ struct evidence {
 
 /* Components a and b of `mixture`, whose epochs must be the search's. `members` is by component. */
 bool weigh_pair(const struct search *search, const struct mixture *mixture,
-                const struct members *members, int a, int b, struct evidence *evidence,
+                const struct members *members, int a, int b, struct pair_evidence *evidence,
                 sieve_error *error);

@@ -108,7 +108,7 @@ bool merge_components(struct search *search, bool *changed, sieve_error *error)
                 busy[pair->a] = busy[pair->b] = true;
             continue;
         }
-        struct evidence evidence;
+        struct pair_evidence evidence;
         TRY(weigh_pair(search, mixture, search->census.members, pair->a, pair->b, &evidence,
                        error));
         const bool are_tiles = fmin(leak_to_others(search, pair->a, pair->b),
@@ -139,7 +139,7 @@ bool unite_components(const struct search *search, int32_t *units, int *count, s
     for (const struct pair *pair = pairs; pair < pairs + pair_count; pair++) {
         const bool a_leads = members[pair->a].count >= members[pair->b].count;
         const int leader = a_leads ? pair->a : pair->b, follower = a_leads ? pair->b : pair->a;
-        struct evidence evidence;
+        struct pair_evidence evidence;
         TRY(weigh_pair(search, mixture, members, leader, follower, &evidence, error));
         const bool one_background = evidence.cut_off == 2 &&
                                     search->leaning * evidence.contrast < BACKGROUND_CONTRAST &&

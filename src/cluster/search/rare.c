@@ -199,7 +199,7 @@ static bool is_believed(const struct search *search, int component, const bool *
     *believed = members.count >= FEWEST_MEMBERS &&
                 census_is_snug(census, component, SNUG_VARIANCE * search->rows.columns);
     for (int other = 0; *believed && other < component; other++) {
-        struct evidence evidence;
+        struct pair_evidence evidence;
         if (rejected[other] || census->rivals[component * search->mixture.count + other] == 0)
             continue;
         TRY(weigh_pair(search, &search->mixture, census->members, component, other, &evidence,

@@ -135,7 +135,7 @@ static bool try_splitting(const struct search *search, int component, struct mix
     double strongest = 1;
     for (const struct cut *cut = cuts; cut < cuts + CUTS; cut++) {
         struct members dealt[2];
-        struct evidence evidence;
+        struct pair_evidence evidence;
         TRY(fit_halves(&trial, cut, error));
         deal_members(&trial, dealt);
         if (smaller(dealt[0].count, dealt[1].count) < 2L * FEWEST_MEMBERS)
