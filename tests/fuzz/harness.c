@@ -119,8 +119,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     sieve_error error = {0};
     struct bundle bundle = {.settings = sieve_settings_create(&error)};
-    char *folder = pool_print(&bundle.pool, "%s/spikesieve-fuzz-XXXXXX",
-                              getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir);
+    const char *scratch = getenv("TMPDIR");
+    char *folder =
+        pool_print(&bundle.pool, "%s/spikesieve-fuzz-XXXXXX", scratch ? scratch : P_tmpdir);
     require(bundle.settings && folder && mkdtemp(folder), "cannot make a scratch folder");
     bundle.folder = folder;
     unpack(&bundle, (struct text){(const char *)data, (const char *)data + size});
