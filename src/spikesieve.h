@@ -89,13 +89,13 @@ typedef enum sieve_verdict { SIEVE_NOISE, SIEVE_MULTI_UNIT, SIEVE_GOOD } sieve_v
 /* "noise", "multi-unit" or "good". */
 SIEVE_API const char *sieve_verdict_name(sieve_verdict verdict);
 
-/* docs/quality.md defines the measures. One that is undefined is NaN. The strings are constants. */
+/* docs/quality.md defines the measures. One that is undefined is NaN. The result owns the strings.
+ */
 typedef struct sieve_unit {
     int32_t number; /* from 1 */
     int64_t spikes;
-    double
-        amplitude; /* the mean waveform's largest magnitude, in microvolts if the gain is known */
-    double rate;   /* Hz */
+    double amplitude; /* the mean waveform's peak magnitude: microvolts if the gain is known */
+    double rate;      /* Hz */
     double snr;
     const char *noise_source; /* of the SNR: "recording", "residuals" or "none" */
     double isolation_distance, l_ratio;

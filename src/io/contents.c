@@ -66,6 +66,7 @@ static bool take_bytes(int descriptor, struct contents *contents, sieve_error *e
     const size_t size = (size_t)status.st_size;
     TRY(adopt(contents, mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0), size, error));
     contents->mapped = true;
+    contents->changed = status.st_mtim;
     return true;
 }
 

@@ -3,10 +3,13 @@
 
 #include "base/error.h"
 
+#include <time.h>
+
 struct contents {
     void *bytes;
     size_t size;
     bool mapped;
+    struct timespec changed; /* when the file last was, if it is mapped */
 };
 
 /* "-" is stdin. An empty file is an error. Messages leave the file's name to the caller. */

@@ -36,7 +36,7 @@ bool is_group_folder(const char *name)
     return digits > 0 && !number[digits] && (digits == 1 || number[0] != '0');
 }
 
-static bool is_export_folder(const char *name)
+bool is_export_folder(const char *name)
 {
     for (int format = 0; format < EXPORT_COUNT; format++)
         if (strcmp(name, export_name(format)) == 0)

@@ -9,11 +9,13 @@
 extern const char *const result_files[];
 bool is_result_file(const char *name);
 
-/* Whether the name is a GROUP_FOLDER. */
+/* Whether the name is a GROUP_FOLDER, or that of an export's format. */
 bool is_group_folder(const char *name);
+bool is_export_folder(const char *name);
 
-/* The start of a workspace's name. */
+/* The start of a workspace's name, and the file in it that its writer locks. */
 #define WORKSPACE_PREFIX ".spikesieve-"
+#define LOCK_FILE "lock"
 
 /* A file that lies in a destination while a result's files are moved into it one by one. */
 #define MOVING_MARK WORKSPACE_PREFIX "moving"

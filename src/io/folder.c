@@ -117,7 +117,7 @@ static bool open_workspace(struct folder *folder, sieve_error *error)
     struct pool *pool = &folder->pool;
     char *workspace = folder_hidden_path(folder, "");
     TRY(pool_check(pool, error));
-    folder->lock_path = pool_print(pool, "%s/lock", workspace);
+    folder->lock_path = pool_print(pool, "%s/" LOCK_FILE, workspace);
     folder->staging = pool_print(pool, "%s/new", workspace);
     folder->retired = pool_print(pool, "%s/old", workspace);
     TRY(pool_check(pool, error));

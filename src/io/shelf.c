@@ -4,14 +4,14 @@
 #include "base/plain_locale.h"
 #include "base/settings_table.h"
 #include "io/destination.h"
+#include "io/input_files.h"
 
+#include <fnmatch.h>
 #include <fts.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-enum { OPEN_FOLDERS = 8 };
 
 static uint64_t stamp_of(const FTSENT *entry)
 {
@@ -38,6 +38,19 @@ static uint64_t add_stamps(uint64_t digest, const char *path, const struct stat 
     }
     fts_close(tree);
     return digest_number(digest, sum);
+}
+
+static uint64_t add_input_stamps(uint64_t digest, const struct input_settings *input,
+                                 const struct stat *ignored)
+{
+    AUTO(pool) pool = {0};
+    const char **paths = NULL;
+    sieve_error unreadable; /* reading it will say so */
+    if (!input_files_list(input, NULL, &pool, &paths, &unreadable))
+        return digest_text(digest, input->path);
+    for (; *paths; paths++)
+        digest = add_stamps(digest, *paths, ignored);
+    return digest;
 }
 
 static const char *path_of(const struct key *key, const struct sieve_settings *settings)
@@ -70,17 +83,44 @@ bool shelf_digest(const struct sieve_settings *settings, const char *const *topi
             continue;
         const char *path = path_of(key, settings);
         fprintf(values, "\n%s=", key->name);
-        if (path)
+        if (path && key->type == KEY_INPUTS)
+            files = add_input_stamps(files, &settings->input, &output);
+        else if (path)
             files = add_stamps(files, path, &output);
         else
             key_write_value(key, settings, values);
-        for (const struct later_path *later = settings->input.later_paths;
-             later && key->type == KEY_INPUTS; later = later->next)
-            files = add_stamps(files, later->path, &output);
     }
     fclose(values);
     *digest = digest_number(*digest, files);
     return true;
+}
+
+uint64_t shelf_digest_dataset(uint64_t digest, const struct dataset *dataset)
+{
+    const struct rows *rows = &dataset->rows;
+    const struct timespec changed = dataset->contents.changed;
+    const int64_t facts[] = {rows->count, rows->channels, rows->samples,
+                             rows->dtype, changed.tv_sec, changed.tv_nsec};
+    digest = digest_bytes(digest, facts, sizeof facts);
+    digest = digest_bytes(digest, &dataset->sample_rate, sizeof dataset->sample_rate);
+    const int gains = dataset->continuous ? rows->samples : rows->channels;
+    if (dataset->microvolts)
+        digest = digest_bytes(digest, dataset->microvolts, gains * sizeof(double));
+    return dataset->times ? digest_bytes(digest, dataset->times, rows->count * sizeof(double))
+                          : digest;
+}
+
+uint64_t shelf_digest_input(uint64_t digest, const struct input *input)
+{
+    for (int i = 0; i < input->dataset_count; i++)
+        digest = shelf_digest_dataset(digest, &input->datasets[i]);
+    const struct recording *recording = &input->recording;
+    for (int i = 0; i < recording->group_count; i++) {
+        const struct channel_group *group = &recording->groups[i];
+        digest = digest_bytes(digest_number(digest, group->number), group->channels,
+                              group->count * sizeof *group->channels);
+    }
+    return digest_bytes(digest, recording->gaps, recording->gap_count * sizeof *recording->gaps);
 }
 
 bool shelf_save(const struct folder *folder, const char *path, file_filler *fill,
@@ -99,14 +139,25 @@ bool shelf_save(const struct folder *folder, const char *path, file_filler *fill
     return saved;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static bool is_ours(const char *name)
 {
-    (void)status, (void)kind, (void)place;
-    remove(path);
-    return 0;
+    return is_result_file(name) || strcmp(name, LOCK_FILE) == 0 ||
+           fnmatch("*" DOCKET_ENDING, name, 0) == 0 || fnmatch(WORKSPACE_PREFIX "*", name, 0) == 0;
 }
 
 void shelf_clear(const char *path)
 {
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    FTS *tree =
+        fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+    if (!tree)
+        return;
+    for (FTSENT *entry; (entry = fts_read(tree));) {
+        if (entry->fts_info == FTS_D && is_export_folder(entry->fts_name))
+            fts_set(tree, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_DP)
+            rmdir(entry->fts_path);
+        else if (entry->fts_info == FTS_F && is_ours(entry->fts_name))
+            unlink(entry->fts_path);
+    }
+    fts_close(tree);
 }

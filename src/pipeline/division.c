@@ -5,14 +5,17 @@
 #include "base/digest.h"
 #include "base/ranks.h"
 #include "io/destination.h"
+#include "io/own_files.h"
 #include "io/shelf.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 /* A docket is this, then a docket_unit for each unit, then the templates and the labels. Only the
  * build that wrote it reads it. */
 struct docket {
+    uint64_t files; /* a bit for each of result_files that the folder holds */
     int64_t spikes;
     int iterations;
     bool on_gpu;
@@ -37,7 +40,7 @@ static bool find_finished(const struct run *run, bool *finished, const sieve_obs
     AUTO(pool) pool = {0};
     int count = 0;
     for (int i = 0; run->shelf && i < run->group_count; i++) {
-        const char *docket = shelved_path(run, &run->groups[i], ".docket", &pool);
+        const char *docket = shelved_path(run, &run->groups[i], DOCKET_ENDING, &pool);
         TRY(pool_check(&pool, error));
         count += finished[i] = access(docket, F_OK) == 0;
     }
@@ -50,8 +53,8 @@ static bool find_finished(const struct run *run, bool *finished, const sieve_obs
 bool run_divide(struct run *run, struct folder *folder, const sieve_observer *observer,
                 sieve_error *error)
 {
-    static const char *const TOPICS[] = {"seed", "input",   "filter",  "detect", "align",
-                                         "pca",  "cluster", "compute", NULL};
+    static const char *const TOPICS[] = {"seed", "input",   "filter",  "detect",  "align",
+                                         "pca",  "cluster", "compute", "compare", NULL};
     sieve_ranks *ranks = run->settings.ranks;
     const char *shelf = folder_hidden_path(folder, "-groups");
     bool *finished = TAKE(&run->pool, bool, run->group_count);
@@ -65,6 +68,9 @@ bool run_divide(struct run *run, struct folder *folder, const sieve_observer *ob
 
     TRY(shelf_digest(&run->settings, TOPICS, &run->digest, error));
     run->digest = digest_number(run->digest, sizeof(struct docket) + sizeof(struct docket_unit));
+    run->digest = shelf_digest_input(run->digest, &run->input);
+    for (int i = 0; i < run->group_count; i++)
+        run->digest = shelf_digest_dataset(run->digest, &run->groups[i].dataset);
     TRY(find_finished(run, finished, observer, error) &&
         ranks_share_plan(ranks, digest_text(run->digest, shelf), finished,
                          run->group_count * sizeof *finished, error));
@@ -73,12 +79,27 @@ bool run_divide(struct run *run, struct folder *folder, const sieve_observer *ob
     return true;
 }
 
+struct shelved {
+    const sieve_result *result;
+    uint64_t files;
+};
+
+static uint64_t files_in(const char *path)
+{
+    AUTO(directory) folder = directory_open(AT_FDCWD, path);
+    uint64_t files = 0;
+    for (int i = 0; result_files[i]; i++)
+        files |= (uint64_t)(faccessat(folder.descriptor, result_files[i], F_OK, 0) == 0) << i;
+    return files;
+}
+
 static bool write_docket(FILE *file, const void *content)
 {
-    const sieve_result *result = content;
+    const struct shelved *shelved = content;
+    const sieve_result *result = shelved->result;
     const size_t units = (size_t)result->model.unit_count;
-    struct docket docket = {result->features.rows, result->clustering.outcome.iterations,
-                            .on_gpu = result->on_gpu};
+    struct docket docket = {shelved->files, result->features.rows,
+                            result->clustering.outcome.iterations, .on_gpu = result->on_gpu};
     memcpy(docket.seconds, result->seconds, sizeof docket.seconds);
     fwrite(&docket, sizeof docket, 1, file);
     for (const sieve_unit *unit = result->units; unit < result->units + units; unit++) {
@@ -98,11 +119,22 @@ bool run_shelve_group(const struct run *run, const struct group *group, sieve_er
         return true;
     AUTO(pool) pool = {0};
     const char *path = shelved_path(run, group, "", &pool);
-    const char *docket = shelved_path(run, group, ".docket", &pool);
+    const char *docket = shelved_path(run, group, DOCKET_ENDING, &pool);
     AUTO(folder) folder = {0};
     return pool_check(&pool, error) && folder_begin(path, true, NULL, &folder, error) &&
            run_write_group(run, group, &folder, error) && folder_commit(&folder, error) &&
-           shelf_save(&folder, docket, write_docket, &group->result, error);
+           shelf_save(&folder, docket, write_docket,
+                      &(struct shelved){&group->result, files_in(path)}, error);
+}
+
+static bool open_docket(const struct run *run, const struct group *group, struct contents *bytes,
+                        sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    const char *path = shelved_path(run, group, DOCKET_ENDING, &pool);
+    TRY(pool_check(&pool, error) && contents_open(path, bytes, error));
+    return bytes->size >= sizeof(struct docket) ||
+           FAIL(error, SIEVE_BAD_INPUT, "its docket is cut short");
 }
 
 static bool unpack_docket(const struct contents *bytes, sieve_result *result, sieve_error *error)
@@ -136,12 +168,11 @@ static bool unpack_docket(const struct contents *bytes, sieve_result *result, si
 static bool collect_group(struct run *run, struct group *group, sieve_error *error)
 {
     const char *model = shelved_path(run, group, "/model.json", &run->pool);
-    const char *docket = shelved_path(run, group, ".docket", &run->pool);
     result_clear(&group->result);
     group->result = (sieve_result){0};
     AUTO(contents) bytes = {0};
     TRY(pool_check(&run->pool, error) && model_read_any(model, &group->result.model, error) &&
-        contents_open(docket, &bytes, error) && unpack_docket(&bytes, &group->result, error));
+        open_docket(run, group, &bytes, error) && unpack_docket(&bytes, &group->result, error));
     if (!run->input.continuous)
         return true;
     const struct recording *recording = &run->input.recording;
@@ -150,17 +181,20 @@ static bool collect_group(struct run *run, struct group *group, sieve_error *err
                                 error);
 }
 
+static bool cannot_collect(const struct run *run, const struct group *group, sieve_error *error)
+{
+    const sieve_error cause = *error;
+    return FAIL(error, cause.status,
+                "group %d cannot be collected (%.2000s); check that all ranks share the folder %s, "
+                "delete that, and sort again",
+                group->number, cause.message, run->shelf);
+}
+
 bool run_collect_groups(struct run *run, sieve_error *error)
 {
-    for (struct group *group = run->groups; group < run->groups + run->group_count; group++) {
-        if (!group->elsewhere || collect_group(run, group, error))
-            continue;
-        const sieve_error cause = *error;
-        return FAIL(error, cause.status,
-                    "group %d cannot be collected (%.2000s); check that all ranks share the folder "
-                    "%s, delete that, and sort again",
-                    group->number, cause.message, run->shelf);
-    }
+    for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
+        TRY(!group->elsewhere || collect_group(run, group, error) ||
+            cannot_collect(run, group, error));
     return true;
 }
 
@@ -171,23 +205,26 @@ static bool write_bytes(FILE *file, const void *content)
     return true;
 }
 
+/* A file that has gone from the shelf, as when old files are purged from a scratch disk or another
+ * job has cleared it, must not be left out of the result. */
 bool run_copy_group(const struct run *run, const struct group *group, struct folder *folder,
                     sieve_error *error)
 {
     AUTO(pool) pool = {0};
     const char *from = shelved_path(run, group, "", &pool);
-    TRY(pool_check(&pool, error));
-    for (const char *const *name = result_files; *name; name++) {
-        const char *path = pool_print(&pool, "%s/%s", from, *name);
-        TRY(pool_check(&pool, error));
-        if (access(path, F_OK) != 0)
+    AUTO(contents) docket = {0};
+    TRY(open_docket(run, group, &docket, error) || cannot_collect(run, group, error));
+    for (int i = 0; result_files[i]; i++) {
+        if (!(((const struct docket *)docket.bytes)->files >> i & 1))
             continue;
+        const char *path = pool_print(&pool, "%s/%s", from, result_files[i]);
+        TRY(pool_check(&pool, error));
         AUTO(contents) bytes = {0};
         if (!contents_open(path, &bytes, error)) {
-            error_prefix(error, "%s", path);
-            return false;
+            error_prefix(error, "%s", result_files[i]);
+            return cannot_collect(run, group, error);
         }
-        TRY(folder_write(folder, *name, write_bytes, &bytes, error));
+        TRY(folder_write(folder, result_files[i], write_bytes, &bytes, error));
     }
     return true;
 }

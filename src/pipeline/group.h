@@ -1,6 +1,7 @@
 /* One channel group on its way from spikes to a result. */
 #pragma once
 
+#include "io/labels.h"
 #include "io/recording.h"
 #include "pipeline/result.h"
 
@@ -9,6 +10,7 @@ struct group {
     bool elsewhere;                 /* whether another rank sorts it, or an earlier job did */
     struct sieve_settings settings; /* a view, resolved for this group */
     struct dataset dataset;
+    struct labels truth; /* for the report. Its values are NULL if it is not known */
     sieve_result result; /* with input.model, it begins with that model */
 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "io/folder.h"
-#include "io/labels.h"
 #include "pipeline/group.h"
 
 #include <jansson.h>
@@ -13,9 +12,8 @@ struct run {
     struct input input;
     int group_count;
     struct group *groups;
-    struct labels truth; /* for the report. Its values are NULL if it is not known */
-    const char *shelf;   /* where finished groups are put by, or NULL: see division.h */
-    uint64_t digest;     /* of the work there */
+    const char *shelf; /* where finished groups are put by, or NULL: see division.h */
+    uint64_t digest;   /* of the work there */
     struct pool pool;
 };
 

@@ -19,10 +19,10 @@ void run_free(struct run *run)
 {
     for (int i = 0; i < run->group_count; i++) {
         dataset_free(&run->groups[i].dataset);
+        labels_free(&run->groups[i].truth);
         result_clear(&run->groups[i].result);
     }
     input_free(&run->input);
-    labels_free(&run->truth);
     pool_free(&run->pool);
 }
 

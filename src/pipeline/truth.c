@@ -27,17 +27,17 @@ static const char *simulation_folder(const char *input, struct pool *pool)
     return simulated ? folder : NULL;
 }
 
-static bool by_rows(const struct run *run)
+static bool by_rows(const struct run *run, const struct group *group)
 {
     return !run->input.continuous && run->settings.compare.by != COMPARE_TIMES &&
-           run->truth.dataset.rows.count == run->groups->dataset.rows.count;
+           group->truth.dataset.rows.count == group->dataset.rows.count;
 }
 
-static bool by_times(const struct run *run)
+static bool by_times(const struct run *run, const struct group *group)
 {
-    const struct dataset *truth = &run->truth.dataset;
-    TRY(truth->times && !run->truth.times_lack_rate &&
-        (run->input.continuous || run->groups->dataset.times));
+    const struct dataset *truth = &group->truth.dataset;
+    TRY(truth->times && !group->truth.times_lack_rate &&
+        (run->input.continuous || group->dataset.times));
     for (int64_t row = 1; row < truth->rows.count; row++)
         TRY(truth->times[row] >= truth->times[row - 1]);
     return true;
@@ -49,31 +49,49 @@ const char *run_truth_path(struct run *run)
     return given ? given : simulation_folder(run->settings.input.path, &run->pool);
 }
 
-bool run_read_truth(struct run *run, const struct folder *folder, const sieve_observer *observer,
-                    sieve_error *error)
+const char *group_truth_path(struct run *run, const struct group *group, const char *truth)
+{
+    return run->group_count == 1 ? truth
+                                 : pool_print(&run->pool, "%s/" GROUP_FOLDER, truth, group->number);
+}
+
+static bool read_truth(struct run *run, struct group *group, const char *path,
+                       const struct folder *folder, const sieve_observer *observer,
+                       sieve_error *error)
 {
     const struct sieve_settings *settings = &run->settings;
     const char *given = settings->compare.truth;
-    struct input_settings files = {run_truth_path(run), settings->compare.truth_times,
+    struct input_settings files = {path, settings->compare.truth_times,
                                    .sample_rate = settings->input.sample_rate};
-    if (!files.path || run->group_count > 1)
-        return true;
     /* What nobody asked for must not stop a sort. */
     sieve_error ignored;
     sieve_error *failure = given ? error : &ignored;
     const bool opened = labels_locate(&files, &run->pool, failure) &&
-                        labels_open(&files, NULL, &run->truth, failure);
+                        labels_open(&files, NULL, &group->truth, failure);
     if (opened && folder)
         TRY(destination_check(folder, (const char *[]){files.path, files.times, NULL}, error));
-    if (opened && (by_rows(run) || by_times(run)))
+    if (opened && (by_rows(run, group) || by_times(run, group)))
         return true;
-    run->truth.values = NULL;
+    group->truth.values = NULL;
     if (opened && given)
         observer_note(observer,
                       "%s: has neither a label for each spike nor rising times to match them by, "
                       "so the report shows no true centres",
-                      given);
+                      path);
     return opened || !given;
+}
+
+/* A simulation's groups need not be those that are sorted, so several have only a given truth. */
+bool run_read_truth(struct run *run, const struct folder *folder, const sieve_observer *observer,
+                    sieve_error *error)
+{
+    const char *truth = run->group_count == 1 ? run_truth_path(run) : run->settings.compare.truth;
+    for (int i = 0; truth && i < run->group_count; i++) {
+        const char *path = group_truth_path(run, &run->groups[i], truth);
+        TRY(pool_check(&run->pool, error) &&
+            read_truth(run, &run->groups[i], path, folder, observer, error));
+    }
+    return true;
 }
 
 /* The label of the true spike that is nearest in time, if that is near enough, else 0. */
@@ -101,12 +119,13 @@ int true_centres(const struct run *run, const struct group *group, int dimension
     if (!numbers || !spikes || !values)
         return -1;
     int count = 0;
-    const int64_t sampled = run->truth.values ? smaller(features->rows, MOST_SAMPLED_ROWS) : 0;
+    const int64_t sampled = group->truth.values ? smaller(features->rows, MOST_SAMPLED_ROWS) : 0;
     for (int64_t i = 0; i < sampled; i++) {
         const int64_t row = i * features->rows / sampled;
-        const int32_t label = by_rows(run) ? run->truth.values[row]
-                                           : label_at(&run->truth, group->dataset.times[row],
-                                                      run->settings.compare.window);
+        const int32_t label =
+            by_rows(run, group)
+                ? group->truth.values[row]
+                : label_at(&group->truth, group->dataset.times[row], run->settings.compare.window);
         int64_t index = 0;
         while (index < count && numbers[index] != label)
             index++;

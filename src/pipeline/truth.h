@@ -6,8 +6,11 @@
 /* compare.truth or, failing that, what `simulate` wrote beside the input; else NULL. */
 const char *run_truth_path(struct run *run);
 
-/* Reads that into run->truth. A truth that cannot be matched with the input's spikes is left out,
- * and a result folder, if there is one, is never replaced if it holds the truth. */
+/* A group's part of that: of several, each has a folder in it. NULL if the run's pool fails. */
+const char *group_truth_path(struct run *run, const struct group *group, const char *truth);
+
+/* Gives each group its truth. One that cannot be matched with the group's spikes is left out, and a
+ * result folder, if there is one, is never replaced if it holds the truth. */
 bool run_read_truth(struct run *run, const struct folder *folder, const sieve_observer *observer,
                     sieve_error *error);
 

@@ -68,7 +68,8 @@ void centre_error_watch(struct run *run, struct centre_error *watch)
 {
     watch->run = run;
     watch->watcher = (struct watcher){see, watch};
-    if (run->truth.values)
+    if (run->group_count == 1 && run->groups->truth.values &&
+        run->settings.cluster.metric != METRIC_COSINE)
         run->groups->result.clustering.watcher = &watch->watcher;
 }
 

@@ -15,7 +15,8 @@ struct centre_error {
     struct pool pool;
 };
 
-/* Watches the fit of a run that has one group and its truth. It must not move afterwards. */
+/* Watches the fit of a run that has one group and its truth, unless its centres are directions and
+ * not places. The watch must not move afterwards. */
 void centre_error_watch(struct run *run, struct centre_error *watch);
 
 /* The errors of the restart that was kept, or NULL if none were seen. The watch owns them. */

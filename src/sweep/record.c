@@ -80,8 +80,9 @@ static json_t *pack_fit(const struct finished_run *finished)
 json_t *record_of_run(const struct finished_run *finished)
 {
     const sieve_score *score = finished->score;
-    json_t *record = json_pack("{s:s, s:s, s:o}", "status", STATUS_DONE, "reused", finished->reused,
-                               "details", pack_details(finished));
+    json_t *record = json_pack("{s:s, s:I, s:s, s:o}", "status", STATUS_DONE, "input",
+                               (json_int_t)finished->input, "reused", finished->reused, "details",
+                               pack_details(finished));
     if (score)
         record =
             json_merged(record, json_pack("{s:f, s:f, s:f}", "accuracy", score->accuracy, "recall",
@@ -104,4 +105,9 @@ bool record_has_status(const json_t *record, const char *status)
 {
     const char *own = json_string_value(json_object_get(record, "status"));
     return own && strcmp(own, status) == 0;
+}
+
+bool record_has_input(const json_t *record, uint64_t digest)
+{
+    return json_integer_value(json_object_get(record, "input")) == (json_int_t)digest;
 }

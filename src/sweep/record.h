@@ -9,6 +9,7 @@ struct finished_run {
     const sieve_score *score; /* or NULL */
     json_t *centre_errors;    /* by iteration, or NULL */
     const char *reused;
+    uint64_t input; /* its digest, as it was read */
 };
 
 /* Both give NULL for want of memory. */
@@ -20,3 +21,4 @@ json_t *record_of_failure(const char *status, const char *message);
 #define STATUS_UNAVAILABLE "unavailable"
 
 bool record_has_status(const json_t *record, const char *status);
+bool record_has_input(const json_t *record, uint64_t digest);

@@ -77,5 +77,6 @@ bool supply_open(struct supply *supply, struct sieve_settings *settings,
     supply->features = TAKE(&supply->pool, struct feature_store, supply->input.dataset_count);
     TRY(pool_check(&supply->pool, error));
     supply->digest = digest;
+    supply->as_read = shelf_digest_input(digest, &supply->input);
     return true;
 }

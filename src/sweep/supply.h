@@ -7,6 +7,7 @@ struct supply {
     const char *scratch; /* the folder that simulated data is written into */
     uint64_t digest;     /* of the open input, or 0 */
     struct input input;
+    uint64_t as_read;               /* what shelf_digest_input makes of it */
     double seconds;                 /* that reading it took */
     bool reused;                    /* by the last run */
     struct feature_store *features; /* for each dataset */

@@ -134,6 +134,18 @@ static bool digest_task(const struct sweep *sweep, struct task *task, sieve_erro
     return true;
 }
 
+/* A simulation follows from its settings, but a file's companions show only when it is read. */
+static bool is_done(const struct sweep *sweep, const struct task *task, const char *path,
+                    struct supply *supply)
+{
+    json_auto_t *record = json_load_file(path, 0, NULL);
+    TRY(record_has_status(record, STATUS_DONE));
+    struct sieve_settings settings = grid_settings(sweep->settings, task->run);
+    sieve_error unreadable; /* the run will say so */
+    return !settings.input.path || (supply_open(supply, &settings, NULL, &unreadable) &&
+                                    record_has_input(record, supply->as_read));
+}
+
 /* A record that is damaged, or of a run that did not succeed, counts as none. Two runs with the
  * same settings share one. */
 static bool plan(struct sweep *sweep, bool replace, sieve_error *error)
@@ -144,14 +156,13 @@ static bool plan(struct sweep *sweep, bool replace, sieve_error *error)
     }
     qsort(sweep->tasks, (size_t)sweep->count, sizeof *sweep->tasks, by_shared_stages);
     int kept = 0;
+    AUTO(supply) supply = {.scratch = sweep->scratch};
     for (struct task *task = sweep->tasks; task < sweep->tasks + sweep->count; task++) {
         const char *path = record_path(sweep, task);
         TRY(pool_check(&sweep->pool, error));
         if (replace && unlink(path) != 0 && errno != ENOENT)
             return destination_failed(&sweep->folder.place, error);
-        json_t *record = json_load_file(path, 0, NULL);
-        const bool done = record_has_status(record, STATUS_DONE);
-        json_decref(record);
+        const bool done = is_done(sweep, task, path, &supply);
         kept += done;
         task->wanted = !done && (task == sweep->tasks || task[-1].digest != task->digest);
     }

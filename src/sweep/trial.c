@@ -16,18 +16,17 @@ static bool has_device(const struct compute_settings *compute, sieve_error *erro
     return device_open(&demanded, 0, &opened, error) || error->status != SIEVE_DEVICE;
 }
 
-/* The mean over the true units of all groups. The truth of several has a folder for each. */
+/* The mean over the true units of all groups. */
 static bool score_groups(struct run *run, const char *truth, sieve_score *score, sieve_error *error)
 {
     int units = 0;
     for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
         AUTO(pool) pool = {0};
         struct sieve_settings settings = run->settings;
-        settings.compare.truth = run->group_count == 1
-                                     ? truth
-                                     : pool_print(&pool, "%s/" GROUP_FOLDER, truth, group->number);
+        settings.compare.truth = group_truth_path(run, group, truth);
         sieve_comparison comparison = {0};
-        TRY(pool_check(&pool, error) && compare_group(&settings, group, &comparison, &pool, error));
+        TRY(pool_check(&run->pool, error) &&
+            compare_group(&settings, group, &comparison, &pool, error));
         units += comparison.true_count;
         score->accuracy += comparison.true_count * comparison.mean.accuracy;
         score->recall += comparison.true_count * comparison.mean.recall;
@@ -58,8 +57,8 @@ static bool sort_and_score(struct supply *supply, const struct sieve_settings *s
     sieve_score score = {0};
     TRY(!truth || score_groups(&run, truth, &score, error));
     const char *reused = supply->features->reused ? "read pca" : supply->reused ? "read" : "";
-    *record = record_of_run(
-        &(struct finished_run){&run, truth ? &score : NULL, centre_error_curve(&watch), reused});
+    *record = record_of_run(&(struct finished_run){
+        &run, truth ? &score : NULL, centre_error_curve(&watch), reused, supply->as_read});
     return true;
 }
 

@@ -130,6 +130,36 @@ def test_a_rerun_after_a_killed_rank_keeps_the_finished_groups(
     assert contents(tmp_path / "out") == contents(tmp_path / "alone")
 
 
+def test_what_was_put_among_the_finished_groups_stays(launch, run, electrodes, tmp_path):
+    arguments = ["sort", *electrodes, *QUICK, "-s", "input.kind=waveforms", "-o", tmp_path / "out"]
+    np.save(electrodes[3], np.load(electrodes[3])[:2])
+    finish(launch(2, *arguments), status=1)
+    (first,) = tmp_path.glob(".*/[0-9a-f]*-0")
+    (first / "phy").mkdir()
+    (first / "phy/templates.npy").write_text("curated")
+    (first.parent / "notes.txt").write_text("mine")
+    run(*arguments, "-s", "cluster.k=2")
+    assert (first / "phy/templates.npy").read_text() == "curated"
+    assert sorted(os.listdir(first.parent)) == [first.name, "notes.txt"]
+    assert os.listdir(first) == ["phy"]
+
+
+def test_a_finished_group_that_has_lost_a_file_is_not_published(launch, run, electrodes, tmp_path):
+    """A file in the place of the workspace fails the first job once all groups are finished."""
+    arguments = ["sort", *electrodes, *QUICK, "-o", tmp_path / "out"]
+    digest = 0xCBF29CE484222325
+    for byte in b"/out":
+        digest = (digest ^ byte) * 0x100000001B3 % 2**64
+    obstacle = tmp_path / f".spikesieve-{os.geteuid()}-{digest:016x}"
+    obstacle.touch()
+    finish(launch(2, *arguments), status=1)
+    obstacle.unlink()
+    (labels,) = tmp_path.glob(".*/[0-9a-f]*-0/labels.npy")
+    labels.unlink()
+    assert "group 0 cannot be collected (labels.npy" in run(*arguments, status=1).stderr
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_sweep_gives_the_table_of_one_process(launch, run, root, tmp_path):
     def table(name):
         with (tmp_path / name / "sweep.csv").open(newline="") as file:

@@ -142,6 +142,21 @@ def test_true_centres_come_from_a_simulation_or_a_setting(tetrode, spikes, sort,
     assert "No such file" in missing.stderr
 
 
+def test_each_group_has_its_own_true_centres(sort, spikes, tmp_path):
+    paths, truths = [], [spikes.truth[:900], spikes.truth[900:] % 2 + 1]
+    for number, rows in enumerate(np.split(spikes.waveforms, [900])):
+        paths.append(tmp_path / f"tetrode{number}.npy")
+        np.save(paths[-1], rows)
+        (tmp_path / f"truth/group-{number}").mkdir(parents=True)
+        np.save(tmp_path / f"truth/group-{number}/truth.npy", truths[number])
+    settings = {**BRIEFLY, "cluster.k": 2, "compare.truth": tmp_path / "truth"}
+    result = sort(paths[0], settings, paths[1])
+    for number, truth in enumerate(truths):
+        group = type(result)(result.path / f"group-{number}", result)
+        shown = data_of(group.path)["truth"]
+        np.testing.assert_allclose(shown, true_centres(group, truth), atol=1e-3, equal_nan=False)
+
+
 def test_a_folder_that_holds_the_truth_is_not_replaced(run, sort, spikes):
     source = spikes.path / "waveforms.npy"
     first = sort(source, {**BRIEFLY, "cluster.k": 2}).path

@@ -10,6 +10,7 @@ import time
 
 import numpy as np
 import pytest
+import rigs
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -109,6 +110,36 @@ def test_finished_runs_are_kept_until_something_changes(sweep, tmp_path):
     assert float(changed.rows[0]["objective"]) == pytest.approx(
         4 * float(first.rows[0]["objective"])
     )
+
+
+def test_a_changed_companion_counts_and_a_log_beside_it_does_not(sweep, tmp_path):
+    (tmp_path / "day").mkdir()
+    ticks = rigs.make_ticks(200, 900)
+    rigs.write_klusters(tmp_path / "day/rat", 1, rigs.make_spikes(200, 4, 32), ticks)
+    grid = 'cluster.k = 2; sweep.input.path = ("day", "day/rat.spk.1");'
+    sweep(grid)
+    (tmp_path / "day/job.log").write_text("started")
+    assert "2 of the 2 runs are kept" in sweep(grid).stderr
+    np.savetxt(tmp_path / "day/rat.res.1", 2 * ticks, "%d")
+    assert "are kept" not in sweep(grid).stderr
+
+
+def test_new_samples_behind_an_unchanged_header_are_sorted_again(sweep, simulate, tmp_path):
+    made = simulate({"simulate.kind": "recording", "simulate.duration": 2})
+    frames = np.fromfile(made.path / "recording.bin", np.int16).reshape(-1, 4)
+    stream = rigs.write_open_ephys(tmp_path / "day", frames, np.arange(len(frames)))
+    grid = f'input.path = "{stream.parents[1]}/structure.oebin"; sweep.cluster.k = 2;'
+    assert int(sweep(grid).rows[0]["spikes"]) > 20
+    half = np.memmap(stream / "continuous.dat", np.int16, "r+").reshape(2, -1)
+    half[1] = half[0]
+    half.flush()
+    os.utime(stream / "continuous.dat")
+    assert "are kept" not in sweep(grid).stderr
+
+
+def test_directions_have_no_error_of_the_centres(sweep):
+    process = sweep(BLOBS + "cluster.k = 3; sweep.cluster.metric = (euclidean, cosine);")
+    assert [bool(error) for error in column(process, "centre_error")] == [True, False]
 
 
 def test_a_killed_sweep_resumes(sweep, program, tmp_path):
