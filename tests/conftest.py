@@ -86,6 +86,15 @@ def sieve(program, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def mishaps(program):
+    """The environment that preloads tests/unit/mishaps.c."""
+    library = program.parent / "tests/unit/libmishaps.so"
+    if not library.exists():
+        pytest.skip("needs libmishaps.so, which is built with the unit tests")
+    return {"LD_PRELOAD": str(library)}
+
+
+@pytest.fixture(scope="session")
 def run(program):
     """run("sort", path, ..., status=0) runs the program and asserts its exit status (None: any).
 

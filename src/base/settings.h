@@ -31,6 +31,7 @@ enum input_format { FORMAT_AUTO, FORMAT_NPY, FORMAT_TEXT, FORMAT_BINARY, FORMAT_
 enum input_kind { KIND_AUTO, KIND_WAVEFORMS, KIND_FEATURES, KIND_RECORDING };
 enum input_layout { LAYOUT_AUTO, LAYOUT_SIDE_BY_SIDE, LAYOUT_INTERLEAVED };
 enum spike_axis { AXIS_AUTO, AXIS_FIRST, AXIS_MIDDLE, AXIS_LAST };
+enum spike_clock { SPIKE_CLOCK_AUTO, SPIKE_CLOCK_STEADY, SPIKE_CLOCK_RESTARTS };
 
 /* Here and below, a path that was not given is NULL. */
 /* Files in one run, and so too the groups of its spikes. */
@@ -47,6 +48,7 @@ struct input_settings {
     enum input_layout layout;
     const char *variable;
     enum spike_axis spike_axis;
+    enum spike_clock clock;
     double sample_rate;
     int64_t offset;
     struct groups_setting groups;

@@ -94,6 +94,12 @@ const struct key KEYS[] = {
                 "are over 100 micrometres apart."),
     KEY(input.times, "", PATH,
         .help = "A .npy or text file with each spike's time in seconds."),
+    KEY(input.clock, "auto",
+        CHOICE([SPIKE_CLOCK_AUTO] = "auto", [SPIKE_CLOCK_STEADY] = "steady",
+               [SPIKE_CLOCK_RESTARTS] = "restarts"),
+        .help = "What it means when the times of spikes step back and rise again: that they are "
+                "right as they are, or that the clock started again and they must run on. `auto` "
+                "is `restarts` for a rig's file, and otherwise stops the run if in doubt."),
     KEY(input.model, "", PATH,
         .help = "A model.json, or a result folder, to apply instead of fitting one. The same as "
                 "`-m`."),
@@ -105,7 +111,8 @@ const struct key KEYS[] = {
                 "within the result."),
 
     KEY(filter.low, "300", REAL(FILTER_LOWEST_EDGE, 1e5),
-        .help = "Recordings: the lower edge of the pass band, in Hz."),
+        .help = "Recordings: the corner of the high-pass filter, in Hz. Its slope is gentle: with "
+                "the default band, the gain is 0.26 there, and a half at 500 Hz."),
     KEY(filter.high, "6000", REAL(100, 1e6),
         .help = "Recordings: the upper edge, in Hz. It is kept below the Nyquist frequency."),
     KEY(filter.reference, "none",
@@ -144,8 +151,8 @@ const struct key KEYS[] = {
                [CLUSTER_KMEANS] = "kmeans k-means"),
         .help = "A mixture of t-distributions, a mixture of Gaussians, or k-means."),
     KEY(cluster.k, "auto", WHOLE(1, 1000000), OR_AUTO,
-        .help = "The number of clusters. Given a number, there are exactly that many, and every "
-                "row gets one. `auto` finds the units from the data."),
+        .help = "The number of clusters. Given a number, there are that many and every row "
+                "gets one, but that a mixture may leave one empty. `auto` finds the units from the data."),
     KEY(cluster.metric, "auto",
         CHOICE([METRIC_EUCLIDEAN] = "euclidean l2", [METRIC_MANHATTAN] = "manhattan l1 cityblock",
                [METRIC_MINKOWSKI] = "minkowski", [METRIC_COSINE] = "cosine",

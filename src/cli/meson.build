@@ -9,6 +9,7 @@ program_sources = files(
   'settings.c',
   'simulate.c',
   'sort.c',
+  'startup.c',
   'stream.c',
   'sweep.c',
 )

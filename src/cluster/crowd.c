@@ -9,7 +9,10 @@
 #include <math.h>
 
 enum { FIRST_REFERENCES = 32, SECOND_REFERENCES = 128, FEWEST_ROWS = 20 };
-enum { FEWEST_COPIES = 200, ROWS_A_COPY = 20 };
+
+/* Enough copies are kept for a component of their own, but they stay a small share of the rows.
+ * Else they would shrink the pooled covariance, and neurons would be merged. */
+enum { MOST_OF_FEW_COPIES = 200, ROWS_AN_EARLY_COPY = 8, ROWS_A_COPY = 20 };
 
 /* Of a squared distance over the median one. */
 static const float LONE_RATIO = 9;
@@ -91,7 +94,10 @@ bool crowd_find(struct device *device, const struct matrix *rows, struct random 
     if (far >= FEWEST_ROWS / 2)
         TRY(look_again(device, rows, kept, far, random, gaps, error));
 
-    const int64_t most_copies = FEWEST_COPIES + (rows->rows - copies) / ROWS_A_COPY;
+    const int64_t others = rows->rows - copies;
+    const int64_t most_copies =
+        smaller(MOST_OF_FEW_COPIES, FEWEST_ROWS + others / ROWS_AN_EARLY_COPY) +
+        others / ROWS_A_COPY;
     *count = 0;
     for (int64_t row = 0; row < rows->rows; row++)
         if (gaps[row] > 0 ? gaps[row] <= limit : random_below(random, copies) < most_copies)

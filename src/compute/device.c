@@ -3,6 +3,7 @@
 #include "base/observer.h"
 #include "compute/cards.h"
 #include "compute/cpu.h"
+#include "compute/headroom.h"
 
 #include <omp.h>
 
@@ -12,7 +13,8 @@ static const double GPU_WORTHWHILE_MULTIPLY_ADDS = 2e11;
 
 int compute_threads(const struct compute_settings *settings)
 {
-    return settings->threads == AUTOMATIC ? omp_get_max_threads() : settings->threads;
+    const int wanted = settings->threads == AUTOMATIC ? omp_get_max_threads() : settings->threads;
+    return (int)smaller(wanted, larger(headroom_threads(), 1));
 }
 
 static void note_retreat(const sieve_observer *observer, const sieve_error *cause)
@@ -26,6 +28,10 @@ static bool choose(const struct compute_settings *settings, double multiply_adds
     if (settings->device == DEVICE_CPU && settings->m_step == DEVICE_GPU)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "compute.m_step = gpu contradicts compute.device = cpu; set either to auto");
+    if (headroom_threads() == 0)
+        return FAIL(error, SIEVE_NO_MEMORY,
+                    "out of memory: the limit on the address space leaves no room to work in; "
+                    "raise `ulimit -v` or the job's limit to 300 MB or more");
     const struct kernels *kernels = kernels_choose(settings);
     if (!kernels)
         return FAIL(error, SIEVE_BAD_SETTING,

@@ -43,5 +43,5 @@ struct device_job {
 bool device_run(const struct compute_settings *settings, const struct device_job *job,
                 const sieve_observer *observer, sieve_error *error);
 
-/* compute.threads, or the cores that this process may use. */
+/* compute.threads, or the cores that this process may use; fewer if memory is limited. */
 int compute_threads(const struct compute_settings *settings);

@@ -9,6 +9,7 @@ sources += files(
   'cpu_pca.c',
   'cpu_seeding.c',
   'device.c',
+  'headroom.c',
   'kernels.c',
   'pass.c',
   'sharing/host_m_step.c',

@@ -150,8 +150,9 @@ bool folder_begin_export(const char *destination, bool replace, const char *cons
     TRY(folder_begin(destination, replace, inputs, folder, error));
     return !folder->in_place ||
            FAIL(error, SIEVE_SYSTEM,
-                "%s: cannot be renamed (it may be the working folder, or a mount point), so an "
-                "export could not appear whole; choose another folder with -o",
+                "%s: cannot be renamed (it may be the working folder or a mount point, or lie in "
+                "a read-only folder), so an export could not appear whole; choose another folder "
+                "with -o",
                 destination);
 }
 

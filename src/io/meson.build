@@ -39,6 +39,8 @@ sources += files(
   'recording_join.c',
   'shelf.c',
   'shelter.c',
+  'signedness.c',
+  'spike_clock.c',
   'tape.c',
   'text.c',
   'text_heading.c',

@@ -1,6 +1,8 @@
 #include "io/channel_groups.h"
 #include "io/format.h"
 #include "io/input_files.h"
+#include "io/signedness.h"
+#include "io/spike_clock.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -225,6 +227,19 @@ static bool adopt(struct dataset *file, struct input *input, sieve_error *error)
                 (all->continuous ? last : all)->name, (all->continuous ? all : last)->name);
 }
 
+/* Checks what was read, gives it its times, and adopts it. A rig's own file knows its type. */
+static bool take_in(const struct reading *reading, struct input *input, sieve_error *error)
+{
+    struct dataset *file = reading->dataset;
+    const bool features = reading->settings->kind == KIND_FEATURES || file->kind == KIND_FEATURES;
+    if (!features && file->timestamp_rate == 0 && !signedness_check(&file->rows, error)) {
+        error_prefix(error, "%s", file->name);
+        return false;
+    }
+    TRY(!reading->settings->times || reading_add_times(reading, error));
+    return spike_clock_settle(reading, error) && adopt(file, input, error);
+}
+
 static bool add_file(struct input_settings settings, const char *path,
                      const sieve_observer *observer, struct input *input, sieve_error *error)
 {
@@ -238,7 +253,7 @@ static bool add_file(struct input_settings settings, const char *path,
     if (settings.times && (file.parts || input->paths[1]))
         return FAIL(error, SIEVE_BAD_SETTING,
                     "input.times is for one electrode's spikes; leave it out, or sort one file");
-    return (!settings.times || reading_add_times(&reading, error)) && adopt(&file, input, error);
+    return take_in(&reading, input, error);
 }
 
 bool input_open(const struct input_settings *settings, const sieve_observer *observer,
@@ -287,8 +302,7 @@ bool input_view(const sieve_array *array, const struct input_settings *settings,
         error_prefix(error, "%s", name);
         return false;
     }
-    TRY(check_settings(settings, &view, error));
-    TRY((!settings->times || reading_add_times(&reading, error)) && adopt(&view, input, error));
+    TRY(check_settings(settings, &view, error) && take_in(&reading, input, error));
     input->continuous = input->datasets->continuous;
     struct recording *recording = &input->recording;
     return !input->continuous || (recording_join(input->datasets, 1, observer, recording, error) &&

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { JOIN_REACH = 32 }; /* frames */
+
 static bool check_alike(const struct dataset *leader, const struct dataset *other,
                         sieve_error *error)
 {
@@ -156,6 +158,47 @@ static bool list_gaps(struct recording *recording, const sieve_observer *observe
     return true;
 }
 
+/* Whether any channel moves over twice as far into this frame as it does in any step nearby. */
+static bool jumps_at(const struct source *frames, int64_t frame, struct matrix window)
+{
+    const int64_t first = larger(frame - JOIN_REACH, 0), columns = frames->columns;
+    window.rows = smaller(frame + JOIN_REACH, frames->rows) - first;
+    frames->read(frames, first, NULL, &window);
+    const double *values = window.values;
+    for (int column = 0; column < columns; column++) {
+        double across = 0, nearby = 0;
+        for (int64_t row = 1; row < window.rows; row++) {
+            const double *value = values + row * columns + column;
+            double *largest = first + row == frame ? &across : &nearby;
+            *largest = fmax(*largest, fabs(*value - value[-columns]));
+        }
+        if (across > 2 * nearby)
+            return true;
+    }
+    return false;
+}
+
+/* Files with no clock may be pieces of one take, or several takes with their own offsets. */
+static bool list_jumps(struct recording *recording, int count, const sieve_observer *observer,
+                       sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    const struct matrix window =
+        matrix_take(&pool, (int64_t)2 * JOIN_REACH, recording->frames.columns, PRECISION_DOUBLE);
+    recording->gaps = TAKE(&recording->pool, struct recording_gap, count);
+    TRY(pool_check(&pool, error) && pool_check(&recording->pool, error));
+    for (const struct recording_file *file = recording->files; file->dataset; file++)
+        if (file->first > 0 && file->dataset->rows.count > 0 &&
+            jumps_at(&recording->frames, file->first, window))
+            recording->gaps[recording->gap_count++] = (struct recording_gap){file->first, 0};
+    if (recording->gap_count > 0)
+        observer_note(observer,
+                      "%s: the signal jumps at %" PRId64
+                      " of the joins between the files; the few milliseconds there are left out",
+                      recording->name, recording->gap_count);
+    return true;
+}
+
 bool recording_join(const struct dataset *datasets, int count, const sieve_observer *observer,
                     struct recording *recording, sieve_error *error)
 {
@@ -180,5 +223,6 @@ bool recording_join(const struct dataset *datasets, int count, const sieve_obser
         TRY(lay_side_by_side(files, count, observer, recording, error));
     else
         lay_end_to_end(files, count, recording);
-    return leader->timestamp_rate == 0 || list_gaps(recording, observer, error);
+    return leader->timestamp_rate > 0 ? list_gaps(recording, observer, error)
+                                      : list_jumps(recording, count, observer, error);
 }

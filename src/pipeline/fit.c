@@ -2,9 +2,11 @@
 
 #include "base/algebra.h"
 #include "cluster/search/search.h"
+#include "cluster/seeding.h"
 #include "compute/device.h"
 #include "pipeline/feature_store.h"
 #include "pipeline/features.h"
+#include "pipeline/scale.h"
 #include "signal/variation.h"
 
 #include <inttypes.h>
@@ -71,6 +73,21 @@ static bool take_directions(const struct fit *fit, struct pool *pool, struct mat
     return true;
 }
 
+/* One nearly silent group must not stop the sort of the others. */
+static void spare_sparse_group(const struct fit *fit, const struct matrix *rows,
+                               struct cluster_settings *cluster)
+{
+    sieve_error shortage;
+    if (fit->settings->compute.turns <= 1 || require_distinct_rows(rows, cluster->k, &shortage) ||
+        shortage.status != SIEVE_BAD_INPUT)
+        return;
+    observer_note(fit->observer,
+                  "%s: a group has fewer distinct spikes than cluster.k, so they make one unit",
+                  fit->dataset->name);
+    cluster->k = 1;
+    cluster->init = INIT_RANDOM;
+}
+
 static bool fit_given_k(const struct fit *fit, sieve_error *error)
 {
     sieve_result *result = fit->result;
@@ -83,6 +100,7 @@ static bool fit_given_k(const struct fit *fit, sieve_error *error)
     double *offset = NULL;
     if (cluster.metric == METRIC_COSINE)
         TRY(take_directions(fit, &pool, &rows, &offset, error));
+    spare_sparse_group(fit, &rows, &cluster);
     AUTO(resident) resident = {0};
     TRY(resident_load(fit->device, &rows, &resident, error));
     TRY(cluster_fit(resident.points, offset, &cluster, &fit->settings->compute, fit->settings->seed,
@@ -181,7 +199,7 @@ static bool fit_on(struct device *device, void *context, sieve_error *error)
     if (rows->count == 0)
         return model_make_empty(&result->model, error);
 
-    TRY(find_features(fit, error));
+    TRY(find_features(fit, error) && scale_measure_spacing(rows, &result->model.spacing, error));
     TRY(settings->cluster.k == AUTOMATIC ? fit_any_k(fit, error) : fit_given_k(fit, error));
     result->seconds[STAGE_INIT] = result->clustering.start_seconds;
     result->seconds[STAGE_CLUSTER] = result->clustering.iteration_seconds;

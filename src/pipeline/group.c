@@ -6,6 +6,9 @@
 #include "pipeline/fit.h"
 #include "pipeline/given_model.h"
 #include "pipeline/resolve.h"
+#include "pipeline/scale.h"
+
+#include <inttypes.h>
 
 static bool name_processor(const struct compute_settings *compute, sieve_result *result,
                            sieve_error *error)
@@ -23,12 +26,34 @@ static bool prepare_model(struct group *group, const sieve_observer *observer, s
     if (settings->input.model)
         return given_model_admit(&result->model, &group->dataset, settings, error) &&
                given_model_match_gains(&result->model, &group->dataset, error) &&
+               scale_check_rows(&result->model, &group->dataset.rows, error) &&
                name_processor(&settings->compute, result, error);
     TRY(resolve_settings(&group->dataset, settings, observer, error));
     TRY(fit_model(&group->dataset, settings, observer, result, error));
     /* As model_read does, so that the labels follow from what model.json holds and nothing else. */
     mixture_factorise(&result->model.mixture);
     return true;
+}
+
+void group_tell_of_misfit(const struct group *group, const sieve_observer *observer)
+{
+    const sieve_result *result = &group->result;
+    const bool given = group->settings.input.model;
+    int64_t left = result->features.rows;
+    int empty = 0;
+    for (int i = 0; i < result->model.unit_count; i++) {
+        left -= result->units[i].spikes;
+        empty += result->units[i].spikes == 0;
+    }
+    if (given && result->model.unit_count > 0 && 2 * left > result->features.rows)
+        observer_note(observer,
+                      "%s: %" PRId64 " of %" PRId64 " spikes fit no unit of the model; check that "
+                      "it is of this electrode, and of data with the same gain and offset",
+                      group->dataset.name, left, result->features.rows);
+    if (!given && group->settings.cluster.k != AUTOMATIC && empty > 0)
+        observer_note(
+            observer, "%s: %d of the %d units %s the likeliest for no spike; lower cluster.k",
+            group->dataset.name, empty, result->model.unit_count, empty == 1 ? "is" : "are");
 }
 
 bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error)
@@ -45,5 +70,6 @@ bool group_sort(struct group *group, const sieve_observer *observer, sieve_error
     if (!settings->input.model && settings->cluster.init != INIT_GIVEN)
         TRY(result_rank_units(result, error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;
+    group_tell_of_misfit(group, observer);
     return assess_units(&group->dataset, &settings->compute, result, error);
 }

@@ -30,6 +30,7 @@ sources += files(
   'result_report.c',
   'run_electrodes.c',
   'run_models.c',
+  'scale.c',
   'sort.c',
   'stored_input.c',
   'stored_result.c',

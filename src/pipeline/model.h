@@ -18,6 +18,7 @@ struct model {
     enum precision precision;
     double sample_rate; /* Hz, or 0 */
     double *microvolts; /* that one of its counts stands for on each channel, or NULL */
+    double spacing;     /* of the fitted rows, which gives their scale, or 0: see scale.h */
 
     struct front_end front_end; /* of a recording */
     struct alignment alignment; /* of waveforms */

@@ -51,6 +51,12 @@ static bool read_gains(const struct json_reader *in, struct model *model)
     return true;
 }
 
+static bool read_spacing(const struct json_reader *in, struct model *model)
+{
+    return !json_field(in, "spacing") ||
+           json_read_number(in, "spacing", (struct range){0, DBL_MAX}, &model->spacing);
+}
+
 static bool read_alignment(const struct json_reader *in, struct model *model)
 {
     struct alignment *alignment = &model->alignment;
@@ -229,10 +235,11 @@ static bool read_model(const char *path, bool may_be_empty, struct model *model,
     if (model->unit_count == 0 && !may_be_empty && !json_is_object(json_field(&in, "recording")))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has no units, so it can sort nothing; fit a model to more spikes");
-    TRY((read_gains(&in, model) && read_alignment(&in, model) && read_projection(&in, model) &&
-         read_units(&in, model) && read_components(&in, model) && read_drift(&in, model) &&
-         read_metric(&in, &model->mixture) && complete_mixture(&model->mixture, error) &&
-         check_mixture(&in, &model->mixture) && front_end_read(&in, model)) ||
+    TRY((read_gains(&in, model) && read_spacing(&in, model) && read_alignment(&in, model) &&
+         read_projection(&in, model) && read_units(&in, model) && read_components(&in, model) &&
+         read_drift(&in, model) && read_metric(&in, &model->mixture) &&
+         complete_mixture(&model->mixture, error) && check_mixture(&in, &model->mixture) &&
+         front_end_read(&in, model)) ||
         with_remedy(error));
     mixture_factorise(&model->mixture);
     return true;

@@ -69,24 +69,26 @@ static json_t *pack_drift(const struct model *model)
 bool model_write(FILE *file, const void *content)
 {
     const struct model *model = content;
-    return json_write(json_pack("{s:s, s:i, s:s, s:i, s:i, s:s, s:f, s:o, s:i, s:i, s:o, s:o, s:o, "
-                                "s:o, s:o, s:o, s:o}",                                       //
-                                "format", MODEL_FORMAT,                                      //
-                                "format_version", MODEL_FORMAT_VERSION,                      //
-                                "kind", KINDS[model->kind],                                  //
-                                "channels", model->channels,                                 //
-                                "samples", model->samples,                                   //
-                                "precision", PRECISIONS[model->precision],                   //
-                                "sample_rate", model->sample_rate,                           //
-                                "microvolts", pack_gains(model),                             //
-                                "features", model->mixture.dimensions,                       //
-                                "units", model->unit_count,                                  //
-                                "recording", front_end_pack(model),                          //
-                                "alignment", pack_alignment(model),                          //
-                                "centre", json_numbers(model->centre, model_columns(model)), //
-                                "basis", pack_axes(model, model->basis),                     //
-                                "shapes", pack_axes(model, model->shapes),                   //
-                                "mixture", pack_mixture(model),                              //
-                                "drift", pack_drift(model)),
-                      file);
+    return json_write(
+        json_pack("{s:s, s:i, s:s, s:i, s:i, s:s, s:f, s:o, s:f, s:i, s:i, s:o, s:o, s:o, "
+                  "s:o, s:o, s:o, s:o}",                                       //
+                  "format", MODEL_FORMAT,                                      //
+                  "format_version", MODEL_FORMAT_VERSION,                      //
+                  "kind", KINDS[model->kind],                                  //
+                  "channels", model->channels,                                 //
+                  "samples", model->samples,                                   //
+                  "precision", PRECISIONS[model->precision],                   //
+                  "sample_rate", model->sample_rate,                           //
+                  "microvolts", pack_gains(model),                             //
+                  "spacing", model->spacing,                                   //
+                  "features", model->mixture.dimensions,                       //
+                  "units", model->unit_count,                                  //
+                  "recording", front_end_pack(model),                          //
+                  "alignment", pack_alignment(model),                          //
+                  "centre", json_numbers(model->centre, model_columns(model)), //
+                  "basis", pack_axes(model, model->basis),                     //
+                  "shapes", pack_axes(model, model->shapes),                   //
+                  "mixture", pack_mixture(model),                              //
+                  "drift", pack_drift(model)),
+        file);
 }

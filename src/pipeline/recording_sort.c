@@ -8,6 +8,7 @@
 #include "pipeline/given_model.h"
 #include "pipeline/harvest.h"
 #include "pipeline/resolve.h"
+#include "pipeline/scale.h"
 #include "pipeline/widen.h"
 #include "signal/calibrate.h"
 #include "signal/wiring.h"
@@ -74,6 +75,7 @@ static bool finish_group(const void *context, struct group *group, const sieve_o
     group->result.features = (struct matrix){0}; /* they were the crossings' */
     TRY(label_spikes(group, observer, error));
     group->result.seconds[STAGE_APPLY] = clock_seconds() - began;
+    group_tell_of_misfit(group, observer);
     TRY(assess_units(&group->dataset, &group->settings.compute, &group->result, error));
     recording_stamp(job->recording, &group->dataset);
     return true;
@@ -144,23 +146,50 @@ static bool check_wiring(const struct recording *recording, const struct group *
                 recording->name, list, channels->count);
 }
 
-static bool fit_models(const struct job *job, sieve_error *error)
+/* Makes the job's front ends, in the pool. */
+static bool calibrate(const struct job *job, const struct sieve_settings *settings,
+                      const sieve_observer *observer, struct pool *pool, sieve_error *error)
 {
     const struct recording *recording = job->recording;
-    AUTO(pool) pool = {0};
-    struct front_end *front_ends = TAKE(&pool, struct front_end, recording->group_count);
-    TRY(pool_check(&pool, error));
+    struct front_end *front_ends = TAKE(pool, struct front_end, recording->group_count);
+    TRY(pool_check(pool, error));
     for (int i = 0; i < recording->group_count; i++) {
         front_ends[i].group = recording->groups[i];
         job->front_ends[i] = &front_ends[i];
     }
     const struct source frames = recording_glances(recording);
-    TRY(front_ends_calibrate(&frames, recording->sample_rate, &job->groups->settings, job->observer,
-                             job->front_ends, recording->group_count, error));
-    for (int i = 0; i < recording->group_count; i++)
-        job->groups[i].result.model.front_end = front_ends[i];
+    return front_ends_calibrate(&frames, recording->sample_rate, settings, observer,
+                                job->front_ends, recording->group_count, error);
+}
+
+/* One electrode may go bad, but another unit or gain shows in every group. */
+static bool check_scale(const struct job *job, sieve_error *error)
+{
+    enum { FEWEST_FRAMES = 4096 }; /* that show the noise */
+    if (job->recording->frames.rows < FEWEST_FRAMES)
+        return true;
+    struct sieve_settings settings = job->groups->settings;
+    settings.filter = job->groups->result.model.front_end.filter;
+    AUTO(pool) pool = {0};
+    TRY(calibrate(job, &settings, NULL, &pool, error));
+    int misfits = 0;
+    for (int i = 0; i < job->recording->group_count; i++)
+        misfits +=
+            !scale_check_noise(&job->groups[i].result.model.front_end, job->front_ends[i], error);
+    if (2 * misfits <= job->recording->group_count)
+        return true;
+    error_prefix(error, "%s", job->recording->name);
+    return false;
+}
+
+static bool fit_models(const struct job *job, sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    TRY(calibrate(job, &job->groups->settings, job->observer, &pool, error));
+    for (int i = 0; i < job->recording->group_count; i++)
+        job->groups[i].result.model.front_end = *job->front_ends[i];
     TRY(harvest(job, false, error));
-    TRY(!recording->groups_guessed || check_wiring(recording, job->groups, error));
+    TRY(!job->recording->groups_guessed || check_wiring(job->recording, job->groups, error));
     return for_each_group(job, fit_group, error);
 }
 
@@ -178,6 +207,6 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
         TRY(!given || check_given(recording, &groups[i], &recording->groups[i], error));
         TRY(!given || check_gains(recording, &groups[i], &recording->groups[i], error));
     }
-    TRY((given || fit_models(&job, error)) && harvest(&job, true, error));
+    TRY((given ? check_scale : fit_models)(&job, error) && harvest(&job, true, error));
     return for_each_group(&job, finish_group, error);
 }

@@ -14,6 +14,9 @@ static bool resolve_start(int columns, struct cluster_settings *cluster, sieve_e
     const struct table_setting *centres = &cluster->centers;
     if (centres->rows > 0 && cluster->init == INIT_KMEANS_PLUS_PLUS)
         cluster->init = INIT_GIVEN;
+    if (centres->rows > 0 && cluster->init == INIT_RANDOM)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "cluster.init = random contradicts cluster.centers; leave one of them out");
     if (cluster->init != INIT_GIVEN)
         return true;
     if (centres->rows == 0)
@@ -40,6 +43,10 @@ static bool resolve_pca(const struct rows *rows, struct sieve_settings *settings
         const bool too_wide = settings->cluster.k == AUTOMATIC && columns > WIDEST_UNREDUCED;
         pca->method = waveforms || too_wide || pca->components != AUTOMATIC ? PCA_SVD : PCA_NONE;
     }
+    if (pca->method == PCA_NONE && pca->components != AUTOMATIC)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "pca.method = none contradicts pca.components = %d; set either to auto",
+                    pca->components);
     if (pca->method == PCA_NONE) {
         settings->align.enabled = pca->whiten = TOGGLE_OFF;
         return true;

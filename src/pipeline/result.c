@@ -1,11 +1,17 @@
 #include "pipeline/result.h"
 
+#include "quality/quality.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-static int by_falling_amplitude(const void *left, const void *right)
+/* Units with fewer spikes than the context says come last. */
+static int by_falling_amplitude(const void *left, const void *right, void *context)
 {
     const sieve_unit *a = left, *b = right;
+    const int64_t fewest = *(const int64_t *)context;
+    if ((a->spikes < fewest) != (b->spikes < fewest))
+        return a->spikes < fewest ? 1 : -1;
     if (a->amplitude != b->amplitude)
         return a->amplitude > b->amplitude ? -1 : 1;
     return a->number - b->number;
@@ -20,7 +26,8 @@ bool result_rank_units(sieve_result *result, sieve_error *error)
     double *expected = TAKE(&result->pool, double, model->unit_count);
     TRY(pool_check(&result->pool, error));
 
-    qsort(result->units, model->unit_count, sizeof *result->units, by_falling_amplitude);
+    int64_t fewest = model->far_away > 0 ? FEWEST_OF_A_NEURON : 1;
+    qsort_r(result->units, model->unit_count, sizeof *result->units, by_falling_amplitude, &fewest);
     for (int rank = 0; rank < model->unit_count; rank++) {
         sieve_unit *unit = &result->units[rank];
         memcpy(templates + rank * columns, result->templates + (unit->number - 1) * columns,

@@ -51,5 +51,6 @@ const double *result_templates(const sieve_result *result, struct pool *pool);
 /* Adds what sieve_result_group shows, so that the result can outlive its dataset. */
 bool result_detach(sieve_result *result, const struct dataset *dataset, sieve_error *error);
 
-/* Numbers the units by falling amplitude, in the result and in its model. */
+/* Numbers the units by falling amplitude, in the result and in its model. Empty ones come last, as
+ * do those of a search that have too few spikes to be a neuron. */
 bool result_rank_units(sieve_result *result, sieve_error *error);

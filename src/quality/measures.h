@@ -10,6 +10,7 @@ struct evidence {
 
     bool varies;       /* its spikes are not all the same */
     bool misshapen;    /* its template is not that of a spike */
+    bool clipped;      /* many of its spikes stop at the end of the amplifier's range */
     double violations; /* intervals shorter than the refractory period */
     double clearance;  /* of its median peak above the detection threshold, in noise levels */
 };

@@ -4,6 +4,9 @@
 #include "base/settings.h"
 #include "base/source.h"
 
+/* A unit with fewer spikes is noise. */
+enum { FEWEST_OF_A_NEURON = 20 };
+
 struct waveforms {
     struct source rows; /* as they were cut, channel after channel */
     int channels, samples;

@@ -2,6 +2,7 @@
 #include "compute/device.h"
 #include "quality/measures.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -11,23 +12,42 @@ struct period {
     double start, duration;
 };
 
+static int by_time(const void *left, const void *right)
+{
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Where a time can lie and not be a damaged one: within reach of nearly all the others. */
+static struct period find_plausible(const struct sorting *sorting)
+{
+    enum { SAMPLED = 100, REACH = 10 };
+    const struct period any = {-DBL_MAX / 2, DBL_MAX};
+    double times[SAMPLED];
+    if (sorting->features.rows < SAMPLED)
+        return any;
+    for (int i = 0; i < SAMPLED; i++)
+        times[i] = sorting->times[i * sorting->features.rows / SAMPLED];
+    qsort(times, SAMPLED, sizeof *times, by_time);
+    const double span = times[SAMPLED - 2] - times[1];
+    return span > 0 ? (struct period){times[1] - REACH * span, (2 * REACH + 1) * span} : any;
+}
+
 /* Without a recording, from the first spike to the last, of any unit or none. */
 static struct period find_period(const struct sorting *sorting)
 {
     if (sorting->duration > 0)
         return (struct period){sorting->start, sorting->duration};
+    const struct period plausible = find_plausible(sorting);
     double first = INFINITY, last = -INFINITY;
     for (int64_t row = 0; row < sorting->features.rows; row++) {
+        const double place = sorting->times[row] - plausible.start;
+        if (place < 0 || place > plausible.duration)
+            continue;
         first = sorting->times[row] < first ? sorting->times[row] : first;
         last = sorting->times[row] > last ? sorting->times[row] : last;
     }
     return (struct period){first, last - first};
-}
-
-static int by_time(const void *left, const void *right)
-{
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
 }
 
 static void gather_train(const double *times, const struct evidence *unit, double *train)

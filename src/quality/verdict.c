@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { FEWEST_SPIKES = 20, FEWEST_TO_JUDGE = 50 };
+enum { FEWEST_TO_JUDGE = 50 };
 
 static const double LEAST_SNR = 1.5;
 static const double LEAST_CLEARANCE = 1.4;
@@ -21,7 +21,7 @@ static const double MOST_L_RATIO_OF_FEW = 0.01;
 
 static const char *why_noise(const struct evidence *evidence, const sieve_unit *unit)
 {
-    if (unit->spikes < FEWEST_SPIKES)
+    if (unit->spikes < FEWEST_OF_A_NEURON)
         return "too few spikes";
     if (!evidence->varies)
         return "identical spikes";
@@ -46,6 +46,8 @@ static const char *why_multi_unit(const struct evidence *evidence, const sieve_u
         return "at the threshold";
     if (least_violation_ratio(evidence, unit) > MOST_VIOLATION_RATIO)
         return "refractory violations";
+    if (unit->spikes < FEW_SPIKES && evidence->clipped)
+        return "few spikes, clipped";
     if (unit->spikes < FEW_SPIKES && unit->l_ratio > MOST_L_RATIO_OF_FEW)
         return "few spikes, near others";
     const double most_errors = unit->l_ratio > HIGH_L_RATIO ? MOST_ERRORS_IN_DOUBT : MOST_ERRORS;

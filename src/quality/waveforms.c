@@ -15,6 +15,7 @@ enum {
     MOST_FLOOR_SAMPLE = 32768,
     FEWEST_FOR_FLOOR = 50, /* a channel with fewer peaks takes the floor of them all */
     MOST_LOBES = 4,
+    SPIKES_A_CLIPPED_ONE = 4,
 };
 
 static const double FLOOR_SHARE = 0.005;
@@ -129,19 +130,39 @@ static bool is_misshapen(const struct trace *trace)
     return shoulder < 0.15 || plateau || lobes > MOST_LOBES;
 }
 
+/* The spikes that share the most extreme value so far. Noise leaves that to one or two, unless the
+ * amplifier stops there. */
+struct ceiling {
+    double height;
+    int spikes;
+};
+
+static void raise_ceiling(struct ceiling *ceiling, const struct trace *trace, const double *values)
+{
+    double height = 0;
+    for (int j = 0; j < trace->samples; j++)
+        height = fmax(height, fabs(values[j] - trace->baseline));
+    if (height > ceiling->height)
+        *ceiling = (struct ceiling){height, 0};
+    ceiling->spikes += height == ceiling->height;
+}
+
 static void measure_unit(const struct study *study, int index, struct evidence *evidence,
                          sieve_unit *unit)
 {
     const struct trace trace = main_trace(study->waveforms, index);
     const double *values = study->row + (int64_t)trace.channel * trace.samples;
     const int64_t count = smaller(UNIT_SAMPLE, evidence->count);
+    struct ceiling ceiling = {0};
     for (int64_t i = 0; i < count; i++) {
         const struct peak peak = read_peak(study, evidence->rows[i * evidence->count / count]);
         study->heights[i] = peak.height - study->floors[peak.channel];
+        raise_ceiling(&ceiling, &trace, values);
         for (int j = 0; j < trace.samples; j++)
             study->residuals[i * trace.samples + j] = (float)fabs(values[j] - trace.values[j]);
     }
     evidence->misshapen = is_misshapen(&trace);
+    evidence->clipped = ceiling.spikes > count / SPIKES_A_CLIPPED_ONE;
 
     const double *recorded = study->waveforms->noise;
     const double noise =

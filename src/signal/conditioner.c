@@ -16,6 +16,10 @@ enum { BLOCK_VALUES = 1 << 17, FEWEST_FRAMES = 1024, VALUES_A_THREAD = 1 << 15 }
  * clipped spike is shorter. */
 static const double STUCK = 0.001;
 
+/* No spike moves by this many deviations of the noise from one sample to the next. An input that
+ * does has jumped to a rail or back, however briefly. */
+static const double STEEPEST = 1000;
+
 /* A neuron is seen in one group. What passes this many deviations at once on this share of the
  * channels of several groups is an artefact, and so are the seconds after it. */
 static const float ARTEFACT_DEVIATIONS = 4, ARTEFACT_SHARE = 0.8F;
@@ -116,18 +120,27 @@ static bool is_wild(float value)
     return !(fabsf(value) <= LARGEST_SAMPLE);
 }
 
-/* Few blocks have a wild value or five equal ones in a row, and the rest need no closer look. */
+static float steepest_step(const struct channel_trace *trace)
+{
+    return trace->noise > 0 ? (float)(STEEPEST * trace->noise) : INFINITY;
+}
+
+/* Few blocks have a wild value, a jump or five equal values in a row, and the rest need no closer
+ * look. */
 static bool may_be_stuck(const struct channel_trace *trace, const float *block, int count)
 {
+    const float steepest = steepest_step(trace);
     int suspect = trace->blank_for > 0;
 #pragma omp simd reduction(| : suspect)
     for (int i = 0; i < count; i++)
-        suspect |= is_wild(block[i]) | ((block[i] == block[i - 1]) & (block[i] == block[i - 2]) &
-                                        (block[i] == block[i - 3]) & (block[i] == block[i - 4]));
+        suspect |= is_wild(block[i]) | (fabsf(block[i] - block[i - 1]) > steepest) |
+                   ((block[i] == block[i - 1]) & (block[i] == block[i - 2]) &
+                    (block[i] == block[i - 3]) & (block[i] == block[i - 4]));
     return suspect;
 }
 
-/* Blanks every output that a wild value reaches, or a stuck stretch once it is known to be one. */
+/* Blanks every output that a wild value or a jump reaches, or a stuck stretch once it is known to
+ * be one. */
 static void blank_stuck(const struct conditioner *conditioner, struct channel_trace *trace,
                         int count)
 {
@@ -138,7 +151,8 @@ static void blank_stuck(const struct conditioner *conditioner, struct channel_tr
         trace->still = 0;
     for (int i = first; i < count; i++) {
         trace->still = block[i] == block[i - 1] ? (int)smaller(trace->still + 1, shortest) : 0;
-        if (trace->still == shortest || is_wild(block[i]))
+        if (trace->still == shortest || is_wild(block[i]) ||
+            fabsf(block[i] - block[i - 1]) > steepest_step(trace))
             trace->blank_for = conditioner->filter.length;
         if (trace->blank_for == 0)
             continue;

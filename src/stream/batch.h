@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/settings.h"
+#include "io/signedness.h"
 #include "io/text_print.h"
 
 enum { BAD_GROUP = -1 };
@@ -26,6 +27,7 @@ struct batch {
     char *lines;
 
     int64_t next_index, bad;
+    struct signedness signedness;
     struct pool pool;
 };
 

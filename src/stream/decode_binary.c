@@ -44,7 +44,11 @@ static bool take_record(const struct decoding *decoding, const char *record, sie
         record += sizeof answer->group;
         answer->group = group_of_number(answer->group);
     }
-    return batch_accept(decoding->batch, record, error);
+    struct batch *batch = decoding->batch;
+    const struct rows row = rows_packed(record, batch->dtype, 1, 1, batch->columns);
+    TRY(decoding->settings->input.kind == KIND_FEATURES ||
+        signedness_watch(&batch->signedness, &row, error));
+    return batch_accept(batch, record, error);
 }
 
 static bool take_records(struct decoding *decoding, struct text bytes, sieve_error *error)

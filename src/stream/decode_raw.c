@@ -217,6 +217,7 @@ static bool take_frames(struct decoding *decoding, const char *bytes, int64_t co
     struct trace_state *state = decoding->state;
     state->frames.data = bytes;
     state->frames.count = count;
+    TRY(signedness_watch(&decoding->batch->signedness, &state->frames, error));
     const struct source source = rows_source(&state->frames);
     if (!state->listening)
         TRY(calibrate(decoding, &source, decoding->batch->observer, error) &&

@@ -1,12 +1,14 @@
 #include "stream/groups.h"
 
 #include "base/observer.h"
+#include "io/spike_clock.h"
 #include "pipeline/given_model.h"
+#include "pipeline/scale.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { PROBED_SPIKES = 64, END = -1 };
+enum { PROBED_SPIKES = SPACING_ROWS, END = -1 };
 
 /* Following drift moves each centre towards a mean, which suits no other metric. */
 static bool resolve_metric(struct sieve_settings *settings, const struct model *given,
@@ -28,8 +30,11 @@ bool groups_add(struct groups *groups, int number, struct model *model, sieve_er
     struct live_group *group = groups->by_number[number] =
         TAKE(&groups->pool, struct live_group, 1);
     TRY(pool_check(&groups->pool, error));
-    *group = (struct live_group){
-        .settings = *groups->settings, .name = "stream", .highest_when_saved = -1, .first = END};
+    *group = (struct live_group){.settings = *groups->settings,
+                                 .name = "stream",
+                                 .latest = NAN,
+                                 .highest_when_saved = -1,
+                                 .first = END};
     groups->end = (int)larger(groups->end, number + 1);
     struct stream_settings *stream = &group->settings.stream;
     if (stream->groups == TOGGLE_ON)
@@ -98,8 +103,7 @@ static bool lay_out(struct groups *groups, struct live_group *group, const struc
         layout->channel_stride = layout->sample_stride;
         layout->sample_stride *= layout->channels;
     }
-    if (model && model->channels > 1 && input->layout == LAYOUT_AUTO &&
-        input->channels == AUTOMATIC && input->samples == AUTOMATIC)
+    if (model)
         group->probe = pool_take(&groups->pool, PROBED_SPIKES, batch->row_bytes);
     return pool_check(&groups->pool, error);
 }
@@ -126,13 +130,13 @@ static bool prepare_group(struct groups *groups, int number, const struct batch 
 
 /* As `sort -m` does, reads the values in the order that suits the model. The choice is made again
  * whenever the spikes have doubled, so that one odd spike at the start decides nothing. */
-static bool probe_order(const struct groups *groups, struct live_group *group, const char *row,
-                        sieve_error *error)
+static bool probe_order(const struct groups *groups, struct live_group *group, sieve_error *error)
 {
     const struct rows *layout = &group->layout;
-    memcpy(group->probe + group->probed * layout->row_stride, row, (size_t)layout->row_stride);
-    const int count = ++group->probed;
-    if (count & (count - 1))
+    const struct input_settings *input = &groups->settings->input;
+    const int count = group->probed;
+    if (count & (count - 1) || layout->channels == 1 || input->layout != LAYOUT_AUTO ||
+        input->channels != AUTOMATIC || input->samples != AUTOMATIC)
         return true;
     struct sieve_settings settings = group->settings;
     struct dataset dataset = {.name = group->name,
@@ -144,6 +148,32 @@ static bool probe_order(const struct groups *groups, struct live_group *group, c
         observer_note(groups->observer, "%s: read as interleaved, which suits the model",
                       group->name);
     return true;
+}
+
+/* Another scale is told of, but does not stop the stream: a burst of artefacts would look the same.
+ */
+static bool probe(const struct groups *groups, struct live_group *group, const char *row,
+                  sieve_error *error)
+{
+    struct rows rows = group->layout;
+    memcpy(group->probe + group->probed * rows.row_stride, row, (size_t)rows.row_stride);
+    rows.data = group->probe;
+    rows.count = ++group->probed;
+    sieve_error misfit;
+    if (rows.count == PROBED_SPIKES &&
+        !scale_check_rows(live_model(group->sorter.live), &rows, &misfit))
+        observer_note(groups->observer, "%s: %s", group->name, misfit.message);
+    return probe_order(groups, group, error);
+}
+
+/* A sorter that learns takes the spikes in the order that they come, so its clock runs on where the
+ * rig's starts again. */
+static double sorters_time(struct live_group *group, double seconds)
+{
+    if (group->settings.stream.adapt == TOGGLE_ON && seconds < group->latest - LONGEST_DISORDER)
+        group->shift += group->latest + LONGEST_DISORDER - seconds;
+    group->latest = seconds;
+    return seconds + group->shift;
 }
 
 /* Sorts a group's spikes, which `next` chains together. */
@@ -158,12 +188,12 @@ static bool sort_group(struct groups *groups, struct live_group *group, const st
     int count = 0;
     for (int i = group->first; i != END; i = next[i], count++) {
         memcpy(batch->gathered + count * size, batch->rows + i * size, size);
-        times[count] = batch->answers[i].seconds;
+        times[count] = sorters_time(group, batch->answers[i].seconds);
     }
     for (int done = 0; done < count;) {
         const char *start = batch->gathered + done * size;
         const bool probing = group->probe && group->probed < PROBED_SPIKES;
-        TRY(!probing || probe_order(groups, group, start, error));
+        TRY(!probing || probe(groups, group, start, error));
         struct rows rows = group->layout;
         rows.data = start;
         rows.count = probing ? 1 : count - done;

@@ -10,9 +10,11 @@ struct live_group {
     struct open_live sorter;
     struct rows layout; /* of one row of the batch; all zero until the first spike */
 
-    /* The first spikes, while they are judged for the order of their values. */
+    /* The first spikes, while they are judged against a given model. */
     char *probe;
     int probed;
+
+    double latest, shift; /* the last spike's time as it came, and what the sorter's clock adds */
 
     int64_t spikes;
     int64_t spikes_when_saved;

@@ -120,7 +120,8 @@ def test_refractory_periods_decide_a_close_case(sort_timed):
     data[5000:, 0] += 2.6
     one = random.permutation(neuron(0, 10000, 1, seconds=200)[1])
     two = np.r_[neuron(1, 5000, 1, seconds=200)[1], neuron(2, 5000, 1, seconds=200)[1]]
-    assert [sort_timed(data, t, FEATURES).summary["units"] for t in (one, two)] == [1, 2]
+    settings = FEATURES | {"input.clock": "steady"}
+    assert [sort_timed(data, t, settings).summary["units"] for t in (one, two)] == [1, 2]
 
 
 def test_the_bias_leans_towards_splitting_or_joining(sort):

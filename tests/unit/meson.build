@@ -12,3 +12,5 @@ foreach name, files : unit_tests
   unit_test = executable('test_' + name, files, dependencies: [core_dependency, cmocka])
   test(name, unit_test, protocol: 'tap', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}, timeout: 300)
 endforeach
+
+shared_module('mishaps', 'mishaps.c')
