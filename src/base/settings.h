@@ -25,6 +25,7 @@ struct groups_setting {
 struct later_path {
     const char *path;
     struct later_path *next;
+    struct later_path *last; /* of the list, kept in its first */
 };
 
 enum input_format { FORMAT_AUTO, FORMAT_NPY, FORMAT_TEXT, FORMAT_BINARY, FORMAT_RAW };

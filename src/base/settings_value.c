@@ -147,10 +147,8 @@ bool settings_add_input(struct sieve_settings *settings, const char *text, const
     struct later_path *added = TAKE(&settings->pool, struct later_path, 1);
     TRY(pool_check(&settings->pool, error) &&
         assign_path(text, folder, &settings->pool, &added->path, error));
-    struct later_path **end = &input->later_paths;
-    while (*end)
-        end = &(*end)->next;
-    *end = added;
+    *(input->later_paths ? &input->later_paths->last->next : &input->later_paths) = added;
+    input->later_paths->last = added;
     input->later_count++;
     return true;
 }

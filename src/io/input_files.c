@@ -137,7 +137,7 @@ bool input_files_list(const struct input_settings *settings, const sieve_observe
                       struct pool *pool, const char ***paths, sieve_error *error)
 {
     struct paths found = {.pool = pool};
-    const struct later_path first = {settings->path, settings->later_paths};
+    const struct later_path first = {settings->path, .next = settings->later_paths};
     for (const struct later_path *named = &first; named; named = named->next)
         TRY(is_folder(named->path) ? add_folder(&found, named->path, observer, error)
                                    : add_path(&found, named->path, error));

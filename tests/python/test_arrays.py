@@ -81,7 +81,8 @@ def test_waveforms_sort_as_by_the_command(
     sieve, sort, root, waveforms, times, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    folder = sort(np.array(waveforms), {"input.times": root / "data/tetrode/times.npy"}).path
+    data = root / "data/tetrode"
+    folder = sort(data / "waveforms.npy", {"input.times": data / "times.npy"}).path
     result = sieve.sort(waveforms, times=times)
     assert len(result.units) == 5
     assert_same(result, sieve.load(folder))
