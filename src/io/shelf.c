@@ -101,7 +101,8 @@ uint64_t shelf_digest_dataset(uint64_t digest, const struct dataset *dataset)
     const struct timespec changed = dataset->contents.changed;
     const int64_t facts[] = {rows->count, rows->channels, rows->samples,
                              rows->dtype, changed.tv_sec, changed.tv_nsec};
-    digest = digest_bytes(digest, facts, sizeof facts);
+    for (int i = 0; i < LENGTH(facts); i++)
+        digest = digest_number(digest, facts[i]);
     digest = digest_bytes(digest, &dataset->sample_rate, sizeof dataset->sample_rate);
     const int gains = dataset->continuous ? rows->samples : rows->channels;
     if (dataset->microvolts)

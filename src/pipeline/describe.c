@@ -1,4 +1,4 @@
-/* What an input holds, and what this machine would sort it with. */
+/* What an input holds, and what this machine and this version would sort it with. */
 #include "compute/cards.h"
 #include "compute/device.h"
 #include "io/format.h"
@@ -113,4 +113,9 @@ bool sieve_machine_describe(const sieve_settings *settings, sieve_machine *machi
     if (device_open(&on_gpu, 0, &gpu, &machine->no_gpu))
         snprintf(machine->gpu, sizeof machine->gpu, "%s", gpu.device->name);
     return true;
+}
+
+const char *sieve_version(void)
+{
+    return SIEVE_VERSION;
 }

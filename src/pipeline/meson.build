@@ -28,6 +28,7 @@ sources += files(
   'result.c',
   'result_files.c',
   'result_report.c',
+  'run.c',
   'run_electrodes.c',
   'run_models.c',
   'scale.c',

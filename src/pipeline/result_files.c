@@ -172,21 +172,6 @@ static json_t *pack_recording(const struct run *run)
                      (json_int_t)recording->frames.rows, "files", files);
 }
 
-struct run_totals run_totals(const struct run *run)
-{
-    struct run_totals totals = {.device = "cpu"};
-    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
-        const sieve_result *result = &group->result;
-        totals.spikes += result->features.rows;
-        totals.units += result->model.unit_count;
-        totals.iterations += result->clustering.outcome.iterations;
-        totals.device = result->on_gpu ? "gpu" : totals.device;
-        for (int stage = 0; stage < STAGE_COUNT; stage++)
-            totals.seconds[stage] += result->seconds[stage];
-    }
-    return totals;
-}
-
 static json_t *pack_index(const struct run *run)
 {
     const struct run_totals totals = run_totals(run);
