@@ -2,8 +2,8 @@
 
 #include "base/algebra.h"
 #include "pipeline/apply.h"
-#include "pipeline/fit.h"
-#include "pipeline/resolve.h"
+#include "pipeline/fit/fit.h"
+#include "pipeline/fit/resolve.h"
 
 static bool make_room(struct lesson *lesson, const struct rows *spikes, bool timed,
                       sieve_error *error)

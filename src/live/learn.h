@@ -1,7 +1,7 @@
 /* A stream's first model: the offline fit, on the first spikes. */
 #pragma once
 
-#include "pipeline/model.h"
+#include "pipeline/model/model.h"
 
 struct lesson {
     struct sieve_settings settings;

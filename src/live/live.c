@@ -7,7 +7,7 @@
 #include "live/learn.h"
 #include "live/review.h"
 #include "live/task.h"
-#include "pipeline/labeller.h"
+#include "pipeline/model/labeller.h"
 #include "signal/variation.h"
 
 #include <inttypes.h>

@@ -5,7 +5,7 @@
  * and takes effect when it is done; with stream.replay it runs at once, and the answers repeat. */
 #pragma once
 
-#include "pipeline/model.h"
+#include "pipeline/model/model.h"
 
 struct live;
 

@@ -5,7 +5,7 @@
  * newcomer. Anchors, unlike means, cannot have been dragged towards it in the meantime. */
 #pragma once
 
-#include "pipeline/model.h"
+#include "pipeline/model/model.h"
 
 struct review {
     struct sieve_settings settings;

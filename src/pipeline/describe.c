@@ -2,7 +2,7 @@
 #include "compute/cards.h"
 #include "compute/device.h"
 #include "io/format.h"
-#include "pipeline/resolve.h"
+#include "pipeline/fit/resolve.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "pipeline/given_model.h"
 
 #include "base/algebra.h"
-#include "pipeline/resolve.h"
+#include "pipeline/fit/resolve.h"
 
 #include <math.h>
 #include <sys/stat.h>

@@ -3,10 +3,10 @@
 #include "compute/device.h"
 #include "pipeline/apply.h"
 #include "pipeline/assess.h"
-#include "pipeline/fit.h"
+#include "pipeline/fit/fit.h"
+#include "pipeline/fit/resolve.h"
 #include "pipeline/given_model.h"
-#include "pipeline/resolve.h"
-#include "pipeline/scale.h"
+#include "pipeline/model/scale.h"
 
 #include <inttypes.h>
 

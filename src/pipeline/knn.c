@@ -3,7 +3,7 @@
 
 #include "base/observer.h"
 #include "io/folder.h"
-#include "pipeline/model_format.h"
+#include "pipeline/model/model_format.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 
 #include "cluster/neighbours.h"
 #include "io/labels.h"
-#include "pipeline/model.h"
+#include "pipeline/model/model.h"
 
 /* The references or the queries. */
 struct knn_side {

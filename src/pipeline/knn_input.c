@@ -1,7 +1,7 @@
 #include "compute/device.h"
 #include "pipeline/given_model.h"
 #include "pipeline/knn.h"
-#include "pipeline/labeller.h"
+#include "pipeline/model/labeller.h"
 
 #include <inttypes.h>
 #include <omp.h>

@@ -3,7 +3,7 @@
 
 #include "cluster/cluster.h"
 #include "pca/pca.h"
-#include "pipeline/model.h"
+#include "pipeline/model/model.h"
 
 enum stage {
     STAGE_READ,

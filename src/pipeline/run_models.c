@@ -1,6 +1,6 @@
 /* Finding each group's model in what -m names. */
 #include "pipeline/given_model.h"
-#include "pipeline/json.h"
+#include "pipeline/model/json.h"
 #include "pipeline/run.h"
 
 #include <unistd.h>

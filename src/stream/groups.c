@@ -3,7 +3,7 @@
 #include "base/observer.h"
 #include "io/spike_clock.h"
 #include "pipeline/given_model.h"
-#include "pipeline/scale.h"
+#include "pipeline/model/scale.h"
 
 #include <math.h>
 #include <string.h>

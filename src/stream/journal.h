@@ -3,7 +3,7 @@
 
 #include "io/growing_folder.h"
 #include "live/task.h"
-#include "pipeline/json.h"
+#include "pipeline/model/json.h"
 #include "stream/groups.h"
 
 /* Copies of what is to be saved, which the saving thread has to itself until it is done. */

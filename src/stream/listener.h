@@ -1,7 +1,7 @@
 /* One group of a continuous stream: its detector, feeding its sorter. */
 #pragma once
 
-#include "pipeline/templates.h"
+#include "pipeline/recording/templates.h"
 #include "stream/groups.h"
 
 /* An answer that waits for those of the other groups in the same block. */

@@ -1,7 +1,7 @@
 /* The input of a sweep's runs, read or simulated, and kept for as long as they go on using it. */
 #pragma once
 
-#include "pipeline/feature_store.h"
+#include "pipeline/fit/feature_store.h"
 
 struct supply {
     const char *scratch; /* the folder that simulated data is written into */

@@ -2,7 +2,7 @@
  * whole folder. Whatever is accepted is read through, and must be finite. */
 #include "harness.h"
 #include "io/labels.h"
-#include "pipeline/resolve.h"
+#include "pipeline/fit/resolve.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
-#include "pipeline/stored_result.h"
+#include "pipeline/files/stored_result.h"
 
 #include "io/format.h"
 #include "io/json_file.h"
-#include "pipeline/json.h"
+#include "pipeline/model/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* Curation tools show features channel by channel, and ours mix the channels. So each channel gets
  * principal axes of its own. */
-#include "pipeline/export_view.h"
+#include "pipeline/files/export_view.h"
 
 #include "base/algebra.h"
 #include "compute/device.h"
-#include "pipeline/harvest.h"
+#include "pipeline/recording/harvest.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

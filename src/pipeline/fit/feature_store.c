@@ -1,8 +1,8 @@
-#include "pipeline/feature_store.h"
+#include "pipeline/fit/feature_store.h"
 
 #include "base/digest.h"
 #include "io/shelf.h"
-#include "pipeline/features.h"
+#include "pipeline/fit/features.h"
 
 void feature_store_free(struct feature_store *store)
 {

@@ -4,8 +4,8 @@
 #include "io/format.h"
 #include "io/text_print.h"
 #include "pipeline/division.h"
-#include "pipeline/json.h"
-#include "pipeline/result_report.h"
+#include "pipeline/files/result_report.h"
+#include "pipeline/model/json.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "export/writer.h"
-#include "pipeline/stored_result.h"
+#include "pipeline/files/stored_result.h"
 
 /* With fewer samples than this, rows are exported as features. */
 enum { CHANNEL_AXES = 3 };

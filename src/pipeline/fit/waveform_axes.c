@@ -1,4 +1,4 @@
-#include "pipeline/waveform_axes.h"
+#include "pipeline/fit/waveform_axes.h"
 
 #include "base/algebra.h"
 #include "cluster/crowd.h"

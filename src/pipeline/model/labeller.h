@@ -6,7 +6,7 @@
 #pragma once
 
 #include "cluster/classifier.h"
-#include "pipeline/model.h"
+#include "pipeline/model/model.h"
 
 struct labeller {
     const struct model *model;

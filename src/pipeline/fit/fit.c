@@ -1,12 +1,12 @@
-#include "pipeline/fit.h"
+#include "pipeline/fit/fit.h"
 
 #include "base/algebra.h"
 #include "cluster/search/search.h"
 #include "cluster/seeding.h"
 #include "compute/device.h"
-#include "pipeline/feature_store.h"
-#include "pipeline/features.h"
-#include "pipeline/scale.h"
+#include "pipeline/fit/feature_store.h"
+#include "pipeline/fit/features.h"
+#include "pipeline/model/scale.h"
 #include "signal/variation.h"
 
 #include <inttypes.h>

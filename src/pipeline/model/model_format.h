@@ -1,8 +1,8 @@
 /* What the writer and the reader of model.json agree on. docs/results.md describes the fields. */
 #pragma once
 
-#include "pipeline/json.h"
-#include "pipeline/model.h"
+#include "pipeline/model/json.h"
+#include "pipeline/model/model.h"
 
 #define MODEL_FORMAT "spikesieve model"
 enum { MODEL_FORMAT_VERSION = 1 };

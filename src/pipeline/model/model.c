@@ -1,4 +1,4 @@
-#include "pipeline/model.h"
+#include "pipeline/model/model.h"
 
 #include "base/algebra.h"
 #include "base/random.h"

@@ -1,4 +1,4 @@
-#include "pipeline/json.h"
+#include "pipeline/model/json.h"
 
 /* Jansson would indent every number onto a line of its own. Our keys need no escapes. */
 static bool dump(json_t *value, int depth, FILE *file) /* NOLINT(misc-no-recursion) */

@@ -1,4 +1,4 @@
-#include "pipeline/scale.h"
+#include "pipeline/model/scale.h"
 
 #include "base/algebra.h"
 #include "base/select.h"

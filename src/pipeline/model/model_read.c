@@ -1,7 +1,7 @@
 /* Reading model.json. Nothing in it is trusted: a model that loads is safe to apply. */
 #include "base/algebra.h"
 #include "io/format.h"
-#include "pipeline/model_format.h"
+#include "pipeline/model/model_format.h"
 
 #include <float.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "pipeline/result_report.h"
+#include "pipeline/files/result_report.h"
 
 #include "base/algebra.h"
 #include "pipeline/truth.h"

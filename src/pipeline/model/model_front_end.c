@@ -1,5 +1,5 @@
 /* The part of model.json that belongs to a model of a recording. */
-#include "pipeline/model_format.h"
+#include "pipeline/model/model_format.h"
 
 #include <float.h>
 

@@ -1,4 +1,4 @@
-#include "pipeline/resolve.h"
+#include "pipeline/fit/resolve.h"
 
 #include "cluster/metric.h"
 #include "cluster/search/search.h"

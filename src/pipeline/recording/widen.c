@@ -1,4 +1,4 @@
-#include "pipeline/widen.h"
+#include "pipeline/recording/widen.h"
 
 #include "base/algebra.h"
 #include "signal/conditioner.h"

@@ -1,7 +1,7 @@
 /* Settling what the rows hold and where their channels lie. Only strides change: nothing is copied.
  */
 #include "base/observer.h"
-#include "pipeline/resolve.h"
+#include "pipeline/fit/resolve.h"
 #include "signal/layout.h"
 
 /* Rows with channels are waveforms, unless each channel has only a few values, such as scores. */

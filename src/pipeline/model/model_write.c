@@ -1,4 +1,4 @@
-#include "pipeline/model_format.h"
+#include "pipeline/model/model_format.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* A model as the detector's matcher: it names a waveform's unit, and draws that unit's template. */
 #pragma once
 
-#include "pipeline/labeller.h"
+#include "pipeline/model/labeller.h"
 #include "signal/detector.h"
 
 struct templates {

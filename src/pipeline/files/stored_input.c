@@ -1,9 +1,9 @@
 /* Getting back the waveforms of a stored result. */
 #include "base/algebra.h"
+#include "pipeline/files/stored_result.h"
 #include "pipeline/given_model.h"
-#include "pipeline/harvest.h"
-#include "pipeline/labeller.h"
-#include "pipeline/stored_result.h"
+#include "pipeline/model/labeller.h"
+#include "pipeline/recording/harvest.h"
 
 #include <inttypes.h>
 #include <math.h>

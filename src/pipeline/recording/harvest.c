@@ -1,7 +1,7 @@
-#include "pipeline/harvest.h"
+#include "pipeline/recording/harvest.h"
 
 #include "io/feed.h"
-#include "pipeline/templates.h"
+#include "pipeline/recording/templates.h"
 #include "signal/scanner.h"
 
 #include <string.h>

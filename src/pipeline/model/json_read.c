@@ -1,5 +1,5 @@
 #include "io/json_file.h"
-#include "pipeline/json.h"
+#include "pipeline/model/json.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,8 +2,8 @@
  * those of a later `export`, and a failure here cannot cost the result. */
 #include "base/observer.h"
 #include "compute/blas_hold.h"
-#include "pipeline/export_view.h"
-#include "pipeline/resolve.h"
+#include "pipeline/files/export_view.h"
+#include "pipeline/fit/resolve.h"
 
 #include <string.h>
 #include <unistd.h>

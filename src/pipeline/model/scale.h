@@ -2,7 +2,7 @@
  * scale is judged by the noise, which stays when neurons come and go. */
 #pragma once
 
-#include "pipeline/model.h"
+#include "pipeline/model/model.h"
 
 enum { SPACING_ROWS = 64 };
 

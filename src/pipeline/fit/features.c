@@ -1,8 +1,8 @@
-#include "pipeline/features.h"
+#include "pipeline/fit/features.h"
 
 #include "base/algebra.h"
 #include "compute/device.h"
-#include "pipeline/waveform_axes.h"
+#include "pipeline/fit/waveform_axes.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "pipeline/labeller.h"
+#include "pipeline/model/labeller.h"
 
 #include <math.h>
 #include <string.h>
