@@ -40,7 +40,7 @@ static void provide(void)
     provided = 0;
     while (provided < omp_get_max_threads() && provided < MOST_THREADS && has_room(provided + 1))
         provided++;
-    void *buffers[MOST_THREADS];
+    void *buffers[MOST_THREADS] = {0};
     for (int i = 0; i < provided; i++)
         buffers[i] = blas_memory_alloc(0);
 #pragma omp parallel for num_threads(provided > 0 ? provided : 1)
