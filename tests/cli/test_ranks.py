@@ -85,7 +85,7 @@ def test_a_recording_gives_the_result_of_one_process(launch, run, simulate, tmp_
 def test_a_failing_rank_gives_one_error_and_a_changed_input_is_sorted_again(
     launch, run, electrodes, tmp_path
 ):
-    np.save(electrodes[1], np.load(electrodes[1])[:2])
+    np.save(electrodes[1], 1e20 * np.load(electrodes[1]))
     arguments = ["sort", *electrodes, *QUICK, "-s", "input.kind=waveforms"]
     stdout, notes = finish(launch(2, *arguments, "-o", tmp_path / "out"), status=1)
     (error,) = (note for note in notes if not re.search("holds no spikes|taken as", note))
@@ -132,13 +132,14 @@ def test_a_rerun_after_a_killed_rank_keeps_the_finished_groups(
 
 def test_what_was_put_among_the_finished_groups_stays(launch, run, electrodes, tmp_path):
     arguments = ["sort", *electrodes, *QUICK, "-s", "input.kind=waveforms", "-o", tmp_path / "out"]
-    np.save(electrodes[3], np.load(electrodes[3])[:2])
+    np.save(electrodes[3], 1e20 * np.load(electrodes[3]))
     finish(launch(2, *arguments), status=1)
     (first,) = tmp_path.glob(".*/[0-9a-f]*-0")
     (first / "phy").mkdir()
     (first / "phy/templates.npy").write_text("curated")
     (first.parent / "notes.txt").write_text("mine")
-    run(*arguments, "-s", "cluster.k=2")
+    shutil.copy(electrodes[0], electrodes[3])
+    run(*arguments)
     assert (first / "phy/templates.npy").read_text() == "curated"
     assert sorted(os.listdir(first.parent)) == [first.name, "notes.txt"]
     assert os.listdir(first) == ["phy"]
