@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from commands import command_line, mean_accuracy, spikesieve
 from passes import figure, print_table
@@ -30,10 +31,10 @@ HEADING = [
 ]
 
 
-def peak_bytes(line: list[str]) -> int:
+def peak_bytes(line: list[str], stdin: IO[bytes] | None = None) -> int:
     """Runs a command to its end."""
     peak = 0
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(line, stdin=stdin, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text()
             if found := re.search(r"RssAnon:\s*(\d+) kB", status):
