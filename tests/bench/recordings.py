@@ -4,8 +4,9 @@ A set is a folder with recording.bin (int16 frames), true_samples.npy, true_unit
 about.json with its "sample_rate" and "channels". Without "channels", a waveforms.npy tells. By
 default the sets are tetrodes from SpikeInterface's generate_ground_truth_recording.
 
-Both sorters' times run from the file to the spikes. MountainSort5 runs scheme 2 on a copy in memory,
-band-passed and whitened as its README shows. The live run is `stream -m`, with the offline model.
+Both sorters' times run from the file to the spikes. MountainSort5 runs scheme 2 on a copy in
+memory, band-passed and whitened as its README shows. The live run is `stream -m`, with the offline
+model.
 """
 
 import argparse
