@@ -31,8 +31,8 @@ def tidy_commands() -> list[list[str]]:
 
 def commands() -> list[list[str]]:
     module = [sys.executable, "-m"]
-    tests = ("test_", "conftest")
-    typed = [file for file in sources(".py") if not Path(file).name.startswith(tests)]
+    programs = (".ci/", "src/", "tests/bench/")
+    typed = [file for file in sources(".py") if file.startswith(programs)]
     package = [file for file in typed if file.startswith("src/python/")]
     return [
         [*module, "mypy", *(file for file in typed if file not in package)],

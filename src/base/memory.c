@@ -10,7 +10,7 @@ struct pool_block {
     struct pool_block *older;
 };
 
-/* Filling a large array is mostly page faults, unless the pages are large too. It is only advice. */
+/* Filling a large array is mostly page faults, unless the pages are large. This is only advice. */
 static void ask_for_huge_pages(char *start, size_t bytes)
 {
     const size_t skipped = HUGE_PAGE - (uintptr_t)start % HUGE_PAGE;

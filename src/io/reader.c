@@ -1,4 +1,5 @@
 #include "io/channel_groups.h"
+#include "io/feed.h"
 #include "io/format.h"
 #include "io/input_files.h"
 #include "io/signedness.h"
@@ -227,12 +228,23 @@ static bool adopt(struct dataset *file, struct input *input, sieve_error *error)
                 (all->continuous ? last : all)->name, (all->continuous ? all : last)->name);
 }
 
+/* A feed has no rows to look through, so its first frames are judged. */
+static bool check_sign(const struct dataset *file, sieve_error *error)
+{
+    if (!file->feed || file->rows.count == 0)
+        return signedness_check(&file->rows, error);
+    const struct rows frames = feed_borrow(file->feed, 0, smaller(file->rows.count, 4096));
+    const bool sound = signedness_check(&frames, error);
+    feed_return(file->feed);
+    return sound;
+}
+
 /* Checks what was read, gives it its times, and adopts it. A rig's own file knows its type. */
 static bool take_in(const struct reading *reading, struct input *input, sieve_error *error)
 {
     struct dataset *file = reading->dataset;
     const bool features = reading->settings->kind == KIND_FEATURES || file->kind == KIND_FEATURES;
-    if (!features && file->timestamp_rate == 0 && !signedness_check(&file->rows, error)) {
+    if (!features && file->timestamp_rate == 0 && !check_sign(file, error)) {
         error_prefix(error, "%s", file->name);
         return false;
     }

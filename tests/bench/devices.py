@@ -34,12 +34,15 @@ def plot(times: dict[str, list[float]], path: Path) -> None:
 
 def print_scaling() -> None:
     counts = [count for count in (1, 2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
-    options = {"device": "cpu", "seconds": 0.05}
+
+    def measure(operation: str, shape: Shape, threads: int) -> str:
+        timing = time_pass(operation, shape, device="cpu", threads=threads, seconds=0.05)
+        return figure(timing.milliseconds)
+
     print_table(
         ["Milliseconds, by threads", *map(str, counts)],
         (
-            [f"{name}, {work[1]}"]
-            + [figure(time_pass(*work, threads=n, **options).milliseconds) for n in counts]
+            [f"{name}, {work[1]}"] + [measure(*work, threads) for threads in counts]
             for name, work in SCALED.items()
         ),
     )

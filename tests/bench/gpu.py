@@ -12,9 +12,11 @@ from dataclasses import dataclass, field
 import gpu_peers as peers
 from passes import Shape, figure, gpu_obstacle, print_table, time_pass, time_pass_and_keep_data
 
+Rivals = dict[str, peers.Peer]
+
 PACKAGES = ["torch", "flash_kmeans", "flashlib"]
-LLOYD = {"PyTorch": peers.torch_lloyd}
-FLASH = {"FlashLib": peers.flashlib_lloyd, "flash-kmeans": peers.flash_kmeans_lloyd}
+LLOYD: Rivals = {"PyTorch": peers.torch_lloyd}
+FLASH: Rivals = {"FlashLib": peers.flashlib_lloyd, "flash-kmeans": peers.flash_kmeans_lloyd}
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Work:
     name: str
     operation: str
     shape: Shape
-    rivals: dict[str, peers.Peer] = field(default_factory=dict)
+    rivals: Rivals = field(default_factory=dict)
     options: dict[str, float] = field(default_factory=dict)
 
     def multiply_adds(self) -> float:
@@ -33,7 +35,8 @@ class Work:
 
 
 def neighbours(references: int, queries: int, d: int, k: int) -> Work:
-    name, peer = f"kNN of {queries:,} queries", {"PyTorch": peers.torch_neighbours}
+    name = f"kNN of {queries:,} queries"
+    peer: Rivals = {"PyTorch": peers.torch_neighbours}
     return Work(
         name, "neighbours", Shape(references, d, k), peer, {"queries": queries, "spread": 0}
     )

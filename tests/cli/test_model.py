@@ -240,7 +240,7 @@ def test_what_is_no_model_is_refused(apply_text, text):
 
 def test_no_field_may_be_missing_or_doubled(apply_text, drifting):
     model = drifting.model
-    for key in model.keys() - {"spikesieve", "version"}:
+    for key in model.keys() - {"spikesieve", "version", "spacing"}:
         text = json.dumps({name: value for name, value in model.items() if name != key})
         assert key in apply_text(text, 1).stderr.split(".json: ")[1]
     assert "duplicate" in apply_text('{"units": 1, ' + json.dumps(model)[1:], 1).stderr

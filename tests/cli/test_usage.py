@@ -3,7 +3,6 @@
 import os
 import pty
 import re
-import signal
 import subprocess
 
 import numpy as np
@@ -86,7 +85,7 @@ def test_long_work_on_a_terminal_shows_a_bar(program, tmp_path):
         while b"%" not in shown:
             shown += os.read(screen, 100)
     finally:
-        process.send_signal(signal.SIGINT)
+        process.terminate()
         process.wait()
         os.close(screen)
     assert re.match(rb"\rsimulating +\[#*\.*\] +\d+%", shown)

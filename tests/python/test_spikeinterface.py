@@ -20,6 +20,12 @@ def trains(sorting, segment=0):
     return [sorting.get_unit_spike_train(unit, segment) for unit in sorting.unit_ids]
 
 
+def test_a_recording_of_the_wrong_sign_is_refused(sieve, si, two_tetrodes):
+    recording = si.NumpyRecording([two_tetrodes[:, :4].astype(np.uint16)], RATE)
+    with pytest.raises(ValueError, match="wrong sign"):
+        sieve.sort_recording(recording)
+
+
 def test_a_recording_by_its_groups_and_gains(sieve, si, two_tetrodes, monkeypatch):
     mixed = two_tetrodes[:, [0, 4, 1, 5, 2, 6, 3, 7]]
     recording = si.NumpyRecording([mixed], RATE)
