@@ -236,7 +236,8 @@ bool lloyd_steps_case(struct trial *trial, int index)
         assert_int_equal(result.sums.changed, changed);
         before = result.labels;
         for (int i = 0; i < k * d; i++)
-            blobs.centres[i] += result.sums.deviations[i] / fmax(result.sums.counts[i / d], 1);
+            blobs.centres[i] +=
+                result.sums.deviations[i] / (double)larger(result.sums.counts[i / d], 1);
         for (int c = 0; c < k; c++) {
             matrix_set_row(&rounded, c, blobs.centres + c * d);
             matrix_get_row(&rounded, c, blobs.centres + c * d);
