@@ -9,14 +9,14 @@
 
 enum { MOST_BYTES = 1 << 26 };
 
-static void reading_free(struct reading *reading)
+static void settings_reading_free(struct settings_reading *reading)
 {
     if (reading->tree.root)
         config_destroy(&reading->tree);
     pool_free(&reading->pool);
 }
 
-static bool parse(struct reading *reading, const char *text, sieve_error *error)
+static bool parse(struct settings_reading *reading, const char *text, sieve_error *error)
 {
     const char *prepared = NULL;
     TRY(syntax_prepare(text, &reading->pool, &prepared, &reading->line, error));
@@ -59,8 +59,9 @@ static bool read_row(const struct key *key, const config_setting_t *row, int num
     return true;
 }
 
-static bool visit_rows(struct reading *reading, const struct key *key, const config_setting_t *list,
-                       int columns, double *values, sieve_error *error)
+static bool visit_rows(struct settings_reading *reading, const struct key *key,
+                       const config_setting_t *list, int columns, double *values,
+                       sieve_error *error)
 {
     for (int i = 0; i < config_setting_length(list); i++) {
         const config_setting_t *row = config_setting_get_elem(list, i);
@@ -71,8 +72,8 @@ static bool visit_rows(struct reading *reading, const struct key *key, const con
     return true;
 }
 
-static bool read_rows(struct reading *reading, const struct key *key, const config_setting_t *list,
-                      sieve_error *error)
+static bool read_rows(struct settings_reading *reading, const struct key *key,
+                      const config_setting_t *list, sieve_error *error)
 {
     const int rows = config_setting_length(list);
     if (rows == 0)
@@ -87,7 +88,7 @@ static bool read_rows(struct reading *reading, const struct key *key, const conf
     return true;
 }
 
-static bool read_inputs(struct reading *reading, const struct key *key,
+static bool read_inputs(struct settings_reading *reading, const struct key *key,
                         const config_setting_t *list, sieve_error *error)
 {
     TRY(key_assign(key, "", "", reading->settings, error));
@@ -114,7 +115,7 @@ static bool read_channels(const config_setting_t *list, int *channels)
 }
 
 /* A plain list of channels is one group. */
-static bool read_groups(struct reading *reading, const struct key *key,
+static bool read_groups(struct settings_reading *reading, const struct key *key,
                         const config_setting_t *list, sieve_error *error)
 {
     const bool plain =
@@ -140,8 +141,8 @@ static bool read_groups(struct reading *reading, const struct key *key,
     return true;
 }
 
-static bool read_cards(struct reading *reading, const struct key *key, const config_setting_t *list,
-                       sieve_error *error)
+static bool read_cards(struct settings_reading *reading, const struct key *key,
+                       const config_setting_t *list, sieve_error *error)
 {
     struct cards_setting cards = {0};
     for (int i = 0; i < config_setting_length(list); i++)
@@ -152,7 +153,7 @@ static bool read_cards(struct reading *reading, const struct key *key, const con
     return true;
 }
 
-static bool read_choices(struct reading *reading, const struct key *key,
+static bool read_choices(struct settings_reading *reading, const struct key *key,
                          const config_setting_t *list, sieve_error *error)
 {
     unsigned *field = (unsigned *)((char *)reading->settings + key->offset), chosen = 0;
@@ -167,8 +168,8 @@ static bool read_choices(struct reading *reading, const struct key *key,
     return true;
 }
 
-bool reading_value(struct reading *reading, const struct key *key, const config_setting_t *node,
-                   sieve_error *error)
+bool reading_value(struct settings_reading *reading, const struct key *key,
+                   const config_setting_t *node, sieve_error *error)
 {
     if (text_of(node))
         return key_assign(key, text_of(node), reading->folder, reading->settings, error);
@@ -194,8 +195,8 @@ char *name_of(const char *group, const config_setting_t *node, struct pool *pool
     return name;
 }
 
-static bool read_key(struct reading *reading, const char *group, const config_setting_t *node,
-                     sieve_error *error)
+static bool read_key(struct settings_reading *reading, const char *group,
+                     const config_setting_t *node, sieve_error *error)
 {
     reading->line = (int)config_setting_source_line(node);
     const char *name = name_of(group, node, &reading->pool);
@@ -218,7 +219,8 @@ int *key_lines_take(struct pool *pool)
     return TAKE(pool, int, keys);
 }
 
-bool reading_entry(struct reading *reading, const config_setting_t *node, sieve_error *error)
+bool reading_entry(struct settings_reading *reading, const config_setting_t *node,
+                   sieve_error *error)
 {
     if (!config_setting_is_group(node))
         return read_key(reading, "", node, error);
@@ -228,7 +230,7 @@ bool reading_entry(struct reading *reading, const config_setting_t *node, sieve_
 }
 
 /* What a file sets is no longer varied by an earlier file's sweep. */
-static bool read_tree(struct reading *reading, sieve_error *error)
+static bool read_tree(struct settings_reading *reading, sieve_error *error)
 {
     reading->key_lines = key_lines_take(&reading->pool);
     TRY(pool_check(&reading->pool, error));
@@ -243,7 +245,7 @@ static bool read_tree(struct reading *reading, sieve_error *error)
     return true;
 }
 
-static bool read_text(struct reading *reading, const char *path, sieve_error *error)
+static bool read_text(struct settings_reading *reading, const char *path, sieve_error *error)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -284,7 +286,7 @@ static int folder_length(const char *path)
 bool sieve_settings_load(sieve_settings *settings, const char *path, sieve_error *error)
 {
     USE_PLAIN_LOCALE;
-    AUTO(reading) reading = {.settings = settings};
+    AUTO(settings_reading) reading = {.settings = settings};
     reading.folder = pool_print(&reading.pool, "%.*s", folder_length(path), path);
     TRY(pool_check(&reading.pool, error));
     TRY(read_text(&reading, path, error));
@@ -297,7 +299,7 @@ bool sieve_settings_load(sieve_settings *settings, const char *path, sieve_error
 bool settings_parse_list(const struct key *key, const char *text, struct sieve_settings *settings,
                          sieve_error *error)
 {
-    AUTO(reading) reading = {.settings = settings, .folder = ""};
+    AUTO(settings_reading) reading = {.settings = settings, .folder = ""};
     const char *assignment = pool_print(&reading.pool, "rows = %s", text);
     TRY(pool_check(&reading.pool, error));
     if (!parse(&reading, assignment, error) ||

@@ -44,8 +44,8 @@ static int64_t range_length(const struct grid_axis *axis, const config_setting_t
     return rises ? 1 + (int64_t)fmin((double)last - (double)*first, GRID_MOST_RUNS) : 0;
 }
 
-static bool read_case(struct reading *reading, const config_setting_t *item, const char **name,
-                      sieve_error *error)
+static bool read_case(struct settings_reading *reading, const config_setting_t *item,
+                      const char **name, sieve_error *error)
 {
     if (!config_setting_is_group(item))
         return FAIL(error, SIEVE_BAD_SETTING,
@@ -62,8 +62,8 @@ static bool read_case(struct reading *reading, const config_setting_t *item, con
 }
 
 /* `text` is the item's, or one number of its range. It may become the name that a case gives. */
-static bool read_item(struct reading *reading, const struct key *key, const config_setting_t *item,
-                      const char **text, sieve_error *error)
+static bool read_item(struct settings_reading *reading, const struct key *key,
+                      const config_setting_t *item, const char **text, sieve_error *error)
 {
     if (!key)
         return read_case(reading, item, text, error);
@@ -73,8 +73,8 @@ static bool read_item(struct reading *reading, const struct key *key, const conf
 }
 
 /* The value is read as the file's own settings are, but into its holder, which borrows the pool. */
-static bool add_value(struct reading *reading, struct grid_axis *axis, const config_setting_t *item,
-                      const char *text, sieve_error *error)
+static bool add_value(struct settings_reading *reading, struct grid_axis *axis,
+                      const config_setting_t *item, const char *text, sieve_error *error)
 {
     struct sieve_settings *settings = reading->settings;
     int *file_lines = reading->key_lines;
@@ -95,7 +95,7 @@ static bool add_value(struct reading *reading, struct grid_axis *axis, const con
     return read && pool_check(&settings->pool, error);
 }
 
-static bool add_values(struct reading *reading, struct grid_axis *axis,
+static bool add_values(struct settings_reading *reading, struct grid_axis *axis,
                        const config_setting_t *node, sieve_error *error)
 {
     int64_t count = 0, first = 0;
@@ -148,8 +148,8 @@ static bool check_axis(const struct grid *grid, const struct grid_axis *axis, si
     return true;
 }
 
-static bool add_axis(struct reading *reading, const char *name, const config_setting_t *node,
-                     sieve_error *error)
+static bool add_axis(struct settings_reading *reading, const char *name,
+                     const config_setting_t *node, sieve_error *error)
 {
     struct grid *grid = reading->grid;
     const int line = reading->line = (int)config_setting_source_line(node);
@@ -169,8 +169,8 @@ static bool add_axis(struct reading *reading, const char *name, const config_set
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as libconfig lets groups nest */
-static bool add_axes(struct reading *reading, const char *group, const config_setting_t *node,
-                     sieve_error *error)
+static bool add_axes(struct settings_reading *reading, const char *group,
+                     const config_setting_t *node, sieve_error *error)
 {
     const char *name = name_of(group, node, &reading->settings->pool);
     TRY(pool_check(&reading->settings->pool, error));
@@ -185,7 +185,8 @@ static bool add_axes(struct reading *reading, const char *group, const config_se
     return add_axis(reading, name + strlen(GRID_GROUP "."), node, error);
 }
 
-bool reading_grid(struct reading *reading, const config_setting_t *node, sieve_error *error)
+bool reading_grid(struct settings_reading *reading, const config_setting_t *node,
+                  sieve_error *error)
 {
     if (!reading->grid)
         reading->grid = reading->settings->grid = TAKE(&reading->settings->pool, struct grid, 1);

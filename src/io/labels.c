@@ -31,7 +31,7 @@ static bool read_columns(struct labels *labels, sieve_error *error)
 {
     struct dataset *dataset = &labels->dataset;
     struct rows *rows = &dataset->rows;
-    if (rows->count == 1 && rows->samples > 2) { /* a row vector */
+    if (rows->count == 1 && rows->samples > 2 && !dataset->times) { /* a row vector */
         rows->count = rows->samples;
         rows->row_stride = rows->sample_stride;
         rows->samples = 1;

@@ -227,6 +227,9 @@ static bool take_frames(struct decoding *decoding, const char *bytes, int64_t co
         TRY(scanner_push(&state->scanner, &source, first, block, error) &&
             answer_heard(decoding, error));
         tell_of_losses(decoding);
+        for (int i = 0; i < state->count; i++)
+            listener_gauge(&state->listeners[i], &state->scanner.conditioner, block,
+                           decoding->batch->observer);
     }
     return true;
 }

@@ -1,5 +1,10 @@
 #include "stream/listener.h"
 
+#include "base/observer.h"
+#include "pipeline/model/scale.h"
+
+#include <math.h>
+
 /* The templates follow the model as it is learnt, adapts and grows. */
 static bool follow_model(struct listener *listener, sieve_error *error)
 {
@@ -47,6 +52,33 @@ bool listener_open(struct listener *listener, sieve_error *error)
     live_set_front_end(listener->group->sorter.live, &listener->front_end);
     listener->detector->sink = (struct spike_sink){hear, listener};
     return follow_model(listener, error);
+}
+
+/* The geometric mean of Gaussian noise's magnitude, in deviations. Spikes hardly move it. */
+static const double TYPICAL_MAGNITUDE = 0.53;
+
+void listener_gauge(struct listener *listener, const struct conditioner *conditioner, int count,
+                    const sieve_observer *observer)
+{
+    const struct front_end *expected = &listener->front_end;
+    const int64_t wanted = samples_in(1, expected->sample_rate);
+    const int64_t taken = smaller(count, wanted - listener->gauged);
+    for (int i = 0; i < expected->group.count; i++) {
+        const float *trace = conditioner->by_column[expected->group.channels[i]];
+        for (int64_t j = 0; j < taken; j++) {
+            const double magnitude = fabsf(trace[j]) / TYPICAL_MAGNITUDE;
+            listener->logarithms[i] += log(magnitude > 0 ? magnitude : expected->noise[i]);
+        }
+    }
+    listener->gauged += taken;
+    if (taken == 0 || listener->gauged < wanted)
+        return;
+    struct front_end found = *expected;
+    for (int i = 0; i < found.group.count; i++)
+        found.noise[i] = exp(listener->logarithms[i] / (double)wanted);
+    sieve_error misfit;
+    if (!scale_check_noise(expected, &found, &misfit))
+        observer_note(observer, "%s: %s", listener->group->name, misfit.message);
 }
 
 void listener_free(struct listener *listener)

@@ -219,6 +219,11 @@ def test_bad_input(run, save, sorting, truth, status, message):
     assert process.stdout == ""
 
 
+def test_one_timed_row_is_no_row_of_labels(run, tmp_path):
+    (tmp_path / "a.csv").write_text("time,a,b,c\n1,3,5,2\n")
+    assert "has 3 columns" in run("compare", *[tmp_path / "a.csv"] * 2, status=1).stderr
+
+
 def test_bad_usage(run, tmp_path):
     assert "name a sorting and the truth" in run("compare", "a", status=2).stderr
     assert "was also given 'c'" in run("compare", "a", "b", "c", status=2).stderr

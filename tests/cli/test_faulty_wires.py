@@ -169,14 +169,28 @@ def test_a_step_between_joined_files_is_no_spike(sort_trace, spikes, trace):
 def test_a_model_notices_another_scale(run, sort, sort_trace, spikes, trace, gain):
     rows, frames = spikes[0] * np.float32(gain), trace[0][:RATE] * np.float32(gain)
     model = sort(spikes[0]).path
+    trace_model = sort_trace(trace[0][:RATE]).path
     records = RECORDS | {"input.dtype": "float32"}
     for process in (
         sort(rows, None, "-m", model, status=1),
         run("stream", "-m", model, settings=records, stdin=rows.tobytes()),
-        sort_trace(frames, arguments=["-m", sort_trace(trace[0][:RATE]).path], status=1),
+        sort_trace(frames, arguments=["-m", trace_model], status=1),
     ):
         told = process.stderr.split("on about ")[1].split(" times the scale")[0]
         assert float(told) == pytest.approx(gain, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("gain", "told"), [(0.195, "on about 0.2"), (5, "on about 5"), (1000, "saturated")]
+)
+def test_a_live_trace_on_another_scale_is_told_of(run, sort_trace, trace, gain, told):
+    model, frames = sort_trace(trace[0][:RATE]).path, trace[0][:RATE].astype(np.float32)
+    same, other = (
+        run("stream", "-m", model, settings=raw(frames), stdin=(frames * factor).tobytes()).stderr
+        for factor in (1, gain)
+    )
+    assert told in other
+    assert same.startswith("spikesieve: end of input")
 
 
 def test_a_model_takes_one_of_its_neurons_and_tells_of_another_offset(sort, spikes):
