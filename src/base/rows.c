@@ -81,7 +81,7 @@ static double from_half(uint16_t bits)
     break
 
 /* Wider vectors give the same bytes here. */
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) /* whose hooks come after the choice */
 __attribute__((target_clones("avx2", "default")))
 #endif
 static void
