@@ -63,6 +63,8 @@ void listener_gauge(struct listener *listener, const struct conditioner *conditi
     const struct front_end *expected = &listener->front_end;
     const int64_t wanted = samples_in(1, expected->sample_rate);
     const int64_t taken = smaller(count, wanted - listener->gauged);
+    if (taken == 0)
+        return;
     for (int i = 0; i < expected->group.count; i++) {
         const float *trace = conditioner->by_column[expected->group.channels[i]];
         for (int64_t j = 0; j < taken; j++) {
@@ -71,7 +73,7 @@ void listener_gauge(struct listener *listener, const struct conditioner *conditi
         }
     }
     listener->gauged += taken;
-    if (taken == 0 || listener->gauged < wanted)
+    if (listener->gauged < wanted)
         return;
     struct front_end found = *expected;
     for (int i = 0; i < found.group.count; i++)
