@@ -93,7 +93,7 @@ if get_option('wheel')
 endif
 
 install_headers('src/spikesieve.h')
-install_man('man/spikesieve.1')
+install_man('docs/man/spikesieve.1')
 # By name and not by target, so that users need none of the libraries' own development files.
 import('pkgconfig').generate(
   name: 'spikesieve',
@@ -103,7 +103,7 @@ import('pkgconfig').generate(
 
 # The experiments find their data by relative paths, and their comments show commands.
 shared_files = get_option('datadir') / 'spikesieve'
-foreach folder : ['data', 'examples', 'prm']
+foreach folder : ['data', 'docs/examples', 'prm']
   install_subdir(folder, install_dir: shared_files)
 endforeach
 meson.add_install_script(

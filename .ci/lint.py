@@ -11,7 +11,7 @@ TIDY_DATABASE = Path("build/tidy/compile_commands.json")
 
 
 def sources(*suffixes: str) -> list[str]:
-    tops = (".ci", "cuda", "examples", "src", "tests")
+    tops = (".ci", "cuda", "docs", "src", "tests")
     paths = (path for top in tops for path in Path(top).rglob("*"))
     return sorted(str(path) for path in paths if path.suffix in suffixes)
 

@@ -8,7 +8,7 @@
 #include "memory.cuh"
 
 extern "C" {
-#include "compute/operations.h"
+#include "compute/backend.h"
 }
 
 /* A stage of the ring through which bulk data travels. */

@@ -2,19 +2,17 @@
 sources = []
 kernel_libraries = []
 subdir('base')
+subdir('types')
+subdir('settings')
 subdir('compute')
-subdir('io')
-subdir('signal')
-subdir('pca')
-subdir('cluster')
-subdir('quality')
-subdir('simulate')
-subdir('report')
-subdir('export')
+subdir('math')
+subdir('stages')
+subdir('formats')
+subdir('input')
+subdir('model')
 subdir('pipeline')
-subdir('sweep')
-subdir('stream')
-subdir('live')
+subdir('output')
+subdir('commands')
 
 # The unit tests reach internal functions through this archive.
 core = static_library(
@@ -33,4 +31,4 @@ core_dependency = declare_dependency(
 )
 
 subdir('cli')
-subdir('mpi')
+subdir('base/mpi')

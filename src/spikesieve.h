@@ -229,7 +229,7 @@ typedef struct sieve_machine {
 SIEVE_API bool sieve_machine_describe(const sieve_settings *settings, sieve_machine *machine,
                                       sieve_error *error);
 
-/* ---- Live sorting. docs/stream.md describes the formats, and examples/ has a program. ---- */
+/* ---- Live sorting. docs/stream.md describes the formats, and docs/examples has a program. ---- */
 
 typedef struct sieve_stream sieve_stream;
 

@@ -86,11 +86,11 @@ def sieve(program, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def mishaps(program):
-    """The environment that preloads tests/unit/mishaps.c."""
-    library = program.parent / "tests/unit/libmishaps.so"
+def inject_faults(program):
+    """The environment that preloads tests/unit/inject_faults.c."""
+    library = program.parent / "tests/unit/libinject_faults.so"
     if not library.exists():
-        pytest.skip("needs libmishaps.so, which is built with the unit tests")
+        pytest.skip("needs libinject_faults.so, which is built with the unit tests")
     return {"LD_PRELOAD": str(library)}
 
 

@@ -1,7 +1,7 @@
 #include "base/ranks.h"
 
 #include "base/module.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 static const struct module MPI_MODULE = {.title = "MPI",
                                          .file = "libspikesieve-mpi.so",
                                          .entry = MPI_MODULE_ENTRY,
-                                         .build_folder = "src/mpi",
+                                         .build_folder = "src/base/mpi",
                                          .flags = RTLD_NOW | RTLD_GLOBAL,
                                          .needs = "Open MPI",
                                          .otherwise = "start one process, without mpirun",

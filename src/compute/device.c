@@ -1,9 +1,9 @@
 #include "compute/device.h"
 
 #include "base/observer.h"
-#include "compute/cards.h"
-#include "compute/cpu.h"
-#include "compute/headroom.h"
+#include "compute/gpus.h"
+#include "compute/cpu/cpu.h"
+#include "compute/address_limit.h"
 
 #include <omp.h>
 

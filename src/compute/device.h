@@ -1,8 +1,8 @@
 /* Choosing and opening a device. */
 #pragma once
 
-#include "base/settings.h"
-#include "compute/operations.h"
+#include "settings/settings.h"
+#include "compute/backend.h"
 
 /* Owners, for AUTO. */
 struct open_device {

@@ -2,7 +2,7 @@
 
 #include "base/algebra.h"
 #include "compute/device.h"
-#include "pipeline/model/labeller.h"
+#include "model/classify.h"
 
 #include <math.h>
 #include <omp.h>

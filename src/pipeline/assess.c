@@ -1,6 +1,6 @@
 #include "pipeline/assess.h"
 
-#include "quality/quality.h"
+#include "stages/quality/quality.h"
 
 #include <math.h>
 

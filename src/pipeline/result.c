@@ -1,6 +1,6 @@
 #include "pipeline/result.h"
 
-#include "quality/quality.h"
+#include "stages/quality/quality.h"
 
 #include <stdlib.h>
 #include <string.h>

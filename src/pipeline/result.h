@@ -1,9 +1,9 @@
 /* What one sort makes of one dataset. */
 #pragma once
 
-#include "cluster/cluster.h"
-#include "pca/pca.h"
-#include "pipeline/model/model.h"
+#include "math/cluster.h"
+#include "math/pca/pca.h"
+#include "model/model.h"
 
 enum stage {
     STAGE_READ,

@@ -2,7 +2,7 @@
 
 #include "base/algebra.h"
 #include "base/random.h"
-#include "pca/reduce.h"
+#include "math/pca/qr.h"
 
 #include <math.h>
 

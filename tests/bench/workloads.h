@@ -1,7 +1,7 @@
 /* What bench_passes can time: one operation on blobs, with its data in place. */
 #pragma once
 
-#include "compute/block.h"
+#include "compute/cpu/block.h"
 #include "compute/device.h"
 
 struct shape {

@@ -1,4 +1,4 @@
-"""Several cards, small cards and failing cards, mocked by tests/unit/compute/mock_card.c."""
+"""Several cards, small cards and failing cards, mocked by tests/unit/compute/mock_gpu.c."""
 
 import shutil
 from collections import Counter
@@ -14,7 +14,7 @@ GPU = {"compute.device": "gpu"}
 @pytest.fixture(scope="module")
 def on_mocks(program, sort, fresh_path):
     """Like `sort`, with keywords for the mock's variables. Adds `loads`: (card, rows) of each."""
-    mock = program.parent / "tests/unit/compute/libmock_card.so"
+    mock = program.parent / "tests/unit/compute/libmock_gpu.so"
     if not mock.exists():
         pytest.skip("needs the mock card, which is built with the unit tests")
     folder = fresh_path()

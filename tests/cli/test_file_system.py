@@ -82,11 +82,11 @@ def test_a_read_only_folder(run, command, earlier):
 
 
 @pytest.mark.parametrize("fate", ["DISK_FULL_AT", "KILL_AT"])
-def test_a_full_disk_or_a_kill_at_any_file(run, command, earlier, mishaps, fate):
+def test_a_full_disk_or_a_kill_at_any_file(run, command, earlier, inject_faults, fate):
     """Each file is flushed once, so these steps come early, late and at the renaming."""
     whole, names = arrays(earlier), sorted(os.listdir(earlier))
     for step in (2, len(names) - 1, len(names) + 1):
-        env = mishaps | {fate: str(step)}
+        env = inject_faults | {fate: str(step)}
         process = run(*aim(command, earlier), "--force", status=None, env=env)
         if fate == "KILL_AT":
             assert process.returncode == -signal.SIGKILL or step > len(names)

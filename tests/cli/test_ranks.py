@@ -22,7 +22,7 @@ QUICK = ["-s", "compute.threads=1", "-s", "cluster.k=3", "-s", "cluster.restarts
 @pytest.fixture(scope="module")
 def launch(program):
     """launch(3, "sort", ...) starts that many ranks."""
-    if not shutil.which("mpirun") or not (program.parent / "src/mpi/libspikesieve-mpi.so").exists():
+    if not shutil.which("mpirun") or not (program.parent / "src/base/mpi/libspikesieve-mpi.so").exists():
         pytest.skip("needs Open MPI, and a build with it")
 
     def start(count, *arguments, executable=program):

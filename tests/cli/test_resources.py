@@ -68,7 +68,7 @@ def test_a_gpu_module_that_cannot_be_loaded(program, sort, spikes, tmp_path):
     assert accuracies(spikes[2], sort(spikes[0], executable=copy).labels).min() > 0.98
 
 
-def test_a_decimal_comma_changes_no_file(run, mishaps, tmp_path):
+def test_a_decimal_comma_changes_no_file(run, inject_faults, tmp_path):
     """The program is made to call setlocale, as one that hosts the library may have."""
     locale = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"]
     if subprocess.run(locale, capture_output=True, check=False).returncode != 0:
@@ -104,7 +104,7 @@ def test_a_decimal_comma_changes_no_file(run, mishaps, tmp_path):
         shutil.rmtree(work)
         return made
 
-    hosted = mishaps | {"LOCPATH": str(tmp_path), "LC_ALL": "de_DE", "HOST_SETS_LOCALE": "1"}
+    hosted = inject_faults | {"LOCPATH": str(tmp_path), "LC_ALL": "de_DE", "HOST_SETS_LOCALE": "1"}
     assert "2,5" in run(*commands[0].split(), cwd=tmp_path, env=hosted).stderr
     plain = files_made({})
     made = files_made(hosted)

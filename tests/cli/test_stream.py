@@ -302,7 +302,7 @@ def test_simulate_plays_what_it_would_save(program, data, form):
 
 def test_the_example_program(root, program, stream, data, fitted, tmp_path):
     example, build = tmp_path / "example", program.parent
-    source = root / "examples" / "count_units.c"
+    source = root / "docs/examples" / "count_units.c"
     linking = [f"-L{build}", f"-Wl,-rpath,{build}", "-lspikesieve"]
     subprocess.run(["cc", f"-I{root}/src", source, *linking, "-o", example], check=True)
     text = as_text(data.waveforms)

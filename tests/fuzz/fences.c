@@ -1,7 +1,7 @@
 /* ASan sees neither the rest of a mapped file's last page, nor the room that a pool leaves for
  * alignment. The linker's --wrap puts these functions in between, so that it sees both. */
 #include "base/memory.h"
-#include "io/contents.h"
+#include "base/mapped_file.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "harness.h"
 
-#include "base/settings_table.h"
+#include "settings/table.h"
 
 #include <fnmatch.h>
 #include <ftw.h>

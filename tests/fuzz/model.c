@@ -1,5 +1,5 @@
 /* The first file is a model.json. One that loads is applied to rows, or a trace, of its shape. */
-#include "pipeline/model/model.h"
+#include "model/model.h"
 #include "base/random.h"
 #include "harness.h"
 

@@ -2,7 +2,7 @@
  * the place of a number instead. */
 #include "base/memory.h"
 #include "base/random.h"
-#include "io/text_line.h"
+#include "formats/text/line.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* Every reader: the first file as spikes or a recording, as labels and as a table, and then the
  * whole folder. Whatever is accepted is read through, and must be finite. */
 #include "harness.h"
-#include "io/labels.h"
-#include "pipeline/fit/resolve.h"
+#include "input/labels.h"
+#include "pipeline/resolve.h"
 
 #include <math.h>
 #include <stdlib.h>

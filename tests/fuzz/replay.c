@@ -1,6 +1,6 @@
 /* Stands in for libFuzzer's main: runs a target on each file that the patterns match. */
 #include "harness.h"
-#include "io/contents.h"
+#include "base/mapped_file.h"
 
 #include <glob.h>
 

@@ -96,7 +96,7 @@ def add_card(program):
     """Puts the mock card into the folder that the build has put any other module in."""
 
     def add(folder, top):
-        mock = program.parent / "tests/unit/compute/libmock_card.so"
+        mock = program.parent / "tests/unit/compute/libmock_gpu.so"
         if not mock.exists():
             pytest.skip("needs the mock card, which is built with the unit tests")
         assert {module.parent for module in top.rglob("libspikesieve-*.so")} <= {folder}

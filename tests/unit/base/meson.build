@@ -1,5 +1,4 @@
 unit_tests += {
   'algebra': files('test_algebra.c'),
   'select': files('test_select.c'),
-  'settings': files('test_settings.c'),
 }

@@ -1,6 +1,6 @@
 #include "cases.h"
 
-#include "base/rows.h"
+#include "types/rows.h"
 
 #include <float.h>
 

@@ -15,7 +15,7 @@ test_operations = executable(
   'cases_mixture.c',
   'cases_neighbours.c',
   'cases_pca.c',
-  'mock_card.c',
+  'mock_gpu.c',
   'reference.c',
   'trial.c',
   dependencies: [core_dependency, cmocka],
@@ -25,4 +25,4 @@ test('operations_gpu', test_operations, args: 'gpu', suite: 'gpu', timeout: 600)
 executable('test_huge', 'test_huge.c', dependencies: [core_dependency, cmocka])
 
 # Tests of whole commands put this beside a copy of the program, in the GPU module's place.
-shared_module('mock_card', 'mock_card.c', dependencies: core_dependency)
+shared_module('mock_gpu', 'mock_gpu.c', dependencies: core_dependency)

@@ -7,10 +7,10 @@
  * A further argument picks cases by a pattern, such as 'lloyd*'. */
 #include "cases.h"
 #include "compute/blas_hold.h"
-#include "mock_card.h"
+#include "mock_gpu.h"
 
-#include "compute/kernels.h"
-#include "compute/sharing/sharing.h"
+#include "compute/cpu/kernels.h"
+#include "compute/multi_gpu/multi_gpu.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "../check.h"
 
-#include "compute/pass.h"
+#include "compute/cpu/pass.h"
 
 /* A part's sums are the rows that it covers. */
 enum { FIRST, END, PARTS };

@@ -1,0 +1,49 @@
+#include "base/task.h"
+
+#include "base/thread_pool.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { LOWEST_PRIORITY = 19 };
+
+static void run(struct task *task)
+{
+    task->succeeded = task->work(task->context, &task->error);
+    atomic_store(&task->done, true);
+}
+
+/* On Linux a priority belongs to the thread. */
+static void *run_beside(void *context)
+{
+    struct task *task = context;
+    if (task->manner == TASK_YIELDING)
+        setpriority(PRIO_PROCESS, gettid(), LOWEST_PRIORITY);
+    run(task);
+    return NULL;
+}
+
+bool task_start(struct task *task, bool (*work)(void *context, sieve_error *error), void *context,
+                enum task_manner manner, sieve_error *error)
+{
+    task->work = work;
+    task->context = context;
+    task->manner = manner;
+    const bool at_once = manner == TASK_AT_ONCE;
+    atomic_store(&task->done, false);
+    TRY(at_once || thread_start(&task->thread, run_beside, task, error));
+    task->started = true;
+    if (at_once)
+        run(task);
+    return true;
+}
+
+bool task_finish(struct task *task, sieve_error *error)
+{
+    if (task->manner != TASK_AT_ONCE)
+        pthread_join(task->thread, NULL);
+    task->started = false;
+    if (!task->succeeded)
+        *error = task->error;
+    return task->succeeded;
+}

@@ -1,0 +1,238 @@
+/* Exporting. `sort` too exports from the folder that it has just put in place, so its files are
+ * those of a later `export`, and a failure here cannot cost the result. */
+#include "base/observer.h"
+#include "compute/blas_hold.h"
+#include "output/export/view.h"
+#include "pipeline/resolve.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct errand {
+    struct stored_result result;
+    const struct sieve_settings *settings; /* of the input, the processor and the formats */
+    const char *home;                      /* of the formats' folders */
+    bool replace;
+    const struct run *run; /* holds the input; NULL if that is not at hand */
+    const sieve_observer *observer;
+    struct export_job job;
+    struct pool pool;
+};
+
+static void errand_free(struct errand *errand)
+{
+    stored_result_free(&errand->result);
+    pool_free(&errand->pool);
+}
+
+static bool is_asked(const struct sieve_settings *settings, enum export_format format)
+{
+    return settings->output.export >> format & 1;
+}
+
+static bool check_formats(const struct sieve_settings *settings, const struct export_job *job,
+                          sieve_error *error)
+{
+    for (int format = 0; format < EXPORT_COUNT; format++)
+        TRY(!is_asked(settings, format) || writer_check(format, job, error));
+    return true;
+}
+
+static const char *path_of(const struct run *run, int group)
+{
+    return run->input.continuous ? run->input.datasets->path : run->groups[group].dataset.path;
+}
+
+/* The samples of a waveform, as the sort will settle them, or 0 for features. */
+static bool foresee_samples(const struct run *run, const struct group *group, int *samples,
+                            sieve_error *error)
+{
+    const struct model *model = &group->result.model;
+    struct dataset view = group->dataset;
+    struct input_settings input = group->settings.input;
+    if (run->input.continuous) {
+        *samples = CHANNEL_AXES; /* at least */
+    } else if (input.model) {
+        *samples = model->kind == KIND_WAVEFORMS ? model->samples : 0;
+    } else if (resolve_layout(&view, &input, NULL, error)) {
+        *samples = input.kind == KIND_WAVEFORMS ? view.rows.samples : 0;
+    } else {
+        error_prefix(error, "%s", view.name);
+        return false;
+    }
+    *samples = *samples < CHANNEL_AXES ? 0 : *samples;
+    return true;
+}
+
+bool run_check_exports(const struct run *run, sieve_error *error)
+{
+    if (!run->settings.output.export)
+        return true;
+    AUTO(pool) pool = {0};
+    struct export_group *groups = TAKE(&pool, struct export_group, run->group_count);
+    TRY(pool_check(&pool, error));
+    for (int i = 0; i < run->group_count; i++) {
+        const struct dataset *dataset = &run->groups[i].dataset;
+        groups[i] = (struct export_group){
+            .path = path_of(run, i),
+            .count = dataset->rows.count,
+            .times = dataset->times,
+            .sample_rate = dataset->sample_rate > 0 ? dataset->sample_rate
+                                                    : run->groups[i].result.model.sample_rate,
+            .dataset = dataset};
+        TRY(foresee_samples(run, &run->groups[i], &groups[i].samples, error));
+    }
+    const struct export_job job = {.groups = groups,
+                                   .group_count = run->group_count,
+                                   .recording_columns = run->input.recording.frames.columns};
+    return check_formats(&run->settings, &job, error);
+}
+
+static bool make_job(struct errand *errand, sieve_error *error)
+{
+    const struct stored_result *result = &errand->result;
+    const struct run *run = errand->run;
+    struct export_group *groups = TAKE(&errand->pool, struct export_group, result->group_count);
+    TRY(pool_check(&errand->pool, error) && (!run || stored_input_check(result, run, error)));
+    for (int i = 0; i < result->group_count; i++) {
+        struct export_group *group = &groups[i];
+        TRY(export_view(&result->groups[i], run ? &run->groups[i].dataset : NULL,
+                        &errand->settings->compute, &errand->pool, group, error));
+        group->number = result->groups[i].number;
+        group->path = run ? path_of(run, i) : result->groups[i].path;
+        group->path = group->path ? group->path : errand->settings->input.path;
+        group->path = group->path ? group->path : "array";
+        if (!run && errand->settings->input.sample_rate > 0)
+            group->sample_rate = errand->settings->input.sample_rate;
+    }
+    errand->job = (struct export_job){
+        .groups = groups,
+        .group_count = result->group_count,
+        .recording_columns = result->groups->model.front_end.columns,
+        .recording = run && run->input.continuous ? &run->input.recording : NULL,
+        .observer = errand->observer};
+    return export_name_groups(groups, result->group_count, &errand->pool, error);
+}
+
+static bool claim(struct errand *errand, enum export_format format, struct folder *folder,
+                  sieve_error *error)
+{
+    const char *path = pool_print(&errand->pool, "%s/%s", errand->home, export_name(format));
+    TRY(pool_check(&errand->pool, error));
+    const bool poorer = !errand->run && writer_of(format)->stores_waveforms;
+    if (poorer && errand->replace && access(path, F_OK) == 0)
+        return FAIL(
+            error, SIEVE_SYSTEM,
+            "%s: may hold the last copy of the waveforms, so it is not replaced by an export "
+            "without them; name the input with -s input.path=FILE, or choose another folder",
+            path);
+    return folder_begin_export(path, errand->replace, errand->run ? errand->run->input.paths : NULL,
+                               folder, error);
+}
+
+static bool write_format(struct errand *errand, enum export_format format, sieve_error *error)
+{
+    AUTO(folder) folder = {0};
+    observer_progress(errand->observer, "exporting", (double)format / EXPORT_COUNT);
+    TRY(claim(errand, format, &folder, error) &&
+        writer_of(format)->write(&errand->job, &folder, error) &&
+        stored_result_check_current(&errand->result, error) && folder_commit(&folder, error));
+    observer_note(errand->observer, "exported to %s", folder.destination);
+    return true;
+}
+
+/* Whatever can be refused is refused before anything is written. */
+static bool write_formats(struct errand *errand, sieve_error *error)
+{
+    TRY(make_job(errand, error) && check_formats(errand->settings, &errand->job, error));
+    for (int format = 0; format < EXPORT_COUNT; format++) {
+        AUTO(folder) folder = {0};
+        TRY(!is_asked(errand->settings, format) || claim(errand, format, &folder, error));
+    }
+    for (int format = 0; format < EXPORT_COUNT; format++)
+        TRY(!is_asked(errand->settings, format) || write_format(errand, format, error));
+    return true;
+}
+
+bool run_export(const struct run *run, const struct folder *folder, const sieve_observer *observer,
+                sieve_error *error)
+{
+    AUTO(errand) errand = {
+        .settings = &run->settings, .home = folder->destination, .run = run, .observer = observer};
+    if (!run->settings.output.export)
+        return true;
+    /* A run that was divided among ranks does not have every group's waveforms at hand. */
+    if (run->shelf ? sieve_export(folder->destination, &run->settings, false, observer, error)
+                   : stored_result_open(folder->destination, &errand.result, error) &&
+                         write_formats(&errand, error))
+        return true;
+    error_prefix(error, "the result is in %s, and `spikesieve export` can try again, but",
+                 folder->destination);
+    return false;
+}
+
+/* The sort's settings, but for what the caller knows better. The times are in the result. */
+static struct sieve_settings recall_settings(const struct sieve_settings *stored,
+                                             const struct sieve_settings *given)
+{
+    struct sieve_settings settings = *stored;
+    settings.output = given->output;
+    settings.compute.threads = given->compute.threads;
+    settings.compute.instructions = given->compute.instructions;
+    settings.input.times = NULL;
+    if (given->input.path) {
+        settings.input.path = given->input.path;
+        settings.input.later_paths = given->input.later_paths;
+        settings.input.later_count = given->input.later_count;
+    }
+    if (settings.input.sample_rate == AUTOMATIC)
+        settings.input.sample_rate = given->input.sample_rate;
+    return settings;
+}
+
+/* A pipe may still have a name, such as /dev/stdin, but its data are gone. */
+static bool is_lasting(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && strcmp(path, "/dev/stdin") != 0 && stat(path, &status) == 0 &&
+           (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+}
+
+static bool is_at_hand(const struct input_settings *input, const sieve_observer *observer)
+{
+    if (!input->path) {
+        observer_note(observer, "the input was an array in memory, so single waveforms are left "
+                                "out; to have them, save it and name it with -s input.path=FILE");
+        return false;
+    }
+    const char *lost = is_lasting(input->path) ? NULL : input->path;
+    for (const struct later_path *later = input->later_paths; !lost && later; later = later->next)
+        lost = is_lasting(later->path) ? NULL : later->path;
+    if (lost)
+        observer_note(
+            observer,
+            "%s%s, so single waveforms are left out; to have them, name the input with -s "
+            "input.path=FILE",
+            strcmp(lost, "-") == 0 ? "" : lost,
+            strcmp(lost, "-") == 0 ? "the input came from stdin" : " is no longer there");
+    return !lost;
+}
+
+bool sieve_export(const char *result, const sieve_settings *settings, bool replace,
+                  const sieve_observer *observer, sieve_error *error)
+{
+    if (!settings->output.export)
+        return FAIL(error, SIEVE_BAD_SETTING, "no format: name one, such as phy or klusters");
+    HOLD_BLAS;
+    AUTO(errand) errand = {.home = settings->output.dir ? settings->output.dir : result,
+                           .replace = replace,
+                           .observer = observer};
+    TRY(stored_result_open(result, &errand.result, error));
+    AUTO(run) run = {.settings = recall_settings(errand.result.settings, settings)};
+    errand.settings = &run.settings;
+    if (settings->input.path || is_at_hand(&run.settings.input, observer)) {
+        TRY(stored_input_open(&errand.result, observer, &run, error));
+        errand.run = &run;
+    }
+    return write_formats(&errand, error);
+}

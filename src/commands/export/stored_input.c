@@ -1,0 +1,202 @@
+/* Getting back the waveforms of a stored result. */
+#include "base/algebra.h"
+#include "output/stored_result.h"
+#include "commands/sort/given_model.h"
+#include "model/classify.h"
+#include "pipeline/extract.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* Another processor rounds differently, but by far less than this share of the longest row. */
+static const double TOLERANCE = 1e-4;
+
+static bool refuse(const struct stored_result *result, const char *name, sieve_error *error)
+{
+    const sieve_error cause = *error;
+    return FAIL(error, SIEVE_BAD_INPUT,
+                "%s: is not the data that %s was sorted from (%.1000s); name the original with -s "
+                "input.path=FILE, or sort again",
+                name, result->path, cause.message);
+}
+
+/* The models know their channels, so no probe file is needed. */
+static bool recall_groups(const struct stored_result *result, struct run *run, sieve_error *error)
+{
+    int *sizes = TAKE(&run->pool, int, result->group_count);
+    int *channels = TAKE(&run->pool, int, ((int64_t)result->group_count * GROUP_MOST_CHANNELS));
+    TRY(pool_check(&run->pool, error));
+    run->settings.input.probe = NULL;
+    run->settings.input.groups = (struct groups_setting){0, result->group_count, sizes, channels};
+    for (int i = 0; i < result->group_count; channels += sizes[i++]) {
+        const struct channel_group *group = &result->groups[i].model.front_end.group;
+        sizes[i] = group->count;
+        memcpy(channels, group->channels, sizeof *channels * group->count);
+    }
+    return true;
+}
+
+/* Electrodes that were sorted by given models took those models' numbers. */
+static bool recall_order(const struct stored_result *result, struct run *run, sieve_error *error)
+{
+    if (!run->settings.input.model || run->input.continuous || run->group_count == 1)
+        return true;
+    run->settings.input.model = result->path;
+    return run_match_electrodes(run, json_object_get(result->summary, "groups"), NULL, error);
+}
+
+static void keep_channels(const struct stored_group *stored, struct recording *recording)
+{
+    for (int i = 0; i < recording->group_count; i++)
+        if (front_end_has_channels(&stored->model.front_end, &recording->groups[i])) {
+            recording->groups += i;
+            recording->group_count = 1;
+        }
+}
+
+/* The electrode with its label; among several, the one with its number. */
+static void keep_electrode(const struct stored_group *stored, struct input *input)
+{
+    struct dataset *own = NULL, *const end = input->datasets + input->dataset_count;
+    for (struct dataset *dataset = input->datasets; dataset < end; dataset++)
+        if (strcmp(dataset->label, stored->label) == 0 &&
+            (!own || dataset->group == stored->number))
+            own = dataset;
+    if (!own)
+        return;
+    for (struct dataset *dataset = input->datasets; dataset < end; dataset++)
+        if (dataset != own)
+            dataset_free(dataset);
+    *input->datasets = *own;
+    input->dataset_count = 1;
+}
+
+/* The run.prm in a group's folder is that of the whole run. */
+static bool keep_own_group(const struct stored_result *result, struct run *run, sieve_error *error)
+{
+    const struct stored_group *stored = result->groups;
+    if (stored->model.front_end.filter.reference == REFERENCE_MEDIAN &&
+        run->input.recording.group_count > 1)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: was referenced to the median of every group; name the whole result",
+                    result->path);
+    if (run->input.continuous)
+        keep_channels(stored, &run->input.recording);
+    else
+        keep_electrode(stored, &run->input);
+    return true;
+}
+
+static bool admit(struct stored_group *stored, const struct run *run, struct group *group,
+                  sieve_error *error)
+{
+    const struct recording *recording = &run->input.recording;
+    if (run->input.continuous != (stored->model.front_end.columns > 0))
+        return FAIL(error, SIEVE_BAD_INPUT, "one is a recording, and the other is not");
+    if (run->input.continuous)
+        return front_end_check(&stored->model.front_end, recording->frames.columns,
+                               recording->sample_rate, error) &&
+               model_copy(&stored->model, &group->result.model, error);
+    return stored->count == 0 ||
+           given_model_admit(&stored->model, &group->dataset, &group->settings, error);
+}
+
+bool stored_input_open(const struct stored_result *result, const sieve_observer *observer,
+                       struct run *run, sieve_error *error)
+{
+    const char *name = run->settings.input.path;
+    TRY(!run->settings.input.probe || recall_groups(result, run, error));
+    TRY(input_open(&run->settings.input, NULL, &run->input, error));
+    TRY((result->group_count > 1 || keep_own_group(result, run, error)) &&
+        run_make_groups(run, error));
+    if (run->group_count != result->group_count)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: has %d groups, but %s has %d; name the files that were sorted", name,
+                    run->group_count, result->path, result->group_count);
+    TRY(recall_order(result, run, error));
+    for (int i = 0; i < run->group_count; i++)
+        TRY(admit(&result->groups[i], run, &run->groups[i], error) || refuse(result, name, error));
+    if (!run->input.continuous)
+        return true;
+    TRY(harvest_spikes(&run->input.recording, run->groups, observer, false, error));
+    for (int i = 0; i < run->group_count; i++)
+        recording_stamp(&run->input.recording, &run->groups[i].dataset);
+    return true;
+}
+
+static bool refuse_row(int64_t row, const char *what, sieve_error *error)
+{
+    return FAIL(error, SIEVE_BAD_INPUT, "spike %" PRId64 ", counting from 0, has %s", row, what);
+}
+
+static bool compare_features(const struct matrix *found, const double *stored, int64_t first,
+                             double *row, sieve_error *error)
+{
+    const int columns = found->columns;
+    double longest = 0;
+    for (int64_t i = 0; i < found->rows; i++)
+        longest = fmax(longest, dot(stored + i * columns, stored + i * columns, columns));
+    for (int64_t i = 0; i < found->rows; i++) {
+        matrix_get_row(found, i, row);
+        if (!(squared_distance(row, stored + i * columns, columns) <=
+              TOLERANCE * TOLERANCE * longest))
+            return refuse_row(first + i, "other values", error);
+    }
+    return true;
+}
+
+static bool check_values(const struct stored_group *stored, const struct group *group,
+                         sieve_error *error)
+{
+    const struct model *model = &stored->model;
+    const struct source raw = rows_source(&group->dataset.rows);
+    const struct source kept = rows_source(&stored->features.rows);
+    AUTO(pool) pool = {0};
+    struct labeller labeller = labeller_take(&pool, &group->settings.compute, model);
+    struct matrix found = matrix_take(&pool, BLOCK_ROWS, kept.columns, model->precision);
+    struct matrix wanted = matrix_take(&pool, BLOCK_ROWS, kept.columns, PRECISION_DOUBLE);
+    double *row = TAKE(&pool, double, kept.columns);
+    TRY(pool_check(&pool, error));
+    for (int64_t first = 0; first < stored->count; first += BLOCK_ROWS) {
+        found.rows = wanted.rows = smaller(BLOCK_ROWS, stored->count - first);
+        if (!model->basis && model->kind == KIND_FEATURES) /* they were stored as they came */
+            raw.read(&raw, first, NULL, &found);
+        else
+            labeller_extract(&labeller, &raw, first, &found);
+        kept.read(&kept, first, NULL, &wanted);
+        TRY(compare_features(&found, wanted.values, first, row, error));
+    }
+    return true;
+}
+
+static bool check_group(const struct stored_result *result, const struct stored_group *stored,
+                        const struct group *group, sieve_error *error)
+{
+    const struct dataset *dataset = &group->dataset;
+    const double *times = stored->labels.dataset.times;
+    if (dataset->rows.count != stored->count)
+        return FAIL(error, SIEVE_BAD_INPUT, "it has %" PRId64 " spikes, not %" PRId64,
+                    dataset->rows.count, stored->count);
+    if (stored->count == 0)
+        return true;
+    if (dataset->rows.channels * dataset->rows.samples != model_columns(&stored->model))
+        return refuse_row(0, "another shape", error);
+    /* Times that were given apart overrode the input's own. */
+    for (int64_t row = 0;
+         times && dataset->times && !result->settings->input.times && row < stored->count; row++)
+        if (dataset->times[row] != times[row])
+            return refuse_row(row, "another time", error);
+    return check_values(stored, group, error);
+}
+
+bool stored_input_check(const struct stored_result *result, const struct run *run,
+                        sieve_error *error)
+{
+    if (run->group_count != result->group_count)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: has other groups than its input", result->path);
+    for (int i = 0; i < run->group_count; i++)
+        if (!check_group(result, &result->groups[i], &run->groups[i], error))
+            return error->status == SIEVE_BAD_INPUT &&
+                   refuse(result, run->groups[i].dataset.name, error);
+    return true;
+}

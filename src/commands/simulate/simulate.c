@@ -1,0 +1,197 @@
+/* A simulation as a folder of files. Each array is written in its own pass over the spike train. */
+#include "base/observer.h"
+#include "compute/device.h"
+#include "formats/npy.h"
+#include "input/reader.h"
+#include "commands/simulate/play.h"
+#include "commands/simulate/trace.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { BLOCK_VALUES = 1 << 18 };
+
+struct simulation {
+    struct sieve_settings settings;
+    struct generator *generator;
+    struct trace *trace; /* for a recording */
+    const sieve_observer *observer;
+    int threads;
+};
+
+/* A row is (channels, samples) for spikes, and (columns) for blobs. */
+static struct array array_of_rows(const struct generator *generator, const double *values,
+                                  enum dtype dtype, int64_t rows)
+{
+    const struct simulate_settings *settings = &generator->settings;
+    if (settings->kind == SIMULATE_BLOBS)
+        return (struct array){values, dtype, 2, {rows, generator->columns}};
+    return (struct array){values, dtype, 3, {rows, settings->channels, settings->samples}};
+}
+
+static void note_clipping(const sieve_observer *observer, int64_t clipped)
+{
+    if (clipped > 0)
+        observer_note(observer,
+                      "%" PRId64 " values were clipped; a wider simulate.dtype would hold them",
+                      clipped);
+}
+
+static bool write_waveforms(FILE *file, const void *content)
+{
+    const struct simulation *simulation = content;
+    struct generator *generator = simulation->generator;
+    const enum dtype dtype = generator->settings.dtype;
+    const int columns = generator->columns;
+    const int64_t spikes = generator->settings.spikes, block = larger(BLOCK_VALUES / columns, 1);
+    AUTO(pool) pool = {0};
+    int *units = TAKE(&pool, int, block);
+    double *values = TAKE(&pool, double, (block * columns));
+    void *stored = pool_take(&pool, block * columns, dtype_size(dtype));
+    TRY(units && values && stored);
+
+    const struct array whole = array_of_rows(generator, NULL, dtype, spikes);
+    npy_write_header(file, &whole);
+    generator_rewind(generator);
+    int64_t clipped = 0;
+    for (int64_t first = 0; first < spikes && !ferror(file); first += block) {
+        const int64_t rows = smaller(block, spikes - first);
+        for (int64_t i = 0; i < rows; i++)
+            units[i] = train_next(&generator->train).unit;
+#pragma omp parallel for num_threads(simulation->threads) reduction(+ : clipped)
+        for (int64_t i = 0; i < rows; i++) {
+            generator_row(generator, first + i, units[i], values + i * columns);
+            clipped += generator_narrow(generator, values + i * columns, stored, i * columns);
+        }
+        fwrite(stored, dtype_size(dtype), (size_t)(rows * columns), file);
+        observer_progress(simulation->observer, "simulating", (double)(first + rows) / spikes);
+    }
+    note_clipping(simulation->observer, clipped);
+    return true;
+}
+
+static bool write_recording(FILE *file, const void *content)
+{
+    const struct simulation *simulation = content;
+    struct trace *trace = simulation->trace;
+    for (int64_t count; !ferror(file) && (count = trace_advance(trace)) > 0;) {
+        fwrite(trace->block, trace->frame_bytes, (size_t)count, file);
+        observer_progress(simulation->observer, "simulating",
+                          (double)trace->made / (double)trace->frames);
+    }
+    note_clipping(simulation->observer, trace->clipped);
+    return true;
+}
+
+/* The times, if the type is DTYPE_FLOAT64, or else the units. */
+static bool write_events(FILE *file, struct generator *generator, enum dtype dtype)
+{
+    const int64_t spikes = generator->settings.spikes;
+    npy_write_header(file, &(struct array){NULL, dtype, 1, {spikes}});
+    generator_rewind(generator);
+    for (int64_t row = 0; row < spikes && !ferror(file); row++) {
+        const struct event event = train_next(&generator->train);
+        const int32_t number = event.unit + 1;
+        fwrite(dtype == DTYPE_FLOAT64 ? (const void *)&event.time : &number, dtype_size(dtype), 1,
+               file);
+    }
+    return true;
+}
+
+static bool write_truth(FILE *file, const void *content)
+{
+    return write_events(file, ((const struct simulation *)content)->generator, DTYPE_INT32);
+}
+
+static bool write_times(FILE *file, const void *content)
+{
+    return write_events(file, ((const struct simulation *)content)->generator, DTYPE_FLOAT64);
+}
+
+static bool write_settings(FILE *file, const void *content)
+{
+    settings_write_simulation(content, file);
+    return true;
+}
+
+static bool write_summary(FILE *file, const void *content)
+{
+    const struct simulate_settings *settings = content;
+    fprintf(file,
+            "{\n \"spikesieve\": \"%s\",\n \"simulated\": true,\n \"spikes\": %" PRId64
+            ",\n \"units\": %d\n}\n",
+            SIEVE_VERSION, settings->spikes, settings->units);
+    return true;
+}
+
+static bool write_answers(const struct simulation *simulation, struct folder *folder,
+                          sieve_error *error)
+{
+    const struct generator *generator = simulation->generator;
+    const struct array templates =
+        array_of_rows(generator, generator->templates, DTYPE_FLOAT64, generator->settings.units);
+    return folder_write(folder, "truth.npy", write_truth, simulation, error) &&
+           folder_write(folder, "times.npy", write_times, simulation, error) &&
+           folder_write_array(folder, "templates.npy", templates, error) &&
+           folder_write(folder, "summary.json", write_summary, &generator->settings, error);
+}
+
+/* Several groups keep their answers in a folder each, as their sort does. */
+static bool write_groups(struct simulation *simulation, struct simulate_settings *total,
+                         struct folder *folder, sieve_error *error)
+{
+    total->spikes = total->units = 0;
+    for (int group = 0; group < simulation->trace->group_count; group++) {
+        simulation->generator = trace_generator(simulation->trace, group);
+        TRY(folder_enter_group(folder, group, error) && write_answers(simulation, folder, error) &&
+            folder_leave_group(folder, error));
+        total->spikes += simulation->generator->settings.spikes;
+        total->units += simulation->generator->settings.units;
+    }
+    return folder_write(folder, "summary.json", write_summary, total, error);
+}
+
+/* `total` gets the counts of spikes and units. */
+static bool write_files(struct simulation *simulation, struct simulate_settings *total,
+                        struct folder *folder, sieve_error *error)
+{
+    const struct trace *trace = simulation->trace;
+    TRY(folder_write(folder, "run.prm", write_settings, &simulation->settings, error));
+    TRY(trace ? folder_write(folder, "recording.bin", write_recording, simulation, error)
+              : folder_write(folder, "waveforms.npy", write_waveforms, simulation, error));
+    *total = simulation->generator->settings;
+    return trace && trace->group_count > 1 ? write_groups(simulation, total, folder, error)
+                                           : write_answers(simulation, folder, error);
+}
+
+bool sieve_simulate(const sieve_settings *settings, bool replace, const sieve_observer *observer,
+                    sieve_error *error)
+{
+    if (!settings->output.dir)
+        return FAIL(error, SIEVE_BAD_SETTING, "no folder to write: give -o DIR, or set output.dir");
+    if (strcmp(settings->output.dir, "-") == 0)
+        return simulate_play(settings, stdout, error);
+    AUTO(pool) pool = {0};
+    AUTO(generator) generator = {0};
+    AUTO(trace) trace = {0};
+    struct simulation simulation = {*settings, &generator, NULL, observer,
+                                    compute_threads(&settings->compute)};
+    TRY(table_read(&simulation.settings.simulate.means, &pool, error));
+    if (settings->simulate.kind == SIMULATE_RECORDING) {
+        TRY(trace_create(&simulation.settings, &trace, error));
+        simulation.trace = &trace;
+        simulation.generator = trace_generator(&trace, 0);
+    } else {
+        TRY(generator_create(&simulation.settings.simulate, settings->seed, &generator, error));
+    }
+
+    AUTO(folder) folder = {0};
+    const char *const inputs[] = {settings->simulate.means.path, NULL};
+    struct simulate_settings total;
+    TRY(folder_begin(settings->output.dir, replace, inputs, &folder, error));
+    TRY(write_files(&simulation, &total, &folder, error) && folder_commit(&folder, error));
+    observer_note(observer, "wrote %" PRId64 " spikes of %d units, over %.1f s, into %s",
+                  total.spikes, total.units,
+                  simulation.trace ? total.duration : generator.train.now, settings->output.dir);
+    return true;
+}

@@ -1,0 +1,26 @@
+/* A simulated continuous recording, a few milliseconds at a time. */
+#pragma once
+
+#include "commands/simulate/generator.h"
+
+struct trace {
+    int group_count;
+    struct electrode *electrodes; /* one for each group */
+    int64_t frames, made;         /* in all, and so far */
+    int64_t clipped;              /* values */
+    size_t frame_bytes;
+    char *block; /* the frames that trace_advance made */
+    double *values;
+    char *stored;
+    struct pool pool;
+};
+
+/* Group g is the simulation whose seed is g more. */
+bool trace_create(const struct sieve_settings *settings, struct trace *trace, sieve_error *error);
+void trace_free(struct trace *trace);
+
+/* Makes the next frames, and returns how many: 0 at the end. */
+int64_t trace_advance(struct trace *trace);
+
+/* A group's neurons and, after the end, the count of their spikes in settings.spikes. */
+struct generator *trace_generator(const struct trace *trace, int group);

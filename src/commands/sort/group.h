@@ -1,0 +1,46 @@
+/* One channel group on its way from spikes to a result. */
+#pragma once
+
+#include "input/labels.h"
+#include "input/recording.h"
+#include "pipeline/result.h"
+
+struct group {
+    int number;
+    bool elsewhere;                 /* whether another rank sorts it, or an earlier job did */
+    struct sieve_settings settings; /* a view, resolved for this group */
+    struct dataset dataset;
+    struct labels truth; /* for the report. Its values are NULL if it is not known */
+    sieve_result result; /* with input.model, it begins with that model */
+};
+
+/* Of those that are not sorted elsewhere. */
+int groups_count_own(const struct group *groups, int count);
+
+typedef bool group_step(const void *context, struct group *group, const sieve_observer *observer,
+                        sieve_error *error);
+
+struct group_work {
+    struct group *groups;
+    int count;
+    group_step *step;
+    const void *context;
+    const sieve_observer *observer;
+};
+
+/* Takes the step with every group that is not sorted elsewhere. The groups share the threads if
+ * there are enough of them, else each in turn has them all. The error is that of the first group
+ * that failed. */
+bool groups_for_each(const struct group_work *work, sieve_error *error);
+
+/* Fits a model to the group's dataset unless it has one, applies it, and assesses the units. */
+bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error);
+
+/* Once the spikes are labelled: says so if a given model or a given k does not suit them. */
+void group_tell_of_misfit(const struct group *group, const sieve_observer *observer);
+
+/* Finds the spikes of each of the recording's groups, and sorts them. `groups` come with their
+ * numbers, settings and any given models. They leave with results, and with datasets of the
+ * filtered waveforms, whose times count from the first frame. */
+bool groups_sort_recording(const struct recording *recording, struct group *groups,
+                           const sieve_observer *observer, sieve_error *error);

@@ -1,0 +1,138 @@
+#include "commands/sort/result_report.h"
+
+#include "base/algebra.h"
+#include "commands/sort/truth.h"
+#include "output/report/page.h"
+#include "output/report/report.h"
+
+#include <math.h>
+
+static struct report_group describe_group(const struct run *run, const struct group *group)
+{
+    const struct model *model = &group->result.model;
+    struct report_group described = {.number = group->number,
+                                     .label = group->dataset.label,
+                                     .spikes = group->result.features.rows,
+                                     .unit_count = model->unit_count,
+                                     .units = group->result.units,
+                                     .templates = group->result.templates,
+                                     .channels = 1,
+                                     .samples = model_columns(model)};
+    if (model->kind != KIND_WAVEFORMS)
+        return described;
+    described.waveforms = true;
+    described.channels = model->channels;
+    described.samples = model->samples;
+    described.sample_rate = group->dataset.sample_rate;
+    described.baselines = model->alignment.baselines;
+    described.microvolts = group->dataset.microvolts;
+    if (run->input.continuous)
+        described.channel_numbers = run->input.recording.groups[group - run->groups].channels;
+    return described;
+}
+
+/* The weighted mean of a unit's components, placed as features.npy has its rows. */
+static void find_centre(const struct model *model, int32_t unit, int dimensions, double *centre)
+{
+    const struct mixture *mixture = &model->mixture;
+    double total = 0;
+    for (int component = 0; component < mixture->count; component++)
+        if (model->units[component] == unit) {
+            add_scaled(centre, mixture->weights[component], mixture_mean(mixture, component),
+                       dimensions);
+            total += mixture->weights[component];
+        }
+    scale(centre, total > 0 ? 1 / total : 0, dimensions);
+    if (!model->basis && model->kind == KIND_FEATURES)
+        add_scaled(centre, 1, model->centre, dimensions);
+}
+
+/* A long table of given centres is cut short. */
+static json_t *pack_settings(const struct sieve_settings *settings)
+{
+    char text[16384] = {0};
+    FILE *file = fmemopen(text, sizeof text - 1, "w");
+    if (!file)
+        return NULL;
+    settings_write(settings, file);
+    const bool whole = fclose(file) == 0 && !text[sizeof text - 3];
+    return json_pack("{s:o, s:b}", "text", page_text(text), "whole", whole);
+}
+
+static json_t *pack_fit(const struct group *group)
+{
+    const struct history *history = &group->result.clustering.outcome.history;
+    const struct cluster_settings *cluster = &group->settings.cluster;
+    const bool searched = cluster->k == AUTOMATIC;
+    json_t *steps = json_array();
+    for (const struct history_step *step = history->steps; step < history->steps + history->count;
+         step++)
+        steps = json_appended(steps, json_pack("[i, o, i]", step->iteration,
+                                               page_number(step->objective), step->components));
+    const char *objective = searched || cluster->method != CLUSTER_KMEANS ? "Mean log-likelihood"
+                            : cluster->metric == METRIC_EUCLIDEAN         ? "Inertia"
+                                                                          : "Objective";
+    return json_pack("{s:o, s:b, s:s, s:b}", "history", steps, "searched", searched, "objective",
+                     objective, "reduced", group->result.model.basis != NULL);
+}
+
+static bool write_group(FILE *file, const struct run *run, const struct group *group, json_t *about)
+{
+    const sieve_result *result = &group->result;
+    const int dimensions = (int)smaller(result->features.columns, REPORT_MOST_FEATURES);
+    AUTO(pool) pool = {0};
+    const int64_t room = (int64_t)REPORT_MOST_UNITS * dimensions;
+    double *centres = TAKE(&pool, double, room), *truth = TAKE(&pool, double, room);
+    const struct report report = {
+        .group = describe_group(run, group),
+        .rows = rows_source(&group->dataset.rows),
+        .features = result->features,
+        .labels = result->labels,
+        .times = group->dataset.times,
+        .peak_reach = (int)ceil(result->model.alignment.width / 2),
+        .dimensions = dimensions,
+        .centres = centres,
+        .true_centres = truth,
+        .true_count = truth ? true_centres(run, group, dimensions, REPORT_MOST_UNITS, truth) : -1};
+    if (!centres || report.true_count < 0) {
+        json_decref(about);
+        return false;
+    }
+    for (int64_t i = 0; i < smaller(result->model.unit_count, REPORT_MOST_UNITS); i++)
+        find_centre(&result->model, (int32_t)i + 1, dimensions, centres + i * dimensions);
+    about = json_merged(
+        about, json_pack("{s:o, s:b}", "fit", pack_fit(group), "inArray", run->group_count > 1));
+    return report_write(file, group->dataset.name, &report, about);
+}
+
+static bool write_index(FILE *file, const struct run *run, json_t *about)
+{
+    AUTO(pool) pool = {0};
+    struct report_group *groups = TAKE(&pool, struct report_group, run->group_count);
+    const struct input_settings *input = &run->settings.input;
+    const char *first = input->path ? input->path : run->input.recording.name;
+    const char *title = input->later_count == 0
+                            ? first
+                            : pool_print(&pool, "%s and %d more", first, input->later_count);
+    if (!groups || !title) {
+        json_decref(about);
+        return false;
+    }
+    for (int i = 0; i < run->group_count; i++)
+        groups[i] = describe_group(run, &run->groups[i]);
+    return report_write_index(file, title, groups, run->group_count, about);
+}
+
+bool run_write_report(FILE *file, const struct run *run, const struct group *group,
+                      const struct sieve_settings *settings, json_t *summary)
+{
+    /* The lists that have no bound. */
+    json_object_del(summary, "groups");
+    json_t *ratios = json_object_get(summary, "explained_variance_ratio");
+    while (json_array_size(ratios) > REPORT_MOST_FEATURES)
+        json_array_remove(ratios, json_array_size(ratios) - 1);
+
+    json_t *about =
+        json_pack("{s:o, s:o}", "summary", summary, "settings", pack_settings(settings));
+    return group ? write_group(file, run, group, about) : write_index(file, run, about);
+}

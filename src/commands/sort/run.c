@@ -1,0 +1,104 @@
+#include "commands/sort/run.h"
+
+#include "commands/sort/resume.h"
+
+void run_free(struct run *run)
+{
+    for (int i = 0; i < run->group_count; i++) {
+        dataset_free(&run->groups[i].dataset);
+        labels_free(&run->groups[i].truth);
+        result_clear(&run->groups[i].result);
+    }
+    input_free(&run->input);
+    pool_free(&run->pool);
+}
+
+/* The groups take the datasets over. Those of a recording will hold the waveforms cut from it. */
+bool run_make_groups(struct run *run, sieve_error *error)
+{
+    struct input *input = &run->input;
+    const int count = input->continuous ? input->recording.group_count : input->dataset_count;
+    run->groups = TAKE(&run->pool, struct group, count);
+    TRY(pool_check(&run->pool, error));
+    run->group_count = count;
+    for (int i = 0; i < count; i++) {
+        struct group *group = &run->groups[i];
+        group->number =
+            input->continuous ? input->recording.groups[i].number : input->datasets[i].group;
+        group->settings = run->settings;
+        group->settings.compute.turn = i;
+        group->settings.compute.turns = count;
+        if (input->continuous) {
+            group->settings.input.kind = KIND_WAVEFORMS;
+            group->settings.input.channels = group->settings.input.samples = AUTOMATIC;
+        } else {
+            group->dataset = input->datasets[i];
+            input->datasets[i] = (struct dataset){0};
+        }
+    }
+    return true;
+}
+
+static bool admit_models(struct run *run, const sieve_observer *observer, sieve_error *error)
+{
+    TRY(run_read_models(run, observer, error));
+    observer_note(observer,
+                  "%s: applied as it is, on the CPU; the align, pca and cluster settings play no "
+                  "part",
+                  run->settings.input.model);
+    return true;
+}
+
+bool run_prepare(struct run *run, const sieve_observer *observer, sieve_error *error)
+{
+    struct sieve_settings *settings = &run->settings;
+    if (settings->input.model)
+        return run_make_groups(run, error) && admit_models(run, observer, error);
+    return table_read(&settings->cluster.centers, &run->pool, error) && run_make_groups(run, error);
+}
+
+static bool sort_electrode(const void *context, struct group *group, const sieve_observer *observer,
+                           sieve_error *error)
+{
+    const struct run *run = context;
+    if (group->dataset.rows.count == 0 && run->group_count > 1) {
+        observer_note(observer, "%s: holds no spikes", group->dataset.name);
+        group->settings.cluster = (struct cluster_settings){0};
+    }
+    return group_sort(group, observer, error) && run_shelve_group(run, group, error);
+}
+
+static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
+{
+    if (groups_count_own(run->groups, run->group_count) > 0)
+        TRY(groups_sort_recording(&run->input.recording, run->groups, observer, error));
+    for (int i = 0; i < run->group_count; i++)
+        TRY(run->groups[i].elsewhere || run_shelve_group(run, &run->groups[i], error));
+    return true;
+}
+
+bool run_sort_groups(struct run *run, double reading, const sieve_observer *observer,
+                     sieve_error *error)
+{
+    for (int i = 0; i < run->group_count; i++)
+        run->groups[i].result.seconds[STAGE_READ] = reading / run->group_count;
+    if (run->input.continuous)
+        return sort_recording(run, observer, error);
+    const struct group_work work = {run->groups, run->group_count, sort_electrode, run, observer};
+    return groups_for_each(&work, error);
+}
+
+struct run_totals run_totals(const struct run *run)
+{
+    struct run_totals totals = {.device = "cpu"};
+    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
+        const sieve_result *result = &group->result;
+        totals.spikes += result->features.rows;
+        totals.units += result->model.unit_count;
+        totals.iterations += result->clustering.outcome.iterations;
+        totals.device = result->on_gpu ? "gpu" : totals.device;
+        for (int stage = 0; stage < STAGE_COUNT; stage++)
+            totals.seconds[stage] += result->seconds[stage];
+    }
+    return totals;
+}

@@ -1,0 +1,57 @@
+/* One offline sort: its input, and every group in it. */
+#pragma once
+
+#include "output/directory.h"
+#include "commands/sort/group.h"
+
+#include <jansson.h>
+
+struct run {
+    struct sieve_settings settings; /* a view, as given */
+    const sieve_array *array;       /* in the place of input.path, or NULL */
+    struct input input;
+    int group_count;
+    struct group *groups;
+    const char *shelf; /* where finished groups are put by, or NULL: see division.h */
+    uint64_t digest;   /* of the work there */
+    struct pool pool;
+};
+
+void run_free(struct run *run);
+
+/* Makes the groups of an input that has been opened. */
+bool run_make_groups(struct run *run, sieve_error *error);
+
+/* The steps after opening the input: making its groups, with any given models, and sorting them.
+ * `reading` is the seconds spent so far. */
+bool run_prepare(struct run *run, const sieve_observer *observer, sieve_error *error);
+bool run_sort_groups(struct run *run, double reading, const sieve_observer *observer,
+                     sieve_error *error);
+
+/* Gives each group the model that input.model holds for it. */
+bool run_read_models(struct run *run, const sieve_observer *observer, sieve_error *error);
+
+/* Its parts. `entries` are the groups in a summary.json, whose numbers the electrodes take. */
+bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_observer *observer,
+                          sieve_error *error);
+bool run_read_group_model(struct run *run, struct group *group, sieve_error *error);
+
+/* Over all the groups. */
+struct run_totals {
+    json_int_t spikes, units, iterations;
+    double seconds[STAGE_COUNT];
+    const char *device; /* "gpu" if any group used one */
+};
+struct run_totals run_totals(const struct run *run);
+
+/* One group fills the folder itself. Several get a folder each, and an index. */
+bool run_write(const struct run *run, struct folder *folder, sieve_error *error);
+bool run_write_group(const struct run *run, const struct group *group, struct folder *folder,
+                     sieve_error *error);
+
+/* Before the sort, refuses what output.export asks for but could not be made. */
+bool run_check_exports(const struct run *run, sieve_error *error);
+
+/* Once the folder has been committed. */
+bool run_export(const struct run *run, const struct folder *folder, const sieve_observer *observer,
+                sieve_error *error);

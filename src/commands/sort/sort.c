@@ -1,0 +1,146 @@
+/* Offline sorting: read, sort each group, write. */
+#include "base/ranks.h"
+#include "compute/blas_hold.h"
+#include "output/overwrite.h"
+#include "input/frame_callback.h"
+#include "commands/sort/checkpoint.h"
+#include "commands/sort/resume.h"
+#include "commands/sort/given_model.h"
+#include "commands/sort/truth.h"
+
+#include <stdlib.h>
+
+/* The files that the result must not replace, as far as they are known. Ends with NULL. */
+static const char *const *list_inputs(struct run *run)
+{
+    const struct input_settings *input = &run->settings.input;
+    const char *model = input->model ? given_model_path(input->model, &run->pool) : NULL;
+    const char *named[] = {input->path, input->times, input->probe, model,
+                           run->settings.cluster.centers.path};
+    int files = 0;
+    while (run->input.paths && run->input.paths[files])
+        files++;
+    const char **inputs = TAKE(&run->pool, const char *,
+                               LENGTH(named) + input->later_count + files + run->group_count + 1);
+    if (!inputs)
+        return NULL;
+    int count = 0;
+    for (int i = 0; i < LENGTH(named); i++)
+        if (named[i])
+            inputs[count++] = named[i];
+    for (const struct later_path *later = input->later_paths; later; later = later->next)
+        inputs[count++] = later->path;
+    for (int i = 0; i < files; i++)
+        inputs[count++] = run->input.paths[i];
+    for (int i = 0; i < run->group_count; i++)
+        if (run->groups[i].settings.input.model)
+            inputs[count++] = run->groups[i].settings.input.model;
+    return inputs;
+}
+
+static bool claim_folder(struct run *run, bool replace, struct folder *folder, sieve_error *error)
+{
+    if (!run->settings.input.path && !run->array)
+        return FAIL(error, SIEVE_BAD_SETTING, "no input: name a file, or set input.path");
+    if (!run->settings.output.dir)
+        return FAIL(error, SIEVE_BAD_SETTING, "no result folder: give -o DIR, or set output.dir");
+    if (run->settings.ranks && input_is_piped(&run->settings.input))
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "every rank reads the input, so it cannot be stdin or a pipe; name a file, or "
+                    "start one process");
+    const char *const *inputs = list_inputs(run);
+    return pool_check(&run->pool, error) &&
+           folder_begin(run->settings.output.dir, replace, inputs, folder, error);
+}
+
+static bool read_input(struct run *run, const struct folder *folder, const sieve_observer *observer,
+                       sieve_error *error)
+{
+    if (run->settings.grid)
+        observer_note(observer, "the sweep group plays no part here; `spikesieve sweep` runs it");
+    const struct input_settings *settings = &run->settings.input;
+    TRY(run->array ? input_view(run->array, settings, observer, &run->input, error)
+                   : input_open(settings, observer, &run->input, error));
+    TRY(run_prepare(run, observer, error));
+    const char *const *inputs = list_inputs(run);
+    return pool_check(&run->pool, error) && (!folder || destination_check(folder, inputs, error));
+}
+
+/* All ranks read the same input, so one says what there is to say of it. */
+static bool sort_own_groups(struct run *run, bool replace, struct folder *folder,
+                            const sieve_observer *observer, sieve_error *error)
+{
+    const sieve_observer *common = ranks_own(run->settings.ranks) == 0 ? observer : NULL;
+    TRY(!folder || claim_folder(run, replace, folder, error));
+    const double began = clock_seconds();
+    TRY(read_input(run, folder, common, error) && run_read_truth(run, folder, common, error) &&
+        run_check_exports(run, error));
+    const double reading = clock_seconds() - began;
+    /* Nothing tells one array from another, so no groups of an earlier sort may be taken up. */
+    return (run->array || run_divide(run, folder, common, error)) &&
+           run_sort_groups(run, reading, observer, error);
+}
+
+static bool publish(struct run *run, struct folder *folder, const sieve_observer *observer,
+                    sieve_error *error)
+{
+    TRY(run_collect_groups(run, error) && run_write(run, folder, error) &&
+        folder_commit(folder, error));
+    if (run->shelf)
+        shelf_clear(run->shelf);
+    return run_export(run, folder, observer, error);
+}
+
+/* `folder` is NULL if nothing is to be written. */
+static bool sort_and_publish(struct run *run, bool replace, struct folder *folder,
+                             const sieve_observer *observer, sieve_error *error)
+{
+    sieve_ranks *ranks = run->settings.ranks;
+    bool sorted = sort_own_groups(run, replace, folder, observer, error);
+    /* Frames that could not be read are the cause of whatever failed after them. */
+    sorted = (!run->input.continuous || feed_check(run->input.datasets->feed, error)) && sorted &&
+             observer_allows(observer, error);
+    TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
+    TRY(!folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error));
+    for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
+        TRY(result_detach(&group->result, &group->dataset, error));
+    return true;
+}
+
+static sieve_result *sort(struct run *run, bool replace, const sieve_observer *observer,
+                          sieve_error *error)
+{
+    HOLD_BLAS;
+    AUTO(folder) folder = {0};
+    const bool writes = !run->array || run->settings.output.dir || run->settings.output.export;
+    if (!sort_and_publish(run, replace, writes ? &folder : NULL, observer, error))
+        return NULL;
+    sieve_result *results = calloc(run->group_count, sizeof *results);
+    if (!results) {
+        error_set(error, SIEVE_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    for (int i = 0; i < run->group_count; i++) {
+        results[i] = run->groups[i].result;
+        results[i].group = run->groups[i].number;
+        results[i].group_count = run->group_count;
+        run->groups[i].result = (sieve_result){0};
+    }
+    return results;
+}
+
+sieve_result *sieve_sort(const sieve_settings *settings, bool replace,
+                         const sieve_observer *observer, sieve_error *error)
+{
+    AUTO(run) run = {.settings = *settings};
+    return sort(&run, replace, observer, error);
+}
+
+sieve_result *sieve_sort_array(const sieve_array *array, const sieve_settings *settings,
+                               bool replace, const sieve_observer *observer, sieve_error *error)
+{
+    AUTO(run) run = {.settings = *settings, .array = array};
+    run.settings.ranks = NULL;
+    run.settings.input = caller_array_settings(&settings->input);
+    return sort(&run, replace, observer, error);
+}

@@ -1,0 +1,311 @@
+/* A continuous trace: frames of interleaved samples. Spikes are found as they are offline, by the
+ * same code, and each answer carries the sample number of its trough. */
+#include "base/observer.h"
+#include "compute/device.h"
+#include "input/channel_groups.h"
+#include "stages/preprocess/calibrate.h"
+#include "pipeline/scanner.h"
+#include "commands/stream/decoder.h"
+#include "commands/stream/live_detector.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Without a model, the noise is measured on this many seconds before any spike is answered. */
+static const double CALIBRATION = 1;
+
+/* Lost signal is reported when it reaches this many seconds, and at every tenfold of that. */
+static const double FIRST_LOSS_TOLD = 1;
+
+enum { BLOCK_FRAMES = 1024, DEAD_START_PARTS = 100 };
+
+struct trace_state {
+    struct rows frames;     /* their layout */
+    int64_t header_left;    /* bytes of input.offset */
+    int64_t frames_skipped; /* before the signal began */
+    double next_loss_told;
+
+    /* Bytes that wait: for the rest of their frame, or for the calibration. */
+    char *held;
+    size_t held_bytes, room;
+
+    bool listening;
+    int count;
+    struct listener *listeners;
+    struct front_end **front_ends;
+    struct scanner scanner;
+    struct hearing hearing;
+};
+
+static bool take_listeners(struct decoding *decoding, int count, sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    state->listeners = TAKE(decoding->pool, struct listener, count);
+    state->front_ends = TAKE(decoding->pool, struct front_end *, count);
+    TRY(pool_check(decoding->pool, error));
+    state->count = count;
+    for (int i = 0; i < count; i++) {
+        state->front_ends[i] = &state->listeners[i].front_end;
+        state->listeners[i].hearing = &state->hearing;
+    }
+    return true;
+}
+
+/* The settings may leave the recording's shape to the models, which must agree with each other. */
+static bool listen_by_models(struct decoding *decoding, int count, sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    const struct input_settings *input = &decoding->settings->input;
+    TRY(take_listeners(decoding, count, error));
+    for (int number = 0, i = 0; i < count; number++) {
+        struct live_group *group = decoding->groups->by_number[number];
+        if (!group)
+            continue;
+        struct listener *listener = &state->listeners[i++];
+        listener->group = group;
+        listener->front_end = *live_front_end(group->sorter.live);
+        listener->front_end.group.number = number;
+        const struct front_end *first = state->front_ends[0];
+        TRY(front_end_check(
+            &listener->front_end, input->channels ? input->channels : first->columns,
+            input->sample_rate > 0 ? input->sample_rate : first->sample_rate, error));
+    }
+    state->frames.samples = state->front_ends[0]->columns;
+    return true;
+}
+
+/* In a run that is resumed, the groups that have a model keep its filter and thresholds. */
+static bool calibrate(const struct decoding *decoding, const struct source *frames,
+                      const sieve_observer *observer, sieve_error *error)
+{
+    const struct trace_state *state = decoding->state;
+    const double rate = decoding->settings->input.sample_rate;
+    TRY(front_ends_calibrate(frames, rate, decoding->settings, observer, state->front_ends,
+                             state->count, error));
+    for (int i = 0; i < state->count; i++) {
+        const struct front_end *kept = live_front_end(state->listeners[i].group->sorter.live);
+        const struct channel_group group = state->front_ends[i]->group;
+        if (kept->columns == 0)
+            continue;
+        TRY(front_end_check(kept, frames->columns, rate, error));
+        if (!front_end_has_channels(kept, &group))
+            return FAIL(
+                error, SIEVE_BAD_SETTING,
+                "group %d has other channels than its model; set input.groups as in run.prm",
+                group.number);
+        *state->front_ends[i] = *kept;
+        state->front_ends[i]->group = group;
+    }
+    return true;
+}
+
+static bool listen_by_settings(struct decoding *decoding, sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    const struct input_settings *input = &decoding->settings->input;
+    if (input->channels == AUTOMATIC || input->sample_rate == 0)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "a raw stream needs input.channels and input.sample_rate, unless every group "
+                    "has a model");
+    const struct channel_group *groups = NULL;
+    int count = 0;
+    TRY(channel_groups_choose(input, input->channels, decoding->pool, &groups, &count, error));
+    if (count > SIEVE_MOST_GROUPS)
+        return FAIL(error, SIEVE_BAD_SETTING, "a stream takes up to %d groups, not %d",
+                    SIEVE_MOST_GROUPS, count);
+    if (count < decoding->groups->count_before)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "the run to resume has %d groups, not %d; set input.groups as in its run.prm",
+                    decoding->groups->count_before, count);
+    TRY(take_listeners(decoding, count, error));
+    decoding->groups->settings->stream.groups = count > 1 ? TOGGLE_ON : TOGGLE_OFF;
+    for (int i = 0; i < count; i++) {
+        if (!decoding->groups->by_number[groups[i].number])
+            TRY(groups_add(decoding->groups, groups[i].number, NULL, error));
+        state->listeners[i].group = decoding->groups->by_number[groups[i].number];
+        state->listeners[i].front_end.group = groups[i];
+    }
+    state->frames.samples = input->channels;
+    /* A rehearsal on no frames, so that bad settings are refused before any input is taken. */
+    return calibrate(decoding, &(struct source){.columns = input->channels}, NULL, error);
+}
+
+static bool start_listening(struct decoding *decoding, sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    struct compute_settings compute = decoding->settings->compute;
+    compute.threads = 1;
+    TRY(scanner_open((const struct front_end *const *)state->front_ends, state->count, &compute,
+                     &state->scanner, error));
+    for (int i = 0; i < state->count; i++) {
+        state->listeners[i].detector = &state->scanner.detectors[i];
+        TRY(listener_open(&state->listeners[i], error));
+    }
+    state->hearing.spikes =
+        TAKE(decoding->pool, struct heard, scanner_most_spikes(&state->scanner, BLOCK_FRAMES));
+    state->listening = true;
+    return pool_check(decoding->pool, error);
+}
+
+static bool open_trace(struct decoding *decoding, sieve_error *error)
+{
+    const struct input_settings *input = &decoding->settings->input;
+    if (input->dtype == DTYPE_UNKNOWN)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "a raw stream has no header, so set input.dtype, as in -s input.dtype=int16");
+    struct trace_state *state = decoding->state = TAKE(decoding->pool, struct trace_state, 1);
+    TRY(pool_check(decoding->pool, error) && batch_shape(decoding->batch, input->dtype, 0, error));
+    decoding->batch->sorted = true;
+    state->header_left = input->offset;
+    state->next_loss_told = FIRST_LOSS_TOLD;
+
+    int models = 0;
+    for (int number = 0; number < SIEVE_MOST_GROUPS; number++)
+        models += decoding->groups->by_number[number] != NULL;
+    const bool modelled = models > 0 && models >= decoding->groups->count_before;
+    TRY(modelled ? listen_by_models(decoding, models, error) : listen_by_settings(decoding, error));
+    state->frames = rows_packed(NULL, input->dtype, 0, 1, state->frames.samples);
+    const int64_t frames = modelled ? 1 : samples_in(CALIBRATION, input->sample_rate);
+    state->room = frames * state->frames.row_stride;
+    state->held = TAKE(decoding->pool, char, (int64_t)state->room);
+    return pool_check(decoding->pool, error) && (!modelled || start_listening(decoding, error));
+}
+
+/* By the sample that settled each, the order is the same however the input was cut. */
+static int by_decision(const void *left, const void *right)
+{
+    const struct heard *a = left, *b = right;
+    if (a->decided != b->decided)
+        return a->decided < b->decided ? -1 : 1;
+    return a->order - b->order;
+}
+
+static bool answer_heard(struct decoding *decoding, sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    struct hearing *hearing = &state->hearing;
+    qsort(hearing->spikes, hearing->count, sizeof *hearing->spikes, by_decision);
+    for (const struct heard *heard = hearing->spikes; heard < hearing->spikes + hearing->count;
+         heard++) {
+        sieve_answer *answer = batch_begin(decoding->batch);
+        answer->sample = state->frames_skipped + heard->place;
+        answer->seconds = (double)answer->sample / state->scanner.conditioner.sample_rate;
+        answer->group = heard->group;
+        answer->unit = heard->unit;
+        answer->probability = heard->probability;
+        TRY(batch_advance(decoding->batch, error));
+    }
+    hearing->count = 0;
+    return true;
+}
+
+/* A channel that dies silences its group, which must not wait for the end of the day to be told. */
+static void tell_of_losses(const struct decoding *decoding)
+{
+    struct trace_state *state = decoding->state;
+    const struct conditioner *conditioner = &state->scanner.conditioner;
+    if ((double)conditioner_worst(conditioner)->stuck <
+        state->next_loss_told * conditioner->sample_rate)
+        return;
+    conditioner_report(conditioner, decoding->batch->observer);
+    state->next_loss_told *= 10;
+}
+
+static bool take_frames(struct decoding *decoding, const char *bytes, int64_t count,
+                        sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    state->frames.data = bytes;
+    state->frames.count = count;
+    TRY(signedness_watch(&decoding->batch->signedness, &state->frames, error));
+    const struct source source = rows_source(&state->frames);
+    if (!state->listening)
+        TRY(calibrate(decoding, &source, decoding->batch->observer, error) &&
+            start_listening(decoding, error));
+    for (int64_t first = 0; first < count; first += BLOCK_FRAMES) {
+        const int block = (int)smaller(BLOCK_FRAMES, count - first);
+        TRY(scanner_push(&state->scanner, &source, first, block, error) &&
+            answer_heard(decoding, error));
+        tell_of_losses(decoding);
+        for (int i = 0; i < state->count; i++)
+            listener_gauge(&state->listeners[i], &state->scanner.conditioner, block,
+                           decoding->batch->observer);
+    }
+    return true;
+}
+
+/* A rig may send one frame over and over until its amplifier is on. Noise measured there would
+ * leave every channel out for good. */
+static void skip_dead_start(struct trace_state *state)
+{
+    const size_t frame_bytes = state->frames.row_stride;
+    size_t dead = 0;
+    while (dead + frame_bytes < state->held_bytes &&
+           !memcmp(state->held + dead, state->held + dead + frame_bytes, frame_bytes))
+        dead += frame_bytes;
+    if (dead < state->room / DEAD_START_PARTS)
+        return;
+    state->held_bytes -= dead;
+    state->frames_skipped += (int64_t)(dead / frame_bytes);
+    memmove(state->held, state->held + dead, state->held_bytes);
+}
+
+static bool take_held(struct decoding *decoding, sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    const int64_t count = (int64_t)state->held_bytes / state->frames.row_stride;
+    state->held_bytes = 0;
+    return count == 0 || take_frames(decoding, state->held, count, error);
+}
+
+static bool take_trace(struct decoding *decoding, struct text bytes, sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    const int64_t frame_bytes = state->frames.row_stride;
+    const int64_t header = smaller(bytes.end - bytes.start, state->header_left);
+    bytes.start += header;
+    state->header_left -= header;
+    while (!text_is_empty(bytes)) {
+        const int64_t whole = (bytes.end - bytes.start) / frame_bytes;
+        if (state->listening && state->held_bytes == 0 && whole > 0) {
+            TRY(take_frames(decoding, bytes.start, whole, error));
+            bytes.start += whole * frame_bytes;
+            continue;
+        }
+        const size_t wanted = state->listening ? (size_t)frame_bytes : state->room;
+        const size_t size = smaller(bytes.end - bytes.start, (int64_t)(wanted - state->held_bytes));
+        memcpy(state->held + state->held_bytes, bytes.start, size);
+        bytes.start += size;
+        state->held_bytes += size;
+        if (!state->listening && state->held_bytes == wanted)
+            skip_dead_start(state);
+        TRY(state->held_bytes < wanted || take_held(decoding, error));
+    }
+    return true;
+}
+
+static bool end_trace(struct decoding *decoding, sieve_error *error)
+{
+    struct trace_state *state = decoding->state;
+    if (state->held_bytes % state->frames.row_stride > 0)
+        observer_note(decoding->batch->observer,
+                      "the last frame is cut short; if the input was whole, check input.dtype and "
+                      "input.channels");
+    TRY(take_held(decoding, error));
+    if (!state->listening)
+        return true;
+    TRY(scanner_finish(&state->scanner, error) && answer_heard(decoding, error));
+    conditioner_report(&state->scanner.conditioner, decoding->batch->observer);
+    return true;
+}
+
+static void free_trace(struct decoding *decoding)
+{
+    struct trace_state *state = decoding->state;
+    for (int i = 0; state && i < state->count; i++)
+        listener_free(&state->listeners[i]);
+    if (state)
+        scanner_free(&state->scanner);
+}
+
+const struct decoder raw_decoder = {open_trace, take_trace, end_trace, free_trace};

@@ -1,0 +1,37 @@
+/* From bytes, cut anywhere, to spikes. Each input format is one file that defines a decoder. */
+#pragma once
+
+#include "formats/text/line.h"
+#include "commands/stream/batch.h"
+
+struct groups;
+
+/* What a decoder works with. All of it outlives the decoder. */
+struct decoding {
+    const struct sieve_settings *settings;
+    int channels, samples; /* of a spike, by the model or the settings; 0 if neither says */
+    double sample_rate;    /* likewise */
+    struct batch *batch;
+    struct groups *groups;
+    struct pool *pool;
+    void *state; /* the decoder's own, in the pool */
+};
+
+struct decoder {
+    /* Shapes the batch, and sets the state. */
+    bool (*open)(struct decoding *decoding, sieve_error *error);
+    /* Adds every spike that the bytes complete to the batch, and keeps the rest. */
+    bool (*take)(struct decoding *decoding, struct text bytes, sieve_error *error);
+    /* Deals with what was kept, when no more will come. */
+    bool (*end)(struct decoding *decoding, sieve_error *error);
+    /* Frees what the state holds outside the pool. May be NULL. */
+    void (*close)(struct decoding *decoding);
+};
+
+extern const struct decoder text_decoder, binary_decoder, raw_decoder;
+
+static inline int32_t group_of_number(double number)
+{
+    const bool in_range = number >= 0 && number < SIEVE_MOST_GROUPS;
+    return in_range && number == (int32_t)number ? (int32_t)number : BAD_GROUP;
+}

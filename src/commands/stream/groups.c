@@ -1,0 +1,251 @@
+#include "commands/stream/groups.h"
+
+#include "base/observer.h"
+#include "input/infer/spike_clock.h"
+#include "commands/sort/given_model.h"
+#include "model/scale.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { PROBED_SPIKES = SPACING_ROWS, END = -1 };
+
+/* Following drift moves each centre towards a mean, which suits no other metric. */
+static bool resolve_metric(struct sieve_settings *settings, const struct model *given,
+                           sieve_error *error)
+{
+    TRY(given ||
+        metric_check_for_fit(&settings->cluster, settings->input.format == FORMAT_RAW, error));
+    if ((given ? given->mixture.metric : metric_of(&settings->cluster)).kind == METRIC_EUCLIDEAN)
+        return true;
+    if (settings->stream.adapt == TOGGLE_ON)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "only a model with the Euclidean metric can adapt; set stream.adapt = false");
+    settings->stream.adapt = TOGGLE_OFF;
+    return true;
+}
+
+bool groups_add(struct groups *groups, int number, struct model *model, sieve_error *error)
+{
+    struct live_group *group = groups->by_number[number] =
+        TAKE(&groups->pool, struct live_group, 1);
+    TRY(pool_check(&groups->pool, error));
+    *group = (struct live_group){.settings = *groups->settings,
+                                 .name = "stream",
+                                 .latest = NAN,
+                                 .highest_when_saved = -1,
+                                 .first = END};
+    groups->end = (int)larger(groups->end, number + 1);
+    struct stream_settings *stream = &group->settings.stream;
+    if (stream->groups == TOGGLE_ON)
+        snprintf(group->name, sizeof group->name, "group %d", number);
+    const bool learns = !model || model->unit_count == 0;
+    TRY(resolve_metric(&group->settings, learns ? NULL : model, error));
+    if (stream->adapt == TOGGLE_AUTO)
+        stream->adapt = learns || groups->adapted_before[number] ? TOGGLE_ON : TOGGLE_OFF;
+    if (stream->replay == TOGGLE_AUTO)
+        stream->replay = groups->recorded ? TOGGLE_ON : TOGGLE_OFF;
+    if (learns)
+        group->settings.input.model = NULL;
+    return live_open(&group->settings, model, groups->numbers_used[number], group->name,
+                     groups->observer, &group->sorter, error);
+}
+
+void groups_free(struct groups *groups)
+{
+    for (int number = 0; number < groups->end; number++)
+        if (groups->by_number[number])
+            open_live_free(&groups->by_number[number]->sorter);
+    model_free(&groups->common);
+    pool_free(&groups->pool);
+}
+
+int group_highest_unit(const struct live_group *group)
+{
+    const struct model *model =
+        group && group->sorter.live ? live_model_to_keep(group->sorter.live) : NULL;
+    return model ? model->unit_count : -1;
+}
+
+int group_units(const struct live_group *group)
+{
+    if (group_highest_unit(group) <= 0)
+        return 0;
+    const struct model *model = live_model(group->sorter.live);
+    int units = 0;
+    for (int component = 0; component < model->mixture.count; component++) {
+        int first = 0;
+        while (model->units[first] != model->units[component])
+            first++;
+        units += first == component;
+    }
+    return units;
+}
+
+int groups_units(const struct groups *groups)
+{
+    int units = 0;
+    for (int number = 0; number < groups->end; number++)
+        units += group_units(groups->by_number[number]);
+    return units;
+}
+
+/* A sorter with no model is given flat rows, and divides them itself. */
+static bool lay_out(struct groups *groups, struct live_group *group, const struct batch *batch,
+                    sieve_error *error)
+{
+    const struct model *model = live_model(group->sorter.live);
+    const struct input_settings *input = &groups->settings->input;
+    struct rows *layout = &group->layout;
+    *layout = rows_packed(NULL, batch->dtype, 0, model ? model->channels : 1,
+                          model ? model->samples : batch->columns);
+    if (model && input->layout == LAYOUT_INTERLEAVED) {
+        layout->channel_stride = layout->sample_stride;
+        layout->sample_stride *= layout->channels;
+    }
+    if (model)
+        group->probe = pool_take(&groups->pool, PROBED_SPIKES, batch->row_bytes);
+    return pool_check(&groups->pool, error);
+}
+
+static bool prepare_group(struct groups *groups, int number, const struct batch *batch,
+                          sieve_error *error)
+{
+    struct live_group *group = groups->by_number[number];
+    if (group && group->layout.row_stride == (int64_t)batch->row_bytes)
+        return true;
+    if (group && group->layout.row_stride > 0) { /* the first line's width has been overruled */
+        open_live_free(&group->sorter);
+        group->sorter.live = NULL;
+        TRY(live_open(&group->settings, NULL, groups->numbers_used[number], group->name,
+                      groups->observer, &group->sorter, error));
+    } else if (!group) {
+        AUTO(model) model = {0};
+        const bool given = groups->common.channels > 0;
+        TRY(!given || model_copy(&groups->common, &model, error));
+        TRY(groups_add(groups, number, given ? &model : NULL, error));
+    }
+    return lay_out(groups, groups->by_number[number], batch, error);
+}
+
+/* As `sort -m` does, reads the values in the order that suits the model. The choice is made again
+ * whenever the spikes have doubled, so that one odd spike at the start decides nothing. */
+static bool probe_order(const struct groups *groups, struct live_group *group, sieve_error *error)
+{
+    const struct rows *layout = &group->layout;
+    const struct input_settings *input = &groups->settings->input;
+    const int count = group->probed;
+    if (count & (count - 1) || layout->channels == 1 || input->layout != LAYOUT_AUTO ||
+        input->channels != AUTOMATIC || input->samples != AUTOMATIC)
+        return true;
+    struct sieve_settings settings = group->settings;
+    struct dataset dataset = {.name = group->name,
+                              .rows = rows_packed(group->probe, layout->dtype, count, 1,
+                                                  layout->channels * layout->samples)};
+    TRY(given_model_admit(live_model(group->sorter.live), &dataset, &settings, error));
+    group->layout = dataset.rows;
+    if (count == PROBED_SPIKES && settings.input.layout == LAYOUT_INTERLEAVED)
+        observer_note(groups->observer, "%s: read as interleaved, which suits the model",
+                      group->name);
+    return true;
+}
+
+/* Another scale is told of, but does not stop the stream: a burst of artefacts would look the same.
+ */
+static bool probe(const struct groups *groups, struct live_group *group, const char *row,
+                  sieve_error *error)
+{
+    struct rows rows = group->layout;
+    memcpy(group->probe + group->probed * rows.row_stride, row, (size_t)rows.row_stride);
+    rows.data = group->probe;
+    rows.count = ++group->probed;
+    sieve_error misfit;
+    if (rows.count == PROBED_SPIKES &&
+        !scale_check_rows(live_model(group->sorter.live), &rows, &misfit))
+        observer_note(groups->observer, "%s: %s", group->name, misfit.message);
+    return probe_order(groups, group, error);
+}
+
+/* A sorter that learns takes the spikes in the order that they come, so its clock runs on where the
+ * rig's starts again. */
+static double sorters_time(struct live_group *group, double seconds)
+{
+    if (group->settings.stream.adapt == TOGGLE_ON && seconds < group->latest - LONGEST_DISORDER)
+        group->shift += group->latest + LONGEST_DISORDER - seconds;
+    group->latest = seconds;
+    return seconds + group->shift;
+}
+
+/* Sorts a group's spikes, which `next` chains together. */
+static bool sort_group(struct groups *groups, struct live_group *group, const struct batch *batch,
+                       const int *next, sieve_error *error)
+{
+    double times[BATCH_MOST_SPIKES];
+    int32_t units[BATCH_MOST_SPIKES];
+    float probabilities[BATCH_MOST_SPIKES];
+    const size_t size = batch->row_bytes;
+    const bool timed = !isnan(batch->answers[group->first].seconds);
+    int count = 0;
+    for (int i = group->first; i != END; i = next[i], count++) {
+        memcpy(batch->gathered + count * size, batch->rows + i * size, size);
+        times[count] = sorters_time(group, batch->answers[i].seconds);
+    }
+    for (int done = 0; done < count;) {
+        const char *start = batch->gathered + done * size;
+        const bool probing = group->probe && group->probed < PROBED_SPIKES;
+        TRY(!probing || probe(groups, group, start, error));
+        struct rows rows = group->layout;
+        rows.data = start;
+        rows.count = probing ? 1 : count - done;
+        TRY(live_sort(group->sorter.live, &rows, timed ? times + done : NULL, units + done,
+                      probabilities + done, error));
+        done += (int)rows.count;
+    }
+    for (int i = group->first, place = 0; place < count; i = next[i], place++) {
+        batch->answers[i].unit = units[place];
+        batch->answers[i].probability = probabilities[place];
+    }
+    group->first = END;
+    group->spikes += count;
+    return true;
+}
+
+bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *error)
+{
+    struct live_group *present[SIEVE_MOST_GROUPS];
+    int next[BATCH_MOST_SPIKES], count = 0;
+    for (int i = 0; i < batch->count; i++) {
+        const sieve_answer *answer = &batch->answers[i];
+        if (answer->bad)
+            continue;
+        TRY(prepare_group(groups, answer->group, batch, error));
+        struct live_group *group = groups->by_number[answer->group];
+        if (group->first == END) {
+            present[count++] = group;
+            group->first = i;
+        } else {
+            next[group->last] = i;
+        }
+        group->last = i;
+        next[i] = END;
+    }
+    for (int i = 0; i < count; i++)
+        TRY(sort_group(groups, present[i], batch, next, error));
+    return true;
+}
+
+bool groups_tend(struct groups *groups, sieve_error *error)
+{
+    for (int number = 0; number < groups->end; number++)
+        if (groups->by_number[number] && groups->by_number[number]->sorter.live)
+            TRY(live_tend(groups->by_number[number]->sorter.live, error));
+    return true;
+}
+
+bool groups_finish(struct groups *groups, sieve_error *error)
+{
+    for (int number = 0; number < groups->end; number++)
+        if (groups->by_number[number])
+            TRY(live_finish(groups->by_number[number]->sorter.live, error));
+    return true;
+}

@@ -1,0 +1,69 @@
+/* The channel groups of a stream, each with its own sorter. */
+#pragma once
+
+#include "pipeline/online/online.h"
+#include "commands/stream/batch.h"
+
+struct live_group {
+    struct sieve_settings settings; /* a view, with nothing in stream.* left to `auto` */
+    char name[24];
+    struct open_live sorter;
+    struct rows layout; /* of one row of the batch; all zero until the first spike */
+
+    /* The first spikes, while they are judged against a given model. */
+    char *probe;
+    int probed;
+
+    double latest, shift; /* the last spike's time as it came, and what the sorter's clock adds */
+
+    int64_t spikes;
+    int64_t spikes_when_saved;
+    int highest_when_saved; /* -1 before the first time */
+    int first, last;        /* of its spikes in the batch */
+};
+
+struct groups {
+    struct sieve_settings *settings;
+    const sieve_observer *observer;
+    bool recorded;       /* whether the input can wait for a fit */
+    bool format_guessed; /* input.format was `auto` */
+
+    /* Of every given model and of the settings, or 0 where none says. */
+    int channels, samples;
+    double sample_rate;
+
+    struct model common; /* for the groups that have none of their own, if its channels are not 0 */
+    struct live_group *by_number[SIEVE_MOST_GROUPS];
+    int end; /* one more than the highest number in use */
+
+    /* How the run that is resumed stood. */
+    int count_before;
+    bool adapted_before[SIEVE_MOST_GROUPS];
+    int numbers_used[SIEVE_MOST_GROUPS]; /* the highest unit that it answered with or saved */
+
+    struct pool pool;
+};
+
+/* Opens a group's sorter. It takes over the model, or learns one if that is NULL. */
+bool groups_add(struct groups *groups, int number, struct model *model, sieve_error *error);
+void groups_free(struct groups *groups);
+
+/* Fills in the unit and the probability of every spike that is not bad. */
+bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *error);
+
+/* See live_tend and live_finish. */
+bool groups_tend(struct groups *groups, sieve_error *error);
+bool groups_finish(struct groups *groups, sieve_error *error);
+
+/* -1 while it has no model. */
+int group_highest_unit(const struct live_group *group);
+
+/* The units that can still be answered with. */
+int group_units(const struct live_group *group);
+int groups_units(const struct groups *groups);
+
+/* ---- given_groups.c ---- */
+
+/* Reads every model that input.model names, and settles the spikes' shape. It is all done before
+ * the first spike, which then waits for no disk. A run that is resumed may have no model yet. */
+bool groups_read_given(struct groups *groups, bool resuming, sieve_error *error);

@@ -1,0 +1,286 @@
+#include "commands/stream/writer.h"
+
+#include "base/observer.h"
+#include "base/mapped_file.h"
+#include "formats/text/line.h"
+#include "commands/sort/given_model.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { TOP = -1 }; /* the folder itself, as opposed to a group's */
+
+static bool is_grouped(const struct groups *groups)
+{
+    return groups->settings->stream.groups == TOGGLE_ON;
+}
+
+/* Whether the model is the folder, or the model.json in it. */
+static bool names_folder(const char *model, const char *folder)
+{
+    char path[PATH_MAX];
+    const size_t length = strlen(folder);
+    return model && realpath(model, path) && strncmp(path, folder, length) == 0 &&
+           (path[length] == '\0' || strcmp(path + length, "/model.json") == 0);
+}
+
+/* A count from a file that may have been damaged. */
+static int64_t within(double number, double most)
+{
+    return number > 0 ? (int64_t)fmin(number, most) : 0;
+}
+
+static void note_used(struct groups *groups, double number, double unit)
+{
+    if (!(number >= 0 && number < SIEVE_MOST_GROUPS))
+        return;
+    int *used = &groups->numbers_used[(int)number];
+    *used = (int)larger(*used, within(unit, MOST_RETIRED_UNITS));
+}
+
+/* Returns the answer's index, or -1 if the line is no answer. */
+static double note_answer(struct groups *groups, struct text line)
+{
+    enum { INDEX, TIME, GROUP, UNIT, FIELDS };
+    double numbers[FIELDS];
+    for (int i = 0; i < FIELDS; i++) {
+        struct text field;
+        if (!field_next(&line, ',', &field) ||
+            (i != TIME && !field_to_number(field, '.', &numbers[i])))
+            return -1;
+    }
+    note_used(groups, numbers[GROUP], numbers[UNIT]);
+    return numbers[INDEX];
+}
+
+/* A unit is answered with before it is saved, so that the stream never waits for the disk. The log
+ * since the last summary has any number that a kill kept from being saved. */
+static bool read_unsaved_answers(struct journal *journal, double first_index, sieve_error *error)
+{
+    struct folder *place = &journal->folder.place;
+    const char *path = pool_print(&place->pool, "%s/spikes.csv", place->path);
+    TRY(pool_check(&place->pool, error));
+    struct stat status;
+    if (stat(path, &status) != 0 || status.st_size == 0)
+        return true;
+    AUTO(contents) log = {0};
+    if (!contents_open(path, &log, error)) {
+        error_prefix(error, "%s", path);
+        return false;
+    }
+    const char *start = log.bytes;
+    for (const char *end = memrchr(start, '\n', log.size), *before = NULL; end; end = before) {
+        before = memrchr(start, '\n', (size_t)(end - start));
+        const double index =
+            before ? note_answer(journal->groups, (struct text){before + 1, end}) : -1;
+        if (index >= 0 && index <= first_index)
+            break;
+    }
+    return true;
+}
+
+static bool read_summary(struct journal *journal, sieve_error *error)
+{
+    struct groups *groups = journal->groups;
+    struct folder *place = &journal->folder.place;
+    const char *path = pool_print(&place->pool, "%s/summary.json", place->path);
+    TRY(pool_check(&place->pool, error));
+    AUTO(json_reader) reader = {.error = error};
+    if (!json_reader_open(path, &reader) || !json_is_object(json_field(&reader, "stream")))
+        return FAIL(error, SIEVE_SYSTEM,
+                    "%s: holds no stream to resume, and as the model's folder it is never "
+                    "replaced; choose another folder for -o",
+                    place->destination);
+    if (groups->settings->input.format != FORMAT_RAW &&
+        json_is_true(json_field(&reader, "stream.grouped")) != is_grouped(groups))
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "%s: was written with stream.groups=%s; resume it with the same",
+                    place->destination, is_grouped(groups) ? "false" : "true");
+    journal->bad_before = within(json_number_value(json_field(&reader, "stream.bad")), 1e18);
+    const json_t *list = json_field(&reader, "stream.groups");
+    groups->count_before = (int)json_array_size(list);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *entry = json_array_get(list, i);
+        const double number = json_number_value(json_object_get(entry, "group"));
+        if (number >= 0 && number < SIEVE_MOST_GROUPS)
+            groups->adapted_before[(int)number] = json_is_true(json_object_get(entry, "adapting"));
+        note_used(groups, number, json_number_value(json_object_get(entry, "highest_unit")));
+    }
+    return read_unsaved_answers(journal, json_number_value(json_field(&reader, "spikes")), error);
+}
+
+bool journal_claim(struct journal *journal, struct groups *groups, bool replace, sieve_error *error)
+{
+    const struct sieve_settings *settings = groups->settings;
+    journal->groups = groups;
+    if (strcmp(settings->output.dir, "-") == 0)
+        return FAIL(error, SIEVE_BAD_SETTING, "the answers go to stdout anyway; leave -o - out");
+    TRY(growing_folder_claim(settings->output.dir, replace, &journal->folder, error));
+    journal->resuming = names_folder(settings->input.model, journal->folder.place.path);
+    return !journal->resuming || read_summary(journal, error);
+}
+
+static json_t *pack_summary(const struct journal *journal)
+{
+    const struct groups *groups = journal->groups;
+    json_t *list = json_array();
+    for (int number = 0; number < SIEVE_MOST_GROUPS; number++) {
+        const struct live_group *group = groups->by_number[number];
+        const json_int_t highest = larger(group_highest_unit(group), groups->numbers_used[number]);
+        if (!group && highest == 0)
+            continue;
+        const bool adapting =
+            group ? group->settings.stream.adapt == TOGGLE_ON : groups->adapted_before[number];
+        json_t *entry =
+            json_pack("{s:i, s:i, s:I, s:b}", "group", number, "units", group_units(group),
+                      "highest_unit", highest, "adapting", adapting);
+        if (json_array_append_new(list, entry) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    const int64_t bad = journal->bad_before + journal->batch->bad;
+    return json_pack("{s:s, s:s, s:I, s:i, s:{s:I, s:b, s:o}}",        //
+                     "spikesieve", SIEVE_VERSION,                      //
+                     "version", SIEVE_VERSION,                         //
+                     "spikes", (json_int_t)journal->batch->next_index, //
+                     "units", groups_units(groups),                    //
+                     "stream",                                         //
+                     "bad", (json_int_t)bad,                           //
+                     "grouped", is_grouped(groups), "groups", list);
+}
+
+static bool has_new_units(const struct live_group *group)
+{
+    return group && group_highest_unit(group) != group->highest_when_saved;
+}
+
+static bool is_unsaved(const struct live_group *group)
+{
+    return has_new_units(group) ||
+           (group_highest_unit(group) > 0 && group->settings.stream.adapt == TOGGLE_ON &&
+            group->spikes != group->spikes_when_saved);
+}
+
+static void snapshot_free(struct snapshot *snapshot)
+{
+    for (int number = 0; number < SIEVE_MOST_GROUPS; number++) {
+        if (snapshot->models[number])
+            model_free(snapshot->models[number]);
+        snapshot->models[number] = NULL;
+    }
+    json_decref(snapshot->summary);
+    snapshot->summary = NULL;
+    pool_free(&snapshot->pool);
+}
+
+static bool take_snapshot(struct journal *journal, sieve_error *error)
+{
+    struct snapshot *snapshot = &journal->snapshot;
+    struct groups *groups = journal->groups;
+    for (int number = 0; number < SIEVE_MOST_GROUPS; number++) {
+        struct live_group *group = groups->by_number[number];
+        if (!is_unsaved(group))
+            continue;
+        snapshot->models[number] = TAKE(&snapshot->pool, struct model, 1);
+        TRY(pool_check(&snapshot->pool, error) &&
+            model_copy(live_model_to_keep(group->sorter.live), snapshot->models[number], error));
+        group->highest_when_saved = group_highest_unit(group);
+        group->spikes_when_saved = group->spikes;
+    }
+    snapshot->summary = pack_summary(journal);
+    journal->index_when_saved = journal->batch->next_index;
+    journal->next_save = clock_seconds() + groups->settings->stream.save_interval;
+    return true;
+}
+
+static bool write_summary(FILE *file, const void *content)
+{
+    return json_write(json_incref(((const struct snapshot *)content)->summary), file);
+}
+
+/* The summary is first, as it says how the models are to be resumed. */
+static bool save_snapshot(void *context, sieve_error *error)
+{
+    struct journal *journal = context;
+    struct snapshot *snapshot = &journal->snapshot;
+    bool saved =
+        growing_folder_save(&journal->folder, TOP, "summary.json", write_summary, snapshot, error);
+    for (int number = 0; saved && number < SIEVE_MOST_GROUPS; number++)
+        if (snapshot->models[number])
+            saved =
+                growing_folder_save(&journal->folder, is_grouped(journal->groups) ? number : TOP,
+                                    "model.json", model_write, snapshot->models[number], error);
+    snapshot_free(snapshot);
+    return saved;
+}
+
+static bool await_save(struct journal *journal, sieve_error *error)
+{
+    return !journal->saver.started || task_finish(&journal->saver, error);
+}
+
+bool journal_save(struct journal *journal, sieve_error *error)
+{
+    return await_save(journal, error) && take_snapshot(journal, error) &&
+           save_snapshot(journal, error);
+}
+
+/* A new unit is saved at once, since a run that resumed without it would have to renumber it. */
+static bool is_save_due(const struct journal *journal)
+{
+    for (int number = 0; number < journal->groups->end; number++)
+        if (has_new_units(journal->groups->by_number[number]))
+            return true;
+    return journal->index_when_saved != journal->batch->next_index &&
+           clock_seconds() >= journal->next_save;
+}
+
+bool journal_tend(struct journal *journal, sieve_error *error)
+{
+    if (journal->saver.started && !task_is_done(&journal->saver))
+        return true;
+    TRY(await_save(journal, error));
+    return !is_save_due(journal) ||
+           (take_snapshot(journal, error) &&
+            task_start(&journal->saver, save_snapshot, journal, TASK_BESIDE, error));
+}
+
+static bool write_settings(FILE *file, const void *content)
+{
+    settings_write_stream(content, file);
+    return true;
+}
+
+bool journal_start(struct journal *journal, struct batch *batch, sieve_error *error)
+{
+    struct groups *groups = journal->groups;
+    const struct sieve_settings *settings = groups->settings;
+    struct growing_folder *folder = &journal->folder;
+    journal->batch = batch;
+    const char *model = settings->input.model;
+    const char *const inputs[] = {"-", model ? given_model_path(model, &groups->pool) : NULL, NULL};
+    TRY(pool_check(&groups->pool, error));
+    /* A folder with a summary is known for ours, so that comes before the log. */
+    if (!journal->resuming)
+        TRY(growing_folder_clear(folder, inputs, error) && journal_save(journal, error));
+    TRY(growing_folder_open_log(folder, ANSWER_HEADER, &batch->next_index, error));
+    if (journal->resuming)
+        observer_note(groups->observer, "%s: resumed at spike %" PRId64, settings->output.dir,
+                      batch->next_index);
+    else if (groups->common.channels > 0)
+        TRY(growing_folder_save(folder, TOP, "model.json", model_write, &groups->common, error));
+    return growing_folder_save(folder, TOP, "run.prm", write_settings, settings, error);
+}
+
+void journal_free(struct journal *journal)
+{
+    sieve_error ignored;
+    await_save(journal, &ignored);
+    snapshot_free(&journal->snapshot);
+    growing_folder_free(&journal->folder);
+}

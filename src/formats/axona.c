@@ -1,0 +1,159 @@
+/* Axona's base.N, the spikes of tetrode N: lines of `key value`, then records between the words
+ * data_start and data_end. In a record each channel has a big-endian time and then its samples. The
+ * gains are in base.set. */
+#include "base/observer.h"
+#include "formats/spike_file.h"
+#include "formats/text/line.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define START "\ndata_start"
+#define END "\r\ndata_end"
+enum { LONGEST_HEADER = 1 << 16, TIME_BYTES = 4, WIRES = 4 };
+
+/* NaN if the key is missing, or has no number. */
+static double find_number(struct text lines, const char *key)
+{
+    for (struct text line, field; line_next(&lines, &line);) {
+        double number = 0;
+        if (field_next(&line, ' ', &field) && text_is_one_of(field, (const char *[]){key, NULL}) &&
+            field_next(&line, ' ', &field) && field_to_number(field, '.', &number))
+            return number;
+    }
+    return NAN;
+}
+
+/* Empty if there is none. */
+static struct text find_header(const struct contents *contents)
+{
+    const char *bytes = contents->bytes;
+    const char *end =
+        memmem(bytes, smaller((int64_t)contents->size, LONGEST_HEADER), START, strlen(START));
+    return (struct text){bytes, end ? end : bytes};
+}
+
+static bool has_spike_header(const struct contents *contents)
+{
+    return !isnan(find_number(find_header(contents), "samples_per_spike"));
+}
+
+static bool recognise(const struct reading *reading)
+{
+    return has_spike_header(&reading->dataset->contents);
+}
+
+static enum holding look(const char *path)
+{
+    if (electrode_suffix(path) == NO_GROUP)
+        return HOLDS_COMPANION;
+    AUTO(contents) contents = {0};
+    sieve_error error;
+    if (!contents_open(path, &contents, &error)) /* then reading it says why */
+        return error.status == SIEVE_BAD_INPUT ? HOLDS_OTHER : HOLDS_SPIKES;
+    return contents_start_with(&contents, "trial_date") || has_spike_header(&contents)
+               ? HOLDS_SPIKES
+               : HOLDS_OTHER;
+}
+
+static bool read_whole(struct text header, const char *key, int least, int most, int *whole,
+                       sieve_error *error)
+{
+    const double number = find_number(header, key);
+    if (!(number >= least && number <= most && number == trunc(number)))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "its Axona header needs a %s from %d to %d; name a tetrode's file, base.N, or "
+                    "copy it again",
+                    key, least, most);
+    *whole = (int)number;
+    return true;
+}
+
+/* The largest count stands for ADC_fullscale_mv at the amplifier's output. */
+static bool read_gains(struct dataset *dataset, sieve_error *error)
+{
+    const struct rows *rows = &dataset->rows;
+    const char *path = reading_companion(dataset, strrchr(dataset->path, '.'), ".set");
+    double *microvolts = TAKE(&dataset->pool, double, rows->channels);
+    TRY(pool_check(&dataset->pool, error));
+    AUTO(contents) set = {0};
+    sieve_error absent;
+    if (rows->channels != WIRES || !contents_open(path, &set, &absent))
+        return true;
+    const struct text lines = {set.bytes, (const char *)set.bytes + set.size};
+    const double full_scale = 1e3 * find_number(lines, "ADC_fullscale_mv");
+    for (int wire = 0; wire < WIRES; wire++) {
+        char key[32];
+        snprintf(key, sizeof key, "gain_ch_%d", WIRES * (dataset->group - 1) + wire);
+        microvolts[wire] =
+            full_scale / ldexp(find_number(lines, key), 8 * (int)rows->sample_stride - 1);
+        if (!(microvolts[wire] >= 1e-9 && microvolts[wire] <= 1e6))
+            return true;
+    }
+    dataset->microvolts = microvolts;
+    return true;
+}
+
+/* The records that are there count, since a crash leaves num_spikes blank and no data_end. */
+static int64_t count_spikes(const struct reading *reading, struct text header, size_t record_size)
+{
+    const struct contents *contents = &reading->dataset->contents;
+    const char *start = header.end + strlen(START);
+    size_t size = contents->size - (size_t)(start - header.start);
+    const size_t tail = smaller((int64_t)size, sizeof END "\r\n");
+    const char *end = memmem(start + size - tail, tail, END, strlen(END));
+    size = end ? (size_t)(end - start) : size;
+    const int64_t count = electrode_count_records(reading, size, record_size);
+    const double promised = find_number(header, "num_spikes");
+    if (!isnan(promised) && promised != (double)count)
+        observer_note(reading->observer,
+                      "%s: its header promises %.15g spikes, but it holds %" PRId64
+                      ", which are read",
+                      reading->dataset->name, promised, count);
+    return count;
+}
+
+static bool read_axona(const struct reading *reading, sieve_error *error)
+{
+    struct dataset *dataset = reading->dataset;
+    const struct text header = find_header(&dataset->contents);
+    int channels = 0, samples = 0, bytes = 0, time_bytes = 0, timebase = 0;
+    TRY(read_whole(header, "samples_per_spike", 1, 1024, &samples, error) &&
+        read_whole(header, "num_chans", 1, GROUP_MOST_CHANNELS, &channels, error) &&
+        read_whole(header, "bytes_per_sample", 1, 2, &bytes, error) &&
+        read_whole(header, "bytes_per_timestamp", TIME_BYTES, TIME_BYTES, &time_bytes, error) &&
+        read_whole(header, "timebase", 1, INT32_MAX, &timebase, error));
+
+    const char *records = header.end + strlen(START);
+    const int64_t channel_size = TIME_BYTES + samples * bytes, size = channels * channel_size;
+    const int64_t count = count_spikes(reading, header, size);
+    dataset->rows = rows_packed(records + TIME_BYTES, bytes == 1 ? DTYPE_INT8 : DTYPE_INT16, count,
+                                channels, samples);
+    dataset->rows.channel_stride = channel_size;
+    dataset->rows.row_stride = size;
+    electrode_offer_rate(dataset, find_number(header, "sample_rate"));
+    dataset->timestamp_rate = timebase;
+    dataset->timestamps = TAKE(&dataset->pool, int64_t, count);
+    TRY(pool_check(&dataset->pool, error));
+    for (int64_t row = 0; row < count; row++)
+        dataset->timestamps[row] =
+            __builtin_bswap32((uint32_t)electrode_number(records + row * size, TIME_BYTES));
+
+    dataset->group = electrode_suffix(dataset->path);
+    if (dataset->group != NO_GROUP) {
+        dataset->label = pool_print(&dataset->pool, "tetrode %d", dataset->group);
+        TRY(read_gains(dataset, error));
+    }
+    return electrode_finish(reading, 8 * TIME_BYTES, error);
+}
+
+const struct format axona_format = {
+    .name = "Axona tetrode",
+    .extensions = (const char *const[]){".+([0-9])", ".set", NULL},
+    .vague_extensions = true,
+    .recognise = recognise,
+    .read = read_axona,
+    .look = look,
+    .spikes_only = true,
+};

@@ -1,0 +1,41 @@
+/* Headerless waveforms: little-endian rows, in the order that input.layout gives. */
+#include "formats/format.h"
+
+static bool recognise(const struct reading *reading)
+{
+    return reading->settings->dtype != DTYPE_UNKNOWN;
+}
+
+static bool read_binary(const struct reading *reading, sieve_error *error)
+{
+    const struct input_settings *settings = reading->settings;
+    struct dataset *dataset = reading->dataset;
+    if (reading->purpose != READ_SPIKES)
+        return FAIL(error, SIEVE_BAD_INPUT, "has no header; save it as .npy or as text");
+    if (settings->dtype == DTYPE_UNKNOWN || settings->samples == AUTOMATIC)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "has no header, so set input.dtype, input.samples and, unless there is only "
+                    "one, input.channels, as in -s input.dtype=int16 -s input.samples=32 "
+                    "-s input.channels=4; or, if it is a continuous recording, input.format=raw");
+    const int channels = settings->channels == AUTOMATIC ? 1 : settings->channels;
+    TRY(layout_check_size(channels, settings->samples, error));
+
+    const size_t size = dataset->contents.size;
+    const size_t row_size = dtype_size(settings->dtype) * channels * settings->samples;
+    if (size % row_size != 0)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds %zu rows of %zu bytes, and %zu bytes more; it is cut short, or "
+                    "input.dtype, input.channels or input.samples is wrong",
+                    size / row_size, row_size, size % row_size);
+    dataset->rows = rows_packed(dataset->contents.bytes, settings->dtype,
+                                (int64_t)(size / row_size), 1, channels * settings->samples);
+    return finite_check(&dataset->rows, error) && layout_divide(reading, error);
+}
+
+const struct format binary_format = {
+    .name = "headerless waveforms",
+    .extensions = (const char *const[]){".bin", ".dat", NULL},
+    .vague_extensions = true,
+    .recognise = recognise,
+    .read = read_binary,
+};

@@ -1,0 +1,219 @@
+/* Blackrock's .nev, versions 2 and 3: a header, extended headers, and then packets of one size, in
+ * which the spikes of all electrodes and other events are mixed. Each electrode becomes a part. */
+#include "base/observer.h"
+#include "formats/spike_file.h"
+#include "formats/neuralynx/header.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { BASIC_SIZE = 336, EXTENDED_SIZE = 32, LARGEST_PACKET = 4096, HIGHEST_ELECTRODE = 16384 };
+enum { PACKETS_A_STRETCH = 1 << 16 };
+
+struct electrode {
+    bool declared;
+    int sample_size, samples;
+    double microvolts;
+    int64_t spikes;
+    struct dataset *part;
+    char *waveforms;
+};
+
+struct nev {
+    const char *bytes;
+    int version; /* 23 for 2.3 */
+    bool all_int16;
+    int64_t header_size, packet_size, packet_count, extended_count;
+    int time_size, waveform_at;
+    double clock_rate;
+    struct electrode *electrodes; /* by their numbers */
+};
+
+static bool has_signature(const struct contents *contents)
+{
+    return contents_start_with(contents, "NEURALEV") || contents_start_with(contents, "BREVENTS");
+}
+
+static bool recognise(const struct reading *reading)
+{
+    return has_signature(&reading->dataset->contents);
+}
+
+static enum holding look(const char *path)
+{
+    AUTO(contents) contents = {0};
+    sieve_error error;
+    const bool events = contents_open(path, &contents, &error) && neuralynx_recognise(&contents);
+    return events ? HOLDS_OTHER : HOLDS_SPIKES;
+}
+
+static int64_t field(const char *bytes, int at, int size)
+{
+    return (int64_t)electrode_number(bytes + at, size);
+}
+
+static bool read_basic_header(const struct contents *contents, struct nev *nev, sieve_error *error)
+{
+    if (neuralynx_recognise(contents))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "is a Neuralynx file of events, which holds no spikes; name the .ntt, .nst, "
+                    ".nse or .ncs files, or their folder");
+    if (!has_signature(contents) || contents->size < BASIC_SIZE)
+        return FAIL(error, SIEVE_BAD_INPUT, "has no whole Blackrock header; copy it again");
+    const char *bytes = nev->bytes = contents->bytes;
+    const int major = (int)field(bytes, 8, 1), minor = (int)field(bytes, 9, 1);
+    if (major < 2 || major > 3)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "is a .nev file of version %d.%d; save it as version 2 or 3", major, minor);
+    nev->version = 10 * major + minor;
+    nev->time_size = major == 2 ? 4 : 8;
+    nev->waveform_at = nev->time_size + 4;
+    nev->all_int16 = field(bytes, 10, 2) & 1;
+    nev->header_size = field(bytes, 12, 4);
+    nev->packet_size = field(bytes, 16, 4);
+    nev->clock_rate = (double)field(bytes, 20, 4);
+    nev->extended_count = field(bytes, 332, 4);
+    if (nev->header_size > (int64_t)contents->size ||
+        nev->header_size < BASIC_SIZE + EXTENDED_SIZE * nev->extended_count)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "claims %" PRId64 " extended headers in %" PRId64
+                    " bytes, and holds %zu bytes in all; copy it again",
+                    nev->extended_count, nev->header_size, contents->size);
+    if (nev->packet_size < nev->waveform_at + 2 || nev->packet_size > LARGEST_PACKET ||
+        nev->clock_rate == 0)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "has packets of %" PRId64 " bytes and a clock of %.0f Hz, so it holds no "
+                    "waveforms or its header is damaged; copy it again",
+                    nev->packet_size, nev->clock_rate);
+    return true;
+}
+
+static void read_extended_headers(struct nev *nev)
+{
+    /* The field is too short for the gain of an analogue input, and holds what overflows. */
+    static const double OVERFLOWN = 21516, MEANT = 152592.547;
+    for (int64_t i = 0; i < nev->extended_count; i++) {
+        const char *bytes = nev->bytes + BASIC_SIZE + i * EXTENDED_SIZE;
+        const int64_t number = field(bytes, 8, 2);
+        if (memcmp(bytes, "NEUEVWAV", 8) != 0 || number > HIGHEST_ELECTRODE)
+            continue;
+        const double nanovolts = (double)field(bytes, 12, 2);
+        nev->electrodes[number] =
+            (struct electrode){.declared = true,
+                               .sample_size = (int)field(bytes, 21, 1),
+                               .samples = nev->version >= 23 ? (int)field(bytes, 22, 2) : 0,
+                               .microvolts = (nanovolts == OVERFLOWN ? MEANT : nanovolts) / 1e3};
+    }
+}
+
+static const char *packet_at(const struct nev *nev, int64_t index)
+{
+    return nev->bytes + nev->header_size + index * nev->packet_size;
+}
+
+/* NULL for any other event. A time of all ones marks the rest of a long event's packet. */
+static struct electrode *electrode_of(const struct nev *nev, const char *packet)
+{
+    const int64_t number = field(packet, nev->time_size, 2);
+    const bool continues = nev->time_size == 4 && field(packet, 0, 4) == UINT32_MAX;
+    return number > 0 && number <= HIGHEST_ELECTRODE && !continues ? &nev->electrodes[number]
+                                                                   : NULL;
+}
+
+static bool make_part(const struct nev *nev, int number, struct dataset *part, sieve_error *error)
+{
+    struct electrode *electrode = &nev->electrodes[number];
+    const int size = nev->all_int16 ? 2 : (int)larger(electrode->sample_size, 1);
+    const int room = (int)(nev->packet_size - nev->waveform_at) / size;
+    const int samples = electrode->samples ? electrode->samples : room;
+    if ((size != 1 && size != 2 && size != 4) || samples == 0 || samples > room)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "electrode %d claims %d samples of %d bytes, which its packets of %" PRId64
+                    " bytes cannot hold; copy the file again",
+                    number, samples, size, nev->packet_size);
+    electrode->part = part;
+    electrode->waveforms = TAKE(&part->pool, char, (electrode->spikes * samples * size));
+    const enum dtype dtype = size == 1 ? DTYPE_INT8 : size == 2 ? DTYPE_INT16 : DTYPE_INT32;
+    part->rows = rows_packed(electrode->waveforms, dtype, 0, 1, samples);
+    part->timestamps = TAKE(&part->pool, int64_t, electrode->spikes);
+    part->timestamp_rate = nev->clock_rate;
+    part->group = number;
+    part->label = pool_print(&part->pool, "electrode %d", number);
+    part->name = pool_print(&part->pool, "%s, electrode %d", part->name, number);
+    return pool_check(&part->pool, error) &&
+           electrode_offer_gain(part, electrode->microvolts, error);
+}
+
+static bool make_parts(const struct reading *reading, const struct nev *nev, sieve_error *error)
+{
+    int active = 0, silent = 0;
+    for (int number = 1; number <= HIGHEST_ELECTRODE; number++) {
+        active += nev->electrodes[number].spikes > 0;
+        silent += nev->electrodes[number].spikes == 0 && nev->electrodes[number].declared;
+    }
+    if (active == 0)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds %" PRId64 " events, but no spikes; name a file that has some",
+                    nev->packet_count);
+    if (silent > 0)
+        observer_note(reading->observer,
+                      "%s: %d of its electrodes have no spikes, and get no group",
+                      reading->dataset->name, silent);
+    TRY(reading_divide(reading, active, error));
+    struct dataset *part = reading->dataset->parts;
+    for (int number = 1; number <= HIGHEST_ELECTRODE; number++)
+        TRY(nev->electrodes[number].spikes == 0 || make_part(nev, number, part++, error));
+    return true;
+}
+
+/* Counts the spikes or, once the parts are made, copies them there. The file's pages are let go on
+ * the way, so that the memory holds the waveforms only once. */
+static void visit_packets(const struct nev *nev, const struct contents *contents)
+{
+    for (int64_t index = 0; index < nev->packet_count; index++) {
+        const char *packet = packet_at(nev, index);
+        struct electrode *electrode = electrode_of(nev, packet);
+        if (electrode && electrode->part) {
+            struct rows *rows = &electrode->part->rows;
+            memcpy(electrode->waveforms + rows->count * rows->row_stride, packet + nev->waveform_at,
+                   rows->row_stride);
+            electrode->part->timestamps[rows->count++] = field(packet, 0, nev->time_size);
+        } else if (electrode) {
+            electrode->spikes++;
+        }
+        const int64_t stretch = PACKETS_A_STRETCH * nev->packet_size;
+        if (index > 0 && index % PACKETS_A_STRETCH == 0)
+            contents_release(contents, packet - nev->bytes - stretch, stretch);
+    }
+}
+
+static bool read_nev(const struct reading *reading, sieve_error *error)
+{
+    struct dataset *file = reading->dataset;
+    struct nev nev = {.electrodes = TAKE(&file->pool, struct electrode, HIGHEST_ELECTRODE + 1)};
+    TRY(pool_check(&file->pool, error) && read_basic_header(&file->contents, &nev, error));
+    read_extended_headers(&nev);
+    electrode_offer_rate(file, (double)field(nev.bytes, 24, 4));
+    nev.packet_count =
+        electrode_count_records(reading, file->contents.size - nev.header_size, nev.packet_size);
+    visit_packets(&nev, &file->contents);
+    TRY(make_parts(reading, &nev, error));
+    visit_packets(&nev, &file->contents);
+
+    /* The electrodes share a clock, so the first tells of its faults for all. */
+    struct reading part = *reading;
+    for (int i = 0; i < file->part_count; i++, part.observer = NULL) {
+        part.dataset = &file->parts[i];
+        TRY(electrode_finish(&part, 8 * nev.time_size, error));
+    }
+    return true;
+}
+
+const struct format blackrock_format = {
+    .name = "Blackrock spikes",
+    .extensions = (const char *const[]){".nev", NULL},
+    .recognise = recognise,
+    .read = read_nev,
+    .look = look,
+    .spikes_only = true,
+};

@@ -1,0 +1,226 @@
+/* MATLAB's .mat: wave_clus's `spikes` with their times, or any one array of spikes or samples. */
+#include "base/observer.h"
+#include "formats/spike_file.h"
+#include "formats/matlab/variables.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* A shorter vector beside other arrays is not offered as a recording. */
+enum { SHORTEST_RECORDING = 10000 };
+
+enum { WAVE_CLUS_SAMPLES = 64 };
+#define WAVE_CLUS_ENDING "_spikes.mat"
+
+static bool recognise(const struct reading *reading)
+{
+    return contents_start_with(&reading->dataset->contents, "MATLAB ");
+}
+
+static enum holding look(const char *path)
+{
+    return fnmatch("*" WAVE_CLUS_ENDING, path, FNM_CASEFOLD) == 0 ? HOLDS_SPIKES : HOLDS_OTHER;
+}
+
+/* A vector as long as a side of another array holds that array's times or labels. */
+static bool is_candidate(const struct matlab_file *file, const struct variable *variable,
+                         enum purpose purpose)
+{
+    if (variable->rank != 1 || purpose != READ_SPIKES)
+        return variable->rank > 0;
+    for (const struct variable *other = file->variables; other; other = other->next)
+        for (int axis = 0; other->rank > 1 && axis < other->rank; axis++)
+            TRY(other->shape[axis] != variable->shape[0]);
+    return variable->count >= SHORTEST_RECORDING;
+}
+
+static bool refuse_choice(const struct reading *reading, const struct matlab_file *file,
+                          sieve_error *error)
+{
+    char list[1024] = "";
+    for (const struct variable *variable = file->variables; variable; variable = variable->next) {
+        const size_t used = strlen(list);
+        if (variable->rank > 0)
+            snprintf(list + used, sizeof list - used, "%s%s (%s)", used ? ", " : "", variable->name,
+                     layout_shape(variable->rank, variable->shape).text);
+    }
+    if (!*list)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds no array of real numbers, outside cells; save the spikes as a matrix");
+    if (reading->purpose != READ_SPIKES)
+        return FAIL(error, SIEVE_BAD_INPUT, "holds %s; save the one that is meant alone", list);
+    return FAIL(error, SIEVE_BAD_INPUT, "%s; set input.variable to one of %s",
+                reading->settings->variable ? "has no such array as input.variable names"
+                                            : "does not show which array holds the spikes",
+                list);
+}
+
+/* NULL where none stands out. */
+static const struct variable *guess_variable(const struct matlab_file *file, enum purpose purpose)
+{
+    const struct variable *spikes = matlab_find(file, "spikes");
+    if (spikes && purpose == READ_SPIKES && (spikes->rank > 1 || matlab_find(file, "index")))
+        return spikes;
+    int candidates = 0, arrays = 0;
+    const struct variable *candidate = NULL, *array = NULL;
+    for (const struct variable *variable = file->variables; variable; variable = variable->next) {
+        if (is_candidate(file, variable, purpose) && candidates++ == 0)
+            candidate = variable;
+        if (variable->rank > 0 && arrays++ == 0)
+            array = variable;
+    }
+    return arrays == 1 ? array : candidates == 1 ? candidate : NULL;
+}
+
+/* 0 if there is no such scalar. */
+static bool read_scalar(struct matlab_file *file, const char *name, double *number,
+                        sieve_error *error)
+{
+    const struct variable *variable = matlab_find(file, name);
+    double *values = NULL;
+    TRY(!variable || variable->count != 1 ||
+        matlab_read_doubles(file, variable, &file->pool, &values, error));
+    *number = values ? *values : 0;
+    return true;
+}
+
+static bool read_rate(struct matlab_file *file, struct dataset *dataset, sieve_error *error)
+{
+    static const char *const names[] = {"sr", "par.sr", "fs"};
+    for (int i = 0; i < LENGTH(names); i++) {
+        double rate = 0;
+        TRY(read_scalar(file, names[i], &rate, error));
+        electrode_offer_rate(dataset, rate);
+    }
+    return true;
+}
+
+/* Where wave_clus keeps the times of the rows of `spikes`: in `index`, or once it has sorted them
+ * in the second column of `cluster_class`. NULL if the file is not of that kind. */
+static const struct variable *find_times(const struct matlab_file *file,
+                                         const struct variable *spikes)
+{
+    if (strcmp(spikes->name, "spikes") != 0 || spikes->rank != 2)
+        return NULL;
+    const struct variable *index = matlab_find(file, "index");
+    const struct variable *classes = matlab_find(file, "cluster_class");
+    if (index && index->rank <= 1 && index->count == (double)spikes->shape[0])
+        return index;
+    return classes && classes->rank == 2 && classes->shape[0] == spikes->shape[0] &&
+                   classes->shape[1] == 2
+               ? classes
+               : NULL;
+}
+
+static bool read_wave_clus(const struct reading *reading, struct matlab_file *file,
+                           const struct variable *times, sieve_error *error)
+{
+    struct dataset *dataset = reading->dataset;
+    double *milliseconds = NULL, before = 0, after = 0;
+    TRY(matlab_read_doubles(file, times, &dataset->pool, &milliseconds, error) &&
+        read_scalar(file, "par.w_pre", &before, error) &&
+        read_scalar(file, "par.w_post", &after, error));
+    dataset->times = milliseconds + (times->rank == 2 ? dataset->rows.count : 0);
+    for (int64_t row = 0; row < dataset->rows.count; row++)
+        if (!isfinite(dataset->times[row] /= 1e3))
+            return FAIL(error, SIEVE_BAD_INPUT, "time %" PRId64 " in %s is not finite; repair it",
+                        row + 1, times->name);
+
+    /* A polytrode's channels lie side by side. */
+    struct input_settings settings = *reading->settings;
+    const double samples = before + after;
+    if (settings.channels == AUTOMATIC && settings.samples == AUTOMATIC && samples >= 1 &&
+        samples == trunc(samples) && fmod(dataset->rows.samples, samples) == 0)
+        settings.samples = (int)samples;
+    settings.spike_axis = AXIS_FIRST;
+    dataset->kind = KIND_WAVEFORMS;
+    return layout_divide(&(struct reading){READ_SPIKES, &settings, NULL, dataset}, error);
+}
+
+static bool read_array(const struct reading *reading, struct matlab_file *file,
+                       const struct variable *variable, sieve_error *error)
+{
+    struct dataset *dataset = reading->dataset;
+    void *values = NULL;
+    TRY(matlab_read(file, variable, &dataset->pool, &values, error));
+    const int64_t *shape = variable->shape, size = (int64_t)dtype_size(variable->dtype);
+    const struct strided_array array = {
+        .data = values,
+        .dtype = variable->dtype,
+        .rank = (int)larger(variable->rank, 2),
+        .shape = {shape[0], shape[1], shape[2]},
+        .strides = {size, size * shape[0], size * shape[0] * shape[1]}};
+    const bool spikes = reading->purpose == READ_SPIKES;
+    const struct variable *times = spikes ? find_times(file, variable) : NULL;
+    if (!times && variable->rank < 3 && reading->settings->spike_axis == AXIS_AUTO)
+        TRY(trace_array_try(
+            reading,
+            &(struct plain_array){values, variable->dtype, false, true, {shape[0], shape[1]}},
+            error));
+    if (dataset->continuous)
+        return true;
+    if (spikes && variable->rank < 2)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "is a vector, but no recording; name a matrix of spikes, or set "
+                    "input.kind=recording and input.sample_rate");
+
+    struct input_settings settings = *reading->settings;
+    settings.spike_axis = times || !spikes ? AXIS_FIRST : settings.spike_axis;
+    const struct reading own = {reading->purpose, &settings, reading->observer, dataset};
+    TRY(orientation_choose(&own, &array, error) && finite_check(&dataset->rows, error));
+    if (times)
+        return read_wave_clus(reading, file, times, error);
+    settings.spike_axis = AXIS_FIRST;
+    return (variable->rank == 3 ? layout_choose_axes : layout_divide)(&own, error);
+}
+
+/* For a quiet channel wave_clus saves a `spikes` of one row, or an empty one of no width. */
+static bool read_variable(const struct reading *reading, struct matlab_file *file,
+                          struct variable variable, sieve_error *error)
+{
+    const struct variable *index = matlab_find(file, "index");
+    if (variable.count == 0) {
+        reading->dataset->rows = rows_packed(NULL, variable.dtype, 0, 1, WAVE_CLUS_SAMPLES);
+        reading->dataset->kind = KIND_WAVEFORMS;
+        return true;
+    }
+    if (variable.rank == 1 && index && index->count == 1 && strcmp(variable.name, "spikes") == 0)
+        variable = (struct variable){
+            "spikes", variable.dtype, 2, {1, variable.shape[0], 1}, variable.count, NULL};
+    return read_array(reading, file, &variable, error);
+}
+
+static bool read_matlab(const struct reading *reading, sieve_error *error)
+{
+    struct dataset *dataset = reading->dataset;
+    AUTO(matlab_file) file = {0};
+    TRY(matlab_file_open(dataset, &file, error) && read_rate(&file, dataset, error));
+    const char *named = reading->settings->variable;
+    const struct variable *variable =
+        named ? matlab_find(&file, named) : guess_variable(&file, reading->purpose);
+    if (!variable || (named && variable->rank == 0))
+        return refuse_choice(reading, &file, error);
+    contents_free(&dataset->contents);
+    if (!named && file.variables->next)
+        observer_note(reading->observer, "%s: read the variable %s (input.variable)", dataset->name,
+                      variable->name);
+    if (look(dataset->path) == HOLDS_SPIKES) {
+        const char *name = basename(dataset->path);
+        dataset->label = pool_print(&dataset->pool, "%.*s",
+                                    (int)(strlen(name) - strlen(WAVE_CLUS_ENDING)), name);
+    }
+    if (read_variable(reading, &file, *variable, error))
+        return true;
+    error_prefix(error, "%s", variable->name);
+    return false;
+}
+
+const struct format matlab_format = {
+    .name = "MATLAB",
+    .extensions = (const char *const[]){".mat", NULL},
+    .recognise = recognise,
+    .read = read_matlab,
+    .look = look,
+};

@@ -1,0 +1,70 @@
+#include "formats/neuralynx/header.h"
+
+#include "base/plain_locale.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define PADDING " \t\""
+
+bool neuralynx_recognise(const struct contents *contents)
+{
+    return contents_start_with(contents, "######## Neuralynx");
+}
+
+bool neuralynx_header_read(const struct contents *contents, struct neuralynx_header *header,
+                           sieve_error *error)
+{
+    if (contents->size < NEURALYNX_HEADER_SIZE)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds %zu bytes, but a Neuralynx header alone has %d; copy it again",
+                    contents->size, NEURALYNX_HEADER_SIZE);
+    char *lines = memcpy(header->lines, contents->bytes, NEURALYNX_HEADER_SIZE);
+    lines[NEURALYNX_HEADER_SIZE] = '\0';
+    for (int i = NEURALYNX_HEADER_SIZE - 1; i >= 0; i--)
+        if (strchr(lines[i + 1] ? "\r\n" : "\r\n" PADDING, lines[i]))
+            lines[i] = '\0';
+    return true;
+}
+
+const char *neuralynx_text(const struct neuralynx_header *header, const char *key)
+{
+    const size_t length = strlen(key);
+    for (const char *line = header->lines; line < header->lines + NEURALYNX_HEADER_SIZE;
+         line += strlen(line) + 1) {
+        const char *word = line + strspn(line, PADDING);
+        if (*word++ == '-' && strncasecmp(word, key, length) == 0 && strchr(PADDING, word[length]))
+            return word + length + strspn(word + length, PADDING);
+    }
+    return "";
+}
+
+int neuralynx_numbers(const struct neuralynx_header *header, const char *key, double *numbers,
+                      int most)
+{
+    USE_PLAIN_LOCALE;
+    const char *text = neuralynx_text(header, key);
+    int count = 0;
+    for (char *end = NULL; count < most; text = end) {
+        const double number = strtod(text, &end);
+        if (end == text || !strchr(PADDING, *end) || !isfinite(number))
+            break;
+        numbers[count++] = number;
+    }
+    return count;
+}
+
+bool neuralynx_microvolts(const struct neuralynx_header *header, int channels, double *microvolts)
+{
+    const int count = neuralynx_numbers(header, "ADBitVolts", microvolts, channels);
+    TRY(count == 1 || count == channels);
+    const bool inverted = strcasecmp(neuralynx_text(header, "InputInverted"), "True") == 0;
+    for (int i = channels - 1; i >= 0; i--) {
+        const double volts = microvolts[count == 1 ? 0 : i];
+        TRY(volts >= 1e-15 && volts <= 1);
+        microvolts[i] = (inverted ? -1e6 : 1e6) * volts;
+    }
+    return true;
+}

@@ -1,0 +1,144 @@
+/* Neuralynx's .ncs: a text header, then records of one channel's samples. */
+#include "formats/spike_file.h"
+#include "formats/neuralynx/header.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* A record is a uint64 of microseconds; the channel, rate and valid samples as uint32; and then
+ * room for the samples. */
+enum { RATE_AT = 12, VALID_AT = 16, SAMPLES_AT = 20, SAMPLES = 512 };
+enum { RECORD_SIZE = SAMPLES_AT + SAMPLES * sizeof(int16_t) };
+enum { TIMED_RECORDS = 32, RECORDS_BETWEEN_RELEASES = 4096 };
+
+/* In samples. A record that is no further than this from where it was due follows without a gap. */
+static const double JITTER = 1.5;
+
+/* Old rigs state a rate that is off by up to a few per cent, since their period was a whole number
+ * of microseconds. Between these shares of error, the timestamps are believed instead. */
+static const double LEAST_RATE_ERROR = 5e-4, MOST_RATE_ERROR = 0.05;
+
+struct record {
+    uint64_t stamp;
+    int64_t valid;
+};
+
+static struct record record_at(const struct tape *tape, int64_t number)
+{
+    const char *bytes = tape->block_stamps + number * RECORD_SIZE;
+    return (struct record){electrode_number(bytes, 8),
+                           (int64_t)electrode_number(bytes + VALID_AT, 4)};
+}
+
+/* By the shortest of the first full records, since a gap can only lengthen one. */
+static void correct_rate(struct dataset *dataset, int64_t records)
+{
+    double rate = 0;
+    for (int64_t i = 1; i < smaller(records, TIMED_RECORDS); i++) {
+        const struct record record = record_at(&dataset->tape, i - 1);
+        const uint64_t next = record_at(&dataset->tape, i).stamp;
+        if (record.valid == SAMPLES && next > record.stamp)
+            rate = fmax(rate, 1e6 * SAMPLES / (double)(next - record.stamp));
+    }
+    const double excess = fabs(rate / dataset->sample_rate - 1);
+    const double period = 1e6 / rate;
+    if (excess > LEAST_RATE_ERROR && excess < MOST_RATE_ERROR &&
+        fabs(period - round(period)) * SAMPLES <= 1)
+        dataset->sample_rate = 1e6 / round(period);
+}
+
+static bool choose_rate(const struct neuralynx_header *header, struct dataset *dataset,
+                        int64_t records, sieve_error *error)
+{
+    const bool given = dataset->sample_rate != AUTOMATIC;
+    double rate = 0;
+    neuralynx_numbers(header, "SamplingFrequency", &rate, 1);
+    electrode_offer_rate(dataset, rate);
+    if (records == 0)
+        return true;
+    electrode_offer_rate(dataset,
+                         (double)electrode_number(dataset->tape.block_stamps + RATE_AT, 4));
+    if (dataset->sample_rate == 0)
+        return FAIL(error, SIEVE_BAD_INPUT, "gives no sample rate; set input.sample_rate");
+    if (!given)
+        correct_rate(dataset, records);
+    return true;
+}
+
+static bool follow_records(struct dataset *dataset, int64_t records, sieve_error *error)
+{
+    const double period = 1e6 / dataset->sample_rate;
+    struct record last = {0};
+    int64_t frames = 0, next_place = -1;
+    for (int64_t i = 0; i < records; i++) {
+        const struct record record = record_at(&dataset->tape, i);
+        if (record.valid > SAMPLES || record.stamp >= TAPE_STAMP_LIMIT)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "record %" PRId64 " (counting from 0) has an impossible %s; the file is "
+                        "damaged, so copy it again",
+                        i, record.valid > SAMPLES ? "number of samples" : "time");
+        if ((i + 1) % RECORDS_BETWEEN_RELEASES == 0 || i + 1 == records)
+            contents_release(&dataset->contents, 0, NEURALYNX_HEADER_SIZE + i * RECORD_SIZE);
+        if (record.valid == 0)
+            continue;
+        const double late =
+            (double)(int64_t)(record.stamp - last.stamp) / period - (double)last.valid;
+        const struct splice splice = {frames, i * SAMPLES, (int64_t)record.stamp,
+                                      frames > 0 && fabs(late) > JITTER};
+        if (splice.gap || splice.place != next_place)
+            TRY(tape_add_splice(dataset, splice, error));
+        frames += record.valid;
+        next_place = splice.place + record.valid;
+        last = record;
+    }
+    dataset->rows.count = frames;
+    return true;
+}
+
+static bool has_our_records(const struct neuralynx_header *header, bool if_unstated)
+{
+    double size = 0;
+    return neuralynx_numbers(header, "RecordSize", &size, 1) ? size == RECORD_SIZE : if_unstated;
+}
+
+static bool recognise(const struct reading *reading)
+{
+    const struct contents *contents = &reading->dataset->contents;
+    struct neuralynx_header header;
+    sieve_error too_short;
+    return neuralynx_recognise(contents) && neuralynx_header_read(contents, &header, &too_short) &&
+           has_our_records(&header, false);
+}
+
+static bool read_trace(const struct reading *reading, sieve_error *error)
+{
+    struct dataset *dataset = reading->dataset;
+    struct neuralynx_header header;
+    TRY(neuralynx_header_read(&dataset->contents, &header, error));
+    if (!has_our_records(&header, neuralynx_recognise(&dataset->contents) ||
+                                      *neuralynx_text(&header, "SamplingFrequency")))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "has no header of a continuous Neuralynx file; copy it again, or give it the "
+                    "extension of its kind");
+    const char *first = (const char *)dataset->contents.bytes + NEURALYNX_HEADER_SIZE;
+    const int64_t records = electrode_count_records(
+        reading, dataset->contents.size - NEURALYNX_HEADER_SIZE, RECORD_SIZE);
+    dataset->continuous = true;
+    dataset->rows = rows_packed(records ? first + SAMPLES_AT : NULL, DTYPE_INT16, 0, 1, 1);
+    dataset->tape = (struct tape){SAMPLES, RECORD_SIZE, first, .one_channel = true};
+    dataset->timestamp_rate = 1e6;
+    double *microvolts = TAKE(&dataset->pool, double, 1);
+    TRY(pool_check(&dataset->pool, error));
+    if (neuralynx_microvolts(&header, 1, microvolts))
+        dataset->microvolts = microvolts;
+    return choose_rate(&header, dataset, records, error) && follow_records(dataset, records, error);
+}
+
+const struct format neuralynx_trace_format = {
+    .name = "Neuralynx recording",
+    .extensions = (const char *const[]){".ncs", NULL},
+    .recognise = recognise,
+    .read = read_trace,
+    .holding = HOLDS_RECORDING,
+    .spikes_only = true,
+};

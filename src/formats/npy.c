@@ -1,0 +1,252 @@
+/* NumPy's .npy, versions 1 to 3: a signature, two bytes of version, the header's length in two
+ * bytes (four from version 2 on), a Python dictionary as the header, and then the values. */
+#include "formats/npy.h"
+
+#include "formats/format.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SIGNATURE "\x93NUMPY"
+enum { VERSION_AT = 6, LENGTH_AT = 8, HEADER_LIMIT = 1 << 20, HEADER_ALIGNMENT = 64 };
+
+static const char *const type_codes[] = {
+    [DTYPE_INT8] = "i1",    [DTYPE_UINT8] = "u1",   [DTYPE_INT16] = "i2",   [DTYPE_UINT16] = "u2",
+    [DTYPE_INT32] = "i4",   [DTYPE_UINT32] = "u4",  [DTYPE_INT64] = "i8",   [DTYPE_UINT64] = "u8",
+    [DTYPE_FLOAT16] = "f2", [DTYPE_FLOAT32] = "f4", [DTYPE_FLOAT64] = "f8",
+};
+
+struct header {
+    size_t size; /* of all that comes before the values */
+    enum dtype dtype;
+    bool big_endian, fortran_order;
+    int rank;
+    int64_t shape[3];
+};
+
+static bool damaged(sieve_error *error)
+{
+    return FAIL(error, SIEVE_BAD_INPUT, "its .npy header is damaged; save the array again");
+}
+
+static const char *skip_spaces(const char *text)
+{
+    return text + strspn(text, " \t\r\n");
+}
+
+/* The text after `'key':`, or an empty string. */
+static const char *find_value(const char *dictionary, const char *key)
+{
+    const char *place = strstr(dictionary, key);
+    if (!place)
+        return "";
+    place += strlen(key);
+    place = skip_spaces(place + strspn(place, "'\""));
+    return *place == ':' ? skip_spaces(place + 1) : "";
+}
+
+static bool parse_type(const char *text, struct header *header, sieve_error *error)
+{
+    char name[16];
+    if (*text == '[')
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds records with named fields; save the waveforms' field alone");
+    if (sscanf(text, "%*1['\"]%15[]<>|=[0-9A-Za-z]", name) != 1)
+        return damaged(error);
+    header->big_endian = name[0] == '>';
+    for (int dtype = DTYPE_INT8; dtype < LENGTH(type_codes); dtype++)
+        if (strcmp(name + strspn(name, "<>|="), type_codes[dtype]) == 0)
+            header->dtype = dtype;
+    if (header->dtype == DTYPE_UNKNOWN)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "has the type '%s', not integers or floats of up to 64 bits; save "
+                    "array.astype(float), with rows of equal length",
+                    name);
+    return true;
+}
+
+static bool parse_shape(const char *text, struct header *header, sieve_error *error)
+{
+    if (*text != '(')
+        return damaged(error);
+    for (text = skip_spaces(text + 1); *text != ')'; header->rank++) {
+        if (!isdigit((unsigned char)*text))
+            return damaged(error);
+        char *end = NULL;
+        const int64_t length = strtoll(text, &end, 10);
+        if (header->rank < LENGTH(header->shape))
+            header->shape[header->rank] = length;
+        text = skip_spaces(end + (*end == 'L')); /* as Python 2 wrote long integers */
+        text = skip_spaces(text + (*text == ','));
+    }
+    return true;
+}
+
+static bool parse_header(const struct contents *contents, struct header *header, sieve_error *error)
+{
+    const unsigned char *bytes = contents->bytes;
+    const int version = contents->size > VERSION_AT ? bytes[VERSION_AT] : 1;
+    if (version < 1 || version > 3)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "is a .npy file of version %d; save it as version 1, 2 or 3", version);
+    const size_t start = LENGTH_AT + (version == 1 ? 2 : 4);
+    uint32_t length = 0;
+    if (contents->size >= start)
+        memcpy(&length, bytes + LENGTH_AT, start - LENGTH_AT);
+    if (length > HEADER_LIMIT)
+        return damaged(error);
+    header->size = start + length;
+    if (contents->size < header->size)
+        return FAIL(error, SIEVE_BAD_INPUT, "is cut short in its header; copy or save it again");
+
+    AUTO(pool) pool = {0};
+    const char *dictionary = pool_print(&pool, "%.*s", (int)length, bytes + start);
+    TRY(pool_check(&pool, error));
+    TRY(parse_type(find_value(dictionary, "descr"), header, error));
+    const char *order = find_value(dictionary, "fortran_order");
+    header->fortran_order = strncmp(order, "True", 4) == 0;
+    if (!header->fortran_order && strncmp(order, "False", 5) != 0)
+        return damaged(error);
+    return parse_shape(find_value(dictionary, "shape"), header, error);
+}
+
+/* Makes the shape (rows, channels, samples). Axes of length 1 change no value's place. */
+static bool pad_shape(struct header *header, enum purpose purpose, sieve_error *error)
+{
+    int64_t *shape = header->shape;
+    if (header->rank < (purpose == READ_SPIKES ? 2 : 1) || header->rank > 3)
+        return FAIL(error, SIEVE_BAD_INPUT, "holds a %d-D array; %s", header->rank,
+                    purpose == READ_SPIKES
+                        ? "save a 2-D (spikes, samples) or a 3-D (spikes, channels, samples) one, "
+                          "or for a recording set input.sample_rate and input.kind=recording"
+                        : "save a vector or a matrix");
+    if (header->rank < 3) {
+        shape[2] = header->rank == 2 ? shape[1] : 1;
+        shape[1] = 1;
+    }
+    if ((purpose == READ_TIMES || purpose == READ_LABELS) && shape[0] == 1) { /* a row vector */
+        shape[0] = shape[2];
+        shape[2] = 1;
+    }
+    return layout_check_size(shape[1], shape[2], error);
+}
+
+static bool check_length(const struct header *header, size_t size, sieve_error *error)
+{
+    const size_t row_size = dtype_size(header->dtype) * header->shape[1] * header->shape[2];
+    const size_t held = size - header->size, rows = (size_t)header->shape[0];
+    if (held / row_size < rows)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "is cut short: its header promises %zu rows, and it holds the bytes of %zu; "
+                    "copy or save it again",
+                    rows, held / row_size);
+    if (held > rows * row_size)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "has %zu bytes after the %zu rows that its header promises; save all the "
+                    "rows as one array",
+                    held - rows * row_size, rows);
+    return true;
+}
+
+/* A matrix of spikes that does not fit the file's size is left to check_length. */
+static bool try_recording(const struct reading *reading, const struct header *header,
+                          sieve_error *error)
+{
+    const struct contents *contents = &reading->dataset->contents;
+    const struct plain_array array = {(const char *)contents->bytes + header->size,
+                                      header->dtype,
+                                      header->big_endian,
+                                      header->fortran_order,
+                                      {header->shape[0], header->rank == 2 ? header->shape[1] : 1}};
+    if (reading->purpose != READ_SPIKES || header->rank < 1 || header->rank > 2)
+        return true;
+    const double promised =
+        (double)array.shape[0] * (double)array.shape[1] * (double)dtype_size(array.dtype);
+    const size_t held = contents->size - header->size;
+    if (promised == (double)held)
+        return trace_array_try(reading, &array, error);
+    return (header->rank == 2 && array.shape[1] <= COLUMN_LIMIT) ||
+           FAIL(error, SIEVE_BAD_INPUT,
+                "its header promises %.0f bytes of values, and it holds %zu; copy or save it again",
+                promised, held);
+}
+
+static bool recognise(const struct reading *reading)
+{
+    return contents_start_with(&reading->dataset->contents, SIGNATURE);
+}
+
+static bool read_npy(const struct reading *reading, sieve_error *error)
+{
+    const struct contents *contents = &reading->dataset->contents;
+    if (!recognise(reading))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "does not begin like a .npy file; write it with numpy.save, or set "
+                    "input.format to what it is");
+    struct header header = {0};
+    TRY(parse_header(contents, &header, error) && try_recording(reading, &header, error));
+    if (reading->dataset->continuous)
+        return true;
+    TRY(pad_shape(&header, reading->purpose, error));
+    TRY(check_length(&header, contents->size, error));
+
+    struct rows *rows = &reading->dataset->rows;
+    *rows = rows_packed((const char *)contents->bytes + header.size, header.dtype, header.shape[0],
+                        (int)header.shape[1], (int)header.shape[2]);
+    rows->big_endian = header.big_endian;
+    if (header.fortran_order) {
+        rows->row_stride = (int64_t)dtype_size(rows->dtype);
+        rows->channel_stride = rows->row_stride * rows->count;
+        rows->sample_stride = rows->channel_stride * rows->channels;
+    }
+    TRY(finite_check(rows, error));
+    return (header.rank == 3 ? layout_choose_axes : layout_divide)(reading, error);
+}
+
+const struct format npy_format = {
+    .name = "NumPy array",
+    .extensions = (const char *const[]){".npy", NULL},
+    .recognise = recognise,
+    .read = read_npy,
+};
+
+bool npy_values(const struct contents *contents, struct rows *values, sieve_error *error)
+{
+    struct header header = {0};
+    TRY(contents_start_with(contents, SIGNATURE) ? parse_header(contents, &header, error)
+                                                 : damaged(error));
+    const size_t count = (contents->size - header.size) / dtype_size(header.dtype);
+    *values = rows_packed((const char *)contents->bytes + header.size, header.dtype, (int64_t)count,
+                          1, 1);
+    values->big_endian = header.big_endian;
+    return true;
+}
+
+size_t npy_write_header(FILE *file, const struct array *array)
+{
+    char shape[LENGTH(array->shape) * sizeof "9223372036854775807,"] = "";
+    size_t count = 1;
+    for (int axis = 0, used = 0; axis < array->rank; axis++) {
+        used += snprintf(shape + used, sizeof shape - used, "%" PRId64 ",", array->shape[axis]);
+        count *= (size_t)array->shape[axis];
+    }
+
+    /* The longest dictionary fits, so one length serves, padded with spaces. */
+    char dictionary[2 * HEADER_ALIGNMENT - LENGTH_AT - 2];
+    const int length = sizeof dictionary;
+    snprintf(dictionary, sizeof dictionary, "{'descr':'<%.2s','fortran_order':False,'shape':(%s)}",
+             type_codes[array->dtype], shape);
+    fprintf(file, SIGNATURE "%c%c%c%c%-*s\n", 1, 0, length, 0, length - 1, dictionary);
+    return count;
+}
+
+bool npy_fill(FILE *file, const void *content)
+{
+    const struct array *array = content;
+    const size_t count = npy_write_header(file, array);
+    if (count > 0)
+        fwrite(array->values, dtype_size(array->dtype), count, file);
+    return true;
+}

@@ -1,0 +1,249 @@
+/* Open Ephys's binary format. structure.oebin, in JSON, lists the streams; each has its int16
+ * frames in continuous/FOLDER/continuous.dat, with their sample numbers in a .npy file beside it.
+ */
+#include "formats/spike_file.h"
+#include "base/json_file.h"
+#include "formats/npy.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FRAMES_FILE "continuous.dat"
+#define UP_TO_STRUCTURE "../../structure.oebin"
+
+/* In Hz. A slower stream is of field potentials. */
+static const double LOWEST_SPIKE_RATE = 5000;
+
+struct structure {
+    json_t *document;
+};
+
+static void structure_free(struct structure *structure)
+{
+    json_decref(structure->document);
+}
+
+static bool is_auxiliary(const json_t *channel)
+{
+    const char *name = json_member_text(channel, "channel_name");
+    return strstr(name, "ADC") || strstr(name, "AUX") || strstr(name, "SYNC") ||
+           strcmp(json_member_text(channel, "units"), "V") == 0;
+}
+
+static bool may_hold_spikes(const json_t *stream)
+{
+    const json_t *channels = json_object_get(stream, "channels");
+    for (size_t i = 0; i < json_array_size(channels); i++)
+        if (!is_auxiliary(json_array_get(channels, i)))
+            return json_member_number(stream, "sample_rate") >= LOWEST_SPIKE_RATE;
+    return false;
+}
+
+/* Without its last slash. */
+static int folder_length(const json_t *stream)
+{
+    return (int)strcspn(json_member_text(stream, "folder_name"), "/\\");
+}
+
+static bool refuse_choice(const json_t *streams, const char *problem, sieve_error *error)
+{
+    char list[sizeof error->message / 2] = "";
+    for (size_t i = 0; i < json_array_size(streams); i++) {
+        const json_t *stream = json_array_get(streams, i);
+        snprintf(list + strlen(list), sizeof list - strlen(list),
+                 "%scontinuous/%.*s (%g channels, %g Hz)", i ? ", " : "", folder_length(stream),
+                 json_member_text(stream, "folder_name"),
+                 json_member_number(stream, "num_channels"),
+                 json_member_number(stream, "sample_rate"));
+    }
+    return FAIL(error, SIEVE_BAD_INPUT, "%s; name the folder of one stream: %s", problem, list);
+}
+
+/* The one in the folder `wanted`, or without that the only one that may hold spikes. */
+static bool choose_stream(const json_t *streams, const char *wanted, const json_t **chosen,
+                          sieve_error *error)
+{
+    if (json_array_size(streams) == 0)
+        return FAIL(error, SIEVE_BAD_INPUT, "lists no continuous stream, so there is no trace");
+    int count = 0;
+    for (size_t i = 0; i < json_array_size(streams); i++) {
+        const json_t *stream = json_array_get(streams, i);
+        const size_t length = folder_length(stream);
+        if (json_array_size(streams) == 1 ||
+            (wanted ? strlen(wanted) == length &&
+                          !strncmp(wanted, json_member_text(stream, "folder_name"), length)
+                    : may_hold_spikes(stream))) {
+            *chosen = stream;
+            count++;
+        }
+    }
+    return count == 1 || refuse_choice(streams,
+                                       wanted ? "structure.oebin does not list this folder"
+                                              : "has several streams, and none stands out",
+                                       error);
+}
+
+static bool describe_channels(const json_t *stream, struct dataset *dataset, sieve_error *error)
+{
+    const json_t *channels = json_object_get(stream, "channels");
+    const size_t count = json_array_size(channels);
+    electrode_offer_rate(dataset, json_member_number(stream, "sample_rate"));
+    if (count < 1 || count > RECORDING_MOST_CHANNELS || dataset->sample_rate == 0 ||
+        json_member_number(stream, "num_channels") != (double)count)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "the stream needs a sample_rate, and 1 to %d channels, as many as its "
+                    "num_channels; restore structure.oebin, or read " FRAMES_FILE
+                    " with input.format=raw",
+                    RECORDING_MOST_CHANNELS);
+    bool *auxiliary = TAKE(&dataset->pool, bool, count), scaled = true;
+    double *microvolts = TAKE(&dataset->pool, double, count);
+    TRY(pool_check(&dataset->pool, error));
+    for (size_t i = 0; i < count; i++) {
+        const json_t *channel = json_array_get(channels, i);
+        const char *units = json_member_text(channel, "units");
+        const bool volts = *units
+                               ? !strcmp(units, "V")
+                               : strstr(json_member_text(channel, "channel_name"), "ADC") != NULL;
+        auxiliary[i] = is_auxiliary(channel);
+        microvolts[i] = json_member_number(channel, "bit_volts") * (volts           ? 1e6
+                                                                    : *units == 'm' ? 1e3
+                                                                                    : 1);
+        scaled &= auxiliary[i] || (fabs(microvolts[i]) >= 1e-9 && fabs(microvolts[i]) <= 1e6);
+    }
+    dataset->rows = rows_packed(NULL, DTYPE_INT16, 0, 1, (int)count);
+    dataset->tape.auxiliary = auxiliary;
+    dataset->microvolts = scaled ? microvolts : NULL;
+    return true;
+}
+
+/* The spike detector's electrodes are the groups, if they take each channel that is one once. */
+static bool take_groups(const json_t *electrodes, const json_t *stream, struct dataset *dataset,
+                        sieve_error *error)
+{
+    const int columns = dataset->rows.samples;
+    const json_t *channels = json_object_get(stream, "channels");
+    int *sizes = TAKE(&dataset->pool, int, columns), *members = TAKE(&dataset->pool, int, columns);
+    bool *taken = TAKE(&dataset->pool, bool, columns);
+    TRY(pool_check(&dataset->pool, error));
+    int groups = 0, count = 0;
+    for (size_t i = 0; i < json_array_size(electrodes); i++) {
+        const json_t *electrode = json_array_get(electrodes, i);
+        const json_t *sources = json_object_get(electrode, "source_channels");
+        if (json_array_size(sources) == 0 || strcmp(json_member_text(electrode, "stream_name"),
+                                                    json_member_text(stream, "stream_name")) != 0)
+            continue;
+        for (size_t j = 0; j < json_array_size(sources); j++) {
+            const json_t *source = json_array_get(sources, j);
+            const json_int_t column = json_integer_value(json_object_get(source, "local_index"));
+            if (column < 0 || column >= columns || taken[column] ||
+                !json_equal(json_object_get(source, "name"),
+                            json_object_get(json_array_get(channels, column), "channel_name")))
+                return true;
+            taken[column] = true;
+            members[count++] = (int)column;
+        }
+        sizes[groups++] = (int)json_array_size(sources);
+    }
+    for (int column = 0; column < columns; column++)
+        if (taken[column] == dataset->tape.auxiliary[column])
+            return true;
+    dataset->tape.groups = (struct groups_setting){0, groups, sizes, members};
+    return true;
+}
+
+/* From version 0.6 on, timestamps.npy holds seconds, and is passed over for its type. */
+static bool follow_clock(const struct reading *reading, const char *folder, sieve_error *error)
+{
+    static const char *const names[] = {"sample_numbers.npy", "timestamps.npy"};
+    struct dataset *dataset = reading->dataset;
+    for (int i = 0; i < LENGTH(names); i++) {
+        const char *path = pool_print(&dataset->pool, "%s%s", folder, names[i]);
+        TRY(pool_check(&dataset->pool, error));
+        AUTO(contents) file = {0};
+        struct rows clock;
+        sieve_error unusable;
+        if (contents_open(path, &file, &unusable) && npy_values(&file, &clock, &unusable) &&
+            clock.dtype == DTYPE_INT64 && !clock.big_endian && clock.count > 0)
+            return tape_follow_counter(dataset, &clock, error);
+    }
+    observer_note(reading->observer,
+                  "%s: has no readable sample numbers, so times count from its first sample",
+                  dataset->name);
+    return tape_follow_counter(dataset, &(struct rows){0}, error);
+}
+
+/* `folder` is empty or ends with a slash. */
+static bool read_frames(const struct reading *reading, const char *folder, sieve_error *error)
+{
+    struct dataset *dataset = reading->dataset;
+    const char *path = pool_print(&dataset->pool, "%s" FRAMES_FILE, folder);
+    TRY(pool_check(&dataset->pool, error));
+    contents_free(&dataset->contents);
+    if (!contents_open(path, &dataset->contents, error)) {
+        error_prefix(error, "%s", path);
+        return false;
+    }
+    dataset->continuous = true;
+    dataset->tape.path = path;
+    dataset->rows.data = dataset->contents.bytes;
+    dataset->rows.count =
+        electrode_count_records(reading, dataset->contents.size, dataset->rows.row_stride);
+    return follow_clock(reading, folder, error);
+}
+
+static bool recognise(const struct reading *reading)
+{
+    const char *name = basename(reading->dataset->path);
+    TRY(strcmp(name, FRAMES_FILE) == 0);
+    const char *structure = reading_companion(reading->dataset, name, UP_TO_STRUCTURE);
+    return structure && access(structure, F_OK) == 0;
+}
+
+static bool load_structure(const char *path, struct structure *structure, sieve_error *error)
+{
+    if (json_file_load(path, 0, &structure->document, error))
+        return true;
+    error_prefix(error, "structure.oebin");
+    return error_add_remedy(error, "restore it, or read " FRAMES_FILE " with input.format=raw");
+}
+
+static bool read_open_ephys(const struct reading *reading, sieve_error *error)
+{
+    struct dataset *dataset = reading->dataset;
+    const bool named_frames = recognise(reading);
+    const char *folder = reading_companion(dataset, basename(dataset->path), "");
+    TRY(pool_check(&dataset->pool, error));
+    const char *path =
+        named_frames ? pool_print(&dataset->pool, "%s" UP_TO_STRUCTURE, folder) : dataset->path;
+    char whole[PATH_MAX];
+    const char *wanted =
+        named_frames && realpath(*folder ? folder : ".", whole) ? basename(whole) : NULL;
+
+    AUTO(structure) structure = {0};
+    const json_t *stream = NULL;
+    TRY(pool_check(&dataset->pool, error) && load_structure(path, &structure, error));
+    const json_t *streams = json_object_get(structure.document, "continuous");
+    TRY(choose_stream(streams, wanted, &stream, error) &&
+        describe_channels(stream, dataset, error));
+    TRY(take_groups(json_object_get(structure.document, "spikes"), stream, dataset, error));
+    if (!named_frames)
+        folder = pool_print(&dataset->pool, "%scontinuous/%.*s/", folder, folder_length(stream),
+                            json_member_text(stream, "folder_name"));
+    TRY(pool_check(&dataset->pool, error));
+    if (!named_frames && json_array_size(streams) > 1)
+        observer_note(reading->observer, "%s: of its streams, only %s can hold spikes",
+                      dataset->name, folder);
+    return read_frames(reading, folder, error);
+}
+
+const struct format open_ephys_format = {
+    .name = "Open Ephys recording",
+    .extensions = (const char *const[]){".oebin", NULL},
+    .recognise = recognise,
+    .read = read_open_ephys,
+    .spikes_only = true,
+    .describes_raw = true,
+};

@@ -1,0 +1,89 @@
+/* A headerless recording: little-endian frames, each with one sample of every channel. */
+#include "formats/format.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { NAMED_COUNTS = 8 };
+
+/* Nothing in the bytes tells a recording from waveforms, but only a recording has groups. */
+static bool recognise(const struct reading *reading)
+{
+    const struct input_settings *settings = reading->settings;
+    return (settings_give_groups(settings) || settings->kind == KIND_RECORDING) &&
+           !npy_format.recognise(reading) && !matlab_format.recognise(reading) &&
+           (settings->offset > 0 || !neuralynx_trace_format.recognise(reading));
+}
+
+static bool check_settings(const struct input_settings *settings, sieve_error *error)
+{
+    const bool dtype = settings->dtype == DTYPE_UNKNOWN, channels = settings->channels == AUTOMATIC;
+    const bool rate = settings->sample_rate == AUTOMATIC;
+    if (dtype || channels || rate)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "a raw recording does not describe itself; add%s%s%s, with your rig's values",
+                    dtype ? " -s input.dtype=int16" : "", channels ? " -s input.channels=4" : "",
+                    rate ? " -s input.sample_rate=30000" : "");
+    return true;
+}
+
+/* Names the counts that are nearest to the one given. */
+static bool refuse_size(int64_t size, const struct input_settings *settings, sieve_error *error)
+{
+    const int64_t value_size = (int64_t)dtype_size(settings->dtype);
+    if (size % value_size != 0)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds %" PRId64 " bytes, which is no whole number of %" PRId64
+                    "-byte values; it is cut short, or input.dtype or input.offset is wrong",
+                    size, value_size);
+    const int64_t values = size / value_size;
+    bool named[RECORDING_MOST_CHANNELS + 1] = {0};
+    for (int distance = 1, found = 0; distance < RECORDING_MOST_CHANNELS && found < NAMED_COUNTS;
+         distance++)
+        for (int count = settings->channels - distance; count <= settings->channels + distance;
+             count += 2 * distance)
+            if (count >= 1 && count <= RECORDING_MOST_CHANNELS && values % count == 0) {
+                named[count] = true;
+                found++;
+            }
+    char list[8 * (NAMED_COUNTS + 1)] = "";
+    for (int count = 1; count <= RECORDING_MOST_CHANNELS; count++)
+        if (named[count])
+            snprintf(list + strlen(list), sizeof list - strlen(list), "%s%d", *list ? ", " : "",
+                     count);
+    return FAIL(error, SIEVE_BAD_INPUT,
+                "holds %" PRId64 " values, which %d channels do not divide; counts that fit "
+                "include %s. Correct input.channels, input.dtype or input.offset, unless the file "
+                "is cut short",
+                values, settings->channels, list);
+}
+
+static bool read_raw(const struct reading *reading, sieve_error *error)
+{
+    const struct input_settings *settings = reading->settings;
+    struct dataset *dataset = reading->dataset;
+    TRY(check_settings(settings, error));
+    if (settings->offset == 0 && npy_format.recognise(reading))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "is a .npy file, whose header would be taken for samples; leave "
+                    "input.format out, and set input.kind=recording");
+    const int64_t size = (int64_t)dataset->contents.size - settings->offset;
+    const int64_t frame_size = (int64_t)dtype_size(settings->dtype) * settings->channels;
+    if (size <= 0)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds %zu bytes, so nothing follows an input.offset of %" PRId64 "; lower it",
+                    dataset->contents.size, settings->offset);
+    if (size % frame_size != 0)
+        return refuse_size(size, settings, error);
+    dataset->rows = rows_packed((const char *)dataset->contents.bytes + settings->offset,
+                                settings->dtype, size / frame_size, 1, settings->channels);
+    dataset->continuous = true;
+    return finite_check_frames(dataset, error);
+}
+
+const struct format raw_format = {
+    .name = "headerless recording",
+    .extensions = (const char *const[]){NULL},
+    .recognise = recognise,
+    .read = read_raw,
+};

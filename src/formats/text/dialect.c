@@ -1,0 +1,264 @@
+#include "formats/text/dialect.h"
+
+#include "base/memory.h"
+#include "formats/text/heading.h"
+
+#include <string.h>
+
+/* The probe ends after PROBE_ROWS lines that begin with no word, or after PROBE_LINES of any. */
+enum { PROBE_ROWS = 200, PROBE_LINES = 1000 };
+
+/* A first line that counts its columns is taken for their names from this width on. */
+enum { SURELY_NUMBERED = 5 };
+
+/* The first of equals wins. */
+static const struct dialect dialects[] = {
+    {',', '.'}, {';', '.'}, {';', ','}, {'\t', '.'}, {'\t', ','},
+    {' ', '.'}, {' ', ','}, {',', ','}, {'|', '.'},
+};
+
+bool field_is_wordlike(struct text field)
+{
+    /* Beyond ASCII, these bytes begin the minus sign, the dashes and full-width digits. */
+    static const char numeric[] = "0123456789+-.,([$\xe2\xef";
+    return text_is_empty(field) || !memchr(numeric, *field.start, sizeof numeric - 1);
+}
+
+static bool is_gap(struct text field)
+{
+    return text_is_one_of(field,
+                          (const char *const[]){"", "NA", "N/A", "#N/A", "null", "None", NULL});
+}
+
+static struct line_census take_census(struct text line, struct dialect dialect)
+{
+    struct line_census census = {0};
+    struct text field;
+    for (int64_t column = 0; field_next(&line, dialect.separator, &field); column++) {
+        double value = 0;
+        if (field_to_number(field, dialect.decimal, &value))
+            census.numbers++;
+        else if (!is_gap(field))
+            census.words++;
+        if (!text_is_empty(field))
+            census.width = column + 1;
+    }
+    return census;
+}
+
+/* The next line that is neither blank nor a comment. */
+static bool content_next(struct text *rest, struct text *line)
+{
+    while (line_next(rest, line))
+        if (!line_is_blank(*line) && !line_take_comment_mark(line))
+            return true;
+    return false;
+}
+
+static struct text take_probe(struct text text)
+{
+    struct text rest = text, line, field;
+    for (int lines = 0, rows = 0;
+         lines < PROBE_LINES && rows < PROBE_ROWS && content_next(&rest, &line); lines++)
+        rows += field_next(&line, ' ', &field) && !field_is_wordlike(field);
+    return (struct text){text.start, rest.start};
+}
+
+/* Lines with the same census are of one kind, which weighs as much as the numbers in it, less their
+ * share of words. The model is the last line of the heaviest kind. Returns that weight. */
+static double find_model(struct text probe, struct text_survey *survey)
+{
+    struct line_census seen[PROBE_LINES];
+    double heaviest = 0;
+    struct text line;
+    for (int count = 0; count < PROBE_LINES && content_next(&probe, &line); count++) {
+        const struct line_census census = seen[count] = take_census(line, survey->dialect);
+        if (census.numbers == 0)
+            continue;
+        double weight = 0;
+        for (int i = 0; i <= count; i++)
+            weight += memcmp(&seen[i], &census, sizeof census) == 0 ? census.numbers : 0;
+        weight *= (double)census.numbers / (double)(census.numbers + census.words);
+        if (weight >= heaviest) {
+            heaviest = weight;
+            survey->model = line;
+            survey->census = census;
+        }
+    }
+    return heaviest;
+}
+
+/* Spaces would win wrongly by splitting a remark such as "rat 7", so where they find words they
+ * yield to a separator that found a row. */
+static struct text_survey find_dialect(struct text probe)
+{
+    struct text_survey best = {0};
+    double heaviest = 0;
+    for (int i = 0; i < LENGTH(dialects); i++) {
+        struct text_survey survey = {.dialect = dialects[i]};
+        const double weight = find_model(probe, &survey);
+        const bool yields = dialects[i].separator == ' ' && best.dialect.separator != ' ' &&
+                            survey.census.words > 0 && best.census.numbers > 1 &&
+                            best.census.numbers >= best.census.words;
+        if (weight > heaviest && !yields) {
+            best = survey;
+            heaviest = weight;
+        }
+    }
+    return best;
+}
+
+/* Whether it reads as 1,234 does: up to three digits, the mark, and three more. */
+static bool looks_grouped(struct text field, const char *mark)
+{
+    text_take(&field, "-");
+    return field.end - mark == 4 && mark > field.start && mark - field.start <= 3 &&
+           *field.start != '0';
+}
+
+/* Among whole numbers, a mark that always has three digits after it may be setting off thousands.
+ * A point is doubted only between semicolons, which go with decimal commas. */
+static bool check_decimal_mark(struct text probe, struct dialect dialect, sieve_error *error)
+{
+    if (dialect.decimal == '.' && dialect.separator != ';')
+        return true;
+    struct text example = {0};
+    bool whole_numbers = false;
+    for (struct text line; content_next(&probe, &line);) {
+        for (struct text field; field_next(&line, dialect.separator, &field);) {
+            double value = 0;
+            if (!field_to_number(field, dialect.decimal, &value))
+                continue;
+            const char *mark = memchr(field.start, dialect.decimal, field.end - field.start);
+            if (mark && !looks_grouped(field, mark))
+                return true;
+            example = mark ? field : example;
+            whole_numbers |= !mark;
+        }
+    }
+    if (whole_numbers && example.start)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "in numbers such as %.*s the '%c' may mark decimals or thousands; save them "
+                    "without thousands marks, or with another number of decimals",
+                    (int)(example.end - example.start), example.start, dialect.decimal);
+    return true;
+}
+
+/* Whether a line's numbers are written 0, 1, 2 ... or, if there are many, 1, 2, 3 ... */
+static bool counts_columns(struct text line, struct dialect dialect, int64_t numbers)
+{
+    int64_t next = -1;
+    for (struct text field; field_next(&line, dialect.separator, &field);) {
+        double value = 0;
+        if (!field_to_number(field, dialect.decimal, &value))
+            continue;
+        if (next < 0)
+            next = value == 1 && numbers >= SURELY_NUMBERED;
+        char name[24];
+        snprintf(name, sizeof name, "%lld", (long long)next++);
+        if (!text_is_one_of(field, (const char *const[]){name, NULL}))
+            return false;
+    }
+    return numbers > 0;
+}
+
+static int64_t count_character(struct text text, char character)
+{
+    int64_t count = 0;
+    for (const char *place = text.start; place < text.end; place++)
+        count += *place == character;
+    return count;
+}
+
+/* pandas names the columns 0, 1, 2 ... A short line like that may be a row, unless it lacks the
+ * cell above the index or the rows are written with decimals. */
+static bool is_numbered_header(struct text line, struct line_census census,
+                               const struct text_survey *survey)
+{
+    const struct line_census model = survey->census;
+    if (line.start == survey->model.start || !counts_columns(line, survey->dialect, census.numbers))
+        return false;
+    return census.numbers >= SURELY_NUMBERED || census.numbers < model.width ||
+           (model.width > 1 &&
+            count_character(survey->model, survey->dialect.decimal) == model.width);
+}
+
+/* A damaged first row must be reported, and not skipped as a title. So a line is above the table
+ * only if it has more words than a row, and they prevail, open a line of another width, or name a
+ * column. */
+static bool is_prose(struct text line, struct line_census census, const struct text_survey *survey)
+{
+    const int64_t more_words = census.words - survey->census.words;
+    if (census.numbers == 0 || more_words > census.numbers)
+        return census.words > 0;
+    struct text field;
+    for (int column = 0; more_words > 0 && field_next(&line, survey->dialect.separator, &field);
+         column++) {
+        const bool opens = column == 0 && take_census(field, survey->dialect).words > 0;
+        if ((opens && census.width != survey->census.width) || heading_role(field) != ROLE_VALUE)
+            return true;
+    }
+    return false;
+}
+
+/* Of the lines that are as wide as the table, the header is the first with the most names, and a
+ * comment only for want of another. R leaves out the cell above its quoted row names. */
+static void consider_header(struct text_survey candidate, struct text_survey *survey)
+{
+    const struct line_census census = take_census(candidate.header, survey->dialect);
+    const int64_t width = survey->census.width;
+    candidate.row_names = census.width == width - 1 && !candidate.commented &&
+                          (candidate.numbered || (*survey->model.start == '"' &&
+                                                  count_character(survey->model, '"') == 2));
+    const bool fits = census.width == width || candidate.row_names ||
+                      (census.width > width && survey->dialect.separator != ' ');
+    const struct line_census held = take_census(survey->header, survey->dialect);
+    const bool better = candidate.commented
+                            ? survey->commented || held.width == 0
+                            : survey->commented || candidate.numbered ||
+                                  census.numbers + census.words > held.numbers + held.words;
+    if (fits && better)
+        *survey = candidate;
+    else if (!candidate.commented)
+        survey->units = candidate.header;
+}
+
+static void find_body(struct text text, struct text_survey *survey)
+{
+    int64_t lines = 0;
+    for (struct text rest = text, line; line_next(&rest, &line); text = rest, lines++) {
+        if (line_is_blank(line))
+            continue;
+        struct text_survey candidate = *survey;
+        candidate.commented = line_take_comment_mark(&line);
+        const struct line_census census = take_census(line, survey->dialect);
+        candidate.numbered =
+            !candidate.commented && !survey->numbered && is_numbered_header(line, census, survey);
+        if (!candidate.commented && !candidate.numbered && !is_prose(line, census, survey)) {
+            survey->counting_row = text_is_empty(survey->header) && census.numbers > 1 &&
+                                   counts_columns(line, survey->dialect, census.numbers);
+            break;
+        }
+        candidate.header = line;
+        candidate.units = (struct text){0};
+        consider_header(candidate, survey);
+    }
+    survey->body = text;
+    survey->head_lines = lines;
+}
+
+bool survey_text(struct text text, struct text_survey *survey, sieve_error *error)
+{
+    const struct text probe = take_probe(text);
+    *survey = find_dialect(probe);
+    if (survey->census.numbers == 0)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds no rows of plain numbers%s; write a spike a line, with commas, "
+                    "semicolons, tabs or spaces between its values",
+                    probe.end < text.end ? " near its start" : "");
+    find_body(text, survey);
+    const int64_t names =
+        survey->commented ? 0 : take_census(survey->header, survey->dialect).width;
+    survey->width = names > survey->census.width ? names : survey->census.width;
+    return check_decimal_mark((struct text){survey->body.start, probe.end}, survey->dialect, error);
+}

@@ -1,0 +1,298 @@
+/* Delimited text, as people and their programs save it: a spike a line. */
+#include "base/observer.h"
+#include "formats/format.h"
+#include "formats/text/heading.h"
+#include "formats/text/dialect.h"
+
+#include <iconv.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { SNIFFED_BYTES = 4096, PROGRESS_ROWS = 4096 };
+
+/* A first column that counts the rows is taken for their index from this many rows on. */
+enum { SURELY_INDEX = 16 };
+
+struct table {
+    struct text_survey survey;
+    struct line_format format;
+    enum role *roles;
+    int columns;             /* of values */
+    int unit_column;         /* the first that is headed so, or -1 */
+    int time_column;         /* or -1 */
+    double ticks_per_second; /* of that column; 0 if it counts samples at an unknown rate */
+
+    int64_t rows;
+    double *values, *times;
+};
+
+static bool is_utf16(const struct contents *contents)
+{
+    return contents_start_with(contents, "\xff\xfe") || contents_start_with(contents, "\xfe\xff");
+}
+
+/* Numbers are ASCII, so of all encodings only UTF-16 needs converting. */
+static bool decode(const struct contents *contents, struct pool *pool, struct text *text,
+                   sieve_error *error)
+{
+    char *from = contents->bytes;
+    size_t left = contents->size, room = 2 * left;
+    *text = (struct text){from, from + left};
+    if (!is_utf16(contents))
+        return true;
+    char *to = TAKE(pool, char, (int64_t)room);
+    TRY(pool_check(pool, error));
+    text->start = to;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter != -1) {
+        iconv(converter, &from, &left, &to, &room);
+        iconv_close(converter);
+    }
+    text->end = to;
+    return left == 0 || FAIL(error, SIEVE_BAD_INPUT, "cannot be read as UTF-16; save it as UTF-8");
+}
+
+static bool has_control_bytes(const struct contents *contents)
+{
+    const unsigned char *bytes = contents->bytes;
+    for (size_t i = 0; i < contents->size && i < SNIFFED_BYTES; i++)
+        if (bytes[i] < '\t' || (bytes[i] > '\r' && bytes[i] < '\x1a'))
+            return true;
+    return false;
+}
+
+/* Binary samples can begin like UTF-16, but they come with input.dtype. */
+static bool recognise(const struct reading *reading)
+{
+    const struct contents *contents = &reading->dataset->contents;
+    return is_utf16(contents) ? reading->settings->dtype == DTYPE_UNKNOWN
+                              : !has_control_bytes(contents);
+}
+
+/* Leaps from each line's end to the last one within the limit, so it reads next to nothing. */
+static bool check_line_lengths(struct text text, sieve_error *error)
+{
+    for (const char *start = text.start; text.end - start > LINE_LIMIT;) {
+        const char *end = memrchr(start, '\n', LINE_LIMIT + 1);
+        end = end ? end : memrchr(start, '\r', LINE_LIMIT + 1);
+        if (!end)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "the line at byte %td is longer than the limit of 4 MiB; write a spike a "
+                        "line, or save the array as .npy",
+                        start - text.start);
+        start = end + 1;
+    }
+    return true;
+}
+
+static struct text next_or_empty(struct text *line, char separator)
+{
+    struct text field = {0};
+    return field_next(line, separator, &field) ? field : (struct text){0};
+}
+
+static enum role choose_role(const struct table *table, int column, struct text name,
+                             struct text cell)
+{
+    const struct text_survey *survey = &table->survey;
+    double value = 0;
+    const bool numeric = field_to_number(cell, survey->dialect.decimal, &value);
+    const bool headed = !text_is_empty(survey->header) && !survey->commented;
+    if (column == 0 && headed && text_is_empty(name) && table->format.width > 1)
+        return ROLE_IGNORED;
+
+    /* Any sentence looks like names between spaces, so in a comment only the first word counts. */
+    const bool named = headed || column == 0 || survey->dialect.separator != ' ';
+    const enum role role = named ? heading_role(name) : ROLE_VALUE;
+    if (role == ROLE_TIME)
+        return numeric && table->time_column < 0 ? ROLE_TIME : ROLE_IGNORED;
+    if (numeric)
+        return value == trunc(value) ? role : ROLE_VALUE; /* no label has a fraction */
+    return role == ROLE_VALUE && field_is_wordlike(cell) ? ROLE_WORDS : role;
+}
+
+static void assign_roles(struct table *table, double sample_rate)
+{
+    const struct text_survey *survey = &table->survey;
+    const char separator = survey->dialect.separator;
+    struct text names = survey->header, units = survey->units, cells = survey->model;
+    for (int column = 0; column < table->format.width; column++) {
+        const bool nameless = column == 0 && survey->row_names;
+        const struct text name = nameless ? (struct text){0} : next_or_empty(&names, separator);
+        const struct text unit = next_or_empty(&units, separator);
+        const enum role role = choose_role(table, column, name, next_or_empty(&cells, separator));
+        table->roles[column] = role;
+        table->columns += role == ROLE_VALUE;
+        if (table->unit_column < 0 && heading_is_unit(name))
+            table->unit_column = column;
+        if (role == ROLE_TIME) {
+            const double ticks = heading_ticks_per_second(name, sample_rate);
+            table->time_column = column;
+            table->ticks_per_second =
+                ticks != 1 ? ticks : heading_ticks_per_second(unit, sample_rate);
+        }
+    }
+}
+
+static void keep_units_only(struct table *table)
+{
+    for (int column = 0; column < table->format.width; column++)
+        if (table->roles[column] == ROLE_VALUE)
+            table->roles[column] = ROLE_IGNORED;
+    table->roles[table->unit_column] = ROLE_VALUE;
+    table->columns = 1;
+}
+
+/* Files that were joined end to end repeat their header. */
+static bool is_row(struct text line, const struct text_survey *survey)
+{
+    const struct text header = survey->header;
+    const bool repeats = !survey->numbered && line.end - line.start == header.end - header.start;
+    return !line_is_blank(line) && !line_take_comment_mark(&line) &&
+           !(repeats && memcmp(line.start, header.start, line.end - line.start) == 0);
+}
+
+/* A value takes two bytes with its separator, which bounds the memory that a ragged file claims. */
+static int64_t count_rows(const struct table *table)
+{
+    const struct text body = table->survey.body;
+    int64_t rows = 0;
+    for (struct text rest = body, line; line_next(&rest, &line);)
+        rows += is_row(line, &table->survey);
+    return smaller(rows, (body.end - body.start) / larger(2 * (int64_t)table->columns, 1) + 2);
+}
+
+static bool read_rows(const struct reading *reading, struct table *table, sieve_error *error)
+{
+    struct pool *pool = &reading->dataset->pool;
+    const int64_t room = count_rows(table);
+    table->values = TAKE(pool, double, (room * table->columns));
+    table->times = TAKE(pool, double, table->time_column < 0 ? 0 : room);
+    TRY(pool_check(pool, error));
+
+    struct text rest = table->survey.body, line;
+    for (int64_t number = table->survey.head_lines + 1; line_next(&rest, &line); number++) {
+        if (!is_row(line, &table->survey))
+            continue;
+        const int64_t row = table->rows++;
+        double *time = table->time_column < 0 ? NULL : &table->times[row];
+        if (!line_read(line, &table->format, table->values + row * table->columns, time, error)) {
+            error_prefix(error, "line %" PRId64, number);
+            return false;
+        }
+        if (table->rows % PROGRESS_ROWS == 0)
+            observer_progress(reading->observer, "read", (double)table->rows / (double)room);
+    }
+    return true;
+}
+
+/* An index that no header gives away: whole numbers that count the rows from 0 or from 1. */
+static bool first_column_counts(const struct table *table)
+{
+    if (table->rows < SURELY_INDEX || table->columns < 2 || table->roles[0] != ROLE_VALUE)
+        return false;
+    const struct dialect dialect = table->survey.dialect;
+    struct text model = table->survey.model;
+    const struct text cell = next_or_empty(&model, dialect.separator);
+    const double first = table->values[0];
+    bool counts = (first == 0 || first == 1) && !text_is_empty(cell) &&
+                  !memchr(cell.start, dialect.decimal, cell.end - cell.start);
+    for (int64_t row = 1; counts && row < table->rows; row++)
+        counts = table->values[row * table->columns] == first + (double)row;
+    return counts;
+}
+
+static void deliver_times(const struct reading *reading, const struct table *table)
+{
+    struct dataset *dataset = reading->dataset;
+    const double ticks = table->ticks_per_second;
+    if (ticks == 0) {
+        observer_note(reading->observer,
+                      "%s: column %d holds times in samples; set input.sample_rate to use them",
+                      dataset->name, table->time_column + 1);
+        return;
+    }
+    for (int64_t row = 0; row < table->rows; row++)
+        table->times[row] /= ticks;
+    dataset->times = table->times;
+    observer_note(reading->observer, "%s: column %d is taken for times, in units of %g s",
+                  dataset->name, table->time_column + 1, 1 / ticks);
+}
+
+static void note_guesses(const struct reading *reading, const struct table *table)
+{
+    const char *name = reading->dataset->name;
+    if (table->survey.numbered)
+        observer_note(reading->observer, "%s: the line that counts the columns is their header",
+                      name);
+    if (table->survey.counting_row)
+        observer_note(reading->observer,
+                      "%s: line %" PRId64
+                      " is taken for a row; if it numbers the columns, remove it",
+                      name, table->survey.head_lines + 1);
+    char list[128] = "";
+    int used = 0, count = 0;
+    for (int column = 0; column < table->format.width; column++)
+        if (table->roles[column] >= ROLE_WORDS && used < LENGTH(list) - 16)
+            used += snprintf(list + used, 16, "%s%d", count++ ? ", " : "", column + 1);
+    if (count > 0)
+        observer_note(reading->observer,
+                      "%s: left out column%s %s%s (an index, labels, or not numbers)", name,
+                      count > 1 ? "s" : "", list, used < LENGTH(list) - 16 ? "" : " ...");
+}
+
+static bool deliver(const struct reading *reading, const struct table *table, sieve_error *error)
+{
+    struct dataset *dataset = reading->dataset;
+    dataset->rows = rows_packed(table->values, DTYPE_FLOAT64, table->rows, 1, table->columns);
+    if (first_column_counts(table)) {
+        table->roles[0] = ROLE_IGNORED;
+        dataset->rows.data = table->values + 1;
+        dataset->rows.samples--;
+    }
+    note_guesses(reading, table);
+    if (table->time_column >= 0)
+        deliver_times(reading, table);
+    if (reading->purpose == READ_TIMES && table->time_column >= 0)
+        return dataset->times ||
+               FAIL(error, SIEVE_BAD_SETTING, "its times are in samples; set input.sample_rate");
+    TRY(layout_check_size(1, table->columns, error));
+    return layout_divide(reading, error);
+}
+
+static bool read_text(const struct reading *reading, sieve_error *error)
+{
+    struct contents *contents = &reading->dataset->contents;
+    if (!is_utf16(contents) && has_control_bytes(contents))
+        return FAIL(
+            error, SIEVE_BAD_INPUT,
+            "is not plain text; save it as CSV in UTF-8, or set input.format to what it is");
+    AUTO(pool) pool = {0};
+    struct text text;
+    TRY(decode(contents, &pool, &text, error));
+    text_take(&text, "\ufeff");
+
+    struct table table = {.unit_column = -1, .time_column = -1};
+    TRY(check_line_lengths(text, error) && survey_text(text, &table.survey, error));
+    TRY(layout_check_size(1, table.survey.width, error));
+    const int width = (int)table.survey.width;
+    table.roles = TAKE(&pool, enum role, width);
+    TRY(pool_check(&pool, error));
+    table.format = (struct line_format){table.survey.dialect, width, table.roles};
+    assign_roles(&table, reading->settings->sample_rate);
+    if (reading->purpose == READ_LABELS && table.unit_column >= 0)
+        keep_units_only(&table);
+
+    TRY(read_rows(reading, &table, error));
+    TRY(deliver(reading, &table, error));
+    contents_free(contents);
+    return true;
+}
+
+const struct format text_format = {
+    .name = "delimited text",
+    .extensions = (const char *const[]){".csv", ".tsv", ".txt", NULL},
+    .recognise = recognise,
+    .read = read_text,
+};

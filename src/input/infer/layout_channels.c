@@ -1,0 +1,261 @@
+/* Counting the channels in a flat row. Both searches divide the row as long as some division shows
+ * itself, the clearest first, so that 32 channels may be found at once or as 2 x 16. */
+#include "base/algebra.h"
+#include "input/infer/layout_measures.h"
+
+#include <math.h>
+
+/* Standard errors beyond which a difference is not chance. */
+static const double SIGNIFICANT = 4;
+
+static double square(double value)
+{
+    return value * value;
+}
+
+/* The mean square of the differences between values `lag` apart. */
+static double step_power(const double *row, int columns, int lag)
+{
+    double sum = 0;
+    for (int j = lag; j < columns; j++)
+        sum += square(row[j] - row[j - lag]);
+    return sum / (columns - lag);
+}
+
+/* The same over one of every `ways` runs of `lag` values. */
+static double phase_power(const double *row, int columns, int lag, int ways, int phase)
+{
+    double sum = 0;
+    int count = 0;
+    for (int start = (phase ? phase : ways) * lag; start < columns; start += ways * lag)
+        for (int j = start; j < start + lag; j++, count++)
+            sum += square(row[j] - row[j - lag]);
+    return sum / count;
+}
+
+/* A paired comparison over the rows, in which each counts by its relative difference. */
+struct contest {
+    double sum, squares;
+    int count;
+};
+
+static void contest_add(struct contest *contest, double first, double second)
+{
+    const double lead = first + second > 0 ? (first - second) / (first + second) : 0;
+    contest->sum += lead;
+    contest->squares += lead * lead;
+    contest->count++;
+}
+
+/* The first's mean lead, from 0 to 1, or 0 if that could be chance. */
+static double contest_lead(const struct contest *contest)
+{
+    const double mean = contest->sum / contest->count;
+    const double variance = fmax(contest->squares / contest->count - mean * mean, 0);
+    return mean * sqrt(contest->count - 1) > SIGNIFICANT * sqrt(variance) ? mean : 0;
+}
+
+/* Adds the squared step from column `from` to column `to`, and the mean of the two channels' own
+ * steps over the same sample. `from` lies in the sample before `to`. */
+static void add_steps(const double *row, int from, int to, int period, double *across,
+                      double *along)
+{
+    *across += square(row[to] - row[from]);
+    *along += (square(row[to] - row[to - period]) + square(row[from + period] - row[from])) / 2;
+}
+
+/* If `ways` unlike channels are interleaved, a value is nearer to its own next sample than to any
+ * other channel's, even those that lie one place closer or right beside it. In a single waveform
+ * the closer place is the nearer value, or, if it rings, at least the one beside. */
+static double return_evidence(const struct survey *survey, int lag, int ways)
+{
+    static const double CLEARLY_NEARER = 0.1;
+    const int period = ways * lag;
+    struct contest closer = {0}, beside = {0};
+    for (int i = 0; i < survey->rows; i++) {
+        const double *row = survey_row(survey, i);
+        double across[2] = {0}, along[2] = {0};
+        for (int start = period; start < survey->columns; start += period) {
+            for (int j = start; j < start + period - lag; j++)
+                add_steps(row, j - period + lag, j, period, &across[0], &along[0]);
+            for (int j = start; j < start + lag; j++)
+                add_steps(row, j - lag, j, period, &across[1], &along[1]);
+        }
+        contest_add(&closer, across[0], along[0]);
+        contest_add(&beside, along[1], across[1]);
+    }
+    return contest_lead(&beside) > CLEARLY_NEARER ? 0 : contest_lead(&closer);
+}
+
+/* Channels that are alike make a staircase instead: the one step from the last channel to the
+ * first carries most of the change from sample to sample. White noise adds the same to each kind
+ * of step, and cancels. */
+static double stair_evidence(const struct survey *survey, int lag, int ways, double *steps)
+{
+    clear(steps, ways);
+    double whole = 0;
+    for (int i = 0; i < survey->rows; i++) {
+        whole += step_power(survey_row(survey, i), survey->columns, ways * lag);
+        for (int phase = 0; phase < ways; phase++)
+            steps[phase] += phase_power(survey_row(survey, i), survey->columns, lag, ways, phase);
+    }
+    int rival = 1;
+    for (int phase = 2; phase < ways; phase++)
+        rival = steps[phase] > steps[rival] ? phase : rival;
+    if (steps[0] - steps[rival] < (whole - steps[rival]) / 2)
+        return 0;
+    struct contest contest = {0};
+    for (int i = 0; i < survey->rows; i++)
+        contest_add(&contest, phase_power(survey_row(survey, i), survey->columns, lag, ways, 0),
+                    phase_power(survey_row(survey, i), survey->columns, lag, ways, rival));
+    return contest_lead(&contest);
+}
+
+int count_interleaved(const struct survey *survey, double *scratch)
+{
+    for (int channels = 1;;) {
+        const int samples = survey->columns / channels;
+        int best = 1;
+        double most = 0;
+        for (int ways = 2; ways * FEWEST_SAMPLES <= samples; ways++) {
+            if (samples % ways != 0)
+                continue;
+            const double evidence = fmax(return_evidence(survey, channels, ways),
+                                         stair_evidence(survey, channels, ways, scratch));
+            if (evidence > most)
+                best = ways, most = evidence;
+        }
+        if (best == 1)
+            return channels;
+        channels *= best;
+    }
+}
+
+/* What the rows have in common, a value a column, each left as a sum over the rows. */
+struct profile {
+    int rows, columns;
+    double *variance;
+    double *step;  /* the variance of the step from the column before */
+    double *shape; /* the mean, with rows of the other polarity turned over */
+};
+
+static struct profile profile_take(const struct survey *survey, double *scratch)
+{
+    const int columns = survey->columns;
+    clear(scratch, (int64_t)LAYOUT_SCRATCH * columns);
+    const struct profile profile = {survey->rows, columns, scratch, scratch + columns,
+                                    scratch + (size_t)2 * columns};
+    double *slopes = scratch + (size_t)3 * columns;
+    for (int i = 0; i < survey->rows; i++) {
+        const double *row = survey_row(survey, i), *mean = survey->mean;
+        double agreement = 0;
+        for (int j = 0; j < columns; j++)
+            profile.variance[j] += square(row[j] - mean[j]);
+        for (int j = 1; j < columns; j++)
+            profile.step[j] += square(row[j] - mean[j] - row[j - 1] + mean[j - 1]);
+        for (int j = 2; j < columns; j++)
+            agreement += slopes[j] * (row[j] - row[j - 2]);
+        add_scaled(profile.shape, agreement < 0 ? -1 : 1, row, columns);
+        for (int j = 2; j < columns; j++)
+            slopes[j] = profile.shape[j] - profile.shape[j - 2];
+    }
+    return profile;
+}
+
+/* Noise is continuous within a channel and jumps between two. */
+struct seams {
+    double jump;     /* the mean log ratio of the step at a cut to the steps beside it */
+    double expected; /* the same if the two sides were independent: 0 in white noise */
+    double error;    /* the standard error of either */
+};
+
+/* Of the cuts that divide channels of `samples` into `ways` pieces. */
+static struct seams seams_measure(const struct profile *profile, int samples, int ways)
+{
+    static const double SHARPEST_SEAM = 100; /* as beside a dead channel */
+    struct seams seams = {0};
+    const int length = samples / ways;
+    int cuts = 0;
+    for (int j = length; j < profile->columns; j += length) {
+        const double beside = fmax(sqrt(profile->step[j - 1] * profile->step[j + 1]),
+                                   profile->step[j] / SHARPEST_SEAM);
+        if (j % samples == 0 || profile->step[j] == 0)
+            continue;
+        seams.jump += log(profile->step[j] / beside);
+        seams.expected += log((profile->variance[j - 1] + profile->variance[j]) / beside);
+        cuts++;
+    }
+    if (cuts == 0)
+        return (struct seams){.error = 1};
+    return (struct seams){seams.jump / cuts, seams.expected / cuts,
+                          sqrt(3.0 / cuts / (profile->rows - 1))};
+}
+
+static double covariance(const double *a, const double *b, int count)
+{
+    double sum = 0, a_sum = 0, b_sum = 0;
+    for (int i = 0; i < count; i++) {
+        sum += (a[i] - a[0]) * (b[i] - b[0]);
+        a_sum += a[i] - a[0];
+        b_sum += b[i] - b[0];
+    }
+    return sum - a_sum * b_sum / count;
+}
+
+/* Where the shape of a channel is cut into `ways` pieces: the highest correlation of its strongest
+ * piece with one beside it, averaged over the channels by their strength. */
+static double repetition(const struct profile *profile, int samples, int ways)
+{
+    const int length = samples / ways;
+    double sum = 0, weight = 0;
+    for (int start = 0; start < profile->columns; start += samples) {
+        const double *first = profile->shape + start, *end = first + samples, *strongest = first;
+        double power = 0, best = 0;
+        for (const double *piece = first; piece < end; piece += length)
+            if (covariance(piece, piece, length) > power)
+                strongest = piece, power = covariance(piece, piece, length);
+        const double *neighbours[] = {(strongest == first ? end : strongest) - length,
+                                      strongest + length == end ? first : strongest + length};
+        for (int side = 0; side < LENGTH(neighbours); side++) {
+            const double both =
+                sqrt(power * covariance(neighbours[side], neighbours[side], length));
+            if (both > 0)
+                best = fmax(best, covariance(neighbours[side], strongest, length) / both);
+        }
+        sum += power * best;
+        weight += power;
+    }
+    return weight > 0 ? sum / weight : 0;
+}
+
+/* Positive if the noise jumps at the cuts, or if the spike repeats and the noise does not run on
+ * through them. The better the spike repeats, the less sure the jump need be. */
+static double division_evidence(const struct profile *profile, int samples, int ways)
+{
+    static const double LEAST_JUMP = 0.5, LEAST_REPETITION = 0.75;
+    const struct seams seams = seams_measure(profile, samples, ways);
+    const double repeats = repetition(profile, samples, ways);
+    const double doubt = SIGNIFICANT * seams.error * (1 - repeats * repeats);
+    const bool jumps = seams.jump > fmax(fmax(LEAST_JUMP, seams.expected / 2), doubt);
+    const bool runs_on = seams.jump < seams.expected / 2 - fmax(LEAST_JUMP / 2, 2 * seams.error);
+    return jumps || (repeats > LEAST_REPETITION && !runs_on) ? fmax(seams.jump, 0) + repeats : 0;
+}
+
+int count_side_by_side(const struct survey *survey, double *scratch)
+{
+    /* Cutting twice too finely finds the true cuts too, so the coarser division wins a tie. */
+    static const double CLEARLY_MORE = 1.2;
+    const struct profile profile = profile_take(survey, scratch);
+    for (int samples = survey->columns;;) {
+        int best = 1;
+        double most = 0;
+        for (int ways = 2; ways * FEWEST_SAMPLES <= samples; ways++) {
+            const double evidence = samples % ways ? 0 : division_evidence(&profile, samples, ways);
+            if (evidence > CLEARLY_MORE * most)
+                best = ways, most = evidence;
+        }
+        if (best == 1)
+            return survey->columns / samples;
+        samples /= best;
+    }
+}

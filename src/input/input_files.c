@@ -1,0 +1,187 @@
+#include "input/input_files.h"
+
+#include "base/observer.h"
+#include "formats/format.h"
+#include "formats/open_ephys/open_ephys.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { NAMED_FILES = 6 };
+
+struct listing {
+    struct dirent **entries;
+    int count;
+};
+
+static void listing_free(struct listing *listing)
+{
+    for (int i = 0; i < listing->count; i++)
+        free(listing->entries[i]);
+    free((void *)listing->entries);
+}
+
+struct paths {
+    const char **items; /* ends with NULL */
+    int count, room;
+    struct pool *pool;
+};
+
+static bool add_path(struct paths *paths, const char *path, sieve_error *error)
+{
+    if (paths->count == MOST_INPUTS)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: a run takes up to %d files; sort them in parts",
+                    path, MOST_INPUTS);
+    if (paths->count + 1 >= paths->room) {
+        paths->room = 2 * paths->room + 2;
+        const char **items = TAKE(paths->pool, const char *, paths->room);
+        TRY(pool_check(paths->pool, error));
+        for (int i = 0; i < paths->count; i++)
+            items[i] = paths->items[i];
+        paths->items = items;
+    }
+    paths->items[paths->count++] = path;
+    return true;
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* A pipe would be waited on. A link that leads nowhere is not special: reading it must fail. */
+static bool is_special(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+/* Klusters leaves such files for a group with no spikes. A recording cannot spare one, as its other
+ * channels would change their numbers. */
+static bool is_empty(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size == 0;
+}
+
+/* Hidden files include the ._TT1.ntt that macOS leaves beside TT1.ntt. */
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+static void note_files(const char *folder, const struct listing *listing,
+                       const enum holding *holdings, enum holding holding, const char *why,
+                       const sieve_observer *observer)
+{
+    char names[NAMED_FILES * (sizeof listing->entries[0]->d_name + 2)] = "", more[32] = "";
+    int count = 0;
+    for (int i = 0; i < listing->count; i++)
+        if (holdings[i] == holding && count++ < NAMED_FILES)
+            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s",
+                     *names ? ", " : "", listing->entries[i]->d_name);
+    if (count > NAMED_FILES)
+        snprintf(more, sizeof more, " and %d more", count - NAMED_FILES);
+    if (count > 0)
+        observer_note(observer, "%s: %s: %s%s", folder, why, names, more);
+}
+
+/* The files of spikes, or if there are none those of a recording, with CSC2 before CSC10. */
+static bool add_folder(struct paths *paths, const char *folder, const sieve_observer *observer,
+                       sieve_error *error)
+{
+    AUTO(listing) listing = {0};
+    listing.count = scandir(folder, &listing.entries, is_visible, versionsort);
+    if (listing.count < 0)
+        return FAIL(error, SIEVE_SYSTEM, "%s: cannot be listed: %s", folder, strerror(errno));
+    const char **inside = TAKE(paths->pool, const char *, listing.count);
+    enum holding *holdings = TAKE(paths->pool, enum holding, listing.count);
+    enum holding best = HOLDS_OTHER;
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    for (int i = 0; i < listing.count; i++) {
+        const char *path =
+            pool_print(paths->pool, "%s%s%s", folder, slash, listing.entries[i]->d_name);
+        TRY(pool_check(paths->pool, error));
+        inside[i] = path;
+        holdings[i] = is_special(path) ? HOLDS_OTHER : format_holding(path);
+        best = holdings[i] > best ? holdings[i] : best;
+    }
+    const char *below = NULL;
+    TRY(best >= HOLDS_RECORDING || open_ephys_find(folder, paths->pool, &below, error));
+    if (below)
+        return add_path(paths, below, error);
+    if (best < HOLDS_RECORDING)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: is a folder with no rig's electrode files in it; name the files to sort",
+                    folder);
+    note_files(folder, &listing, holdings, HOLDS_OTHER, "skipped, as no electrode's file",
+               observer);
+    if (best == HOLDS_SPIKES)
+        note_files(folder, &listing, holdings, HOLDS_RECORDING,
+                   "its spike files are sorted; to sort its continuous files, name them", observer);
+    const int before = paths->count;
+    for (int i = 0; i < listing.count; i++)
+        if (holdings[i] == HOLDS_SPIKES && is_empty(inside[i]))
+            observer_note(observer, "%s: is empty (0 bytes), so it gets no group", inside[i]);
+        else if (holdings[i] == best)
+            TRY(add_path(paths, inside[i], error));
+    return paths->count > before ||
+           FAIL(error, SIEVE_BAD_INPUT, "%s: all its electrode files are empty", folder);
+}
+
+bool input_files_list(const struct input_settings *settings, const sieve_observer *observer,
+                      struct pool *pool, const char ***paths, sieve_error *error)
+{
+    struct paths found = {.pool = pool};
+    const struct later_path first = {settings->path, .next = settings->later_paths};
+    for (const struct later_path *named = &first; named; named = named->next)
+        TRY(is_folder(named->path) ? add_folder(&found, named->path, observer, error)
+                                   : add_path(&found, named->path, error));
+    *paths = found.items;
+    return true;
+}
+
+static int by_group(const void *left, const void *right)
+{
+    const struct dataset *a = left, *b = right;
+    return a->group - b->group;
+}
+
+void input_files_number(struct dataset *datasets, int count, const sieve_observer *observer)
+{
+    int highest = NO_GROUP;
+    for (int i = 0; i < count; i++)
+        highest = (int)larger(highest, datasets[i].group);
+    for (struct dataset *dataset = datasets; dataset < datasets + count; dataset++) {
+        const struct dataset *owner = datasets;
+        while (owner->group != dataset->group)
+            owner++;
+        if (dataset->group != NO_GROUP && owner == dataset)
+            continue;
+        dataset->group = ++highest;
+        if (owner != dataset)
+            observer_note(observer, "%s: becomes group %d, since %s is group %d", dataset->name,
+                          dataset->group, owner->name, owner->group);
+    }
+    qsort(datasets, count, sizeof *datasets, by_group);
+}
+
+static bool is_pipe(const char *path)
+{
+    struct stat status;
+    return path &&
+           (strcmp(path, "-") == 0 ||
+            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)));
+}
+
+bool input_is_piped(const struct input_settings *settings)
+{
+    bool piped = is_pipe(settings->path) || is_pipe(settings->times);
+    for (const struct later_path *later = settings->later_paths; later; later = later->next)
+        piped |= is_pipe(later->path);
+    return piped;
+}

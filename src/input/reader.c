@@ -1,0 +1,356 @@
+#include "input/channel_groups.h"
+#include "input/frame_callback.h"
+#include "formats/format.h"
+#include "input/input_files.h"
+#include "input/infer/signedness.h"
+#include "input/infer/spike_clock.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Contents are tried in this order, so a format whose header is text comes before text_format. */
+/* clang-format off */
+static const struct format *const formats[] = {
+    &intan_format,
+    &neuralynx_trace_format,
+    &open_ephys_format,
+    &npy_format,
+    &matlab_format,
+    &neuralynx_spikes_format,
+    &blackrock_format,
+    &klusters_format,
+    &axona_format,
+    &text_format,
+    &binary_format,
+    &raw_format,
+    NULL,
+};
+/* clang-format on */
+
+/* The formats that input.format can insist on. The others say what they are. */
+static const struct format *const named_formats[] = {
+    [FORMAT_NPY] = &npy_format,
+    [FORMAT_TEXT] = &text_format,
+    [FORMAT_BINARY] = &binary_format,
+    [FORMAT_RAW] = &raw_format,
+};
+
+static const struct format *format_by_extension(const char *path)
+{
+    for (const struct format *const *format = formats; *format; format++)
+        for (const char *const *known = (*format)->extensions; *known; known++) {
+            char pattern[64];
+            snprintf(pattern, sizeof pattern, "*%s", *known);
+            if (fnmatch(pattern, basename(path), FNM_CASEFOLD | FNM_EXTMATCH) == 0)
+                return *format;
+        }
+    return NULL;
+}
+
+enum holding format_holding(const char *path)
+{
+    const struct format *format = format_by_extension(path);
+    if (!format)
+        return HOLDS_OTHER;
+    return format->look ? format->look(path) : format->holding;
+}
+
+static const struct format *choose_format(const struct reading *reading)
+{
+    if (reading->settings->format != FORMAT_AUTO)
+        return named_formats[reading->settings->format];
+    const struct format *named = format_by_extension(reading->settings->path);
+    if (named && !named->vague_extensions)
+        return named;
+    for (const struct format *const *format = formats; *format; format++)
+        if ((*format)->describes_raw && (*format)->recognise(reading))
+            return *format;
+    if (raw_format.recognise(reading))
+        return &raw_format;
+    if (named && named->recognise(reading))
+        return named;
+    for (const struct format *const *format = formats; *format; format++)
+        if ((*format)->recognise && (*format)->recognise(reading))
+            return *format;
+    return named;
+}
+
+static bool read_contents(const struct reading *reading, sieve_error *error)
+{
+    TRY(contents_open(reading->settings->path, &reading->dataset->contents, error));
+    const struct format *format = reading->dataset->format = choose_format(reading);
+    if (format && format->spikes_only && reading->purpose != READ_SPIKES)
+        return FAIL(error, SIEVE_BAD_INPUT, "is a rig's file (%s); give a .npy or text file",
+                    format->name);
+    if (format)
+        return format->read(reading, error);
+    return FAIL(error, SIEVE_BAD_INPUT, "is neither .npy nor text, nor a known rig's file; %s",
+                reading->purpose == READ_SPIKES
+                    ? "for headerless waveforms set input.format=binary, with input.dtype, "
+                      "input.channels and input.samples, and for a recording input.format=raw"
+                    : "save it as .npy or text");
+}
+
+bool reading_open(const struct reading *reading, sieve_error *error)
+{
+    const char *path = reading->settings->path;
+    reading->dataset->path = path;
+    reading->dataset->group = NO_GROUP;
+    reading->dataset->name = strcmp(path, "-") == 0 ? "stdin" : path;
+    if (read_contents(reading, error))
+        return true;
+    error_prefix(error, "%s", reading->dataset->name);
+    return false;
+}
+
+bool reading_divide(const struct reading *reading, int count, sieve_error *error)
+{
+    struct dataset *file = reading->dataset;
+    file->parts = TAKE(&file->pool, struct dataset, count);
+    TRY(pool_check(&file->pool, error));
+    file->part_count = count;
+    for (int i = 0; i < count; i++)
+        file->parts[i] = (struct dataset){.name = file->name,
+                                          .path = file->path,
+                                          .format = file->format,
+                                          .group = NO_GROUP,
+                                          .sample_rate = file->sample_rate};
+    return true;
+}
+
+const char *reading_companion(struct dataset *dataset, const char *cut, const char *ending)
+{
+    const int stem = (int)(cut - dataset->path);
+    const char *small = pool_print(&dataset->pool, "%.*s%s", stem, dataset->path, ending);
+    char *capitals = pool_print(&dataset->pool, "%.*s%s", stem, dataset->path, ending);
+    if (!small || !capitals)
+        return NULL;
+    for (char *letter = capitals + stem; *letter; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
+    return access(small, F_OK) != 0 && access(capitals, F_OK) == 0 ? capitals : small;
+}
+
+bool reading_add_times(const struct reading *spikes, sieve_error *error)
+{
+    struct dataset *dataset = spikes->dataset;
+    const struct input_settings settings = {.path = spikes->settings->times,
+                                            .sample_rate = dataset->sample_rate};
+    AUTO(dataset) file = {0};
+    TRY(reading_open(&(struct reading){READ_TIMES, &settings, spikes->observer, &file}, error));
+    const struct rows rows =
+        file.times ? rows_packed(file.times, DTYPE_FLOAT64, file.rows.count, 1, 1) : file.rows;
+    const int columns = rows.channels * rows.samples;
+    if (columns != 1 && rows.count != 1)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: has %d columns; give one column of seconds, with a decimal "
+                    "point, or head one of them \"time\"",
+                    file.name, columns);
+    if (rows.count * columns != dataset->rows.count)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: holds %" PRId64 " times, but %s holds %" PRId64
+                    " spikes; give one time for each spike",
+                    file.name, rows.count * columns, dataset->name, dataset->rows.count);
+    struct matrix times;
+    TRY(rows_copy(&rows, PRECISION_DOUBLE, &dataset->pool, &times, error));
+    dataset->times = times.values;
+    dataset->timestamps = NULL;
+    return true;
+}
+
+/* Settings that would otherwise be ignored. */
+static bool check_settings(const struct input_settings *settings, const struct dataset *dataset,
+                           sieve_error *error)
+{
+    const char *for_recordings = settings->probe                                    ? "input.probe"
+                                 : settings->kind == KIND_RECORDING                 ? "input.kind"
+                                 : settings->offset                                 ? "input.offset"
+                                 : settings->groups.every || settings->groups.count ? "input.groups"
+                                                                                    : NULL;
+    const char *for_spikes = settings->times                           ? "input.times"
+                             : settings->samples != AUTOMATIC          ? "input.samples"
+                             : settings->kind == KIND_FEATURES         ? "input.kind"
+                             : settings->layout == LAYOUT_SIDE_BY_SIDE ? "input.layout"
+                                                                       : NULL;
+    const char *stray = dataset->continuous ? for_spikes : for_recordings;
+    const char *kinds[] = {"spikes", "a continuous recording"};
+    return !stray ||
+           FAIL(error, SIEVE_BAD_SETTING, "%s: is read as %s, but %s is for %s; leave it out",
+                dataset->name, kinds[dataset->continuous], stray, kinds[!dataset->continuous]);
+}
+
+/* Without a word from the format, the label is the file's name up to its extension, and the group
+ * is the label's last number that follows a letter (TT3_0001, rat12-TT3), or else its first. */
+static bool name_electrode(struct dataset *dataset, sieve_error *error)
+{
+    const char *file = basename(dataset->name), *dot = strrchr(file, '.');
+    if (!dataset->label)
+        dataset->label =
+            pool_print(&dataset->pool, "%.*s", (int)(dot ? dot - file : NAME_MAX), file);
+    TRY(pool_check(&dataset->pool, error));
+    long number = NO_GROUP;
+    for (const char *at = dataset->label; *at; at++)
+        if (isdigit((unsigned char)*at) && (number == NO_GROUP || isalpha((unsigned char)at[-1])))
+            number = strtol(at, NULL, 10);
+    if (dataset->group == NO_GROUP && number <= HIGHEST_GROUP)
+        dataset->group = (int)number;
+    return true;
+}
+
+/* Moves the file's dataset, or its parts, into the input. */
+static bool adopt(struct dataset *file, struct input *input, sieve_error *error)
+{
+    struct dataset *found = file->parts ? file->parts : file;
+    const int count = file->parts ? file->part_count : 1;
+    if (input->dataset_count + count > MOST_INPUTS)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: a run takes up to %d groups; sort them in parts",
+                    file->name, MOST_INPUTS);
+    struct dataset *all = reallocarray(input->datasets, input->dataset_count + count, sizeof *all);
+    if (!all)
+        return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
+    input->datasets = all;
+    for (int i = 0; i < count; i++) {
+        if (!found[i].continuous && found[i].rows.count > INT32_MAX)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "%s: holds %" PRId64 " spikes, and the limit is %d; sort them in parts",
+                        found[i].name, found[i].rows.count, INT32_MAX);
+        TRY(name_electrode(&found[i], error));
+        all[input->dataset_count++] = found[i];
+        found[i] = (struct dataset){0};
+    }
+    const struct dataset *last = &all[input->dataset_count - 1];
+    return last->continuous == all->continuous ||
+           FAIL(error, SIEVE_BAD_INPUT, "%s holds spikes, but %s is a recording; sort them apart",
+                (all->continuous ? last : all)->name, (all->continuous ? all : last)->name);
+}
+
+/* A feed has no rows to look through, so its first frames are judged. */
+static bool check_sign(const struct dataset *file, sieve_error *error)
+{
+    if (!file->feed || file->rows.count == 0)
+        return signedness_check(&file->rows, error);
+    const struct rows frames = feed_borrow(file->feed, 0, smaller(file->rows.count, 4096));
+    const bool sound = signedness_check(&frames, error);
+    feed_return(file->feed);
+    return sound;
+}
+
+/* Checks what was read, gives it its times, and adopts it. A rig's own file knows its type. */
+static bool take_in(const struct reading *reading, struct input *input, sieve_error *error)
+{
+    struct dataset *file = reading->dataset;
+    const bool features = reading->settings->kind == KIND_FEATURES || file->kind == KIND_FEATURES;
+    if (!features && file->timestamp_rate == 0 && !check_sign(file, error)) {
+        error_prefix(error, "%s", file->name);
+        return false;
+    }
+    TRY(!reading->settings->times || reading_add_times(reading, error));
+    return spike_clock_settle(reading, error) && adopt(file, input, error);
+}
+
+static bool add_file(struct input_settings settings, const char *path,
+                     const sieve_observer *observer, struct input *input, sieve_error *error)
+{
+    AUTO(dataset) file = {.sample_rate = settings.sample_rate};
+    const struct reading reading = {READ_SPIKES, &settings, observer, &file};
+    settings.path = path;
+    TRY(reading_open(&reading, error) && check_settings(&settings, &file, error));
+    if (settings.variable && file.format != &matlab_format)
+        return FAIL(error, SIEVE_BAD_SETTING, "%s: is no MATLAB file; leave input.variable out",
+                    file.name);
+    if (settings.times && (file.parts || input->paths[1]))
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "input.times is for one electrode's spikes; leave it out, or sort one file");
+    return take_in(&reading, input, error);
+}
+
+bool input_open(const struct input_settings *settings, const sieve_observer *observer,
+                struct input *input, sieve_error *error)
+{
+    TRY(input_files_list(settings, observer, &input->pool, &input->paths, error));
+    for (const char **path = input->paths; *path; path++)
+        TRY(add_file(*settings, *path, observer, input, error));
+    input->continuous = input->datasets->continuous;
+    if (!input->continuous)
+        input_files_number(input->datasets, input->dataset_count, observer);
+    struct recording *recording = &input->recording;
+    return !input->continuous ||
+           (recording_join(input->datasets, input->dataset_count, observer, recording, error) &&
+            recording_choose_groups(settings, observer, recording, error));
+}
+
+bool input_borrow(const struct input *input, struct input *view, sieve_error *error)
+{
+    struct dataset *datasets = calloc((size_t)input->dataset_count, sizeof *datasets);
+    if (!datasets)
+        return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
+    *view = *input;
+    view->datasets = datasets;
+    view->pool = view->recording.pool = (struct pool){0};
+    for (int i = 0; i < input->dataset_count; i++) {
+        datasets[i] = input->datasets[i];
+        datasets[i].part_count = 0;
+        datasets[i].contents = (struct contents){0};
+        datasets[i].pool = (struct pool){0};
+    }
+    return true;
+}
+
+bool input_view(const sieve_array *array, const struct input_settings *settings,
+                const sieve_observer *observer, struct input *input, sieve_error *error)
+{
+    const char *name = array->name ? array->name : "array";
+    AUTO(dataset) view = {.name = name,
+                          .path = name,
+                          .label = name,
+                          .format = &caller_array_format,
+                          .sample_rate = settings->sample_rate};
+    const struct reading reading = {READ_SPIKES, settings, observer, &view};
+    if (!caller_array_read(&reading, array, error)) {
+        error_prefix(error, "%s", name);
+        return false;
+    }
+    TRY(check_settings(settings, &view, error) && take_in(&reading, input, error));
+    input->continuous = input->datasets->continuous;
+    struct recording *recording = &input->recording;
+    return !input->continuous || (recording_join(input->datasets, 1, observer, recording, error) &&
+                                  caller_array_add_breaks(array, recording, error) &&
+                                  recording_choose_groups(settings, observer, recording, error));
+}
+
+void input_free(struct input *input)
+{
+    recording_free(&input->recording);
+    for (int i = 0; i < input->dataset_count; i++)
+        dataset_free(&input->datasets[i]);
+    free(input->datasets);
+    pool_free(&input->pool);
+}
+
+void dataset_free(struct dataset *dataset)
+{
+    for (int i = 0; i < dataset->part_count; i++)
+        pool_free(&dataset->parts[i].pool);
+    contents_free(&dataset->contents);
+    pool_free(&dataset->pool);
+}
+
+bool table_read(struct table_setting *table, struct pool *pool, sieve_error *error)
+{
+    if (!table->path)
+        return true;
+    const struct input_settings settings = {.path = table->path};
+    AUTO(dataset) file = {0};
+    TRY(reading_open(&(struct reading){READ_TABLE, &settings, NULL, &file}, error));
+    if (file.rows.count == 0 || file.rows.count > INT_MAX)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: has %" PRId64 " rows; a table needs 1 to %d",
+                    file.name, file.rows.count, INT_MAX);
+    struct matrix copy;
+    TRY(rows_copy(&file.rows, PRECISION_DOUBLE, pool, &copy, error));
+    *table = (struct table_setting){NULL, copy.values, (int)copy.rows, copy.columns};
+    return true;
+}

@@ -1,7 +1,0 @@
-sources += files(
-  'follow.c',
-  'learn.c',
-  'live.c',
-  'review.c',
-  'task.c',
-)

@@ -1,0 +1,142 @@
+#include "math/drift.h"
+
+#include "base/algebra.h"
+
+#include <math.h>
+
+/* The candidates for q, and what any but the first must gain in twice the log-likelihood. */
+static const double STEP_VARIANCES[] = {0, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1};
+static const double PRICE_OF_DRIFT = 10;
+
+/* Keeps an empty epoch's mean finite. */
+static const double TRACE_OF_WEIGHT = 1e-6;
+
+/* One component's rows, summarised as their mean in each epoch. */
+struct track {
+    int epochs, dimensions;
+    double weights[MOST_EPOCHS];             /* the precision of each mean: the sum of r u */
+    double precisions[MOST_EPOCHS];          /* of each estimate, once filtered */
+    double *observed, *whitened, *estimates; /* epochs x d */
+};
+
+/* Kalman's filter, with one gain for all dimensions. Returns minus twice the log-likelihood of the
+ * observations, if they are whitened. */
+static double filter(struct track *track, const double *observed, double step_variance)
+{
+    const int dimensions = track->dimensions;
+    double deviance = 0;
+    copy(track->estimates, observed, dimensions);
+    track->precisions[0] = track->weights[0];
+    for (int epoch = 1; epoch < track->epochs; epoch++) {
+        const double predicted = 1 / track->precisions[epoch - 1] + step_variance;
+        const double variance = predicted + 1 / track->weights[epoch];
+        const double gain = predicted / variance;
+        double *estimate = track->estimates + (size_t)epoch * dimensions, surprise = 0;
+        for (int j = 0; j < dimensions; j++) {
+            const double innovation = observed[epoch * dimensions + j] - estimate[j - dimensions];
+            estimate[j] = estimate[j - dimensions] + gain * innovation;
+            surprise += innovation * innovation;
+        }
+        deviance += surprise / variance + dimensions * log(variance);
+        track->precisions[epoch] = 1 / predicted + track->weights[epoch];
+    }
+    return deviance;
+}
+
+/* Leaves the smoothed path in the estimates, by Rauch, Tung and Striebel's backward pass. */
+static void smooth(struct track *track, const double *factor)
+{
+    const int dimensions = track->dimensions;
+    for (size_t start = 0; start < (size_t)track->epochs * dimensions; start += dimensions)
+        multiply(factor, dimensions, dimensions, track->observed + start, track->whitened + start);
+    double step_variance = 0, least = filter(track, track->whitened, 0) - PRICE_OF_DRIFT;
+    for (int i = 1; i < LENGTH(STEP_VARIANCES); i++) {
+        const double deviance = filter(track, track->whitened, STEP_VARIANCES[i]);
+        if (deviance < least) {
+            least = deviance;
+            step_variance = STEP_VARIANCES[i];
+        }
+    }
+    filter(track, track->observed, step_variance);
+    for (int epoch = track->epochs - 2; epoch >= 0; epoch--) {
+        const double gain = 1 / (1 + step_variance * track->precisions[epoch]);
+        double *estimate = track->estimates + (size_t)epoch * dimensions;
+        for (int j = 0; j < dimensions; j++)
+            estimate[j] += gain * (estimate[j + dimensions] - estimate[j]);
+    }
+}
+
+/* Moves a path, and takes the scatter about the new one. With o the observed mean of an epoch and
+ * w its weight, the scatter about a point p exceeds that about o by w (o - p)(o - p)'. */
+static void move_path(struct track *track, int component, struct mixture *mixture, double *scatter)
+{
+    const int dimensions = track->dimensions;
+    double *mean = mixture_mean(mixture, component), *offset = track->whitened, total = 0;
+    smooth(track, mixture_factor(mixture, component));
+    clear(mean, dimensions);
+    for (int epoch = 0; epoch < track->epochs; epoch++) {
+        const double *observed = track->observed + (size_t)epoch * dimensions;
+        const double weight = track->weights[epoch];
+        double *point = mixture_path(mixture, component, epoch);
+        for (int sign = -1; sign <= 1; sign += 2) {
+            if (sign > 0)
+                copy(point, track->estimates + (size_t)epoch * dimensions, dimensions);
+            for (int j = 0; j < dimensions; j++)
+                offset[j] = observed[j] - point[j];
+            add_outer(scatter, sign * weight, offset, offset, dimensions);
+        }
+        add_scaled(mean, weight, point, dimensions);
+        total += weight;
+    }
+    scale(mean, 1 / total, dimensions);
+}
+
+/* Adds one epoch's sums to the total, and notes where each component's rows lay. */
+static void observe(const struct mixture_sums *sums, int epoch, struct mixture *mixture,
+                    struct mixture_sums *total, double *observed)
+{
+    const int dimensions = mixture->dimensions;
+    total->log_likelihood += sums->log_likelihood;
+    add_scaled(total->masses, 1, sums->masses, mixture->count);
+    add_scaled(total->scatters, 1, sums->scatters, mixture->count * mixture_matrix_size(mixture));
+    for (int component = 0; component < mixture->count; component++) {
+        const double weight = sums->weights[component] + TRACE_OF_WEIGHT;
+        double *point = observed + ((size_t)component * mixture->epochs + epoch) * dimensions;
+        mixture_presence(mixture, component)[epoch] = weight;
+        copy(point, mixture_path(mixture, component, epoch), dimensions);
+        add_scaled(point, 1 / weight, sums->deviations + (size_t)component * dimensions,
+                   dimensions);
+    }
+}
+
+bool drift_iterate(struct points *points, const int64_t *starts, struct prior prior,
+                   struct mixture *mixture, double *objective, sieve_error *error)
+{
+    const int64_t path_size = (int64_t)mixture->epochs * mixture->dimensions;
+    AUTO(pool) pool = {0};
+    struct mixture_sums sums = mixture_sums_take(&pool, mixture);
+    struct mixture_sums total = mixture_sums_take(&pool, mixture);
+    double *means = TAKE(&pool, double, (int64_t)mixture->count * mixture->dimensions);
+    double *observed = TAKE(&pool, double, mixture->count *path_size);
+    struct track track = {.epochs = mixture->epochs,
+                          .dimensions = mixture->dimensions,
+                          .whitened = TAKE(&pool, double, path_size),
+                          .estimates = TAKE(&pool, double, path_size)};
+    TRY(pool_check(&pool, error));
+
+    for (int epoch = 0; epoch < mixture->epochs; epoch++) {
+        const struct mixture_terms terms = mixture_terms_at(mixture, epoch, means);
+        const struct span span = {starts[epoch], starts[epoch + 1] - starts[epoch]};
+        TRY(points->device->operations->em_pass(points, span, &terms, &sums, error));
+        observe(&sums, epoch, mixture, &total, observed);
+    }
+    for (int component = 0; component < mixture->count; component++) {
+        copy(track.weights, mixture_presence(mixture, component), mixture->epochs);
+        track.observed = observed + component * path_size;
+        move_path(&track, component, mixture,
+                  total.scatters + component * mixture_matrix_size(mixture));
+    }
+    *objective = total.log_likelihood / (double)points->host.rows;
+    em_maximise(mixture, &total, prior); /* with no deviations, it leaves the means alone */
+    return true;
+}

@@ -1,0 +1,104 @@
+#include "math/pca/pca.h"
+
+#include "math/pca/axes.h"
+
+#include <cblas.h>
+#include <float.h>
+#include <string.h>
+
+/* Memory grows with the square of the columns, and time with the cube. */
+enum { PCA_COLUMN_LIMIT = 8192 };
+
+/* Forming X'X costs every squared singular value about epsilon times the sum of them all. One that
+ * holds this share of the sum keeps eight digits. */
+static const double LEAST_CHOLESKY_SHARE = 1e-8;
+
+/* Finds up to axes->count axes of the factor, and the sum of all its squares. */
+static bool decompose(struct factor *factor, enum pca_method method, struct axes *axes,
+                      double *squares, sieve_error *error)
+{
+    const double norm = cblas_dnrm2(factor->rows * factor->columns, factor->values, 1);
+    const double negligible = DBL_EPSILON * factor->columns * norm;
+    *squares = norm * norm;
+    if (norm == 0) {
+        axes->count = 0;
+        return true;
+    }
+    return (method == PCA_NIPALS ? axes_by_nipals : axes_by_svd)(factor, negligible, axes, error);
+}
+
+static int count_accurate(const struct axes *axes, const struct moments *moments)
+{
+    int count = 0;
+    while (count < axes->count &&
+           axes->values[count] * axes->values[count] >= LEAST_CHOLESKY_SHARE * moments->squares)
+        count++;
+    return count;
+}
+
+/* Only the axes that are asked for need be accurate, so Cholesky QR is judged by its result. */
+static bool find_axes(struct device *device, const struct source *source,
+                      const struct pca_settings *settings, struct axes *axes, struct pca *pca,
+                      sieve_error *error)
+{
+    AUTO(moments) moments = {0};
+    TRY(moments_measure(device, source, &moments, error));
+    memcpy(pca->centre, moments.mean, sizeof(double) * pca->columns);
+
+    AUTO(pool) pool = {0};
+    struct factor factor = {.values = TAKE(&pool, double, ((int64_t)pca->columns * pca->columns)),
+                            .columns = pca->columns};
+    TRY(pool_check(&pool, error));
+
+    const int wanted = (int)smaller(pca->components, moments.rank_bound);
+    if (settings->qr != QR_HOUSEHOLDER) {
+        pca->qr = QR_CHOLESKY;
+        axes->count = wanted;
+        TRY(reduce_by_cholesky(&moments, &factor, error));
+        TRY(decompose(&factor, settings->method, axes, &pca->total_variance, error));
+        const int accurate = count_accurate(axes, &moments);
+        if (accurate == wanted)
+            return true;
+        if (settings->qr == QR_CHOLESKY)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "Cholesky QR is accurate for only %d of the %d components, because the "
+                        "rest hold too little of the variance; set pca.qr to auto or householder",
+                        accurate, pca->components);
+    }
+    pca->qr = QR_HOUSEHOLDER;
+    axes->count = wanted;
+    TRY(reduce_by_householder(device, source, &moments, &factor, error));
+    return decompose(&factor, settings->method, axes, &pca->total_variance, error);
+}
+
+bool pca_fit(struct device *device, const struct source *source,
+             const struct pca_settings *settings, struct pca *pca, sieve_error *error)
+{
+    const int columns = pca->columns = source->columns;
+    if (columns > PCA_COLUMN_LIMIT)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "a row has %d values, and PCA takes at most %d; give one spike per row, and "
+                    "sort groups of channels apart",
+                    columns, PCA_COLUMN_LIMIT);
+    const int components = pca->components = (int)smaller(settings->components, columns);
+    pca->centre = TAKE(&pca->pool, double, columns);
+    pca->basis = TAKE(&pca->pool, double, ((int64_t)components * columns));
+    pca->variances = TAKE(&pca->pool, double, components);
+    TRY(pool_check(&pca->pool, error));
+
+    struct axes axes = {.vectors = pca->basis, .values = pca->variances};
+    TRY(find_axes(device, source, settings, &axes, pca, error));
+    axes_complete(&axes, components, columns);
+    axes_orient(&axes, columns);
+
+    const double divisor = (double)larger(source->rows - 1, 1);
+    for (int k = 0; k < components; k++)
+        pca->variances[k] = axes.values[k] * axes.values[k] / divisor;
+    pca->total_variance /= divisor;
+    return true;
+}
+
+void pca_free(struct pca *pca)
+{
+    pool_free(&pca->pool);
+}

@@ -1,0 +1,25 @@
+/* Principal components of a tall matrix.
+ *
+ * With X centred, X = Q R and R = U S V' give X = (Q U) S V'. So the small R has X's singular
+ * values and axes V, Q is never formed, and the scores Q U S are X V. */
+#pragma once
+
+#include "settings/settings.h"
+#include "compute/backend.h"
+
+struct pca {
+    int columns, components;
+    double *centre;    /* columns: the mean row */
+    double *basis;     /* components x columns: the axes, each with its largest entry positive */
+    double *variances; /* components: of the scores, with the divisor n - 1 */
+    double total_variance; /* of all the columns */
+    enum qr_method qr;     /* the one that was used */
+    struct pool pool;
+};
+
+/* Finds settings->components axes, at most the number of columns, by NIPALS if settings->method
+ * says so and else by SVD. Axes beyond the rank of the data are orthonormal too, with variance 0.
+ * The source must have at least one row, and only finite values. */
+bool pca_fit(struct device *device, const struct source *source,
+             const struct pca_settings *settings, struct pca *pca, sieve_error *error);
+void pca_free(struct pca *pca);

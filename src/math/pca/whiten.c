@@ -1,0 +1,96 @@
+#include "math/pca/whiten.h"
+
+#include "base/algebra.h"
+#include "types/rows.h"
+
+#include <cblas.h>
+#include <math.h>
+
+/* Added to the noise in every direction, as a share of its mean, lest rounding be magnified. */
+static const double LEAST_NOISE = 0.01;
+
+/* The whitened variance given to the likeliest of the possible means. */
+static const double POSSIBLE_VARIANCE = 2;
+
+static bool subtract_means(const struct grouping *grouping, const struct matrix *residuals,
+                           sieve_error *error)
+{
+    const int64_t columns = grouping->rows.columns, rows = grouping->rows.rows;
+    const double *values = grouping->rows.values;
+    AUTO(pool) pool = {0};
+    double *sums = TAKE(&pool, double, grouping->groups *columns);
+    double *counts = TAKE(&pool, double, grouping->groups);
+    TRY(pool_check(&pool, error));
+    for (int64_t row = 0; row < rows; row++) {
+        add_scaled(sums + grouping->labels[row] * columns, 1, values + row * columns, columns);
+        counts[grouping->labels[row]]++;
+    }
+    copy(residuals->values, values, rows * columns);
+    for (int64_t row = 0; row < rows; row++)
+        add_scaled((double *)residuals->values + row * columns, -1 / counts[grouping->labels[row]],
+                   sums + grouping->labels[row] * columns, columns);
+    return true;
+}
+
+/* Few rows for so many columns make some directions look quiet by chance; the ridge grows then. */
+static bool measure_noise(const struct grouping *grouping, const struct matrix *scratch,
+                          double *noise, sieve_error *error)
+{
+    const int columns = grouping->rows.columns, rows = (int)grouping->rows.rows;
+    const struct matrix residuals = matrix_slice(scratch, 0, rows);
+    TRY(subtract_means(grouping, &residuals, error));
+    cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, columns, columns, rows, 1.0 / rows,
+                residuals.values, columns, residuals.values, columns, 0, noise, columns);
+    double mean = 0;
+    for (size_t j = 0; j < (size_t)columns; j++)
+        mean += noise[j * (columns + 1)] / columns;
+    const double ridge = mean * (LEAST_NOISE + (double)columns / rows) + grouping->rounding;
+    for (size_t j = 0; j < (size_t)columns; j++)
+        noise[j * (columns + 1)] += ridge;
+    return true;
+}
+
+/* Each possible direction becomes two opposite rows, which leave the mean alone. */
+static void add_possible_rows(const struct grouping *grouping, const double *factor, double *rows)
+{
+    const size_t columns = grouping->rows.columns;
+    double largest = 0;
+    for (size_t j = 0; j < columns; j++) {
+        double *row = rows + j * columns;
+        for (size_t i = 0; i < columns; i++)
+            row[i] = factor[i * columns + j] * sqrt(grouping->possible[j]);
+        largest = fmax(largest, dot(row, row, (int)columns));
+    }
+    const double wanted = POSSIBLE_VARIANCE * (double)grouping->rows.rows / 2;
+    scale(rows, largest > 0 ? sqrt(wanted / largest) : 0, (int64_t)(columns * columns));
+    add_scaled(rows + columns * columns, -1, rows, (int64_t)(columns * columns));
+}
+
+bool pca_fit_whitened(struct device *device, const struct grouping *grouping,
+                      const struct pca_settings *settings, const struct whitened_axes *axes,
+                      struct pca *pca, sieve_error *error)
+{
+    const int columns = grouping->rows.columns, rows = (int)grouping->rows.rows;
+    AUTO(pool) pool = {0};
+    const struct matrix whitened =
+        matrix_take(&pool, rows + 2L * columns, columns, PRECISION_DOUBLE);
+    double *noise = TAKE(&pool, double, (int64_t)columns *columns);
+    double *factor = TAKE(&pool, double, (int64_t)columns *columns);
+    TRY(pool_check(&pool, error));
+
+    TRY(measure_noise(grouping, &whitened, noise, error));
+    whitening_factor(noise, columns, factor);
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, rows, columns, columns, 1,
+                grouping->rows.values, columns, factor, columns, 0, whitened.values, columns);
+    add_possible_rows(grouping, factor, matrix_slice(&whitened, rows, 0).values);
+
+    const struct rows view = rows_of_matrix(&whitened);
+    const struct source source = rows_source(&view);
+    TRY(pca_fit(device, &source, settings, pca, error));
+    /* With W the factor, the inverse of W is noise W'. */
+    for (size_t start = 0; start < (size_t)pca->components * columns; start += columns) {
+        multiply_transposed(factor, columns, columns, pca->basis + start, axes->basis + start);
+        multiply(noise, columns, columns, axes->basis + start, axes->shapes + start);
+    }
+    return true;
+}

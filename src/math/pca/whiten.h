@@ -1,0 +1,32 @@
+/* Principal components of rows whitened by their noise.
+ *
+ * Noise is correlated in time and between channels, so the directions of most variance are not
+ * those that tell neurons apart. Given a rough grouping of the rows, the noise is what is left
+ * about the groups' means. Whitened by it, every direction has variance 1 unless the groups differ
+ * along it, and PCA finds the directions in which they do. */
+#pragma once
+
+#include "math/pca/pca.h"
+
+struct grouping {
+    struct matrix rows; /* in double */
+    const int32_t *labels;
+    int groups;
+
+    /* Per column: the variance of means that might be, such as a neuron's that has not fired yet.
+     * Components that the groups leave spare go to those. */
+    const double *possible;
+
+    double rounding; /* a variance that is no noise, only the arithmetic's */
+};
+
+/* Both are components x columns. */
+struct whitened_axes {
+    double *basis;  /* scores = basis (row - centre) */
+    double *shapes; /* row = centre + shapes' scores, within the span of the axes */
+};
+
+/* `pca` is left with the analysis of the whitened rows. */
+bool pca_fit_whitened(struct device *device, const struct grouping *grouping,
+                      const struct pca_settings *settings, const struct whitened_axes *axes,
+                      struct pca *pca, sieve_error *error);

@@ -1,0 +1,32 @@
+/* What the writer and the reader of model.json agree on. docs/results.md describes the fields. */
+#pragma once
+
+#include "base/json_fields.h"
+#include "model/model.h"
+
+#define MODEL_FORMAT "spikesieve model"
+enum { MODEL_FORMAT_VERSION = 1 };
+
+static const json_words KINDS = {[KIND_WAVEFORMS] = "waveforms", [KIND_FEATURES] = "features"};
+static const json_words PRECISIONS = {[PRECISION_SINGLE] = "single", [PRECISION_DOUBLE] = "double"};
+static const json_words CLOCKS = {[CLOCK_SECONDS] = "seconds", [CLOCK_ROWS] = "rows"};
+static const json_words POLARITIES = {
+    [POLARITY_NEGATIVE] = "negative", [POLARITY_POSITIVE] = "positive", [POLARITY_BOTH] = "both"};
+static const json_words COVARIANCES = {[COVARIANCE_FULL] = "full",
+                                       [COVARIANCE_DIAGONAL] = "diagonal",
+                                       [COVARIANCE_TIED] = "tied",
+                                       [COVARIANCE_SPHERICAL] = "spherical"};
+static const json_words METRICS = {[METRIC_EUCLIDEAN] = "euclidean",
+                                   [METRIC_MANHATTAN] = "manhattan",
+                                   [METRIC_MINKOWSKI] = "minkowski",
+                                   [METRIC_COSINE] = "cosine"};
+
+/* How many of a covariance's first values are stored. A spherical one's are all the same. */
+static inline int64_t stored_covariance_size(const struct mixture *mixture)
+{
+    return mixture->covariance == COVARIANCE_SPHERICAL ? 1 : mixture_matrix_size(mixture);
+}
+
+/* The field "recording", which is null for a model of ready-cut spikes. It is read last. */
+json_t *front_end_pack(const struct model *model);
+bool front_end_read(const struct json_reader *in, struct model *model);

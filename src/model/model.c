@@ -1,0 +1,138 @@
+#include "model/model.h"
+
+#include "base/algebra.h"
+#include "base/random.h"
+
+#include <math.h>
+#include <string.h>
+
+void model_free(struct model *model)
+{
+    mixture_free(&model->mixture);
+    pool_free(&model->pool);
+}
+
+bool model_make_empty(struct model *model, sieve_error *error)
+{
+    model->alignment = (struct alignment){.channels = model->channels,
+                                          .samples = model->samples,
+                                          .baselines = TAKE(&model->pool, double, model->channels),
+                                          .polarity = POLARITY_BOTH};
+    model->centre = TAKE(&model->pool, double, model_columns(model));
+    model->mixture = (struct mixture){
+        .dimensions = model_columns(model), .covariance = COVARIANCE_DIAGONAL, .epochs = 1};
+    return pool_check(&model->pool, error) && mixture_allocate(&model->mixture, error);
+}
+
+static double *duplicate_values(struct pool *pool, const double *values, int64_t count)
+{
+    double *duplicate = values ? TAKE(pool, double, count) : NULL;
+    if (duplicate)
+        copy(duplicate, values, count);
+    return duplicate;
+}
+
+bool model_set_gains(struct model *model, const double *microvolts, sieve_error *error)
+{
+    model->microvolts = duplicate_values(&model->pool, microvolts, model->channels);
+    return pool_check(&model->pool, error);
+}
+
+bool model_copy(const struct model *model, struct model *duplicate, sieve_error *error)
+{
+    const int64_t columns = model_columns(model), size = columns * model->mixture.dimensions;
+    struct pool *pool = &duplicate->pool;
+    *duplicate = *model;
+    *pool = (struct pool){0};
+    duplicate->mixture = (struct mixture){0};
+    duplicate->alignment.baselines =
+        duplicate_values(pool, model->alignment.baselines, model->channels);
+    duplicate->microvolts = duplicate_values(pool, model->microvolts, model->channels);
+    duplicate->centre = duplicate_values(pool, model->centre, columns);
+    duplicate->basis = duplicate_values(pool, model->basis, size);
+    duplicate->shapes = duplicate_values(pool, model->shapes, size);
+    const int64_t wide = model_wide_columns(model);
+    duplicate->wide_centre = duplicate_values(pool, model->wide_centre, wide);
+    duplicate->wide_shapes =
+        duplicate_values(pool, model->wide_shapes, wide * model->mixture.dimensions);
+    duplicate->units = TAKE(pool, int32_t, model->mixture.count);
+    TRY(pool_check(pool, error));
+    memcpy(duplicate->units, model->units, sizeof *model->units * model->mixture.count);
+    return mixture_copy(&model->mixture, model->mixture.count, model->mixture.epochs,
+                        &duplicate->mixture, error);
+}
+
+/* Values are read as floats, so that the same data saved as another type is the same. */
+static uint64_t model_fingerprint(const struct model *model, const struct rows *rows,
+                                  const double *times)
+{
+    enum { MOST_VALUES = 256 };
+    struct rows corner = *rows;
+    corner.samples = (int)smaller(corner.samples, MOST_VALUES);
+    corner.channels = (int)smaller(corner.channels, MOST_VALUES / corner.samples);
+    const struct source source = rows_source(&corner);
+    if (source.rows == 0 || (model->clock == CLOCK_SECONDS && !times))
+        return 0;
+
+    float values[MOST_VALUES] = {0};
+    uint32_t bits[MOST_VALUES];
+    source.read(&source, 0, NULL, &(struct matrix){values, 1, source.columns, PRECISION_SINGLE});
+    memcpy(bits, values, sizeof bits);
+    const double time = model->clock == CLOCK_SECONDS ? fmod(times[0], 1e9) : 0;
+    struct random hash = random_start(llround(time * 1e3), 0);
+    for (int i = 0; i < source.columns; i++)
+        hash = random_start(hash.state, bits[i]);
+    return hash.state;
+}
+
+bool model_knows_history(const struct model *model, const struct rows *rows, const double *times)
+{
+    return model->mixture.epochs > 1 && model->fingerprint == model_fingerprint(model, rows, times);
+}
+
+uint64_t model_dataset_fingerprint(const struct model *model, const struct dataset *dataset)
+{
+    return dataset->fingerprint ? dataset->fingerprint
+                                : model_fingerprint(model, &dataset->rows, dataset->times);
+}
+
+const double *model_times(const struct model *model, const struct dataset *dataset,
+                          struct pool *pool)
+{
+    if (model->clock == CLOCK_SECONDS)
+        return dataset->times;
+    double *numbers = TAKE(pool, double, dataset->rows.count);
+    for (int64_t row = 0; numbers && row < dataset->rows.count; row++)
+        numbers[row] = (double)row;
+    return numbers;
+}
+
+void model_project(const struct model *model, int dimensions, const double *row, double *features)
+{
+    const int columns = model_columns(model);
+    for (int i = 0; i < dimensions; i++) {
+        features[i] = model->basis ? 0 : row[i] - model->centre[i];
+        for (int j = 0; model->basis && j < columns; j++)
+            features[i] += model->basis[(size_t)i * columns + j] * (row[j] - model->centre[j]);
+    }
+}
+
+void model_unit_centre(const struct model *model, int32_t unit, double *row)
+{
+    const struct mixture *mixture = &model->mixture;
+    const int columns = model_columns(model);
+    double total = 0;
+    memset(row, 0, (size_t)columns * sizeof *row);
+    for (int component = 0; component < mixture->count; component++) {
+        if (model->units[component] != unit)
+            continue;
+        const double weight = mixture->weights[component], *mean = mixture_mean(mixture, component);
+        if (!model->basis)
+            add_scaled(row, weight, mean, columns);
+        for (int i = 0; model->basis && i < mixture->dimensions; i++)
+            add_scaled(row, weight * mean[i], model->shapes + (size_t)i * columns, columns);
+        total += weight;
+    }
+    scale(row, total > 0 ? 1 / total : 0, columns);
+    add_scaled(row, 1, model->centre, columns);
+}

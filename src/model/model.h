@@ -1,0 +1,97 @@
+/* Everything that sorting learns, and all that is needed to sort more spikes the same way. */
+#pragma once
+
+#include "math/mixture.h"
+#include "input/reader.h"
+#include "stages/features/align.h"
+#include "types/detection_parameters.h"
+
+/* What a drifting mixture's epochs are measured in. */
+enum model_clock { CLOCK_SECONDS, CLOCK_ROWS };
+
+/* Unit numbers that a model may hold with no component: see `unit_count`. */
+enum { MOST_RETIRED_UNITS = 10000 };
+
+struct model {
+    enum input_kind kind;
+    int channels, samples;
+    enum precision precision;
+    double sample_rate; /* Hz, or 0 */
+    double *microvolts; /* that one of its counts stands for on each channel, or NULL */
+    double spacing;     /* of the fitted rows, which gives their scale, or 0: see scale.h */
+
+    struct front_end front_end; /* of a recording */
+    struct alignment alignment; /* of waveforms */
+
+    /* features = basis (row - centre). Without a basis, the centred row is its own features. */
+    double *centre; /* channels x samples */
+    double *basis;  /* mixture.dimensions x (channels x samples), or NULL */
+    double *shapes; /* like the basis, and leading back: row = centre + shapes' features, nearly */
+
+    /* For a recording, the same with `margin` more samples on either side of each channel. */
+    int margin;
+    double *wide_centre, *wide_shapes;
+
+    struct mixture mixture;
+    int unit_count;  /* the highest number. One that a killed stream gave out may be retired */
+    int32_t *units;  /* the unit that each component belongs to, from 1 */
+    double far_away; /* a row this far from every component, squared, gets no unit. 0: none does */
+
+    /* The mixture's history is that of one dataset. To any other, its final state applies. */
+    enum model_clock clock;
+    uint64_t fingerprint;
+
+    struct pool pool;
+};
+
+static inline int model_columns(const struct model *model)
+{
+    return model->channels * model->samples;
+}
+
+static inline int model_wide_samples(const struct model *model)
+{
+    return model->samples + 2 * model->margin;
+}
+
+static inline int model_wide_columns(const struct model *model)
+{
+    return model->channels * model_wide_samples(model);
+}
+
+void model_free(struct model *model);
+
+/* A copy that owns all its arrays. */
+bool model_copy(const struct model *model, struct model *duplicate, sieve_error *error);
+
+/* Takes a copy of the gains, which may be NULL. */
+bool model_set_gains(struct model *model, const double *microvolts, sieve_error *error);
+
+/* Completes a model that has only its first four fields, as what no spikes teach: no units. */
+bool model_make_empty(struct model *model, sieve_error *error);
+
+/* Data is known by its first spike and that spike's time, which a stream can tell as well as a
+ * file. Whatever begins as the fitted data did follows the mixture's history. */
+bool model_knows_history(const struct model *model, const struct rows *rows, const double *times);
+
+/* What a dataset is known by. Spikes cut from a recording are known by that recording. */
+uint64_t model_dataset_fingerprint(const struct model *model, const struct dataset *dataset);
+
+/* The dataset's times on the model's clock, or NULL if it has none. They may be made in `pool`. */
+const double *model_times(const struct model *model, const struct dataset *dataset,
+                          struct pool *pool);
+
+/* A row's features, without alignment. */
+void model_project(const struct model *model, int dimensions, const double *row, double *features);
+
+/* The weighted mean of a unit's components, in the input's coordinates. */
+void model_unit_centre(const struct model *model, int32_t unit, double *row);
+
+/* Writes model.json; a file_filler. */
+bool model_write(FILE *file, const void *content);
+
+/* Fills a zeroed model from a model.json, ready to apply. Errors name the file and the field. */
+bool model_read(const char *path, struct model *model, sieve_error *error);
+
+/* The same, but that it also takes a model with no units. */
+bool model_read_any(const char *path, struct model *model, sieve_error *error);

@@ -1,0 +1,264 @@
+/* Reading model.json. Nothing in it is trusted: a model that loads is safe to apply. */
+#include "base/algebra.h"
+#include "formats/format.h"
+#include "model/format.h"
+
+#include <float.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_COMPONENTS = 1000000, FINGERPRINT_DIGITS = 16 };
+
+/* How far rounding may leave a covariance from symmetric and positive, over its mean variance. */
+static const double ROUNDING = 1e-4;
+
+static const struct range FINITE = {-DBL_MAX, DBL_MAX}, NOT_NEGATIVE = {0, DBL_MAX};
+
+static struct range working_range(const struct model *model)
+{
+    return model->precision == PRECISION_SINGLE ? (struct range){-FLT_MAX, FLT_MAX} : FINITE;
+}
+
+static bool read_sizes(const struct json_reader *in, struct model *model)
+{
+    int kind = 0, precision = 0;
+    TRY(json_read_word(in, "kind", KINDS, &kind) &&
+        json_read_word(in, "precision", PRECISIONS, &precision));
+    model->kind = kind;
+    model->precision = precision;
+    const int most = kind == KIND_WAVEFORMS ? ALIGN_MOST_VALUES : COLUMN_LIMIT;
+    struct mixture *mixture = &model->mixture;
+    return json_read_whole(in, "channels", 1, most, &model->channels) &&
+           json_read_whole(in, "samples", 1, most / model->channels, &model->samples) &&
+           json_read_number(in, "sample_rate", (struct range){0, 1e7}, &model->sample_rate) &&
+           json_read_whole(in, "features", 1, model_columns(model), &mixture->dimensions) &&
+           json_read_whole(in, "mixture.components", 0, MOST_COMPONENTS, &mixture->count) &&
+           json_read_whole(in, "units", mixture->count > 0,
+                           mixture->count > 0 ? mixture->count + MOST_RETIRED_UNITS : 0,
+                           &model->unit_count);
+}
+
+static bool read_gains(const struct json_reader *in, struct model *model)
+{
+    if (json_is_null(json_field(in, "microvolts")))
+        return true;
+    TRY(json_read_numbers(in, "microvolts", model->channels, (struct range){-1e9, 1e9},
+                          &model->microvolts));
+    for (int channel = 0; channel < model->channels; channel++)
+        TRY(fabs(model->microvolts[channel]) >= 1e-12 ||
+            json_refuse(in, "microvolts", "null, or gains that are not 0"));
+    return true;
+}
+
+static bool read_spacing(const struct json_reader *in, struct model *model)
+{
+    return !json_field(in, "spacing") ||
+           json_read_number(in, "spacing", (struct range){0, DBL_MAX}, &model->spacing);
+}
+
+static bool read_alignment(const struct json_reader *in, struct model *model)
+{
+    struct alignment *alignment = &model->alignment;
+    *alignment = (struct alignment){.channels = model->channels, .samples = model->samples};
+    if (model->kind != KIND_WAVEFORMS)
+        return true;
+    const json_t *enabled = json_field(in, "alignment.enabled");
+    if (!json_is_boolean(enabled))
+        return json_refuse(in, "alignment.enabled", "true or false");
+    int polarity = 0;
+    TRY(json_read_word(in, "alignment.polarity", POLARITIES, &polarity));
+    alignment->enabled = json_is_true(enabled);
+    alignment->polarity = polarity;
+    return json_read_whole(in, "alignment.peak", 0, model->samples - 1, &alignment->peak) &&
+           json_read_number(in, "alignment.width", (struct range){0, model->samples},
+                            &alignment->width) &&
+           json_read_numbers(in, "alignment.baselines", model->channels, FINITE,
+                             &alignment->baselines);
+}
+
+static bool read_projection(const struct json_reader *in, struct model *model)
+{
+    const int columns = model_columns(model), dimensions = model->mixture.dimensions;
+    TRY(json_read_numbers(in, "centre", columns, FINITE, &model->centre));
+    if (dimensions == columns && json_is_null(json_field(in, "basis")))
+        return json_is_null(json_field(in, "shapes")) ||
+               json_refuse(in, "shapes", "null, as basis is");
+    return json_read_table(in, "basis", dimensions, columns, working_range(model), &model->basis) &&
+           json_read_table(in, "shapes", dimensions, columns, FINITE, &model->shapes);
+}
+
+static bool read_units(const struct json_reader *in, struct model *model)
+{
+    const int count = model->mixture.count;
+    double *numbers = NULL;
+    TRY(json_read_numbers(in, "mixture.units", count, (struct range){1, model->unit_count},
+                          &numbers));
+    model->units = TAKE(in->pool, int32_t, count);
+    TRY(pool_check(in->pool, in->error));
+    for (int component = 0; component < count; component++) {
+        model->units[component] = (int32_t)numbers[component];
+        if (model->units[component] != numbers[component])
+            return json_refuse(in, "mixture.units", "whole numbers");
+    }
+    return true;
+}
+
+static bool read_components(const struct json_reader *in, struct model *model)
+{
+    struct mixture *mixture = &model->mixture;
+    int covariance = 0;
+    TRY(json_read_word(in, "mixture.covariance", COVARIANCES, &covariance));
+    mixture->covariance = covariance;
+    TRY(json_read_number(in, "mixture.freedom", (struct range){0, 1e6}, &mixture->freedom));
+    if (mixture->freedom > 0 && mixture->freedom < 1)
+        return json_refuse(in, "mixture.freedom", "0, or at least 1");
+    return json_read_number(in, "mixture.far_away", NOT_NEGATIVE, &model->far_away) &&
+           json_read_numbers(in, "mixture.weights", mixture->count, NOT_NEGATIVE,
+                             &mixture->weights) &&
+           json_read_table(in, "mixture.means", mixture->count, mixture->dimensions,
+                           working_range(model), &mixture->means) &&
+           json_read_table(in, "mixture.covariances", mixture->count,
+                           stored_covariance_size(mixture), FINITE, &mixture->covariances);
+}
+
+/* Only k-means has a metric of its own. */
+static bool read_metric(const struct json_reader *in, struct mixture *mixture)
+{
+    int kind = 0;
+    double order = 0;
+    TRY(json_read_word(in, "mixture.metric", METRICS, &kind) &&
+        json_read_number(in, "mixture.order", (struct range){1, 1e6}, &order));
+    mixture->metric = metric_of(&(struct cluster_settings){.metric = kind, .order = order});
+    if (order != metric_order(mixture->metric))
+        return json_refuse(in, "mixture.order", "%g", metric_order(mixture->metric));
+    return mixture->metric.kind == METRIC_EUCLIDEAN ||
+           (mixture->covariance == COVARIANCE_SPHERICAL && mixture->epochs == 1) ||
+           json_refuse(in, "mixture.metric", "euclidean, as this is no model of k-means");
+}
+
+static bool read_drift(const struct json_reader *in, struct model *model)
+{
+    struct mixture *mixture = &model->mixture;
+    mixture->epochs = 1;
+    mixture->paths = mixture->means;
+    if (json_is_null(json_field(in, "drift")))
+        return true;
+
+    int clock = 0;
+    TRY(json_read_whole(in, "drift.epochs", 2, MOST_EPOCHS, &mixture->epochs) &&
+        json_read_word(in, "drift.clock", CLOCKS, &clock));
+    model->clock = clock;
+    const char *digits = json_string_value(json_field(in, "drift.fingerprint"));
+    if (!digits || strspn(digits, "0123456789abcdef") != FINGERPRINT_DIGITS ||
+        digits[FINGERPRINT_DIGITS])
+        return json_refuse(in, "drift.fingerprint", "%d hexadecimal digits", FINGERPRINT_DIGITS);
+    model->fingerprint = strtoull(digits, NULL, 16);
+
+    TRY(json_read_numbers(in, "drift.edges", mixture->epochs - 1, FINITE, &mixture->edges));
+    for (int edge = 1; edge < mixture->epochs - 1; edge++)
+        if (mixture->edges[edge] < mixture->edges[edge - 1])
+            return json_refuse(in, "drift.edges", "in rising order");
+    return json_read_table(in, "drift.paths", (int64_t)mixture->count * mixture->epochs,
+                           mixture->dimensions, working_range(model), &mixture->paths);
+}
+
+/* So far the mixture has only the arrays that were read. This gives it a full set of its own. */
+static bool complete_mixture(struct mixture *mixture, sieve_error *error)
+{
+    const struct mixture read = *mixture;
+    const int64_t count = read.count;
+    TRY(mixture_allocate(mixture, error));
+    copy(mixture->weights, read.weights, count);
+    copy(mixture->means, read.means, count * read.dimensions);
+    const int64_t copies = mixture_matrix_size(&read) / stored_covariance_size(&read);
+    for (int64_t i = 0; i < count * mixture_matrix_size(&read); i++)
+        mixture->covariances[i] = read.covariances[i / copies];
+    copy(mixture->paths, read.paths, count * read.epochs * read.dimensions);
+    if (read.epochs > 1)
+        copy(mixture->edges, read.edges, read.epochs - 1);
+    return true;
+}
+
+/* Uses the component's factor as scratch. */
+static bool has_sound_covariance(const struct mixture *mixture, int component)
+{
+    const double *covariance = mixture_covariance(mixture, component);
+    const int64_t size = mixture->dimensions;
+    double slack = 0;
+    for (int j = 0; j < size; j++) {
+        const double variance = covariance[mixture_diagonal(mixture, j)];
+        TRY(variance > 0);
+        slack += ROUNDING * variance / (double)size;
+    }
+    if (mixture_is_diagonal(mixture))
+        return true;
+    for (int64_t i = 0; i < size; i++)
+        for (int64_t j = 0; j < i; j++)
+            TRY(fabs(covariance[i * size + j] - covariance[j * size + i]) <= slack);
+    return inverse_cholesky(covariance, (int)size, slack, mixture_factor(mixture, component));
+}
+
+static bool check_mixture(const struct json_reader *in, const struct mixture *mixture)
+{
+    double total = 0;
+    for (int component = 0; component < mixture->count; component++) {
+        total += mixture->weights[component];
+        if (!has_sound_covariance(mixture, component))
+            return FAIL(in->error, SIEVE_BAD_INPUT,
+                        "mixture.covariances[%d] must be symmetric and positive definite",
+                        component);
+    }
+    return (total > 0 && isfinite(total)) || mixture->count == 0 ||
+           json_refuse(in, "mixture.weights", "numbers with a positive sum");
+}
+
+static bool with_remedy(sieve_error *error)
+{
+    return error_add_remedy(error, "use model.json as a sort wrote it, or sort again");
+}
+
+static bool read_model(const char *path, bool may_be_empty, struct model *model, sieve_error *error)
+{
+    AUTO(json_reader) in = {NULL, &model->pool, error};
+    int format = 0, version = 0;
+    TRY((json_reader_open(path, &in) &&
+         json_read_word(&in, "format", (json_words){MODEL_FORMAT}, &format) &&
+         json_read_whole(&in, "format_version", 1, INT_MAX, &version)) ||
+        with_remedy(error));
+    if (version > MODEL_FORMAT_VERSION)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "format_version is %d, and this spikesieve reads up to %d; use a newer one",
+                    version, MODEL_FORMAT_VERSION);
+    TRY(read_sizes(&in, model) || with_remedy(error));
+    /* An empty group of a recording still has its filter and thresholds. */
+    if (model->unit_count == 0 && !may_be_empty && !json_is_object(json_field(&in, "recording")))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "has no units, so it can sort nothing; fit a model to more spikes");
+    TRY((read_gains(&in, model) && read_spacing(&in, model) && read_alignment(&in, model) &&
+         read_projection(&in, model) && read_units(&in, model) && read_components(&in, model) &&
+         read_drift(&in, model) && read_metric(&in, &model->mixture) &&
+         complete_mixture(&model->mixture, error) && check_mixture(&in, &model->mixture) &&
+         front_end_read(&in, model)) ||
+        with_remedy(error));
+    mixture_factorise(&model->mixture);
+    return true;
+}
+
+static bool read_named(const char *path, bool may_be_empty, struct model *model, sieve_error *error)
+{
+    if (read_model(path, may_be_empty, model, error))
+        return true;
+    error_prefix(error, "%s", path);
+    return false;
+}
+
+bool model_read(const char *path, struct model *model, sieve_error *error)
+{
+    return read_named(path, false, model, error);
+}
+
+bool model_read_any(const char *path, struct model *model, sieve_error *error)
+{
+    return read_named(path, true, model, error);
+}

@@ -1,0 +1,64 @@
+#include "model/scale.h"
+
+#include "base/algebra.h"
+#include "base/select.h"
+#include "types/subsample.h"
+
+#include <math.h>
+
+/* With few columns, the spacing also depends on how many clusters the rows fall into. */
+static const double MOST_NOISE_RATIO = 3, MOST_FEATURE_RATIO = 30;
+
+bool scale_measure_spacing(const struct rows *rows, double *spacing, sieve_error *error)
+{
+    const struct source source = rows_source(rows);
+    AUTO(survey) survey = {0};
+    TRY(survey_take(&source, SPACING_ROWS, &survey, error));
+    float logarithms[SPACING_ROWS];
+    int count = 0;
+    for (int row = 0; row < survey.rows; row++) {
+        double least = INFINITY;
+        for (int other = 0; other < survey.rows; other++)
+            if (other != row)
+                least = fmin(least, squared_distance(survey_row(&survey, row),
+                                                     survey_row(&survey, other), survey.columns));
+        if (least > 0 && isfinite(least))
+            logarithms[count++] = (float)log(least) / 2;
+    }
+    const bool enough = 4 * count >= 3 * SPACING_ROWS;
+    *spacing = enough ? exp((double)select_quantile(logarithms, count, 0.25)) : 0;
+    return true;
+}
+
+/* A ratio of 0 is not known. */
+static bool check_ratio(double ratio, double most, sieve_error *error)
+{
+    if (ratio == 0 || (ratio < most && ratio > 1 / most))
+        return true;
+    return FAIL(error, SIEVE_BAD_INPUT,
+                "the values are on about %.2g times the scale of those that the model was fitted "
+                "to; convert them to the same units and gain, or sort them without -m",
+                ratio);
+}
+
+bool scale_check_rows(const struct model *model, const struct rows *rows, sieve_error *error)
+{
+    double spacing = 0;
+    return model->spacing == 0 ||
+           (scale_measure_spacing(rows, &spacing, error) &&
+            check_ratio(spacing / model->spacing,
+                        model->kind == KIND_WAVEFORMS ? MOST_NOISE_RATIO : MOST_FEATURE_RATIO,
+                        error));
+}
+
+/* One wire may go bad, so it is the channel that has changed least that counts. */
+bool scale_check_noise(const struct front_end *models, const struct front_end *found,
+                       sieve_error *error)
+{
+    double nearest = 0;
+    for (int i = 0; i < models->group.count; i++) {
+        const double ratio = models->noise[i] > 0 ? found->noise[i] / models->noise[i] : 0;
+        nearest = fabs(log(ratio)) < fabs(log(nearest)) ? ratio : nearest;
+    }
+    return check_ratio(nearest, MOST_NOISE_RATIO, error);
+}

@@ -1,0 +1,94 @@
+#include "model/format.h"
+
+#include <inttypes.h>
+
+static json_t *pack_alignment(const struct model *model)
+{
+    const struct alignment *alignment = &model->alignment;
+    if (model->kind != KIND_WAVEFORMS)
+        return json_null();
+    return json_pack("{s:b, s:s, s:i, s:f, s:o}",                 //
+                     "enabled", alignment->enabled,               //
+                     "polarity", POLARITIES[alignment->polarity], //
+                     "peak", alignment->peak,                     //
+                     "width", alignment->width,                   //
+                     "baselines", json_numbers(alignment->baselines, alignment->channels));
+}
+
+static json_t *pack_gains(const struct model *model)
+{
+    return model->microvolts ? json_numbers(model->microvolts, model->channels) : json_null();
+}
+
+static json_t *pack_axes(const struct model *model, const double *axes)
+{
+    return axes ? json_table(axes, model->mixture.dimensions, model_columns(model)) : json_null();
+}
+
+static json_t *pack_covariances(const struct mixture *mixture)
+{
+    json_t *table = json_array();
+    for (int component = 0; table && component < mixture->count; component++)
+        table = json_appended(table, json_numbers(mixture_covariance(mixture, component),
+                                                  stored_covariance_size(mixture)));
+    return table;
+}
+
+static json_t *pack_mixture(const struct model *model)
+{
+    const struct mixture *mixture = &model->mixture;
+    const int count = mixture->count;
+    return json_pack("{s:i, s:s, s:f, s:s, s:f, s:f, s:o, s:o, s:o, s:o}",            //
+                     "components", count,                                             //
+                     "metric", METRICS[mixture->metric.kind],                         //
+                     "order", metric_order(mixture->metric),                          //
+                     "covariance", COVARIANCES[mixture->covariance],                  //
+                     "freedom", mixture->freedom,                                     //
+                     "far_away", model->far_away,                                     //
+                     "units", json_integers(model->units, count),                     //
+                     "weights", json_numbers(mixture->weights, count),                //
+                     "means", json_table(mixture->means, count, mixture->dimensions), //
+                     "covariances", pack_covariances(mixture));
+}
+
+/* The fingerprint is text because most readers of JSON keep only 53 bits of a number. */
+static json_t *pack_drift(const struct model *model)
+{
+    const struct mixture *mixture = &model->mixture;
+    if (mixture->epochs == 1)
+        return json_null();
+    const int64_t steps = (int64_t)mixture->count * mixture->epochs;
+    return json_pack("{s:i, s:s, s:o, s:o, s:o}",                                    //
+                     "epochs", mixture->epochs,                                      //
+                     "clock", CLOCKS[model->clock],                                  //
+                     "fingerprint", json_sprintf("%016" PRIx64, model->fingerprint), //
+                     "edges", json_numbers(mixture->edges, mixture->epochs - 1),     //
+                     "paths", json_table(mixture->paths, steps, mixture->dimensions));
+}
+
+bool model_write(FILE *file, const void *content)
+{
+    const struct model *model = content;
+    return json_write(
+        json_pack("{s:s, s:i, s:s, s:i, s:i, s:s, s:f, s:o, s:f, s:i, s:i, s:o, s:o, s:o, "
+                  "s:o, s:o, s:o, s:o}",                                       //
+                  "format", MODEL_FORMAT,                                      //
+                  "format_version", MODEL_FORMAT_VERSION,                      //
+                  "kind", KINDS[model->kind],                                  //
+                  "channels", model->channels,                                 //
+                  "samples", model->samples,                                   //
+                  "precision", PRECISIONS[model->precision],                   //
+                  "sample_rate", model->sample_rate,                           //
+                  "microvolts", pack_gains(model),                             //
+                  "spacing", model->spacing,                                   //
+                  "features", model->mixture.dimensions,                       //
+                  "units", model->unit_count,                                  //
+                  "recording", front_end_pack(model),                          //
+                  "alignment", pack_alignment(model),                          //
+                  "centre", json_numbers(model->centre, model_columns(model)), //
+                  "basis", pack_axes(model, model->basis),                     //
+                  "shapes", pack_axes(model, model->shapes),                   //
+                  "mixture", pack_mixture(model),                              //
+                  "drift", pack_drift(model)),
+        file);
+}

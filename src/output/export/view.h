@@ -1,0 +1,18 @@
+/* A stored group as the writers see it. */
+#pragma once
+
+#include "output/export/writer.h"
+#include "output/stored_result.h"
+
+/* With fewer samples than this, rows are exported as features. */
+enum { CHANNEL_AXES = 3 };
+
+/* Fills in all of a group but its number and names. `dataset` may be NULL. The group refers to it,
+ * to `stored` and to arrays in `pool`. */
+bool export_view(const struct stored_group *stored, const struct dataset *dataset,
+                 const struct compute_settings *compute, struct pool *pool,
+                 struct export_group *group, sieve_error *error);
+
+/* Derives the groups' names from their paths. */
+bool export_name_groups(struct export_group *groups, int count, struct pool *pool,
+                        sieve_error *error);

@@ -1,0 +1,78 @@
+/* The one way out to other programs. A new format is one file that defines a `struct writer`, a
+ * name in output.export, and an entry in the table in writer.c. */
+#pragma once
+
+#include "output/directory.h"
+#include "input/reader.h"
+
+/* One group's sorted spikes. Whatever is per spike is in the order of the input's rows. */
+struct export_group {
+    int number;
+    const char *path;      /* of the file that the spikes came from */
+    const char *base;      /* its name without extensions, fit for a file's name */
+    const char *name;      /* the same, but that no other group has it */
+    const char *extension; /* the last, with its dot, or "" */
+
+    int64_t count;
+    const int32_t *labels; /* 0 is unassigned */
+    int highest;           /* label */
+    int unit_count;
+    const sieve_verdict *verdicts; /* of unit 1 and on. Edited labels may go beyond them */
+
+    const double *times;   /* seconds, or NULL */
+    double sample_rate;    /* or 0 */
+    const int64_t *frames; /* places in the recording, if that is at hand */
+    const int64_t *order;  /* the rows by time */
+
+    /* The input, or NULL if it is not at hand. The waveforms are then rebuilt from what was
+     * clustered: good for means, heights and features, but not to be written as spikes. */
+    const struct dataset *dataset;
+    struct source waveforms;     /* in the input's counts */
+    int channels, samples, peak; /* with no samples, the input held features */
+    const double *baselines;     /* per channel, in counts */
+    const double *microvolts;    /* per channel, for a count; or NULL */
+    const int *columns;          /* each channel's place in a recording, or NULL */
+
+    struct source features; /* `depth` for each channel in turn */
+    int depth;
+};
+
+struct export_job {
+    const struct export_group *groups;
+    int group_count;
+    int recording_columns;             /* 0 unless the spikes were cut from a recording */
+    const struct recording *recording; /* if it is at hand */
+    const sieve_observer *observer;
+};
+
+struct writer {
+    bool needs_clock;      /* times and a sample rate */
+    bool stores_waveforms; /* if they are at hand */
+
+    /* Says why the format cannot hold a group, or NULL if it can. It is also asked before the sort,
+     * of a group that has only its count, times, sample rate, dataset and samples. May be NULL. */
+    const char *(*objection)(const struct export_job *job, const struct export_group *group);
+
+    bool (*write)(const struct export_job *job, struct folder *folder, sieve_error *error);
+};
+
+extern const struct writer phy_writer, klusters_writer, tint_writer, wave_clus_writer,
+    neuralynx_writer;
+
+const struct writer *writer_of(enum export_format format);
+
+/* Fails, with the remedy, unless every group can be written in the format. */
+bool writer_check(enum export_format format, const struct export_job *job, sieve_error *error);
+
+/* ---- For the writers ---- */
+
+/* A row's time in samples. */
+int64_t export_sample(const struct export_group *group, int64_t row);
+
+void export_read(const struct source *source, int64_t row, double *values);
+
+/* Microvolts a count, or 1 if that is unknown. */
+double export_gain(const struct export_group *group, int channel);
+
+/* A row's waveform, times the gain. */
+void export_read_microvolts(const struct export_group *group, int64_t row, double *values);

@@ -1,0 +1,45 @@
+/* report.html: the page of one group's sorting, and the index over several groups. */
+#pragma once
+
+#include "base/json_build.h"
+#include "types/source.h"
+
+/* The page shows the first so many. */
+enum { REPORT_MOST_UNITS = 500, REPORT_MOST_FEATURES = 128 };
+
+/* All that the index needs of a group. */
+struct report_group {
+    int number;
+    const char *label; /* or NULL */
+    int64_t spikes;
+    int unit_count;
+    const sieve_unit *units;
+    const double *templates; /* units x channels x samples */
+    bool waveforms;          /* else the rows are features, as one channel */
+    int channels, samples;
+    double sample_rate; /* Hz, or 0 */
+
+    /* For each channel. Any may be NULL. */
+    const double *baselines, *microvolts;
+    const int32_t *channel_numbers;
+};
+
+struct report {
+    struct report_group group;
+    struct source rows; /* as the input has them */
+    struct matrix features;
+    const int32_t *labels;
+    const double *times; /* seconds, in any order, or NULL */
+    int peak_reach;      /* the samples by which a spike's peak may miss its template's */
+
+    /* In the features that are shown. */
+    int dimensions;
+    const double *centres, *true_centres;
+    int true_count;
+};
+
+/* Both add to `about`, which is what the scripts are told of the run, and release it. They fail as
+ * page_write does. */
+bool report_write(FILE *file, const char *title, const struct report *report, json_t *about);
+bool report_write_index(FILE *file, const char *title, const struct report_group *groups, int count,
+                        json_t *about);

@@ -1,0 +1,143 @@
+#include "output/report/units.h"
+
+#include "output/report/page.h"
+
+#include <math.h>
+
+static double gain(const struct report_group *group, int channel)
+{
+    return group->microvolts ? group->microvolts[channel] : 1;
+}
+
+static double level(const struct report_group *group, const double *row, int channel, int sample)
+{
+    const double baseline = group->baselines ? group->baselines[channel] : 0;
+    return (row[(int64_t)channel * group->samples + sample] - baseline) * gain(group, channel);
+}
+
+double channel_height(const struct report_group *group, const double *row, int channel, int peak,
+                      int reach)
+{
+    double height = 0;
+    const int end = (int)smaller(peak + reach + 1, group->samples);
+    for (int sample = (int)larger(peak - reach, 0); sample < end; sample++) {
+        const double magnitude = fabs(level(group, row, channel, sample));
+        height = magnitude > height ? magnitude : height;
+    }
+    return height;
+}
+
+static double template_height(const struct view *view, int channel)
+{
+    return channel_height(view->group, view->template, channel, 0, view->group->samples);
+}
+
+/* Takes the channels in their order, and whenever there is one too many, drops the smallest. */
+static void choose_channels(struct view *view, int most)
+{
+    double heights[VIEW_MOST_CHANNELS + 1], highest = -1;
+    int channels[VIEW_MOST_CHANNELS + 1], count = 0;
+    for (int channel = 0; channel < view->group->channels; channel++) {
+        channels[count] = channel;
+        heights[count] = template_height(view, channel);
+        if (heights[count] > highest) {
+            highest = heights[count];
+            view->peak_channel = channel;
+        }
+        if (++count <= most)
+            continue;
+        int smallest = 0;
+        for (int i = 1; i < count; i++)
+            smallest = heights[i] <= heights[smallest] ? i : smallest;
+        for (count--; smallest < count; smallest++) {
+            channels[smallest] = channels[smallest + 1];
+            heights[smallest] = heights[smallest + 1];
+        }
+    }
+    for (int i = 0; i < count; i++)
+        view->channels[view->channel_count++] = channels[i];
+}
+
+struct view view_of_unit(const struct report_group *group, int index, int most_channels,
+                         int most_values)
+{
+    struct view view = {.group = group,
+                        .unit = &group->units[index],
+                        .template =
+                            group->templates + (int64_t)index * group->channels * group->samples};
+    choose_channels(&view, most_channels);
+    for (int sample = 0; sample < group->samples; sample++)
+        if (fabs(level(group, view.template, view.peak_channel, sample)) >
+            fabs(level(group, view.template, view.peak_channel, view.peak_sample)))
+            view.peak_sample = sample;
+    const int most_samples = most_values / (int)smaller(group->channels, most_channels);
+    view.step = (group->samples - 1) / most_samples + 1;
+    view.samples = (group->samples - 1) / view.step + 1;
+    return view;
+}
+
+void view_read(const struct view *view, const double *row, float *values)
+{
+    for (int i = 0; i < view->channel_count; i++)
+        for (int sample = 0; sample < view->samples; sample++)
+            *values++ = (float)level(view->group, row, view->channels[i], sample * view->step);
+}
+
+static int channel_number(const struct report_group *group, int channel)
+{
+    return group->channel_numbers ? group->channel_numbers[channel] : channel;
+}
+
+static json_t *pack_measures(const sieve_unit *unit)
+{
+    return json_pack("{s:i, s:I, s:s, s:s?, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", //
+                     "number", unit->number,                                                    //
+                     "spikes", (json_int_t)unit->spikes,                                        //
+                     "verdict", sieve_verdict_name(unit->verdict),                              //
+                     "reason", unit->reason,                                                    //
+                     "rate", page_number(unit->rate),                                           //
+                     "snr", page_number(unit->snr),                                             //
+                     "isolation", page_number(unit->isolation_distance),                        //
+                     "lRatio", page_number(unit->l_ratio),                                      //
+                     "violations", page_number(unit->isi_violation_ratio),                      //
+                     "presence", page_number(unit->presence_ratio),                             //
+                     "falsePositives", page_number(unit->false_positives),                      //
+                     "misses", page_number(unit->misses),                                       //
+                     "hitRate", page_number(unit->nn_hit_rate),                                 //
+                     "missRate", page_number(unit->nn_miss_rate));
+}
+
+json_t *view_pack(const struct view *view)
+{
+    float mean[VIEW_MOST_VALUES];
+    int32_t numbers[VIEW_MOST_CHANNELS];
+    view_read(view, view->template, mean);
+    for (int i = 0; i < view->channel_count; i++)
+        numbers[i] = channel_number(view->group, view->channels[i]);
+    return json_merged(pack_measures(view->unit),
+                       json_pack("{s:o, s:i, s:o, s:i, s:o}", //
+                                 "amplitude",
+                                 page_number(template_height(view, view->peak_channel)),         //
+                                 "peakChannel", channel_number(view->group, view->peak_channel), //
+                                 "channels", json_integers(numbers, view->channel_count),        //
+                                 "step", view->step,                                             //
+                                 "mean", page_floats(mean, view_size(view))));
+}
+
+json_t *report_group_pack(const struct report_group *group)
+{
+    int verdicts[SIEVE_GOOD + 1] = {0};
+    for (int i = 0; i < group->unit_count; i++)
+        verdicts[group->units[i].verdict]++;
+    return json_pack("{s:i, s:o, s:I, s:i, s:[iii], s:b, s:i, s:b, s:f}",  //
+                     "number", group->number,                              //
+                     "label", page_text(group->label ? group->label : ""), //
+                     "spikes", (json_int_t)group->spikes,                  //
+                     "unitCount", group->unit_count,                       //
+                     "verdicts", verdicts[SIEVE_GOOD], verdicts[SIEVE_MULTI_UNIT],
+                     verdicts[SIEVE_NOISE],                   //
+                     "waveforms", group->waveforms,           //
+                     "channelCount", group->channels,         //
+                     "microvolts", group->microvolts != NULL, //
+                     "sampleRate", group->sample_rate);
+}

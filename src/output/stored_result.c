@@ -1,0 +1,176 @@
+#include "output/stored_result.h"
+
+#include "formats/format.h"
+#include "base/json_file.h"
+#include "base/json_fields.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Edited labels may number new units up to this. */
+enum { HIGHEST_NEW_LABEL = 9999 };
+
+static bool refuse_file(const char *path, const char *problem, sieve_error *error)
+{
+    return FAIL(error, SIEVE_BAD_INPUT, "%s: %s; restore it, or sort again", path, problem);
+}
+
+static bool line_ends_with(const char *end, const char *line, const char *word)
+{
+    const size_t length = strlen(word);
+    return (size_t)(end - line) > length && memcmp(end - length, word, length) == 0;
+}
+
+/* A line of units.csv begins with the unit and ends with its verdict. */
+static bool read_verdicts(const char *path, struct stored_group *group, sieve_error *error)
+{
+    AUTO(contents) contents = {0};
+    if (!contents_open(path, &contents, error)) {
+        error_prefix(error, "%s", path);
+        return false;
+    }
+    const char *next = contents.bytes, *const last = next + contents.size;
+    for (int unit = 0; unit <= group->model.unit_count; unit++) { /* 0 is the header */
+        const char *line = next, *end = memchr(line, '\n', (size_t)(last - line));
+        if (!end)
+            return refuse_file(path, "lacks a line for a unit", error);
+        next = end + 1;
+        end -= end > line && end[-1] == '\r';
+        if (unit == 0)
+            continue;
+        int verdict = SIEVE_NOISE;
+        while (verdict <= SIEVE_GOOD && !line_ends_with(end, line, sieve_verdict_name(verdict)))
+            verdict++;
+        if (verdict > SIEVE_GOOD || strtol(line, NULL, 10) != unit)
+            return refuse_file(
+                path, "must list the units in order, each with good, multi-unit or noise last",
+                error);
+        group->verdicts[unit - 1] = verdict;
+    }
+    return true;
+}
+
+static bool check_labels(struct stored_group *group, sieve_error *error)
+{
+    const struct dataset *file = &group->labels.dataset;
+    const int most = (int)larger(group->model.unit_count, HIGHEST_NEW_LABEL);
+    if (file->rows.count != group->count)
+        return refuse_file(file->name, "does not have a label for each row of features.npy", error);
+    for (int64_t row = 0; row < group->count; row++) {
+        const int32_t label = group->labels.values[row];
+        if (label < 0 || label > most)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "%s: row %" PRId64
+                        " (counting from 0) has the label %d; units count from 1 "
+                        "to %d, and 0 is unassigned",
+                        file->name, row, label, most);
+        group->highest = (int)larger(group->highest, label);
+    }
+    return true;
+}
+
+static bool read_spikes(const char *folder, struct pool *pool, struct stored_group *group,
+                        sieve_error *error)
+{
+    const struct input_settings features = {.path = pool_print(pool, "%s/features.npy", folder)};
+    struct input_settings labels = {.path = pool_print(pool, "%s/labels.npy", folder),
+                                    .times = pool_print(pool, "%s/times.npy", folder)};
+    const char *units = pool_print(pool, "%s/units.csv", folder);
+    group->verdicts = TAKE(pool, sieve_verdict, group->model.unit_count);
+    TRY(pool_check(pool, error));
+    labels.times = access(labels.times, F_OK) == 0 ? labels.times : NULL;
+
+    TRY(reading_open(&(struct reading){READ_TABLE, &features, NULL, &group->features}, error));
+    const struct rows *rows = &group->features.rows;
+    if (rows->count != group->count ||
+        rows->channels * rows->samples != group->model.mixture.dimensions)
+        return refuse_file(features.path, "does not fit summary.json and model.json", error);
+    return labels_open(&labels, NULL, &group->labels, error) && check_labels(group, error) &&
+           read_verdicts(units, group, error);
+}
+
+/* `entry` is the group's part of the summary. */
+static bool read_group(const json_t *entry, struct stored_result *result,
+                       struct stored_group *group, sieve_error *error)
+{
+    const double number = json_member_number(entry, "group");
+    const double count = json_member_number(entry, "spikes");
+    const int least = group == result->groups ? 0 : group[-1].number + 1;
+    if (number < least || number > 2.0 * HIGHEST_GROUP || count < 0 || count > 1e15)
+        return refuse_file(result->summary_path, "has an impossible group or count", error);
+    group->path = json_string_value(json_object_get(entry, "path"));
+    group->label = json_member_text(entry, "label");
+    group->number = (int)number;
+    group->count = (int64_t)count;
+    const char *folder = result->group_count == 1 ? result->path
+                                                  : pool_print(&result->pool, "%s/" GROUP_FOLDER,
+                                                               result->path, group->number);
+    TRY(pool_check(&result->pool, error));
+    const char *model = pool_print(&result->pool, "%s/model.json", folder);
+    TRY(pool_check(&result->pool, error));
+    return model_read_any(model, &group->model, error) &&
+           (group->count == 0 || read_spikes(folder, &result->pool, group, error));
+}
+
+static bool read_summary(struct stored_result *result, struct json_reader *summary)
+{
+    const char *path = result->path;
+    if (stat(result->summary_path, &result->summary_status) != 0)
+        return FAIL(summary->error, SIEVE_BAD_INPUT,
+                    "%s: has no summary.json, so it is no result; name a folder that `sort` wrote",
+                    path);
+    if (!json_reader_open(result->summary_path, summary)) {
+        error_prefix(summary->error, "%s", result->summary_path);
+        return false;
+    }
+    return (json_field(summary, "spikesieve") && json_field(summary, "iterations")) ||
+           FAIL(summary->error, SIEVE_BAD_INPUT,
+                "%s: is not the result of a sort; name a folder that `sort` wrote", path);
+}
+
+bool stored_result_open(const char *path, struct stored_result *result, sieve_error *error)
+{
+    result->path = path;
+    result->summary_path = pool_print(&result->pool, "%s/summary.json", path);
+    const char *settings = pool_print(&result->pool, "%s/run.prm", path);
+    AUTO(json_reader) summary = {NULL, NULL, error};
+    TRY(pool_check(&result->pool, error) && read_summary(result, &summary));
+    result->settings = sieve_settings_create(error);
+    TRY(result->settings && sieve_settings_load(result->settings, settings, error));
+
+    result->summary = json_incref(summary.document);
+    const json_t *index = json_field(&summary, "groups");
+    const int count = (int)larger(1, (int64_t)json_array_size(index));
+    result->groups = TAKE(&result->pool, struct stored_group, count);
+    TRY(pool_check(&result->pool, error));
+    result->group_count = count;
+    for (int i = 0; i < count; i++)
+        TRY(read_group(index ? json_array_get(index, i) : summary.document, result,
+                       &result->groups[i], error));
+    return stored_result_check_current(result, error);
+}
+
+bool stored_result_check_current(const struct stored_result *result, sieve_error *error)
+{
+    const struct stat *then = &result->summary_status;
+    struct stat now;
+    return (stat(result->summary_path, &now) == 0 && now.st_ino == then->st_ino &&
+            now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+            now.st_mtim.tv_nsec == then->st_mtim.tv_nsec) ||
+           FAIL(error, SIEVE_SYSTEM, "%s: was replaced while it was being read; try again",
+                result->path);
+}
+
+void stored_result_free(struct stored_result *result)
+{
+    for (int i = 0; i < result->group_count; i++) {
+        model_free(&result->groups[i].model);
+        labels_free(&result->groups[i].labels);
+        dataset_free(&result->groups[i].features);
+    }
+    json_decref(result->summary);
+    sieve_settings_free(result->settings);
+    pool_free(&result->pool);
+}

@@ -1,0 +1,48 @@
+/* A result folder, read back. */
+#pragma once
+
+#include "input/labels.h"
+#include "commands/sort/run.h"
+
+#include <sys/stat.h>
+
+struct stored_group {
+    int number;
+    int64_t count;     /* of spikes */
+    const char *path;  /* of its spike file as it was given, or NULL */
+    const char *label; /* of its electrode, or "" */
+    struct model model;
+    struct labels labels; /* with the times, if there are any */
+    int highest;          /* label. They may have been edited, so it can exceed the model's units */
+    struct dataset features;
+    sieve_verdict *verdicts; /* one for each of the model's units */
+};
+
+struct stored_result {
+    const char *path;
+    struct sieve_settings *settings; /* from run.prm */
+    int group_count;
+    struct stored_group *groups; /* by rising number */
+    json_t *summary;
+    const char *summary_path;
+    struct stat summary_status;
+    struct pool pool;
+};
+
+/* Reads what `sort` wrote, and checks that the files belong together. */
+bool stored_result_open(const char *path, struct stored_result *result, sieve_error *error);
+void stored_result_free(struct stored_result *result);
+
+/* Fails if another sort has replaced the folder since it was opened. */
+bool stored_result_check_current(const struct stored_result *result, sieve_error *error);
+
+/* ---- stored_input.c ---- */
+
+/* Opens the input that run->settings name, and gives each of the run's groups the waveforms that
+ * were sorted. Those of a recording are cut again by the stored models. */
+bool stored_input_open(const struct stored_result *result, const sieve_observer *observer,
+                       struct run *run, sieve_error *error);
+
+/* Fails unless the run's spikes give the stored features and times, every one of them. */
+bool stored_input_check(const struct stored_result *result, const struct run *run,
+                        sieve_error *error);

@@ -1,1 +1,0 @@
-sources += files('axes.c', 'nipals.c', 'pca.c', 'reduce.c', 'whiten.c')

@@ -1,0 +1,36 @@
+/* Looking for neurons that the live model does not have.
+ *
+ * The latest spikes are sorted afresh, by the offline search. Each live component has an anchor:
+ * where it was when a review last found a neuron there. A fresh unit far from every anchor is a
+ * newcomer. Anchors, unlike means, cannot have been dragged towards it in the meantime. */
+#pragma once
+
+#include "model/model.h"
+
+struct review {
+    struct sieve_settings settings;
+    struct model model;     /* a copy of the live one */
+    double *anchors;        /* components x d; the review moves them */
+    struct matrix features; /* of the latest spikes, oldest first */
+    float *heights;         /* of their peaks */
+    double *times;
+    bool timed; /* else the times only count the spikes */
+
+    /* What review_run finds. */
+    struct mixture newcomers;
+    int32_t *units; /* of those components, numbered on from the model's */
+    int unit_count;
+
+    struct pool pool;
+};
+
+/* Whether the search can be made for this model. */
+bool review_is_possible(const struct model *model);
+
+/* A task's work, whose context is the review. */
+bool review_run(void *context, sieve_error *error);
+
+/* Adds the newcomers to the live model. Components that they have dragged go back. */
+bool review_admit(const struct review *review, struct model *model, sieve_error *error);
+
+void review_free(struct review *review);

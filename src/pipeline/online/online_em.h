@@ -1,0 +1,29 @@
+/* Online EM: a mixture that follows its spikes.
+ *
+ * The E-step is the one that labelled them. Its sums are collected, and now and then an M-step
+ * counts the old parameters as so many spikes beside the new ones, which forgets the past at a
+ * steady rate. Means have a short memory, to keep up with drift; shapes and weights a long one. */
+#pragma once
+
+#include "math/em.h"
+#include "compute/cpu/block.h"
+
+/* The spikes between two steps. */
+enum { FOLLOW_STEP = 64 };
+
+struct follower {
+    struct mixture *mixture;
+    struct mixture_sums sums; /* weights and deviations since the last step; the rest, for longer */
+    double *pooled;           /* the covariance at the start */
+    double *row, *offset;
+    int steps;
+};
+
+/* The mixture has one epoch, and must outlive the follower. Usable once the pool is checked. */
+struct follower follower_take(struct pool *pool, struct mixture *mixture);
+
+/* Notes a block of spikes, one after another, so that its size does not matter. */
+void follower_observe(struct follower *follower, const struct matrix *features,
+                      const struct block_scores *scores, const int32_t *labels);
+
+void follower_step(struct follower *follower);

@@ -1,0 +1,10 @@
+/* A spike lasts longer than the waveform that it is sorted by, and its slow tail must be subtracted
+ * too, or it would be detected again. Its wide waveform is nearly linear in its features, so one
+ * regression serves every component, wherever it drifts and whenever it appears. */
+#pragma once
+
+#include "commands/sort/group.h"
+
+/* Sets the wide centre and shapes of a model that was just fitted to the group's spikes. */
+bool widen_model(const struct recording *recording, const struct front_end *const *front_ends,
+                 struct group *group, sieve_error *error);

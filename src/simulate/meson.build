@@ -1,1 +1,0 @@
-sources += files('generator.c', 'neuron.c', 'play.c', 'simulate.c', 'trace.c', 'train.c')

@@ -1,0 +1,6 @@
+sources += files(
+  'detector.c',
+  'overlaps.c',
+  'residual.c',
+  'wiring.c',
+)

@@ -1,0 +1,175 @@
+#include "stages/features/align.h"
+
+#include "base/algebra.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* In widths of the peak: how far a triangle smooths, how far to look for the highest point, and to
+ * follow a slope beyond that. */
+static const double SMOOTHING = 0.3, REACH = 0.4, FARTHEST = 1;
+
+enum { MOST_TAPS = 16, MOST_LAG = 64 };
+
+/* Heights are measured in whole runs, which stay in registers. */
+enum { PAIRS = 4, RUN = 2 * PAIRS };
+typedef double pair __attribute__((vector_size(2 * sizeof(double)), aligned(sizeof(double))));
+
+static int clamp(int value, int least, int most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+/* A channel's samples from `first` on. Where they run out its ends are repeated, in `padded`. */
+static const double *read_padded(const double *channel, int samples, int first, int count,
+                                 double *padded)
+{
+    if (first >= 0 && first + count <= samples)
+        return channel + first;
+    for (int i = 0; i < count; i++)
+        padded[i] = channel[clamp(first + i, 0, samples - 1)];
+    return padded;
+}
+
+static inline double weigh(const double weights[4], double a, double b, double c, double d)
+{
+    return weights[0] * a + weights[1] * b + weights[2] * c + weights[3] * d;
+}
+
+static inline double weigh_at_edge(const double weights[4], const double *channel, int last,
+                                   int first)
+{
+    return weigh(weights, channel[clamp(first, 0, last)], channel[clamp(first + 1, 0, last)],
+                 channel[clamp(first + 2, 0, last)], channel[clamp(first + 3, 0, last)]);
+}
+
+/* Catmull and Rom's cubic. */
+void waveform_shift(const double *waveform, int channels, int samples, double lag, double *shifted)
+{
+    const double whole = floor(lag), f = lag - whole;
+    const double weights[] = {((-0.5 * f + 1) * f - 0.5) * f, (1.5 * f - 2.5) * f * f + 1,
+                              ((-1.5 * f + 2) * f + 0.5) * f, (0.5 * f - 0.5) * f * f};
+    const int offset = (int)whole - 1;
+    const int begin = clamp(-offset, 0, samples), end = clamp(samples - 3 - offset, begin, samples);
+    for (int channel = 0; channel < channels; channel++, waveform += samples, shifted += samples) {
+        for (int i = 0; i < begin; i++)
+            shifted[i] = weigh_at_edge(weights, waveform, samples - 1, i + offset);
+#pragma omp simd
+        for (int i = begin; i < end; i++) {
+            const double *near = waveform + (i + offset);
+            shifted[i] = weigh(weights, near[0], near[1], near[2], near[3]);
+        }
+        for (int i = end; i < samples; i++)
+            shifted[i] = weigh_at_edge(weights, waveform, samples - 1, i + offset);
+    }
+}
+
+static double sign_of_peak(const struct alignment *alignment, const double *waveform)
+{
+    if (alignment->polarity != POLARITY_BOTH)
+        return alignment->polarity == POLARITY_NEGATIVE ? -1 : 1;
+    double extreme = 0;
+    for (int channel = 0; channel < alignment->channels; channel++) {
+        const double value = waveform[channel * alignment->samples + alignment->peak] -
+                             alignment->baselines[channel];
+        extreme = fabs(value) > fabs(extreme) ? value : extreme;
+    }
+    return copysign(1, extreme);
+}
+
+/* The sum over the channels of the smoothed waveform's fourth power, on the peak's side of the
+ * baseline, at the lags from -most to most. */
+static void measure_heights(const struct alignment *alignment, const double *waveform, int most,
+                            double *heights)
+{
+    const double half_width = fmin(1 + SMOOTHING * alignment->width, MOST_TAPS);
+    const int taps = (int)ceil(half_width) - 1, count = 2 * most + 1;
+    const double sign = sign_of_peak(alignment, waveform);
+    double padded[RUN + 2 * MOST_TAPS];
+    for (int done = 0; done < count; done += RUN) {
+        pair sums[PAIRS] = {0};
+        for (int channel = 0; channel < alignment->channels; channel++) {
+            const double *values =
+                read_padded(waveform + (size_t)channel * alignment->samples, alignment->samples,
+                            alignment->peak - most - taps + done, RUN + 2 * taps, padded) +
+                taps;
+            const double baseline = alignment->baselines[channel];
+            pair smooth[PAIRS] = {0};
+            for (int tap = -taps; tap <= taps; tap++) {
+                const double weight = sign * (half_width - abs(tap));
+                const pair *near = (const pair *)(values + tap);
+                for (int i = 0; i < PAIRS; i++)
+                    smooth[i] += weight * (near[i] - baseline);
+            }
+            for (int i = 0; i < PAIRS; i++) {
+                const pair twice = smooth[i] + (pair){fabs(smooth[i][0]), fabs(smooth[i][1])};
+                sums[i] += twice * twice * twice * twice;
+            }
+        }
+        memcpy(heights + done, sums, sizeof sums);
+    }
+}
+
+double alignment_lag(const struct alignment *alignment, const double *waveform)
+{
+    const int reach = clamp((int)(REACH * alignment->width + 0.5), 1, MOST_LAG - 1);
+    const int most = clamp((int)(FARTHEST * alignment->width + 0.5), reach, MOST_LAG - 1);
+    double storage[2 * MOST_LAG + RUN];
+    measure_heights(alignment, waveform, most + 1, storage);
+    const double *heights = storage + most + 1;
+
+    int best = 0;
+    for (int lag = -reach; lag <= reach; lag++)
+        best = heights[lag] > heights[best] ? lag : best;
+    while (best < most && heights[best + 1] > heights[best])
+        best++;
+    while (best > -most && heights[best - 1] > heights[best])
+        best--;
+
+    const double before = sqrt(sqrt(heights[best - 1])), after = sqrt(sqrt(heights[best + 1]));
+    const double curvature = before + after - 2 * sqrt(sqrt(heights[best]));
+    const double vertex = curvature < 0 ? 0.5 * (before - after) / curvature : 0;
+    return best + fmax(-0.5, fmin(vertex, 0.5));
+}
+
+double alignment_height(const struct alignment *alignment, const double *waveform)
+{
+    const double sign = sign_of_peak(alignment, waveform);
+    const int reach = (int)ceil(REACH * alignment->width);
+    const int first = clamp(alignment->peak - reach, 0, alignment->samples - 1);
+    const int last = clamp(alignment->peak + reach, 0, alignment->samples - 1);
+    double highest = 0;
+    for (int channel = 0; channel < alignment->channels; channel++)
+        for (int sample = first; sample <= last; sample++) {
+            const double height = sign * (waveform[channel * alignment->samples + sample] -
+                                          alignment->baselines[channel]);
+            highest = height > highest ? height : highest;
+        }
+    return highest;
+}
+
+static void read_aligned(const struct source *source, int64_t first, const double *centre,
+                         const struct matrix *block)
+{
+    const struct aligned_rows *rows = source->context;
+    const struct alignment *alignment = rows->alignment;
+    double raw[ALIGN_MOST_VALUES], aligned[ALIGN_MOST_VALUES];
+    const struct matrix one = {raw, 1, source->columns, PRECISION_DOUBLE};
+    clear(aligned, source->columns);
+    for (int64_t row = 0; row < block->rows; row++) {
+        rows->raw->read(rows->raw, first + row, NULL, &one);
+        waveform_shift(raw, alignment->channels, alignment->samples, alignment_lag(alignment, raw),
+                       aligned);
+        if (centre)
+            add_scaled(aligned, -1, centre, source->columns);
+        matrix_set_row(block, row, aligned);
+    }
+}
+
+struct source aligned_source(const struct aligned_rows *rows)
+{
+    if (!rows->alignment->enabled)
+        return *rows->raw;
+    return (struct source){rows->raw->rows, rows->raw->columns, read_aligned, rows, false};
+}

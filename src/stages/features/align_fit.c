@@ -1,0 +1,128 @@
+/* Learning where the peaks are. Medians are used throughout, so that artefacts have no say. */
+#include "base/select.h"
+#include "stages/features/align.h"
+
+#include <math.h>
+
+/* A sign that fewer of the spikes have is taken for noise. */
+static const double LEAST_MINORITY = 0.03;
+
+struct study {
+    const struct survey *survey;
+    struct alignment *alignment;
+    float *scratch; /* a value for each row, or for each sample */
+    double *profile;
+};
+
+static double value_at(const struct study *study, int row, int channel, int sample)
+{
+    return survey_row(study->survey, row)[channel * study->alignment->samples + sample] -
+           study->alignment->baselines[channel];
+}
+
+/* The median over time of each channel's median waveform. The first guess keeps floats accurate. */
+static void find_baselines(const struct study *study)
+{
+    struct alignment *alignment = study->alignment;
+    for (int channel = 0; channel < alignment->channels; channel++) {
+        alignment->baselines[channel] = study->survey->mean[(size_t)channel * alignment->samples];
+        for (int sample = 0; sample < alignment->samples; sample++) {
+            for (int row = 0; row < study->survey->rows; row++)
+                study->scratch[row] = (float)value_at(study, row, channel, sample);
+            study->profile[sample] = select_quantile(study->scratch, study->survey->rows, 0.5);
+        }
+        for (int sample = 0; sample < alignment->samples; sample++)
+            study->scratch[sample] = (float)study->profile[sample];
+        alignment->baselines[channel] += select_quantile(study->scratch, alignment->samples, 0.5);
+    }
+}
+
+/* The channel that lies farthest from its baseline at a sample, on the side that counts. */
+static int extreme_channel(const struct study *study, int row, int sample)
+{
+    const enum polarity polarity = study->alignment->polarity;
+    int extreme = 0;
+    double largest = -INFINITY;
+    for (int channel = 0; channel < study->alignment->channels; channel++) {
+        const double value = value_at(study, row, channel, sample);
+        const double height = polarity == POLARITY_NEGATIVE   ? -value
+                              : polarity == POLARITY_POSITIVE ? value
+                                                              : fabs(value);
+        extreme = height > largest ? channel : extreme;
+        largest = fmax(height, largest);
+    }
+    return extreme;
+}
+
+/* The median spike at a sample: its largest channel at `reference`, turned upright there. */
+static double typical_height(const struct study *study, int reference, int sample)
+{
+    const enum polarity polarity = study->alignment->polarity;
+    for (int row = 0; row < study->survey->rows; row++) {
+        const int channel = extreme_channel(study, row, reference);
+        const bool downward =
+            polarity == POLARITY_NEGATIVE ||
+            (polarity != POLARITY_POSITIVE && value_at(study, row, channel, reference) < 0);
+        study->scratch[row] = (float)((downward ? -1 : 1) * value_at(study, row, channel, sample));
+    }
+    return select_quantile(study->scratch, study->survey->rows, 0.5);
+}
+
+static void find_peak(const struct study *study)
+{
+    struct alignment *alignment = study->alignment;
+    for (int sample = 0; sample < alignment->samples; sample++) {
+        study->profile[sample] = typical_height(study, sample, sample);
+        if (study->profile[sample] > study->profile[alignment->peak])
+            alignment->peak = sample;
+    }
+}
+
+static enum polarity find_polarity(const struct study *study)
+{
+    const int peak = study->alignment->peak, rows = study->survey->rows;
+    int negative = 0;
+    for (int row = 0; row < rows; row++)
+        negative += value_at(study, row, extreme_channel(study, row, peak), peak) < 0;
+    if ((double)smaller(negative, rows - negative) > LEAST_MINORITY * rows)
+        return POLARITY_BOTH;
+    return 2 * negative > rows ? POLARITY_NEGATIVE : POLARITY_POSITIVE;
+}
+
+/* How far from the peak, one way, the median spike falls to half its height. */
+static double half_width(const struct study *study, int step)
+{
+    const int peak = study->alignment->peak;
+    double higher = typical_height(study, peak, peak);
+    const double half = higher / 2;
+    int distance = 0;
+    for (int sample = peak + step; half > 0 && sample >= 0 && sample < study->alignment->samples;
+         sample += step, distance++) {
+        const double lower = typical_height(study, peak, sample);
+        if (lower <= half)
+            return distance + (higher - half) / (higher - lower);
+        higher = lower;
+    }
+    return distance;
+}
+
+bool alignment_fit(const struct survey *survey, const struct align_settings *settings,
+                   struct alignment *alignment, struct pool *pool, sieve_error *error)
+{
+    AUTO(pool) scratch = {0};
+    const struct study study = {survey, alignment,
+                                TAKE(&scratch, float, larger(survey->rows, alignment->samples)),
+                                TAKE(&scratch, double, alignment->samples)};
+    alignment->baselines = TAKE(pool, double, alignment->channels);
+    TRY(pool_check(&scratch, error) && pool_check(pool, error));
+
+    alignment->enabled = settings->enabled == TOGGLE_ON;
+    alignment->polarity = settings->polarity;
+    alignment->peak = 0;
+    find_baselines(&study);
+    find_peak(&study);
+    if (alignment->polarity == POLARITY_AUTO)
+        alignment->polarity = find_polarity(&study);
+    alignment->width = fmax(half_width(&study, -1) + half_width(&study, 1), 1);
+    return true;
+}

@@ -1,0 +1,219 @@
+#include "stages/features/basis.h"
+
+#include "base/algebra.h"
+#include "math/outliers.h"
+#include "math/kmeans.h"
+#include "math/seeding.h"
+#include "compute/device.h"
+#include "math/pca/whiten.h"
+
+#include <float.h>
+
+enum { MOST_ROWS = 8000, MOST_VALUES = 1 << 22 };    /* in the sample */
+enum { COURSES_A_CHANNEL = 16, MOST_COURSES = 256 }; /* the second, over all channels */
+enum { MOST_GROUPS = 30, ROWS_A_GROUP = 100, GROUPING_ITERATIONS = 5 };
+
+/* Random streams of the seed that no run of the clustering uses. */
+static const uint64_t STREAM = UINT64_C(1) << 32;
+
+struct fitting {
+    /* Only the last PCA runs on the chosen device. The rest is small, and on the CPU it cannot
+     * turn a difference of rounding into another grouping. */
+    struct device *device, *cpu;
+    const struct pca_settings *settings;
+    struct random random;
+    struct model *model;
+
+    struct matrix sample; /* centred waveforms */
+
+    /* Every channel is described by the same few time courses. That cuts the noise covariance to a
+     * size that a few hundred spikes can estimate, and favours no neuron that happens to be there.
+     */
+    struct pca courses;
+    struct matrix loadings; /* sample rows x (channels x courses), in double */
+
+    struct whitened_axes axes; /* over the loadings */
+    struct pool pool;
+};
+
+static void fitting_free(struct fitting *fitting)
+{
+    pca_free(&fitting->courses);
+    pool_free(&fitting->pool);
+}
+
+static void read_chosen(const struct source *source, const int64_t *chosen, const double *centre,
+                        const struct matrix *sample)
+{
+    for (int64_t i = 0; i < sample->rows; i++) {
+        const struct matrix one = matrix_slice(sample, i, 1);
+        source->read(source, chosen[i], centre, &one);
+    }
+}
+
+/* Moves the model's centre to the sample's mean, and the sample with it. */
+static void recentre(const struct matrix *sample, double *centre)
+{
+    double row[ALIGN_MOST_VALUES], mean[ALIGN_MOST_VALUES];
+    clear(mean, sample->columns);
+    for (int64_t i = 0; i < sample->rows; i++) {
+        matrix_get_row(sample, i, row);
+        add_scaled(mean, 1 / (double)sample->rows, row, sample->columns);
+    }
+    for (int64_t i = 0; i < sample->rows; i++) {
+        matrix_get_row(sample, i, row);
+        add_scaled(row, -1, mean, sample->columns);
+        matrix_set_row(sample, i, row);
+    }
+    add_scaled(centre, 1, mean, sample->columns);
+}
+
+static bool take_sample(struct fitting *fitting, const struct source *source, sieve_error *error)
+{
+    struct model *model = fitting->model;
+    struct matrix *sample = &fitting->sample;
+    const int64_t count = smaller(source->rows, smaller(MOST_ROWS, MOST_VALUES / source->columns));
+    *sample = matrix_take(&fitting->pool, count, source->columns, model->precision);
+    int64_t *chosen = TAKE(&fitting->pool, int64_t, count);
+    TRY(pool_check(&fitting->pool, error));
+
+    for (int j = 0; j < source->columns; j++)
+        model->centre[j] = model->alignment.baselines[j / model->samples];
+    for (int64_t i = 0; i < count; i++)
+        chosen[i] = i * source->rows / count;
+    read_chosen(source, chosen, model->centre, sample);
+
+    int64_t kept = 0;
+    TRY(crowd_find(fitting->cpu, sample, &fitting->random, chosen, &kept, error));
+    sample->rows = kept;
+    matrix_gather(sample, chosen, sample);
+    recentre(sample, model->centre);
+    return true;
+}
+
+/* scores = rows basis', on the device. The rows are centred already. */
+static bool project(struct device *device, const struct matrix *rows, const double *basis,
+                    const struct matrix *scores, sieve_error *error)
+{
+    const struct rows view = rows_of_matrix(rows);
+    const struct source source = rows_source(&view);
+    return device->operations->project(device, &source, NULL, basis, scores, error);
+}
+
+static bool analyse(struct device *device, const struct matrix *rows,
+                    const struct pca_settings *settings, struct pca *pca, sieve_error *error)
+{
+    const struct rows view = rows_of_matrix(rows);
+    const struct source source = rows_source(&view);
+    return pca_fit(device, &source, settings, pca, error);
+}
+
+static bool find_courses(struct fitting *fitting, sieve_error *error)
+{
+    const struct model *model = fitting->model;
+    const struct matrix traces = {fitting->sample.values, fitting->sample.rows * model->channels,
+                                  model->samples, model->precision};
+    struct pca_settings settings = *fitting->settings;
+    const int needed = (settings.components + model->channels - 1) / model->channels;
+    const int64_t affordable = smaller(COURSES_A_CHANNEL, MOST_COURSES / model->channels);
+    settings.components = (int)smaller(larger(affordable, needed), model->samples);
+    settings.qr = QR_AUTO; /* the last courses may be too faint for a forced Cholesky QR */
+    TRY(analyse(fitting->cpu, &traces, &settings, &fitting->courses, error));
+
+    const int courses = settings.components, width = courses * model->channels;
+    struct matrix scores = matrix_take(&fitting->pool, traces.rows, courses, model->precision);
+    fitting->loadings = matrix_take(&fitting->pool, fitting->sample.rows, width, PRECISION_DOUBLE);
+    TRY(pool_check(&fitting->pool, error));
+    TRY(project(fitting->cpu, &traces, fitting->courses.basis, &scores, error));
+    for (int64_t trace = 0; trace < traces.rows; trace++)
+        matrix_get_row(&scores, trace, (double *)fitting->loadings.values + trace * courses);
+    return true;
+}
+
+/* More groups than neurons, so that no neuron's difference from another is taken for noise. */
+static bool group_rows(struct fitting *fitting, int32_t *labels, int groups, sieve_error *error)
+{
+    const int dimensions = fitting->settings->components;
+    const int64_t rows = fitting->loadings.rows;
+    AUTO(pool) pool = {0};
+    const struct matrix scores = matrix_take(&pool, rows, dimensions, fitting->model->precision);
+    double *centres = TAKE(&pool, double, (int64_t)groups *dimensions);
+    double *distances = TAKE(&pool, double, rows);
+    TRY(pool_check(&pool, error));
+    TRY(project(fitting->cpu, &fitting->loadings, fitting->axes.basis, &scores, error));
+
+    AUTO(resident) resident = {0};
+    struct outcome outcome;
+    const struct stopping briefly = {.max_iterations = GROUPING_ITERATIONS};
+    return resident_load(fitting->cpu, &scores, &resident, error) &&
+           seed_plus_plus(resident.points, groups, AUTOMATIC, &fitting->random, centres, error) &&
+           kmeans_fit(resident.points, groups, briefly, centres, &outcome, error) &&
+           fitting->cpu->operations->assign(resident.points, centres, groups, labels, distances,
+                                            error);
+}
+
+/* Waveforms without noise must not have their rounding errors whitened. */
+static double rounding_variance(const struct fitting *fitting)
+{
+    const int columns = fitting->sample.columns;
+    const double *centre = fitting->model->centre;
+    const double variance = fitting->courses.total_variance / fitting->model->samples;
+    const double size = variance + DBL_EPSILON * dot(centre, centre, columns) / columns;
+    return size > 0 ? FLT_EPSILON * size : 1;
+}
+
+static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *error)
+{
+    const int width = fitting->loadings.columns;
+    const int64_t size = (int64_t)fitting->settings->components * width;
+    const int groups = (int)smaller(fitting->loadings.rows / ROWS_A_GROUP + 1, MOST_GROUPS);
+    int32_t *labels = TAKE(&fitting->pool, int32_t, fitting->loadings.rows);
+    double *possible = TAKE(&fitting->pool, double, width);
+    fitting->axes.basis = TAKE(&fitting->pool, double, size);
+    fitting->axes.shapes = TAKE(&fitting->pool, double, size);
+    TRY(pool_check(&fitting->pool, error));
+    for (int j = 0; j < width; j++)
+        possible[j] = fitting->courses.variances[j % fitting->courses.components];
+
+    TRY(analyse(fitting->cpu, &fitting->loadings, fitting->settings, pca, error));
+    copy(fitting->axes.basis, pca->basis, size);
+    const struct grouping grouping = {fitting->loadings, labels, groups, possible,
+                                      rounding_variance(fitting)};
+    pca_free(pca);
+    return group_rows(fitting, labels, groups, error) &&
+           pca_fit_whitened(fitting->device, &grouping, fitting->settings, &fitting->axes, pca,
+                            error);
+}
+
+/* From loadings of the time courses back to samples. */
+static void expand(const struct fitting *fitting, const double *loadings, double *waveforms)
+{
+    const struct pca *courses = &fitting->courses;
+    const size_t traces = (size_t)fitting->settings->components * fitting->model->channels;
+    for (size_t trace = 0; trace < traces; trace++)
+        multiply_transposed(courses->basis, courses->components, courses->columns,
+                            loadings + trace * courses->components,
+                            waveforms + trace * courses->columns);
+}
+
+bool fit_waveform_axes(struct device *device, const struct source *waveforms,
+                       const struct sieve_settings *settings, sieve_result *result,
+                       sieve_error *error)
+{
+    struct model *model = &result->model;
+    const int64_t size = (int64_t)settings->pca.components * waveforms->columns;
+    model->centre = TAKE(&model->pool, double, waveforms->columns);
+    model->basis = TAKE(&model->pool, double, size);
+    model->shapes = TAKE(&model->pool, double, size);
+    TRY(pool_check(&model->pool, error));
+
+    AUTO(open_device) cpu = {0};
+    TRY(device_open_cpu(&settings->compute, &cpu, error));
+    AUTO(fitting) fitting = {device, cpu.device, &settings->pca,
+                             random_start(settings->seed, STREAM), .model = model};
+    TRY(take_sample(&fitting, waveforms, error) && find_courses(&fitting, error) &&
+        find_axes(&fitting, &result->pca, error));
+    expand(&fitting, fitting.axes.basis, model->basis);
+    expand(&fitting, fitting.axes.shapes, model->shapes);
+    return true;
+}

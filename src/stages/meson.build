@@ -1,0 +1,5 @@
+subdir('preprocess')
+subdir('detect')
+subdir('features')
+subdir('search')
+subdir('quality')

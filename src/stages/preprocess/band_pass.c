@@ -1,0 +1,92 @@
+#include "stages/preprocess/band_pass.h"
+
+#include "base/algebra.h"
+#include "types/detection_parameters.h"
+
+#include <math.h>
+
+static const double LOOKAHEAD = 0.0005; /* seconds */
+
+/* The forward response is kept for this many periods of the low edge: it has fallen by e^-6. */
+static const double PERIODS = 1.35;
+
+/* An upper edge is lowered to this share of the sample rate, if need be. */
+static const double HIGHEST_EDGE = 0.45;
+
+/* Runs a second-order Butterworth section, made by the bilinear transform, over the values. */
+static void butterworth(double *values, int count, double edge, bool high_pass)
+{
+    const double k = tan(M_PI * edge), gain = 1 / (1 + M_SQRT2 * k + k * k);
+    const double b0 = high_pass ? gain : gain * k * k, b1 = high_pass ? -2 * b0 : 2 * b0;
+    const double a1 = 2 * (k * k - 1) * gain, a2 = (1 - M_SQRT2 * k + k * k) * gain;
+    double first = 0, second = 0;
+    for (int i = 0; i < count; i++) {
+        const double in = values[i], out = b0 * in + first;
+        first = b1 * in - a1 * out + second;
+        second = b0 * in - a2 * out;
+        values[i] = out;
+    }
+}
+
+/* Cutting the response short lets a little of the offset and the slow waves through. A smooth bump
+ * and its slope are taken off, which restores the double zero at 0 Hz. */
+static void reject_slow_waves(double *taps, int length)
+{
+    for (int power = 0; power < 2; power++) {
+        double moment = 0, of_bump = 0;
+        for (int pass = 0; pass < 2; pass++)
+            for (int i = 0; i < length; i++) {
+                const double lever = power ? i - (length - 1) / 2.0 : 1;
+                const double bump = lever * pow(sin(M_PI * (i + 0.5) / length), 2);
+                if (pass == 0) {
+                    moment += lever * taps[i];
+                    of_bump += lever * bump;
+                } else {
+                    taps[i] -= moment / of_bump * bump;
+                }
+            }
+    }
+}
+
+static double gain_at(const double *taps, int length, double frequency)
+{
+    double real = 0, imaginary = 0;
+    for (int i = 0; i < length; i++) {
+        real += taps[i] * cos(2 * M_PI * frequency * i);
+        imaginary += taps[i] * sin(2 * M_PI * frequency * i);
+    }
+    return hypot(real, imaginary);
+}
+
+bool band_pass_design(const struct filter_settings *settings, double sample_rate,
+                      struct band_pass *filter, struct pool *pool, sieve_error *error)
+{
+    const double low = settings->low / sample_rate;
+    const double high = fmin(settings->high / sample_rate, HIGHEST_EDGE);
+    if (!(2 * low <= high))
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "filter.low is %g Hz, but may be at most half of the band's upper edge, %g Hz; "
+                    "check filter.high and input.sample_rate",
+                    settings->low, high * sample_rate);
+    const int kept = (int)ceil(PERIODS / low);
+    filter->delay = (int)(LOOKAHEAD * sample_rate);
+    filter->length = kept + filter->delay;
+    filter->taps = TAKE(pool, float, filter->length);
+    AUTO(pool) scratch = {0};
+    double *response = TAKE(&scratch, double, filter->length);
+    double *both = TAKE(&scratch, double, filter->length);
+    TRY(pool_check(pool, error) && pool_check(&scratch, error));
+
+    response[0] = 1;
+    butterworth(response, kept, low, true);
+    butterworth(response, kept, high, false);
+    for (int ahead = 0; ahead <= filter->delay; ahead++) {
+        const double taper = 1 - pow(ahead / (filter->delay + 1.0), 4);
+        add_scaled(both + filter->delay - ahead, taper * response[ahead], response, kept);
+    }
+    reject_slow_waves(both, filter->length);
+    const double gain = gain_at(both, filter->length, sqrt(low * high));
+    for (int i = 0; i < filter->length; i++)
+        filter->taps[i] = (float)(both[filter->length - 1 - i] / gain);
+    return true;
+}

@@ -1,0 +1,22 @@
+/* The band-pass filter: one for offline and live work.
+ *
+ * A causal high-pass filter makes a spike's trough shallower and its rebound higher, which loses
+ * the spikes near the threshold. Running it backwards too mends that, but needs the future. Here
+ * the backward pass is cut short after half a millisecond, by when it has done most of its good.
+ * That softens the lower edge: at 300 Hz it passes a quarter, and half only at 500 Hz.
+ *
+ * Both passes are written out as one finite list of taps. An output then depends on a fixed
+ * stretch of input and on no state, so it is the same however the trace is cut into chunks. */
+#pragma once
+
+#include "settings/settings.h"
+
+struct band_pass {
+    float *taps; /* in time order: the last meets the newest sample */
+    int length;
+    int delay; /* an output describes the trace this many samples before the newest */
+};
+
+/* Refuses a band that does not fit the sample rate. */
+bool band_pass_design(const struct filter_settings *settings, double sample_rate,
+                      struct band_pass *filter, struct pool *pool, sieve_error *error);

@@ -1,0 +1,5 @@
+sources += files(
+  'band_pass.c',
+  'calibrate.c',
+  'preprocess.c',
+)

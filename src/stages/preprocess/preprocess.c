@@ -1,0 +1,296 @@
+#include "stages/preprocess/preprocess.h"
+
+#include "base/observer.h"
+#include "types/rows.h"
+#include "base/select.h"
+#include "compute/device.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* A block of this many values stays in the second-level cache. */
+enum { BLOCK_VALUES = 1 << 17, FEWEST_FRAMES = 1024, VALUES_A_THREAD = 1 << 15 };
+
+/* An input that holds one value for this long, in seconds, is saturated or has dropped out. A
+ * clipped spike is shorter. */
+static const double STUCK = 0.001;
+
+/* No spike moves by this many deviations of the noise from one sample to the next. An input that
+ * does has jumped to a rail or back, however briefly. */
+static const double STEEPEST = 1000;
+
+/* A neuron is seen in one group. What passes this many deviations at once on this share of the
+ * channels of several groups is an artefact, and so are the seconds after it. */
+static const float ARTEFACT_DEVIATIONS = 4, ARTEFACT_SHARE = 0.8F;
+static const double ARTEFACT_WAKE = 0.002;
+enum { FEWEST_ARTEFACT_CHANNELS = 8, FEWEST_ARTEFACT_GROUPS = 4 };
+
+/* With fewer groups than that, a neuron in each often fires at once, and those spikes must stay.
+ * An artefact must then also be large and alike on all channels, or larger than any spike. */
+static const double ALIKE_DEVIATIONS = 10, ALIKE_SPREAD = 0.12, HUGE_DEVIATIONS = 40;
+
+static void add_trace(struct conditioner *conditioner, int column, double noise)
+{
+    const int room = conditioner->most_frames + CORRELATOR_SLACK;
+    struct channel_trace *trace = &conditioner->traces[conditioner->trace_count++];
+    *trace = (struct channel_trace){
+        .column = column,
+        .noise = noise,
+        .raw = TAKE(&conditioner->pool, float, conditioner->filter.length + room),
+        .filtered = TAKE(&conditioner->pool, float, room)};
+    conditioner->by_column[column] = trace->filtered;
+}
+
+static bool check_filters(const struct front_end *const *groups, int count, sieve_error *error)
+{
+    const struct filter_settings *first = &groups[0]->filter;
+    for (int i = 1; i < count; i++) {
+        const struct filter_settings *other = &groups[i]->filter;
+        if (other->low != first->low || other->high != first->high ||
+            other->reference != first->reference)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "the groups have different filters, but a recording is filtered once; use "
+                        "models that were fitted with the same filter settings");
+    }
+    return true;
+}
+
+bool conditioner_open(const struct front_end *const *groups, int count, bool surveying,
+                      const struct compute_settings *compute, struct conditioner *conditioner,
+                      sieve_error *error)
+{
+    const struct front_end *first = groups[0];
+    struct pool *pool = &conditioner->pool;
+    TRY(check_filters(groups, count, error));
+    TRY(band_pass_design(&first->filter, first->sample_rate, &conditioner->filter, pool, error));
+    conditioner->correlate = correlator_choose(compute);
+    conditioner->referenced = first->filter.reference == REFERENCE_MEDIAN;
+    conditioner->sample_rate = first->sample_rate;
+    conditioner->threads = compute_threads(compute);
+    conditioner->most_frames = (int)larger(BLOCK_VALUES / first->columns, FEWEST_FRAMES);
+    conditioner->frames =
+        matrix_take(pool, conditioner->most_frames, first->columns, PRECISION_SINGLE);
+    conditioner->origin = TAKE(pool, double, first->columns);
+    const int64_t most_traces = (int64_t)count * GROUP_MOST_CHANNELS;
+    conditioner->traces = TAKE(pool, struct channel_trace, most_traces);
+    conditioner->by_column = TAKE(pool, const float *, first->columns);
+    conditioner->scratch = TAKE(pool, float, larger(conditioner->most_frames, most_traces));
+    const float *zeros = TAKE(pool, float, conditioner->most_frames);
+    TRY(pool_check(pool, error));
+
+    for (int column = 0; column < first->columns; column++)
+        conditioner->by_column[column] = zeros;
+    int live_groups = 0;
+    for (int group = 0; group < count; group++) {
+        const int before = conditioner->trace_count;
+        for (int i = 0; i < groups[group]->group.count; i++) {
+            const double noise = groups[group]->noise[i];
+            if (surveying ? noise >= 0 : noise > 0)
+                add_trace(conditioner, groups[group]->group.channels[i], noise);
+        }
+        live_groups += conditioner->trace_count > before;
+    }
+    conditioner->has_few_groups = live_groups < FEWEST_ARTEFACT_GROUPS;
+    conditioner->seeks_artefacts =
+        !surveying && (!conditioner->has_few_groups ||
+                       (live_groups > 1 && conditioner->trace_count >= FEWEST_ARTEFACT_CHANNELS));
+    return pool_check(pool, error);
+}
+
+void conditioner_free(struct conditioner *conditioner)
+{
+    pool_free(&conditioner->pool);
+}
+
+void conditioner_restart(struct conditioner *conditioner)
+{
+    conditioner->started = false;
+    conditioner->artefact_for = 0;
+    for (struct channel_trace *trace = conditioner->traces;
+         trace < conditioner->traces + conditioner->trace_count; trace++) {
+        memset(trace->raw, 0, sizeof(float) * conditioner->filter.length);
+        trace->still = trace->blank_for = 0;
+    }
+}
+
+/* True of NaN too. */
+static bool is_wild(float value)
+{
+    return !(fabsf(value) <= LARGEST_SAMPLE);
+}
+
+static float steepest_step(const struct channel_trace *trace)
+{
+    return trace->noise > 0 ? (float)(STEEPEST * trace->noise) : INFINITY;
+}
+
+/* Few blocks have a wild value, a jump or five equal values in a row, and the rest need no closer
+ * look. */
+static bool may_be_stuck(const struct channel_trace *trace, const float *block, int count)
+{
+    const float steepest = steepest_step(trace);
+    int suspect = trace->blank_for > 0;
+#pragma omp simd reduction(| : suspect)
+    for (int i = 0; i < count; i++)
+        suspect |= is_wild(block[i]) | (fabsf(block[i] - block[i - 1]) > steepest) |
+                   ((block[i] == block[i - 1]) & (block[i] == block[i - 2]) &
+                    (block[i] == block[i - 3]) & (block[i] == block[i - 4]));
+    return suspect;
+}
+
+/* Blanks every output that a wild value or a jump reaches, or a stuck stretch once it is known to
+ * be one. */
+static void blank_stuck(const struct conditioner *conditioner, struct channel_trace *trace,
+                        int count)
+{
+    const float *block = trace->raw + conditioner->filter.length - 1;
+    const int shortest = (int)larger(samples_in(STUCK, conditioner->sample_rate), 8);
+    const int first = may_be_stuck(trace, block, count) ? 0 : (int)larger(count - 4, 0);
+    if (first > 0)
+        trace->still = 0;
+    for (int i = first; i < count; i++) {
+        trace->still = block[i] == block[i - 1] ? (int)smaller(trace->still + 1, shortest) : 0;
+        if (trace->still == shortest || is_wild(block[i]) ||
+            fabsf(block[i] - block[i - 1]) > steepest_step(trace))
+            trace->blank_for = conditioner->filter.length;
+        if (trace->blank_for == 0)
+            continue;
+        trace->filtered[i] = NAN;
+        trace->blank_for--;
+        trace->stuck++;
+    }
+}
+
+static void filter_trace(const struct conditioner *conditioner, struct channel_trace *trace,
+                         int count, bool coasting)
+{
+    const int history = conditioner->filter.length - 1, columns = conditioner->frames.columns;
+    const float *values = (const float *)conditioner->frames.values + trace->column;
+    for (int64_t i = 0; i < count; i++)
+        trace->raw[history + i] = coasting ? trace->raw[history - 1] : values[i * columns];
+    conditioner->correlate(conditioner->filter.taps, history + 1, trace->raw, trace->filtered,
+                           count);
+    if (!coasting)
+        blank_stuck(conditioner, trace, count);
+    memmove(trace->raw, trace->raw + count, sizeof(float) * history);
+}
+
+static void subtract_median(const struct conditioner *conditioner, int count)
+{
+    float *values = conditioner->scratch;
+    for (int i = 0; i < count; i++) {
+        int sound = 0;
+        for (int trace = 0; trace < conditioner->trace_count; trace++) {
+            values[sound] = conditioner->traces[trace].filtered[i];
+            sound += !isnan(values[sound]);
+        }
+        if (sound == 0)
+            continue;
+        const float upper = select_rank(values, sound, sound / 2);
+        const float lower = sound % 2 ? upper : select_rank(values, sound / 2, sound / 2 - 1);
+        for (int trace = 0; trace < conditioner->trace_count; trace++)
+            conditioner->traces[trace].filtered[i] -= (lower + upper) / 2;
+    }
+}
+
+static bool is_unlike_spikes(const struct conditioner *conditioner, int sample)
+{
+    const double count = conditioner->trace_count;
+    double mean = 0, square = 0, noise = 0, huge = 0;
+    for (int i = 0; i < conditioner->trace_count; i++) {
+        const struct channel_trace *trace = &conditioner->traces[i];
+        const double value = trace->filtered[sample];
+        mean += value / count;
+        square += value * value / count;
+        noise += trace->noise / count;
+        huge += fabs(value) > HUGE_DEVIATIONS * trace->noise;
+    }
+    return huge >= ARTEFACT_SHARE * count ||
+           (fabs(mean) > ALIKE_DEVIATIONS * noise &&
+            square < (1 + ALIKE_SPREAD * ALIKE_SPREAD) * mean * mean);
+}
+
+static void blank_artefacts(struct conditioner *conditioner, int count)
+{
+    float *loud = conditioner->scratch;
+    memset(loud, 0, sizeof *loud * count);
+    for (int trace = 0; trace < conditioner->trace_count; trace++) {
+        const float *values = conditioner->traces[trace].filtered;
+        const float limit = ARTEFACT_DEVIATIONS * (float)conditioner->traces[trace].noise;
+#pragma omp simd
+        for (int i = 0; i < count; i++)
+            loud[i] += (float)(fabsf(values[i]) > limit);
+    }
+    for (int i = 0; i < count; i++) {
+        if (loud[i] >= ARTEFACT_SHARE * (float)conditioner->trace_count &&
+            (!conditioner->has_few_groups || is_unlike_spikes(conditioner, i))) {
+            conditioner->artefacts += conditioner->artefact_for == 0;
+            conditioner->artefact_for = samples_in(ARTEFACT_WAKE, conditioner->sample_rate);
+        }
+        if (conditioner->artefact_for == 0)
+            continue;
+        conditioner->artefact_for--;
+        for (int trace = 0; trace < conditioner->trace_count; trace++)
+            conditioner->traces[trace].filtered[i] = NAN;
+    }
+}
+
+static void condition(struct conditioner *conditioner, int count, bool coasting)
+{
+    const int64_t values = (int64_t)count * conditioner->trace_count;
+    const int threads = (int)smaller(conditioner->threads, values / VALUES_A_THREAD + 1);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (int trace = 0; trace < conditioner->trace_count; trace++)
+        filter_trace(conditioner, &conditioner->traces[trace], count, coasting);
+    if (conditioner->referenced)
+        subtract_median(conditioner, count);
+    if (conditioner->seeks_artefacts)
+        blank_artefacts(conditioner, count);
+}
+
+static void take_origin(struct conditioner *conditioner, const struct source *frames, int64_t first)
+{
+    double *origin = conditioner->origin;
+    frames->read(frames, first, NULL,
+                 &(struct matrix){origin, 1, frames->columns, PRECISION_DOUBLE});
+    for (int column = 0; column < frames->columns; column++)
+        origin[column] = is_wild((float)origin[column]) ? 0 : origin[column];
+    conditioner->started = true;
+}
+
+void conditioner_run(struct conditioner *conditioner, const struct source *frames, int64_t first,
+                     int count)
+{
+    if (!conditioner->started)
+        take_origin(conditioner, frames, first);
+    const struct matrix block = matrix_slice(&conditioner->frames, 0, count);
+    frames->read(frames, first, conditioner->origin, &block);
+    condition(conditioner, count, false);
+}
+
+void conditioner_coast(struct conditioner *conditioner, int count)
+{
+    condition(conditioner, count, true);
+}
+
+const struct channel_trace *conditioner_worst(const struct conditioner *conditioner)
+{
+    const struct channel_trace *worst = conditioner->traces;
+    for (int i = 1; i < conditioner->trace_count; i++)
+        worst = conditioner->traces[i].stuck > worst->stuck ? &conditioner->traces[i] : worst;
+    return worst;
+}
+
+void conditioner_report(const struct conditioner *conditioner, const sieve_observer *observer)
+{
+    const struct channel_trace *worst = conditioner_worst(conditioner);
+    if (worst->stuck > 0)
+        observer_note(observer,
+                      "saturated, frozen or NaN stretches are left out: %.3g s on channel %d, "
+                      "which has the most",
+                      (double)worst->stuck / conditioner->sample_rate, worst->column);
+    if (conditioner->artefacts > 0)
+        observer_note(observer, "artefacts common to all groups are left out: %" PRId64,
+                      conditioner->artefacts);
+}

@@ -1,0 +1,296 @@
+/* Nearest-neighbour hit and miss rates (Chung et al. 2017), on an even sample of the spikes.
+ *
+ * Most spikes have only their own unit's around them, and that is cheaper to prove than to search
+ * for. A spike's *reach* is its distance from the farthest of a few central spikes of its unit, so
+ * its neighbours lie within it. Another unit's spike is a *rival* only if it comes within reach
+ * along the line through the two units' means. Only spikes with a rival in reach are searched. */
+#include "base/algebra.h"
+#include "compute/device.h"
+#include "stages/quality/measures.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { NEIGHBOURS = 5, MOST_SAMPLED = 10000, CHUNK = 256 };
+
+/* With fewer spikes a unit, drawing the lines between all the units costs more than it saves. */
+enum { LEAST_MEAN_UNIT = 128 };
+
+/* Of sampled spikes^2 x features: any number of spikes at 128 features. */
+static const double MOST_COST = 128.0 * MOST_SAMPLED * MOST_SAMPLED;
+
+/* More than a device's rounding of a distance. */
+static const double REACH_MARGIN = 1.001;
+
+struct spike {
+    int64_t row;
+    int32_t label;
+    double radius; /* squared, from its unit's mean */
+};
+
+/* Label 0 counts as a unit here. */
+struct sample {
+    int count, labels, columns;
+    struct spike *spikes;      /* by label, and within one from the centre outwards */
+    int *starts;               /* labels + 1 */
+    double *values;            /* count x columns */
+    double *means;             /* labels x columns */
+    struct matrix rows;        /* the values in the working precision */
+    double *hits, *intrusions; /* labels: how often its spikes neighbour its own, and others' */
+};
+
+/* The search around one unit. */
+struct trial {
+    struct sample *sample;
+    struct device *device;
+    int label;
+    double *axes;    /* labels x columns: from this unit's mean towards each other's */
+    double *heights; /* of each other spike along its own unit's axis */
+
+    int64_t queries[CHUNK], *references; /* places in the sample */
+    double reaches[CHUNK];
+    struct matrix query_rows, reference_rows;
+    int32_t indices[CHUNK * (NEIGHBOURS + 1)];
+    double distances[CHUNK * (NEIGHBOURS + 1)];
+};
+
+static int from_centre_outwards(const void *left, const void *right)
+{
+    const struct spike *a = left, *b = right;
+    if (a->label != b->label)
+        return a->label - b->label;
+    return a->radius != b->radius ? (a->radius > b->radius ? 1 : -1) : (a->row > b->row ? 1 : -1);
+}
+
+static double *values_at(const struct sample *sample, int64_t place)
+{
+    return sample->values + place * sample->columns;
+}
+
+static double *mean_of(const struct sample *sample, int64_t label)
+{
+    return sample->means + label * sample->columns;
+}
+
+static int count_of(const struct sample *sample, int label)
+{
+    return sample->starts[label + 1] - sample->starts[label];
+}
+
+static void draw_sample(const struct sorting *sorting, struct sample *sample)
+{
+    const int columns = sample->columns;
+    for (int i = 0; i < sample->count; i++) {
+        const int64_t row = i * sorting->features.rows / sample->count;
+        sample->spikes[i] = (struct spike){row, sorting->labels[row], 0};
+        sample->starts[sorting->labels[row] + 1]++;
+        matrix_get_row(&sorting->features, row, values_at(sample, i));
+        add_scaled(mean_of(sample, sorting->labels[row]), 1, values_at(sample, i), columns);
+    }
+    for (int label = 0; label < sample->labels; label++) {
+        scale(mean_of(sample, label), 1 / fmax(sample->starts[label + 1], 1), columns);
+        sample->starts[label + 1] += sample->starts[label];
+    }
+    for (int i = 0; i < sample->count; i++)
+        sample->spikes[i].radius = squared_distance(
+            values_at(sample, i), mean_of(sample, sample->spikes[i].label), columns);
+    qsort(sample->spikes, sample->count, sizeof *sample->spikes, from_centre_outwards);
+    for (int i = 0; i < sample->count; i++) {
+        matrix_get_row(&sorting->features, sample->spikes[i].row, values_at(sample, i));
+        matrix_set_row(&sample->rows, i, values_at(sample, i));
+    }
+}
+
+static double height_of(const struct trial *trial, int64_t place, int64_t label)
+{
+    const int columns = trial->sample->columns;
+    return dot(trial->axes + label * columns, values_at(trial->sample, place), columns);
+}
+
+static void draw_axes(const struct trial *trial)
+{
+    const struct sample *sample = trial->sample;
+    for (int64_t label = 0; label < sample->labels; label++) {
+        double *axis = trial->axes + label * sample->columns;
+        copy(axis, mean_of(sample, label), sample->columns);
+        add_scaled(axis, -1, mean_of(sample, trial->label), sample->columns);
+        make_unit_length(axis, sample->columns);
+    }
+    for (int place = 0; place < sample->count; place++)
+        trial->heights[place] = height_of(trial, place, sample->spikes[place].label);
+}
+
+static double reach_of(const struct sample *sample, int label, int64_t place)
+{
+    if (count_of(sample, label) <= NEIGHBOURS)
+        return INFINITY;
+    double farthest = 0;
+    for (int i = 0; i <= NEIGHBOURS; i++) {
+        const double square =
+            squared_distance(values_at(sample, place), values_at(sample, sample->starts[label] + i),
+                             sample->columns);
+        farthest = square > farthest ? square : farthest;
+    }
+    return REACH_MARGIN * sqrt(farthest);
+}
+
+/* Appends the rivals of the queries to the list, and returns how many there are. */
+static int list_rivals(const struct trial *trial, int queries, int64_t *list)
+{
+    const struct sample *sample = trial->sample;
+    int count = 0;
+    for (int label = 0; label < sample->labels; label++) {
+        if (label == trial->label || count_of(sample, label) == 0)
+            continue;
+        double front = -INFINITY;
+        for (int i = 0; i < queries; i++) {
+            const double height = height_of(trial, trial->queries[i], label) + trial->reaches[i];
+            front = height > front ? height : front;
+        }
+        for (int place = sample->starts[label]; place < sample->starts[label + 1]; place++)
+            if (trial->heights[place] <= front)
+                list[count++] = place;
+    }
+    return count;
+}
+
+static bool search(struct trial *trial, int queries, const int64_t *references, int count,
+                   int neighbours, sieve_error *error)
+{
+    const struct matrix from = matrix_slice(&trial->query_rows, 0, queries);
+    const struct matrix to = matrix_slice(&trial->reference_rows, 0, count);
+    matrix_gather(&trial->sample->rows, trial->queries, &from);
+    matrix_gather(&trial->sample->rows, references, &to);
+    struct neighbours found = {neighbours, trial->indices, trial->distances};
+    AUTO(resident) resident = {0};
+    return resident_load(trial->device, &from, &resident, error) &&
+           trial->device->operations->neighbours(resident.points, &to, 2, &found, error);
+}
+
+/* Keeps the queries whose nearest rival, just searched for, is within reach. */
+static int keep_contested(struct trial *trial, int queries)
+{
+    int kept = 0;
+    for (int i = 0; i < queries; i++)
+        if (trial->distances[i] <= trial->reaches[i])
+            trial->queries[kept++] = trial->queries[i];
+    return kept;
+}
+
+static void tally(const struct trial *trial, int queries)
+{
+    const struct sample *sample = trial->sample;
+    for (int i = 0; i < queries; i++)
+        for (int at = i * (NEIGHBOURS + 1), left = NEIGHBOURS; left > 0; at++) {
+            const int64_t place = trial->references[trial->indices[at]];
+            if (place == trial->queries[i])
+                continue;
+            const int32_t label = sample->spikes[place].label;
+            const int32_t own = sample->spikes[trial->queries[i]].label;
+            (label == own ? sample->hits : sample->intrusions)[label]++;
+            left--;
+        }
+}
+
+static bool try_chunk(struct trial *trial, int first, int count, sieve_error *error)
+{
+    struct sample *sample = trial->sample;
+    const int own = count_of(sample, trial->label);
+    for (int i = 0; i < count; i++) {
+        trial->queries[i] = first + i;
+        trial->reaches[i] = reach_of(sample, trial->label, first + i);
+    }
+    const int rivals = list_rivals(trial, count, trial->references + own);
+    int contested = rivals > 0 ? count : 0;
+    if (rivals > 0 && 2 * rivals < own) { /* else this would save too little */
+        TRY(search(trial, count, trial->references + own, rivals, 1, error));
+        contested = keep_contested(trial, count);
+    }
+    sample->hits[trial->label] += NEIGHBOURS * (count - contested);
+    if (contested > 0)
+        TRY(search(trial, contested, trial->references, own + rivals, NEIGHBOURS + 1, error));
+    tally(trial, contested);
+    return true;
+}
+
+static bool search_by_unit(struct trial *trial, sieve_error *error)
+{
+    const struct sample *sample = trial->sample;
+    for (trial->label = 0; trial->label < sample->labels; trial->label++) {
+        const int start = sample->starts[trial->label], end = sample->starts[trial->label + 1];
+        if (start < end)
+            draw_axes(trial);
+        for (int place = start; place < end; place++)
+            trial->references[place - start] = place;
+        for (int first = start; first < end; first += CHUNK)
+            TRY(try_chunk(trial, first, (int)smaller(CHUNK, end - first), error));
+    }
+    return true;
+}
+
+static bool search_everywhere(struct trial *trial, sieve_error *error)
+{
+    const int count = trial->sample->count;
+    for (int place = 0; place < count; place++)
+        trial->references[place] = place;
+    for (int first = 0; first < count; first += CHUNK) {
+        const int queries = (int)smaller(CHUNK, count - first);
+        memcpy(trial->queries, trial->references + first, sizeof *trial->queries * queries);
+        TRY(search(trial, queries, trial->references, count, NEIGHBOURS + 1, error));
+        tally(trial, queries);
+    }
+    return true;
+}
+
+static bool count_neighbours(struct sample *sample, struct compute_settings compute,
+                             sieve_error *error)
+{
+    const enum precision precision = compute.precision = sample->rows.precision;
+    AUTO(open_device) cpu = {0};
+    TRY(device_open_cpu(&compute, &cpu, error));
+    AUTO(pool) pool = {0};
+    struct trial trial = {.sample = sample,
+                          .device = cpu.device,
+                          .axes = TAKE(&pool, double, ((int64_t)sample->labels * sample->columns)),
+                          .heights = TAKE(&pool, double, sample->count),
+                          .references = TAKE(&pool, int64_t, sample->count),
+                          .query_rows = matrix_take(&pool, CHUNK, sample->columns, precision),
+                          .reference_rows =
+                              matrix_take(&pool, sample->count, sample->columns, precision)};
+    TRY(pool_check(&pool, error));
+    const bool large_units = sample->count / sample->labels >= LEAST_MEAN_UNIT;
+    return (large_units ? search_by_unit : search_everywhere)(&trial, error);
+}
+
+bool measure_hit_rates(const struct assessment *assessment, sieve_error *error)
+{
+    const struct sorting *sorting = assessment->sorting;
+    const int64_t count = smaller(sorting->features.rows, MOST_SAMPLED);
+    const int64_t columns = sorting->features.columns, labels = sorting->unit_count + 1;
+    if (count <= NEIGHBOURS || (double)(count * count * columns) > MOST_COST)
+        return true;
+    AUTO(pool) pool = {0};
+    struct sample sample = {
+        .count = (int)count,
+        .labels = (int)labels,
+        .columns = (int)columns,
+        .spikes = TAKE(&pool, struct spike, count),
+        .starts = TAKE(&pool, int, labels + 1),
+        .values = TAKE(&pool, double, (count * columns)),
+        .means = TAKE(&pool, double, (labels * columns)),
+        .rows = matrix_take(&pool, count, (int)columns, sorting->features.precision),
+        .hits = TAKE(&pool, double, labels),
+        .intrusions = TAKE(&pool, double, labels)};
+    TRY(pool_check(&pool, error));
+    draw_sample(sorting, &sample);
+    TRY(count_neighbours(&sample, *assessment->compute, error));
+    for (int label = 1; label < labels; label++) {
+        const int own = count_of(&sample, label), others = sample.count - own;
+        sieve_unit *unit = &assessment->units[label - 1];
+        if (own == 0)
+            continue;
+        unit->nn_hit_rate = sample.hits[label] / (NEIGHBOURS * own);
+        unit->nn_miss_rate = others > 0 ? sample.intrusions[label] / (NEIGHBOURS * others) : 0;
+    }
+    return true;
+}

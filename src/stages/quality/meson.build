@@ -1,0 +1,9 @@
+sources += files(
+  'covariances.c',
+  'hit_rates.c',
+  'isolation.c',
+  'quality.c',
+  'spike_trains.c',
+  'verdict.c',
+  'waveforms.c',
+)

@@ -1,0 +1,37 @@
+/* How far each unit of a sorting can be trusted. docs/quality.md defines the measures. */
+#pragma once
+
+#include "settings/settings.h"
+#include "types/source.h"
+
+/* A unit with fewer spikes is noise. */
+enum { FEWEST_OF_A_NEURON = 20 };
+
+struct waveforms {
+    struct source rows; /* as they were cut, channel after channel */
+    int channels, samples;
+    const double *baselines; /* channels */
+    const double *templates; /* units x channels x samples: the mean rows */
+    const double *noise;     /* channels: the recording's level, or NULL with snippets alone */
+
+    /* The spikes peak within `reach` samples of `peak`. */
+    enum polarity polarity;
+    int peak, reach;
+};
+
+struct sorting {
+    int unit_count;
+    struct matrix features;
+    const int32_t *labels;      /* per spike: its unit, from 1, or 0 */
+    const float *probabilities; /* per spike: of that unit */
+    const double *expected;     /* per unit: the sum of its probability over all the spikes */
+
+    const double *times;    /* per spike, in seconds and in any order; or NULL */
+    double start, duration; /* of the recording. A duration of 0 takes both from the times */
+
+    const struct waveforms *waveforms; /* NULL if the rows were features */
+};
+
+/* Takes units with their counts of spikes, and fills in all that follows the amplitude. */
+bool quality_assess(const struct sorting *sorting, const struct compute_settings *compute,
+                    sieve_unit *units, sieve_error *error);

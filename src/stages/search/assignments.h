@@ -1,0 +1,29 @@
+/* Which rows each component has, and how much it is needed. With r the responsibilities: */
+#pragma once
+
+#include "math/mixture.h"
+
+struct members {
+    const int64_t *rows; /* rising */
+    int64_t count;
+};
+
+struct census {
+    float *distances; /* per row: its squared distance from its component */
+    uint8_t *epochs;  /* per row */
+
+    struct members *members; /* per component: the rows for which its r is the largest */
+    double *losses;          /* per component: the sum of -log(1 - r), the cost of removing it */
+    double *leaks;           /* per component: the sum of 1 - r over its rows */
+    double *rivals;          /* k x k: the sum of r_b over the rows of a for which b comes second */
+
+    struct pool pool;
+};
+
+/* Replaces an earlier census. */
+bool census_take(const struct mixture *mixture, const struct matrix *rows, const double *times,
+                 const struct compute_settings *compute, struct census *census, sieve_error *error);
+void census_free(struct census *census);
+
+/* Whether most of a component's rows lie within this squared distance of it. */
+bool census_is_snug(const struct census *census, int component, double distance);

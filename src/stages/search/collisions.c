@@ -1,0 +1,66 @@
+#include "stages/search/collisions.h"
+
+#include "base/algebra.h"
+
+enum { COLLISION_LAGS = 128 };
+
+/* Only a small share of a neuron's spikes can collide with another's at any one lag. */
+static const double LARGEST_SHARE = 0.02;
+
+static const double NEAR = 4; /* deviations of the noise */
+
+static bool could_make(const struct search *search, int a, int b, int component)
+{
+    const struct members *members = search->census.members;
+    return (double)members[component].count <
+           LARGEST_SHARE * (double)smaller(members[a].count, members[b].count);
+}
+
+/* Whether any of the points, one for each lag, is near the mean. They are whitened already. */
+static bool passes_near(const double *points, int dimensions, const double *factor,
+                        const double *mean)
+{
+    double whitened[SEARCH_MOST_DIMENSIONS];
+    multiply(factor, dimensions, dimensions, mean, whitened);
+    for (size_t lag = 0; lag < COLLISION_LAGS; lag++)
+        if (squared_distance(points + lag * dimensions, whitened, dimensions) < NEAR * NEAR)
+            return true;
+    return false;
+}
+
+static void trace_collisions(const struct search *search, int a, int b, const double *factor,
+                             double *points)
+{
+    const struct mixture *mixture = &search->mixture;
+    const int dimensions = mixture->dimensions;
+    double point[SEARCH_MOST_DIMENSIONS];
+    search->lore->collide(search->lore->context, mixture_mean(mixture, a), mixture_mean(mixture, b),
+                          COLLISION_LAGS, points);
+    for (size_t start = 0; start < (size_t)COLLISION_LAGS * dimensions; start += dimensions) {
+        copy(point, points + start, dimensions);
+        multiply(factor, dimensions, dimensions, point, points + start);
+    }
+}
+
+bool reject_collisions(const struct search *search, int known, const double *factor, bool *rejected,
+                       sieve_error *error)
+{
+    const struct mixture *mixture = &search->mixture;
+    AUTO(pool) pool = {0};
+    double *points = TAKE(&pool, double, (int64_t)COLLISION_LAGS * mixture->dimensions);
+    TRY(pool_check(&pool, error));
+    for (int a = 0; a < known; a++)
+        for (int b = 0; b < known; b++) {
+            bool traced = false;
+            for (int component = known; component < mixture->count; component++) {
+                if (rejected[component] || !could_make(search, a, b, component))
+                    continue;
+                if (!traced)
+                    trace_collisions(search, a, b, factor, points);
+                traced = true;
+                rejected[component] = passes_near(points, mixture->dimensions, factor,
+                                                  mixture_mean(mixture, component));
+            }
+        }
+    return true;
+}

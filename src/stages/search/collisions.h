@@ -1,0 +1,10 @@
+/* Two busy neurons often fire within a sample of each other. In a long recording the sums of their
+ * spikes form tight groups, which are no neuron. */
+#pragma once
+
+#include "stages/search/state.h"
+
+/* Rejects each component, from `known` on, that lies where two earlier ones collide. `factor`
+ * whitens the noise. Needs the census. */
+bool reject_collisions(const struct search *search, int known, const double *factor, bool *rejected,
+                       sieve_error *error);

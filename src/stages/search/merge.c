@@ -1,0 +1,161 @@
+/* Merging two components into one, and giving several components one unit. */
+#include "base/algebra.h"
+#include "stages/search/split_test.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Each component is weighed against the few that it overlaps most. */
+enum { NEIGHBOURS = 3 };
+static const double LEAST_OVERLAP = 1e-4, CLOSE_OVERLAP = 0.15;
+
+/* Further apart than this, one component would fit the two badly: they are united, not merged. */
+static const double WIDEST_MERGE = 4.5;
+
+/* Any blob can be cut into a mosaic whose tiles, two at a time, look like two peaks: the rows
+ * between them belong to other tiles. Two components that both lose this share of their rows'
+ * weight to third ones are such tiles. */
+static const double MOSAIC_LEAK = 0.2;
+
+/* Clusters that the detector's threshold cuts through are not whole neurons. Those whose waveforms
+ * are this alike are one multi-unit cluster, unless they are this far apart. */
+static const double BACKGROUND_CONTRAST = 0.5, BACKGROUND_SEPARATION = 5;
+
+struct pair {
+    int a, b;
+    double overlap;
+};
+
+static int by_falling_overlap(const void *left, const void *right)
+{
+    const struct pair *x = left, *y = right;
+    if (x->overlap != y->overlap)
+        return x->overlap > y->overlap ? -1 : 1;
+    return x->a != y->a ? x->a - y->a : x->b - y->b;
+}
+
+/* Lists the pairs in which one is among the other's nearest, the most overlapping first. */
+static bool list_neighbours(const struct search *search, struct pool *pool, struct pair **list,
+                            int *count, sieve_error *error)
+{
+    const int64_t components = search->mixture.count;
+    const struct census *census = &search->census;
+    struct pair *pairs = *list = TAKE(pool, struct pair, components * components);
+    int *seen = TAKE(pool, int, components);
+    TRY(pool_check(pool, error));
+    int64_t all = 0;
+    for (int a = 0; a < components; a++)
+        for (int b = 0; b < a; b++) {
+            const double sizes =
+                (double)census->members[a].count * (double)census->members[b].count;
+            const double shared =
+                census->rivals[a * components + b] + census->rivals[b * components + a];
+            const double overlap = shared / sqrt(sizes + 1);
+            if (overlap > LEAST_OVERLAP)
+                pairs[all++] = (struct pair){b, a, overlap};
+        }
+    qsort(pairs, all, sizeof *pairs, by_falling_overlap);
+    *count = 0;
+    for (int64_t i = 0; i < all; i++)
+        if (smaller(seen[pairs[i].a]++, seen[pairs[i].b]++) < NEIGHBOURS)
+            pairs[(*count)++] = pairs[i];
+    return true;
+}
+
+static double leak_to_others(const struct search *search, int component, int partner)
+{
+    const struct census *census = &search->census;
+    const double to_partner = census->rivals[(int64_t)component * search->mixture.count + partner];
+    return (census->leaks[component] - to_partner) / (double)(census->members[component].count + 1);
+}
+
+/* Component a takes the moments of both. */
+static void absorb(struct mixture *mixture, int a, int b)
+{
+    const int dimensions = mixture->dimensions;
+    const double share = mixture->weights[b] / (mixture->weights[a] + mixture->weights[b]);
+    double *covariance = mixture_covariance(mixture, a), total = 0;
+    scale(covariance, 1 - share, mixture_matrix_size(mixture));
+    add_scaled(covariance, share, mixture_covariance(mixture, b), mixture_matrix_size(mixture));
+    for (int epoch = 0; epoch < mixture->epochs; epoch++)
+        total += mixture_presence(mixture, a)[epoch] + mixture_presence(mixture, b)[epoch];
+    for (int epoch = 0; epoch < mixture->epochs; epoch++) {
+        const double own = mixture_presence(mixture, a)[epoch];
+        const double other = mixture_presence(mixture, b)[epoch];
+        double *point = mixture_path(mixture, a, epoch), step[SEARCH_MOST_DIMENSIONS];
+        for (int j = 0; j < dimensions; j++)
+            step[j] = mixture_path(mixture, b, epoch)[j] - point[j];
+        add_outer(covariance, own * other / (own + other) / total, step, step, dimensions);
+        add_scaled(point, other / (own + other), step, dimensions);
+    }
+    mixture->weights[a] += mixture->weights[b];
+}
+
+/* A component merges once a round. If its likeliest partner is taken, it waits for the next. */
+bool merge_components(struct search *search, bool *changed, sieve_error *error)
+{
+    struct mixture *mixture = &search->mixture;
+    AUTO(pool) pool = {0};
+    bool *busy = TAKE(&pool, bool, mixture->count), *gone = TAKE(&pool, bool, mixture->count);
+    struct pair *pairs = NULL;
+    int count = 0;
+    TRY(list_neighbours(search, &pool, &pairs, &count, error));
+
+    *changed = false;
+    for (const struct pair *pair = pairs; pair < pairs + count; pair++) {
+        if (busy[pair->a] || busy[pair->b]) {
+            if (pair->overlap > CLOSE_OVERLAP)
+                busy[pair->a] = busy[pair->b] = true;
+            continue;
+        }
+        struct pair_evidence evidence;
+        TRY(weigh_pair(search, mixture, search->census.members, pair->a, pair->b, &evidence,
+                       error));
+        const bool are_tiles = fmin(leak_to_others(search, pair->a, pair->b),
+                                    leak_to_others(search, pair->b, pair->a)) > MOSAIC_LEAK;
+        if ((evidence.strength >= 1 && !are_tiles) || evidence.separation > WIDEST_MERGE)
+            continue;
+        absorb(mixture, pair->a, pair->b);
+        busy[pair->a] = busy[pair->b] = gone[pair->b] = *changed = true;
+    }
+    mixture_remove(mixture, gone);
+    mixture_factorise(mixture);
+    return true;
+}
+
+/* A component joins a larger one's unit, and only one, so a small one cannot bridge two neurons. */
+bool unite_components(const struct search *search, int32_t *units, int *count, sieve_error *error)
+{
+    const struct mixture *mixture = &search->mixture;
+    const struct members *members = search->census.members;
+    AUTO(pool) pool = {0};
+    int *leaders = TAKE(&pool, int, mixture->count);
+    struct pair *pairs = NULL;
+    int pair_count = 0;
+    TRY(list_neighbours(search, &pool, &pairs, &pair_count, error));
+    for (int component = 0; component < mixture->count; component++)
+        leaders[component] = component;
+
+    for (const struct pair *pair = pairs; pair < pairs + pair_count; pair++) {
+        const bool a_leads = members[pair->a].count >= members[pair->b].count;
+        const int leader = a_leads ? pair->a : pair->b, follower = a_leads ? pair->b : pair->a;
+        struct pair_evidence evidence;
+        TRY(weigh_pair(search, mixture, members, leader, follower, &evidence, error));
+        const bool one_background = evidence.cut_off == 2 &&
+                                    search->leaning * evidence.contrast < BACKGROUND_CONTRAST &&
+                                    evidence.separation < BACKGROUND_SEPARATION;
+        if ((evidence.strength < 1 || one_background) && leaders[follower] == follower)
+            leaders[follower] = leader;
+    }
+    *count = 0;
+    for (int component = 0; component < mixture->count; component++)
+        if (leaders[component] == component)
+            units[component] = ++*count;
+    for (int component = 0; component < mixture->count; component++) {
+        int leader = component;
+        while (leaders[leader] != leader)
+            leader = leaders[leader];
+        units[component] = units[leader];
+    }
+    return true;
+}

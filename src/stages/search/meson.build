@@ -1,0 +1,15 @@
+sources += files(
+  'assignments.c',
+  'bimodality.c',
+  'collisions.c',
+  'merge.c',
+  'prune.c',
+  'rare_search.c',
+  'refit.c',
+  'refractory.c',
+  'sample.c',
+  'search.c',
+  'split.c',
+  'split_directions.c',
+  'split_test.c',
+)

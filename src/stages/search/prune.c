@@ -1,0 +1,64 @@
+/* Dropping the components that are no neuron. Their rows go to their neighbours. */
+#include "stages/search/state.h"
+
+#include <math.h>
+
+/* A component whose own rows mostly vary more than this many times its covariance owes that
+ * covariance to the prior, not to them. */
+static const double SNUG_VARIANCE = 2;
+
+/* A small, wide component that is little needed holds the tails of several neurons, mostly
+ * overlapping spikes, which their own t-distributions tell apart better. Wide is in the logarithm
+ * of the deviation, and the wider it is, the larger it may be. */
+static const double WIDE = 0.15, SMALL_SHARE = 0.02, SHARE_A_WIDTH = 0.5, LOSS_A_ROW = 12;
+
+/* The logarithm of a component's geometric mean deviation. */
+static double log_width(const struct mixture *mixture, int component)
+{
+    double sum = 0;
+    for (int j = 0; j < mixture->dimensions; j++)
+        sum -= log(mixture_factor(mixture, component)[mixture_diagonal(mixture, j)]);
+    return sum / mixture->dimensions;
+}
+
+static double typical_log_width(const struct mixture *mixture)
+{
+    double sum = 0, total = 0;
+    for (int component = 0; component < mixture->count; component++) {
+        sum += mixture->weights[component] * log_width(mixture, component);
+        total += mixture->weights[component];
+    }
+    return sum / total;
+}
+
+static bool holds_tails(const struct search *search, int component, double typical, bool grown)
+{
+    const double members = (double)search->census.members[component].count;
+    const double excess = log_width(&search->mixture, component) - typical - WIDE;
+    const double share = SMALL_SHARE + (grown ? SHARE_A_WIDTH * excess : 0);
+    return excess > 0 && members < share * (double)search->rows.rows &&
+           search->census.losses[component] < LOSS_A_ROW * members;
+}
+
+bool drop_components(struct search *search, bool grown, bool *changed, sieve_error *error)
+{
+    struct mixture *mixture = &search->mixture;
+    const struct members *members = search->census.members;
+    const int count = mixture->count;
+    AUTO(pool) pool = {0};
+    bool *dropped = TAKE(&pool, bool, count);
+    TRY(pool_check(&pool, error));
+
+    const double typical = typical_log_width(mixture), snug = SNUG_VARIANCE * mixture->dimensions;
+    int largest = 0;
+    for (int component = 0; component < count; component++) {
+        dropped[component] = members[component].count < FEWEST_MEMBERS ||
+                             !census_is_snug(&search->census, component, snug) ||
+                             holds_tails(search, component, typical, grown);
+        largest = members[component].count > members[largest].count ? component : largest;
+    }
+    dropped[largest] = false;
+    mixture_remove(mixture, dropped);
+    *changed = mixture->count < count;
+    return true;
+}

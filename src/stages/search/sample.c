@@ -1,0 +1,91 @@
+#include "stages/search/sample.h"
+
+#include "base/select.h"
+#include "math/outliers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Rows are sampled in runs, which keep the short intervals that show a refractory period. */
+enum { MOST_ROWS = 1 << 16, RUN = 64, FEWEST_IN_AN_EPOCH = 25 };
+
+static int by_time(const void *left, const void *right, void *context)
+{
+    const double *times = context;
+    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    if (times[a] != times[b])
+        return times[a] < times[b] ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+/* Nearly the shortest interval, so that a few repeated timestamps do not hide it. */
+static double measure_dead_time(const double *times, int64_t count, float *intervals)
+{
+    for (int64_t i = 1; i < count; i++)
+        intervals[i - 1] = (float)(times[i] - times[i - 1]);
+    return select_quantile(intervals, count - 1, 0.002);
+}
+
+static bool measure_heights(struct search *search, const int64_t *chosen, float *scratch,
+                            struct pool *pool, sieve_error *error)
+{
+    float *heights = TAKE(pool, float, search->rows.rows);
+    TRY(pool_check(pool, error));
+    for (int64_t i = 0; i < search->rows.rows; i++)
+        scratch[i] = heights[i] = (float)search->lore->height(search->lore->context, chosen[i]);
+    search->heights = heights;
+    search->lowest_height = select_quantile(scratch, search->rows.rows, 0.01);
+    return true;
+}
+
+bool sample_rows(const struct search_input *input, struct search *search, struct pool *pool,
+                 sieve_error *error)
+{
+    const struct matrix *all = &input->rows;
+    int64_t count = smaller(all->rows, MOST_ROWS);
+    AUTO(pool) scratch = {0};
+    int64_t *chosen = TAKE(&scratch, int64_t, count), *kept = TAKE(&scratch, int64_t, count);
+    float *intervals = TAKE(&scratch, float, count);
+    double *times = input->times ? TAKE(pool, double, count) : NULL;
+    search->rows = matrix_take(pool, count, all->columns, all->precision);
+    TRY(pool_check(&scratch, error) && pool_check(pool, error));
+
+    for (int64_t i = 0; i < count; i++)
+        chosen[i] = (i - i % RUN) * all->rows / count + i % RUN;
+    if (times)
+        qsort_r(chosen, count, sizeof *chosen, by_time, (void *)input->times);
+    matrix_gather(all, chosen, &search->rows);
+
+    TRY(crowd_find(search->cpu, &search->rows, &search->random, kept, &count, error));
+    for (int64_t i = 0; i < count; i++)
+        chosen[i] = chosen[kept[i]];
+    search->rows.rows = count;
+    matrix_gather(all, chosen, &search->rows);
+
+    for (int64_t i = 0; times && i < count; i++)
+        times[i] = input->times[chosen[i]];
+    if (input->lore && input->lore->height)
+        TRY(measure_heights(search, chosen, intervals, pool, error));
+    search->times = times;
+    search->timed = times && input->times_are_seconds;
+    search->dead_time = times ? measure_dead_time(times, count, intervals) : 0;
+    return true;
+}
+
+bool sample_divide_time(struct search *search, sieve_error *error)
+{
+    const int64_t rows = search->rows.rows;
+    const int wanted = (int)smaller(smaller(rows / FEWEST_IN_AN_EPOCH, MOST_EPOCHS),
+                                    4 + (int)sqrt((double)rows) / 10);
+    int epochs = 1;
+    for (int64_t row = 1; row < rows; row++)
+        if (row * wanted >= epochs * rows && search->times[row] > search->times[row - 1])
+            search->epoch_starts[epochs++] = row;
+    search->epoch_starts[epochs] = rows;
+    TRY(mixture_reshape(&search->mixture, search->mixture.count, epochs, error));
+    for (int epoch = 1; epoch < epochs; epoch++)
+        search->mixture.edges[epoch - 1] = (search->times[search->epoch_starts[epoch] - 1] +
+                                            search->times[search->epoch_starts[epoch]]) /
+                                           2;
+    return true;
+}

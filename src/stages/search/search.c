@@ -1,0 +1,194 @@
+#include "stages/search/search.h"
+
+#include "math/drift.h"
+#include "math/kmeans.h"
+#include "stages/search/refit.h"
+#include "stages/search/sample.h"
+#include "math/seeding.h"
+#include "compute/device.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { MOST_FIRST_COMPONENTS = 40, ROWS_A_FIRST_COMPONENT = 50 };
+
+/* Iterations: of k-means and EM at the start, after a change, and at the end. */
+enum { FIRST_LLOYD = 5, FIRST_EM = 4, AFTER_JOINING = 1, AFTER_SPLITTING = 3, LAST_EM = 4 };
+
+/* Rounds of splitting go on while each brings this many times the components. */
+enum { FEWEST_ROUNDS = 2, MOST_ROUNDS = 24 };
+static const double GROWTH = 1.05;
+
+/* The pooled covariance counts as this many rows a dimension in every component. */
+static const double SHRINKAGE = 3;
+
+/* An outlier's squared distance exceeds its mean by this much. Overlapping spikes come nearer. */
+static const double FAR_AWAY = 200;
+
+static void search_free(struct search *search)
+{
+    mixture_free(&search->mixture);
+    census_free(&search->census);
+}
+
+void found_units_free(struct found_units *found)
+{
+    mixture_free(&found->mixture);
+    pool_free(&found->pool);
+}
+
+bool search_iterate(struct search *search, int iterations, sieve_error *error)
+{
+    struct mixture *mixture = &search->mixture;
+    if (mixture->epochs > 1) {
+        for (int iteration = 0; iteration < iterations; iteration++) {
+            TRY(drift_iterate(search->points, search->epoch_starts, search->prior, mixture,
+                              &search->outcome.objective, error));
+            outcome_count(&search->outcome, mixture->count);
+        }
+        return true;
+    }
+    struct outcome outcome;
+    TRY(em_fit(search->points, (struct stopping){.max_iterations = iterations}, search->prior,
+               mixture, &outcome, error));
+    for (int step = 0; step < outcome.history.count; step++) {
+        search->outcome.objective = outcome.history.steps[step].objective;
+        outcome_count(&search->outcome, mixture->count);
+    }
+    for (int component = 0; component < mixture->count; component++)
+        mixture->presence[component] = mixture->weights[component] * (double)search->rows.rows;
+    return true;
+}
+
+bool search_count(struct search *search, sieve_error *error)
+{
+    return census_take(&search->mixture, &search->rows, search->times, search->compute,
+                       &search->census, error);
+}
+
+static bool start(struct search *search, const struct cluster_settings *settings,
+                  sieve_error *error)
+{
+    struct mixture *mixture = &search->mixture;
+    const int dimensions = search->rows.columns;
+    const int64_t count = search->rows.rows / ROWS_A_FIRST_COMPONENT + 1;
+    *mixture = (struct mixture){(int)smaller(count, MOST_FIRST_COMPONENTS), dimensions,
+                                COVARIANCE_FULL, 1, .freedom = settings->freedom};
+    TRY(mixture_allocate(mixture, error) &&
+        cluster_variance(search->points, &search->variance, error));
+    search->prior =
+        (struct prior){.floor = fmax(settings->variance_floor, DBL_EPSILON) * search->variance,
+                       .shrinkage = SHRINKAGE * dimensions};
+
+    struct outcome outcome;
+    const struct stopping briefly = {.max_iterations = FIRST_LLOYD};
+    return seed_plus_plus(search->points, mixture->count, settings->local_trials, &search->random,
+                          mixture->means, error) &&
+           kmeans_fit(search->points, mixture->count, briefly, mixture->means, &outcome, error) &&
+           em_start(search->points, search->variance, search->prior, mixture, error) &&
+           search_iterate(search, FIRST_EM, error);
+}
+
+/* Drops and merges until nothing is left to. The census then holds. */
+static bool tidy(struct search *search, bool grown, sieve_error *error)
+{
+    for (;;) {
+        bool changed = false;
+        TRY(search_count(search, error) && drop_components(search, grown, &changed, error));
+        if (!changed)
+            TRY(merge_components(search, &changed, error));
+        if (!changed)
+            return true;
+        TRY(search_iterate(search, AFTER_JOINING, error));
+    }
+}
+
+/* Splits and tidies for as long as that brings more components than ever before. */
+static bool grow(struct search *search, const sieve_observer *observer, sieve_error *error)
+{
+    for (int round = 0, most = 0; round < MOST_ROUNDS; round++) {
+        bool changed = false;
+        observer_progress(observer, "finding units", 1 - pow(0.7, round + 1));
+        TRY(observer_allows(observer, error) && tidy(search, false, error));
+        if (search->mixture.count <= most * GROWTH && round >= FEWEST_ROUNDS)
+            break;
+        most = (int)larger(most, search->mixture.count);
+        TRY(split_components(search, &changed, error));
+        if (!changed)
+            break;
+        TRY(search_iterate(search, AFTER_SPLITTING, error));
+    }
+    return true;
+}
+
+/* Looks through all the rows, not just the sample. Each rare component is a unit of its own. */
+static bool add_rare_units(struct search *search, const struct search_input *input,
+                           sieve_error *error)
+{
+    const struct search sample = *search;
+    search->rows = input->rows;
+    search->times = input->times;
+    search->heights = NULL;
+    search->timed = false; /* these times need not be in order */
+    TRY(search_count(search, error) && add_rare_components(search, error));
+    search->rows = sample.rows;
+    search->times = sample.times;
+    return true;
+}
+
+static bool number_units(struct search *search, const struct search_input *input, struct pool *pool,
+                         struct found_units *found, sieve_error *error)
+{
+    const struct mixture *mixture = &search->mixture;
+    const int common = mixture->count;
+    int32_t *units = TAKE(pool, int32_t, common);
+    TRY(pool_check(pool, error));
+    TRY(search_count(search, error) && unite_components(search, units, &found->count, error));
+    TRY(add_rare_units(search, input, error));
+
+    found->units = TAKE(&found->pool, int32_t, mixture->count);
+    TRY(pool_check(&found->pool, error));
+    for (int component = 0; component < mixture->count; component++)
+        found->units[component] = component < common ? units[component] : ++found->count;
+    return true;
+}
+
+bool search_units(struct device *device, const struct search_input *input,
+                  const struct sieve_settings *settings, const sieve_observer *observer,
+                  struct found_units *found, struct cluster_report *report, sieve_error *error)
+{
+    const double began = clock_seconds();
+    const struct cluster_settings *cluster = &settings->cluster;
+    AUTO(open_device) cpu = {0};
+    TRY(device_open_cpu(&settings->compute, &cpu, error));
+    AUTO(pool) pool = {0};
+    AUTO(search) search = {.cpu = cpu.device,
+                           .compute = &settings->compute,
+                           .lore = input->lore,
+                           .leaning = exp2(cluster->split_bias),
+                           .random = random_start(settings->seed, 0)};
+    AUTO(resident) resident = {0};
+    TRY(sample_rows(input, &search, &pool, error));
+    TRY(resident_load(device, &search.rows, &resident, error));
+    search.points = resident.points;
+
+    TRY(start(&search, cluster, error));
+    report->start_seconds = clock_seconds() - began;
+    TRY(tidy(&search, false, error));
+    if (search.times && cluster->drift == TOGGLE_ON)
+        TRY(sample_divide_time(&search, error) &&
+            search_iterate(&search, 2 * AFTER_JOINING, error));
+    TRY(grow(&search, observer, error) && tidy(&search, true, error));
+    TRY(search_iterate(&search, LAST_EM, error));
+    const int common = search.mixture.count;
+    TRY(number_units(&search, input, &pool, found, error) &&
+        refit(&search, cluster, common, error));
+
+    found->far_away = search.rows.columns + FAR_AWAY;
+    mixture_move(&search.mixture, &found->mixture);
+    report->runs = 1;
+    report->outcome = search.outcome;
+    report->outcome.converged = true;
+    report->iteration_seconds = clock_seconds() - began - report->start_seconds;
+    return true;
+}

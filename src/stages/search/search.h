@@ -1,0 +1,51 @@
+/* cluster.k = auto: finding the units. docs/method.md tells the whole story.
+ *
+ * A t-mixture starts with too many components. One test (evidence.h) then decides both ways:
+ * neighbours that it cannot tell apart are merged, and a component is split where it can tell the
+ * halves apart. What is left is, nearly always, one component a neuron. */
+#pragma once
+
+#include "settings/settings.h"
+#include "math/cluster.h"
+
+/* The search holds full covariances, and a few vectors on the stack. */
+enum { SEARCH_MOST_DIMENSIONS = 128 };
+
+/* What is known of rows that are the features of waveforms. */
+struct waveform_lore {
+    /* Adds to a d x d covariance how one neuron's spikes may vary about `mean`, besides by noise.
+     */
+    void (*add_variation)(const void *context, const double *mean, double *covariance);
+    /* The height of a row's peak, as a detector's threshold would see it. May be NULL. */
+    double (*height)(const void *context, int64_t row);
+    /* The size of a difference between two means, as a share of the waveform between them. */
+    double (*contrast)(const void *context, const double *mean, const double *difference);
+    const void *context;
+
+    /* The features of a spike at `first` with one at `second` added, at each of so many lags. May
+     * be NULL. */
+    void (*collide)(const void *context, const double *first, const double *second, int lags,
+                    double *features);
+};
+
+struct search_input {
+    struct matrix rows;
+    const double *times;              /* one a row, in any order, or NULL */
+    bool times_are_seconds;           /* else they only put the rows in order */
+    const struct waveform_lore *lore; /* or NULL, for bare features */
+};
+
+struct found_units {
+    struct mixture mixture;
+    int count;
+    int32_t *units;  /* the unit of each component, from 1 */
+    double far_away; /* the squared distance from every component that makes a row an outlier */
+    struct pool pool;
+};
+
+void found_units_free(struct found_units *found);
+
+/* The large passes run on `device`. There must be at least one row. */
+bool search_units(struct device *device, const struct search_input *input,
+                  const struct sieve_settings *settings, const sieve_observer *observer,
+                  struct found_units *found, struct cluster_report *report, sieve_error *error);

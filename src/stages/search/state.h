@@ -1,0 +1,57 @@
+/* What the steps of the search share. */
+#pragma once
+
+#include "base/random.h"
+#include "math/em.h"
+#include "stages/search/assignments.h"
+#include "stages/search/search.h"
+
+/* A component with fewer rows is not believed. */
+enum { FEWEST_MEMBERS = 15 };
+
+struct search {
+    struct matrix rows;  /* a sample of the input, in time order */
+    const double *times; /* or NULL */
+    bool timed;          /* the times are seconds, so refractory periods are evidence */
+    double dead_time;    /* the shortest interval that the detector reports */
+    int64_t epoch_starts[MOST_EPOCHS + 1];
+
+    const struct waveform_lore *lore;
+    const float *heights; /* of the rows' peaks, or NULL */
+    double lowest_height; /* the detector's threshold, if there was one */
+
+    struct points *points; /* the rows, on the device */
+    struct device *cpu;    /* for small jobs */
+    const struct compute_settings *compute;
+
+    double leaning;  /* multiplies every separation */
+    double variance; /* of a typical column */
+    struct prior prior;
+    struct random random;
+
+    struct mixture mixture;
+    struct census census;   /* of the mixture, if search_count has run since it changed */
+    struct outcome outcome; /* of all the iterations */
+};
+
+/* ---- search.c ---- */
+bool search_iterate(struct search *search, int iterations, sieve_error *error);
+bool search_count(struct search *search, sieve_error *error);
+
+/* The steps below need the census. */
+
+/* ---- drop.c ---- */
+/* While the mixture is still growing, a wide component may be several neurons not yet split. */
+bool drop_components(struct search *search, bool grown, bool *changed, sieve_error *error);
+
+/* ---- join.c ---- */
+bool merge_components(struct search *search, bool *changed, sieve_error *error);
+/* Numbers the units from 1, giving one number to components that belong together. */
+bool unite_components(const struct search *search, int32_t *units, int *count, sieve_error *error);
+
+/* ---- split.c ---- */
+bool split_components(struct search *search, bool *changed, sieve_error *error);
+
+/* ---- rare.c ---- */
+/* Adds components for tight groups among the rows that the mixture explains worst. */
+bool add_rare_components(struct search *search, sieve_error *error);

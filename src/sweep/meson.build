@@ -1,8 +1,0 @@
-sources += files(
-  'centre_error.c',
-  'record.c',
-  'supply.c',
-  'sweep.c',
-  'table.c',
-  'trial.c',
-)

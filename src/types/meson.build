@@ -1,0 +1,7 @@
+sources += files(
+  'detection_parameters.c',
+  'matrix.c',
+  'rows.c',
+  'source.c',
+  'subsample.c',
+)

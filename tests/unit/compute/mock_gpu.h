@@ -1,0 +1,12 @@
+/* A stand-in for the GPU module: the CPU's device, with a card's limits and faults.
+ *
+ *     MOCK_CARDS       a letter for each card's model, such as AAB; one card if it is unset
+ *     MOCK_FAILURE     the number, from 1, of the first load or pass in the process that fails
+ *     MOCK_LOG         a file that gets a line for each load: the card, and the rows
+ *
+ * A failure at an even number is one of memory. */
+#pragma once
+
+#include "compute/backend.h"
+
+__attribute__((visibility("default"))) gpu_module_entry sieve_cuda_open;

@@ -1,0 +1,3 @@
+unit_tests += {
+  'directory': files('test_directory.c'),
+}

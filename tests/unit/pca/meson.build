@@ -1,1 +1,0 @@
-unit_tests += {'pca': files('test_pca.c')}

@@ -1,1 +1,0 @@
-unit_tests += {'quality': files('test_quality.c')}

@@ -1,0 +1,3 @@
+unit_tests += {
+  'settings': files('test_settings.c'),
+}

@@ -1,1 +1,0 @@
-unit_tests += {'align': files('test_align.c'), 'band_pass': files('test_band_pass.c')}
