@@ -148,7 +148,7 @@ template <typename Real> struct Responsibility {
 template <typename Real> struct Tile {
     Rows<Real> rows;
     Mixture<Real> mixture;
-    Real *remoteness;              /* k x EM_TILE, kept out of L1, which the rows and W need */
+    Real *distance_term;           /* k x EM_TILE, kept out of L1, which the rows and W need */
     Normaliser<Real> *normalisers; /* EM_TILE, in shared memory */
 
     /* The warps share out the pairs of a group of rows and a component, which keeps all of them
@@ -174,7 +174,7 @@ template <typename Real> struct Tile {
                     add_full_distances(x, quads, component, distances);
 #pragma unroll
                 for (int r = 0; r < HELD; r++)
-                    __stcg(cell(c, first + r * WARP), remoteness_at(distances[r]));
+                    __stcg(cell(c, first + r * WARP), distance_term_at(distances[r]));
             }
         }
     }
@@ -200,7 +200,7 @@ template <typename Real> struct Tile {
 
     __device__ Real *cell(int c, int row) const
     {
-        return remoteness + int64_t{c} * EM_TILE<Real> + row;
+        return distance_term + int64_t{c} * EM_TILE<Real> + row;
     }
 
     __device__ Responsibility<Real> responsibility(int c, int row, Real g) const
@@ -226,7 +226,7 @@ template <typename Real> struct Tile {
     }
 
     /* Finite even where the distance has overflowed. */
-    __device__ Real remoteness_at(Real distance) const
+    __device__ Real distance_term_at(Real distance) const
     {
         if (mixture.inverse_freedom > 0)
             return logarithm_after_one(fmin(distance * mixture.inverse_freedom, LARGEST<Real>),

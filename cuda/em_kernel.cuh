@@ -11,7 +11,7 @@ template <typename Real> struct EmPass {
     Rows<Real> rows;
     Mixture<Real> mixture;
     Partials partials;
-    Real *remoteness; /* k x EM_TILE for each block */
+    Real *distance_term; /* k x EM_TILE for each block */
 
     /* k x rows.count each. If given, these are filled in place of the moments. */
     Real *responsibilities, *weights;
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(EM_THREADS, BLOCKS) em_kernel(EmPass<Real> pas
     for (int64_t first = pass.partials.first_row(); first < end; first += TILE) {
         const Tile<Real> tile = {{pass.rows[first], min(end - first, int64_t{TILE}), quads},
                                  pass.mixture,
-                                 pass.remoteness + int64_t{blockIdx.x} * k * TILE,
+                                 pass.distance_term + int64_t{blockIdx.x} * k * TILE,
                                  normalisers};
         tile.template measure<QUADS, HELD>(rooms[warp].component);
         __syncthreads();

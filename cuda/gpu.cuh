@@ -28,11 +28,11 @@ struct Gpu : device {
     Owned<cusolverDnHandle_t, cusolverDnDestroy> solver;
 
     Slot ring[3];
-    Mirror parameters, centre, totals, integers;
-    CardBuffer partials, scratch, staged, squares, labels, outputs;
+    StagedBuffer parameters, centre, totals, integers;
+    DeviceBuffer partials, scratch, staged, squares, labels, outputs;
 
     const source *held_source;
-    CardBuffer held;
+    DeviceBuffer held;
 
     cudaStream_t stream() const
     {
@@ -78,10 +78,10 @@ constexpr int ROW_GRANULE = 128;
 struct Points : points {
     Gpu *gpu;
     int quads; /* in a row */
-    CardBuffer values, labels;
+    DeviceBuffer values, labels;
 
     /* Of k-means++: D for each row, and its sum over each chunk of rows. */
-    CardBuffer seed_distances;
+    DeviceBuffer seed_distances;
     std::vector<double> chunk_potentials;
 };
 

@@ -41,17 +41,17 @@ __device__ int list_members(const Tile<Real> &tile, int c, Member<Real> *members
 {
     constexpr int STEPS = EM_TILE<Real> / WARP;
     const int lane = threadIdx.x % WARP, count = tile.rows.count;
-    Real remoteness[STEPS];
+    Real distance_term[STEPS];
 #pragma unroll
     for (int step = 0; step < STEPS; step++)
-        remoteness[step] = step * WARP < count ? __ldcg(tile.cell(c, step * WARP + lane)) : 0;
+        distance_term[step] = step * WARP < count ? __ldcg(tile.cell(c, step * WARP + lane)) : 0;
 
     int length = 0;
     Real mass = 0, weight = 0;
 #pragma unroll
     for (int step = 0; step < STEPS; step++) {
         const int row = step * WARP + lane;
-        const auto [r, ru] = tile.responsibility(c, min(row, count - 1), remoteness[step]);
+        const auto [r, ru] = tile.responsibility(c, min(row, count - 1), distance_term[step]);
         const bool counts = row < count && r >= EPSILON<Real>;
         const unsigned votes = __ballot_sync(ALL_LANES, counts);
         if (counts) {

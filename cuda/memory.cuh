@@ -46,13 +46,13 @@ template <cudaError_t (*ALLOCATE)(void **, size_t), cudaError_t (*RELEASE)(void 
     size_t capacity = 0;
 };
 
-using CardBuffer = Buffer<cudaMalloc, cudaFree>;
+using DeviceBuffer = Buffer<cudaMalloc, cudaFree>;
 using PinnedBuffer = Buffer<cudaMallocHost, cudaFreeHost>;
 
 /* A small array on both sides: a pass's parameters, or its results. Copies are only queued. */
-struct Mirror {
+struct StagedBuffer {
     PinnedBuffer host;
-    CardBuffer card;
+    DeviceBuffer card;
 
     template <typename Value> Value *send(int64_t count, cudaStream_t stream)
     {

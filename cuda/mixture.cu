@@ -102,7 +102,7 @@ const double *run_pass(Points &resident, span rows, EmPass<Real> pass, int64_t r
     pass.rows = {rows_of<Real>(resident)[rows.first], rows.count, resident.quads};
     pass.partials = share_rows(gpu, rows.count, resident_blocks(gpu, kernel, EM_THREADS, 0),
                                record_length, cells * sizeof(Real));
-    pass.remoteness = gpu.scratch.reserve<Real>(pass.partials.blocks * cells);
+    pass.distance_term = gpu.scratch.reserve<Real>(pass.partials.blocks * cells);
     gpu.launch(kernel, pass.partials.blocks, EM_THREADS, 0, pass);
     return add_records(gpu, pass.partials);
 }

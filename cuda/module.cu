@@ -14,13 +14,13 @@ constexpr int OLDEST_CAPABILITY = 75;
 
 void find_card(Gpu &gpu)
 {
-    const cudaError_t status = cudaGetDeviceCount(&gpu.visible_cards);
+    const cudaError_t status = cudaGetDeviceCount(&gpu.visible_gpus);
     if (status != cudaSuccess)
         refuse(cudaGetErrorString(status));
-    if (gpu.card >= gpu.visible_cards)
+    if (gpu.card >= gpu.visible_gpus)
         throw Failure{SIEVE_DEVICE, "there is no card " + std::to_string(gpu.card) +
                                         "; compute.gpus may name 0 to " +
-                                        std::to_string(gpu.visible_cards - 1)};
+                                        std::to_string(gpu.visible_gpus - 1)};
     check(cudaGetDeviceProperties(&gpu.properties, gpu.card));
     if (10 * gpu.properties.major + gpu.properties.minor < OLDEST_CAPABILITY)
         refuse(std::string(gpu.properties.name) + " is below compute capability 7.5");
@@ -33,9 +33,9 @@ void close_gpu(device *closed)
     delete static_cast<Gpu *>(closed);
 }
 
-void open_gpu(int version, const card_request *request, device **opened)
+void open_gpu(int version, const gpu_request *request, device **opened)
 {
-    if (version != OPERATIONS_VERSION)
+    if (version != BACKEND_VERSION)
         throw Failure{SIEVE_DEVICE, GPU_MODULE_FILE " is of another version; rebuild it"};
 
     auto gpu = std::make_unique<Gpu>();
@@ -72,7 +72,7 @@ void open_gpu(int version, const card_request *request, device **opened)
 
 extern "C" gpu_module_entry sieve_cuda_open;
 
-bool sieve_cuda_open(int version, const card_request *request, device **opened, sieve_error *error)
+bool sieve_cuda_open(int version, const gpu_request *request, device **opened, sieve_error *error)
 {
     return attempt(error, [=] { open_gpu(version, request, opened); });
 }

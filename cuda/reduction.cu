@@ -88,7 +88,7 @@ void householder(device *target, const source *rows, const double *centre, doubl
     CentredBlocks blocks(gpu, rows, centre, bytes);
     const int64_t height =
         columns + smaller(rows->rows, divide_up(bytes / sizeof(double), columns));
-    CardBuffer memory;
+    DeviceBuffer memory;
     double *stack = gpu.fill(memory.reserve<double>(height * columns), height * columns);
 
     int64_t filled = columns;

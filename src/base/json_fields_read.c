@@ -1,5 +1,5 @@
-#include "base/json_file.h"
 #include "base/json_fields.h"
+#include "base/json_file.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,18 +1,18 @@
 #include "base/json_file.h"
 
-#include "base/memory.h"
 #include "base/mapped_file.h"
+#include "base/memory.h"
 
 enum { JSON_MOST_BYTES = 1 << 30 };
 
 bool json_file_load(const char *path, size_t flags, json_t **document, sieve_error *error)
 {
-    AUTO(contents) contents = {0};
-    TRY(contents_open(path, &contents, error));
+    AUTO(mapped_file) contents = {0};
+    TRY(mapped_file_open(path, &contents, error));
     if (contents.size > JSON_MOST_BYTES)
         return FAIL(error, SIEVE_BAD_INPUT, "has %zu bytes, and the limit for JSON is 1 GiB",
                     contents.size);
-    const size_t start = contents_text_start(&contents);
+    const size_t start = mapped_file_text_start(&contents);
     json_error_t problem = {0};
     *document =
         json_loadb((const char *)contents.bytes + start, contents.size - start, flags, &problem);

@@ -18,22 +18,22 @@ static bool cannot_read(sieve_error *error)
                 strerror(errno));
 }
 
-static bool adopt(struct contents *contents, void *mapping, size_t size, sieve_error *error)
+static bool adopt(struct mapped_file *contents, void *mapping, size_t size, sieve_error *error)
 {
     if (mapping == MAP_FAILED)
         return cannot_read(error);
-    *contents = (struct contents){.bytes = mapping, .size = size};
+    *contents = (struct mapped_file){.bytes = mapping, .size = size};
     return true;
 }
 
-static bool resize(struct contents *contents, size_t size, sieve_error *error)
+static bool resize(struct mapped_file *contents, size_t size, sieve_error *error)
 {
     return adopt(contents, mremap(contents->bytes, contents->size, size, MREMAP_MAYMOVE), size,
                  error);
 }
 
 /* Into anonymous pages, which grow without being copied and are freed like a mapped file. */
-static bool collect(int descriptor, struct contents *contents, sieve_error *error)
+static bool collect(int descriptor, struct mapped_file *contents, sieve_error *error)
 {
     void *room = mmap(NULL, FIRST_ROOM, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     TRY(adopt(contents, room, FIRST_ROOM, error));
@@ -52,7 +52,7 @@ static bool collect(int descriptor, struct contents *contents, sieve_error *erro
     return resize(contents, size, error);
 }
 
-static bool take_bytes(int descriptor, struct contents *contents, sieve_error *error)
+static bool take_bytes(int descriptor, struct mapped_file *contents, sieve_error *error)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
@@ -70,7 +70,7 @@ static bool take_bytes(int descriptor, struct contents *contents, sieve_error *e
     return true;
 }
 
-bool contents_open(const char *path, struct contents *contents, sieve_error *error)
+bool mapped_file_open(const char *path, struct mapped_file *contents, sieve_error *error)
 {
     if (strcmp(path, "-") == 0)
         return take_bytes(STDIN_FILENO, contents, error);
@@ -83,27 +83,27 @@ bool contents_open(const char *path, struct contents *contents, sieve_error *err
     return taken;
 }
 
-void contents_free(struct contents *contents)
+void mapped_file_free(struct mapped_file *contents)
 {
     if (contents->bytes)
         munmap(contents->bytes, contents->size);
-    *contents = (struct contents){0};
+    *contents = (struct mapped_file){0};
 }
 
-void contents_release(const struct contents *contents, size_t start, size_t size)
+void mapped_file_release(const struct mapped_file *contents, size_t start, size_t size)
 {
     const size_t from = start < MAPPED_AROUND ? 0 : (start / MAPPED_AROUND - 1) * MAPPED_AROUND;
     if (contents->mapped)
         madvise((char *)contents->bytes + from, start + size - from, MADV_DONTNEED);
 }
 
-size_t contents_text_start(const struct contents *contents)
+size_t mapped_file_text_start(const struct mapped_file *contents)
 {
     const char mark[] = "\ufeff";
-    return contents_start_with(contents, mark) ? strlen(mark) : 0;
+    return mapped_file_starts_with(contents, mark) ? strlen(mark) : 0;
 }
 
-bool contents_start_with(const struct contents *contents, const char *signature)
+bool mapped_file_starts_with(const struct mapped_file *contents, const char *signature)
 {
     const size_t length = strlen(signature);
     return contents->size >= length && memcmp(contents->bytes, signature, length) == 0;

@@ -5,7 +5,7 @@
 
 #include <time.h>
 
-struct contents {
+struct mapped_file {
     void *bytes;
     size_t size;
     bool mapped;
@@ -13,13 +13,13 @@ struct contents {
 };
 
 /* "-" is stdin. An empty file is an error. Messages leave the file's name to the caller. */
-bool contents_open(const char *path, struct contents *contents, sieve_error *error);
-void contents_free(struct contents *contents);
+bool mapped_file_open(const char *path, struct mapped_file *contents, sieve_error *error);
+void mapped_file_free(struct mapped_file *contents);
 
 /* Lets these bytes of a mapped file leave the memory. They can still be read. */
-void contents_release(const struct contents *contents, size_t start, size_t size);
+void mapped_file_release(const struct mapped_file *contents, size_t start, size_t size);
 
 /* The length of the byte-order mark, or 0. */
-size_t contents_text_start(const struct contents *contents);
+size_t mapped_file_text_start(const struct mapped_file *contents);
 
-bool contents_start_with(const struct contents *contents, const char *signature);
+bool mapped_file_starts_with(const struct mapped_file *contents, const char *signature);

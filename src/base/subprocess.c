@@ -22,7 +22,7 @@ static bool transfer(int pipe_end, bool writing, char *bytes, size_t size)
 }
 
 /* The outcome, and after a good one the answer. */
-static bool pass_outcome(int pipe_end, bool writing, const struct sheltered_job *job,
+static bool pass_outcome(int pipe_end, bool writing, const struct subprocess_job *job,
                          sieve_error *outcome)
 {
     return transfer(pipe_end, writing, (char *)outcome, sizeof *outcome) &&
@@ -31,7 +31,7 @@ static bool pass_outcome(int pipe_end, bool writing, const struct sheltered_job 
 
 /* With every signal blocked none of the parent's handlers runs, and a fault kills at once. The
  * child ends with its parent, and leaves neither a core file nor last words. */
-static _Noreturn void be_child(const struct sheltered_job *job, int pipe_end)
+static _Noreturn void be_child(const struct subprocess_job *job, int pipe_end)
 {
     sigset_t all;
     sigfillset(&all);
@@ -54,7 +54,7 @@ static bool cannot_start(int cause, sieve_error *error)
 }
 
 /* The pipe tells how the job went, since a host program may reap its children itself. */
-bool shelter_run(const struct sheltered_job *job, sieve_error *error)
+bool subprocess_run(const struct subprocess_job *job, sieve_error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -73,6 +73,6 @@ bool shelter_run(const struct sheltered_job *job, sieve_error *error)
         return cannot_start(cause, error);
     TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     if (!answered)
-        return FAIL(error, SIEVE_BAD_INPUT, "%s", job->demise);
+        return FAIL(error, SIEVE_BAD_INPUT, "%s", job->crash_message);
     return outcome.status == SIEVE_OK || FAIL(error, outcome.status, "%s", outcome.message);
 }

@@ -3,15 +3,15 @@
 
 #include "base/error.h"
 
-struct sheltered_job {
+struct subprocess_job {
     /* Fills `answer`. Whatever else it does to the memory is lost with the child. */
     bool (*run)(const void *context, void *answer, sieve_error *error);
     const void *context;
     void *answer;
     size_t size; /* of the answer */
 
-    int seconds;        /* of CPU time, after which the child is killed */
-    const char *demise; /* the message if it dies */
+    int seconds;               /* of CPU time, after which the child is killed */
+    const char *crash_message; /* the message if it dies */
 };
 
-bool shelter_run(const struct sheltered_job *job, sieve_error *error);
+bool subprocess_run(const struct subprocess_job *job, sieve_error *error);

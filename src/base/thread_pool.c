@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <string.h>
 
-struct crew_member {
-    struct crew *crew;
+struct pool_thread {
+    struct thread_pool *thread_pool;
     pthread_t thread;
     sem_t called;
 };
@@ -29,50 +29,50 @@ static void await(sem_t *semaphore)
 /* A call with no job dismisses the member. */
 static void *serve(void *context)
 {
-    struct crew_member *member = context;
-    struct crew *crew = member->crew;
-    for (await(&member->called); crew->job; await(&member->called)) {
-        crew->job(crew->context, (int)(member - crew->members));
-        sem_post(&crew->finished);
+    struct pool_thread *member = context;
+    struct thread_pool *thread_pool = member->thread_pool;
+    for (await(&member->called); thread_pool->job; await(&member->called)) {
+        thread_pool->job(thread_pool->context, (int)(member - thread_pool->members));
+        sem_post(&thread_pool->finished);
     }
     return NULL;
 }
 
-bool crew_start(struct crew *crew, int size, sieve_error *error)
+bool thread_pool_start(struct thread_pool *thread_pool, int size, sieve_error *error)
 {
-    crew->members = TAKE(&crew->pool, struct crew_member, size);
-    TRY(pool_check(&crew->pool, error));
-    sem_init(&crew->finished, 0, 0);
-    for (crew->size = 1; crew->size < size; crew->size++) {
-        struct crew_member *member = &crew->members[crew->size];
-        member->crew = crew;
+    thread_pool->members = TAKE(&thread_pool->pool, struct pool_thread, size);
+    TRY(pool_check(&thread_pool->pool, error));
+    sem_init(&thread_pool->finished, 0, 0);
+    for (thread_pool->size = 1; thread_pool->size < size; thread_pool->size++) {
+        struct pool_thread *member = &thread_pool->members[thread_pool->size];
+        member->thread_pool = thread_pool;
         sem_init(&member->called, 0, 0);
         TRY(thread_start(&member->thread, serve, member, error));
     }
     return true;
 }
 
-static void call_members(struct crew *crew, crew_job *job, void *context)
+static void call_members(struct thread_pool *thread_pool, thread_pool_job *job, void *context)
 {
-    crew->job = job;
-    crew->context = context;
-    for (int i = 1; i < crew->size; i++)
-        sem_post(&crew->members[i].called);
+    thread_pool->job = job;
+    thread_pool->context = context;
+    for (int i = 1; i < thread_pool->size; i++)
+        sem_post(&thread_pool->members[i].called);
 }
 
-void crew_run(struct crew *crew, crew_job *job, void *context)
+void thread_pool_run(struct thread_pool *thread_pool, thread_pool_job *job, void *context)
 {
-    call_members(crew, job, context);
+    call_members(thread_pool, job, context);
     job(context, 0);
-    for (int i = 1; i < crew->size; i++)
-        await(&crew->finished);
+    for (int i = 1; i < thread_pool->size; i++)
+        await(&thread_pool->finished);
 }
 
-void crew_free(struct crew *crew)
+void thread_pool_free(struct thread_pool *thread_pool)
 {
-    call_members(crew, NULL, NULL);
-    for (int i = 1; i < crew->size; i++)
-        pthread_join(crew->members[i].thread, NULL);
-    crew->size = 0;
-    pool_free(&crew->pool);
+    call_members(thread_pool, NULL, NULL);
+    for (int i = 1; i < thread_pool->size; i++)
+        pthread_join(thread_pool->members[i].thread, NULL);
+    thread_pool->size = 0;
+    pool_free(&thread_pool->pool);
 }

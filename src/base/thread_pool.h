@@ -7,22 +7,22 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-typedef void crew_job(void *context, int member);
+typedef void thread_pool_job(void *context, int member);
 
-struct crew {
+struct thread_pool {
     int size; /* of whom member 0 is the caller */
-    struct crew_member *members;
+    struct pool_thread *members;
     sem_t finished;
-    crew_job *job;
+    thread_pool_job *job;
     void *context;
     struct pool pool;
 };
 
 /* The crew must not move afterwards. */
-bool crew_start(struct crew *crew, int size, sieve_error *error);
+bool thread_pool_start(struct thread_pool *thread_pool, int size, sieve_error *error);
 /* Every member does the job once, all at the same time. Returns when the last has finished. */
-void crew_run(struct crew *crew, crew_job *job, void *context);
-void crew_free(struct crew *crew);
+void thread_pool_run(struct thread_pool *thread_pool, thread_pool_job *job, void *context);
+void thread_pool_free(struct thread_pool *thread_pool);
 
 /* The thread takes no signals, which are meant for the caller's. */
 bool thread_start(pthread_t *thread, void *(*work)(void *), void *context, sieve_error *error);

@@ -18,7 +18,7 @@ static const double STOP_PATIENCE = 2;   /* with a reader that takes nothing, on
 
 static volatile sig_atomic_t stop_signal;
 
-struct pump {
+struct read_loop_state {
     sieve_stream *stream;
     int64_t written;   /* answers */
     int write_failure; /* an errno, or 0 */
@@ -76,7 +76,7 @@ static int64_t count_whole(const sieve_answers *block, size_t size)
 
 static void write_answers(void *context, const sieve_answers *block)
 {
-    struct pump *pump = context;
+    struct read_loop_state *pump = context;
     size_t done = 0;
     for (double deadline = 0; done < block->size && !pump->write_failure;) {
         const ssize_t size =
@@ -94,7 +94,7 @@ static void write_answers(void *context, const sieve_answers *block)
     pump->written += count_whole(block, done);
 }
 
-static void draw_status(struct pump *pump, double now)
+static void draw_status(struct read_loop_state *pump, double now)
 {
     const sieve_stream_counts counts = sieve_stream_count(pump->stream);
     char status[128];
@@ -108,7 +108,7 @@ static void draw_status(struct pump *pump, double now)
     pump->reads = 0;
 }
 
-static bool pump_input(struct pump *pump, sieve_error *error)
+static bool read_loop(struct read_loop_state *pump, sieve_error *error)
 {
     static char bytes[READ_BYTES];
     const bool shows_status = isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO);
@@ -133,7 +133,7 @@ static bool pump_input(struct pump *pump, sieve_error *error)
     return true;
 }
 
-static void say_counts(const struct pump *pump, sieve_stream_counts counts, bool failed)
+static void say_counts(const struct read_loop_state *pump, sieve_stream_counts counts, bool failed)
 {
     const char *cause = failed                             ? "failed"
                         : pump->write_failure == EPIPE     ? "the output was closed"
@@ -147,7 +147,7 @@ static void say_counts(const struct pump *pump, sieve_stream_counts counts, bool
     console_say(message);
 }
 
-static bool check_pipes(const struct pump *pump, sieve_error *error)
+static bool check_pipes(const struct read_loop_state *pump, sieve_error *error)
 {
     const bool reader_left = pump->write_failure == EPIPE || pump->write_failure == ETIMEDOUT;
     const int failure = pump->read_failure ? pump->read_failure
@@ -168,7 +168,7 @@ static bool run(const struct request *request, sieve_error *error)
     const unsigned flags = (recorded ? SIEVE_STREAM_RECORDED : 0) |
                            (request->given & OPTION_FORCE ? SIEVE_STREAM_REPLACE : 0);
     const sieve_observer notes = {request->observer->note, .context = request->observer->context};
-    struct pump pump = {0};
+    struct read_loop_state pump = {0};
     catch_signals();
     pump.stream = sieve_stream_open(request->settings, flags, write_answers, &pump, &notes, error);
     if (!pump.stream)
@@ -177,7 +177,7 @@ static bool run(const struct request *request, sieve_error *error)
     set_timer(TICK_MICROSECONDS);
     sieve_stream_counts counts;
     sieve_error later;
-    bool done = pump_input(&pump, error);
+    bool done = read_loop(&pump, error);
     done = sieve_stream_close(pump.stream, &counts, done ? error : &later) && done;
     set_timer(0);
     done = done && check_pipes(&pump, error);

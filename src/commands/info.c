@@ -1,6 +1,6 @@
 /* What an input holds, and what this machine and this version would sort it with. */
-#include "compute/gpus.h"
 #include "compute/device.h"
+#include "compute/gpus.h"
 #include "formats/format.h"
 #include "pipeline/resolve.h"
 
@@ -65,7 +65,7 @@ static void visit_channels(const struct recording *recording, int group, const i
 static void visit_ungrouped(const struct recording *recording, sieve_content_visitor *visit,
                             void *context)
 {
-    const bool *auxiliary = recording->leader->tape.auxiliary;
+    const bool *auxiliary = recording->leader->segments.auxiliary;
     int channels[RECORDING_MOST_CHANNELS], count = 0;
     for (int column = 0; column < recording->frames.columns; column++)
         if (!auxiliary || !auxiliary[column])

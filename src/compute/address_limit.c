@@ -48,7 +48,7 @@ static void provide(void)
         blas_memory_free(buffers[i]);
 }
 
-int headroom_threads(void)
+int address_limit_threads(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, provide);

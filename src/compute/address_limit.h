@@ -7,4 +7,4 @@
 #pragma once
 
 /* The threads that have been provided for: INT_MAX with no limit, and 0 with no room for one. */
-int headroom_threads(void);
+int address_limit_threads(void);

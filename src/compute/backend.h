@@ -11,7 +11,7 @@
 #include "types/source.h"
 
 /* Raised with every change to this file: a module of another version is not loaded. */
-enum { OPERATIONS_VERSION = 2 };
+enum { BACKEND_VERSION = 2 };
 
 /* A back end's own state begins with these. */
 struct device {
@@ -19,7 +19,7 @@ struct device {
     enum precision precision;
     int threads; /* on the host */
     bool is_gpu;
-    int visible_cards;
+    int visible_gpus;
     char name[128]; /* the card, or the instruction set */
 };
 
@@ -143,17 +143,17 @@ struct operations {
                        struct neighbours *found, sieve_error *error);
 };
 
-struct card_request {
+struct gpu_request {
     int card;       /* from 0, among the visible ones */
     int64_t memory; /* the bytes of it that may be used, or 0 for all */
     enum precision precision;
     int threads;
 };
 
-/* The GPU module's one exported function. It fails if `version` is not its OPERATIONS_VERSION or
+/* The GPU module's one exported function. It fails if `version` is not its BACKEND_VERSION or
  * the card is not usable. The module calls nothing in the library. Each device that it opens serves
  * one thread at a time, which may be any. */
 #define GPU_MODULE_FILE "libspikesieve-cuda.so"
 #define GPU_MODULE_ENTRY "sieve_cuda_open"
-typedef bool gpu_module_entry(int version, const struct card_request *request,
+typedef bool gpu_module_entry(int version, const struct gpu_request *request,
                               struct device **device, sieve_error *error);

@@ -1,9 +1,9 @@
 #include "compute/device.h"
 
 #include "base/observer.h"
-#include "compute/gpus.h"
-#include "compute/cpu/cpu.h"
 #include "compute/address_limit.h"
+#include "compute/cpu/cpu.h"
+#include "compute/gpus.h"
 
 #include <omp.h>
 
@@ -14,7 +14,7 @@ static const double GPU_WORTHWHILE_MULTIPLY_ADDS = 2e11;
 int compute_threads(const struct compute_settings *settings)
 {
     const int wanted = settings->threads == AUTOMATIC ? omp_get_max_threads() : settings->threads;
-    return (int)smaller(wanted, larger(headroom_threads(), 1));
+    return (int)smaller(wanted, larger(address_limit_threads(), 1));
 }
 
 static void note_retreat(const sieve_observer *observer, const sieve_error *cause)
@@ -28,7 +28,7 @@ static bool choose(const struct compute_settings *settings, double multiply_adds
     if (settings->device == DEVICE_CPU && settings->m_step == DEVICE_GPU)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "compute.m_step = gpu contradicts compute.device = cpu; set either to auto");
-    if (headroom_threads() == 0)
+    if (address_limit_threads() == 0)
         return FAIL(error, SIEVE_NO_MEMORY,
                     "out of memory: the limit on the address space leaves no room to work in; "
                     "raise `ulimit -v` or the job's limit to 300 MB or more");
@@ -39,9 +39,9 @@ static bool choose(const struct compute_settings *settings, double multiply_adds
                     settings->instructions == ISA_AVX2 ? "AVX2" : "AVX-512");
 
     if (settings->device == DEVICE_GPU)
-        return cards_open(settings, multiply_adds, opened, error);
+        return gpus_open(settings, multiply_adds, opened, error);
     if (settings->device == DEVICE_AUTO && multiply_adds >= GPU_WORTHWHILE_MULTIPLY_ADDS) {
-        if (cards_open(settings, multiply_adds, opened, error))
+        if (gpus_open(settings, multiply_adds, opened, error))
             return true;
         /* That a machine has no GPU is no news to its user. */
         if (settings->gpus.count > 0 || error->status != SIEVE_DEVICE)

@@ -1,8 +1,8 @@
 /* Choosing and opening a device. */
 #pragma once
 
-#include "settings/settings.h"
 #include "compute/backend.h"
+#include "settings/settings.h"
 
 /* Owners, for AUTO. */
 struct open_device {

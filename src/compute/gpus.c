@@ -18,82 +18,82 @@ const struct module GPU_MODULE = {.title = "GPU",
 /* A card does about this much in the time that it takes to open another. */
 static const double MULTIPLY_ADDS_A_CARD = 4e12;
 
-struct cards {
+struct gpus {
     const struct compute_settings *settings;
     int count;
-    struct open_device opened[MOST_CARDS];
+    struct open_device opened[MOST_GPUS];
 };
 
-static void cards_free(struct cards *cards)
+static void gpus_free(struct gpus *gpus)
 {
-    while (cards->count > 0)
-        open_device_free(&cards->opened[--cards->count]);
+    while (gpus->count > 0)
+        open_device_free(&gpus->opened[--gpus->count]);
 }
 
 /* The card divides the host's threads with `sharers` - 1 others. */
-static bool add_card(struct cards *cards, int card, int sharers, sieve_error *error)
+static bool add_card(struct gpus *gpus, int card, int sharers, sieve_error *error)
 {
-    const struct compute_settings *settings = cards->settings;
-    const struct card_request request = {card, (int64_t)(settings->gpu_memory * 1e9),
-                                         settings->precision,
-                                         (int)larger(compute_threads(settings) / sharers, 1)};
+    const struct compute_settings *settings = gpus->settings;
+    const struct gpu_request request = {card, (int64_t)(settings->gpu_memory * 1e9),
+                                        settings->precision,
+                                        (int)larger(compute_threads(settings) / sharers, 1)};
     void *entry = NULL;
     TRY(module_load(&GPU_MODULE, &entry, error));
     gpu_module_entry *open_card = (gpu_module_entry *)entry;
-    TRY(open_card(OPERATIONS_VERSION, &request, &cards->opened[cards->count].device, error));
-    cards->count++;
+    TRY(open_card(BACKEND_VERSION, &request, &gpus->opened[gpus->count].device, error));
+    gpus->count++;
     return true;
 }
 
-static bool add_listed(struct cards *cards, sieve_error *error)
+static bool add_listed(struct gpus *gpus, sieve_error *error)
 {
-    const struct cards_setting *listed = &cards->settings->gpus;
-    if (cards->settings->turns >= listed->count)
-        return add_card(cards, listed->numbers[cards->settings->turn % listed->count], 1, error);
+    const struct gpus_setting *listed = &gpus->settings->gpus;
+    if (gpus->settings->turns >= listed->count)
+        return add_card(gpus, listed->numbers[gpus->settings->turn % listed->count], 1, error);
     for (int i = 0; i < listed->count; i++)
-        TRY(add_card(cards, listed->numbers[i], listed->count, error));
+        TRY(add_card(gpus, listed->numbers[i], listed->count, error));
     return true;
 }
 
 /* A card of another model may only drive the screen, and would hold the others up. */
-static bool add_if_alike(struct cards *cards, int card, int sharers)
+static bool add_if_alike(struct gpus *gpus, int card, int sharers)
 {
     sieve_error unusable;
-    TRY(add_card(cards, card, sharers, &unusable));
-    if (strcmp(cards->opened[cards->count - 1].device->name, cards->opened->device->name) == 0)
+    TRY(add_card(gpus, card, sharers, &unusable));
+    if (strcmp(gpus->opened[gpus->count - 1].device->name, gpus->opened->device->name) == 0)
         return true;
-    open_device_free(&cards->opened[--cards->count]);
+    open_device_free(&gpus->opened[--gpus->count]);
     return false;
 }
 
 /* Only an open card can say how many there are. Opening it again costs little. */
-static bool add_found(struct cards *cards, double multiply_adds, sieve_error *error)
+static bool add_found(struct gpus *gpus, double multiply_adds, sieve_error *error)
 {
-    TRY(add_card(cards, 0, 1, error));
-    const int visible = (int)smaller(cards->opened->device->visible_cards, MOST_CARDS);
-    if (cards->settings->turns >= visible) {
-        const int card = cards->settings->turn % visible;
-        if (card > 0 && add_if_alike(cards, card, 1)) {
-            open_device_free(&cards->opened[0]);
-            cards->opened[0] = cards->opened[--cards->count];
+    TRY(add_card(gpus, 0, 1, error));
+    const int visible = (int)smaller(gpus->opened->device->visible_gpus, MOST_GPUS);
+    if (gpus->settings->turns >= visible) {
+        const int card = gpus->settings->turn % visible;
+        if (card > 0 && add_if_alike(gpus, card, 1)) {
+            open_device_free(&gpus->opened[0]);
+            gpus->opened[0] = gpus->opened[--gpus->count];
         }
         return true;
     }
     const int wanted = (int)fmin(1 + multiply_adds / MULTIPLY_ADDS_A_CARD, visible);
     if (wanted == 1)
         return true;
-    cards_free(cards);
-    TRY(add_card(cards, 0, wanted, error));
-    for (int card = 1; card < visible && cards->count < wanted; card++)
-        add_if_alike(cards, card, wanted);
+    gpus_free(gpus);
+    TRY(add_card(gpus, 0, wanted, error));
+    for (int card = 1; card < visible && gpus->count < wanted; card++)
+        add_if_alike(gpus, card, wanted);
     return true;
 }
 
-bool cards_open(const struct compute_settings *settings, double multiply_adds,
-                struct open_device *opened, sieve_error *error)
+bool gpus_open(const struct compute_settings *settings, double multiply_adds,
+               struct open_device *opened, sieve_error *error)
 {
-    AUTO(cards) cards = {.settings = settings};
-    TRY(settings->gpus.count > 0 ? add_listed(&cards, error)
-                                 : add_found(&cards, multiply_adds, error));
-    return sharing_open(settings, cards.opened, cards.count, opened, error);
+    AUTO(gpus) gpus = {.settings = settings};
+    TRY(settings->gpus.count > 0 ? add_listed(&gpus, error)
+                                 : add_found(&gpus, multiply_adds, error));
+    return multi_gpu_open(settings, gpus.opened, gpus.count, opened, error);
 }

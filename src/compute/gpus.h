@@ -7,5 +7,5 @@
 extern const struct module GPU_MODULE;
 
 /* Opens them as one device. `multiply_adds` estimates the job's arithmetic. */
-bool cards_open(const struct compute_settings *settings, double multiply_adds,
-                struct open_device *opened, sieve_error *error);
+bool gpus_open(const struct compute_settings *settings, double multiply_adds,
+               struct open_device *opened, sieve_error *error);

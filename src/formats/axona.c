@@ -26,7 +26,7 @@ static double find_number(struct text lines, const char *key)
 }
 
 /* Empty if there is none. */
-static struct text find_header(const struct contents *contents)
+static struct text find_header(const struct mapped_file *contents)
 {
     const char *bytes = contents->bytes;
     const char *end =
@@ -34,27 +34,27 @@ static struct text find_header(const struct contents *contents)
     return (struct text){bytes, end ? end : bytes};
 }
 
-static bool has_spike_header(const struct contents *contents)
+static bool has_spike_header(const struct mapped_file *contents)
 {
     return !isnan(find_number(find_header(contents), "samples_per_spike"));
 }
 
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    return has_spike_header(&reading->dataset->contents);
+    return has_spike_header(&request->dataset->contents);
 }
 
-static enum holding look(const char *path)
+static enum file_kind look(const char *path)
 {
-    if (electrode_suffix(path) == NO_GROUP)
-        return HOLDS_COMPANION;
-    AUTO(contents) contents = {0};
+    if (spike_file_suffix(path) == NO_GROUP)
+        return FILE_HOLDS_COMPANION;
+    AUTO(mapped_file) contents = {0};
     sieve_error error;
-    if (!contents_open(path, &contents, &error)) /* then reading it says why */
-        return error.status == SIEVE_BAD_INPUT ? HOLDS_OTHER : HOLDS_SPIKES;
-    return contents_start_with(&contents, "trial_date") || has_spike_header(&contents)
-               ? HOLDS_SPIKES
-               : HOLDS_OTHER;
+    if (!mapped_file_open(path, &contents, &error)) /* then reading it says why */
+        return error.status == SIEVE_BAD_INPUT ? FILE_HOLDS_OTHER : FILE_HOLDS_SPIKES;
+    return mapped_file_starts_with(&contents, "trial_date") || has_spike_header(&contents)
+               ? FILE_HOLDS_SPIKES
+               : FILE_HOLDS_OTHER;
 }
 
 static bool read_whole(struct text header, const char *key, int least, int most, int *whole,
@@ -74,12 +74,12 @@ static bool read_whole(struct text header, const char *key, int least, int most,
 static bool read_gains(struct dataset *dataset, sieve_error *error)
 {
     const struct rows *rows = &dataset->rows;
-    const char *path = reading_companion(dataset, strrchr(dataset->path, '.'), ".set");
+    const char *path = read_request_companion(dataset, strrchr(dataset->path, '.'), ".set");
     double *microvolts = TAKE(&dataset->pool, double, rows->channels);
     TRY(pool_check(&dataset->pool, error));
-    AUTO(contents) set = {0};
+    AUTO(mapped_file) set = {0};
     sieve_error absent;
-    if (rows->channels != WIRES || !contents_open(path, &set, &absent))
+    if (rows->channels != WIRES || !mapped_file_open(path, &set, &absent))
         return true;
     const struct text lines = {set.bytes, (const char *)set.bytes + set.size};
     const double full_scale = 1e3 * find_number(lines, "ADC_fullscale_mv");
@@ -96,27 +96,28 @@ static bool read_gains(struct dataset *dataset, sieve_error *error)
 }
 
 /* The records that are there count, since a crash leaves num_spikes blank and no data_end. */
-static int64_t count_spikes(const struct reading *reading, struct text header, size_t record_size)
+static int64_t count_spikes(const struct read_request *request, struct text header,
+                            size_t record_size)
 {
-    const struct contents *contents = &reading->dataset->contents;
+    const struct mapped_file *contents = &request->dataset->contents;
     const char *start = header.end + strlen(START);
     size_t size = contents->size - (size_t)(start - header.start);
     const size_t tail = smaller((int64_t)size, sizeof END "\r\n");
     const char *end = memmem(start + size - tail, tail, END, strlen(END));
     size = end ? (size_t)(end - start) : size;
-    const int64_t count = electrode_count_records(reading, size, record_size);
+    const int64_t count = spike_file_count_records(request, size, record_size);
     const double promised = find_number(header, "num_spikes");
     if (!isnan(promised) && promised != (double)count)
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: its header promises %.15g spikes, but it holds %" PRId64
                       ", which are read",
-                      reading->dataset->name, promised, count);
+                      request->dataset->name, promised, count);
     return count;
 }
 
-static bool read_axona(const struct reading *reading, sieve_error *error)
+static bool read_axona(const struct read_request *request, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     const struct text header = find_header(&dataset->contents);
     int channels = 0, samples = 0, bytes = 0, time_bytes = 0, timebase = 0;
     TRY(read_whole(header, "samples_per_spike", 1, 1024, &samples, error) &&
@@ -127,25 +128,25 @@ static bool read_axona(const struct reading *reading, sieve_error *error)
 
     const char *records = header.end + strlen(START);
     const int64_t channel_size = TIME_BYTES + samples * bytes, size = channels * channel_size;
-    const int64_t count = count_spikes(reading, header, size);
+    const int64_t count = count_spikes(request, header, size);
     dataset->rows = rows_packed(records + TIME_BYTES, bytes == 1 ? DTYPE_INT8 : DTYPE_INT16, count,
                                 channels, samples);
     dataset->rows.channel_stride = channel_size;
     dataset->rows.row_stride = size;
-    electrode_offer_rate(dataset, find_number(header, "sample_rate"));
+    spike_file_set_rate(dataset, find_number(header, "sample_rate"));
     dataset->timestamp_rate = timebase;
     dataset->timestamps = TAKE(&dataset->pool, int64_t, count);
     TRY(pool_check(&dataset->pool, error));
     for (int64_t row = 0; row < count; row++)
         dataset->timestamps[row] =
-            __builtin_bswap32((uint32_t)electrode_number(records + row * size, TIME_BYTES));
+            __builtin_bswap32((uint32_t)little_endian_number(records + row * size, TIME_BYTES));
 
-    dataset->group = electrode_suffix(dataset->path);
+    dataset->group = spike_file_suffix(dataset->path);
     if (dataset->group != NO_GROUP) {
         dataset->label = pool_print(&dataset->pool, "tetrode %d", dataset->group);
         TRY(read_gains(dataset, error));
     }
-    return electrode_finish(reading, 8 * TIME_BYTES, error);
+    return spike_file_finish(request, 8 * TIME_BYTES, error);
 }
 
 const struct format axona_format = {

@@ -1,16 +1,16 @@
 /* Headerless waveforms: little-endian rows, in the order that input.layout gives. */
 #include "formats/format.h"
 
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    return reading->settings->dtype != DTYPE_UNKNOWN;
+    return request->settings->dtype != DTYPE_UNKNOWN;
 }
 
-static bool read_binary(const struct reading *reading, sieve_error *error)
+static bool read_binary(const struct read_request *request, sieve_error *error)
 {
-    const struct input_settings *settings = reading->settings;
-    struct dataset *dataset = reading->dataset;
-    if (reading->purpose != READ_SPIKES)
+    const struct input_settings *settings = request->settings;
+    struct dataset *dataset = request->dataset;
+    if (request->purpose != READ_SPIKES)
         return FAIL(error, SIEVE_BAD_INPUT, "has no header; save it as .npy or as text");
     if (settings->dtype == DTYPE_UNKNOWN || settings->samples == AUTOMATIC)
         return FAIL(error, SIEVE_BAD_SETTING,
@@ -29,7 +29,7 @@ static bool read_binary(const struct reading *reading, sieve_error *error)
                     size / row_size, row_size, size % row_size);
     dataset->rows = rows_packed(dataset->contents.bytes, settings->dtype,
                                 (int64_t)(size / row_size), 1, channels * settings->samples);
-    return finite_check(&dataset->rows, error) && layout_divide(reading, error);
+    return finite_check(&dataset->rows, error) && layout_divide(request, error);
 }
 
 const struct format binary_format = {

@@ -1,8 +1,8 @@
 /* Blackrock's .nev, versions 2 and 3: a header, extended headers, and then packets of one size, in
  * which the spikes of all electrodes and other events are mixed. Each electrode becomes a part. */
 #include "base/observer.h"
-#include "formats/spike_file.h"
 #include "formats/neuralynx/header.h"
+#include "formats/spike_file.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -29,30 +29,32 @@ struct nev {
     struct electrode *electrodes; /* by their numbers */
 };
 
-static bool has_signature(const struct contents *contents)
+static bool has_signature(const struct mapped_file *contents)
 {
-    return contents_start_with(contents, "NEURALEV") || contents_start_with(contents, "BREVENTS");
+    return mapped_file_starts_with(contents, "NEURALEV") ||
+           mapped_file_starts_with(contents, "BREVENTS");
 }
 
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    return has_signature(&reading->dataset->contents);
+    return has_signature(&request->dataset->contents);
 }
 
-static enum holding look(const char *path)
+static enum file_kind look(const char *path)
 {
-    AUTO(contents) contents = {0};
+    AUTO(mapped_file) contents = {0};
     sieve_error error;
-    const bool events = contents_open(path, &contents, &error) && neuralynx_recognise(&contents);
-    return events ? HOLDS_OTHER : HOLDS_SPIKES;
+    const bool events = mapped_file_open(path, &contents, &error) && neuralynx_recognise(&contents);
+    return events ? FILE_HOLDS_OTHER : FILE_HOLDS_SPIKES;
 }
 
 static int64_t field(const char *bytes, int at, int size)
 {
-    return (int64_t)electrode_number(bytes + at, size);
+    return (int64_t)little_endian_number(bytes + at, size);
 }
 
-static bool read_basic_header(const struct contents *contents, struct nev *nev, sieve_error *error)
+static bool read_basic_header(const struct mapped_file *contents, struct nev *nev,
+                              sieve_error *error)
 {
     if (neuralynx_recognise(contents))
         return FAIL(error, SIEVE_BAD_INPUT,
@@ -141,10 +143,11 @@ static bool make_part(const struct nev *nev, int number, struct dataset *part, s
     part->label = pool_print(&part->pool, "electrode %d", number);
     part->name = pool_print(&part->pool, "%s, electrode %d", part->name, number);
     return pool_check(&part->pool, error) &&
-           electrode_offer_gain(part, electrode->microvolts, error);
+           spike_file_set_gain(part, electrode->microvolts, error);
 }
 
-static bool make_parts(const struct reading *reading, const struct nev *nev, sieve_error *error)
+static bool make_parts(const struct read_request *request, const struct nev *nev,
+                       sieve_error *error)
 {
     int active = 0, silent = 0;
     for (int number = 1; number <= HIGHEST_ELECTRODE; number++) {
@@ -156,11 +159,11 @@ static bool make_parts(const struct reading *reading, const struct nev *nev, sie
                     "holds %" PRId64 " events, but no spikes; name a file that has some",
                     nev->packet_count);
     if (silent > 0)
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: %d of its electrodes have no spikes, and get no group",
-                      reading->dataset->name, silent);
-    TRY(reading_divide(reading, active, error));
-    struct dataset *part = reading->dataset->parts;
+                      request->dataset->name, silent);
+    TRY(read_request_divide(request, active, error));
+    struct dataset *part = request->dataset->parts;
     for (int number = 1; number <= HIGHEST_ELECTRODE; number++)
         TRY(nev->electrodes[number].spikes == 0 || make_part(nev, number, part++, error));
     return true;
@@ -168,7 +171,7 @@ static bool make_parts(const struct reading *reading, const struct nev *nev, sie
 
 /* Counts the spikes or, once the parts are made, copies them there. The file's pages are let go on
  * the way, so that the memory holds the waveforms only once. */
-static void visit_packets(const struct nev *nev, const struct contents *contents)
+static void visit_packets(const struct nev *nev, const struct mapped_file *contents)
 {
     for (int64_t index = 0; index < nev->packet_count; index++) {
         const char *packet = packet_at(nev, index);
@@ -183,28 +186,28 @@ static void visit_packets(const struct nev *nev, const struct contents *contents
         }
         const int64_t stretch = PACKETS_A_STRETCH * nev->packet_size;
         if (index > 0 && index % PACKETS_A_STRETCH == 0)
-            contents_release(contents, packet - nev->bytes - stretch, stretch);
+            mapped_file_release(contents, packet - nev->bytes - stretch, stretch);
     }
 }
 
-static bool read_nev(const struct reading *reading, sieve_error *error)
+static bool read_nev(const struct read_request *request, sieve_error *error)
 {
-    struct dataset *file = reading->dataset;
+    struct dataset *file = request->dataset;
     struct nev nev = {.electrodes = TAKE(&file->pool, struct electrode, HIGHEST_ELECTRODE + 1)};
     TRY(pool_check(&file->pool, error) && read_basic_header(&file->contents, &nev, error));
     read_extended_headers(&nev);
-    electrode_offer_rate(file, (double)field(nev.bytes, 24, 4));
+    spike_file_set_rate(file, (double)field(nev.bytes, 24, 4));
     nev.packet_count =
-        electrode_count_records(reading, file->contents.size - nev.header_size, nev.packet_size);
+        spike_file_count_records(request, file->contents.size - nev.header_size, nev.packet_size);
     visit_packets(&nev, &file->contents);
-    TRY(make_parts(reading, &nev, error));
+    TRY(make_parts(request, &nev, error));
     visit_packets(&nev, &file->contents);
 
     /* The electrodes share a clock, so the first tells of its faults for all. */
-    struct reading part = *reading;
+    struct read_request part = *request;
     for (int i = 0; i < file->part_count; i++, part.observer = NULL) {
         part.dataset = &file->parts[i];
-        TRY(electrode_finish(&part, 8 * nev.time_size, error));
+        TRY(spike_file_finish(&part, 8 * nev.time_size, error));
     }
     return true;
 }

@@ -114,7 +114,7 @@ bool finite_check_frames(const struct dataset *dataset, sieve_error *error)
             TRY(check(&stretch, first, column, true, error));
             stretch.data = (const char *)stretch.data + frames->sample_stride;
         }
-        tape_release(dataset, first, stretch.count);
+        segments_release(dataset, first, stretch.count);
     }
     return true;
 }

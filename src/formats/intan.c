@@ -37,7 +37,7 @@ static const char *take(struct rhd_header *header, uint64_t size)
 static uint32_t take_number(struct rhd_header *header, int size)
 {
     const char *bytes = take(header, size);
-    return bytes ? (uint32_t)electrode_number(bytes, size) : 0;
+    return bytes ? (uint32_t)little_endian_number(bytes, size) : 0;
 }
 
 static int take_short(struct rhd_header *header)
@@ -80,10 +80,10 @@ static bool take_port(struct rhd_header *header, sieve_error *error)
     return true;
 }
 
-static bool parse_header(const struct contents *contents, struct rhd_header *header,
+static bool parse_header(const struct mapped_file *contents, struct rhd_header *header,
                          sieve_error *error)
 {
-    if (!contents_start_with(contents, SIGNATURE))
+    if (!mapped_file_starts_with(contents, SIGNATURE))
         return FAIL(
             error, SIEVE_BAD_INPUT,
             "has no Intan .rhd header; copy it again, or give it the extension of its kind");
@@ -126,56 +126,56 @@ static int64_t block_size(const struct rhd_header *header, int64_t frames)
                              header->thermometers);
 }
 
-static bool read_blocks(const struct reading *reading, const struct rhd_header *header,
+static bool read_blocks(const struct read_request *request, const struct rhd_header *header,
                         sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     const int64_t frames = is_from(header, 2, 0) ? 128 : 60, size = block_size(header, frames);
-    const int64_t blocks = electrode_count_records(reading, header->end - header->at, size);
+    const int64_t blocks = spike_file_count_records(request, header->end - header->at, size);
     const struct rows clock = rows_packed(header->at, clock_type(header), blocks * frames, 1, 1);
-    dataset->tape = (struct tape){.block_frames = frames, .block_bytes = size};
+    dataset->segments = (struct segments){.block_frames = frames, .block_bytes = size};
     dataset->rows = rows_packed(blocks ? header->at + frames * clock.row_stride : NULL,
                                 DTYPE_UINT16, clock.count, 1, (int)header->enabled[AMPLIFIER]);
     dataset->rows.row_stride = dataset->rows.sample_stride;
     dataset->rows.sample_stride *= frames;
-    return tape_follow_counter(dataset, &clock, error);
+    return segments_follow_counter(dataset, &clock, error);
 }
 
 static bool is_beside(struct dataset *dataset, const char *name)
 {
-    const char *path = reading_companion(dataset, basename(dataset->path), name);
+    const char *path = read_request_companion(dataset, basename(dataset->path), name);
     return path && access(path, F_OK) == 0;
 }
 
-static bool open_beside(struct dataset *dataset, const char *name, struct contents *contents,
+static bool open_beside(struct dataset *dataset, const char *name, struct mapped_file *contents,
                         sieve_error *error)
 {
-    const char *path = reading_companion(dataset, basename(dataset->path), name);
-    contents_free(contents);
-    if (pool_check(&dataset->pool, error) && contents_open(path, contents, error))
+    const char *path = read_request_companion(dataset, basename(dataset->path), name);
+    mapped_file_free(contents);
+    if (pool_check(&dataset->pool, error) && mapped_file_open(path, contents, error))
         return true;
     error_prefix(error, "%s", name);
     return false;
 }
 
-static bool read_apart(const struct reading *reading, const struct rhd_header *header,
+static bool read_apart(const struct read_request *request, const struct rhd_header *header,
                        sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     if (!is_beside(dataset, FRAMES_FILE))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "is a header alone, with no " FRAMES_FILE " beside it; save the recording as "
                     "one file, or as one file per signal type");
-    AUTO(contents) times = {0};
+    AUTO(mapped_file) times = {0};
     TRY(open_beside(dataset, FRAMES_FILE, &dataset->contents, error));
     TRY(!is_beside(dataset, "time.dat") || open_beside(dataset, "time.dat", &times, error));
     const int channels = (int)header->enabled[AMPLIFIER];
     const int64_t frames =
-        electrode_count_records(reading, dataset->contents.size, sizeof(int16_t) * channels);
+        spike_file_count_records(request, dataset->contents.size, sizeof(int16_t) * channels);
     dataset->rows = rows_packed(dataset->contents.bytes, DTYPE_INT16, frames, 1, channels);
     const struct rows clock =
         rows_packed(times.bytes, clock_type(header), (int64_t)(times.size / sizeof(int32_t)), 1, 1);
-    return tape_follow_counter(dataset, &clock, error);
+    return segments_follow_counter(dataset, &clock, error);
 }
 
 static bool is_frames_file(struct dataset *dataset)
@@ -183,28 +183,28 @@ static bool is_frames_file(struct dataset *dataset)
     return strcasecmp(basename(dataset->path), FRAMES_FILE) == 0 && is_beside(dataset, "info.rhd");
 }
 
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    return contents_start_with(&reading->dataset->contents, SIGNATURE) ||
-           is_frames_file(reading->dataset);
+    return mapped_file_starts_with(&request->dataset->contents, SIGNATURE) ||
+           is_frames_file(request->dataset);
 }
 
-static bool read_rhd(const struct reading *reading, sieve_error *error)
+static bool read_rhd(const struct read_request *request, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     struct rhd_header header = {0};
     if (is_frames_file(dataset))
         TRY(open_beside(dataset, "info.rhd", &dataset->contents, error));
     TRY(parse_header(&dataset->contents, &header, error));
-    electrode_offer_rate(dataset, header.sample_rate);
+    spike_file_set_rate(dataset, header.sample_rate);
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "gives no possible sample rate; set input.sample_rate");
     dataset->continuous = true;
     const bool alone =
         header.at == header.end &&
         (is_frames_file(dataset) || !strcasecmp(basename(dataset->path), "info.rhd"));
-    return (alone ? read_apart : read_blocks)(reading, &header, error) &&
-           electrode_offer_gain(dataset, MICROVOLTS_A_COUNT, error);
+    return (alone ? read_apart : read_blocks)(request, &header, error) &&
+           spike_file_set_gain(dataset, MICROVOLTS_A_COUNT, error);
 }
 
 const struct format intan_format = {
@@ -212,7 +212,7 @@ const struct format intan_format = {
     .extensions = (const char *const[]){".rhd", NULL},
     .recognise = recognise,
     .read = read_rhd,
-    .holding = HOLDS_RECORDING,
+    .holding = FILE_HOLDS_RECORDING,
     .spikes_only = true,
     .describes_raw = true,
 };

@@ -84,7 +84,8 @@ static bool parse_shape(const char *text, struct header *header, sieve_error *er
     return true;
 }
 
-static bool parse_header(const struct contents *contents, struct header *header, sieve_error *error)
+static bool parse_header(const struct mapped_file *contents, struct header *header,
+                         sieve_error *error)
 {
     const unsigned char *bytes = contents->bytes;
     const int version = contents->size > VERSION_AT ? bytes[VERSION_AT] : 1;
@@ -151,48 +152,48 @@ static bool check_length(const struct header *header, size_t size, sieve_error *
 }
 
 /* A matrix of spikes that does not fit the file's size is left to check_length. */
-static bool try_recording(const struct reading *reading, const struct header *header,
+static bool try_recording(const struct read_request *request, const struct header *header,
                           sieve_error *error)
 {
-    const struct contents *contents = &reading->dataset->contents;
+    const struct mapped_file *contents = &request->dataset->contents;
     const struct plain_array array = {(const char *)contents->bytes + header->size,
                                       header->dtype,
                                       header->big_endian,
                                       header->fortran_order,
                                       {header->shape[0], header->rank == 2 ? header->shape[1] : 1}};
-    if (reading->purpose != READ_SPIKES || header->rank < 1 || header->rank > 2)
+    if (request->purpose != READ_SPIKES || header->rank < 1 || header->rank > 2)
         return true;
     const double promised =
         (double)array.shape[0] * (double)array.shape[1] * (double)dtype_size(array.dtype);
     const size_t held = contents->size - header->size;
     if (promised == (double)held)
-        return trace_array_try(reading, &array, error);
+        return trace_array_try(request, &array, error);
     return (header->rank == 2 && array.shape[1] <= COLUMN_LIMIT) ||
            FAIL(error, SIEVE_BAD_INPUT,
                 "its header promises %.0f bytes of values, and it holds %zu; copy or save it again",
                 promised, held);
 }
 
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    return contents_start_with(&reading->dataset->contents, SIGNATURE);
+    return mapped_file_starts_with(&request->dataset->contents, SIGNATURE);
 }
 
-static bool read_npy(const struct reading *reading, sieve_error *error)
+static bool read_npy(const struct read_request *request, sieve_error *error)
 {
-    const struct contents *contents = &reading->dataset->contents;
-    if (!recognise(reading))
+    const struct mapped_file *contents = &request->dataset->contents;
+    if (!recognise(request))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "does not begin like a .npy file; write it with numpy.save, or set "
                     "input.format to what it is");
     struct header header = {0};
-    TRY(parse_header(contents, &header, error) && try_recording(reading, &header, error));
-    if (reading->dataset->continuous)
+    TRY(parse_header(contents, &header, error) && try_recording(request, &header, error));
+    if (request->dataset->continuous)
         return true;
-    TRY(pad_shape(&header, reading->purpose, error));
+    TRY(pad_shape(&header, request->purpose, error));
     TRY(check_length(&header, contents->size, error));
 
-    struct rows *rows = &reading->dataset->rows;
+    struct rows *rows = &request->dataset->rows;
     *rows = rows_packed((const char *)contents->bytes + header.size, header.dtype, header.shape[0],
                         (int)header.shape[1], (int)header.shape[2]);
     rows->big_endian = header.big_endian;
@@ -202,7 +203,7 @@ static bool read_npy(const struct reading *reading, sieve_error *error)
         rows->sample_stride = rows->channel_stride * rows->channels;
     }
     TRY(finite_check(rows, error));
-    return (header.rank == 3 ? layout_choose_axes : layout_divide)(reading, error);
+    return (header.rank == 3 ? layout_choose_axes : layout_divide)(request, error);
 }
 
 const struct format npy_format = {
@@ -212,11 +213,11 @@ const struct format npy_format = {
     .read = read_npy,
 };
 
-bool npy_values(const struct contents *contents, struct rows *values, sieve_error *error)
+bool npy_values(const struct mapped_file *contents, struct rows *values, sieve_error *error)
 {
     struct header header = {0};
-    TRY(contents_start_with(contents, SIGNATURE) ? parse_header(contents, &header, error)
-                                                 : damaged(error));
+    TRY(mapped_file_starts_with(contents, SIGNATURE) ? parse_header(contents, &header, error)
+                                                     : damaged(error));
     const size_t count = (contents->size - header.size) / dtype_size(header.dtype);
     *values = rows_packed((const char *)contents->bytes + header.size, header.dtype, (int64_t)count,
                           1, 1);

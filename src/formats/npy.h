@@ -5,7 +5,7 @@
 #include "output/directory.h"
 
 /* All the values that the file holds, one to a row, whatever shape its header claims. */
-bool npy_values(const struct contents *contents, struct rows *values, sieve_error *error);
+bool npy_values(const struct mapped_file *contents, struct rows *values, sieve_error *error);
 
 /* For an array that is written in pieces. Returns the number of values that must follow. */
 size_t npy_write_header(FILE *file, const struct array *array);

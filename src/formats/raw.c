@@ -7,12 +7,12 @@
 enum { NAMED_COUNTS = 8 };
 
 /* Nothing in the bytes tells a recording from waveforms, but only a recording has groups. */
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    const struct input_settings *settings = reading->settings;
+    const struct input_settings *settings = request->settings;
     return (settings_give_groups(settings) || settings->kind == KIND_RECORDING) &&
-           !npy_format.recognise(reading) && !matlab_format.recognise(reading) &&
-           (settings->offset > 0 || !neuralynx_trace_format.recognise(reading));
+           !npy_format.recognise(request) && !matlab_format.recognise(request) &&
+           (settings->offset > 0 || !neuralynx_trace_format.recognise(request));
 }
 
 static bool check_settings(const struct input_settings *settings, sieve_error *error)
@@ -58,12 +58,12 @@ static bool refuse_size(int64_t size, const struct input_settings *settings, sie
                 values, settings->channels, list);
 }
 
-static bool read_raw(const struct reading *reading, sieve_error *error)
+static bool read_raw(const struct read_request *request, sieve_error *error)
 {
-    const struct input_settings *settings = reading->settings;
-    struct dataset *dataset = reading->dataset;
+    const struct input_settings *settings = request->settings;
+    struct dataset *dataset = request->dataset;
     TRY(check_settings(settings, error));
-    if (settings->offset == 0 && npy_format.recognise(reading))
+    if (settings->offset == 0 && npy_format.recognise(request))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "is a .npy file, whose header would be taken for samples; leave "
                     "input.format out, and set input.kind=recording");

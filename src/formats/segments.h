@@ -5,25 +5,25 @@
 #include "settings/settings.h"
 
 /* No clock gets this far, and sums of two timestamps below it cannot overflow. */
-#define TAPE_STAMP_LIMIT (INT64_C(1) << 61)
+#define SEGMENT_STAMP_LIMIT (INT64_C(1) << 61)
 
 /* From a splice to the next, frames follow one another in the file and on the clock. */
-struct splice {
+struct segment {
     int64_t frame;
     int64_t place; /* counts the file's room for frames, whether used or not */
     int64_t stamp;
     bool gap; /* the rig was not recording just before */
 };
 
-struct tape {
+struct segments {
     /* The dataset's rows lie as they say only within a block. Both 0 if there are no blocks. */
     int64_t block_frames, block_bytes;
 
     /* The first block's 64-bit timestamp, if each has one. If not, the clock counts frames. */
     const char *block_stamps;
 
-    int64_t splice_count;
-    struct splice *splices; /* the first is at frame 0 */
+    int64_t count;
+    struct segment *list; /* the first is at frame 0 */
 
     const char *path; /* of the file with the frames, if that is not the one that was named */
 
@@ -34,20 +34,20 @@ struct tape {
 
 struct dataset;
 
-bool tape_add_splice(struct dataset *dataset, struct splice splice, sieve_error *error);
+bool segments_add(struct dataset *dataset, struct segment segment, sieve_error *error);
 
 /* Finds the gaps by a clock that counts frames. `clock` has the rising timestamps of the first
  * frames, one to a row, and is cut into the same blocks as they are. */
-bool tape_follow_counter(struct dataset *dataset, const struct rows *clock, sieve_error *error);
+bool segments_follow_counter(struct dataset *dataset, const struct rows *clock, sieve_error *error);
 
 /* The frames from this one on, as far as they are evenly spaced in the file. */
-struct rows tape_frames(const struct dataset *dataset, int64_t frame);
+struct rows segments_frames(const struct dataset *dataset, int64_t frame);
 
 /* The frame's time in the rig's ticks, or its own number if the file has no clock. */
-int64_t tape_stamp(const struct dataset *dataset, int64_t frame);
+int64_t segments_stamp(const struct dataset *dataset, int64_t frame);
 
 /* The last splice at or before the frame. The tape must have one. */
-const struct splice *tape_splice(const struct tape *tape, int64_t frame);
+const struct segment *segments_find(const struct segments *segments, int64_t frame);
 
 /* Says that these frames will not be needed soon. */
-void tape_release(const struct dataset *dataset, int64_t first, int64_t count);
+void segments_release(const struct dataset *dataset, int64_t first, int64_t count);

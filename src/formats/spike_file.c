@@ -10,30 +10,31 @@
 /* Rigs write their channels' buffers a little out of order. A longer step back is a new clock. */
 static const double LONGEST_DISORDER = 1;
 
-uint64_t electrode_number(const void *bytes, int size)
+uint64_t little_endian_number(const void *bytes, int size)
 {
     uint64_t number = 0;
     memcpy(&number, bytes, size);
     return number;
 }
 
-int64_t electrode_count_records(const struct reading *reading, size_t size, size_t record_size)
+int64_t spike_file_count_records(const struct read_request *request, size_t size,
+                                 size_t record_size)
 {
     if (size % record_size != 0)
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: its last record is cut short, with %zu of %zu bytes; the %zu before it "
                       "are read",
-                      reading->dataset->name, size % record_size, record_size, size / record_size);
+                      request->dataset->name, size % record_size, record_size, size / record_size);
     return (int64_t)(size / record_size);
 }
 
-void electrode_offer_rate(struct dataset *dataset, double rate)
+void spike_file_set_rate(struct dataset *dataset, double rate)
 {
     if (dataset->sample_rate == AUTOMATIC && rate >= 1 && rate <= 1e7)
         dataset->sample_rate = rate;
 }
 
-bool electrode_offer_gain(struct dataset *dataset, double microvolts, sieve_error *error)
+bool spike_file_set_gain(struct dataset *dataset, double microvolts, sieve_error *error)
 {
     if (!(microvolts >= 1e-9 && microvolts <= 1e6))
         return true;
@@ -46,9 +47,9 @@ bool electrode_offer_gain(struct dataset *dataset, double microvolts, sieve_erro
     return true;
 }
 
-bool electrode_set_times(const struct reading *reading, int clock_bits, sieve_error *error)
+bool spike_file_set_times(const struct read_request *request, int clock_bits, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     const int64_t *ticks = dataset->timestamps;
     if (!ticks || dataset->timestamp_rate == 0)
         return true;
@@ -70,20 +71,20 @@ bool electrode_set_times(const struct reading *reading, int clock_bits, sieve_er
             restart = row;
     }
     if (restart)
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: the clock steps back by %g s at spike %" PRId64
                       "; the times are kept, so rates and intervals mix the stretches",
                       dataset->name, times[restart - 1] - times[restart], restart);
     return true;
 }
 
-bool electrode_finish(const struct reading *reading, int clock_bits, sieve_error *error)
+bool spike_file_finish(const struct read_request *request, int clock_bits, sieve_error *error)
 {
-    reading->dataset->kind = KIND_WAVEFORMS;
-    return layout_confirm(reading, error) && electrode_set_times(reading, clock_bits, error);
+    request->dataset->kind = KIND_WAVEFORMS;
+    return layout_confirm(request, error) && spike_file_set_times(request, clock_bits, error);
 }
 
-int electrode_suffix(const char *path)
+int spike_file_suffix(const char *path)
 {
     const char *dot = strrchr(path, '.');
     char *end = NULL;

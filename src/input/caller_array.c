@@ -1,6 +1,6 @@
 /* An array in the memory of the library's caller. It is read as the same array in a .npy file. */
-#include "input/frame_callback.h"
 #include "formats/format.h"
+#include "input/frame_callback.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -57,10 +57,10 @@ static bool view_array(const sieve_array *given, struct strided_array *array, si
            FAIL(error, SIEVE_BAD_INPUT, "needs either values or a function that reads them");
 }
 
-static bool read_fed(const struct reading *reading, const sieve_array *given,
+static bool read_fed(const struct read_request *request, const sieve_array *given,
                      const struct strided_array *array, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     if (array->rank == 3 || array->shape[1] < 1 || array->shape[1] > RECORDING_MOST_CHANNELS)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "is %s, but must be (samples, channels), with 1 to %d channels",
@@ -70,20 +70,20 @@ static bool read_fed(const struct reading *reading, const sieve_array *given,
     dataset->rows = rows_packed(NULL, array->dtype, array->shape[0], 1, (int)array->shape[1]);
     dataset->rows.big_endian = array->big_endian;
     dataset->continuous = true;
-    dataset->feed = feed_take(&dataset->pool, given, dataset->name, &dataset->rows);
+    dataset->callback = frame_callback_take(&dataset->pool, given, dataset->name, &dataset->rows);
     return pool_check(&dataset->pool, error);
 }
 
-static bool read_spikes(const struct reading *reading, const struct strided_array *array,
+static bool read_spikes(const struct read_request *request, const struct strided_array *array,
                         sieve_error *error)
 {
     if (array->rank == 1)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has one axis; give a row for each spike, or for a recording set "
                     "input.sample_rate and input.kind=recording");
-    struct rows *rows = &reading->dataset->rows;
+    struct rows *rows = &request->dataset->rows;
     return orientation_rows(array, 0, rows, error) && finite_check(rows, error) &&
-           (array->rank == 3 ? layout_choose_axes : layout_divide)(reading, error);
+           (array->rank == 3 ? layout_choose_axes : layout_divide)(request, error);
 }
 
 static bool add_times(const sieve_array *given, struct dataset *dataset, sieve_error *error)
@@ -149,20 +149,21 @@ static bool imply(const sieve_array *given, struct input_settings *settings, sie
     return true;
 }
 
-bool caller_array_read(const struct reading *asked, const sieve_array *given, sieve_error *error)
+bool caller_array_read(const struct read_request *asked, const sieve_array *given,
+                       sieve_error *error)
 {
     struct dataset *dataset = asked->dataset;
     struct input_settings settings = *asked->settings;
-    const struct reading reading = {READ_SPIKES, &settings, asked->observer, dataset};
+    const struct read_request request = {READ_SPIKES, &settings, asked->observer, dataset};
     struct strided_array array = {0};
     TRY(view_array(given, &array, error) && imply(given, &settings, error));
     if (given->read)
-        TRY(read_fed(&reading, given, &array, error));
+        TRY(read_fed(&request, given, &array, error));
     else if (array.rank < 3 && !given->times)
-        TRY(trace_strided_try(&reading, &array, error));
+        TRY(trace_strided_try(&request, &array, error));
     if (!dataset->continuous && given->break_count > 0)
         return FAIL(error, SIEVE_BAD_INPUT, "has breaks, but is no recording; leave them out");
-    return (dataset->continuous || read_spikes(&reading, &array, error)) &&
+    return (dataset->continuous || read_spikes(&request, &array, error)) &&
            (!given->times || add_times(given, dataset, error)) &&
            (!given->microvolts || add_gains(given, dataset, error));
 }

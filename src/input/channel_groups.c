@@ -94,7 +94,7 @@ bool channel_groups_choose(const struct input_settings *settings, int channels, 
 static void note_choice(const struct recording *recording, bool given,
                         const sieve_observer *observer)
 {
-    const struct tape *tape = &recording->leader->tape;
+    const struct segments *segments = &recording->leader->segments;
     int sorted = 0;
     for (int i = 0; i < recording->group_count; i++)
         sorted += recording->groups[i].count;
@@ -102,7 +102,7 @@ static void note_choice(const struct recording *recording, bool given,
         observer_note(observer, "%s: sync and auxiliary channels are left out: %d of %d",
                       recording->name, recording->frames.columns - sorted,
                       recording->frames.columns);
-    if (!given && tape->groups.count)
+    if (!given && segments->groups.count)
         observer_note(observer, "%s: the groups are the %d electrodes that were set up on the rig",
                       recording->name, recording->group_count);
     else if (!given && sorted > 1)
@@ -115,7 +115,7 @@ static void note_choice(const struct recording *recording, bool given,
 bool recording_choose_groups(const struct input_settings *settings, const sieve_observer *observer,
                              struct recording *recording, sieve_error *error)
 {
-    const struct tape *tape = &recording->leader->tape;
+    const struct segments *segments = &recording->leader->segments;
     const int columns = recording->frames.columns;
     if (settings->channels != AUTOMATIC && settings->channels != columns)
         return FAIL(error, SIEVE_BAD_SETTING,
@@ -125,10 +125,10 @@ bool recording_choose_groups(const struct input_settings *settings, const sieve_
     const bool given = settings_give_groups(settings);
     const bool listed = settings->probe || settings->groups.count;
     struct input_settings own = *settings;
-    own.groups = given ? settings->groups : tape->groups;
+    own.groups = given ? settings->groups : segments->groups;
     recording->groups_guessed = !given && !own.groups.count;
     if (!listed && !own.groups.count &&
-        !list_evenly(columns, tape->auxiliary, &recording->pool, &own.groups, error)) {
+        !list_evenly(columns, segments->auxiliary, &recording->pool, &own.groups, error)) {
         error_prefix(error, "%s: input.groups", recording->name);
         return false;
     }

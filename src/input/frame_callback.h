@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct feed {
+struct frame_callback {
     sieve_frame_reader *read;
     void *context;
     const char *name;
@@ -17,13 +17,14 @@ struct feed {
 };
 
 /* `frames` gives their type and width. NULL if the pool fails. */
-struct feed *feed_take(struct pool *pool, const sieve_array *array, const char *name,
-                       const struct rows *frames);
+struct frame_callback *frame_callback_take(struct pool *pool, const sieve_array *array,
+                                           const char *name, const struct rows *frames);
 
-/* As many of these frames as there is room for. They last until feed_return, and other threads wait
- * until then. A source cannot fail, so from a failure on they are zeros, and feed_check tells. */
-struct rows feed_borrow(struct feed *feed, int64_t first, int64_t count);
-void feed_return(struct feed *feed);
+/* As many of these frames as there is room for. They last until frame_callback_return, and other
+ * threads wait until then. A source cannot fail, so from a failure on they are zeros, and
+ * frame_callback_check tells. */
+struct rows frame_callback_borrow(struct frame_callback *callback, int64_t first, int64_t count);
+void frame_callback_return(struct frame_callback *callback);
 
 /* `feed` may be NULL. */
-bool feed_check(const struct feed *feed, sieve_error *error);
+bool frame_callback_check(const struct frame_callback *callback, sieve_error *error);

@@ -75,7 +75,7 @@ static int is_visible(const struct dirent *entry)
 }
 
 static void note_files(const char *folder, const struct listing *listing,
-                       const enum holding *holdings, enum holding holding, const char *why,
+                       const enum file_kind *holdings, enum file_kind holding, const char *why,
                        const sieve_observer *observer)
 {
     char names[NAMED_FILES * (sizeof listing->entries[0]->d_name + 2)] = "", more[32] = "";
@@ -99,33 +99,33 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
     if (listing.count < 0)
         return FAIL(error, SIEVE_SYSTEM, "%s: cannot be listed: %s", folder, strerror(errno));
     const char **inside = TAKE(paths->pool, const char *, listing.count);
-    enum holding *holdings = TAKE(paths->pool, enum holding, listing.count);
-    enum holding best = HOLDS_OTHER;
+    enum file_kind *holdings = TAKE(paths->pool, enum file_kind, listing.count);
+    enum file_kind best = FILE_HOLDS_OTHER;
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     for (int i = 0; i < listing.count; i++) {
         const char *path =
             pool_print(paths->pool, "%s%s%s", folder, slash, listing.entries[i]->d_name);
         TRY(pool_check(paths->pool, error));
         inside[i] = path;
-        holdings[i] = is_special(path) ? HOLDS_OTHER : format_holding(path);
+        holdings[i] = is_special(path) ? FILE_HOLDS_OTHER : format_file_kind(path);
         best = holdings[i] > best ? holdings[i] : best;
     }
     const char *below = NULL;
-    TRY(best >= HOLDS_RECORDING || open_ephys_find(folder, paths->pool, &below, error));
+    TRY(best >= FILE_HOLDS_RECORDING || open_ephys_find(folder, paths->pool, &below, error));
     if (below)
         return add_path(paths, below, error);
-    if (best < HOLDS_RECORDING)
+    if (best < FILE_HOLDS_RECORDING)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: is a folder with no rig's electrode files in it; name the files to sort",
                     folder);
-    note_files(folder, &listing, holdings, HOLDS_OTHER, "skipped, as no electrode's file",
+    note_files(folder, &listing, holdings, FILE_HOLDS_OTHER, "skipped, as no electrode's file",
                observer);
-    if (best == HOLDS_SPIKES)
-        note_files(folder, &listing, holdings, HOLDS_RECORDING,
+    if (best == FILE_HOLDS_SPIKES)
+        note_files(folder, &listing, holdings, FILE_HOLDS_RECORDING,
                    "its spike files are sorted; to sort its continuous files, name them", observer);
     const int before = paths->count;
     for (int i = 0; i < listing.count; i++)
-        if (holdings[i] == HOLDS_SPIKES && is_empty(inside[i]))
+        if (holdings[i] == FILE_HOLDS_SPIKES && is_empty(inside[i]))
             observer_note(observer, "%s: is empty (0 bytes), so it gets no group", inside[i]);
         else if (holdings[i] == best)
             TRY(add_path(paths, inside[i], error));

@@ -84,11 +84,11 @@ bool labels_open(const struct input_settings *settings, const sieve_observer *ob
                  struct labels *labels, sieve_error *error)
 {
     struct dataset *dataset = &labels->dataset;
-    const struct reading reading = {READ_LABELS, settings, observer, dataset};
+    const struct read_request request = {READ_LABELS, settings, observer, dataset};
     dataset->sample_rate = settings->sample_rate;
-    TRY(reading_open(&reading, error) && read_columns(labels, error));
+    TRY(read_request_open(&request, error) && read_columns(labels, error));
     if (settings->times)
-        TRY(reading_add_times(&reading, error));
+        TRY(read_request_add_times(&request, error));
 
     const int64_t count = dataset->rows.count;
     const bool in_samples = dataset->times && count > 0 && all_whole(dataset->times, count);

@@ -1,8 +1,8 @@
 /* Channel groups from a probeinterface file. Two contacts are in one group if they are on one shank
  * and a chain of near neighbours joins them. Unconnected contacts count as links, so that a broken
  * one does not cut a shank in two. */
-#include "input/channel_groups.h"
 #include "base/json_file.h"
+#include "input/channel_groups.h"
 
 #include <limits.h>
 #include <math.h>

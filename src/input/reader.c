@@ -1,9 +1,9 @@
+#include "formats/format.h"
 #include "input/channel_groups.h"
 #include "input/frame_callback.h"
-#include "formats/format.h"
-#include "input/input_files.h"
 #include "input/infer/signedness.h"
 #include "input/infer/spike_clock.h"
+#include "input/input_files.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -52,65 +52,65 @@ static const struct format *format_by_extension(const char *path)
     return NULL;
 }
 
-enum holding format_holding(const char *path)
+enum file_kind format_file_kind(const char *path)
 {
     const struct format *format = format_by_extension(path);
     if (!format)
-        return HOLDS_OTHER;
+        return FILE_HOLDS_OTHER;
     return format->look ? format->look(path) : format->holding;
 }
 
-static const struct format *choose_format(const struct reading *reading)
+static const struct format *choose_format(const struct read_request *request)
 {
-    if (reading->settings->format != FORMAT_AUTO)
-        return named_formats[reading->settings->format];
-    const struct format *named = format_by_extension(reading->settings->path);
+    if (request->settings->format != FORMAT_AUTO)
+        return named_formats[request->settings->format];
+    const struct format *named = format_by_extension(request->settings->path);
     if (named && !named->vague_extensions)
         return named;
     for (const struct format *const *format = formats; *format; format++)
-        if ((*format)->describes_raw && (*format)->recognise(reading))
+        if ((*format)->describes_raw && (*format)->recognise(request))
             return *format;
-    if (raw_format.recognise(reading))
+    if (raw_format.recognise(request))
         return &raw_format;
-    if (named && named->recognise(reading))
+    if (named && named->recognise(request))
         return named;
     for (const struct format *const *format = formats; *format; format++)
-        if ((*format)->recognise && (*format)->recognise(reading))
+        if ((*format)->recognise && (*format)->recognise(request))
             return *format;
     return named;
 }
 
-static bool read_contents(const struct reading *reading, sieve_error *error)
+static bool read_contents(const struct read_request *request, sieve_error *error)
 {
-    TRY(contents_open(reading->settings->path, &reading->dataset->contents, error));
-    const struct format *format = reading->dataset->format = choose_format(reading);
-    if (format && format->spikes_only && reading->purpose != READ_SPIKES)
+    TRY(mapped_file_open(request->settings->path, &request->dataset->contents, error));
+    const struct format *format = request->dataset->format = choose_format(request);
+    if (format && format->spikes_only && request->purpose != READ_SPIKES)
         return FAIL(error, SIEVE_BAD_INPUT, "is a rig's file (%s); give a .npy or text file",
                     format->name);
     if (format)
-        return format->read(reading, error);
+        return format->read(request, error);
     return FAIL(error, SIEVE_BAD_INPUT, "is neither .npy nor text, nor a known rig's file; %s",
-                reading->purpose == READ_SPIKES
+                request->purpose == READ_SPIKES
                     ? "for headerless waveforms set input.format=binary, with input.dtype, "
                       "input.channels and input.samples, and for a recording input.format=raw"
                     : "save it as .npy or text");
 }
 
-bool reading_open(const struct reading *reading, sieve_error *error)
+bool read_request_open(const struct read_request *request, sieve_error *error)
 {
-    const char *path = reading->settings->path;
-    reading->dataset->path = path;
-    reading->dataset->group = NO_GROUP;
-    reading->dataset->name = strcmp(path, "-") == 0 ? "stdin" : path;
-    if (read_contents(reading, error))
+    const char *path = request->settings->path;
+    request->dataset->path = path;
+    request->dataset->group = NO_GROUP;
+    request->dataset->name = strcmp(path, "-") == 0 ? "stdin" : path;
+    if (read_contents(request, error))
         return true;
-    error_prefix(error, "%s", reading->dataset->name);
+    error_prefix(error, "%s", request->dataset->name);
     return false;
 }
 
-bool reading_divide(const struct reading *reading, int count, sieve_error *error)
+bool read_request_divide(const struct read_request *request, int count, sieve_error *error)
 {
-    struct dataset *file = reading->dataset;
+    struct dataset *file = request->dataset;
     file->parts = TAKE(&file->pool, struct dataset, count);
     TRY(pool_check(&file->pool, error));
     file->part_count = count;
@@ -123,7 +123,7 @@ bool reading_divide(const struct reading *reading, int count, sieve_error *error
     return true;
 }
 
-const char *reading_companion(struct dataset *dataset, const char *cut, const char *ending)
+const char *read_request_companion(struct dataset *dataset, const char *cut, const char *ending)
 {
     const int stem = (int)(cut - dataset->path);
     const char *small = pool_print(&dataset->pool, "%.*s%s", stem, dataset->path, ending);
@@ -135,13 +135,14 @@ const char *reading_companion(struct dataset *dataset, const char *cut, const ch
     return access(small, F_OK) != 0 && access(capitals, F_OK) == 0 ? capitals : small;
 }
 
-bool reading_add_times(const struct reading *spikes, sieve_error *error)
+bool read_request_add_times(const struct read_request *spikes, sieve_error *error)
 {
     struct dataset *dataset = spikes->dataset;
     const struct input_settings settings = {.path = spikes->settings->times,
                                             .sample_rate = dataset->sample_rate};
     AUTO(dataset) file = {0};
-    TRY(reading_open(&(struct reading){READ_TIMES, &settings, spikes->observer, &file}, error));
+    TRY(read_request_open(&(struct read_request){READ_TIMES, &settings, spikes->observer, &file},
+                          error));
     const struct rows rows =
         file.times ? rows_packed(file.times, DTYPE_FLOAT64, file.rows.count, 1, 1) : file.rows;
     const int columns = rows.channels * rows.samples;
@@ -231,41 +232,42 @@ static bool adopt(struct dataset *file, struct input *input, sieve_error *error)
 /* A feed has no rows to look through, so its first frames are judged. */
 static bool check_sign(const struct dataset *file, sieve_error *error)
 {
-    if (!file->feed || file->rows.count == 0)
+    if (!file->callback || file->rows.count == 0)
         return signedness_check(&file->rows, error);
-    const struct rows frames = feed_borrow(file->feed, 0, smaller(file->rows.count, 4096));
+    const struct rows frames =
+        frame_callback_borrow(file->callback, 0, smaller(file->rows.count, 4096));
     const bool sound = signedness_check(&frames, error);
-    feed_return(file->feed);
+    frame_callback_return(file->callback);
     return sound;
 }
 
 /* Checks what was read, gives it its times, and adopts it. A rig's own file knows its type. */
-static bool take_in(const struct reading *reading, struct input *input, sieve_error *error)
+static bool take_in(const struct read_request *request, struct input *input, sieve_error *error)
 {
-    struct dataset *file = reading->dataset;
-    const bool features = reading->settings->kind == KIND_FEATURES || file->kind == KIND_FEATURES;
+    struct dataset *file = request->dataset;
+    const bool features = request->settings->kind == KIND_FEATURES || file->kind == KIND_FEATURES;
     if (!features && file->timestamp_rate == 0 && !check_sign(file, error)) {
         error_prefix(error, "%s", file->name);
         return false;
     }
-    TRY(!reading->settings->times || reading_add_times(reading, error));
-    return spike_clock_settle(reading, error) && adopt(file, input, error);
+    TRY(!request->settings->times || read_request_add_times(request, error));
+    return spike_clock_settle(request, error) && adopt(file, input, error);
 }
 
 static bool add_file(struct input_settings settings, const char *path,
                      const sieve_observer *observer, struct input *input, sieve_error *error)
 {
     AUTO(dataset) file = {.sample_rate = settings.sample_rate};
-    const struct reading reading = {READ_SPIKES, &settings, observer, &file};
+    const struct read_request request = {READ_SPIKES, &settings, observer, &file};
     settings.path = path;
-    TRY(reading_open(&reading, error) && check_settings(&settings, &file, error));
+    TRY(read_request_open(&request, error) && check_settings(&settings, &file, error));
     if (settings.variable && file.format != &matlab_format)
         return FAIL(error, SIEVE_BAD_SETTING, "%s: is no MATLAB file; leave input.variable out",
                     file.name);
     if (settings.times && (file.parts || input->paths[1]))
         return FAIL(error, SIEVE_BAD_SETTING,
                     "input.times is for one electrode's spikes; leave it out, or sort one file");
-    return take_in(&reading, input, error);
+    return take_in(&request, input, error);
 }
 
 bool input_open(const struct input_settings *settings, const sieve_observer *observer,
@@ -294,7 +296,7 @@ bool input_borrow(const struct input *input, struct input *view, sieve_error *er
     for (int i = 0; i < input->dataset_count; i++) {
         datasets[i] = input->datasets[i];
         datasets[i].part_count = 0;
-        datasets[i].contents = (struct contents){0};
+        datasets[i].contents = (struct mapped_file){0};
         datasets[i].pool = (struct pool){0};
     }
     return true;
@@ -309,12 +311,12 @@ bool input_view(const sieve_array *array, const struct input_settings *settings,
                           .label = name,
                           .format = &caller_array_format,
                           .sample_rate = settings->sample_rate};
-    const struct reading reading = {READ_SPIKES, settings, observer, &view};
-    if (!caller_array_read(&reading, array, error)) {
+    const struct read_request request = {READ_SPIKES, settings, observer, &view};
+    if (!caller_array_read(&request, array, error)) {
         error_prefix(error, "%s", name);
         return false;
     }
-    TRY(check_settings(settings, &view, error) && take_in(&reading, input, error));
+    TRY(check_settings(settings, &view, error) && take_in(&request, input, error));
     input->continuous = input->datasets->continuous;
     struct recording *recording = &input->recording;
     return !input->continuous || (recording_join(input->datasets, 1, observer, recording, error) &&
@@ -335,7 +337,7 @@ void dataset_free(struct dataset *dataset)
 {
     for (int i = 0; i < dataset->part_count; i++)
         pool_free(&dataset->parts[i].pool);
-    contents_free(&dataset->contents);
+    mapped_file_free(&dataset->contents);
     pool_free(&dataset->pool);
 }
 
@@ -345,7 +347,7 @@ bool table_read(struct table_setting *table, struct pool *pool, sieve_error *err
         return true;
     const struct input_settings settings = {.path = table->path};
     AUTO(dataset) file = {0};
-    TRY(reading_open(&(struct reading){READ_TABLE, &settings, NULL, &file}, error));
+    TRY(read_request_open(&(struct read_request){READ_TABLE, &settings, NULL, &file}, error));
     if (file.rows.count == 0 || file.rows.count > INT_MAX)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: has %" PRId64 " rows; a table needs 1 to %d",
                     file.name, file.rows.count, INT_MAX);

@@ -18,8 +18,8 @@ struct dataset {
 
     struct rows rows;
     bool continuous; /* a row is a frame of a recording, not a spike */
-    struct tape tape;
-    struct feed *feed; /* supplies the frames, if `rows` has no data; else NULL */
+    struct segments segments;
+    struct frame_callback *callback; /* supplies the frames, if `rows` has no data; else NULL */
 
     /* Whether the file or the settings fix which axis holds the channels. If not, a matrix is given
      * as one channel, and a 3-D array as (spikes, channels, samples). */
@@ -45,7 +45,7 @@ struct dataset {
     struct dataset *parts;
     int part_count;
 
-    struct contents contents;
+    struct mapped_file contents;
     struct pool pool;
 };
 

@@ -100,18 +100,19 @@ static void read_file(const struct recording_file *file, int64_t first, const do
 {
     const double *microvolts = file->dataset->microvolts;
     centre = centre ? centre + file->column : NULL;
-    if (file->dataset->tape.one_channel && file->dataset->rows.count == 0)
+    if (file->dataset->segments.one_channel && file->dataset->rows.count == 0)
         fill_column(block, file->column, centre ? -*centre : 0);
     struct share share = share_of(file, first, block->rows);
     while (share.count > 0) {
-        struct feed *feed = file->dataset->feed;
-        const struct rows rows = feed ? feed_borrow(feed, share.first, share.count)
-                                      : tape_frames(file->dataset, share.first);
+        struct frame_callback *callback = file->dataset->callback;
+        const struct rows rows = callback
+                                     ? frame_callback_borrow(callback, share.first, share.count)
+                                     : segments_frames(file->dataset, share.first);
         const struct matrix slice = matrix_slice(block, file->first + share.first - first,
                                                  smaller(rows.count, share.count));
         read_run(&rows, file->column, centre, &slice);
-        if (feed)
-            feed_return(feed);
+        if (callback)
+            frame_callback_return(callback);
         for (int i = 0; microvolts && i < rows.samples; i++)
             if (microvolts[i] < 0)
                 invert_column(&slice, file->column + i, centre ? centre[i] : 0);
@@ -160,7 +161,7 @@ static void glance(const struct source *source, int64_t first, const double *cen
     recording_release(source->context, first, block->rows);
 }
 
-struct source recording_glances(const struct recording *recording)
+struct source recording_sample(const struct recording *recording)
 {
     struct source source = recording->frames;
     source.read = glance;
@@ -170,7 +171,7 @@ struct source recording_glances(const struct recording *recording)
 bool recording_gains(const struct recording *recording, const int *channels, int count,
                      double *microvolts)
 {
-    const bool apart = recording->leader->tape.one_channel;
+    const bool apart = recording->leader->segments.one_channel;
     for (int i = 0; i < count; i++) {
         const int channel = channels[i];
         const struct dataset *file = apart ? recording->files[channel].dataset : recording->leader;
@@ -201,7 +202,7 @@ void recording_stamp(const struct recording *recording, struct dataset *spikes)
         const int64_t frame = spikes->timestamps[i], gaps = count_gaps_until(recording, frame);
         while (file[1].dataset && frame >= file->first + file->dataset->rows.count)
             file++;
-        spikes->timestamps[i] = tape_stamp(file->dataset, frame - file->first);
+        spikes->timestamps[i] = segments_stamp(file->dataset, frame - file->first);
         spikes->times[i] =
             (double)spikes->timestamps[i] / rate + (gaps ? recording->gaps[gaps - 1].shift : 0);
         if (frame - released > STAMPED_BETWEEN_RELEASES) {
@@ -216,7 +217,7 @@ void recording_release(const struct recording *recording, int64_t first, int64_t
     for (const struct recording_file *file = recording->files; file && file->dataset; file++) {
         const struct share share = share_of(file, first, count);
         if (share.count > 0)
-            tape_release(file->dataset, share.first, share.count);
+            segments_release(file->dataset, share.first, share.count);
     }
 }
 

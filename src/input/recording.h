@@ -1,9 +1,9 @@
 /* A continuous recording, and the groups of channels that are sorted apart. */
 #pragma once
 
-#include "types/channel_group.h"
 #include "base/observer.h"
 #include "formats/segments.h"
+#include "types/channel_group.h"
 
 enum { RECORDING_MOST_CHANNELS = 4096 };
 
@@ -63,7 +63,7 @@ bool recording_give_gains(const struct recording *recording, const struct channe
 void recording_stamp(const struct recording *recording, struct dataset *spikes);
 
 /* The same frames, for one who looks here and there: they are released as soon as they are read. */
-struct source recording_glances(const struct recording *recording);
+struct source recording_sample(const struct recording *recording);
 
 /* Says that these frames will not be needed soon, so that a mapped file does not fill the memory.
  */

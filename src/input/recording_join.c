@@ -10,7 +10,7 @@ enum { JOIN_REACH = 32 }; /* frames */
 static bool check_alike(const struct dataset *leader, const struct dataset *other,
                         sieve_error *error)
 {
-    if (!other->continuous || other->tape.one_channel != leader->tape.one_channel ||
+    if (!other->continuous || other->segments.one_channel != leader->segments.one_channel ||
         (other->timestamp_rate > 0) != (leader->timestamp_rate > 0))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: is not the same kind of file as %s; sort the two apart", other->name,
@@ -22,7 +22,7 @@ static bool check_alike(const struct dataset *leader, const struct dataset *othe
                     "%d; name only the files of one recording",
                     other->name, other->sample_rate, other->rows.samples, leader->name,
                     leader->sample_rate, leader->rows.samples);
-    if (!leader->tape.one_channel && leader->microvolts && other->microvolts &&
+    if (!leader->segments.one_channel && leader->microvolts && other->microvolts &&
         memcmp(leader->microvolts, other->microvolts,
                sizeof(double) * smaller(leader->rows.samples, other->rows.samples)) != 0)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: has other gains than %s; sort the two apart",
@@ -39,18 +39,18 @@ static double frames_between(const struct dataset *dataset, int64_t stamp, int64
 static bool check_in_step(const struct dataset *one, const struct dataset *other, int64_t frames,
                           sieve_error *error)
 {
-    for (int64_t i = 0; i <= one->tape.splice_count; i++) {
+    for (int64_t i = 0; i <= one->segments.count; i++) {
         const int64_t frame =
-            smaller(i < one->tape.splice_count ? one->tape.splices[i].frame : frames, frames - 1);
-        const int64_t stamp = tape_stamp(one, frame), others = tape_stamp(other, frame);
+            smaller(i < one->segments.count ? one->segments.list[i].frame : frames, frames - 1);
+        const int64_t stamp = segments_stamp(one, frame), others = segments_stamp(other, frame);
         if (fabs(frames_between(one, stamp, others)) >= 1)
             return FAIL(error, SIEVE_BAD_INPUT,
                         "%s: has sample %" PRId64 " at timestamp %" PRId64
                         ", but %s has it at %" PRId64
                         "; name only channels that were recorded together",
                         one->name, frame, stamp, other->name, others);
-        tape_release(one, frame, 1);
-        tape_release(other, frame, 1);
+        segments_release(one, frame, 1);
+        segments_release(other, frame, 1);
     }
     return true;
 }
@@ -116,19 +116,21 @@ static void add_gaps_of(const struct recording_file *file, const struct dataset 
 {
     const struct dataset *dataset = file->dataset;
     if (previous) {
-        const int64_t last = tape_stamp(previous, previous->rows.count - 1);
-        const double missing = frames_between(dataset, last, tape_stamp(dataset, 0)) - 1;
+        const int64_t last = segments_stamp(previous, previous->rows.count - 1);
+        const double missing = frames_between(dataset, last, segments_stamp(dataset, 0)) - 1;
         if (fabs(missing) > 0.5)
             add_gap(recording, file->first, missing, tally);
     }
-    for (int64_t i = 0; i < dataset->tape.splice_count; i++) {
-        const struct splice *splice = &dataset->tape.splices[i];
-        if (!splice->gap || file->first + splice->frame >= recording->frames.rows)
+    for (int64_t i = 0; i < dataset->segments.count; i++) {
+        const struct segment *segment = &dataset->segments.list[i];
+        if (!segment->gap || file->first + segment->frame >= recording->frames.rows)
             continue;
-        add_gap(recording, file->first + splice->frame,
-                frames_between(dataset, tape_stamp(dataset, splice->frame - 1), splice->stamp) - 1,
-                tally);
-        tape_release(dataset, splice->frame, 1);
+        add_gap(
+            recording, file->first + segment->frame,
+            frames_between(dataset, segments_stamp(dataset, segment->frame - 1), segment->stamp) -
+                1,
+            tally);
+        segments_release(dataset, segment->frame, 1);
     }
 }
 
@@ -137,13 +139,13 @@ static bool list_gaps(struct recording *recording, const sieve_observer *observe
 {
     int64_t most = 0;
     for (const struct recording_file *file = recording->files; file->dataset; file++)
-        most += file->dataset->tape.splice_count;
+        most += file->dataset->segments.count;
     recording->gaps = TAKE(&recording->pool, struct recording_gap, most);
     TRY(pool_check(&recording->pool, error));
     struct gap_tally tally = {0};
     const struct dataset *previous = NULL;
     for (const struct recording_file *file = recording->files; file->dataset; file++)
-        if (file->dataset->rows.count > 0 && !(previous && previous->tape.one_channel)) {
+        if (file->dataset->rows.count > 0 && !(previous && previous->segments.one_channel)) {
             add_gaps_of(file, previous, recording, &tally);
             previous = file->dataset;
         }
@@ -219,7 +221,7 @@ bool recording_join(const struct dataset *datasets, int count, const sieve_obser
     recording->leader = leader;
     recording->dtype = leader->rows.dtype;
     recording->sample_rate = leader->sample_rate;
-    if (leader->tape.one_channel)
+    if (leader->segments.one_channel)
         TRY(lay_side_by_side(files, count, observer, recording, error));
     else
         lay_end_to_end(files, count, recording);

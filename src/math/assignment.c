@@ -73,7 +73,8 @@ static void add_row(struct matching *matching, int row)
         owners[column] = matching->previous[column] < 0 ? row : owners[matching->previous[column]];
 }
 
-bool matching_find(const double *weights, int rows, int columns, int *partners, sieve_error *error)
+bool assignment_solve(const double *weights, int rows, int columns, int *partners,
+                      sieve_error *error)
 {
     const int width = (int)larger(rows, columns);
     AUTO(pool) pool = {0};

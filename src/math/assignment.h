@@ -5,4 +5,5 @@
 
 /* Finds the pairs of largest total weight. Weights are rows x columns and not negative; 0 forbids a
  * pair. partners[row] becomes a column, or -1. */
-bool matching_find(const double *weights, int rows, int columns, int *partners, sieve_error *error);
+bool assignment_solve(const double *weights, int rows, int columns, int *partners,
+                      sieve_error *error);

@@ -2,8 +2,8 @@
  * and a row's scores depend only on that row and its time. Each thread needs its own. */
 #pragma once
 
-#include "math/mixture.h"
 #include "compute/cpu/block.h"
+#include "math/mixture.h"
 
 struct classifier {
     const struct mixture *mixture;

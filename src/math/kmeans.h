@@ -2,8 +2,8 @@
  * mean of its rows, and repeat. Neither step can raise the inertia, the sum of |x - centre|^2. */
 #pragma once
 
-#include "math/iteration.h"
 #include "compute/backend.h"
+#include "math/iteration.h"
 
 /* Improves the k x d centres in place, until no label changes or their squared movements add up
  * to no more than the tolerance. A cluster left empty takes the row that is farthest from its own

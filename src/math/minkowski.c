@@ -2,8 +2,8 @@
 
 #include "base/algebra.h"
 #include "base/select.h"
-#include "math/kmeans.h"
 #include "compute/cpu/block.h"
+#include "math/kmeans.h"
 
 #include <float.h>
 #include <math.h>
@@ -16,7 +16,7 @@ struct job {
     const struct matrix *rows;
     int k;
     double order;
-    pull_measure *measure_pulls;
+    gradient_kernel *measure_gradient;
     double *centres;
 
     struct neighbours nearest;
@@ -42,14 +42,15 @@ static double balance_point(const struct job *job, const double *values, int64_t
     if (!(c > low && c < high))
         c = low + (high - low) / 2;
     for (int done = 0; done < MOST_STEPS && high - low > resolution; done++) {
-        const struct pulls pulls = job->measure_pulls(values, count, order, c, least, most);
-        const double tilt =
-            log((c - least) / (most - c)) + log(pulls.below / pulls.above) / (order - 1);
+        const struct minkowski_gradient minkowski_gradient =
+            job->measure_gradient(values, count, order, c, least, most);
+        const double tilt = log((c - least) / (most - c)) +
+                            log(minkowski_gradient.below / minkowski_gradient.above) / (order - 1);
         if (fabs(tilt) < 1e-10)
             break;
         *(tilt < 0 ? &low : &high) = c;
-        double next =
-            c - tilt / (pulls.below_slope / pulls.below + pulls.above_slope / pulls.above);
+        double next = c - tilt / (minkowski_gradient.below_slope / minkowski_gradient.below +
+                                  minkowski_gradient.above_slope / minkowski_gradient.above);
         if (!(next > low && next < high && fabs(next - c) < step_before / 2))
             next = low + (high - low) / 2;
         step_before = step;
@@ -155,7 +156,7 @@ bool minkowski_fit(struct points *points, int k, double order,
     struct job job = {.rows = &points->host,
                       .k = k,
                       .order = order,
-                      .measure_pulls = pull_measure_choose(compute),
+                      .measure_gradient = gradient_kernel_choose(compute),
                       .centres = centres,
                       .nearest = {1, TAKE(&pool, int32_t, rows), TAKE(&pool, double, rows)},
                       .labels = TAKE(&pool, int32_t, rows),

@@ -3,9 +3,9 @@
  * coordinate, so each is found on its own. For order 1 it is the median. */
 #pragma once
 
-#include "settings/settings.h"
-#include "math/iteration.h"
 #include "compute/backend.h"
+#include "math/iteration.h"
+#include "settings/settings.h"
 
 /* As kmeans_fit. The objective is the sum over all rows, to the power 1 / order so that no order
  * overflows it. */

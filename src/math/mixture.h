@@ -2,8 +2,8 @@
  * form: k-means is the mixture with equal weights and one spherical variance. */
 #pragma once
 
-#include "math/metric.h"
 #include "compute/backend.h"
+#include "math/metric.h"
 
 enum { MOST_EPOCHS = 32 };
 

@@ -180,30 +180,30 @@ static bool search(struct job *job, const sieve_observer *observer, const struct
     return true;
 }
 
-struct ballot {
+struct vote {
     int32_t label, rank;
 };
 
 static int by_label_then_rank(const void *left, const void *right)
 {
-    const struct ballot *a = left, *b = right;
+    const struct vote *a = left, *b = right;
     return a->label != b->label ? (a->label > b->label) - (a->label < b->label) : a->rank - b->rank;
 }
 
 /* The commonest label wins, and of those that tie, the one with the nearest neighbour. */
 static int32_t vote(const int32_t *labels, const int32_t *indices, int count, float *share)
 {
-    struct ballot ballots[MOST_NEIGHBOURS], winner = {0};
+    struct vote votes[MOST_NEIGHBOURS], winner = {0};
     for (int rank = 0; rank < count; rank++)
-        ballots[rank] = (struct ballot){labels[indices[rank]], rank};
-    qsort(ballots, count, sizeof *ballots, by_label_then_rank);
+        votes[rank] = (struct vote){labels[indices[rank]], rank};
+    qsort(votes, count, sizeof *votes, by_label_then_rank);
     int most = 0;
     for (int first = 0, end = 0; first < count; first = end) {
-        while (end < count && ballots[end].label == ballots[first].label)
+        while (end < count && votes[end].label == votes[first].label)
             end++;
-        if (end - first > most || (end - first == most && ballots[first].rank < winner.rank)) {
+        if (end - first > most || (end - first == most && votes[first].rank < winner.rank)) {
             most = end - first;
-            winner = ballots[first];
+            winner = votes[first];
         }
     }
     *share = (float)most / (float)count;

@@ -2,8 +2,8 @@
 
 #include "base/algebra.h"
 #include "base/select.h"
-#include "math/seeding.h"
 #include "compute/device.h"
+#include "math/seeding.h"
 
 #include <float.h>
 #include <math.h>
@@ -75,8 +75,8 @@ static bool look_again(struct device *device, const struct matrix *rows, const i
     return true;
 }
 
-bool crowd_find(struct device *device, const struct matrix *rows, struct random *random,
-                int64_t *kept, int64_t *count, sieve_error *error)
+bool outliers_exclude(struct device *device, const struct matrix *rows, struct random *random,
+                      int64_t *kept, int64_t *count, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     float *gaps = TAKE(&pool, float, rows->rows), *scratch = TAKE(&pool, float, rows->rows);

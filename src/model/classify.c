@@ -72,7 +72,7 @@ void labeller_label(struct labeller *labeller, const struct matrix *features, co
     }
     for (int i = 0; i < count; i++) {
         probabilities[i] = probabilities[i] < 1 ? probabilities[i] : 1;
-        if (labels[i] > 0 && (model->far_away == 0 || nearest[i] < model->far_away))
+        if (labels[i] > 0 && (model->outlier_distance == 0 || nearest[i] < model->outlier_distance))
             continue;
         labels[i] = 0;
         probabilities[i] = 0;

@@ -8,62 +8,63 @@ static const struct range FINITE = {-FLT_MAX, FLT_MAX};
 
 enum { MOST_COLUMNS = 65536 };
 
-json_t *front_end_pack(const struct model *model)
+json_t *detection_pack(const struct model *model)
 {
-    const struct front_end *front_end = &model->front_end;
-    if (front_end->columns == 0)
+    const struct detection_parameters *detection = &model->detection;
+    if (detection->columns == 0)
         return json_null();
-    const int count = front_end->group.count, columns = model_wide_columns(model);
+    const int count = detection->group.count, columns = model_wide_columns(model);
     const bool wide = model->margin > 0;
     return json_pack(
         "{s:i, s:o, s:f, s:f, s:s, s:o, s:f, s:s, s:i, s:i, s:o, s:o}",                //
-        "columns", front_end->columns,                                                 //
-        "channels", json_integers(front_end->group.channels, count),                   //
-        "low", front_end->filter.low,                                                  //
-        "high", front_end->filter.high,                                                //
-        "reference", REFERENCES[front_end->filter.reference],                          //
-        "noise", json_numbers(front_end->noise, count),                                //
-        "threshold", front_end->threshold,                                             //
-        "polarity", POLARITIES[front_end->polarity],                                   //
-        "before", front_end->before,                                                   //
+        "columns", detection->columns,                                                 //
+        "channels", json_integers(detection->group.channels, count),                   //
+        "low", detection->filter.low,                                                  //
+        "high", detection->filter.high,                                                //
+        "reference", REFERENCES[detection->filter.reference],                          //
+        "noise", json_numbers(detection->noise, count),                                //
+        "threshold", detection->threshold,                                             //
+        "polarity", POLARITIES[detection->polarity],                                   //
+        "before", detection->before,                                                   //
         "margin", model->margin,                                                       //
         "wide_centre", wide ? json_numbers(model->wide_centre, columns) : json_null(), //
         "wide_shapes",
         wide ? json_table(model->wide_shapes, model->mixture.dimensions, columns) : json_null());
 }
 
-static bool read_channels(const struct json_reader *in, int count, struct front_end *front_end)
+static bool read_channels(const struct json_reader *in, int count,
+                          struct detection_parameters *detection)
 {
     double *channels = NULL, *noise = NULL;
-    TRY(json_read_whole(in, "recording.columns", count, MOST_COLUMNS, &front_end->columns));
+    TRY(json_read_whole(in, "recording.columns", count, MOST_COLUMNS, &detection->columns));
     TRY(json_read_numbers(in, "recording.channels", count,
-                          (struct range){0, front_end->columns - 1}, &channels));
+                          (struct range){0, detection->columns - 1}, &channels));
     TRY(json_read_numbers(in, "recording.noise", count, (struct range){0, FLT_MAX}, &noise));
-    front_end->group.count = count;
+    detection->group.count = count;
     for (int i = 0; i < count; i++) {
-        front_end->group.channels[i] = (int)channels[i];
-        front_end->noise[i] = noise[i];
+        detection->group.channels[i] = (int)channels[i];
+        detection->noise[i] = noise[i];
     }
     return true;
 }
 
-static bool read_detection(const struct json_reader *in, struct front_end *front_end)
+static bool read_detection(const struct json_reader *in, struct detection_parameters *detection)
 {
     int reference = 0, polarity = 0;
     TRY(json_read_number(in, "recording.low", (struct range){FILTER_LOWEST_EDGE, 1e6},
-                         &front_end->filter.low));
-    TRY(json_read_number(in, "recording.high", (struct range){1, 1e6}, &front_end->filter.high));
-    TRY(json_read_number(in, "recording.threshold", (struct range){1, 1e3}, &front_end->threshold));
+                         &detection->filter.low));
+    TRY(json_read_number(in, "recording.high", (struct range){1, 1e6}, &detection->filter.high));
+    TRY(json_read_number(in, "recording.threshold", (struct range){1, 1e3}, &detection->threshold));
     TRY(json_read_word(in, "recording.reference", REFERENCES, &reference));
     TRY(json_read_word(in, "recording.polarity", POLARITIES, &polarity));
-    front_end->filter.reference = reference;
-    front_end->polarity = polarity;
+    detection->filter.reference = reference;
+    detection->polarity = polarity;
     return true;
 }
 
-bool front_end_read(const struct json_reader *in, struct model *model)
+bool detection_read(const struct json_reader *in, struct model *model)
 {
-    struct front_end *front_end = &model->front_end;
+    struct detection_parameters *detection = &model->detection;
     if (json_is_null(json_field(in, "recording")))
         return true;
     if (!json_is_object(json_field(in, "recording")))
@@ -73,11 +74,11 @@ bool front_end_read(const struct json_reader *in, struct model *model)
         return json_refuse(in, "recording", "null, for rows like these");
     TRY(json_read_number(in, "sample_rate",
                          (struct range){RECORDING_LOWEST_RATE, RECORDING_HIGHEST_RATE},
-                         &front_end->sample_rate));
-    TRY(read_channels(in, model->channels, front_end) && read_detection(in, front_end));
-    TRY(json_read_whole(in, "recording.before", 1, model->samples - 2, &front_end->before));
-    front_end->after = model->samples - front_end->before;
-    TRY(json_read_whole(in, "recording.margin", 0, model->basis ? front_end->after : 0,
+                         &detection->sample_rate));
+    TRY(read_channels(in, model->channels, detection) && read_detection(in, detection));
+    TRY(json_read_whole(in, "recording.before", 1, model->samples - 2, &detection->before));
+    detection->after = model->samples - detection->before;
+    TRY(json_read_whole(in, "recording.margin", 0, model->basis ? detection->after : 0,
                         &model->margin));
     return model->margin == 0 ||
            (json_read_numbers(in, "recording.wide_centre", model_wide_columns(model), FINITE,

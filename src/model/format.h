@@ -28,5 +28,5 @@ static inline int64_t stored_covariance_size(const struct mixture *mixture)
 }
 
 /* The field "recording", which is null for a model of ready-cut spikes. It is read last. */
-json_t *front_end_pack(const struct model *model);
-bool front_end_read(const struct json_reader *in, struct model *model);
+json_t *detection_pack(const struct model *model);
+bool detection_read(const struct json_reader *in, struct model *model);

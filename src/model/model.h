@@ -1,8 +1,8 @@
 /* Everything that sorting learns, and all that is needed to sort more spikes the same way. */
 #pragma once
 
-#include "math/mixture.h"
 #include "input/reader.h"
+#include "math/mixture.h"
 #include "stages/features/align.h"
 #include "types/detection_parameters.h"
 
@@ -20,8 +20,8 @@ struct model {
     double *microvolts; /* that one of its counts stands for on each channel, or NULL */
     double spacing;     /* of the fitted rows, which gives their scale, or 0: see scale.h */
 
-    struct front_end front_end; /* of a recording */
-    struct alignment alignment; /* of waveforms */
+    struct detection_parameters detection; /* of a recording */
+    struct alignment alignment;            /* of waveforms */
 
     /* features = basis (row - centre). Without a basis, the centred row is its own features. */
     double *centre; /* channels x samples */
@@ -33,9 +33,10 @@ struct model {
     double *wide_centre, *wide_shapes;
 
     struct mixture mixture;
-    int unit_count;  /* the highest number. One that a killed stream gave out may be retired */
-    int32_t *units;  /* the unit that each component belongs to, from 1 */
-    double far_away; /* a row this far from every component, squared, gets no unit. 0: none does */
+    int unit_count; /* the highest number. One that a killed stream gave out may be retired */
+    int32_t *units; /* the unit that each component belongs to, from 1 */
+    double outlier_distance; /* a row this far from every component, squared, gets no unit. 0: none
+                                does */
 
     /* The mixture's history is that of one dataset. To any other, its final state applies. */
     enum model_clock clock;

@@ -113,7 +113,7 @@ static bool read_components(const struct json_reader *in, struct model *model)
     TRY(json_read_number(in, "mixture.freedom", (struct range){0, 1e6}, &mixture->freedom));
     if (mixture->freedom > 0 && mixture->freedom < 1)
         return json_refuse(in, "mixture.freedom", "0, or at least 1");
-    return json_read_number(in, "mixture.far_away", NOT_NEGATIVE, &model->far_away) &&
+    return json_read_number(in, "mixture.far_away", NOT_NEGATIVE, &model->outlier_distance) &&
            json_read_numbers(in, "mixture.weights", mixture->count, NOT_NEGATIVE,
                              &mixture->weights) &&
            json_read_table(in, "mixture.means", mixture->count, mixture->dimensions,
@@ -239,7 +239,7 @@ static bool read_model(const char *path, bool may_be_empty, struct model *model,
          read_projection(&in, model) && read_units(&in, model) && read_components(&in, model) &&
          read_drift(&in, model) && read_metric(&in, &model->mixture) &&
          complete_mixture(&model->mixture, error) && check_mixture(&in, &model->mixture) &&
-         front_end_read(&in, model)) ||
+         detection_read(&in, model)) ||
         with_remedy(error));
     mixture_factorise(&model->mixture);
     return true;

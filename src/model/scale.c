@@ -12,16 +12,17 @@ static const double MOST_NOISE_RATIO = 3, MOST_FEATURE_RATIO = 30;
 bool scale_measure_spacing(const struct rows *rows, double *spacing, sieve_error *error)
 {
     const struct source source = rows_source(rows);
-    AUTO(survey) survey = {0};
-    TRY(survey_take(&source, SPACING_ROWS, &survey, error));
+    AUTO(subsample) subsample = {0};
+    TRY(subsample_take(&source, SPACING_ROWS, &subsample, error));
     float logarithms[SPACING_ROWS];
     int count = 0;
-    for (int row = 0; row < survey.rows; row++) {
+    for (int row = 0; row < subsample.rows; row++) {
         double least = INFINITY;
-        for (int other = 0; other < survey.rows; other++)
+        for (int other = 0; other < subsample.rows; other++)
             if (other != row)
-                least = fmin(least, squared_distance(survey_row(&survey, row),
-                                                     survey_row(&survey, other), survey.columns));
+                least = fmin(least,
+                             squared_distance(subsample_row(&subsample, row),
+                                              subsample_row(&subsample, other), subsample.columns));
         if (least > 0 && isfinite(least))
             logarithms[count++] = (float)log(least) / 2;
     }
@@ -52,8 +53,8 @@ bool scale_check_rows(const struct model *model, const struct rows *rows, sieve_
 }
 
 /* One wire may go bad, so it is the channel that has changed least that counts. */
-bool scale_check_noise(const struct front_end *models, const struct front_end *found,
-                       sieve_error *error)
+bool scale_check_noise(const struct detection_parameters *models,
+                       const struct detection_parameters *found, sieve_error *error)
 {
     double nearest = 0;
     for (int i = 0; i < models->group.count; i++) {

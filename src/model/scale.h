@@ -14,5 +14,5 @@ bool scale_measure_spacing(const struct rows *rows, double *spacing, sieve_error
 bool scale_check_rows(const struct model *model, const struct rows *rows, sieve_error *error);
 
 /* The same for the noise levels of a group of channels. */
-bool scale_check_noise(const struct front_end *models, const struct front_end *found,
-                       sieve_error *error);
+bool scale_check_noise(const struct detection_parameters *models,
+                       const struct detection_parameters *found, sieve_error *error);

@@ -44,7 +44,7 @@ static json_t *pack_mixture(const struct model *model)
                      "order", metric_order(mixture->metric),                          //
                      "covariance", COVARIANCES[mixture->covariance],                  //
                      "freedom", mixture->freedom,                                     //
-                     "far_away", model->far_away,                                     //
+                     "far_away", model->outlier_distance,                             //
                      "units", json_integers(model->units, count),                     //
                      "weights", json_numbers(mixture->weights, count),                //
                      "means", json_table(mixture->means, count, mixture->dimensions), //
@@ -83,7 +83,7 @@ bool model_write(FILE *file, const void *content)
                   "spacing", model->spacing,                                   //
                   "features", model->mixture.dimensions,                       //
                   "units", model->unit_count,                                  //
-                  "recording", front_end_pack(model),                          //
+                  "recording", detection_pack(model),                          //
                   "alignment", pack_alignment(model),                          //
                   "centre", json_numbers(model->centre, model_columns(model)), //
                   "basis", pack_axes(model, model->basis),                     //

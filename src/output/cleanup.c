@@ -1,20 +1,20 @@
 #include "output/cleanup.h"
 
-#include "output/overwrite.h"
 #include "output/manifest.h"
+#include "output/overwrite.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-struct directory directory_open(int parent, const char *path)
+struct directory_handle directory_handle_open(int parent, const char *path)
 {
-    return (struct directory){
+    return (struct directory_handle){
         openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
 }
 
-void directory_free(struct directory *directory)
+void directory_handle_free(struct directory_handle *directory)
 {
     const int cause = errno;
     if (directory->descriptor >= 0)
@@ -23,7 +23,7 @@ void directory_free(struct directory *directory)
 }
 
 /* Lists with the bare system call, which is safe in a signal handler. `visit` removes the entry. */
-static bool visit_groups(struct directory directory, int target,
+static bool visit_groups(struct directory_handle directory, int target,
                          bool (*visit)(int parent, const char *name, int target))
 {
     struct dirent64 entries[8];
@@ -40,15 +40,15 @@ static bool visit_groups(struct directory directory, int target,
     return true;
 }
 
-static bool delete_folder(int parent, const char *name, bool (*empty)(struct directory))
+static bool delete_folder(int parent, const char *name, bool (*empty)(struct directory_handle))
 {
-    AUTO(directory) folder = directory_open(parent, name);
+    AUTO(directory_handle) folder = directory_handle_open(parent, name);
     if (folder.descriptor < 0)
         return errno == ENOENT;
     return empty(folder) && unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
-static bool delete_result_files(struct directory directory)
+static bool delete_result_files(struct directory_handle directory)
 {
     for (const char *const *name = result_files; *name; name++)
         if (unlinkat(directory.descriptor, *name, 0) != 0 && errno != ENOENT)
@@ -56,9 +56,9 @@ static bool delete_result_files(struct directory directory)
     return true;
 }
 
-static bool delete_listed_files(struct directory directory)
+static bool delete_listed_files(struct directory_handle directory)
 {
-    return ledger_clear(directory.descriptor);
+    return manifest_clear(directory.descriptor);
 }
 
 static bool delete_sorted_group(int parent, const char *name, int target)
@@ -73,16 +73,16 @@ static bool delete_exported_group(int parent, const char *name, int target)
     return delete_folder(parent, name, delete_listed_files);
 }
 
-bool delete_export(struct directory directory)
+bool cleanup_export(struct directory_handle directory)
 {
     return delete_listed_files(directory) && visit_groups(directory, -1, delete_exported_group);
 }
 
-bool delete_result(struct directory directory)
+bool cleanup_result(struct directory_handle directory)
 {
     TRY(delete_result_files(directory) && visit_groups(directory, -1, delete_sorted_group));
     for (int format = 0; format < EXPORT_COUNT; format++)
-        TRY(delete_folder(directory.descriptor, export_name(format), delete_export));
+        TRY(delete_folder(directory.descriptor, export_name(format), cleanup_export));
     return true;
 }
 
@@ -91,7 +91,7 @@ static bool move_group(int parent, const char *name, int target)
     return renameat(parent, name, target, name) == 0;
 }
 
-bool move_groups(struct directory from, struct directory to)
+bool move_groups(struct directory_handle from, struct directory_handle to)
 {
     return visit_groups(from, to.descriptor, move_group);
 }

@@ -5,18 +5,18 @@
 #include <stdbool.h>
 
 /* An open folder, for AUTO. */
-struct directory {
+struct directory_handle {
     int descriptor;
 };
 
 /* A relative path starts from `parent`, which may be AT_FDCWD. */
-struct directory directory_open(int parent, const char *path);
-void directory_free(struct directory *directory);
+struct directory_handle directory_handle_open(int parent, const char *path);
+void directory_handle_free(struct directory_handle *directory);
 
 /* Deletes the files with a result's names, here and in the groups' folders, and the exports. */
-bool delete_result(struct directory directory);
+bool cleanup_result(struct directory_handle directory);
 
 /* Deletes what the ledgers vouch for, here and in the groups' folders. */
-bool delete_export(struct directory directory);
+bool cleanup_export(struct directory_handle directory);
 
-bool move_groups(struct directory from, struct directory to);
+bool move_groups(struct directory_handle from, struct directory_handle to);

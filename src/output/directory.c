@@ -7,12 +7,12 @@
  * Its name follows from the destination's, so the next run clears what a killed one left. Only
  * what own_files.h knows to be ours is ever deleted. */
 #include "base/digest.h"
-#include "base/plain_locale.h"
-#include "output/overwrite.h"
 #include "base/interrupt.h"
-#include "output/manifest.h"
+#include "base/plain_locale.h"
 #include "formats/npy.h"
 #include "output/cleanup.h"
+#include "output/manifest.h"
+#include "output/overwrite.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,10 +32,11 @@ static bool flush(int descriptor)
     return fsync(descriptor) == 0 || errno == EINVAL;
 }
 
-static void delete_ours(const struct folder *folder, const char *path)
+static void delete_ours(const struct directory *folder, const char *path)
 {
-    AUTO(directory) directory = directory_open(AT_FDCWD, path);
-    if (directory.descriptor >= 0 && (folder->exported ? delete_export : delete_result)(directory))
+    AUTO(directory_handle) directory = directory_handle_open(AT_FDCWD, path);
+    if (directory.descriptor >= 0 &&
+        (folder->exported ? cleanup_export : cleanup_result)(directory))
         rmdir(path);
 }
 
@@ -57,7 +58,7 @@ bool make_directories(char *path)
 
 /* A run removes the workspace as it ends, so one that waited for the lock must start again. A file
  * system without locks still serves one run at a time. */
-static bool take_lock(struct folder *folder, char *workspace)
+static bool take_lock(struct directory *folder, char *workspace)
 {
     for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
         TRY(make_directories(workspace));
@@ -79,7 +80,7 @@ static bool take_lock(struct folder *folder, char *workspace)
 }
 
 /* It has a digest of the destination's name, which may itself be as long as a name can be. */
-char *folder_hidden_path(struct folder *folder, const char *ending)
+char *directory_hidden_path(struct directory *folder, const char *ending)
 {
     const char *path = folder->path, *name = strrchr(path, '/');
     const int home_length = (int)(folder->in_place ? strlen(path) : (size_t)(name - path));
@@ -100,7 +101,7 @@ static void copy_permissions(const char *from, const char *to)
 /* Also called on an interrupt. */
 static void delete_workspace(const void *context)
 {
-    const struct folder *folder = context;
+    const struct directory *folder = context;
     if (folder->lock) {
         delete_ours(folder, folder->staging);
         delete_ours(folder, folder->retired);
@@ -110,12 +111,12 @@ static void delete_workspace(const void *context)
         rmdir(folder->workspace);
 }
 
-static bool open_workspace(struct folder *folder, sieve_error *error)
+static bool open_workspace(struct directory *folder, sieve_error *error)
 {
     if (folder->lock)
         return true;
     struct pool *pool = &folder->pool;
-    char *workspace = folder_hidden_path(folder, "");
+    char *workspace = directory_hidden_path(folder, "");
     TRY(pool_check(pool, error));
     folder->lock_path = pool_print(pool, "%s/" LOCK_FILE, workspace);
     folder->staging = pool_print(pool, "%s/new", workspace);
@@ -124,30 +125,30 @@ static bool open_workspace(struct folder *folder, sieve_error *error)
 
     folder->workspace = workspace;
     if (!take_lock(folder, workspace))
-        return destination_failed(folder, error);
+        return directory_failed(folder, error);
     interrupt_watch(delete_workspace, folder);
     delete_ours(folder, folder->staging);
     delete_ours(folder, folder->retired);
     if (!make_directory(folder->staging))
-        return destination_failed(folder, error);
+        return directory_failed(folder, error);
     copy_permissions(folder->path, folder->staging);
     return true;
 }
 
-bool folder_begin(const char *destination, bool replace, const char *const *inputs,
-                  struct folder *folder, sieve_error *error)
+bool directory_begin(const char *destination, bool replace, const char *const *inputs,
+                     struct directory *folder, sieve_error *error)
 {
     folder->destination = destination;
     folder->replace = replace;
-    TRY(destination_find(folder, error));
-    return destination_check(folder, inputs, error);
+    TRY(overwrite_locate(folder, error));
+    return overwrite_check(folder, inputs, error);
 }
 
-bool folder_begin_export(const char *destination, bool replace, const char *const *inputs,
-                         struct folder *folder, sieve_error *error)
+bool directory_begin_export(const char *destination, bool replace, const char *const *inputs,
+                            struct directory *folder, sieve_error *error)
 {
     folder->exported = true;
-    TRY(folder_begin(destination, replace, inputs, folder, error));
+    TRY(directory_begin(destination, replace, inputs, folder, error));
     return !folder->in_place ||
            FAIL(error, SIEVE_SYSTEM,
                 "%s: cannot be renamed (it may be the working folder or a mount point, or lie in "
@@ -163,18 +164,18 @@ static bool fill_plainly(file_filler *fill, FILE *file, const void *content)
 }
 
 /* Has `record` tell an export's ledger about a file in the present folder. */
-static bool keep_ledger(const struct folder *folder, bool (*record)(int, const char *),
-                        const char *name, sieve_error *error)
+static bool keep_manifest(const struct directory *folder, bool (*record)(int, const char *),
+                          const char *name, sieve_error *error)
 {
     if (!folder->exported)
         return true;
-    AUTO(directory) home =
-        directory_open(AT_FDCWD, folder->entered ? folder->entered : folder->staging);
+    AUTO(directory_handle) home =
+        directory_handle_open(AT_FDCWD, folder->entered ? folder->entered : folder->staging);
     return (home.descriptor >= 0 && record(home.descriptor, name)) ||
-           destination_failed(folder, error);
+           directory_failed(folder, error);
 }
 
-static bool begin_file(struct folder *folder, const char *name, const char **path,
+static bool begin_file(struct directory *folder, const char *name, const char **path,
                        sieve_error *error)
 {
     if (!folder->exported && !is_result_file(name))
@@ -182,16 +183,16 @@ static bool begin_file(struct folder *folder, const char *name, const char **pat
     TRY(open_workspace(folder, error));
     *path = pool_print(&folder->pool, "%s/%s", folder->entered ? folder->entered : folder->staging,
                        name);
-    return pool_check(&folder->pool, error) && keep_ledger(folder, ledger_announce, name, error);
+    return pool_check(&folder->pool, error) && keep_manifest(folder, manifest_add, name, error);
 }
 
-bool folder_write(struct folder *folder, const char *name, file_filler *fill, const void *content,
-                  sieve_error *error)
+bool directory_write(struct directory *folder, const char *name, file_filler *fill,
+                     const void *content, sieve_error *error)
 {
     const char *path = NULL;
     return begin_file(folder, name, &path, error) &&
-           folder_fill(folder, fopen(path, "wxe"), name, fill, content, error) &&
-           keep_ledger(folder, ledger_seal, name, error);
+           directory_fill(folder, fopen(path, "wxe"), name, fill, content, error) &&
+           keep_manifest(folder, manifest_add_checksum, name, error);
 }
 
 static bool flush_file(const char *path)
@@ -202,63 +203,63 @@ static bool flush_file(const char *path)
     return close(file) == 0 && flushed;
 }
 
-bool folder_write_by_path(struct folder *folder, const char *name, file_maker *make,
-                          const void *content, sieve_error *error)
+bool directory_write_by_path(struct directory *folder, const char *name, file_maker *make,
+                             const void *content, sieve_error *error)
 {
     const char *path = NULL;
     TRY(begin_file(folder, name, &path, error));
     errno = EEXIST;
     if (access(path, F_OK) == 0 || !make(path, content) || !flush_file(path))
-        return destination_failed(folder, error);
-    return keep_ledger(folder, ledger_seal, name, error);
+        return directory_failed(folder, error);
+    return keep_manifest(folder, manifest_add_checksum, name, error);
 }
 
-bool folder_fill(const struct folder *folder, FILE *file, const char *name, file_filler *fill,
-                 const void *content, sieve_error *error)
+bool directory_fill(const struct directory *folder, FILE *file, const char *name, file_filler *fill,
+                    const void *content, sieve_error *error)
 {
     if (!file)
-        return destination_failed(folder, error);
+        return directory_failed(folder, error);
 
     const bool filled = fill_plainly(fill, file, content);
     bool written = fflush(file) == 0 && !ferror(file) && flush(fileno(file));
     if (!written)
-        destination_failed(folder, error);
+        directory_failed(folder, error);
     if (fclose(file) != 0 && written)
-        written = destination_failed(folder, error);
+        written = directory_failed(folder, error);
     TRY(written);
     return filled || FAIL(error, SIEVE_NO_MEMORY, "out of memory while writing %s", name);
 }
 
-bool folder_write_array(struct folder *folder, const char *name, struct array array,
-                        sieve_error *error)
+bool directory_write_array(struct directory *folder, const char *name, struct array array,
+                           sieve_error *error)
 {
-    return folder_write(folder, name, npy_fill, &array, error);
+    return directory_write(folder, name, npy_fill, &array, error);
 }
 
-bool folder_enter_group(struct folder *folder, int number, sieve_error *error)
+bool directory_enter_group(struct directory *folder, int number, sieve_error *error)
 {
     TRY(open_workspace(folder, error));
     folder->entered = pool_print(&folder->pool, "%s/" GROUP_FOLDER, folder->staging, number);
     TRY(pool_check(&folder->pool, error));
-    return mkdir(folder->entered, 0777) == 0 || destination_failed(folder, error);
+    return mkdir(folder->entered, 0777) == 0 || directory_failed(folder, error);
 }
 
-bool folder_leave_group(struct folder *folder, sieve_error *error)
+bool directory_leave_group(struct directory *folder, sieve_error *error)
 {
-    AUTO(directory) group = directory_open(AT_FDCWD, folder->entered);
+    AUTO(directory_handle) group = directory_handle_open(AT_FDCWD, folder->entered);
     folder->entered = NULL;
-    return (group.descriptor >= 0 && flush(group.descriptor)) || destination_failed(folder, error);
+    return (group.descriptor >= 0 && flush(group.descriptor)) || directory_failed(folder, error);
 }
 
 /* For a destination that must stay. Meanwhile it has no summary, so it is no result, and the mark
  * tells the next run that the files there are ours. */
-static bool move_files(const struct folder *folder, struct directory staging)
+static bool move_files(const struct directory *folder, struct directory_handle staging)
 {
-    AUTO(directory) destination = directory_open(AT_FDCWD, folder->path);
+    AUTO(directory_handle) destination = directory_handle_open(AT_FDCWD, folder->path);
     const int to = destination.descriptor;
     TRY(to >= 0);
     const int mark = openat(to, MOVING_MARK, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    TRY(mark >= 0 && close(mark) == 0 && delete_result(destination) &&
+    TRY(mark >= 0 && close(mark) == 0 && cleanup_result(destination) &&
         move_groups(staging, destination));
     const char *const *name = result_files;
     while (*name)
@@ -270,7 +271,7 @@ static bool move_files(const struct folder *folder, struct directory staging)
     return unlinkat(to, MOVING_MARK, 0) == 0 && flush(to);
 }
 
-static bool swap_folders(const struct folder *folder)
+static bool swap_folders(const struct directory *folder)
 {
     if (renameat2(AT_FDCWD, folder->staging, AT_FDCWD, folder->path, RENAME_EXCHANGE) == 0)
         return true;
@@ -284,19 +285,19 @@ static bool swap_folders(const struct folder *folder)
 }
 
 /* A plain rename takes the place of nothing but an empty folder. */
-static bool move_folder(const struct folder *folder, struct directory staging)
+static bool move_folder(const struct directory *folder, struct directory_handle staging)
 {
     if (rename(folder->staging, folder->path) != 0) {
         TRY((errno == ENOTEMPTY || errno == EEXIST) && (folder->replace || !folder->exported));
         TRY(folder->replace ? swap_folders(folder) : move_files(folder, staging));
     }
     /* The result is in place by now, whether or not its parent can be read and flushed. */
-    AUTO(directory) parent = {openat(staging.descriptor, "..", O_RDONLY | O_CLOEXEC)};
+    AUTO(directory_handle) parent = {openat(staging.descriptor, "..", O_RDONLY | O_CLOEXEC)};
     flush(parent.descriptor);
     return true;
 }
 
-static void close_workspace(struct folder *folder)
+static void close_workspace(struct directory *folder)
 {
     HOLD_INTERRUPTS;
     interrupt_unwatch(folder);
@@ -309,20 +310,20 @@ static void close_workspace(struct folder *folder)
     folder->workspace = NULL;
 }
 
-bool folder_commit(struct folder *folder, sieve_error *error)
+bool directory_commit(struct directory *folder, sieve_error *error)
 {
     TRY(open_workspace(folder, error));
     HOLD_INTERRUPTS;
-    TRY(destination_check(folder, NULL, error)); /* it may have changed during the work */
-    AUTO(directory) staging = directory_open(AT_FDCWD, folder->staging);
+    TRY(overwrite_check(folder, NULL, error)); /* it may have changed during the work */
+    AUTO(directory_handle) staging = directory_handle_open(AT_FDCWD, folder->staging);
     if (staging.descriptor < 0 || !flush(staging.descriptor) ||
         !(folder->in_place ? move_files : move_folder)(folder, staging))
-        return destination_failed(folder, error);
+        return directory_failed(folder, error);
     close_workspace(folder);
     return true;
 }
 
-void folder_free(struct folder *folder)
+void directory_free(struct directory *folder)
 {
     close_workspace(folder);
     pool_free(&folder->pool);

@@ -7,12 +7,12 @@
 /* The name of a channel group's folder within a result, for printf. */
 #define GROUP_FOLDER "group-%d"
 
-struct folder {
+struct directory {
     const char *destination; /* as it was given, for messages */
     const char *path;        /* the same, absolute and with links followed */
     bool replace;
     bool in_place; /* whether the folder itself must stay, and only its files can move */
-    bool growing;  /* whether it is a growing_folder's, which is locked and may hold groups */
+    bool growing;  /* whether it is a stream_directory's, which is locked and may hold groups */
     bool exported; /* whether it is an export, whose files are listed in a ledger */
 
     /* From the first write on. */
@@ -26,34 +26,34 @@ struct folder {
 /* Call before the work, so that a destination that cannot be used is refused early. It may be
  * absent or empty, or an earlier result if `replace` is set. `inputs` ends with NULL, and names
  * files that must survive: a folder that holds one is never replaced. */
-bool folder_begin(const char *destination, bool replace, const char *const *inputs,
-                  struct folder *folder, sieve_error *error);
+bool directory_begin(const char *destination, bool replace, const char *const *inputs,
+                     struct directory *folder, sieve_error *error);
 
 /* The same for an export. Its files may have any names, and an earlier one is replaced only if
  * nothing in it has been changed or added. */
-bool folder_begin_export(const char *destination, bool replace, const char *const *inputs,
-                         struct folder *folder, sieve_error *error);
+bool directory_begin_export(const char *destination, bool replace, const char *const *inputs,
+                            struct directory *folder, sieve_error *error);
 
 /* Creates the file `name` and has `fill` write it. Stream errors are caught here, so `fill` need
  * not check its writes; it returns false only if it ran out of memory. It runs in the "C" locale.
  */
 typedef bool file_filler(FILE *file, const void *content);
-bool folder_write(struct folder *folder, const char *name, file_filler *fill, const void *content,
-                  sieve_error *error);
+bool directory_write(struct directory *folder, const char *name, file_filler *fill,
+                     const void *content, sieve_error *error);
 
 /* The same for a library that opens the file itself. `make` sets errno if it fails. */
 typedef bool file_maker(const char *path, const void *content);
-bool folder_write_by_path(struct folder *folder, const char *name, file_maker *make,
-                          const void *content, sieve_error *error);
+bool directory_write_by_path(struct directory *folder, const char *name, file_maker *make,
+                             const void *content, sieve_error *error);
 
-/* The second half of folder_write: fills, flushes and closes a file. If that is NULL, it reports
+/* The second half of directory_write: fills, flushes and closes a file. If that is NULL, it reports
  * errno. */
-bool folder_fill(const struct folder *folder, FILE *file, const char *name, file_filler *fill,
-                 const void *content, sieve_error *error);
+bool directory_fill(const struct directory *folder, FILE *file, const char *name, file_filler *fill,
+                    const void *content, sieve_error *error);
 
 /* A path that is this user's and this destination's alone, on the same disk. NULL if the folder's
  * pool fails. */
-char *folder_hidden_path(struct folder *folder, const char *ending);
+char *directory_hidden_path(struct directory *folder, const char *ending);
 
 /* As mkdir -p. Sets errno. */
 bool make_directories(char *path);
@@ -65,14 +65,14 @@ struct array {
     int rank;
     int64_t shape[3];
 };
-bool folder_write_array(struct folder *folder, const char *name, struct array array,
-                        sieve_error *error);
+bool directory_write_array(struct directory *folder, const char *name, struct array array,
+                           sieve_error *error);
 
-/* Until folder_leave_group, files go into a new folder for the group with this number. */
-bool folder_enter_group(struct folder *folder, int number, sieve_error *error);
-bool folder_leave_group(struct folder *folder, sieve_error *error);
+/* Until directory_leave_group, files go into a new folder for the group with this number. */
+bool directory_enter_group(struct directory *folder, int number, sieve_error *error);
+bool directory_leave_group(struct directory *folder, sieve_error *error);
 
-bool folder_commit(struct folder *folder, sieve_error *error);
+bool directory_commit(struct directory *folder, sieve_error *error);
 
 /* Removes whatever was not committed. */
-void folder_free(struct folder *folder);
+void directory_free(struct directory *folder);

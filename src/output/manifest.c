@@ -37,9 +37,9 @@ static void file_free(struct file *file)
 }
 
 /* A folder without a ledger lists nothing. */
-static struct file map_ledger(int directory)
+static struct file map_manifest(int directory)
 {
-    struct file file = file_open(directory, LEDGER_NAME, O_RDONLY);
+    struct file file = file_open(directory, MANIFEST_NAME, O_RDONLY);
     struct stat status;
     if (file.descriptor < 0 || fstat(file.descriptor, &status) != 0)
         return file;
@@ -77,18 +77,18 @@ static bool append(const struct file *file, const char *text, size_t size)
     return write(file->descriptor, text, size) == (ssize_t)size;
 }
 
-bool ledger_announce(int directory, const char *name)
+bool manifest_add(int directory, const char *name)
 {
-    AUTO(file) ledger = file_open(directory, LEDGER_NAME, O_WRONLY | O_APPEND | O_CREAT);
-    return ledger.descriptor >= 0 && append(&ledger, name, strlen(name));
+    AUTO(file) manifest = file_open(directory, MANIFEST_NAME, O_WRONLY | O_APPEND | O_CREAT);
+    return manifest.descriptor >= 0 && append(&manifest, name, strlen(name));
 }
 
-bool ledger_seal(int directory, const char *name)
+bool manifest_add_checksum(int directory, const char *name)
 {
-    AUTO(file) ledger = file_open(directory, LEDGER_NAME, O_WRONLY | O_APPEND);
+    AUTO(file) manifest = file_open(directory, MANIFEST_NAME, O_WRONLY | O_APPEND);
     char rest[DIGITS + 2] = {'\t', [DIGITS + 1] = '\n'};
-    return ledger.descriptor >= 0 && take_checksum(directory, name, rest + 1) &&
-           append(&ledger, rest, sizeof rest) && fsync(ledger.descriptor) == 0;
+    return manifest.descriptor >= 0 && take_checksum(directory, name, rest + 1) &&
+           append(&manifest, rest, sizeof rest) && fsync(manifest.descriptor) == 0;
 }
 
 struct entry {
@@ -97,11 +97,11 @@ struct entry {
 };
 
 /* Reads the line at `place`, and moves past it. False at the end. */
-static bool next_entry(const struct file *ledger, size_t *place, struct entry *entry)
+static bool next_entry(const struct file *manifest, size_t *place, struct entry *entry)
 {
-    TRY(ledger->text && *place < ledger->size);
-    const char *line = ledger->text + *place, *end = memchr(line, '\n', ledger->size - *place);
-    const size_t length = end ? (size_t)(end - line) : ledger->size - *place;
+    TRY(manifest->text && *place < manifest->size);
+    const char *line = manifest->text + *place, *end = memchr(line, '\n', manifest->size - *place);
+    const size_t length = end ? (size_t)(end - line) : manifest->size - *place;
     const char *tab = memchr(line, '\t', length);
     const size_t name_length = tab ? (size_t)(tab - line) : length;
     *place += length + 1;
@@ -119,11 +119,11 @@ static bool is_as_written(int directory, const struct entry *entry)
            memcmp(digits, entry->checksum, DIGITS) == 0;
 }
 
-enum standing ledger_judge(int directory, const char *name)
+enum file_status manifest_file_status(int directory, const char *name)
 {
-    AUTO(file) ledger = map_ledger(directory);
+    AUTO(file) manifest = map_manifest(directory);
     struct entry entry;
-    for (size_t place = 0; next_entry(&ledger, &place, &entry);)
+    for (size_t place = 0; next_entry(&manifest, &place, &entry);)
         if (strcmp(entry.name, name) == 0)
             return is_as_written(directory, &entry) ? FILE_AS_WRITTEN : FILE_CHANGED;
     return FILE_UNLISTED;
@@ -134,12 +134,12 @@ static bool delete_file(int directory, const char *name)
     return unlinkat(directory, name, 0) == 0 || errno == ENOENT;
 }
 
-bool ledger_clear(int directory)
+bool manifest_clear(int directory)
 {
-    AUTO(file) ledger = map_ledger(directory);
+    AUTO(file) manifest = map_manifest(directory);
     struct entry entry;
-    for (size_t place = 0; next_entry(&ledger, &place, &entry);)
+    for (size_t place = 0; next_entry(&manifest, &place, &entry);)
         if (*entry.name && (!entry.checksum || is_as_written(directory, &entry)))
             TRY(delete_file(directory, entry.name));
-    return delete_file(directory, LEDGER_NAME);
+    return delete_file(directory, MANIFEST_NAME);
 }

@@ -4,16 +4,16 @@
 
 #include <stdbool.h>
 
-#define LEDGER_NAME "spikesieve-checksums.txt"
+#define MANIFEST_NAME "spikesieve-checksums.txt"
 
 /* Each takes an open folder, sets errno on failure, and is safe in a signal handler. */
 
 /* Before a file is created, and once it is complete. The name must hold no control character. */
-bool ledger_announce(int directory, const char *name);
-bool ledger_seal(int directory, const char *name);
+bool manifest_add(int directory, const char *name);
+bool manifest_add_checksum(int directory, const char *name);
 
-enum standing { FILE_UNLISTED, FILE_CHANGED, FILE_AS_WRITTEN };
-enum standing ledger_judge(int directory, const char *name);
+enum file_status { FILE_UNLISTED, FILE_CHANGED, FILE_AS_WRITTEN };
+enum file_status manifest_file_status(int directory, const char *name);
 
 /* Deletes the files that are as written or were never completed, and then the ledger. */
-bool ledger_clear(int directory);
+bool manifest_clear(int directory);

@@ -44,7 +44,7 @@ bool is_export_folder(const char *name)
     return false;
 }
 
-bool destination_failed(const struct folder *folder, sieve_error *error)
+bool directory_failed(const struct directory *folder, sieve_error *error)
 {
     const bool full = errno == ENOSPC || errno == EDQUOT;
     return FAIL(error, SIEVE_SYSTEM, "%s: cannot write the result: %s; %schoose another folder",
@@ -101,7 +101,7 @@ static bool must_stay(const char *path, const char *parent)
             extended.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-bool destination_find(struct folder *folder, sieve_error *error)
+bool overwrite_locate(struct directory *folder, sieve_error *error)
 {
     const char *given = folder->destination;
     if (!*given)
@@ -111,11 +111,11 @@ bool destination_find(struct folder *folder, sieve_error *error)
 
     char path[PATH_MAX], existing[PATH_MAX];
     if (!realpath(*given == '/' ? "/" : ".", path))
-        return destination_failed(folder, error);
+        return directory_failed(folder, error);
     memcpy(existing, path, sizeof path);
     for (char *name = strtok_r(names, "/", &names); name; name = strtok_r(NULL, "/", &names)) {
         if (!descend(path, name))
-            return destination_failed(folder, error);
+            return directory_failed(folder, error);
         if (access(path, F_OK) == 0)
             memcpy(existing, path, sizeof path);
     }
@@ -124,7 +124,7 @@ bool destination_find(struct folder *folder, sieve_error *error)
     if (stat(existing, &status) == 0 && !S_ISDIR(status.st_mode))
         return FAIL(error, SIEVE_SYSTEM, "%s: is a file, not a folder; choose another name", given);
     if (!may_write_in(existing))
-        return destination_failed(folder, error);
+        return directory_failed(folder, error);
 
     folder->path = pool_print(&folder->pool, "%s", path);
     const char *parent = pool_print(&folder->pool, "%s/..", path);
@@ -165,7 +165,7 @@ static bool is_input(const struct stat *file, const char *const *inputs)
     return false;
 }
 
-bool destination_lock(const struct folder *folder, int directory, int kind, sieve_error *error)
+bool overwrite_lock(const struct directory *folder, int directory, int kind, sieve_error *error)
 {
     if (flock(directory, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK)
         return true;
@@ -184,23 +184,23 @@ struct level {
     bool debris;          /* of a move that was cut short */
 };
 
-static bool check_entries(const struct folder *folder, struct level *level,
+static bool check_entries(const struct directory *folder, struct level *level,
                           const char *const *inputs, sieve_error *error);
 
 /* NOLINTNEXTLINE(misc-no-recursion): two levels deep */
-static bool check_subfolder(const struct folder *folder, const struct level *above,
+static bool check_subfolder(const struct directory *folder, const struct level *above,
                             const char *name, const char *const *inputs, sieve_error *error)
 {
     const int parent = dirfd(above->listing);
     if (faccessat(parent, name, W_OK | X_OK, AT_EACCESS) != 0)
-        return destination_failed(folder, error);
+        return directory_failed(folder, error);
     const int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct level level = {.listing = directory < 0 ? NULL : fdopendir(directory),
                           .is_group = is_group_folder(name),
                           .exported = above->exported || is_export_folder(name),
                           .debris = above->debris};
     if (!level.listing) {
-        destination_failed(folder, error);
+        directory_failed(folder, error);
         if (directory >= 0)
             close(directory);
         return false;
@@ -211,7 +211,7 @@ static bool check_subfolder(const struct folder *folder, const struct level *abo
     return usable;
 }
 
-static bool may_hold_folder(const struct folder *folder, const struct level *level,
+static bool may_hold_folder(const struct directory *folder, const struct level *level,
                             const char *name)
 {
     if (level->is_group || !(level->exported || level->ours))
@@ -220,7 +220,7 @@ static bool may_hold_folder(const struct folder *folder, const struct level *lev
            (!level->exported && !folder->growing && is_export_folder(name));
 }
 
-static bool check_result_file(const struct folder *folder, const struct level *level,
+static bool check_result_file(const struct directory *folder, const struct level *level,
                               const char *name, bool regular, sieve_error *error)
 {
     if (level->ours && regular && is_result_file(name) &&
@@ -232,29 +232,29 @@ static bool check_result_file(const struct folder *folder, const struct level *l
                 folder->destination, level->prefix, name);
 }
 
-static bool check_exported_file(const struct folder *folder, const struct level *level,
+static bool check_exported_file(const struct directory *folder, const struct level *level,
                                 const char *name, bool regular, sieve_error *error)
 {
-    const enum standing standing = !regular ? FILE_UNLISTED
-                                   : strcmp(name, LEDGER_NAME) == 0
-                                       ? FILE_AS_WRITTEN
-                                       : ledger_judge(dirfd(level->listing), name);
-    return standing == FILE_AS_WRITTEN ||
+    const enum file_status status = !regular ? FILE_UNLISTED
+                                    : strcmp(name, MANIFEST_NAME) == 0
+                                        ? FILE_AS_WRITTEN
+                                        : manifest_file_status(dirfd(level->listing), name);
+    return status == FILE_AS_WRITTEN ||
            FAIL(error, SIEVE_SYSTEM,
                 "%s: holds %s%s, which %s and may be someone's curation, so it is never replaced; "
                 "choose another folder with -o, or move that export away",
                 folder->destination, level->prefix, name,
-                standing == FILE_CHANGED ? "has changed since it was exported"
-                                         : "spikesieve did not write");
+                status == FILE_CHANGED ? "has changed since it was exported"
+                                       : "spikesieve did not write");
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool check_entries(const struct folder *folder, struct level *level,
+static bool check_entries(const struct directory *folder, struct level *level,
                           const char *const *inputs, sieve_error *error)
 {
     const int directory = dirfd(level->listing);
     const bool top = !*level->prefix;
-    TRY(!top || folder->growing || destination_lock(folder, directory, LOCK_SH, error));
+    TRY(!top || folder->growing || overwrite_lock(folder, directory, LOCK_SH, error));
     bool earlier = has_our_summary(directory, &level->simulated);
     level->debris |= faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
     /* A stream's groups have no summaries. */
@@ -280,7 +280,7 @@ static bool check_entries(const struct folder *folder, struct level *level,
                 folder, level, name, S_ISREG(file.st_mode), error));
     }
     if (errno != 0)
-        return destination_failed(folder, error);
+        return directory_failed(folder, error);
     if (top && earlier && !folder->replace)
         return FAIL(error, SIEVE_SYSTEM,
                     "%s: holds an earlier %s; add --force to replace it, or choose another folder",
@@ -288,14 +288,14 @@ static bool check_entries(const struct folder *folder, struct level *level,
     return true;
 }
 
-bool destination_check(const struct folder *folder, const char *const *inputs, sieve_error *error)
+bool overwrite_check(const struct directory *folder, const char *const *inputs, sieve_error *error)
 {
     /* Another run may swap the folder away and empty it while it is being listed. */
     bool usable = false;
     for (int attempt = 0; attempt < 2 && !usable; attempt++) {
         DIR *listing = opendir(folder->path);
         if (!listing)
-            return errno == ENOENT || destination_failed(folder, error);
+            return errno == ENOENT || directory_failed(folder, error);
         usable =
             check_entries(folder, &(struct level){.listing = listing, .exported = folder->exported},
                           inputs, error);

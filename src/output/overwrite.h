@@ -1,8 +1,8 @@
 /* Where a result may go, and what may be replaced there. */
 #pragma once
 
-#include "settings/settings.h"
 #include "output/directory.h"
+#include "settings/settings.h"
 
 /* The files that a result may hold, ending with NULL. The first marks it as a result, so it is the
  * first to go and the last to arrive. */
@@ -21,13 +21,13 @@ bool is_export_folder(const char *name);
 #define MOVING_MARK WORKSPACE_PREFIX "moving"
 
 /* Sets the folder's path and in_place. It creates nothing, but fails if it could not. */
-bool destination_find(struct folder *folder, sieve_error *error);
+bool overwrite_locate(struct directory *folder, sieve_error *error);
 
 /* Fails unless all that the destination holds may be lost. `inputs` may be NULL. */
-bool destination_check(const struct folder *folder, const char *const *inputs, sieve_error *error);
+bool overwrite_check(const struct directory *folder, const char *const *inputs, sieve_error *error);
 
 /* Takes flock's lock of this kind on the open folder, or fails if a stream is writing there. */
-bool destination_lock(const struct folder *folder, int directory, int kind, sieve_error *error);
+bool overwrite_lock(const struct directory *folder, int directory, int kind, sieve_error *error);
 
 /* Reports errno, as the reason why the result cannot be written. */
-bool destination_failed(const struct folder *folder, sieve_error *error);
+bool directory_failed(const struct directory *folder, sieve_error *error);

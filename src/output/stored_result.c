@@ -1,8 +1,8 @@
 #include "output/stored_result.h"
 
-#include "formats/format.h"
-#include "base/json_file.h"
 #include "base/json_fields.h"
+#include "base/json_file.h"
+#include "formats/format.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,8 +26,8 @@ static bool line_ends_with(const char *end, const char *line, const char *word)
 /* A line of units.csv begins with the unit and ends with its verdict. */
 static bool read_verdicts(const char *path, struct stored_group *group, sieve_error *error)
 {
-    AUTO(contents) contents = {0};
-    if (!contents_open(path, &contents, error)) {
+    AUTO(mapped_file) contents = {0};
+    if (!mapped_file_open(path, &contents, error)) {
         error_prefix(error, "%s", path);
         return false;
     }
@@ -82,7 +82,8 @@ static bool read_spikes(const char *folder, struct pool *pool, struct stored_gro
     TRY(pool_check(pool, error));
     labels.times = access(labels.times, F_OK) == 0 ? labels.times : NULL;
 
-    TRY(reading_open(&(struct reading){READ_TABLE, &features, NULL, &group->features}, error));
+    TRY(read_request_open(&(struct read_request){READ_TABLE, &features, NULL, &group->features},
+                          error));
     const struct rows *rows = &group->features.rows;
     if (rows->count != group->count ||
         rows->channels * rows->samples != group->model.mixture.dimensions)

@@ -1,8 +1,8 @@
 /* A result folder, read back. */
 #pragma once
 
-#include "input/labels.h"
 #include "commands/sort/run.h"
+#include "input/labels.h"
 
 #include <sys/stat.h>
 

@@ -15,7 +15,7 @@
 
 enum { TAIL_BYTES = 4096, NAME_BYTES = 64 };
 
-static FILE *open_inside(const struct growing_folder *folder, const char *name, int flags,
+static FILE *open_inside(const struct stream_directory *folder, const char *name, int flags,
                          const char *mode)
 {
     const int descriptor =
@@ -26,27 +26,27 @@ static FILE *open_inside(const struct growing_folder *folder, const char *name, 
     return file;
 }
 
-bool growing_folder_claim(const char *destination, bool replace, struct growing_folder *folder,
-                          sieve_error *error)
+bool stream_directory_claim(const char *destination, bool replace, struct stream_directory *folder,
+                            sieve_error *error)
 {
-    struct folder *place = &folder->place;
-    *place = (struct folder){.destination = destination, .replace = replace, .growing = true};
-    TRY(destination_find(place, error));
+    struct directory *place = &folder->place;
+    *place = (struct directory){.destination = destination, .replace = replace, .growing = true};
+    TRY(overwrite_locate(place, error));
     char *path = pool_print(&place->pool, "%s", place->path);
     TRY(pool_check(&place->pool, error));
     folder->directory = make_directories(path) ? fopen(path, "re") : NULL;
     if (!folder->directory)
-        return destination_failed(place, error);
-    return destination_lock(place, fileno(folder->directory), LOCK_EX, error);
+        return directory_failed(place, error);
+    return overwrite_lock(place, fileno(folder->directory), LOCK_EX, error);
 }
 
-void growing_folder_free(struct growing_folder *folder)
+void stream_directory_free(struct stream_directory *folder)
 {
     if (folder->log)
         fclose(folder->log);
     if (folder->directory)
         fclose(folder->directory);
-    folder_free(&folder->place);
+    directory_free(&folder->place);
 }
 
 /* The summary goes last, so that whatever a crash leaves is still known for a result. */
@@ -61,23 +61,23 @@ static bool delete_files(int directory, const char *prefix)
     }
 }
 
-bool growing_folder_clear(const struct growing_folder *folder, const char *const *inputs,
-                          sieve_error *error)
+bool stream_directory_clear(const struct stream_directory *folder, const char *const *inputs,
+                            sieve_error *error)
 {
-    TRY(destination_check(&folder->place, inputs, error));
+    TRY(overwrite_check(&folder->place, inputs, error));
     const int directory = fileno(folder->directory);
     for (int group = 0; group < SIEVE_MOST_GROUPS; group++) {
         char name[NAME_BYTES / 2];
         snprintf(name, sizeof name, GROUP_FOLDER "/", group);
         if (faccessat(directory, name, F_OK, 0) == 0 &&
             (!delete_files(directory, name) || unlinkat(directory, name, AT_REMOVEDIR) != 0))
-            return destination_failed(&folder->place, error);
+            return directory_failed(&folder->place, error);
     }
-    return delete_files(directory, "") || destination_failed(&folder->place, error);
+    return delete_files(directory, "") || directory_failed(&folder->place, error);
 }
 
 /* Sets log_size to the end of the last whole line, and reads the index on that line. */
-static bool find_end(struct growing_folder *folder, const char *header, int64_t *next_index,
+static bool find_end(struct stream_directory *folder, const char *header, int64_t *next_index,
                      sieve_error *error)
 {
     char tail[TAIL_BYTES + 1] = "";
@@ -85,7 +85,7 @@ static bool find_end(struct growing_folder *folder, const char *header, int64_t 
     const int64_t start = larger(lseek(log, 0, SEEK_END) - TAIL_BYTES, 0);
     const ssize_t size = pread(log, tail, TAIL_BYTES, start);
     if (size < 0)
-        return destination_failed(&folder->place, error);
+        return directory_failed(&folder->place, error);
     const char *end = memrchr(tail, '\n', (size_t)size);
     folder->log_size = end ? start + (end + 1 - tail) : 0;
     *next_index = 0;
@@ -103,26 +103,26 @@ static bool find_end(struct growing_folder *folder, const char *header, int64_t 
     return true;
 }
 
-bool growing_folder_open_log(struct growing_folder *folder, const char *header, int64_t *next_index,
-                             sieve_error *error)
+bool stream_directory_open_log(struct stream_directory *folder, const char *header,
+                               int64_t *next_index, sieve_error *error)
 {
     folder->log = open_inside(folder, "spikes.csv", O_RDWR | O_APPEND, "a+");
     if (!folder->log)
-        return destination_failed(&folder->place, error);
+        return directory_failed(&folder->place, error);
     TRY(find_end(folder, header, next_index, error));
     if (ftruncate(fileno(folder->log), folder->log_size) != 0)
-        return destination_failed(&folder->place, error);
-    return folder->log_size > 0 || growing_folder_log(folder, header, strlen(header), error);
+        return directory_failed(&folder->place, error);
+    return folder->log_size > 0 || stream_directory_log(folder, header, strlen(header), error);
 }
 
-bool growing_folder_log(struct growing_folder *folder, const char *lines, size_t size,
-                        sieve_error *error)
+bool stream_directory_log(struct stream_directory *folder, const char *lines, size_t size,
+                          sieve_error *error)
 {
     const int log = fileno(folder->log);
     for (size_t done = 0; done < size;) {
         const ssize_t written = TEMP_FAILURE_RETRY(write(log, lines + done, size - done));
         if (written < 0) {
-            destination_failed(&folder->place, error);
+            directory_failed(&folder->place, error);
             if (ftruncate(log, folder->log_size) != 0)
                 error_prefix(error, "the log's last line may be torn");
             return false;
@@ -133,8 +133,8 @@ bool growing_folder_log(struct growing_folder *folder, const char *lines, size_t
     return true;
 }
 
-bool growing_folder_save(const struct growing_folder *folder, int group, const char *name,
-                         file_filler *fill, const void *content, sieve_error *error)
+bool stream_directory_save(const struct stream_directory *folder, int group, const char *name,
+                           file_filler *fill, const void *content, sieve_error *error)
 {
     const int directory = fileno(folder->directory);
     char inner[NAME_BYTES / 2] = ".", path[NAME_BYTES];
@@ -143,12 +143,12 @@ bool growing_folder_save(const struct growing_folder *folder, int group, const c
     snprintf(path, sizeof path, "%s/%s", inner, name);
     if ((folder->log && fdatasync(fileno(folder->log)) != 0) ||
         (group >= 0 && mkdirat(directory, inner, 0777) != 0 && errno != EEXIST))
-        return destination_failed(&folder->place, error);
+        return directory_failed(&folder->place, error);
 
     FILE *draft = open_inside(folder, DRAFT, O_WRONLY | O_TRUNC, "w");
-    const bool saved = folder_fill(&folder->place, draft, name, fill, content, error) &&
+    const bool saved = directory_fill(&folder->place, draft, name, fill, content, error) &&
                        (renameat(directory, DRAFT, directory, path) == 0 ||
-                        destination_failed(&folder->place, error));
+                        directory_failed(&folder->place, error));
     if (!saved)
         unlinkat(directory, DRAFT, 0);
     return saved;

@@ -14,7 +14,7 @@ bool assess_units(const struct dataset *dataset, const struct compute_settings *
                                         .baselines = model->alignment.baselines,
                                         .templates = result->templates,
                                         .noise =
-                                            dataset->duration > 0 ? model->front_end.noise : NULL,
+                                            dataset->duration > 0 ? model->detection.noise : NULL,
                                         .polarity = model->alignment.polarity,
                                         .peak = model->alignment.peak,
                                         .reach = (int)ceil(model->alignment.width / 2)};

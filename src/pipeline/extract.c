@@ -1,8 +1,8 @@
 #include "pipeline/extract.h"
 
 #include "input/frame_callback.h"
-#include "pipeline/templates.h"
 #include "pipeline/scanner.h"
+#include "pipeline/templates.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -10,30 +10,30 @@
 enum { FIRST_BYTES = 1 << 20 };
 
 /* What one group's detector has found. A record is a sample number and then a waveform. */
-struct reaper {
+struct group_spikes {
     struct templates templates;
-    struct contents *records;
+    struct mapped_file *records;
     size_t record_bytes;
     int64_t count;
 };
 
-struct harvest {
+struct extraction {
     struct scanner scanner;
-    struct reaper *reapers;
+    struct group_spikes *groups_spikes;
     int count;
     struct pool pool;
 };
 
-static void harvest_free(struct harvest *harvest)
+static void extraction_free(struct extraction *extraction)
 {
-    for (int i = 0; harvest->reapers && i < harvest->count; i++)
-        templates_free(&harvest->reapers[i].templates);
-    scanner_free(&harvest->scanner);
-    pool_free(&harvest->pool);
+    for (int i = 0; extraction->groups_spikes && i < extraction->count; i++)
+        templates_free(&extraction->groups_spikes[i].templates);
+    scanner_free(&extraction->scanner);
+    pool_free(&extraction->pool);
 }
 
 /* A mapping grows without being copied, and its untouched end costs nothing. */
-static bool grow(struct contents *contents, sieve_error *error)
+static bool grow(struct mapped_file *contents, sieve_error *error)
 {
     const size_t size = contents->size ? 2 * contents->size : FIRST_BYTES;
     void *bytes = contents->size ? mremap(contents->bytes, contents->size, size, MREMAP_MAYMOVE)
@@ -50,75 +50,78 @@ static bool grow(struct contents *contents, sieve_error *error)
 
 static bool keep_spike(void *context, const struct detected_spike *spike, sieve_error *error)
 {
-    struct reaper *reaper = context;
-    const size_t used = reaper->count * reaper->record_bytes;
-    if (used + reaper->record_bytes > reaper->records->size)
-        TRY(grow(reaper->records, error));
-    char *record = (char *)reaper->records->bytes + used;
+    struct group_spikes *group_spikes = context;
+    const size_t used = group_spikes->count * group_spikes->record_bytes;
+    if (used + group_spikes->record_bytes > group_spikes->records->size)
+        TRY(grow(group_spikes->records, error));
+    char *record = (char *)group_spikes->records->bytes + used;
     memcpy(record, &spike->place, sizeof spike->place);
     memcpy(record + sizeof spike->place, spike->waveform,
-           reaper->record_bytes - sizeof spike->place);
-    reaper->count++;
+           group_spikes->record_bytes - sizeof spike->place);
+    group_spikes->count++;
     return true;
 }
 
-static bool open_reaper(struct group *group, struct detector *detector, struct reaper *reaper,
-                        sieve_error *error)
+static bool open_group_spikes(struct group *group, struct detector *detector,
+                              struct group_spikes *group_spikes, sieve_error *error)
 {
     const struct model *model = &group->result.model;
-    const struct front_end *front_end = &model->front_end;
+    const struct detection_parameters *detection = &model->detection;
     dataset_free(&group->dataset);
     group->dataset = (struct dataset){0};
-    reaper->records = &group->dataset.contents;
-    reaper->record_bytes =
-        sizeof(int64_t) + sizeof(float) * front_end->group.count * front_end_samples(front_end);
+    group_spikes->records = &group->dataset.contents;
+    group_spikes->record_bytes =
+        sizeof(int64_t) + sizeof(float) * detection->group.count * detection_samples(detection);
     if (group->elsewhere)
         return true;
-    detector->sink = (struct spike_sink){keep_spike, reaper};
-    return model->unit_count == 0 ||
-           templates_open(model, &group->settings.compute, detector, &reaper->templates, error);
+    detector->sink = (struct spike_sink){keep_spike, group_spikes};
+    return model->unit_count == 0 || templates_open(model, &group->settings.compute, detector,
+                                                    &group_spikes->templates, error);
 }
 
-static bool harvest_open(int count, struct group *groups, struct harvest *harvest,
-                         sieve_error *error)
+static bool extraction_open(int count, struct group *groups, struct extraction *extraction,
+                            sieve_error *error)
 {
-    const struct front_end **front_ends = TAKE(&harvest->pool, const struct front_end *, count);
-    harvest->reapers = TAKE(&harvest->pool, struct reaper, count);
-    harvest->count = count;
-    TRY(pool_check(&harvest->pool, error));
+    const struct detection_parameters **detections =
+        TAKE(&extraction->pool, const struct detection_parameters *, count);
+    extraction->groups_spikes = TAKE(&extraction->pool, struct group_spikes, count);
+    extraction->count = count;
+    TRY(pool_check(&extraction->pool, error));
     for (int i = 0; i < count; i++)
-        front_ends[i] = &groups[i].result.model.front_end;
-    TRY(scanner_open(front_ends, count, &groups->settings.compute, &harvest->scanner, error));
+        detections[i] = &groups[i].result.model.detection;
+    TRY(scanner_open(detections, count, &groups->settings.compute, &extraction->scanner, error));
     for (int i = 0; i < count; i++)
-        TRY(open_reaper(&groups[i], &harvest->scanner.detectors[i], &harvest->reapers[i], error));
+        TRY(open_group_spikes(&groups[i], &extraction->scanner.detectors[i],
+                              &extraction->groups_spikes[i], error));
     return true;
 }
 
 static bool describe(const struct recording *recording, const struct detector *detector,
-                     const struct reaper *reaper, struct dataset *dataset, sieve_error *error)
+                     const struct group_spikes *group_spikes, struct dataset *dataset,
+                     sieve_error *error)
 {
-    const struct front_end *front_end = detector->front_end;
+    const struct detection_parameters *detection = detector->detection;
     const char *records = dataset->contents.bytes;
     dataset->name = recording->name;
     dataset->rows =
-        rows_packed(records ? records + sizeof(int64_t) : NULL, DTYPE_FLOAT32, reaper->count,
-                    front_end->group.count, front_end_samples(front_end));
-    dataset->rows.row_stride = (int64_t)reaper->record_bytes;
+        rows_packed(records ? records + sizeof(int64_t) : NULL, DTYPE_FLOAT32, group_spikes->count,
+                    detection->group.count, detection_samples(detection));
+    dataset->rows.row_stride = (int64_t)group_spikes->record_bytes;
     dataset->layout_known = true;
     dataset->sample_rate = dataset->timestamp_rate = recording->sample_rate;
     dataset->duration = (double)recording->frames.rows / recording->sample_rate;
     dataset->fingerprint = detector->fingerprint;
-    dataset->times = TAKE(&dataset->pool, double, reaper->count);
-    dataset->timestamps = TAKE(&dataset->pool, int64_t, reaper->count);
+    dataset->times = TAKE(&dataset->pool, double, group_spikes->count);
+    dataset->timestamps = TAKE(&dataset->pool, int64_t, group_spikes->count);
     TRY(pool_check(&dataset->pool, error));
-    for (int64_t i = 0; i < reaper->count; i++) {
-        dataset->timestamps[i] = harvest_frame(dataset, i);
+    for (int64_t i = 0; i < group_spikes->count; i++) {
+        dataset->timestamps[i] = extract_frame(dataset, i);
         dataset->times[i] = (double)dataset->timestamps[i] / recording->sample_rate;
     }
     return true;
 }
 
-int64_t harvest_frame(const struct dataset *dataset, int64_t row)
+int64_t extract_frame(const struct dataset *dataset, int64_t row)
 {
     int64_t frame = 0;
     memcpy(&frame, (const char *)dataset->contents.bytes + row * dataset->rows.row_stride,
@@ -126,26 +129,27 @@ int64_t harvest_frame(const struct dataset *dataset, int64_t row)
     return frame;
 }
 
-bool harvest_spikes(const struct recording *recording, struct group *groups,
+bool extract_spikes(const struct recording *recording, struct group *groups,
                     const sieve_observer *observer, bool report, sieve_error *error)
 {
     const int64_t frames = recording->frames.rows;
-    AUTO(harvest) harvest = {0};
-    TRY(harvest_open(recording->group_count, groups, &harvest, error));
-    const int block = harvest.scanner.conditioner.most_frames;
+    AUTO(extraction) extraction = {0};
+    TRY(extraction_open(recording->group_count, groups, &extraction, error));
+    const int block = extraction.scanner.preprocessor.most_frames;
     for (int64_t first = 0; first < frames; first += block) {
         const int count = (int)smaller(block, frames - first);
-        TRY(scanner_push(&harvest.scanner, &recording->frames, first, count, error));
-        TRY(feed_check(recording->leader->feed, error) && observer_allows(observer, error));
+        TRY(scanner_push(&extraction.scanner, &recording->frames, first, count, error));
+        TRY(frame_callback_check(recording->leader->callback, error) &&
+            observer_allows(observer, error));
         recording_release(recording, first, count);
         observer_progress(observer, "finding spikes", (double)first / (double)frames);
     }
-    TRY(scanner_finish(&harvest.scanner, error));
-    for (int i = 0; i < harvest.count; i++)
-        TRY(describe(recording, &harvest.scanner.detectors[i], &harvest.reapers[i],
+    TRY(scanner_finish(&extraction.scanner, error));
+    for (int i = 0; i < extraction.count; i++)
+        TRY(describe(recording, &extraction.scanner.detectors[i], &extraction.groups_spikes[i],
                      &groups[i].dataset, error) &&
             recording_give_gains(recording, &recording->groups[i], &groups[i].dataset, error));
     if (report)
-        conditioner_report(&harvest.scanner.conditioner, observer);
+        preprocessor_report(&extraction.scanner.preprocessor, observer);
     return true;
 }

@@ -4,10 +4,10 @@
 #include "commands/sort/checkpoint.h"
 #include "stages/features/features.h"
 
-void feature_store_free(struct feature_store *store)
+void feature_cache_free(struct feature_cache *store)
 {
     result_clear(&store->kept);
-    *store = (struct feature_store){0};
+    *store = (struct feature_cache){0};
 }
 
 /* Only the whitening of waveforms makes a random choice. */
@@ -16,7 +16,7 @@ static bool digest_features(const struct device *device, const struct sieve_sett
 {
     static const char *const TOPICS[] = {"align", "pca", "compute", NULL};
     const bool random = settings->input.kind == KIND_WAVEFORMS && settings->pca.whiten == TOGGLE_ON;
-    TRY(shelf_digest(settings, TOPICS, digest, error));
+    TRY(checkpoint_digest(settings, TOPICS, digest, error));
     *digest = digest_text(digest_number(*digest, random ? settings->seed : 0), device->name);
     return true;
 }
@@ -40,7 +40,7 @@ static bool lend(const sieve_result *kept, sieve_result *result, sieve_error *er
     return true;
 }
 
-bool feature_store_fit(struct feature_store *store, struct device *device, const struct rows *rows,
+bool feature_cache_fit(struct feature_cache *store, struct device *device, const struct rows *rows,
                        const struct sieve_settings *settings, sieve_result *result,
                        sieve_error *error)
 {
@@ -48,7 +48,7 @@ bool feature_store_fit(struct feature_store *store, struct device *device, const
     TRY(digest_features(device, settings, &digest, error));
     store->reused = digest == store->digest;
     if (!store->reused) {
-        feature_store_free(store);
+        feature_cache_free(store);
         store->kept.model = result->model;
         store->kept.model.pool = (struct pool){0};
         const double began = clock_seconds();

@@ -3,7 +3,7 @@
 
 #include "pipeline/result.h"
 
-struct feature_store {
+struct feature_cache {
     uint64_t digest; /* of the settings behind `kept`, or 0 */
     sieve_result kept;
     bool reused; /* by the last fit */
@@ -11,7 +11,7 @@ struct feature_store {
 
 /* As fit_features, with the seconds that they took when they were found. The result borrows from
  * the store, so it must be freed before the store is used again. */
-bool feature_store_fit(struct feature_store *store, struct device *device, const struct rows *rows,
+bool feature_cache_fit(struct feature_cache *store, struct device *device, const struct rows *rows,
                        const struct sieve_settings *settings, sieve_result *result,
                        sieve_error *error);
-void feature_store_free(struct feature_store *store);
+void feature_cache_free(struct feature_cache *store);

@@ -1,13 +1,13 @@
 #include "pipeline/fit.h"
 
 #include "base/algebra.h"
-#include "stages/search/search.h"
-#include "math/seeding.h"
 #include "compute/device.h"
+#include "math/seeding.h"
+#include "model/scale.h"
 #include "pipeline/feature_cache.h"
 #include "stages/features/features.h"
-#include "model/scale.h"
 #include "stages/features/variation.h"
+#include "stages/search/search.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -128,12 +128,13 @@ static bool fit_any_k(const struct fit *fit, sieve_error *error)
     const struct source raw = rows_source(&fit->dataset->rows);
     const struct waveform_space space = {&model->alignment, &raw,         result->features.columns,
                                          model->centre,     model->basis, model->shapes};
-    const struct waveform_lore lore = {variation_add, variation_height, variation_contrast, &space,
-                                       variation_collide};
+    const struct waveform_prior waveform_prior = {variation_add, variation_height,
+                                                  variation_contrast, &space, variation_collide};
     const struct search_input input = {.rows = result->features,
                                        .times = model_times(model, fit->dataset, &pool),
                                        .times_are_seconds = model->clock == CLOCK_SECONDS,
-                                       .lore = waveforms && model->basis ? &lore : NULL};
+                                       .waveform_prior =
+                                           waveforms && model->basis ? &waveform_prior : NULL};
     TRY(pool_check(&pool, error));
 
     AUTO(found_units) found = {0};
@@ -144,7 +145,7 @@ static bool fit_any_k(const struct fit *fit, sieve_error *error)
     memcpy(model->units, found.units, sizeof *found.units * found.mixture.count);
     mixture_move(&found.mixture, &model->mixture);
     model->unit_count = found.count;
-    model->far_away = found.far_away;
+    model->outlier_distance = found.outlier_distance;
     model->fingerprint = model_dataset_fingerprint(model, fit->dataset);
     return true;
 }
@@ -154,7 +155,7 @@ static void start_afresh(sieve_result *result)
 {
     const sieve_result earlier = *result;
     result_clear(result);
-    *result = (sieve_result){.model.front_end = earlier.model.front_end,
+    *result = (sieve_result){.model.detection = earlier.model.detection,
                              .store = earlier.store,
                              .clustering.watcher = earlier.clustering.watcher};
     memcpy(result->seconds, earlier.seconds, sizeof result->seconds);
@@ -166,7 +167,7 @@ static bool find_features(const struct fit *fit, sieve_error *error)
     const struct rows *rows = &fit->dataset->rows;
     observer_progress(fit->observer, "PCA", 0);
     if (result->store && fit->settings->pca.method != PCA_NONE)
-        return feature_store_fit(result->store, fit->device, rows, fit->settings, result, error);
+        return feature_cache_fit(result->store, fit->device, rows, fit->settings, result, error);
     const double began = clock_seconds();
     TRY(fit_features(fit->device, rows, fit->settings, result, error));
     result->seconds[STAGE_PCA] = clock_seconds() - began;
@@ -188,7 +189,7 @@ static bool fit_on(struct device *device, void *context, sieve_error *error)
                        .samples = rows->samples,
                        .precision = settings->compute.precision,
                        .sample_rate = dataset->sample_rate,
-                       .front_end = result->model.front_end,
+                       .detection = result->model.detection,
                        .alignment = {.channels = rows->channels, .samples = rows->samples}};
     TRY(model_set_gains(&result->model, dataset->microvolts, error));
     result->on_gpu = device->is_gpu;

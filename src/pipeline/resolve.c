@@ -1,8 +1,8 @@
 #include "pipeline/resolve.h"
 
 #include "math/metric.h"
-#include "stages/search/search.h"
 #include "stages/features/align.h"
+#include "stages/search/search.h"
 
 enum { MOST_AUTOMATIC_COMPONENTS = 24, ROWS_A_COMPONENT = 40 };
 

@@ -26,7 +26,7 @@ bool result_rank_units(sieve_result *result, sieve_error *error)
     double *expected = TAKE(&result->pool, double, model->unit_count);
     TRY(pool_check(&result->pool, error));
 
-    int64_t fewest = model->far_away > 0 ? FEWEST_OF_A_NEURON : 1;
+    int64_t fewest = model->outlier_distance > 0 ? FEWEST_OF_A_NEURON : 1;
     qsort_r(result->units, model->unit_count, sizeof *result->units, by_falling_amplitude, &fewest);
     for (int rank = 0; rank < model->unit_count; rank++) {
         sieve_unit *unit = &result->units[rank];
@@ -108,5 +108,5 @@ sieve_group sieve_result_group(const sieve_result *result, int index)
                          .waveforms = model->kind == KIND_WAVEFORMS,
                          .in_microvolts = model->microvolts != NULL,
                          .columns =
-                             model->front_end.columns > 0 ? model->front_end.group.channels : NULL};
+                             model->detection.columns > 0 ? model->detection.group.channels : NULL};
 }

@@ -18,7 +18,7 @@ enum stage {
 struct sieve_result {
     int group, group_count; /* sieve_sort returns an array of results, one for each group */
     struct model model;
-    struct feature_store *store; /* the caller's to set, or NULL */
+    struct feature_cache *store; /* the caller's to set, or NULL */
 
     /* Per spike. */
     struct matrix features;

@@ -1,15 +1,15 @@
 #include "pipeline/scanner.h"
 
-bool scanner_open(const struct front_end *const *front_ends, int count,
+bool scanner_open(const struct detection_parameters *const *detections, int count,
                   const struct compute_settings *compute, struct scanner *scanner,
                   sieve_error *error)
 {
     scanner->detectors = TAKE(&scanner->pool, struct detector, count);
     TRY(pool_check(&scanner->pool, error));
     scanner->count = count;
-    TRY(conditioner_open(front_ends, count, false, compute, &scanner->conditioner, error));
+    TRY(preprocessor_open(detections, count, false, compute, &scanner->preprocessor, error));
     for (int i = 0; i < count; i++)
-        TRY(detector_open(front_ends[i], scanner->conditioner.filter.delay, &scanner->detectors[i],
+        TRY(detector_open(detections[i], scanner->preprocessor.filter.delay, &scanner->detectors[i],
                           error));
     return true;
 }
@@ -18,19 +18,19 @@ void scanner_free(struct scanner *scanner)
 {
     for (int i = 0; i < scanner->count; i++)
         detector_free(&scanner->detectors[i]);
-    conditioner_free(&scanner->conditioner);
+    preprocessor_free(&scanner->preprocessor);
     pool_free(&scanner->pool);
 }
 
 static bool detect(struct scanner *scanner, int count, sieve_error *error)
 {
-    const int threads = (int)smaller(scanner->conditioner.threads, scanner->count);
+    const int threads = (int)smaller(scanner->preprocessor.threads, scanner->count);
     bool detected = true;
 #pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
     for (int i = 0; i < scanner->count; i++) {
         sieve_error own;
         if (!scanner->detectors[i].sink.take ||
-            detector_push(&scanner->detectors[i], scanner->conditioner.by_column, count, &own))
+            detector_push(&scanner->detectors[i], scanner->preprocessor.by_column, count, &own))
             continue;
 #pragma omp critical
         {
@@ -44,7 +44,7 @@ static bool detect(struct scanner *scanner, int count, sieve_error *error)
 bool scanner_push(struct scanner *scanner, const struct source *frames, int64_t first, int count,
                   sieve_error *error)
 {
-    conditioner_run(&scanner->conditioner, frames, first, count);
+    preprocessor_run(&scanner->preprocessor, frames, first, count);
     scanner->frames += count;
     return detect(scanner, count, error);
 }
@@ -55,17 +55,17 @@ static int longest_delay(const struct scanner *scanner)
     int64_t wait = 0;
     for (int i = 0; i < scanner->count; i++)
         wait = larger(wait, detector_longest_wait(&scanner->detectors[i]));
-    return scanner->conditioner.filter.delay + (int)wait + 1;
+    return scanner->preprocessor.filter.delay + (int)wait + 1;
 }
 
 bool scanner_finish(struct scanner *scanner, sieve_error *error)
 {
-    struct conditioner *conditioner = &scanner->conditioner;
+    struct preprocessor *preprocessor = &scanner->preprocessor;
     for (int i = 0; i < scanner->count; i++)
         scanner->detectors[i].limit = scanner->frames;
-    for (int left = longest_delay(scanner); left > 0; left -= conditioner->most_frames) {
-        const int count = (int)smaller(left, conditioner->most_frames);
-        conditioner_coast(conditioner, count);
+    for (int left = longest_delay(scanner); left > 0; left -= preprocessor->most_frames) {
+        const int count = (int)smaller(left, preprocessor->most_frames);
+        preprocessor_flush(preprocessor, count);
         TRY(detect(scanner, count, error));
     }
     return true;

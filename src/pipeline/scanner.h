@@ -2,11 +2,11 @@
  * group. Offline and live sorting both go through it. */
 #pragma once
 
-#include "stages/preprocess/preprocess.h"
 #include "stages/detect/detector.h"
+#include "stages/preprocess/preprocess.h"
 
 struct scanner {
-    struct conditioner conditioner;
+    struct preprocessor preprocessor;
     struct detector *detectors; /* one that is given no sink is skipped */
     int count;
     int64_t frames; /* so far */
@@ -14,7 +14,7 @@ struct scanner {
 };
 
 /* The front ends must outlive it. */
-bool scanner_open(const struct front_end *const *front_ends, int count,
+bool scanner_open(const struct detection_parameters *const *detections, int count,
                   const struct compute_settings *compute, struct scanner *scanner,
                   sieve_error *error);
 void scanner_free(struct scanner *scanner);

@@ -1,8 +1,8 @@
 #include "pipeline/template_fit.h"
 
 #include "base/algebra.h"
-#include "stages/preprocess/preprocess.h"
 #include "stages/detect/detector.h"
+#include "stages/preprocess/preprocess.h"
 
 #include <math.h>
 
@@ -16,21 +16,21 @@ struct regression {
 };
 
 /* Fills `cut` from the recording. False near its ends, or if part of the waveform is blanked. */
-static bool cut_wide(struct conditioner *conditioner, const struct recording *recording,
+static bool cut_wide(struct preprocessor *preprocessor, const struct recording *recording,
                      const struct model *model, int64_t place, double *cut)
 {
     const int samples = model_wide_samples(model);
-    const int count = conditioner->filter.length + samples;
-    const int64_t first = place - model->front_end.before - model->margin +
-                          conditioner->filter.delay + samples - count;
-    if (first < 0 || first + count > recording->frames.rows || count > conditioner->most_frames)
+    const int count = preprocessor->filter.length + samples;
+    const int64_t first = place - model->detection.before - model->margin +
+                          preprocessor->filter.delay + samples - count;
+    if (first < 0 || first + count > recording->frames.rows || count > preprocessor->most_frames)
         return false;
-    conditioner_restart(conditioner);
-    conditioner_run(conditioner, &recording->frames, first, count);
+    preprocessor_restart(preprocessor);
+    preprocessor_run(preprocessor, &recording->frames, first, count);
     recording_release(recording, first, count);
     double sum = 0;
     for (int channel = 0; channel < model->channels; channel++) {
-        const float *trace = conditioner->by_column[model->front_end.group.channels[channel]];
+        const float *trace = preprocessor->by_column[model->detection.group.channels[channel]];
         for (int i = 0; i < samples; i++)
             sum += cut[channel * samples + i] = trace[count - samples + i];
     }
@@ -75,14 +75,15 @@ static bool solve(const struct regression *regression, struct model *model, siev
     return true;
 }
 
-bool widen_model(const struct recording *recording, const struct front_end *const *front_ends,
-                 struct group *group, sieve_error *error)
+bool template_fit(const struct recording *recording,
+                  const struct detection_parameters *const *detections, struct group *group,
+                  sieve_error *error)
 {
     const sieve_result *result = &group->result;
     struct model *model = &group->result.model;
     if (!model->basis)
         return true;
-    model->margin = detector_margin(&model->front_end);
+    model->margin = detector_margin(&model->detection);
     const int terms = model->mixture.dimensions + 1;
     const int64_t columns = model_wide_columns(model);
     AUTO(pool) pool = {0};
@@ -98,11 +99,11 @@ bool widen_model(const struct recording *recording, const struct front_end *cons
     TRY(pool_check(&pool, error));
 
     /* Only a common reference needs the other groups' channels. */
-    const struct front_end *own = &model->front_end;
+    const struct detection_parameters *own = &model->detection;
     const bool alone = own->filter.reference == REFERENCE_NONE;
-    AUTO(conditioner) conditioner = {0};
-    TRY(conditioner_open(alone ? &own : front_ends, alone ? 1 : recording->group_count, false,
-                         &group->settings.compute, &conditioner, error));
+    AUTO(preprocessor) preprocessor = {0};
+    TRY(preprocessor_open(alone ? &own : detections, alone ? 1 : recording->group_count, false,
+                          &group->settings.compute, &preprocessor, error));
 
     const int64_t quota = smaller(SPIKES_A_UNIT, MOST_SPIKES / model->unit_count + 1);
     int64_t used = 0;
@@ -111,7 +112,7 @@ bool widen_model(const struct recording *recording, const struct front_end *cons
         if (unit < 0 || (credit[unit] += quota) < result->units[unit].spikes)
             continue;
         credit[unit] -= result->units[unit].spikes;
-        if (cut_wide(&conditioner, recording, model, group->dataset.timestamps[row],
+        if (cut_wide(&preprocessor, recording, model, group->dataset.timestamps[row],
                      regression.cut)) {
             add_spike(&regression, group, row);
             used++;

@@ -6,5 +6,6 @@
 #include "commands/sort/group.h"
 
 /* Sets the wide centre and shapes of a model that was just fitted to the group's spikes. */
-bool widen_model(const struct recording *recording, const struct front_end *const *front_ends,
-                 struct group *group, sieve_error *error);
+bool template_fit(const struct recording *recording,
+                  const struct detection_parameters *const *detections, struct group *group,
+                  sieve_error *error);

@@ -31,7 +31,7 @@ static const double *shape_of(struct templates *templates, int component, int ep
     double *height = &templates->heights[component];
     *height = 0;
     for (int channel = 0; channel < model->channels; channel++) {
-        const double noise = model->front_end.noise[channel];
+        const double noise = model->detection.noise[channel];
         const double peak =
             shape[channel * model_wide_samples(model) + model->margin + model->alignment.peak];
         *height = noise > 0 ? fmax(*height, fabs(peak) / noise) : *height;
@@ -75,7 +75,7 @@ static struct match match_waveform(void *context, const float *waveform, int64_t
     const struct rows rows =
         rows_packed(waveform, DTYPE_FLOAT32, 1, model->channels, model->samples);
     const struct source source = rows_source(&rows);
-    const double time = (double)place / model->front_end.sample_rate;
+    const double time = (double)place / model->detection.sample_rate;
     const bool own_history = model->fingerprint == templates->detector->fingerprint;
     struct match match;
     labeller_extract(&templates->labeller, &source, 0, &templates->features);
@@ -90,7 +90,7 @@ static struct match match_waveform(void *context, const float *waveform, int64_t
             best = other;
     const int epoch = own_history ? mixture_epoch(mixture, time) : mixture->epochs - 1;
     const double *shape = shape_of(templates, (int)best, epoch);
-    match.whole = templates->heights[best] > WHOLE * model->front_end.threshold;
+    match.whole = templates->heights[best] > WHOLE * model->detection.threshold;
     match.misfit = scores->distances[best * BLOCK_ROWS] / (float)mixture->dimensions;
     match.size = measure_size(templates, mixture_path(mixture, (int)best, epoch));
     draw(templates, shape, waveform, fmax(SMALLEST, fmin(match.size, LARGEST)), template);
@@ -101,7 +101,7 @@ static struct match match_waveform(void *context, const float *waveform, int64_t
 static double least_depth(struct templates *templates)
 {
     const struct mixture *mixture = &templates->model->mixture;
-    const double threshold = templates->model->front_end.threshold;
+    const double threshold = templates->model->detection.threshold;
     double least = threshold;
     for (int component = 0; component < mixture->count; component++)
         for (int epoch = 0; epoch < mixture->epochs; epoch++) {

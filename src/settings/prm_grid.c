@@ -44,8 +44,8 @@ static int64_t range_length(const struct grid_axis *axis, const config_setting_t
     return rises ? 1 + (int64_t)fmin((double)last - (double)*first, GRID_MOST_RUNS) : 0;
 }
 
-static bool read_case(struct settings_reading *reading, const config_setting_t *item,
-                      const char **name, sieve_error *error)
+static bool read_case(struct prm_reader *reader, const config_setting_t *item, const char **name,
+                      sieve_error *error)
 {
     if (!config_setting_is_group(item))
         return FAIL(error, SIEVE_BAD_SETTING,
@@ -56,38 +56,38 @@ static bool read_case(struct settings_reading *reading, const config_setting_t *
         if (strcmp(config_setting_name(entry), "name") == 0 && text_of(entry))
             *name = text_of(entry);
         else
-            TRY(reading_entry(reading, entry, error));
+            TRY(prm_read_entry(reader, entry, error));
     }
     return true;
 }
 
 /* `text` is the item's, or one number of its range. It may become the name that a case gives. */
-static bool read_item(struct settings_reading *reading, const struct key *key,
+static bool read_item(struct prm_reader *reader, const struct key *key,
                       const config_setting_t *item, const char **text, sieve_error *error)
 {
     if (!key)
-        return read_case(reading, item, text, error);
-    reading->key_lines[key - KEYS] = reading->line;
-    return *text ? key_assign(key, *text, reading->folder, reading->settings, error)
-                 : reading_value(reading, key, item, error);
+        return read_case(reader, item, text, error);
+    reader->key_lines[key - KEYS] = reader->line;
+    return *text ? key_assign(key, *text, reader->folder, reader->settings, error)
+                 : prm_read_value(reader, key, item, error);
 }
 
 /* The value is read as the file's own settings are, but into its holder, which borrows the pool. */
-static bool add_value(struct settings_reading *reading, struct grid_axis *axis,
+static bool add_value(struct prm_reader *reader, struct grid_axis *axis,
                       const config_setting_t *item, const char *text, sieve_error *error)
 {
-    struct sieve_settings *settings = reading->settings;
-    int *file_lines = reading->key_lines;
+    struct sieve_settings *settings = reader->settings;
+    int *file_lines = reader->key_lines;
     struct grid_value *value = &axis->values[axis->count++];
     value->key_lines = key_lines_take(&settings->pool);
     TRY(pool_check(&settings->pool, error));
 
     value->holder = *settings;
-    reading->settings = &value->holder;
-    reading->key_lines = value->key_lines;
-    const bool read = read_item(reading, axis->key, item, &text, error);
-    reading->settings = settings;
-    reading->key_lines = file_lines;
+    reader->settings = &value->holder;
+    reader->key_lines = value->key_lines;
+    const bool read = read_item(reader, axis->key, item, &text, error);
+    reader->settings = settings;
+    reader->key_lines = file_lines;
     settings->pool = value->holder.pool;
 
     value->name = text ? pool_print(&settings->pool, "%s", text)
@@ -95,7 +95,7 @@ static bool add_value(struct settings_reading *reading, struct grid_axis *axis,
     return read && pool_check(&settings->pool, error);
 }
 
-static bool add_values(struct settings_reading *reading, struct grid_axis *axis,
+static bool add_values(struct prm_reader *reader, struct grid_axis *axis,
                        const config_setting_t *node, sieve_error *error)
 {
     int64_t count = 0, first = 0;
@@ -104,20 +104,20 @@ static bool add_values(struct settings_reading *reading, struct grid_axis *axis,
     if (count == 0)
         return FAIL(error, SIEVE_BAD_SETTING, "the sweep's %s has no values; list some",
                     axis->name);
-    if (count * grid_runs(reading->grid) > GRID_MOST_RUNS)
+    if (count * grid_runs(reader->grid) > GRID_MOST_RUNS)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "with %s the sweep has over %d runs, which is the limit; divide it", axis->name,
                     GRID_MOST_RUNS);
-    axis->values = TAKE(&reading->settings->pool, struct grid_value, count);
-    TRY(pool_check(&reading->settings->pool, error));
+    axis->values = TAKE(&reader->settings->pool, struct grid_value, count);
+    TRY(pool_check(&reader->settings->pool, error));
     for (int i = 0; i < item_count(node); i++) {
         const config_setting_t *item = item_at(node, i);
         const int64_t length = range_length(axis, item, &first);
-        TRY(length > 0 || add_value(reading, axis, item, text_of(item), error));
+        TRY(length > 0 || add_value(reader, axis, item, text_of(item), error));
         for (int64_t step = 0; step < length; step++) {
             char number[24];
             snprintf(number, sizeof number, "%" PRId64, first + step);
-            TRY(add_value(reading, axis, item, number, error));
+            TRY(add_value(reader, axis, item, number, error));
         }
     }
     return true;
@@ -148,11 +148,11 @@ static bool check_axis(const struct grid *grid, const struct grid_axis *axis, si
     return true;
 }
 
-static bool add_axis(struct settings_reading *reading, const char *name,
-                     const config_setting_t *node, sieve_error *error)
+static bool add_axis(struct prm_reader *reader, const char *name, const config_setting_t *node,
+                     sieve_error *error)
 {
-    struct grid *grid = reading->grid;
-    const int line = reading->line = (int)config_setting_source_line(node);
+    struct grid *grid = reader->grid;
+    const int line = reader->line = (int)config_setting_source_line(node);
     if (grid->count == GRID_MOST_AXES)
         return FAIL(error, SIEVE_BAD_SETTING, "a sweep has up to %d axes; join some into cases",
                     GRID_MOST_AXES);
@@ -161,34 +161,33 @@ static bool add_axis(struct settings_reading *reading, const char *name,
         TRY(axis.key = key_find(name, error));
         axis.name = axis.key->name;
     }
-    TRY(add_values(reading, &axis, node, error));
-    reading->line = line;
+    TRY(add_values(reader, &axis, node, error));
+    reader->line = line;
     TRY(check_axis(grid, &axis, error));
     grid->axes[grid->count++] = axis;
     return true;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as libconfig lets groups nest */
-static bool add_axes(struct settings_reading *reading, const char *group,
-                     const config_setting_t *node, sieve_error *error)
+static bool add_axes(struct prm_reader *reader, const char *group, const config_setting_t *node,
+                     sieve_error *error)
 {
-    const char *name = name_of(group, node, &reading->settings->pool);
-    TRY(pool_check(&reading->settings->pool, error));
+    const char *name = name_of(group, node, &reader->settings->pool);
+    TRY(pool_check(&reader->settings->pool, error));
     for (int i = 0; config_setting_is_group(node) && i < config_setting_length(node); i++)
-        TRY(add_axes(reading, name, config_setting_get_elem(node, i), error));
+        TRY(add_axes(reader, name, config_setting_get_elem(node, i), error));
     if (config_setting_is_group(node))
         return true;
-    reading->line = (int)config_setting_source_line(node);
+    reader->line = (int)config_setting_source_line(node);
     if (!name[strlen(GRID_GROUP)])
         return FAIL(error, SIEVE_BAD_SETTING,
                     "sweep is a group, as in sweep = { cluster.k = (2, 3, 4); };");
-    return add_axis(reading, name + strlen(GRID_GROUP "."), node, error);
+    return add_axis(reader, name + strlen(GRID_GROUP "."), node, error);
 }
 
-bool reading_grid(struct settings_reading *reading, const config_setting_t *node,
-                  sieve_error *error)
+bool prm_read_grid(struct prm_reader *reader, const config_setting_t *node, sieve_error *error)
 {
-    if (!reading->grid)
-        reading->grid = reading->settings->grid = TAKE(&reading->settings->pool, struct grid, 1);
-    return pool_check(&reading->settings->pool, error) && add_axes(reading, "", node, error);
+    if (!reader->grid)
+        reader->grid = reader->settings->grid = TAKE(&reader->settings->pool, struct grid, 1);
+    return pool_check(&reader->settings->pool, error) && add_axes(reader, "", node, error);
 }

@@ -9,28 +9,28 @@
 
 enum { MOST_BYTES = 1 << 26 };
 
-static void settings_reading_free(struct settings_reading *reading)
+static void prm_reader_free(struct prm_reader *reader)
 {
-    if (reading->tree.root)
-        config_destroy(&reading->tree);
-    pool_free(&reading->pool);
+    if (reader->tree.root)
+        config_destroy(&reader->tree);
+    pool_free(&reader->pool);
 }
 
-static bool parse(struct settings_reading *reading, const char *text, sieve_error *error)
+static bool parse(struct prm_reader *reader, const char *text, sieve_error *error)
 {
     const char *prepared = NULL;
-    TRY(syntax_prepare(text, &reading->pool, &prepared, &reading->line, error));
-    config_init(&reading->tree);
+    TRY(syntax_prepare(text, &reader->pool, &prepared, &reader->line, error));
+    config_init(&reader->tree);
     const locale_t ours = uselocale((locale_t)0);
-    const bool parsed = config_read_string(&reading->tree, prepared);
+    const bool parsed = config_read_string(&reader->tree, prepared);
     uselocale(ours); /* libconfig leaves the thread in the global locale */
     if (parsed)
         return true;
-    reading->line = (int)smaller(reading->line, config_error_line(&reading->tree));
+    reader->line = (int)smaller(reader->line, config_error_line(&reader->tree));
     return FAIL(error, SIEVE_BAD_SETTING,
                 "%s; write each setting once, as in cluster = { k = 5; }; with paths in double "
                 "quotes, commas between numbers, and every bracket closed",
-                config_error_text(&reading->tree));
+                config_error_text(&reader->tree));
 }
 
 const char *text_of(const config_setting_t *node)
@@ -59,44 +59,44 @@ static bool read_row(const struct key *key, const config_setting_t *row, int num
     return true;
 }
 
-static bool visit_rows(struct settings_reading *reading, const struct key *key,
+static bool visit_rows(struct prm_reader *reader, const struct key *key,
                        const config_setting_t *list, int columns, double *values,
                        sieve_error *error)
 {
     for (int i = 0; i < config_setting_length(list); i++) {
         const config_setting_t *row = config_setting_get_elem(list, i);
-        reading->line = (int)config_setting_source_line(row);
+        reader->line = (int)config_setting_source_line(row);
         TRY(read_row(key, row, i + 1, columns, values ? values + (int64_t)i * columns : NULL,
                      error));
     }
     return true;
 }
 
-static bool read_rows(struct settings_reading *reading, const struct key *key,
+static bool read_rows(struct prm_reader *reader, const struct key *key,
                       const config_setting_t *list, sieve_error *error)
 {
     const int rows = config_setting_length(list);
     if (rows == 0)
-        return key_assign(key, "", "", reading->settings, error);
+        return key_assign(key, "", "", reader->settings, error);
     const int columns = config_setting_length(config_setting_get_elem(list, 0));
-    TRY(visit_rows(reading, key, list, columns, NULL, error)); /* before the shape is believed */
-    double *values = pool_take(&reading->settings->pool, rows, (size_t)columns * sizeof *values);
-    TRY(pool_check(&reading->settings->pool, error) &&
-        visit_rows(reading, key, list, columns, values, error));
-    void *field = (char *)reading->settings + key->offset;
+    TRY(visit_rows(reader, key, list, columns, NULL, error)); /* before the shape is believed */
+    double *values = pool_take(&reader->settings->pool, rows, (size_t)columns * sizeof *values);
+    TRY(pool_check(&reader->settings->pool, error) &&
+        visit_rows(reader, key, list, columns, values, error));
+    void *field = (char *)reader->settings + key->offset;
     *(struct table_setting *)field = (struct table_setting){NULL, values, rows, columns};
     return true;
 }
 
-static bool read_inputs(struct settings_reading *reading, const struct key *key,
+static bool read_inputs(struct prm_reader *reader, const struct key *key,
                         const config_setting_t *list, sieve_error *error)
 {
-    TRY(key_assign(key, "", "", reading->settings, error));
+    TRY(key_assign(key, "", "", reader->settings, error));
     for (int i = 0; i < config_setting_length(list); i++) {
         const char *path = text_of(config_setting_get_elem(list, i));
         if (!path)
             return FAIL(error, SIEVE_BAD_SETTING, "item %d of %s is not a path", i + 1, key->name);
-        TRY(settings_add_input(reading->settings, path, reading->folder, error));
+        TRY(settings_add_input(reader->settings, path, reader->folder, error));
     }
     return true;
 }
@@ -115,7 +115,7 @@ static bool read_channels(const config_setting_t *list, int *channels)
 }
 
 /* A plain list of channels is one group. */
-static bool read_groups(struct settings_reading *reading, const struct key *key,
+static bool read_groups(struct prm_reader *reader, const struct key *key,
                         const config_setting_t *list, sieve_error *error)
 {
     const bool plain =
@@ -124,7 +124,7 @@ static bool read_groups(struct settings_reading *reading, const struct key *key,
     int64_t total = 0;
     for (int i = 0; i < count; i++)
         total += config_setting_length(plain ? list : config_setting_get_elem(list, i));
-    struct pool *pool = &reading->settings->pool;
+    struct pool *pool = &reader->settings->pool;
     int *sizes = TAKE(pool, int, count), *channels = TAKE(pool, int, total);
     TRY(pool_check(pool, error));
     const struct groups_setting groups = {0, count, sizes, channels};
@@ -137,52 +137,52 @@ static bool read_groups(struct settings_reading *reading, const struct key *key,
                         "(0, 1, 2, 3)",
                         i, key->name);
     }
-    reading->settings->input.groups = groups;
+    reader->settings->input.groups = groups;
     return true;
 }
 
-static bool read_cards(struct settings_reading *reading, const struct key *key,
+static bool read_cards(struct prm_reader *reader, const struct key *key,
                        const config_setting_t *list, sieve_error *error)
 {
-    struct cards_setting cards = {0};
+    struct gpus_setting cards = {0};
     for (int i = 0; i < config_setting_length(list); i++)
-        if (!cards_append(&cards, text_of(config_setting_get_elem(list, i))))
+        if (!gpus_append(&cards, text_of(config_setting_get_elem(list, i))))
             return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s; look at item %d", key->name,
                         key_allowed(key).text, i + 1);
-    reading->settings->compute.gpus = cards;
+    reader->settings->compute.gpus = cards;
     return true;
 }
 
-static bool read_choices(struct settings_reading *reading, const struct key *key,
+static bool read_choices(struct prm_reader *reader, const struct key *key,
                          const config_setting_t *list, sieve_error *error)
 {
-    unsigned *field = (unsigned *)((char *)reading->settings + key->offset), chosen = 0;
+    unsigned *field = (unsigned *)((char *)reader->settings + key->offset), chosen = 0;
     for (int i = 0; i < config_setting_length(list); i++) {
         const char *word = text_of(config_setting_get_elem(list, i));
         if (!word)
             return FAIL(error, SIEVE_BAD_SETTING, "item %d of %s is not a word", i + 1, key->name);
-        TRY(key_assign(key, word, "", reading->settings, error));
+        TRY(key_assign(key, word, "", reader->settings, error));
         chosen |= *field;
     }
     *field = chosen;
     return true;
 }
 
-bool reading_value(struct settings_reading *reading, const struct key *key,
-                   const config_setting_t *node, sieve_error *error)
+bool prm_read_value(struct prm_reader *reader, const struct key *key, const config_setting_t *node,
+                    sieve_error *error)
 {
     if (text_of(node))
-        return key_assign(key, text_of(node), reading->folder, reading->settings, error);
+        return key_assign(key, text_of(node), reader->folder, reader->settings, error);
     if (key->type == KEY_CHOICES && config_setting_is_list(node))
-        return read_choices(reading, key, node, error);
+        return read_choices(reader, key, node, error);
     if (key->type == KEY_TABLE && config_setting_is_list(node))
-        return read_rows(reading, key, node, error);
+        return read_rows(reader, key, node, error);
     if (key->type == KEY_INPUTS && config_setting_is_list(node))
-        return read_inputs(reading, key, node, error);
-    if (key->type == KEY_CARDS && config_setting_is_list(node))
-        return read_cards(reading, key, node, error);
+        return read_inputs(reader, key, node, error);
+    if (key->type == KEY_GPUS && config_setting_is_list(node))
+        return read_cards(reader, key, node, error);
     if (key->type == KEY_GROUPS && config_setting_is_list(node))
-        return read_groups(reading, key, node, error);
+        return read_groups(reader, key, node, error);
     return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s, not a %s", key->name,
                 key_allowed(key).text, config_setting_is_list(node) ? "list" : "group");
 }
@@ -195,20 +195,20 @@ char *name_of(const char *group, const config_setting_t *node, struct pool *pool
     return name;
 }
 
-static bool read_key(struct settings_reading *reading, const char *group,
-                     const config_setting_t *node, sieve_error *error)
+static bool read_key(struct prm_reader *reader, const char *group, const config_setting_t *node,
+                     sieve_error *error)
 {
-    reading->line = (int)config_setting_source_line(node);
-    const char *name = name_of(group, node, &reading->pool);
-    TRY(pool_check(&reading->pool, error));
+    reader->line = (int)config_setting_source_line(node);
+    const char *name = name_of(group, node, &reader->pool);
+    TRY(pool_check(&reader->pool, error));
     const struct key *key = key_find(name, error);
     TRY(key);
-    int *line = &reading->key_lines[key - KEYS];
+    int *line = &reader->key_lines[key - KEYS];
     if (*line)
         return FAIL(error, SIEVE_BAD_SETTING, "%s was already set on line %d; keep one of the two",
                     key->name, *line);
-    *line = reading->line;
-    return reading_value(reading, key, node, error);
+    *line = reader->line;
+    return prm_read_value(reader, key, node, error);
 }
 
 int *key_lines_take(struct pool *pool)
@@ -219,33 +219,32 @@ int *key_lines_take(struct pool *pool)
     return TAKE(pool, int, keys);
 }
 
-bool reading_entry(struct settings_reading *reading, const config_setting_t *node,
-                   sieve_error *error)
+bool prm_read_entry(struct prm_reader *reader, const config_setting_t *node, sieve_error *error)
 {
     if (!config_setting_is_group(node))
-        return read_key(reading, "", node, error);
+        return read_key(reader, "", node, error);
     for (int i = 0; i < config_setting_length(node); i++)
-        TRY(read_key(reading, config_setting_name(node), config_setting_get_elem(node, i), error));
+        TRY(read_key(reader, config_setting_name(node), config_setting_get_elem(node, i), error));
     return true;
 }
 
 /* What a file sets is no longer varied by an earlier file's sweep. */
-static bool read_tree(struct settings_reading *reading, sieve_error *error)
+static bool read_tree(struct prm_reader *reader, sieve_error *error)
 {
-    reading->key_lines = key_lines_take(&reading->pool);
-    TRY(pool_check(&reading->pool, error));
-    const config_setting_t *root = config_root_setting(&reading->tree);
+    reader->key_lines = key_lines_take(&reader->pool);
+    TRY(pool_check(&reader->pool, error));
+    const config_setting_t *root = config_root_setting(&reader->tree);
     for (int i = 0; i < config_setting_length(root); i++) {
         const config_setting_t *node = config_setting_get_elem(root, i);
-        TRY((is_grid_entry(node) ? reading_grid : reading_entry)(reading, node, error));
+        TRY((is_grid_entry(node) ? prm_read_grid : prm_read_entry)(reader, node, error));
     }
-    for (const struct key *key = KEYS; key->name && !reading->grid; key++)
-        if (reading->key_lines[key - KEYS])
-            grid_pin(reading->settings->grid, key);
+    for (const struct key *key = KEYS; key->name && !reader->grid; key++)
+        if (reader->key_lines[key - KEYS])
+            grid_pin(reader->settings->grid, key);
     return true;
 }
 
-static bool read_text(struct settings_reading *reading, const char *path, sieve_error *error)
+static bool read_text(struct prm_reader *reader, const char *path, sieve_error *error)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -253,23 +252,23 @@ static bool read_text(struct settings_reading *reading, const char *path, sieve_
     struct stat status;
     const bool sized = fstat(fileno(file), &status) == 0 && status.st_size > 0;
     const int64_t room = smaller(sized ? status.st_size : INT64_MAX, MOST_BYTES + 1);
-    reading->text = TAKE(&reading->pool, char, room + 1);
-    const size_t length = reading->text ? fread(reading->text, 1, (size_t)room, file) : 0;
+    reader->text = TAKE(&reader->pool, char, room + 1);
+    const size_t length = reader->text ? fread(reader->text, 1, (size_t)room, file) : 0;
     const int cause = ferror(file) ? errno : 0;
     fclose(file);
-    TRY(pool_check(&reading->pool, error));
+    TRY(pool_check(&reader->pool, error));
     if (cause)
         return FAIL(error, SIEVE_SYSTEM, "cannot read %s: %s", path, strerror(cause));
     if (length == 0)
         return FAIL(error, SIEVE_BAD_SETTING, "%s is empty: it holds no settings", path);
-    if (strlen(reading->text) < length)
+    if (strlen(reader->text) < length)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s is not plain text; a settings file must be saved as UTF-8", path);
     if (length > MOST_BYTES)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s is over the limit of 64 MiB; give a large table as a file's path", path);
     /* A lone carriage return ends a line too, or the first comment would swallow the file. */
-    for (char *end = strchr(reading->text, '\r'); end; end = strchr(end + 1, '\r'))
+    for (char *end = strchr(reader->text, '\r'); end; end = strchr(end + 1, '\r'))
         *end = end[1] == '\n' ? ' ' : '\n';
     return true;
 }
@@ -286,24 +285,24 @@ static int folder_length(const char *path)
 bool sieve_settings_load(sieve_settings *settings, const char *path, sieve_error *error)
 {
     USE_PLAIN_LOCALE;
-    AUTO(settings_reading) reading = {.settings = settings};
-    reading.folder = pool_print(&reading.pool, "%.*s", folder_length(path), path);
-    TRY(pool_check(&reading.pool, error));
-    TRY(read_text(&reading, path, error));
-    if (parse(&reading, reading.text, error) && read_tree(&reading, error))
+    AUTO(prm_reader) reader = {.settings = settings};
+    reader.folder = pool_print(&reader.pool, "%.*s", folder_length(path), path);
+    TRY(pool_check(&reader.pool, error));
+    TRY(read_text(&reader, path, error));
+    if (parse(&reader, reader.text, error) && read_tree(&reader, error))
         return true;
-    error_prefix(error, "%s, line %d", path, reading.line);
+    error_prefix(error, "%s, line %d", path, reader.line);
     return false;
 }
 
 bool settings_parse_list(const struct key *key, const char *text, struct sieve_settings *settings,
                          sieve_error *error)
 {
-    AUTO(settings_reading) reading = {.settings = settings, .folder = ""};
-    const char *assignment = pool_print(&reading.pool, "rows = %s", text);
-    TRY(pool_check(&reading.pool, error));
-    if (!parse(&reading, assignment, error) ||
-        config_setting_length(config_root_setting(&reading.tree)) != 1)
+    AUTO(prm_reader) reader = {.settings = settings, .folder = ""};
+    const char *assignment = pool_print(&reader.pool, "rows = %s", text);
+    TRY(pool_check(&reader.pool, error));
+    if (!parse(&reader, assignment, error) ||
+        config_setting_length(config_root_setting(&reader.tree)) != 1)
         return key_refuse(key, text, error);
-    return reading_value(&reading, key, config_lookup(&reading.tree, "rows"), error);
+    return prm_read_value(&reader, key, config_lookup(&reader.tree, "rows"), error);
 }

@@ -5,7 +5,7 @@
 
 #include <libconfig.h>
 
-struct settings_reading {
+struct prm_reader {
     struct sieve_settings *settings;
     const char *folder; /* what relative paths start from */
     int line;           /* the place reached, for messages */
@@ -26,16 +26,14 @@ char *name_of(const char *group, const config_setting_t *node, struct pool *pool
 
 int *key_lines_take(struct pool *pool);
 
-bool reading_value(struct settings_reading *reading, const struct key *key,
-                   const config_setting_t *node, sieve_error *error);
+bool prm_read_value(struct prm_reader *reader, const struct key *key, const config_setting_t *node,
+                    sieve_error *error);
 
 /* A key, or a group of keys. */
-bool reading_entry(struct settings_reading *reading, const config_setting_t *node,
-                   sieve_error *error);
+bool prm_read_entry(struct prm_reader *reader, const config_setting_t *node, sieve_error *error);
 
 /* ---- settings_grid.c ---- */
 
 /* Whether an entry of the file is `sweep`, or begins with it. */
 bool is_grid_entry(const config_setting_t *node);
-bool reading_grid(struct settings_reading *reading, const config_setting_t *node,
-                  sieve_error *error);
+bool prm_read_grid(struct prm_reader *reader, const config_setting_t *node, sieve_error *error);

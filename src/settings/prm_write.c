@@ -94,7 +94,7 @@ static void write_groups(const struct groups_setting *groups, FILE *file)
     }
 }
 
-static void write_cards(const struct cards_setting *cards, FILE *file)
+static void write_cards(const struct gpus_setting *cards, FILE *file)
 {
     for (int i = 0; i < cards->count; i++)
         fprintf(file, "%s%d", i == 0 ? "[" : ", ", cards->numbers[i]);
@@ -128,7 +128,7 @@ void key_write_value(const struct key *key, const struct sieve_settings *setting
         write_inputs(&settings->input, file);
     } else if (key->type == KEY_GROUPS) {
         write_groups(field, file);
-    } else if (key->type == KEY_CARDS) {
+    } else if (key->type == KEY_GPUS) {
         write_cards(field, file);
     } else if (key->type == KEY_TABLE) {
         write_table(field, file);

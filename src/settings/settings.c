@@ -1,6 +1,6 @@
 /* Making settings, and finding keys by name. */
-#include "settings/grid.h"
 #include "base/plain_locale.h"
+#include "settings/grid.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -133,7 +133,7 @@ bool sieve_settings_set(sieve_settings *settings, const char *key, const char *v
     TRY(found);
     grid_pin(settings->grid, found);
     const bool takes_list =
-        found->type == KEY_TABLE || found->type == KEY_GROUPS || found->type == KEY_CARDS;
+        found->type == KEY_TABLE || found->type == KEY_GROUPS || found->type == KEY_GPUS;
     if (takes_list && (value[0] == '(' || value[0] == '['))
         return settings_parse_list(found, value, settings, error);
     return key_assign(found, value, "", settings, error);

@@ -140,10 +140,10 @@ enum device_choice { DEVICE_AUTO, DEVICE_CPU, DEVICE_GPU };
 enum instruction_set { ISA_AUTO, ISA_BASELINE, ISA_AVX2, ISA_AVX512 };
 
 /* Empty if they are to be found. */
-enum { MOST_CARDS = 32 };
-struct cards_setting {
+enum { MOST_GPUS = 32 };
+struct gpus_setting {
     int count;
-    int numbers[MOST_CARDS];
+    int numbers[MOST_GPUS];
 };
 
 struct compute_settings {
@@ -151,7 +151,7 @@ struct compute_settings {
     enum precision precision;
     enum instruction_set instructions;
     int threads;
-    struct cards_setting gpus;
+    struct gpus_setting gpus;
     double gpu_memory;
     int turn, turns; /* not keys: this job's place among the channel groups that share the cards */
 };

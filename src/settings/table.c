@@ -206,7 +206,7 @@ const struct key KEYS[] = {
     KEY(compute.m_step, "auto", DEVICES,
         .help = "Where a run on the GPU sums its clusters. With `cpu`, labels or responsibilities "
                 "return to the host in every iteration."),
-    KEY(compute.gpus, "auto", .type = KEY_CARDS,
+    KEY(compute.gpus, "auto", .type = KEY_GPUS,
         .help = "The cards that share a run on the GPU, counted from 0. `auto` is as many as "
                 "the job repays, of those that are the same model as card 0."),
     KEY(compute.gpu_memory, "auto", REAL(0.001, 1e6), OR_AUTO,

@@ -12,7 +12,7 @@ enum key_type {
     KEY_PATH,
     KEY_INPUTS,
     KEY_TABLE,
-    KEY_CARDS,
+    KEY_GPUS,
     KEY_GROUPS
 };
 
@@ -65,7 +65,7 @@ bool key_assign(const struct key *key, const char *text, const char *folder,
                 struct sieve_settings *settings, sieve_error *error);
 bool settings_add_input(struct sieve_settings *settings, const char *text, const char *folder,
                         sieve_error *error);
-bool cards_append(struct cards_setting *cards, const char *text);
+bool gpus_append(struct gpus_setting *cards, const char *text);
 bool settings_parse_list(const struct key *key, const char *text, struct sieve_settings *settings,
                          sieve_error *error);
 

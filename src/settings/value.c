@@ -49,7 +49,7 @@ struct phrase key_allowed(const struct key *key)
     if (key->type == KEY_GROUPS)
         return (struct phrase){
             "auto, a size such as 4 or every 4, or lists such as ((0, 1), (2, 3))"};
-    if (key->type == KEY_CARDS)
+    if (key->type == KEY_GPUS)
         return (struct phrase){"auto, a card's number, or a list of up to 32 such as (0, 1)"};
     if (key->type == KEY_TABLE)
         return (struct phrase){"rows such as ((0, 4.5), (8, 0)), or a .npy or text file's path"};
@@ -164,22 +164,22 @@ static bool assign_group_size(const char *text, struct groups_setting *groups)
     return true;
 }
 
-bool cards_append(struct cards_setting *cards, const char *text)
+bool gpus_append(struct gpus_setting *cards, const char *text)
 {
     static const struct key card = {.type = KEY_WHOLE, .most = 1023};
-    return text && cards->count < MOST_CARDS &&
+    return text && cards->count < MOST_GPUS &&
            assign_number(&card, text, &cards->numbers[cards->count++]);
 }
 
 /* As CUDA_VISIBLE_DEVICES has them: 0,1. */
-static bool assign_cards(const char *text, struct cards_setting *field)
+static bool assign_cards(const char *text, struct gpus_setting *field)
 {
-    struct cards_setting cards = {0};
+    struct gpus_setting cards = {0};
     for (bool more = strcasecmp(text, "auto") != 0; more; text += more) {
         char number[16];
         const int length = (int)strcspn(text, ",");
         TRY(snprintf(number, sizeof number, "%.*s", length, text) < (int)sizeof number &&
-            cards_append(&cards, number));
+            gpus_append(&cards, number));
         text += length;
         more = *text == ',';
     }
@@ -195,7 +195,7 @@ bool key_assign(const struct key *key, const char *text, const char *folder,
         return assign_choices(key, text, field, error);
     if (key->type == KEY_GROUPS)
         return assign_group_size(text, field) || key_refuse(key, text, error);
-    if (key->type == KEY_CARDS)
+    if (key->type == KEY_GPUS)
         return assign_cards(text, field) || key_refuse(key, text, error);
     if (key->type == KEY_INPUTS) {
         settings->input.later_paths = NULL;

@@ -2,13 +2,13 @@
  * model sees the same waveforms live as it was fitted to. */
 #pragma once
 
-#include "types/channel_group.h"
 #include "settings/settings.h"
+#include "types/channel_group.h"
 
 /* In Hz. Between these, a waveform has enough samples and not too many. */
 enum { RECORDING_LOWEST_RATE = 2000, RECORDING_HIGHEST_RATE = 250000 };
 
-struct front_end {
+struct detection_parameters {
     int columns; /* of the whole recording; 0 in a model of ready-cut spikes */
     double sample_rate;
     struct filter_settings filter;
@@ -22,14 +22,15 @@ struct front_end {
 };
 
 /* Refuses a recording that the front end of a saved model does not fit. */
-bool front_end_check(const struct front_end *front_end, int columns, double sample_rate,
+bool detection_check(const struct detection_parameters *detection, int columns, double sample_rate,
                      sieve_error *error);
 
-bool front_end_has_channels(const struct front_end *front_end, const struct channel_group *group);
+bool detection_has_channels(const struct detection_parameters *detection,
+                            const struct channel_group *group);
 
-static inline int front_end_samples(const struct front_end *front_end)
+static inline int detection_samples(const struct detection_parameters *detection)
 {
-    return front_end->before + front_end->after;
+    return detection->before + detection->after;
 }
 
 static inline int samples_in(double seconds, double sample_rate)

@@ -2,31 +2,32 @@
 
 #include <string.h>
 
-bool survey_take(const struct source *source, int most, struct survey *survey, sieve_error *error)
+bool subsample_take(const struct source *source, int most, struct subsample *subsample,
+                    sieve_error *error)
 {
-    survey->rows = (int)smaller(most, source->rows);
-    survey->columns = source->columns;
+    subsample->rows = (int)smaller(most, source->rows);
+    subsample->columns = source->columns;
     const struct matrix sample =
-        matrix_take(&survey->pool, survey->rows, survey->columns, PRECISION_DOUBLE);
-    survey->values = sample.values;
-    survey->mean = TAKE(&survey->pool, double, survey->columns);
-    TRY(pool_check(&survey->pool, error));
-    survey->rows = 0;
+        matrix_take(&subsample->pool, subsample->rows, subsample->columns, PRECISION_DOUBLE);
+    subsample->values = sample.values;
+    subsample->mean = TAKE(&subsample->pool, double, subsample->columns);
+    TRY(pool_check(&subsample->pool, error));
+    subsample->rows = 0;
     for (int64_t i = 0; i < sample.rows; i++) {
-        const struct matrix one = matrix_slice(&sample, survey->rows, 1);
+        const struct matrix one = matrix_slice(&sample, subsample->rows, 1);
         const double *row = one.values;
         source->read(source, i * source->rows / sample.rows, NULL, &one);
-        if (i > 0 && !memcmp(row, row - survey->columns, sizeof *row * survey->columns))
+        if (i > 0 && !memcmp(row, row - subsample->columns, sizeof *row * subsample->columns))
             continue;
-        survey->rows++;
+        subsample->rows++;
         /* A running mean, so that a constant column's is exactly that constant. */
-        for (int j = 0; j < survey->columns; j++)
-            survey->mean[j] += (row[j] - survey->mean[j]) / survey->rows;
+        for (int j = 0; j < subsample->columns; j++)
+            subsample->mean[j] += (row[j] - subsample->mean[j]) / subsample->rows;
     }
     return true;
 }
 
-void survey_free(struct survey *survey)
+void subsample_free(struct subsample *subsample)
 {
-    pool_free(&survey->pool);
+    pool_free(&subsample->pool);
 }

@@ -3,7 +3,7 @@
 
 #include "types/source.h"
 
-struct survey {
+struct subsample {
     int rows, columns;
     double *values; /* rows x columns */
     double *mean;   /* columns */
@@ -11,10 +11,11 @@ struct survey {
 };
 
 /* Takes up to `most` rows, evenly spaced. One that repeats the last is left out. */
-bool survey_take(const struct source *source, int most, struct survey *survey, sieve_error *error);
-void survey_free(struct survey *survey);
+bool subsample_take(const struct source *source, int most, struct subsample *subsample,
+                    sieve_error *error);
+void subsample_free(struct subsample *subsample);
 
-static inline double *survey_row(const struct survey *survey, int row)
+static inline double *subsample_row(const struct subsample *subsample, int row)
 {
-    return survey->values + (size_t)row * survey->columns;
+    return subsample->values + (size_t)row * subsample->columns;
 }

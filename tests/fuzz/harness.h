@@ -2,8 +2,8 @@
  * one named `-s` holds settings, a KEY=VALUE a line. */
 #pragma once
 
-#include "settings/settings.h"
 #include "formats/text/line.h"
+#include "settings/settings.h"
 
 /* A bundle, unpacked into a scratch folder. */
 struct bundle {

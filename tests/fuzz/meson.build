@@ -5,7 +5,7 @@ harness = static_library(
   ['harness.c', 'fences.c', fuzzing ? 'mutator.c' : 'replay.c'],
   dependencies: core_dependency,
 )
-fences = '-Wl,--wrap=pool_take,--wrap=contents_open,--wrap=contents_free'
+fences = '-Wl,--wrap=pool_take,--wrap=mapped_file_open,--wrap=mapped_file_free'
 
 foreach name : ['model', 'readers', 'result', 'settings', 'stream']
   target = executable(

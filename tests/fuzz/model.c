@@ -23,7 +23,7 @@ bool fuzz_target(struct bundle *bundle, sieve_error *error)
     AUTO(model) model = {0};
     TRY(model_read(bundle->first, &model, error));
     struct input_settings *input = &bundle->settings->input;
-    const int columns = model.front_end.columns;
+    const int columns = model.detection.columns;
     *input = (struct input_settings){.path = bundle_path(bundle, "made.bin"),
                                      .model = bundle->first,
                                      .format = columns ? FORMAT_RAW : FORMAT_BINARY,
@@ -33,7 +33,7 @@ bool fuzz_target(struct bundle *bundle, sieve_error *error)
                                      .sample_rate = model.sample_rate};
     if (columns)
         input->groups =
-            (struct groups_setting){0, 1, &model.channels, model.front_end.group.channels};
+            (struct groups_setting){0, 1, &model.channels, model.detection.group.channels};
     TRY(columns ? write_input(input->path, FRAMES, columns, error)
                 : write_input(input->path, ROWS, model_columns(&model), error));
     bundle->settings->output = (struct output_settings){.dir = bundle_path(bundle, "sorted")};

@@ -28,7 +28,7 @@ static bool read_through(const struct source *source, enum precision precision, 
 
 static bool read_recording(const struct recording *recording, sieve_error *error)
 {
-    const struct source frames = recording_glances(recording);
+    const struct source frames = recording_sample(recording);
     int64_t ends[] = {0, frames.rows - 1};
     double times[2];
     recording_stamp(recording,

@@ -1,6 +1,6 @@
 /* Stands in for libFuzzer's main: runs a target on each file that the patterns match. */
-#include "harness.h"
 #include "base/mapped_file.h"
+#include "harness.h"
 
 #include <glob.h>
 
@@ -11,10 +11,10 @@ int main(int count, char **arguments)
     for (int i = 1; replayed && i < count; i++)
         replayed = glob(arguments[i], i > 1 ? GLOB_APPEND : 0, NULL, &found) == 0;
     for (size_t i = 0; replayed && i < found.gl_pathc; i++) {
-        AUTO(contents) input = {0};
+        AUTO(mapped_file) input = {0};
         sieve_error error;
         fprintf(stderr, "%s\n", found.gl_pathv[i]);
-        replayed = contents_open(found.gl_pathv[i], &input, &error) &&
+        replayed = mapped_file_open(found.gl_pathv[i], &input, &error) &&
                    LLVMFuzzerTestOneInput(input.bytes, input.size) == 0;
     }
     globfree(&found);

@@ -1,8 +1,8 @@
 /* Comparing two sortings: finding their files, and deciding how their spikes are matched. */
 #include "commands/compare/compare.h"
 
-#include "input/labels.h"
 #include "commands/compare/score.h"
+#include "input/labels.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -32,7 +32,7 @@ static bool pair_units(const struct tables *tables, int *partners, sieve_error *
         for (int unit = 0; unit < columns; unit++)
             if (agreement(tables, real, unit) >= PAIRED)
                 weights[(int64_t)real * columns + unit] = agreement(tables, real, unit);
-    return matching_find(weights, rows, columns, partners, error);
+    return assignment_solve(weights, rows, columns, partners, error);
 }
 
 static sieve_true_unit score_true_unit(const struct tables *tables, int real, int partner)

@@ -108,13 +108,13 @@ static bool make_job(struct errand *errand, sieve_error *error)
     errand->job = (struct export_job){
         .groups = groups,
         .group_count = result->group_count,
-        .recording_columns = result->groups->model.front_end.columns,
+        .recording_columns = result->groups->model.detection.columns,
         .recording = run && run->input.continuous ? &run->input.recording : NULL,
         .observer = errand->observer};
     return export_name_groups(groups, result->group_count, &errand->pool, error);
 }
 
-static bool claim(struct errand *errand, enum export_format format, struct folder *folder,
+static bool claim(struct errand *errand, enum export_format format, struct directory *folder,
                   sieve_error *error)
 {
     const char *path = pool_print(&errand->pool, "%s/%s", errand->home, export_name(format));
@@ -126,17 +126,17 @@ static bool claim(struct errand *errand, enum export_format format, struct folde
             "%s: may hold the last copy of the waveforms, so it is not replaced by an export "
             "without them; name the input with -s input.path=FILE, or choose another folder",
             path);
-    return folder_begin_export(path, errand->replace, errand->run ? errand->run->input.paths : NULL,
-                               folder, error);
+    return directory_begin_export(path, errand->replace,
+                                  errand->run ? errand->run->input.paths : NULL, folder, error);
 }
 
 static bool write_format(struct errand *errand, enum export_format format, sieve_error *error)
 {
-    AUTO(folder) folder = {0};
+    AUTO(directory) folder = {0};
     observer_progress(errand->observer, "exporting", (double)format / EXPORT_COUNT);
     TRY(claim(errand, format, &folder, error) &&
         writer_of(format)->write(&errand->job, &folder, error) &&
-        stored_result_check_current(&errand->result, error) && folder_commit(&folder, error));
+        stored_result_check_current(&errand->result, error) && directory_commit(&folder, error));
     observer_note(errand->observer, "exported to %s", folder.destination);
     return true;
 }
@@ -146,7 +146,7 @@ static bool write_formats(struct errand *errand, sieve_error *error)
 {
     TRY(make_job(errand, error) && check_formats(errand->settings, &errand->job, error));
     for (int format = 0; format < EXPORT_COUNT; format++) {
-        AUTO(folder) folder = {0};
+        AUTO(directory) folder = {0};
         TRY(!is_asked(errand->settings, format) || claim(errand, format, &folder, error));
     }
     for (int format = 0; format < EXPORT_COUNT; format++)
@@ -154,17 +154,17 @@ static bool write_formats(struct errand *errand, sieve_error *error)
     return true;
 }
 
-bool run_export(const struct run *run, const struct folder *folder, const sieve_observer *observer,
-                sieve_error *error)
+bool run_export(const struct run *run, const struct directory *folder,
+                const sieve_observer *observer, sieve_error *error)
 {
     AUTO(errand) errand = {
         .settings = &run->settings, .home = folder->destination, .run = run, .observer = observer};
     if (!run->settings.output.export)
         return true;
     /* A run that was divided among ranks does not have every group's waveforms at hand. */
-    if (run->shelf ? sieve_export(folder->destination, &run->settings, false, observer, error)
-                   : stored_result_open(folder->destination, &errand.result, error) &&
-                         write_formats(&errand, error))
+    if (run->checkpoint ? sieve_export(folder->destination, &run->settings, false, observer, error)
+                        : stored_result_open(folder->destination, &errand.result, error) &&
+                              write_formats(&errand, error))
         return true;
     error_prefix(error, "the result is in %s, and `spikesieve export` can try again, but",
                  folder->destination);

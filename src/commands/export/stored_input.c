@@ -1,8 +1,8 @@
 /* Getting back the waveforms of a stored result. */
 #include "base/algebra.h"
-#include "output/stored_result.h"
 #include "commands/sort/given_model.h"
 #include "model/classify.h"
+#include "output/stored_result.h"
 #include "pipeline/extract.h"
 
 #include <inttypes.h>
@@ -29,7 +29,7 @@ static bool recall_groups(const struct stored_result *result, struct run *run, s
     run->settings.input.probe = NULL;
     run->settings.input.groups = (struct groups_setting){0, result->group_count, sizes, channels};
     for (int i = 0; i < result->group_count; channels += sizes[i++]) {
-        const struct channel_group *group = &result->groups[i].model.front_end.group;
+        const struct channel_group *group = &result->groups[i].model.detection.group;
         sizes[i] = group->count;
         memcpy(channels, group->channels, sizeof *channels * group->count);
     }
@@ -48,7 +48,7 @@ static bool recall_order(const struct stored_result *result, struct run *run, si
 static void keep_channels(const struct stored_group *stored, struct recording *recording)
 {
     for (int i = 0; i < recording->group_count; i++)
-        if (front_end_has_channels(&stored->model.front_end, &recording->groups[i])) {
+        if (detection_has_channels(&stored->model.detection, &recording->groups[i])) {
             recording->groups += i;
             recording->group_count = 1;
         }
@@ -75,7 +75,7 @@ static void keep_electrode(const struct stored_group *stored, struct input *inpu
 static bool keep_own_group(const struct stored_result *result, struct run *run, sieve_error *error)
 {
     const struct stored_group *stored = result->groups;
-    if (stored->model.front_end.filter.reference == REFERENCE_MEDIAN &&
+    if (stored->model.detection.filter.reference == REFERENCE_MEDIAN &&
         run->input.recording.group_count > 1)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: was referenced to the median of every group; name the whole result",
@@ -91,10 +91,10 @@ static bool admit(struct stored_group *stored, const struct run *run, struct gro
                   sieve_error *error)
 {
     const struct recording *recording = &run->input.recording;
-    if (run->input.continuous != (stored->model.front_end.columns > 0))
+    if (run->input.continuous != (stored->model.detection.columns > 0))
         return FAIL(error, SIEVE_BAD_INPUT, "one is a recording, and the other is not");
     if (run->input.continuous)
-        return front_end_check(&stored->model.front_end, recording->frames.columns,
+        return detection_check(&stored->model.detection, recording->frames.columns,
                                recording->sample_rate, error) &&
                model_copy(&stored->model, &group->result.model, error);
     return stored->count == 0 ||
@@ -118,7 +118,7 @@ bool stored_input_open(const struct stored_result *result, const sieve_observer 
         TRY(admit(&result->groups[i], run, &run->groups[i], error) || refuse(result, name, error));
     if (!run->input.continuous)
         return true;
-    TRY(harvest_spikes(&run->input.recording, run->groups, observer, false, error));
+    TRY(extract_spikes(&run->input.recording, run->groups, observer, false, error));
     for (int i = 0; i < run->group_count; i++)
         recording_stamp(&run->input.recording, &run->groups[i].dataset);
     return true;

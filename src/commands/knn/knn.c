@@ -2,8 +2,8 @@
 #include "commands/knn/knn.h"
 
 #include "base/observer.h"
-#include "output/directory.h"
 #include "model/format.h"
+#include "output/directory.h"
 
 #include <stdlib.h>
 
@@ -93,8 +93,8 @@ static bool write_settings(FILE *file, const void *content)
     return true;
 }
 
-static bool write_arrays(const sieve_neighbours *found, const double *times, struct folder *folder,
-                         sieve_error *error)
+static bool write_arrays(const sieve_neighbours *found, const double *times,
+                         struct directory *folder, sieve_error *error)
 {
     const int64_t rows = found->queries;
     const struct {
@@ -107,12 +107,12 @@ static bool write_arrays(const sieve_neighbours *found, const double *times, str
                  {"times.npy", {times, DTYPE_FLOAT64, 1, {rows}}}};
     for (int i = 0; i < LENGTH(files); i++)
         if (files[i].array.values)
-            TRY(folder_write_array(folder, files[i].name, files[i].array, error));
+            TRY(directory_write_array(folder, files[i].name, files[i].array, error));
     return true;
 }
 
 static bool claim_folder(const sieve_settings *settings, const struct knn_input *input,
-                         bool replace, struct folder *folder, sieve_error *error)
+                         bool replace, struct directory *folder, sieve_error *error)
 {
     if (!settings->output.dir)
         return FAIL(error, SIEVE_BAD_SETTING, "no result folder: give -o DIR, or set output.dir");
@@ -122,14 +122,14 @@ static bool claim_folder(const sieve_settings *settings, const struct knn_input 
     for (int i = 0, count = 0; i < LENGTH(named); i++)
         if (named[i])
             inputs[count++] = named[i];
-    return folder_begin(settings->output.dir, replace, inputs, folder, error);
+    return directory_begin(settings->output.dir, replace, inputs, folder, error);
 }
 
 sieve_neighbours *sieve_knn(const sieve_settings *settings, bool replace,
                             const sieve_observer *observer, sieve_error *error)
 {
     AUTO(knn_input) input = {0};
-    AUTO(folder) folder = {0};
+    AUTO(directory) folder = {0};
     struct neighbour_request request;
     const double began = clock_seconds();
     if (!metric_check(&settings->cluster, error) || !knn_input_find(settings, &input, error) ||
@@ -141,9 +141,9 @@ sieve_neighbours *sieve_knn(const sieve_settings *settings, bool replace,
     const struct knn_summary summary = {&request, found, read - began, clock_seconds() - read};
     const double *times = request.queries ? input.queries.times : input.references.times;
     if (found && write_arrays(found, times, &folder, error) &&
-        folder_write(&folder, "run.prm", write_settings, settings, error) &&
-        folder_write(&folder, "summary.json", write_summary, &summary, error) &&
-        folder_commit(&folder, error))
+        directory_write(&folder, "run.prm", write_settings, settings, error) &&
+        directory_write(&folder, "summary.json", write_summary, &summary, error) &&
+        directory_commit(&folder, error))
         return found;
     sieve_neighbours_free(found);
     return NULL;

@@ -1,8 +1,8 @@
 /* What a search for neighbours reads from files. */
 #pragma once
 
-#include "math/neighbours.h"
 #include "input/labels.h"
+#include "math/neighbours.h"
 #include "model/model.h"
 
 /* The references or the queries. */

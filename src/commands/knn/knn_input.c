@@ -1,6 +1,6 @@
-#include "compute/device.h"
-#include "commands/sort/given_model.h"
 #include "commands/knn/knn.h"
+#include "commands/sort/given_model.h"
+#include "compute/device.h"
 #include "model/classify.h"
 
 #include <inttypes.h>

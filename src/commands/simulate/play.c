@@ -2,9 +2,9 @@
 
 #include "base/observer.h"
 #include "base/plain_locale.h"
-#include "input/reader.h"
 #include "base/print_number.h"
 #include "commands/simulate/trace.h"
+#include "input/reader.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,10 +1,10 @@
 /* A simulation as a folder of files. Each array is written in its own pass over the spike train. */
 #include "base/observer.h"
+#include "commands/simulate/play.h"
+#include "commands/simulate/trace.h"
 #include "compute/device.h"
 #include "formats/npy.h"
 #include "input/reader.h"
-#include "commands/simulate/play.h"
-#include "commands/simulate/trace.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -124,41 +124,41 @@ static bool write_summary(FILE *file, const void *content)
     return true;
 }
 
-static bool write_answers(const struct simulation *simulation, struct folder *folder,
+static bool write_answers(const struct simulation *simulation, struct directory *folder,
                           sieve_error *error)
 {
     const struct generator *generator = simulation->generator;
     const struct array templates =
         array_of_rows(generator, generator->templates, DTYPE_FLOAT64, generator->settings.units);
-    return folder_write(folder, "truth.npy", write_truth, simulation, error) &&
-           folder_write(folder, "times.npy", write_times, simulation, error) &&
-           folder_write_array(folder, "templates.npy", templates, error) &&
-           folder_write(folder, "summary.json", write_summary, &generator->settings, error);
+    return directory_write(folder, "truth.npy", write_truth, simulation, error) &&
+           directory_write(folder, "times.npy", write_times, simulation, error) &&
+           directory_write_array(folder, "templates.npy", templates, error) &&
+           directory_write(folder, "summary.json", write_summary, &generator->settings, error);
 }
 
 /* Several groups keep their answers in a folder each, as their sort does. */
 static bool write_groups(struct simulation *simulation, struct simulate_settings *total,
-                         struct folder *folder, sieve_error *error)
+                         struct directory *folder, sieve_error *error)
 {
     total->spikes = total->units = 0;
     for (int group = 0; group < simulation->trace->group_count; group++) {
         simulation->generator = trace_generator(simulation->trace, group);
-        TRY(folder_enter_group(folder, group, error) && write_answers(simulation, folder, error) &&
-            folder_leave_group(folder, error));
+        TRY(directory_enter_group(folder, group, error) &&
+            write_answers(simulation, folder, error) && directory_leave_group(folder, error));
         total->spikes += simulation->generator->settings.spikes;
         total->units += simulation->generator->settings.units;
     }
-    return folder_write(folder, "summary.json", write_summary, total, error);
+    return directory_write(folder, "summary.json", write_summary, total, error);
 }
 
 /* `total` gets the counts of spikes and units. */
 static bool write_files(struct simulation *simulation, struct simulate_settings *total,
-                        struct folder *folder, sieve_error *error)
+                        struct directory *folder, sieve_error *error)
 {
     const struct trace *trace = simulation->trace;
-    TRY(folder_write(folder, "run.prm", write_settings, &simulation->settings, error));
-    TRY(trace ? folder_write(folder, "recording.bin", write_recording, simulation, error)
-              : folder_write(folder, "waveforms.npy", write_waveforms, simulation, error));
+    TRY(directory_write(folder, "run.prm", write_settings, &simulation->settings, error));
+    TRY(trace ? directory_write(folder, "recording.bin", write_recording, simulation, error)
+              : directory_write(folder, "waveforms.npy", write_waveforms, simulation, error));
     *total = simulation->generator->settings;
     return trace && trace->group_count > 1 ? write_groups(simulation, total, folder, error)
                                            : write_answers(simulation, folder, error);
@@ -185,11 +185,11 @@ bool sieve_simulate(const sieve_settings *settings, bool replace, const sieve_ob
         TRY(generator_create(&simulation.settings.simulate, settings->seed, &generator, error));
     }
 
-    AUTO(folder) folder = {0};
+    AUTO(directory) folder = {0};
     const char *const inputs[] = {settings->simulate.means.path, NULL};
     struct simulate_settings total;
-    TRY(folder_begin(settings->output.dir, replace, inputs, &folder, error));
-    TRY(write_files(&simulation, &total, &folder, error) && folder_commit(&folder, error));
+    TRY(directory_begin(settings->output.dir, replace, inputs, &folder, error));
+    TRY(write_files(&simulation, &total, &folder, error) && directory_commit(&folder, error));
     observer_note(observer, "wrote %" PRId64 " spikes of %d units, over %.1f s, into %s",
                   total.spikes, total.units,
                   simulation.trace ? total.duration : generator.train.now, settings->output.dir);

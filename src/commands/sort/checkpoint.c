@@ -2,9 +2,9 @@
 
 #include "base/digest.h"
 #include "base/plain_locale.h"
-#include "settings/table.h"
-#include "output/overwrite.h"
 #include "input/input_files.h"
+#include "output/overwrite.h"
+#include "settings/table.h"
 
 #include <fnmatch.h>
 #include <fts.h>
@@ -67,8 +67,8 @@ static ssize_t add_written(void *digest, const char *bytes, size_t size)
     return (ssize_t)size;
 }
 
-bool shelf_digest(const struct sieve_settings *settings, const char *const *topics,
-                  uint64_t *digest, sieve_error *error)
+bool checkpoint_digest(const struct sieve_settings *settings, const char *const *topics,
+                       uint64_t *digest, sieve_error *error)
 {
     USE_PLAIN_LOCALE;
     struct stat output = {0};
@@ -95,7 +95,7 @@ bool shelf_digest(const struct sieve_settings *settings, const char *const *topi
     return true;
 }
 
-uint64_t shelf_digest_dataset(uint64_t digest, const struct dataset *dataset)
+uint64_t checkpoint_digest_dataset(uint64_t digest, const struct dataset *dataset)
 {
     const struct rows *rows = &dataset->rows;
     const struct timespec changed = dataset->contents.changed;
@@ -111,10 +111,10 @@ uint64_t shelf_digest_dataset(uint64_t digest, const struct dataset *dataset)
                           : digest;
 }
 
-uint64_t shelf_digest_input(uint64_t digest, const struct input *input)
+uint64_t checkpoint_digest_input(uint64_t digest, const struct input *input)
 {
     for (int i = 0; i < input->dataset_count; i++)
-        digest = shelf_digest_dataset(digest, &input->datasets[i]);
+        digest = checkpoint_digest_dataset(digest, &input->datasets[i]);
     const struct recording *recording = &input->recording;
     for (int i = 0; i < recording->group_count; i++) {
         const struct channel_group *group = &recording->groups[i];
@@ -124,8 +124,8 @@ uint64_t shelf_digest_input(uint64_t digest, const struct input *input)
     return digest_bytes(digest, recording->gaps, recording->gap_count * sizeof *recording->gaps);
 }
 
-bool shelf_save(const struct folder *folder, const char *path, file_filler *fill,
-                const void *content, sieve_error *error)
+bool checkpoint_save(const struct directory *folder, const char *path, file_filler *fill,
+                     const void *content, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     const char *name = strrchr(path, '/') + 1;
@@ -133,8 +133,8 @@ bool shelf_save(const struct folder *folder, const char *path, file_filler *fill
         pool_print(&pool, "%.*s" WORKSPACE_PREFIX "%s", (int)(name - path), path, name);
     TRY(pool_check(&pool, error));
     unlink(draft);
-    const bool saved = folder_fill(folder, fopen(draft, "wxe"), name, fill, content, error) &&
-                       (rename(draft, path) == 0 || destination_failed(folder, error));
+    const bool saved = directory_fill(folder, fopen(draft, "wxe"), name, fill, content, error) &&
+                       (rename(draft, path) == 0 || directory_failed(folder, error));
     if (!saved)
         unlink(draft);
     return saved;
@@ -146,7 +146,7 @@ static bool is_ours(const char *name)
            fnmatch("*" DOCKET_ENDING, name, 0) == 0 || fnmatch(WORKSPACE_PREFIX "*", name, 0) == 0;
 }
 
-void shelf_clear(const char *path)
+void checkpoint_clear(const char *path)
 {
     FTS *tree =
         fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);

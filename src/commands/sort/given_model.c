@@ -6,7 +6,7 @@
 #include <math.h>
 #include <sys/stat.h>
 
-enum { SURVEYED_ROWS = 200 };
+enum { SUBSAMPLE_ROWS = 200 };
 
 const char *given_model_path(const char *given, struct pool *pool)
 {
@@ -20,23 +20,23 @@ static bool measure_misfit(const struct model *model, const struct rows *rows, d
                            sieve_error *error)
 {
     const struct source source = rows_source(rows);
-    AUTO(survey) survey = {0};
-    TRY(survey_take(&source, SURVEYED_ROWS, &survey, error));
-    double *difference = TAKE(&survey.pool, double, survey.columns);
-    double *centre = TAKE(&survey.pool, double, survey.columns);
-    double *nearest = TAKE(&survey.pool, double, survey.rows);
-    TRY(pool_check(&survey.pool, error));
+    AUTO(subsample) subsample = {0};
+    TRY(subsample_take(&source, SUBSAMPLE_ROWS, &subsample, error));
+    double *difference = TAKE(&subsample.pool, double, subsample.columns);
+    double *centre = TAKE(&subsample.pool, double, subsample.columns);
+    double *nearest = TAKE(&subsample.pool, double, subsample.rows);
+    TRY(pool_check(&subsample.pool, error));
     for (int32_t unit = 1; unit <= model->unit_count; unit++) {
         model_unit_centre(model, unit, centre);
-        for (int row = 0; row < survey.rows; row++) {
-            copy(difference, survey_row(&survey, row), survey.columns);
-            add_scaled(difference, -1, centre, survey.columns);
-            const double distance = sqrt(dot(difference, difference, survey.columns));
+        for (int row = 0; row < subsample.rows; row++) {
+            copy(difference, subsample_row(&subsample, row), subsample.columns);
+            add_scaled(difference, -1, centre, subsample.columns);
+            const double distance = sqrt(dot(difference, difference, subsample.columns));
             nearest[row] = unit == 1 ? distance : fmin(nearest[row], distance);
         }
     }
     *misfit = 0;
-    for (int row = 0; row < survey.rows; row++)
+    for (int row = 0; row < subsample.rows; row++)
         *misfit += nearest[row];
     return true;
 }

@@ -1,12 +1,12 @@
 #include "commands/sort/group.h"
 
+#include "commands/sort/given_model.h"
 #include "compute/device.h"
+#include "model/scale.h"
 #include "pipeline/apply.h"
 #include "pipeline/assess.h"
 #include "pipeline/fit.h"
 #include "pipeline/resolve.h"
-#include "commands/sort/given_model.h"
-#include "model/scale.h"
 
 #include <inttypes.h>
 

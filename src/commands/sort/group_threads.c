@@ -1,13 +1,13 @@
 /* Sharing the threads among groups. */
 #include "base/observer.h"
-#include "compute/device.h"
 #include "commands/sort/group.h"
+#include "compute/device.h"
 
 #include <omp.h>
 
 /* Only the caller's thread may use its observer, so each group keeps its notes until all are done.
  * They then come in the groups' order, whatever the threads. */
-struct notebook {
+struct message_queue {
     struct kept_note {
         const char *message;
         struct kept_note *next;
@@ -17,11 +17,11 @@ struct notebook {
 
 static void keep_note(void *context, const char *message)
 {
-    struct notebook *notebook = context;
-    struct kept_note *note = TAKE(&notebook->pool, struct kept_note, 1);
-    if (note && (note->message = pool_print(&notebook->pool, "%s", message))) {
-        *(notebook->last ? &notebook->last->next : &notebook->first) = note;
-        notebook->last = note;
+    struct message_queue *message_queue = context;
+    struct kept_note *note = TAKE(&message_queue->pool, struct kept_note, 1);
+    if (note && (note->message = pool_print(&message_queue->pool, "%s", message))) {
+        *(message_queue->last ? &message_queue->last->next : &message_queue->first) = note;
+        message_queue->last = note;
     }
 }
 
@@ -29,7 +29,7 @@ static bool step_together(const struct group_work *work, int threads, int *faile
                           sieve_error *error)
 {
     AUTO(pool) pool = {0};
-    struct notebook *notebooks = TAKE(&pool, struct notebook, work->count);
+    struct message_queue *message_queues = TAKE(&pool, struct message_queue, work->count);
     TRY(pool_check(&pool, error));
     int finished = 0;
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
@@ -37,7 +37,7 @@ static bool step_together(const struct group_work *work, int threads, int *faile
         struct group *group = &work->groups[i];
         const int asked = group->settings.compute.threads;
         const sieve_observer observer = {.note = keep_note,
-                                         .context = &notebooks[i],
+                                         .context = &message_queues[i],
                                          .stop = work->observer ? work->observer->stop : NULL};
         sieve_error own;
         group->settings.compute.threads = 1;
@@ -56,9 +56,9 @@ static bool step_together(const struct group_work *work, int threads, int *faile
             observer_progress(work->observer, "groups", fraction);
     }
     for (int i = 0; i < work->count; i++) {
-        for (const struct kept_note *note = notebooks[i].first; note; note = note->next)
+        for (const struct kept_note *note = message_queues[i].first; note; note = note->next)
             observer_note(work->observer, "%s", note->message);
-        pool_free(&notebooks[i].pool);
+        pool_free(&message_queues[i].pool);
     }
     return *failed == work->count;
 }

@@ -1,17 +1,17 @@
 /* Sorting a recording: cut threshold crossings, fit a model to them, and go over the recording
  * again with that model's templates. A given model needs only the last pass. */
 #include "base/ranks.h"
+#include "commands/sort/given_model.h"
 #include "compute/device.h"
+#include "model/scale.h"
 #include "pipeline/apply.h"
 #include "pipeline/assess.h"
+#include "pipeline/extract.h"
 #include "pipeline/fit.h"
 #include "pipeline/resolve.h"
-#include "commands/sort/given_model.h"
-#include "model/scale.h"
-#include "pipeline/extract.h"
 #include "pipeline/template_fit.h"
-#include "stages/preprocess/calibrate.h"
 #include "stages/detect/wiring.h"
+#include "stages/preprocess/calibrate.h"
 
 #include <string.h>
 
@@ -19,7 +19,7 @@ struct job {
     const struct recording *recording;
     struct group *groups;
     /* Apart from the models, since one group reads them all while another's model is made. */
-    struct front_end **front_ends;
+    struct detection_parameters **detections;
     const sieve_observer *observer;
 };
 
@@ -56,15 +56,15 @@ static bool fit_group(const void *context, struct group *group, const sieve_obse
     if (group->dataset.rows.count == 0)
         settings.cluster = (struct cluster_settings){0};
     if (settings.align.polarity == POLARITY_AUTO)
-        settings.align.polarity = result->model.front_end.polarity;
+        settings.align.polarity = result->model.detection.polarity;
     TRY(resolve_settings(&group->dataset, &settings, NULL, error));
     TRY(fit_model(&group->dataset, &settings, observer, result, error));
     mixture_factorise(&result->model.mixture);
     if (result->model.unit_count == 0)
         return true;
     TRY(label_spikes(group, observer, error));
-    return widen_model(job->recording, (const struct front_end *const *)job->front_ends, group,
-                       error);
+    return template_fit(job->recording, (const struct detection_parameters *const *)job->detections,
+                        group, error);
 }
 
 static bool finish_group(const void *context, struct group *group, const sieve_observer *observer,
@@ -84,9 +84,9 @@ static bool finish_group(const void *context, struct group *group, const sieve_o
 static bool check_given(const struct recording *recording, const struct group *group,
                         const struct channel_group *channels, sieve_error *error)
 {
-    const struct front_end *front_end = &group->result.model.front_end;
-    TRY(front_end_check(front_end, recording->frames.columns, recording->sample_rate, error));
-    if (front_end_has_channels(front_end, channels))
+    const struct detection_parameters *detection = &group->result.model.detection;
+    TRY(detection_check(detection, recording->frames.columns, recording->sample_rate, error));
+    if (detection_has_channels(detection, channels))
         return true;
     return FAIL(error, SIEVE_BAD_INPUT,
                 "group %d has other channels than its model; set input.groups as for the fit",
@@ -107,10 +107,10 @@ static bool check_gains(const struct recording *recording, struct group *group,
     return model_set_gains(&group->result.model, gains.microvolts, error);
 }
 
-static bool harvest(const struct job *job, bool last, sieve_error *error)
+static bool extract(const struct job *job, bool last, sieve_error *error)
 {
     const double began = clock_seconds();
-    TRY(harvest_spikes(job->recording, job->groups, common_observer(job), last, error));
+    TRY(extract_spikes(job->recording, job->groups, common_observer(job), last, error));
     const double seconds = clock_seconds() - began;
     const int own = groups_count_own(job->groups, job->recording->group_count);
     for (int i = 0; i < job->recording->group_count; i++)
@@ -126,7 +126,7 @@ static bool check_wiring(const struct recording *recording, const struct group *
     const struct channel_group *channels = recording->groups;
     const struct source crossings = rows_source(&group->dataset.rows);
     int leaders[GROUP_MOST_CHANNELS], sets = 0;
-    TRY(wiring_find(&crossings, &group->result.model.front_end, leaders, error));
+    TRY(wiring_find(&crossings, &group->result.model.detection, leaders, error));
     char list[GROUP_MOST_CHANNELS * sizeof "), (4095"] = "";
     for (int first = 0; first < channels->count; first++) {
         sets += leaders[first] == first;
@@ -151,15 +151,16 @@ static bool calibrate(const struct job *job, const struct sieve_settings *settin
                       const sieve_observer *observer, struct pool *pool, sieve_error *error)
 {
     const struct recording *recording = job->recording;
-    struct front_end *front_ends = TAKE(pool, struct front_end, recording->group_count);
+    struct detection_parameters *detections =
+        TAKE(pool, struct detection_parameters, recording->group_count);
     TRY(pool_check(pool, error));
     for (int i = 0; i < recording->group_count; i++) {
-        front_ends[i].group = recording->groups[i];
-        job->front_ends[i] = &front_ends[i];
+        detections[i].group = recording->groups[i];
+        job->detections[i] = &detections[i];
     }
-    const struct source frames = recording_glances(recording);
-    return front_ends_calibrate(&frames, recording->sample_rate, settings, observer,
-                                job->front_ends, recording->group_count, error);
+    const struct source frames = recording_sample(recording);
+    return detection_calibrate(&frames, recording->sample_rate, settings, observer, job->detections,
+                               recording->group_count, error);
 }
 
 /* One electrode may go bad, but another unit or gain shows in every group. */
@@ -169,13 +170,13 @@ static bool check_scale(const struct job *job, sieve_error *error)
     if (job->recording->frames.rows < FEWEST_FRAMES)
         return true;
     struct sieve_settings settings = job->groups->settings;
-    settings.filter = job->groups->result.model.front_end.filter;
+    settings.filter = job->groups->result.model.detection.filter;
     AUTO(pool) pool = {0};
     TRY(calibrate(job, &settings, NULL, &pool, error));
     int misfits = 0;
     for (int i = 0; i < job->recording->group_count; i++)
         misfits +=
-            !scale_check_noise(&job->groups[i].result.model.front_end, job->front_ends[i], error);
+            !scale_check_noise(&job->groups[i].result.model.detection, job->detections[i], error);
     if (2 * misfits <= job->recording->group_count)
         return true;
     error_prefix(error, "%s", job->recording->name);
@@ -187,8 +188,8 @@ static bool fit_models(const struct job *job, sieve_error *error)
     AUTO(pool) pool = {0};
     TRY(calibrate(job, &job->groups->settings, job->observer, &pool, error));
     for (int i = 0; i < job->recording->group_count; i++)
-        job->groups[i].result.model.front_end = *job->front_ends[i];
-    TRY(harvest(job, false, error));
+        job->groups[i].result.model.detection = *job->detections[i];
+    TRY(extract(job, false, error));
     TRY(!job->recording->groups_guessed || check_wiring(job->recording, job->groups, error));
     return for_each_group(job, fit_group, error);
 }
@@ -199,7 +200,8 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
     AUTO(pool) pool = {0};
     AUTO(open_device) cpu = {0};
     const struct job job = {recording, groups,
-                            TAKE(&pool, struct front_end *, recording->group_count), observer};
+                            TAKE(&pool, struct detection_parameters *, recording->group_count),
+                            observer};
     TRY(pool_check(&pool, error) && device_open_cpu(&groups->settings.compute, &cpu, error));
     const bool given = groups->settings.input.model;
     for (int i = 0; i < recording->group_count; i++) {
@@ -207,6 +209,6 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
         TRY(!given || check_given(recording, &groups[i], &recording->groups[i], error));
         TRY(!given || check_gains(recording, &groups[i], &recording->groups[i], error));
     }
-    TRY((given ? check_scale : fit_models)(&job, error) && harvest(&job, true, error));
+    TRY((given ? check_scale : fit_models)(&job, error) && extract(&job, true, error));
     return for_each_group(&job, finish_group, error);
 }

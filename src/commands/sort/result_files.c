@@ -1,11 +1,11 @@
 /* The files of a result. */
+#include "base/json_fields.h"
 #include "base/plain_locale.h"
+#include "base/print_number.h"
+#include "commands/sort/result_report.h"
+#include "commands/sort/resume.h"
 #include "compute/device.h"
 #include "formats/format.h"
-#include "base/print_number.h"
-#include "commands/sort/resume.h"
-#include "commands/sort/result_report.h"
-#include "base/json_fields.h"
 
 #include <inttypes.h>
 
@@ -198,7 +198,7 @@ static bool write_summary(FILE *file, const void *content)
     return json_write(json_merged(summary, pack_recording(run)), file);
 }
 
-static bool write_arrays(const sieve_result *result, const double *times, struct folder *folder,
+static bool write_arrays(const sieve_result *result, const double *times, struct directory *folder,
                          sieve_error *error)
 {
     const struct model *model = &result->model;
@@ -214,14 +214,14 @@ static bool write_arrays(const sieve_result *result, const double *times, struct
             (struct array){values, DTYPE_FLOAT64, 2, {model->unit_count, model_columns(model)}};
 
     if (times)
-        TRY(folder_write_array(folder, "times.npy",
-                               (struct array){times, DTYPE_FLOAT64, 1, {spikes}}, error));
-    TRY(folder_write_array(folder, "labels.npy",
-                           (struct array){result->labels, DTYPE_INT32, 1, {spikes}}, error));
-    TRY(folder_write_array(
+        TRY(directory_write_array(folder, "times.npy",
+                                  (struct array){times, DTYPE_FLOAT64, 1, {spikes}}, error));
+    TRY(directory_write_array(folder, "labels.npy",
+                              (struct array){result->labels, DTYPE_INT32, 1, {spikes}}, error));
+    TRY(directory_write_array(
         folder, "features.npy",
         (struct array){features.data, features.dtype, 2, {spikes, features.samples}}, error));
-    return folder_write_array(folder, "templates.npy", templates, error);
+    return directory_write_array(folder, "templates.npy", templates, error);
 }
 
 /* Several groups, or a recording's, resolve their settings each in its own way, so only the given
@@ -240,30 +240,30 @@ static bool write_report(FILE *file, const void *content)
                             group ? pack_result(&group->result) : pack_index(subject->run));
 }
 
-static bool write_overview(struct subject subject, struct folder *folder, sieve_error *error)
+static bool write_overview(struct subject subject, struct directory *folder, sieve_error *error)
 {
-    return folder_write(folder, "units.csv", write_units, &subject, error) &&
-           folder_write(folder, "run.prm", write_settings, settings_of(subject), error) &&
-           folder_write(folder, "report.html", write_report, &subject, error) &&
-           folder_write(folder, "summary.json", write_summary, &subject, error);
+    return directory_write(folder, "units.csv", write_units, &subject, error) &&
+           directory_write(folder, "run.prm", write_settings, settings_of(subject), error) &&
+           directory_write(folder, "report.html", write_report, &subject, error) &&
+           directory_write(folder, "summary.json", write_summary, &subject, error);
 }
 
-bool run_write_group(const struct run *run, const struct group *group, struct folder *folder,
+bool run_write_group(const struct run *run, const struct group *group, struct directory *folder,
                      sieve_error *error)
 {
     return write_arrays(&group->result, group->dataset.times, folder, error) &&
-           folder_write(folder, "spikes.csv", write_spikes, group, error) &&
-           folder_write(folder, "model.json", model_write, &group->result.model, error) &&
+           directory_write(folder, "spikes.csv", write_spikes, group, error) &&
+           directory_write(folder, "model.json", model_write, &group->result.model, error) &&
            write_overview((struct subject){run, group}, folder, error);
 }
 
-bool run_write(const struct run *run, struct folder *folder, sieve_error *error)
+bool run_write(const struct run *run, struct directory *folder, sieve_error *error)
 {
     if (run->group_count == 1)
         return run_write_group(run, run->groups, folder, error);
     for (const struct group *group = run->groups; group < run->groups + run->group_count; group++)
-        TRY(folder_enter_group(folder, group->number, error) &&
-            (run->shelf ? run_copy_group : run_write_group)(run, group, folder, error) &&
-            folder_leave_group(folder, error));
+        TRY(directory_enter_group(folder, group->number, error) &&
+            (run->checkpoint ? run_copy_group : run_write_group)(run, group, folder, error) &&
+            directory_leave_group(folder, error));
     return write_overview((struct subject){run, NULL}, folder, error);
 }

@@ -4,9 +4,9 @@
 
 #include "base/digest.h"
 #include "base/ranks.h"
-#include "output/overwrite.h"
-#include "output/cleanup.h"
 #include "commands/sort/checkpoint.h"
+#include "output/cleanup.h"
+#include "output/overwrite.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -27,10 +27,10 @@ struct docket_unit {
     char noise_source[32], reason[224];
 };
 
-static const char *shelved_path(const struct run *run, const struct group *group,
-                                const char *ending, struct pool *pool)
+static const char *checkpoint_path(const struct run *run, const struct group *group,
+                                   const char *ending, struct pool *pool)
 {
-    return pool_print(pool, "%s/%016" PRIx64 "-%d%s", run->shelf, run->digest, group->number,
+    return pool_print(pool, "%s/%016" PRIx64 "-%d%s", run->checkpoint, run->digest, group->number,
                       ending);
 }
 
@@ -39,8 +39,8 @@ static bool find_finished(const struct run *run, bool *finished, const sieve_obs
 {
     AUTO(pool) pool = {0};
     int count = 0;
-    for (int i = 0; run->shelf && i < run->group_count; i++) {
-        const char *docket = shelved_path(run, &run->groups[i], DOCKET_ENDING, &pool);
+    for (int i = 0; run->checkpoint && i < run->group_count; i++) {
+        const char *docket = checkpoint_path(run, &run->groups[i], DOCKET_ENDING, &pool);
         TRY(pool_check(&pool, error));
         count += finished[i] = access(docket, F_OK) == 0;
     }
@@ -50,29 +50,29 @@ static bool find_finished(const struct run *run, bool *finished, const sieve_obs
     return true;
 }
 
-bool run_divide(struct run *run, struct folder *folder, const sieve_observer *observer,
+bool run_divide(struct run *run, struct directory *folder, const sieve_observer *observer,
                 sieve_error *error)
 {
     static const char *const TOPICS[] = {"seed", "input",   "filter",  "detect",  "align",
                                          "pca",  "cluster", "compute", "compare", NULL};
     sieve_ranks *ranks = run->settings.ranks;
-    const char *shelf = folder_hidden_path(folder, "-groups");
+    const char *checkpoint = directory_hidden_path(folder, "-groups");
     bool *finished = TAKE(&run->pool, bool, run->group_count);
     TRY(pool_check(&folder->pool, error) && pool_check(&run->pool, error));
-    if (!ranks && (access(shelf, F_OK) != 0 || input_is_piped(&run->settings.input)))
+    if (!ranks && (access(checkpoint, F_OK) != 0 || input_is_piped(&run->settings.input)))
         return true;
     if (run->group_count > 1)
-        run->shelf = shelf;
+        run->checkpoint = checkpoint;
     else if (ranks)
         observer_note(observer, "the input has one channel group, so only rank 0 has work");
 
-    TRY(shelf_digest(&run->settings, TOPICS, &run->digest, error));
+    TRY(checkpoint_digest(&run->settings, TOPICS, &run->digest, error));
     run->digest = digest_number(run->digest, sizeof(struct docket) + sizeof(struct docket_unit));
-    run->digest = shelf_digest_input(run->digest, &run->input);
+    run->digest = checkpoint_digest_input(run->digest, &run->input);
     for (int i = 0; i < run->group_count; i++)
-        run->digest = shelf_digest_dataset(run->digest, &run->groups[i].dataset);
+        run->digest = checkpoint_digest_dataset(run->digest, &run->groups[i].dataset);
     TRY(find_finished(run, finished, observer, error) &&
-        ranks_share_plan(ranks, digest_text(run->digest, shelf), finished,
+        ranks_share_plan(ranks, digest_text(run->digest, checkpoint), finished,
                          run->group_count * sizeof *finished, error));
     for (int i = 0, turn = 0; i < run->group_count; i++)
         run->groups[i].elsewhere = finished[i] || turn++ % ranks_count(ranks) != ranks_own(ranks);
@@ -86,7 +86,7 @@ struct shelved {
 
 static uint64_t files_in(const char *path)
 {
-    AUTO(directory) folder = directory_open(AT_FDCWD, path);
+    AUTO(directory_handle) folder = directory_handle_open(AT_FDCWD, path);
     uint64_t files = 0;
     for (int i = 0; result_files[i]; i++)
         files |= (uint64_t)(faccessat(folder.descriptor, result_files[i], F_OK, 0) == 0) << i;
@@ -113,31 +113,31 @@ static bool write_docket(FILE *file, const void *content)
     return true;
 }
 
-bool run_shelve_group(const struct run *run, const struct group *group, sieve_error *error)
+bool run_checkpoint_group(const struct run *run, const struct group *group, sieve_error *error)
 {
-    if (!run->shelf)
+    if (!run->checkpoint)
         return true;
     AUTO(pool) pool = {0};
-    const char *path = shelved_path(run, group, "", &pool);
-    const char *docket = shelved_path(run, group, DOCKET_ENDING, &pool);
-    AUTO(folder) folder = {0};
-    return pool_check(&pool, error) && folder_begin(path, true, NULL, &folder, error) &&
-           run_write_group(run, group, &folder, error) && folder_commit(&folder, error) &&
-           shelf_save(&folder, docket, write_docket,
-                      &(struct shelved){&group->result, files_in(path)}, error);
+    const char *path = checkpoint_path(run, group, "", &pool);
+    const char *docket = checkpoint_path(run, group, DOCKET_ENDING, &pool);
+    AUTO(directory) folder = {0};
+    return pool_check(&pool, error) && directory_begin(path, true, NULL, &folder, error) &&
+           run_write_group(run, group, &folder, error) && directory_commit(&folder, error) &&
+           checkpoint_save(&folder, docket, write_docket,
+                           &(struct shelved){&group->result, files_in(path)}, error);
 }
 
-static bool open_docket(const struct run *run, const struct group *group, struct contents *bytes,
+static bool open_docket(const struct run *run, const struct group *group, struct mapped_file *bytes,
                         sieve_error *error)
 {
     AUTO(pool) pool = {0};
-    const char *path = shelved_path(run, group, DOCKET_ENDING, &pool);
-    TRY(pool_check(&pool, error) && contents_open(path, bytes, error));
+    const char *path = checkpoint_path(run, group, DOCKET_ENDING, &pool);
+    TRY(pool_check(&pool, error) && mapped_file_open(path, bytes, error));
     return bytes->size >= sizeof(struct docket) ||
            FAIL(error, SIEVE_BAD_INPUT, "its docket is cut short");
 }
 
-static bool unpack_docket(const struct contents *bytes, sieve_result *result, sieve_error *error)
+static bool unpack_docket(const struct mapped_file *bytes, sieve_result *result, sieve_error *error)
 {
     const struct docket *docket = bytes->bytes;
     const int64_t count = result->model.unit_count, values = count * model_columns(&result->model);
@@ -167,10 +167,10 @@ static bool unpack_docket(const struct contents *bytes, sieve_result *result, si
 
 static bool collect_group(struct run *run, struct group *group, sieve_error *error)
 {
-    const char *model = shelved_path(run, group, "/model.json", &run->pool);
+    const char *model = checkpoint_path(run, group, "/model.json", &run->pool);
     result_clear(&group->result);
     group->result = (sieve_result){0};
-    AUTO(contents) bytes = {0};
+    AUTO(mapped_file) bytes = {0};
     TRY(pool_check(&run->pool, error) && model_read_any(model, &group->result.model, error) &&
         open_docket(run, group, &bytes, error) && unpack_docket(&bytes, &group->result, error));
     if (!run->input.continuous)
@@ -187,7 +187,7 @@ static bool cannot_collect(const struct run *run, const struct group *group, sie
     return FAIL(error, cause.status,
                 "group %d cannot be collected (%.2000s); check that all ranks share the folder %s, "
                 "delete that, and sort again",
-                group->number, cause.message, run->shelf);
+                group->number, cause.message, run->checkpoint);
 }
 
 bool run_collect_groups(struct run *run, sieve_error *error)
@@ -200,31 +200,31 @@ bool run_collect_groups(struct run *run, sieve_error *error)
 
 static bool write_bytes(FILE *file, const void *content)
 {
-    const struct contents *bytes = content;
+    const struct mapped_file *bytes = content;
     fwrite(bytes->bytes, 1, bytes->size, file);
     return true;
 }
 
 /* A file that has gone from the shelf, as when old files are purged from a scratch disk or another
  * job has cleared it, must not be left out of the result. */
-bool run_copy_group(const struct run *run, const struct group *group, struct folder *folder,
+bool run_copy_group(const struct run *run, const struct group *group, struct directory *folder,
                     sieve_error *error)
 {
     AUTO(pool) pool = {0};
-    const char *from = shelved_path(run, group, "", &pool);
-    AUTO(contents) docket = {0};
+    const char *from = checkpoint_path(run, group, "", &pool);
+    AUTO(mapped_file) docket = {0};
     TRY(open_docket(run, group, &docket, error) || cannot_collect(run, group, error));
     for (int i = 0; result_files[i]; i++) {
         if (!(((const struct docket *)docket.bytes)->files >> i & 1))
             continue;
         const char *path = pool_print(&pool, "%s/%s", from, result_files[i]);
         TRY(pool_check(&pool, error));
-        AUTO(contents) bytes = {0};
-        if (!contents_open(path, &bytes, error)) {
+        AUTO(mapped_file) bytes = {0};
+        if (!mapped_file_open(path, &bytes, error)) {
             error_prefix(error, "%s", result_files[i]);
             return cannot_collect(run, group, error);
         }
-        TRY(folder_write(folder, result_files[i], write_bytes, &bytes, error));
+        TRY(directory_write(folder, result_files[i], write_bytes, &bytes, error));
     }
     return true;
 }

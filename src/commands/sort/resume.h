@@ -6,15 +6,15 @@
 
 /* Marks the groups that this process need not sort. It gives the run a shelf if there are several
  * groups, and either several ranks or a shelf that an earlier job left. */
-bool run_divide(struct run *run, struct folder *folder, const sieve_observer *observer,
+bool run_divide(struct run *run, struct directory *folder, const sieve_observer *observer,
                 sieve_error *error);
 
 /* Does nothing if the run has no shelf. It may be called from several threads. */
-bool run_shelve_group(const struct run *run, const struct group *group, sieve_error *error);
+bool run_checkpoint_group(const struct run *run, const struct group *group, sieve_error *error);
 
 /* Gives the groups that were sorted elsewhere all that the index and the caller need of them. */
 bool run_collect_groups(struct run *run, sieve_error *error);
 
 /* Writes a group's files from the shelf. */
-bool run_copy_group(const struct run *run, const struct group *group, struct folder *folder,
+bool run_copy_group(const struct run *run, const struct group *group, struct directory *folder,
                     sieve_error *error);

@@ -65,7 +65,7 @@ static bool sort_electrode(const void *context, struct group *group, const sieve
         observer_note(observer, "%s: holds no spikes", group->dataset.name);
         group->settings.cluster = (struct cluster_settings){0};
     }
-    return group_sort(group, observer, error) && run_shelve_group(run, group, error);
+    return group_sort(group, observer, error) && run_checkpoint_group(run, group, error);
 }
 
 static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
@@ -73,7 +73,7 @@ static bool sort_recording(struct run *run, const sieve_observer *observer, siev
     if (groups_count_own(run->groups, run->group_count) > 0)
         TRY(groups_sort_recording(&run->input.recording, run->groups, observer, error));
     for (int i = 0; i < run->group_count; i++)
-        TRY(run->groups[i].elsewhere || run_shelve_group(run, &run->groups[i], error));
+        TRY(run->groups[i].elsewhere || run_checkpoint_group(run, &run->groups[i], error));
     return true;
 }
 

@@ -1,8 +1,8 @@
 /* One offline sort: its input, and every group in it. */
 #pragma once
 
-#include "output/directory.h"
 #include "commands/sort/group.h"
+#include "output/directory.h"
 
 #include <jansson.h>
 
@@ -12,8 +12,8 @@ struct run {
     struct input input;
     int group_count;
     struct group *groups;
-    const char *shelf; /* where finished groups are put by, or NULL: see division.h */
-    uint64_t digest;   /* of the work there */
+    const char *checkpoint; /* where finished groups are put by, or NULL: see division.h */
+    uint64_t digest;        /* of the work there */
     struct pool pool;
 };
 
@@ -45,13 +45,13 @@ struct run_totals {
 struct run_totals run_totals(const struct run *run);
 
 /* One group fills the folder itself. Several get a folder each, and an index. */
-bool run_write(const struct run *run, struct folder *folder, sieve_error *error);
-bool run_write_group(const struct run *run, const struct group *group, struct folder *folder,
+bool run_write(const struct run *run, struct directory *folder, sieve_error *error);
+bool run_write_group(const struct run *run, const struct group *group, struct directory *folder,
                      sieve_error *error);
 
 /* Before the sort, refuses what output.export asks for but could not be made. */
 bool run_check_exports(const struct run *run, sieve_error *error);
 
 /* Once the folder has been committed. */
-bool run_export(const struct run *run, const struct folder *folder, const sieve_observer *observer,
-                sieve_error *error);
+bool run_export(const struct run *run, const struct directory *folder,
+                const sieve_observer *observer, sieve_error *error);

@@ -1,8 +1,8 @@
 /* Finding, in a result of several electrodes, each of this run's. A model applied to another
  * electrode would give units that mean nothing, so they are told by their labels, not by their
  * places among whichever files are there. */
-#include "base/observer.h"
 #include "base/json_file.h"
+#include "base/observer.h"
 #include "commands/sort/run.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Finding each group's model in what -m names. */
-#include "commands/sort/given_model.h"
 #include "base/json_fields.h"
+#include "commands/sort/given_model.h"
 #include "commands/sort/run.h"
 
 #include <unistd.h>

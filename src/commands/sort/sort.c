@@ -1,12 +1,12 @@
 /* Offline sorting: read, sort each group, write. */
 #include "base/ranks.h"
-#include "compute/blas_hold.h"
-#include "output/overwrite.h"
-#include "input/frame_callback.h"
 #include "commands/sort/checkpoint.h"
-#include "commands/sort/resume.h"
 #include "commands/sort/given_model.h"
+#include "commands/sort/resume.h"
 #include "commands/sort/truth.h"
+#include "compute/blas_hold.h"
+#include "input/frame_callback.h"
+#include "output/overwrite.h"
 
 #include <stdlib.h>
 
@@ -38,7 +38,8 @@ static const char *const *list_inputs(struct run *run)
     return inputs;
 }
 
-static bool claim_folder(struct run *run, bool replace, struct folder *folder, sieve_error *error)
+static bool claim_folder(struct run *run, bool replace, struct directory *folder,
+                         sieve_error *error)
 {
     if (!run->settings.input.path && !run->array)
         return FAIL(error, SIEVE_BAD_SETTING, "no input: name a file, or set input.path");
@@ -50,11 +51,11 @@ static bool claim_folder(struct run *run, bool replace, struct folder *folder, s
                     "start one process");
     const char *const *inputs = list_inputs(run);
     return pool_check(&run->pool, error) &&
-           folder_begin(run->settings.output.dir, replace, inputs, folder, error);
+           directory_begin(run->settings.output.dir, replace, inputs, folder, error);
 }
 
-static bool read_input(struct run *run, const struct folder *folder, const sieve_observer *observer,
-                       sieve_error *error)
+static bool read_input(struct run *run, const struct directory *folder,
+                       const sieve_observer *observer, sieve_error *error)
 {
     if (run->settings.grid)
         observer_note(observer, "the sweep group plays no part here; `spikesieve sweep` runs it");
@@ -63,11 +64,11 @@ static bool read_input(struct run *run, const struct folder *folder, const sieve
                    : input_open(settings, observer, &run->input, error));
     TRY(run_prepare(run, observer, error));
     const char *const *inputs = list_inputs(run);
-    return pool_check(&run->pool, error) && (!folder || destination_check(folder, inputs, error));
+    return pool_check(&run->pool, error) && (!folder || overwrite_check(folder, inputs, error));
 }
 
 /* All ranks read the same input, so one says what there is to say of it. */
-static bool sort_own_groups(struct run *run, bool replace, struct folder *folder,
+static bool sort_own_groups(struct run *run, bool replace, struct directory *folder,
                             const sieve_observer *observer, sieve_error *error)
 {
     const sieve_observer *common = ranks_own(run->settings.ranks) == 0 ? observer : NULL;
@@ -81,25 +82,26 @@ static bool sort_own_groups(struct run *run, bool replace, struct folder *folder
            run_sort_groups(run, reading, observer, error);
 }
 
-static bool publish(struct run *run, struct folder *folder, const sieve_observer *observer,
+static bool publish(struct run *run, struct directory *folder, const sieve_observer *observer,
                     sieve_error *error)
 {
     TRY(run_collect_groups(run, error) && run_write(run, folder, error) &&
-        folder_commit(folder, error));
-    if (run->shelf)
-        shelf_clear(run->shelf);
+        directory_commit(folder, error));
+    if (run->checkpoint)
+        checkpoint_clear(run->checkpoint);
     return run_export(run, folder, observer, error);
 }
 
 /* `folder` is NULL if nothing is to be written. */
-static bool sort_and_publish(struct run *run, bool replace, struct folder *folder,
+static bool sort_and_publish(struct run *run, bool replace, struct directory *folder,
                              const sieve_observer *observer, sieve_error *error)
 {
     sieve_ranks *ranks = run->settings.ranks;
     bool sorted = sort_own_groups(run, replace, folder, observer, error);
     /* Frames that could not be read are the cause of whatever failed after them. */
-    sorted = (!run->input.continuous || feed_check(run->input.datasets->feed, error)) && sorted &&
-             observer_allows(observer, error);
+    sorted =
+        (!run->input.continuous || frame_callback_check(run->input.datasets->callback, error)) &&
+        sorted && observer_allows(observer, error);
     TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
     TRY(!folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error));
     for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
@@ -111,7 +113,7 @@ static sieve_result *sort(struct run *run, bool replace, const sieve_observer *o
                           sieve_error *error)
 {
     HOLD_BLAS;
-    AUTO(folder) folder = {0};
+    AUTO(directory) folder = {0};
     const bool writes = !run->array || run->settings.output.dir || run->settings.output.export;
     if (!sort_and_publish(run, replace, writes ? &folder : NULL, observer, error))
         return NULL;

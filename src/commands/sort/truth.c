@@ -56,7 +56,7 @@ const char *group_truth_path(struct run *run, const struct group *group, const c
 }
 
 static bool read_truth(struct run *run, struct group *group, const char *path,
-                       const struct folder *folder, const sieve_observer *observer,
+                       const struct directory *folder, const sieve_observer *observer,
                        sieve_error *error)
 {
     const struct sieve_settings *settings = &run->settings;
@@ -69,7 +69,7 @@ static bool read_truth(struct run *run, struct group *group, const char *path,
     const bool opened = labels_locate(&files, &run->pool, failure) &&
                         labels_open(&files, NULL, &group->truth, failure);
     if (opened && folder)
-        TRY(destination_check(folder, (const char *[]){files.path, files.times, NULL}, error));
+        TRY(overwrite_check(folder, (const char *[]){files.path, files.times, NULL}, error));
     if (opened && (by_rows(run, group) || by_times(run, group)))
         return true;
     group->truth.values = NULL;
@@ -82,7 +82,7 @@ static bool read_truth(struct run *run, struct group *group, const char *path,
 }
 
 /* A simulation's groups need not be those that are sorted, so several have only a given truth. */
-bool run_read_truth(struct run *run, const struct folder *folder, const sieve_observer *observer,
+bool run_read_truth(struct run *run, const struct directory *folder, const sieve_observer *observer,
                     sieve_error *error)
 {
     const char *truth = run->group_count == 1 ? run_truth_path(run) : run->settings.compare.truth;

@@ -11,7 +11,7 @@ const char *group_truth_path(struct run *run, const struct group *group, const c
 
 /* Gives each group its truth. One that cannot be matched with the group's spikes is left out, and a
  * result folder, if there is one, is never replaced if it holds the truth. */
-bool run_read_truth(struct run *run, const struct folder *folder, const sieve_observer *observer,
+bool run_read_truth(struct run *run, const struct directory *folder, const sieve_observer *observer,
                     sieve_error *error);
 
 /* The mean of each true unit's first `dimensions` features, from an even sample of the spikes.

@@ -1,9 +1,9 @@
 /* The spikes that have been decoded and not yet answered. */
 #pragma once
 
-#include "settings/settings.h"
-#include "input/infer/signedness.h"
 #include "base/print_number.h"
+#include "input/infer/signedness.h"
+#include "settings/settings.h"
 
 enum { BAD_GROUP = -1 };
 

@@ -1,12 +1,12 @@
 /* A continuous trace: frames of interleaved samples. Spikes are found as they are offline, by the
  * same code, and each answer carries the sample number of its trough. */
 #include "base/observer.h"
-#include "compute/device.h"
-#include "input/channel_groups.h"
-#include "stages/preprocess/calibrate.h"
-#include "pipeline/scanner.h"
 #include "commands/stream/decoder.h"
 #include "commands/stream/live_detector.h"
+#include "compute/device.h"
+#include "input/channel_groups.h"
+#include "pipeline/scanner.h"
+#include "stages/preprocess/calibrate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,22 +31,22 @@ struct trace_state {
 
     bool listening;
     int count;
-    struct listener *listeners;
-    struct front_end **front_ends;
+    struct live_detector *live_detectors;
+    struct detection_parameters **detections;
     struct scanner scanner;
-    struct hearing hearing;
+    struct live_spikes pending;
 };
 
-static bool take_listeners(struct decoding *decoding, int count, sieve_error *error)
+static bool take_live_detectors(struct decoding *decoding, int count, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
-    state->listeners = TAKE(decoding->pool, struct listener, count);
-    state->front_ends = TAKE(decoding->pool, struct front_end *, count);
+    state->live_detectors = TAKE(decoding->pool, struct live_detector, count);
+    state->detections = TAKE(decoding->pool, struct detection_parameters *, count);
     TRY(pool_check(decoding->pool, error));
     state->count = count;
     for (int i = 0; i < count; i++) {
-        state->front_ends[i] = &state->listeners[i].front_end;
-        state->listeners[i].hearing = &state->hearing;
+        state->detections[i] = &state->live_detectors[i].detection;
+        state->live_detectors[i].pending = &state->pending;
     }
     return true;
 }
@@ -56,21 +56,21 @@ static bool listen_by_models(struct decoding *decoding, int count, sieve_error *
 {
     struct trace_state *state = decoding->state;
     const struct input_settings *input = &decoding->settings->input;
-    TRY(take_listeners(decoding, count, error));
+    TRY(take_live_detectors(decoding, count, error));
     for (int number = 0, i = 0; i < count; number++) {
         struct live_group *group = decoding->groups->by_number[number];
         if (!group)
             continue;
-        struct listener *listener = &state->listeners[i++];
-        listener->group = group;
-        listener->front_end = *live_front_end(group->sorter.live);
-        listener->front_end.group.number = number;
-        const struct front_end *first = state->front_ends[0];
-        TRY(front_end_check(
-            &listener->front_end, input->channels ? input->channels : first->columns,
+        struct live_detector *live_detector = &state->live_detectors[i++];
+        live_detector->group = group;
+        live_detector->detection = *online_detection(group->sorter.online);
+        live_detector->detection.group.number = number;
+        const struct detection_parameters *first = state->detections[0];
+        TRY(detection_check(
+            &live_detector->detection, input->channels ? input->channels : first->columns,
             input->sample_rate > 0 ? input->sample_rate : first->sample_rate, error));
     }
-    state->frames.samples = state->front_ends[0]->columns;
+    state->frames.samples = state->detections[0]->columns;
     return true;
 }
 
@@ -80,21 +80,22 @@ static bool calibrate(const struct decoding *decoding, const struct source *fram
 {
     const struct trace_state *state = decoding->state;
     const double rate = decoding->settings->input.sample_rate;
-    TRY(front_ends_calibrate(frames, rate, decoding->settings, observer, state->front_ends,
-                             state->count, error));
+    TRY(detection_calibrate(frames, rate, decoding->settings, observer, state->detections,
+                            state->count, error));
     for (int i = 0; i < state->count; i++) {
-        const struct front_end *kept = live_front_end(state->listeners[i].group->sorter.live);
-        const struct channel_group group = state->front_ends[i]->group;
+        const struct detection_parameters *kept =
+            online_detection(state->live_detectors[i].group->sorter.online);
+        const struct channel_group group = state->detections[i]->group;
         if (kept->columns == 0)
             continue;
-        TRY(front_end_check(kept, frames->columns, rate, error));
-        if (!front_end_has_channels(kept, &group))
+        TRY(detection_check(kept, frames->columns, rate, error));
+        if (!detection_has_channels(kept, &group))
             return FAIL(
                 error, SIEVE_BAD_SETTING,
                 "group %d has other channels than its model; set input.groups as in run.prm",
                 group.number);
-        *state->front_ends[i] = *kept;
-        state->front_ends[i]->group = group;
+        *state->detections[i] = *kept;
+        state->detections[i]->group = group;
     }
     return true;
 }
@@ -117,13 +118,13 @@ static bool listen_by_settings(struct decoding *decoding, sieve_error *error)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "the run to resume has %d groups, not %d; set input.groups as in its run.prm",
                     decoding->groups->count_before, count);
-    TRY(take_listeners(decoding, count, error));
+    TRY(take_live_detectors(decoding, count, error));
     decoding->groups->settings->stream.groups = count > 1 ? TOGGLE_ON : TOGGLE_OFF;
     for (int i = 0; i < count; i++) {
         if (!decoding->groups->by_number[groups[i].number])
             TRY(groups_add(decoding->groups, groups[i].number, NULL, error));
-        state->listeners[i].group = decoding->groups->by_number[groups[i].number];
-        state->listeners[i].front_end.group = groups[i];
+        state->live_detectors[i].group = decoding->groups->by_number[groups[i].number];
+        state->live_detectors[i].detection.group = groups[i];
     }
     state->frames.samples = input->channels;
     /* A rehearsal on no frames, so that bad settings are refused before any input is taken. */
@@ -135,14 +136,14 @@ static bool start_listening(struct decoding *decoding, sieve_error *error)
     struct trace_state *state = decoding->state;
     struct compute_settings compute = decoding->settings->compute;
     compute.threads = 1;
-    TRY(scanner_open((const struct front_end *const *)state->front_ends, state->count, &compute,
-                     &state->scanner, error));
+    TRY(scanner_open((const struct detection_parameters *const *)state->detections, state->count,
+                     &compute, &state->scanner, error));
     for (int i = 0; i < state->count; i++) {
-        state->listeners[i].detector = &state->scanner.detectors[i];
-        TRY(listener_open(&state->listeners[i], error));
+        state->live_detectors[i].detector = &state->scanner.detectors[i];
+        TRY(live_detector_open(&state->live_detectors[i], error));
     }
-    state->hearing.spikes =
-        TAKE(decoding->pool, struct heard, scanner_most_spikes(&state->scanner, BLOCK_FRAMES));
+    state->pending.spikes =
+        TAKE(decoding->pool, struct live_spike, scanner_most_spikes(&state->scanner, BLOCK_FRAMES));
     state->listening = true;
     return pool_check(decoding->pool, error);
 }
@@ -174,28 +175,28 @@ static bool open_trace(struct decoding *decoding, sieve_error *error)
 /* By the sample that settled each, the order is the same however the input was cut. */
 static int by_decision(const void *left, const void *right)
 {
-    const struct heard *a = left, *b = right;
+    const struct live_spike *a = left, *b = right;
     if (a->decided != b->decided)
         return a->decided < b->decided ? -1 : 1;
     return a->order - b->order;
 }
 
-static bool answer_heard(struct decoding *decoding, sieve_error *error)
+static bool answer_detected(struct decoding *decoding, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
-    struct hearing *hearing = &state->hearing;
-    qsort(hearing->spikes, hearing->count, sizeof *hearing->spikes, by_decision);
-    for (const struct heard *heard = hearing->spikes; heard < hearing->spikes + hearing->count;
-         heard++) {
+    struct live_spikes *pending = &state->pending;
+    qsort(pending->spikes, pending->count, sizeof *pending->spikes, by_decision);
+    for (const struct live_spike *detected = pending->spikes;
+         detected < pending->spikes + pending->count; detected++) {
         sieve_answer *answer = batch_begin(decoding->batch);
-        answer->sample = state->frames_skipped + heard->place;
-        answer->seconds = (double)answer->sample / state->scanner.conditioner.sample_rate;
-        answer->group = heard->group;
-        answer->unit = heard->unit;
-        answer->probability = heard->probability;
+        answer->sample = state->frames_skipped + detected->place;
+        answer->seconds = (double)answer->sample / state->scanner.preprocessor.sample_rate;
+        answer->group = detected->group;
+        answer->unit = detected->unit;
+        answer->probability = detected->probability;
         TRY(batch_advance(decoding->batch, error));
     }
-    hearing->count = 0;
+    pending->count = 0;
     return true;
 }
 
@@ -203,11 +204,11 @@ static bool answer_heard(struct decoding *decoding, sieve_error *error)
 static void tell_of_losses(const struct decoding *decoding)
 {
     struct trace_state *state = decoding->state;
-    const struct conditioner *conditioner = &state->scanner.conditioner;
-    if ((double)conditioner_worst(conditioner)->stuck <
-        state->next_loss_told * conditioner->sample_rate)
+    const struct preprocessor *preprocessor = &state->scanner.preprocessor;
+    if ((double)preprocessor_worst(preprocessor)->stuck <
+        state->next_loss_told * preprocessor->sample_rate)
         return;
-    conditioner_report(conditioner, decoding->batch->observer);
+    preprocessor_report(preprocessor, decoding->batch->observer);
     state->next_loss_told *= 10;
 }
 
@@ -225,11 +226,11 @@ static bool take_frames(struct decoding *decoding, const char *bytes, int64_t co
     for (int64_t first = 0; first < count; first += BLOCK_FRAMES) {
         const int block = (int)smaller(BLOCK_FRAMES, count - first);
         TRY(scanner_push(&state->scanner, &source, first, block, error) &&
-            answer_heard(decoding, error));
+            answer_detected(decoding, error));
         tell_of_losses(decoding);
         for (int i = 0; i < state->count; i++)
-            listener_gauge(&state->listeners[i], &state->scanner.conditioner, block,
-                           decoding->batch->observer);
+            live_detector_check_noise(&state->live_detectors[i], &state->scanner.preprocessor,
+                                      block, decoding->batch->observer);
     }
     return true;
 }
@@ -294,8 +295,8 @@ static bool end_trace(struct decoding *decoding, sieve_error *error)
     TRY(take_held(decoding, error));
     if (!state->listening)
         return true;
-    TRY(scanner_finish(&state->scanner, error) && answer_heard(decoding, error));
-    conditioner_report(&state->scanner.conditioner, decoding->batch->observer);
+    TRY(scanner_finish(&state->scanner, error) && answer_detected(decoding, error));
+    preprocessor_report(&state->scanner.preprocessor, decoding->batch->observer);
     return true;
 }
 
@@ -303,7 +304,7 @@ static void free_trace(struct decoding *decoding)
 {
     struct trace_state *state = decoding->state;
     for (int i = 0; state && i < state->count; i++)
-        listener_free(&state->listeners[i]);
+        live_detector_free(&state->live_detectors[i]);
     if (state)
         scanner_free(&state->scanner);
 }

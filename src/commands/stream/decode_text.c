@@ -1,9 +1,9 @@
 /* A spike a line: a time in seconds and a group, where set, then the values. A line must be
  * answered before the next is seen, so its dialect is judged from itself alone. */
-#include "formats/format.h"
-#include "formats/text/heading.h"
-#include "formats/text/dialect.h"
 #include "commands/stream/decoder.h"
+#include "formats/format.h"
+#include "formats/text/dialect.h"
+#include "formats/text/heading.h"
 
 #include <math.h>
 #include <string.h>
@@ -85,9 +85,10 @@ static bool accept_line(const struct decoding *decoding, struct text line, sieve
 }
 
 /* A damaged first spike must be answered, and not skipped as a title. */
-static bool is_header(const struct lines *lines, struct text line, const struct text_survey *survey)
+static bool is_header(const struct lines *lines, struct text line,
+                      const struct detected_dialect *survey)
 {
-    const struct line_census census = survey->census;
+    const struct field_counts census = survey->counts;
     if (census.words >= census.numbers ||
         (survey->counting_row && census.numbers >= SURELY_NUMBERED))
         return true;
@@ -114,8 +115,8 @@ static bool check_first_column(const struct lines *lines, struct dialect dialect
 static bool take_doubtful_line(struct decoding *decoding, struct text line, sieve_error *error)
 {
     struct lines *lines = decoding->state;
-    struct text_survey survey = {0};
-    const bool surveyed = survey_text(line, &survey, error);
+    struct detected_dialect survey = {0};
+    const bool surveyed = dialect_detect(line, &survey, error);
     if (!lines->begun && is_header(lines, line, &survey)) {
         snprintf(lines->header, HEADER_KEPT, "%.*s", (int)(line.end - line.start), line.start);
         return true;
@@ -124,9 +125,9 @@ static bool take_doubtful_line(struct decoding *decoding, struct text line, siev
 
     struct line_format format = lines->format;
     format.dialect = surveyed ? survey.dialect : format.dialect;
-    const int64_t columns = survey.census.width - lines->lead;
+    const int64_t columns = survey.counts.width - lines->lead;
     const bool sets_width = !lines->settled && columns > 0 && columns <= COLUMN_LIMIT;
-    format.width = sets_width ? (int)survey.census.width : format.width;
+    format.width = sets_width ? (int)survey.counts.width : format.width;
     bool good = line_read(line, &format, lines->fields, NULL, error);
     if (good && format.width == lines->lead)
         good = FAIL(error, SIEVE_BAD_INPUT, "it has no samples");

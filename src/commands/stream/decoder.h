@@ -1,8 +1,8 @@
 /* From bytes, cut anywhere, to spikes. Each input format is one file that defines a decoder. */
 #pragma once
 
-#include "formats/text/line.h"
 #include "commands/stream/batch.h"
+#include "formats/text/line.h"
 
 struct groups;
 

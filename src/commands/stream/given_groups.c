@@ -1,8 +1,8 @@
 /* The models that a stream starts with. */
-#include "formats/format.h"
-#include "output/stream_directory.h"
 #include "commands/sort/given_model.h"
 #include "commands/stream/groups.h"
+#include "formats/format.h"
+#include "output/stream_directory.h"
 
 #include <unistd.h>
 
@@ -14,7 +14,7 @@ static bool read_model(struct groups *groups, const char *path, struct model *mo
     if (groups->settings->input.format == FORMAT_RAW)
         return true;
     /* A trace would pass for binary records, and be answered with nonsense. */
-    if (model->front_end.columns > 0 && groups->format_guessed &&
+    if (model->detection.columns > 0 && groups->format_guessed &&
         groups->settings->input.format == FORMAT_BINARY)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s: is the model of a recording; set input.format=raw for a continuous trace, "

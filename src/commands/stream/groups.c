@@ -1,8 +1,8 @@
 #include "commands/stream/groups.h"
 
 #include "base/observer.h"
-#include "input/infer/spike_clock.h"
 #include "commands/sort/given_model.h"
+#include "input/infer/spike_clock.h"
 #include "model/scale.h"
 
 #include <math.h>
@@ -47,15 +47,15 @@ bool groups_add(struct groups *groups, int number, struct model *model, sieve_er
         stream->replay = groups->recorded ? TOGGLE_ON : TOGGLE_OFF;
     if (learns)
         group->settings.input.model = NULL;
-    return live_open(&group->settings, model, groups->numbers_used[number], group->name,
-                     groups->observer, &group->sorter, error);
+    return online_open(&group->settings, model, groups->numbers_used[number], group->name,
+                       groups->observer, &group->sorter, error);
 }
 
 void groups_free(struct groups *groups)
 {
     for (int number = 0; number < groups->end; number++)
         if (groups->by_number[number])
-            open_live_free(&groups->by_number[number]->sorter);
+            open_online_sorter_free(&groups->by_number[number]->sorter);
     model_free(&groups->common);
     pool_free(&groups->pool);
 }
@@ -63,7 +63,7 @@ void groups_free(struct groups *groups)
 int group_highest_unit(const struct live_group *group)
 {
     const struct model *model =
-        group && group->sorter.live ? live_model_to_keep(group->sorter.live) : NULL;
+        group && group->sorter.online ? online_model_to_keep(group->sorter.online) : NULL;
     return model ? model->unit_count : -1;
 }
 
@@ -71,7 +71,7 @@ int group_units(const struct live_group *group)
 {
     if (group_highest_unit(group) <= 0)
         return 0;
-    const struct model *model = live_model(group->sorter.live);
+    const struct model *model = online_model(group->sorter.online);
     int units = 0;
     for (int component = 0; component < model->mixture.count; component++) {
         int first = 0;
@@ -94,7 +94,7 @@ int groups_units(const struct groups *groups)
 static bool lay_out(struct groups *groups, struct live_group *group, const struct batch *batch,
                     sieve_error *error)
 {
-    const struct model *model = live_model(group->sorter.live);
+    const struct model *model = online_model(group->sorter.online);
     const struct input_settings *input = &groups->settings->input;
     struct rows *layout = &group->layout;
     *layout = rows_packed(NULL, batch->dtype, 0, model ? model->channels : 1,
@@ -115,10 +115,10 @@ static bool prepare_group(struct groups *groups, int number, const struct batch 
     if (group && group->layout.row_stride == (int64_t)batch->row_bytes)
         return true;
     if (group && group->layout.row_stride > 0) { /* the first line's width has been overruled */
-        open_live_free(&group->sorter);
-        group->sorter.live = NULL;
-        TRY(live_open(&group->settings, NULL, groups->numbers_used[number], group->name,
-                      groups->observer, &group->sorter, error));
+        open_online_sorter_free(&group->sorter);
+        group->sorter.online = NULL;
+        TRY(online_open(&group->settings, NULL, groups->numbers_used[number], group->name,
+                        groups->observer, &group->sorter, error));
     } else if (!group) {
         AUTO(model) model = {0};
         const bool given = groups->common.channels > 0;
@@ -142,7 +142,7 @@ static bool probe_order(const struct groups *groups, struct live_group *group, s
     struct dataset dataset = {.name = group->name,
                               .rows = rows_packed(group->probe, layout->dtype, count, 1,
                                                   layout->channels * layout->samples)};
-    TRY(given_model_admit(live_model(group->sorter.live), &dataset, &settings, error));
+    TRY(given_model_admit(online_model(group->sorter.online), &dataset, &settings, error));
     group->layout = dataset.rows;
     if (count == PROBED_SPIKES && settings.input.layout == LAYOUT_INTERLEAVED)
         observer_note(groups->observer, "%s: read as interleaved, which suits the model",
@@ -161,7 +161,7 @@ static bool probe(const struct groups *groups, struct live_group *group, const c
     rows.count = ++group->probed;
     sieve_error misfit;
     if (rows.count == PROBED_SPIKES &&
-        !scale_check_rows(live_model(group->sorter.live), &rows, &misfit))
+        !scale_check_rows(online_model(group->sorter.online), &rows, &misfit))
         observer_note(groups->observer, "%s: %s", group->name, misfit.message);
     return probe_order(groups, group, error);
 }
@@ -197,8 +197,8 @@ static bool sort_group(struct groups *groups, struct live_group *group, const st
         struct rows rows = group->layout;
         rows.data = start;
         rows.count = probing ? 1 : count - done;
-        TRY(live_sort(group->sorter.live, &rows, timed ? times + done : NULL, units + done,
-                      probabilities + done, error));
+        TRY(online_sort(group->sorter.online, &rows, timed ? times + done : NULL, units + done,
+                        probabilities + done, error));
         done += (int)rows.count;
     }
     for (int i = group->first, place = 0; place < count; i = next[i], place++) {
@@ -234,11 +234,11 @@ bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *
     return true;
 }
 
-bool groups_tend(struct groups *groups, sieve_error *error)
+bool groups_poll(struct groups *groups, sieve_error *error)
 {
     for (int number = 0; number < groups->end; number++)
-        if (groups->by_number[number] && groups->by_number[number]->sorter.live)
-            TRY(live_tend(groups->by_number[number]->sorter.live, error));
+        if (groups->by_number[number] && groups->by_number[number]->sorter.online)
+            TRY(online_poll(groups->by_number[number]->sorter.online, error));
     return true;
 }
 
@@ -246,6 +246,6 @@ bool groups_finish(struct groups *groups, sieve_error *error)
 {
     for (int number = 0; number < groups->end; number++)
         if (groups->by_number[number])
-            TRY(live_finish(groups->by_number[number]->sorter.live, error));
+            TRY(online_finish(groups->by_number[number]->sorter.online, error));
     return true;
 }

@@ -1,13 +1,13 @@
 /* The channel groups of a stream, each with its own sorter. */
 #pragma once
 
-#include "pipeline/online/online.h"
 #include "commands/stream/batch.h"
+#include "pipeline/online/online.h"
 
 struct live_group {
     struct sieve_settings settings; /* a view, with nothing in stream.* left to `auto` */
     char name[24];
-    struct open_live sorter;
+    struct open_online_sorter sorter;
     struct rows layout; /* of one row of the batch; all zero until the first spike */
 
     /* The first spikes, while they are judged against a given model. */
@@ -51,8 +51,8 @@ void groups_free(struct groups *groups);
 /* Fills in the unit and the probability of every spike that is not bad. */
 bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *error);
 
-/* See live_tend and live_finish. */
-bool groups_tend(struct groups *groups, sieve_error *error);
+/* See online_poll and online_finish. */
+bool groups_poll(struct groups *groups, sieve_error *error);
 bool groups_finish(struct groups *groups, sieve_error *error);
 
 /* -1 while it has no model. */

@@ -1,27 +1,27 @@
 /* One group of a continuous stream: its detector, feeding its sorter. */
 #pragma once
 
+#include "commands/stream/groups.h"
 #include "pipeline/templates.h"
 #include "stages/preprocess/preprocess.h"
-#include "commands/stream/groups.h"
 
 /* An answer that waits for those of the other groups in the same block. */
-struct heard {
+struct live_spike {
     int64_t decided, place;
     int32_t group, unit;
     float probability;
     int order;
 };
 
-struct hearing {
-    struct heard *spikes;
+struct live_spikes {
+    struct live_spike *spikes;
     int count;
 };
 
-struct listener {
-    struct front_end front_end;
+struct live_detector {
+    struct detection_parameters detection;
     struct live_group *group;
-    struct hearing *hearing;
+    struct live_spikes *pending;
     struct detector *detector;
     struct templates templates;
     int components;   /* of the model that the templates were opened for */
@@ -33,9 +33,10 @@ struct listener {
 };
 
 /* The first four fields must be set. */
-bool listener_open(struct listener *listener, sieve_error *error);
+bool live_detector_open(struct live_detector *live_detector, sieve_error *error);
 
 /* Takes the conditioner's last block. After a second, it tells if the noise is not the model's. */
-void listener_gauge(struct listener *listener, const struct conditioner *conditioner, int count,
-                    const sieve_observer *observer);
-void listener_free(struct listener *listener);
+void live_detector_check_noise(struct live_detector *live_detector,
+                               const struct preprocessor *preprocessor, int count,
+                               const sieve_observer *observer);
+void live_detector_free(struct live_detector *live_detector);

@@ -1,9 +1,9 @@
 /* Live sorting: bytes -> decoder -> batch -> each group's sorter -> answers. */
 #include "base/observer.h"
-#include "compute/blas_hold.h"
-#include "input/reader.h"
 #include "commands/stream/decoder.h"
 #include "commands/stream/writer.h"
+#include "compute/blas_hold.h"
+#include "input/reader.h"
 
 #include <stdlib.h>
 
@@ -17,7 +17,7 @@ struct sieve_stream {
     struct decoding decoding;
     struct batch batch;
     struct groups groups;
-    struct journal journal; /* if there is an output.dir */
+    struct stream_writer writer; /* if there is an output.dir */
     int64_t first_index;
     bool failed;
     struct blas_hold blas;
@@ -34,7 +34,7 @@ static bool answer_batch(void *context, sieve_error *error)
     const bool text = stream->settings.stream.output == RECORDS_TEXT;
     const size_t size = text || logs ? batch_print(batch) : 0;
     const bool logged =
-        !logs || growing_folder_log(&stream->journal.folder, batch->lines, size, error);
+        !logs || stream_directory_log(&stream->writer.folder, batch->lines, size, error);
     const sieve_answers answers = {batch->answers, batch->count,
                                    text ? (const void *)batch->lines : batch->answers,
                                    text ? size : sizeof *batch->answers * batch->count};
@@ -70,10 +70,10 @@ static bool start(sieve_stream *stream, bool replace, sieve_error *error)
     struct groups *groups = &stream->groups;
     const bool logs = stream->settings.output.dir;
     TRY(resolve_stream(stream, error));
-    TRY(!logs || journal_claim(&stream->journal, groups, replace, error));
-    if (stream->journal.resuming)
+    TRY(!logs || stream_writer_claim(&stream->writer, groups, replace, error));
+    if (stream->writer.resuming)
         stream->settings.input.model = stream->settings.output.dir;
-    TRY(groups_read_given(groups, stream->journal.resuming, error));
+    TRY(groups_read_given(groups, stream->writer.resuming, error));
     stream->decoding = (struct decoding){.settings = &stream->settings,
                                          .channels = groups->channels,
                                          .samples = groups->samples,
@@ -82,14 +82,14 @@ static bool start(sieve_stream *stream, bool replace, sieve_error *error)
                                          .groups = groups,
                                          .pool = &stream->pool};
     TRY(stream->decoder->open(&stream->decoding, error));
-    TRY(!logs || journal_start(&stream->journal, &stream->batch, error));
+    TRY(!logs || stream_writer_start(&stream->writer, &stream->batch, error));
     stream->first_index = stream->batch.next_index;
     return true;
 }
 
 static void release(sieve_stream *stream)
 {
-    journal_free(&stream->journal);
+    stream_writer_free(&stream->writer);
     if (stream->decoder && stream->decoder->close)
         stream->decoder->close(&stream->decoding);
     groups_free(&stream->groups);
@@ -129,8 +129,8 @@ bool sieve_stream_push(sieve_stream *stream, const void *bytes, size_t size, sie
     const char *start = size > 0 ? bytes : "";
     stream->failed =
         !(stream->decoder->take(&stream->decoding, (struct text){start, start + size}, error) &&
-          batch_flush(&stream->batch, error) && groups_tend(&stream->groups, error) &&
-          (!stream->settings.output.dir || journal_tend(&stream->journal, error)));
+          batch_flush(&stream->batch, error) && groups_poll(&stream->groups, error) &&
+          (!stream->settings.output.dir || stream_writer_poll(&stream->writer, error)));
     return !stream->failed;
 }
 
@@ -149,8 +149,8 @@ bool sieve_stream_close(sieve_stream *stream, sieve_stream_counts *counts, sieve
          * a failure, which stays the one that is reported. */
         sieve_error later;
         closed = closed && (stream->failed || groups_finish(&stream->groups, error));
-        groups_tend(&stream->groups, &later);
-        closed = journal_save(&stream->journal, closed ? error : &later) && closed;
+        groups_poll(&stream->groups, &later);
+        closed = stream_writer_save(&stream->writer, closed ? error : &later) && closed;
     }
     if (counts)
         *counts = sieve_stream_count(stream);

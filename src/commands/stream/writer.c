@@ -1,9 +1,9 @@
 #include "commands/stream/writer.h"
 
-#include "base/observer.h"
 #include "base/mapped_file.h"
-#include "formats/text/line.h"
+#include "base/observer.h"
 #include "commands/sort/given_model.h"
+#include "formats/text/line.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -59,16 +59,17 @@ static double note_answer(struct groups *groups, struct text line)
 
 /* A unit is answered with before it is saved, so that the stream never waits for the disk. The log
  * since the last summary has any number that a kill kept from being saved. */
-static bool read_unsaved_answers(struct journal *journal, double first_index, sieve_error *error)
+static bool read_unsaved_answers(struct stream_writer *writer, double first_index,
+                                 sieve_error *error)
 {
-    struct folder *place = &journal->folder.place;
+    struct directory *place = &writer->folder.place;
     const char *path = pool_print(&place->pool, "%s/spikes.csv", place->path);
     TRY(pool_check(&place->pool, error));
     struct stat status;
     if (stat(path, &status) != 0 || status.st_size == 0)
         return true;
-    AUTO(contents) log = {0};
-    if (!contents_open(path, &log, error)) {
+    AUTO(mapped_file) log = {0};
+    if (!mapped_file_open(path, &log, error)) {
         error_prefix(error, "%s", path);
         return false;
     }
@@ -76,17 +77,17 @@ static bool read_unsaved_answers(struct journal *journal, double first_index, si
     for (const char *end = memrchr(start, '\n', log.size), *before = NULL; end; end = before) {
         before = memrchr(start, '\n', (size_t)(end - start));
         const double index =
-            before ? note_answer(journal->groups, (struct text){before + 1, end}) : -1;
+            before ? note_answer(writer->groups, (struct text){before + 1, end}) : -1;
         if (index >= 0 && index <= first_index)
             break;
     }
     return true;
 }
 
-static bool read_summary(struct journal *journal, sieve_error *error)
+static bool read_summary(struct stream_writer *writer, sieve_error *error)
 {
-    struct groups *groups = journal->groups;
-    struct folder *place = &journal->folder.place;
+    struct groups *groups = writer->groups;
+    struct directory *place = &writer->folder.place;
     const char *path = pool_print(&place->pool, "%s/summary.json", place->path);
     TRY(pool_check(&place->pool, error));
     AUTO(json_reader) reader = {.error = error};
@@ -100,7 +101,7 @@ static bool read_summary(struct journal *journal, sieve_error *error)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s: was written with stream.groups=%s; resume it with the same",
                     place->destination, is_grouped(groups) ? "false" : "true");
-    journal->bad_before = within(json_number_value(json_field(&reader, "stream.bad")), 1e18);
+    writer->bad_before = within(json_number_value(json_field(&reader, "stream.bad")), 1e18);
     const json_t *list = json_field(&reader, "stream.groups");
     groups->count_before = (int)json_array_size(list);
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -110,23 +111,24 @@ static bool read_summary(struct journal *journal, sieve_error *error)
             groups->adapted_before[(int)number] = json_is_true(json_object_get(entry, "adapting"));
         note_used(groups, number, json_number_value(json_object_get(entry, "highest_unit")));
     }
-    return read_unsaved_answers(journal, json_number_value(json_field(&reader, "spikes")), error);
+    return read_unsaved_answers(writer, json_number_value(json_field(&reader, "spikes")), error);
 }
 
-bool journal_claim(struct journal *journal, struct groups *groups, bool replace, sieve_error *error)
+bool stream_writer_claim(struct stream_writer *writer, struct groups *groups, bool replace,
+                         sieve_error *error)
 {
     const struct sieve_settings *settings = groups->settings;
-    journal->groups = groups;
+    writer->groups = groups;
     if (strcmp(settings->output.dir, "-") == 0)
         return FAIL(error, SIEVE_BAD_SETTING, "the answers go to stdout anyway; leave -o - out");
-    TRY(growing_folder_claim(settings->output.dir, replace, &journal->folder, error));
-    journal->resuming = names_folder(settings->input.model, journal->folder.place.path);
-    return !journal->resuming || read_summary(journal, error);
+    TRY(stream_directory_claim(settings->output.dir, replace, &writer->folder, error));
+    writer->resuming = names_folder(settings->input.model, writer->folder.place.path);
+    return !writer->resuming || read_summary(writer, error);
 }
 
-static json_t *pack_summary(const struct journal *journal)
+static json_t *pack_summary(const struct stream_writer *writer)
 {
-    const struct groups *groups = journal->groups;
+    const struct groups *groups = writer->groups;
     json_t *list = json_array();
     for (int number = 0; number < SIEVE_MOST_GROUPS; number++) {
         const struct live_group *group = groups->by_number[number];
@@ -143,14 +145,14 @@ static json_t *pack_summary(const struct journal *journal)
             return NULL;
         }
     }
-    const int64_t bad = journal->bad_before + journal->batch->bad;
-    return json_pack("{s:s, s:s, s:I, s:i, s:{s:I, s:b, s:o}}",        //
-                     "spikesieve", SIEVE_VERSION,                      //
-                     "version", SIEVE_VERSION,                         //
-                     "spikes", (json_int_t)journal->batch->next_index, //
-                     "units", groups_units(groups),                    //
-                     "stream",                                         //
-                     "bad", (json_int_t)bad,                           //
+    const int64_t bad = writer->bad_before + writer->batch->bad;
+    return json_pack("{s:s, s:s, s:I, s:i, s:{s:I, s:b, s:o}}",       //
+                     "spikesieve", SIEVE_VERSION,                     //
+                     "version", SIEVE_VERSION,                        //
+                     "spikes", (json_int_t)writer->batch->next_index, //
+                     "units", groups_units(groups),                   //
+                     "stream",                                        //
+                     "bad", (json_int_t)bad,                          //
                      "grouped", is_grouped(groups), "groups", list);
 }
 
@@ -178,23 +180,24 @@ static void snapshot_free(struct snapshot *snapshot)
     pool_free(&snapshot->pool);
 }
 
-static bool take_snapshot(struct journal *journal, sieve_error *error)
+static bool take_snapshot(struct stream_writer *writer, sieve_error *error)
 {
-    struct snapshot *snapshot = &journal->snapshot;
-    struct groups *groups = journal->groups;
+    struct snapshot *snapshot = &writer->snapshot;
+    struct groups *groups = writer->groups;
     for (int number = 0; number < SIEVE_MOST_GROUPS; number++) {
         struct live_group *group = groups->by_number[number];
         if (!is_unsaved(group))
             continue;
         snapshot->models[number] = TAKE(&snapshot->pool, struct model, 1);
         TRY(pool_check(&snapshot->pool, error) &&
-            model_copy(live_model_to_keep(group->sorter.live), snapshot->models[number], error));
+            model_copy(online_model_to_keep(group->sorter.online), snapshot->models[number],
+                       error));
         group->highest_when_saved = group_highest_unit(group);
         group->spikes_when_saved = group->spikes;
     }
-    snapshot->summary = pack_summary(journal);
-    journal->index_when_saved = journal->batch->next_index;
-    journal->next_save = clock_seconds() + groups->settings->stream.save_interval;
+    snapshot->summary = pack_summary(writer);
+    writer->index_when_saved = writer->batch->next_index;
+    writer->next_save = clock_seconds() + groups->settings->stream.save_interval;
     return true;
 }
 
@@ -206,48 +209,48 @@ static bool write_summary(FILE *file, const void *content)
 /* The summary is first, as it says how the models are to be resumed. */
 static bool save_snapshot(void *context, sieve_error *error)
 {
-    struct journal *journal = context;
-    struct snapshot *snapshot = &journal->snapshot;
+    struct stream_writer *writer = context;
+    struct snapshot *snapshot = &writer->snapshot;
     bool saved =
-        growing_folder_save(&journal->folder, TOP, "summary.json", write_summary, snapshot, error);
+        stream_directory_save(&writer->folder, TOP, "summary.json", write_summary, snapshot, error);
     for (int number = 0; saved && number < SIEVE_MOST_GROUPS; number++)
         if (snapshot->models[number])
             saved =
-                growing_folder_save(&journal->folder, is_grouped(journal->groups) ? number : TOP,
-                                    "model.json", model_write, snapshot->models[number], error);
+                stream_directory_save(&writer->folder, is_grouped(writer->groups) ? number : TOP,
+                                      "model.json", model_write, snapshot->models[number], error);
     snapshot_free(snapshot);
     return saved;
 }
 
-static bool await_save(struct journal *journal, sieve_error *error)
+static bool await_save(struct stream_writer *writer, sieve_error *error)
 {
-    return !journal->saver.started || task_finish(&journal->saver, error);
+    return !writer->saver.started || task_finish(&writer->saver, error);
 }
 
-bool journal_save(struct journal *journal, sieve_error *error)
+bool stream_writer_save(struct stream_writer *writer, sieve_error *error)
 {
-    return await_save(journal, error) && take_snapshot(journal, error) &&
-           save_snapshot(journal, error);
+    return await_save(writer, error) && take_snapshot(writer, error) &&
+           save_snapshot(writer, error);
 }
 
 /* A new unit is saved at once, since a run that resumed without it would have to renumber it. */
-static bool is_save_due(const struct journal *journal)
+static bool is_save_due(const struct stream_writer *writer)
 {
-    for (int number = 0; number < journal->groups->end; number++)
-        if (has_new_units(journal->groups->by_number[number]))
+    for (int number = 0; number < writer->groups->end; number++)
+        if (has_new_units(writer->groups->by_number[number]))
             return true;
-    return journal->index_when_saved != journal->batch->next_index &&
-           clock_seconds() >= journal->next_save;
+    return writer->index_when_saved != writer->batch->next_index &&
+           clock_seconds() >= writer->next_save;
 }
 
-bool journal_tend(struct journal *journal, sieve_error *error)
+bool stream_writer_poll(struct stream_writer *writer, sieve_error *error)
 {
-    if (journal->saver.started && !task_is_done(&journal->saver))
+    if (writer->saver.started && !task_is_done(&writer->saver))
         return true;
-    TRY(await_save(journal, error));
-    return !is_save_due(journal) ||
-           (take_snapshot(journal, error) &&
-            task_start(&journal->saver, save_snapshot, journal, TASK_BESIDE, error));
+    TRY(await_save(writer, error));
+    return !is_save_due(writer) ||
+           (take_snapshot(writer, error) &&
+            task_start(&writer->saver, save_snapshot, writer, TASK_BESIDE, error));
 }
 
 static bool write_settings(FILE *file, const void *content)
@@ -256,31 +259,31 @@ static bool write_settings(FILE *file, const void *content)
     return true;
 }
 
-bool journal_start(struct journal *journal, struct batch *batch, sieve_error *error)
+bool stream_writer_start(struct stream_writer *writer, struct batch *batch, sieve_error *error)
 {
-    struct groups *groups = journal->groups;
+    struct groups *groups = writer->groups;
     const struct sieve_settings *settings = groups->settings;
-    struct growing_folder *folder = &journal->folder;
-    journal->batch = batch;
+    struct stream_directory *folder = &writer->folder;
+    writer->batch = batch;
     const char *model = settings->input.model;
     const char *const inputs[] = {"-", model ? given_model_path(model, &groups->pool) : NULL, NULL};
     TRY(pool_check(&groups->pool, error));
     /* A folder with a summary is known for ours, so that comes before the log. */
-    if (!journal->resuming)
-        TRY(growing_folder_clear(folder, inputs, error) && journal_save(journal, error));
-    TRY(growing_folder_open_log(folder, ANSWER_HEADER, &batch->next_index, error));
-    if (journal->resuming)
+    if (!writer->resuming)
+        TRY(stream_directory_clear(folder, inputs, error) && stream_writer_save(writer, error));
+    TRY(stream_directory_open_log(folder, ANSWER_HEADER, &batch->next_index, error));
+    if (writer->resuming)
         observer_note(groups->observer, "%s: resumed at spike %" PRId64, settings->output.dir,
                       batch->next_index);
     else if (groups->common.channels > 0)
-        TRY(growing_folder_save(folder, TOP, "model.json", model_write, &groups->common, error));
-    return growing_folder_save(folder, TOP, "run.prm", write_settings, settings, error);
+        TRY(stream_directory_save(folder, TOP, "model.json", model_write, &groups->common, error));
+    return stream_directory_save(folder, TOP, "run.prm", write_settings, settings, error);
 }
 
-void journal_free(struct journal *journal)
+void stream_writer_free(struct stream_writer *writer)
 {
     sieve_error ignored;
-    await_save(journal, &ignored);
-    snapshot_free(&journal->snapshot);
-    growing_folder_free(&journal->folder);
+    await_save(writer, &ignored);
+    snapshot_free(&writer->snapshot);
+    stream_directory_free(&writer->folder);
 }

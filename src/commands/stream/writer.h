@@ -1,10 +1,10 @@
 /* What a stream keeps in output.dir: the log of its answers, its models and a summary. */
 #pragma once
 
-#include "output/stream_directory.h"
-#include "base/task.h"
 #include "base/json_fields.h"
+#include "base/task.h"
 #include "commands/stream/groups.h"
+#include "output/stream_directory.h"
 
 /* Copies of what is to be saved, which the saving thread has to itself until it is done. */
 struct snapshot {
@@ -13,8 +13,8 @@ struct snapshot {
     struct pool pool;
 };
 
-struct journal {
-    struct growing_folder folder;
+struct stream_writer {
+    struct stream_directory folder;
     struct groups *groups;
     const struct batch *batch;
     bool resuming;
@@ -27,15 +27,15 @@ struct journal {
 };
 
 /* Locks the folder and, if input.model names it too, reads how the earlier run stood. */
-bool journal_claim(struct journal *journal, struct groups *groups, bool replace,
-                   sieve_error *error);
+bool stream_writer_claim(struct stream_writer *writer, struct groups *groups, bool replace,
+                         sieve_error *error);
 
 /* Begins to write, once all else is known to be in order. Sets the batch's next index. */
-bool journal_start(struct journal *journal, struct batch *batch, sieve_error *error);
+bool stream_writer_start(struct stream_writer *writer, struct batch *batch, sieve_error *error);
 
 /* Starts a save beside the stream if one is due, and reports the failure of the last. */
-bool journal_tend(struct journal *journal, sieve_error *error);
+bool stream_writer_poll(struct stream_writer *writer, sieve_error *error);
 
 /* Saves all, and waits for it. */
-bool journal_save(struct journal *journal, sieve_error *error);
-void journal_free(struct journal *journal);
+bool stream_writer_save(struct stream_writer *writer, sieve_error *error);
+void stream_writer_free(struct stream_writer *writer);

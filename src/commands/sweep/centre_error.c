@@ -39,8 +39,8 @@ static double measure(const struct centre_error *watch, struct centres centres)
     for (int64_t i = 0; i < pairs; i++)
         watch->weights[i] = 2 - watch->squares[i] / largest;
     sieve_error no_memory;
-    if (!matching_find(watch->weights, watch->true_count, centres.count, watch->partners,
-                       &no_memory))
+    if (!assignment_solve(watch->weights, watch->true_count, centres.count, watch->partners,
+                          &no_memory))
         return NAN;
     for (int unit = 0; unit < watch->true_count; unit++)
         if (watch->partners[unit] >= 0)

@@ -2,27 +2,27 @@
 
 #include "commands/sort/checkpoint.h"
 
-void supply_free(struct supply *supply)
+void input_cache_free(struct input_cache *cache)
 {
-    for (int i = 0; supply->features && i < supply->input.dataset_count; i++)
-        feature_store_free(&supply->features[i]);
-    input_free(&supply->input);
-    pool_free(&supply->pool);
-    shelf_clear(supply->scratch);
-    *supply = (struct supply){.scratch = supply->scratch};
+    for (int i = 0; cache->features && i < cache->input.dataset_count; i++)
+        feature_cache_free(&cache->features[i]);
+    input_free(&cache->input);
+    pool_free(&cache->pool);
+    checkpoint_clear(cache->scratch);
+    *cache = (struct input_cache){.scratch = cache->scratch};
 }
 
-bool supply_digest(const struct sieve_settings *settings, uint64_t *digest, sieve_error *error)
+bool input_cache_digest(const struct sieve_settings *settings, uint64_t *digest, sieve_error *error)
 {
     static const char *const READ[] = {"input", NULL};
     static const char *const SIMULATED[] = {"input", "simulate", "seed", NULL};
-    return shelf_digest(settings, settings->input.path ? READ : SIMULATED, digest, error);
+    return checkpoint_digest(settings, settings->input.path ? READ : SIMULATED, digest, error);
 }
 
-static bool simulate(const struct supply *supply, struct sieve_settings settings,
+static bool simulate(const struct input_cache *cache, struct sieve_settings settings,
                      sieve_error *error)
 {
-    settings.output.dir = supply->scratch;
+    settings.output.dir = cache->scratch;
     return sieve_simulate(&settings, false, NULL, error);
 }
 
@@ -35,48 +35,48 @@ static void describe_recording(const struct simulate_settings *made, struct inpu
         input->groups.every = made->channels;
 }
 
-static bool name_simulated(struct supply *supply, struct sieve_settings *settings,
+static bool name_simulated(struct input_cache *cache, struct sieve_settings *settings,
                            sieve_error *error)
 {
     const struct simulate_settings *made = &settings->simulate;
     struct input_settings *input = &settings->input;
     const bool recording = made->kind == SIMULATE_RECORDING, blobs = made->kind == SIMULATE_BLOBS;
-    input->path = pool_print(&supply->pool, "%s/%s", supply->scratch,
+    input->path = pool_print(&cache->pool, "%s/%s", cache->scratch,
                              recording ? "recording.bin" : "waveforms.npy");
-    input->times = recording ? NULL : pool_print(&supply->pool, "%s/times.npy", supply->scratch);
+    input->times = recording ? NULL : pool_print(&cache->pool, "%s/times.npy", cache->scratch);
     input->sample_rate = blobs ? AUTOMATIC : made->sample_rate;
     if (recording)
         describe_recording(made, input);
     else if (input->kind == KIND_AUTO)
         input->kind = blobs ? KIND_FEATURES : KIND_WAVEFORMS;
-    settings->compare.truth = supply->scratch;
+    settings->compare.truth = cache->scratch;
     settings->compare.truth_times = NULL;
-    return pool_check(&supply->pool, error);
+    return pool_check(&cache->pool, error);
 }
 
-bool supply_open(struct supply *supply, struct sieve_settings *settings,
-                 const sieve_observer *observer, sieve_error *error)
+bool input_cache_open(struct input_cache *cache, struct sieve_settings *settings,
+                      const sieve_observer *observer, sieve_error *error)
 {
     uint64_t digest = 0;
-    TRY(supply_digest(settings, &digest, error));
+    TRY(input_cache_digest(settings, &digest, error));
     const bool simulated = !settings->input.path;
-    supply->reused = digest == supply->digest;
-    if (!supply->reused) {
-        supply_free(supply);
-        TRY(!simulated || simulate(supply, *settings, error));
+    cache->reused = digest == cache->digest;
+    if (!cache->reused) {
+        input_cache_free(cache);
+        TRY(!simulated || simulate(cache, *settings, error));
     }
-    TRY(!simulated || name_simulated(supply, settings, error));
-    if (supply->reused)
+    TRY(!simulated || name_simulated(cache, settings, error));
+    if (cache->reused)
         return true;
 
     const double began = clock_seconds();
-    TRY(input_open(&settings->input, simulated ? NULL : observer, &supply->input, error));
-    supply->seconds = clock_seconds() - began;
-    for (int i = 0; simulated && i < supply->input.dataset_count; i++)
-        supply->input.datasets[i].name = "the simulated data";
-    supply->features = TAKE(&supply->pool, struct feature_store, supply->input.dataset_count);
-    TRY(pool_check(&supply->pool, error));
-    supply->digest = digest;
-    supply->as_read = shelf_digest_input(digest, &supply->input);
+    TRY(input_open(&settings->input, simulated ? NULL : observer, &cache->input, error));
+    cache->seconds = clock_seconds() - began;
+    for (int i = 0; simulated && i < cache->input.dataset_count; i++)
+        cache->input.datasets[i].name = "the simulated data";
+    cache->features = TAKE(&cache->pool, struct feature_cache, cache->input.dataset_count);
+    TRY(pool_check(&cache->pool, error));
+    cache->digest = digest;
+    cache->as_read = checkpoint_digest_input(digest, &cache->input);
     return true;
 }

@@ -6,13 +6,13 @@
 #include "base/json_build.h"
 #include "base/observer.h"
 #include "base/ranks.h"
-#include "compute/blas_hold.h"
-#include "output/overwrite.h"
-#include "output/stream_directory.h"
 #include "commands/sort/checkpoint.h"
 #include "commands/sweep/record.h"
 #include "commands/sweep/table.h"
 #include "commands/sweep/trial.h"
+#include "compute/blas_hold.h"
+#include "output/overwrite.h"
+#include "output/stream_directory.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -35,7 +35,7 @@ struct task {
 struct sweep {
     const struct sieve_settings *settings;
     const sieve_observer *observer;
-    struct growing_folder folder; /* which only the first rank locks */
+    struct stream_directory folder; /* which only the first rank locks */
     const char *scratch;
     int count;
     struct task *tasks;
@@ -48,7 +48,7 @@ struct sweep {
 static void sweep_free(struct sweep *sweep)
 {
     json_decref(sweep->records);
-    growing_folder_free(&sweep->folder);
+    stream_directory_free(&sweep->folder);
     pool_free(&sweep->pool);
 }
 
@@ -78,21 +78,21 @@ static bool is_empty(const char *path)
 
 static bool claim_folder(struct sweep *sweep, sieve_error *error)
 {
-    const struct folder *place = &sweep->folder.place;
-    TRY(growing_folder_claim(sweep->settings->output.dir, false, &sweep->folder, error));
+    const struct directory *place = &sweep->folder.place;
+    TRY(stream_directory_claim(sweep->settings->output.dir, false, &sweep->folder, error));
     char *records = pool_print(&sweep->pool, "%s/" RECORDS_FOLDER, place->path);
     TRY(pool_check(&sweep->pool, error));
     if (access(records, F_OK) != 0 && !is_empty(place->path))
         return FAIL(error, SIEVE_SYSTEM,
                     "%s: is neither empty nor an earlier sweep's folder; choose another",
                     place->destination);
-    return make_directories(records) || destination_failed(place, error);
+    return make_directories(records) || directory_failed(place, error);
 }
 
 static bool find_folder(struct sweep *sweep, sieve_error *error)
 {
     sweep->folder.place.destination = sweep->settings->output.dir;
-    return destination_find(&sweep->folder.place, error);
+    return overwrite_locate(&sweep->folder.place, error);
 }
 
 static bool check_request(const struct sieve_settings *settings, sieve_error *error)
@@ -127,23 +127,23 @@ static bool digest_task(const struct sweep *sweep, struct task *task, sieve_erro
 {
     static const char *const FEATURES[] = {"align", "pca", "compute", NULL};
     const struct sieve_settings settings = grid_settings(sweep->settings, task->run);
-    TRY(shelf_digest(&settings, TOPICS_OF_A_SWEEP, &task->digest, error) &&
-        supply_digest(&settings, &task->input, error) &&
-        shelf_digest(&settings, FEATURES, &task->features, error));
+    TRY(checkpoint_digest(&settings, TOPICS_OF_A_SWEEP, &task->digest, error) &&
+        input_cache_digest(&settings, &task->input, error) &&
+        checkpoint_digest(&settings, FEATURES, &task->features, error));
     task->features = task->features / 2 + (uint64_t)settings.seed;
     return true;
 }
 
 /* A simulation follows from its settings, but a file's companions show only when it is read. */
 static bool is_done(const struct sweep *sweep, const struct task *task, const char *path,
-                    struct supply *supply)
+                    struct input_cache *cache)
 {
     json_auto_t *record = json_load_file(path, 0, NULL);
     TRY(record_has_status(record, STATUS_DONE));
     struct sieve_settings settings = grid_settings(sweep->settings, task->run);
     sieve_error unreadable; /* the run will say so */
-    return !settings.input.path || (supply_open(supply, &settings, NULL, &unreadable) &&
-                                    record_has_input(record, supply->as_read));
+    return !settings.input.path || (input_cache_open(cache, &settings, NULL, &unreadable) &&
+                                    record_has_input(record, cache->as_read));
 }
 
 /* A record that is damaged, or of a run that did not succeed, counts as none. Two runs with the
@@ -156,13 +156,13 @@ static bool plan(struct sweep *sweep, bool replace, sieve_error *error)
     }
     qsort(sweep->tasks, (size_t)sweep->count, sizeof *sweep->tasks, by_shared_stages);
     int kept = 0;
-    AUTO(supply) supply = {.scratch = sweep->scratch};
+    AUTO(input_cache) cache = {.scratch = sweep->scratch};
     for (struct task *task = sweep->tasks; task < sweep->tasks + sweep->count; task++) {
         const char *path = record_path(sweep, task);
         TRY(pool_check(&sweep->pool, error));
         if (replace && unlink(path) != 0 && errno != ENOENT)
-            return destination_failed(&sweep->folder.place, error);
-        const bool done = is_done(sweep, task, path, &supply);
+            return directory_failed(&sweep->folder.place, error);
+        const bool done = is_done(sweep, task, path, &cache);
         kept += done;
         task->wanted = !done && (task == sweep->tasks || task[-1].digest != task->digest);
     }
@@ -190,14 +190,14 @@ static bool write_record(FILE *file, const void *content)
     return content && json_dumpf(content, file, JSON_COMPACT) == 0;
 }
 
-static bool run_task(struct sweep *sweep, struct supply *supply, const struct task *task,
+static bool run_task(struct sweep *sweep, struct input_cache *cache, const struct task *task,
                      sieve_error *error)
 {
     const struct sieve_settings settings = grid_settings(sweep->settings, task->run);
     const char *path = record_path(sweep, task);
     TRY(pool_check(&sweep->pool, error));
-    json_t *record = trial_run(supply, &settings, &(sieve_observer){note_once, .context = sweep});
-    const bool saved = shelf_save(&sweep->folder.place, path, write_record, record, error);
+    json_t *record = trial_run(cache, &settings, &(sieve_observer){note_once, .context = sweep});
+    const bool saved = checkpoint_save(&sweep->folder.place, path, write_record, record, error);
     json_decref(record);
     return saved;
 }
@@ -208,11 +208,11 @@ static bool run_own_tasks(struct sweep *sweep, sieve_error *error)
     const sieve_ranks *ranks = sweep->settings->ranks;
     const char *scratch = pool_print(&sweep->pool, "%s/%d", sweep->scratch, ranks_own(ranks));
     TRY(pool_check(&sweep->pool, error));
-    AUTO(supply) supply = {.scratch = scratch};
+    AUTO(input_cache) cache = {.scratch = scratch};
     for (int i = 0, turn = 0; i < sweep->count; i++) {
         observer_progress(sweep->observer, "sweep", (double)i / sweep->count);
         if (sweep->tasks[i].wanted && turn++ % ranks_count(ranks) == ranks_own(ranks))
-            TRY(run_task(sweep, &supply, &sweep->tasks[i], error));
+            TRY(run_task(sweep, &cache, &sweep->tasks[i], error));
     }
     return true;
 }
@@ -256,13 +256,13 @@ static bool none_have(const struct sweep *sweep, const char *status, sieve_error
 
 static bool conclude(struct sweep *sweep, FILE *brief, sieve_error *error)
 {
-    const struct folder *place = &sweep->folder.place;
+    const struct directory *place = &sweep->folder.place;
     const char *csv = path_in(sweep, "sweep.csv"), *page = path_in(sweep, "sweep.html");
     TRY(pool_check(&sweep->pool, error) && read_records(sweep, error));
     const struct sweep_table table = {strrchr(place->path, '/') + 1, sweep->settings->grid,
                                       sweep->records};
-    TRY(shelf_save(place, csv, table_write_csv, &table, error) &&
-        shelf_save(place, page, table_write_page, &table, error));
+    TRY(checkpoint_save(place, csv, table_write_csv, &table, error) &&
+        checkpoint_save(place, page, table_write_page, &table, error));
     if (!none_have(sweep, STATUS_UNAVAILABLE, error))
         observer_note(sweep->observer, "%s", error->message);
     observer_note(sweep->observer, "the table is %s/sweep.csv, and the plots are in sweep.html",
@@ -282,14 +282,14 @@ static bool prepare(struct sweep *sweep, bool replace, sieve_error *error)
     sweep->scratch = path_in(sweep, WORKSPACE_PREFIX "simulated");
     TRY(pool_check(&sweep->pool, error));
     if (leads)
-        shelf_clear(sweep->scratch);
+        checkpoint_clear(sweep->scratch);
     return !leads || plan(sweep, replace, error);
 }
 
 static bool share_plan(struct sweep *sweep, sieve_error *error)
 {
     uint64_t digest = 0;
-    TRY(shelf_digest(sweep->settings, TOPICS_OF_A_SWEEP, &digest, error));
+    TRY(checkpoint_digest(sweep->settings, TOPICS_OF_A_SWEEP, &digest, error));
     digest = digest_number(digest_text(digest, sweep->scratch), sweep->count);
     return ranks_share_plan(sweep->settings->ranks, digest, sweep->tasks,
                             sweep->count * sizeof *sweep->tasks, error);
@@ -306,6 +306,6 @@ bool sieve_sweep(const sieve_settings *settings, bool replace, FILE *brief,
     TRY(sieve_ranks_agree(ranks, ran, error) && ran);
     if (ranks_own(ranks) > 0)
         return true;
-    shelf_clear(sweep.scratch);
+    checkpoint_clear(sweep.scratch);
     return conclude(&sweep, brief, error);
 }

@@ -1,10 +1,10 @@
 #include "commands/sweep/trial.h"
 
-#include "compute/device.h"
 #include "commands/compare/compare.h"
 #include "commands/sort/truth.h"
 #include "commands/sweep/centre_error.h"
 #include "commands/sweep/record.h"
+#include "compute/device.h"
 
 /* Opening the GPU here also keeps its start-up out of the first run's seconds. */
 static bool has_device(const struct compute_settings *compute, sieve_error *error)
@@ -37,39 +37,39 @@ static bool score_groups(struct run *run, const char *truth, sieve_score *score,
     return true;
 }
 
-static bool sort_and_score(struct supply *supply, const struct sieve_settings *settings,
+static bool sort_and_score(struct input_cache *cache, const struct sieve_settings *settings,
                            const sieve_observer *observer, json_t **record, sieve_error *error)
 {
     AUTO(run) run = {.settings = *settings};
-    TRY(supply_open(supply, &run.settings, observer, error) &&
-        input_borrow(&supply->input, &run.input, error) && run_prepare(&run, observer, error) &&
+    TRY(input_cache_open(cache, &run.settings, observer, error) &&
+        input_borrow(&cache->input, &run.input, error) && run_prepare(&run, observer, error) &&
         run_read_truth(&run, NULL, observer, error));
     AUTO(centre_error) watch = {0};
     centre_error_watch(&run, &watch);
     for (int i = 0; i < run.group_count && !run.input.continuous; i++) {
-        run.groups[i].result.store = &supply->features[i];
-        supply->features[i].reused = false;
+        run.groups[i].result.store = &cache->features[i];
+        cache->features[i].reused = false;
     }
-    TRY(run_sort_groups(&run, supply->seconds, observer, error));
+    TRY(run_sort_groups(&run, cache->seconds, observer, error));
     run.groups->result.seconds[STAGE_CLUSTER] -= watch.seconds;
 
     const char *truth = run_truth_path(&run);
     sieve_score score = {0};
     TRY(!truth || score_groups(&run, truth, &score, error));
-    const char *reused = supply->features->reused ? "read pca" : supply->reused ? "read" : "";
+    const char *reused = cache->features->reused ? "read pca" : cache->reused ? "read" : "";
     *record = record_of_run(&(struct finished_run){
-        &run, truth ? &score : NULL, centre_error_curve(&watch), reused, supply->as_read});
+        &run, truth ? &score : NULL, centre_error_curve(&watch), reused, cache->as_read});
     return true;
 }
 
-json_t *trial_run(struct supply *supply, const struct sieve_settings *settings,
+json_t *trial_run(struct input_cache *cache, const struct sieve_settings *settings,
                   const sieve_observer *observer)
 {
     sieve_error error;
     json_t *record = NULL;
     if (!has_device(&settings->compute, &error))
         return record_of_failure(STATUS_UNAVAILABLE, error.message);
-    if (!sort_and_score(supply, settings, observer, &record, &error))
+    if (!sort_and_score(cache, settings, observer, &record, &error))
         return record_of_failure(STATUS_FAILED, error.message);
     return record;
 }

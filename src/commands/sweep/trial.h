@@ -7,5 +7,5 @@
 
 /* Sorts and scores, and gives the run's record, which says so if it failed. NULL for want of
  * memory. */
-json_t *trial_run(struct supply *supply, const struct sieve_settings *settings,
+json_t *trial_run(struct input_cache *cache, const struct sieve_settings *settings,
                   const sieve_observer *observer);

@@ -83,9 +83,9 @@ correlator *correlator_choose(const struct compute_settings *settings)
     return kernels_choose(&single)->correlate;
 }
 
-pull_measure *pull_measure_choose(const struct compute_settings *settings)
+gradient_kernel *gradient_kernel_choose(const struct compute_settings *settings)
 {
     struct compute_settings in_double = *settings;
     in_double.precision = PRECISION_DOUBLE;
-    return kernels_choose(&in_double)->pulls;
+    return kernels_choose(&in_double)->minkowski_gradient;
 }

@@ -3,8 +3,8 @@
  * its block. Each thread needs its own projector and scorer. */
 #pragma once
 
-#include "settings/settings.h"
 #include "compute/backend.h"
+#include "settings/settings.h"
 
 enum { BLOCK_ROWS = 256 };
 
@@ -48,11 +48,11 @@ correlator *correlator_choose(const struct compute_settings *settings);
 
 /* How hard the values on either side pull a point, under a Minkowski order above 1: the sum of
  * (gap / the side's largest gap)^(order - 1), and the same sum with each term over its gap. */
-struct pulls {
+struct minkowski_gradient {
     double below, above, below_slope, above_slope;
 };
 
 /* The point lies strictly between the least and the most of the values. */
-typedef struct pulls pull_measure(const void *doubles, int64_t count, double order, double point,
-                                  double least, double most);
-pull_measure *pull_measure_choose(const struct compute_settings *settings);
+typedef struct minkowski_gradient gradient_kernel(const void *doubles, int64_t count, double order,
+                                                  double point, double least, double most);
+gradient_kernel *gradient_kernel_choose(const struct compute_settings *settings);

@@ -3,8 +3,8 @@
  * and allocates nothing. Untyped arrays are in the variant's precision. */
 #pragma once
 
-#include "settings/settings.h"
 #include "compute/cpu/block.h"
+#include "settings/settings.h"
 
 /* Kernels work through their rows a tile at a time. */
 enum { TILE_ROWS = BLOCK_ROWS };
@@ -104,9 +104,9 @@ struct kernels {
     void (*neighbours)(const struct share *tile, const struct matrix *references, double order,
                        const struct neighbours *found);
 
-    /* See `pull_measure` in block.h. */
-    struct pulls (*pulls)(const void *values, int64_t count, double order, double point,
-                          double least, double most);
+    /* See `gradient_kernel` in block.h. */
+    struct minkowski_gradient (*minkowski_gradient)(const void *values, int64_t count, double order,
+                                                    double point, double least, double most);
 
     /* The packed mixture lives in `memory`, of mixture_bytes. */
     size_t (*mixture_bytes)(const struct mixture_terms *terms);

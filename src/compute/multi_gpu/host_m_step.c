@@ -7,7 +7,7 @@ enum { PIECE_VALUES = 1 << 22 };
 bool host_lloyd_pass(struct points *points, const double *centres, int k, struct lloyd_sums *sums,
                      sieve_error *error)
 {
-    struct buffer *returned = &sharer_of(points->device)->returned;
+    struct buffer *returned = &multi_gpu_of(points->device)->returned;
     const size_t rows = (size_t)points->host.rows;
     TRY(buffer_reserve(returned, rows * (sizeof(double) + sizeof(int32_t)), error));
     double *distances = returned->memory;
@@ -20,7 +20,7 @@ bool host_lloyd_pass(struct points *points, const double *centres, int k, struct
 bool host_em_pass(struct points *points, struct span span, const struct mixture_terms *terms,
                   struct mixture_sums *sums, sieve_error *error)
 {
-    struct buffer *returned = &sharer_of(points->device)->returned;
+    struct buffer *returned = &multi_gpu_of(points->device)->returned;
     const int64_t rows = smaller(span.count, round_up(PIECE_VALUES / terms->count + 1, TILE_ROWS));
     const size_t bytes = (size_t)(rows * terms->count) * precision_size(points->device->precision);
     TRY(buffer_reserve(returned, 2 * bytes, error));

@@ -8,5 +8,5 @@
 
 /* Takes the `count` devices out of their owners, unless it fails. With compute.m_step = cpu they
  * only label the rows, and the host sums them. */
-bool sharing_open(const struct compute_settings *settings, struct open_device *inner, int count,
-                  struct open_device *opened, sieve_error *error);
+bool multi_gpu_open(const struct compute_settings *settings, struct open_device *inner, int count,
+                    struct open_device *opened, sieve_error *error);

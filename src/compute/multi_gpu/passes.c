@@ -35,32 +35,32 @@ struct labelling {
 };
 
 /* Rows that pass through a device leave their labels with the host. */
-static bool count_changed(const struct labelling *job, const struct portion *portion,
-                          int64_t *changed, sieve_error *error)
+static bool count_changed(const struct labelling *job, const struct shard *shard, int64_t *changed,
+                          sieve_error *error)
 {
-    const int64_t rows = portion->span.count;
-    TRY(buffer_reserve(portion->scratch, (size_t)rows * (sizeof(double) + sizeof(int32_t)), error));
-    double *distances = portion->scratch->memory;
+    const int64_t rows = shard->span.count;
+    TRY(buffer_reserve(shard->scratch, (size_t)rows * (sizeof(double) + sizeof(int32_t)), error));
+    double *distances = shard->scratch->memory;
     int32_t *labels = (int32_t *)(distances + rows);
-    TRY(CALL(assign, portion->points, job->centres, job->k, labels, distances, error));
+    TRY(CALL(assign, shard->points, job->centres, job->k, labels, distances, error));
     *changed = 0;
     for (int64_t row = 0; row < rows; row++) {
-        *changed += portion->labels[row] != labels[row] + 1;
-        portion->labels[row] = labels[row] + 1;
+        *changed += shard->labels[row] != labels[row] + 1;
+        shard->labels[row] = labels[row] + 1;
     }
     return true;
 }
 
-static bool lloyd_portion(const void *context, const struct portion *portion, double *sums,
-                          sieve_error *error)
+static bool lloyd_shard(const void *context, const struct shard *shard, double *sums,
+                        sieve_error *error)
 {
     const struct labelling *job = context;
-    TRY(buffer_reserve(portion->scratch, (size_t)job->k * sizeof(int64_t), error));
-    struct lloyd_sums own = {portion->scratch->memory, .deviations = sums + COUNTS + job->k};
-    TRY(CALL(lloyd_pass, portion->points, job->centres, job->k, &own, error));
+    TRY(buffer_reserve(shard->scratch, (size_t)job->k * sizeof(int64_t), error));
+    struct lloyd_sums own = {shard->scratch->memory, .deviations = sums + COUNTS + job->k};
+    TRY(CALL(lloyd_pass, shard->points, job->centres, job->k, &own, error));
     for (int c = 0; c < job->k; c++)
         sums[COUNTS + c] = (double)own.counts[c];
-    TRY(!portion->labels || count_changed(job, portion, &own.changed, error));
+    TRY(!shard->labels || count_changed(job, shard, &own.changed, error));
     sums[INERTIA] = own.inertia;
     sums[CHANGED] = (double)own.changed;
     return true;
@@ -74,10 +74,10 @@ bool shared_lloyd_pass(struct points *points, const double *centres, int k, stru
         return CALL(lloyd_pass, whole, centres, k, sums, error);
     const int64_t size = (int64_t)k * points->host.columns;
     const struct labelling labelling = {centres, .k = k};
-    const struct portion_work job = {
-        {0, points->host.rows}, COUNTS + k + size, &labelling, lloyd_portion};
-    TRY(portions_deal(points, &job, error));
-    const double *total = lanes_total(sharer_of(points->device), job.sums_length);
+    const struct shard_work job = {
+        {0, points->host.rows}, COUNTS + k + size, &labelling, lloyd_shard};
+    TRY(shards_dispatch(points, &job, error));
+    const double *total = workers_total(multi_gpu_of(points->device), job.sums_length);
     sums->inertia = total[INERTIA];
     sums->changed = (int64_t)total[CHANGED];
     for (int c = 0; c < k; c++)
@@ -86,12 +86,12 @@ bool shared_lloyd_pass(struct points *points, const double *centres, int k, stru
     return true;
 }
 
-static bool assign_portion(const void *context, const struct portion *portion,
-                           double *no_sums __attribute__((unused)), sieve_error *error)
+static bool assign_shard(const void *context, const struct shard *shard,
+                         double *no_sums __attribute__((unused)), sieve_error *error)
 {
     const struct labelling *job = context;
-    return CALL(assign, portion->points, job->centres, job->k, job->labels + portion->first,
-                job->distances + portion->first, error);
+    return CALL(assign, shard->points, job->centres, job->k, job->labels + shard->first,
+                job->distances + shard->first, error);
 }
 
 bool shared_assign(struct points *points, const double *centres, int k, int32_t *labels,
@@ -100,8 +100,8 @@ bool shared_assign(struct points *points, const double *centres, int k, int32_t 
     struct labelling labelling = {centres, .k = k};
     labelling.labels = labels;
     labelling.distances = distances;
-    const struct portion_work job = {{0, points->host.rows}, 0, &labelling, assign_portion};
-    return portions_deal(points, &job, error);
+    const struct shard_work job = {{0, points->host.rows}, 0, &labelling, assign_shard};
+    return shards_dispatch(points, &job, error);
 }
 
 /* Mixtures. A portion's sums are the log-likelihood, then the arrays of mixture_sums in order. */
@@ -111,14 +111,14 @@ static int64_t scatters_length(const struct mixture_terms *terms)
     return (int64_t)terms->count * terms->dimensions * (terms->diagonal ? 1 : terms->dimensions);
 }
 
-static bool em_portion(const void *context, const struct portion *portion, double *sums,
-                       sieve_error *error)
+static bool em_shard(const void *context, const struct shard *shard, double *sums,
+                     sieve_error *error)
 {
     const struct mixture_terms *terms = context;
     const int64_t k = terms->count;
     struct mixture_sums own = {sums + 1, sums + 1 + k, sums + 1 + 2 * k,
                                .scatters = sums + 1 + k * (2 + terms->dimensions)};
-    TRY(CALL(em_pass, portion->points, portion->span, terms, &own, error));
+    TRY(CALL(em_pass, shard->points, shard->span, terms, &own, error));
     sums[0] = own.log_likelihood;
     return true;
 }
@@ -130,10 +130,9 @@ bool shared_em_pass(struct points *points, struct span span, const struct mixtur
     if (whole)
         return CALL(em_pass, whole, span, terms, sums, error);
     const int64_t k = terms->count, d = terms->dimensions;
-    const struct portion_work job = {span, 1 + k * (2 + d) + scatters_length(terms), terms,
-                                     em_portion};
-    TRY(portions_deal(points, &job, error));
-    const double *total = lanes_total(sharer_of(points->device), job.sums_length);
+    const struct shard_work job = {span, 1 + k * (2 + d) + scatters_length(terms), terms, em_shard};
+    TRY(shards_dispatch(points, &job, error));
+    const double *total = workers_total(multi_gpu_of(points->device), job.sums_length);
     sums->log_likelihood = total[0];
     copy(sums->masses, total + 1, k);
     copy(sums->weights, total + 1 + k, k);
@@ -149,28 +148,28 @@ struct e_step {
 };
 
 /* Each component's values for the portion go to their place among its values for the span. */
-static void place_values(const struct e_step *job, const struct portion *portion, const char *from,
+static void place_values(const struct e_step *job, const struct shard *shard, const char *from,
                          char *to)
 {
-    const int64_t size = (int64_t)precision_size(portion->points->host.precision);
+    const int64_t size = (int64_t)precision_size(shard->points->host.precision);
     for (int64_t c = 0; c < job->terms->count; c++)
-        memcpy(to + (c * job->span.count + portion->first - job->span.first) * size,
-               from + c * portion->span.count * size, (size_t)(portion->span.count * size));
+        memcpy(to + (c * job->span.count + shard->first - job->span.first) * size,
+               from + c * shard->span.count * size, (size_t)(shard->span.count * size));
 }
 
-static bool expect_portion(const void *context, const struct portion *portion,
-                           double *log_likelihood, sieve_error *error)
+static bool expect_shard(const void *context, const struct shard *shard, double *log_likelihood,
+                         sieve_error *error)
 {
     const struct e_step *job = context;
-    const size_t bytes = (size_t)(job->terms->count * portion->span.count) *
-                         precision_size(portion->points->host.precision);
-    TRY(buffer_reserve(portion->scratch, 2 * bytes, error));
-    char *scratch = portion->scratch->memory;
+    const size_t bytes = (size_t)(job->terms->count * shard->span.count) *
+                         precision_size(shard->points->host.precision);
+    TRY(buffer_reserve(shard->scratch, 2 * bytes, error));
+    char *scratch = shard->scratch->memory;
     struct expectations own = {scratch, .weights = job->wanted->weights ? scratch + bytes : NULL};
-    TRY(CALL(expect, portion->points, portion->span, job->terms, &own, error));
-    place_values(job, portion, scratch, job->wanted->responsibilities);
+    TRY(CALL(expect, shard->points, shard->span, job->terms, &own, error));
+    place_values(job, shard, scratch, job->wanted->responsibilities);
     if (job->wanted->weights)
-        place_values(job, portion, scratch + bytes, job->wanted->weights);
+        place_values(job, shard, scratch + bytes, job->wanted->weights);
     *log_likelihood = own.log_likelihood;
     return true;
 }
@@ -182,8 +181,8 @@ bool shared_expect(struct points *points, struct span span, const struct mixture
     if (whole)
         return CALL(expect, whole, span, terms, expectations, error);
     const struct e_step e_step = {terms, span, expectations};
-    TRY(portions_deal(points, &(struct portion_work){span, 1, &e_step, expect_portion}, error));
-    expectations->log_likelihood = *lanes_total(sharer_of(points->device), 1);
+    TRY(shards_dispatch(points, &(struct shard_work){span, 1, &e_step, expect_shard}, error));
+    expectations->log_likelihood = *workers_total(multi_gpu_of(points->device), 1);
     return true;
 }
 
@@ -195,20 +194,20 @@ struct neighbour_query {
     const struct neighbours *found;
 };
 
-static bool neighbours_portion(const void *context, const struct portion *portion,
-                               double *no_sums __attribute__((unused)), sieve_error *error)
+static bool neighbours_shard(const void *context, const struct shard *shard,
+                             double *no_sums __attribute__((unused)), sieve_error *error)
 {
     const struct neighbour_query *job = context;
     struct neighbours own = *job->found;
-    own.indices += portion->first * own.count;
-    own.distances += portion->first * own.count;
-    return CALL(neighbours, portion->points, job->references, job->order, &own, error);
+    own.indices += shard->first * own.count;
+    own.distances += shard->first * own.count;
+    return CALL(neighbours, shard->points, job->references, job->order, &own, error);
 }
 
 bool shared_neighbours(struct points *queries, const struct matrix *references, double order,
                        struct neighbours *found, sieve_error *error)
 {
     const struct neighbour_query query = {references, order, found};
-    const struct portion_work job = {{0, queries->host.rows}, 0, &query, neighbours_portion};
-    return portions_deal(queries, &job, error);
+    const struct shard_work job = {{0, queries->host.rows}, 0, &query, neighbours_shard};
+    return shards_dispatch(queries, &job, error);
 }

@@ -4,7 +4,7 @@
 #include "base/algebra.h"
 
 struct reduction {
-    struct sharer *sharer;
+    struct multi_gpu *multi;
     const struct source *source;
     const double *centre, *basis;
     const struct matrix *scores;
@@ -28,52 +28,53 @@ static const struct source *cut(const struct source *whole, struct span span,
 }
 
 /* A device knows the source that it holds by its address. Any other is cut into `spare`. */
-static const struct source *source_for(const struct reduction *job, int lane, struct span span,
+static const struct source *source_for(const struct reduction *job, int worker, struct span span,
                                        struct source_slice *spare)
 {
-    if (job->source == job->sharer->held)
-        return &job->sharer->lanes[lane].held.source;
+    if (job->source == job->multi->held)
+        return &job->multi->workers[worker].held.source;
     return cut(job->source, span, spare);
 }
 
-static struct device *device_for(const struct reduction *job, int lane)
+static struct device *device_for(const struct reduction *job, int worker)
 {
-    return job->sharer->lanes[lane].opened.device;
+    return job->multi->workers[worker].opened.device;
 }
 
-static bool deal_source(const struct reduction *job, struct deal deal, sieve_error *error)
+static bool dispatch_source(const struct reduction *job, struct dispatch dispatch,
+                            sieve_error *error)
 {
-    deal.rows = deal.span.count = job->source->rows;
-    deal.context = job;
-    return lanes_deal(job->sharer, &deal, error);
+    dispatch.rows = dispatch.span.count = job->source->rows;
+    dispatch.context = job;
+    return workers_dispatch(job->multi, &dispatch, error);
 }
 
-static bool hold_slice(const void *context, int lane, struct span span,
+static bool hold_slice(const void *context, int worker, struct span span,
                        double *no_sums __attribute__((unused)), sieve_error *error)
 {
     const struct reduction *job = context;
-    return device_hold(device_for(job, lane),
-                       cut(job->source, span, &job->sharer->lanes[lane].held), error);
+    return device_hold(device_for(job, worker),
+                       cut(job->source, span, &job->multi->workers[worker].held), error);
 }
 
 bool shared_hold(struct device *device, const struct source *source, sieve_error *error)
 {
-    const struct reduction job = {.sharer = sharer_of(device), .source = source};
-    job.sharer->held = NULL;
-    for (int lane = 0; lane < job.sharer->lane_count; lane++)
-        TRY(device_hold(device_for(&job, lane), NULL, error));
-    TRY(!source || deal_source(&job, (struct deal){.work = hold_slice}, error));
-    job.sharer->held = source;
+    const struct reduction job = {.multi = multi_gpu_of(device), .source = source};
+    job.multi->held = NULL;
+    for (int worker = 0; worker < job.multi->worker_count; worker++)
+        TRY(device_hold(device_for(&job, worker), NULL, error));
+    TRY(!source || dispatch_source(&job, (struct dispatch){.work = hold_slice}, error));
+    job.multi->held = source;
     return true;
 }
 
-static bool gram_of_slice(const void *context, int lane, struct span span, double *sums,
+static bool gram_of_slice(const void *context, int worker, struct span span, double *sums,
                           sieve_error *error)
 {
     const struct reduction *job = context;
-    struct device *inner = device_for(job, lane);
+    struct device *inner = device_for(job, worker);
     struct source_slice spare;
-    return inner->operations->gram(inner, source_for(job, lane, span, &spare), job->centre, sums,
+    return inner->operations->gram(inner, source_for(job, worker, span, &spare), job->centre, sums,
                                    sums + job->source->columns, error);
 }
 
@@ -81,22 +82,22 @@ bool shared_gram(struct device *device, const struct source *source, const doubl
                  double *sums, double *gram, sieve_error *error)
 {
     const int64_t n = source->columns;
-    const struct reduction job = {sharer_of(device), source, .centre = centre};
-    const struct deal deal = {.sums_length = n + n * n, .work = gram_of_slice};
-    TRY(deal_source(&job, deal, error));
-    const double *total = lanes_total(job.sharer, deal.sums_length);
+    const struct reduction job = {multi_gpu_of(device), source, .centre = centre};
+    const struct dispatch dispatch = {.sums_length = n + n * n, .work = gram_of_slice};
+    TRY(dispatch_source(&job, dispatch, error));
+    const double *total = workers_total(job.multi, dispatch.sums_length);
     copy(sums, total, n);
     copy(gram, total + n, n * n);
     return true;
 }
 
-static bool triangle_of_slice(const void *context, int lane, struct span span, double *r,
+static bool triangle_of_slice(const void *context, int worker, struct span span, double *r,
                               sieve_error *error)
 {
     const struct reduction *job = context;
-    struct device *inner = device_for(job, lane);
+    struct device *inner = device_for(job, worker);
     struct source_slice spare;
-    return inner->operations->householder(inner, source_for(job, lane, span, &spare), job->centre,
+    return inner->operations->householder(inner, source_for(job, worker, span, &spare), job->centre,
                                           r, error);
 }
 
@@ -105,34 +106,35 @@ bool shared_householder(struct device *device, const struct source *source, cons
                         double *r, sieve_error *error)
 {
     const int64_t n = source->columns;
-    struct sharer *sharer = sharer_of(device);
-    const struct reduction job = {sharer, source, .centre = centre};
-    TRY(deal_source(&job, (struct deal){.sums_length = n * n, .work = triangle_of_slice}, error));
-    if (sharer->lane_count == 1) {
-        copy(r, sharer->totals.memory, n * n);
+    struct multi_gpu *multi = multi_gpu_of(device);
+    const struct reduction job = {multi, source, .centre = centre};
+    TRY(dispatch_source(&job, (struct dispatch){.sums_length = n * n, .work = triangle_of_slice},
+                        error));
+    if (multi->worker_count == 1) {
+        copy(r, multi->totals.memory, n * n);
         return true;
     }
-    const struct matrix stack = {sharer->totals.memory, sharer->lane_count * n, source->columns,
+    const struct matrix stack = {multi->totals.memory, multi->worker_count * n, source->columns,
                                  PRECISION_DOUBLE};
     const struct rows rows = rows_of_matrix(&stack);
     const struct source triangles = rows_source(&rows);
-    return cpu_householder(sharer->host.device, &triangles, NULL, r, error);
+    return cpu_householder(multi->host.device, &triangles, NULL, r, error);
 }
 
-static bool project_slice(const void *context, int lane, struct span span,
+static bool project_slice(const void *context, int worker, struct span span,
                           double *no_sums __attribute__((unused)), sieve_error *error)
 {
     const struct reduction *job = context;
-    struct device *inner = device_for(job, lane);
+    struct device *inner = device_for(job, worker);
     struct source_slice spare;
     const struct matrix scores = matrix_slice(job->scores, span.first, span.count);
-    return inner->operations->project(inner, source_for(job, lane, span, &spare), job->centre,
+    return inner->operations->project(inner, source_for(job, worker, span, &spare), job->centre,
                                       job->basis, &scores, error);
 }
 
 bool shared_project(struct device *device, const struct source *source, const double *centre,
                     const double *basis, const struct matrix *scores, sieve_error *error)
 {
-    const struct reduction job = {sharer_of(device), source, centre, basis, scores};
-    return deal_source(&job, (struct deal){.work = project_slice}, error);
+    const struct reduction job = {multi_gpu_of(device), source, centre, basis, scores};
+    return dispatch_source(&job, (struct dispatch){.work = project_slice}, error);
 }

@@ -5,88 +5,89 @@
 
 #include <stdlib.h>
 
-struct span lane_rows(const struct sharer *sharer, int lane, int64_t rows)
+struct span worker_rows(const struct multi_gpu *multi, int worker, int64_t rows)
 {
-    const int64_t first = divide_up(rows * lane, sharer->lane_count);
-    return (struct span){first, divide_up(rows * (lane + 1), sharer->lane_count) - first};
+    const int64_t first = divide_up(rows * worker, multi->worker_count);
+    return (struct span){first, divide_up(rows * (worker + 1), multi->worker_count) - first};
 }
 
 struct dealing {
-    struct sharer *sharer;
-    const struct deal *deal;
+    struct multi_gpu *multi;
+    const struct dispatch *dispatch;
 };
 
-static struct span dealt_span(const struct dealing *dealing, int lane)
+static struct span dispatched_span(const struct dealing *dealing, int worker)
 {
-    const struct span own = lane_rows(dealing->sharer, lane, dealing->deal->rows);
-    const struct span wanted = dealing->deal->span;
+    const struct span own = worker_rows(dealing->multi, worker, dealing->dispatch->rows);
+    const struct span wanted = dealing->dispatch->span;
     const int64_t first = larger(own.first, wanted.first);
     const int64_t end = smaller(own.first + own.count, wanted.first + wanted.count);
     return (struct span){first, larger(end - first, 0)};
 }
 
-static void work_in_lane(void *context, int index)
+static void run_in_worker(void *context, int index)
 {
     const struct dealing *dealing = context;
-    const struct deal *deal = dealing->deal;
-    struct lane *lane = &dealing->sharer->lanes[index];
-    const struct span span = dealt_span(dealing, index);
-    double *sums = (double *)dealing->sharer->totals.memory + index * deal->sums_length;
-    clear(sums, deal->sums_length);
-    lane->failed = span.count > 0 && !deal->work(deal->context, index, span, sums, &lane->error);
+    const struct dispatch *dispatch = dealing->dispatch;
+    struct worker *worker = &dealing->multi->workers[index];
+    const struct span span = dispatched_span(dealing, index);
+    double *sums = (double *)dealing->multi->totals.memory + index * dispatch->sums_length;
+    clear(sums, dispatch->sums_length);
+    worker->failed =
+        span.count > 0 && !dispatch->work(dispatch->context, index, span, sums, &worker->error);
 }
 
-bool lanes_deal(struct sharer *sharer, const struct deal *deal, sieve_error *error)
+bool workers_dispatch(struct multi_gpu *multi, const struct dispatch *dispatch, sieve_error *error)
 {
-    const int64_t length = sharer->lane_count * deal->sums_length;
-    TRY(buffer_reserve(&sharer->totals, (size_t)length * sizeof(double), error));
-    struct dealing dealing = {sharer, deal};
+    const int64_t length = multi->worker_count * dispatch->sums_length;
+    TRY(buffer_reserve(&multi->totals, (size_t)length * sizeof(double), error));
+    struct dealing dealing = {multi, dispatch};
     int busy = 0;
-    for (int i = 0; i < sharer->lane_count; i++)
-        busy += dealt_span(&dealing, i).count > 0;
+    for (int i = 0; i < multi->worker_count; i++)
+        busy += dispatched_span(&dealing, i).count > 0;
 
     /* A stretch of time mostly lies within one lane, and is not worth waking the others for. */
     if (busy > 1)
-        crew_run(&sharer->crew, work_in_lane, &dealing);
-    for (int i = 0; i < sharer->lane_count; i++) {
+        thread_pool_run(&multi->thread_pool, run_in_worker, &dealing);
+    for (int i = 0; i < multi->worker_count; i++) {
         if (busy <= 1)
-            work_in_lane(&dealing, i);
-        if (sharer->lanes[i].failed) {
-            *error = sharer->lanes[i].error;
+            run_in_worker(&dealing, i);
+        if (multi->workers[i].failed) {
+            *error = multi->workers[i].error;
             return false;
         }
     }
     return true;
 }
 
-const double *lanes_total(struct sharer *sharer, int64_t sums_length)
+const double *workers_total(struct multi_gpu *multi, int64_t sums_length)
 {
-    double *total = sharer->totals.memory;
-    for (int i = 1; i < sharer->lane_count; i++)
+    double *total = multi->totals.memory;
+    for (int i = 1; i < multi->worker_count; i++)
         add_scaled(total, 1, total + i * sums_length, sums_length);
     return total;
 }
 
-static void close_sharer(struct device *device)
+static void close_multi_gpu(struct device *device)
 {
-    struct sharer *sharer = sharer_of(device);
-    crew_free(&sharer->crew);
-    for (int i = 0; i < sharer->lane_count; i++) {
-        open_device_free(&sharer->lanes[i].opened);
-        buffer_free(&sharer->lanes[i].sums);
-        buffer_free(&sharer->lanes[i].scratch);
+    struct multi_gpu *multi = multi_gpu_of(device);
+    thread_pool_free(&multi->thread_pool);
+    for (int i = 0; i < multi->worker_count; i++) {
+        open_device_free(&multi->workers[i].opened);
+        buffer_free(&multi->workers[i].sums);
+        buffer_free(&multi->workers[i].scratch);
     }
-    open_device_free(&sharer->host);
-    buffer_free(&sharer->totals);
-    buffer_free(&sharer->returned);
-    pool_free(&sharer->pool);
-    free(sharer);
+    open_device_free(&multi->host);
+    buffer_free(&multi->totals);
+    buffer_free(&multi->returned);
+    pool_free(&multi->pool);
+    free(multi);
 }
 
 static struct operations table_for(enum device_choice m_step)
 {
     return (struct operations){
-        .close = close_sharer,
+        .close = close_multi_gpu,
         .hold = shared_hold,
         .gram = shared_gram,
         .householder = shared_householder,
@@ -103,26 +104,26 @@ static struct operations table_for(enum device_choice m_step)
     };
 }
 
-bool sharing_open(const struct compute_settings *settings, struct open_device *inner, int count,
-                  struct open_device *opened, sieve_error *error)
+bool multi_gpu_open(const struct compute_settings *settings, struct open_device *inner, int count,
+                    struct open_device *opened, sieve_error *error)
 {
-    struct sharer *sharer = malloc(sizeof *sharer);
-    if (!sharer)
+    struct multi_gpu *multi = malloc(sizeof *multi);
+    if (!multi)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory while opening the device");
-    *sharer = (struct sharer){.device = *inner->device, .table = table_for(settings->m_step)};
-    sharer->device.operations = &sharer->table;
-    sharer->device.threads = compute_threads(settings);
+    *multi = (struct multi_gpu){.device = *inner->device, .table = table_for(settings->m_step)};
+    multi->device.operations = &multi->table;
+    multi->device.threads = compute_threads(settings);
     if (count > 1)
-        snprintf(sharer->device.name, sizeof sharer->device.name, "%.100s and %d more",
+        snprintf(multi->device.name, sizeof multi->device.name, "%.100s and %d more",
                  inner->device->name, count - 1);
-    AUTO(open_device) owner = {&sharer->device};
+    AUTO(open_device) owner = {&multi->device};
 
-    sharer->lanes = TAKE(&sharer->pool, struct lane, count);
-    TRY(pool_check(&sharer->pool, error) && device_open_cpu(settings, &sharer->host, error) &&
-        crew_start(&sharer->crew, count, error));
-    sharer->lane_count = count;
+    multi->workers = TAKE(&multi->pool, struct worker, count);
+    TRY(pool_check(&multi->pool, error) && device_open_cpu(settings, &multi->host, error) &&
+        thread_pool_start(&multi->thread_pool, count, error));
+    multi->worker_count = count;
     for (int i = 0; i < count; i++) {
-        sharer->lanes[i].opened = inner[i];
+        multi->workers[i].opened = inner[i];
         inner[i].device = NULL;
     }
     *opened = owner;

@@ -12,7 +12,7 @@ struct source_slice {
     int64_t first;
 };
 
-struct lane {
+struct worker {
     struct open_device opened;
     struct source_slice held;
     struct buffer sums, scratch; /* for one portion */
@@ -20,12 +20,12 @@ struct lane {
     sieve_error error;
 };
 
-struct sharer {
+struct multi_gpu {
     struct device device;
     struct operations table;
-    int lane_count;
-    struct lane *lanes;
-    struct crew crew;
+    int worker_count;
+    struct worker *workers;
+    struct thread_pool thread_pool;
     struct open_device host;
     const struct source *held;
     struct buffer totals;   /* of each lane */
@@ -41,9 +41,9 @@ struct shared_points {
     struct pool pool;
 };
 
-static inline struct sharer *sharer_of(struct device *device)
+static inline struct multi_gpu *multi_gpu_of(struct device *device)
 {
-    return (struct sharer *)device;
+    return (struct multi_gpu *)device;
 }
 
 static inline struct shared_points *shared_of(struct points *points)
@@ -52,25 +52,26 @@ static inline struct shared_points *shared_of(struct points *points)
 }
 
 /* A lane's run of so many rows. */
-struct span lane_rows(const struct sharer *sharer, int lane, int64_t rows);
+struct span worker_rows(const struct multi_gpu *multi, int worker, int64_t rows);
 
 /* Work on a span of the rows, by every lane that has some of it. */
-struct deal {
+struct dispatch {
     int64_t rows;
     struct span span;
     int64_t sums_length;
     const void *context;
     /* Adds the lane's part of the span to `sums`. */
-    bool (*work)(const void *context, int lane, struct span span, double *sums, sieve_error *error);
+    bool (*work)(const void *context, int worker, struct span span, double *sums,
+                 sieve_error *error);
 };
 
 /* Leaves each lane's sums in sharer->totals, one after another. */
-bool lanes_deal(struct sharer *sharer, const struct deal *deal, sieve_error *error);
+bool workers_dispatch(struct multi_gpu *multi, const struct dispatch *dispatch, sieve_error *error);
 /* Adds those up, and returns the total, which lasts until the next deal. */
-const double *lanes_total(struct sharer *sharer, int64_t sums_length);
+const double *workers_total(struct multi_gpu *multi, int64_t sums_length);
 
 /* Rows that are on a lane's device, for good or for the moment. */
-struct portion {
+struct shard {
     struct points *points;
     struct span span; /* to work on, among those points */
     int64_t first;    /* of the span, among all the rows */
@@ -78,17 +79,16 @@ struct portion {
     struct buffer *scratch;
 };
 
-struct portion_work {
+struct shard_work {
     struct span span;
     int64_t sums_length;
     const void *context;
     /* Overwrites `sums`. */
-    bool (*work)(const void *context, const struct portion *portion, double *sums,
-                 sieve_error *error);
+    bool (*work)(const void *context, const struct shard *shard, double *sums, sieve_error *error);
 };
 
-/* Works through a span, portion by portion. Its sums are then for lanes_total. */
-bool portions_deal(struct points *points, const struct portion_work *job, sieve_error *error);
+/* Works through a span, portion by portion. Its sums are then for workers_total. */
+bool shards_dispatch(struct points *points, const struct shard_work *job, sieve_error *error);
 
 /* The inner points that are all of these, or NULL if there are none such. */
 struct points *points_undivided(struct points *points);

@@ -2,8 +2,8 @@
  * base.res.N their times in samples, one a line. base.fet.N has a count of columns and then each
  * spike's features, usually ending with its time. base.xml describes them all. */
 #include "base/observer.h"
-#include "formats/spike_file.h"
 #include "formats/klusters/xml.h"
+#include "formats/spike_file.h"
 #include "formats/text/line.h"
 
 #include <inttypes.h>
@@ -28,37 +28,37 @@ static const char *find_kind(const char *path)
 
 static bool is_kind(const char *path, const char *kind)
 {
-    return electrode_suffix(path) != NO_GROUP && strncasecmp(find_kind(path), kind, 4) == 0;
+    return spike_file_suffix(path) != NO_GROUP && strncasecmp(find_kind(path), kind, 4) == 0;
 }
 
 static const char *sibling(struct dataset *dataset, const char *kind)
 {
     char ending[32];
     snprintf(ending, sizeof ending, "%s%s", kind, strrchr(dataset->path, '.'));
-    return reading_companion(dataset, find_kind(dataset->path), ending);
+    return read_request_companion(dataset, find_kind(dataset->path), ending);
 }
 
-static enum holding look(const char *path)
+static enum file_kind look(const char *path)
 {
     AUTO(dataset) file = {.path = path};
     if (is_kind(path, ".fet")) {
         const char *waveforms = sibling(&file, ".spk");
-        return waveforms && access(waveforms, F_OK) == 0 ? HOLDS_COMPANION : HOLDS_SPIKES;
+        return waveforms && access(waveforms, F_OK) == 0 ? FILE_HOLDS_COMPANION : FILE_HOLDS_SPIKES;
     }
-    return is_kind(path, ".spk") ? HOLDS_SPIKES : HOLDS_COMPANION;
+    return is_kind(path, ".spk") ? FILE_HOLDS_SPIKES : FILE_HOLDS_COMPANION;
 }
 
-static struct text text_of(const struct contents *contents)
+static struct text text_of(const struct mapped_file *contents)
 {
     const char *bytes = contents->bytes;
-    return (struct text){bytes + contents_text_start(contents), bytes + contents->size};
+    return (struct text){bytes + mapped_file_text_start(contents), bytes + contents->size};
 }
 
 /* Reads the rest of a file, of which `number` lines are gone. A value takes two bytes or more. */
-static bool read_table(const struct reading *reading, struct text rest, int64_t number,
+static bool read_table(const struct read_request *request, struct text rest, int64_t number,
                        struct table *table, sieve_error *error)
 {
-    struct pool *pool = &reading->dataset->pool;
+    struct pool *pool = &request->dataset->pool;
     int64_t room = 0;
     for (struct text lines = rest, line; line_next(&lines, &line);)
         room++;
@@ -73,10 +73,10 @@ static bool read_table(const struct reading *reading, struct text rest, int64_t 
         if (line_read(line, &format, table->values + table->rows * table->columns, NULL, error)) {
             table->rows++;
         } else if (line.end == rest.end && table->rows > 0) {
-            observer_note(reading->observer,
+            observer_note(request->observer,
                           "%s: its last line is cut short; the %" PRId64
                           " spikes before it are read",
-                          reading->dataset->name, table->rows);
+                          request->dataset->name, table->rows);
         } else {
             error_prefix(error, "line %" PRId64, number);
             return false;
@@ -116,9 +116,9 @@ static bool take_timestamps(const struct table *table, struct dataset *dataset, 
     return true;
 }
 
-static bool read_features(const struct reading *reading, sieve_error *error)
+static bool read_features(const struct read_request *request, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     struct text rest = text_of(&dataset->contents), line = {0}, field = {0};
     double columns = 0;
     if (!line_next(&rest, &line) || !field_next(&line, ' ', &field) ||
@@ -128,25 +128,25 @@ static bool read_features(const struct reading *reading, sieve_error *error)
                     "line 1 must hold the number of columns, from 1 to %d; repair it",
                     COLUMN_LIMIT);
     struct table table = {.columns = (int)columns};
-    TRY(read_table(reading, rest, 1, &table, error));
+    TRY(read_table(request, rest, 1, &table, error));
     dataset->rows = rows_packed(table.values, DTYPE_FLOAT64, table.rows, 1, table.columns);
     dataset->kind = KIND_FEATURES;
     if (ends_with_times(&table)) {
         dataset->rows.samples--;
         TRY(take_timestamps(&table, dataset, error));
     } else {
-        observer_note(reading->observer, "%s: its last column holds no times, so it is a feature",
+        observer_note(request->observer, "%s: its last column holds no times, so it is a feature",
                       dataset->name);
     }
-    return layout_divide(reading, error) && electrode_set_times(reading, 64, error);
+    return layout_divide(request, error) && spike_file_set_times(request, 64, error);
 }
 
-static bool read_times(const struct reading *reading, const char *path, struct table *times,
+static bool read_times(const struct read_request *request, const char *path, struct table *times,
                        sieve_error *error)
 {
-    AUTO(contents) contents = {0};
-    if (!contents_open(path, &contents, error) ||
-        !read_table(reading, text_of(&contents), 0, times, error)) {
+    AUTO(mapped_file) contents = {0};
+    if (!mapped_file_open(path, &contents, error) ||
+        !read_table(request, text_of(&contents), 0, times, error)) {
         error_prefix(error, "%s", path);
         return false;
     }
@@ -158,30 +158,31 @@ static bool read_times(const struct reading *reading, const char *path, struct t
 }
 
 /* A crash may leave either file one spike ahead. More than that means a wrong shape. */
-static bool pair_with_times(const struct reading *reading, const char *path, sieve_error *error)
+static bool pair_with_times(const struct read_request *request, const char *path,
+                            sieve_error *error)
 {
-    struct rows *rows = &reading->dataset->rows;
+    struct rows *rows = &request->dataset->rows;
     struct table times = {.columns = 1};
-    TRY(read_times(reading, path, &times, error));
+    TRY(read_times(request, path, &times, error));
     if (times.rows > rows->count + 1 || times.rows < rows->count - 1)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "holds %" PRId64 " spikes of %d channels and %d samples, but %s holds %" PRId64
                     " times; correct the group in the .xml file, or copy the files again",
                     rows->count, rows->channels, rows->samples, path, times.rows);
     if (times.rows != rows->count)
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: left out the last spike, which has only its waveform or its time",
-                      reading->dataset->name);
+                      request->dataset->name);
     rows->count = smaller(rows->count, times.rows);
-    return take_timestamps(&times, reading->dataset, error);
+    return take_timestamps(&times, request->dataset, error);
 }
 
-static bool read_waveforms(const struct reading *reading, struct klusters_parameters stated,
+static bool read_waveforms(const struct read_request *request, struct klusters_parameters stated,
                            sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
-    const int channels = stated.channels ? stated.channels : reading->settings->channels;
-    const int samples = stated.samples ? stated.samples : reading->settings->samples;
+    struct dataset *dataset = request->dataset;
+    const int channels = stated.channels ? stated.channels : request->settings->channels;
+    const int samples = stated.samples ? stated.samples : request->settings->samples;
     if (channels == AUTOMATIC || samples == AUTOMATIC)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "no .xml file beside it gives the channels and nSamples of spike group %d; put "
@@ -191,36 +192,36 @@ static bool read_waveforms(const struct reading *reading, struct klusters_parame
     struct rows *rows = &dataset->rows;
     *rows = rows_interleaved(dataset->contents.bytes, stated.bits > 16 ? DTYPE_INT32 : DTYPE_INT16,
                              0, channels, samples);
-    rows->count = electrode_count_records(reading, dataset->contents.size, rows->row_stride);
+    rows->count = spike_file_count_records(request, dataset->contents.size, rows->row_stride);
 
     const char *times = sibling(dataset, ".res");
     TRY(pool_check(&dataset->pool, error));
     if (access(times, F_OK) == 0)
-        TRY(pair_with_times(reading, times, error));
+        TRY(pair_with_times(request, times, error));
     else
-        observer_note(reading->observer, "%s: there is no %s, so the spikes have no times",
+        observer_note(request->observer, "%s: there is no %s, so the spikes have no times",
                       dataset->name, times);
-    return electrode_offer_gain(dataset, stated.microvolts, error) &&
-           electrode_finish(reading, 64, error);
+    return spike_file_set_gain(dataset, stated.microvolts, error) &&
+           spike_file_finish(request, 64, error);
 }
 
-static bool read_klusters(const struct reading *reading, sieve_error *error)
+static bool read_klusters(const struct read_request *request, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     const bool waveforms = is_kind(dataset->path, ".spk");
     if (!waveforms && !is_kind(dataset->path, ".fet"))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "holds no spikes itself; name a .spk.N or .fet.N file, or their folder");
-    dataset->group = electrode_suffix(dataset->path);
+    dataset->group = spike_file_suffix(dataset->path);
     dataset->label = pool_print(&dataset->pool, "spike group %d", dataset->group);
-    const char *xml = reading_companion(dataset, find_kind(dataset->path), ".xml");
+    const char *xml = read_request_companion(dataset, find_kind(dataset->path), ".xml");
     struct klusters_parameters stated;
     TRY(pool_check(&dataset->pool, error) &&
         klusters_xml_read(xml, dataset->group, &stated, error));
-    electrode_offer_rate(dataset, stated.sample_rate);
-    TRY(waveforms ? read_waveforms(reading, stated, error) : read_features(reading, error));
+    spike_file_set_rate(dataset, stated.sample_rate);
+    TRY(waveforms ? read_waveforms(request, stated, error) : read_features(request, error));
     if (dataset->timestamps && !dataset->times)
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: its times are in samples; set input.sample_rate to use them",
                       dataset->name);
     return true;

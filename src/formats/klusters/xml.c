@@ -1,7 +1,7 @@
 #include "formats/klusters/xml.h"
 
-#include "base/memory.h"
 #include "base/mapped_file.h"
+#include "base/memory.h"
 
 #include <libxml/parser.h>
 #include <libxml/xpathInternals.h>
@@ -37,8 +37,8 @@ static struct klusters_parameters extract(xmlXPathContext *context, int group)
 static bool parse(const char *path, int group, struct klusters_parameters *parameters,
                   sieve_error *error)
 {
-    AUTO(contents) contents = {0};
-    TRY(contents_open(path, &contents, error));
+    AUTO(mapped_file) contents = {0};
+    TRY(mapped_file_open(path, &contents, error));
     xmlInitParser();
     xmlDoc *document =
         xmlReadMemory(contents.bytes, contents.size < INT_MAX ? (int)contents.size : 0, NULL, NULL,

@@ -100,13 +100,13 @@ static bool check_variable(struct element variable, bool *sound, sieve_error *er
     return true;
 }
 
-static bool has_version(const struct contents *contents, const char mark[4])
+static bool has_version(const struct mapped_file *contents, const char mark[4])
 {
     return contents->size >= HEADER_SIZE &&
            memcmp((const char *)contents->bytes + VERSION_AT, mark, 4) == 0;
 }
 
-bool matlab_check(const struct contents *contents, sieve_error *error)
+bool matlab_check(const struct mapped_file *contents, sieve_error *error)
 {
     if (has_version(contents, "\0\2IM"))
         return true;

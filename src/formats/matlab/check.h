@@ -7,4 +7,4 @@
 enum { DEFLATE_BEST_RATIO = 1032 };
 
 /* Also refuses what is of no version from 5 to 7.3. The last is left to HDF5. */
-bool matlab_check(const struct contents *contents, sieve_error *error);
+bool matlab_check(const struct mapped_file *contents, sieve_error *error);

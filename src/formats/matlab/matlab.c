@@ -1,7 +1,7 @@
 /* MATLAB's .mat: wave_clus's `spikes` with their times, or any one array of spikes or samples. */
 #include "base/observer.h"
-#include "formats/spike_file.h"
 #include "formats/matlab/variables.h"
+#include "formats/spike_file.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -14,14 +14,15 @@ enum { SHORTEST_RECORDING = 10000 };
 enum { WAVE_CLUS_SAMPLES = 64 };
 #define WAVE_CLUS_ENDING "_spikes.mat"
 
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    return contents_start_with(&reading->dataset->contents, "MATLAB ");
+    return mapped_file_starts_with(&request->dataset->contents, "MATLAB ");
 }
 
-static enum holding look(const char *path)
+static enum file_kind look(const char *path)
 {
-    return fnmatch("*" WAVE_CLUS_ENDING, path, FNM_CASEFOLD) == 0 ? HOLDS_SPIKES : HOLDS_OTHER;
+    return fnmatch("*" WAVE_CLUS_ENDING, path, FNM_CASEFOLD) == 0 ? FILE_HOLDS_SPIKES
+                                                                  : FILE_HOLDS_OTHER;
 }
 
 /* A vector as long as a side of another array holds that array's times or labels. */
@@ -36,7 +37,7 @@ static bool is_candidate(const struct matlab_file *file, const struct variable *
     return variable->count >= SHORTEST_RECORDING;
 }
 
-static bool refuse_choice(const struct reading *reading, const struct matlab_file *file,
+static bool refuse_choice(const struct read_request *request, const struct matlab_file *file,
                           sieve_error *error)
 {
     char list[1024] = "";
@@ -49,10 +50,10 @@ static bool refuse_choice(const struct reading *reading, const struct matlab_fil
     if (!*list)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "holds no array of real numbers, outside cells; save the spikes as a matrix");
-    if (reading->purpose != READ_SPIKES)
+    if (request->purpose != READ_SPIKES)
         return FAIL(error, SIEVE_BAD_INPUT, "holds %s; save the one that is meant alone", list);
     return FAIL(error, SIEVE_BAD_INPUT, "%s; set input.variable to one of %s",
-                reading->settings->variable ? "has no such array as input.variable names"
+                request->settings->variable ? "has no such array as input.variable names"
                                             : "does not show which array holds the spikes",
                 list);
 }
@@ -92,7 +93,7 @@ static bool read_rate(struct matlab_file *file, struct dataset *dataset, sieve_e
     for (int i = 0; i < LENGTH(names); i++) {
         double rate = 0;
         TRY(read_scalar(file, names[i], &rate, error));
-        electrode_offer_rate(dataset, rate);
+        spike_file_set_rate(dataset, rate);
     }
     return true;
 }
@@ -114,10 +115,10 @@ static const struct variable *find_times(const struct matlab_file *file,
                : NULL;
 }
 
-static bool read_wave_clus(const struct reading *reading, struct matlab_file *file,
+static bool read_wave_clus(const struct read_request *request, struct matlab_file *file,
                            const struct variable *times, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     double *milliseconds = NULL, before = 0, after = 0;
     TRY(matlab_read_doubles(file, times, &dataset->pool, &milliseconds, error) &&
         read_scalar(file, "par.w_pre", &before, error) &&
@@ -129,20 +130,20 @@ static bool read_wave_clus(const struct reading *reading, struct matlab_file *fi
                         row + 1, times->name);
 
     /* A polytrode's channels lie side by side. */
-    struct input_settings settings = *reading->settings;
+    struct input_settings settings = *request->settings;
     const double samples = before + after;
     if (settings.channels == AUTOMATIC && settings.samples == AUTOMATIC && samples >= 1 &&
         samples == trunc(samples) && fmod(dataset->rows.samples, samples) == 0)
         settings.samples = (int)samples;
     settings.spike_axis = AXIS_FIRST;
     dataset->kind = KIND_WAVEFORMS;
-    return layout_divide(&(struct reading){READ_SPIKES, &settings, NULL, dataset}, error);
+    return layout_divide(&(struct read_request){READ_SPIKES, &settings, NULL, dataset}, error);
 }
 
-static bool read_array(const struct reading *reading, struct matlab_file *file,
+static bool read_array(const struct read_request *request, struct matlab_file *file,
                        const struct variable *variable, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     void *values = NULL;
     TRY(matlab_read(file, variable, &dataset->pool, &values, error));
     const int64_t *shape = variable->shape, size = (int64_t)dtype_size(variable->dtype);
@@ -152,11 +153,11 @@ static bool read_array(const struct reading *reading, struct matlab_file *file,
         .rank = (int)larger(variable->rank, 2),
         .shape = {shape[0], shape[1], shape[2]},
         .strides = {size, size * shape[0], size * shape[0] * shape[1]}};
-    const bool spikes = reading->purpose == READ_SPIKES;
+    const bool spikes = request->purpose == READ_SPIKES;
     const struct variable *times = spikes ? find_times(file, variable) : NULL;
-    if (!times && variable->rank < 3 && reading->settings->spike_axis == AXIS_AUTO)
+    if (!times && variable->rank < 3 && request->settings->spike_axis == AXIS_AUTO)
         TRY(trace_array_try(
-            reading,
+            request,
             &(struct plain_array){values, variable->dtype, false, true, {shape[0], shape[1]}},
             error));
     if (dataset->continuous)
@@ -166,52 +167,52 @@ static bool read_array(const struct reading *reading, struct matlab_file *file,
                     "is a vector, but no recording; name a matrix of spikes, or set "
                     "input.kind=recording and input.sample_rate");
 
-    struct input_settings settings = *reading->settings;
+    struct input_settings settings = *request->settings;
     settings.spike_axis = times || !spikes ? AXIS_FIRST : settings.spike_axis;
-    const struct reading own = {reading->purpose, &settings, reading->observer, dataset};
+    const struct read_request own = {request->purpose, &settings, request->observer, dataset};
     TRY(orientation_choose(&own, &array, error) && finite_check(&dataset->rows, error));
     if (times)
-        return read_wave_clus(reading, file, times, error);
+        return read_wave_clus(request, file, times, error);
     settings.spike_axis = AXIS_FIRST;
     return (variable->rank == 3 ? layout_choose_axes : layout_divide)(&own, error);
 }
 
 /* For a quiet channel wave_clus saves a `spikes` of one row, or an empty one of no width. */
-static bool read_variable(const struct reading *reading, struct matlab_file *file,
+static bool read_variable(const struct read_request *request, struct matlab_file *file,
                           struct variable variable, sieve_error *error)
 {
     const struct variable *index = matlab_find(file, "index");
     if (variable.count == 0) {
-        reading->dataset->rows = rows_packed(NULL, variable.dtype, 0, 1, WAVE_CLUS_SAMPLES);
-        reading->dataset->kind = KIND_WAVEFORMS;
+        request->dataset->rows = rows_packed(NULL, variable.dtype, 0, 1, WAVE_CLUS_SAMPLES);
+        request->dataset->kind = KIND_WAVEFORMS;
         return true;
     }
     if (variable.rank == 1 && index && index->count == 1 && strcmp(variable.name, "spikes") == 0)
         variable = (struct variable){
             "spikes", variable.dtype, 2, {1, variable.shape[0], 1}, variable.count, NULL};
-    return read_array(reading, file, &variable, error);
+    return read_array(request, file, &variable, error);
 }
 
-static bool read_matlab(const struct reading *reading, sieve_error *error)
+static bool read_matlab(const struct read_request *request, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     AUTO(matlab_file) file = {0};
     TRY(matlab_file_open(dataset, &file, error) && read_rate(&file, dataset, error));
-    const char *named = reading->settings->variable;
+    const char *named = request->settings->variable;
     const struct variable *variable =
-        named ? matlab_find(&file, named) : guess_variable(&file, reading->purpose);
+        named ? matlab_find(&file, named) : guess_variable(&file, request->purpose);
     if (!variable || (named && variable->rank == 0))
-        return refuse_choice(reading, &file, error);
-    contents_free(&dataset->contents);
+        return refuse_choice(request, &file, error);
+    mapped_file_free(&dataset->contents);
     if (!named && file.variables->next)
-        observer_note(reading->observer, "%s: read the variable %s (input.variable)", dataset->name,
+        observer_note(request->observer, "%s: read the variable %s (input.variable)", dataset->name,
                       variable->name);
-    if (look(dataset->path) == HOLDS_SPIKES) {
+    if (look(dataset->path) == FILE_HOLDS_SPIKES) {
         const char *name = basename(dataset->path);
         dataset->label = pool_print(&dataset->pool, "%.*s",
                                     (int)(strlen(name) - strlen(WAVE_CLUS_ENDING)), name);
     }
-    if (read_variable(reading, &file, *variable, error))
+    if (read_variable(request, &file, *variable, error))
         return true;
     error_prefix(error, "%s", variable->name);
     return false;

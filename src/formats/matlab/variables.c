@@ -1,7 +1,7 @@
 #include "formats/matlab/variables.h"
 
-#include "formats/matlab/check.h"
 #include "base/subprocess.h"
+#include "formats/matlab/check.h"
 
 #include <string.h>
 #include <strings.h>
@@ -101,14 +101,15 @@ static bool read_values(const void *context, void *answer, sieve_error *error)
     return true;
 }
 
-static bool ask_child(struct request request, struct sheltered_job job, sieve_error *error)
+static bool ask_child(struct request request, struct subprocess_job job, sieve_error *error)
 {
     job.context = &request;
     job.seconds = LEAST_SECONDS + (int)(request.file->size / FILE_BYTES_A_SECOND) +
                   (int)(job.size / VALUE_BYTES_A_SECOND);
-    job.demise = "is damaged, or too large for the memory: the library that reads it crashed or "
-                 "hung; copy or save it again";
-    return shelter_run(&job, error);
+    job.crash_message =
+        "is damaged, or too large for the memory: the library that reads it crashed or "
+        "hung; copy or save it again";
+    return subprocess_run(&job, error);
 }
 
 /* HDF5 lets an array have any size, and fills in what was never written. */
@@ -131,7 +132,7 @@ bool matlab_file_open(const struct dataset *dataset, struct matlab_file *file, s
     file->size = dataset->contents.size;
     TRY(matlab_check(&dataset->contents, error) && (file->matio = matio_load(error)));
     struct catalogue *catalogue = TAKE(&file->pool, struct catalogue, 1);
-    const struct sheltered_job job = {
+    const struct subprocess_job job = {
         .run = list_variables, .answer = catalogue, .size = sizeof *catalogue};
     TRY(pool_check(&file->pool, error) && ask_child((struct request){file, NULL}, job, error));
     if (catalogue->count > MOST_ARRAYS)
@@ -165,7 +166,7 @@ bool matlab_read(const struct matlab_file *file, const struct variable *variable
                  void **values, sieve_error *error)
 {
     *values = TAKE(pool, char, (int64_t)size_of(variable));
-    const struct sheltered_job job = {
+    const struct subprocess_job job = {
         .run = read_values, .answer = *values, .size = size_of(variable)};
     return pool_check(pool, error) && ask_child((struct request){file, variable}, job, error);
 }

@@ -9,12 +9,12 @@
 
 #define PADDING " \t\""
 
-bool neuralynx_recognise(const struct contents *contents)
+bool neuralynx_recognise(const struct mapped_file *contents)
 {
-    return contents_start_with(contents, "######## Neuralynx");
+    return mapped_file_starts_with(contents, "######## Neuralynx");
 }
 
-bool neuralynx_header_read(const struct contents *contents, struct neuralynx_header *header,
+bool neuralynx_header_read(const struct mapped_file *contents, struct neuralynx_header *header,
                            sieve_error *error)
 {
     if (contents->size < NEURALYNX_HEADER_SIZE)

@@ -9,8 +9,8 @@ struct neuralynx_header {
     char lines[NEURALYNX_HEADER_SIZE + 1]; /* each ends with a zero */
 };
 
-bool neuralynx_recognise(const struct contents *contents);
-bool neuralynx_header_read(const struct contents *contents, struct neuralynx_header *header,
+bool neuralynx_recognise(const struct mapped_file *contents);
+bool neuralynx_header_read(const struct mapped_file *contents, struct neuralynx_header *header,
                            sieve_error *error);
 
 /* What follows `-key`, without blanks or quotes around it. Empty if the key is missing. */

@@ -1,7 +1,7 @@
 /* Neuralynx's .nse, .nst and .ntt: a text header, then records of one, two or four channels. */
 #include "base/observer.h"
-#include "formats/spike_file.h"
 #include "formats/neuralynx/header.h"
+#include "formats/spike_file.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -30,9 +30,9 @@ static int count_channels(const struct neuralynx_header *header, const char *pat
     return 0;
 }
 
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    const struct contents *contents = &reading->dataset->contents;
+    const struct mapped_file *contents = &request->dataset->contents;
     struct neuralynx_header header;
     sieve_error too_short;
     return neuralynx_recognise(contents) && neuralynx_header_read(contents, &header, &too_short) &&
@@ -40,17 +40,17 @@ static bool recognise(const struct reading *reading)
 }
 
 /* A crash can leave a file longer than what was written, and the rest reads as zeros. */
-static int64_t count_written(const struct reading *reading, const char *records, int size)
+static int64_t count_written(const struct read_request *request, const char *records, int size)
 {
     static const char blank[WAVEFORM_AT + sizeof(int16_t) * SAMPLES * MOST_CHANNELS];
-    const int64_t held = electrode_count_records(
-        reading, reading->dataset->contents.size - NEURALYNX_HEADER_SIZE, size);
+    const int64_t held = spike_file_count_records(
+        request, request->dataset->contents.size - NEURALYNX_HEADER_SIZE, size);
     int64_t count = held;
     while (count > 0 && memcmp(records + (count - 1) * size, blank, size) == 0)
         count--;
     if (count < held)
-        observer_note(reading->observer, "%s: left out %" PRId64 " blank records at its end",
-                      reading->dataset->name, held - count);
+        observer_note(request->observer, "%s: left out %" PRId64 " blank records at its end",
+                      request->dataset->name, held - count);
     return count;
 }
 
@@ -59,7 +59,7 @@ static bool describe(const struct neuralynx_header *header, struct dataset *data
 {
     double rate = 0;
     neuralynx_numbers(header, "SamplingFrequency", &rate, 1);
-    electrode_offer_rate(dataset, rate);
+    spike_file_set_rate(dataset, rate);
     const char *name = neuralynx_text(header, "AcqEntName");
     name = *name ? name : neuralynx_text(header, "NLX_Base_Class_Name");
     char plain[129];
@@ -72,9 +72,9 @@ static bool describe(const struct neuralynx_header *header, struct dataset *data
     return true;
 }
 
-static bool read_spikes(const struct reading *reading, sieve_error *error)
+static bool read_spikes(const struct read_request *request, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     struct neuralynx_header header;
     TRY(neuralynx_header_read(&dataset->contents, &header, error));
     /* Other programs that write these files word the first line in their own way. */
@@ -91,15 +91,15 @@ static bool read_spikes(const struct reading *reading, sieve_error *error)
 
     const char *records = (const char *)dataset->contents.bytes + NEURALYNX_HEADER_SIZE;
     const int size = record_size(channels);
-    const int64_t count = count_written(reading, records, size);
+    const int64_t count = count_written(request, records, size);
     dataset->rows = rows_interleaved(records + WAVEFORM_AT, DTYPE_INT16, count, channels, SAMPLES);
     dataset->rows.row_stride = size;
     dataset->timestamp_rate = 1e6;
     dataset->timestamps = TAKE(&dataset->pool, int64_t, count);
     TRY(describe(&header, dataset, error));
     for (int64_t row = 0; row < count; row++)
-        dataset->timestamps[row] = (int64_t)electrode_number(records + row * size, 8);
-    return electrode_finish(reading, 64, error);
+        dataset->timestamps[row] = (int64_t)little_endian_number(records + row * size, 8);
+    return spike_file_finish(request, 64, error);
 }
 
 const struct format neuralynx_spikes_format = {
@@ -107,6 +107,6 @@ const struct format neuralynx_spikes_format = {
     .extensions = extensions,
     .recognise = recognise,
     .read = read_spikes,
-    .holding = HOLDS_SPIKES,
+    .holding = FILE_HOLDS_SPIKES,
     .spikes_only = true,
 };

@@ -1,6 +1,6 @@
 /* Neuralynx's .ncs: a text header, then records of one channel's samples. */
-#include "formats/spike_file.h"
 #include "formats/neuralynx/header.h"
+#include "formats/spike_file.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,11 +23,11 @@ struct record {
     int64_t valid;
 };
 
-static struct record record_at(const struct tape *tape, int64_t number)
+static struct record record_at(const struct segments *segments, int64_t number)
 {
-    const char *bytes = tape->block_stamps + number * RECORD_SIZE;
-    return (struct record){electrode_number(bytes, 8),
-                           (int64_t)electrode_number(bytes + VALID_AT, 4)};
+    const char *bytes = segments->block_stamps + number * RECORD_SIZE;
+    return (struct record){little_endian_number(bytes, 8),
+                           (int64_t)little_endian_number(bytes + VALID_AT, 4)};
 }
 
 /* By the shortest of the first full records, since a gap can only lengthen one. */
@@ -35,8 +35,8 @@ static void correct_rate(struct dataset *dataset, int64_t records)
 {
     double rate = 0;
     for (int64_t i = 1; i < smaller(records, TIMED_RECORDS); i++) {
-        const struct record record = record_at(&dataset->tape, i - 1);
-        const uint64_t next = record_at(&dataset->tape, i).stamp;
+        const struct record record = record_at(&dataset->segments, i - 1);
+        const uint64_t next = record_at(&dataset->segments, i).stamp;
         if (record.valid == SAMPLES && next > record.stamp)
             rate = fmax(rate, 1e6 * SAMPLES / (double)(next - record.stamp));
     }
@@ -53,11 +53,11 @@ static bool choose_rate(const struct neuralynx_header *header, struct dataset *d
     const bool given = dataset->sample_rate != AUTOMATIC;
     double rate = 0;
     neuralynx_numbers(header, "SamplingFrequency", &rate, 1);
-    electrode_offer_rate(dataset, rate);
+    spike_file_set_rate(dataset, rate);
     if (records == 0)
         return true;
-    electrode_offer_rate(dataset,
-                         (double)electrode_number(dataset->tape.block_stamps + RATE_AT, 4));
+    spike_file_set_rate(dataset,
+                        (double)little_endian_number(dataset->segments.block_stamps + RATE_AT, 4));
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "gives no sample rate; set input.sample_rate");
     if (!given)
@@ -71,24 +71,24 @@ static bool follow_records(struct dataset *dataset, int64_t records, sieve_error
     struct record last = {0};
     int64_t frames = 0, next_place = -1;
     for (int64_t i = 0; i < records; i++) {
-        const struct record record = record_at(&dataset->tape, i);
-        if (record.valid > SAMPLES || record.stamp >= TAPE_STAMP_LIMIT)
+        const struct record record = record_at(&dataset->segments, i);
+        if (record.valid > SAMPLES || record.stamp >= SEGMENT_STAMP_LIMIT)
             return FAIL(error, SIEVE_BAD_INPUT,
                         "record %" PRId64 " (counting from 0) has an impossible %s; the file is "
                         "damaged, so copy it again",
                         i, record.valid > SAMPLES ? "number of samples" : "time");
         if ((i + 1) % RECORDS_BETWEEN_RELEASES == 0 || i + 1 == records)
-            contents_release(&dataset->contents, 0, NEURALYNX_HEADER_SIZE + i * RECORD_SIZE);
+            mapped_file_release(&dataset->contents, 0, NEURALYNX_HEADER_SIZE + i * RECORD_SIZE);
         if (record.valid == 0)
             continue;
         const double late =
             (double)(int64_t)(record.stamp - last.stamp) / period - (double)last.valid;
-        const struct splice splice = {frames, i * SAMPLES, (int64_t)record.stamp,
-                                      frames > 0 && fabs(late) > JITTER};
-        if (splice.gap || splice.place != next_place)
-            TRY(tape_add_splice(dataset, splice, error));
+        const struct segment segment = {frames, i * SAMPLES, (int64_t)record.stamp,
+                                        frames > 0 && fabs(late) > JITTER};
+        if (segment.gap || segment.place != next_place)
+            TRY(segments_add(dataset, segment, error));
         frames += record.valid;
-        next_place = splice.place + record.valid;
+        next_place = segment.place + record.valid;
         last = record;
     }
     dataset->rows.count = frames;
@@ -101,18 +101,18 @@ static bool has_our_records(const struct neuralynx_header *header, bool if_unsta
     return neuralynx_numbers(header, "RecordSize", &size, 1) ? size == RECORD_SIZE : if_unstated;
 }
 
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    const struct contents *contents = &reading->dataset->contents;
+    const struct mapped_file *contents = &request->dataset->contents;
     struct neuralynx_header header;
     sieve_error too_short;
     return neuralynx_recognise(contents) && neuralynx_header_read(contents, &header, &too_short) &&
            has_our_records(&header, false);
 }
 
-static bool read_trace(const struct reading *reading, sieve_error *error)
+static bool read_trace(const struct read_request *request, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     struct neuralynx_header header;
     TRY(neuralynx_header_read(&dataset->contents, &header, error));
     if (!has_our_records(&header, neuralynx_recognise(&dataset->contents) ||
@@ -121,11 +121,11 @@ static bool read_trace(const struct reading *reading, sieve_error *error)
                     "has no header of a continuous Neuralynx file; copy it again, or give it the "
                     "extension of its kind");
     const char *first = (const char *)dataset->contents.bytes + NEURALYNX_HEADER_SIZE;
-    const int64_t records = electrode_count_records(
-        reading, dataset->contents.size - NEURALYNX_HEADER_SIZE, RECORD_SIZE);
+    const int64_t records = spike_file_count_records(
+        request, dataset->contents.size - NEURALYNX_HEADER_SIZE, RECORD_SIZE);
     dataset->continuous = true;
     dataset->rows = rows_packed(records ? first + SAMPLES_AT : NULL, DTYPE_INT16, 0, 1, 1);
-    dataset->tape = (struct tape){SAMPLES, RECORD_SIZE, first, .one_channel = true};
+    dataset->segments = (struct segments){SAMPLES, RECORD_SIZE, first, .one_channel = true};
     dataset->timestamp_rate = 1e6;
     double *microvolts = TAKE(&dataset->pool, double, 1);
     TRY(pool_check(&dataset->pool, error));
@@ -139,6 +139,6 @@ const struct format neuralynx_trace_format = {
     .extensions = (const char *const[]){".ncs", NULL},
     .recognise = recognise,
     .read = read_trace,
-    .holding = HOLDS_RECORDING,
+    .holding = FILE_HOLDS_RECORDING,
     .spikes_only = true,
 };

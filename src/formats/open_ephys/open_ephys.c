@@ -1,9 +1,9 @@
 /* Open Ephys's binary format. structure.oebin, in JSON, lists the streams; each has its int16
  * frames in continuous/FOLDER/continuous.dat, with their sample numbers in a .npy file beside it.
  */
-#include "formats/spike_file.h"
 #include "base/json_file.h"
 #include "formats/npy.h"
+#include "formats/spike_file.h"
 
 #include <limits.h>
 #include <math.h>
@@ -90,7 +90,7 @@ static bool describe_channels(const json_t *stream, struct dataset *dataset, sie
 {
     const json_t *channels = json_object_get(stream, "channels");
     const size_t count = json_array_size(channels);
-    electrode_offer_rate(dataset, json_member_number(stream, "sample_rate"));
+    spike_file_set_rate(dataset, json_member_number(stream, "sample_rate"));
     if (count < 1 || count > RECORDING_MOST_CHANNELS || dataset->sample_rate == 0 ||
         json_member_number(stream, "num_channels") != (double)count)
         return FAIL(error, SIEVE_BAD_INPUT,
@@ -114,7 +114,7 @@ static bool describe_channels(const json_t *stream, struct dataset *dataset, sie
         scaled &= auxiliary[i] || (fabs(microvolts[i]) >= 1e-9 && fabs(microvolts[i]) <= 1e6);
     }
     dataset->rows = rows_packed(NULL, DTYPE_INT16, 0, 1, (int)count);
-    dataset->tape.auxiliary = auxiliary;
+    dataset->segments.auxiliary = auxiliary;
     dataset->microvolts = scaled ? microvolts : NULL;
     return true;
 }
@@ -148,57 +148,57 @@ static bool take_groups(const json_t *electrodes, const json_t *stream, struct d
         sizes[groups++] = (int)json_array_size(sources);
     }
     for (int column = 0; column < columns; column++)
-        if (taken[column] == dataset->tape.auxiliary[column])
+        if (taken[column] == dataset->segments.auxiliary[column])
             return true;
-    dataset->tape.groups = (struct groups_setting){0, groups, sizes, members};
+    dataset->segments.groups = (struct groups_setting){0, groups, sizes, members};
     return true;
 }
 
 /* From version 0.6 on, timestamps.npy holds seconds, and is passed over for its type. */
-static bool follow_clock(const struct reading *reading, const char *folder, sieve_error *error)
+static bool follow_clock(const struct read_request *request, const char *folder, sieve_error *error)
 {
     static const char *const names[] = {"sample_numbers.npy", "timestamps.npy"};
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     for (int i = 0; i < LENGTH(names); i++) {
         const char *path = pool_print(&dataset->pool, "%s%s", folder, names[i]);
         TRY(pool_check(&dataset->pool, error));
-        AUTO(contents) file = {0};
+        AUTO(mapped_file) file = {0};
         struct rows clock;
         sieve_error unusable;
-        if (contents_open(path, &file, &unusable) && npy_values(&file, &clock, &unusable) &&
+        if (mapped_file_open(path, &file, &unusable) && npy_values(&file, &clock, &unusable) &&
             clock.dtype == DTYPE_INT64 && !clock.big_endian && clock.count > 0)
-            return tape_follow_counter(dataset, &clock, error);
+            return segments_follow_counter(dataset, &clock, error);
     }
-    observer_note(reading->observer,
+    observer_note(request->observer,
                   "%s: has no readable sample numbers, so times count from its first sample",
                   dataset->name);
-    return tape_follow_counter(dataset, &(struct rows){0}, error);
+    return segments_follow_counter(dataset, &(struct rows){0}, error);
 }
 
 /* `folder` is empty or ends with a slash. */
-static bool read_frames(const struct reading *reading, const char *folder, sieve_error *error)
+static bool read_frames(const struct read_request *request, const char *folder, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     const char *path = pool_print(&dataset->pool, "%s" FRAMES_FILE, folder);
     TRY(pool_check(&dataset->pool, error));
-    contents_free(&dataset->contents);
-    if (!contents_open(path, &dataset->contents, error)) {
+    mapped_file_free(&dataset->contents);
+    if (!mapped_file_open(path, &dataset->contents, error)) {
         error_prefix(error, "%s", path);
         return false;
     }
     dataset->continuous = true;
-    dataset->tape.path = path;
+    dataset->segments.path = path;
     dataset->rows.data = dataset->contents.bytes;
     dataset->rows.count =
-        electrode_count_records(reading, dataset->contents.size, dataset->rows.row_stride);
-    return follow_clock(reading, folder, error);
+        spike_file_count_records(request, dataset->contents.size, dataset->rows.row_stride);
+    return follow_clock(request, folder, error);
 }
 
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    const char *name = basename(reading->dataset->path);
+    const char *name = basename(request->dataset->path);
     TRY(strcmp(name, FRAMES_FILE) == 0);
-    const char *structure = reading_companion(reading->dataset, name, UP_TO_STRUCTURE);
+    const char *structure = read_request_companion(request->dataset, name, UP_TO_STRUCTURE);
     return structure && access(structure, F_OK) == 0;
 }
 
@@ -210,11 +210,11 @@ static bool load_structure(const char *path, struct structure *structure, sieve_
     return error_add_remedy(error, "restore it, or read " FRAMES_FILE " with input.format=raw");
 }
 
-static bool read_open_ephys(const struct reading *reading, sieve_error *error)
+static bool read_open_ephys(const struct read_request *request, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
-    const bool named_frames = recognise(reading);
-    const char *folder = reading_companion(dataset, basename(dataset->path), "");
+    struct dataset *dataset = request->dataset;
+    const bool named_frames = recognise(request);
+    const char *folder = read_request_companion(dataset, basename(dataset->path), "");
     TRY(pool_check(&dataset->pool, error));
     const char *path =
         named_frames ? pool_print(&dataset->pool, "%s" UP_TO_STRUCTURE, folder) : dataset->path;
@@ -234,9 +234,9 @@ static bool read_open_ephys(const struct reading *reading, sieve_error *error)
                             json_member_text(stream, "folder_name"));
     TRY(pool_check(&dataset->pool, error));
     if (!named_frames && json_array_size(streams) > 1)
-        observer_note(reading->observer, "%s: of its streams, only %s can hold spikes",
+        observer_note(request->observer, "%s: of its streams, only %s can hold spikes",
                       dataset->name, folder);
-    return read_frames(reading, folder, error);
+    return read_frames(request, folder, error);
 }
 
 const struct format open_ephys_format = {

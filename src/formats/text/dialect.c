@@ -30,20 +30,20 @@ static bool is_gap(struct text field)
                           (const char *const[]){"", "NA", "N/A", "#N/A", "null", "None", NULL});
 }
 
-static struct line_census take_census(struct text line, struct dialect dialect)
+static struct field_counts take_census(struct text line, struct dialect dialect)
 {
-    struct line_census census = {0};
+    struct field_counts counts = {0};
     struct text field;
     for (int64_t column = 0; field_next(&line, dialect.separator, &field); column++) {
         double value = 0;
         if (field_to_number(field, dialect.decimal, &value))
-            census.numbers++;
+            counts.numbers++;
         else if (!is_gap(field))
-            census.words++;
+            counts.words++;
         if (!text_is_empty(field))
-            census.width = column + 1;
+            counts.width = column + 1;
     }
-    return census;
+    return counts;
 }
 
 /* The next line that is neither blank nor a comment. */
@@ -66,23 +66,23 @@ static struct text take_probe(struct text text)
 
 /* Lines with the same census are of one kind, which weighs as much as the numbers in it, less their
  * share of words. The model is the last line of the heaviest kind. Returns that weight. */
-static double find_model(struct text probe, struct text_survey *survey)
+static double find_model(struct text probe, struct detected_dialect *detected)
 {
-    struct line_census seen[PROBE_LINES];
+    struct field_counts seen[PROBE_LINES];
     double heaviest = 0;
     struct text line;
     for (int count = 0; count < PROBE_LINES && content_next(&probe, &line); count++) {
-        const struct line_census census = seen[count] = take_census(line, survey->dialect);
-        if (census.numbers == 0)
+        const struct field_counts counts = seen[count] = take_census(line, detected->dialect);
+        if (counts.numbers == 0)
             continue;
         double weight = 0;
         for (int i = 0; i <= count; i++)
-            weight += memcmp(&seen[i], &census, sizeof census) == 0 ? census.numbers : 0;
-        weight *= (double)census.numbers / (double)(census.numbers + census.words);
+            weight += memcmp(&seen[i], &counts, sizeof counts) == 0 ? counts.numbers : 0;
+        weight *= (double)counts.numbers / (double)(counts.numbers + counts.words);
         if (weight >= heaviest) {
             heaviest = weight;
-            survey->model = line;
-            survey->census = census;
+            detected->model = line;
+            detected->counts = counts;
         }
     }
     return heaviest;
@@ -90,18 +90,18 @@ static double find_model(struct text probe, struct text_survey *survey)
 
 /* Spaces would win wrongly by splitting a remark such as "rat 7", so where they find words they
  * yield to a separator that found a row. */
-static struct text_survey find_dialect(struct text probe)
+static struct detected_dialect find_dialect(struct text probe)
 {
-    struct text_survey best = {0};
+    struct detected_dialect best = {0};
     double heaviest = 0;
     for (int i = 0; i < LENGTH(dialects); i++) {
-        struct text_survey survey = {.dialect = dialects[i]};
-        const double weight = find_model(probe, &survey);
+        struct detected_dialect detected = {.dialect = dialects[i]};
+        const double weight = find_model(probe, &detected);
         const bool yields = dialects[i].separator == ' ' && best.dialect.separator != ' ' &&
-                            survey.census.words > 0 && best.census.numbers > 1 &&
-                            best.census.numbers >= best.census.words;
+                            detected.counts.words > 0 && best.counts.numbers > 1 &&
+                            best.counts.numbers >= best.counts.words;
         if (weight > heaviest && !yields) {
-            best = survey;
+            best = detected;
             heaviest = weight;
         }
     }
@@ -172,30 +172,32 @@ static int64_t count_character(struct text text, char character)
 
 /* pandas names the columns 0, 1, 2 ... A short line like that may be a row, unless it lacks the
  * cell above the index or the rows are written with decimals. */
-static bool is_numbered_header(struct text line, struct line_census census,
-                               const struct text_survey *survey)
+static bool is_numbered_header(struct text line, struct field_counts counts,
+                               const struct detected_dialect *detected)
 {
-    const struct line_census model = survey->census;
-    if (line.start == survey->model.start || !counts_columns(line, survey->dialect, census.numbers))
+    const struct field_counts model = detected->counts;
+    if (line.start == detected->model.start ||
+        !counts_columns(line, detected->dialect, counts.numbers))
         return false;
-    return census.numbers >= SURELY_NUMBERED || census.numbers < model.width ||
+    return counts.numbers >= SURELY_NUMBERED || counts.numbers < model.width ||
            (model.width > 1 &&
-            count_character(survey->model, survey->dialect.decimal) == model.width);
+            count_character(detected->model, detected->dialect.decimal) == model.width);
 }
 
 /* A damaged first row must be reported, and not skipped as a title. So a line is above the table
  * only if it has more words than a row, and they prevail, open a line of another width, or name a
  * column. */
-static bool is_prose(struct text line, struct line_census census, const struct text_survey *survey)
+static bool is_prose(struct text line, struct field_counts counts,
+                     const struct detected_dialect *detected)
 {
-    const int64_t more_words = census.words - survey->census.words;
-    if (census.numbers == 0 || more_words > census.numbers)
-        return census.words > 0;
+    const int64_t more_words = counts.words - detected->counts.words;
+    if (counts.numbers == 0 || more_words > counts.numbers)
+        return counts.words > 0;
     struct text field;
-    for (int column = 0; more_words > 0 && field_next(&line, survey->dialect.separator, &field);
+    for (int column = 0; more_words > 0 && field_next(&line, detected->dialect.separator, &field);
          column++) {
-        const bool opens = column == 0 && take_census(field, survey->dialect).words > 0;
-        if ((opens && census.width != survey->census.width) || heading_role(field) != ROLE_VALUE)
+        const bool opens = column == 0 && take_census(field, detected->dialect).words > 0;
+        if ((opens && counts.width != detected->counts.width) || heading_role(field) != ROLE_VALUE)
             return true;
     }
     return false;
@@ -203,62 +205,63 @@ static bool is_prose(struct text line, struct line_census census, const struct t
 
 /* Of the lines that are as wide as the table, the header is the first with the most names, and a
  * comment only for want of another. R leaves out the cell above its quoted row names. */
-static void consider_header(struct text_survey candidate, struct text_survey *survey)
+static void consider_header(struct detected_dialect candidate, struct detected_dialect *detected)
 {
-    const struct line_census census = take_census(candidate.header, survey->dialect);
-    const int64_t width = survey->census.width;
-    candidate.row_names = census.width == width - 1 && !candidate.commented &&
-                          (candidate.numbered || (*survey->model.start == '"' &&
-                                                  count_character(survey->model, '"') == 2));
-    const bool fits = census.width == width || candidate.row_names ||
-                      (census.width > width && survey->dialect.separator != ' ');
-    const struct line_census held = take_census(survey->header, survey->dialect);
+    const struct field_counts counts = take_census(candidate.header, detected->dialect);
+    const int64_t width = detected->counts.width;
+    candidate.row_names = counts.width == width - 1 && !candidate.commented &&
+                          (candidate.numbered || (*detected->model.start == '"' &&
+                                                  count_character(detected->model, '"') == 2));
+    const bool fits = counts.width == width || candidate.row_names ||
+                      (counts.width > width && detected->dialect.separator != ' ');
+    const struct field_counts held = take_census(detected->header, detected->dialect);
     const bool better = candidate.commented
-                            ? survey->commented || held.width == 0
-                            : survey->commented || candidate.numbered ||
-                                  census.numbers + census.words > held.numbers + held.words;
+                            ? detected->commented || held.width == 0
+                            : detected->commented || candidate.numbered ||
+                                  counts.numbers + counts.words > held.numbers + held.words;
     if (fits && better)
-        *survey = candidate;
+        *detected = candidate;
     else if (!candidate.commented)
-        survey->units = candidate.header;
+        detected->units = candidate.header;
 }
 
-static void find_body(struct text text, struct text_survey *survey)
+static void find_body(struct text text, struct detected_dialect *detected)
 {
     int64_t lines = 0;
     for (struct text rest = text, line; line_next(&rest, &line); text = rest, lines++) {
         if (line_is_blank(line))
             continue;
-        struct text_survey candidate = *survey;
+        struct detected_dialect candidate = *detected;
         candidate.commented = line_take_comment_mark(&line);
-        const struct line_census census = take_census(line, survey->dialect);
-        candidate.numbered =
-            !candidate.commented && !survey->numbered && is_numbered_header(line, census, survey);
-        if (!candidate.commented && !candidate.numbered && !is_prose(line, census, survey)) {
-            survey->counting_row = text_is_empty(survey->header) && census.numbers > 1 &&
-                                   counts_columns(line, survey->dialect, census.numbers);
+        const struct field_counts counts = take_census(line, detected->dialect);
+        candidate.numbered = !candidate.commented && !detected->numbered &&
+                             is_numbered_header(line, counts, detected);
+        if (!candidate.commented && !candidate.numbered && !is_prose(line, counts, detected)) {
+            detected->counting_row = text_is_empty(detected->header) && counts.numbers > 1 &&
+                                     counts_columns(line, detected->dialect, counts.numbers);
             break;
         }
         candidate.header = line;
         candidate.units = (struct text){0};
-        consider_header(candidate, survey);
+        consider_header(candidate, detected);
     }
-    survey->body = text;
-    survey->head_lines = lines;
+    detected->body = text;
+    detected->head_lines = lines;
 }
 
-bool survey_text(struct text text, struct text_survey *survey, sieve_error *error)
+bool dialect_detect(struct text text, struct detected_dialect *detected, sieve_error *error)
 {
     const struct text probe = take_probe(text);
-    *survey = find_dialect(probe);
-    if (survey->census.numbers == 0)
+    *detected = find_dialect(probe);
+    if (detected->counts.numbers == 0)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "holds no rows of plain numbers%s; write a spike a line, with commas, "
                     "semicolons, tabs or spaces between its values",
                     probe.end < text.end ? " near its start" : "");
-    find_body(text, survey);
+    find_body(text, detected);
     const int64_t names =
-        survey->commented ? 0 : take_census(survey->header, survey->dialect).width;
-    survey->width = names > survey->census.width ? names : survey->census.width;
-    return check_decimal_mark((struct text){survey->body.start, probe.end}, survey->dialect, error);
+        detected->commented ? 0 : take_census(detected->header, detected->dialect).width;
+    detected->width = names > detected->counts.width ? names : detected->counts.width;
+    return check_decimal_mark((struct text){detected->body.start, probe.end}, detected->dialect,
+                              error);
 }

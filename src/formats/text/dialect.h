@@ -4,16 +4,16 @@
 #include "formats/text/line.h"
 
 /* What a line holds, when it is read in some dialect. */
-struct line_census {
+struct field_counts {
     int64_t width; /* up to the last field that is not empty */
     int64_t numbers;
     int64_t words; /* neither numbers, nor empty, nor marks such as NA */
 };
 
-struct text_survey {
+struct detected_dialect {
     struct dialect dialect;
-    struct text model;         /* a typical row */
-    struct line_census census; /* of the model */
+    struct text model;          /* a typical row */
+    struct field_counts counts; /* of the model */
     int64_t width; /* of the table: the header may name columns that the model leaves empty */
 
     struct text body;   /* from the first row of numbers on */
@@ -28,7 +28,7 @@ struct text_survey {
 };
 
 /* Fails if the text does not begin like a table of numbers. One line is enough. */
-bool survey_text(struct text text, struct text_survey *survey, sieve_error *error);
+bool dialect_detect(struct text text, struct detected_dialect *detected, sieve_error *error);
 
 /* Whether a field begins as a word does, and so is no number that was written badly. */
 bool field_is_wordlike(struct text field);

@@ -1,8 +1,8 @@
 /* Delimited text, as people and their programs save it: a spike a line. */
 #include "base/observer.h"
 #include "formats/format.h"
-#include "formats/text/heading.h"
 #include "formats/text/dialect.h"
+#include "formats/text/heading.h"
 
 #include <iconv.h>
 #include <inttypes.h>
@@ -15,7 +15,7 @@ enum { SNIFFED_BYTES = 4096, PROGRESS_ROWS = 4096 };
 enum { SURELY_INDEX = 16 };
 
 struct table {
-    struct text_survey survey;
+    struct detected_dialect detected;
     struct line_format format;
     enum role *roles;
     int columns;             /* of values */
@@ -27,13 +27,14 @@ struct table {
     double *values, *times;
 };
 
-static bool is_utf16(const struct contents *contents)
+static bool is_utf16(const struct mapped_file *contents)
 {
-    return contents_start_with(contents, "\xff\xfe") || contents_start_with(contents, "\xfe\xff");
+    return mapped_file_starts_with(contents, "\xff\xfe") ||
+           mapped_file_starts_with(contents, "\xfe\xff");
 }
 
 /* Numbers are ASCII, so of all encodings only UTF-16 needs converting. */
-static bool decode(const struct contents *contents, struct pool *pool, struct text *text,
+static bool decode(const struct mapped_file *contents, struct pool *pool, struct text *text,
                    sieve_error *error)
 {
     char *from = contents->bytes;
@@ -53,7 +54,7 @@ static bool decode(const struct contents *contents, struct pool *pool, struct te
     return left == 0 || FAIL(error, SIEVE_BAD_INPUT, "cannot be read as UTF-16; save it as UTF-8");
 }
 
-static bool has_control_bytes(const struct contents *contents)
+static bool has_control_bytes(const struct mapped_file *contents)
 {
     const unsigned char *bytes = contents->bytes;
     for (size_t i = 0; i < contents->size && i < SNIFFED_BYTES; i++)
@@ -63,10 +64,10 @@ static bool has_control_bytes(const struct contents *contents)
 }
 
 /* Binary samples can begin like UTF-16, but they come with input.dtype. */
-static bool recognise(const struct reading *reading)
+static bool recognise(const struct read_request *request)
 {
-    const struct contents *contents = &reading->dataset->contents;
-    return is_utf16(contents) ? reading->settings->dtype == DTYPE_UNKNOWN
+    const struct mapped_file *contents = &request->dataset->contents;
+    return is_utf16(contents) ? request->settings->dtype == DTYPE_UNKNOWN
                               : !has_control_bytes(contents);
 }
 
@@ -95,15 +96,15 @@ static struct text next_or_empty(struct text *line, char separator)
 static enum role choose_role(const struct table *table, int column, struct text name,
                              struct text cell)
 {
-    const struct text_survey *survey = &table->survey;
+    const struct detected_dialect *detected = &table->detected;
     double value = 0;
-    const bool numeric = field_to_number(cell, survey->dialect.decimal, &value);
-    const bool headed = !text_is_empty(survey->header) && !survey->commented;
+    const bool numeric = field_to_number(cell, detected->dialect.decimal, &value);
+    const bool headed = !text_is_empty(detected->header) && !detected->commented;
     if (column == 0 && headed && text_is_empty(name) && table->format.width > 1)
         return ROLE_IGNORED;
 
     /* Any sentence looks like names between spaces, so in a comment only the first word counts. */
-    const bool named = headed || column == 0 || survey->dialect.separator != ' ';
+    const bool named = headed || column == 0 || detected->dialect.separator != ' ';
     const enum role role = named ? heading_role(name) : ROLE_VALUE;
     if (role == ROLE_TIME)
         return numeric && table->time_column < 0 ? ROLE_TIME : ROLE_IGNORED;
@@ -114,11 +115,11 @@ static enum role choose_role(const struct table *table, int column, struct text 
 
 static void assign_roles(struct table *table, double sample_rate)
 {
-    const struct text_survey *survey = &table->survey;
-    const char separator = survey->dialect.separator;
-    struct text names = survey->header, units = survey->units, cells = survey->model;
+    const struct detected_dialect *detected = &table->detected;
+    const char separator = detected->dialect.separator;
+    struct text names = detected->header, units = detected->units, cells = detected->model;
     for (int column = 0; column < table->format.width; column++) {
-        const bool nameless = column == 0 && survey->row_names;
+        const bool nameless = column == 0 && detected->row_names;
         const struct text name = nameless ? (struct text){0} : next_or_empty(&names, separator);
         const struct text unit = next_or_empty(&units, separator);
         const enum role role = choose_role(table, column, name, next_or_empty(&cells, separator));
@@ -145,10 +146,10 @@ static void keep_units_only(struct table *table)
 }
 
 /* Files that were joined end to end repeat their header. */
-static bool is_row(struct text line, const struct text_survey *survey)
+static bool is_row(struct text line, const struct detected_dialect *detected)
 {
-    const struct text header = survey->header;
-    const bool repeats = !survey->numbered && line.end - line.start == header.end - header.start;
+    const struct text header = detected->header;
+    const bool repeats = !detected->numbered && line.end - line.start == header.end - header.start;
     return !line_is_blank(line) && !line_take_comment_mark(&line) &&
            !(repeats && memcmp(line.start, header.start, line.end - line.start) == 0);
 }
@@ -156,24 +157,24 @@ static bool is_row(struct text line, const struct text_survey *survey)
 /* A value takes two bytes with its separator, which bounds the memory that a ragged file claims. */
 static int64_t count_rows(const struct table *table)
 {
-    const struct text body = table->survey.body;
+    const struct text body = table->detected.body;
     int64_t rows = 0;
     for (struct text rest = body, line; line_next(&rest, &line);)
-        rows += is_row(line, &table->survey);
+        rows += is_row(line, &table->detected);
     return smaller(rows, (body.end - body.start) / larger(2 * (int64_t)table->columns, 1) + 2);
 }
 
-static bool read_rows(const struct reading *reading, struct table *table, sieve_error *error)
+static bool read_rows(const struct read_request *request, struct table *table, sieve_error *error)
 {
-    struct pool *pool = &reading->dataset->pool;
+    struct pool *pool = &request->dataset->pool;
     const int64_t room = count_rows(table);
     table->values = TAKE(pool, double, (room * table->columns));
     table->times = TAKE(pool, double, table->time_column < 0 ? 0 : room);
     TRY(pool_check(pool, error));
 
-    struct text rest = table->survey.body, line;
-    for (int64_t number = table->survey.head_lines + 1; line_next(&rest, &line); number++) {
-        if (!is_row(line, &table->survey))
+    struct text rest = table->detected.body, line;
+    for (int64_t number = table->detected.head_lines + 1; line_next(&rest, &line); number++) {
+        if (!is_row(line, &table->detected))
             continue;
         const int64_t row = table->rows++;
         double *time = table->time_column < 0 ? NULL : &table->times[row];
@@ -182,7 +183,7 @@ static bool read_rows(const struct reading *reading, struct table *table, sieve_
             return false;
         }
         if (table->rows % PROGRESS_ROWS == 0)
-            observer_progress(reading->observer, "read", (double)table->rows / (double)room);
+            observer_progress(request->observer, "read", (double)table->rows / (double)room);
     }
     return true;
 }
@@ -192,8 +193,8 @@ static bool first_column_counts(const struct table *table)
 {
     if (table->rows < SURELY_INDEX || table->columns < 2 || table->roles[0] != ROLE_VALUE)
         return false;
-    const struct dialect dialect = table->survey.dialect;
-    struct text model = table->survey.model;
+    const struct dialect dialect = table->detected.dialect;
+    struct text model = table->detected.model;
     const struct text cell = next_or_empty(&model, dialect.separator);
     const double first = table->values[0];
     bool counts = (first == 0 || first == 1) && !text_is_empty(cell) &&
@@ -203,12 +204,12 @@ static bool first_column_counts(const struct table *table)
     return counts;
 }
 
-static void deliver_times(const struct reading *reading, const struct table *table)
+static void deliver_times(const struct read_request *request, const struct table *table)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     const double ticks = table->ticks_per_second;
     if (ticks == 0) {
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: column %d holds times in samples; set input.sample_rate to use them",
                       dataset->name, table->time_column + 1);
         return;
@@ -216,54 +217,55 @@ static void deliver_times(const struct reading *reading, const struct table *tab
     for (int64_t row = 0; row < table->rows; row++)
         table->times[row] /= ticks;
     dataset->times = table->times;
-    observer_note(reading->observer, "%s: column %d is taken for times, in units of %g s",
+    observer_note(request->observer, "%s: column %d is taken for times, in units of %g s",
                   dataset->name, table->time_column + 1, 1 / ticks);
 }
 
-static void note_guesses(const struct reading *reading, const struct table *table)
+static void note_guesses(const struct read_request *request, const struct table *table)
 {
-    const char *name = reading->dataset->name;
-    if (table->survey.numbered)
-        observer_note(reading->observer, "%s: the line that counts the columns is their header",
+    const char *name = request->dataset->name;
+    if (table->detected.numbered)
+        observer_note(request->observer, "%s: the line that counts the columns is their header",
                       name);
-    if (table->survey.counting_row)
-        observer_note(reading->observer,
+    if (table->detected.counting_row)
+        observer_note(request->observer,
                       "%s: line %" PRId64
                       " is taken for a row; if it numbers the columns, remove it",
-                      name, table->survey.head_lines + 1);
+                      name, table->detected.head_lines + 1);
     char list[128] = "";
     int used = 0, count = 0;
     for (int column = 0; column < table->format.width; column++)
         if (table->roles[column] >= ROLE_WORDS && used < LENGTH(list) - 16)
             used += snprintf(list + used, 16, "%s%d", count++ ? ", " : "", column + 1);
     if (count > 0)
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: left out column%s %s%s (an index, labels, or not numbers)", name,
                       count > 1 ? "s" : "", list, used < LENGTH(list) - 16 ? "" : " ...");
 }
 
-static bool deliver(const struct reading *reading, const struct table *table, sieve_error *error)
+static bool deliver(const struct read_request *request, const struct table *table,
+                    sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     dataset->rows = rows_packed(table->values, DTYPE_FLOAT64, table->rows, 1, table->columns);
     if (first_column_counts(table)) {
         table->roles[0] = ROLE_IGNORED;
         dataset->rows.data = table->values + 1;
         dataset->rows.samples--;
     }
-    note_guesses(reading, table);
+    note_guesses(request, table);
     if (table->time_column >= 0)
-        deliver_times(reading, table);
-    if (reading->purpose == READ_TIMES && table->time_column >= 0)
+        deliver_times(request, table);
+    if (request->purpose == READ_TIMES && table->time_column >= 0)
         return dataset->times ||
                FAIL(error, SIEVE_BAD_SETTING, "its times are in samples; set input.sample_rate");
     TRY(layout_check_size(1, table->columns, error));
-    return layout_divide(reading, error);
+    return layout_divide(request, error);
 }
 
-static bool read_text(const struct reading *reading, sieve_error *error)
+static bool read_text(const struct read_request *request, sieve_error *error)
 {
-    struct contents *contents = &reading->dataset->contents;
+    struct mapped_file *contents = &request->dataset->contents;
     if (!is_utf16(contents) && has_control_bytes(contents))
         return FAIL(
             error, SIEVE_BAD_INPUT,
@@ -274,19 +276,19 @@ static bool read_text(const struct reading *reading, sieve_error *error)
     text_take(&text, "\ufeff");
 
     struct table table = {.unit_column = -1, .time_column = -1};
-    TRY(check_line_lengths(text, error) && survey_text(text, &table.survey, error));
-    TRY(layout_check_size(1, table.survey.width, error));
-    const int width = (int)table.survey.width;
+    TRY(check_line_lengths(text, error) && dialect_detect(text, &table.detected, error));
+    TRY(layout_check_size(1, table.detected.width, error));
+    const int width = (int)table.detected.width;
     table.roles = TAKE(&pool, enum role, width);
     TRY(pool_check(&pool, error));
-    table.format = (struct line_format){table.survey.dialect, width, table.roles};
-    assign_roles(&table, reading->settings->sample_rate);
-    if (reading->purpose == READ_LABELS && table.unit_column >= 0)
+    table.format = (struct line_format){table.detected.dialect, width, table.roles};
+    assign_roles(&table, request->settings->sample_rate);
+    if (request->purpose == READ_LABELS && table.unit_column >= 0)
         keep_units_only(&table);
 
-    TRY(read_rows(reading, &table, error));
-    TRY(deliver(reading, &table, error));
-    contents_free(contents);
+    TRY(read_rows(request, &table, error));
+    TRY(deliver(request, &table, error));
+    mapped_file_free(contents);
     return true;
 }
 

@@ -34,25 +34,25 @@ static double phase_power(const double *row, int columns, int lag, int ways, int
 }
 
 /* A paired comparison over the rows, in which each counts by its relative difference. */
-struct contest {
+struct paired_test {
     double sum, squares;
     int count;
 };
 
-static void contest_add(struct contest *contest, double first, double second)
+static void paired_test_add(struct paired_test *test, double first, double second)
 {
     const double lead = first + second > 0 ? (first - second) / (first + second) : 0;
-    contest->sum += lead;
-    contest->squares += lead * lead;
-    contest->count++;
+    test->sum += lead;
+    test->squares += lead * lead;
+    test->count++;
 }
 
 /* The first's mean lead, from 0 to 1, or 0 if that could be chance. */
-static double contest_lead(const struct contest *contest)
+static double paired_test_lead(const struct paired_test *test)
 {
-    const double mean = contest->sum / contest->count;
-    const double variance = fmax(contest->squares / contest->count - mean * mean, 0);
-    return mean * sqrt(contest->count - 1) > SIGNIFICANT * sqrt(variance) ? mean : 0;
+    const double mean = test->sum / test->count;
+    const double variance = fmax(test->squares / test->count - mean * mean, 0);
+    return mean * sqrt(test->count - 1) > SIGNIFICANT * sqrt(variance) ? mean : 0;
 }
 
 /* Adds the squared step from column `from` to column `to`, and the mean of the two channels' own
@@ -67,61 +67,63 @@ static void add_steps(const double *row, int from, int to, int period, double *a
 /* If `ways` unlike channels are interleaved, a value is nearer to its own next sample than to any
  * other channel's, even those that lie one place closer or right beside it. In a single waveform
  * the closer place is the nearer value, or, if it rings, at least the one beside. */
-static double return_evidence(const struct survey *survey, int lag, int ways)
+static double return_evidence(const struct subsample *subsample, int lag, int ways)
 {
     static const double CLEARLY_NEARER = 0.1;
     const int period = ways * lag;
-    struct contest closer = {0}, beside = {0};
-    for (int i = 0; i < survey->rows; i++) {
-        const double *row = survey_row(survey, i);
+    struct paired_test closer = {0}, beside = {0};
+    for (int i = 0; i < subsample->rows; i++) {
+        const double *row = subsample_row(subsample, i);
         double across[2] = {0}, along[2] = {0};
-        for (int start = period; start < survey->columns; start += period) {
+        for (int start = period; start < subsample->columns; start += period) {
             for (int j = start; j < start + period - lag; j++)
                 add_steps(row, j - period + lag, j, period, &across[0], &along[0]);
             for (int j = start; j < start + lag; j++)
                 add_steps(row, j - lag, j, period, &across[1], &along[1]);
         }
-        contest_add(&closer, across[0], along[0]);
-        contest_add(&beside, along[1], across[1]);
+        paired_test_add(&closer, across[0], along[0]);
+        paired_test_add(&beside, along[1], across[1]);
     }
-    return contest_lead(&beside) > CLEARLY_NEARER ? 0 : contest_lead(&closer);
+    return paired_test_lead(&beside) > CLEARLY_NEARER ? 0 : paired_test_lead(&closer);
 }
 
 /* Channels that are alike make a staircase instead: the one step from the last channel to the
  * first carries most of the change from sample to sample. White noise adds the same to each kind
  * of step, and cancels. */
-static double stair_evidence(const struct survey *survey, int lag, int ways, double *steps)
+static double stair_evidence(const struct subsample *subsample, int lag, int ways, double *steps)
 {
     clear(steps, ways);
     double whole = 0;
-    for (int i = 0; i < survey->rows; i++) {
-        whole += step_power(survey_row(survey, i), survey->columns, ways * lag);
+    for (int i = 0; i < subsample->rows; i++) {
+        whole += step_power(subsample_row(subsample, i), subsample->columns, ways * lag);
         for (int phase = 0; phase < ways; phase++)
-            steps[phase] += phase_power(survey_row(survey, i), survey->columns, lag, ways, phase);
+            steps[phase] +=
+                phase_power(subsample_row(subsample, i), subsample->columns, lag, ways, phase);
     }
     int rival = 1;
     for (int phase = 2; phase < ways; phase++)
         rival = steps[phase] > steps[rival] ? phase : rival;
     if (steps[0] - steps[rival] < (whole - steps[rival]) / 2)
         return 0;
-    struct contest contest = {0};
-    for (int i = 0; i < survey->rows; i++)
-        contest_add(&contest, phase_power(survey_row(survey, i), survey->columns, lag, ways, 0),
-                    phase_power(survey_row(survey, i), survey->columns, lag, ways, rival));
-    return contest_lead(&contest);
+    struct paired_test test = {0};
+    for (int i = 0; i < subsample->rows; i++)
+        paired_test_add(
+            &test, phase_power(subsample_row(subsample, i), subsample->columns, lag, ways, 0),
+            phase_power(subsample_row(subsample, i), subsample->columns, lag, ways, rival));
+    return paired_test_lead(&test);
 }
 
-int count_interleaved(const struct survey *survey, double *scratch)
+int count_interleaved(const struct subsample *subsample, double *scratch)
 {
     for (int channels = 1;;) {
-        const int samples = survey->columns / channels;
+        const int samples = subsample->columns / channels;
         int best = 1;
         double most = 0;
         for (int ways = 2; ways * FEWEST_SAMPLES <= samples; ways++) {
             if (samples % ways != 0)
                 continue;
-            const double evidence = fmax(return_evidence(survey, channels, ways),
-                                         stair_evidence(survey, channels, ways, scratch));
+            const double evidence = fmax(return_evidence(subsample, channels, ways),
+                                         stair_evidence(subsample, channels, ways, scratch));
             if (evidence > most)
                 best = ways, most = evidence;
         }
@@ -139,15 +141,15 @@ struct profile {
     double *shape; /* the mean, with rows of the other polarity turned over */
 };
 
-static struct profile profile_take(const struct survey *survey, double *scratch)
+static struct profile profile_take(const struct subsample *subsample, double *scratch)
 {
-    const int columns = survey->columns;
+    const int columns = subsample->columns;
     clear(scratch, (int64_t)LAYOUT_SCRATCH * columns);
-    const struct profile profile = {survey->rows, columns, scratch, scratch + columns,
+    const struct profile profile = {subsample->rows, columns, scratch, scratch + columns,
                                     scratch + (size_t)2 * columns};
     double *slopes = scratch + (size_t)3 * columns;
-    for (int i = 0; i < survey->rows; i++) {
-        const double *row = survey_row(survey, i), *mean = survey->mean;
+    for (int i = 0; i < subsample->rows; i++) {
+        const double *row = subsample_row(subsample, i), *mean = subsample->mean;
         double agreement = 0;
         for (int j = 0; j < columns; j++)
             profile.variance[j] += square(row[j] - mean[j]);
@@ -163,17 +165,18 @@ static struct profile profile_take(const struct survey *survey, double *scratch)
 }
 
 /* Noise is continuous within a channel and jumps between two. */
-struct seams {
+struct boundary_score {
     double jump;     /* the mean log ratio of the step at a cut to the steps beside it */
     double expected; /* the same if the two sides were independent: 0 in white noise */
     double error;    /* the standard error of either */
 };
 
 /* Of the cuts that divide channels of `samples` into `ways` pieces. */
-static struct seams seams_measure(const struct profile *profile, int samples, int ways)
+static struct boundary_score boundary_score_measure(const struct profile *profile, int samples,
+                                                    int ways)
 {
     static const double SHARPEST_SEAM = 100; /* as beside a dead channel */
-    struct seams seams = {0};
+    struct boundary_score boundaries = {0};
     const int length = samples / ways;
     int cuts = 0;
     for (int j = length; j < profile->columns; j += length) {
@@ -181,14 +184,14 @@ static struct seams seams_measure(const struct profile *profile, int samples, in
                                    profile->step[j] / SHARPEST_SEAM);
         if (j % samples == 0 || profile->step[j] == 0)
             continue;
-        seams.jump += log(profile->step[j] / beside);
-        seams.expected += log((profile->variance[j - 1] + profile->variance[j]) / beside);
+        boundaries.jump += log(profile->step[j] / beside);
+        boundaries.expected += log((profile->variance[j - 1] + profile->variance[j]) / beside);
         cuts++;
     }
     if (cuts == 0)
-        return (struct seams){.error = 1};
-    return (struct seams){seams.jump / cuts, seams.expected / cuts,
-                          sqrt(3.0 / cuts / (profile->rows - 1))};
+        return (struct boundary_score){.error = 1};
+    return (struct boundary_score){boundaries.jump / cuts, boundaries.expected / cuts,
+                                   sqrt(3.0 / cuts / (profile->rows - 1))};
 }
 
 static double covariance(const double *a, const double *b, int count)
@@ -233,20 +236,22 @@ static double repetition(const struct profile *profile, int samples, int ways)
 static double division_evidence(const struct profile *profile, int samples, int ways)
 {
     static const double LEAST_JUMP = 0.5, LEAST_REPETITION = 0.75;
-    const struct seams seams = seams_measure(profile, samples, ways);
+    const struct boundary_score boundaries = boundary_score_measure(profile, samples, ways);
     const double repeats = repetition(profile, samples, ways);
-    const double doubt = SIGNIFICANT * seams.error * (1 - repeats * repeats);
-    const bool jumps = seams.jump > fmax(fmax(LEAST_JUMP, seams.expected / 2), doubt);
-    const bool runs_on = seams.jump < seams.expected / 2 - fmax(LEAST_JUMP / 2, 2 * seams.error);
-    return jumps || (repeats > LEAST_REPETITION && !runs_on) ? fmax(seams.jump, 0) + repeats : 0;
+    const double doubt = SIGNIFICANT * boundaries.error * (1 - repeats * repeats);
+    const bool jumps = boundaries.jump > fmax(fmax(LEAST_JUMP, boundaries.expected / 2), doubt);
+    const bool runs_on =
+        boundaries.jump < boundaries.expected / 2 - fmax(LEAST_JUMP / 2, 2 * boundaries.error);
+    return jumps || (repeats > LEAST_REPETITION && !runs_on) ? fmax(boundaries.jump, 0) + repeats
+                                                             : 0;
 }
 
-int count_side_by_side(const struct survey *survey, double *scratch)
+int count_side_by_side(const struct subsample *subsample, double *scratch)
 {
     /* Cutting twice too finely finds the true cuts too, so the coarser division wins a tie. */
     static const double CLEARLY_MORE = 1.2;
-    const struct profile profile = profile_take(survey, scratch);
-    for (int samples = survey->columns;;) {
+    const struct profile profile = profile_take(subsample, scratch);
+    for (int samples = subsample->columns;;) {
         int best = 1;
         double most = 0;
         for (int ways = 2; ways * FEWEST_SAMPLES <= samples; ways++) {
@@ -255,7 +260,7 @@ int count_side_by_side(const struct survey *survey, double *scratch)
                 best = ways, most = evidence;
         }
         if (best == 1)
-            return survey->columns / samples;
+            return subsample->columns / samples;
         samples /= best;
     }
 }

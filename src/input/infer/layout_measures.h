@@ -8,7 +8,7 @@
 enum { FEWEST_SAMPLES = 12 };
 
 /* How much the channels of a layout look like spikes. */
-struct likeness {
+struct waveform_score {
     bool spike;
     double score; /* for comparing two layouts of the same rows */
 };
@@ -18,8 +18,8 @@ enum { LAYOUT_SCRATCH = 4 };
 
 /* The number of channels that are interleaved, or that lie side by side: 1 if there is no sign of
  * more. */
-int count_interleaved(const struct survey *survey, double *scratch);
-int count_side_by_side(const struct survey *survey, double *scratch);
+int count_interleaved(const struct subsample *subsample, double *scratch);
+int count_side_by_side(const struct subsample *subsample, double *scratch);
 
-bool likeness_measure(const struct survey *survey, struct layout layout, struct likeness *likeness,
-                      sieve_error *error);
+bool waveform_score_measure(const struct subsample *subsample, struct layout layout,
+                            struct waveform_score *waveform_score, sieve_error *error);

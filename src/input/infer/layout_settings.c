@@ -41,19 +41,19 @@ static bool refuse(const struct input_settings *settings, const struct rows *row
                 shape, channels, *channels && *samples ? " with " : "", samples);
 }
 
-bool layout_confirm(const struct reading *reading, sieve_error *error)
+bool layout_confirm(const struct read_request *request, sieve_error *error)
 {
-    const struct rows *rows = &reading->dataset->rows;
-    reading->dataset->layout_known = true;
-    return allows(reading->settings, rows->channels, rows->samples) ||
-           refuse(reading->settings, rows, error);
+    const struct rows *rows = &request->dataset->rows;
+    request->dataset->layout_known = true;
+    return allows(request->settings, rows->channels, rows->samples) ||
+           refuse(request->settings, rows, error);
 }
 
-bool layout_divide(const struct reading *reading, sieve_error *error)
+bool layout_divide(const struct read_request *request, sieve_error *error)
 {
-    const struct input_settings *settings = reading->settings;
-    struct rows *rows = &reading->dataset->rows;
-    TRY(orientation_check(reading, 2, error));
+    const struct input_settings *settings = request->settings;
+    struct rows *rows = &request->dataset->rows;
+    TRY(orientation_check(request, 2, error));
     if (!is_given(settings))
         return true;
     const int columns = rows->samples;
@@ -68,17 +68,17 @@ bool layout_divide(const struct reading *reading, sieve_error *error)
         rows->sample_stride *= rows->channels;
     else
         rows->channel_stride *= samples;
-    reading->dataset->layout_known = true;
+    request->dataset->layout_known = true;
     return true;
 }
 
-bool layout_choose_axes(const struct reading *reading, sieve_error *error)
+bool layout_choose_axes(const struct read_request *request, sieve_error *error)
 {
-    const struct input_settings *settings = reading->settings;
-    struct rows *rows = &reading->dataset->rows;
-    TRY(orientation_check(reading, 3, error));
+    const struct input_settings *settings = request->settings;
+    struct rows *rows = &request->dataset->rows;
+    TRY(orientation_check(request, 3, error));
     const struct rows stored = *rows;
-    reading->dataset->layout_known = is_given(settings);
+    request->dataset->layout_known = is_given(settings);
     /* Only in a square array do the sizes leave input.layout anything to say. */
     const bool turned = is_given(settings) && stored.channels == stored.samples &&
                         settings->layout == LAYOUT_INTERLEAVED;

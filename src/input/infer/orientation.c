@@ -85,43 +85,43 @@ static bool refuse(const struct strided_array *array, const char *fault, sieve_e
                 shape[array->rank - 1]);
 }
 
-static bool take_given_axis(const struct reading *reading, const struct strided_array *array,
+static bool take_given_axis(const struct read_request *request, const struct strided_array *array,
                             sieve_error *error)
 {
-    const enum spike_axis given = reading->settings->spike_axis;
+    const enum spike_axis given = request->settings->spike_axis;
     if (given == AXIS_MIDDLE && array->rank == 2)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "has two axes; set input.spike_axis to first or last");
     return orientation_rows(array, given == AXIS_LAST ? array->rank - 1 : given == AXIS_MIDDLE,
-                            &reading->dataset->rows, error);
+                            &request->dataset->rows, error);
 }
 
-bool orientation_choose(const struct reading *reading, const struct strided_array *array,
+bool orientation_choose(const struct read_request *request, const struct strided_array *array,
                         sieve_error *error)
 {
-    if (reading->settings->spike_axis != AXIS_AUTO)
-        return take_given_axis(reading, array, error);
+    if (request->settings->spike_axis != AXIS_AUTO)
+        return take_given_axis(request, array, error);
     int longest = 0;
     for (int axis = 1; axis < array->rank; axis++)
         longest = array->shape[axis] > array->shape[longest] ? axis : longest;
-    struct rows *rows = &reading->dataset->rows;
+    struct rows *rows = &request->dataset->rows;
     double ratio = 0;
     TRY(orientation_rows(array, longest, rows, error) &&
         measure_shared_shape(*rows, &ratio, error));
     if (rows->count <= LONGEST_SPIKE && ratio < 1)
         return refuse(array, "its values do not show which axis counts the spikes", error);
     if (longest > 0)
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: taken as %" PRId64 " spikes along the %s axis of %s (input.spike_axis)",
-                      reading->dataset->name, rows->count,
+                      request->dataset->name, rows->count,
                       longest == array->rank - 1 ? "last" : "middle",
                       layout_shape(array->rank, array->shape).text);
     return true;
 }
 
-bool orientation_check(const struct reading *reading, int rank, sieve_error *error)
+bool orientation_check(const struct read_request *request, int rank, sieve_error *error)
 {
-    const struct rows *rows = &reading->dataset->rows;
+    const struct rows *rows = &request->dataset->rows;
     struct strided_array array = {rows->data,
                                   rows->dtype,
                                   rows->big_endian,
@@ -130,13 +130,13 @@ bool orientation_check(const struct reading *reading, int rank, sieve_error *err
                                   {rows->row_stride, rows->channel_stride, rows->sample_stride}};
     array.shape[rank - 1] = rows->samples;
     array.strides[rank - 1] = rows->sample_stride;
-    const enum spike_axis given = reading->settings->spike_axis;
+    const enum spike_axis given = request->settings->spike_axis;
     if (given != AXIS_AUTO && given != AXIS_FIRST)
-        return reading->dataset->times ? FAIL(error, SIEVE_BAD_SETTING,
+        return request->dataset->times ? FAIL(error, SIEVE_BAD_SETTING,
                                               "has a time for each row; leave input.spike_axis out")
-                                       : take_given_axis(reading, &array, error);
-    if (given == AXIS_FIRST || reading->purpose != READ_SPIKES || reading->dataset->times ||
-        reading->settings->kind == KIND_FEATURES ||
+                                       : take_given_axis(request, &array, error);
+    if (given == AXIS_FIRST || request->purpose != READ_SPIKES || request->dataset->times ||
+        request->settings->kind == KIND_FEATURES ||
         larger(rows->count, rows->channels) >= rows->samples ||
         rows->count * rows->channels < SHORTEST_SPIKE ||
         rows->count * rows->channels > LONGEST_SPIKE)

@@ -1,8 +1,8 @@
 /* Settling what the rows hold and where their channels lie. Only strides change: nothing is copied.
  */
 #include "base/observer.h"
-#include "pipeline/resolve.h"
 #include "input/infer/layout.h"
+#include "pipeline/resolve.h"
 
 /* Rows with channels are waveforms, unless each channel has only a few values, such as scores. */
 enum { MOST_FEATURES_A_CHANNEL = 7 };

@@ -76,13 +76,13 @@ static bool run_on(struct dataset *dataset, sieve_error *error)
     return true;
 }
 
-static bool settle_restart(const struct reading *reading, int64_t row, sieve_error *error)
+static bool settle_restart(const struct read_request *request, int64_t row, sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     const double from = dataset->times[row - 1], to = dataset->times[row];
     const bool rigs_own = dataset->format->spikes_only && dataset->timestamps;
-    if (reading->settings->clock == SPIKE_CLOCK_RESTARTS || rigs_own) {
-        observer_note(reading->observer,
+    if (request->settings->clock == SPIKE_CLOCK_RESTARTS || rigs_own) {
+        observer_note(request->observer,
                       "%s: the clock starts again, first at row %" PRId64
                       "; times.npy runs on (input.clock)",
                       dataset->name, row);
@@ -96,17 +96,17 @@ static bool settle_restart(const struct reading *reading, int64_t row, sieve_err
                     " (counting from 0); set input.clock=restarts if the clock started again, or "
                     "input.clock=steady if the times are right",
                     dataset->name, from, to, row);
-    observer_note(reading->observer,
+    observer_note(request->observer,
                   "%s: the times step back, first at row %" PRId64
                   "; the rows are taken to be listed unit by unit (input.clock)",
                   dataset->name, row);
     return true;
 }
 
-static bool settle(const struct reading *reading, sieve_error *error)
+static bool settle(const struct read_request *request, sieve_error *error)
 {
-    const struct dataset *dataset = reading->dataset;
-    const enum spike_clock clock = reading->settings->clock;
+    const struct dataset *dataset = request->dataset;
+    const enum spike_clock clock = request->settings->clock;
     const int64_t count = dataset->times ? dataset->rows.count : 0;
     int64_t repeats = 0, steps_back = 0, first_restart = 0;
     for (int64_t row = count - 1; row > 0; row--) {
@@ -115,23 +115,23 @@ static bool settle(const struct reading *reading, sieve_error *error)
         first_restart = restarts_at(dataset, row) ? row : first_restart;
     }
     if (repeats > count / ROWS_A_REPEAT + 1)
-        observer_note(reading->observer,
+        observer_note(request->observer,
                       "%s: %" PRId64 " of %" PRId64
                       " spikes repeat the time before them, and may pass for refractory "
                       "violations; remove any copies, or save the times with more digits",
                       dataset->name, repeats, count);
     const bool shuffled = clock == SPIKE_CLOCK_AUTO && steps_back > count / ROWS_A_RESTART;
     return first_restart == 0 || clock == SPIKE_CLOCK_STEADY || shuffled ||
-           settle_restart(reading, first_restart, error);
+           settle_restart(request, first_restart, error);
 }
 
-bool spike_clock_settle(const struct reading *reading, sieve_error *error)
+bool spike_clock_settle(const struct read_request *request, sieve_error *error)
 {
-    const struct dataset *file = reading->dataset;
-    struct reading part = *reading;
+    const struct dataset *file = request->dataset;
+    struct read_request part = *request;
     for (int i = 0; i < file->part_count; i++) {
         part.dataset = &file->parts[i];
         TRY(settle(&part, error));
     }
-    return file->parts || settle(reading, error);
+    return file->parts || settle(request, error);
 }

@@ -7,4 +7,4 @@
 static const double LONGEST_DISORDER = 1;
 
 /* Applies input.clock to any times of the dataset or its parts, and tells what is odd in them. */
-bool spike_clock_settle(const struct reading *reading, sieve_error *error);
+bool spike_clock_settle(const struct read_request *request, sieve_error *error);

@@ -90,17 +90,17 @@ static struct rows frames_of(const struct strided_array *array, int time)
     return frames;
 }
 
-static bool adopt(const struct reading *reading, const struct rows *frames, const char *reason,
+static bool adopt(const struct read_request *request, const struct rows *frames, const char *reason,
                   sieve_error *error)
 {
-    struct dataset *dataset = reading->dataset;
+    struct dataset *dataset = request->dataset;
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "holds a recording (%s) but not its rate; add -s input.sample_rate=30000, with "
                     "your rig's value. If each row is a spike, set input.kind to waveforms or "
                     "features",
                     reason);
-    observer_note(reading->observer,
+    observer_note(request->observer,
                   "%s: read as a recording of %" PRId64 " samples on %d channel%s, since %s",
                   dataset->name, frames->count, frames->samples, frames->samples == 1 ? "" : "s",
                   reason);
@@ -109,13 +109,13 @@ static bool adopt(const struct reading *reading, const struct rows *frames, cons
     return finite_check_frames(dataset, error);
 }
 
-bool trace_strided_try(const struct reading *reading, const struct strided_array *array,
+bool trace_strided_try(const struct read_request *request, const struct strided_array *array,
                        sieve_error *error)
 {
-    const struct input_settings *settings = reading->settings;
+    const struct input_settings *settings = request->settings;
     const int time = array->shape[1] > array->shape[0];
     const int64_t length = array->shape[time], width = array->shape[!time];
-    if (reading->purpose != READ_SPIKES)
+    if (request->purpose != READ_SPIKES)
         return true;
     if (asks_for_recording(settings)) {
         if (width < 1 || width > RECORDING_MOST_CHANNELS)
@@ -123,16 +123,16 @@ bool trace_strided_try(const struct reading *reading, const struct strided_array
                         "has %" PRId64 " channels, and a recording needs 1 to %d", width,
                         RECORDING_MOST_CHANNELS);
         const struct rows frames = frames_of(array, time);
-        return adopt(reading, &frames, "the settings say so", error);
+        return adopt(request, &frames, "the settings say so", error);
     }
     if (asks_for_spikes(settings, width) || length < FEWEST_FRAMES || width < 1 || width > WIDEST)
         return true;
     const struct rows frames = frames_of(array, time);
-    const bool narrow = width<FEWEST_WAVEFORM_SAMPLES, timed = reading->dataset->sample_rate> 0;
+    const bool narrow = width<FEWEST_WAVEFORM_SAMPLES, timed = request->dataset->sample_rate> 0;
     if (runs_smoothly(&frames, narrow ? SMOOTH : SURELY_SMOOTH))
-        return adopt(reading, &frames, "consecutive values are correlated", error);
+        return adopt(request, &frames, "consecutive values are correlated", error);
     if (width == 1 && timed)
-        return adopt(reading, &frames, "it is a long vector with a sample rate", error);
+        return adopt(request, &frames, "it is a long vector with a sample rate", error);
     const bool doubtful = narrow ? timed : runs_smoothly(&frames, SMOOTH);
     return !doubtful ||
            FAIL(error, SIEVE_BAD_SETTING,
@@ -140,7 +140,7 @@ bool trace_strided_try(const struct reading *reading, const struct strided_array
                 "input.kind to recording, waveforms or features");
 }
 
-bool trace_array_try(const struct reading *reading, const struct plain_array *array,
+bool trace_array_try(const struct read_request *request, const struct plain_array *array,
                      sieve_error *error)
 {
     struct strided_array strided = {array->data, array->dtype, array->big_endian, 2,
@@ -149,5 +149,5 @@ bool trace_array_try(const struct reading *reading, const struct plain_array *ar
     strided.strides[!slow] = (int64_t)dtype_size(array->dtype);
     /* An empty array's header may promise any length. */
     strided.strides[slow] = array->shape[slow] ? strided.strides[!slow] * array->shape[!slow] : 0;
-    return trace_strided_try(reading, &strided, error);
+    return trace_strided_try(request, &strided, error);
 }

@@ -29,18 +29,18 @@ static int extreme(const double *values, int count)
     return peak;
 }
 
-static void gather(const struct survey *survey, bool interleaved, const struct traces *traces)
+static void gather(const struct subsample *subsample, bool interleaved, const struct traces *traces)
 {
     const size_t step = interleaved ? traces->channels : 1;
     for (int channel = 0; channel < traces->channels; channel++) {
         const size_t first = (size_t)channel * (interleaved ? 1 : traces->samples);
-        const double *mean = survey->mean + first;
+        const double *mean = subsample->mean + first;
         const int last = traces->samples - 1;
         for (int t = 0; t <= last; t++) {
             const double level = mean[0] + (mean[last * step] - mean[0]) * t / last;
             for (int row = 0; row < traces->rows; row++)
                 trace(traces, row * traces->channels + channel)[t] =
-                    survey_row(survey, row)[first + t * step] - level;
+                    subsample_row(subsample, row)[first + t * step] - level;
         }
     }
 }
@@ -63,18 +63,18 @@ static double peak_share(const struct traces *traces)
 
 /* Pixels and counts rest on their lowest value, where a voltage swings to both sides of its rest.
  * Constant columns, such as a dead wire's, say nothing. */
-static bool rests_on_floor(const struct survey *survey)
+static bool rests_on_floor(const struct subsample *subsample)
 {
     double lowest = INFINITY;
-    for (int64_t i = 0; i < (int64_t)survey->rows * survey->columns; i++)
-        lowest = fmin(lowest, survey->values[i]);
+    for (int64_t i = 0; i < (int64_t)subsample->rows * subsample->columns; i++)
+        lowest = fmin(lowest, subsample->values[i]);
     int64_t resting = 0, all = 0;
-    for (int j = 0; j < survey->columns; j++) {
+    for (int j = 0; j < subsample->columns; j++) {
         int ties = 0;
-        for (int row = 0; row < survey->rows; row++)
-            ties += survey_row(survey, row)[j] == lowest;
-        if (ties < survey->rows)
-            resting += ties, all += survey->rows;
+        for (int row = 0; row < subsample->rows; row++)
+            ties += subsample_row(subsample, row)[j] == lowest;
+        if (ties < subsample->rows)
+            resting += ties, all += subsample->rows;
     }
     return 3 * resting >= all;
 }
@@ -162,11 +162,11 @@ static double crest(const struct traces *traces, int peak)
     return fabs(traces->shape[peak]) / select_quantile(traces->sorted, traces->samples, 0.5);
 }
 
-static struct likeness judge(const struct traces *traces)
+static struct waveform_score judge(const struct traces *traces)
 {
     static const double SHARED = 0.4, SMOOTH = 0.75, CONTINUOUS = 0.2, TALL = 8;
     if (!find_shape(traces))
-        return (struct likeness){0};
+        return (struct waveform_score){0};
     struct smoothness sums = {0};
     smoothness_add(&sums, traces->shape, traces->samples);
     const double smoothness = correlation(sums), shared = peak_share(traces);
@@ -175,20 +175,20 @@ static struct likeness judge(const struct traces *traces)
     const bool smooth = smoothness > (crest(traces, peak) > TALL ? CONTINUOUS : SMOOTH);
     /* Principal components start at their largest, and a waveform starts at rest. */
     const bool rises = peak > 2 && energy_at(traces, peak) > 2 * energy_at(traces, 0);
-    return (struct likeness){
+    return (struct waveform_score){
         .spike = smooth && shared > SHARED && rises && peak < traces->samples - 2,
         .score = smoothness + shared + rebound(traces, peak) + 2 * noise_smoothness(traces)};
 }
 
-bool likeness_measure(const struct survey *survey, struct layout layout, struct likeness *likeness,
-                      sieve_error *error)
+bool waveform_score_measure(const struct subsample *subsample, struct layout layout,
+                            struct waveform_score *waveform_score, sieve_error *error)
 {
-    *likeness = (struct likeness){0};
-    if (layout.samples < FEWEST_SAMPLES || rests_on_floor(survey))
+    *waveform_score = (struct waveform_score){0};
+    if (layout.samples < FEWEST_SAMPLES || rests_on_floor(subsample))
         return true;
-    const int64_t values = (int64_t)survey->rows * survey->columns;
+    const int64_t values = (int64_t)subsample->rows * subsample->columns;
     AUTO(pool) pool = {0};
-    const struct traces traces = {.rows = survey->rows,
+    const struct traces traces = {.rows = subsample->rows,
                                   .channels = layout.channels,
                                   .samples = layout.samples,
                                   .values = TAKE(&pool, double, values),
@@ -196,7 +196,7 @@ bool likeness_measure(const struct survey *survey, struct layout layout, struct 
                                   .spare = TAKE(&pool, double, layout.samples),
                                   .sorted = TAKE(&pool, float, layout.samples)};
     TRY(pool_check(&pool, error));
-    gather(survey, layout.interleaved, &traces);
-    *likeness = judge(&traces);
+    gather(subsample, layout.interleaved, &traces);
+    *waveform_score = judge(&traces);
     return true;
 }

@@ -4,8 +4,8 @@
  * values and axes V, Q is never formed, and the scores Q U S are X V. */
 #pragma once
 
-#include "settings/settings.h"
 #include "compute/backend.h"
+#include "settings/settings.h"
 
 struct pca {
     int columns, components;

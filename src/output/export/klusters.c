@@ -1,7 +1,7 @@
 /* A Klusters session: base.res.N, .clu.N, .fet.N and .spk.N for each group, and one base.xml. A
  * cluster's number is the label plus 1, so the unassigned spikes are in Klusters' noise cluster. */
-#include "output/export/writer.h"
 #include "base/print_number.h"
+#include "output/export/writer.h"
 
 #include <math.h>
 #include <string.h>
@@ -264,7 +264,7 @@ static bool fill_parameters(FILE *file, const void *content)
 }
 
 static bool write_electrode(const struct electrode *electrode, const char *base,
-                            struct folder *folder, sieve_error *error)
+                            struct directory *folder, sieve_error *error)
 {
     static const struct {
         const char *extension;
@@ -278,12 +278,13 @@ static bool write_electrode(const struct electrode *electrode, const char *base,
         const char *name =
             pool_print(&pool, "%s.%s.%d", base, files[i].extension, electrode->number);
         TRY(pool_check(&pool, error) &&
-            folder_write(folder, name, files[i].fill, electrode, error));
+            directory_write(folder, name, files[i].fill, electrode, error));
     }
     return true;
 }
 
-static bool write_klusters(const struct export_job *job, struct folder *folder, sieve_error *error)
+static bool write_klusters(const struct export_job *job, struct directory *folder,
+                           sieve_error *error)
 {
     AUTO(session) session = {.job = job};
     const char *base = job->groups->base;
@@ -294,7 +295,7 @@ static bool write_klusters(const struct export_job *job, struct folder *folder, 
     for (int i = 0; i < job->group_count; i++)
         TRY(job->groups[i].count == 0 ||
             write_electrode(&session.electrodes[i], base, folder, error));
-    return folder_write(folder, parameters, fill_parameters, &session, error);
+    return directory_write(folder, parameters, fill_parameters, &session, error);
 }
 
 static const char *objection(const struct export_job *job, const struct export_group *group)

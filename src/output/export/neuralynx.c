@@ -1,14 +1,14 @@
 /* A copy of each Neuralynx spike file, in which only the cell numbers differ. */
-#include "output/export/writer.h"
 #include "formats/format.h"
 #include "formats/neuralynx/header.h"
+#include "output/export/writer.h"
 
 enum { CELL_AT = 12 }; /* bytes into a record */
 
 static bool fill_copy(FILE *file, const void *content)
 {
     const struct export_group *group = content;
-    const struct contents *original = &group->dataset->contents;
+    const struct mapped_file *original = &group->dataset->contents;
     const char *bytes = original->bytes;
     const struct rows *rows = &group->dataset->rows;
     size_t done = 0, cell = NEURALYNX_HEADER_SIZE + CELL_AT;
@@ -21,13 +21,14 @@ static bool fill_copy(FILE *file, const void *content)
     return true;
 }
 
-static bool write_neuralynx(const struct export_job *job, struct folder *folder, sieve_error *error)
+static bool write_neuralynx(const struct export_job *job, struct directory *folder,
+                            sieve_error *error)
 {
     AUTO(pool) pool = {0};
     for (const struct export_group *group = job->groups; group < job->groups + job->group_count;
          group++) {
         const char *name = pool_print(&pool, "%s%s", group->name, group->extension);
-        TRY(pool_check(&pool, error) && folder_write(folder, name, fill_copy, group, error));
+        TRY(pool_check(&pool, error) && directory_write(folder, name, fill_copy, group, error));
     }
     return true;
 }

@@ -5,8 +5,8 @@
  * gets a flat companion, and a group needs two spikes. */
 #include "base/algebra.h"
 #include "base/observer.h"
-#include "output/export/phy_params.h"
 #include "formats/npy.h"
+#include "output/export/phy_params.h"
 
 #include <math.h>
 
@@ -201,7 +201,7 @@ static bool fill_array(FILE *file, const void *content)
     return true;
 }
 
-static bool write_arrays(const struct phy *phy, struct folder *folder, sieve_error *error)
+static bool write_arrays(const struct phy *phy, struct directory *folder, sieve_error *error)
 {
     const struct export_group *group = phy->group;
     const int64_t n = group->count, k = phy->clusters, c = phy->channels, t = group->samples;
@@ -228,8 +228,8 @@ static bool write_arrays(const struct phy *phy, struct folder *folder, sieve_err
     /* clang-format on */
     for (const struct phy_array *entry = arrays; entry < arrays + LENGTH(arrays); entry++)
         if (entry->array.shape[0] > 0)
-            TRY(folder_write(folder, entry->name, fill_array, &(struct array_task){phy, entry},
-                             error));
+            TRY(directory_write(folder, entry->name, fill_array, &(struct array_task){phy, entry},
+                                error));
     return true;
 }
 
@@ -251,7 +251,7 @@ static bool fill_cluster_groups(FILE *file, const void *content)
 }
 
 static bool write_group(const struct export_group *group, struct phy_params params,
-                        struct folder *folder, sieve_error *error)
+                        struct directory *folder, sieve_error *error)
 {
     AUTO(phy) phy = {.group = group,
                      .linked = params.paths,
@@ -270,11 +270,11 @@ static bool write_group(const struct export_group *group, struct phy_params para
     params.sample_rate = group->sample_rate;
     params.columns = params.columns ? params.columns : phy.channels;
     return write_arrays(&phy, folder, error) &&
-           folder_write(folder, "cluster_group.tsv", fill_cluster_groups, &phy, error) &&
-           folder_write(folder, "params.py", phy_params_fill, &params, error);
+           directory_write(folder, "cluster_group.tsv", fill_cluster_groups, &phy, error) &&
+           directory_write(folder, "params.py", phy_params_fill, &params, error);
 }
 
-static bool write_phy(const struct export_job *job, struct folder *folder, sieve_error *error)
+static bool write_phy(const struct export_job *job, struct directory *folder, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     struct phy_params params;
@@ -290,8 +290,8 @@ static bool write_phy(const struct export_job *job, struct folder *folder, sieve
                           "group %d is left out: phy cannot open fewer than %d spikes",
                           group->number, FEWEST);
         else
-            TRY(folder_enter_group(folder, group->number, error) &&
-                write_group(group, params, folder, error) && folder_leave_group(folder, error));
+            TRY(directory_enter_group(folder, group->number, error) &&
+                write_group(group, params, folder, error) && directory_leave_group(folder, error));
     return true;
 }
 

@@ -17,7 +17,7 @@ static int64_t offset_of(const struct dataset *file)
 
 static const char *path_of(const struct dataset *file)
 {
-    return file->tape.path ? file->tape.path : file->path;
+    return file->segments.path ? file->segments.path : file->path;
 }
 
 /* phy goes by the extension, and applies one layout to all the files. */
@@ -25,7 +25,7 @@ static bool is_flat(const struct dataset *file, const struct dataset *first)
 {
     const struct rows *rows = &file->rows;
     return fnmatch("*.@(dat|bin|raw|mda)", path_of(file), FNM_EXTMATCH) == 0 &&
-           file->contents.mapped && !file->tape.block_frames && !rows->big_endian &&
+           file->contents.mapped && !file->segments.block_frames && !rows->big_endian &&
            rows->sample_stride == (int64_t)dtype_size(rows->dtype) &&
            offset_of(file) == offset_of(first) && rows->row_stride == first->rows.row_stride &&
            ((int64_t)file->contents.size - offset_of(file)) / rows->row_stride == rows->count;

@@ -35,13 +35,13 @@ static bool fill_cut(FILE *file, const void *content)
     return true;
 }
 
-static bool write_tint(const struct export_job *job, struct folder *folder, sieve_error *error)
+static bool write_tint(const struct export_job *job, struct directory *folder, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     for (const struct export_group *group = job->groups; group < job->groups + job->group_count;
          group++) {
         const char *name = pool_print(&pool, "%s.cut", group->name);
-        TRY(pool_check(&pool, error) && folder_write(folder, name, fill_cut, group, error));
+        TRY(pool_check(&pool, error) && directory_write(folder, name, fill_cut, group, error));
         if (group->highest >= TINT_CLUSTERS)
             observer_note(job->observer, "%s: has %d units, but Tint's own cuts have room for %d",
                           name, group->highest, TINT_CLUSTERS - 1);

@@ -66,9 +66,9 @@ static bool fit_axes(const struct compute_settings *compute, struct view *view, 
 {
     const int samples = view->model->samples, columns = view->aligned.columns;
     const struct pca_settings settings = {.method = PCA_SVD, .components = CHANNEL_AXES};
-    AUTO(survey) survey = {0};
+    AUTO(subsample) survey = {0};
     AUTO(open_device) cpu = {0};
-    TRY(survey_take(&view->aligned, SURVEYED_VALUES / (int)larger(1, columns), &survey, error) &&
+    TRY(subsample_take(&view->aligned, SURVEYED_VALUES / (int)larger(1, columns), &survey, error) &&
         device_open_cpu(compute, &cpu, error));
     copy(view->centre, survey.mean, columns);
     for (int64_t start = 0; start < columns; start += samples) {
@@ -108,7 +108,7 @@ static bool view_waveforms(const struct stored_group *stored,
     group->peak = model->alignment.peak;
     group->baselines = model->alignment.baselines;
     group->microvolts = model->microvolts;
-    group->columns = model->front_end.columns ? model->front_end.group.channels : NULL;
+    group->columns = model->detection.columns ? model->detection.group.channels : NULL;
     group->features =
         (struct source){stored->count, model->channels * CHANNEL_AXES, read_scores, view, false};
     group->depth = CHANNEL_AXES;
@@ -140,10 +140,10 @@ bool export_view(const struct stored_group *stored, const struct dataset *datase
     const struct model *model = &stored->model;
     int64_t *order = TAKE(pool, int64_t, stored->count);
     int64_t *frames =
-        dataset && model->front_end.columns ? TAKE(pool, int64_t, stored->count) : NULL;
+        dataset && model->detection.columns ? TAKE(pool, int64_t, stored->count) : NULL;
     TRY(pool_check(pool, error));
     for (int64_t row = 0; frames && row < stored->count; row++)
-        frames[row] = harvest_frame(dataset, row);
+        frames[row] = extract_frame(dataset, row);
     order_rows(stored->labels.dataset.times, stored->count, order);
     const struct source clustered = rows_source(&stored->features.rows);
     *group = (struct export_group){.count = stored->count,

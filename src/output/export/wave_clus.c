@@ -1,7 +1,7 @@
 /* wave_clus's times_NAME.mat for each group, in MATLAB's format 5. */
 #include "base/observer.h"
-#include "output/export/writer.h"
 #include "formats/matlab/matio_library.h"
+#include "output/export/writer.h"
 
 #include <errno.h>
 #include <string.h>
@@ -90,8 +90,8 @@ static bool make_file(const char *path, const void *content)
            errno != EIO;
 }
 
-static bool write_group(const struct export_job *job, struct times_file task, struct folder *folder,
-                        sieve_error *error)
+static bool write_group(const struct export_job *job, struct times_file task,
+                        struct directory *folder, sieve_error *error)
 {
     const struct export_group *group = task.group;
     const char ending[] = "_spikes"; /* wave_clus pairs NAME_spikes.mat with times_NAME.mat */
@@ -110,10 +110,11 @@ static bool write_group(const struct export_job *job, struct times_file task, st
                       "%s: has classes and times only, as the waveforms would take over %d MiB",
                       name, MOST_WAVEFORM_BYTES >> 20);
     }
-    return folder_write_by_path(folder, name, make_file, &task, error);
+    return directory_write_by_path(folder, name, make_file, &task, error);
 }
 
-static bool write_wave_clus(const struct export_job *job, struct folder *folder, sieve_error *error)
+static bool write_wave_clus(const struct export_job *job, struct directory *folder,
+                            sieve_error *error)
 {
     const struct matio *matio = matio_load(error);
     TRY(matio);

@@ -2,8 +2,8 @@
  * name in output.export, and an entry in the table in writer.c. */
 #pragma once
 
-#include "output/directory.h"
 #include "input/reader.h"
+#include "output/directory.h"
 
 /* One group's sorted spikes. Whatever is per spike is in the order of the input's rows. */
 struct export_group {
@@ -53,7 +53,7 @@ struct writer {
      * of a group that has only its count, times, sample rate, dataset and samples. May be NULL. */
     const char *(*objection)(const struct export_job *job, const struct export_group *group);
 
-    bool (*write)(const struct export_job *job, struct folder *folder, sieve_error *error);
+    bool (*write)(const struct export_job *job, struct directory *folder, sieve_error *error);
 };
 
 extern const struct writer phy_writer, klusters_writer, tint_writer, wave_clus_writer,

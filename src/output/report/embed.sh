@@ -1,7 +1,7 @@
 #!/bin/sh
 # Prints the C source of the table in assets.h, which holds the files that are named.
 set -eu
-echo '#include "report/assets.h"'
+echo '#include "output/report/assets.h"'
 echo 'const struct asset assets[] = {'
 for file; do
     echo "{\"${file##*/}\", \"\""

@@ -30,13 +30,13 @@ static int by_time(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void fill_trains(const struct sheet *sheet, struct train *trains)
+static void fill_trains(const struct page_data *page, struct train *trains)
 {
-    const struct report *report = sheet->report;
-    const double frequency = sheet->duration > 0 ? PERIODS / sheet->duration : 0;
+    const struct report *report = page->report;
+    const double frequency = page->duration > 0 ? PERIODS / page->duration : 0;
     for (int64_t row = 0; row < report->group.spikes; row++) {
-        struct train *train = &trains[sheet_label(sheet, row)];
-        const double time = report->times[row], periods = (time - sheet->start) * frequency;
+        struct train *train = &trains[page_data_label(page, row)];
+        const double time = report->times[row], periods = (time - page->start) * frequency;
         if (train->count == train->room || periods - (int)fmin(periods, PERIODS) >= train->part)
             continue;
         train->in_order &= train->count == 0 || time >= train->times[train->count - 1];
@@ -45,12 +45,12 @@ static void fill_trains(const struct sheet *sheet, struct train *trains)
 }
 
 /* By label, or NULL for want of memory. */
-static struct train *gather_trains(const struct sheet *sheet, struct pool *pool)
+static struct train *gather_trains(const struct page_data *page, struct pool *pool)
 {
-    const int64_t quota = smaller(MOST_SPIKES / sheet->unit_count, MOST_SPIKES_A_UNIT);
-    struct train *trains = TAKE(pool, struct train, sheet->unit_count + 1);
-    for (int label = 1; trains && label <= sheet->unit_count; label++) {
-        const int64_t spikes = sheet->views[label - 1].unit->spikes;
+    const int64_t quota = smaller(MOST_SPIKES / page->unit_count, MOST_SPIKES_A_UNIT);
+    struct train *trains = TAKE(pool, struct train, page->unit_count + 1);
+    for (int label = 1; trains && label <= page->unit_count; label++) {
+        const int64_t spikes = page->views[label - 1].unit->spikes;
         const int64_t room = smaller(spikes, 2 * quota);
         trains[label] =
             (struct train){TAKE(pool, double, room), .room = room,
@@ -58,10 +58,10 @@ static struct train *gather_trains(const struct sheet *sheet, struct pool *pool)
     }
     if (!trains || pool->refused_bytes > 0)
         return NULL;
-    fill_trains(sheet, trains);
-    for (int label = 1; label <= sheet->unit_count; label++) {
+    fill_trains(page, trains);
+    for (int label = 1; label <= page->unit_count; label++) {
         struct train *train = &trains[label];
-        train->whole = train->count == sheet->views[label - 1].unit->spikes;
+        train->whole = train->count == page->views[label - 1].unit->spikes;
         if (!train->in_order)
             qsort(train->times, train->count, sizeof *train->times, by_time);
     }
@@ -90,14 +90,14 @@ static json_t *pack_correlogram(const struct train *from, const struct train *to
 }
 
 /* The units whose centres are nearest, the nearest first. Returns their count. */
-static int find_neighbours(const struct sheet *sheet, int index, int nearest[NEIGHBOURS + 1])
+static int find_neighbours(const struct page_data *page, int index, int nearest[NEIGHBOURS + 1])
 {
-    const int64_t dimensions = sheet->report->dimensions;
-    const double *centres = sheet->report->centres;
+    const int64_t dimensions = page->report->dimensions;
+    const double *centres = page->report->centres;
     double distances[NEIGHBOURS + 1];
     int count = 0;
-    for (int other = 0; other < sheet->unit_count; other++) {
-        if (other == index || sheet->views[other].unit->spikes == 0)
+    for (int other = 0; other < page->unit_count; other++) {
+        if (other == index || page->views[other].unit->spikes == 0)
             continue;
         const double distance = squared_distance(centres + index * dimensions,
                                                  centres + other * dimensions, dimensions);
@@ -113,28 +113,28 @@ static int find_neighbours(const struct sheet *sheet, int index, int nearest[NEI
     return count;
 }
 
-static json_t *pack_pair(const struct sheet *sheet, const struct train *trains, int from, int to)
+static json_t *pack_pair(const struct page_data *page, const struct train *trains, int from, int to)
 {
-    const int64_t pairs = MOST_PAIRS / (sheet->unit_count * (NEIGHBOURS + 1));
+    const int64_t pairs = MOST_PAIRS / (page->unit_count * (NEIGHBOURS + 1));
     return trains ? pack_correlogram(&trains[from + 1], &trains[to + 1], pairs) : json_null();
 }
 
-bool neighbours_add(const struct sheet *sheet, json_t *units)
+bool neighbours_add(const struct page_data *page, json_t *units)
 {
     AUTO(pool) pool = {0};
-    const bool timed = sheet->report->times && sheet->unit_count > 0;
-    const struct train *trains = timed ? gather_trains(sheet, &pool) : NULL;
+    const bool timed = page->report->times && page->unit_count > 0;
+    const struct train *trains = timed ? gather_trains(page, &pool) : NULL;
     TRY(trains || !timed);
-    for (int index = 0; index < sheet->unit_count; index++) {
+    for (int index = 0; index < page->unit_count; index++) {
         int nearest[NEIGHBOURS + 1];
-        const int count = find_neighbours(sheet, index, nearest);
+        const int count = find_neighbours(page, index, nearest);
         json_t *neighbours = json_array();
         for (int i = 0; i < count; i++)
             neighbours = json_appended(neighbours,
                                        json_pack("{s:i, s:o}", "index", nearest[i], "correlogram",
-                                                 pack_pair(sheet, trains, index, nearest[i])));
+                                                 pack_pair(page, trains, index, nearest[i])));
         json_t *more = json_pack("{s:o, s:o}", "neighbours", neighbours, "correlogram",
-                                 pack_pair(sheet, trains, index, index));
+                                 pack_pair(page, trains, index, index));
         TRY(json_object_update_new(json_array_get(units, index), more) == 0);
     }
     return true;

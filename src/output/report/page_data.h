@@ -3,7 +3,7 @@
 
 #include "output/report/units.h"
 
-struct sheet {
+struct page_data {
     const struct report *report;
     int unit_count;         /* those that are shown */
     struct view *views;     /* one for each */
@@ -11,10 +11,10 @@ struct sheet {
 };
 
 /* The unit that a row is shown as, or 0. */
-static inline int32_t sheet_label(const struct sheet *sheet, int64_t row)
+static inline int32_t page_data_label(const struct page_data *page, int64_t row)
 {
-    const int32_t label = sheet->report->labels[row];
-    return label <= sheet->unit_count ? label : 0;
+    const int32_t label = page->report->labels[row];
+    return label <= page->unit_count ? label : 0;
 }
 
 /* Both of these add to each object in the array `units`, and fail only for want of memory. */
@@ -22,9 +22,9 @@ static inline int32_t sheet_label(const struct sheet *sheet, int64_t row)
 /* ---- points.c ---- */
 
 /* Returns a sample of the spikes, and adds each unit's spread and some of its waveforms. */
-json_t *points_pack(const struct sheet *sheet, json_t *units);
+json_t *points_pack(const struct page_data *page, json_t *units);
 
 /* ---- neighbours.c ---- */
 
 /* Adds each unit's autocorrelogram, and its nearest units with their cross-correlograms. */
-bool neighbours_add(const struct sheet *sheet, json_t *units);
+bool neighbours_add(const struct page_data *page, json_t *units);

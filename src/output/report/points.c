@@ -20,7 +20,7 @@ struct share {
 };
 
 struct sample {
-    const struct sheet *sheet;
+    const struct page_data *page;
     struct share *shares; /* by label */
     int count, heights_a_point, traces_a_unit;
     int32_t *labels;
@@ -29,13 +29,13 @@ struct sample {
 };
 
 /* Returns the sum of the quotas. */
-static int64_t share_out(const struct sheet *sheet, struct share *shares)
+static int64_t share_out(const struct page_data *page, struct share *shares)
 {
-    const struct report *report = sheet->report;
-    const int64_t spikes = report->group.spikes, labels = sheet->unit_count + 1;
+    const struct report *report = page->report;
+    const int64_t spikes = report->group.spikes, labels = page->unit_count + 1;
     shares[0].spikes = spikes;
     for (int label = 1; label < labels; label++) {
-        shares[label].spikes = sheet->views[label - 1].unit->spikes;
+        shares[label].spikes = page->views[label - 1].unit->spikes;
         shares[0].spikes -= shares[label].spikes;
     }
     const int64_t affordable = FEATURE_VALUES / larger(report->dimensions, 1);
@@ -54,27 +54,27 @@ static int64_t share_out(const struct sheet *sheet, struct share *shares)
 
 static bool take_arrays(struct sample *sample, struct pool *pool)
 {
-    const struct sheet *sheet = sample->sheet;
-    const struct report *report = sheet->report;
-    const int64_t count = share_out(sheet, sample->shares);
-    const int64_t size = sheet->unit_count > 0 ? view_size(sheet->views) : 0;
+    const struct page_data *page = sample->page;
+    const struct report *report = page->report;
+    const int64_t count = share_out(page, sample->shares);
+    const int64_t size = page->unit_count > 0 ? view_size(page->views) : 0;
     const int channels = report->group.channels;
     sample->heights_a_point = channels > 1 && channels <= MOST_HEIGHTS ? channels : 0;
     sample->traces_a_unit =
-        (int)smaller(MOST_TRACES, MOST_TRACE_VALUES / larger(sheet->unit_count * size, 1));
+        (int)smaller(MOST_TRACES, MOST_TRACE_VALUES / larger(page->unit_count * size, 1));
     sample->labels = TAKE(pool, int32_t, count);
     sample->features = TAKE(pool, float, count * report->dimensions);
     sample->times = TAKE(pool, float, count);
     sample->amplitudes = TAKE(pool, float, count);
     sample->heights = TAKE(pool, float, count * sample->heights_a_point);
     sample->row = TAKE(pool, double, larger(report->rows.columns, report->features.columns));
-    for (int label = 1; label <= sheet->unit_count; label++) {
+    for (int label = 1; label <= page->unit_count; label++) {
         struct share *share = &sample->shares[label];
         share->squares = TAKE(pool, double, size);
         share->mean = TAKE(pool, float, size);
         share->trace_values = TAKE(pool, float, size * sample->traces_a_unit);
         if (share->mean)
-            view_read(&sheet->views[label - 1], sheet->views[label - 1].template, share->mean);
+            view_read(&page->views[label - 1], page->views[label - 1].template, share->mean);
     }
     return pool->refused_bytes == 0;
 }
@@ -93,24 +93,24 @@ static void add_waveform(const struct sample *sample, const struct view *view, s
 /* A spike without a unit has no known peak, so its whole length counts. */
 static float height(const struct sample *sample, const struct view *view, int channel)
 {
-    const struct report *report = sample->sheet->report;
+    const struct report *report = sample->page->report;
     return (float)channel_height(&report->group, sample->row, channel, view ? view->peak_sample : 0,
                                  view ? report->peak_reach : report->group.samples);
 }
 
 static void add_point(struct sample *sample, int64_t row, int32_t label)
 {
-    const struct sheet *sheet = sample->sheet;
-    const struct report *report = sheet->report;
+    const struct page_data *page = sample->page;
+    const struct report *report = page->report;
     const int64_t point = sample->count++;
     sample->labels[point] = label;
-    sample->times[point] = (float)(report->times ? report->times[row] - sheet->start : (double)row);
+    sample->times[point] = (float)(report->times ? report->times[row] - page->start : (double)row);
     matrix_get_row(&report->features, row, sample->row);
     for (int j = 0; j < report->dimensions; j++)
         sample->features[point * report->dimensions + j] = (float)sample->row[j];
 
     const struct matrix one = {sample->row, 1, report->rows.columns, PRECISION_DOUBLE};
-    const struct view *view = label > 0 ? &sheet->views[label - 1] : NULL;
+    const struct view *view = label > 0 ? &page->views[label - 1] : NULL;
     report->rows.read(&report->rows, row, NULL, &one);
     for (int channel = 0; channel < sample->heights_a_point; channel++)
         sample->heights[point * sample->heights_a_point + channel] = height(sample, view, channel);
@@ -128,15 +128,15 @@ static json_t *pack_spread(const struct share *share, int64_t size)
                      page_floats(share->trace_values, share->traces * size));
 }
 
-json_t *points_pack(const struct sheet *sheet, json_t *units)
+json_t *points_pack(const struct page_data *page, json_t *units)
 {
-    const struct report *report = sheet->report;
+    const struct report *report = page->report;
     AUTO(pool) pool = {0};
-    struct sample sample = {sheet, .shares = TAKE(&pool, struct share, sheet->unit_count + 1)};
+    struct sample sample = {page, .shares = TAKE(&pool, struct share, page->unit_count + 1)};
     if (!sample.shares || !take_arrays(&sample, &pool))
         return NULL;
     for (int64_t row = 0; row < report->group.spikes; row++) {
-        const int32_t label = sheet_label(sheet, row);
+        const int32_t label = page_data_label(page, row);
         struct share *share = &sample.shares[label];
         share->credit += share->quota;
         if (share->credit >= share->spikes) {
@@ -144,9 +144,9 @@ json_t *points_pack(const struct sheet *sheet, json_t *units)
             add_point(&sample, row, label);
         }
     }
-    for (int index = 0; index < sheet->unit_count; index++)
+    for (int index = 0; index < page->unit_count; index++)
         if (json_object_update_new(json_array_get(units, index),
-                                   pack_spread(&sample.shares[index + 1], view_size(sheet->views))))
+                                   pack_spread(&sample.shares[index + 1], view_size(page->views))))
             return NULL;
     const int64_t count = sample.count;
     return json_pack("{s:o, s:o, s:o, s:o, s:o}",                                          //

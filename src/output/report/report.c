@@ -4,7 +4,7 @@
 
 enum { MOST_TEMPLATE_VALUES = 200000 };
 
-static void span_times(const struct report *report, struct sheet *sheet)
+static void span_times(const struct report *report, struct page_data *page)
 {
     if (!report->times || report->group.spikes == 0)
         return;
@@ -15,8 +15,8 @@ static void span_times(const struct report *report, struct sheet *sheet)
         first = times[row] < first ? times[row] : first;
         last = times[row] > last ? times[row] : last;
     }
-    sheet->start = first;
-    sheet->duration = last - first;
+    page->start = first;
+    page->duration = last - first;
 }
 
 static json_t *pack_centre(const double *centres, int index, int dimensions)
@@ -27,17 +27,17 @@ static json_t *pack_centre(const double *centres, int index, int dimensions)
     return page_floats(centre, dimensions);
 }
 
-static json_t *pack_units(const struct sheet *sheet)
+static json_t *pack_units(const struct page_data *page)
 {
-    const struct report *report = sheet->report;
+    const struct report *report = page->report;
     const int most_values =
-        (int)smaller(MOST_TEMPLATE_VALUES / larger(sheet->unit_count, 1), VIEW_MOST_VALUES);
+        (int)smaller(MOST_TEMPLATE_VALUES / larger(page->unit_count, 1), VIEW_MOST_VALUES);
     json_t *units = json_array();
-    for (int index = 0; index < sheet->unit_count; index++) {
-        sheet->views[index] = view_of_unit(&report->group, index, VIEW_MOST_CHANNELS, most_values);
+    for (int index = 0; index < page->unit_count; index++) {
+        page->views[index] = view_of_unit(&report->group, index, VIEW_MOST_CHANNELS, most_values);
         json_t *centre =
             json_pack("{s:o}", "centre", pack_centre(report->centres, index, report->dimensions));
-        units = json_appended(units, json_merged(view_pack(&sheet->views[index]), centre));
+        units = json_appended(units, json_merged(view_pack(&page->views[index]), centre));
     }
     return units;
 }
@@ -46,12 +46,12 @@ static json_t *pack_report(const struct report *report)
 {
     AUTO(pool) pool = {0};
     const int unit_count = (int)smaller(report->group.unit_count, REPORT_MOST_UNITS);
-    struct sheet sheet = {report, unit_count, .views = TAKE(&pool, struct view, unit_count)};
-    if (!sheet.views)
+    struct page_data page = {report, unit_count, .views = TAKE(&pool, struct view, unit_count)};
+    if (!page.views)
         return NULL;
-    span_times(report, &sheet);
-    json_t *units = pack_units(&sheet), *truth = json_array();
-    json_t *points = neighbours_add(&sheet, units) ? points_pack(&sheet, units) : NULL;
+    span_times(report, &page);
+    json_t *units = pack_units(&page), *truth = json_array();
+    json_t *points = neighbours_add(&page, units) ? points_pack(&page, units) : NULL;
     for (int index = 0; index < report->true_count; index++)
         truth = json_appended(truth, pack_centre(report->true_centres, index, report->dimensions));
     return json_pack("{s:o, s:o, s:o, s:o, s:i, s:i, s:o}",            //
@@ -59,7 +59,7 @@ static json_t *pack_report(const struct report *report)
                      "units", units, "points", points, "truth", truth, //
                      "dimensions", report->dimensions,                 //
                      "featureCount", report->features.columns,         //
-                     "duration", report->times ? page_number(sheet.duration) : json_null());
+                     "duration", report->times ? page_number(page.duration) : json_null());
 }
 
 bool report_write(FILE *file, const char *title, const struct report *report, json_t *about)

@@ -5,31 +5,31 @@
 #include "pipeline/fit.h"
 #include "pipeline/resolve.h"
 
-static bool make_room(struct lesson *lesson, const struct rows *spikes, bool timed,
+static bool make_room(struct initial_fit *initial_fit, const struct rows *spikes, bool timed,
                       sieve_error *error)
 {
-    const int64_t room = lesson->settings.stream.learn_spikes;
-    struct dataset *kept = &lesson->spikes;
-    lesson->values =
+    const int64_t room = initial_fit->settings.stream.learn_spikes;
+    struct dataset *kept = &initial_fit->spikes;
+    initial_fit->values =
         matrix_take(&kept->pool, room, spikes->channels * spikes->samples, PRECISION_DOUBLE);
     kept->times = timed ? TAKE(&kept->pool, double, room) : NULL;
-    kept->rows =
-        rows_packed(lesson->values.values, DTYPE_FLOAT64, 0, spikes->channels, spikes->samples);
+    kept->rows = rows_packed(initial_fit->values.values, DTYPE_FLOAT64, 0, spikes->channels,
+                             spikes->samples);
     kept->name = "stdin";
-    kept->sample_rate = lesson->settings.input.sample_rate;
+    kept->sample_rate = initial_fit->settings.input.sample_rate;
     kept->layout_known = spikes->channels > 1;
     return pool_check(&kept->pool, error);
 }
 
-bool lesson_add(struct lesson *lesson, const struct rows *spikes, const double *times,
-                int64_t *added, sieve_error *error)
+bool initial_fit_add(struct initial_fit *initial_fit, const struct rows *spikes,
+                     const double *times, int64_t *added, sieve_error *error)
 {
-    struct dataset *kept = &lesson->spikes;
-    if (!lesson->values.values)
-        TRY(make_room(lesson, spikes, times, error));
-    *added = smaller(spikes->count, lesson->values.rows - kept->rows.count);
+    struct dataset *kept = &initial_fit->spikes;
+    if (!initial_fit->values.values)
+        TRY(make_room(initial_fit, spikes, times, error));
+    *added = smaller(spikes->count, initial_fit->values.rows - kept->rows.count);
     const struct source source = rows_source(spikes);
-    const struct matrix room = matrix_slice(&lesson->values, kept->rows.count, *added);
+    const struct matrix room = matrix_slice(&initial_fit->values, kept->rows.count, *added);
     source.read(&source, 0, NULL, &room);
     if (times && kept->times)
         copy(kept->times + kept->rows.count, times, *added);
@@ -37,27 +37,27 @@ bool lesson_add(struct lesson *lesson, const struct rows *spikes, const double *
     return true;
 }
 
-bool lesson_learn(void *context, sieve_error *error)
+bool initial_fit_run(void *context, sieve_error *error)
 {
-    struct lesson *lesson = context;
-    struct sieve_settings settings = lesson->settings;
-    if (lesson->spikes.layout_known)
+    struct initial_fit *initial_fit = context;
+    struct sieve_settings settings = initial_fit->settings;
+    if (initial_fit->spikes.layout_known)
         settings.input.layout = LAYOUT_SIDE_BY_SIDE; /* as they were kept */
     __attribute__((cleanup(result_clear))) sieve_result result = {0};
     TRY(table_read(&settings.cluster.centers, &result.pool, error));
-    TRY(resolve_settings(&lesson->spikes, &settings, NULL, error));
-    TRY(fit_model(&lesson->spikes, &settings, NULL, &result, error));
-    TRY(apply_model(&lesson->spikes, &settings.compute, NULL, &result, error));
+    TRY(resolve_settings(&initial_fit->spikes, &settings, NULL, error));
+    TRY(fit_model(&initial_fit->spikes, &settings, NULL, &result, error));
+    TRY(apply_model(&initial_fit->spikes, &settings.compute, NULL, &result, error));
     if (settings.cluster.init != INIT_GIVEN)
         TRY(result_rank_units(&result, error));
-    lesson->interleaved = settings.input.layout == LAYOUT_INTERLEAVED;
-    return model_copy(&result.model, &lesson->model, error) &&
-           mixture_settle(&lesson->model.mixture, error);
+    initial_fit->interleaved = settings.input.layout == LAYOUT_INTERLEAVED;
+    return model_copy(&result.model, &initial_fit->model, error) &&
+           mixture_settle(&initial_fit->model.mixture, error);
 }
 
-void lesson_free(struct lesson *lesson)
+void initial_fit_free(struct initial_fit *initial_fit)
 {
-    dataset_free(&lesson->spikes);
-    model_free(&lesson->model);
-    *lesson = (struct lesson){.settings = lesson->settings};
+    dataset_free(&initial_fit->spikes);
+    model_free(&initial_fit->model);
+    *initial_fit = (struct initial_fit){.settings = initial_fit->settings};
 }

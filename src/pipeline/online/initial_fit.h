@@ -3,27 +3,27 @@
 
 #include "model/model.h"
 
-struct lesson {
+struct initial_fit {
     struct sieve_settings settings;
     struct matrix values;  /* room for stream.learn_spikes */
     struct dataset spikes; /* those that have come */
 
-    /* What lesson_learn finds. */
+    /* What initial_fit_run finds. */
     struct model model;
     bool interleaved; /* the channels of a flat row */
 };
 
 /* Keeps as many of the spikes as there is room for, and says how many. */
-bool lesson_add(struct lesson *lesson, const struct rows *spikes, const double *times,
-                int64_t *added, sieve_error *error);
+bool initial_fit_add(struct initial_fit *initial_fit, const struct rows *spikes,
+                     const double *times, int64_t *added, sieve_error *error);
 
-static inline bool lesson_is_full(const struct lesson *lesson)
+static inline bool initial_fit_is_full(const struct initial_fit *initial_fit)
 {
-    return lesson->spikes.rows.count == lesson->settings.stream.learn_spikes;
+    return initial_fit->spikes.rows.count == initial_fit->settings.stream.learn_spikes;
 }
 
 /* A task's work, whose context is the lesson. */
-bool lesson_learn(void *context, sieve_error *error);
+bool initial_fit_run(void *context, sieve_error *error);
 
 /* Leaves the settings, so that the lesson can begin again. */
-void lesson_free(struct lesson *lesson);
+void initial_fit_free(struct initial_fit *initial_fit);

@@ -2,9 +2,9 @@
 
 #include "base/algebra.h"
 #include "base/select.h"
-#include "stages/search/search.h"
 #include "compute/device.h"
 #include "stages/features/variation.h"
+#include "stages/search/search.h"
 
 #include <math.h>
 
@@ -22,8 +22,8 @@ static const double EMERGED = 2, BACKGROUND = 1.25;
 static const double CREEP = 0.25;
 
 struct judge {
-    struct review *review;
-    const struct waveform_lore *lore;
+    struct new_units *new_units;
+    const struct waveform_prior *waveform_prior;
     const struct found_units *found;
     double *covariance, *factor; /* the measure of distances from one fresh component */
     double lowest_height;
@@ -31,17 +31,17 @@ struct judge {
 };
 
 /* The waveforms are gone by now, but their heights were kept. */
-struct lore_context {
+struct prior_context {
     struct waveform_space space;
     const float *heights;
 };
 
 static double height_of_row(const void *context, int64_t row)
 {
-    return ((const struct lore_context *)context)->heights[row];
+    return ((const struct prior_context *)context)->heights[row];
 }
 
-bool review_is_possible(const struct model *model)
+bool new_units_can_search(const struct model *model)
 {
     return model->mixture.dimensions <= SEARCH_MOST_DIMENSIONS &&
            model->mixture.count < MOST_COMPONENTS;
@@ -66,28 +66,29 @@ static void take_measure(const struct judge *judge, int fresh)
         copy(judge->covariance, mixture_covariance(mixture, fresh), mixture_matrix_size(mixture));
     for (size_t j = 0; mixture_is_diagonal(mixture) && j < (size_t)dimensions; j++)
         judge->covariance[j * (dimensions + 1)] = mixture_covariance(mixture, fresh)[j];
-    if (judge->lore)
-        judge->lore->add_variation(judge->lore->context, mixture_mean(mixture, fresh),
-                                   judge->covariance);
+    if (judge->waveform_prior)
+        judge->waveform_prior->add_variation(judge->waveform_prior->context,
+                                             mixture_mean(mixture, fresh), judge->covariance);
     whitening_factor(judge->covariance, dimensions, judge->factor);
 }
 
 static bool is_background(const struct judge *judge, const double *mean)
 {
-    return judge->lore &&
-           variation_height_at(judge->lore->context, mean) < BACKGROUND * judge->lowest_height;
+    return judge->waveform_prior && variation_height_at(judge->waveform_prior->context, mean) <
+                                        BACKGROUND * judge->lowest_height;
 }
 
 /* Whether a fresh component's path passes near an anchor. If it ends at that component's mean, the
  * mean has followed one neuron, and is confirmed. */
 static bool is_known(const struct judge *judge, int fresh)
 {
-    const struct mixture *found = &judge->found->mixture, *live = &judge->review->model.mixture;
-    const int dimensions = live->dimensions;
+    const struct mixture *found = &judge->found->mixture,
+                         *online = &judge->new_units->model.mixture;
+    const int dimensions = online->dimensions;
     bool known = false;
     take_measure(judge, fresh);
-    for (int component = 0; component < live->count; component++) {
-        const double *anchor = judge->review->anchors + (size_t)component * dimensions;
+    for (int component = 0; component < online->count; component++) {
+        const double *anchor = judge->new_units->anchors + (size_t)component * dimensions;
         double nearest = INFINITY;
         for (int epoch = 0; epoch < found->epochs; epoch++)
             nearest = fmin(nearest, distance(judge->factor, anchor,
@@ -97,7 +98,7 @@ static bool is_known(const struct judge *judge, int fresh)
         known |= nearest < (emerges ? EMERGED : OTHER);
         judge->confirmed[component] |=
             nearest < SAME &&
-            distance(judge->factor, mixture_mean(live, component),
+            distance(judge->factor, mixture_mean(online, component),
                      mixture_path(found, fresh, found->epochs - 1), dimensions) < SAME;
     }
     return known;
@@ -118,20 +119,21 @@ static double strayed(const struct mixture *mixture, int component, const double
 
 static void move_anchors(const struct judge *judge)
 {
-    const struct mixture *live = &judge->review->model.mixture;
-    for (int component = 0; component < live->count; component++) {
-        double *anchor = judge->review->anchors + (size_t)component * live->dimensions;
-        const double share =
-            judge->confirmed[component] ? 1 : CREEP / fmax(strayed(live, component, anchor), CREEP);
-        scale(anchor, 1 - share, live->dimensions);
-        add_scaled(anchor, share, mixture_mean(live, component), live->dimensions);
+    const struct mixture *online = &judge->new_units->model.mixture;
+    for (int component = 0; component < online->count; component++) {
+        double *anchor = judge->new_units->anchors + (size_t)component * online->dimensions;
+        const double share = judge->confirmed[component]
+                                 ? 1
+                                 : CREEP / fmax(strayed(online, component, anchor), CREEP);
+        scale(anchor, 1 - share, online->dimensions);
+        add_scaled(anchor, share, mixture_mean(online, component), online->dimensions);
     }
 }
 
 /* A fresh unit is new if it has enough spikes and none of its components is known. */
-static bool choose_newcomers(const struct judge *judge, bool *old, sieve_error *error)
+static bool choose_new_units(const struct judge *judge, bool *old, sieve_error *error)
 {
-    struct review *review = judge->review;
+    struct new_units *new_units = judge->new_units;
     const struct found_units *found = judge->found;
     AUTO(pool) pool = {0};
     double *spikes = TAKE(&pool, double, found->count + 1);
@@ -139,94 +141,98 @@ static bool choose_newcomers(const struct judge *judge, bool *old, sieve_error *
     TRY(pool_check(&pool, error));
     for (int fresh = 0; fresh < found->mixture.count; fresh++)
         spikes[found->units[fresh]] +=
-            is_known(judge, fresh) ? -INFINITY
-                                   : found->mixture.weights[fresh] * (double)review->features.rows;
+            is_known(judge, fresh)
+                ? -INFINITY
+                : found->mixture.weights[fresh] * (double)new_units->features.rows;
 
-    review->unit_count = review->model.unit_count;
+    new_units->unit_count = new_units->model.unit_count;
     for (int fresh = 0, kept = 0; fresh < found->mixture.count; fresh++) {
         const int32_t unit = found->units[fresh];
         old[fresh] = spikes[unit] < FEWEST_SPIKES;
         if (old[fresh])
             continue;
         if (numbers[unit] == 0)
-            numbers[unit] = ++review->unit_count;
-        review->units[kept++] = numbers[unit];
+            numbers[unit] = ++new_units->unit_count;
+        new_units->units[kept++] = numbers[unit];
     }
     return true;
 }
 
 /* The fresh components must be of the model's kind, whatever the settings say. */
-static bool search_afresh(const struct review *review, const struct waveform_lore *lore,
-                          struct found_units *found, sieve_error *error)
+static bool search_afresh(const struct new_units *new_units,
+                          const struct waveform_prior *waveform_prior, struct found_units *found,
+                          sieve_error *error)
 {
-    const struct mixture *mixture = &review->model.mixture;
-    struct sieve_settings settings = review->settings;
-    settings.compute.precision = review->model.precision;
+    const struct mixture *mixture = &new_units->model.mixture;
+    struct sieve_settings settings = new_units->settings;
+    settings.compute.precision = new_units->model.precision;
     settings.cluster.covariance = mixture->covariance;
     settings.cluster.method = mixture->freedom > 0 ? CLUSTER_TMIX : CLUSTER_GMM;
     if (mixture->freedom > 0)
         settings.cluster.freedom = mixture->freedom;
-    const struct search_input input = {review->features, review->times, review->timed, lore};
+    const struct search_input input = {new_units->features, new_units->times, new_units->timed,
+                                       waveform_prior};
     struct cluster_report report;
     AUTO(open_device) cpu = {0};
     return device_open_cpu(&settings.compute, &cpu, error) &&
            search_units(cpu.device, &input, &settings, NULL, found, &report, error);
 }
 
-bool review_run(void *context, sieve_error *error)
+bool new_units_search(void *context, sieve_error *error)
 {
-    struct review *review = context;
-    const struct model *model = &review->model;
+    struct new_units *new_units = context;
+    const struct model *model = &new_units->model;
     const int64_t dimensions = model->mixture.dimensions;
     const struct source no_rows = {.columns = model_columns(model)};
-    const struct lore_context known = {
+    const struct prior_context known = {
         {&model->alignment, &no_rows, (int)dimensions, model->centre, model->basis, model->shapes},
-        review->heights};
-    const struct waveform_lore lore = {variation_add, height_of_row, variation_contrast, &known,
-                                       variation_collide};
+        new_units->heights};
+    const struct waveform_prior waveform_prior = {variation_add, height_of_row, variation_contrast,
+                                                  &known, variation_collide};
     AUTO(found_units) found = {0};
-    struct judge judge = {.review = review,
-                          .lore = model->kind == KIND_WAVEFORMS && model->basis ? &lore : NULL,
-                          .found = &found,
-                          .covariance = TAKE(&review->pool, double, dimensions *dimensions),
-                          .factor = TAKE(&review->pool, double, dimensions *dimensions),
-                          .confirmed = TAKE(&review->pool, bool, model->mixture.count)};
-    TRY(search_afresh(review, judge.lore, &found, error));
-    judge.lowest_height = select_quantile(review->heights, review->features.rows, 0.01);
+    struct judge judge = {
+        .new_units = new_units,
+        .waveform_prior = model->kind == KIND_WAVEFORMS && model->basis ? &waveform_prior : NULL,
+        .found = &found,
+        .covariance = TAKE(&new_units->pool, double, dimensions *dimensions),
+        .factor = TAKE(&new_units->pool, double, dimensions *dimensions),
+        .confirmed = TAKE(&new_units->pool, bool, model->mixture.count)};
+    TRY(search_afresh(new_units, judge.waveform_prior, &found, error));
+    judge.lowest_height = select_quantile(new_units->heights, new_units->features.rows, 0.01);
 
-    bool *old = TAKE(&review->pool, bool, found.mixture.count);
-    review->units = TAKE(&review->pool, int32_t, found.mixture.count);
-    TRY(pool_check(&review->pool, error) && choose_newcomers(&judge, old, error));
+    bool *old = TAKE(&new_units->pool, bool, found.mixture.count);
+    new_units->units = TAKE(&new_units->pool, int32_t, found.mixture.count);
+    TRY(pool_check(&new_units->pool, error) && choose_new_units(&judge, old, error));
     move_anchors(&judge);
     mixture_remove(&found.mixture, old);
-    mixture_move(&found.mixture, &review->newcomers);
-    return mixture_settle(&review->newcomers, error);
+    mixture_move(&found.mixture, &new_units->found);
+    return mixture_settle(&new_units->found, error);
 }
 
-bool review_admit(const struct review *review, struct model *model, sieve_error *error)
+bool new_units_admit(const struct new_units *new_units, struct model *model, sieve_error *error)
 {
     struct mixture *mixture = &model->mixture;
-    const int known = mixture->count, added = review->newcomers.count;
+    const int known = mixture->count, added = new_units->found.count;
     int32_t *units = TAKE(&model->pool, int32_t, known + added);
     TRY(pool_check(&model->pool, error) && mixture_reshape(mixture, known + added, 1, error));
     for (int component = 0; component < known; component++) {
-        const double *anchor = review->anchors + (size_t)component * mixture->dimensions;
+        const double *anchor = new_units->anchors + (size_t)component * mixture->dimensions;
         units[component] = model->units[component];
         if (strayed(mixture, component, anchor) > 1)
             copy(mixture_mean(mixture, component), anchor, mixture->dimensions);
     }
     for (int i = 0; i < added; i++) {
-        mixture_copy_component(&review->newcomers, i, mixture, known + i);
-        units[known + i] = review->units[i];
+        mixture_copy_component(&new_units->found, i, mixture, known + i);
+        units[known + i] = new_units->units[i];
     }
     model->units = units;
-    model->unit_count = review->unit_count;
+    model->unit_count = new_units->unit_count;
     return true;
 }
 
-void review_free(struct review *review)
+void new_units_free(struct new_units *new_units)
 {
-    model_free(&review->model);
-    mixture_free(&review->newcomers);
-    pool_free(&review->pool);
+    model_free(&new_units->model);
+    mixture_free(&new_units->found);
+    pool_free(&new_units->pool);
 }

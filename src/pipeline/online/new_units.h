@@ -7,7 +7,7 @@
 
 #include "model/model.h"
 
-struct review {
+struct new_units {
     struct sieve_settings settings;
     struct model model;     /* a copy of the live one */
     double *anchors;        /* components x d; the review moves them */
@@ -16,8 +16,8 @@ struct review {
     double *times;
     bool timed; /* else the times only count the spikes */
 
-    /* What review_run finds. */
-    struct mixture newcomers;
+    /* What new_units_search finds. */
+    struct mixture found;
     int32_t *units; /* of those components, numbered on from the model's */
     int unit_count;
 
@@ -25,12 +25,12 @@ struct review {
 };
 
 /* Whether the search can be made for this model. */
-bool review_is_possible(const struct model *model);
+bool new_units_can_search(const struct model *model);
 
 /* A task's work, whose context is the review. */
-bool review_run(void *context, sieve_error *error);
+bool new_units_search(void *context, sieve_error *error);
 
 /* Adds the newcomers to the live model. Components that they have dragged go back. */
-bool review_admit(const struct review *review, struct model *model, sieve_error *error);
+bool new_units_admit(const struct new_units *new_units, struct model *model, sieve_error *error);
 
-void review_free(struct review *review);
+void new_units_free(struct new_units *new_units);

@@ -2,24 +2,24 @@
 
 #include "base/algebra.h"
 #include "base/observer.h"
+#include "base/task.h"
 #include "compute/device.h"
-#include "pipeline/online/online_em.h"
+#include "model/classify.h"
 #include "pipeline/online/initial_fit.h"
 #include "pipeline/online/new_units.h"
-#include "base/task.h"
-#include "model/classify.h"
+#include "pipeline/online/online_em.h"
 #include "stages/features/variation.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* The latest spikes that a review sorts, and the spikes between two reviews. */
-enum { WINDOW = 64 * FOLLOW_STEP, REVIEW_STEP = 16 * FOLLOW_STEP };
+enum { WINDOW = 64 * ONLINE_EM_STEP, REVIEW_STEP = 16 * ONLINE_EM_STEP };
 
 /* At the end of the input, fewer spikes than this are not worth a model. */
 enum { FEWEST_TO_LEARN = 20 };
 
-struct live {
+struct online_sorter {
     struct sieve_settings settings;
     const char *name;
     const sieve_observer *observer;
@@ -33,7 +33,7 @@ struct live {
 
     /* Made anew whenever the model gains components. */
     struct labeller labeller;
-    struct follower follower;
+    struct online_em online_em;
     double *anchors;
     struct pool tools;
 
@@ -44,206 +44,213 @@ struct live {
     bool timed;
 
     struct task task; /* the lesson, or after it a review */
-    struct lesson lesson;
-    struct review review;
+    struct initial_fit initial_fit;
+    struct new_units new_units;
     struct pool pool;
 };
 
 /* `anchors` are those of the components that were there before. */
-static bool make_tools(struct live *live, const double *anchors, int anchored, sieve_error *error)
+static bool make_tools(struct online_sorter *online, const double *anchors, int anchored,
+                       sieve_error *error)
 {
-    struct mixture *mixture = &live->model.mixture;
-    pool_free(&live->tools);
-    live->labeller = labeller_take(&live->tools, &live->settings.compute, &live->model);
-    if (!live->adapts)
-        return pool_check(&live->tools, error);
-    live->follower = follower_take(&live->tools, mixture);
-    live->anchors = TAKE(&live->tools, double, ((int64_t)mixture->count * mixture->dimensions));
-    TRY(pool_check(&live->tools, error));
-    copy(live->anchors, mixture->means, (int64_t)mixture->count * mixture->dimensions);
+    struct mixture *mixture = &online->model.mixture;
+    pool_free(&online->tools);
+    online->labeller = labeller_take(&online->tools, &online->settings.compute, &online->model);
+    if (!online->adapts)
+        return pool_check(&online->tools, error);
+    online->online_em = online_em_take(&online->tools, mixture);
+    online->anchors = TAKE(&online->tools, double, ((int64_t)mixture->count * mixture->dimensions));
+    TRY(pool_check(&online->tools, error));
+    copy(online->anchors, mixture->means, (int64_t)mixture->count * mixture->dimensions);
     if (anchors)
-        copy(live->anchors, anchors, (int64_t)anchored * mixture->dimensions);
+        copy(online->anchors, anchors, (int64_t)anchored * mixture->dimensions);
     return true;
 }
 
-static bool take_model(struct live *live, struct model *model, sieve_error *error)
+static bool take_model(struct online_sorter *online, struct model *model, sieve_error *error)
 {
-    model_free(&live->model);
-    live->model = *model;
+    model_free(&online->model);
+    online->model = *model;
     *model = (struct model){0};
-    if (!live_model(live))
+    if (!online_model(online))
         return true;
-    live->model.unit_count = (int)larger(live->model.unit_count, live->numbers_used);
-    if (live->adapts)
-        TRY(mixture_settle(&live->model.mixture, error));
-    const int room = live->adapts ? WINDOW : BLOCK_ROWS;
-    live->features =
-        matrix_take(&live->pool, room, live->model.mixture.dimensions, live->model.precision);
-    live->heights = TAKE(&live->pool, float, room);
-    live->times = TAKE(&live->pool, double, room);
-    return pool_check(&live->pool, error) && make_tools(live, NULL, 0, error);
+    online->model.unit_count = (int)larger(online->model.unit_count, online->numbers_used);
+    if (online->adapts)
+        TRY(mixture_settle(&online->model.mixture, error));
+    const int room = online->adapts ? WINDOW : BLOCK_ROWS;
+    online->features =
+        matrix_take(&online->pool, room, online->model.mixture.dimensions, online->model.precision);
+    online->heights = TAKE(&online->pool, float, room);
+    online->times = TAKE(&online->pool, double, room);
+    return pool_check(&online->pool, error) && make_tools(online, NULL, 0, error);
 }
 
-static bool start_fit(struct live *live, bool (*fit)(void *context, sieve_error *error),
+static bool start_fit(struct online_sorter *online, bool (*fit)(void *context, sieve_error *error),
                       void *context, sieve_error *error)
 {
-    const bool replays = live->settings.stream.replay == TOGGLE_ON;
-    return task_start(&live->task, fit, context, replays ? TASK_AT_ONCE : TASK_YIELDING, error);
+    const bool replays = online->settings.stream.replay == TOGGLE_ON;
+    return task_start(&online->task, fit, context, replays ? TASK_AT_ONCE : TASK_YIELDING, error);
 }
 
 /* ---- Learning ---- */
 
 /* Spikes that no model fits, such as too few distinct ones, are no reason to stop the stream. */
-static bool end_lesson(struct live *live, sieve_error *error)
+static bool end_initial_fit(struct online_sorter *online, sieve_error *error)
 {
-    AUTO(lesson) lesson = {0};
-    const bool learnt = task_finish(&live->task, error);
-    lesson = live->lesson;
-    live->lesson = (struct lesson){.settings = lesson.settings};
+    AUTO(initial_fit) initial_fit = {0};
+    const bool learnt = task_finish(&online->task, error);
+    initial_fit = online->initial_fit;
+    online->initial_fit = (struct initial_fit){.settings = initial_fit.settings};
     if (!learnt && error->status != SIEVE_BAD_INPUT)
         return false;
     if (!learnt) {
-        observer_note(live->observer, "%s: no model yet: %s", live->name, error->message);
+        observer_note(online->observer, "%s: no model yet: %s", online->name, error->message);
         return true;
     }
-    observer_note(live->observer, "%s: learnt %d unit%s from %" PRId64 " spikes", live->name,
-                  lesson.model.unit_count, lesson.model.unit_count == 1 ? "" : "s",
-                  lesson.spikes.rows.count);
-    for (int component = 0; component < lesson.model.mixture.count; component++)
-        lesson.model.units[component] += live->numbers_used;
-    lesson.model.unit_count += live->numbers_used;
-    live->interleaved = lesson.interleaved;
-    lesson.model.front_end = live->model.front_end;
-    return take_model(live, &lesson.model, error);
+    observer_note(online->observer, "%s: learnt %d unit%s from %" PRId64 " spikes", online->name,
+                  initial_fit.model.unit_count, initial_fit.model.unit_count == 1 ? "" : "s",
+                  initial_fit.spikes.rows.count);
+    for (int component = 0; component < initial_fit.model.mixture.count; component++)
+        initial_fit.model.units[component] += online->numbers_used;
+    initial_fit.model.unit_count += online->numbers_used;
+    online->interleaved = initial_fit.interleaved;
+    initial_fit.model.detection = online->model.detection;
+    return take_model(online, &initial_fit.model, error);
 }
 
 /* Answers with unit 0 as many of the spikes as come before the model does. */
-static bool study(struct live *live, const struct rows *spikes, const double *times,
+static bool study(struct online_sorter *online, const struct rows *spikes, const double *times,
                   int64_t *answered, sieve_error *error)
 {
     *answered = spikes->count;
-    if (live->task.started)
+    if (online->task.started)
         return true;
-    TRY(lesson_add(&live->lesson, spikes, times, answered, error));
-    return !lesson_is_full(&live->lesson) || start_fit(live, lesson_learn, &live->lesson, error);
+    TRY(initial_fit_add(&online->initial_fit, spikes, times, answered, error));
+    return !initial_fit_is_full(&online->initial_fit) ||
+           start_fit(online, initial_fit_run, &online->initial_fit, error);
 }
 
 /* ---- Adapting ---- */
 
-static bool start_review(struct live *live, sieve_error *error)
+static bool start_unit_search(struct online_sorter *online, sieve_error *error)
 {
-    struct review *review = &live->review;
-    const struct matrix *ring = &live->features;
-    const int64_t count = smaller(live->sorted, WINDOW);
-    const int64_t size = (int64_t)live->model.mixture.count * ring->columns;
-    *review = (struct review){.settings = live->settings, .timed = live->timed};
-    review->features = matrix_take(&review->pool, count, ring->columns, ring->precision);
-    review->heights = TAKE(&review->pool, float, count);
-    review->times = TAKE(&review->pool, double, count);
-    review->anchors = TAKE(&review->pool, double, size);
-    int64_t *order = TAKE(&review->pool, int64_t, count);
-    TRY(pool_check(&review->pool, error) && model_copy(&live->model, &review->model, error));
+    struct new_units *new_units = &online->new_units;
+    const struct matrix *ring = &online->features;
+    const int64_t count = smaller(online->sorted, WINDOW);
+    const int64_t size = (int64_t)online->model.mixture.count * ring->columns;
+    *new_units = (struct new_units){.settings = online->settings, .timed = online->timed};
+    new_units->features = matrix_take(&new_units->pool, count, ring->columns, ring->precision);
+    new_units->heights = TAKE(&new_units->pool, float, count);
+    new_units->times = TAKE(&new_units->pool, double, count);
+    new_units->anchors = TAKE(&new_units->pool, double, size);
+    int64_t *order = TAKE(&new_units->pool, int64_t, count);
+    TRY(pool_check(&new_units->pool, error) &&
+        model_copy(&online->model, &new_units->model, error));
 
     for (int64_t i = 0; i < count; i++) {
-        order[i] = (live->sorted - count + i) % WINDOW;
-        review->heights[i] = live->heights[order[i]];
-        review->times[i] = live->times[order[i]];
+        order[i] = (online->sorted - count + i) % WINDOW;
+        new_units->heights[i] = online->heights[order[i]];
+        new_units->times[i] = online->times[order[i]];
     }
-    matrix_gather(ring, order, &review->features);
-    copy(review->anchors, live->anchors, size);
-    return start_fit(live, review_run, review, error);
+    matrix_gather(ring, order, &new_units->features);
+    copy(new_units->anchors, online->anchors, size);
+    return start_fit(online, new_units_search, new_units, error);
 }
 
-static bool end_review(struct live *live, sieve_error *error)
+static bool end_unit_search(struct online_sorter *online, sieve_error *error)
 {
-    TRY(task_finish(&live->task, error));
-    AUTO(review) review = live->review;
-    live->review = (struct review){0};
-    const int anchored = live->model.mixture.count;
-    if (review.newcomers.count == 0) {
-        copy(live->anchors, review.anchors, (int64_t)anchored * live->model.mixture.dimensions);
+    TRY(task_finish(&online->task, error));
+    AUTO(new_units) new_units = online->new_units;
+    online->new_units = (struct new_units){0};
+    const int anchored = online->model.mixture.count;
+    if (new_units.found.count == 0) {
+        copy(online->anchors, new_units.anchors,
+             (int64_t)anchored * online->model.mixture.dimensions);
         return true;
     }
-    for (int unit = live->model.unit_count + 1; unit <= review.unit_count; unit++)
-        observer_note(live->observer, "%s: unit %d has appeared", live->name, unit);
-    return review_admit(&review, &live->model, error) &&
-           make_tools(live, review.anchors, anchored, error);
+    for (int unit = online->model.unit_count + 1; unit <= new_units.unit_count; unit++)
+        observer_note(online->observer, "%s: unit %d has appeared", online->name, unit);
+    return new_units_admit(&new_units, &online->model, error) &&
+           make_tools(online, new_units.anchors, anchored, error);
 }
 
-static bool adapt(struct live *live, const struct matrix *features, const int32_t *labels,
-                  sieve_error *error)
+static bool adapt(struct online_sorter *online, const struct matrix *features,
+                  const int32_t *labels, sieve_error *error)
 {
-    follower_observe(&live->follower, features, &live->labeller.scores, labels);
-    if (live->sorted % FOLLOW_STEP != 0)
+    online_em_observe(&online->online_em, features, &online->labeller.scores, labels);
+    if (online->sorted % ONLINE_EM_STEP != 0)
         return true;
-    follower_step(&live->follower);
-    classifier_forget(&live->labeller.classifier);
-    const bool may_grow = live->settings.cluster.k == AUTOMATIC && review_is_possible(&live->model);
-    if (live->sorted % REVIEW_STEP == 0 && may_grow && !live->task.started)
-        TRY(start_review(live, error));
-    return !task_is_done(&live->task) || end_review(live, error);
+    online_em_step(&online->online_em);
+    classifier_forget(&online->labeller.classifier);
+    const bool may_grow =
+        online->settings.cluster.k == AUTOMATIC && new_units_can_search(&online->model);
+    if (online->sorted % REVIEW_STEP == 0 && may_grow && !online->task.started)
+        TRY(start_unit_search(online, error));
+    return !task_is_done(&online->task) || end_unit_search(online, error);
 }
 
 /* ---- Sorting ---- */
 
 /* Flat rows get the channels that the lesson found in them. */
-static struct rows in_models_shape(const struct live *live, struct rows spikes)
+static struct rows in_models_shape(const struct online_sorter *online, struct rows spikes)
 {
-    if (spikes.channels == live->model.channels)
+    if (spikes.channels == online->model.channels)
         return spikes;
     const int64_t stride = spikes.sample_stride;
-    spikes.channels = live->model.channels;
-    spikes.samples = live->model.samples;
-    spikes.channel_stride = live->interleaved ? stride : stride * spikes.samples;
-    spikes.sample_stride = live->interleaved ? stride * spikes.channels : stride;
+    spikes.channels = online->model.channels;
+    spikes.samples = online->model.samples;
+    spikes.channel_stride = online->interleaved ? stride : stride * spikes.samples;
+    spikes.sample_stride = online->interleaved ? stride * spikes.channels : stride;
     return spikes;
 }
 
-static void note_heights(struct live *live, const struct source *raw, int64_t place, int64_t count)
+static void note_heights(struct online_sorter *online, const struct source *raw, int64_t place,
+                         int64_t count)
 {
-    const struct waveform_space space = {.alignment = &live->model.alignment, .raw = raw};
+    const struct waveform_space space = {.alignment = &online->model.alignment, .raw = raw};
     for (int64_t row = 0; row < count; row++)
-        live->heights[place + row] = (float)variation_height(&space, row);
+        online->heights[place + row] = (float)variation_height(&space, row);
 }
 
 /* Answers the spikes up to the next change of the model, or a block of them. */
-static bool label(struct live *live, const struct rows *spikes, const double *times,
+static bool label(struct online_sorter *online, const struct rows *spikes, const double *times,
                   int32_t *labels, float *probabilities, int64_t *answered, sieve_error *error)
 {
-    const struct rows rows = in_models_shape(live, *spikes);
+    const struct rows rows = in_models_shape(online, *spikes);
     const struct source source = rows_source(&rows);
-    if (live->sorted == 0)
-        live->own_history = model_knows_history(&live->model, &rows, times);
-    const int64_t place = live->adapts ? live->sorted % WINDOW : 0;
-    *answered = smaller(rows.count, live->adapts ? FOLLOW_STEP - place % FOLLOW_STEP : BLOCK_ROWS);
+    if (online->sorted == 0)
+        online->own_history = model_knows_history(&online->model, &rows, times);
+    const int64_t place = online->adapts ? online->sorted % WINDOW : 0;
+    *answered =
+        smaller(rows.count, online->adapts ? ONLINE_EM_STEP - place % ONLINE_EM_STEP : BLOCK_ROWS);
 
-    live->timed = times && (live->adapts || live->model.clock == CLOCK_SECONDS);
+    online->timed = times && (online->adapts || online->model.clock == CLOCK_SECONDS);
     for (int64_t i = 0; i < *answered; i++)
-        live->times[place + i] = live->timed ? times[i] : (double)(live->sorted + i);
-    const struct matrix features = matrix_slice(&live->features, place, *answered);
-    labeller_extract(&live->labeller, &source, 0, &features);
-    labeller_label(&live->labeller, &features, live->own_history ? live->times : NULL, labels,
+        online->times[place + i] = online->timed ? times[i] : (double)(online->sorted + i);
+    const struct matrix features = matrix_slice(&online->features, place, *answered);
+    labeller_extract(&online->labeller, &source, 0, &features);
+    labeller_label(&online->labeller, &features, online->own_history ? online->times : NULL, labels,
                    probabilities);
-    if (live->adapts && live->model.kind == KIND_WAVEFORMS)
-        note_heights(live, &source, place, *answered);
-    live->sorted += *answered;
-    return !live->adapts || adapt(live, &features, labels, error);
+    if (online->adapts && online->model.kind == KIND_WAVEFORMS)
+        note_heights(online, &source, place, *answered);
+    online->sorted += *answered;
+    return !online->adapts || adapt(online, &features, labels, error);
 }
 
-bool live_sort(struct live *live, const struct rows *spikes, const double *times, int32_t *labels,
-               float *probabilities, sieve_error *error)
+bool online_sort(struct online_sorter *online, const struct rows *spikes, const double *times,
+                 int32_t *labels, float *probabilities, sieve_error *error)
 {
     for (int64_t done = 0, answered = 0; done < spikes->count; done += answered) {
         struct rows rest = *spikes;
         rest.data = (const char *)spikes->data + done * spikes->row_stride;
         rest.count -= done;
         const double *their_times = times ? times + done : NULL;
-        TRY(live_tend(live, error));
-        if (live_model(live)) {
-            TRY(label(live, &rest, their_times, labels + done, probabilities + done, &answered,
+        TRY(online_poll(online, error));
+        if (online_model(online)) {
+            TRY(label(online, &rest, their_times, labels + done, probabilities + done, &answered,
                       error));
         } else {
-            TRY(study(live, &rest, their_times, &answered, error));
+            TRY(study(online, &rest, their_times, &answered, error));
             memset(labels + done, 0, (size_t)answered * sizeof *labels);
             memset(probabilities + done, 0, (size_t)answered * sizeof *probabilities);
         }
@@ -251,86 +258,87 @@ bool live_sort(struct live *live, const struct rows *spikes, const double *times
     return true;
 }
 
-bool live_tend(struct live *live, sieve_error *error)
+bool online_poll(struct online_sorter *online, sieve_error *error)
 {
-    return live_model(live) || !task_is_done(&live->task) || end_lesson(live, error);
+    return online_model(online) || !task_is_done(&online->task) || end_initial_fit(online, error);
 }
 
-bool live_finish(struct live *live, sieve_error *error)
+bool online_finish(struct online_sorter *online, sieve_error *error)
 {
-    if (live_model(live))
+    if (online_model(online))
         return true;
-    if (!live->task.started && live->lesson.spikes.rows.count >= FEWEST_TO_LEARN)
-        TRY(start_fit(live, lesson_learn, &live->lesson, error));
-    return !live->task.started || end_lesson(live, error);
+    if (!online->task.started && online->initial_fit.spikes.rows.count >= FEWEST_TO_LEARN)
+        TRY(start_fit(online, initial_fit_run, &online->initial_fit, error));
+    return !online->task.started || end_initial_fit(online, error);
 }
 
-int64_t live_revision(const struct live *live)
+int64_t online_revision(const struct online_sorter *online)
 {
-    return live->adapts ? live->sorted / FOLLOW_STEP : 0;
+    return online->adapts ? online->sorted / ONLINE_EM_STEP : 0;
 }
 
-const struct front_end *live_front_end(const struct live *live)
+const struct detection_parameters *online_detection(const struct online_sorter *online)
 {
-    return &live->model.front_end;
+    return &online->model.detection;
 }
 
-void live_set_front_end(struct live *live, const struct front_end *front_end)
+void online_set_detection(struct online_sorter *online,
+                          const struct detection_parameters *detection)
 {
-    struct sieve_settings *settings = &live->lesson.settings;
-    live->model.front_end = *front_end;
+    struct sieve_settings *settings = &online->initial_fit.settings;
+    online->model.detection = *detection;
     settings->input = (struct input_settings){.kind = KIND_WAVEFORMS,
-                                              .channels = front_end->group.count,
-                                              .sample_rate = front_end->sample_rate};
+                                              .channels = detection->group.count,
+                                              .sample_rate = detection->sample_rate};
     if (settings->align.polarity == POLARITY_AUTO)
-        settings->align.polarity = front_end->polarity;
+        settings->align.polarity = detection->polarity;
 }
 
-const struct model *live_model(const struct live *live)
+const struct model *online_model(const struct online_sorter *online)
 {
-    return live->model.unit_count > 0 ? &live->model : NULL;
+    return online->model.unit_count > 0 ? &online->model : NULL;
 }
 
-const struct model *live_model_to_keep(const struct live *live)
+const struct model *online_model_to_keep(const struct online_sorter *online)
 {
-    return live->model.channels > 0 ? &live->model : NULL;
+    return online->model.channels > 0 ? &online->model : NULL;
 }
 
-bool live_open(const struct sieve_settings *settings, struct model *model, int numbers_used,
-               const char *name, const sieve_observer *observer, struct open_live *opened,
-               sieve_error *error)
+bool online_open(const struct sieve_settings *settings, struct model *model, int numbers_used,
+                 const char *name, const sieve_observer *observer,
+                 struct open_online_sorter *opened, sieve_error *error)
 {
-    struct live *live = opened->live = calloc(1, sizeof *live);
-    if (!live)
+    struct online_sorter *online = opened->online = calloc(1, sizeof *online);
+    if (!online)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
-    live->settings = *settings;
-    live->numbers_used = numbers_used;
-    live->name = name;
-    live->observer = observer;
-    live->adapts = settings->stream.adapt == TOGGLE_ON;
+    online->settings = *settings;
+    online->numbers_used = numbers_used;
+    online->name = name;
+    online->observer = observer;
+    online->adapts = settings->stream.adapt == TOGGLE_ON;
     /* A team of threads would compete with the stream for the cores. */
     if (settings->compute.threads == AUTOMATIC)
-        live->settings.compute.threads = 1;
-    live->lesson.settings = live->settings;
+        online->settings.compute.threads = 1;
+    online->initial_fit.settings = online->settings;
 
     AUTO(open_device) cpu = {0}; /* which checks the settings that the kernels depend on */
-    return device_open_cpu(&live->settings.compute, &cpu, error) &&
-           (!model || take_model(live, model, error));
+    return device_open_cpu(&online->settings.compute, &cpu, error) &&
+           (!model || take_model(online, model, error));
 }
 
-void open_live_free(struct open_live *opened)
+void open_online_sorter_free(struct open_online_sorter *opened)
 {
-    struct live *live = opened->live;
-    if (!live)
+    struct online_sorter *online = opened->online;
+    if (!online)
         return;
     sieve_error ignored;
-    if (live->task.started)
-        task_finish(&live->task, &ignored);
-    lesson_free(&live->lesson);
-    review_free(&live->review);
-    model_free(&live->model);
-    pool_free(&live->tools);
-    pool_free(&live->pool);
-    free(live);
-    opened->live = NULL;
+    if (online->task.started)
+        task_finish(&online->task, &ignored);
+    initial_fit_free(&online->initial_fit);
+    new_units_free(&online->new_units);
+    model_free(&online->model);
+    pool_free(&online->tools);
+    pool_free(&online->pool);
+    free(online);
+    opened->online = NULL;
 }

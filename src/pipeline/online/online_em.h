@@ -5,13 +5,13 @@
  * steady rate. Means have a short memory, to keep up with drift; shapes and weights a long one. */
 #pragma once
 
-#include "math/em.h"
 #include "compute/cpu/block.h"
+#include "math/em.h"
 
 /* The spikes between two steps. */
-enum { FOLLOW_STEP = 64 };
+enum { ONLINE_EM_STEP = 64 };
 
-struct follower {
+struct online_em {
     struct mixture *mixture;
     struct mixture_sums sums; /* weights and deviations since the last step; the rest, for longer */
     double *pooled;           /* the covariance at the start */
@@ -20,10 +20,10 @@ struct follower {
 };
 
 /* The mixture has one epoch, and must outlive the follower. Usable once the pool is checked. */
-struct follower follower_take(struct pool *pool, struct mixture *mixture);
+struct online_em online_em_take(struct pool *pool, struct mixture *mixture);
 
 /* Notes a block of spikes, one after another, so that its size does not matter. */
-void follower_observe(struct follower *follower, const struct matrix *features,
-                      const struct block_scores *scores, const int32_t *labels);
+void online_em_observe(struct online_em *online_em, const struct matrix *features,
+                       const struct block_scores *scores, const int32_t *labels);
 
-void follower_step(struct follower *follower);
+void online_em_step(struct online_em *online_em);

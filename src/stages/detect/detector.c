@@ -13,24 +13,24 @@ static const float QUIET = 0.5F;
 
 enum { PIECE = 4096, WINDOWS_IN_A_CHAIN = 3 };
 
-bool detector_open(const struct front_end *front_end, int delay, struct detector *detector,
-                   sieve_error *error)
+bool detector_open(const struct detection_parameters *detection, int delay,
+                   struct detector *detector, sieve_error *error)
 {
     *detector = (struct detector){
-        .front_end = front_end,
-        .slack = (int)larger((int)(SLACK * front_end->sample_rate), 1),
-        .exclusion = (int)smaller(larger(samples_in(EXCLUSION, front_end->sample_rate), 2),
-                                  front_end->after),
+        .detection = detection,
+        .slack = (int)larger((int)(SLACK * detection->sample_rate), 1),
+        .exclusion = (int)smaller(larger(samples_in(EXCLUSION, detection->sample_rate), 2),
+                                  detection->after),
         .limit = INT64_MAX,
         .previous = {.place = INT32_MIN}};
     struct pool *pool = &detector->pool;
-    const int span = front_end_samples(front_end) + 2 * detector_margin(front_end);
+    const int span = detection_samples(detection) + 2 * detector_margin(detection);
     const int capacity = PIECE + 2 * (span + detector_longest_wait(detector));
-    detector->residual = residual_take(pool, front_end, capacity, -delay, span);
+    detector->residual = residual_take(pool, detection, capacity, -delay, span);
     for (struct trough_event *event = detector->events; event < detector->events + MOST_EVENTS;
          event++) {
-        event->waveform = TAKE(pool, float, (int64_t)front_end->group.count *span);
-        event->template = TAKE(pool, float, (int64_t)front_end->group.count *span);
+        event->waveform = TAKE(pool, float, (int64_t)detection->group.count *span);
+        event->template = TAKE(pool, float, (int64_t)detection->group.count *span);
     }
     return pool_check(pool, error);
 }
@@ -43,12 +43,12 @@ void detector_free(struct detector *detector)
 /* The samples after its trough that a lone spike waits for. */
 static int detector_wait(const struct detector *detector)
 {
-    return detector->slack + detector->front_end->after;
+    return detector->slack + detector->detection->after;
 }
 
 int detector_longest_wait(const struct detector *detector)
 {
-    return detector_wait(detector) + WINDOWS_IN_A_CHAIN * detector->front_end->after;
+    return detector_wait(detector) + WINDOWS_IN_A_CHAIN * detector->detection->after;
 }
 
 /* Of equal depths, the first is the trough. */
@@ -73,14 +73,14 @@ static bool report(struct detector *detector, const struct trough_event *event, 
 
 static bool take_crossing(struct detector *detector, sieve_error *error)
 {
-    const struct front_end *front_end = detector->front_end;
+    const struct detection_parameters *detection = detector->detection;
     struct trough_event *event = &detector->events[0];
     event->place = detector->cursor++;
     event->match = (struct match){0};
     detector->floor = detector->cursor;
     if (!is_trough(&detector->residual, event->place, detector->exclusion) ||
-        !residual_cut(&detector->residual, event->place - front_end->before,
-                      front_end_samples(front_end), event->waveform))
+        !residual_cut(&detector->residual, event->place - detection->before,
+                      detection_samples(detection), event->waveform))
         return true;
     detector->decided = larger(detector->decided, event->place + detector_wait(detector));
     return report(detector, event, error);
@@ -91,11 +91,11 @@ static bool take_crossing(struct detector *detector, sieve_error *error)
 static int64_t end_of_chain(const struct detector *detector)
 {
     const struct residual *residual = &detector->residual;
-    const int after = detector->front_end->after;
+    const int after = detector->detection->after;
     const int64_t farthest = detector->cursor + (int64_t)WINDOWS_IN_A_CHAIN * after;
     int64_t last = detector->cursor;
     for (int64_t place = last + 1; place < last + after && place <= farthest; place++) {
-        if (residual_depth(residual, place) <= detector->front_end->threshold ||
+        if (residual_depth(residual, place) <= detector->detection->threshold ||
             !is_trough(residual, place, 1))
             continue;
         last = place;
@@ -123,7 +123,7 @@ static bool scan(struct detector *detector, sieve_error *error)
     for (;;) {
         const struct matcher *matcher = detector->matcher;
         const float least =
-            (float)(matcher ? matcher->least_depth : detector->front_end->threshold);
+            (float)(matcher ? matcher->least_depth : detector->detection->threshold);
         int64_t place = detector->cursor;
         while (place < end &&
                !(residual_depth(residual, place) > least && is_trough(residual, place, 1)))
@@ -154,14 +154,14 @@ static void take_fingerprint(struct detector *detector, int64_t first)
 bool detector_push(struct detector *detector, const float *const *by_column, int count,
                    sieve_error *error)
 {
-    const struct front_end *front_end = detector->front_end;
+    const struct detection_parameters *detection = detector->detection;
     struct residual *residual = &detector->residual;
-    const int margin = detector_margin(front_end);
+    const int margin = detector_margin(detection);
     for (int done = 0, piece = 0; done < count; done += piece) {
         piece = (int)smaller(count - done, PIECE);
         if (residual->end + piece + margin > residual->start + residual->capacity)
             residual_forget(residual,
-                            detector->cursor - detector->slack - front_end->before - margin - 1,
+                            detector->cursor - detector->slack - detection->before - margin - 1,
                             margin);
         residual_append(residual, by_column, done, piece);
         take_fingerprint(detector, residual->end - piece);

@@ -29,9 +29,9 @@ struct matcher {
 };
 
 /* The most that a matcher's margin may be. */
-static inline int detector_margin(const struct front_end *front_end)
+static inline int detector_margin(const struct detection_parameters *detection)
 {
-    return front_end->after;
+    return detection->after;
 }
 
 struct detected_spike {
@@ -57,7 +57,7 @@ struct trough_event {
 };
 
 struct detector {
-    const struct front_end *front_end;
+    const struct detection_parameters *detection;
     const struct matcher *matcher; /* or NULL. It may be set between pushes, or by the sink */
     struct spike_sink sink;        /* must be set before the first push */
 
@@ -79,8 +79,8 @@ struct detector {
 };
 
 /* The traces will begin `delay` samples before sample 0. The front end must outlive it. */
-bool detector_open(const struct front_end *front_end, int delay, struct detector *detector,
-                   sieve_error *error);
+bool detector_open(const struct detection_parameters *detection, int delay,
+                   struct detector *detector, sieve_error *error);
 void detector_free(struct detector *detector);
 
 /* Takes the next `count` samples of each column. It allocates nothing. */

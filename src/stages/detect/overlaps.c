@@ -19,17 +19,17 @@ static const double SHORTEST_INTERVAL = 0.001;
 
 static void fit(struct detector *detector, const struct trough_event *event, float sign)
 {
-    const struct front_end *front_end = detector->front_end;
+    const struct detection_parameters *detection = detector->detection;
     const int margin = detector->matcher->margin;
-    residual_fit(&detector->residual, event->place - front_end->before - margin,
-                 front_end_samples(front_end) + 2 * margin, event->template, sign);
+    residual_fit(&detector->residual, event->place - detection->before - margin,
+                 detection_samples(detection) + 2 * margin, event->template, sign);
 }
 
 /* Matches what the residual holds at a place. False if part of it is blanked. */
 static bool examine(struct detector *detector, int64_t place, struct trough_event *event)
 {
-    const struct front_end *front_end = detector->front_end;
-    if (!residual_cut(&detector->residual, place - front_end->before, front_end_samples(front_end),
+    const struct detection_parameters *detection = detector->detection;
+    if (!residual_cut(&detector->residual, place - detection->before, detection_samples(detection),
                       event->waveform))
         return false;
     event->place = place;
@@ -44,8 +44,8 @@ static bool is_credible(const struct detector *detector, int index, struct stand
 {
     const struct trough_event *event = &detector->events[index];
     const struct match *match = &event->match;
-    const int shortest = samples_in(SHORTEST_INTERVAL, detector->front_end->sample_rate);
-    bool in_doubt = event->depth <= detector->front_end->threshold;
+    const int shortest = samples_in(SHORTEST_INTERVAL, detector->detection->sample_rate);
+    bool in_doubt = event->depth <= detector->detection->threshold;
     for (int i = -1; i < index; i++) {
         const struct trough_event *other = i < 0 ? &detector->previous : &detector->events[i];
         const int64_t distance = llabs(event->place - other->place);

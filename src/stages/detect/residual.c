@@ -3,11 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-struct residual residual_take(struct pool *pool, const struct front_end *front_end, int capacity,
-                              int64_t first, int quiet)
+struct residual residual_take(struct pool *pool, const struct detection_parameters *detection,
+                              int capacity, int64_t first, int quiet)
 {
-    const int64_t size = (int64_t)front_end->group.count * capacity;
-    return (struct residual){front_end,
+    const int64_t size = (int64_t)detection->group.count * capacity;
+    return (struct residual){detection,
                              capacity,
                              first - quiet,
                              first,
@@ -24,16 +24,16 @@ static float *trace_at(const struct residual *residual, float *rows, int channel
 /* A NaN loses every comparison, so a blanked channel has no say. */
 static void measure_depths(const struct residual *residual, int64_t first, int count)
 {
-    const struct front_end *front_end = residual->front_end;
+    const struct detection_parameters *detection = residual->detection;
     float *depths = trace_at(residual, residual->depths, 0, first);
     memset(depths, 0, sizeof *depths * count);
-    for (int channel = 0; channel < front_end->group.count; channel++) {
+    for (int channel = 0; channel < detection->group.count; channel++) {
         const float *trace = trace_at(residual, residual->traces, channel, first);
         const float *fit = trace_at(residual, residual->fit, channel, first);
-        const double noise = front_end->noise[channel];
+        const double noise = detection->noise[channel];
         const float unit = noise > 0 ? (float)(1 / noise) : 0;
-        const float up = front_end->polarity == POLARITY_NEGATIVE ? -unit : unit;
-        const float down = front_end->polarity == POLARITY_POSITIVE ? unit : -unit;
+        const float up = detection->polarity == POLARITY_NEGATIVE ? -unit : unit;
+        const float down = detection->polarity == POLARITY_POSITIVE ? unit : -unit;
 #pragma omp simd
         for (int i = 0; i < count; i++) {
             const float one = up * (trace[i] - fit[i]), other = down * (trace[i] - fit[i]);
@@ -46,7 +46,7 @@ static void measure_depths(const struct residual *residual, int64_t first, int c
 void residual_append(struct residual *residual, const float *const *by_column, int offset,
                      int count)
 {
-    const struct channel_group *group = &residual->front_end->group;
+    const struct channel_group *group = &residual->detection->group;
     for (int channel = 0; channel < group->count; channel++)
         memcpy(trace_at(residual, residual->traces, channel, residual->end),
                by_column[group->channels[channel]] + offset, sizeof(float) * count);
@@ -57,7 +57,7 @@ void residual_append(struct residual *residual, const float *const *by_column, i
 void residual_forget(struct residual *residual, int64_t place, int ahead)
 {
     const size_t kept = residual->end - place, dropped = place - residual->start;
-    for (int channel = 0; channel < residual->front_end->group.count; channel++) {
+    for (int channel = 0; channel < residual->detection->group.count; channel++) {
         float *trace = trace_at(residual, residual->traces, channel, residual->start);
         float *fit = trace_at(residual, residual->fit, channel, residual->start);
         memmove(trace, trace + dropped, sizeof *trace * kept);
@@ -71,7 +71,7 @@ void residual_forget(struct residual *residual, int64_t place, int ahead)
 bool residual_cut(const struct residual *residual, int64_t first, int count, float *waveform)
 {
     int blank = 0;
-    for (int channel = 0; channel < residual->front_end->group.count;
+    for (int channel = 0; channel < residual->detection->group.count;
          channel++, waveform += count) {
         const float *trace = trace_at(residual, residual->traces, channel, first);
         const float *fit = trace_at(residual, residual->fit, channel, first);
@@ -87,7 +87,7 @@ bool residual_cut(const struct residual *residual, int64_t first, int count, flo
 void residual_fit(struct residual *residual, int64_t first, int count, const float *waveform,
                   float sign)
 {
-    for (int channel = 0; channel < residual->front_end->group.count;
+    for (int channel = 0; channel < residual->detection->group.count;
          channel++, waveform += count) {
         float *fit = trace_at(residual, residual->fit, channel, first);
 #pragma omp simd

@@ -8,7 +8,7 @@
 #include "types/detection_parameters.h"
 
 struct residual {
-    const struct front_end *front_end;
+    const struct detection_parameters *detection;
     int capacity;
     int64_t start, end;  /* of the samples held */
     float *traces, *fit; /* channels x capacity */
@@ -18,8 +18,8 @@ struct residual {
 };
 
 /* It begins with `quiet` samples of zeros before `first`. Usable once the pool is checked. */
-struct residual residual_take(struct pool *pool, const struct front_end *front_end, int capacity,
-                              int64_t first, int quiet);
+struct residual residual_take(struct pool *pool, const struct detection_parameters *detection,
+                              int capacity, int64_t first, int quiet);
 
 static inline float residual_depth(const struct residual *residual, int64_t place)
 {

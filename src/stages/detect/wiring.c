@@ -19,21 +19,21 @@ struct sharing {
     double products[GROUP_MOST_CHANNELS];
 };
 
-static void add_spike(const double *waveform, const struct front_end *front_end,
+static void add_spike(const double *waveform, const struct detection_parameters *detection,
                       struct sharing *channels)
 {
     double heights[GROUP_MOST_CHANNELS] = {0};
     int highest = 0;
-    for (int i = 0; i < front_end->group.count; i++) {
-        const double noise = front_end->noise[i];
-        const double trough = waveform[i * front_end_samples(front_end) + front_end->before];
+    for (int i = 0; i < detection->group.count; i++) {
+        const double noise = detection->noise[i];
+        const double trough = waveform[i * detection_samples(detection) + detection->before];
         heights[i] = noise > 0 ? trough / noise : 0;
         highest = fabs(heights[i]) > fabs(heights[highest]) ? i : highest;
     }
-    if (fabs(heights[highest]) < CLEAR * front_end->threshold)
+    if (fabs(heights[highest]) < CLEAR * detection->threshold)
         return;
     channels[highest].spikes++;
-    for (int i = 0; i < front_end->group.count; i++)
+    for (int i = 0; i < detection->group.count; i++)
         channels[highest].products[i] += heights[highest] * heights[i];
 }
 
@@ -47,15 +47,15 @@ static void join(int *leaders, int count, int one, int other)
         leaders[i] = leaders[i] == dropped ? kept : leaders[i];
 }
 
-bool wiring_find(const struct source *crossings, const struct front_end *front_end,
+bool wiring_find(const struct source *crossings, const struct detection_parameters *detection,
                  int leaders[GROUP_MOST_CHANNELS], sieve_error *error)
 {
-    const int count = front_end->group.count;
+    const int count = detection->group.count;
     struct sharing channels[GROUP_MOST_CHANNELS] = {0};
-    AUTO(survey) survey = {0};
-    TRY(survey_take(crossings, SURVEYED_SPIKES, &survey, error));
-    for (int row = 0; row < survey.rows; row++)
-        add_spike(survey_row(&survey, row), front_end, channels);
+    AUTO(subsample) subsample = {0};
+    TRY(subsample_take(crossings, SURVEYED_SPIKES, &subsample, error));
+    for (int row = 0; row < subsample.rows; row++)
+        add_spike(subsample_row(&subsample, row), detection, channels);
     for (int i = 0; i < count; i++)
         leaders[i] = WIRING_QUIET;
     for (int a = 0; a < count; a++)

@@ -1,12 +1,12 @@
 /* Which of a group's channels see the same neurons. */
 #pragma once
 
-#include "types/source.h"
 #include "types/detection_parameters.h"
+#include "types/source.h"
 
 enum { WIRING_QUIET = -1 };
 
 /* From the threshold crossings that the front end cut, gives each channel the lowest that shares
  * spikes with it, directly or through others; or WIRING_QUIET if it shows too few to tell. */
-bool wiring_find(const struct source *crossings, const struct front_end *front_end,
+bool wiring_find(const struct source *crossings, const struct detection_parameters *detection,
                  int leaders[GROUP_MOST_CHANNELS], sieve_error *error);

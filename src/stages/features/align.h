@@ -21,7 +21,7 @@ struct alignment {
 };
 
 /* Learns all but the first two fields from the waveforms. */
-bool alignment_fit(const struct survey *survey, const struct align_settings *settings,
+bool alignment_fit(const struct subsample *subsample, const struct align_settings *settings,
                    struct alignment *alignment, struct pool *pool, sieve_error *error);
 
 /* The samples by which a waveform's peak is late. */

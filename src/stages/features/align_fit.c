@@ -8,7 +8,7 @@
 static const double LEAST_MINORITY = 0.03;
 
 struct study {
-    const struct survey *survey;
+    const struct subsample *subsample;
     struct alignment *alignment;
     float *scratch; /* a value for each row, or for each sample */
     double *profile;
@@ -16,7 +16,7 @@ struct study {
 
 static double value_at(const struct study *study, int row, int channel, int sample)
 {
-    return survey_row(study->survey, row)[channel * study->alignment->samples + sample] -
+    return subsample_row(study->subsample, row)[channel * study->alignment->samples + sample] -
            study->alignment->baselines[channel];
 }
 
@@ -25,11 +25,12 @@ static void find_baselines(const struct study *study)
 {
     struct alignment *alignment = study->alignment;
     for (int channel = 0; channel < alignment->channels; channel++) {
-        alignment->baselines[channel] = study->survey->mean[(size_t)channel * alignment->samples];
+        alignment->baselines[channel] =
+            study->subsample->mean[(size_t)channel * alignment->samples];
         for (int sample = 0; sample < alignment->samples; sample++) {
-            for (int row = 0; row < study->survey->rows; row++)
+            for (int row = 0; row < study->subsample->rows; row++)
                 study->scratch[row] = (float)value_at(study, row, channel, sample);
-            study->profile[sample] = select_quantile(study->scratch, study->survey->rows, 0.5);
+            study->profile[sample] = select_quantile(study->scratch, study->subsample->rows, 0.5);
         }
         for (int sample = 0; sample < alignment->samples; sample++)
             study->scratch[sample] = (float)study->profile[sample];
@@ -58,14 +59,14 @@ static int extreme_channel(const struct study *study, int row, int sample)
 static double typical_height(const struct study *study, int reference, int sample)
 {
     const enum polarity polarity = study->alignment->polarity;
-    for (int row = 0; row < study->survey->rows; row++) {
+    for (int row = 0; row < study->subsample->rows; row++) {
         const int channel = extreme_channel(study, row, reference);
         const bool downward =
             polarity == POLARITY_NEGATIVE ||
             (polarity != POLARITY_POSITIVE && value_at(study, row, channel, reference) < 0);
         study->scratch[row] = (float)((downward ? -1 : 1) * value_at(study, row, channel, sample));
     }
-    return select_quantile(study->scratch, study->survey->rows, 0.5);
+    return select_quantile(study->scratch, study->subsample->rows, 0.5);
 }
 
 static void find_peak(const struct study *study)
@@ -80,7 +81,7 @@ static void find_peak(const struct study *study)
 
 static enum polarity find_polarity(const struct study *study)
 {
-    const int peak = study->alignment->peak, rows = study->survey->rows;
+    const int peak = study->alignment->peak, rows = study->subsample->rows;
     int negative = 0;
     for (int row = 0; row < rows; row++)
         negative += value_at(study, row, extreme_channel(study, row, peak), peak) < 0;
@@ -106,12 +107,12 @@ static double half_width(const struct study *study, int step)
     return distance;
 }
 
-bool alignment_fit(const struct survey *survey, const struct align_settings *settings,
+bool alignment_fit(const struct subsample *subsample, const struct align_settings *settings,
                    struct alignment *alignment, struct pool *pool, sieve_error *error)
 {
     AUTO(pool) scratch = {0};
-    const struct study study = {survey, alignment,
-                                TAKE(&scratch, float, larger(survey->rows, alignment->samples)),
+    const struct study study = {subsample, alignment,
+                                TAKE(&scratch, float, larger(subsample->rows, alignment->samples)),
                                 TAKE(&scratch, double, alignment->samples)};
     alignment->baselines = TAKE(pool, double, alignment->channels);
     TRY(pool_check(&scratch, error) && pool_check(pool, error));

@@ -1,16 +1,19 @@
 #include "stages/features/basis.h"
 
 #include "base/algebra.h"
-#include "math/outliers.h"
-#include "math/kmeans.h"
-#include "math/seeding.h"
 #include "compute/device.h"
+#include "math/kmeans.h"
+#include "math/outliers.h"
 #include "math/pca/whiten.h"
+#include "math/seeding.h"
 
 #include <float.h>
 
-enum { MOST_ROWS = 8000, MOST_VALUES = 1 << 22 };    /* in the sample */
-enum { COURSES_A_CHANNEL = 16, MOST_COURSES = 256 }; /* the second, over all channels */
+enum { MOST_ROWS = 8000, MOST_VALUES = 1 << 22 }; /* in the sample */
+enum {
+    TEMPORAL_COMPONENTS_A_CHANNEL = 16,
+    MOST_TEMPORAL_COMPONENTS = 256
+}; /* the second, over all channels */
 enum { MOST_GROUPS = 30, ROWS_A_GROUP = 100, GROUPING_ITERATIONS = 5 };
 
 /* Random streams of the seed that no run of the clustering uses. */
@@ -29,7 +32,7 @@ struct fitting {
     /* Every channel is described by the same few time courses. That cuts the noise covariance to a
      * size that a few hundred spikes can estimate, and favours no neuron that happens to be there.
      */
-    struct pca courses;
+    struct pca temporal_basis;
     struct matrix loadings; /* sample rows x (channels x courses), in double */
 
     struct whitened_axes axes; /* over the loadings */
@@ -38,7 +41,7 @@ struct fitting {
 
 static void fitting_free(struct fitting *fitting)
 {
-    pca_free(&fitting->courses);
+    pca_free(&fitting->temporal_basis);
     pool_free(&fitting->pool);
 }
 
@@ -84,7 +87,7 @@ static bool take_sample(struct fitting *fitting, const struct source *source, si
     read_chosen(source, chosen, model->centre, sample);
 
     int64_t kept = 0;
-    TRY(crowd_find(fitting->cpu, sample, &fitting->random, chosen, &kept, error));
+    TRY(outliers_exclude(fitting->cpu, sample, &fitting->random, chosen, &kept, error));
     sample->rows = kept;
     matrix_gather(sample, chosen, sample);
     recentre(sample, model->centre);
@@ -108,25 +111,27 @@ static bool analyse(struct device *device, const struct matrix *rows,
     return pca_fit(device, &source, settings, pca, error);
 }
 
-static bool find_courses(struct fitting *fitting, sieve_error *error)
+static bool find_temporal_basis(struct fitting *fitting, sieve_error *error)
 {
     const struct model *model = fitting->model;
     const struct matrix traces = {fitting->sample.values, fitting->sample.rows * model->channels,
                                   model->samples, model->precision};
     struct pca_settings settings = *fitting->settings;
     const int needed = (settings.components + model->channels - 1) / model->channels;
-    const int64_t affordable = smaller(COURSES_A_CHANNEL, MOST_COURSES / model->channels);
+    const int64_t affordable =
+        smaller(TEMPORAL_COMPONENTS_A_CHANNEL, MOST_TEMPORAL_COMPONENTS / model->channels);
     settings.components = (int)smaller(larger(affordable, needed), model->samples);
     settings.qr = QR_AUTO; /* the last courses may be too faint for a forced Cholesky QR */
-    TRY(analyse(fitting->cpu, &traces, &settings, &fitting->courses, error));
+    TRY(analyse(fitting->cpu, &traces, &settings, &fitting->temporal_basis, error));
 
-    const int courses = settings.components, width = courses * model->channels;
-    struct matrix scores = matrix_take(&fitting->pool, traces.rows, courses, model->precision);
+    const int temporal_basis = settings.components, width = temporal_basis * model->channels;
+    struct matrix scores =
+        matrix_take(&fitting->pool, traces.rows, temporal_basis, model->precision);
     fitting->loadings = matrix_take(&fitting->pool, fitting->sample.rows, width, PRECISION_DOUBLE);
     TRY(pool_check(&fitting->pool, error));
-    TRY(project(fitting->cpu, &traces, fitting->courses.basis, &scores, error));
+    TRY(project(fitting->cpu, &traces, fitting->temporal_basis.basis, &scores, error));
     for (int64_t trace = 0; trace < traces.rows; trace++)
-        matrix_get_row(&scores, trace, (double *)fitting->loadings.values + trace * courses);
+        matrix_get_row(&scores, trace, (double *)fitting->loadings.values + trace * temporal_basis);
     return true;
 }
 
@@ -157,7 +162,7 @@ static double rounding_variance(const struct fitting *fitting)
 {
     const int columns = fitting->sample.columns;
     const double *centre = fitting->model->centre;
-    const double variance = fitting->courses.total_variance / fitting->model->samples;
+    const double variance = fitting->temporal_basis.total_variance / fitting->model->samples;
     const double size = variance + DBL_EPSILON * dot(centre, centre, columns) / columns;
     return size > 0 ? FLT_EPSILON * size : 1;
 }
@@ -173,7 +178,7 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
     fitting->axes.shapes = TAKE(&fitting->pool, double, size);
     TRY(pool_check(&fitting->pool, error));
     for (int j = 0; j < width; j++)
-        possible[j] = fitting->courses.variances[j % fitting->courses.components];
+        possible[j] = fitting->temporal_basis.variances[j % fitting->temporal_basis.components];
 
     TRY(analyse(fitting->cpu, &fitting->loadings, fitting->settings, pca, error));
     copy(fitting->axes.basis, pca->basis, size);
@@ -188,17 +193,16 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
 /* From loadings of the time courses back to samples. */
 static void expand(const struct fitting *fitting, const double *loadings, double *waveforms)
 {
-    const struct pca *courses = &fitting->courses;
+    const struct pca *temporal_basis = &fitting->temporal_basis;
     const size_t traces = (size_t)fitting->settings->components * fitting->model->channels;
     for (size_t trace = 0; trace < traces; trace++)
-        multiply_transposed(courses->basis, courses->components, courses->columns,
-                            loadings + trace * courses->components,
-                            waveforms + trace * courses->columns);
+        multiply_transposed(temporal_basis->basis, temporal_basis->components,
+                            temporal_basis->columns, loadings + trace * temporal_basis->components,
+                            waveforms + trace * temporal_basis->columns);
 }
 
-bool fit_waveform_axes(struct device *device, const struct source *waveforms,
-                       const struct sieve_settings *settings, sieve_result *result,
-                       sieve_error *error)
+bool basis_fit(struct device *device, const struct source *waveforms,
+               const struct sieve_settings *settings, sieve_result *result, sieve_error *error)
 {
     struct model *model = &result->model;
     const int64_t size = (int64_t)settings->pca.components * waveforms->columns;
@@ -211,7 +215,7 @@ bool fit_waveform_axes(struct device *device, const struct source *waveforms,
     TRY(device_open_cpu(&settings->compute, &cpu, error));
     AUTO(fitting) fitting = {device, cpu.device, &settings->pca,
                              random_start(settings->seed, STREAM), .model = model};
-    TRY(take_sample(&fitting, waveforms, error) && find_courses(&fitting, error) &&
+    TRY(take_sample(&fitting, waveforms, error) && find_temporal_basis(&fitting, error) &&
         find_axes(&fitting, &result->pca, error));
     expand(&fitting, fitting.axes.basis, model->basis);
     expand(&fitting, fitting.axes.shapes, model->shapes);

@@ -5,6 +5,5 @@
 #include "pipeline/result.h"
 
 /* Sets the model's centre and basis, and the result's shapes and pca, from aligned waveforms. */
-bool fit_waveform_axes(struct device *device, const struct source *waveforms,
-                       const struct sieve_settings *settings, sieve_result *result,
-                       sieve_error *error);
+bool basis_fit(struct device *device, const struct source *waveforms,
+               const struct sieve_settings *settings, sieve_result *result, sieve_error *error);

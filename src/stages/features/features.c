@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { SURVEYED_ROWS = 1000, READ_ROWS = 4096 };
+enum { SUBSAMPLE_ROWS = 1000, READ_ROWS = 4096 };
 
 /* Squares of the values, and sums of many, must neither overflow nor vanish. */
 static double largest_value(enum precision precision)
@@ -20,12 +20,13 @@ static const char *remedy_for_scale(enum precision precision)
     return precision == PRECISION_SINGLE ? "set compute.precision = double" : "scale the values";
 }
 
-static bool check_spread(const struct survey *survey, enum precision precision, sieve_error *error)
+static bool check_spread(const struct subsample *subsample, enum precision precision,
+                         sieve_error *error)
 {
     double spread = 0;
-    for (int row = 0; row < survey->rows; row++)
-        for (int j = 0; j < survey->columns; j++)
-            spread = fmax(spread, fabs(survey_row(survey, row)[j] - survey->mean[j]));
+    for (int row = 0; row < subsample->rows; row++)
+        for (int j = 0; j < subsample->columns; j++)
+            spread = fmax(spread, fabs(subsample_row(subsample, row)[j] - subsample->mean[j]));
     const double limit = largest_value(precision);
     if (spread == 0 || (spread > 1 / limit && spread < limit))
         return true;
@@ -100,7 +101,7 @@ static bool reduce_waveforms(const struct source *source, const struct sieve_set
 {
     AUTO(open_device) cpu = {0};
     return device_open_cpu(&settings->compute, &cpu, error) &&
-           fit_waveform_axes(cpu.device, source, settings, result, error) &&
+           basis_fit(cpu.device, source, settings, result, error) &&
            project_rows(cpu.device, source, result, error);
 }
 
@@ -123,15 +124,15 @@ bool fit_features(struct device *device, const struct rows *rows,
 {
     struct model *model = &result->model;
     const struct source raw = rows_source(rows);
-    AUTO(survey) survey = {0};
-    TRY(survey_take(&raw, SURVEYED_ROWS, &survey, error));
-    TRY(check_spread(&survey, model->precision, error));
+    AUTO(subsample) subsample = {0};
+    TRY(subsample_take(&raw, SUBSAMPLE_ROWS, &subsample, error));
+    TRY(check_spread(&subsample, model->precision, error));
     if (model->kind == KIND_WAVEFORMS)
-        TRY(alignment_fit(&survey, &settings->align, &model->alignment, &model->pool, error));
+        TRY(alignment_fit(&subsample, &settings->align, &model->alignment, &model->pool, error));
 
     const bool reduced = settings->pca.method != PCA_NONE;
     if (settings->cluster.metric == METRIC_COSINE)
-        clear(survey.mean, survey.columns); /* angles are seen from the input's own origin */
+        clear(subsample.mean, subsample.columns); /* angles are seen from the input's own origin */
     const struct aligned_rows aligned = {&model->alignment, &raw};
     const struct source source = aligned_source(&aligned);
     result->features =
@@ -139,6 +140,6 @@ bool fit_features(struct device *device, const struct rows *rows,
                     model->precision);
     TRY(pool_check(&result->pool, error));
     TRY(reduced ? reduce_rows(device, &source, settings, result, error)
-                : centre_rows(&source, survey.mean, device->threads, result, error));
+                : centre_rows(&source, subsample.mean, device->threads, result, error));
     return check_features(&result->features, device->threads, error);
 }

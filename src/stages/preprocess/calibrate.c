@@ -33,7 +33,7 @@ struct tally {
 struct calibration {
     const struct source *frames;
     const struct compute_settings *compute;
-    struct front_end *const *groups;
+    struct detection_parameters *const *groups;
     int group_count;
     struct tally *tallies; /* per column */
     int stride;            /* between the magnitudes that are kept */
@@ -73,22 +73,22 @@ static void count_signs(const struct calibration *calibration, const struct chan
 /* Shows every trace's stretches to `tally`, but for the start, where the filter has no past. */
 static bool visit(const struct calibration *calibration, tallier *tally, sieve_error *error)
 {
-    AUTO(conditioner) conditioner = {0};
-    TRY(conditioner_open((const struct front_end *const *)calibration->groups,
-                         calibration->group_count, true, calibration->compute, &conditioner,
-                         error));
+    AUTO(preprocessor) preprocessor = {0};
+    TRY(preprocessor_open((const struct detection_parameters *const *)calibration->groups,
+                          calibration->group_count, true, calibration->compute, &preprocessor,
+                          error));
     const int64_t rows = calibration->frames->rows;
-    const int64_t length = smaller(STRETCH_FRAMES + conditioner.filter.length, rows);
+    const int64_t length = smaller(STRETCH_FRAMES + preprocessor.filter.length, rows);
     const int64_t stretches = length > 0 ? smaller(STRETCHES, rows / length) : 0;
-    const int64_t settling = smaller(conditioner.filter.length, length / 2);
+    const int64_t settling = smaller(preprocessor.filter.length, length / 2);
     for (int64_t stretch = 0; stretch < stretches; stretch++) {
-        conditioner_restart(&conditioner);
-        for (int64_t done = 0; done < length; done += conditioner.most_frames) {
-            const int count = (int)smaller(conditioner.most_frames, length - done);
-            conditioner_run(&conditioner, calibration->frames, rows / stretches * stretch + done,
-                            count);
-            for (int i = 0; i < conditioner.trace_count; i++)
-                tally(calibration, &conditioner.traces[i], (int)larger(settling - done, 0), count);
+        preprocessor_restart(&preprocessor);
+        for (int64_t done = 0; done < length; done += preprocessor.most_frames) {
+            const int count = (int)smaller(preprocessor.most_frames, length - done);
+            preprocessor_run(&preprocessor, calibration->frames, rows / stretches * stretch + done,
+                             count);
+            for (int i = 0; i < preprocessor.trace_count; i++)
+                tally(calibration, &preprocessor.traces[i], (int)larger(settling - done, 0), count);
         }
     }
     return true;
@@ -101,7 +101,7 @@ static bool measure_noise(const struct calibration *calibration, sieve_error *er
             (struct tally){.magnitudes = calibration->tallies[column].magnitudes};
     TRY(visit(calibration, keep_magnitudes, error));
     for (int g = 0; g < calibration->group_count; g++) {
-        struct front_end *group = calibration->groups[g];
+        struct detection_parameters *group = calibration->groups[g];
         for (int i = 0; i < group->group.count; i++) {
             const struct tally *tally = &calibration->tallies[group->group.channels[i]];
             if (group->noise[i] >= 0)
@@ -123,7 +123,7 @@ static void leave_out_bad_channels(const struct calibration *calibration, float 
 {
     int count = 0;
     for (int g = 0; g < calibration->group_count; g++) {
-        const struct front_end *group = calibration->groups[g];
+        const struct detection_parameters *group = calibration->groups[g];
         for (int i = 0; i < group->group.count; i++) {
             noises[count] = (float)group->noise[i];
             shares[count++] = stuck_share(&calibration->tallies[group->group.channels[i]]);
@@ -132,7 +132,7 @@ static void leave_out_bad_channels(const struct calibration *calibration, float 
     const double typical_noise = select_quantile(noises, count, 0.75);
     const double typical_share = select_quantile(shares, count, 0.25);
     for (int g = 0; g < calibration->group_count; g++) {
-        struct front_end *group = calibration->groups[g];
+        struct detection_parameters *group = calibration->groups[g];
         for (int i = 0; i < group->group.count; i++) {
             const double share = stuck_share(&calibration->tallies[group->group.channels[i]]);
             const bool flat = share > NEARLY_ALWAYS || group->noise[i] <= FLAT * typical_noise;
@@ -195,9 +195,9 @@ static bool survey_channels(const struct calibration *calibration, enum referenc
     return visit(calibration, count_signs, error);
 }
 
-bool front_ends_calibrate(const struct source *frames, double sample_rate,
-                          const struct sieve_settings *settings, const sieve_observer *observer,
-                          struct front_end *const *groups, int count, sieve_error *error)
+bool detection_calibrate(const struct source *frames, double sample_rate,
+                         const struct sieve_settings *settings, const sieve_observer *observer,
+                         struct detection_parameters *const *groups, int count, sieve_error *error)
 {
     if (sample_rate < RECORDING_LOWEST_RATE || sample_rate > RECORDING_HIGHEST_RATE)
         return FAIL(error, SIEVE_BAD_SETTING,
@@ -214,7 +214,7 @@ bool front_ends_calibrate(const struct source *frames, double sample_rate,
                                             (int)(surveyed / KEPT_A_CHANNEL + 1)};
     TRY(pool_check(&pool, error));
     for (int g = 0; g < count; g++) {
-        *groups[g] = (struct front_end){
+        *groups[g] = (struct detection_parameters){
             .columns = frames->columns,
             .sample_rate = sample_rate,
             .filter = settings->filter,

@@ -1,9 +1,9 @@
 #include "stages/preprocess/preprocess.h"
 
 #include "base/observer.h"
-#include "types/rows.h"
 #include "base/select.h"
 #include "compute/device.h"
+#include "types/rows.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -30,19 +30,20 @@ enum { FEWEST_ARTEFACT_CHANNELS = 8, FEWEST_ARTEFACT_GROUPS = 4 };
  * An artefact must then also be large and alike on all channels, or larger than any spike. */
 static const double ALIKE_DEVIATIONS = 10, ALIKE_SPREAD = 0.12, HUGE_DEVIATIONS = 40;
 
-static void add_trace(struct conditioner *conditioner, int column, double noise)
+static void add_trace(struct preprocessor *preprocessor, int column, double noise)
 {
-    const int room = conditioner->most_frames + CORRELATOR_SLACK;
-    struct channel_trace *trace = &conditioner->traces[conditioner->trace_count++];
+    const int room = preprocessor->most_frames + CORRELATOR_SLACK;
+    struct channel_trace *trace = &preprocessor->traces[preprocessor->trace_count++];
     *trace = (struct channel_trace){
         .column = column,
         .noise = noise,
-        .raw = TAKE(&conditioner->pool, float, conditioner->filter.length + room),
-        .filtered = TAKE(&conditioner->pool, float, room)};
-    conditioner->by_column[column] = trace->filtered;
+        .raw = TAKE(&preprocessor->pool, float, preprocessor->filter.length + room),
+        .filtered = TAKE(&preprocessor->pool, float, room)};
+    preprocessor->by_column[column] = trace->filtered;
 }
 
-static bool check_filters(const struct front_end *const *groups, int count, sieve_error *error)
+static bool check_filters(const struct detection_parameters *const *groups, int count,
+                          sieve_error *error)
 {
     const struct filter_settings *first = &groups[0]->filter;
     for (int i = 1; i < count; i++) {
@@ -56,60 +57,60 @@ static bool check_filters(const struct front_end *const *groups, int count, siev
     return true;
 }
 
-bool conditioner_open(const struct front_end *const *groups, int count, bool surveying,
-                      const struct compute_settings *compute, struct conditioner *conditioner,
-                      sieve_error *error)
+bool preprocessor_open(const struct detection_parameters *const *groups, int count, bool surveying,
+                       const struct compute_settings *compute, struct preprocessor *preprocessor,
+                       sieve_error *error)
 {
-    const struct front_end *first = groups[0];
-    struct pool *pool = &conditioner->pool;
+    const struct detection_parameters *first = groups[0];
+    struct pool *pool = &preprocessor->pool;
     TRY(check_filters(groups, count, error));
-    TRY(band_pass_design(&first->filter, first->sample_rate, &conditioner->filter, pool, error));
-    conditioner->correlate = correlator_choose(compute);
-    conditioner->referenced = first->filter.reference == REFERENCE_MEDIAN;
-    conditioner->sample_rate = first->sample_rate;
-    conditioner->threads = compute_threads(compute);
-    conditioner->most_frames = (int)larger(BLOCK_VALUES / first->columns, FEWEST_FRAMES);
-    conditioner->frames =
-        matrix_take(pool, conditioner->most_frames, first->columns, PRECISION_SINGLE);
-    conditioner->origin = TAKE(pool, double, first->columns);
+    TRY(band_pass_design(&first->filter, first->sample_rate, &preprocessor->filter, pool, error));
+    preprocessor->correlate = correlator_choose(compute);
+    preprocessor->referenced = first->filter.reference == REFERENCE_MEDIAN;
+    preprocessor->sample_rate = first->sample_rate;
+    preprocessor->threads = compute_threads(compute);
+    preprocessor->most_frames = (int)larger(BLOCK_VALUES / first->columns, FEWEST_FRAMES);
+    preprocessor->frames =
+        matrix_take(pool, preprocessor->most_frames, first->columns, PRECISION_SINGLE);
+    preprocessor->origin = TAKE(pool, double, first->columns);
     const int64_t most_traces = (int64_t)count * GROUP_MOST_CHANNELS;
-    conditioner->traces = TAKE(pool, struct channel_trace, most_traces);
-    conditioner->by_column = TAKE(pool, const float *, first->columns);
-    conditioner->scratch = TAKE(pool, float, larger(conditioner->most_frames, most_traces));
-    const float *zeros = TAKE(pool, float, conditioner->most_frames);
+    preprocessor->traces = TAKE(pool, struct channel_trace, most_traces);
+    preprocessor->by_column = TAKE(pool, const float *, first->columns);
+    preprocessor->scratch = TAKE(pool, float, larger(preprocessor->most_frames, most_traces));
+    const float *zeros = TAKE(pool, float, preprocessor->most_frames);
     TRY(pool_check(pool, error));
 
     for (int column = 0; column < first->columns; column++)
-        conditioner->by_column[column] = zeros;
+        preprocessor->by_column[column] = zeros;
     int live_groups = 0;
     for (int group = 0; group < count; group++) {
-        const int before = conditioner->trace_count;
+        const int before = preprocessor->trace_count;
         for (int i = 0; i < groups[group]->group.count; i++) {
             const double noise = groups[group]->noise[i];
             if (surveying ? noise >= 0 : noise > 0)
-                add_trace(conditioner, groups[group]->group.channels[i], noise);
+                add_trace(preprocessor, groups[group]->group.channels[i], noise);
         }
-        live_groups += conditioner->trace_count > before;
+        live_groups += preprocessor->trace_count > before;
     }
-    conditioner->has_few_groups = live_groups < FEWEST_ARTEFACT_GROUPS;
-    conditioner->seeks_artefacts =
-        !surveying && (!conditioner->has_few_groups ||
-                       (live_groups > 1 && conditioner->trace_count >= FEWEST_ARTEFACT_CHANNELS));
+    preprocessor->has_few_groups = live_groups < FEWEST_ARTEFACT_GROUPS;
+    preprocessor->seeks_artefacts =
+        !surveying && (!preprocessor->has_few_groups ||
+                       (live_groups > 1 && preprocessor->trace_count >= FEWEST_ARTEFACT_CHANNELS));
     return pool_check(pool, error);
 }
 
-void conditioner_free(struct conditioner *conditioner)
+void preprocessor_free(struct preprocessor *preprocessor)
 {
-    pool_free(&conditioner->pool);
+    pool_free(&preprocessor->pool);
 }
 
-void conditioner_restart(struct conditioner *conditioner)
+void preprocessor_restart(struct preprocessor *preprocessor)
 {
-    conditioner->started = false;
-    conditioner->artefact_for = 0;
-    for (struct channel_trace *trace = conditioner->traces;
-         trace < conditioner->traces + conditioner->trace_count; trace++) {
-        memset(trace->raw, 0, sizeof(float) * conditioner->filter.length);
+    preprocessor->started = false;
+    preprocessor->artefact_for = 0;
+    for (struct channel_trace *trace = preprocessor->traces;
+         trace < preprocessor->traces + preprocessor->trace_count; trace++) {
+        memset(trace->raw, 0, sizeof(float) * preprocessor->filter.length);
         trace->still = trace->blank_for = 0;
     }
 }
@@ -141,11 +142,11 @@ static bool may_be_stuck(const struct channel_trace *trace, const float *block, 
 
 /* Blanks every output that a wild value or a jump reaches, or a stuck stretch once it is known to
  * be one. */
-static void blank_stuck(const struct conditioner *conditioner, struct channel_trace *trace,
+static void blank_stuck(const struct preprocessor *preprocessor, struct channel_trace *trace,
                         int count)
 {
-    const float *block = trace->raw + conditioner->filter.length - 1;
-    const int shortest = (int)larger(samples_in(STUCK, conditioner->sample_rate), 8);
+    const float *block = trace->raw + preprocessor->filter.length - 1;
+    const int shortest = (int)larger(samples_in(STUCK, preprocessor->sample_rate), 8);
     const int first = may_be_stuck(trace, block, count) ? 0 : (int)larger(count - 4, 0);
     if (first > 0)
         trace->still = 0;
@@ -153,7 +154,7 @@ static void blank_stuck(const struct conditioner *conditioner, struct channel_tr
         trace->still = block[i] == block[i - 1] ? (int)smaller(trace->still + 1, shortest) : 0;
         if (trace->still == shortest || is_wild(block[i]) ||
             fabsf(block[i] - block[i - 1]) > steepest_step(trace))
-            trace->blank_for = conditioner->filter.length;
+            trace->blank_for = preprocessor->filter.length;
         if (trace->blank_for == 0)
             continue;
         trace->filtered[i] = NAN;
@@ -162,44 +163,44 @@ static void blank_stuck(const struct conditioner *conditioner, struct channel_tr
     }
 }
 
-static void filter_trace(const struct conditioner *conditioner, struct channel_trace *trace,
+static void filter_trace(const struct preprocessor *preprocessor, struct channel_trace *trace,
                          int count, bool coasting)
 {
-    const int history = conditioner->filter.length - 1, columns = conditioner->frames.columns;
-    const float *values = (const float *)conditioner->frames.values + trace->column;
+    const int history = preprocessor->filter.length - 1, columns = preprocessor->frames.columns;
+    const float *values = (const float *)preprocessor->frames.values + trace->column;
     for (int64_t i = 0; i < count; i++)
         trace->raw[history + i] = coasting ? trace->raw[history - 1] : values[i * columns];
-    conditioner->correlate(conditioner->filter.taps, history + 1, trace->raw, trace->filtered,
-                           count);
+    preprocessor->correlate(preprocessor->filter.taps, history + 1, trace->raw, trace->filtered,
+                            count);
     if (!coasting)
-        blank_stuck(conditioner, trace, count);
+        blank_stuck(preprocessor, trace, count);
     memmove(trace->raw, trace->raw + count, sizeof(float) * history);
 }
 
-static void subtract_median(const struct conditioner *conditioner, int count)
+static void subtract_median(const struct preprocessor *preprocessor, int count)
 {
-    float *values = conditioner->scratch;
+    float *values = preprocessor->scratch;
     for (int i = 0; i < count; i++) {
         int sound = 0;
-        for (int trace = 0; trace < conditioner->trace_count; trace++) {
-            values[sound] = conditioner->traces[trace].filtered[i];
+        for (int trace = 0; trace < preprocessor->trace_count; trace++) {
+            values[sound] = preprocessor->traces[trace].filtered[i];
             sound += !isnan(values[sound]);
         }
         if (sound == 0)
             continue;
         const float upper = select_rank(values, sound, sound / 2);
         const float lower = sound % 2 ? upper : select_rank(values, sound / 2, sound / 2 - 1);
-        for (int trace = 0; trace < conditioner->trace_count; trace++)
-            conditioner->traces[trace].filtered[i] -= (lower + upper) / 2;
+        for (int trace = 0; trace < preprocessor->trace_count; trace++)
+            preprocessor->traces[trace].filtered[i] -= (lower + upper) / 2;
     }
 }
 
-static bool is_unlike_spikes(const struct conditioner *conditioner, int sample)
+static bool is_unlike_spikes(const struct preprocessor *preprocessor, int sample)
 {
-    const double count = conditioner->trace_count;
+    const double count = preprocessor->trace_count;
     double mean = 0, square = 0, noise = 0, huge = 0;
-    for (int i = 0; i < conditioner->trace_count; i++) {
-        const struct channel_trace *trace = &conditioner->traces[i];
+    for (int i = 0; i < preprocessor->trace_count; i++) {
+        const struct channel_trace *trace = &preprocessor->traces[i];
         const double value = trace->filtered[sample];
         mean += value / count;
         square += value * value / count;
@@ -211,86 +212,87 @@ static bool is_unlike_spikes(const struct conditioner *conditioner, int sample)
             square < (1 + ALIKE_SPREAD * ALIKE_SPREAD) * mean * mean);
 }
 
-static void blank_artefacts(struct conditioner *conditioner, int count)
+static void blank_artefacts(struct preprocessor *preprocessor, int count)
 {
-    float *loud = conditioner->scratch;
+    float *loud = preprocessor->scratch;
     memset(loud, 0, sizeof *loud * count);
-    for (int trace = 0; trace < conditioner->trace_count; trace++) {
-        const float *values = conditioner->traces[trace].filtered;
-        const float limit = ARTEFACT_DEVIATIONS * (float)conditioner->traces[trace].noise;
+    for (int trace = 0; trace < preprocessor->trace_count; trace++) {
+        const float *values = preprocessor->traces[trace].filtered;
+        const float limit = ARTEFACT_DEVIATIONS * (float)preprocessor->traces[trace].noise;
 #pragma omp simd
         for (int i = 0; i < count; i++)
             loud[i] += (float)(fabsf(values[i]) > limit);
     }
     for (int i = 0; i < count; i++) {
-        if (loud[i] >= ARTEFACT_SHARE * (float)conditioner->trace_count &&
-            (!conditioner->has_few_groups || is_unlike_spikes(conditioner, i))) {
-            conditioner->artefacts += conditioner->artefact_for == 0;
-            conditioner->artefact_for = samples_in(ARTEFACT_WAKE, conditioner->sample_rate);
+        if (loud[i] >= ARTEFACT_SHARE * (float)preprocessor->trace_count &&
+            (!preprocessor->has_few_groups || is_unlike_spikes(preprocessor, i))) {
+            preprocessor->artefacts += preprocessor->artefact_for == 0;
+            preprocessor->artefact_for = samples_in(ARTEFACT_WAKE, preprocessor->sample_rate);
         }
-        if (conditioner->artefact_for == 0)
+        if (preprocessor->artefact_for == 0)
             continue;
-        conditioner->artefact_for--;
-        for (int trace = 0; trace < conditioner->trace_count; trace++)
-            conditioner->traces[trace].filtered[i] = NAN;
+        preprocessor->artefact_for--;
+        for (int trace = 0; trace < preprocessor->trace_count; trace++)
+            preprocessor->traces[trace].filtered[i] = NAN;
     }
 }
 
-static void condition(struct conditioner *conditioner, int count, bool coasting)
+static void condition(struct preprocessor *preprocessor, int count, bool coasting)
 {
-    const int64_t values = (int64_t)count * conditioner->trace_count;
-    const int threads = (int)smaller(conditioner->threads, values / VALUES_A_THREAD + 1);
+    const int64_t values = (int64_t)count * preprocessor->trace_count;
+    const int threads = (int)smaller(preprocessor->threads, values / VALUES_A_THREAD + 1);
 #pragma omp parallel for num_threads(threads) if (threads > 1)
-    for (int trace = 0; trace < conditioner->trace_count; trace++)
-        filter_trace(conditioner, &conditioner->traces[trace], count, coasting);
-    if (conditioner->referenced)
-        subtract_median(conditioner, count);
-    if (conditioner->seeks_artefacts)
-        blank_artefacts(conditioner, count);
+    for (int trace = 0; trace < preprocessor->trace_count; trace++)
+        filter_trace(preprocessor, &preprocessor->traces[trace], count, coasting);
+    if (preprocessor->referenced)
+        subtract_median(preprocessor, count);
+    if (preprocessor->seeks_artefacts)
+        blank_artefacts(preprocessor, count);
 }
 
-static void take_origin(struct conditioner *conditioner, const struct source *frames, int64_t first)
+static void take_origin(struct preprocessor *preprocessor, const struct source *frames,
+                        int64_t first)
 {
-    double *origin = conditioner->origin;
+    double *origin = preprocessor->origin;
     frames->read(frames, first, NULL,
                  &(struct matrix){origin, 1, frames->columns, PRECISION_DOUBLE});
     for (int column = 0; column < frames->columns; column++)
         origin[column] = is_wild((float)origin[column]) ? 0 : origin[column];
-    conditioner->started = true;
+    preprocessor->started = true;
 }
 
-void conditioner_run(struct conditioner *conditioner, const struct source *frames, int64_t first,
-                     int count)
+void preprocessor_run(struct preprocessor *preprocessor, const struct source *frames, int64_t first,
+                      int count)
 {
-    if (!conditioner->started)
-        take_origin(conditioner, frames, first);
-    const struct matrix block = matrix_slice(&conditioner->frames, 0, count);
-    frames->read(frames, first, conditioner->origin, &block);
-    condition(conditioner, count, false);
+    if (!preprocessor->started)
+        take_origin(preprocessor, frames, first);
+    const struct matrix block = matrix_slice(&preprocessor->frames, 0, count);
+    frames->read(frames, first, preprocessor->origin, &block);
+    condition(preprocessor, count, false);
 }
 
-void conditioner_coast(struct conditioner *conditioner, int count)
+void preprocessor_flush(struct preprocessor *preprocessor, int count)
 {
-    condition(conditioner, count, true);
+    condition(preprocessor, count, true);
 }
 
-const struct channel_trace *conditioner_worst(const struct conditioner *conditioner)
+const struct channel_trace *preprocessor_worst(const struct preprocessor *preprocessor)
 {
-    const struct channel_trace *worst = conditioner->traces;
-    for (int i = 1; i < conditioner->trace_count; i++)
-        worst = conditioner->traces[i].stuck > worst->stuck ? &conditioner->traces[i] : worst;
+    const struct channel_trace *worst = preprocessor->traces;
+    for (int i = 1; i < preprocessor->trace_count; i++)
+        worst = preprocessor->traces[i].stuck > worst->stuck ? &preprocessor->traces[i] : worst;
     return worst;
 }
 
-void conditioner_report(const struct conditioner *conditioner, const sieve_observer *observer)
+void preprocessor_report(const struct preprocessor *preprocessor, const sieve_observer *observer)
 {
-    const struct channel_trace *worst = conditioner_worst(conditioner);
+    const struct channel_trace *worst = preprocessor_worst(preprocessor);
     if (worst->stuck > 0)
         observer_note(observer,
                       "saturated, frozen or NaN stretches are left out: %.3g s on channel %d, "
                       "which has the most",
-                      (double)worst->stuck / conditioner->sample_rate, worst->column);
-    if (conditioner->artefacts > 0)
+                      (double)worst->stuck / preprocessor->sample_rate, worst->column);
+    if (preprocessor->artefacts > 0)
         observer_note(observer, "artefacts common to all groups are left out: %" PRId64,
-                      conditioner->artefacts);
+                      preprocessor->artefacts);
 }

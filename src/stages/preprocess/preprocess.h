@@ -18,7 +18,7 @@ struct channel_trace {
     int64_t stuck;        /* samples lost to an input that is saturated, frozen or no number */
 };
 
-struct conditioner {
+struct preprocessor {
     struct band_pass filter;
     correlator *correlate;
     bool referenced, seeks_artefacts, has_few_groups;
@@ -42,23 +42,23 @@ struct conditioner {
 
 /* Conditions the channels of these groups, which must share their filter and recording. While
  * `surveying`, the noise is not known, and a negative one marks a channel that is left out. */
-bool conditioner_open(const struct front_end *const *groups, int count, bool surveying,
-                      const struct compute_settings *compute, struct conditioner *conditioner,
-                      sieve_error *error);
-void conditioner_free(struct conditioner *conditioner);
+bool preprocessor_open(const struct detection_parameters *const *groups, int count, bool surveying,
+                       const struct compute_settings *compute, struct preprocessor *preprocessor,
+                       sieve_error *error);
+void preprocessor_free(struct preprocessor *preprocessor);
 
 /* Takes up to most_frames from `first` on. The traces lag them by filter.delay. */
-void conditioner_run(struct conditioner *conditioner, const struct source *frames, int64_t first,
-                     int count);
+void preprocessor_run(struct preprocessor *preprocessor, const struct source *frames, int64_t first,
+                      int count);
 
 /* After the last frame: as if it lasted for `count` more. */
-void conditioner_coast(struct conditioner *conditioner, int count);
+void preprocessor_flush(struct preprocessor *preprocessor, int count);
 
 /* Forgets the past, before a jump to another place. */
-void conditioner_restart(struct conditioner *conditioner);
+void preprocessor_restart(struct preprocessor *preprocessor);
 
 /* The channel that has lost the most samples. */
-const struct channel_trace *conditioner_worst(const struct conditioner *conditioner);
+const struct channel_trace *preprocessor_worst(const struct preprocessor *preprocessor);
 
 /* Says what has been blanked, if anything. */
-void conditioner_report(const struct conditioner *conditioner, const sieve_observer *observer);
+void preprocessor_report(const struct preprocessor *preprocessor, const sieve_observer *observer);

@@ -40,55 +40,55 @@ static bool factorise(const double *covariance, int size, double *factor)
 
 /* Adds a unit, unless its covariance is singular. `scratch` holds d + d x d values. */
 static bool add_unit(const struct assessment *assessment, int index, struct device *device,
-                     double *scratch, struct spreads *spreads, sieve_error *error)
+                     double *scratch, struct unit_covariances *covariances, sieve_error *error)
 {
     const struct evidence *unit = &assessment->evidence[index];
     const struct selection selection = {&assessment->sorting->features, unit->rows};
     const int d = selection.features->columns;
     const struct source source = {unit->count, d, read_selection, &selection, false};
     const double count = (double)unit->count;
-    double *mean = spreads->means + (int64_t)spreads->count * d;
+    double *mean = covariances->means + (int64_t)covariances->count * d;
     double *sums = scratch, *covariance = scratch + d;
 
     matrix_get_row(selection.features, unit->rows[0], mean);
     TRY(device->operations->gram(device, &source, mean, sums, covariance, error));
     add_outer(covariance, -1 / count, sums, sums, d);
     scale(covariance, 1 / (count - 1), (int64_t)d * d);
-    if (!factorise(covariance, d, spreads->factors + (int64_t)spreads->count * d * d))
+    if (!factorise(covariance, d, covariances->factors + (int64_t)covariances->count * d * d))
         return true;
     add_scaled(mean, 1 / count, sums, d);
-    if (spreads->count == 0)
-        copy(spreads->centre, mean, d);
-    add_scaled(mean, -1, spreads->centre, d);
-    spreads->units[spreads->count++] = index;
+    if (covariances->count == 0)
+        copy(covariances->centre, mean, d);
+    add_scaled(mean, -1, covariances->centre, d);
+    covariances->units[covariances->count++] = index;
     return true;
 }
 
-bool measure_spreads(const struct assessment *assessment, struct spreads *spreads,
-                     sieve_error *error)
+bool measure_covariances(const struct assessment *assessment, struct unit_covariances *covariances,
+                         sieve_error *error)
 {
     const struct sorting *sorting = assessment->sorting;
     const int64_t units = sorting->unit_count, d = sorting->features.columns;
     if (units > MOST_UNITS || d > MOST_DIMENSIONS || units * d * d > MOST_COST)
         return true;
-    spreads->units = TAKE(&spreads->pool, int, units);
-    spreads->centre = TAKE(&spreads->pool, double, d);
-    spreads->means = TAKE(&spreads->pool, double, (units * d));
-    spreads->factors = TAKE(&spreads->pool, double, (units * d * d));
-    double *scratch = TAKE(&spreads->pool, double, d + d * d);
-    TRY(pool_check(&spreads->pool, error));
+    covariances->units = TAKE(&covariances->pool, int, units);
+    covariances->centre = TAKE(&covariances->pool, double, d);
+    covariances->means = TAKE(&covariances->pool, double, (units * d));
+    covariances->factors = TAKE(&covariances->pool, double, (units * d * d));
+    double *scratch = TAKE(&covariances->pool, double, d + d * d);
+    TRY(pool_check(&covariances->pool, error));
 
     AUTO(open_device) cpu = {0};
     TRY(device_open_cpu(assessment->compute, &cpu, error));
     for (int index = 0; index < units; index++) {
         const int64_t count = assessment->evidence[index].count;
         if (count > d && sorting->features.rows - count >= 2)
-            TRY(add_unit(assessment, index, cpu.device, scratch, spreads, error));
+            TRY(add_unit(assessment, index, cpu.device, scratch, covariances, error));
     }
     return true;
 }
 
-void spreads_free(struct spreads *spreads)
+void unit_covariances_free(struct unit_covariances *covariances)
 {
-    pool_free(&spreads->pool);
+    pool_free(&covariances->pool);
 }

@@ -3,12 +3,12 @@
  * The spikes come in waves. The threads first share out a wave's rows, to find the distances, and
  * then the units, each of which takes its distances in the order of the rows. So the sums do not
  * depend on the threads, and only one wave's distances are ever held. */
-#include "types/rows.h"
 #include "base/select.h"
 #include "compute/cpu/block.h"
 #include "compute/device.h"
 #include "math/chi_square.h"
 #include "stages/quality/measures.h"
+#include "types/rows.h"
 
 #include <omp.h>
 
@@ -33,7 +33,7 @@ struct worker {
 
 struct job {
     const struct sorting *sorting;
-    const struct spreads *spreads;
+    const struct unit_covariances *covariances;
     struct source features;
     struct tail_table *table;
     struct tally *tallies; /* one per spread */
@@ -76,12 +76,12 @@ static void score_block(const struct job *job, struct worker *worker, int64_t wa
 {
     const int64_t count = smaller(BLOCK_ROWS, job->features.rows - first);
     const struct matrix block = matrix_slice(&worker->block, 0, count);
-    job->features.read(&job->features, first, job->spreads->centre, &block);
+    job->features.read(&job->features, first, job->covariances->centre, &block);
     const float *restrict from = scorer_run(worker->scorer, &block).distances;
     const int32_t *labels = job->sorting->labels + first;
-    for (int spread = 0; spread < job->spreads->count; spread++, from += BLOCK_ROWS) {
+    for (int spread = 0; spread < job->covariances->count; spread++, from += BLOCK_ROWS) {
         float *restrict to = job->distances + spread * job->wave_rows + first - wave;
-        const int32_t own = job->spreads->units[spread] + 1;
+        const int32_t own = job->covariances->units[spread] + 1;
 #pragma omp simd
         for (int64_t i = 0; i < count; i++) {
             const float distance = from[i];
@@ -115,18 +115,18 @@ static void run_waves(const struct job *job, struct worker *workers, int threads
         for (int64_t first = wave; first < end; first += BLOCK_ROWS)
             score_block(job, &workers[omp_get_thread_num()], wave, first);
 #pragma omp for schedule(dynamic)
-        for (int spread = 0; spread < job->spreads->count; spread++)
+        for (int spread = 0; spread < job->covariances->count; spread++)
             tally_wave(job, spread, end - wave);
     }
 }
 
 /* A unit that outnumbers the other spikes has no isolation distance. */
 static struct tally *take_tallies(const struct assessment *assessment,
-                                  const struct spreads *spreads, struct pool *pool)
+                                  const struct unit_covariances *covariances, struct pool *pool)
 {
-    struct tally *tallies = TAKE(pool, struct tally, spreads->count);
-    for (int spread = 0; tallies && spread < spreads->count; spread++) {
-        const int64_t count = assessment->units[spreads->units[spread]].spikes;
+    struct tally *tallies = TAKE(pool, struct tally, covariances->count);
+    for (int spread = 0; tallies && spread < covariances->count; spread++) {
+        const int64_t count = assessment->units[covariances->units[spread]].spikes;
         tallies[spread].nearest = (struct smallest){.wanted = count, .bound = NAN};
         if (2 * count <= assessment->sorting->features.rows)
             tallies[spread].nearest =
@@ -136,16 +136,17 @@ static struct tally *take_tallies(const struct assessment *assessment,
 }
 
 static struct worker *take_workers(const struct assessment *assessment,
-                                   const struct spreads *spreads, int threads, struct pool *pool)
+                                   const struct unit_covariances *covariances, int threads,
+                                   struct pool *pool)
 {
     const struct matrix *features = &assessment->sorting->features;
     struct compute_settings compute = *assessment->compute;
     compute.precision = features->precision;
-    const struct mixture_terms terms = {.count = spreads->count,
+    const struct mixture_terms terms = {.count = covariances->count,
                                         .dimensions = features->columns,
-                                        .means = spreads->means,
-                                        .factors = spreads->factors,
-                                        .offsets = TAKE(pool, double, spreads->count)};
+                                        .means = covariances->means,
+                                        .factors = covariances->factors,
+                                        .offsets = TAKE(pool, double, covariances->count)};
     struct worker *workers = TAKE(pool, struct worker, threads);
     for (int thread = 0; workers && terms.offsets && thread < threads; thread++)
         workers[thread] =
@@ -154,33 +155,33 @@ static struct worker *take_workers(const struct assessment *assessment,
     return workers;
 }
 
-bool measure_isolation(const struct assessment *assessment, const struct spreads *spreads,
-                       sieve_error *error)
+bool measure_isolation(const struct assessment *assessment,
+                       const struct unit_covariances *covariances, sieve_error *error)
 {
-    if (spreads->count == 0)
+    if (covariances->count == 0)
         return true;
     const struct rows rows = rows_of_matrix(&assessment->sorting->features);
     const int64_t blocks =
-        smaller(WAVE_DISTANCES / spreads->count, rows.count) / BLOCK_ROWS + 1; /* in a wave */
+        smaller(WAVE_DISTANCES / covariances->count, rows.count) / BLOCK_ROWS + 1; /* in a wave */
     const int threads = (int)smaller(compute_threads(assessment->compute), blocks);
     AUTO(pool) pool = {0};
     const struct job job = {.sorting = assessment->sorting,
-                            .spreads = spreads,
+                            .covariances = covariances,
                             .features = rows_source(&rows),
                             .table = TAKE(&pool, struct tail_table, 1),
-                            .tallies = take_tallies(assessment, spreads, &pool),
+                            .tallies = take_tallies(assessment, covariances, &pool),
                             .wave_rows = blocks * BLOCK_ROWS,
                             .distances =
-                                TAKE(&pool, float, (blocks * BLOCK_ROWS * spreads->count))};
-    struct worker *workers = take_workers(assessment, spreads, threads, &pool);
+                                TAKE(&pool, float, (blocks * BLOCK_ROWS * covariances->count))};
+    struct worker *workers = take_workers(assessment, covariances, threads, &pool);
     TRY(pool_check(&pool, error) && job.tallies);
 
     tail_table_fill(job.table, job.features.columns);
     run_waves(&job, workers, threads);
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int spread = 0; spread < spreads->count; spread++) {
+    for (int spread = 0; spread < covariances->count; spread++) {
         struct tally *tally = &job.tallies[spread];
-        sieve_unit *unit = &assessment->units[spreads->units[spread]];
+        sieve_unit *unit = &assessment->units[covariances->units[spread]];
         tighten(&tally->nearest);
         unit->isolation_distance = tally->nearest.bound;
         unit->l_ratio = tally->tails / (double)unit->spikes;

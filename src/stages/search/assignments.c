@@ -1,7 +1,7 @@
 #include "stages/search/assignments.h"
 
-#include "math/classifier.h"
 #include "compute/device.h"
+#include "math/classifier.h"
 
 #include <math.h>
 #include <omp.h>
@@ -44,7 +44,7 @@ static void rank_block(const struct block_scores *scores, int components, int co
 
 static bool rank_rows(const struct mixture *mixture, const struct matrix *rows, const double *times,
                       const struct compute_settings *compute, const struct claims *claims,
-                      struct census *census, sieve_error *error)
+                      struct assignments *assignments, sieve_error *error)
 {
     const int threads = (int)smaller(compute_threads(compute), rows->rows / ROWS_A_THREAD + 1);
     AUTO(pool) pool = {0};
@@ -59,15 +59,15 @@ static bool rank_rows(const struct mixture *mixture, const struct matrix *rows, 
         const struct matrix block = matrix_slice(rows, start, count);
         const struct block_scores scores = classifier_run(&classifiers[omp_get_thread_num()],
                                                           &block, times ? times + start : NULL);
-        rank_block(&scores, mixture->count, count, start, claims, census->distances);
+        rank_block(&scores, mixture->count, count, start, claims, assignments->distances);
         for (int64_t row = start; times && row < start + count; row++)
-            census->epochs[row] = (uint8_t)mixture_epoch(mixture, times[row]);
+            assignments->epochs[row] = (uint8_t)mixture_epoch(mixture, times[row]);
     }
     return true;
 }
 
 static void add_up(const struct claims *claims, int64_t rows, int components, int64_t *order,
-                   struct census *census)
+                   struct assignments *assignments)
 {
     /* Past this a row cannot do without its component; a few such rows must not decide alone. */
     const float least_remainder = 1e-7F;
@@ -75,59 +75,60 @@ static void add_up(const struct claims *claims, int64_t rows, int components, in
         const int64_t a = claims->first[row], b = claims->second[row];
         const float most = claims->first_share[row], next = claims->second_share[row];
         const float remainder = 1 - most > next ? 1 - most : next;
-        census->members[a].count++;
-        census->losses[a] -= logf(remainder > least_remainder ? remainder : least_remainder);
-        census->losses[b] += next; /* near enough to -log(1 - r), for r below a half */
-        census->leaks[a] += remainder;
-        census->rivals[a * components + b] += next;
+        assignments->members[a].count++;
+        assignments->losses[a] -= logf(remainder > least_remainder ? remainder : least_remainder);
+        assignments->losses[b] += next; /* near enough to -log(1 - r), for r below a half */
+        assignments->lost_mass[a] += remainder;
+        assignments->overlap[a * components + b] += next;
     }
     for (int64_t component = 0, start = 0; component < components; component++) {
-        struct members *members = &census->members[component];
+        struct members *members = &assignments->members[component];
         members->rows = order + start;
         start += members->count;
         members->count = 0;
     }
     for (int64_t row = 0; row < rows; row++) {
-        struct members *members = &census->members[claims->first[row]];
+        struct members *members = &assignments->members[claims->first[row]];
         order[members->rows - order + members->count++] = row;
     }
 }
 
-bool census_take(const struct mixture *mixture, const struct matrix *rows, const double *times,
-                 const struct compute_settings *compute, struct census *census, sieve_error *error)
+bool assignments_compute(const struct mixture *mixture, const struct matrix *rows,
+                         const double *times, const struct compute_settings *compute,
+                         struct assignments *assignments, sieve_error *error)
 {
     const int64_t count = mixture->count;
-    census_free(census);
-    census->distances = TAKE(&census->pool, float, rows->rows);
-    census->epochs = TAKE(&census->pool, uint8_t, rows->rows);
-    census->members = TAKE(&census->pool, struct members, count);
-    census->losses = TAKE(&census->pool, double, count);
-    census->leaks = TAKE(&census->pool, double, count);
-    census->rivals = TAKE(&census->pool, double, count *count);
-    int64_t *order = TAKE(&census->pool, int64_t, rows->rows);
-    TRY(pool_check(&census->pool, error));
+    assignments_free(assignments);
+    assignments->distances = TAKE(&assignments->pool, float, rows->rows);
+    assignments->epochs = TAKE(&assignments->pool, uint8_t, rows->rows);
+    assignments->members = TAKE(&assignments->pool, struct members, count);
+    assignments->losses = TAKE(&assignments->pool, double, count);
+    assignments->lost_mass = TAKE(&assignments->pool, double, count);
+    assignments->overlap = TAKE(&assignments->pool, double, count *count);
+    int64_t *order = TAKE(&assignments->pool, int64_t, rows->rows);
+    TRY(pool_check(&assignments->pool, error));
 
     AUTO(pool) pool = {0};
     const struct claims claims = {TAKE(&pool, int32_t, rows->rows),
                                   TAKE(&pool, int32_t, rows->rows), TAKE(&pool, float, rows->rows),
                                   TAKE(&pool, float, rows->rows)};
     TRY(pool_check(&pool, error));
-    TRY(rank_rows(mixture, rows, mixture->epochs > 1 ? times : NULL, compute, &claims, census,
+    TRY(rank_rows(mixture, rows, mixture->epochs > 1 ? times : NULL, compute, &claims, assignments,
                   error));
-    add_up(&claims, rows->rows, mixture->count, order, census);
+    add_up(&claims, rows->rows, mixture->count, order, assignments);
     return true;
 }
 
-void census_free(struct census *census)
+void assignments_free(struct assignments *assignments)
 {
-    pool_free(&census->pool);
+    pool_free(&assignments->pool);
 }
 
-bool census_is_snug(const struct census *census, int component, double distance)
+bool assignments_are_compact(const struct assignments *assignments, int component, double distance)
 {
-    const struct members members = census->members[component];
+    const struct members members = assignments->members[component];
     int64_t near = 0;
     for (int64_t i = 0; i < members.count; i++)
-        near += census->distances[members.rows[i]] < distance;
+        near += assignments->distances[members.rows[i]] < distance;
     return 2 * near >= members.count;
 }

@@ -8,22 +8,23 @@ struct members {
     int64_t count;
 };
 
-struct census {
+struct assignments {
     float *distances; /* per row: its squared distance from its component */
     uint8_t *epochs;  /* per row */
 
     struct members *members; /* per component: the rows for which its r is the largest */
     double *losses;          /* per component: the sum of -log(1 - r), the cost of removing it */
-    double *leaks;           /* per component: the sum of 1 - r over its rows */
-    double *rivals;          /* k x k: the sum of r_b over the rows of a for which b comes second */
+    double *lost_mass;       /* per component: the sum of 1 - r over its rows */
+    double *overlap;         /* k x k: the sum of r_b over the rows of a for which b comes second */
 
     struct pool pool;
 };
 
 /* Replaces an earlier census. */
-bool census_take(const struct mixture *mixture, const struct matrix *rows, const double *times,
-                 const struct compute_settings *compute, struct census *census, sieve_error *error);
-void census_free(struct census *census);
+bool assignments_compute(const struct mixture *mixture, const struct matrix *rows,
+                         const double *times, const struct compute_settings *compute,
+                         struct assignments *assignments, sieve_error *error);
+void assignments_free(struct assignments *assignments);
 
 /* Whether most of a component's rows lie within this squared distance of it. */
-bool census_is_snug(const struct census *census, int component, double distance);
+bool assignments_are_compact(const struct assignments *assignments, int component, double distance);

@@ -95,7 +95,7 @@ static double skewed_variance(const struct histogram *histogram, const double *c
     return least * least * least * histogram->step * histogram->step / (4 * total);
 }
 
-struct peak_fit peaks_fit(const struct histogram *histogram, struct peak peaks[2])
+struct bimodality bimodality_fit(const struct histogram *histogram, struct peak peaks[2])
 {
     const double total = moments(histogram, histogram->counts).share;
     double claims[2][HISTOGRAM_BINS], densities[HISTOGRAM_BINS], inliers[HISTOGRAM_BINS];
@@ -112,9 +112,9 @@ struct peak_fit peaks_fit(const struct histogram *histogram, struct peak peaks[2
     }
     const struct peak one = moments(histogram, inliers);
     const double skewed = skewed_variance(histogram, inliers, one.share);
-    return (struct peak_fit){.separation = fabs(peaks[0].centre - peaks[1].centre) /
-                                           sqrt((peaks[0].variance + peaks[1].variance) / 2),
-                             .gain = two_peaks - one.share * gaussian_fit(one.variance),
-                             .gain_over_skewed =
-                                 two_peaks - one.share * gaussian_fit(fmin(skewed, one.variance))};
+    return (struct bimodality){
+        .separation = fabs(peaks[0].centre - peaks[1].centre) /
+                      sqrt((peaks[0].variance + peaks[1].variance) / 2),
+        .gain = two_peaks - one.share * gaussian_fit(one.variance),
+        .gain_over_skewed = two_peaks - one.share * gaussian_fit(fmin(skewed, one.variance))};
 }

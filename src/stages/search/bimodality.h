@@ -12,7 +12,7 @@ struct peak {
     double share, centre, variance;
 };
 
-struct peak_fit {
+struct bimodality {
     double separation; /* between the two peaks, in their standard deviations */
 
     /* The log-likelihood that two Gaussians gain over one peak, symmetric or skewed. */
@@ -24,4 +24,4 @@ struct peak_fit {
 void histogram_add(struct histogram *histogram, double value);
 
 /* Fits two Gaussians, from a first guess, over a flat background that takes the outliers. */
-struct peak_fit peaks_fit(const struct histogram *histogram, struct peak peaks[2]);
+struct bimodality bimodality_fit(const struct histogram *histogram, struct peak peaks[2]);

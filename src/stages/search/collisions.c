@@ -11,7 +11,7 @@ static const double NEAR = 4; /* deviations of the noise */
 
 static bool could_make(const struct search *search, int a, int b, int component)
 {
-    const struct members *members = search->census.members;
+    const struct members *members = search->assignments.members;
     return (double)members[component].count <
            LARGEST_SHARE * (double)smaller(members[a].count, members[b].count);
 }
@@ -34,8 +34,8 @@ static void trace_collisions(const struct search *search, int a, int b, const do
     const struct mixture *mixture = &search->mixture;
     const int dimensions = mixture->dimensions;
     double point[SEARCH_MOST_DIMENSIONS];
-    search->lore->collide(search->lore->context, mixture_mean(mixture, a), mixture_mean(mixture, b),
-                          COLLISION_LAGS, points);
+    search->waveform_prior->collide(search->waveform_prior->context, mixture_mean(mixture, a),
+                                    mixture_mean(mixture, b), COLLISION_LAGS, points);
     for (size_t start = 0; start < (size_t)COLLISION_LAGS * dimensions; start += dimensions) {
         copy(point, points + start, dimensions);
         multiply(factor, dimensions, dimensions, point, points + start);

@@ -15,7 +15,7 @@ static const double WIDEST_MERGE = 4.5;
 /* Any blob can be cut into a mosaic whose tiles, two at a time, look like two peaks: the rows
  * between them belong to other tiles. Two components that both lose this share of their rows'
  * weight to third ones are such tiles. */
-static const double MOSAIC_LEAK = 0.2;
+static const double MOST_LOST_MASS = 0.2;
 
 /* Clusters that the detector's threshold cuts through are not whole neurons. Those whose waveforms
  * are this alike are one multi-unit cluster, unless they are this far apart. */
@@ -39,7 +39,7 @@ static bool list_neighbours(const struct search *search, struct pool *pool, stru
                             int *count, sieve_error *error)
 {
     const int64_t components = search->mixture.count;
-    const struct census *census = &search->census;
+    const struct assignments *assignments = &search->assignments;
     struct pair *pairs = *list = TAKE(pool, struct pair, components * components);
     int *seen = TAKE(pool, int, components);
     TRY(pool_check(pool, error));
@@ -47,9 +47,9 @@ static bool list_neighbours(const struct search *search, struct pool *pool, stru
     for (int a = 0; a < components; a++)
         for (int b = 0; b < a; b++) {
             const double sizes =
-                (double)census->members[a].count * (double)census->members[b].count;
+                (double)assignments->members[a].count * (double)assignments->members[b].count;
             const double shared =
-                census->rivals[a * components + b] + census->rivals[b * components + a];
+                assignments->overlap[a * components + b] + assignments->overlap[b * components + a];
             const double overlap = shared / sqrt(sizes + 1);
             if (overlap > LEAST_OVERLAP)
                 pairs[all++] = (struct pair){b, a, overlap};
@@ -62,11 +62,13 @@ static bool list_neighbours(const struct search *search, struct pool *pool, stru
     return true;
 }
 
-static double leak_to_others(const struct search *search, int component, int partner)
+static double mass_lost_to_others(const struct search *search, int component, int partner)
 {
-    const struct census *census = &search->census;
-    const double to_partner = census->rivals[(int64_t)component * search->mixture.count + partner];
-    return (census->leaks[component] - to_partner) / (double)(census->members[component].count + 1);
+    const struct assignments *assignments = &search->assignments;
+    const double to_partner =
+        assignments->overlap[(int64_t)component * search->mixture.count + partner];
+    return (assignments->lost_mass[component] - to_partner) /
+           (double)(assignments->members[component].count + 1);
 }
 
 /* Component a takes the moments of both. */
@@ -108,12 +110,12 @@ bool merge_components(struct search *search, bool *changed, sieve_error *error)
                 busy[pair->a] = busy[pair->b] = true;
             continue;
         }
-        struct pair_evidence evidence;
-        TRY(weigh_pair(search, mixture, search->census.members, pair->a, pair->b, &evidence,
-                       error));
-        const bool are_tiles = fmin(leak_to_others(search, pair->a, pair->b),
-                                    leak_to_others(search, pair->b, pair->a)) > MOSAIC_LEAK;
-        if ((evidence.strength >= 1 && !are_tiles) || evidence.separation > WIDEST_MERGE)
+        struct split_test test;
+        TRY(test_pair(search, mixture, search->assignments.members, pair->a, pair->b, &test,
+                      error));
+        const bool are_tiles = fmin(mass_lost_to_others(search, pair->a, pair->b),
+                                    mass_lost_to_others(search, pair->b, pair->a)) > MOST_LOST_MASS;
+        if ((test.strength >= 1 && !are_tiles) || test.separation > WIDEST_MERGE)
             continue;
         absorb(mixture, pair->a, pair->b);
         busy[pair->a] = busy[pair->b] = gone[pair->b] = *changed = true;
@@ -127,7 +129,7 @@ bool merge_components(struct search *search, bool *changed, sieve_error *error)
 bool unite_components(const struct search *search, int32_t *units, int *count, sieve_error *error)
 {
     const struct mixture *mixture = &search->mixture;
-    const struct members *members = search->census.members;
+    const struct members *members = search->assignments.members;
     AUTO(pool) pool = {0};
     int *leaders = TAKE(&pool, int, mixture->count);
     struct pair *pairs = NULL;
@@ -139,12 +141,12 @@ bool unite_components(const struct search *search, int32_t *units, int *count, s
     for (const struct pair *pair = pairs; pair < pairs + pair_count; pair++) {
         const bool a_leads = members[pair->a].count >= members[pair->b].count;
         const int leader = a_leads ? pair->a : pair->b, follower = a_leads ? pair->b : pair->a;
-        struct pair_evidence evidence;
-        TRY(weigh_pair(search, mixture, members, leader, follower, &evidence, error));
-        const bool one_background = evidence.cut_off == 2 &&
-                                    search->leaning * evidence.contrast < BACKGROUND_CONTRAST &&
-                                    evidence.separation < BACKGROUND_SEPARATION;
-        if ((evidence.strength < 1 || one_background) && leaders[follower] == follower)
+        struct split_test test;
+        TRY(test_pair(search, mixture, members, leader, follower, &test, error));
+        const bool one_background = test.cut_off == 2 &&
+                                    search->split_bias * test.contrast < BACKGROUND_CONTRAST &&
+                                    test.separation < BACKGROUND_SEPARATION;
+        if ((test.strength < 1 || one_background) && leaders[follower] == follower)
             leaders[follower] = leader;
     }
     *count = 0;

@@ -5,7 +5,7 @@
 
 /* A component whose own rows mostly vary more than this many times its covariance owes that
  * covariance to the prior, not to them. */
-static const double SNUG_VARIANCE = 2;
+static const double COMPACT_VARIANCE = 2;
 
 /* A small, wide component that is little needed holds the tails of several neurons, mostly
  * overlapping spikes, which their own t-distributions tell apart better. Wide is in the logarithm
@@ -33,27 +33,28 @@ static double typical_log_width(const struct mixture *mixture)
 
 static bool holds_tails(const struct search *search, int component, double typical, bool grown)
 {
-    const double members = (double)search->census.members[component].count;
+    const double members = (double)search->assignments.members[component].count;
     const double excess = log_width(&search->mixture, component) - typical - WIDE;
     const double share = SMALL_SHARE + (grown ? SHARE_A_WIDTH * excess : 0);
     return excess > 0 && members < share * (double)search->rows.rows &&
-           search->census.losses[component] < LOSS_A_ROW * members;
+           search->assignments.losses[component] < LOSS_A_ROW * members;
 }
 
-bool drop_components(struct search *search, bool grown, bool *changed, sieve_error *error)
+bool prune_components(struct search *search, bool grown, bool *changed, sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
-    const struct members *members = search->census.members;
+    const struct members *members = search->assignments.members;
     const int count = mixture->count;
     AUTO(pool) pool = {0};
     bool *dropped = TAKE(&pool, bool, count);
     TRY(pool_check(&pool, error));
 
-    const double typical = typical_log_width(mixture), snug = SNUG_VARIANCE * mixture->dimensions;
+    const double typical = typical_log_width(mixture),
+                 compact = COMPACT_VARIANCE * mixture->dimensions;
     int largest = 0;
     for (int component = 0; component < count; component++) {
         dropped[component] = members[component].count < FEWEST_MEMBERS ||
-                             !census_is_snug(&search->census, component, snug) ||
+                             !assignments_are_compact(&search->assignments, component, compact) ||
                              holds_tails(search, component, typical, grown);
         largest = members[component].count > members[largest].count ? component : largest;
     }

@@ -3,10 +3,10 @@
  * other, which the tails of the other neurons are not. */
 #include "base/algebra.h"
 #include "base/select.h"
+#include "compute/device.h"
+#include "math/seeding.h"
 #include "stages/search/collisions.h"
 #include "stages/search/split_test.h"
-#include "math/seeding.h"
-#include "compute/device.h"
 
 #include <math.h>
 
@@ -17,10 +17,10 @@ static const double WORST_SHARE = 0.05;
 static const double LEAST_STRENGTH = 2;
 
 /* And one that varies more than this many times the usual is no neuron. */
-static const double SNUG_VARIANCE = 1.6;
+static const double COMPACT_VARIANCE = 1.6;
 
-struct hunt {
-    struct matrix strays; /* the worst rows, whitened by the pooled covariance */
+struct rare_search {
+    struct matrix outliers; /* the worst rows, whitened by the pooled covariance */
     double *pooled, *factor;
     double radius; /* squared: two rows of one neuron mostly lie within it */
 
@@ -32,32 +32,34 @@ struct hunt {
     struct pool pool;
 };
 
-static void hunt_free(struct hunt *hunt)
+static void rare_search_free(struct rare_search *rare_search)
 {
-    pool_free(&hunt->pool);
+    pool_free(&rare_search->pool);
 }
 
-static bool collect_strays(const struct search *search, struct hunt *hunt, sieve_error *error)
+static bool collect_outliers(const struct search *search, struct rare_search *rare_search,
+                             sieve_error *error)
 {
     const int dimensions = search->rows.columns;
     const int64_t rows = search->rows.rows;
-    const float *distances = search->census.distances;
+    const float *distances = search->assignments.distances;
     AUTO(pool) pool = {0};
     float *ranked = TAKE(&pool, float, rows);
     TRY(pool_check(&pool, error));
     memcpy(ranked, distances, (size_t)rows * sizeof *ranked);
-    const double limit = fmax(select_quantile(ranked, rows, 1 - WORST_SHARE), hunt->radius);
+    const double limit = fmax(select_quantile(ranked, rows, 1 - WORST_SHARE), rare_search->radius);
 
-    hunt->strays = matrix_take(&hunt->pool, (int64_t)(WORST_SHARE * (double)rows) + 2, dimensions,
-                               search->rows.precision);
-    TRY(pool_check(&hunt->pool, error));
-    hunt->strays.rows = 0;
+    rare_search->outliers =
+        matrix_take(&rare_search->pool, (int64_t)(WORST_SHARE * (double)rows) + 2, dimensions,
+                    search->rows.precision);
+    TRY(pool_check(&rare_search->pool, error));
+    rare_search->outliers.rows = 0;
     double row[SEARCH_MOST_DIMENSIONS], whitened[SEARCH_MOST_DIMENSIONS];
     for (int64_t i = 0; i < rows; i++)
         if (distances[i] > limit) {
             matrix_get_row(&search->rows, i, row);
-            multiply(hunt->factor, dimensions, dimensions, row, whitened);
-            matrix_set_row(&hunt->strays, hunt->strays.rows++, whitened);
+            multiply(rare_search->factor, dimensions, dimensions, row, whitened);
+            matrix_set_row(&rare_search->outliers, rare_search->outliers.rows++, whitened);
         }
     return true;
 }
@@ -74,116 +76,123 @@ static bool has_neighbour(const double *centres, int count, const double *centre
 /* Moves each centre to the mean of the strays within its radius. Of centres that meet, the largest
  * group's is kept. Size alone must drop none: a large neuron's tail has many larger than a rare
  * unit. */
-static bool shift_centres(struct hunt *hunt, struct points *points, int64_t fewest,
+static bool shift_centres(struct rare_search *rare_search, struct points *points, int64_t fewest,
                           sieve_error *error)
 {
-    const int dimensions = hunt->strays.columns;
-    int64_t *sizes = hunt->sizes + hunt->groups;
+    const int dimensions = rare_search->outliers.columns;
+    int64_t *sizes = rare_search->sizes + rare_search->groups;
     double row[SEARCH_MOST_DIMENSIONS];
-    TRY(points->device->operations->assign(points, hunt->centres, hunt->groups, hunt->labels,
-                                           hunt->distances, error));
-    clear(hunt->sums, (int64_t)hunt->groups * dimensions);
-    memset(sizes, 0, (size_t)hunt->groups * sizeof *sizes);
-    for (int64_t i = 0; i < hunt->strays.rows; i++)
-        if (hunt->distances[i] < hunt->radius) {
-            matrix_get_row(&hunt->strays, i, row);
-            add_scaled(hunt->sums + (size_t)hunt->labels[i] * dimensions, 1, row, dimensions);
-            sizes[hunt->labels[i]]++;
+    TRY(points->device->operations->assign(points, rare_search->centres, rare_search->groups,
+                                           rare_search->labels, rare_search->distances, error));
+    clear(rare_search->sums, (int64_t)rare_search->groups * dimensions);
+    memset(sizes, 0, (size_t)rare_search->groups * sizeof *sizes);
+    for (int64_t i = 0; i < rare_search->outliers.rows; i++)
+        if (rare_search->distances[i] < rare_search->radius) {
+            matrix_get_row(&rare_search->outliers, i, row);
+            add_scaled(rare_search->sums + (size_t)rare_search->labels[i] * dimensions, 1, row,
+                       dimensions);
+            sizes[rare_search->labels[i]]++;
         }
 
     int kept = 0;
     for (;;) {
         int largest = 0;
-        for (int group = 1; group < hunt->groups; group++)
+        for (int group = 1; group < rare_search->groups; group++)
             largest = sizes[group] > sizes[largest] ? group : largest;
         if (sizes[largest] < fewest)
             break;
-        double *mean = hunt->sums + (size_t)largest * dimensions;
+        double *mean = rare_search->sums + (size_t)largest * dimensions;
         scale(mean, 1 / (double)sizes[largest], dimensions);
-        if (!has_neighbour(hunt->centres, kept, mean, dimensions, hunt->radius)) {
-            copy(hunt->centres + (size_t)kept * dimensions, mean, dimensions);
-            hunt->sizes[kept++] = sizes[largest];
+        if (!has_neighbour(rare_search->centres, kept, mean, dimensions, rare_search->radius)) {
+            copy(rare_search->centres + (size_t)kept * dimensions, mean, dimensions);
+            rare_search->sizes[kept++] = sizes[largest];
         }
         sizes[largest] = 0;
     }
-    hunt->groups = kept;
+    rare_search->groups = kept;
     return true;
 }
 
-static bool find_groups(struct search *search, struct hunt *hunt, sieve_error *error)
+static bool find_groups(struct search *search, struct rare_search *rare_search, sieve_error *error)
 {
-    const int64_t dimensions = search->rows.columns, strays = hunt->strays.rows;
-    if (strays < FEWEST_MEMBERS)
+    const int64_t dimensions = search->rows.columns, outliers = rare_search->outliers.rows;
+    if (outliers < FEWEST_MEMBERS)
         return true;
-    hunt->groups = (int)smaller(MOST_PROBES, strays / FEWEST_NEAR_A_PROBE / 2);
-    hunt->centres = TAKE(&hunt->pool, double, hunt->groups *dimensions);
-    hunt->sums = TAKE(&hunt->pool, double, hunt->groups *dimensions);
-    hunt->sizes = TAKE(&hunt->pool, int64_t, 2L * hunt->groups);
-    hunt->labels = TAKE(&hunt->pool, int32_t, strays);
-    hunt->distances = TAKE(&hunt->pool, double, strays);
-    TRY(pool_check(&hunt->pool, error));
+    rare_search->groups = (int)smaller(MOST_PROBES, outliers / FEWEST_NEAR_A_PROBE / 2);
+    rare_search->centres = TAKE(&rare_search->pool, double, rare_search->groups *dimensions);
+    rare_search->sums = TAKE(&rare_search->pool, double, rare_search->groups *dimensions);
+    rare_search->sizes = TAKE(&rare_search->pool, int64_t, 2L * rare_search->groups);
+    rare_search->labels = TAKE(&rare_search->pool, int32_t, outliers);
+    rare_search->distances = TAKE(&rare_search->pool, double, outliers);
+    TRY(pool_check(&rare_search->pool, error));
     AUTO(resident) resident = {0};
-    TRY(resident_load(search->cpu, &hunt->strays, &resident, error));
-    TRY(seed_at_random(&hunt->strays, hunt->groups, &search->random, hunt->centres, error));
-    for (int shift = 1; shift <= SHIFTS && hunt->groups > 0; shift++)
-        TRY(shift_centres(hunt, resident.points,
+    TRY(resident_load(search->cpu, &rare_search->outliers, &resident, error));
+    TRY(seed_at_random(&rare_search->outliers, rare_search->groups, &search->random,
+                       rare_search->centres, error));
+    for (int shift = 1; shift <= SHIFTS && rare_search->groups > 0; shift++)
+        TRY(shift_centres(rare_search, resident.points,
                           shift < SHIFTS ? FEWEST_NEAR_A_PROBE : FEWEST_MEMBERS, error));
     return true;
 }
 
 /* Heavy tails are symmetric: a group in one has about as many strays opposite it, on the other side
  * of the nearest component. */
-static bool is_mirrored(const struct mixture *mixture, const struct hunt *hunt, int group)
+static bool is_mirrored(const struct mixture *mixture, const struct rare_search *rare_search,
+                        int group)
 {
     const int dimensions = mixture->dimensions;
-    const double *centre = hunt->centres + (size_t)group * dimensions;
+    const double *centre = rare_search->centres + (size_t)group * dimensions;
     double point[SEARCH_MOST_DIMENSIONS], image[SEARCH_MOST_DIMENSIONS] = {0}, nearest = INFINITY;
     for (int component = 0; component < mixture->count; component++) {
-        multiply(hunt->factor, dimensions, dimensions, mixture_mean(mixture, component), point);
+        multiply(rare_search->factor, dimensions, dimensions, mixture_mean(mixture, component),
+                 point);
         const double distance = squared_distance(point, centre, dimensions);
         for (int j = 0; distance < nearest && j < dimensions; j++)
             image[j] = 2 * point[j] - centre[j];
         nearest = fmin(distance, nearest);
     }
     int64_t opposite = 0;
-    for (int64_t i = 0; i < hunt->strays.rows; i++) {
-        matrix_get_row(&hunt->strays, i, point);
-        opposite += squared_distance(point, image, dimensions) < hunt->radius;
+    for (int64_t i = 0; i < rare_search->outliers.rows; i++) {
+        matrix_get_row(&rare_search->outliers, i, point);
+        opposite += squared_distance(point, image, dimensions) < rare_search->radius;
     }
-    return 3 * opposite > hunt->sizes[group];
+    return 3 * opposite > rare_search->sizes[group];
 }
 
 /* The largest of the others stay. */
-static void drop_mirrored(const struct mixture *mixture, struct hunt *hunt)
+static void drop_mirrored(const struct mixture *mixture, struct rare_search *rare_search)
 {
     const size_t dimensions = mixture->dimensions;
     int kept = 0;
-    for (int group = 0; group < hunt->groups && kept < MOST_GROUPS; group++)
-        if (!is_mirrored(mixture, hunt, group)) {
-            copy(hunt->centres + kept * dimensions, hunt->centres + group * dimensions, dimensions);
-            hunt->sizes[kept++] = hunt->sizes[group];
+    for (int group = 0; group < rare_search->groups && kept < MOST_GROUPS; group++)
+        if (!is_mirrored(mixture, rare_search, group)) {
+            copy(rare_search->centres + kept * dimensions,
+                 rare_search->centres + group * dimensions, dimensions);
+            rare_search->sizes[kept++] = rare_search->sizes[group];
         }
-    hunt->groups = kept;
+    rare_search->groups = kept;
 }
 
-static bool add_groups(struct search *search, const struct hunt *hunt, sieve_error *error)
+static bool add_groups(struct search *search, const struct rare_search *rare_search,
+                       sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
     const int dimensions = mixture->dimensions, known = mixture->count;
     double turned[SEARCH_MOST_DIMENSIONS];
-    TRY(mixture_reshape(mixture, known + hunt->groups, mixture->epochs, error));
-    for (int group = 0; group < hunt->groups; group++) {
+    TRY(mixture_reshape(mixture, known + rare_search->groups, mixture->epochs, error));
+    for (int group = 0; group < rare_search->groups; group++) {
         const int component = known + group;
         double *mean = mixture_mean(mixture, component);
-        multiply_transposed(hunt->factor, dimensions, dimensions,
-                            hunt->centres + (size_t)group * dimensions, turned);
-        multiply(hunt->pooled, dimensions, dimensions, turned, mean);
-        copy(mixture_covariance(mixture, component), hunt->pooled, mixture_matrix_size(mixture));
-        mixture->weights[component] = (double)hunt->sizes[group] / (double)search->rows.rows;
+        multiply_transposed(rare_search->factor, dimensions, dimensions,
+                            rare_search->centres + (size_t)group * dimensions, turned);
+        multiply(rare_search->pooled, dimensions, dimensions, turned, mean);
+        copy(mixture_covariance(mixture, component), rare_search->pooled,
+             mixture_matrix_size(mixture));
+        mixture->weights[component] = (double)rare_search->sizes[group] / (double)search->rows.rows;
         for (int epoch = 0; epoch < mixture->epochs; epoch++) {
             copy(mixture_path(mixture, component, epoch), mean, dimensions);
             mixture_presence(mixture, component)[epoch] =
-                (double)hunt->sizes[group] / mixture->epochs;
+                (double)rare_search->sizes[group] / mixture->epochs;
         }
     }
     mixture_factorise(mixture);
@@ -194,17 +203,18 @@ static bool add_groups(struct search *search, const struct hunt *hunt, sieve_err
 static bool is_believed(const struct search *search, int component, const bool *rejected,
                         bool *believed, sieve_error *error)
 {
-    const struct census *census = &search->census;
-    const struct members members = census->members[component];
-    *believed = members.count >= FEWEST_MEMBERS &&
-                census_is_snug(census, component, SNUG_VARIANCE * search->rows.columns);
+    const struct assignments *assignments = &search->assignments;
+    const struct members members = assignments->members[component];
+    *believed =
+        members.count >= FEWEST_MEMBERS &&
+        assignments_are_compact(assignments, component, COMPACT_VARIANCE * search->rows.columns);
     for (int other = 0; *believed && other < component; other++) {
-        struct pair_evidence evidence;
-        if (rejected[other] || census->rivals[component * search->mixture.count + other] == 0)
+        struct split_test test;
+        if (rejected[other] || assignments->overlap[component * search->mixture.count + other] == 0)
             continue;
-        TRY(weigh_pair(search, &search->mixture, census->members, component, other, &evidence,
-                       error));
-        *believed = evidence.strength >= LEAST_STRENGTH;
+        TRY(test_pair(search, &search->mixture, assignments->members, component, other, &test,
+                      error));
+        *believed = test.strength >= LEAST_STRENGTH;
     }
     return true;
 }
@@ -213,25 +223,25 @@ bool add_rare_components(struct search *search, sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
     const int dimensions = mixture->dimensions, known = mixture->count;
-    AUTO(hunt) hunt = {.radius = 2 * (dimensions + sqrt(2.0 * dimensions))};
-    hunt.pooled = TAKE(&hunt.pool, double, mixture_matrix_size(mixture));
-    hunt.factor = TAKE(&hunt.pool, double, mixture_matrix_size(mixture));
-    bool *rejected = TAKE(&hunt.pool, bool, known + MOST_GROUPS);
-    TRY(pool_check(&hunt.pool, error));
-    mixture_pooled(mixture, hunt.pooled);
-    whitening_factor(hunt.pooled, dimensions, hunt.factor);
-    TRY(collect_strays(search, &hunt, error) && find_groups(search, &hunt, error));
-    drop_mirrored(mixture, &hunt);
+    AUTO(rare_search) rare_search = {.radius = 2 * (dimensions + sqrt(2.0 * dimensions))};
+    rare_search.pooled = TAKE(&rare_search.pool, double, mixture_matrix_size(mixture));
+    rare_search.factor = TAKE(&rare_search.pool, double, mixture_matrix_size(mixture));
+    bool *rejected = TAKE(&rare_search.pool, bool, known + MOST_GROUPS);
+    TRY(pool_check(&rare_search.pool, error));
+    mixture_pooled(mixture, rare_search.pooled);
+    whitening_factor(rare_search.pooled, dimensions, rare_search.factor);
+    TRY(collect_outliers(search, &rare_search, error) && find_groups(search, &rare_search, error));
+    drop_mirrored(mixture, &rare_search);
 
-    if (hunt.groups > 0)
-        TRY(add_groups(search, &hunt, error) && search_count(search, error));
+    if (rare_search.groups > 0)
+        TRY(add_groups(search, &rare_search, error) && search_count(search, error));
     for (int component = known; component < mixture->count; component++) {
         bool believed = false;
         TRY(is_believed(search, component, rejected, &believed, error));
         rejected[component] = !believed;
     }
-    if (search->lore && search->lore->collide)
-        TRY(reject_collisions(search, known, hunt.factor, rejected, error));
+    if (search->waveform_prior && search->waveform_prior->collide)
+        TRY(reject_collisions(search, known, rare_search.factor, rejected, error));
     mixture_remove(mixture, rejected);
     return true;
 }

@@ -32,7 +32,8 @@ static bool measure_heights(struct search *search, const int64_t *chosen, float 
     float *heights = TAKE(pool, float, search->rows.rows);
     TRY(pool_check(pool, error));
     for (int64_t i = 0; i < search->rows.rows; i++)
-        scratch[i] = heights[i] = (float)search->lore->height(search->lore->context, chosen[i]);
+        scratch[i] = heights[i] =
+            (float)search->waveform_prior->height(search->waveform_prior->context, chosen[i]);
     search->heights = heights;
     search->lowest_height = select_quantile(scratch, search->rows.rows, 0.01);
     return true;
@@ -56,7 +57,7 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
         qsort_r(chosen, count, sizeof *chosen, by_time, (void *)input->times);
     matrix_gather(all, chosen, &search->rows);
 
-    TRY(crowd_find(search->cpu, &search->rows, &search->random, kept, &count, error));
+    TRY(outliers_exclude(search->cpu, &search->rows, &search->random, kept, &count, error));
     for (int64_t i = 0; i < count; i++)
         chosen[i] = chosen[kept[i]];
     search->rows.rows = count;
@@ -64,7 +65,7 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
 
     for (int64_t i = 0; times && i < count; i++)
         times[i] = input->times[chosen[i]];
-    if (input->lore && input->lore->height)
+    if (input->waveform_prior && input->waveform_prior->height)
         TRY(measure_heights(search, chosen, intervals, pool, error));
     search->times = times;
     search->timed = times && input->times_are_seconds;

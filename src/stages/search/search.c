@@ -1,11 +1,11 @@
 #include "stages/search/search.h"
 
+#include "compute/device.h"
 #include "math/drift.h"
 #include "math/kmeans.h"
+#include "math/seeding.h"
 #include "stages/search/refit.h"
 #include "stages/search/sample.h"
-#include "math/seeding.h"
-#include "compute/device.h"
 
 #include <float.h>
 #include <math.h>
@@ -23,12 +23,12 @@ static const double GROWTH = 1.05;
 static const double SHRINKAGE = 3;
 
 /* An outlier's squared distance exceeds its mean by this much. Overlapping spikes come nearer. */
-static const double FAR_AWAY = 200;
+static const double OUTLIER_DISTANCE = 200;
 
 static void search_free(struct search *search)
 {
     mixture_free(&search->mixture);
-    census_free(&search->census);
+    assignments_free(&search->assignments);
 }
 
 void found_units_free(struct found_units *found)
@@ -62,8 +62,8 @@ bool search_iterate(struct search *search, int iterations, sieve_error *error)
 
 bool search_count(struct search *search, sieve_error *error)
 {
-    return census_take(&search->mixture, &search->rows, search->times, search->compute,
-                       &search->census, error);
+    return assignments_compute(&search->mixture, &search->rows, search->times, search->compute,
+                               &search->assignments, error);
 }
 
 static bool start(struct search *search, const struct cluster_settings *settings,
@@ -94,7 +94,7 @@ static bool tidy(struct search *search, bool grown, sieve_error *error)
 {
     for (;;) {
         bool changed = false;
-        TRY(search_count(search, error) && drop_components(search, grown, &changed, error));
+        TRY(search_count(search, error) && prune_components(search, grown, &changed, error));
         if (!changed)
             TRY(merge_components(search, &changed, error));
         if (!changed)
@@ -164,8 +164,8 @@ bool search_units(struct device *device, const struct search_input *input,
     AUTO(pool) pool = {0};
     AUTO(search) search = {.cpu = cpu.device,
                            .compute = &settings->compute,
-                           .lore = input->lore,
-                           .leaning = exp2(cluster->split_bias),
+                           .waveform_prior = input->waveform_prior,
+                           .split_bias = exp2(cluster->split_bias),
                            .random = random_start(settings->seed, 0)};
     AUTO(resident) resident = {0};
     TRY(sample_rows(input, &search, &pool, error));
@@ -184,7 +184,7 @@ bool search_units(struct device *device, const struct search_input *input,
     TRY(number_units(&search, input, &pool, found, error) &&
         refit(&search, cluster, common, error));
 
-    found->far_away = search.rows.columns + FAR_AWAY;
+    found->outlier_distance = search.rows.columns + OUTLIER_DISTANCE;
     mixture_move(&search.mixture, &found->mixture);
     report->runs = 1;
     report->outcome = search.outcome;

@@ -5,14 +5,14 @@
  * halves apart. What is left is, nearly always, one component a neuron. */
 #pragma once
 
-#include "settings/settings.h"
 #include "math/cluster.h"
+#include "settings/settings.h"
 
 /* The search holds full covariances, and a few vectors on the stack. */
 enum { SEARCH_MOST_DIMENSIONS = 128 };
 
 /* What is known of rows that are the features of waveforms. */
-struct waveform_lore {
+struct waveform_prior {
     /* Adds to a d x d covariance how one neuron's spikes may vary about `mean`, besides by noise.
      */
     void (*add_variation)(const void *context, const double *mean, double *covariance);
@@ -30,16 +30,17 @@ struct waveform_lore {
 
 struct search_input {
     struct matrix rows;
-    const double *times;              /* one a row, in any order, or NULL */
-    bool times_are_seconds;           /* else they only put the rows in order */
-    const struct waveform_lore *lore; /* or NULL, for bare features */
+    const double *times;                         /* one a row, in any order, or NULL */
+    bool times_are_seconds;                      /* else they only put the rows in order */
+    const struct waveform_prior *waveform_prior; /* or NULL, for bare features */
 };
 
 struct found_units {
     struct mixture mixture;
     int count;
-    int32_t *units;  /* the unit of each component, from 1 */
-    double far_away; /* the squared distance from every component that makes a row an outlier */
+    int32_t *units;          /* the unit of each component, from 1 */
+    double outlier_distance; /* the squared distance from every component that makes a row an
+                                outlier */
     struct pool pool;
 };
 

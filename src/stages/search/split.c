@@ -1,10 +1,10 @@
 /* The way to more: each component's own rows are cut in a few ways,
  * the halves are fitted by EM, and the best cut stays if the evidence bears it out. */
 #include "base/algebra.h"
+#include "compute/device.h"
 #include "math/classifier.h"
 #include "stages/search/split_directions.h"
 #include "stages/search/split_test.h"
-#include "compute/device.h"
 
 #include <math.h>
 
@@ -53,7 +53,7 @@ static bool fit_halves(struct trial *trial, const struct cut *cut, sieve_error *
 }
 
 /* The first half's rows fill `sorted` from the front and the second's from its middle. */
-static void deal_members(struct trial *trial, struct members dealt[2])
+static void assign_members(struct trial *trial, struct members dealt[2])
 {
     const int64_t count = trial->members.count;
     dealt[0] = (struct members){trial->sorted, 0};
@@ -106,7 +106,8 @@ static bool trial_begin(struct trial *trial, struct matrix *sample, sieve_error 
     for (int64_t i = 0; i < count; i++) {
         const int64_t member = trial->members.rows[i];
         matrix_get_row(&search->rows, member, row);
-        add_scaled(row, -1, mixture_path(mixture, trial->component, search->census.epochs[member]),
+        add_scaled(row, -1,
+                   mixture_path(mixture, trial->component, search->assignments.epochs[member]),
                    dimensions);
         matrix_set_row(&trial->residuals, i, row);
     }
@@ -121,7 +122,7 @@ static bool try_splitting(const struct search *search, int component, struct mix
                           int slot, bool *split, sieve_error *error)
 {
     const struct mixture *mixture = &search->mixture;
-    AUTO(trial) trial = {search, component, .members = search->census.members[component]};
+    AUTO(trial) trial = {search, component, .members = search->assignments.members[component]};
     struct matrix sample;
     TRY(trial_begin(&trial, &sample, error));
     AUTO(resident) resident = {0};
@@ -131,20 +132,20 @@ static bool try_splitting(const struct search *search, int component, struct mix
     AUTO(mixture) children = {2, mixture->dimensions, COVARIANCE_FULL, .epochs = mixture->epochs};
     struct cut cuts[CUTS];
     TRY(mixture_allocate(&children, error));
-    TRY(choose_cuts(search, component, &trial.residuals, cuts, error));
+    TRY(choose_split_directions(search, component, &trial.residuals, cuts, error));
     double strongest = 1;
     for (const struct cut *cut = cuts; cut < cuts + CUTS; cut++) {
         struct members dealt[2];
-        struct pair_evidence evidence;
+        struct split_test test;
         TRY(fit_halves(&trial, cut, error));
-        deal_members(&trial, dealt);
+        assign_members(&trial, dealt);
         if (smaller(dealt[0].count, dealt[1].count) < 2L * FEWEST_MEMBERS)
             continue;
         place_halves(&trial, &children);
-        TRY(weigh_pair(search, &children, dealt, 0, 1, &evidence, error));
-        if (evidence.strength < strongest)
+        TRY(test_pair(search, &children, dealt, 0, 1, &test, error));
+        if (test.strength < strongest)
             continue;
-        strongest = evidence.strength;
+        strongest = test.strength;
         mixture_copy_component(&children, 0, born, component);
         mixture_copy_component(&children, 1, born, slot);
         *split = true;
@@ -163,7 +164,7 @@ bool split_components(struct search *search, bool *changed, sieve_error *error)
     for (int component = 0; component < mixture->count; component++) {
         bool split = false;
         mixture_copy_component(mixture, component, &born, component);
-        if (search->census.members[component].count >= 4L * FEWEST_MEMBERS)
+        if (search->assignments.members[component].count >= 4L * FEWEST_MEMBERS)
             TRY(try_splitting(search, component, &born, born.count, &split, error));
         born.count += split;
     }

@@ -38,11 +38,11 @@ static void cut_skewed(const struct search *search, int component, const struct 
                        struct cut *cut)
 {
     const int dimensions = residuals->columns;
-    const struct members members = search->census.members[component];
+    const struct members members = search->assignments.members[component];
     double row[SEARCH_MOST_DIMENSIONS];
     clear(cut->step, dimensions);
     for (int64_t i = 0; i < members.count; i++) {
-        const double excess = search->census.distances[members.rows[i]] - dimensions;
+        const double excess = search->assignments.distances[members.rows[i]] - dimensions;
         matrix_get_row(residuals, i, row);
         add_scaled(cut->step, excess < FAR_OUT ? excess : 0, row, dimensions);
     }
@@ -53,8 +53,9 @@ static void cut_skewed(const struct search *search, int component, const struct 
 
 /* The first cut is across the widest spread, measured against a typical component. The second
  * discounts a neuron's own variation or, for bare features, the direction of the first. */
-bool choose_cuts(const struct search *search, int component, const struct matrix *residuals,
-                 struct cut cuts[CUTS], sieve_error *error)
+bool choose_split_directions(const struct search *search, int component,
+                             const struct matrix *residuals, struct cut cuts[CUTS],
+                             sieve_error *error)
 {
     const struct mixture *mixture = &search->mixture;
     const int dimensions = mixture->dimensions;
@@ -69,9 +70,9 @@ bool choose_cuts(const struct search *search, int component, const struct matrix
         yardstick[mixture_diagonal(mixture, j)] = search->variance;
 
     cut_widest(covariance, yardstick, dimensions, factor, &cuts[0]);
-    if (search->lore)
-        search->lore->add_variation(search->lore->context, mixture_mean(mixture, component),
-                                    yardstick);
+    if (search->waveform_prior)
+        search->waveform_prior->add_variation(search->waveform_prior->context,
+                                              mixture_mean(mixture, component), yardstick);
     else
         add_outer(yardstick, 1, cuts[0].step, cuts[0].step, dimensions);
     cut_widest(covariance, yardstick, dimensions, factor, &cuts[1]);

@@ -11,5 +11,6 @@ struct cut {
 };
 
 /* `residuals` are the component's rows, less its path. */
-bool choose_cuts(const struct search *search, int component, const struct matrix *residuals,
-                 struct cut cuts[CUTS], sieve_error *error);
+bool choose_split_directions(const struct search *search, int component,
+                             const struct matrix *residuals, struct cut cuts[CUTS],
+                             sieve_error *error);

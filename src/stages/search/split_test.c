@@ -84,9 +84,11 @@ static bool draw_line(const struct search *search, const struct mixture *mixture
     line->separation =
         discriminate(covariance, dimensions, line->difference, factor, line->direction);
     line->contrast = 0;
-    if (search->lore) {
-        line->contrast = search->lore->contrast(search->lore->context, midpoint, line->difference);
-        search->lore->add_variation(search->lore->context, midpoint, covariance);
+    if (search->waveform_prior) {
+        line->contrast = search->waveform_prior->contrast(search->waveform_prior->context, midpoint,
+                                                          line->difference);
+        search->waveform_prior->add_variation(search->waveform_prior->context, midpoint,
+                                              covariance);
     }
     line->beyond_variation = discriminate(covariance, dimensions, line->difference, factor, NULL);
     return true;
@@ -105,13 +107,13 @@ static void project_members(const struct search *search, const struct mixture *m
     for (int64_t i = 0; i < members.count; i++) {
         matrix_get_row(&search->rows, members.rows[i], row);
         histogram_add(histogram, dot(line->direction, row, dimensions) +
-                                     shifts[search->census.epochs[members.rows[i]]]);
+                                     shifts[search->assignments.epochs[members.rows[i]]]);
     }
 }
 
-static struct peak_fit fit_along(const struct search *search, const struct mixture *mixture,
-                                 const struct members *members, int a, int b,
-                                 const struct line *line)
+static struct bimodality fit_along(const struct search *search, const struct mixture *mixture,
+                                   const struct members *members, int a, int b,
+                                   const struct line *line)
 {
     struct histogram histogram = {.start = -HISTOGRAM_MARGIN,
                                   .step = (line->separation + 2 * HISTOGRAM_MARGIN) /
@@ -121,7 +123,7 @@ static struct peak_fit fit_along(const struct search *search, const struct mixtu
     const double share = 0.98 / (double)(members[a].count + members[b].count);
     struct peak peaks[2] = {{share * (double)members[a].count, line->separation, 1},
                             {share * (double)members[b].count, 0, 1}};
-    return peaks_fit(&histogram, peaks);
+    return bimodality_fit(&histogram, peaks);
 }
 
 /* A gap that only one of the two has calls for keeping them apart; a gap that they share, or none
@@ -159,38 +161,37 @@ static double chance_gain(const struct search *search, double fewer)
 }
 
 /* The separation that the histogram bears out, or 0 if it shows no two peaks. */
-static double confirm(const struct search *search, struct peak_fit fit, struct members a,
-                      struct members b, struct pair_evidence *evidence)
+static double confirm(const struct search *search, struct bimodality fit, struct members a,
+                      struct members b, struct split_test *test)
 {
     const double rows = (double)(a.count + b.count), fewer = (double)smaller(a.count, b.count);
     const double chance = chance_gain(search, fewer);
     if (fit.gain < fmax(chance, LEAST_GAIN * fewer))
         return 0;
     if (search->heights)
-        evidence->cut_off = is_cut_off(search, a) + is_cut_off(search, b);
+        test->cut_off = is_cut_off(search, a) + is_cut_off(search, b);
     const bool shoulder = fit.gain_over_skewed < fmax(chance, LEAST_GAIN_OVER_SKEWED * rows);
-    return fit.separation * (shoulder ? SHOULDER : 1) *
-           (evidence->cut_off == 1 ? ABOVE_BACKGROUND : 1);
+    return fit.separation * (shoulder ? SHOULDER : 1) * (test->cut_off == 1 ? ABOVE_BACKGROUND : 1);
 }
 
-bool weigh_pair(const struct search *search, const struct mixture *mixture,
-                const struct members *members, int a, int b, struct pair_evidence *evidence,
-                sieve_error *error)
+bool test_pair(const struct search *search, const struct mixture *mixture,
+               const struct members *members, int a, int b, struct split_test *test,
+               sieve_error *error)
 {
     struct line line;
     TRY(draw_line(search, mixture, a, b, &line, error));
-    *evidence = (struct pair_evidence){.separation = line.separation, .contrast = line.contrast};
+    *test = (struct split_test){.separation = line.separation, .contrast = line.contrast};
     if (members[a].count == 0 || members[b].count == 0)
         return true;
 
     double separation = line.separation;
     if (separation < PLAIN_SEPARATION)
         separation = confirm(search, fit_along(search, mixture, members, a, b, &line), members[a],
-                             members[b], evidence);
-    evidence->strength = search->leaning * separation * line.beyond_variation / line.separation /
-                         (search->lore ? LEAST_SEPARATION : LEAST_BARE_SEPARATION);
+                             members[b], test);
+    test->strength = search->split_bias * separation * line.beyond_variation / line.separation /
+                     (search->waveform_prior ? LEAST_SEPARATION : LEAST_BARE_SEPARATION);
     /* Counting pairs of spikes is slow, and cannot overturn a clear case. */
-    if (fabs(log(evidence->strength)) < REFRACTORY_RANGE)
-        evidence->strength *= refractory_factor(search, members[a], members[b]);
+    if (fabs(log(test->strength)) < REFRACTORY_RANGE)
+        test->strength *= refractory_factor(search, members[a], members[b]);
     return true;
 }

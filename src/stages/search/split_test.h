@@ -8,7 +8,7 @@
 
 #include "stages/search/state.h"
 
-struct pair_evidence {
+struct split_test {
     double strength;   /* two neurons from 1 up */
     double separation; /* of the means, in standard deviations */
 
@@ -18,6 +18,6 @@ struct pair_evidence {
 };
 
 /* Components a and b of `mixture`, whose epochs must be the search's. `members` is by component. */
-bool weigh_pair(const struct search *search, const struct mixture *mixture,
-                const struct members *members, int a, int b, struct pair_evidence *evidence,
-                sieve_error *error);
+bool test_pair(const struct search *search, const struct mixture *mixture,
+               const struct members *members, int a, int b, struct split_test *test,
+               sieve_error *error);

@@ -16,7 +16,7 @@ struct search {
     double dead_time;    /* the shortest interval that the detector reports */
     int64_t epoch_starts[MOST_EPOCHS + 1];
 
-    const struct waveform_lore *lore;
+    const struct waveform_prior *waveform_prior;
     const float *heights; /* of the rows' peaks, or NULL */
     double lowest_height; /* the detector's threshold, if there was one */
 
@@ -24,14 +24,14 @@ struct search {
     struct device *cpu;    /* for small jobs */
     const struct compute_settings *compute;
 
-    double leaning;  /* multiplies every separation */
-    double variance; /* of a typical column */
+    double split_bias; /* multiplies every separation */
+    double variance;   /* of a typical column */
     struct prior prior;
     struct random random;
 
     struct mixture mixture;
-    struct census census;   /* of the mixture, if search_count has run since it changed */
-    struct outcome outcome; /* of all the iterations */
+    struct assignments assignments; /* of the mixture, if search_count has run since it changed */
+    struct outcome outcome;         /* of all the iterations */
 };
 
 /* ---- search.c ---- */
@@ -42,7 +42,7 @@ bool search_count(struct search *search, sieve_error *error);
 
 /* ---- drop.c ---- */
 /* While the mixture is still growing, a wide component may be several neurons not yet split. */
-bool drop_components(struct search *search, bool grown, bool *changed, sieve_error *error);
+bool prune_components(struct search *search, bool grown, bool *changed, sieve_error *error);
 
 /* ---- join.c ---- */
 bool merge_components(struct search *search, bool *changed, sieve_error *error);

@@ -10,7 +10,7 @@
 struct mock_gpu {
     struct operations table;
     const struct operations *cpu;
-    struct card_request request;
+    struct gpu_request request;
     int64_t loaded_rows;
 };
 
@@ -84,12 +84,12 @@ static bool em_pass(struct points *points, struct span span, const struct mixtur
     return survives(error) && cpu_em_pass(points, span, terms, sums, error);
 }
 
-bool sieve_cuda_open(int version, const struct card_request *request, struct device **device,
+bool sieve_cuda_open(int version, const struct gpu_request *request, struct device **device,
                      sieve_error *error)
 {
     const char *models = getenv("MOCK_CARDS");
     models = models ? models : "A";
-    if (version != OPERATIONS_VERSION || request->card >= (int)strlen(models))
+    if (version != BACKEND_VERSION || request->card >= (int)strlen(models))
         return FAIL(error, SIEVE_DEVICE, "there is no card %d", request->card);
     const struct compute_settings settings = {.precision = request->precision};
     struct mock_gpu *card = malloc(sizeof *card);
@@ -107,7 +107,7 @@ bool sieve_cuda_open(int version, const struct card_request *request, struct dev
     card->table.em_pass = em_pass;
     (*device)->operations = &card->table;
     (*device)->is_gpu = true;
-    (*device)->visible_cards = (int)strlen(models);
+    (*device)->visible_gpus = (int)strlen(models);
     snprintf((*device)->name, sizeof(*device)->name, "mock %c", models[request->card]);
     return true;
 }

@@ -1,7 +1,7 @@
 #include "reference.h"
 
-#include "types/rows.h"
 #include "compute/cpu/kernels.h"
+#include "types/rows.h"
 
 /* Ways to cut a block: first row and count. */
 static const struct span cuts[] = {{0, 1}, {255, 1}, {3, 7}, {100, 17}, {31, 33}, {1, 255}};

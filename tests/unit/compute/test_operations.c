@@ -46,13 +46,13 @@ static void open_for_test(const struct compute_settings *settings, struct open_d
         assert_int_equal(opened->device->is_gpu, use_gpu);
         return;
     }
-    const struct card_request request = {0, (int64_t)(settings->gpu_memory * 1e9),
-                                         settings->precision, settings->threads};
-    struct open_device cards[MOST_CARDS] = {0};
+    const struct gpu_request request = {0, (int64_t)(settings->gpu_memory * 1e9),
+                                        settings->precision, settings->threads};
+    struct open_device cards[MOST_GPUS] = {0};
     for (int i = 0; i < settings->gpus.count; i++)
-        assert_succeeds(sieve_cuda_open(OPERATIONS_VERSION, &request, &cards[i].device, &error),
+        assert_succeeds(sieve_cuda_open(BACKEND_VERSION, &request, &cards[i].device, &error),
                         error);
-    assert_succeeds(sharing_open(settings, cards, settings->gpus.count, opened, &error), error);
+    assert_succeeds(multi_gpu_open(settings, cards, settings->gpus.count, opened, &error), error);
 }
 
 static bool is_shared(const struct compute_settings *settings)

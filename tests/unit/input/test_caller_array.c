@@ -38,11 +38,11 @@ static void frames_are_read_in_pieces_until_one_fails(void **state)
     const double *values = block.values;
     for (int i = 0; i < FRAMES * CHANNELS; i++)
         assert_true(i / CHANNELS == breaks[0] - 1 ? isnan(values[i]) : values[i] == i);
-    assert_true(feed_check(input.datasets->feed, &error));
+    assert_true(frame_callback_check(input.datasets->callback, &error));
 
     readable = 10;
     frames->read(frames, 0, NULL, &block);
-    assert_false(feed_check(input.datasets->feed, &error));
+    assert_false(frame_callback_check(input.datasets->callback, &error));
     assert_int_equal(error.status, SIEVE_SYSTEM);
 }
 

@@ -66,8 +66,8 @@ static void one_line_is_enough_for_a_stream(void **state)
                                         "\"1,5\", \"-2\", \"30\""};
     for (int i = 0; i < LENGTH(lines); i++) {
         sieve_error error;
-        struct text_survey survey;
-        assert_succeeds(survey_text(text_of(lines[i]), &survey, &error), error);
+        struct detected_dialect survey;
+        assert_succeeds(dialect_detect(text_of(lines[i]), &survey, &error), error);
         assert_int_equal(survey.width, 3);
         const struct line_format format = {survey.dialect, 3, NULL};
         double values[3];
@@ -89,8 +89,8 @@ static void any_text_has_a_body_or_is_refused(void **state)
         for (int64_t i = 0; i < size; i++)
             bytes[i] = alphabet[random_below(&random, sizeof alphabet - 1)];
         sieve_error error;
-        struct text_survey survey;
-        if (survey_text((struct text){bytes, bytes + size}, &survey, &error)) {
+        struct detected_dialect survey;
+        if (dialect_detect((struct text){bytes, bytes + size}, &survey, &error)) {
             assert_true(survey.body.start <= survey.model.start);
             tables++;
         }

@@ -6,8 +6,8 @@
 
 #include "base/algebra.h"
 #include "base/random.h"
-#include "math/drift.h"
 #include "compute/device.h"
+#include "math/drift.h"
 
 enum { DIMENSIONS = 3, MOST_ROWS_AN_EPOCH = 60 };
 

@@ -1,8 +1,8 @@
 #include "../check.h"
 
 #include "base/random.h"
-#include "math/cluster.h"
 #include "compute/device.h"
+#include "math/cluster.h"
 
 enum { ROWS = 200, K = 3, RUNS = 4 };
 

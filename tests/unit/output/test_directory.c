@@ -1,8 +1,8 @@
 /* What the command's tests cannot time: events in the middle of writing. */
 #include "../check.h"
 
-#include "output/overwrite.h"
 #include "input/reader.h"
+#include "output/overwrite.h"
 
 #include <ftw.h>
 #include <glob.h>
@@ -55,18 +55,19 @@ static bool fill_text(FILE *file, const void *content)
     return true;
 }
 
-static bool stage(const char *destination, bool replace, struct folder *folder, sieve_error *error)
+static bool stage(const char *destination, bool replace, struct directory *folder,
+                  sieve_error *error)
 {
-    return folder_begin(destination, replace, NULL, folder, error) &&
-           folder_write(folder, "summary.json", fill_text, summary, error);
+    return directory_begin(destination, replace, NULL, folder, error) &&
+           directory_write(folder, "summary.json", fill_text, summary, error);
 }
 
 static void write_result(const char *destination, bool replace)
 {
     sieve_error error;
-    AUTO(folder) folder = {0};
+    AUTO(directory) folder = {0};
     assert_succeeds(stage(destination, replace, &folder, &error), error);
-    assert_succeeds(folder_commit(&folder, &error), error);
+    assert_succeeds(directory_commit(&folder, &error), error);
 }
 
 static void be_killed_while_writing(const char *destination, int number)
@@ -74,10 +75,10 @@ static void be_killed_while_writing(const char *destination, int number)
     const pid_t child = fork();
     if (child == 0) {
         sieve_error error;
-        struct folder folder = {0};
+        struct directory folder = {0};
         signal(number, SIG_DFL);
         if (stage(destination, true, &folder, &error) &&
-            folder_write(&folder, "units.csv", fill_text, "", &error))
+            directory_write(&folder, "units.csv", fill_text, "", &error))
             raise(number);
         _exit(1);
     }
@@ -116,10 +117,10 @@ static void the_hosts_signal_handling_is_kept(void **state)
     (void)state;
     const sighandler_t hangup = signal(SIGHUP, SIG_IGN), interrupt = signal(SIGINT, SIG_DFL);
     sieve_error error;
-    AUTO(folder) folder = {0};
+    AUTO(directory) folder = {0};
     assert_succeeds(stage("out", false, &folder, &error), error);
     raise(SIGHUP);
-    assert_succeeds(folder_commit(&folder, &error), error);
+    assert_succeeds(directory_commit(&folder, &error), error);
     assert_true(signal(SIGHUP, hangup) == SIG_IGN && signal(SIGINT, interrupt) == SIG_DFL);
 }
 
@@ -139,10 +140,10 @@ static void notes_added_during_the_run_are_kept(void **state)
     (void)state;
     write_result("out", false);
     sieve_error error;
-    AUTO(folder) folder = {0};
+    AUTO(directory) folder = {0};
     assert_succeeds(stage("out", true, &folder, &error), error);
     touch("out/notes.txt");
-    assert_false(folder_commit(&folder, &error));
+    assert_false(directory_commit(&folder, &error));
     assert_non_null(strstr(error.message, "notes.txt"));
     assert_int_equal(count_paths("out/*"), 2);
 }
@@ -152,11 +153,11 @@ static void an_array_reads_back(void **state)
     (void)state;
     const int16_t values[] = {1, -2, 3, -4, 5, -6};
     sieve_error error;
-    AUTO(folder) folder = {0};
+    AUTO(directory) folder = {0};
     assert_succeeds(stage("out", false, &folder, &error), error);
     const struct array array = {values, DTYPE_INT16, 3, {2, 1, 3}};
-    assert_succeeds(folder_write_array(&folder, "templates.npy", array, &error), error);
-    assert_succeeds(folder_commit(&folder, &error), error);
+    assert_succeeds(directory_write_array(&folder, "templates.npy", array, &error), error);
+    assert_succeeds(directory_commit(&folder, &error), error);
 
     struct table_setting table = {.path = "out/templates.npy"};
     assert_succeeds(table_read(&table, &folder.pool, &error), error);

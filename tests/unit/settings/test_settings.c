@@ -76,7 +76,7 @@ static void test_every_key_fits_its_field(void **state)
                             [KEY_NAME] = sizeof(char *),
                             [KEY_PATH] = sizeof(char *),
                             [KEY_INPUTS] = sizeof(char *),
-                            [KEY_CARDS] = sizeof(struct cards_setting),
+                            [KEY_GPUS] = sizeof(struct gpus_setting),
                             [KEY_GROUPS] = sizeof(struct groups_setting),
                             [KEY_TABLE] = sizeof(struct table_setting)};
     for (const struct key *key = KEYS; key->name; key++) {

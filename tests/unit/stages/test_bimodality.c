@@ -34,7 +34,7 @@ static void two_gaussians_are_recovered(void **state)
                     log_normal(value, share * separation, spread);
         }
         struct peak peaks[2] = {{0.49, 0.5, 1}, {0.49, separation - 0.5, 1}};
-        const struct peak_fit fit = peaks_fit(&histogram, peaks);
+        const struct bimodality fit = bimodality_fit(&histogram, peaks);
         assert_near(peaks[1].share, share, 0.02);
         assert_near(peaks[0].centre, 0, 0.1);
         assert_near(peaks[1].centre, separation, 0.1);
@@ -45,13 +45,13 @@ static void two_gaussians_are_recovered(void **state)
 }
 
 /* Two half Gaussians of one height, with deviations of 1 and `right`. */
-static struct peak_fit fit_one_peak(struct random *random, double right)
+static struct bimodality fit_one_peak(struct random *random, double right)
 {
     struct histogram histogram = histogram_about(3);
     for (int i = 0; i < VALUES; i++)
         histogram_add(&histogram,
                       fabs(random_normal(random)) * (i * (1 + right) < VALUES ? -1 : right));
-    return peaks_fit(&histogram, (struct peak[]){{0.49, 0, 1}, {0.49, 2, 1}});
+    return bimodality_fit(&histogram, (struct peak[]){{0.49, 0, 1}, {0.49, 2, 1}});
 }
 
 static void one_peak_gains_nothing_from_a_second(void **state)
@@ -60,7 +60,7 @@ static void one_peak_gains_nothing_from_a_second(void **state)
     struct random random = random_start(2, 0);
     for (int trial = 0; trial < TRIALS; trial++) {
         assert_true(fit_one_peak(&random, 1).gain < 10);
-        const struct peak_fit skewed = fit_one_peak(&random, 2);
+        const struct bimodality skewed = fit_one_peak(&random, 2);
         assert_true(skewed.gain > 100 && skewed.gain_over_skewed < 10);
     }
 }

@@ -1,9 +1,9 @@
 #include "../check.h"
-#include "base/random.h"
-#include "types/rows.h"
 #include "base/print_number.h"
+#include "base/random.h"
 #include "math/chi_square.h"
 #include "stages/quality/quality.h"
+#include "types/rows.h"
 
 #include <inttypes.h>
 

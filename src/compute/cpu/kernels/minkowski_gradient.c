@@ -1,9 +1,10 @@
-/* See `pull_measure` in block.h. */
+/* See `gradient_kernel` in block.h. */
 #include "compute/cpu/kernels/minkowski.h"
 #include "compute/cpu/kernels/variant.h"
 
-struct pulls VARIANT(pulls)(const void *values, int64_t count, double order, double point,
-                            double least, double most)
+struct minkowski_gradient VARIANT(minkowski_gradient)(const void *values, int64_t count,
+                                                      double order, double point, double least,
+                                                      double most)
 {
     const vector zero = splat(0), low = splat((real)(point - least)),
                  high = splat((real)(most - point));
@@ -19,6 +20,6 @@ struct pulls VARIANT(pulls)(const void *values, int64_t count, double order, dou
         below_slope += if_less(gaps, zero, slope, zero);
         above_slope += if_less(zero, gaps, slope, zero);
     }
-    return (struct pulls){sum_lanes(below), sum_lanes(above), sum_lanes(below_slope),
-                          sum_lanes(above_slope)};
+    return (struct minkowski_gradient){sum_lanes(below), sum_lanes(above), sum_lanes(below_slope),
+                                       sum_lanes(above_slope)};
 }

@@ -99,7 +99,7 @@ KERNEL(lloyd);
 KERNEL(add_deviations);
 KERNEL(neighbours_bytes);
 KERNEL(neighbours);
-KERNEL(pulls);
+KERNEL(minkowski_gradient);
 KERNEL(mixture_bytes);
 KERNEL(pack_mixture);
 KERNEL(score);
