@@ -39,6 +39,7 @@ def commands() -> list[list[str]]:
         [*module, "mypy", "--strict", "--cache-dir=build/mypy-strict", *package],
         [*module, "ruff", "check", *sources(".py")],
         [*module, "ruff", "format", "--check", *sources(".py")],
+        [sys.executable, ".ci/layers.py"],
         ["shellcheck", "dev", ".ci/run", "tests/gpu/run", *sources(".sh")],
         ["clang-format", "--dry-run", "--Werror", *sources(".c", ".h", ".cu", ".cuh", ".js")],
         *tidy_commands(),
