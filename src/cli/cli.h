@@ -13,16 +13,23 @@ enum option_flag {
     OPTION_FORCE = 1 << 3,
     OPTION_MARKDOWN = 1 << 4,
     OPTION_MODEL = 1 << 5,
+    OPTIONS_WITH_VALUES = OPTION_PRM | OPTION_SET | OPTION_OUTPUT | OPTION_MODEL,
     OPTIONS_OF_A_RUN = OPTION_PRM | OPTION_SET | OPTION_OUTPUT | OPTION_FORCE,
 };
 
 enum { MOST_OPERANDS = 2 };
 
-/* A command line, understood. */
+struct given_option {
+    unsigned flag;
+    const char *value;
+};
+
+/* A parsed command line. */
 struct request {
-    sieve_settings *settings;            /* the defaults, then each -p, then each -s, -m and -o */
-    const char *operands[MOST_OPERANDS]; /* NULL where not given */
-    char list[256]; /* the operands after the first, with commas, if the command takes_list */
+    sieve_settings *settings;     /* the defaults, then each -p, then each -s, -m and -o */
+    const char **operands;        /* ends with NULL */
+    struct given_option *options; /* those that have a value */
+    int operand_count, option_count;
     unsigned given; /* of option_flag */
     bool help;
     const sieve_observer *observer;
@@ -31,12 +38,12 @@ struct request {
 struct command {
     const char *name, *summary;
     const char *operands[MOST_OPERANDS]; /* the names of those that it takes, all optional */
+    const char *keys[MOST_OPERANDS];     /* the setting that each one sets, or NULL */
     const char *details;                 /* for --help */
     unsigned options;
-    bool takes_inputs; /* any number of operands, which become input.path */
-    bool takes_prm;    /* an operand that is read as the first -p */
-    bool shares_ranks; /* whether it can run under mpirun */
-    bool takes_list;   /* its second operand may be repeated */
+    int repeated_operand; /* from 1, or 0. A first operand that repeats names input files */
+    bool takes_prm;       /* whether its operand is read as the first -p */
+    bool shares_ranks;    /* whether it can run under mpirun */
     bool (*run)(const struct request *request, sieve_error *error);
 };
 
@@ -48,6 +55,7 @@ extern const struct command SORT_COMMAND, EXPORT_COMMAND, STREAM_COMMAND, COMPAR
 /* Fills a request that has its settings. arguments[0] is the command's name. */
 bool request_parse(const struct command *command, int count, char **arguments,
                    struct request *request, sieve_error *error);
+void request_free(struct request *request);
 void command_print_help(const struct command *command);
 
 /* Fails, pointing to the help of `command`, or of the program if that is NULL. */

@@ -48,10 +48,6 @@ static void print_summary(const sieve_comparison *comparison)
 
 static bool run(const struct request *request, sieve_error *error)
 {
-    const char *keys[MOST_OPERANDS] = {"compare.sorting", "compare.truth"};
-    for (int i = 0; i < MOST_OPERANDS && request->operands[i]; i++)
-        if (!sieve_settings_set(request->settings, keys[i], request->operands[i], error))
-            return false;
     sieve_comparison *comparison = sieve_compare(request->settings, request->observer, error);
     if (!comparison)
         return false;
@@ -67,6 +63,7 @@ const struct command COMPARE_COMMAND = {
     .name = "compare",
     .summary = "score a sorting against the truth, or against another sorting",
     .operands = {"SORTING", "TRUTH"},
+    .keys = {"compare.sorting", "compare.truth"},
     .details = "Pairs the units of SORTING with those of TRUTH, and prints three tables: the true\n"
                "units, the found units, and the means. Each side is a result or simulation\n"
                "folder, or a .npy or text file of labels, or of times and labels.\n"

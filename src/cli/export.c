@@ -4,8 +4,13 @@ static bool run(const struct request *request, sieve_error *error)
 {
     if (!request->operands[0])
         return usage_error(&EXPORT_COMMAND, error, "name a result folder and a format");
-    return (!*request->list ||
-            sieve_settings_set(request->settings, "output.export", request->list, error)) &&
+    char list[256] = "";
+    for (int i = 1, used = 0; i < request->operand_count; i++) {
+        used += snprintf(list + used, sizeof list - used, "%s,", request->operands[i]);
+        if (used >= (int)sizeof list)
+            return usage_error(&EXPORT_COMMAND, error, "'%s' is no FORMAT", request->operands[i]);
+    }
+    return (!*list || sieve_settings_set(request->settings, "output.export", list, error)) &&
            sieve_export(request->operands[0], request->settings, request->given & OPTION_FORCE,
                         request->observer, error);
 }
@@ -22,6 +27,6 @@ const struct command EXPORT_COMMAND = {
         "  spikesieve export out phy klusters\n"
         "  spikesieve export out phy -s input.path=/archive/TT1.ntt -o curation",
     .options = OPTIONS_OF_A_RUN,
-    .takes_list = true,
+    .repeated_operand = 2,
     .run = run,
 };

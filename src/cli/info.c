@@ -5,7 +5,7 @@
 
 #define FIELD "  %-13s"
 
-static void print_holding(const sieve_content *content)
+static void print_shape(const sieve_content *content)
 {
     const char *plural = content->channels == 1 ? "" : "s";
     printf(FIELD "%" PRId64, "holds", content->rows);
@@ -48,7 +48,7 @@ static void print_content(void *context, const sieve_content *content)
         printf(FIELD "%d (%s)\n", "group", content->group, content->label);
     else if (content->group >= 0)
         printf(FIELD "%d\n", "group", content->group);
-    print_holding(content);
+    print_shape(content);
     if (content->sample_rate > 0)
         printf(FIELD "%.10g Hz\n", "sample rate", content->sample_rate);
     if (content->kind != SIEVE_FEATURES)
@@ -90,6 +90,6 @@ const struct command INFO_COMMAND = {
         "instructions, threads and GPU that a sort could use.\n\n"
         "  spikesieve info TT3.ntt",
     .options = OPTION_PRM | OPTION_SET,
-    .takes_inputs = true,
+    .repeated_operand = 1,
     .run = run,
 };

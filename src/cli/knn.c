@@ -21,10 +21,6 @@ static void print_summary(const sieve_neighbours *found)
 
 static bool run(const struct request *request, sieve_error *error)
 {
-    const char *keys[MOST_OPERANDS] = {"knn.references", "knn.queries"};
-    for (int i = 0; i < MOST_OPERANDS && request->operands[i]; i++)
-        if (!sieve_settings_set(request->settings, keys[i], request->operands[i], error))
-            return false;
     sieve_neighbours *found =
         sieve_knn(request->settings, request->given & OPTION_FORCE, request->observer, error);
     if (!found)
@@ -39,6 +35,7 @@ const struct command KNN_COMMAND = {
     .name = "knn",
     .summary = "find exact nearest neighbours, and label new spikes from a curated set",
     .operands = {"REFERENCES", "QUERIES"},
+    .keys = {"knn.references", "knn.queries"},
     .details =
         "Finds the knn.k rows of REFERENCES that are nearest to each row of QUERIES or, with no\n"
         "QUERIES, to each other. Writes indices.npy and distances.npy into DIR and, given\n"

@@ -16,7 +16,7 @@ static struct {
 } job;
 
 /* Seconds that a rank with no way to reach rank 0 gives it to end the job. */
-enum { PATIENCE = 10 };
+enum { SECONDS_FOR_RANK_0 = 10 };
 
 static void print_help(FILE *file)
 {
@@ -55,7 +55,7 @@ static bool run_command(const struct command *command, int count, char **argumen
         command_print_help(command);
     else if (done)
         done = command->run(&request, error);
-    sieve_settings_free(request.settings);
+    request_free(&request);
     return done;
 }
 
@@ -103,7 +103,7 @@ int main(int count, char **arguments)
         job.ranks, run(count - 1, arguments + 1, &error) && flush_stdout(&error), &error);
     console_clear_bar();
     if (!done && !leads && !job.ranks)
-        sleep(PATIENCE);
+        sleep(SECONDS_FOR_RANK_0);
     const bool reports = !done && (leads || !job.ranks);
     if (reports)
         console_say(error.message);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+/* They are applied in this order, so a later kind overrides an earlier one. */
 static const struct option_entry {
     enum option_flag flag;
     char letter; /* or 0 */
@@ -40,8 +41,7 @@ void command_print_help(const struct command *command)
 {
     printf("usage: spikesieve %s [OPTION]...", command->name);
     for (int i = 0; i < MOST_OPERANDS && command->operands[i]; i++)
-        printf(" [%s]%s", command->operands[i],
-               command->takes_inputs || (command->takes_list && i > 0) ? "..." : "");
+        printf(" [%s]%s", command->operands[i], i + 1 == command->repeated_operand ? "..." : "");
     printf("\n\n%s\n\n", command->details);
     for (const struct option_entry *entry = OPTIONS; entry < OPTIONS + OPTION_COUNT; entry++) {
         if (!(command->options & entry->flag))
@@ -115,37 +115,31 @@ static bool assign(const struct command *command, const char *assignment, sieve_
     return set_unquoted(settings, key, equals + 1 + strspn(equals + 1, " "), error);
 }
 
-static bool take_operand(const struct command *command, const char *operand,
-                         struct request *request, sieve_error *error)
+static bool add_operand(const struct command *command, const char *operand, struct request *request,
+                        sieve_error *error)
 {
     const char *hint = strchr(operand, '=') ? " (each setting needs its own -s)" : "";
-    if (command->takes_inputs && request->operands[0])
-        return !*hint || access(operand, F_OK) == 0 ||
-               usage_error(command, error, "there is no file '%s'%s", operand, hint);
-    if (command->takes_list && request->operands[0]) {
-        const size_t used = strlen(request->list), room = sizeof request->list - used;
-        return (!*hint && (size_t)snprintf(request->list + used, room, "%s,", operand) < room) ||
-               usage_error(command, error, "'%s' is no %s%s", operand, command->operands[1], hint);
-    }
-    if (!command->operands[0])
+    const char *const *names = command->operands;
+    const int place = request->operand_count++;
+    request->operands[place] = operand;
+    if (command->repeated_operand)
+        return place == 0 || !*hint || access(operand, F_OK) == 0 ||
+               usage_error(command, error, "'%s' is no %s%s", operand,
+                           names[command->repeated_operand - 1], hint);
+    if (place < MOST_OPERANDS && names[place])
+        return true;
+    if (place == 0)
         return usage_error(command, error, "%s takes only options, not '%s'%s", command->name,
                            operand, hint);
-    for (int i = 0; i < MOST_OPERANDS && command->operands[i]; i++)
-        if (!request->operands[i]) {
-            request->operands[i] = operand;
-            return true;
-        }
-    if (command->operands[1])
-        return usage_error(command, error, "%s takes %s and %s, but was also given '%s'%s",
-                           command->name, command->operands[0], command->operands[1], operand,
-                           hint);
-    return usage_error(command, error, "%s takes one %s, but was given '%s' and '%s'%s",
-                       command->name, command->operands[0], request->operands[0], operand, hint);
+    if (place == 1)
+        return usage_error(command, error, "%s takes one %s, but was given '%s' and '%s'%s",
+                           command->name, names[0], request->operands[0], operand, hint);
+    return usage_error(command, error, "%s takes %s and %s, but was also given '%s'%s",
+                       command->name, names[0], names[1], operand, hint);
 }
 
-/* Checks the whole line, and notes what it holds. */
-static bool survey(const struct command *command, int count, char **arguments,
-                   struct request *request, sieve_error *error)
+static bool parse(const struct command *command, int count, char **arguments,
+                  struct request *request, sieve_error *error)
 {
     const struct grammar grammar = grammar_of(command);
     for (int code, place = 1;
@@ -156,65 +150,72 @@ static bool survey(const struct command *command, int count, char **arguments,
                                arguments[place]);
         if (code == ':')
             return usage_error(command, error, "%s needs a value", arguments[place]);
-        if (code == OPERAND && !take_operand(command, optarg, request, error))
+        if (code == OPERAND && !add_operand(command, optarg, request, error))
             return false;
         request->help |= code == 'h';
         request->given |= flag_of(code);
+        request->options[request->option_count] = (struct given_option){flag_of(code), optarg};
+        request->option_count += (flag_of(code) & OPTIONS_WITH_VALUES) != 0;
     }
     for (int i = optind; i < count; i++) /* after "--" */
-        if (!take_operand(command, arguments[i], request, error))
+        if (!add_operand(command, arguments[i], request, error))
             return false;
     return true;
 }
 
-/* Applies, in their order, the options of one kind. */
-static bool apply(const struct command *command, int count, char **arguments, enum option_flag flag,
-                  sieve_settings *settings, sieve_error *error)
-{
-    const struct grammar grammar = grammar_of(command);
-    optind = 0; /* starts getopt again */
-    for (int code;
-         (code = getopt_long(count, arguments, grammar.letters, grammar.names, NULL)) != -1;) {
-        if (flag_of(code) != flag)
-            continue;
-        const char *key = flag == OPTION_MODEL ? "input.model" : "output.dir";
-        const bool applied = flag == OPTION_PRM ? sieve_settings_load(settings, optarg, error)
-                             : flag == OPTION_SET
-                                 ? assign(command, optarg, settings, error)
-                                 : sieve_settings_set(settings, key, optarg, error);
-        if (!applied)
-            return false;
-    }
-    return true;
-}
-
-static bool apply_inputs(const struct command *command, int count, char **arguments,
+static bool apply_option(const struct command *command, struct given_option option,
                          sieve_settings *settings, sieve_error *error)
 {
-    const struct grammar grammar = grammar_of(command);
-    bool applied = sieve_settings_set(settings, "input.path", "", error);
-    optind = 0;
-    for (int code; applied && (code = getopt_long(count, arguments, grammar.letters, grammar.names,
-                                                  NULL)) != -1;)
-        applied = code != OPERAND || sieve_settings_add_input(settings, optarg, error);
-    for (int i = optind; applied && i < count; i++)
-        applied = sieve_settings_add_input(settings, arguments[i], error);
-    return applied;
+    switch (option.flag) {
+    case OPTION_PRM:
+        return sieve_settings_load(settings, option.value, error);
+    case OPTION_SET:
+        return assign(command, option.value, settings, error);
+    case OPTION_MODEL:
+        return sieve_settings_set(settings, "input.model", option.value, error);
+    case OPTION_OUTPUT:
+        return sieve_settings_set(settings, "output.dir", option.value, error);
+    default:
+        return true;
+    }
+}
+
+static bool apply(const struct command *command, struct request *request, sieve_error *error)
+{
+    sieve_settings *settings = request->settings;
+    const char *const *operands = request->operands;
+    bool done =
+        !command->takes_prm || !operands[0] || sieve_settings_load(settings, operands[0], error);
+    for (int kind = 0; kind < OPTION_COUNT; kind++)
+        for (int i = 0; done && i < request->option_count; i++)
+            done = request->options[i].flag != OPTIONS[kind].flag ||
+                   apply_option(command, request->options[i], settings, error);
+    const bool inputs = command->repeated_operand == 1 && operands[0];
+    done = done && (!inputs || sieve_settings_set(settings, "input.path", "", error));
+    for (int i = 0; done && i < request->operand_count; i++)
+        if (inputs)
+            done = sieve_settings_add_input(settings, operands[i], error);
+        else if (i < MOST_OPERANDS && command->keys[i])
+            done = sieve_settings_set(settings, command->keys[i], operands[i], error);
+    return done;
 }
 
 bool request_parse(const struct command *command, int count, char **arguments,
                    struct request *request, sieve_error *error)
 {
-    if (!survey(command, count, arguments, request, error))
+    request->operands = (const char **)calloc(count, sizeof *request->operands);
+    request->options = calloc(count, sizeof *request->options);
+    if (!request->operands || !request->options) {
+        *error = (sieve_error){SIEVE_NO_MEMORY, "out of memory"};
         return false;
-    if (!request->help && command->takes_prm && request->operands[0] &&
-        !sieve_settings_load(request->settings, request->operands[0], error))
-        return false;
-    return request->help ||
-           (apply(command, count, arguments, OPTION_PRM, request->settings, error) &&
-            apply(command, count, arguments, OPTION_SET, request->settings, error) &&
-            apply(command, count, arguments, OPTION_MODEL, request->settings, error) &&
-            apply(command, count, arguments, OPTION_OUTPUT, request->settings, error) &&
-            (!command->takes_inputs || !request->operands[0] ||
-             apply_inputs(command, count, arguments, request->settings, error)));
+    }
+    return parse(command, count, arguments, request, error) &&
+           (request->help || apply(command, request, error));
+}
+
+void request_free(struct request *request)
+{
+    sieve_settings_free(request->settings);
+    free((void *)request->operands);
+    free(request->options);
 }

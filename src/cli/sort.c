@@ -70,7 +70,7 @@ const struct command SORT_COMMAND = {
         "  spikesieve sort rec.bin -s input.format=raw -s input.dtype=int16 \\\n"
         "      -s input.channels=16 -s input.sample_rate=30000 -s input.groups=4 -o out",
     .options = OPTIONS_OF_A_RUN | OPTION_MODEL,
-    .takes_inputs = true,
+    .repeated_operand = 1,
     .shares_ranks = true,
     .run = run,
 };

@@ -18,7 +18,7 @@ static const double STOP_PATIENCE = 2;   /* with a reader that takes nothing, on
 
 static volatile sig_atomic_t stop_signal;
 
-struct read_loop_state {
+struct loop_state {
     sieve_stream *stream;
     int64_t written;   /* answers */
     int write_failure; /* an errno, or 0 */
@@ -76,88 +76,88 @@ static int64_t count_whole(const sieve_answers *block, size_t size)
 
 static void write_answers(void *context, const sieve_answers *block)
 {
-    struct read_loop_state *pump = context;
+    struct loop_state *loop = context;
     size_t done = 0;
-    for (double deadline = 0; done < block->size && !pump->write_failure;) {
+    for (double deadline = 0; done < block->size && !loop->write_failure;) {
         const ssize_t size =
             write(STDOUT_FILENO, (const char *)block->bytes + done, block->size - done);
         if (size < 0 && !may_retry(STDOUT_FILENO, POLLOUT))
-            pump->write_failure = errno;
+            loop->write_failure = errno;
         else if (size >= 0 || !stop_signal)
             deadline = 0;
         else if (deadline == 0)
             deadline = omp_get_wtime() + STOP_PATIENCE;
         else if (omp_get_wtime() > deadline)
-            pump->write_failure = ETIMEDOUT;
+            loop->write_failure = ETIMEDOUT;
         done += size > 0 ? (size_t)size : 0;
     }
-    pump->written += count_whole(block, done);
+    loop->written += count_whole(block, done);
 }
 
-static void draw_status(struct read_loop_state *pump, double now)
+static void draw_status(struct loop_state *loop, double now)
 {
-    const sieve_stream_counts counts = sieve_stream_count(pump->stream);
+    const sieve_stream_counts counts = sieve_stream_count(loop->stream);
     char status[128];
     snprintf(status, sizeof status, "%" PRId64 " spikes, %.0f a second, %d units, latency %.0f us",
-             counts.spikes, (double)(pump->written - pump->written_before) / (now - pump->since),
-             counts.units, pump->reads ? 1e6 * pump->latency_sum / (double)pump->reads : 0);
+             counts.spikes, (double)(loop->written - loop->written_before) / (now - loop->since),
+             counts.units, loop->reads ? 1e6 * loop->latency_sum / (double)loop->reads : 0);
     console_show_status(status);
-    pump->since = now;
-    pump->written_before = pump->written;
-    pump->latency_sum = 0;
-    pump->reads = 0;
+    loop->since = now;
+    loop->written_before = loop->written;
+    loop->latency_sum = 0;
+    loop->reads = 0;
 }
 
-static bool read_loop(struct read_loop_state *pump, sieve_error *error)
+static bool read_loop(struct loop_state *loop, sieve_error *error)
 {
     static char bytes[READ_BYTES];
     const bool shows_status = isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO);
-    pump->since = omp_get_wtime();
-    while (!stop_signal && !pump->write_failure) {
+    loop->since = omp_get_wtime();
+    while (!stop_signal && !loop->write_failure) {
         const ssize_t size = read(STDIN_FILENO, bytes, sizeof bytes);
         if (size == 0 || (size < 0 && !may_retry(STDIN_FILENO, POLLIN))) {
-            pump->read_failure = size < 0 ? errno : 0;
+            loop->read_failure = size < 0 ? errno : 0;
             break;
         }
         const double began = shows_status ? omp_get_wtime() : 0;
-        if (!sieve_stream_push(pump->stream, bytes, size > 0 ? (size_t)size : 0, error))
+        if (!sieve_stream_push(loop->stream, bytes, size > 0 ? (size_t)size : 0, error))
             return false;
         if (!shows_status)
             continue;
         const double now = omp_get_wtime();
-        pump->latency_sum += size > 0 ? now - began : 0;
-        pump->reads += size > 0;
-        if (now >= pump->since + STATUS_INTERVAL)
-            draw_status(pump, now);
+        loop->latency_sum += size > 0 ? now - began : 0;
+        loop->reads += size > 0;
+        if (now >= loop->since + STATUS_INTERVAL)
+            draw_status(loop, now);
     }
     return true;
 }
 
-static void say_counts(const struct read_loop_state *pump, sieve_stream_counts counts, bool failed)
+static void say_counts(const struct loop_state *loop, sieve_stream_counts counts, bool failed)
 {
     const char *cause = failed                             ? "failed"
-                        : pump->write_failure == EPIPE     ? "the output was closed"
-                        : pump->write_failure == ETIMEDOUT ? "stopped, with the output blocked"
+                        : loop->write_failure == EPIPE     ? "the output was closed"
+                        : loop->write_failure == ETIMEDOUT ? "stopped, with the output blocked"
                         : stop_signal                      ? "stopped"
                                                            : "end of input";
     char message[256];
     snprintf(message, sizeof message,
              "%s: %" PRId64 " spikes in, %" PRId64 " out, %" PRId64 " bad; %d unit%s", cause,
-             counts.spikes, pump->written, counts.bad, counts.units, counts.units == 1 ? "" : "s");
+             counts.spikes, loop->written, counts.bad, counts.units, counts.units == 1 ? "" : "s");
     console_say(message);
 }
 
-static bool check_pipes(const struct read_loop_state *pump, sieve_error *error)
+static bool check_pipes(const struct loop_state *loop, sieve_error *error)
 {
-    const bool reader_left = pump->write_failure == EPIPE || pump->write_failure == ETIMEDOUT;
-    const int failure = pump->read_failure ? pump->read_failure
+    const bool reader_left = loop->write_failure == EPIPE || loop->write_failure == ETIMEDOUT;
+    const int failure = loop->read_failure ? loop->read_failure
                         : reader_left      ? 0
-                                           : pump->write_failure;
+                                           : loop->write_failure;
     if (failure == 0)
         return true;
     error->status = SIEVE_SYSTEM;
     snprintf(error->message, sizeof error->message, "cannot %s: %s",
-             pump->read_failure ? "read stdin" : "write to stdout", strerror(failure));
+             loop->read_failure ? "read stdin" : "write to stdout", strerror(failure));
     return false;
 }
 
@@ -168,20 +168,20 @@ static bool run(const struct request *request, sieve_error *error)
     const unsigned flags = (recorded ? SIEVE_STREAM_RECORDED : 0) |
                            (request->given & OPTION_FORCE ? SIEVE_STREAM_REPLACE : 0);
     const sieve_observer notes = {request->observer->note, .context = request->observer->context};
-    struct read_loop_state pump = {0};
+    struct loop_state loop = {0};
     catch_signals();
-    pump.stream = sieve_stream_open(request->settings, flags, write_answers, &pump, &notes, error);
-    if (!pump.stream)
+    loop.stream = sieve_stream_open(request->settings, flags, write_answers, &loop, &notes, error);
+    if (!loop.stream)
         return false;
 
     set_timer(TICK_MICROSECONDS);
     sieve_stream_counts counts;
     sieve_error later;
-    bool done = read_loop(&pump, error);
-    done = sieve_stream_close(pump.stream, &counts, done ? error : &later) && done;
+    bool done = read_loop(&loop, error);
+    done = sieve_stream_close(loop.stream, &counts, done ? error : &later) && done;
     set_timer(0);
-    done = done && check_pipes(&pump, error);
-    say_counts(&pump, counts, !done);
+    done = done && check_pipes(&loop, error);
+    say_counts(&loop, counts, !done);
     return done;
 }
 
