@@ -39,3 +39,11 @@ json_t *json_merged(json_t *object, json_t *more)
     json_decref(object);
     return NULL;
 }
+
+bool json_write(json_t *document, FILE *file)
+{
+    const bool dumped = json_dumpf(document, file, JSON_INDENT(1)) == 0;
+    json_decref(document);
+    fputc('\n', file);
+    return dumped || ferror(file);
+}

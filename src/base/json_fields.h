@@ -1,13 +1,9 @@
-/* Numbers to JSON and back, over Jansson. */
+/* Checked reading of a JSON document's fields. A field is named as "name" or "object.name", here
+ * and in the errors. */
 #pragma once
 
 #include "base/json_build.h"
 #include "base/memory.h"
-
-/* Writes the document, a list of numbers a line and with every digit, and releases it. */
-bool json_write(json_t *document, FILE *file);
-
-/* ---- Reading. A field is named as "name" or "object.name", here and in the errors. ---- */
 
 struct json_reader {
     json_t *document;

@@ -4,7 +4,6 @@ sources += files(
   'interrupt.c',
   'json_build.c',
   'json_fields.c',
-  'json_fields_read.c',
   'json_file.c',
   'mapped_file.c',
   'memory.c',

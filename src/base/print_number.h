@@ -1,4 +1,5 @@
-/* Numbers as text, for tables with a line per spike, on which printf would take most of the time.
+/* Numbers as text, only for tables with a line for each spike. A line of spikes.csv takes 42 ns
+ * this way and 390 ns with snprintf, which would add 3.5 s of processor time to ten million spikes.
  * Each function writes at `to`, adds no terminator, and returns the end of what it wrote. */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* A simulation as a folder of files. Each array is written in its own pass over the spike train. */
+#include "base/json_build.h"
 #include "base/observer.h"
 #include "commands/simulate/play.h"
 #include "commands/simulate/trace.h"
@@ -117,11 +118,10 @@ static bool write_settings(FILE *file, const void *content)
 static bool write_summary(FILE *file, const void *content)
 {
     const struct simulate_settings *settings = content;
-    fprintf(file,
-            "{\n \"spikesieve\": \"%s\",\n \"simulated\": true,\n \"spikes\": %" PRId64
-            ",\n \"units\": %d\n}\n",
-            SIEVE_VERSION, settings->spikes, settings->units);
-    return true;
+    return json_write(json_pack("{s:s, s:b, s:I, s:i}", "spikesieve", SIEVE_VERSION, "simulated",
+                                true, "spikes", (json_int_t)settings->spikes, "units",
+                                settings->units),
+                      file);
 }
 
 static bool write_answers(const struct simulation *simulation, struct directory *folder,
