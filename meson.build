@@ -31,6 +31,8 @@ foreach name, package : {
   found += {name: dependency(name, method: 'pkg-config', required: false)}
   missing += found[name].found() ? [] : package
 endforeach
+csv = compiler.find_library('csv', has_headers: 'csv.h', required: false) # it has no .pc file
+missing += csv.found() ? [] : 'libcsv-dev'
 if missing.length() > 0
   error('C libraries are missing. On Debian or Ubuntu: sudo apt install pkg-config', ' '.join(missing))
 endif
@@ -39,6 +41,7 @@ includes = include_directories('src')
 matio = found['matio']
 libraries = [
   compiler.find_library('m'),
+  csv,
   dependency('dl'),
   found['jansson'],
   found['openblas'],

@@ -1,7 +1,7 @@
 #include "base/ranks.h"
 
+#include "base/memory.h"
 #include "base/module.h"
-#include "settings/settings.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -57,11 +57,6 @@ sieve_ranks *sieve_ranks_join(sieve_error *error)
         return ranks;
     free(ranks);
     return NULL;
-}
-
-void sieve_settings_share(sieve_settings *settings, sieve_ranks *ranks)
-{
-    settings->ranks = ranks;
 }
 
 bool sieve_ranks_agree(sieve_ranks *ranks, bool succeeded, sieve_error *error)

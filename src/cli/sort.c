@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* Through a float, so that a measure read back from units.csv is rounded as the original is. */
 static void print_measure(const char *format, double value)
 {
     char text[32] = "-";
     if (!isnan(value))
-        snprintf(text, sizeof text, format, value);
+        snprintf(text, sizeof text, format, (double)(float)value);
     printf(" %9s", text);
 }
 

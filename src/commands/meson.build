@@ -25,6 +25,7 @@ sources += files(
   'sort/run_electrodes.c',
   'sort/run_models.c',
   'sort/sort.c',
+  'sort/summary.c',
   'sort/truth.c',
   'stream/batch.c',
   'stream/decode_binary.c',

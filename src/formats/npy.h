@@ -2,7 +2,15 @@
 #pragma once
 
 #include "base/mapped_file.h"
-#include "output/directory.h"
+#include "types/rows.h"
+
+/* Little-endian values in C order. */
+struct array {
+    const void *values;
+    enum dtype dtype;
+    int rank;
+    int64_t shape[3];
+};
 
 /* All the values that the file holds, one to a row, whatever shape its header claims. */
 bool npy_values(const struct mapped_file *contents, struct rows *values, sieve_error *error);
@@ -11,4 +19,4 @@ bool npy_values(const struct mapped_file *contents, struct rows *values, sieve_e
 size_t npy_write_header(FILE *file, const struct array *array);
 
 /* Writes a `struct array`. */
-file_filler npy_fill;
+bool npy_fill(FILE *file, const void *content);

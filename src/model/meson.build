@@ -4,5 +4,6 @@ sources += files(
   'model.c',
   'read.c',
   'scale.c',
+  'units.c',
   'write.c',
 )

@@ -9,7 +9,6 @@
 #include "base/digest.h"
 #include "base/interrupt.h"
 #include "base/plain_locale.h"
-#include "formats/npy.h"
 #include "output/cleanup.h"
 #include "output/manifest.h"
 #include "output/overwrite.h"

@@ -2,7 +2,7 @@
  * hidden name, flushed to the disk, and then renamed. */
 #pragma once
 
-#include "types/rows.h"
+#include "formats/npy.h"
 
 /* The name of a channel group's folder within a result, for printf. */
 #define GROUP_FOLDER "group-%d"
@@ -58,13 +58,6 @@ char *directory_hidden_path(struct directory *folder, const char *ending);
 /* As mkdir -p. Sets errno. */
 bool make_directories(char *path);
 
-/* Little-endian values in C order. */
-struct array {
-    const void *values;
-    enum dtype dtype;
-    int rank;
-    int64_t shape[3];
-};
 bool directory_write_array(struct directory *folder, const char *name, struct array array,
                            sieve_error *error);
 

@@ -13,6 +13,7 @@ sources += files(
   'overwrite.c',
   'stored_result.c',
   'stream_directory.c',
+  'units_csv.c',
 )
 
 subdir('report')

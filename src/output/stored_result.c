@@ -3,10 +3,10 @@
 #include "base/json_fields.h"
 #include "base/json_file.h"
 #include "formats/format.h"
+#include "output/directory.h"
+#include "output/units_csv.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Edited labels may number new units up to this. */
@@ -15,41 +15,6 @@ enum { HIGHEST_NEW_LABEL = 9999 };
 static bool refuse_file(const char *path, const char *problem, sieve_error *error)
 {
     return FAIL(error, SIEVE_BAD_INPUT, "%s: %s; restore it, or sort again", path, problem);
-}
-
-static bool line_ends_with(const char *end, const char *line, const char *word)
-{
-    const size_t length = strlen(word);
-    return (size_t)(end - line) > length && memcmp(end - length, word, length) == 0;
-}
-
-/* A line of units.csv begins with the unit and ends with its verdict. */
-static bool read_verdicts(const char *path, struct stored_group *group, sieve_error *error)
-{
-    AUTO(mapped_file) contents = {0};
-    if (!mapped_file_open(path, &contents, error)) {
-        error_prefix(error, "%s", path);
-        return false;
-    }
-    const char *next = contents.bytes, *const last = next + contents.size;
-    for (int unit = 0; unit <= group->model.unit_count; unit++) { /* 0 is the header */
-        const char *line = next, *end = memchr(line, '\n', (size_t)(last - line));
-        if (!end)
-            return refuse_file(path, "lacks a line for a unit", error);
-        next = end + 1;
-        end -= end > line && end[-1] == '\r';
-        if (unit == 0)
-            continue;
-        int verdict = SIEVE_NOISE;
-        while (verdict <= SIEVE_GOOD && !line_ends_with(end, line, sieve_verdict_name(verdict)))
-            verdict++;
-        if (verdict > SIEVE_GOOD || strtol(line, NULL, 10) != unit)
-            return refuse_file(
-                path, "must list the units in order, each with good, multi-unit or noise last",
-                error);
-        group->verdicts[unit - 1] = verdict;
-    }
-    return true;
 }
 
 static bool check_labels(struct stored_group *group, sieve_error *error)
@@ -77,8 +42,6 @@ static bool read_spikes(const char *folder, struct pool *pool, struct stored_gro
     const struct input_settings features = {.path = pool_print(pool, "%s/features.npy", folder)};
     struct input_settings labels = {.path = pool_print(pool, "%s/labels.npy", folder),
                                     .times = pool_print(pool, "%s/times.npy", folder)};
-    const char *units = pool_print(pool, "%s/units.csv", folder);
-    group->verdicts = TAKE(pool, sieve_verdict, group->model.unit_count);
     TRY(pool_check(pool, error));
     labels.times = access(labels.times, F_OK) == 0 ? labels.times : NULL;
 
@@ -88,8 +51,7 @@ static bool read_spikes(const char *folder, struct pool *pool, struct stored_gro
     if (rows->count != group->count ||
         rows->channels * rows->samples != group->model.mixture.dimensions)
         return refuse_file(features.path, "does not fit summary.json and model.json", error);
-    return labels_open(&labels, NULL, &group->labels, error) && check_labels(group, error) &&
-           read_verdicts(units, group, error);
+    return labels_open(&labels, NULL, &group->labels, error) && check_labels(group, error);
 }
 
 /* `entry` is the group's part of the summary. */
@@ -110,8 +72,12 @@ static bool read_group(const json_t *entry, struct stored_result *result,
                                                                result->path, group->number);
     TRY(pool_check(&result->pool, error));
     const char *model = pool_print(&result->pool, "%s/model.json", folder);
-    TRY(pool_check(&result->pool, error));
-    return model_read_any(model, &group->model, error) &&
+    const char *units = pool_print(&result->pool, "%s/units.csv", folder);
+    TRY(pool_check(&result->pool, error) && model_read_any(model, &group->model, error));
+    group->units = TAKE(&result->unit_pool, sieve_unit, group->model.unit_count);
+    return pool_check(&result->unit_pool, error) &&
+           units_csv_read(units, group->model.unit_count, &result->unit_pool, group->units,
+                          error) &&
            (group->count == 0 || read_spikes(folder, &result->pool, group, error));
 }
 
@@ -174,4 +140,5 @@ void stored_result_free(struct stored_result *result)
     json_decref(result->summary);
     sieve_settings_free(result->settings);
     pool_free(&result->pool);
+    pool_free(&result->unit_pool);
 }

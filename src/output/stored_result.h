@@ -1,9 +1,10 @@
 /* A result folder, read back. */
 #pragma once
 
-#include "commands/sort/run.h"
 #include "input/labels.h"
+#include "model/model.h"
 
+#include <jansson.h>
 #include <sys/stat.h>
 
 struct stored_group {
@@ -15,7 +16,7 @@ struct stored_group {
     struct labels labels; /* with the times, if there are any */
     int highest;          /* label. They may have been edited, so it can exceed the model's units */
     struct dataset features;
-    sieve_verdict *verdicts; /* one for each of the model's units */
+    sieve_unit *units; /* one for each of the model's, as units.csv has them */
 };
 
 struct stored_result {
@@ -27,6 +28,7 @@ struct stored_result {
     const char *summary_path;
     struct stat summary_status;
     struct pool pool;
+    struct pool unit_pool; /* of the groups' units, so that a caller can take them over */
 };
 
 /* Reads what `sort` wrote, and checks that the files belong together. */
@@ -35,14 +37,3 @@ void stored_result_free(struct stored_result *result);
 
 /* Fails if another sort has replaced the folder since it was opened. */
 bool stored_result_check_current(const struct stored_result *result, sieve_error *error);
-
-/* ---- stored_input.c ---- */
-
-/* Opens the input that run->settings name, and gives each of the run's groups the waveforms that
- * were sorted. Those of a recording are cut again by the stored models. */
-bool stored_input_open(const struct stored_result *result, const sieve_observer *observer,
-                       struct run *run, sieve_error *error);
-
-/* Fails unless the run's spikes give the stored features and times, every one of them. */
-bool stored_input_check(const struct stored_result *result, const struct run *run,
-                        sieve_error *error);

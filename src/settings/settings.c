@@ -143,3 +143,8 @@ bool sieve_settings_add_input(sieve_settings *settings, const char *path, sieve_
 {
     return settings_add_input(settings, path, "", error);
 }
+
+void sieve_settings_share(sieve_settings *settings, sieve_ranks *ranks)
+{
+    settings->ranks = ranks;
+}

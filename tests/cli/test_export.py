@@ -76,7 +76,7 @@ def test_phylib_reads_everything(tetrode):
         assert abs(np.corrcoef(scores, features[:, channel, 0])[0, 1]) > 0.99
 
     rows = (tetrode.out / "units.csv").read_text().splitlines()[1:]
-    verdicts = ["noise"] + [row.split(",")[-1].replace("multi-unit", "mua") for row in rows]
+    verdicts = ["noise"] + [row.split(",")[14].replace("multi-unit", "mua") for row in rows]
     assert model.metadata["group"] == dict(enumerate(verdicts))
     assert files_of(tetrode.out) == before
 

@@ -12,17 +12,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from test_checkpoints import QUICK, contents
 
 MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none"]
 MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
 MPIRUN += ["--mca", "odls_base_sigkill_timeout", "0"]
-QUICK = ["-s", "compute.threads=1", "-s", "cluster.k=3", "-s", "cluster.restarts=1"]
 
 
 @pytest.fixture(scope="module")
 def launch(program):
     """launch(3, "sort", ...) starts that many ranks."""
-    if not shutil.which("mpirun") or not (program.parent / "src/base/mpi/libspikesieve-mpi.so").exists():
+    if (
+        not shutil.which("mpirun")
+        or not (program.parent / "src/base/mpi/libspikesieve-mpi.so").exists()
+    ):
         pytest.skip("needs Open MPI, and a build with it")
 
     def start(count, *arguments, executable=program):
@@ -50,13 +53,6 @@ def electrodes(root, tmp_path):
     for number, path in enumerate(paths):
         np.save(path, spikes[number::4] if number != 2 else spikes[:0])
     return paths
-
-
-def contents(folder):
-    """Every file, less its timings."""
-    files = (path for path in folder.rglob("*") if path.is_file())
-    timings = rb'"seconds": ?\{[^}]*\}'
-    return {path.relative_to(folder): re.sub(timings, b"", path.read_bytes()) for path in files}
 
 
 def test_electrodes_give_the_result_of_one_process(launch, run, electrodes, tmp_path):
@@ -106,7 +102,7 @@ def test_a_rerun_after_a_killed_rank_keeps_the_finished_groups(
     np.save(electrodes[3], np.tile(np.load(root / "data/tetrode/waveforms.npy"), (100, 1, 1)))
     arguments = ["sort", *electrodes, *QUICK, "-o"]
     job = launch(2, *arguments, tmp_path / "out")
-    while job.poll() is None and not list(tmp_path.glob(".*/[0-9a-f]*-1.docket")):
+    while job.poll() is None and not list(tmp_path.glob(".*/[0-9a-f]*-1/summary.json")):
         time.sleep(0.002)
     children = "".join(
         path.read_text() for path in Path(f"/proc/{job.pid}/task").glob("*/children")
@@ -122,7 +118,7 @@ def test_a_rerun_after_a_killed_rank_keeps_the_finished_groups(
 
     (summary,) = tmp_path.glob(".*/[0-9a-f]*-1/summary.json")
     seconds = json.loads(summary.read_text())["seconds"]
-    finished = len(list(tmp_path.glob(".*/[0-9a-f]*.docket")))
+    finished = len(list(tmp_path.glob(".*/[0-9a-f]*/summary.json")))
     _, notes = finish(launch(3, *arguments, tmp_path / "out"))
     assert f"{finished} of the 4 groups are kept from a sort that did not finish" in notes
     assert json.loads((tmp_path / "out/group-1/summary.json").read_text())["seconds"] == seconds
@@ -143,22 +139,6 @@ def test_what_was_put_among_the_finished_groups_stays(launch, run, electrodes, t
     assert (first / "phy/templates.npy").read_text() == "curated"
     assert sorted(os.listdir(first.parent)) == [first.name, "notes.txt"]
     assert os.listdir(first) == ["phy"]
-
-
-def test_a_finished_group_that_has_lost_a_file_is_not_published(launch, run, electrodes, tmp_path):
-    """A file in the place of the workspace fails the first job once all groups are finished."""
-    arguments = ["sort", *electrodes, *QUICK, "-o", tmp_path / "out"]
-    digest = 0xCBF29CE484222325
-    for byte in b"/out":
-        digest = (digest ^ byte) * 0x100000001B3 % 2**64
-    obstacle = tmp_path / f".spikesieve-{os.geteuid()}-{digest:016x}"
-    obstacle.touch()
-    finish(launch(2, *arguments), status=1)
-    obstacle.unlink()
-    (labels,) = tmp_path.glob(".*/[0-9a-f]*-0/labels.npy")
-    labels.unlink()
-    assert "group 0 cannot be collected (labels.npy" in run(*arguments, status=1).stderr
-    assert not (tmp_path / "out").exists()
 
 
 def test_a_sweep_gives_the_table_of_one_process(launch, run, root, tmp_path):

@@ -1,8 +1,8 @@
 /* Getting back the waveforms of a stored result. */
+#include "commands/export/stored_input.h"
 #include "base/algebra.h"
 #include "commands/sort/given_model.h"
 #include "model/classify.h"
-#include "output/stored_result.h"
 #include "pipeline/extract.h"
 
 #include <inttypes.h>

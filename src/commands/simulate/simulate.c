@@ -5,6 +5,7 @@
 #include "commands/simulate/trace.h"
 #include "compute/device.h"
 #include "formats/npy.h"
+#include "output/directory.h"
 #include "input/reader.h"
 
 #include <inttypes.h>

@@ -140,10 +140,11 @@ bool checkpoint_save(const struct directory *folder, const char *path, file_fill
     return saved;
 }
 
+/* Checkpoints of format version 1 had a .docket file beside each group. */
 static bool is_ours(const char *name)
 {
     return is_result_file(name) || strcmp(name, LOCK_FILE) == 0 ||
-           fnmatch("*" DOCKET_ENDING, name, 0) == 0 || fnmatch(WORKSPACE_PREFIX "*", name, 0) == 0;
+           fnmatch("*.docket", name, 0) == 0 || fnmatch(WORKSPACE_PREFIX "*", name, 0) == 0;
 }
 
 void checkpoint_clear(const char *path)

@@ -1,11 +1,11 @@
-/* Work that is put by, so that a run that was cut short need not repeat it. */
+/* Saving finished work, so that a run that was cut short need not repeat it. */
 #pragma once
 
 #include "input/reader.h"
 #include "output/directory.h"
 #include "settings/settings.h"
 
-/* What a piece of work is known by: this version of the program, the settings under `topics`, and
+/* Identifies a piece of work by this version of the program, the settings under `topics`, and
  * the place, size and time of change of every file that those name or whose folder they name. Of an
  * input's folder only the electrodes' files count, and nothing in output.dir does. */
 bool checkpoint_digest(const struct sieve_settings *settings, const char *const *topics,
@@ -20,9 +20,6 @@ uint64_t checkpoint_digest_dataset(uint64_t digest, const struct dataset *datase
 bool checkpoint_save(const struct directory *folder, const char *path, file_filler *fill,
                      const void *content, sieve_error *error);
 
-/* The ending of the file that says that the result beside it is complete. */
-#define DOCKET_ENDING ".docket"
-
-/* Deletes the results and dockets in a hidden folder of ours, and the folders that this empties.
+/* Deletes the results in a hidden folder of ours, and the folders that this empties.
  * Whatever else was put there stays, exports included. It follows no link. */
 void checkpoint_clear(const char *path);

@@ -4,10 +4,9 @@
 #include "base/print_number.h"
 #include "commands/sort/result_report.h"
 #include "commands/sort/resume.h"
+#include "commands/sort/summary.h"
 #include "compute/device.h"
-#include "formats/format.h"
-
-#include <inttypes.h>
+#include "output/units_csv.h"
 
 /* What one folder is about. */
 struct subject {
@@ -67,30 +66,18 @@ static bool write_spikes(FILE *file, const void *content)
     return true;
 }
 
-static void print_unit(const sieve_unit *unit, FILE *file)
-{
-    fprintf(file, "%d,%" PRId64 ",%.6g,%.6g,%.6g,%s,%.6g,%.6g,%.6g,%.6g,%.6f,%.6f,%.6g,%.6g,%s\n",
-            unit->number, unit->spikes, unit->rate, unit->amplitude, unit->snr, unit->noise_source,
-            unit->isolation_distance, unit->l_ratio, unit->isi_violation_ratio,
-            unit->presence_ratio, unit->false_positives, unit->misses, unit->nn_hit_rate,
-            unit->nn_miss_rate, sieve_verdict_name(unit->verdict));
-}
-
 static bool write_units(FILE *file, const void *content)
 {
     const struct subject *subject = content;
     const bool index = !subject->group;
     fputs(index ? "group," : "", file);
-    fputs("unit,count,rate,amplitude,snr,noise_source,isolation_distance,l_ratio,"
-          "isi_violation_ratio,presence_ratio,false_positives,misses,nn_hit_rate,nn_miss_rate,"
-          "verdict\n",
-          file);
+    units_csv_write_header(file);
     const struct group *group = index ? subject->run->groups : subject->group;
     for (int left = index ? subject->run->group_count : 1; left > 0; left--, group++)
         for (int i = 0; i < group->result.model.unit_count; i++) {
             if (index)
                 fprintf(file, "%d,", group->number);
-            print_unit(&group->result.units[i], file);
+            units_csv_write_unit(file, &group->result.units[i]);
         }
     return true;
 }
@@ -101,101 +88,10 @@ static bool write_settings(FILE *file, const void *content)
     return true;
 }
 
-static json_t *pack_seconds(const double *seconds)
-{
-    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f}", "read", seconds[STAGE_READ], "detect",
-                     seconds[STAGE_DETECT], "pca", seconds[STAGE_PCA], "init", seconds[STAGE_INIT],
-                     "cluster", seconds[STAGE_CLUSTER], "apply", seconds[STAGE_APPLY]);
-}
-
-static json_t *pack_explained_variance(const struct pca *pca)
-{
-    json_t *ratios = json_numbers(pca->variances, pca->components);
-    for (int i = 0; pca->total_variance > 0 && i < pca->components; i++)
-        json_real_set(json_array_get(ratios, i), pca->variances[i] / pca->total_variance);
-    return ratios;
-}
-
-static json_t *pack_result(const sieve_result *result)
-{
-    const struct outcome *outcome = &result->clustering.outcome;
-    const bool fitted = result->clustering.runs > 0;
-    const char *qr = result->pca.qr == QR_CHOLESKY ? "cholesky" : "householder";
-    return json_pack("{s:s, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:s?, s:s, s:s, s:o}",      //
-                     "spikesieve", SIEVE_VERSION,                                          //
-                     "version", SIEVE_VERSION,                                             //
-                     "spikes", (json_int_t)result->features.rows,                          //
-                     "units", result->model.unit_count,                                    //
-                     "iterations", outcome->iterations,                                    //
-                     "converged", fitted ? json_boolean(outcome->converged) : json_null(), //
-                     "objective", fitted ? json_real(outcome->objective) : json_null(),    //
-                     "explained_variance_ratio",
-                     pack_explained_variance(&result->pca),    //
-                     "qr", result->pca.components ? qr : NULL, //
-                     "device", result->on_gpu ? "gpu" : "cpu", //
-                     "processor", result->processor,           //
-                     "seconds", pack_seconds(result->seconds));
-}
-
-/* Here and below: JSON cannot hold a name that is not UTF-8, so that is null; run.prm has it. */
-static json_t *pack_place(const struct run *run, const struct group *group)
-{
-    const struct dataset *dataset = &group->dataset;
-    const char *unit = group->result.model.microvolts ? "microvolts" : "input";
-    if (!run->input.continuous)
-        return json_pack("{s:i, s:o?, s:o?, s:s, s:o, s:s}", "group", group->number, "label",
-                         json_string(dataset->label), "path", json_string(dataset->path), "format",
-                         dataset->format->name, "timestamp_rate",
-                         dataset->timestamps && dataset->timestamp_rate > 0
-                             ? json_real(dataset->timestamp_rate)
-                             : json_null(),
-                         "amplitude_unit", unit);
-    const struct channel_group *place = &run->input.recording.groups[group - run->groups];
-    const double clock = run->input.recording.leader->timestamp_rate;
-    return json_pack("{s:i, s:o, s:f, s:s}", "group", group->number, "channels",
-                     json_integers(place->channels, place->count), "timestamp_rate",
-                     clock > 0 ? clock : run->input.recording.sample_rate, "amplitude_unit", unit);
-}
-
-static json_t *pack_recording(const struct run *run)
-{
-    if (!run->input.continuous)
-        return json_object();
-    const struct recording *recording = &run->input.recording;
-    json_t *files = json_array();
-    for (const struct recording_file *file = recording->files; file->dataset; file++)
-        files = json_appended(files, json_pack("{s:o?, s:I, s:I}", "path",
-                                               json_string(file->dataset->name), "first_sample",
-                                               (json_int_t)file->first, "samples",
-                                               (json_int_t)file->dataset->rows.count));
-    return json_pack("{s:f, s:I, s:o}", "sample_rate", recording->sample_rate, "samples",
-                     (json_int_t)recording->frames.rows, "files", files);
-}
-
-static json_t *pack_index(const struct run *run)
-{
-    const struct run_totals totals = run_totals(run);
-    json_t *groups = json_array();
-    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
-        const sieve_result *result = &group->result;
-        json_t *counts = json_pack("{s:I, s:i}", "spikes", (json_int_t)result->features.rows,
-                                   "units", result->model.unit_count);
-        groups = json_appended(groups, json_merged(pack_place(run, group), counts));
-    }
-    return json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:o, s:o}", "spikesieve", SIEVE_VERSION,
-                     "version", SIEVE_VERSION, "spikes", totals.spikes, "units", totals.units,
-                     "iterations", totals.iterations, "device", totals.device, "seconds",
-                     pack_seconds(totals.seconds), "groups", groups);
-}
-
 static bool write_summary(FILE *file, const void *content)
 {
     const struct subject *subject = content;
-    const struct run *run = subject->run;
-    const struct group *group = subject->group;
-    json_t *summary =
-        group ? json_merged(pack_result(&group->result), pack_place(run, group)) : pack_index(run);
-    return json_write(json_merged(summary, pack_recording(run)), file);
+    return json_write(summary_pack(subject->run, subject->group), file);
 }
 
 static bool write_arrays(const sieve_result *result, const double *times, struct directory *folder,
@@ -237,7 +133,7 @@ static bool write_report(FILE *file, const void *content)
     const struct subject *subject = content;
     const struct group *group = subject->group;
     return run_write_report(file, subject->run, group, settings_of(*subject),
-                            group ? pack_result(&group->result) : pack_index(subject->run));
+                            summary_pack_sort(subject->run, group));
 }
 
 static bool write_overview(struct subject subject, struct directory *folder, sieve_error *error)

@@ -12,7 +12,7 @@ struct run {
     struct input input;
     int group_count;
     struct group *groups;
-    const char *checkpoint; /* where finished groups are put by, or NULL: see division.h */
+    const char *checkpoint; /* the folder of finished groups, or NULL: see resume.h */
     uint64_t digest;        /* of the work there */
     struct pool pool;
 };

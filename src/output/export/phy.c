@@ -243,7 +243,7 @@ static bool fill_cluster_groups(FILE *file, const void *content)
         const char *word = cluster == 0 ? words[SIEVE_NOISE]
                            : cluster > phy->group->unit_count
                                ? "unsorted"
-                               : words[phy->group->verdicts[cluster - 1]];
+                               : words[phy->group->units[cluster - 1].verdict];
         if (phy->sizes[cluster] > 0)
             fprintf(file, "%d\t%s\n", cluster, word);
     }

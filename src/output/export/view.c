@@ -150,7 +150,7 @@ bool export_view(const struct stored_group *stored, const struct dataset *datase
                                    .labels = stored->labels.values,
                                    .highest = stored->highest,
                                    .unit_count = model->unit_count,
-                                   .verdicts = stored->verdicts,
+                                   .units = stored->units,
                                    .times = stored->labels.dataset.times,
                                    .sample_rate = dataset && dataset->sample_rate > 0
                                                       ? dataset->sample_rate

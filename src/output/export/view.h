@@ -1,8 +1,8 @@
 /* A stored group as the writers see it. */
 #pragma once
 
+#include "commands/export/stored_input.h"
 #include "output/export/writer.h"
-#include "output/stored_result.h"
 
 /* With fewer samples than this, rows are exported as features. */
 enum { CHANNEL_AXES = 3 };

@@ -17,7 +17,7 @@ struct export_group {
     const int32_t *labels; /* 0 is unassigned */
     int highest;           /* label */
     int unit_count;
-    const sieve_verdict *verdicts; /* of unit 1 and on. Edited labels may go beyond them */
+    const sieve_unit *units; /* of unit 1 and on. Edited labels may go beyond them */
 
     const double *times;   /* seconds, or NULL */
     double sample_rate;    /* or 0 */

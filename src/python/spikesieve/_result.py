@@ -16,7 +16,7 @@ from ._settings import FilePath
 
 @dataclass(frozen=True)
 class Unit:
-    """A line of units.csv, and its reason. A measure that is undefined is NaN."""
+    """A line of units.csv. A measure that is undefined is NaN."""
 
     unit: int
     count: int
@@ -35,7 +35,7 @@ class Unit:
     verdict: str
     """One of "good", "multi-unit" and "noise"."""
     reason: str = ""
-    """Why it is not good. A result folder does not keep this."""
+    """Why it is not good."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,14 @@
+/* The input that a stored result was sorted from. */
+#pragma once
+
+#include "commands/sort/run.h"
+#include "output/stored_result.h"
+
+/* Opens the input that run->settings name, and gives each of the run's groups the waveforms that
+ * were sorted. Those of a recording are cut again by the stored models. */
+bool stored_input_open(const struct stored_result *result, const sieve_observer *observer,
+                       struct run *run, sieve_error *error);
+
+/* Fails unless the run's spikes give the stored features and times, every one of them. */
+bool stored_input_check(const struct stored_result *result, const struct run *run,
+                        sieve_error *error);

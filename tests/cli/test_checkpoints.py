@@ -1,0 +1,53 @@
+"""Finished groups of a sort that was cut short. One process uses them if their folder exists."""
+
+import os
+import re
+
+import numpy as np
+import pytest
+
+QUICK = ["-s", "compute.threads=1", "-s", "cluster.k=3", "-s", "cluster.restarts=1"]
+
+
+def contents(folder):
+    """Every file, less the timings and the checksums that depend on them."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    varying = rb'"(seconds|checksums)": ?\{[^}]*\}'
+    return {path.relative_to(folder): re.sub(varying, b"", path.read_bytes()) for path in files}
+
+
+@pytest.fixture
+def cut_short(run, root, tmp_path):
+    """A file in the place of the workspace fails the sort once all its groups are finished."""
+    spikes = np.load(root / "data/tetrode/waveforms.npy")
+    paths = [tmp_path / f"tetrode{number}.npy" for number in range(3)]
+    for number, path in enumerate(paths):
+        np.save(path, spikes[number::4] if number != 2 else spikes[:0])
+    digest = 0xCBF29CE484222325
+    for byte in b"/out":
+        digest = (digest ^ byte) * 0x100000001B3 % 2**64
+    obstacle = tmp_path / f".spikesieve-{os.geteuid()}-{digest:016x}"
+    obstacle.touch()
+    obstacle.with_name(obstacle.name + "-groups").mkdir()
+    arguments = ["sort", *paths, *QUICK, "-o"]
+    run(*arguments, tmp_path / "out", status=1)
+    obstacle.unlink()
+    return arguments
+
+
+def test_kept_groups_give_the_result_of_an_unbroken_sort(run, cut_short, tmp_path):
+    (first,) = tmp_path.glob(".*/*-0")
+    first.with_suffix(".docket").touch()  # as format version 1 left them
+    resumed = run(*cut_short, tmp_path / "out")
+    assert "3 of the 3 groups are kept" in resumed.stderr
+    assert resumed.stdout == run(*cut_short, tmp_path / "whole").stdout
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("name", ["labels.npy", "units.csv", "templates.npy"])
+def test_a_group_that_has_lost_a_file_is_not_published(run, cut_short, tmp_path, name):
+    (lost,) = tmp_path.glob(f".*/*-0/{name}")
+    lost.unlink()
+    assert "group 0 cannot be collected" in run(*cut_short, tmp_path / "out", status=1).stderr
+    assert not (tmp_path / "out").exists()
