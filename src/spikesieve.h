@@ -84,15 +84,24 @@ SIEVE_API bool sieve_keys_visit(const char *topic,
 
 typedef struct sieve_result sieve_result;
 
-typedef enum sieve_verdict { SIEVE_NOISE, SIEVE_MULTI_UNIT, SIEVE_GOOD } sieve_verdict;
+/* The values are in no order of merit. An unsure unit may be one neuron, but too little shows it.
+ */
+typedef enum sieve_verdict {
+    SIEVE_NOISE,
+    SIEVE_MULTI_UNIT,
+    SIEVE_GOOD,
+    SIEVE_UNSURE
+} sieve_verdict;
+enum { SIEVE_VERDICT_COUNT = SIEVE_UNSURE + 1 };
 
-/* "noise", "multi-unit" or "good". */
+/* "noise", "multi-unit", "good" or "unsure". */
 SIEVE_API const char *sieve_verdict_name(sieve_verdict verdict);
 
 /* docs/quality.md defines the measures. One that is undefined is NaN. The result owns the strings.
  */
 typedef struct sieve_unit {
     int32_t number; /* from 1 */
+    float accuracy; /* an estimate of its right spikes over its right, false and missed ones */
     int64_t spikes;
     double amplitude; /* the mean waveform's peak magnitude: microvolts if the gain is known */
     double rate;      /* Hz */
@@ -103,7 +112,8 @@ typedef struct sieve_unit {
     double isi_violation_ratio, presence_ratio;
     double false_positives, misses; /* shares, as the model estimates them */
     sieve_verdict verdict;
-    const char *reason; /* a few words on why it is not good, or NULL */
+    float contamination; /* its pairs of spikes within a refractory period, over chance */
+    const char *reason;  /* a few words on why it is not good, or NULL */
 } sieve_unit;
 
 /* Sorts input.path ("-" is stdin) and writes the result into output.dir, whole or not at all. An

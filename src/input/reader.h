@@ -3,6 +3,7 @@
 
 #include "base/mapped_file.h"
 #include "input/recording.h"
+#include "types/intervals.h"
 
 enum { NO_GROUP = -1, HIGHEST_GROUP = 999999 };
 
@@ -39,6 +40,7 @@ struct dataset {
 
     /* Of the recording that the spikes were cut from, or 0. */
     double duration;
+    struct intervals excluded; /* what was left out of it, on the clock of `times` */
     uint64_t fingerprint;
 
     /* Only within the reader: the electrodes of a file that has several. */

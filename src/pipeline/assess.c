@@ -25,6 +25,7 @@ bool assess_units(const struct dataset *dataset, const struct compute_settings *
                                     .expected = result->expected,
                                     .times = dataset->times,
                                     .duration = dataset->duration,
+                                    .excluded = dataset->excluded,
                                     .waveforms = model->kind == KIND_WAVEFORMS ? &waveforms : NULL};
     return quality_assess(&sorting, compute, result->units, error);
 }

@@ -1,5 +1,6 @@
 sources += files(
   'detection_parameters.c',
+  'intervals.c',
   'matrix.c',
   'rows.c',
   'source.c',

@@ -235,8 +235,10 @@ static bool write_arrays(const struct phy *phy, struct directory *folder, sieve_
 
 static bool fill_cluster_groups(FILE *file, const void *content)
 {
-    static const char *const words[] = {
-        [SIEVE_NOISE] = "noise", [SIEVE_MULTI_UNIT] = "mua", [SIEVE_GOOD] = "good"};
+    static const char *const words[] = {[SIEVE_NOISE] = "noise",
+                                        [SIEVE_MULTI_UNIT] = "mua",
+                                        [SIEVE_GOOD] = "good",
+                                        [SIEVE_UNSURE] = "unsorted"};
     const struct phy *phy = content;
     fputs("cluster_id\tgroup\n", file);
     for (int cluster = 0; cluster < phy->clusters; cluster++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "settings/settings.h"
+#include "types/intervals.h"
 #include "types/source.h"
 
 /* A unit with fewer spikes is noise. */
@@ -28,6 +29,7 @@ struct sorting {
 
     const double *times;    /* per spike, in seconds and in any order; or NULL */
     double start, duration; /* of the recording. A duration of 0 takes both from the times */
+    struct intervals excluded;
 
     const struct waveforms *waveforms; /* NULL if the rows were features */
 };

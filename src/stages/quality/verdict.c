@@ -63,5 +63,9 @@ void pass_verdict(const struct evidence *evidence, sieve_unit *unit)
 
 const char *sieve_verdict_name(sieve_verdict verdict)
 {
-    return verdict == SIEVE_GOOD ? "good" : verdict == SIEVE_MULTI_UNIT ? "multi-unit" : "noise";
+    static const char *const NAMES[SIEVE_VERDICT_COUNT] = {[SIEVE_NOISE] = "noise",
+                                                           [SIEVE_MULTI_UNIT] = "multi-unit",
+                                                           [SIEVE_GOOD] = "good",
+                                                           [SIEVE_UNSURE] = "unsure"};
+    return NAMES[(unsigned)verdict < SIEVE_VERDICT_COUNT ? verdict : SIEVE_NOISE];
 }
