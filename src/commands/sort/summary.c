@@ -4,6 +4,8 @@
 #include "base/json_file.h"
 #include "formats/format.h"
 
+#include <limits.h>
+#include <math.h>
 #include <string.h>
 
 static const char *const STAGES[STAGE_COUNT] = {
@@ -114,7 +116,7 @@ void summary_unpack(const json_t *summary, sieve_result *result)
     for (int stage = 0; stage < STAGE_COUNT; stage++)
         result->seconds[stage] =
             json_member_number(json_object_get(summary, "seconds"), STAGES[stage]);
-    result->clustering.outcome.iterations =
-        (int)json_integer_value(json_object_get(summary, "iterations"));
+    const double iterations = json_member_number(summary, "iterations");
+    result->clustering.outcome.iterations = (int)fmin(fabs(iterations), INT_MAX);
     result->on_gpu = strcmp(json_member_text(summary, "device"), "gpu") == 0;
 }
