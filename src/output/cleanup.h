@@ -16,7 +16,10 @@ void directory_handle_free(struct directory_handle *directory);
 /* Deletes the files with a result's names, here and in the groups' folders, and the exports. */
 bool cleanup_result(struct directory_handle directory);
 
-/* Deletes what the ledgers vouch for, here and in the groups' folders. */
+/* Deletes what the manifests list, here and in the groups' folders. */
 bool cleanup_export(struct directory_handle directory);
+
+/* Deletes the hidden workspaces that killed exports left in the folder, as far as it may. */
+void cleanup_abandoned_exports(struct directory_handle directory);
 
 bool move_groups(struct directory_handle from, struct directory_handle to);

@@ -262,8 +262,7 @@ static bool check_entries(const struct directory *folder, struct level *level,
     for (const struct dirent *entry; (errno = 0, entry = readdir(level->listing));) {
         const char *name = entry->d_name;
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-            (top && !level->exported &&
-             strncmp(name, WORKSPACE_PREFIX, strlen(WORKSPACE_PREFIX)) == 0))
+            (!level->exported && strncmp(name, WORKSPACE_PREFIX, strlen(WORKSPACE_PREFIX)) == 0))
             continue;
         struct stat file = {0};
         if (fstatat(directory, name, &file, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)

@@ -1,7 +1,9 @@
 """Exporting never loses curation or a result, and never mixes up data."""
 
+import fcntl
 import resource
 import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -232,3 +234,26 @@ def test_a_group_s_folder_is_exported_alone(run, sort, simulate, tmp_path, kind)
     if kind == "recording":
         out = sort(path, settings | {"cluster.k": 2, "filter.reference": "median"}).path
         assert "name the whole result" in run("export", out / "group-2", "phy", status=1).stderr
+
+
+@pytest.mark.parametrize("killed", ["out", "out/group-1"])
+@pytest.mark.parametrize("later", ["sort", "export"])
+def test_a_killed_export_is_cleared_by_a_later_run(run, tmp_path, inject_faults, killed, later):
+    for name in "ab":
+        np.save(tmp_path / f"{name}.npy", make_spikes(60)[0])
+    sort = ["sort", "a.npy", "b.npy", "-s", "cluster.k=2", "-o", "out", "--force"]
+    run(*sort, cwd=tmp_path)
+    env = inject_faults | {"KILL_AT": "1"}
+    run("export", killed, "tint", cwd=tmp_path, env=env, status=-signal.SIGKILL)
+    [hidden] = tmp_path.rglob(".*")
+    if later == "export":  # of another format, whose hidden folder has another name
+        np.save(tmp_path / killed / "times.npy", np.arange(60.0))
+        for folder in (tmp_path / killed).glob("group-*"):
+            np.save(folder / "times.npy", np.arange(60.0))
+        export = ["export", killed, "klusters", "--force", "-s", "input.sample_rate=30000"]
+        with (hidden / "lock").open() as lock:  # as an export that is still running holds it
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            run(*export, cwd=tmp_path)
+            assert list(hidden.glob("new/*.cut"))
+    run(*(export if later == "export" else sort), cwd=tmp_path)
+    assert not list(tmp_path.rglob(".*"))

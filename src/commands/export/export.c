@@ -2,27 +2,29 @@
  * those of a later `export`, and a failure here cannot cost the result. */
 #include "base/observer.h"
 #include "compute/blas_hold.h"
+#include "output/cleanup.h"
 #include "output/export/view.h"
 #include "pipeline/resolve.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-struct errand {
+struct export_context {
     struct stored_result result;
     const struct sieve_settings *settings; /* of the input, the processor and the formats */
     const char *home;                      /* of the formats' folders */
     bool replace;
-    const struct run *run; /* holds the input; NULL if that is not at hand */
+    const struct run *run; /* holds the input; NULL if that is not available */
     const sieve_observer *observer;
     struct export_job job;
     struct pool pool;
 };
 
-static void errand_free(struct errand *errand)
+static void export_context_free(struct export_context *context)
 {
-    stored_result_free(&errand->result);
-    pool_free(&errand->pool);
+    stored_result_free(&context->result);
+    pool_free(&context->pool);
 }
 
 static bool is_asked(const struct sieve_settings *settings, enum export_format format)
@@ -44,8 +46,8 @@ static const char *path_of(const struct run *run, int group)
 }
 
 /* The samples of a waveform, as the sort will settle them, or 0 for features. */
-static bool foresee_samples(const struct run *run, const struct group *group, int *samples,
-                            sieve_error *error)
+static bool expected_samples(const struct run *run, const struct group *group, int *samples,
+                             sieve_error *error)
 {
     const struct model *model = &group->result.model;
     struct dataset view = group->dataset;
@@ -80,7 +82,7 @@ bool run_check_exports(const struct run *run, sieve_error *error)
             .sample_rate = dataset->sample_rate > 0 ? dataset->sample_rate
                                                     : run->groups[i].result.model.sample_rate,
             .dataset = dataset};
-        TRY(foresee_samples(run, &run->groups[i], &groups[i].samples, error));
+        TRY(expected_samples(run, &run->groups[i], &groups[i].samples, error));
     }
     const struct export_job job = {.groups = groups,
                                    .group_count = run->group_count,
@@ -88,83 +90,91 @@ bool run_check_exports(const struct run *run, sieve_error *error)
     return check_formats(&run->settings, &job, error);
 }
 
-static bool make_job(struct errand *errand, sieve_error *error)
+static bool make_job(struct export_context *context, sieve_error *error)
 {
-    const struct stored_result *result = &errand->result;
-    const struct run *run = errand->run;
-    struct export_group *groups = TAKE(&errand->pool, struct export_group, result->group_count);
-    TRY(pool_check(&errand->pool, error) && (!run || stored_input_check(result, run, error)));
+    const struct stored_result *result = &context->result;
+    const struct run *run = context->run;
+    struct export_group *groups = TAKE(&context->pool, struct export_group, result->group_count);
+    TRY(pool_check(&context->pool, error) && (!run || stored_input_check(result, run, error)));
     for (int i = 0; i < result->group_count; i++) {
         struct export_group *group = &groups[i];
         TRY(export_view(&result->groups[i], run ? &run->groups[i].dataset : NULL,
-                        &errand->settings->compute, &errand->pool, group, error));
+                        &context->settings->compute, &context->pool, group, error));
         group->number = result->groups[i].number;
         group->path = run ? path_of(run, i) : result->groups[i].path;
-        group->path = group->path ? group->path : errand->settings->input.path;
+        group->path = group->path ? group->path : context->settings->input.path;
         group->path = group->path ? group->path : "array";
-        if (!run && errand->settings->input.sample_rate > 0)
-            group->sample_rate = errand->settings->input.sample_rate;
+        if (!run && context->settings->input.sample_rate > 0)
+            group->sample_rate = context->settings->input.sample_rate;
     }
-    errand->job = (struct export_job){
+    context->job = (struct export_job){
         .groups = groups,
         .group_count = result->group_count,
         .recording_columns = result->groups->model.detection.columns,
         .recording = run && run->input.continuous ? &run->input.recording : NULL,
-        .observer = errand->observer};
-    return export_name_groups(groups, result->group_count, &errand->pool, error);
+        .observer = context->observer};
+    return export_name_groups(groups, result->group_count, &context->pool, error);
 }
 
-static bool claim(struct errand *errand, enum export_format format, struct directory *folder,
-                  sieve_error *error)
+static bool claim(struct export_context *context, enum export_format format,
+                  struct directory *folder, sieve_error *error)
 {
-    const char *path = pool_print(&errand->pool, "%s/%s", errand->home, export_name(format));
-    TRY(pool_check(&errand->pool, error));
-    const bool poorer = !errand->run && writer_of(format)->stores_waveforms;
-    if (poorer && errand->replace && access(path, F_OK) == 0)
+    const char *path = pool_print(&context->pool, "%s/%s", context->home, export_name(format));
+    TRY(pool_check(&context->pool, error));
+    const bool lacks_waveforms = !context->run && writer_of(format)->stores_waveforms;
+    if (lacks_waveforms && context->replace && access(path, F_OK) == 0)
         return FAIL(
             error, SIEVE_SYSTEM,
             "%s: may hold the last copy of the waveforms, so it is not replaced by an export "
             "without them; name the input with -s input.path=FILE, or choose another folder",
             path);
-    return directory_begin_export(path, errand->replace,
-                                  errand->run ? errand->run->input.paths : NULL, folder, error);
+    return directory_begin_export(path, context->replace,
+                                  context->run ? context->run->input.paths : NULL, folder, error);
 }
 
-static bool write_format(struct errand *errand, enum export_format format, sieve_error *error)
+static bool write_format(struct export_context *context, enum export_format format,
+                         sieve_error *error)
 {
     AUTO(directory) folder = {0};
-    observer_progress(errand->observer, "exporting", (double)format / EXPORT_COUNT);
-    TRY(claim(errand, format, &folder, error) &&
-        writer_of(format)->write(&errand->job, &folder, error) &&
-        stored_result_check_current(&errand->result, error) && directory_commit(&folder, error));
-    observer_note(errand->observer, "exported to %s", folder.destination);
+    observer_progress(context->observer, "exporting", (double)format / EXPORT_COUNT);
+    TRY(claim(context, format, &folder, error) &&
+        writer_of(format)->write(&context->job, &folder, error) &&
+        stored_result_check_current(&context->result, error) && directory_commit(&folder, error));
+    observer_note(context->observer, "exported to %s", folder.destination);
     return true;
 }
 
-/* Whatever can be refused is refused before anything is written. */
-static bool write_formats(struct errand *errand, sieve_error *error)
+static void remove_abandoned(const char *home)
 {
-    TRY(make_job(errand, error) && check_formats(errand->settings, &errand->job, error));
+    AUTO(directory_handle) folder = {open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    cleanup_abandoned_exports(folder);
+}
+
+/* Whatever can be refused is refused before anything is written. */
+static bool write_formats(struct export_context *context, sieve_error *error)
+{
+    TRY(make_job(context, error) && check_formats(context->settings, &context->job, error));
     for (int format = 0; format < EXPORT_COUNT; format++) {
         AUTO(directory) folder = {0};
-        TRY(!is_asked(errand->settings, format) || claim(errand, format, &folder, error));
+        TRY(!is_asked(context->settings, format) || claim(context, format, &folder, error));
     }
+    remove_abandoned(context->home);
     for (int format = 0; format < EXPORT_COUNT; format++)
-        TRY(!is_asked(errand->settings, format) || write_format(errand, format, error));
+        TRY(!is_asked(context->settings, format) || write_format(context, format, error));
     return true;
 }
 
 bool run_export(const struct run *run, const struct directory *folder,
                 const sieve_observer *observer, sieve_error *error)
 {
-    AUTO(errand) errand = {
+    AUTO(export_context) context = {
         .settings = &run->settings, .home = folder->destination, .run = run, .observer = observer};
     if (!run->settings.output.export)
         return true;
-    /* A run that was divided among ranks does not have every group's waveforms at hand. */
+    /* A run that was divided among ranks does not hold every group's waveforms. */
     if (run->checkpoint ? sieve_export(folder->destination, &run->settings, false, observer, error)
-                        : stored_result_open(folder->destination, &errand.result, error) &&
-                              write_formats(&errand, error))
+                        : stored_result_open(folder->destination, &context.result, error) &&
+                              write_formats(&context, error))
         return true;
     error_prefix(error, "the result is in %s, and `spikesieve export` can try again, but",
                  folder->destination);
@@ -172,8 +182,8 @@ bool run_export(const struct run *run, const struct directory *folder,
 }
 
 /* The sort's settings, but for what the caller knows better. The times are in the result. */
-static struct sieve_settings recall_settings(const struct sieve_settings *stored,
-                                             const struct sieve_settings *given)
+static struct sieve_settings merge_settings(const struct sieve_settings *stored,
+                                            const struct sieve_settings *given)
 {
     struct sieve_settings settings = *stored;
     settings.output = given->output;
@@ -191,23 +201,23 @@ static struct sieve_settings recall_settings(const struct sieve_settings *stored
 }
 
 /* A pipe may still have a name, such as /dev/stdin, but its data are gone. */
-static bool is_lasting(const char *path)
+static bool is_readable_again(const char *path)
 {
     struct stat status;
     return strcmp(path, "-") != 0 && strcmp(path, "/dev/stdin") != 0 && stat(path, &status) == 0 &&
            (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
 }
 
-static bool is_at_hand(const struct input_settings *input, const sieve_observer *observer)
+static bool is_available(const struct input_settings *input, const sieve_observer *observer)
 {
     if (!input->path) {
         observer_note(observer, "the input was an array in memory, so single waveforms are left "
                                 "out; to have them, save it and name it with -s input.path=FILE");
         return false;
     }
-    const char *lost = is_lasting(input->path) ? NULL : input->path;
+    const char *lost = is_readable_again(input->path) ? NULL : input->path;
     for (const struct later_path *later = input->later_paths; !lost && later; later = later->next)
-        lost = is_lasting(later->path) ? NULL : later->path;
+        lost = is_readable_again(later->path) ? NULL : later->path;
     if (lost)
         observer_note(
             observer,
@@ -224,15 +234,15 @@ bool sieve_export(const char *result, const sieve_settings *settings, bool repla
     if (!settings->output.export)
         return FAIL(error, SIEVE_BAD_SETTING, "no format: name one, such as phy or klusters");
     HOLD_BLAS;
-    AUTO(errand) errand = {.home = settings->output.dir ? settings->output.dir : result,
-                           .replace = replace,
-                           .observer = observer};
-    TRY(stored_result_open(result, &errand.result, error));
-    AUTO(run) run = {.settings = recall_settings(errand.result.settings, settings)};
-    errand.settings = &run.settings;
-    if (settings->input.path || is_at_hand(&run.settings.input, observer)) {
-        TRY(stored_input_open(&errand.result, observer, &run, error));
-        errand.run = &run;
+    AUTO(export_context) context = {.home = settings->output.dir ? settings->output.dir : result,
+                                    .replace = replace,
+                                    .observer = observer};
+    TRY(stored_result_open(result, &context.result, error));
+    AUTO(run) run = {.settings = merge_settings(context.result.settings, settings)};
+    context.settings = &run.settings;
+    if (settings->input.path || is_available(&run.settings.input, observer)) {
+        TRY(stored_input_open(&context.result, observer, &run, error));
+        context.run = &run;
     }
-    return write_formats(&errand, error);
+    return write_formats(&context, error);
 }
