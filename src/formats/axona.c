@@ -1,8 +1,7 @@
 /* Axona's base.N, the spikes of tetrode N: lines of `key value`, then records between the words
  * data_start and data_end. In a record each channel has a big-endian time and then its samples. The
  * gains are in base.set. */
-#include "base/observer.h"
-#include "formats/spike_file.h"
+#include "formats/format.h"
 #include "formats/text/line.h"
 
 #include <inttypes.h>
@@ -16,13 +15,7 @@ enum { LONGEST_HEADER = 1 << 16, TIME_BYTES = 4, WIRES = 4 };
 /* NaN if the key is missing, or has no number. */
 static double find_number(struct text lines, const char *key)
 {
-    for (struct text line, field; line_next(&lines, &line);) {
-        double number = 0;
-        if (field_next(&line, ' ', &field) && text_is_one_of(field, (const char *[]){key, NULL}) &&
-            field_next(&line, ' ', &field) && field_to_number(field, '.', &number))
-            return number;
-    }
-    return NAN;
+    return text_number(text_find_value(lines, key, ' '));
 }
 
 /* Empty if there is none. */
@@ -44,9 +37,9 @@ static bool recognise(const struct read_request *request)
     return has_spike_header(&request->dataset->contents);
 }
 
-static enum file_kind look(const char *path)
+static enum file_kind inspect(const char *path)
 {
-    if (spike_file_suffix(path) == NO_GROUP)
+    if (format_numeric_extension(path) == NO_GROUP)
         return FILE_HOLDS_COMPANION;
     AUTO(mapped_file) contents = {0};
     sieve_error error;
@@ -74,7 +67,7 @@ static bool read_whole(struct text header, const char *key, int least, int most,
 static bool read_gains(struct dataset *dataset, sieve_error *error)
 {
     const struct rows *rows = &dataset->rows;
-    const char *path = read_request_companion(dataset, strrchr(dataset->path, '.'), ".set");
+    const char *path = dataset_companion(dataset, strrchr(dataset->path, '.'), ".set");
     double *microvolts = TAKE(&dataset->pool, double, rows->channels);
     TRY(pool_check(&dataset->pool, error));
     AUTO(mapped_file) set = {0};
@@ -105,7 +98,7 @@ static int64_t count_spikes(const struct read_request *request, struct text head
     const size_t tail = smaller((int64_t)size, sizeof END "\r\n");
     const char *end = memmem(start + size - tail, tail, END, strlen(END));
     size = end ? (size_t)(end - start) : size;
-    const int64_t count = spike_file_count_records(request, size, record_size);
+    const int64_t count = format_count_records(request, size, record_size);
     const double promised = find_number(header, "num_spikes");
     if (!isnan(promised) && promised != (double)count)
         observer_note(request->observer,
@@ -133,28 +126,30 @@ static bool read_axona(const struct read_request *request, sieve_error *error)
                                 channels, samples);
     dataset->rows.channel_stride = channel_size;
     dataset->rows.row_stride = size;
-    spike_file_set_rate(dataset, find_number(header, "sample_rate"));
+    dataset_set_rate(dataset, find_number(header, "sample_rate"));
     dataset->timestamp_rate = timebase;
+    dataset->timestamp_bits = 8 * TIME_BYTES;
     dataset->timestamps = TAKE(&dataset->pool, int64_t, count);
     TRY(pool_check(&dataset->pool, error));
     for (int64_t row = 0; row < count; row++)
         dataset->timestamps[row] =
             __builtin_bswap32((uint32_t)little_endian_number(records + row * size, TIME_BYTES));
 
-    dataset->group = spike_file_suffix(dataset->path);
+    dataset->group = format_numeric_extension(dataset->path);
     if (dataset->group != NO_GROUP) {
         dataset->label = pool_print(&dataset->pool, "tetrode %d", dataset->group);
         TRY(read_gains(dataset, error));
     }
-    return spike_file_finish(request, 8 * TIME_BYTES, error);
+    return true;
 }
 
 const struct format axona_format = {
     .name = "Axona tetrode",
+    .key = FORMAT_AXONA,
     .extensions = (const char *const[]){".+([0-9])", ".set", NULL},
     .vague_extensions = true,
     .recognise = recognise,
     .read = read_axona,
-    .look = look,
-    .spikes_only = true,
+    .inspect = inspect,
+    .from_rig = true,
 };

@@ -18,7 +18,7 @@ static bool read_binary(const struct read_request *request, sieve_error *error)
                     "one, input.channels, as in -s input.dtype=int16 -s input.samples=32 "
                     "-s input.channels=4; or, if it is a continuous recording, input.format=raw");
     const int channels = settings->channels == AUTOMATIC ? 1 : settings->channels;
-    TRY(layout_check_size(channels, settings->samples, error));
+    TRY(rows_check_size(channels, settings->samples, error));
 
     const size_t size = dataset->contents.size;
     const size_t row_size = dtype_size(settings->dtype) * channels * settings->samples;
@@ -27,13 +27,18 @@ static bool read_binary(const struct read_request *request, sieve_error *error)
                     "holds %zu rows of %zu bytes, and %zu bytes more; it is cut short, or "
                     "input.dtype, input.channels or input.samples is wrong",
                     size / row_size, row_size, size % row_size);
-    dataset->rows = rows_packed(dataset->contents.bytes, settings->dtype,
-                                (int64_t)(size / row_size), 1, channels * settings->samples);
-    return finite_check(&dataset->rows, error) && layout_divide(request, error);
+    dataset->array = (struct strided_array){
+        .data = dataset->contents.bytes,
+        .dtype = settings->dtype,
+        .rank = 2,
+        .shape = {(int64_t)(size / row_size), (int64_t)channels * settings->samples}};
+    strided_array_pack(&dataset->array, false);
+    return true;
 }
 
 const struct format binary_format = {
     .name = "headerless waveforms",
+    .key = FORMAT_BINARY,
     .extensions = (const char *const[]){".bin", ".dat", NULL},
     .vague_extensions = true,
     .recognise = recognise,

@@ -1,8 +1,7 @@
 /* Blackrock's .nev, versions 2 and 3: a header, extended headers, and then packets of one size, in
  * which the spikes of all electrodes and other events are mixed. Each electrode becomes a part. */
-#include "base/observer.h"
+#include "formats/format.h"
 #include "formats/neuralynx/header.h"
-#include "formats/spike_file.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -40,7 +39,7 @@ static bool recognise(const struct read_request *request)
     return has_signature(&request->dataset->contents);
 }
 
-static enum file_kind look(const char *path)
+static enum file_kind inspect(const char *path)
 {
     AUTO(mapped_file) contents = {0};
     sieve_error error;
@@ -139,11 +138,11 @@ static bool make_part(const struct nev *nev, int number, struct dataset *part, s
     part->rows = rows_packed(electrode->waveforms, dtype, 0, 1, samples);
     part->timestamps = TAKE(&part->pool, int64_t, electrode->spikes);
     part->timestamp_rate = nev->clock_rate;
+    part->timestamp_bits = 8 * nev->time_size;
     part->group = number;
     part->label = pool_print(&part->pool, "electrode %d", number);
     part->name = pool_print(&part->pool, "%s, electrode %d", part->name, number);
-    return pool_check(&part->pool, error) &&
-           spike_file_set_gain(part, electrode->microvolts, error);
+    return pool_check(&part->pool, error) && dataset_set_gain(part, electrode->microvolts, error);
 }
 
 static bool make_parts(const struct read_request *request, const struct nev *nev,
@@ -162,7 +161,7 @@ static bool make_parts(const struct read_request *request, const struct nev *nev
         observer_note(request->observer,
                       "%s: %d of its electrodes have no spikes, and get no group",
                       request->dataset->name, silent);
-    TRY(read_request_divide(request, active, error));
+    TRY(dataset_divide(request->dataset, active, error));
     struct dataset *part = request->dataset->parts;
     for (int number = 1; number <= HIGHEST_ELECTRODE; number++)
         TRY(nev->electrodes[number].spikes == 0 || make_part(nev, number, part++, error));
@@ -196,27 +195,21 @@ static bool read_nev(const struct read_request *request, sieve_error *error)
     struct nev nev = {.electrodes = TAKE(&file->pool, struct electrode, HIGHEST_ELECTRODE + 1)};
     TRY(pool_check(&file->pool, error) && read_basic_header(&file->contents, &nev, error));
     read_extended_headers(&nev);
-    spike_file_set_rate(file, (double)field(nev.bytes, 24, 4));
+    dataset_set_rate(file, (double)field(nev.bytes, 24, 4));
     nev.packet_count =
-        spike_file_count_records(request, file->contents.size - nev.header_size, nev.packet_size);
+        format_count_records(request, file->contents.size - nev.header_size, nev.packet_size);
     visit_packets(&nev, &file->contents);
     TRY(make_parts(request, &nev, error));
     visit_packets(&nev, &file->contents);
-
-    /* The electrodes share a clock, so the first tells of its faults for all. */
-    struct read_request part = *request;
-    for (int i = 0; i < file->part_count; i++, part.observer = NULL) {
-        part.dataset = &file->parts[i];
-        TRY(spike_file_finish(&part, 8 * nev.time_size, error));
-    }
     return true;
 }
 
 const struct format blackrock_format = {
     .name = "Blackrock spikes",
+    .key = FORMAT_BLACKROCK,
     .extensions = (const char *const[]){".nev", NULL},
     .recognise = recognise,
     .read = read_nev,
-    .look = look,
-    .spikes_only = true,
+    .inspect = inspect,
+    .from_rig = true,
 };

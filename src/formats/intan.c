@@ -1,7 +1,7 @@
 /* Intan's .rhd: a header that lists the channels, and then blocks. A block holds its timestamps,
  * each amplifier channel's samples in turn, and the other signals. Or the header stands alone as
  * info.rhd, with the frames in amplifier.dat and their timestamps in time.dat. */
-#include "formats/spike_file.h"
+#include "formats/format.h"
 
 #include <string.h>
 #include <strings.h>
@@ -131,7 +131,7 @@ static bool read_blocks(const struct read_request *request, const struct rhd_hea
 {
     struct dataset *dataset = request->dataset;
     const int64_t frames = is_from(header, 2, 0) ? 128 : 60, size = block_size(header, frames);
-    const int64_t blocks = spike_file_count_records(request, header->end - header->at, size);
+    const int64_t blocks = format_count_records(request, header->end - header->at, size);
     const struct rows clock = rows_packed(header->at, clock_type(header), blocks * frames, 1, 1);
     dataset->segments = (struct segments){.block_frames = frames, .block_bytes = size};
     dataset->rows = rows_packed(blocks ? header->at + frames * clock.row_stride : NULL,
@@ -143,14 +143,14 @@ static bool read_blocks(const struct read_request *request, const struct rhd_hea
 
 static bool is_beside(struct dataset *dataset, const char *name)
 {
-    const char *path = read_request_companion(dataset, basename(dataset->path), name);
+    const char *path = dataset_companion(dataset, basename(dataset->path), name);
     return path && access(path, F_OK) == 0;
 }
 
 static bool open_beside(struct dataset *dataset, const char *name, struct mapped_file *contents,
                         sieve_error *error)
 {
-    const char *path = read_request_companion(dataset, basename(dataset->path), name);
+    const char *path = dataset_companion(dataset, basename(dataset->path), name);
     mapped_file_free(contents);
     if (pool_check(&dataset->pool, error) && mapped_file_open(path, contents, error))
         return true;
@@ -171,7 +171,7 @@ static bool read_apart(const struct read_request *request, const struct rhd_head
     TRY(!is_beside(dataset, "time.dat") || open_beside(dataset, "time.dat", &times, error));
     const int channels = (int)header->enabled[AMPLIFIER];
     const int64_t frames =
-        spike_file_count_records(request, dataset->contents.size, sizeof(int16_t) * channels);
+        format_count_records(request, dataset->contents.size, sizeof(int16_t) * channels);
     dataset->rows = rows_packed(dataset->contents.bytes, DTYPE_INT16, frames, 1, channels);
     const struct rows clock =
         rows_packed(times.bytes, clock_type(header), (int64_t)(times.size / sizeof(int32_t)), 1, 1);
@@ -196,7 +196,7 @@ static bool read_rhd(const struct read_request *request, sieve_error *error)
     if (is_frames_file(dataset))
         TRY(open_beside(dataset, "info.rhd", &dataset->contents, error));
     TRY(parse_header(&dataset->contents, &header, error));
-    spike_file_set_rate(dataset, header.sample_rate);
+    dataset_set_rate(dataset, header.sample_rate);
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "gives no possible sample rate; set input.sample_rate");
     dataset->continuous = true;
@@ -204,15 +204,16 @@ static bool read_rhd(const struct read_request *request, sieve_error *error)
         header.at == header.end &&
         (is_frames_file(dataset) || !strcasecmp(basename(dataset->path), "info.rhd"));
     return (alone ? read_apart : read_blocks)(request, &header, error) &&
-           spike_file_set_gain(dataset, MICROVOLTS_A_COUNT, error);
+           dataset_set_gain(dataset, MICROVOLTS_A_COUNT, error);
 }
 
 const struct format intan_format = {
     .name = "Intan recording",
+    .key = FORMAT_INTAN,
     .extensions = (const char *const[]){".rhd", NULL},
     .recognise = recognise,
     .read = read_rhd,
-    .holding = FILE_HOLDS_RECORDING,
-    .spikes_only = true,
+    .kind = FILE_HOLDS_RECORDING,
+    .from_rig = true,
     .describes_raw = true,
 };

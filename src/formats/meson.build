@@ -2,7 +2,8 @@ sources += files(
   'axona.c',
   'binary.c',
   'blackrock.c',
-  'finite.c',
+  'dataset.c',
+  'format.c',
   'intan.c',
   'klusters/klusters.c',
   'klusters/xml.c',
@@ -18,11 +19,9 @@ sources += files(
   'open_ephys/open_ephys.c',
   'raw.c',
   'segments.c',
-  'spike_file.c',
   'text/dialect.c',
   'text/heading.c',
   'text/line.c',
-  'text/number.c',
   'text/text.c',
 )
 

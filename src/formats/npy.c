@@ -20,10 +20,8 @@ static const char *const type_codes[] = {
 
 struct header {
     size_t size; /* of all that comes before the values */
-    enum dtype dtype;
-    bool big_endian, fortran_order;
-    int rank;
-    int64_t shape[3];
+    bool fortran_order;
+    struct strided_array array;
 };
 
 static bool damaged(sieve_error *error)
@@ -55,11 +53,11 @@ static bool parse_type(const char *text, struct header *header, sieve_error *err
                     "holds records with named fields; save the waveforms' field alone");
     if (sscanf(text, "%*1['\"]%15[]<>|=[0-9A-Za-z]", name) != 1)
         return damaged(error);
-    header->big_endian = name[0] == '>';
+    header->array.big_endian = name[0] == '>';
     for (int dtype = DTYPE_INT8; dtype < LENGTH(type_codes); dtype++)
         if (strcmp(name + strspn(name, "<>|="), type_codes[dtype]) == 0)
-            header->dtype = dtype;
-    if (header->dtype == DTYPE_UNKNOWN)
+            header->array.dtype = dtype;
+    if (header->array.dtype == DTYPE_UNKNOWN)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has the type '%s', not integers or floats of up to 64 bits; save "
                     "array.astype(float), with rows of equal length",
@@ -71,13 +69,13 @@ static bool parse_shape(const char *text, struct header *header, sieve_error *er
 {
     if (*text != '(')
         return damaged(error);
-    for (text = skip_spaces(text + 1); *text != ')'; header->rank++) {
+    for (text = skip_spaces(text + 1); *text != ')'; header->array.rank++) {
         if (!isdigit((unsigned char)*text))
             return damaged(error);
         char *end = NULL;
         const int64_t length = strtoll(text, &end, 10);
-        if (header->rank < LENGTH(header->shape))
-            header->shape[header->rank] = length;
+        if (header->array.rank < LENGTH(header->array.shape))
+            header->array.shape[header->array.rank] = length;
         text = skip_spaces(end + (*end == 'L')); /* as Python 2 wrote long integers */
         text = skip_spaces(text + (*text == ','));
     }
@@ -113,31 +111,22 @@ static bool parse_header(const struct mapped_file *contents, struct header *head
     return parse_shape(find_value(dictionary, "shape"), header, error);
 }
 
-/* Makes the shape (rows, channels, samples). Axes of length 1 change no value's place. */
-static bool pad_shape(struct header *header, enum purpose purpose, sieve_error *error)
+static bool check_length(const struct strided_array *array, size_t held, sieve_error *error)
 {
-    int64_t *shape = header->shape;
-    if (header->rank < (purpose == READ_SPIKES ? 2 : 1) || header->rank > 3)
-        return FAIL(error, SIEVE_BAD_INPUT, "holds a %d-D array; %s", header->rank,
-                    purpose == READ_SPIKES
-                        ? "save a 2-D (spikes, samples) or a 3-D (spikes, channels, samples) one, "
-                          "or for a recording set input.sample_rate and input.kind=recording"
-                        : "save a vector or a matrix");
-    if (header->rank < 3) {
-        shape[2] = header->rank == 2 ? shape[1] : 1;
-        shape[1] = 1;
-    }
-    if ((purpose == READ_TIMES || purpose == READ_LABELS) && shape[0] == 1) { /* a row vector */
-        shape[0] = shape[2];
-        shape[2] = 1;
-    }
-    return layout_check_size(shape[1], shape[2], error);
-}
-
-static bool check_length(const struct header *header, size_t size, sieve_error *error)
-{
-    const size_t row_size = dtype_size(header->dtype) * header->shape[1] * header->shape[2];
-    const size_t held = size - header->size, rows = (size_t)header->shape[0];
+    const int64_t channels = array->rank > 1 ? array->shape[1] : 1;
+    const int64_t samples = array->rank > 2 ? array->shape[2] : 1;
+    const size_t size = dtype_size(array->dtype), rows = (size_t)array->shape[0];
+    const double promised = (double)rows * (double)channels * (double)samples * (double)size;
+    if (promised == (double)held && held > 0)
+        return true;
+    if (array->rank == 1 || (array->rank == 2 && channels > COLUMN_LIMIT))
+        return promised == (double)held ||
+               FAIL(error, SIEVE_BAD_INPUT,
+                    "its header promises %.0f bytes of values, and it holds %zu; copy or save it "
+                    "again",
+                    promised, held);
+    TRY(rows_check_size(channels, samples, error));
+    const size_t row_size = size * channels * samples;
     if (held / row_size < rows)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "is cut short: its header promises %zu rows, and it holds the bytes of %zu; "
@@ -149,29 +138,6 @@ static bool check_length(const struct header *header, size_t size, sieve_error *
                     "rows as one array",
                     held - rows * row_size, rows);
     return true;
-}
-
-/* A matrix of spikes that does not fit the file's size is left to check_length. */
-static bool try_recording(const struct read_request *request, const struct header *header,
-                          sieve_error *error)
-{
-    const struct mapped_file *contents = &request->dataset->contents;
-    const struct plain_array array = {(const char *)contents->bytes + header->size,
-                                      header->dtype,
-                                      header->big_endian,
-                                      header->fortran_order,
-                                      {header->shape[0], header->rank == 2 ? header->shape[1] : 1}};
-    if (request->purpose != READ_SPIKES || header->rank < 1 || header->rank > 2)
-        return true;
-    const double promised =
-        (double)array.shape[0] * (double)array.shape[1] * (double)dtype_size(array.dtype);
-    const size_t held = contents->size - header->size;
-    if (promised == (double)held)
-        return trace_array_try(request, &array, error);
-    return (header->rank == 2 && array.shape[1] <= COLUMN_LIMIT) ||
-           FAIL(error, SIEVE_BAD_INPUT,
-                "its header promises %.0f bytes of values, and it holds %zu; copy or save it again",
-                promised, held);
 }
 
 static bool recognise(const struct read_request *request)
@@ -187,27 +153,23 @@ static bool read_npy(const struct read_request *request, sieve_error *error)
                     "does not begin like a .npy file; write it with numpy.save, or set "
                     "input.format to what it is");
     struct header header = {0};
-    TRY(parse_header(contents, &header, error) && try_recording(request, &header, error));
-    if (request->dataset->continuous)
-        return true;
-    TRY(pad_shape(&header, request->purpose, error));
-    TRY(check_length(&header, contents->size, error));
-
-    struct rows *rows = &request->dataset->rows;
-    *rows = rows_packed((const char *)contents->bytes + header.size, header.dtype, header.shape[0],
-                        (int)header.shape[1], (int)header.shape[2]);
-    rows->big_endian = header.big_endian;
-    if (header.fortran_order) {
-        rows->row_stride = (int64_t)dtype_size(rows->dtype);
-        rows->channel_stride = rows->row_stride * rows->count;
-        rows->sample_stride = rows->channel_stride * rows->channels;
-    }
-    TRY(finite_check(rows, error));
-    return (header.rank == 3 ? layout_choose_axes : layout_divide)(request, error);
+    TRY(parse_header(contents, &header, error));
+    struct strided_array *array = &request->dataset->array;
+    *array = header.array;
+    if (array->rank < 1 || array->rank > 3)
+        return FAIL(error, SIEVE_BAD_INPUT, "holds a %d-D array; save %s", array->rank,
+                    request->purpose == READ_SPIKES
+                        ? "a 2-D (spikes, samples) or a 3-D (spikes, channels, samples) one"
+                        : "a vector or a matrix");
+    array->data = (const char *)contents->bytes + header.size;
+    array->convention = ARRAY_ROWS_FIRST;
+    strided_array_pack(array, header.fortran_order);
+    return check_length(array, contents->size - header.size, error);
 }
 
 const struct format npy_format = {
     .name = "NumPy array",
+    .key = FORMAT_NPY,
     .extensions = (const char *const[]){".npy", NULL},
     .recognise = recognise,
     .read = read_npy,
@@ -218,10 +180,10 @@ bool npy_values(const struct mapped_file *contents, struct rows *values, sieve_e
     struct header header = {0};
     TRY(mapped_file_starts_with(contents, SIGNATURE) ? parse_header(contents, &header, error)
                                                      : damaged(error));
-    const size_t count = (contents->size - header.size) / dtype_size(header.dtype);
-    *values = rows_packed((const char *)contents->bytes + header.size, header.dtype, (int64_t)count,
-                          1, 1);
-    values->big_endian = header.big_endian;
+    const size_t count = (contents->size - header.size) / dtype_size(header.array.dtype);
+    *values = rows_packed((const char *)contents->bytes + header.size, header.array.dtype,
+                          (int64_t)count, 1, 1);
+    values->big_endian = header.array.big_endian;
     return true;
 }
 

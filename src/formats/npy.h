@@ -1,8 +1,10 @@
-/* NumPy's .npy files. Reading goes through reader.h. */
+/* NumPy's .npy files. Arrays of spikes are read through npy_format. */
 #pragma once
 
 #include "base/mapped_file.h"
 #include "types/rows.h"
+
+#include <stdio.h>
 
 /* Little-endian values in C order. */
 struct array {

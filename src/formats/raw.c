@@ -78,11 +78,12 @@ static bool read_raw(const struct read_request *request, sieve_error *error)
     dataset->rows = rows_packed((const char *)dataset->contents.bytes + settings->offset,
                                 settings->dtype, size / frame_size, 1, settings->channels);
     dataset->continuous = true;
-    return finite_check_frames(dataset, error);
+    return true;
 }
 
 const struct format raw_format = {
     .name = "headerless recording",
+    .key = FORMAT_RAW,
     .extensions = (const char *const[]){NULL},
     .recognise = recognise,
     .read = read_raw,

@@ -1,4 +1,4 @@
-#include "input/reader.h"
+#include "formats/dataset.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,5 +1,5 @@
-/* How a rig laid one file's frames down: in blocks, with gaps, and by which clock. All zero for a
- * bare array of frames, which the dataset's rows describe alone. */
+/* How the frames of one file are stored: in which blocks, with which gaps, and by which clock. All
+ * zero for a bare array of frames, which the dataset's rows describe alone. */
 #pragma once
 
 #include "settings/settings.h"
@@ -7,7 +7,7 @@
 /* No clock gets this far, and sums of two timestamps below it cannot overflow. */
 #define SEGMENT_STAMP_LIMIT (INT64_C(1) << 61)
 
-/* From a splice to the next, frames follow one another in the file and on the clock. */
+/* Within a segment, frames follow one another in the file and on the clock. */
 struct segment {
     int64_t frame;
     int64_t place; /* counts the file's room for frames, whether used or not */
@@ -46,7 +46,7 @@ struct rows segments_frames(const struct dataset *dataset, int64_t frame);
 /* The frame's time in the rig's ticks, or its own number if the file has no clock. */
 int64_t segments_stamp(const struct dataset *dataset, int64_t frame);
 
-/* The last splice at or before the frame. The tape must have one. */
+/* The segment that holds the frame. There must be at least one segment. */
 const struct segment *segments_find(const struct segments *segments, int64_t frame);
 
 /* Says that these frames will not be needed soon. */

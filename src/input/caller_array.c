@@ -1,6 +1,7 @@
-/* An array in the memory of the library's caller. It is read as the same array in a .npy file. */
-#include "formats/format.h"
+#include "input/caller_array.h"
+
 #include "input/frame_callback.h"
+#include "input/infer/array.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -49,7 +50,7 @@ static bool view_array(const sieve_array *given, struct strided_array *array, si
         array->strides[axis] = given->strides ? given->strides[axis] : size;
         if (given->shape[axis] < 0 || __builtin_mul_overflow(size, given->shape[axis], &size))
             return FAIL(error, SIEVE_BAD_INPUT, "has the impossible shape %s",
-                        layout_shape(given->rank, given->shape).text);
+                        shape_to_text(given->rank, given->shape).text);
     }
     if (given->rank == 1)
         array->strides[1] = (int64_t)dtype_size(array->dtype);
@@ -57,14 +58,14 @@ static bool view_array(const sieve_array *given, struct strided_array *array, si
            FAIL(error, SIEVE_BAD_INPUT, "needs either values or a function that reads them");
 }
 
-static bool read_fed(const struct read_request *request, const sieve_array *given,
-                     const struct strided_array *array, sieve_error *error)
+static bool read_by_callback(const struct read_request *request, const sieve_array *given,
+                             const struct strided_array *array, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
     if (array->rank == 3 || array->shape[1] < 1 || array->shape[1] > RECORDING_MOST_CHANNELS)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "is %s, but must be (samples, channels), with 1 to %d channels",
-                    layout_shape(array->rank, array->shape).text, RECORDING_MOST_CHANNELS);
+                    shape_to_text(array->rank, array->shape).text, RECORDING_MOST_CHANNELS);
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_SETTING, "is a recording; set input.sample_rate");
     dataset->rows = rows_packed(NULL, array->dtype, array->shape[0], 1, (int)array->shape[1]);
@@ -72,18 +73,6 @@ static bool read_fed(const struct read_request *request, const sieve_array *give
     dataset->continuous = true;
     dataset->callback = frame_callback_take(&dataset->pool, given, dataset->name, &dataset->rows);
     return pool_check(&dataset->pool, error);
-}
-
-static bool read_spikes(const struct read_request *request, const struct strided_array *array,
-                        sieve_error *error)
-{
-    if (array->rank == 1)
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "has one axis; give a row for each spike, or for a recording set "
-                    "input.sample_rate and input.kind=recording");
-    struct rows *rows = &request->dataset->rows;
-    return orientation_rows(array, 0, rows, error) && finite_check(rows, error) &&
-           (array->rank == 3 ? layout_choose_axes : layout_divide)(request, error);
 }
 
 static bool add_times(const sieve_array *given, struct dataset *dataset, sieve_error *error)
@@ -155,16 +144,14 @@ bool caller_array_read(const struct read_request *asked, const sieve_array *give
     struct dataset *dataset = asked->dataset;
     struct input_settings settings = *asked->settings;
     const struct read_request request = {READ_SPIKES, &settings, asked->observer, dataset};
-    struct strided_array array = {0};
-    TRY(view_array(given, &array, error) && imply(given, &settings, error));
-    if (given->read)
-        TRY(read_fed(&request, given, &array, error));
-    else if (array.rank < 3 && !given->times)
-        TRY(trace_strided_try(&request, &array, error));
+    struct strided_array *array = &dataset->array;
+    array->convention = given->times ? ARRAY_TABLE : ARRAY_ROWS_FIRST;
+    TRY(view_array(given, array, error) && imply(given, &settings, error));
+    TRY(given->read ? read_by_callback(&request, given, array, error)
+                    : array_interpret(&request, error));
     if (!dataset->continuous && given->break_count > 0)
         return FAIL(error, SIEVE_BAD_INPUT, "has breaks, but is no recording; leave them out");
-    return (dataset->continuous || read_spikes(&request, &array, error)) &&
-           (!given->times || add_times(given, dataset, error)) &&
+    return (!given->times || add_times(given, dataset, error)) &&
            (!given->microvolts || add_gains(given, dataset, error));
 }
 

@@ -1,6 +1,6 @@
 #include "input/frame_callback.h"
 
-#include "formats/format.h"
+#include "input/finite.h"
 
 #include <inttypes.h>
 #include <string.h>

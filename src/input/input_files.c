@@ -1,8 +1,7 @@
 #include "input/input_files.h"
 
-#include "base/observer.h"
-#include "formats/format.h"
 #include "formats/open_ephys/open_ephys.h"
+#include "input/infer/file_format.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -75,13 +74,13 @@ static int is_visible(const struct dirent *entry)
 }
 
 static void note_files(const char *folder, const struct listing *listing,
-                       const enum file_kind *holdings, enum file_kind holding, const char *why,
+                       const enum file_kind *kinds, enum file_kind kind, const char *why,
                        const sieve_observer *observer)
 {
     char names[NAMED_FILES * (sizeof listing->entries[0]->d_name + 2)] = "", more[32] = "";
     int count = 0;
     for (int i = 0; i < listing->count; i++)
-        if (holdings[i] == holding && count++ < NAMED_FILES)
+        if (kinds[i] == kind && count++ < NAMED_FILES)
             snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s",
                      *names ? ", " : "", listing->entries[i]->d_name);
     if (count > NAMED_FILES)
@@ -99,7 +98,7 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
     if (listing.count < 0)
         return FAIL(error, SIEVE_SYSTEM, "%s: cannot be listed: %s", folder, strerror(errno));
     const char **inside = TAKE(paths->pool, const char *, listing.count);
-    enum file_kind *holdings = TAKE(paths->pool, enum file_kind, listing.count);
+    enum file_kind *kinds = TAKE(paths->pool, enum file_kind, listing.count);
     enum file_kind best = FILE_HOLDS_OTHER;
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     for (int i = 0; i < listing.count; i++) {
@@ -107,8 +106,8 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
             pool_print(paths->pool, "%s%s%s", folder, slash, listing.entries[i]->d_name);
         TRY(pool_check(paths->pool, error));
         inside[i] = path;
-        holdings[i] = is_special(path) ? FILE_HOLDS_OTHER : format_file_kind(path);
-        best = holdings[i] > best ? holdings[i] : best;
+        kinds[i] = is_special(path) ? FILE_HOLDS_OTHER : file_format_kind(path);
+        best = kinds[i] > best ? kinds[i] : best;
     }
     const char *below = NULL;
     TRY(best >= FILE_HOLDS_RECORDING || open_ephys_find(folder, paths->pool, &below, error));
@@ -116,18 +115,20 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
         return add_path(paths, below, error);
     if (best < FILE_HOLDS_RECORDING)
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "%s: is a folder with no rig's electrode files in it; name the files to sort",
+                    "%s: is a folder, and holds no spike files or recordings of a known rig; name "
+                    "the files to sort",
                     folder);
-    note_files(folder, &listing, holdings, FILE_HOLDS_OTHER, "skipped, as no electrode's file",
+    note_files(folder, &listing, kinds, FILE_HOLDS_OTHER,
+               "these files are skipped, because they are not a rig's spike files or recordings",
                observer);
     if (best == FILE_HOLDS_SPIKES)
-        note_files(folder, &listing, holdings, FILE_HOLDS_RECORDING,
+        note_files(folder, &listing, kinds, FILE_HOLDS_RECORDING,
                    "its spike files are sorted; to sort its continuous files, name them", observer);
     const int before = paths->count;
     for (int i = 0; i < listing.count; i++)
-        if (holdings[i] == FILE_HOLDS_SPIKES && is_empty(inside[i]))
+        if (kinds[i] == FILE_HOLDS_SPIKES && is_empty(inside[i]))
             observer_note(observer, "%s: is empty (0 bytes), so it gets no group", inside[i]);
-        else if (holdings[i] == best)
+        else if (kinds[i] == best)
             TRY(add_path(paths, inside[i], error));
     return paths->count > before ||
            FAIL(error, SIEVE_BAD_INPUT, "%s: all its electrode files are empty", folder);

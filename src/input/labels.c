@@ -1,7 +1,5 @@
 #include "input/labels.h"
 
-#include "formats/format.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <sys/stat.h>

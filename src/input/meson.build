@@ -1,10 +1,12 @@
 sources += files(
   'caller_array.c',
   'channel_groups.c',
+  'finite.c',
   'frame_callback.c',
+  'infer/array.c',
+  'infer/file_format.c',
   'infer/layout.c',
   'infer/layout_channels.c',
-  'infer/layout_settings.c',
   'infer/orientation.c',
   'infer/resolve_layout.c',
   'infer/signedness.c',

@@ -1,94 +1,45 @@
-#include "formats/format.h"
+#include "input/caller_array.h"
 #include "input/channel_groups.h"
+#include "input/finite.h"
 #include "input/frame_callback.h"
+#include "input/infer/array.h"
+#include "input/infer/file_format.h"
 #include "input/infer/signedness.h"
 #include "input/infer/spike_clock.h"
 #include "input/input_files.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-/* Contents are tried in this order, so a format whose header is text comes before text_format. */
-/* clang-format off */
-static const struct format *const formats[] = {
-    &intan_format,
-    &neuralynx_trace_format,
-    &open_ephys_format,
-    &npy_format,
-    &matlab_format,
-    &neuralynx_spikes_format,
-    &blackrock_format,
-    &klusters_format,
-    &axona_format,
-    &text_format,
-    &binary_format,
-    &raw_format,
-    NULL,
-};
-/* clang-format on */
-
-/* The formats that input.format can insist on. The others say what they are. */
-static const struct format *const named_formats[] = {
-    [FORMAT_NPY] = &npy_format,
-    [FORMAT_TEXT] = &text_format,
-    [FORMAT_BINARY] = &binary_format,
-    [FORMAT_RAW] = &raw_format,
-};
-
-static const struct format *format_by_extension(const char *path)
+/* Completes what a format has described. */
+static bool interpret(const struct read_request *request, sieve_error *error)
 {
-    for (const struct format *const *format = formats; *format; format++)
-        for (const char *const *known = (*format)->extensions; *known; known++) {
-            char pattern[64];
-            snprintf(pattern, sizeof pattern, "*%s", *known);
-            if (fnmatch(pattern, basename(path), FNM_CASEFOLD | FNM_EXTMATCH) == 0)
-                return *format;
-        }
-    return NULL;
-}
-
-enum file_kind format_file_kind(const char *path)
-{
-    const struct format *format = format_by_extension(path);
-    if (!format)
-        return FILE_HOLDS_OTHER;
-    return format->look ? format->look(path) : format->holding;
-}
-
-static const struct format *choose_format(const struct read_request *request)
-{
-    if (request->settings->format != FORMAT_AUTO)
-        return named_formats[request->settings->format];
-    const struct format *named = format_by_extension(request->settings->path);
-    if (named && !named->vague_extensions)
-        return named;
-    for (const struct format *const *format = formats; *format; format++)
-        if ((*format)->describes_raw && (*format)->recognise(request))
-            return *format;
-    if (raw_format.recognise(request))
-        return &raw_format;
-    if (named && named->recognise(request))
-        return named;
-    for (const struct format *const *format = formats; *format; format++)
-        if ((*format)->recognise && (*format)->recognise(request))
-            return *format;
-    return named;
+    struct dataset *file = request->dataset;
+    if (file->continuous)
+        return !file->rows.data || finite_check_frames(file, error);
+    if (file->array.rank > 0)
+        return spike_clock_convert(file, error) && array_interpret(request, error);
+    for (int i = 0; file->format->from_rig && i < larger(file->part_count, 1); i++) {
+        struct dataset *part = file->parts ? &file->parts[i] : file;
+        part->kind = KIND_WAVEFORMS;
+        TRY(finite_check(&part->rows, error) && spike_clock_convert(part, error) &&
+            array_confirm_shape(request->settings, part, error));
+    }
+    return true;
 }
 
 static bool read_contents(const struct read_request *request, sieve_error *error)
 {
     TRY(mapped_file_open(request->settings->path, &request->dataset->contents, error));
-    const struct format *format = request->dataset->format = choose_format(request);
-    if (format && format->spikes_only && request->purpose != READ_SPIKES)
+    const struct format *format = request->dataset->format = file_format_choose(request);
+    if (format && format->from_rig && request->purpose != READ_SPIKES)
         return FAIL(error, SIEVE_BAD_INPUT, "is a rig's file (%s); give a .npy or text file",
                     format->name);
     if (format)
-        return format->read(request, error);
+        return format->read(request, error) && interpret(request, error);
     return FAIL(error, SIEVE_BAD_INPUT, "is neither .npy nor text, nor a known rig's file; %s",
                 request->purpose == READ_SPIKES
                     ? "for headerless waveforms set input.format=binary, with input.dtype, "
@@ -108,33 +59,6 @@ bool read_request_open(const struct read_request *request, sieve_error *error)
     return false;
 }
 
-bool read_request_divide(const struct read_request *request, int count, sieve_error *error)
-{
-    struct dataset *file = request->dataset;
-    file->parts = TAKE(&file->pool, struct dataset, count);
-    TRY(pool_check(&file->pool, error));
-    file->part_count = count;
-    for (int i = 0; i < count; i++)
-        file->parts[i] = (struct dataset){.name = file->name,
-                                          .path = file->path,
-                                          .format = file->format,
-                                          .group = NO_GROUP,
-                                          .sample_rate = file->sample_rate};
-    return true;
-}
-
-const char *read_request_companion(struct dataset *dataset, const char *cut, const char *ending)
-{
-    const int stem = (int)(cut - dataset->path);
-    const char *small = pool_print(&dataset->pool, "%.*s%s", stem, dataset->path, ending);
-    char *capitals = pool_print(&dataset->pool, "%.*s%s", stem, dataset->path, ending);
-    if (!small || !capitals)
-        return NULL;
-    for (char *letter = capitals + stem; *letter; letter++)
-        *letter = (char)toupper((unsigned char)*letter);
-    return access(small, F_OK) != 0 && access(capitals, F_OK) == 0 ? capitals : small;
-}
-
 bool read_request_add_times(const struct read_request *spikes, sieve_error *error)
 {
     struct dataset *dataset = spikes->dataset;
@@ -143,8 +67,7 @@ bool read_request_add_times(const struct read_request *spikes, sieve_error *erro
     AUTO(dataset) file = {0};
     TRY(read_request_open(&(struct read_request){READ_TIMES, &settings, spikes->observer, &file},
                           error));
-    const struct rows rows =
-        file.times ? rows_packed(file.times, DTYPE_FLOAT64, file.rows.count, 1, 1) : file.rows;
+    const struct rows rows = file.rows;
     const int columns = rows.channels * rows.samples;
     if (columns != 1 && rows.count != 1)
         return FAIL(error, SIEVE_BAD_INPUT,
@@ -203,7 +126,7 @@ static bool name_electrode(struct dataset *dataset, sieve_error *error)
 }
 
 /* Moves the file's dataset, or its parts, into the input. */
-static bool adopt(struct dataset *file, struct input *input, sieve_error *error)
+static bool move_datasets(struct dataset *file, struct input *input, sieve_error *error)
 {
     struct dataset *found = file->parts ? file->parts : file;
     const int count = file->parts ? file->part_count : 1;
@@ -229,7 +152,7 @@ static bool adopt(struct dataset *file, struct input *input, sieve_error *error)
                 (all->continuous ? last : all)->name, (all->continuous ? all : last)->name);
 }
 
-/* A feed has no rows to look through, so its first frames are judged. */
+/* Frames that come from a callback cannot be looked through, so the first of them are judged. */
 static bool check_sign(const struct dataset *file, sieve_error *error)
 {
     if (!file->callback || file->rows.count == 0)
@@ -241,8 +164,8 @@ static bool check_sign(const struct dataset *file, sieve_error *error)
     return sound;
 }
 
-/* Checks what was read, gives it its times, and adopts it. A rig's own file knows its type. */
-static bool take_in(const struct read_request *request, struct input *input, sieve_error *error)
+/* Checks what was read, gives it its times, and adds it. A rig's own file knows its type. */
+static bool add_dataset(const struct read_request *request, struct input *input, sieve_error *error)
 {
     struct dataset *file = request->dataset;
     const bool features = request->settings->kind == KIND_FEATURES || file->kind == KIND_FEATURES;
@@ -251,7 +174,7 @@ static bool take_in(const struct read_request *request, struct input *input, sie
         return false;
     }
     TRY(!request->settings->times || read_request_add_times(request, error));
-    return spike_clock_settle(request, error) && adopt(file, input, error);
+    return spike_clock_settle(request, error) && move_datasets(file, input, error);
 }
 
 static bool add_file(struct input_settings settings, const char *path,
@@ -262,12 +185,12 @@ static bool add_file(struct input_settings settings, const char *path,
     settings.path = path;
     TRY(read_request_open(&request, error) && check_settings(&settings, &file, error));
     if (settings.variable && file.format != &matlab_format)
-        return FAIL(error, SIEVE_BAD_SETTING, "%s: is no MATLAB file; leave input.variable out",
+        return FAIL(error, SIEVE_BAD_SETTING, "%s: is not a MATLAB file; leave input.variable out",
                     file.name);
     if (settings.times && (file.parts || input->paths[1]))
         return FAIL(error, SIEVE_BAD_SETTING,
                     "input.times is for one electrode's spikes; leave it out, or sort one file");
-    return take_in(&request, input, error);
+    return add_dataset(&request, input, error);
 }
 
 bool input_open(const struct input_settings *settings, const sieve_observer *observer,
@@ -316,7 +239,7 @@ bool input_view(const sieve_array *array, const struct input_settings *settings,
         error_prefix(error, "%s", name);
         return false;
     }
-    TRY(check_settings(settings, &view, error) && take_in(&request, input, error));
+    TRY(check_settings(settings, &view, error) && add_dataset(&request, input, error));
     input->continuous = input->datasets->continuous;
     struct recording *recording = &input->recording;
     return !input->continuous || (recording_join(input->datasets, 1, observer, recording, error) &&
@@ -331,14 +254,6 @@ void input_free(struct input *input)
         dataset_free(&input->datasets[i]);
     free(input->datasets);
     pool_free(&input->pool);
-}
-
-void dataset_free(struct dataset *dataset)
-{
-    for (int i = 0; i < dataset->part_count; i++)
-        pool_free(&dataset->parts[i].pool);
-    mapped_file_free(&dataset->contents);
-    pool_free(&dataset->pool);
 }
 
 bool table_read(struct table_setting *table, struct pool *pool, sieve_error *error)

@@ -1,57 +1,8 @@
 /* The one way in: any input, as rows with what the file says about them. */
 #pragma once
 
-#include "base/mapped_file.h"
+#include "formats/format.h"
 #include "input/recording.h"
-#include "types/intervals.h"
-
-enum { NO_GROUP = -1, HIGHEST_GROUP = 999999 };
-
-struct dataset {
-    const char *name; /* for messages: the path or "stdin", and the label if the file has parts */
-    const char *path;
-    const struct format *format; /* that read it */
-
-    /* The electrode's number and name, such as 3 and "TT3". A format that knows neither leaves
-     * NO_GROUP and NULL, and input_open fills them in. */
-    int group;
-    const char *label;
-
-    struct rows rows;
-    bool continuous; /* a row is a frame of a recording, not a spike */
-    struct segments segments;
-    struct frame_callback *callback; /* supplies the frames, if `rows` has no data; else NULL */
-
-    /* Whether the file or the settings fix which axis holds the channels. If not, a matrix is given
-     * as one channel, and a 3-D array as (spikes, channels, samples). */
-    bool layout_known;
-    enum input_kind kind; /* if the format says */
-
-    /* For each channel, the microvolts at the electrode that one count stands for: negative if the
-     * rig inverted the signal. NULL if unknown. The rows stay in counts. */
-    const double *microvolts;
-
-    double sample_rate; /* Hz, or 0 */
-    double *times;      /* seconds, one per row, or NULL */
-
-    /* The times as the rig counted them, one per row, or NULL. */
-    int64_t *timestamps;
-    double timestamp_rate; /* ticks a second, or 0 if unknown */
-
-    /* Of the recording that the spikes were cut from, or 0. */
-    double duration;
-    struct intervals excluded; /* what was left out of it, on the clock of `times` */
-    uint64_t fingerprint;
-
-    /* Only within the reader: the electrodes of a file that has several. */
-    struct dataset *parts;
-    int part_count;
-
-    struct mapped_file contents;
-    struct pool pool;
-};
-
-void dataset_free(struct dataset *dataset);
 
 /* Either spikes, a dataset for each group, or a recording that joins the datasets. */
 struct input {
@@ -84,3 +35,7 @@ bool input_is_piped(const struct input_settings *settings);
 
 /* If the table names a .npy or text file, reads its values into `pool` and forgets the path. */
 bool table_read(struct table_setting *table, struct pool *pool, sieve_error *error);
+
+/* Read settings->path into the dataset, and then settings->times, one for each of its rows. */
+bool read_request_open(const struct read_request *request, sieve_error *error);
+bool read_request_add_times(const struct read_request *spikes, sieve_error *error);

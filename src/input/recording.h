@@ -5,8 +5,6 @@
 #include "formats/segments.h"
 #include "types/channel_group.h"
 
-enum { RECORDING_MOST_CHANNELS = 4096 };
-
 struct recording_file {
     const struct dataset *dataset;
     int64_t first; /* the frame at which it begins */

@@ -28,7 +28,24 @@ struct later_path {
     struct later_path *last; /* of the list, kept in its first */
 };
 
-enum input_format { FORMAT_AUTO, FORMAT_NPY, FORMAT_TEXT, FORMAT_BINARY, FORMAT_RAW };
+enum input_format {
+    FORMAT_AUTO,
+    FORMAT_NPY,
+    FORMAT_TEXT,
+    FORMAT_BINARY,
+    FORMAT_RAW,
+    FORMAT_MATLAB,
+    FORMAT_AXONA,
+    FORMAT_BLACKROCK,
+    FORMAT_INTAN,
+    FORMAT_KLUSTERS,
+    FORMAT_MTSCOMP,
+    FORMAT_NEURALYNX,
+    FORMAT_NWB,
+    FORMAT_OPEN_EPHYS,
+    FORMAT_PLEXON,
+    FORMAT_SPIKEGLX
+};
 enum input_kind { KIND_AUTO, KIND_WAVEFORMS, KIND_FEATURES, KIND_RECORDING };
 enum input_layout { LAYOUT_AUTO, LAYOUT_SIDE_BY_SIDE, LAYOUT_INTERLEAVED };
 enum spike_axis { AXIS_AUTO, AXIS_FIRST, AXIS_MIDDLE, AXIS_LAST };

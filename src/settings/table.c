@@ -51,9 +51,14 @@ const struct key KEYS[] = {
                 "same as INPUT."),
     KEY(input.format, "auto",
         CHOICE([FORMAT_AUTO] = "auto", [FORMAT_NPY] = "npy", [FORMAT_TEXT] = "text csv",
-               [FORMAT_BINARY] = "binary", [FORMAT_RAW] = "raw"),
-        .help = "A NumPy array, delimited text, waveforms with no header, or a continuous "
-                "recording with none. `auto` tells from the file."),
+               [FORMAT_BINARY] = "binary", [FORMAT_RAW] = "raw", [FORMAT_MATLAB] = "matlab mat",
+               [FORMAT_AXONA] = "axona", [FORMAT_BLACKROCK] = "blackrock", [FORMAT_INTAN] = "intan",
+               [FORMAT_KLUSTERS] = "klusters", [FORMAT_MTSCOMP] = "mtscomp cbin",
+               [FORMAT_NEURALYNX] = "neuralynx", [FORMAT_NWB] = "nwb",
+               [FORMAT_OPEN_EPHYS] = "open_ephys", [FORMAT_PLEXON] = "plexon",
+               [FORMAT_SPIKEGLX] = "spikeglx"),
+        .help = "The format of the input. `binary` is waveforms with no header, and `raw` is a "
+                "continuous recording with none. `auto` tells from the file."),
     KEY(input.kind, "auto",
         CHOICE([KIND_AUTO] = "auto", [KIND_WAVEFORMS] = "waveforms", [KIND_FEATURES] = "features",
                [KIND_RECORDING] = "recording"),

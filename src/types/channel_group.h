@@ -1,6 +1,8 @@
 /* Channels that see the same neurons, and so are sorted together. */
 #pragma once
 
+enum { RECORDING_MOST_CHANNELS = 4096 };
+
 /* A neuron seen on more channels than this is on a dense probe, which needs another method. */
 enum { GROUP_MOST_CHANNELS = 16 };
 

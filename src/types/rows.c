@@ -175,3 +175,15 @@ bool rows_copy(const struct rows *rows, enum precision precision, struct pool *p
     source.read(&source, 0, NULL, copy);
     return true;
 }
+
+bool rows_check_size(int64_t channels, int64_t samples, sieve_error *error)
+{
+    if (channels == 0 || samples == 0)
+        return FAIL(error, SIEVE_BAD_INPUT, "its rows hold no values; save one spike per row");
+    if (samples > COLUMN_LIMIT / channels)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "a row has %.0f values, and the limit is %d; if each column is a spike, "
+                    "save the transpose",
+                    (double)channels * (double)samples, COLUMN_LIMIT);
+    return true;
+}

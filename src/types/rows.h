@@ -29,6 +29,11 @@ struct rows {
     int64_t row_stride, channel_stride, sample_stride;
 };
 
+enum { COLUMN_LIMIT = 65536 };
+
+/* Refuses rows with no values, or with more than COLUMN_LIMIT. */
+bool rows_check_size(int64_t channels, int64_t samples, sieve_error *error);
+
 /* No amplifier gives more, and sums of squares of it still fit in single precision. */
 #define LARGEST_SAMPLE 1e15F
 

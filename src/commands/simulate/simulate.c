@@ -7,6 +7,7 @@
 #include "formats/npy.h"
 #include "output/directory.h"
 #include "input/reader.h"
+#include "output/directory.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -43,10 +43,10 @@ static bool open_lines(struct decoding *decoding, sieve_error *error)
     return pool_check(decoding->pool, error) && set_columns(decoding, columns, error);
 }
 
-static double next_number(struct text *line, struct dialect dialect, struct text *field)
+static double next_number(struct fields *fields, struct dialect dialect, struct text *field)
 {
     double number = 0;
-    const bool read = field_next(line, dialect.separator, field) &&
+    const bool read = fields_next(fields, field) &&
                       field_to_number(*field, dialect.decimal, &number) && isfinite(number);
     return read ? number : NAN;
 }
@@ -67,14 +67,17 @@ static void begin_answer(const struct decoding *decoding, struct text line, stru
     const struct stream_settings *settings = &decoding->settings->stream;
     struct batch *batch = decoding->batch;
     sieve_answer *answer = batch_begin(batch);
+    if (settings->timestamps != TOGGLE_ON && settings->groups != TOGGLE_ON)
+        return;
+    AUTO(fields) fields = fields_split(line, dialect.separator);
     struct text field;
     if (settings->timestamps == TOGGLE_ON) {
-        answer->seconds = next_number(&line, dialect, &field);
+        answer->seconds = next_number(&fields, dialect, &field);
         if (!isnan(answer->seconds))
             keep_time(field, batch->written_times[batch->count]);
     }
     if (settings->groups == TOGGLE_ON)
-        answer->group = group_of_number(next_number(&line, dialect, &field));
+        answer->group = group_of_number(next_number(&fields, dialect, &field));
 }
 
 static bool accept_line(const struct decoding *decoding, struct text line, sieve_error *error)
@@ -92,18 +95,19 @@ static bool is_header(const struct lines *lines, struct text line,
     if (census.words >= census.numbers ||
         (survey->counting_row && census.numbers >= SURELY_NUMBERED))
         return true;
-    struct text first;
     return census.words > 0 && census.width != lines->format.width &&
-           field_next(&line, survey->dialect.separator, &first) && field_is_wordlike(first);
+           line_begins_with_word(line, survey->dialect.separator);
 }
 
 /* With nothing to give the width, a column of times or row numbers would pass for a sample. */
 static bool check_first_column(const struct lines *lines, struct dialect dialect,
                                sieve_error *error)
 {
-    struct text header = {lines->header, strchr(lines->header, '\0')}, name;
-    if (lines->lead > 0 || !field_next(&header, dialect.separator, &name) ||
-        text_is_empty(header) || (heading_role(name) == ROLE_VALUE && !text_is_empty(name)))
+    const struct text header = {lines->header, strchr(lines->header, '\0')};
+    AUTO(fields) names = fields_split(header, dialect.separator);
+    struct text name;
+    if (lines->lead > 0 || !fields_next(&names, &name) || text_is_empty(names.rest) ||
+        (heading_role(name) == ROLE_VALUE && !text_is_empty(name)))
         return true;
     return FAIL(error, SIEVE_BAD_SETTING,
                 "the header calls the first column \"%.*s\", which is no sample; set "

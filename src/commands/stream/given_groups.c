@@ -80,5 +80,5 @@ bool groups_read_given(struct groups *groups, bool resuming, sieve_error *error)
     groups->samples = input->samples;
     groups->sample_rate = input->sample_rate;
     TRY(!input->model || read_models(groups, resuming, error));
-    return layout_check_size(larger(groups->channels, 1), larger(groups->samples, 1), error);
+    return rows_check_size(larger(groups->channels, 1), larger(groups->samples, 1), error);
 }

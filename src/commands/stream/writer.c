@@ -47,9 +47,10 @@ static double note_answer(struct groups *groups, struct text line)
 {
     enum { INDEX, TIME, GROUP, UNIT, FIELDS };
     double numbers[FIELDS];
+    AUTO(fields) fields = fields_split(line, ',');
     for (int i = 0; i < FIELDS; i++) {
         struct text field;
-        if (!field_next(&line, ',', &field) ||
+        if (!fields_next(&fields, &field) ||
             (i != TIME && !field_to_number(field, '.', &numbers[i])))
             return -1;
     }

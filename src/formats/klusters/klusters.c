@@ -1,9 +1,8 @@
 /* The files of Klusters, for spike group N. base.spk.N has the waveforms, channel fastest, and
  * base.res.N their times in samples, one a line. base.fet.N has a count of columns and then each
  * spike's features, usually ending with its time. base.xml describes them all. */
-#include "base/observer.h"
+#include "formats/format.h"
 #include "formats/klusters/xml.h"
-#include "formats/spike_file.h"
 #include "formats/text/line.h"
 
 #include <inttypes.h>
@@ -28,17 +27,17 @@ static const char *find_kind(const char *path)
 
 static bool is_kind(const char *path, const char *kind)
 {
-    return spike_file_suffix(path) != NO_GROUP && strncasecmp(find_kind(path), kind, 4) == 0;
+    return format_numeric_extension(path) != NO_GROUP && strncasecmp(find_kind(path), kind, 4) == 0;
 }
 
 static const char *sibling(struct dataset *dataset, const char *kind)
 {
     char ending[32];
     snprintf(ending, sizeof ending, "%s%s", kind, strrchr(dataset->path, '.'));
-    return read_request_companion(dataset, find_kind(dataset->path), ending);
+    return dataset_companion(dataset, find_kind(dataset->path), ending);
 }
 
-static enum file_kind look(const char *path)
+static enum file_kind inspect(const char *path)
 {
     AUTO(dataset) file = {.path = path};
     if (is_kind(path, ".fet")) {
@@ -105,9 +104,9 @@ static bool ends_with_times(const struct table *table)
 static bool take_timestamps(const struct table *table, struct dataset *dataset, sieve_error *error)
 {
     dataset->timestamp_rate = dataset->sample_rate;
-    dataset->timestamps = TAKE(&dataset->pool, int64_t, dataset->rows.count);
+    dataset->timestamps = TAKE(&dataset->pool, int64_t, table->rows);
     TRY(pool_check(&dataset->pool, error));
-    for (int64_t row = 0; row < dataset->rows.count; row++) {
+    for (int64_t row = 0; row < table->rows; row++) {
         if (!(last_of(table, row) >= 0 && last_of(table, row) <= LARGEST_EXACT))
             return FAIL(error, SIEVE_BAD_INPUT, "%g is no time in samples; repair it",
                         last_of(table, row));
@@ -119,26 +118,29 @@ static bool take_timestamps(const struct table *table, struct dataset *dataset, 
 static bool read_features(const struct read_request *request, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
-    struct text rest = text_of(&dataset->contents), line = {0}, field = {0};
+    struct text rest = text_of(&dataset->contents), line = {0};
     double columns = 0;
-    if (!line_next(&rest, &line) || !field_next(&line, ' ', &field) ||
-        !field_to_number(field, '.', &columns) || field_next(&line, ' ', &field) ||
+    const struct line_format one_number = {{' ', '.'}, 1, NULL};
+    if (!line_next(&rest, &line) || !line_read(line, &one_number, &columns, NULL, error) ||
         !(columns >= 1 && columns <= COLUMN_LIMIT && columns == trunc(columns)))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "line 1 must hold the number of columns, from 1 to %d; repair it",
                     COLUMN_LIMIT);
     struct table table = {.columns = (int)columns};
     TRY(read_table(request, rest, 1, &table, error));
-    dataset->rows = rows_packed(table.values, DTYPE_FLOAT64, table.rows, 1, table.columns);
+    dataset->array = (struct strided_array){.data = table.values,
+                                            .dtype = DTYPE_FLOAT64,
+                                            .rank = 2,
+                                            .shape = {table.rows, table.columns}};
+    strided_array_pack(&dataset->array, false);
     dataset->kind = KIND_FEATURES;
     if (ends_with_times(&table)) {
-        dataset->rows.samples--;
-        TRY(take_timestamps(&table, dataset, error));
-    } else {
-        observer_note(request->observer, "%s: its last column holds no times, so it is a feature",
-                      dataset->name);
+        dataset->array.shape[1]--;
+        return take_timestamps(&table, dataset, error);
     }
-    return layout_divide(request, error) && spike_file_set_times(request, 64, error);
+    observer_note(request->observer, "%s: its last column holds no times, so it is a feature",
+                  dataset->name);
+    return true;
 }
 
 static bool read_times(const struct read_request *request, const char *path, struct table *times,
@@ -173,7 +175,7 @@ static bool pair_with_times(const struct read_request *request, const char *path
         observer_note(request->observer,
                       "%s: left out the last spike, which has only its waveform or its time",
                       request->dataset->name);
-    rows->count = smaller(rows->count, times.rows);
+    rows->count = times.rows = smaller(rows->count, times.rows);
     return take_timestamps(&times, request->dataset, error);
 }
 
@@ -188,11 +190,11 @@ static bool read_waveforms(const struct read_request *request, struct klusters_p
                     "no .xml file beside it gives the channels and nSamples of spike group %d; put "
                     "one there, or set input.channels, input.samples and input.sample_rate",
                     dataset->group);
-    TRY(layout_check_size(channels, samples, error));
+    TRY(rows_check_size(channels, samples, error));
     struct rows *rows = &dataset->rows;
     *rows = rows_interleaved(dataset->contents.bytes, stated.bits > 16 ? DTYPE_INT32 : DTYPE_INT16,
                              0, channels, samples);
-    rows->count = spike_file_count_records(request, dataset->contents.size, rows->row_stride);
+    rows->count = format_count_records(request, dataset->contents.size, rows->row_stride);
 
     const char *times = sibling(dataset, ".res");
     TRY(pool_check(&dataset->pool, error));
@@ -201,8 +203,7 @@ static bool read_waveforms(const struct read_request *request, struct klusters_p
     else
         observer_note(request->observer, "%s: there is no %s, so the spikes have no times",
                       dataset->name, times);
-    return spike_file_set_gain(dataset, stated.microvolts, error) &&
-           spike_file_finish(request, 64, error);
+    return dataset_set_gain(dataset, stated.microvolts, error);
 }
 
 static bool read_klusters(const struct read_request *request, sieve_error *error)
@@ -212,15 +213,15 @@ static bool read_klusters(const struct read_request *request, sieve_error *error
     if (!waveforms && !is_kind(dataset->path, ".fet"))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "holds no spikes itself; name a .spk.N or .fet.N file, or their folder");
-    dataset->group = spike_file_suffix(dataset->path);
+    dataset->group = format_numeric_extension(dataset->path);
     dataset->label = pool_print(&dataset->pool, "spike group %d", dataset->group);
-    const char *xml = read_request_companion(dataset, find_kind(dataset->path), ".xml");
+    const char *xml = dataset_companion(dataset, find_kind(dataset->path), ".xml");
     struct klusters_parameters stated;
     TRY(pool_check(&dataset->pool, error) &&
         klusters_xml_read(xml, dataset->group, &stated, error));
-    spike_file_set_rate(dataset, stated.sample_rate);
+    dataset_set_rate(dataset, stated.sample_rate);
     TRY(waveforms ? read_waveforms(request, stated, error) : read_features(request, error));
-    if (dataset->timestamps && !dataset->times)
+    if (dataset->timestamps && dataset->timestamp_rate == 0)
         observer_note(request->observer,
                       "%s: its times are in samples; set input.sample_rate to use them",
                       dataset->name);
@@ -229,8 +230,9 @@ static bool read_klusters(const struct read_request *request, sieve_error *error
 
 const struct format klusters_format = {
     .name = "Klusters",
+    .key = FORMAT_KLUSTERS,
     .extensions = (const char *const[]){".@(spk|fet|res).+([0-9])", ".xml", NULL},
     .read = read_klusters,
-    .look = look,
-    .spikes_only = true,
+    .inspect = inspect,
+    .from_rig = true,
 };

@@ -1,7 +1,6 @@
 /* MATLAB's .mat: wave_clus's `spikes` with their times, or any one array of spikes or samples. */
-#include "base/observer.h"
+#include "formats/format.h"
 #include "formats/matlab/variables.h"
-#include "formats/spike_file.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -19,7 +18,7 @@ static bool recognise(const struct read_request *request)
     return mapped_file_starts_with(&request->dataset->contents, "MATLAB ");
 }
 
-static enum file_kind look(const char *path)
+static enum file_kind inspect(const char *path)
 {
     return fnmatch("*" WAVE_CLUS_ENDING, path, FNM_CASEFOLD) == 0 ? FILE_HOLDS_SPIKES
                                                                   : FILE_HOLDS_OTHER;
@@ -45,7 +44,7 @@ static bool refuse_choice(const struct read_request *request, const struct matla
         const size_t used = strlen(list);
         if (variable->rank > 0)
             snprintf(list + used, sizeof list - used, "%s%s (%s)", used ? ", " : "", variable->name,
-                     layout_shape(variable->rank, variable->shape).text);
+                     shape_to_text(variable->rank, variable->shape).text);
     }
     if (!*list)
         return FAIL(error, SIEVE_BAD_INPUT,
@@ -93,7 +92,7 @@ static bool read_rate(struct matlab_file *file, struct dataset *dataset, sieve_e
     for (int i = 0; i < LENGTH(names); i++) {
         double rate = 0;
         TRY(read_scalar(file, names[i], &rate, error));
-        spike_file_set_rate(dataset, rate);
+        dataset_set_rate(dataset, rate);
     }
     return true;
 }
@@ -115,29 +114,27 @@ static const struct variable *find_times(const struct matlab_file *file,
                : NULL;
 }
 
-static bool read_wave_clus(const struct read_request *request, struct matlab_file *file,
-                           const struct variable *times, sieve_error *error)
+static bool read_wave_clus(struct matlab_file *file, const struct variable *times,
+                           struct dataset *dataset, sieve_error *error)
 {
-    struct dataset *dataset = request->dataset;
+    const int64_t count = dataset->array.shape[0];
     double *milliseconds = NULL, before = 0, after = 0;
     TRY(matlab_read_doubles(file, times, &dataset->pool, &milliseconds, error) &&
         read_scalar(file, "par.w_pre", &before, error) &&
         read_scalar(file, "par.w_post", &after, error));
-    dataset->times = milliseconds + (times->rank == 2 ? dataset->rows.count : 0);
-    for (int64_t row = 0; row < dataset->rows.count; row++)
+    dataset->times = milliseconds + (times->rank == 2 ? count : 0);
+    for (int64_t row = 0; row < count; row++)
         if (!isfinite(dataset->times[row] /= 1e3))
             return FAIL(error, SIEVE_BAD_INPUT, "time %" PRId64 " in %s is not finite; repair it",
                         row + 1, times->name);
 
     /* A polytrode's channels lie side by side. */
-    struct input_settings settings = *request->settings;
     const double samples = before + after;
-    if (settings.channels == AUTOMATIC && settings.samples == AUTOMATIC && samples >= 1 &&
-        samples == trunc(samples) && fmod(dataset->rows.samples, samples) == 0)
-        settings.samples = (int)samples;
-    settings.spike_axis = AXIS_FIRST;
+    if (samples >= 1 && samples <= COLUMN_LIMIT && samples == trunc(samples))
+        dataset->array.samples = (int)samples;
+    dataset->array.convention = ARRAY_TABLE;
     dataset->kind = KIND_WAVEFORMS;
-    return layout_divide(&(struct read_request){READ_SPIKES, &settings, NULL, dataset}, error);
+    return true;
 }
 
 static bool read_array(const struct read_request *request, struct matlab_file *file,
@@ -146,35 +143,18 @@ static bool read_array(const struct read_request *request, struct matlab_file *f
     struct dataset *dataset = request->dataset;
     void *values = NULL;
     TRY(matlab_read(file, variable, &dataset->pool, &values, error));
-    const int64_t *shape = variable->shape, size = (int64_t)dtype_size(variable->dtype);
-    const struct strided_array array = {
-        .data = values,
-        .dtype = variable->dtype,
-        .rank = (int)larger(variable->rank, 2),
-        .shape = {shape[0], shape[1], shape[2]},
-        .strides = {size, size * shape[0], size * shape[0] * shape[1]}};
-    const bool spikes = request->purpose == READ_SPIKES;
-    const struct variable *times = spikes ? find_times(file, variable) : NULL;
-    if (!times && variable->rank < 3 && request->settings->spike_axis == AXIS_AUTO)
-        TRY(trace_array_try(
-            request,
-            &(struct plain_array){values, variable->dtype, false, true, {shape[0], shape[1]}},
-            error));
-    if (dataset->continuous)
-        return true;
-    if (spikes && variable->rank < 2)
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "is a vector, but no recording; name a matrix of spikes, or set "
-                    "input.kind=recording and input.sample_rate");
-
-    struct input_settings settings = *request->settings;
-    settings.spike_axis = times || !spikes ? AXIS_FIRST : settings.spike_axis;
-    const struct read_request own = {request->purpose, &settings, request->observer, dataset};
-    TRY(orientation_choose(&own, &array, error) && finite_check(&dataset->rows, error));
-    if (times)
-        return read_wave_clus(request, file, times, error);
-    settings.spike_axis = AXIS_FIRST;
-    return (variable->rank == 3 ? layout_choose_axes : layout_divide)(&own, error);
+    const int64_t *shape = variable->shape;
+    dataset->array =
+        (struct strided_array){.data = values,
+                               .dtype = variable->dtype,
+                               .rank = variable->rank,
+                               .shape = {shape[0], shape[1], shape[2]},
+                               .convention = ARRAY_ANY_ORDER,
+                               .name = pool_print(&dataset->pool, "%s", variable->name)};
+    strided_array_pack(&dataset->array, true);
+    const struct variable *times =
+        request->purpose == READ_SPIKES ? find_times(file, variable) : NULL;
+    return !times || read_wave_clus(file, times, dataset, error);
 }
 
 /* For a quiet channel wave_clus saves a `spikes` of one row, or an empty one of no width. */
@@ -207,7 +187,7 @@ static bool read_matlab(const struct read_request *request, sieve_error *error)
     if (!named && file.variables->next)
         observer_note(request->observer, "%s: read the variable %s (input.variable)", dataset->name,
                       variable->name);
-    if (look(dataset->path) == FILE_HOLDS_SPIKES) {
+    if (inspect(dataset->path) == FILE_HOLDS_SPIKES) {
         const char *name = basename(dataset->path);
         dataset->label = pool_print(&dataset->pool, "%.*s",
                                     (int)(strlen(name) - strlen(WAVE_CLUS_ENDING)), name);
@@ -220,8 +200,9 @@ static bool read_matlab(const struct read_request *request, sieve_error *error)
 
 const struct format matlab_format = {
     .name = "MATLAB",
+    .key = FORMAT_MATLAB,
     .extensions = (const char *const[]){".mat", NULL},
     .recognise = recognise,
     .read = read_matlab,
-    .look = look,
+    .inspect = inspect,
 };

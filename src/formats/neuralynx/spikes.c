@@ -1,7 +1,6 @@
 /* Neuralynx's .nse, .nst and .ntt: a text header, then records of one, two or four channels. */
-#include "base/observer.h"
+#include "formats/format.h"
 #include "formats/neuralynx/header.h"
-#include "formats/spike_file.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -43,7 +42,7 @@ static bool recognise(const struct read_request *request)
 static int64_t count_written(const struct read_request *request, const char *records, int size)
 {
     static const char blank[WAVEFORM_AT + sizeof(int16_t) * SAMPLES * MOST_CHANNELS];
-    const int64_t held = spike_file_count_records(
+    const int64_t held = format_count_records(
         request, request->dataset->contents.size - NEURALYNX_HEADER_SIZE, size);
     int64_t count = held;
     while (count > 0 && memcmp(records + (count - 1) * size, blank, size) == 0)
@@ -59,7 +58,7 @@ static bool describe(const struct neuralynx_header *header, struct dataset *data
 {
     double rate = 0;
     neuralynx_numbers(header, "SamplingFrequency", &rate, 1);
-    spike_file_set_rate(dataset, rate);
+    dataset_set_rate(dataset, rate);
     const char *name = neuralynx_text(header, "AcqEntName");
     name = *name ? name : neuralynx_text(header, "NLX_Base_Class_Name");
     char plain[129];
@@ -99,14 +98,15 @@ static bool read_spikes(const struct read_request *request, sieve_error *error)
     TRY(describe(&header, dataset, error));
     for (int64_t row = 0; row < count; row++)
         dataset->timestamps[row] = (int64_t)little_endian_number(records + row * size, 8);
-    return spike_file_finish(request, 64, error);
+    return true;
 }
 
 const struct format neuralynx_spikes_format = {
     .name = "Neuralynx spikes",
+    .key = FORMAT_NEURALYNX,
     .extensions = extensions,
     .recognise = recognise,
     .read = read_spikes,
-    .holding = FILE_HOLDS_SPIKES,
-    .spikes_only = true,
+    .kind = FILE_HOLDS_SPIKES,
+    .from_rig = true,
 };

@@ -1,6 +1,6 @@
 /* Neuralynx's .ncs: a text header, then records of one channel's samples. */
+#include "formats/format.h"
 #include "formats/neuralynx/header.h"
-#include "formats/spike_file.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -53,11 +53,11 @@ static bool choose_rate(const struct neuralynx_header *header, struct dataset *d
     const bool given = dataset->sample_rate != AUTOMATIC;
     double rate = 0;
     neuralynx_numbers(header, "SamplingFrequency", &rate, 1);
-    spike_file_set_rate(dataset, rate);
+    dataset_set_rate(dataset, rate);
     if (records == 0)
         return true;
-    spike_file_set_rate(dataset,
-                        (double)little_endian_number(dataset->segments.block_stamps + RATE_AT, 4));
+    dataset_set_rate(dataset,
+                     (double)little_endian_number(dataset->segments.block_stamps + RATE_AT, 4));
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "gives no sample rate; set input.sample_rate");
     if (!given)
@@ -121,8 +121,8 @@ static bool read_trace(const struct read_request *request, sieve_error *error)
                     "has no header of a continuous Neuralynx file; copy it again, or give it the "
                     "extension of its kind");
     const char *first = (const char *)dataset->contents.bytes + NEURALYNX_HEADER_SIZE;
-    const int64_t records = spike_file_count_records(
-        request, dataset->contents.size - NEURALYNX_HEADER_SIZE, RECORD_SIZE);
+    const int64_t records =
+        format_count_records(request, dataset->contents.size - NEURALYNX_HEADER_SIZE, RECORD_SIZE);
     dataset->continuous = true;
     dataset->rows = rows_packed(records ? first + SAMPLES_AT : NULL, DTYPE_INT16, 0, 1, 1);
     dataset->segments = (struct segments){SAMPLES, RECORD_SIZE, first, .one_channel = true};
@@ -136,9 +136,10 @@ static bool read_trace(const struct read_request *request, sieve_error *error)
 
 const struct format neuralynx_trace_format = {
     .name = "Neuralynx recording",
+    .key = FORMAT_NEURALYNX,
     .extensions = (const char *const[]){".ncs", NULL},
     .recognise = recognise,
     .read = read_trace,
-    .holding = FILE_HOLDS_RECORDING,
-    .spikes_only = true,
+    .kind = FILE_HOLDS_RECORDING,
+    .from_rig = true,
 };

@@ -2,8 +2,8 @@
  * frames in continuous/FOLDER/continuous.dat, with their sample numbers in a .npy file beside it.
  */
 #include "base/json_file.h"
+#include "formats/format.h"
 #include "formats/npy.h"
-#include "formats/spike_file.h"
 
 #include <limits.h>
 #include <math.h>
@@ -90,7 +90,7 @@ static bool describe_channels(const json_t *stream, struct dataset *dataset, sie
 {
     const json_t *channels = json_object_get(stream, "channels");
     const size_t count = json_array_size(channels);
-    spike_file_set_rate(dataset, json_member_number(stream, "sample_rate"));
+    dataset_set_rate(dataset, json_member_number(stream, "sample_rate"));
     if (count < 1 || count > RECORDING_MOST_CHANNELS || dataset->sample_rate == 0 ||
         json_member_number(stream, "num_channels") != (double)count)
         return FAIL(error, SIEVE_BAD_INPUT,
@@ -190,7 +190,7 @@ static bool read_frames(const struct read_request *request, const char *folder, 
     dataset->segments.path = path;
     dataset->rows.data = dataset->contents.bytes;
     dataset->rows.count =
-        spike_file_count_records(request, dataset->contents.size, dataset->rows.row_stride);
+        format_count_records(request, dataset->contents.size, dataset->rows.row_stride);
     return follow_clock(request, folder, error);
 }
 
@@ -198,7 +198,7 @@ static bool recognise(const struct read_request *request)
 {
     const char *name = basename(request->dataset->path);
     TRY(strcmp(name, FRAMES_FILE) == 0);
-    const char *structure = read_request_companion(request->dataset, name, UP_TO_STRUCTURE);
+    const char *structure = dataset_companion(request->dataset, name, UP_TO_STRUCTURE);
     return structure && access(structure, F_OK) == 0;
 }
 
@@ -214,7 +214,7 @@ static bool read_open_ephys(const struct read_request *request, sieve_error *err
 {
     struct dataset *dataset = request->dataset;
     const bool named_frames = recognise(request);
-    const char *folder = read_request_companion(dataset, basename(dataset->path), "");
+    const char *folder = dataset_companion(dataset, basename(dataset->path), "");
     TRY(pool_check(&dataset->pool, error));
     const char *path =
         named_frames ? pool_print(&dataset->pool, "%s" UP_TO_STRUCTURE, folder) : dataset->path;
@@ -241,9 +241,10 @@ static bool read_open_ephys(const struct read_request *request, sieve_error *err
 
 const struct format open_ephys_format = {
     .name = "Open Ephys recording",
+    .key = FORMAT_OPEN_EPHYS,
     .extensions = (const char *const[]){".oebin", NULL},
     .recognise = recognise,
     .read = read_open_ephys,
-    .spikes_only = true,
+    .from_rig = true,
     .describes_raw = true,
 };

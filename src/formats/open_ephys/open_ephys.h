@@ -1,4 +1,4 @@
-/* Finding an Open Ephys recording. Reading goes through reader.h. */
+/* Finding an Open Ephys recording. */
 #pragma once
 
 #include "base/memory.h"

@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/* The probe ends after PROBE_ROWS lines that begin with no word, or after PROBE_LINES of any. */
-enum { PROBE_ROWS = 200, PROBE_LINES = 1000 };
+/* The lines that are judged end after JUDGED_ROWS lines that begin with no word, or after
+ * JUDGED_LINES of any. */
+enum { JUDGED_ROWS = 200, JUDGED_LINES = 1000 };
 
 /* A first line that counts its columns is taken for their names from this width on. */
 enum { SURELY_NUMBERED = 5 };
@@ -24,21 +25,30 @@ bool field_is_wordlike(struct text field)
     return text_is_empty(field) || !memchr(numeric, *field.start, sizeof numeric - 1);
 }
 
-static bool is_gap(struct text field)
+bool line_begins_with_word(struct text line, char separator)
+{
+    AUTO(fields) fields = fields_split(line, separator);
+    struct text first;
+    fields_next(&fields, &first);
+    return field_is_wordlike(first);
+}
+
+static bool is_missing(struct text field)
 {
     return text_is_one_of(field,
                           (const char *const[]){"", "NA", "N/A", "#N/A", "null", "None", NULL});
 }
 
-static struct field_counts take_census(struct text line, struct dialect dialect)
+static struct field_counts count_fields(struct text line, struct dialect dialect)
 {
     struct field_counts counts = {0};
+    AUTO(fields) fields = fields_split(line, dialect.separator);
     struct text field;
-    for (int64_t column = 0; field_next(&line, dialect.separator, &field); column++) {
+    for (int64_t column = 0; fields_next(&fields, &field); column++) {
         double value = 0;
         if (field_to_number(field, dialect.decimal, &value))
             counts.numbers++;
-        else if (!is_gap(field))
+        else if (!is_missing(field))
             counts.words++;
         if (!text_is_empty(field))
             counts.width = column + 1;
@@ -55,24 +65,24 @@ static bool content_next(struct text *rest, struct text *line)
     return false;
 }
 
-static struct text take_probe(struct text text)
+static struct text take_first_lines(struct text text)
 {
-    struct text rest = text, line, field;
+    struct text rest = text, line;
     for (int lines = 0, rows = 0;
-         lines < PROBE_LINES && rows < PROBE_ROWS && content_next(&rest, &line); lines++)
-        rows += field_next(&line, ' ', &field) && !field_is_wordlike(field);
+         lines < JUDGED_LINES && rows < JUDGED_ROWS && content_next(&rest, &line); lines++)
+        rows += !line_begins_with_word(line, ' ');
     return (struct text){text.start, rest.start};
 }
 
-/* Lines with the same census are of one kind, which weighs as much as the numbers in it, less their
+/* Lines with the same counts are of one kind, which weighs as much as the numbers in it, less their
  * share of words. The model is the last line of the heaviest kind. Returns that weight. */
-static double find_model(struct text probe, struct detected_dialect *detected)
+static double find_model(struct text first_lines, struct detected_dialect *detected)
 {
-    struct field_counts seen[PROBE_LINES];
+    struct field_counts seen[JUDGED_LINES];
     double heaviest = 0;
     struct text line;
-    for (int count = 0; count < PROBE_LINES && content_next(&probe, &line); count++) {
-        const struct field_counts counts = seen[count] = take_census(line, detected->dialect);
+    for (int count = 0; count < JUDGED_LINES && content_next(&first_lines, &line); count++) {
+        const struct field_counts counts = seen[count] = count_fields(line, detected->dialect);
         if (counts.numbers == 0)
             continue;
         double weight = 0;
@@ -90,13 +100,13 @@ static double find_model(struct text probe, struct detected_dialect *detected)
 
 /* Spaces would win wrongly by splitting a remark such as "rat 7", so where they find words they
  * yield to a separator that found a row. */
-static struct detected_dialect find_dialect(struct text probe)
+static struct detected_dialect find_dialect(struct text first_lines)
 {
     struct detected_dialect best = {0};
     double heaviest = 0;
     for (int i = 0; i < LENGTH(dialects); i++) {
         struct detected_dialect detected = {.dialect = dialects[i]};
-        const double weight = find_model(probe, &detected);
+        const double weight = find_model(first_lines, &detected);
         const bool yields = dialects[i].separator == ' ' && best.dialect.separator != ' ' &&
                             detected.counts.words > 0 && best.counts.numbers > 1 &&
                             best.counts.numbers >= best.counts.words;
@@ -118,29 +128,31 @@ static bool looks_grouped(struct text field, const char *mark)
 
 /* Among whole numbers, a mark that always has three digits after it may be setting off thousands.
  * A point is doubted only between semicolons, which go with decimal commas. */
-static bool check_decimal_mark(struct text probe, struct dialect dialect, sieve_error *error)
+static bool check_decimal_mark(struct text first_lines, struct dialect dialect, sieve_error *error)
 {
     if (dialect.decimal == '.' && dialect.separator != ';')
         return true;
-    struct text example = {0};
+    char example[16] = "";
     bool whole_numbers = false;
-    for (struct text line; content_next(&probe, &line);) {
-        for (struct text field; field_next(&line, dialect.separator, &field);) {
+    for (struct text line; content_next(&first_lines, &line);) {
+        AUTO(fields) fields = fields_split(line, dialect.separator);
+        for (struct text field; fields_next(&fields, &field);) {
             double value = 0;
             if (!field_to_number(field, dialect.decimal, &value))
                 continue;
             const char *mark = memchr(field.start, dialect.decimal, field.end - field.start);
             if (mark && !looks_grouped(field, mark))
                 return true;
-            example = mark ? field : example;
+            if (mark)
+                snprintf(example, sizeof example, "%s", field.start);
             whole_numbers |= !mark;
         }
     }
-    if (whole_numbers && example.start)
+    if (whole_numbers && *example)
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "in numbers such as %.*s the '%c' may mark decimals or thousands; save them "
+                    "in numbers such as %s the '%c' may mark decimals or thousands; save them "
                     "without thousands marks, or with another number of decimals",
-                    (int)(example.end - example.start), example.start, dialect.decimal);
+                    example, dialect.decimal);
     return true;
 }
 
@@ -148,7 +160,8 @@ static bool check_decimal_mark(struct text probe, struct dialect dialect, sieve_
 static bool counts_columns(struct text line, struct dialect dialect, int64_t numbers)
 {
     int64_t next = -1;
-    for (struct text field; field_next(&line, dialect.separator, &field);) {
+    AUTO(fields) fields = fields_split(line, dialect.separator);
+    for (struct text field; fields_next(&fields, &field);) {
         double value = 0;
         if (!field_to_number(field, dialect.decimal, &value))
             continue;
@@ -193,10 +206,10 @@ static bool is_prose(struct text line, struct field_counts counts,
     const int64_t more_words = counts.words - detected->counts.words;
     if (counts.numbers == 0 || more_words > counts.numbers)
         return counts.words > 0;
+    AUTO(fields) fields = fields_split(line, detected->dialect.separator);
     struct text field;
-    for (int column = 0; more_words > 0 && field_next(&line, detected->dialect.separator, &field);
-         column++) {
-        const bool opens = column == 0 && take_census(field, detected->dialect).words > 0;
+    for (int column = 0; more_words > 0 && fields_next(&fields, &field); column++) {
+        const bool opens = column == 0 && count_fields(field, detected->dialect).words > 0;
         if ((opens && counts.width != detected->counts.width) || heading_role(field) != ROLE_VALUE)
             return true;
     }
@@ -207,14 +220,14 @@ static bool is_prose(struct text line, struct field_counts counts,
  * comment only for want of another. R leaves out the cell above its quoted row names. */
 static void consider_header(struct detected_dialect candidate, struct detected_dialect *detected)
 {
-    const struct field_counts counts = take_census(candidate.header, detected->dialect);
+    const struct field_counts counts = count_fields(candidate.header, detected->dialect);
     const int64_t width = detected->counts.width;
     candidate.row_names = counts.width == width - 1 && !candidate.commented &&
                           (candidate.numbered || (*detected->model.start == '"' &&
                                                   count_character(detected->model, '"') == 2));
     const bool fits = counts.width == width || candidate.row_names ||
                       (counts.width > width && detected->dialect.separator != ' ');
-    const struct field_counts held = take_census(detected->header, detected->dialect);
+    const struct field_counts held = count_fields(detected->header, detected->dialect);
     const bool better = candidate.commented
                             ? detected->commented || held.width == 0
                             : detected->commented || candidate.numbered ||
@@ -233,7 +246,7 @@ static void find_body(struct text text, struct detected_dialect *detected)
             continue;
         struct detected_dialect candidate = *detected;
         candidate.commented = line_take_comment_mark(&line);
-        const struct field_counts counts = take_census(line, detected->dialect);
+        const struct field_counts counts = count_fields(line, detected->dialect);
         candidate.numbered = !candidate.commented && !detected->numbered &&
                              is_numbered_header(line, counts, detected);
         if (!candidate.commented && !candidate.numbered && !is_prose(line, counts, detected)) {
@@ -251,17 +264,17 @@ static void find_body(struct text text, struct detected_dialect *detected)
 
 bool dialect_detect(struct text text, struct detected_dialect *detected, sieve_error *error)
 {
-    const struct text probe = take_probe(text);
-    *detected = find_dialect(probe);
+    const struct text first_lines = take_first_lines(text);
+    *detected = find_dialect(first_lines);
     if (detected->counts.numbers == 0)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "holds no rows of plain numbers%s; write a spike a line, with commas, "
                     "semicolons, tabs or spaces between its values",
-                    probe.end < text.end ? " near its start" : "");
+                    first_lines.end < text.end ? " near its start" : "");
     find_body(text, detected);
     const int64_t names =
-        detected->commented ? 0 : take_census(detected->header, detected->dialect).width;
+        detected->commented ? 0 : count_fields(detected->header, detected->dialect).width;
     detected->width = names > detected->counts.width ? names : detected->counts.width;
-    return check_decimal_mark((struct text){detected->body.start, probe.end}, detected->dialect,
-                              error);
+    return check_decimal_mark((struct text){detected->body.start, first_lines.end},
+                              detected->dialect, error);
 }

@@ -32,3 +32,4 @@ bool dialect_detect(struct text text, struct detected_dialect *detected, sieve_e
 
 /* Whether a field begins as a word does, and so is no number that was written badly. */
 bool field_is_wordlike(struct text field);
+bool line_begins_with_word(struct text line, char separator);

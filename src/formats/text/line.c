@@ -1,9 +1,15 @@
 #include "formats/text/line.h"
 
+#include <csv.h>
+#include <locale.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { QUOTED_LIMIT = 40 };
+
+/* The largest double, written out by %f, has 315 digits. */
+enum { NUMBER_LIMIT = 512 };
 
 static int lower(char character)
 {
@@ -15,11 +21,13 @@ static bool is_space(char character)
     return character == ' ' || character == '\t';
 }
 
-static const char *skip_padding(const char *place, const char *end, char separator)
+static struct text trim(struct text text)
 {
-    while (place < end && (*place == ' ' || (*place == '\t' && separator != '\t')))
-        place++;
-    return place;
+    while (text.start < text.end && is_space(*text.start))
+        text.start++;
+    while (text.start < text.end && is_space(text.end[-1]))
+        text.end--;
+    return text;
 }
 
 bool text_take(struct text *text, const char *prefix)
@@ -77,7 +85,7 @@ static bool is_formula_error(struct text text)
 
 bool line_take_comment_mark(struct text *line)
 {
-    struct text rest = {skip_padding(line->start, line->end, ' '), line->end};
+    struct text rest = {trim(*line).start, line->end};
     if (is_formula_error(rest) ||
         !(text_take(&rest, "#") || text_take(&rest, "%") || text_take(&rest, "//")))
         return false;
@@ -85,49 +93,118 @@ bool line_take_comment_mark(struct text *line)
     return true;
 }
 
-/* Past the quote that closes the one at `place`, or NULL. A doubled quote stands for itself. */
-static const char *skip_quoted(const char *place, const char *end)
+struct text text_find_value(struct text lines, const char *key, char mark)
 {
-    while (place && place < end && *place == '"') {
-        place = memchr(place + 1, '"', (size_t)(end - place - 1));
-        place = place ? place + 1 : NULL;
+    for (struct text line; line_next(&lines, &line);) {
+        line = trim(line);
+        if (text_take(&line, key) && !text_is_empty(line) &&
+            (*line.start == mark || (mark == ' ' && is_space(*line.start))))
+            return trim((struct text){line.start + 1, line.end});
     }
-    return place;
+    return (struct text){0};
 }
 
-static struct text trim(struct text text)
+double text_number(struct text text)
 {
-    text.start = skip_padding(text.start, text.end, ' ');
-    while (text.end > text.start && is_space(text.end[-1]))
-        text.end--;
-    return text;
+    text = trim(text);
+    const char *end = text.start;
+    while (end < text.end && *end && strchr("0123456789+-.eE", *end))
+        end++;
+    double number = 0;
+    return field_to_number((struct text){text.start, end}, '.', &number) ? number : NAN;
 }
 
-/* Whether a comment follows the number that ends before `place`. */
-static bool comment_follows(const char *start, const char *place, const char *end)
+/* A comment begins at a # that follows a number and a space, outside quotes. */
+static struct text without_comment(struct text line)
 {
-    TRY(place > start && is_digit(place[-1])); /* so a run of spaces is crossed only once */
-    const struct text rest = {skip_padding(place, end, ' '), end};
-    return !text_is_empty(rest) && *rest.start == '#' && !is_formula_error(rest);
-}
-
-bool field_next(struct text *rest, char separator, struct text *field)
-{
-    const char *end = rest->end, *start = skip_padding(rest->start, end, separator);
-    if (start == end)
-        return false;
-    const char *closed = skip_quoted(start, end), *place = closed ? closed : start;
-    for (; place < end; place++) {
-        if (is_space(*place) && comment_follows(start, place, end))
-            end = place;
-        if (place == end || *place == separator || (separator == ' ' && *place == '\t'))
-            break;
+    const bool has_mark = !text_is_empty(line) && memchr(line.start, '#', line.end - line.start);
+    bool quoted = false;
+    for (const char *place = line.start; has_mark && place < line.end; place++) {
+        quoted ^= *place == '"';
+        if (*place != '#' || quoted || is_formula_error((struct text){place, line.end}))
+            continue;
+        const char *end = place;
+        while (end > line.start && is_space(end[-1]))
+            end--;
+        if (end < place && end > line.start && is_digit(end[-1]))
+            return (struct text){line.start, end};
     }
-    *field = trim((struct text){start, place});
-    if (closed > start && closed == field->end)
-        *field = trim((struct text){start + 1, closed - 1});
-    rest->start = place < end ? place + 1 : rest->end;
+    return line;
+}
+
+struct field_writer {
+    char *end;
+    bool skips_empty; /* but not a pair of quotes */
+};
+
+static void write_field(void *bytes, size_t size, void *context)
+{
+    struct field_writer *writer = context;
+    if (!bytes && writer->skips_empty)
+        return;
+    const char *start = bytes ? bytes : "";
+    const struct text field = trim((struct text){start, start + size});
+    writer->end = mempcpy(writer->end, field.start, field.end - field.start);
+    *writer->end++ = '\0';
+}
+
+/* The line is copied, and each field is written over the part of the copy that libcsv has read. */
+struct fields fields_split(struct text line, char separator)
+{
+    line = without_comment(line);
+    const size_t size = line.end - line.start;
+    char *bytes = malloc(size + 1);
+    if (!bytes)
+        return (struct fields){0};
+    for (size_t i = 0; i < size; i++) {
+        const char byte = line.start[i];
+        bytes[i] = (char)(byte == '\0' ? '?' : byte == '\t' && separator == ' ' ? ' ' : byte);
+    }
+    struct csv_parser parser;
+    csv_init(&parser, CSV_EMPTY_IS_NULL);
+    csv_set_delim(&parser, separator);
+    csv_set_blk_size(&parser, size + 1);
+    struct field_writer writer = {bytes, separator == ' '};
+    const bool parsed = csv_parse(&parser, bytes, size, write_field, NULL, &writer) == size;
+    writer.skips_empty = true;
+    csv_fini(&parser, write_field, NULL, &writer);
+    csv_free(&parser);
+    if (parsed)
+        return (struct fields){bytes, {bytes, writer.end}};
+    free(bytes);
+    return (struct fields){0};
+}
+
+void fields_free(struct fields *fields)
+{
+    free(fields->bytes);
+}
+
+bool fields_next(struct fields *fields, struct text *field)
+{
+    *field = (struct text){0};
+    TRY(!text_is_empty(fields->rest));
+    *field = (struct text){fields->rest.start, strchr(fields->rest.start, '\0')};
+    fields->rest.start = field->end + 1;
     return true;
+}
+
+bool field_to_number(struct text field, char decimal, double *value)
+{
+    char number[NUMBER_LIMIT], *end = number;
+    TRY(!text_is_empty(field) && field.end - field.start < NUMBER_LIMIT);
+    while (!text_is_empty(field)) {
+        const int byte = text_take(&field, "\u2212") ? '-' : *field.start++;
+        /* strtod_l would also take hexadecimal numbers and leading spaces. */
+        TRY(lower((char)byte) != 'x' && byte > ' ' && (byte != '.' || decimal == '.'));
+        *end++ = (char)(byte == decimal ? '.' : byte);
+    }
+    *end = '\0';
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* allocates nothing */
+    char *stop = NULL;
+    *value = strtod_l(number, &stop, plain);
+    freelocale(plain);
+    return stop == end;
 }
 
 static bool refuse_field(struct text field, int64_t column, const char *fault, sieve_error *error)
@@ -159,7 +236,10 @@ bool line_read(struct text line, const struct line_format *format, double *value
 {
     const struct dialect dialect = format->dialect;
     int64_t column = 0, width = 0;
-    for (struct text field; field_next(&line, dialect.separator, &field); column++) {
+    AUTO(fields) fields = fields_split(line, dialect.separator);
+    if (!fields.bytes)
+        return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
+    for (struct text field; fields_next(&fields, &field); column++) {
         if (column >= format->width) {
             width = text_is_empty(field) ? width : column + 1;
             continue;

@@ -1,8 +1,8 @@
-/* Lines, fields and numbers of delimited text. Nothing here allocates, copies a line or depends on
- * the locale, so it serves a mapped file and a live pipe alike. */
+/* Lines, fields and numbers of delimited text, from a mapped file or a live pipe. Nothing here
+ * depends on the locale. */
 #pragma once
 
-#include "base/error.h"
+#include "base/memory.h"
 
 enum { LINE_LIMIT = 1 << 22 }; /* bytes */
 
@@ -54,11 +54,26 @@ bool line_is_blank(struct text line);
 /* Moves the start past #, % or //, if the line is a comment. */
 bool line_take_comment_mark(struct text *line);
 
-/* Takes the next field off `rest`, without its quotes and outer spaces. A separator that ends the
- * line opens no field, and nor does a comment after the numbers. */
-bool field_next(struct text *rest, char separator, struct text *field);
+/* What follows `key` and `mark` on the first line that begins so, or an empty text. */
+struct text text_find_value(struct text lines, const char *key, char mark);
 
-/* Whether the whole field is a decimal number, NaN or infinity. Rounds correctly. */
+/* The number that the text begins with, after any spaces, or NaN. */
+double text_number(struct text text);
+
+/* The fields of one line, without their quotes and outer spaces. A separator that ends the line
+ * opens no field, and nor does a comment after the numbers. */
+struct fields {
+    char *bytes;      /* NULL if the memory ran out */
+    struct text rest; /* the fields that are yet to be taken, each ended by a zero */
+};
+
+struct fields fields_split(struct text line, char separator);
+void fields_free(struct fields *fields);
+
+/* After the last field, this gives false and an empty one. */
+bool fields_next(struct fields *fields, struct text *field);
+
+/* Whether the whole field is a decimal number, NaN or infinity. */
 bool field_to_number(struct text field, char decimal, double *value);
 
 /* Reads a line's finite values in order, and its time if a field has that role. An error says what

@@ -1,5 +1,4 @@
 /* Delimited text, as people and their programs save it: a spike a line. */
-#include "base/observer.h"
 #include "formats/format.h"
 #include "formats/text/dialect.h"
 #include "formats/text/heading.h"
@@ -87,12 +86,6 @@ static bool check_line_lengths(struct text text, sieve_error *error)
     return true;
 }
 
-static struct text next_or_empty(struct text *line, char separator)
-{
-    struct text field = {0};
-    return field_next(line, separator, &field) ? field : (struct text){0};
-}
-
 static enum role choose_role(const struct table *table, int column, struct text name,
                              struct text cell)
 {
@@ -117,12 +110,16 @@ static void assign_roles(struct table *table, double sample_rate)
 {
     const struct detected_dialect *detected = &table->detected;
     const char separator = detected->dialect.separator;
-    struct text names = detected->header, units = detected->units, cells = detected->model;
+    AUTO(fields) names = fields_split(detected->header, separator);
+    AUTO(fields) units = fields_split(detected->units, separator);
+    AUTO(fields) cells = fields_split(detected->model, separator);
     for (int column = 0; column < table->format.width; column++) {
-        const bool nameless = column == 0 && detected->row_names;
-        const struct text name = nameless ? (struct text){0} : next_or_empty(&names, separator);
-        const struct text unit = next_or_empty(&units, separator);
-        const enum role role = choose_role(table, column, name, next_or_empty(&cells, separator));
+        struct text name = {0}, unit, cell;
+        if (column > 0 || !detected->row_names)
+            fields_next(&names, &name);
+        fields_next(&units, &unit);
+        fields_next(&cells, &cell);
+        const enum role role = choose_role(table, column, name, cell);
         table->roles[column] = role;
         table->columns += role == ROLE_VALUE;
         if (table->unit_column < 0 && heading_is_unit(name))
@@ -194,8 +191,9 @@ static bool first_column_counts(const struct table *table)
     if (table->rows < SURELY_INDEX || table->columns < 2 || table->roles[0] != ROLE_VALUE)
         return false;
     const struct dialect dialect = table->detected.dialect;
-    struct text model = table->detected.model;
-    const struct text cell = next_or_empty(&model, dialect.separator);
+    AUTO(fields) cells = fields_split(table->detected.model, dialect.separator);
+    struct text cell;
+    fields_next(&cells, &cell);
     const double first = table->values[0];
     bool counts = (first == 0 || first == 1) && !text_is_empty(cell) &&
                   !memchr(cell.start, dialect.decimal, cell.end - cell.start);
@@ -204,7 +202,7 @@ static bool first_column_counts(const struct table *table)
     return counts;
 }
 
-static void deliver_times(const struct read_request *request, const struct table *table)
+static void set_times(const struct read_request *request, const struct table *table)
 {
     struct dataset *dataset = request->dataset;
     const double ticks = table->ticks_per_second;
@@ -243,24 +241,31 @@ static void note_guesses(const struct read_request *request, const struct table 
                       count > 1 ? "s" : "", list, used < LENGTH(list) - 16 ? "" : " ...");
 }
 
-static bool deliver(const struct read_request *request, const struct table *table,
-                    sieve_error *error)
+static bool fill_dataset(const struct read_request *request, const struct table *table,
+                         sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
-    dataset->rows = rows_packed(table->values, DTYPE_FLOAT64, table->rows, 1, table->columns);
+    struct strided_array *array = &dataset->array;
+    *array = (struct strided_array){.data = table->values,
+                                    .dtype = DTYPE_FLOAT64,
+                                    .rank = 2,
+                                    .shape = {table->rows, table->columns}};
+    strided_array_pack(array, false);
     if (first_column_counts(table)) {
         table->roles[0] = ROLE_IGNORED;
-        dataset->rows.data = table->values + 1;
-        dataset->rows.samples--;
+        array->data = table->values + 1;
+        array->shape[1]--;
     }
     note_guesses(request, table);
     if (table->time_column >= 0)
-        deliver_times(request, table);
-    if (request->purpose == READ_TIMES && table->time_column >= 0)
-        return dataset->times ||
-               FAIL(error, SIEVE_BAD_SETTING, "its times are in samples; set input.sample_rate");
-    TRY(layout_check_size(1, table->columns, error));
-    return layout_divide(request, error);
+        set_times(request, table);
+    if (request->purpose != READ_TIMES || table->time_column < 0)
+        return true;
+    *array = (struct strided_array){
+        .data = table->times, .dtype = DTYPE_FLOAT64, .rank = 1, .shape = {table->rows}};
+    strided_array_pack(array, false);
+    return dataset->times ||
+           FAIL(error, SIEVE_BAD_SETTING, "its times are in samples; set input.sample_rate");
 }
 
 static bool read_text(const struct read_request *request, sieve_error *error)
@@ -277,7 +282,7 @@ static bool read_text(const struct read_request *request, sieve_error *error)
 
     struct table table = {.unit_column = -1, .time_column = -1};
     TRY(check_line_lengths(text, error) && dialect_detect(text, &table.detected, error));
-    TRY(layout_check_size(1, table.detected.width, error));
+    TRY(rows_check_size(1, table.detected.width, error));
     const int width = (int)table.detected.width;
     table.roles = TAKE(&pool, enum role, width);
     TRY(pool_check(&pool, error));
@@ -287,13 +292,14 @@ static bool read_text(const struct read_request *request, sieve_error *error)
         keep_units_only(&table);
 
     TRY(read_rows(request, &table, error));
-    TRY(deliver(request, &table, error));
+    TRY(fill_dataset(request, &table, error));
     mapped_file_free(contents);
     return true;
 }
 
 const struct format text_format = {
     .name = "delimited text",
+    .key = FORMAT_TEXT,
     .extensions = (const char *const[]){".csv", ".tsv", ".txt", NULL},
     .recognise = recognise,
     .read = read_text,

@@ -1,6 +1,5 @@
 /* Which axis of a bare array counts the spikes. */
-#include "base/observer.h"
-#include "formats/format.h"
+#include "input/infer/array.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,21 +9,13 @@ enum { SURVEYED = 256, LONGEST_SPIKE = 2048, SHORTEST_SPIKE = 12 };
 /* Below this, spikes run along the other axis beyond doubt. */
 static const double CROSSWISE = 0.1;
 
-struct shape_text layout_shape(int rank, const int64_t *shape)
-{
-    struct shape_text shown = {""};
-    for (int axis = 0, used = 0; axis < rank; axis++)
-        used += snprintf(shown.text + used, sizeof shown.text - used, "%s%" PRId64,
-                         axis ? " x " : "", shape[axis]);
-    return shown;
-}
-
-bool orientation_rows(const struct strided_array *array, int axis, struct rows *rows,
-                      sieve_error *error)
+/* The other axes keep their order. */
+static bool rows_along(const struct strided_array *array, int axis, struct rows *rows,
+                       sieve_error *error)
 {
     const int last = array->rank - 1 - (axis == array->rank - 1), first = axis == 0;
     const int64_t channels = array->rank == 3 ? array->shape[first] : 1;
-    TRY(layout_check_size(channels, array->shape[last], error));
+    TRY(rows_check_size(channels, array->shape[last], error));
     *rows = (struct rows){.data = array->data,
                           .dtype = array->dtype,
                           .big_endian = array->big_endian,
@@ -81,7 +72,7 @@ static bool refuse(const struct strided_array *array, const char *fault, sieve_e
     return FAIL(error, SIEVE_BAD_INPUT,
                 "is %s, and %s; set input.spike_axis to first for %" PRId64
                 " spikes%s or last for %" PRId64,
-                layout_shape(array->rank, shape).text, fault, shape[0], middle,
+                shape_to_text(array->rank, shape).text, fault, shape[0], middle,
                 shape[array->rank - 1]);
 }
 
@@ -92,22 +83,19 @@ static bool take_given_axis(const struct read_request *request, const struct str
     if (given == AXIS_MIDDLE && array->rank == 2)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "has two axes; set input.spike_axis to first or last");
-    return orientation_rows(array, given == AXIS_LAST ? array->rank - 1 : given == AXIS_MIDDLE,
-                            &request->dataset->rows, error);
+    return rows_along(array, given == AXIS_LAST ? array->rank - 1 : given == AXIS_MIDDLE,
+                      &request->dataset->rows, error);
 }
 
-bool orientation_choose(const struct read_request *request, const struct strided_array *array,
-                        sieve_error *error)
+static bool take_longest_axis(const struct read_request *request, const struct strided_array *array,
+                              sieve_error *error)
 {
-    if (request->settings->spike_axis != AXIS_AUTO)
-        return take_given_axis(request, array, error);
     int longest = 0;
     for (int axis = 1; axis < array->rank; axis++)
         longest = array->shape[axis] > array->shape[longest] ? axis : longest;
     struct rows *rows = &request->dataset->rows;
     double ratio = 0;
-    TRY(orientation_rows(array, longest, rows, error) &&
-        measure_shared_shape(*rows, &ratio, error));
+    TRY(rows_along(array, longest, rows, error) && measure_shared_shape(*rows, &ratio, error));
     if (rows->count <= LONGEST_SPIKE && ratio < 1)
         return refuse(array, "its values do not show which axis counts the spikes", error);
     if (longest > 0)
@@ -115,36 +103,45 @@ bool orientation_choose(const struct read_request *request, const struct strided
                       "%s: taken as %" PRId64 " spikes along the %s axis of %s (input.spike_axis)",
                       request->dataset->name, rows->count,
                       longest == array->rank - 1 ? "last" : "middle",
-                      layout_shape(array->rank, array->shape).text);
+                      shape_to_text(array->rank, array->shape).text);
     return true;
 }
 
-bool orientation_check(const struct read_request *request, int rank, sieve_error *error)
+/* Refuses rows that are plainly the transpose of spikes. */
+static bool check_first_axis(const struct strided_array *array, const struct rows *rows,
+                             sieve_error *error)
 {
-    const struct rows *rows = &request->dataset->rows;
-    struct strided_array array = {rows->data,
-                                  rows->dtype,
-                                  rows->big_endian,
-                                  rank,
-                                  {rows->count, rows->channels, rows->samples},
-                                  {rows->row_stride, rows->channel_stride, rows->sample_stride}};
-    array.shape[rank - 1] = rows->samples;
-    array.strides[rank - 1] = rows->sample_stride;
-    const enum spike_axis given = request->settings->spike_axis;
-    if (given != AXIS_AUTO && given != AXIS_FIRST)
-        return request->dataset->times ? FAIL(error, SIEVE_BAD_SETTING,
-                                              "has a time for each row; leave input.spike_axis out")
-                                       : take_given_axis(request, &array, error);
-    if (given == AXIS_FIRST || request->purpose != READ_SPIKES || request->dataset->times ||
-        request->settings->kind == KIND_FEATURES ||
-        larger(rows->count, rows->channels) >= rows->samples ||
+    if (larger(rows->count, rows->channels) >= rows->samples ||
         rows->count * rows->channels < SHORTEST_SPIKE ||
         rows->count * rows->channels > LONGEST_SPIKE)
         return true;
     struct rows turned;
     double ratio = 0;
-    TRY(orientation_rows(&array, rank - 1, &turned, error) &&
+    TRY(rows_along(array, array->rank - 1, &turned, error) &&
         measure_shared_shape(turned, &ratio, error));
     return !(ratio > 1 / CROSSWISE) ||
-           refuse(&array, "the spikes seem to lie along the last axis", error);
+           refuse(array, "the spikes seem to lie along the last axis", error);
+}
+
+bool orientation_choose(const struct read_request *request, sieve_error *error)
+{
+    struct dataset *dataset = request->dataset;
+    struct strided_array array = dataset->array;
+    array.rank = (int)larger(array.rank, 2);
+    if (request->purpose != READ_SPIKES) {
+        const bool row_vector = request->purpose != READ_TABLE && array.convention != ARRAY_TABLE &&
+                                array.shape[0] == 1;
+        return rows_along(&array, row_vector ? array.rank - 1 : 0, &dataset->rows, error);
+    }
+    const enum spike_axis given = request->settings->spike_axis;
+    if (dataset->times && given != AXIS_AUTO && given != AXIS_FIRST)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "has a time for each row; leave input.spike_axis out");
+    if (given != AXIS_AUTO)
+        return take_given_axis(request, &array, error);
+    if (array.convention == ARRAY_ANY_ORDER)
+        return take_longest_axis(request, &array, error);
+    TRY(rows_along(&array, 0, &dataset->rows, error));
+    return dataset->times || request->settings->kind == KIND_FEATURES ||
+           check_first_axis(&array, &dataset->rows, error);
 }

@@ -80,7 +80,7 @@ static bool settle_restart(const struct read_request *request, int64_t row, siev
 {
     struct dataset *dataset = request->dataset;
     const double from = dataset->times[row - 1], to = dataset->times[row];
-    const bool rigs_own = dataset->format->spikes_only && dataset->timestamps;
+    const bool rigs_own = dataset->format->from_rig && dataset->timestamps;
     if (request->settings->clock == SPIKE_CLOCK_RESTARTS || rigs_own) {
         observer_note(request->observer,
                       "%s: the clock starts again, first at row %" PRId64
@@ -134,4 +134,27 @@ bool spike_clock_settle(const struct read_request *request, sieve_error *error)
         TRY(settle(&part, error));
     }
     return file->parts || settle(request, error);
+}
+
+bool spike_clock_convert(struct dataset *dataset, sieve_error *error)
+{
+    const int64_t *ticks = dataset->timestamps;
+    if (!ticks || dataset->timestamp_rate == 0)
+        return true;
+    const int64_t count = dataset->array.rank > 0 ? dataset->array.shape[0] : dataset->rows.count;
+    dataset->times = TAKE(&dataset->pool, double, count);
+    TRY(pool_check(&dataset->pool, error));
+    const double turn = ldexp(1, dataset->timestamp_bits ? dataset->timestamp_bits : 64);
+    double turns = 0;
+    for (int64_t row = 0; row < count; row++) {
+        if (ticks[row] < 0)
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "spike %" PRId64 " (counting from 0) has an impossible time; the file is "
+                        "damaged, so copy it again",
+                        row);
+        /* A clock that runs over goes from near its end to near 0. */
+        turns += row > 0 && (double)(ticks[row - 1] - ticks[row]) > 0.9 * turn;
+        dataset->times[row] = (turns * turn + (double)ticks[row]) / dataset->timestamp_rate;
+    }
+    return true;
 }

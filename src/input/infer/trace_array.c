@@ -1,5 +1,5 @@
 /* Whether a plain vector or matrix is a recording, and which of its axes is time. */
-#include "formats/format.h"
+#include "input/infer/array.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -90,8 +90,8 @@ static struct rows frames_of(const struct strided_array *array, int time)
     return frames;
 }
 
-static bool adopt(const struct read_request *request, const struct rows *frames, const char *reason,
-                  sieve_error *error)
+static bool take_as_recording(const struct read_request *request, const struct rows *frames,
+                              const char *reason, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
     if (dataset->sample_rate == 0)
@@ -106,48 +106,35 @@ static bool adopt(const struct read_request *request, const struct rows *frames,
                   reason);
     dataset->rows = *frames;
     dataset->continuous = true;
-    return finite_check_frames(dataset, error);
+    return true;
 }
 
-bool trace_strided_try(const struct read_request *request, const struct strided_array *array,
-                       sieve_error *error)
+bool trace_array_try(const struct read_request *request, sieve_error *error)
 {
+    const struct strided_array *array = &request->dataset->array;
     const struct input_settings *settings = request->settings;
     const int time = array->shape[1] > array->shape[0];
     const int64_t length = array->shape[time], width = array->shape[!time];
-    if (request->purpose != READ_SPIKES)
-        return true;
     if (asks_for_recording(settings)) {
         if (width < 1 || width > RECORDING_MOST_CHANNELS)
             return FAIL(error, SIEVE_BAD_INPUT,
                         "has %" PRId64 " channels, and a recording needs 1 to %d", width,
                         RECORDING_MOST_CHANNELS);
         const struct rows frames = frames_of(array, time);
-        return adopt(request, &frames, "the settings say so", error);
+        return take_as_recording(request, &frames, "the settings say so", error);
     }
     if (asks_for_spikes(settings, width) || length < FEWEST_FRAMES || width < 1 || width > WIDEST)
         return true;
     const struct rows frames = frames_of(array, time);
-    const bool narrow = width<FEWEST_WAVEFORM_SAMPLES, timed = request->dataset->sample_rate> 0;
+    const bool narrow = width < FEWEST_WAVEFORM_SAMPLES;
+    const bool timed = request->dataset->sample_rate > 0;
     if (runs_smoothly(&frames, narrow ? SMOOTH : SURELY_SMOOTH))
-        return adopt(request, &frames, "consecutive values are correlated", error);
+        return take_as_recording(request, &frames, "consecutive values are correlated", error);
     if (width == 1 && timed)
-        return adopt(request, &frames, "it is a long vector with a sample rate", error);
+        return take_as_recording(request, &frames, "it is a long vector with a sample rate", error);
     const bool doubtful = narrow ? timed : runs_smoothly(&frames, SMOOTH);
     return !doubtful ||
            FAIL(error, SIEVE_BAD_SETTING,
                 "could hold a recording or spikes, and its values do not settle which; set "
                 "input.kind to recording, waveforms or features");
-}
-
-bool trace_array_try(const struct read_request *request, const struct plain_array *array,
-                     sieve_error *error)
-{
-    struct strided_array strided = {array->data, array->dtype, array->big_endian, 2,
-                                    .shape = {array->shape[0], array->shape[1]}};
-    const int slow = array->column_major;
-    strided.strides[!slow] = (int64_t)dtype_size(array->dtype);
-    /* An empty array's header may promise any length. */
-    strided.strides[slow] = array->shape[slow] ? strided.strides[!slow] * array->shape[!slow] : 0;
-    return trace_strided_try(request, &strided, error);
 }

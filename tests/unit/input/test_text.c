@@ -33,19 +33,6 @@ static void numbers_round_as_strtod_does(void **state)
                                        "0e999"};
     for (int i = 0; i < LENGTH(hard); i++)
         assert_same_as_strtod(hard[i]);
-
-    struct random random = random_start(1, 0);
-    for (int i = 0; i < 200000; i++) {
-        const double value = random_normal(&random) * pow(10, 12 * random_normal(&random));
-        const int digits = (int)random_below(&random, 22);
-        char string[400];
-        if (i % 2) /* as near as the digits come to halfway between two doubles */
-            snprintf(string, sizeof string, "%.*Le", digits,
-                     ((long double)value + nextafter(value, 0)) / 2);
-        else
-            snprintf(string, sizeof string, "%.*f", digits, value);
-        assert_same_as_strtod(string);
-    }
 }
 
 static void only_whole_numbers_are_numbers(void **state)

@@ -1,5 +1,4 @@
-/* The search for NaN and infinity. */
-#include "formats/format.h"
+#include "input/finite.h"
 
 #include <inttypes.h>
 #include <math.h>

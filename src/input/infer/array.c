@@ -1,17 +1,6 @@
-/* Which of a row's values belong to which channel. */
-#include "formats/format.h"
+#include "input/infer/array.h"
 
-bool layout_check_size(int64_t channels, int64_t samples, sieve_error *error)
-{
-    if (channels == 0 || samples == 0)
-        return FAIL(error, SIEVE_BAD_INPUT, "its rows hold no values; save one spike per row");
-    if (samples > COLUMN_LIMIT / channels)
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "a row has %.0f values, and the limit is %d; if each column is a spike, "
-                    "save the transpose",
-                    (double)channels * (double)samples, COLUMN_LIMIT);
-    return true;
-}
+#include "input/finite.h"
 
 static bool is_given(const struct input_settings *settings)
 {
@@ -41,19 +30,19 @@ static bool refuse(const struct input_settings *settings, const struct rows *row
                 shape, channels, *channels && *samples ? " with " : "", samples);
 }
 
-bool layout_confirm(const struct read_request *request, sieve_error *error)
+bool array_confirm_shape(const struct input_settings *settings, struct dataset *dataset,
+                         sieve_error *error)
 {
-    const struct rows *rows = &request->dataset->rows;
-    request->dataset->layout_known = true;
-    return allows(request->settings, rows->channels, rows->samples) ||
-           refuse(request->settings, rows, error);
+    const struct rows *rows = &dataset->rows;
+    dataset->layout_known = true;
+    return allows(settings, rows->channels, rows->samples) || refuse(settings, rows, error);
 }
 
-bool layout_divide(const struct read_request *request, sieve_error *error)
+/* Divides a matrix's one channel by input.channels, input.samples and input.layout. */
+static bool divide_channels(const struct input_settings *settings, struct dataset *dataset,
+                            sieve_error *error)
 {
-    const struct input_settings *settings = request->settings;
-    struct rows *rows = &request->dataset->rows;
-    TRY(orientation_check(request, 2, error));
+    struct rows *rows = &dataset->rows;
     if (!is_given(settings))
         return true;
     const int columns = rows->samples;
@@ -68,17 +57,17 @@ bool layout_divide(const struct read_request *request, sieve_error *error)
         rows->sample_stride *= rows->channels;
     else
         rows->channel_stride *= samples;
-    request->dataset->layout_known = true;
+    dataset->layout_known = true;
     return true;
 }
 
-bool layout_choose_axes(const struct read_request *request, sieve_error *error)
+/* Tells the last two axes of a 3-D array apart, by the same settings. */
+static bool choose_axes(const struct input_settings *settings, struct dataset *dataset,
+                        sieve_error *error)
 {
-    const struct input_settings *settings = request->settings;
-    struct rows *rows = &request->dataset->rows;
-    TRY(orientation_check(request, 3, error));
+    struct rows *rows = &dataset->rows;
     const struct rows stored = *rows;
-    request->dataset->layout_known = is_given(settings);
+    dataset->layout_known = is_given(settings);
     /* Only in a square array do the sizes leave input.layout anything to say. */
     const bool turned = is_given(settings) && stored.channels == stored.samples &&
                         settings->layout == LAYOUT_INTERLEAVED;
@@ -89,4 +78,34 @@ bool layout_choose_axes(const struct read_request *request, sieve_error *error)
     rows->channel_stride = stored.sample_stride;
     rows->sample_stride = stored.channel_stride;
     return allows(settings, rows->channels, rows->samples) || refuse(settings, &stored, error);
+}
+
+static bool interpret(const struct read_request *request, sieve_error *error)
+{
+    struct dataset *dataset = request->dataset;
+    const struct strided_array *array = &dataset->array;
+    const bool spikes = request->purpose == READ_SPIKES;
+    if (spikes && array->convention != ARRAY_TABLE && array->rank < 3)
+        TRY(trace_array_try(request, error));
+    if (dataset->continuous)
+        return finite_check_frames(dataset, error);
+    if (spikes && array->rank == 1)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "is a vector (1-D, with one axis); give a row for each spike, or for a "
+                    "recording set input.sample_rate and input.kind=recording");
+    TRY(orientation_choose(request, error) && finite_check(&dataset->rows, error));
+
+    struct input_settings settings = *request->settings;
+    if (!is_given(&settings) && array->samples > 0 && dataset->rows.samples % array->samples == 0)
+        settings.samples = array->samples;
+    return (array->rank == 3 ? choose_axes : divide_channels)(&settings, dataset, error);
+}
+
+bool array_interpret(const struct read_request *request, sieve_error *error)
+{
+    if (interpret(request, error))
+        return true;
+    if (request->dataset->array.name)
+        error_prefix(error, "%s", request->dataset->array.name);
+    return false;
 }
