@@ -5,12 +5,10 @@
  *     old/    the earlier result, on a file system that cannot exchange two folders
  *
  * Its name follows from the destination's, so the next run clears what a killed one left. Only
- * what own_files.h knows to be ours is ever deleted. */
+ * what cleanup.h knows to be ours is ever deleted. */
 #include "base/digest.h"
 #include "base/interrupt.h"
-#include "base/plain_locale.h"
 #include "output/cleanup.h"
-#include "output/manifest.h"
 #include "output/overwrite.h"
 
 #include <errno.h>
@@ -24,12 +22,6 @@
 enum { LOCK_ATTEMPTS = 1000 };
 
 /* The helpers that take no error set errno. */
-
-/* Some file systems cannot flush a folder, and say so with EINVAL. */
-static bool flush(int descriptor)
-{
-    return fsync(descriptor) == 0 || errno == EINVAL;
-}
 
 static void delete_ours(const struct directory *folder, const char *path)
 {
@@ -110,7 +102,7 @@ static void delete_workspace(const void *context)
         rmdir(folder->workspace);
 }
 
-static bool open_workspace(struct directory *folder, sieve_error *error)
+bool directory_open_workspace(struct directory *folder, sieve_error *error)
 {
     if (folder->lock)
         return true;
@@ -156,88 +148,9 @@ bool directory_begin_export(const char *destination, bool replace, const char *c
                 destination);
 }
 
-static bool fill_plainly(file_filler *fill, FILE *file, const void *content)
-{
-    USE_PLAIN_LOCALE;
-    return fill(file, content);
-}
-
-/* Has `record` tell an export's ledger about a file in the present folder. */
-static bool keep_manifest(const struct directory *folder, bool (*record)(int, const char *),
-                          const char *name, sieve_error *error)
-{
-    if (!folder->exported)
-        return true;
-    AUTO(directory_handle) home =
-        directory_handle_open(AT_FDCWD, folder->entered ? folder->entered : folder->staging);
-    return (home.descriptor >= 0 && record(home.descriptor, name)) ||
-           directory_failed(folder, error);
-}
-
-static bool begin_file(struct directory *folder, const char *name, const char **path,
-                       sieve_error *error)
-{
-    if (!folder->exported && !is_result_file(name))
-        return FAIL(error, SIEVE_SYSTEM, "%s is not among the files that a result may hold", name);
-    TRY(open_workspace(folder, error));
-    *path = pool_print(&folder->pool, "%s/%s", folder->entered ? folder->entered : folder->staging,
-                       name);
-    return pool_check(&folder->pool, error) && keep_manifest(folder, manifest_add, name, error);
-}
-
-bool directory_write(struct directory *folder, const char *name, file_filler *fill,
-                     const void *content, sieve_error *error)
-{
-    const char *path = NULL;
-    return begin_file(folder, name, &path, error) &&
-           directory_fill(folder, fopen(path, "wxe"), name, fill, content, error) &&
-           keep_manifest(folder, manifest_add_checksum, name, error);
-}
-
-static bool flush_file(const char *path)
-{
-    const int file = open(path, O_RDONLY | O_CLOEXEC);
-    TRY(file >= 0);
-    const bool flushed = flush(file);
-    return close(file) == 0 && flushed;
-}
-
-bool directory_write_by_path(struct directory *folder, const char *name, file_maker *make,
-                             const void *content, sieve_error *error)
-{
-    const char *path = NULL;
-    TRY(begin_file(folder, name, &path, error));
-    errno = EEXIST;
-    if (access(path, F_OK) == 0 || !make(path, content) || !flush_file(path))
-        return directory_failed(folder, error);
-    return keep_manifest(folder, manifest_add_checksum, name, error);
-}
-
-bool directory_fill(const struct directory *folder, FILE *file, const char *name, file_filler *fill,
-                    const void *content, sieve_error *error)
-{
-    if (!file)
-        return directory_failed(folder, error);
-
-    const bool filled = fill_plainly(fill, file, content);
-    bool written = fflush(file) == 0 && !ferror(file) && flush(fileno(file));
-    if (!written)
-        directory_failed(folder, error);
-    if (fclose(file) != 0 && written)
-        written = directory_failed(folder, error);
-    TRY(written);
-    return filled || FAIL(error, SIEVE_NO_MEMORY, "out of memory while writing %s", name);
-}
-
-bool directory_write_array(struct directory *folder, const char *name, struct array array,
-                           sieve_error *error)
-{
-    return directory_write(folder, name, npy_fill, &array, error);
-}
-
 bool directory_enter_group(struct directory *folder, int number, sieve_error *error)
 {
-    TRY(open_workspace(folder, error));
+    TRY(directory_open_workspace(folder, error));
     folder->entered = pool_print(&folder->pool, "%s/" GROUP_FOLDER, folder->staging, number);
     TRY(pool_check(&folder->pool, error));
     return mkdir(folder->entered, 0777) == 0 || directory_failed(folder, error);
@@ -247,7 +160,10 @@ bool directory_leave_group(struct directory *folder, sieve_error *error)
 {
     AUTO(directory_handle) group = directory_handle_open(AT_FDCWD, folder->entered);
     folder->entered = NULL;
-    return (group.descriptor >= 0 && flush(group.descriptor)) || directory_failed(folder, error);
+    json_decref(folder->group_record);
+    folder->group_record = NULL;
+    return (group.descriptor >= 0 && file_flush(group.descriptor)) ||
+           directory_failed(folder, error);
 }
 
 /* For a destination that must stay. Meanwhile it has no summary, so it is no result, and the mark
@@ -267,7 +183,7 @@ static bool move_files(const struct directory *folder, struct directory_handle s
         name--;
         TRY(renameat(staging.descriptor, *name, to, *name) == 0 || errno == ENOENT);
     }
-    return unlinkat(to, MOVING_MARK, 0) == 0 && flush(to);
+    return unlinkat(to, MOVING_MARK, 0) == 0 && file_flush(to);
 }
 
 static bool swap_folders(const struct directory *folder)
@@ -292,7 +208,7 @@ static bool move_folder(const struct directory *folder, struct directory_handle 
     }
     /* The result is in place by now, whether or not its parent can be read and flushed. */
     AUTO(directory_handle) parent = {openat(staging.descriptor, "..", O_RDONLY | O_CLOEXEC)};
-    flush(parent.descriptor);
+    file_flush(parent.descriptor);
     return true;
 }
 
@@ -311,11 +227,11 @@ static void close_workspace(struct directory *folder)
 
 bool directory_commit(struct directory *folder, sieve_error *error)
 {
-    TRY(open_workspace(folder, error));
+    TRY(directory_wait(folder, error) && directory_open_workspace(folder, error));
     HOLD_INTERRUPTS;
     TRY(overwrite_check(folder, NULL, error)); /* it may have changed during the work */
     AUTO(directory_handle) staging = directory_handle_open(AT_FDCWD, folder->staging);
-    if (staging.descriptor < 0 || !flush(staging.descriptor) ||
+    if (staging.descriptor < 0 || !file_flush(staging.descriptor) ||
         !(folder->in_place ? move_files : move_folder)(folder, staging))
         return directory_failed(folder, error);
     close_workspace(folder);
@@ -324,6 +240,10 @@ bool directory_commit(struct directory *folder, sieve_error *error)
 
 void directory_free(struct directory *folder)
 {
+    sieve_error ignored;
+    directory_wait(folder, &ignored);
     close_workspace(folder);
+    json_decref(folder->record);
+    json_decref(folder->group_record);
     pool_free(&folder->pool);
 }

@@ -3,6 +3,9 @@
 #pragma once
 
 #include "formats/npy.h"
+#include "output/file_writer.h"
+
+#include <jansson.h>
 
 /* The name of a channel group's folder within a result, for printf. */
 #define GROUP_FOLDER "group-%d"
@@ -13,12 +16,14 @@ struct directory {
     bool replace;
     bool in_place; /* whether the folder itself must stay, and only its files can move */
     bool growing;  /* whether it is a stream_directory's, which is locked and may hold groups */
-    bool exported; /* whether it is an export, whose files are listed in a ledger */
+    bool exported; /* whether it is an export, whose files are listed in a manifest */
 
     /* From the first write on. */
     const char *workspace, *staging, *retired, *lock_path;
     const char *entered; /* where files are being written, if not in `staging` */
     FILE *lock;
+    struct started_file *started;  /* the newest first */
+    json_t *record, *group_record; /* of the files in `staging` and in `entered`: see edits.h */
 
     struct pool pool;
 };
@@ -34,21 +39,33 @@ bool directory_begin(const char *destination, bool replace, const char *const *i
 bool directory_begin_export(const char *destination, bool replace, const char *const *inputs,
                             struct directory *folder, sieve_error *error);
 
-/* Creates the file `name` and has `fill` write it. Stream errors are caught here, so `fill` need
- * not check its writes; it returns false only if it ran out of memory. It runs in the "C" locale.
- */
-typedef bool file_filler(FILE *file, const void *content);
+/* The first write calls this. It waits for any other run that is aimed at the same place. */
+bool directory_open_workspace(struct directory *folder, sieve_error *error);
+
+/* Creates the file `name` and has `fill` write it. */
 bool directory_write(struct directory *folder, const char *name, file_filler *fill,
                      const void *content, sieve_error *error);
 
-/* The same for a library that opens the file itself. `make` sets errno if it fails. */
+/* The same on a thread of its own if `beside`, so the content must stay as it is until
+ * directory_wait or directory_free. A file of that name that was started before is replaced. */
+bool directory_start(struct directory *folder, const char *name, file_filler *fill,
+                     const void *content, bool beside, sieve_error *error);
+bool directory_has_started(const struct directory *folder, const char *name);
+
+/* Waits for all the files that were started, and fails if one of them did. */
+bool directory_wait(struct directory *folder, sieve_error *error);
+
+/* Waits for the other files, and writes the summary with their checksums. It takes that over. */
+bool directory_write_summary(struct directory *folder, json_t *summary, sieve_error *error);
+
+/* As directory_write, for a library that opens the file itself. `make` sets errno if it fails. */
 typedef bool file_maker(const char *path, const void *content);
 bool directory_write_by_path(struct directory *folder, const char *name, file_maker *make,
                              const void *content, sieve_error *error);
 
-/* The second half of directory_write: fills, flushes and closes a file. If that is NULL, it reports
- * errno. */
-bool directory_fill(const struct directory *folder, FILE *file, const char *name, file_filler *fill,
+/* Fills, flushes and closes a file that the caller has opened. If it could not, this reports errno.
+ */
+bool directory_fill(const struct directory *folder, int descriptor, file_filler *fill,
                     const void *content, sieve_error *error);
 
 /* A path that is this user's and this destination's alone, on the same disk. NULL if the folder's

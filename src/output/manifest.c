@@ -36,7 +36,7 @@ static void file_free(struct file *file)
     errno = cause;
 }
 
-/* A folder without a ledger lists nothing. */
+/* A folder without a manifest lists nothing. */
 static struct file map_manifest(int directory)
 {
     struct file file = file_open(directory, MANIFEST_NAME, O_RDONLY);

@@ -15,5 +15,5 @@ bool manifest_add_checksum(int directory, const char *name);
 enum file_status { FILE_UNLISTED, FILE_CHANGED, FILE_AS_WRITTEN };
 enum file_status manifest_file_status(int directory, const char *name);
 
-/* Deletes the files that are as written or were never completed, and then the ledger. */
+/* Deletes the files that are as written or were never completed, and then the manifest. */
 bool manifest_clear(int directory);

@@ -1,11 +1,11 @@
 #include "output/overwrite.h"
 
+#include "output/edits.h"
 #include "output/manifest.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,17 +140,20 @@ static bool is_simulated_data(const char *name)
            strcmp(name, "recording.bin") == 0;
 }
 
-static bool has_our_summary(int directory, bool *simulated)
+/* NULL unless the folder has one that spikesieve wrote. */
+static json_t *load_summary(int directory)
 {
     const int file = openat(directory, result_files[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    json_t *summary = json_loadfd(file, 0, NULL);
-    const bool ours = json_is_string(json_object_get(summary, "spikesieve"));
-    *simulated = json_is_true(json_object_get(summary, "simulated"));
+    FILE *stream = file < 0 ? NULL : fdopen(file, "r");
+    json_t *summary = stream ? json_loadf(stream, 0, NULL) : NULL;
+    if (stream)
+        fclose(stream);
+    else if (file >= 0)
+        close(file);
+    if (json_is_string(json_object_get(summary, "spikesieve")))
+        return summary;
     json_decref(summary);
-    close(file);
-    return ours;
+    return NULL;
 }
 
 static bool is_input(const struct stat *file, const char *const *inputs)
@@ -180,12 +183,13 @@ struct level {
     char prefix[2 * NAME_MAX]; /* of its entries in messages: "", or a path and a slash */
     bool is_group;
     bool exported;
-    bool ours, simulated; /* of a result's folder */
-    bool debris;          /* of a move that was cut short */
+    bool ours;
+    json_t *summary; /* of a result's folder, or NULL */
+    bool debris;     /* of a move that was cut short */
 };
 
-static bool check_entries(const struct directory *folder, struct level *level,
-                          const char *const *inputs, sieve_error *error);
+static bool check_level(const struct directory *folder, struct level *level,
+                        const char *const *inputs, sieve_error *error);
 
 /* NOLINTNEXTLINE(misc-no-recursion): two levels deep */
 static bool check_subfolder(const struct directory *folder, const struct level *above,
@@ -206,9 +210,7 @@ static bool check_subfolder(const struct directory *folder, const struct level *
         return false;
     }
     snprintf(level.prefix, sizeof level.prefix, "%.100s%s/", above->prefix, name);
-    const bool usable = check_entries(folder, &level, inputs, error);
-    closedir(level.listing);
-    return usable;
+    return check_level(folder, &level, inputs, error);
 }
 
 static bool may_hold_folder(const struct directory *folder, const struct level *level,
@@ -223,12 +225,19 @@ static bool may_hold_folder(const struct directory *folder, const struct level *
 static bool check_result_file(const struct directory *folder, const struct level *level,
                               const char *name, bool regular, sieve_error *error)
 {
-    if (level->ours && regular && is_result_file(name) &&
-        (level->simulated || !is_simulated_data(name)))
-        return true;
-    return FAIL(error, SIEVE_SYSTEM,
-                "%s: holds %s%s, which is no part of a spikesieve result, so it is never "
-                "replaced; choose an empty or new folder, or move that away",
+    const bool simulated = json_is_true(json_object_get(level->summary, "simulated"));
+    if (!level->ours || !regular || !is_result_file(name) ||
+        (!simulated && is_simulated_data(name)))
+        return FAIL(error, SIEVE_SYSTEM,
+                    "%s: holds %s%s, which is no part of a spikesieve result, so it is never "
+                    "replaced; choose an empty or new folder, or move that away",
+                    folder->destination, level->prefix, name);
+    char path[PATH_MAX + sizeof level->prefix];
+    snprintf(path, sizeof path, "%s/%s", folder->path, level->prefix);
+    return !folder->replace || !edits_found(path, dirfd(level->listing), level->summary, name) ||
+           FAIL(error, SIEVE_SYSTEM,
+                "%s: holds %s%s, which has changed since it was written and may be someone's "
+                "curation, so it is never replaced; choose another folder, or move that file away",
                 folder->destination, level->prefix, name);
 }
 
@@ -255,7 +264,7 @@ static bool check_entries(const struct directory *folder, struct level *level,
     const int directory = dirfd(level->listing);
     const bool top = !*level->prefix;
     TRY(!top || folder->growing || overwrite_lock(folder, directory, LOCK_SH, error));
-    bool earlier = has_our_summary(directory, &level->simulated);
+    bool earlier = level->summary;
     level->debris |= faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
     /* A stream's groups have no summaries. */
     level->ours = earlier || level->debris || (!top && folder->growing);
@@ -287,6 +296,17 @@ static bool check_entries(const struct directory *folder, struct level *level,
     return true;
 }
 
+/* Closes the listing. NOLINTNEXTLINE(misc-no-recursion) */
+static bool check_level(const struct directory *folder, struct level *level,
+                        const char *const *inputs, sieve_error *error)
+{
+    level->summary = load_summary(dirfd(level->listing));
+    const bool usable = check_entries(folder, level, inputs, error);
+    json_decref(level->summary);
+    closedir(level->listing);
+    return usable;
+}
+
 bool overwrite_check(const struct directory *folder, const char *const *inputs, sieve_error *error)
 {
     /* Another run may swap the folder away and empty it while it is being listed. */
@@ -296,9 +316,8 @@ bool overwrite_check(const struct directory *folder, const char *const *inputs, 
         if (!listing)
             return errno == ENOENT || directory_failed(folder, error);
         usable =
-            check_entries(folder, &(struct level){.listing = listing, .exported = folder->exported},
-                          inputs, error);
-        closedir(listing);
+            check_level(folder, &(struct level){.listing = listing, .exported = folder->exported},
+                        inputs, error);
     }
     return usable;
 }

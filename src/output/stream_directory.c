@@ -15,15 +15,9 @@
 
 enum { TAIL_BYTES = 4096, NAME_BYTES = 64 };
 
-static FILE *open_inside(const struct stream_directory *folder, const char *name, int flags,
-                         const char *mode)
+static int open_inside(const struct stream_directory *folder, const char *name, int flags)
 {
-    const int descriptor =
-        openat(fileno(folder->directory), name, flags | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, mode);
-    if (!file && descriptor >= 0)
-        close(descriptor);
-    return file;
+    return openat(fileno(folder->directory), name, flags | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
 }
 
 bool stream_directory_claim(const char *destination, bool replace, struct stream_directory *folder,
@@ -106,7 +100,10 @@ static bool find_end(struct stream_directory *folder, const char *header, int64_
 bool stream_directory_open_log(struct stream_directory *folder, const char *header,
                                int64_t *next_index, sieve_error *error)
 {
-    folder->log = open_inside(folder, "spikes.csv", O_RDWR | O_APPEND, "a+");
+    const int log = open_inside(folder, "spikes.csv", O_RDWR | O_APPEND);
+    folder->log = log < 0 ? NULL : fdopen(log, "a+");
+    if (!folder->log && log >= 0)
+        close(log);
     if (!folder->log)
         return directory_failed(&folder->place, error);
     TRY(find_end(folder, header, next_index, error));
@@ -145,8 +142,8 @@ bool stream_directory_save(const struct stream_directory *folder, int group, con
         (group >= 0 && mkdirat(directory, inner, 0777) != 0 && errno != EEXIST))
         return directory_failed(&folder->place, error);
 
-    FILE *draft = open_inside(folder, DRAFT, O_WRONLY | O_TRUNC, "w");
-    const bool saved = directory_fill(&folder->place, draft, name, fill, content, error) &&
+    const int draft = open_inside(folder, DRAFT, O_WRONLY | O_TRUNC);
+    const bool saved = directory_fill(&folder->place, draft, fill, content, error) &&
                        (renameat(directory, DRAFT, directory, path) == 0 ||
                         directory_failed(&folder->place, error));
     if (!saved)

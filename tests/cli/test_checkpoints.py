@@ -45,7 +45,7 @@ def test_kept_groups_give_the_result_of_an_unbroken_sort(run, cut_short, tmp_pat
     assert not list(tmp_path.glob(".*"))
 
 
-@pytest.mark.parametrize("name", ["labels.npy", "units.csv", "templates.npy"])
+@pytest.mark.parametrize("name", ["labels.npy", "units.csv", "templates.npy", "spikes.csv"])
 def test_a_group_that_has_lost_a_file_is_not_published(run, cut_short, tmp_path, name):
     (lost,) = tmp_path.glob(f".*/*-0/{name}")
     lost.unlink()

@@ -55,8 +55,10 @@ def test_an_empty_folder_keeps_its_permissions(sort_into, tmp_path):
     assert stat.S_IMODE((tmp_path / "out").stat().st_mode) == 0o700
 
 
-def test_a_result_is_replaced_only_by_force(sort_into, result):
-    (result / "times.npy").write_bytes(b"of the earlier run")
+def test_a_result_is_replaced_only_by_force(sort_into, result, fresh_path):
+    np.save(times := fresh_path(".npy"), np.arange(2000) / 7)
+    sort_into(result, "--force", "-s", f"input.times={times}")
+    assert (result / "times.npy").exists()
     before = snapshot(result.parent)
     assert "--force" in sort_into(result, k=3, status=1).stderr
     assert snapshot(result.parent) == before

@@ -71,20 +71,18 @@ sieve_neighbours *sieve_knn_tables(const sieve_settings *settings, const sieve_t
     return usable ? find(&request, settings, observer, error) : NULL;
 }
 
-static bool write_summary(FILE *file, const void *content)
+static json_t *pack_summary(const struct knn_summary *summary)
 {
-    const struct knn_summary *summary = content;
     const struct neighbour_request *request = summary->request;
-    return json_write(json_pack("{s:s, s:s, s:I, s:I, s:i, s:s, s:f, s:s, s:{s:f, s:f}}",  //
-                                "spikesieve", SIEVE_VERSION, "version", SIEVE_VERSION,     //
-                                "spikes", (json_int_t)summary->found->queries,             //
-                                "references", (json_int_t)request->references.source.rows, //
-                                "k", request->count,                                       //
-                                "metric", METRICS[request->metric.kind],                   //
-                                "order", metric_order(request->metric),                    //
-                                "device", summary->found->on_gpu ? "gpu" : "cpu",          //
-                                "seconds", "read", summary->reading, "search", summary->searching),
-                      file);
+    return json_pack("{s:s, s:s, s:I, s:I, s:i, s:s, s:f, s:s, s:{s:f, s:f}}",  //
+                     "spikesieve", SIEVE_VERSION, "version", SIEVE_VERSION,     //
+                     "spikes", (json_int_t)summary->found->queries,             //
+                     "references", (json_int_t)request->references.source.rows, //
+                     "k", request->count,                                       //
+                     "metric", METRICS[request->metric.kind],                   //
+                     "order", metric_order(request->metric),                    //
+                     "device", summary->found->on_gpu ? "gpu" : "cpu",          //
+                     "seconds", "read", summary->reading, "search", summary->searching);
 }
 
 static bool write_settings(FILE *file, const void *content)
@@ -142,7 +140,7 @@ sieve_neighbours *sieve_knn(const sieve_settings *settings, bool replace,
     const double *times = request.queries ? input.queries.times : input.references.times;
     if (found && write_arrays(found, times, &folder, error) &&
         directory_write(&folder, "run.prm", write_settings, settings, error) &&
-        directory_write(&folder, "summary.json", write_summary, &summary, error) &&
+        directory_write_summary(&folder, pack_summary(&summary), error) &&
         directory_commit(&folder, error))
         return found;
     sieve_neighbours_free(found);

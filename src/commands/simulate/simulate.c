@@ -1,11 +1,9 @@
 /* A simulation as a folder of files. Each array is written in its own pass over the spike train. */
-#include "base/json_build.h"
 #include "base/observer.h"
 #include "commands/simulate/play.h"
 #include "commands/simulate/trace.h"
 #include "compute/device.h"
 #include "formats/npy.h"
-#include "output/directory.h"
 #include "input/reader.h"
 #include "output/directory.h"
 
@@ -117,13 +115,10 @@ static bool write_settings(FILE *file, const void *content)
     return true;
 }
 
-static bool write_summary(FILE *file, const void *content)
+static json_t *pack_summary(const struct simulate_settings *settings)
 {
-    const struct simulate_settings *settings = content;
-    return json_write(json_pack("{s:s, s:b, s:I, s:i}", "spikesieve", SIEVE_VERSION, "simulated",
-                                true, "spikes", (json_int_t)settings->spikes, "units",
-                                settings->units),
-                      file);
+    return json_pack("{s:s, s:b, s:I, s:i}", "spikesieve", SIEVE_VERSION, "simulated", true,
+                     "spikes", (json_int_t)settings->spikes, "units", settings->units);
 }
 
 static bool write_answers(const struct simulation *simulation, struct directory *folder,
@@ -135,7 +130,7 @@ static bool write_answers(const struct simulation *simulation, struct directory 
     return directory_write(folder, "truth.npy", write_truth, simulation, error) &&
            directory_write(folder, "times.npy", write_times, simulation, error) &&
            directory_write_array(folder, "templates.npy", templates, error) &&
-           directory_write(folder, "summary.json", write_summary, &generator->settings, error);
+           directory_write_summary(folder, pack_summary(&generator->settings), error);
 }
 
 /* Several groups keep their answers in a folder each, as their sort does. */
@@ -150,7 +145,7 @@ static bool write_groups(struct simulation *simulation, struct simulate_settings
         total->spikes += simulation->generator->settings.spikes;
         total->units += simulation->generator->settings.units;
     }
-    return directory_write(folder, "summary.json", write_summary, total, error);
+    return directory_write_summary(folder, pack_summary(total), error);
 }
 
 /* `total` gets the counts of spikes and units. */

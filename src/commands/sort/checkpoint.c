@@ -6,6 +6,7 @@
 #include "output/overwrite.h"
 #include "settings/table.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <fts.h>
 #include <limits.h>
@@ -133,7 +134,8 @@ bool checkpoint_save(const struct directory *folder, const char *path, file_fill
         pool_print(&pool, "%.*s" WORKSPACE_PREFIX "%s", (int)(name - path), path, name);
     TRY(pool_check(&pool, error));
     unlink(draft);
-    const bool saved = directory_fill(folder, fopen(draft, "wxe"), name, fill, content, error) &&
+    const int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const bool saved = directory_fill(folder, file, fill, content, error) &&
                        (rename(draft, path) == 0 || directory_failed(folder, error));
     if (!saved)
         unlink(draft);

@@ -2,12 +2,13 @@
  * digest of the run, so one of other settings or of a changed input is never taken. */
 #include "commands/sort/resume.h"
 
+#include "base/algebra.h"
 #include "base/digest.h"
+#include "base/json_fields.h"
+#include "base/json_file.h"
 #include "base/ranks.h"
 #include "commands/sort/checkpoint.h"
 #include "commands/sort/summary.h"
-#include "formats/npy.h"
-#include "output/overwrite.h"
 #include "output/stored_result.h"
 
 #include <inttypes.h>
@@ -116,6 +117,10 @@ static bool collect_group(struct run *run, struct group *group, sieve_error *err
         return true;
     const struct recording *recording = &run->input.recording;
     group->dataset.sample_rate = recording->sample_rate;
+    group->dataset.times = TAKE(&group->dataset.pool, double, stored.groups->count);
+    TRY(pool_check(&group->dataset.pool, error));
+    if (stored.groups->labels.dataset.times)
+        copy(group->dataset.times, stored.groups->labels.dataset.times, stored.groups->count);
     return recording_give_gains(recording, &recording->groups[group - run->groups], &group->dataset,
                                 error);
 }
@@ -144,22 +149,38 @@ static bool write_bytes(FILE *file, const void *content)
     return true;
 }
 
+static bool copy_file(const char *from, const char *name, struct directory *folder, bool *readable,
+                      sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    AUTO(mapped_file) bytes = {0};
+    const char *path = pool_print(&pool, "%s/%s", from, name);
+    TRY(pool_check(&pool, error));
+    *readable = mapped_file_open(path, &bytes, error);
+    if (!*readable)
+        error_prefix(error, "%s", name);
+    return *readable && directory_write(folder, name, write_bytes, &bytes, error);
+}
+
+/* The summary lists the files, so one that has gone, as from a scratch disk that is purged, cannot
+ * be left out of the result unnoticed. The verdicts may have changed in view of the other groups.
+ */
 bool run_copy_group(const struct run *run, const struct group *group, struct directory *folder,
                     sieve_error *error)
 {
     AUTO(pool) pool = {0};
     const char *from = checkpoint_path(run, group, "", &pool);
-    for (int i = 0; result_files[i]; i++) {
-        const char *path = pool_print(&pool, "%s/%s", from, result_files[i]);
-        TRY(pool_check(&pool, error));
-        if (access(path, F_OK) != 0)
-            continue;
-        AUTO(mapped_file) bytes = {0};
-        if (!mapped_file_open(path, &bytes, error)) {
-            error_prefix(error, "%s", result_files[i]);
-            return cannot_collect(run, group, error);
-        }
-        TRY(directory_write(folder, result_files[i], write_bytes, &bytes, error));
-    }
-    return true;
+    const char *path = checkpoint_path(run, group, "/summary.json", &pool);
+    AUTO(json_reader) summary = {0};
+    TRY(pool_check(&pool, error) &&
+        (json_file_load(path, 0, &summary.document, error) || cannot_collect(run, group, error)));
+    json_t *files = json_field(&summary, "checksums");
+    json_object_del(files, "summary.json");
+    json_object_del(files, "units.csv");
+    bool readable = true;
+    for (void *file = json_object_iter(files); file; file = json_object_iter_next(files, file))
+        TRY(copy_file(from, json_object_iter_key(file), folder, &readable, error) ||
+            (!readable && cannot_collect(run, group, error)));
+    return run_write_units(run, group, folder, error) &&
+           directory_write_summary(folder, json_incref(summary.document), error);
 }

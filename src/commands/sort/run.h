@@ -49,6 +49,13 @@ bool run_write(const struct run *run, struct directory *folder, sieve_error *err
 bool run_write_group(const struct run *run, const struct group *group, struct directory *folder,
                      sieve_error *error);
 
+/* Parts of that. The first two start the large files in the background, and may be called as soon
+ * as the features or the labels are final, and again if those should change. */
+bool run_start_features(const struct group *group, struct directory *folder, sieve_error *error);
+bool run_start_labels(const struct group *group, struct directory *folder, sieve_error *error);
+bool run_write_units(const struct run *run, const struct group *group, struct directory *folder,
+                     sieve_error *error);
+
 /* Before the sort, refuses what output.export asks for but could not be made. */
 bool run_check_exports(const struct run *run, sieve_error *error);
 
