@@ -66,7 +66,8 @@ const struct command COMPARE_COMMAND = {
     .keys = {"compare.sorting", "compare.truth"},
     .details = "Pairs the units of SORTING with those of TRUTH, and prints three tables: the true\n"
                "units, the found units, and the means. Each side is a result or simulation\n"
-               "folder, or a .npy or text file of labels, or of times and labels.\n"
+               "folder, a Klusters .clu, a Tint .cut, or a .npy or text file of labels, or of\n"
+               "times and labels. "
                "`spikesieve settings compare` lists the keys.\n\n"
                "  spikesieve compare sorted simulated",
     .options = OPTION_PRM | OPTION_SET,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -84,7 +85,9 @@ bool labels_open(const struct input_settings *settings, const sieve_observer *ob
     struct dataset *dataset = &labels->dataset;
     const struct read_request request = {READ_LABELS, settings, observer, dataset};
     dataset->sample_rate = settings->sample_rate;
-    TRY(read_request_open(&request, error) && read_columns(labels, error));
+    TRY(cluster_file_is_named(settings->path)
+            ? cluster_file_read(settings->path, labels, error)
+            : read_request_open(&request, error) && read_columns(labels, error));
     if (settings->times)
         TRY(read_request_add_times(&request, error));
 
@@ -93,6 +96,34 @@ bool labels_open(const struct input_settings *settings, const sieve_observer *ob
     labels->times_lack_rate = in_samples && settings->sample_rate == 0;
     for (int64_t row = 0; in_samples && !labels->times_lack_rate && row < count; row++)
         dataset->times[row] /= settings->sample_rate;
+    return true;
+}
+
+static int by_time(const void *left, const void *right, void *context)
+{
+    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    const double *times = context;
+    return times[a] != times[b] ? (times[a] > times[b] ? 1 : -1) : (a > b) - (a < b);
+}
+
+bool labels_follow_times(struct labels *labels, const double *times, int64_t count,
+                         sieve_error *error)
+{
+    if (!labels->in_time_order || labels->dataset.times || !times ||
+        count != labels->dataset.rows.count)
+        return true;
+    AUTO(pool) pool = {0};
+    int64_t *order = TAKE(&pool, int64_t, count);
+    int32_t *listed = TAKE(&pool, int32_t, count);
+    TRY(pool_check(&pool, error));
+    for (int64_t row = 0; row < count; row++) {
+        order[row] = row;
+        listed[row] = labels->values[row];
+    }
+    qsort_r(order, count, sizeof *order, by_time, (void *)times);
+    for (int64_t rank = 0; rank < count; rank++)
+        labels->values[order[rank]] = listed[rank];
+    labels->in_time_order = false;
     return true;
 }
 

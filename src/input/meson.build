@@ -1,6 +1,7 @@
 sources += files(
   'caller_array.c',
   'channel_groups.c',
+  'cluster_file.c',
   'finite.c',
   'frame_callback.c',
   'infer/array.c',

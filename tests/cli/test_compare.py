@@ -228,3 +228,37 @@ def test_bad_usage(run, tmp_path):
     assert "name a sorting and the truth" in run("compare", "a", status=2).stderr
     assert "was also given 'c'" in run("compare", "a", "b", "c", status=2).stderr
     assert "neither labels.npy nor truth.npy" in run("compare", tmp_path, "b", status=1).stderr
+
+
+@pytest.fixture(scope="module")
+def exported(simulate, sort, fresh_path):
+    """A result whose rows are not in time order, which those of a .clu are."""
+    made, order = simulate({"simulate.spikes": 900}), np.random.default_rng(0).permutation(900)
+    np.save(times := fresh_path(".npy"), made.times[order])
+    settings = {"input.times": times, "input.sample_rate": 25000, "output.export": "tint,klusters"}
+    return sort(made.waveforms[order], settings | {"cluster.k": 4, "input.clock": "steady"})
+
+
+@pytest.mark.parametrize("pattern", ["tint/*.cut", "klusters/*.clu.*"])
+def test_exported_labels_are_read_back(run, exported, tmp_path, pattern):
+    (path,) = exported.path.glob(pattern)
+    for sides in (exported.path, path), (path, exported.path):
+        assert run("compare", *sides).stdout.split()[-7:] == ["rows", *"444", *["1.0000"] * 3]
+    run("knn", exported.path, "-o", tmp_path / "own")
+    run("knn", exported.path, "-s", f"knn.labels={path}", "-o", tmp_path / "read")
+    own, read = (np.load(tmp_path / name / "labels.npy") for name in ("own", "read"))
+    assert np.array_equal(own, read)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.cut", "n_clusters: 31\r\n", "save an exact cut"),
+        ("A.CUT", "Exact_cut_for: a spikes: 3\n 1 2", "has 3 spikes, but lists 2"),
+        ("a.clu.1", "2\n2\n2.5\n", "has no cluster number"),
+        ("a.clu", "unit\n2\n", "count of clusters"),
+    ],
+)
+def test_a_damaged_cluster_file(run, exported, tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    assert message in run("compare", exported.path, tmp_path / name, status=1).stderr

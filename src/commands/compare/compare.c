@@ -67,7 +67,7 @@ static bool choose_matching(const struct side *truth, const struct side *found,
     return possible;
 }
 
-static bool score_side(const struct side *found, const sieve_settings *settings,
+static bool score_side(struct side *found, const sieve_settings *settings,
                        const sieve_observer *observer, sieve_comparison *comparison,
                        struct pool *pool, sieve_error *error)
 {
@@ -79,6 +79,8 @@ static bool score_side(const struct side *found, const sieve_settings *settings,
     if (truth.sorting.unit_count == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: has no unit to score; units count from 1",
                     truth.sorting.name);
+    TRY(labels_follow_times(&truth.file, found->sorting.times, found->sorting.spikes, error) &&
+        labels_follow_times(&found->file, truth.sorting.times, truth.sorting.spikes, error));
     return choose_matching(&truth, found, &compare, error) &&
            compare_sortings(&truth.sorting, &found->sorting, &compare, comparison, pool, error);
 }

@@ -116,8 +116,11 @@ static bool read_side(const struct sieve_settings *settings, const char *path,
     struct sieve_settings own = *settings;
     const bool is_references = side == &input->references;
     if (is_references && input->references_are_features)
-        return open_side((struct input_settings){.kind = KIND_FEATURES}, path, observer, side,
-                         error);
+        return open_side((struct input_settings){.kind = KIND_FEATURES,
+                                                 .clock = SPIKE_CLOCK_STEADY,
+                                                 .times = file_within(settings->knn.references,
+                                                                      "times.npy", &input->pool)},
+                         path, observer, side, error);
     if (is_references && settings->knn.queries)
         own.input.times = NULL; /* they are the queries' */
     if (own.input.kind == KIND_AUTO)
@@ -132,10 +135,11 @@ static bool read_labels(struct knn_input *input, const sieve_observer *observer,
                     error));
     const struct dataset *labels = &input->labels.dataset;
     const struct named_rows *references = &input->references.rows;
-    return labels->rows.count == references->source.rows ||
-           FAIL(error, SIEVE_BAD_INPUT,
-                "%s has %" PRId64 " labels, but %s has %" PRId64 " rows; give one for each",
-                labels->name, labels->rows.count, references->name, references->source.rows);
+    if (labels->rows.count != references->source.rows)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s has %" PRId64 " labels, but %s has %" PRId64 " rows; give one for each",
+                    labels->name, labels->rows.count, references->name, references->source.rows);
+    return labels_follow_times(&input->labels, input->references.times, labels->rows.count, error);
 }
 
 bool knn_input_read(const struct sieve_settings *settings, const sieve_observer *observer,

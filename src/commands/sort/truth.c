@@ -70,6 +70,9 @@ static bool read_truth(struct run *run, struct group *group, const char *path,
                         labels_open(&files, NULL, &group->truth, failure);
     if (opened && folder)
         TRY(overwrite_check(folder, (const char *[]){files.path, files.times, NULL}, error));
+    if (opened && !run->input.continuous)
+        TRY(labels_follow_times(&group->truth, group->dataset.times, group->dataset.rows.count,
+                                error));
     if (opened && (by_rows(run, group) || by_times(run, group)))
         return true;
     group->truth.values = NULL;
