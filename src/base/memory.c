@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, LEAST_HUGE_BYTES = 16 * HUGE_PAGE };
@@ -35,6 +36,12 @@ void *pool_take(struct pool *pool, int64_t count, size_t size)
     char *start = (char *)(block + 1);
     ask_for_huge_pages(start, bytes);
     return start + (ALIGNMENT - (uintptr_t)start % ALIGNMENT) % ALIGNMENT;
+}
+
+void *pool_copy(struct pool *pool, const void *values, int64_t count, size_t size)
+{
+    void *copy = values ? pool_take(pool, count, size) : NULL;
+    return copy ? memcpy(copy, values, count * size) : NULL;
 }
 
 char *pool_print(struct pool *pool, const char *format, ...)

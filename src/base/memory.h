@@ -25,6 +25,9 @@ struct pool {
 void *pool_take(struct pool *pool, int64_t count, size_t size);
 #define TAKE(pool, type, count) ((type *)pool_take(pool, count, sizeof(type)))
 
+/* A copy of an array that the pool owns. NULL for NULL, and on failure. */
+void *pool_copy(struct pool *pool, const void *values, int64_t count, size_t size);
+
 /* A formatted string that the pool owns. */
 char *pool_print(struct pool *pool, const char *format, ...)
     __attribute__((format(printf, 2, 3), nonnull));

@@ -48,13 +48,13 @@ static void visit_channels(const struct recording *recording, int group, const i
     double microvolts[RECORDING_MOST_CHANNELS];
     const bool scaled = recording_gains(recording, channels, count, microvolts);
     const sieve_content content = {.name = recording->name,
-                                   .format = recording->files->dataset->format->name,
+                                   .format = recording->files->list->dataset->format->name,
                                    .group = group,
                                    .kind = SIEVE_RECORDING,
-                                   .rows = recording->frames.rows,
+                                   .rows = recording->frames,
                                    .channels = count,
                                    .columns = channels,
-                                   .type = dtype_name(recording->dtype),
+                                   .type = dtype_name(recording->files->leader->rows.dtype),
                                    .sample_rate = recording->sample_rate,
                                    .microvolts = scaled ? microvolts : NULL,
                                    .first_time = NAN,
@@ -65,9 +65,9 @@ static void visit_channels(const struct recording *recording, int group, const i
 static void visit_ungrouped(const struct recording *recording, sieve_content_visitor *visit,
                             void *context)
 {
-    const bool *auxiliary = recording->leader->segments.auxiliary;
+    const bool *auxiliary = recording->files->leader->segments.auxiliary;
     int channels[RECORDING_MOST_CHANNELS], count = 0;
-    for (int column = 0; column < recording->frames.columns; column++)
+    for (int column = 0; column < recording->channels; column++)
         if (!auxiliary || !auxiliary[column])
             channels[count++] = column;
     visit_channels(recording, NO_GROUP, channels, count, visit, context);

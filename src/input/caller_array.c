@@ -158,15 +158,13 @@ bool caller_array_read(const struct read_request *asked, const sieve_array *give
 bool caller_array_add_breaks(const sieve_array *given, struct recording *recording,
                              sieve_error *error)
 {
-    recording->gaps = TAKE(&recording->pool, struct recording_gap, larger(given->break_count, 0));
-    TRY(pool_check(&recording->pool, error));
     for (int64_t i = 0; i < given->break_count; i++) {
         const int64_t frame = given->breaks[i];
-        if (frame <= (i > 0 ? given->breaks[i - 1] : 0) || frame >= recording->frames.rows)
+        if (frame <= (i > 0 ? given->breaks[i - 1] : 0) || frame >= recording->frames)
             return FAIL(error, SIEVE_BAD_INPUT,
                         "%s: has a break at sample %" PRId64 "; they must rise, from 1 to %" PRId64,
-                        recording->name, frame, recording->frames.rows - 1);
-        recording->gaps[recording->gap_count++].frame = frame;
+                        recording->name, frame, recording->frames - 1);
+        TRY(recording_add_break(recording, frame, error));
     }
     return true;
 }

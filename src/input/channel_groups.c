@@ -34,16 +34,19 @@ static bool list_evenly(int columns, const bool *auxiliary, struct pool *pool,
     return true;
 }
 
-static bool fill_groups(const struct groups_setting *lists, int channels,
-                        struct channel_group *groups, sieve_error *error)
+/* `positions` has a pair for each of the listed channels, or is NULL. */
+static bool fill_groups(const struct groups_setting *lists, const float *positions, int channels,
+                        struct pool *pool, struct channel_group *groups, sieve_error *error)
 {
-    AUTO(pool) pool = {0};
-    const struct channel_group **owners = TAKE(&pool, const struct channel_group *, channels);
-    TRY(pool_check(&pool, error));
+    const struct channel_group **owners = TAKE(pool, const struct channel_group *, channels);
+    TRY(pool_check(pool, error));
     const int *member = lists->channels;
     for (int number = 0; number < lists->count; number++) {
         struct channel_group *group = &groups[number];
-        *group = (struct channel_group){.number = number, .count = lists->sizes[number]};
+        const int count = lists->sizes[number];
+        const float *own = positions ? positions + 2 * (member - lists->channels) : NULL;
+        *group = (struct channel_group){number, count, pool_copy(pool, member, count, sizeof(int)),
+                                        probe_single_site(count, own, pool)};
         if (group->count > GROUP_MOST_CHANNELS)
             return FAIL(error, SIEVE_BAD_SETTING,
                         "group %d would have %d channels, and the limit is %d. Separate "
@@ -60,26 +63,26 @@ static bool fill_groups(const struct groups_setting *lists, int channels,
                             "channel %d is in group %d and again in group %d; name it once",
                             *member, owners[*member]->number, number);
             owners[*member] = group;
-            group->channels[i] = *member;
         }
     }
-    return true;
+    return pool_check(pool, error);
 }
 
 static bool choose(const struct input_settings *settings, int channels, struct pool *pool,
                    const struct channel_group **chosen, int *count, sieve_error *error)
 {
     struct groups_setting lists = settings->groups;
+    const float *positions = NULL;
     if (settings->probe && (lists.every || lists.count))
         return FAIL(error, SIEVE_BAD_SETTING, "input.groups is set too; keep one of the two");
     if (settings->probe)
-        TRY(probe_read(settings->probe, pool, &lists, error));
+        TRY(probe_read(settings->probe, pool, &lists, &positions, error));
     else if (lists.count == 0)
         TRY(list_evenly(channels, NULL, pool, &lists, error));
     struct channel_group *groups = TAKE(pool, struct channel_group, lists.count);
     *chosen = groups;
     *count = lists.count;
-    return pool_check(pool, error) && fill_groups(&lists, channels, groups, error);
+    return pool_check(pool, error) && fill_groups(&lists, positions, channels, pool, groups, error);
 }
 
 bool channel_groups_choose(const struct input_settings *settings, int channels, struct pool *pool,
@@ -94,14 +97,13 @@ bool channel_groups_choose(const struct input_settings *settings, int channels, 
 static void note_choice(const struct recording *recording, bool given,
                         const sieve_observer *observer)
 {
-    const struct segments *segments = &recording->leader->segments;
+    const struct segments *segments = &recording->files->leader->segments;
     int sorted = 0;
     for (int i = 0; i < recording->group_count; i++)
         sorted += recording->groups[i].count;
-    if (sorted < recording->frames.columns)
+    if (sorted < recording->channels)
         observer_note(observer, "%s: sync and auxiliary channels are left out: %d of %d",
-                      recording->name, recording->frames.columns - sorted,
-                      recording->frames.columns);
+                      recording->name, recording->channels - sorted, recording->channels);
     if (!given && segments->groups.count)
         observer_note(observer, "%s: the groups are the %d electrodes that were set up on the rig",
                       recording->name, recording->group_count);
@@ -115,8 +117,8 @@ static void note_choice(const struct recording *recording, bool given,
 bool recording_choose_groups(const struct input_settings *settings, const sieve_observer *observer,
                              struct recording *recording, sieve_error *error)
 {
-    const struct segments *segments = &recording->leader->segments;
-    const int columns = recording->frames.columns;
+    const struct segments *segments = &recording->files->leader->segments;
+    const int columns = recording->channels;
     if (settings->channels != AUTOMATIC && settings->channels != columns)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s: has %d channels, but input.channels is %d; leave it out, and choose "

@@ -12,7 +12,7 @@ bool channel_groups_choose(const struct input_settings *settings, int channels, 
 bool recording_choose_groups(const struct input_settings *settings, const sieve_observer *observer,
                              struct recording *recording, sieve_error *error);
 
-/* Lists the connected contacts of a probeinterface file, group by group. Errors leave the file's
- * name to the caller. */
+/* Lists the connected contacts of a probeinterface file, group by group, with two coordinates in
+ * micrometres for each. Errors leave the file's name to the caller. */
 bool probe_read(const char *path, struct pool *pool, struct groups_setting *groups,
-                sieve_error *error);
+                const float **positions, sieve_error *error);

@@ -55,6 +55,7 @@ static bool read_place(const json_t *position, double scale, double *place)
     for (size_t axis = 0; axis < axes; axis++) {
         TRY(json_is_number(json_array_get(position, axis)));
         place[axis] = scale * json_number_value(json_array_get(position, axis));
+        TRY(isfinite((float)place[axis]));
     }
     return true;
 }
@@ -114,45 +115,54 @@ static bool are_neighbours(const struct contact *a, const struct contact *b)
            (!a->shank || json_equal(a->shank, b->shank));
 }
 
-static int by_value(const void *left, const void *right)
+static int by_channel(const void *left, const void *right)
 {
-    return *(const int *)left - *(const int *)right;
+    return ((const struct contact *)left)->channel - ((const struct contact *)right)->channel;
 }
 
-/* Floods outwards from one contact. Returns how many channels it found, in rising order. */
-static int gather(struct probe_file *file, int first, int *queue, int *channels)
+/* Floods outwards from one contact. Returns how many connected contacts it found, and lists their
+ * channels, in rising order, and their positions. */
+static int gather(struct probe_file *file, int first, struct contact *queue, int *channels,
+                  float *positions)
 {
     int queued = 0, found = 0;
-    queue[queued++] = first;
+    queue[queued++] = file->contacts[first];
     file->contacts[first].grouped = true;
-    for (int next = 0; next < queued; next++) {
-        const struct contact *contact = &file->contacts[queue[next]];
-        if (contact->channel != UNCONNECTED)
-            channels[found++] = contact->channel;
+    for (int next = 0; next < queued; next++)
         for (int other = first + 1; other < file->count; other++)
-            if (!file->contacts[other].grouped && are_neighbours(contact, &file->contacts[other])) {
+            if (!file->contacts[other].grouped &&
+                are_neighbours(&queue[next], &file->contacts[other])) {
                 file->contacts[other].grouped = true;
-                queue[queued++] = other;
+                queue[queued++] = file->contacts[other];
             }
-    }
-    qsort(channels, found, sizeof *channels, by_value);
+    qsort(queue, queued, sizeof *queue, by_channel);
+    for (const struct contact *contact = queue; contact < queue + queued; contact++)
+        if (contact->channel != UNCONNECTED) {
+            channels[found++] = contact->channel;
+            *positions++ = (float)contact->place[0];
+            *positions++ = (float)contact->place[1];
+        }
     return found;
 }
 
 bool probe_read(const char *path, struct pool *pool, struct groups_setting *groups,
-                sieve_error *error)
+                const float **positions, sieve_error *error)
 {
     AUTO(probe_file) file = {0};
     TRY(read_file(path, &file, error));
     int *sizes = TAKE(pool, int, file.count), *channels = TAKE(pool, int, file.count);
-    int *queue = TAKE(pool, int, file.count);
-    TRY(pool_check(pool, error));
+    float *places = TAKE(pool, float, 2L * file.count);
+    struct contact *queue = TAKE(&file.pool, struct contact, file.count);
+    TRY(pool_check(pool, error) && pool_check(&file.pool, error));
+    *positions = places;
     *groups = (struct groups_setting){0, 0, sizes, channels};
     for (int first = 0; first < file.count; first++) {
-        const int size = file.contacts[first].grouped ? 0 : gather(&file, first, queue, channels);
+        const int size =
+            file.contacts[first].grouped ? 0 : gather(&file, first, queue, channels, places);
         if (size > 0)
             sizes[groups->count++] = size;
         channels += size;
+        places += 2L * size;
     }
     return groups->count > 0 ||
            FAIL(error, SIEVE_BAD_INPUT, "connects no contact: every device_channel_indices is -1");

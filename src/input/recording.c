@@ -1,8 +1,7 @@
-/* The frames of several files as one source, on one clock. */
+/* The frames of several files as one recording, on one clock. */
 #include "input/frame_callback.h"
 #include "input/reader.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { STAMPED_BETWEEN_RELEASES = 1 << 20 };
@@ -19,166 +18,127 @@ static struct share share_of(const struct recording_file *file, int64_t first, i
     return (struct share){start - file->first, end - start};
 }
 
-#define TO_FLOAT(type, to, from)                                                                   \
-    {                                                                                              \
-        type value;                                                                                \
-        memcpy(&value, bytes + (from), sizeof value);                                              \
-        values[to] = value;                                                                        \
-    }
-
-#define TO_FLOATS(type)                                                                            \
-    if (packed)                                                                                    \
-    _Pragma("omp simd") for (int64_t i = 0; i < count * columns; i++) TO_FLOAT(                    \
-        type, i, i * sizeof value) else for (int64_t channel = 0; channel < rows.samples;          \
-                                             channel++) for (int64_t i = 0; i < count; i++)        \
-        TO_FLOAT(type, i *columns + channel,                                                       \
-                 i * rows.row_stride + channel * rows.sample_stride) return true
-
-/* A frame is too short to convert at speed, so the types that a float holds exactly are converted
- * a whole block at a time. False for any other. */
-static bool read_exactly(struct rows rows, int column, const struct matrix *block)
+/* Writes a run of one file's frames into the recording's, which begin at `to`. */
+static void copy_run(const struct recording *recording, const struct rows *rows, char *to)
 {
-    TRY(block->precision == PRECISION_SINGLE && !rows.big_endian);
-    const int64_t size = (int64_t)dtype_size(rows.dtype);
-    const int64_t count = block->rows, columns = block->columns;
-    const bool packed = rows.sample_stride == size && rows.row_stride == size * columns;
-    const char *restrict bytes = rows.data;
-    float *restrict values = (float *)block->values + column;
-    /* clang-format off */
-    switch (rows.dtype) {
-    case DTYPE_INT16:   TO_FLOATS(int16_t);
-    case DTYPE_UINT16:  TO_FLOATS(uint16_t);
-    case DTYPE_FLOAT32: TO_FLOATS(float);
-    default:            return false;
-    }
-    /* clang-format on */
-}
-
-/* Fills the block's columns from `column` on. `centre` is of those columns. */
-static void read_run(const struct rows *rows, int column, const double *centre,
-                     const struct matrix *block)
-{
-    if (read_exactly(*rows, column, block)) {
-        float *frame = (float *)block->values + column;
-        for (int64_t row = 0; centre && row < block->rows; row++)
-#pragma omp simd
-            for (int i = 0; i < rows->samples; i++)
-                frame[row * block->columns + i] =
-                    (float)(frame[row * block->columns + i] - centre[i]);
-        return;
-    }
-    const struct source source = rows_source(rows);
-    for (int64_t row = 0; row < block->rows; row++) {
-        char *frame = matrix_slice(block, row, 1).values;
-        source.read(&source, row, centre,
-                    &(struct matrix){frame + column * precision_size(block->precision), 1,
-                                     source.columns, block->precision});
+    const int64_t size = (int64_t)dtype_size(recording->dtype);
+    const int64_t stride = recording_frame_bytes(recording);
+    const char *from = rows->data;
+    if (rows->dtype != recording->dtype || rows->big_endian) {
+        const struct source source = rows_source(rows);
+        for (int64_t row = 0; row < rows->count; row++)
+            source.read(&source, row, NULL,
+                        &(struct matrix){to + row * stride, 1, source.columns, PRECISION_DOUBLE});
+    } else if (rows->sample_stride == size && rows->row_stride == stride &&
+               rows->samples == recording->channels) {
+        memcpy(to, from, rows->count * stride);
+    } else {
+        for (int64_t channel = 0; channel < rows->samples; channel++)
+            for (int64_t row = 0; row < rows->count; row++) {
+                const char *value = from + row * rows->row_stride + channel * rows->sample_stride;
+                if (size == sizeof(int16_t)) /* the usual size, for which the copy is inlined */
+                    memcpy(to + row * stride + channel * size, value, sizeof(int16_t));
+                else
+                    memcpy(to + row * stride + channel * size, value, size);
+            }
     }
 }
 
-static void fill_column(const struct matrix *block, int column, double value)
+static bool read_file(const struct recording *recording, const struct recording_file *file,
+                      int64_t first, int64_t count, char *frames, sieve_error *error)
 {
-    for (int64_t i = column; i < block->rows * block->columns; i += block->columns)
-        if (block->precision == PRECISION_DOUBLE)
-            ((double *)block->values)[i] = value;
-        else
-            ((float *)block->values)[i] = (float)value;
-}
-
-/* From x - centre to -x - centre. */
-static void invert_column(const struct matrix *block, int column, double centre)
-{
-    for (int64_t i = column; i < block->rows * block->columns; i += block->columns)
-        if (block->precision == PRECISION_DOUBLE)
-            ((double *)block->values)[i] = -((double *)block->values)[i] - 2 * centre;
-        else
-            ((float *)block->values)[i] = (float)(-((float *)block->values)[i] - 2 * centre);
-}
-
-static void read_file(const struct recording_file *file, int64_t first, const double *centre,
-                      const struct matrix *block)
-{
-    const double *microvolts = file->dataset->microvolts;
-    centre = centre ? centre + file->column : NULL;
+    const int64_t size = (int64_t)dtype_size(recording->dtype);
+    const int64_t stride = recording_frame_bytes(recording);
+    char *column = frames + file->column * size;
     if (file->dataset->segments.one_channel && file->dataset->rows.count == 0)
-        fill_column(block, file->column, centre ? -*centre : 0);
-    struct share share = share_of(file, first, block->rows);
-    while (share.count > 0) {
-        struct frame_callback *callback = file->dataset->callback;
-        const struct rows rows = callback
-                                     ? frame_callback_borrow(callback, share.first, share.count)
-                                     : segments_frames(file->dataset, share.first);
-        const struct matrix slice = matrix_slice(block, file->first + share.first - first,
-                                                 smaller(rows.count, share.count));
-        read_run(&rows, file->column, centre, &slice);
+        for (int64_t row = 0; row < count; row++)
+            memset(column + row * stride, 0, size);
+    struct frame_callback *callback = file->dataset->callback;
+    for (struct share share = share_of(file, first, count); share.count > 0;) {
+        struct rows rows = callback ? frame_callback_borrow(callback, share.first, share.count)
+                                    : segments_frames(file->dataset, share.first);
+        rows.count = smaller(rows.count, share.count);
+        copy_run(recording, &rows, column + (file->first + share.first - first) * stride);
         if (callback)
             frame_callback_return(callback);
-        for (int i = 0; microvolts && i < rows.samples; i++)
-            if (microvolts[i] < 0)
-                invert_column(&slice, file->column + i, centre ? centre[i] : 0);
-        share = (struct share){share.first + slice.rows, share.count - slice.rows};
+        share = (struct share){share.first + rows.count, share.count - rows.count};
+    }
+    return frame_callback_check(callback, error);
+}
+
+static bool read_frames(const struct recording *recording, int64_t first, int64_t count,
+                        void *destination, sieve_error *error)
+{
+    for (const struct recording_file *file = recording->files->list; file->dataset; file++)
+        TRY(read_file(recording, file, first, count, destination, error));
+    return true;
+}
+
+static void release_frames(const struct recording *recording, int64_t first, int64_t count)
+{
+    for (const struct recording_file *file = recording->files->list; file->dataset; file++) {
+        const struct share share = share_of(file, first, count);
+        if (share.count > 0)
+            segments_release(file->dataset, share.first, share.count);
     }
 }
 
-static int64_t count_gaps_until(const struct recording *recording, int64_t frame)
+static enum dtype common_dtype(const struct recording_files *files)
+{
+    for (const struct recording_file *file = files->list; file->dataset; file++) {
+        const struct rows *rows = &file->dataset->rows;
+        if (rows->count > 0 && (rows->dtype != files->leader->rows.dtype || rows->big_endian))
+            return DTYPE_FLOAT64;
+    }
+    return files->leader->rows.dtype;
+}
+
+static const void *direct_frames(const struct recording *recording)
+{
+    const struct dataset *leader = recording->files->leader;
+    if (recording->files->list[1].dataset || leader->callback)
+        return NULL;
+    const struct rows rows = segments_frames(leader, 0);
+    const bool packed = rows.dtype == recording->dtype && !rows.big_endian &&
+                        rows.sample_stride == (int64_t)dtype_size(rows.dtype) &&
+                        rows.row_stride == recording_frame_bytes(recording);
+    return packed && rows.count >= recording->frames ? rows.data : NULL;
+}
+
+bool recording_attach_files(struct recording *recording, sieve_error *error)
+{
+    const struct recording_files *files = recording->files;
+    recording->dtype = common_dtype(files);
+    recording->read = read_frames;
+    recording->release = release_frames;
+    recording->direct = direct_frames(recording);
+    recording->microvolts = files->leader->microvolts;
+    if (!files->leader->segments.one_channel)
+        return true;
+    double *microvolts = TAKE(&recording->pool, double, recording->channels);
+    TRY(pool_check(&recording->pool, error));
+    for (const struct recording_file *file = files->list; file->dataset; file++)
+        microvolts[file->column] = file->dataset->microvolts ? *file->dataset->microvolts : 0;
+    recording->microvolts = microvolts;
+    return true;
+}
+
+bool recording_add_break(struct recording *recording, int64_t frame, sieve_error *error)
+{
+    return recording_exclude(recording, (struct exclusion){frame - 1, 1, "gap"}, error);
+}
+
+static int64_t count_gaps_until(const struct recording_files *files, int64_t frame)
 {
     int64_t low = 0;
-    for (int64_t high = recording->gap_count; low < high;) {
+    for (int64_t high = files->gap_count; low < high;) {
         const int64_t middle = low + (high - low) / 2;
-        if (recording->gaps[middle].frame <= frame)
+        if (files->gaps[middle].frame <= frame)
             low = middle + 1;
         else
             high = middle;
     }
     return low;
-}
-
-static void read_frames(const struct source *source, int64_t first, const double *centre,
-                        const struct matrix *block)
-{
-    const struct recording *recording = source->context;
-    for (const struct recording_file *file = recording->files; file->dataset; file++)
-        read_file(file, first, centre, block);
-
-    /* The very first frame is the origin of all, so it stays a number. */
-    for (int64_t i = count_gaps_until(recording, larger(first, 1));
-         i < recording->gap_count && recording->gaps[i].frame <= first + block->rows; i++) {
-        const struct matrix last = matrix_slice(block, recording->gaps[i].frame - 1 - first, 1);
-        for (int column = 0; column < block->columns; column++)
-            fill_column(&last, column, NAN);
-    }
-}
-
-struct source recording_source(const struct recording *recording, int64_t frames, int columns)
-{
-    return (struct source){frames, columns, read_frames, recording, false};
-}
-
-static void glance(const struct source *source, int64_t first, const double *centre,
-                   const struct matrix *block)
-{
-    read_frames(source, first, centre, block);
-    recording_release(source->context, first, block->rows);
-}
-
-struct source recording_sample(const struct recording *recording)
-{
-    struct source source = recording->frames;
-    source.read = glance;
-    return source;
-}
-
-bool recording_gains(const struct recording *recording, const int *channels, int count,
-                     double *microvolts)
-{
-    const bool apart = recording->leader->segments.one_channel;
-    for (int i = 0; i < count; i++) {
-        const int channel = channels[i];
-        const struct dataset *file = apart ? recording->files[channel].dataset : recording->leader;
-        TRY(file->microvolts);
-        microvolts[i] = fabs(file->microvolts[apart ? 0 : channel]);
-    }
-    return true;
 }
 
 bool recording_give_gains(const struct recording *recording, const struct channel_group *group,
@@ -193,35 +153,22 @@ bool recording_give_gains(const struct recording *recording, const struct channe
 
 void recording_stamp(const struct recording *recording, struct dataset *spikes)
 {
-    const double rate = recording->leader->timestamp_rate;
+    const struct recording_files *files = recording->files;
+    const double rate = files->leader->timestamp_rate;
     if (rate == 0)
         return;
     spikes->timestamp_rate = rate;
-    const struct recording_file *file = recording->files;
+    const struct recording_file *file = files->list;
     for (int64_t i = 0, released = 0; i < spikes->rows.count; i++) {
-        const int64_t frame = spikes->timestamps[i], gaps = count_gaps_until(recording, frame);
+        const int64_t frame = spikes->timestamps[i], gaps = count_gaps_until(files, frame);
         while (file[1].dataset && frame >= file->first + file->dataset->rows.count)
             file++;
         spikes->timestamps[i] = segments_stamp(file->dataset, frame - file->first);
         spikes->times[i] =
-            (double)spikes->timestamps[i] / rate + (gaps ? recording->gaps[gaps - 1].shift : 0);
+            (double)spikes->timestamps[i] / rate + (gaps ? files->gaps[gaps - 1].shift : 0);
         if (frame - released > STAMPED_BETWEEN_RELEASES) {
             recording_release(recording, released, frame - released);
             released = frame;
         }
     }
-}
-
-void recording_release(const struct recording *recording, int64_t first, int64_t count)
-{
-    for (const struct recording_file *file = recording->files; file && file->dataset; file++) {
-        const struct share share = share_of(file, first, count);
-        if (share.count > 0)
-            segments_release(file->dataset, share.first, share.count);
-    }
-}
-
-void recording_free(struct recording *recording)
-{
-    pool_free(&recording->pool);
 }

@@ -35,7 +35,7 @@ static double frames_between(const struct dataset *dataset, int64_t stamp, int64
     return (double)(later_stamp - stamp) / dataset->timestamp_rate * dataset->sample_rate;
 }
 
-/* The two must agree wherever the first has a splice, and on the last frame. */
+/* The two must agree wherever the first begins a segment, and on the last frame. */
 static bool check_in_step(const struct dataset *one, const struct dataset *other, int64_t frames,
                           sieve_error *error)
 {
@@ -60,7 +60,7 @@ static bool lay_side_by_side(struct recording_file *files, int count,
                              const sieve_observer *observer, struct recording *recording,
                              sieve_error *error)
 {
-    const struct dataset *leader = recording->leader, *shortest = leader;
+    const struct dataset *leader = recording->files->leader, *shortest = leader;
     if (count > RECORDING_MOST_CHANNELS)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: are %d channels, and the limit is %d; name fewer",
                     recording->name, count, RECORDING_MOST_CHANNELS);
@@ -82,7 +82,8 @@ static bool lay_side_by_side(struct recording_file *files, int count,
     if (count > 1)
         observer_note(observer, "%s: read as channels 0 to %d of one recording", recording->name,
                       count - 1);
-    recording->frames = recording_source(recording, frames, count);
+    recording->frames = frames;
+    recording->channels = count;
     return true;
 }
 
@@ -93,7 +94,8 @@ static void lay_end_to_end(struct recording_file *files, int count, struct recor
         files[i].first = frames;
         frames += files[i].dataset->rows.count;
     }
-    recording->frames = recording_source(recording, frames, recording->leader->rows.samples);
+    recording->frames = frames;
+    recording->channels = recording->files->leader->rows.samples;
 }
 
 struct gap_tally {
@@ -108,7 +110,8 @@ static void add_gap(struct recording *recording, int64_t frame, double frames_mi
     tally->missing += fmax(missing, 0);
     tally->shift += fmax(-missing, 0);
     tally->steps_back += missing < 0;
-    recording->gaps[recording->gap_count++] = (struct recording_gap){frame, tally->shift};
+    struct recording_files *files = recording->files;
+    files->gaps[files->gap_count++] = (struct recording_gap){frame, tally->shift};
 }
 
 static void add_gaps_of(const struct recording_file *file, const struct dataset *previous,
@@ -123,7 +126,7 @@ static void add_gaps_of(const struct recording_file *file, const struct dataset 
     }
     for (int64_t i = 0; i < dataset->segments.count; i++) {
         const struct segment *segment = &dataset->segments.list[i];
-        if (!segment->gap || file->first + segment->frame >= recording->frames.rows)
+        if (!segment->gap || file->first + segment->frame >= recording->frames)
             continue;
         add_gap(
             recording, file->first + segment->frame,
@@ -137,21 +140,24 @@ static void add_gaps_of(const struct recording_file *file, const struct dataset 
 static bool list_gaps(struct recording *recording, const sieve_observer *observer,
                       sieve_error *error)
 {
+    struct recording_files *files = recording->files;
     int64_t most = 0;
-    for (const struct recording_file *file = recording->files; file->dataset; file++)
+    for (const struct recording_file *file = files->list; file->dataset; file++)
         most += file->dataset->segments.count;
-    recording->gaps = TAKE(&recording->pool, struct recording_gap, most);
+    files->gaps = TAKE(&recording->pool, struct recording_gap, most);
     TRY(pool_check(&recording->pool, error));
     struct gap_tally tally = {0};
     const struct dataset *previous = NULL;
-    for (const struct recording_file *file = recording->files; file->dataset; file++)
+    for (const struct recording_file *file = files->list; file->dataset; file++)
         if (file->dataset->rows.count > 0 && !(previous && previous->segments.one_channel)) {
             add_gaps_of(file, previous, recording, &tally);
             previous = file->dataset;
         }
-    if (recording->gap_count > tally.steps_back)
+    for (int64_t i = 0; i < files->gap_count; i++)
+        TRY(recording_add_break(recording, files->gaps[i].frame, error));
+    if (files->gap_count > tally.steps_back)
         observer_note(observer, "%s: gaps in the recording: %" PRId64 ", %.6g s in all",
-                      recording->name, recording->gap_count - tally.steps_back, tally.missing);
+                      recording->name, files->gap_count - tally.steps_back, tally.missing);
     if (tally.steps_back > 0)
         observer_note(observer,
                       "%s: the rig's clock steps back or starts again; spikes.csv keeps its "
@@ -160,18 +166,16 @@ static bool list_gaps(struct recording *recording, const sieve_observer *observe
     return true;
 }
 
-/* Whether any channel moves over twice as far into this frame as it does in any step nearby. */
-static bool jumps_at(const struct source *frames, int64_t frame, struct matrix window)
+/* Whether any channel moves over twice as far into row `join` as it does in any other step. */
+static bool jumps_at(const struct matrix *window, int64_t join)
 {
-    const int64_t first = larger(frame - JOIN_REACH, 0), columns = frames->columns;
-    window.rows = smaller(frame + JOIN_REACH, frames->rows) - first;
-    frames->read(frames, first, NULL, &window);
-    const double *values = window.values;
+    const double *values = window->values;
+    const int64_t columns = window->columns;
     for (int column = 0; column < columns; column++) {
         double across = 0, nearby = 0;
-        for (int64_t row = 1; row < window.rows; row++) {
+        for (int64_t row = 1; row < window->rows; row++) {
             const double *value = values + row * columns + column;
-            double *largest = first + row == frame ? &across : &nearby;
+            double *largest = row == join ? &across : &nearby;
             *largest = fmax(*largest, fabs(*value - value[-columns]));
         }
         if (across > 2 * nearby)
@@ -180,24 +184,31 @@ static bool jumps_at(const struct source *frames, int64_t frame, struct matrix w
     return false;
 }
 
+static bool check_join(struct recording *recording, int64_t frame, sieve_error *error)
+{
+    const int64_t first = larger(frame - JOIN_REACH, 0);
+    const int64_t count = smaller(frame + JOIN_REACH, recording->frames) - first;
+    AUTO(pool) pool = {0};
+    char *frames = TAKE(&pool, char, count *recording_frame_bytes(recording));
+    TRY(pool_check(&pool, error) && recording->read(recording, first, count, frames, error));
+    const struct rows rows = rows_packed(frames, recording->dtype, count, 1, recording->channels);
+    struct matrix window;
+    TRY(rows_copy(&rows, PRECISION_DOUBLE, &pool, &window, error));
+    return !jumps_at(&window, frame - first) || recording_add_break(recording, frame, error);
+}
+
 /* Files with no clock may be pieces of one take, or several takes with their own offsets. */
-static bool list_jumps(struct recording *recording, int count, const sieve_observer *observer,
+static bool list_jumps(struct recording *recording, const sieve_observer *observer,
                        sieve_error *error)
 {
-    AUTO(pool) pool = {0};
-    const struct matrix window =
-        matrix_take(&pool, (int64_t)2 * JOIN_REACH, recording->frames.columns, PRECISION_DOUBLE);
-    recording->gaps = TAKE(&recording->pool, struct recording_gap, count);
-    TRY(pool_check(&pool, error) && pool_check(&recording->pool, error));
-    for (const struct recording_file *file = recording->files; file->dataset; file++)
-        if (file->first > 0 && file->dataset->rows.count > 0 &&
-            jumps_at(&recording->frames, file->first, window))
-            recording->gaps[recording->gap_count++] = (struct recording_gap){file->first, 0};
-    if (recording->gap_count > 0)
+    for (const struct recording_file *file = recording->files->list; file->dataset; file++)
+        if (file->first > 0 && file->dataset->rows.count > 0)
+            TRY(check_join(recording, file->first, error));
+    if (recording->exclusion_count > 0)
         observer_note(observer,
                       "%s: the signal jumps at %" PRId64
                       " of the joins between the files; the few milliseconds there are left out",
-                      recording->name, recording->gap_count);
+                      recording->name, recording->exclusion_count);
     return true;
 }
 
@@ -205,6 +216,7 @@ bool recording_join(const struct dataset *datasets, int count, const sieve_obser
                     struct recording *recording, sieve_error *error)
 {
     struct recording_file *files = TAKE(&recording->pool, struct recording_file, count + 1);
+    recording->files = TAKE(&recording->pool, struct recording_files, 1);
     recording->name = count == 1 ? datasets->name
                                  : pool_print(&recording->pool, "%s to %s", datasets->name,
                                               datasets[count - 1].name);
@@ -217,14 +229,13 @@ bool recording_join(const struct dataset *datasets, int count, const sieve_obser
         TRY(check_alike(leader, &datasets[i], error));
         files[i].dataset = &datasets[i];
     }
-    recording->files = files;
-    recording->leader = leader;
-    recording->dtype = leader->rows.dtype;
+    *recording->files = (struct recording_files){.list = files, .leader = leader};
     recording->sample_rate = leader->sample_rate;
     if (leader->segments.one_channel)
         TRY(lay_side_by_side(files, count, observer, recording, error));
     else
         lay_end_to_end(files, count, recording);
+    TRY(recording_attach_files(recording, error));
     return leader->timestamp_rate > 0 ? list_gaps(recording, observer, error)
-                                      : list_jumps(recording, count, observer, error);
+                                      : list_jumps(recording, observer, error);
 }

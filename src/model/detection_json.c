@@ -8,6 +8,17 @@ static const struct range FINITE = {-FLT_MAX, FLT_MAX};
 
 enum { MOST_COLUMNS = 65536 };
 
+static json_t *pack_positions(const struct probe *probe)
+{
+    if (!probe->positions)
+        return json_null();
+    json_t *positions = json_array();
+    for (const float *pair = probe->positions; pair < probe->positions + 2L * probe->channels;
+         pair += 2)
+        positions = json_appended(positions, json_pack("[f, f]", pair[0], pair[1]));
+    return positions;
+}
+
 json_t *detection_pack(const struct model *model)
 {
     const struct detection_parameters *detection = &model->detection;
@@ -16,9 +27,10 @@ json_t *detection_pack(const struct model *model)
     const int count = detection->group.count, columns = model_wide_columns(model);
     const bool wide = model->margin > 0;
     return json_pack(
-        "{s:i, s:o, s:f, s:f, s:s, s:o, s:f, s:s, s:i, s:i, s:o, s:o}",                //
+        "{s:i, s:o, s:o, s:f, s:f, s:s, s:o, s:f, s:s, s:i, s:i, s:o, s:o}",           //
         "columns", detection->columns,                                                 //
         "channels", json_integers(detection->group.channels, count),                   //
+        "positions", pack_positions(&detection->group.probe),                          //
         "low", detection->filter.low,                                                  //
         "high", detection->filter.high,                                                //
         "reference", REFERENCES[detection->filter.reference],                          //
@@ -32,6 +44,22 @@ json_t *detection_pack(const struct model *model)
         wide ? json_table(model->wide_shapes, model->mixture.dimensions, columns) : json_null());
 }
 
+/* A model of format version 1 has no such field. */
+static bool read_probe(const struct json_reader *in, int count, struct probe *probe)
+{
+    const json_t *field = json_field(in, "recording.positions");
+    float *positions = NULL;
+    if (field && !json_is_null(field)) {
+        double *pairs = NULL;
+        TRY(json_read_table(in, "recording.positions", count, 2, FINITE, &pairs));
+        positions = TAKE(in->pool, float, 2L * count);
+        for (int i = 0; positions && i < 2 * count; i++)
+            positions[i] = (float)pairs[i];
+    }
+    *probe = probe_single_site(count, positions, in->pool);
+    return pool_check(in->pool, in->error);
+}
+
 static bool read_channels(const struct json_reader *in, int count,
                           struct detection_parameters *detection)
 {
@@ -40,9 +68,11 @@ static bool read_channels(const struct json_reader *in, int count,
     TRY(json_read_numbers(in, "recording.channels", count,
                           (struct range){0, detection->columns - 1}, &channels));
     TRY(json_read_numbers(in, "recording.noise", count, (struct range){0, FLT_MAX}, &noise));
-    detection->group.count = count;
+    int *columns = TAKE(in->pool, int, count);
+    detection->group = (struct channel_group){.count = count, .channels = columns};
+    TRY(read_probe(in, count, &detection->group.probe));
     for (int i = 0; i < count; i++) {
-        detection->group.channels[i] = (int)channels[i];
+        columns[i] = (int)channels[i];
         detection->noise[i] = noise[i];
     }
     return true;

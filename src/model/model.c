@@ -47,6 +47,7 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
     duplicate->mixture = (struct mixture){0};
     duplicate->alignment.baselines =
         duplicate_values(pool, model->alignment.baselines, model->channels);
+    duplicate->detection.group = channel_group_copy(&model->detection.group, pool);
     duplicate->microvolts = duplicate_values(pool, model->microvolts, model->channels);
     duplicate->centre = duplicate_values(pool, model->centre, columns);
     duplicate->basis = duplicate_values(pool, model->basis, size);

@@ -1,6 +1,5 @@
 #include "pipeline/extract.h"
 
-#include "input/frame_callback.h"
 #include "pipeline/scanner.h"
 #include "pipeline/templates.h"
 
@@ -79,9 +78,10 @@ static bool open_group_spikes(struct group *group, struct detector *detector,
                                                     &group_spikes->templates, error);
 }
 
-static bool extraction_open(int count, struct group *groups, struct extraction *extraction,
-                            sieve_error *error)
+static bool extraction_open(const struct recording *recording, struct group *groups,
+                            struct extraction *extraction, sieve_error *error)
 {
+    const int count = recording->group_count;
     const struct detection_parameters **detections =
         TAKE(&extraction->pool, const struct detection_parameters *, count);
     extraction->groups_spikes = TAKE(&extraction->pool, struct group_spikes, count);
@@ -89,7 +89,8 @@ static bool extraction_open(int count, struct group *groups, struct extraction *
     TRY(pool_check(&extraction->pool, error));
     for (int i = 0; i < count; i++)
         detections[i] = &groups[i].result.model.detection;
-    TRY(scanner_open(detections, count, &groups->settings.compute, &extraction->scanner, error));
+    TRY(scanner_open(recording, detections, count, &groups->settings.compute, &extraction->scanner,
+                     error));
     for (int i = 0; i < count; i++)
         TRY(open_group_spikes(&groups[i], &extraction->scanner.detectors[i],
                               &extraction->groups_spikes[i], error));
@@ -109,7 +110,7 @@ static bool describe(const struct recording *recording, const struct detector *d
     dataset->rows.row_stride = (int64_t)group_spikes->record_bytes;
     dataset->layout_known = true;
     dataset->sample_rate = dataset->timestamp_rate = recording->sample_rate;
-    dataset->duration = (double)recording->frames.rows / recording->sample_rate;
+    dataset->duration = (double)recording->frames / recording->sample_rate;
     dataset->fingerprint = detector->fingerprint;
     dataset->times = TAKE(&dataset->pool, double, group_spikes->count);
     dataset->timestamps = TAKE(&dataset->pool, int64_t, group_spikes->count);
@@ -132,16 +133,14 @@ int64_t extract_frame(const struct dataset *dataset, int64_t row)
 bool extract_spikes(const struct recording *recording, struct group *groups,
                     const sieve_observer *observer, bool report, sieve_error *error)
 {
-    const int64_t frames = recording->frames.rows;
+    const int64_t frames = recording->frames;
     AUTO(extraction) extraction = {0};
-    TRY(extraction_open(recording->group_count, groups, &extraction, error));
+    TRY(extraction_open(recording, groups, &extraction, error));
     const int block = extraction.scanner.preprocessor.most_frames;
     for (int64_t first = 0; first < frames; first += block) {
         const int count = (int)smaller(block, frames - first);
-        TRY(scanner_push(&extraction.scanner, &recording->frames, first, count, error));
-        TRY(frame_callback_check(recording->leader->callback, error) &&
+        TRY(scanner_push(&extraction.scanner, NULL, count, error) &&
             observer_allows(observer, error));
-        recording_release(recording, first, count);
         observer_progress(observer, "finding spikes", (double)first / (double)frames);
     }
     TRY(scanner_finish(&extraction.scanner, error));

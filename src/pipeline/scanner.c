@@ -1,13 +1,15 @@
 #include "pipeline/scanner.h"
 
-bool scanner_open(const struct detection_parameters *const *detections, int count,
+bool scanner_open(const struct recording *recording,
+                  const struct detection_parameters *const *detections, int count,
                   const struct compute_settings *compute, struct scanner *scanner,
                   sieve_error *error)
 {
     scanner->detectors = TAKE(&scanner->pool, struct detector, count);
     TRY(pool_check(&scanner->pool, error));
     scanner->count = count;
-    TRY(preprocessor_open(detections, count, false, compute, &scanner->preprocessor, error));
+    TRY(preprocessor_open(recording, detections, count, false, compute, &scanner->preprocessor,
+                          error));
     for (int i = 0; i < count; i++)
         TRY(detector_open(detections[i], scanner->preprocessor.filter.delay, &scanner->detectors[i],
                           error));
@@ -41,10 +43,12 @@ static bool detect(struct scanner *scanner, int count, sieve_error *error)
     return detected;
 }
 
-bool scanner_push(struct scanner *scanner, const struct source *frames, int64_t first, int count,
-                  sieve_error *error)
+bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error)
 {
-    preprocessor_run(&scanner->preprocessor, frames, first, count);
+    if (frames)
+        preprocessor_push(&scanner->preprocessor, frames, scanner->frames, count);
+    else
+        TRY(preprocessor_read(&scanner->preprocessor, scanner->frames, count, error));
     scanner->frames += count;
     return detect(scanner, count, error);
 }

@@ -14,14 +14,15 @@ struct scanner {
 };
 
 /* The front ends must outlive it. */
-bool scanner_open(const struct detection_parameters *const *detections, int count,
+bool scanner_open(const struct recording *recording,
+                  const struct detection_parameters *const *detections, int count,
                   const struct compute_settings *compute, struct scanner *scanner,
                   sieve_error *error);
 void scanner_free(struct scanner *scanner);
 
-/* Takes the next frames, up to conditioner.most_frames of them, from `first` on in the source. */
-bool scanner_push(struct scanner *scanner, const struct source *frames, int64_t first, int count,
-                  sieve_error *error);
+/* Takes the next frames, up to preprocessor.most_frames of them. If `frames` is NULL, it reads
+ * them from the recording. */
+bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error);
 
 /* After the last frame: settles the spikes that are still waiting for what follows them. */
 bool scanner_finish(struct scanner *scanner, sieve_error *error);

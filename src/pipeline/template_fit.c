@@ -15,26 +15,28 @@ struct regression {
     double *features, *cut, *aligned, *narrow;
 };
 
-/* Fills `cut` from the recording. False near its ends, or if part of the waveform is blanked. */
-static bool cut_wide(struct preprocessor *preprocessor, const struct recording *recording,
-                     const struct model *model, int64_t place, double *cut)
+/* Fills `cut` from the recording. It is not whole near the ends, or if a part is blanked. */
+static bool cut_wide(struct preprocessor *preprocessor, const struct model *model, int64_t place,
+                     double *cut, bool *whole, sieve_error *error)
 {
     const int samples = model_wide_samples(model);
     const int count = preprocessor->filter.length + samples;
     const int64_t first = place - model->detection.before - model->margin +
                           preprocessor->filter.delay + samples - count;
-    if (first < 0 || first + count > recording->frames.rows || count > preprocessor->most_frames)
-        return false;
+    *whole = false;
+    if (first < 0 || first + count > preprocessor->recording->frames ||
+        count > preprocessor->most_frames)
+        return true;
     preprocessor_restart(preprocessor);
-    preprocessor_run(preprocessor, &recording->frames, first, count);
-    recording_release(recording, first, count);
+    TRY(preprocessor_read(preprocessor, first, count, error));
     double sum = 0;
     for (int channel = 0; channel < model->channels; channel++) {
         const float *trace = preprocessor->by_column[model->detection.group.channels[channel]];
         for (int i = 0; i < samples; i++)
             sum += cut[channel * samples + i] = trace[count - samples + i];
     }
-    return !isnan(sum);
+    *whole = !isnan(sum);
+    return true;
 }
 
 static void add_spike(const struct regression *regression, const struct group *group, int64_t row)
@@ -102,8 +104,8 @@ bool template_fit(const struct recording *recording,
     const struct detection_parameters *own = &model->detection;
     const bool alone = own->filter.reference == REFERENCE_NONE;
     AUTO(preprocessor) preprocessor = {0};
-    TRY(preprocessor_open(alone ? &own : detections, alone ? 1 : recording->group_count, false,
-                          &group->settings.compute, &preprocessor, error));
+    TRY(preprocessor_open(recording, alone ? &own : detections, alone ? 1 : recording->group_count,
+                          false, &group->settings.compute, &preprocessor, error));
 
     const int64_t quota = smaller(SPIKES_A_UNIT, MOST_SPIKES / model->unit_count + 1);
     int64_t used = 0;
@@ -112,8 +114,10 @@ bool template_fit(const struct recording *recording,
         if (unit < 0 || (credit[unit] += quota) < result->units[unit].spikes)
             continue;
         credit[unit] -= result->units[unit].spikes;
-        if (cut_wide(&preprocessor, recording, model, group->dataset.timestamps[row],
-                     regression.cut)) {
+        bool whole = false;
+        TRY(cut_wide(&preprocessor, model, group->dataset.timestamps[row], regression.cut, &whole,
+                     error));
+        if (whole) {
             add_spike(&regression, group, row);
             used++;
         }

@@ -1,13 +1,26 @@
-/* Channels that see the same neurons, and so are sorted together. */
+/* Channels that see the same neurons, and so are sorted together into one result. */
 #pragma once
+
+#include "types/probe.h"
 
 enum { RECORDING_MOST_CHANNELS = 4096 };
 
-/* A neuron seen on more channels than this is on a dense probe, which needs another method. */
+/* A group of up to this many channels is one site. A larger one is a dense probe. */
 enum { GROUP_MOST_CHANNELS = 16 };
 
+/* A view. */
 struct channel_group {
     int number; /* from 0, or as the file numbers it */
     int count;
-    int channels[GROUP_MOST_CHANNELS]; /* columns of the frames; none is in two groups */
+    const int *channels; /* columns of the frames; none is in two groups */
+    struct probe probe;  /* its channel i is channels[i] */
 };
+
+/* A copy whose arrays belong to the pool. It is usable once the pool is checked. */
+static inline struct channel_group channel_group_copy(const struct channel_group *group,
+                                                      struct pool *pool)
+{
+    return (struct channel_group){group->number, group->count,
+                                  pool_copy(pool, group->channels, group->count, sizeof(int)),
+                                  probe_copy(&group->probe, pool)};
+}

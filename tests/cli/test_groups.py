@@ -138,8 +138,20 @@ def test_a_probe_file_gives_the_groups(sort, save, frames, tmp_path, probes, exp
         group.add_probe(make_probe(*probe))
     write_probeinterface(tmp_path / "probe.json", group)
     settings = RAW | {"input.channels": 12, "input.probe": tmp_path / "probe.json"}
-    summary = sort(save(frames[:RATE]), settings).summary
-    assert [group["channels"] for group in summary["groups"]] == expected
+    result = sort(save(frames[:RATE]), settings)
+    assert [group["channels"] for group in result.summary["groups"]] == expected
+
+    places = {
+        channel: list(position * {"um": 1, "mm": 1000}[probe.si_units])
+        for probe in group.probes
+        for channel, position in zip(
+            probe.device_channel_indices, probe.contact_positions, strict=True
+        )
+    }
+    models = [json.loads(path.read_text()) for path in result.path.rglob("model.json")]
+    assert len(models) == len(expected)
+    for recorded in (model["recording"] for model in models):
+        np.testing.assert_allclose(recorded["positions"], [places[c] for c in recorded["channels"]])
 
 
 @pytest.mark.parametrize(

@@ -9,17 +9,16 @@
 
 enum { BLOCK = 100 };
 
-/* A recording has a NaN before each gap. */
-static bool read_through(const struct source *source, enum precision precision, sieve_error *error)
+static bool read_through(const struct source *source, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     struct matrix block =
-        matrix_take(&pool, smaller(BLOCK, source->rows), source->columns, precision);
+        matrix_take(&pool, smaller(BLOCK, source->rows), source->columns, PRECISION_DOUBLE);
     TRY(pool_check(&pool, error));
     for (int64_t first = 0; first < source->rows; first += BLOCK) {
         block.rows = smaller(BLOCK, source->rows - first);
         source->read(source, first, NULL, &block);
-        for (int64_t i = 0; precision == PRECISION_DOUBLE && i < block.rows * block.columns; i++)
+        for (int64_t i = 0; i < block.rows * block.columns; i++)
             if (!isfinite(((const double *)block.values)[i]))
                 abort();
     }
@@ -28,12 +27,17 @@ static bool read_through(const struct source *source, enum precision precision, 
 
 static bool read_recording(const struct recording *recording, sieve_error *error)
 {
-    const struct source frames = recording_sample(recording);
-    int64_t ends[] = {0, frames.rows - 1};
+    int64_t ends[] = {0, recording->frames - 1};
     double times[2];
     recording_stamp(recording,
                     &(struct dataset){.rows.count = 2, .timestamps = ends, .times = times});
-    return read_through(&frames, PRECISION_SINGLE, error);
+    AUTO(pool) pool = {0};
+    char *block = TAKE(&pool, char, BLOCK *recording_frame_bytes(recording));
+    TRY(pool_check(&pool, error));
+    for (int64_t first = 0; first < recording->frames; first += BLOCK)
+        TRY(recording->read(recording, first, smaller(BLOCK, recording->frames - first), block,
+                            error));
+    return true;
 }
 
 static bool read_input(struct input_settings settings, const char *path, sieve_error *error)
@@ -48,7 +52,7 @@ static bool read_input(struct input_settings settings, const char *path, sieve_e
         struct input_settings resolved = settings;
         TRY(resolve_layout(dataset, &resolved, &FUZZ_OBSERVER, error));
         const struct source spikes = rows_source(&dataset->rows);
-        TRY(read_through(&spikes, PRECISION_DOUBLE, error));
+        TRY(read_through(&spikes, error));
         for (int64_t row = 0; dataset->times && row < spikes.rows; row++)
             if (!isfinite(dataset->times[row]))
                 abort();

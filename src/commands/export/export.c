@@ -86,7 +86,7 @@ bool run_check_exports(const struct run *run, sieve_error *error)
     }
     const struct export_job job = {.groups = groups,
                                    .group_count = run->group_count,
-                                   .recording_columns = run->input.recording.frames.columns};
+                                   .recording_columns = run->input.recording.channels};
     return check_formats(&run->settings, &job, error);
 }
 

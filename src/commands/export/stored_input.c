@@ -94,7 +94,7 @@ static bool admit(struct stored_group *stored, const struct run *run, struct gro
     if (run->input.continuous != (stored->model.detection.columns > 0))
         return FAIL(error, SIEVE_BAD_INPUT, "one is a recording, and the other is not");
     if (run->input.continuous)
-        return detection_check(&stored->model.detection, recording->frames.columns,
+        return detection_check(&stored->model.detection, recording->channels,
                                recording->sample_rate, error) &&
                model_copy(&stored->model, &group->result.model, error);
     return stored->count == 0 ||

@@ -122,7 +122,10 @@ uint64_t checkpoint_digest_input(uint64_t digest, const struct input *input)
         digest = digest_bytes(digest_number(digest, group->number), group->channels,
                               group->count * sizeof *group->channels);
     }
-    return digest_bytes(digest, recording->gaps, recording->gap_count * sizeof *recording->gaps);
+    for (int64_t i = 0; i < recording->exclusion_count; i++)
+        digest = digest_number(digest_number(digest, recording->exclusions[i].first),
+                               recording->exclusions[i].count);
+    return digest;
 }
 
 bool checkpoint_save(const struct directory *folder, const char *path, file_filler *fill,

@@ -59,6 +59,9 @@ static bool fit_group(const void *context, struct group *group, const sieve_obse
         settings.align.polarity = result->model.detection.polarity;
     TRY(resolve_settings(&group->dataset, &settings, NULL, error));
     TRY(fit_model(&group->dataset, &settings, observer, result, error));
+    struct model *model = &result->model;
+    model->detection.group = channel_group_copy(&model->detection.group, &model->pool);
+    TRY(pool_check(&model->pool, error));
     mixture_factorise(&result->model.mixture);
     if (result->model.unit_count == 0)
         return true;
@@ -85,7 +88,7 @@ static bool check_given(const struct recording *recording, const struct group *g
                         const struct channel_group *channels, sieve_error *error)
 {
     const struct detection_parameters *detection = &group->result.model.detection;
-    TRY(detection_check(detection, recording->frames.columns, recording->sample_rate, error));
+    TRY(detection_check(detection, recording->channels, recording->sample_rate, error));
     if (detection_has_channels(detection, channels))
         return true;
     return FAIL(error, SIEVE_BAD_INPUT,
@@ -158,8 +161,7 @@ static bool calibrate(const struct job *job, const struct sieve_settings *settin
         detections[i].group = recording->groups[i];
         job->detections[i] = &detections[i];
     }
-    const struct source frames = recording_sample(recording);
-    return detection_calibrate(&frames, recording->sample_rate, settings, observer, job->detections,
+    return detection_calibrate(recording, settings, observer, job->detections,
                                recording->group_count, error);
 }
 
@@ -167,7 +169,7 @@ static bool calibrate(const struct job *job, const struct sieve_settings *settin
 static bool check_scale(const struct job *job, sieve_error *error)
 {
     enum { FEWEST_FRAMES = 4096 }; /* that show the noise */
-    if (job->recording->frames.rows < FEWEST_FRAMES)
+    if (job->recording->frames < FEWEST_FRAMES)
         return true;
     struct sieve_settings settings = job->groups->settings;
     settings.filter = job->groups->result.model.detection.filter;

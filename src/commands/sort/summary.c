@@ -63,7 +63,7 @@ static json_t *pack_place(const struct run *run, const struct group *group)
                              : json_null(),
                          "amplitude_unit", unit);
     const struct channel_group *place = &run->input.recording.groups[group - run->groups];
-    const double clock = run->input.recording.leader->timestamp_rate;
+    const double clock = run->input.recording.files->leader->timestamp_rate;
     return json_pack("{s:i, s:o, s:f, s:s}", "group", group->number, "channels",
                      json_integers(place->channels, place->count), "timestamp_rate",
                      clock > 0 ? clock : run->input.recording.sample_rate, "amplitude_unit", unit);
@@ -75,13 +75,13 @@ static json_t *pack_recording(const struct run *run)
         return json_object();
     const struct recording *recording = &run->input.recording;
     json_t *files = json_array();
-    for (const struct recording_file *file = recording->files; file->dataset; file++)
+    for (const struct recording_file *file = recording->files->list; file->dataset; file++)
         files = json_appended(files, json_pack("{s:o?, s:I, s:I}", "path",
                                                json_string(file->dataset->name), "first_sample",
                                                (json_int_t)file->first, "samples",
                                                (json_int_t)file->dataset->rows.count));
     return json_pack("{s:f, s:I, s:o}", "sample_rate", recording->sample_rate, "samples",
-                     (json_int_t)recording->frames.rows, "files", files);
+                     (json_int_t)recording->frames, "files", files);
 }
 
 static json_t *pack_index(const struct run *run)

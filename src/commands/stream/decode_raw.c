@@ -20,9 +20,10 @@ static const double FIRST_LOSS_TOLD = 1;
 enum { BLOCK_FRAMES = 1024, DEAD_START_PARTS = 100 };
 
 struct trace_state {
-    struct rows frames;     /* their layout */
-    int64_t header_left;    /* bytes of input.offset */
-    int64_t frames_skipped; /* before the signal began */
+    struct recording recording; /* its frames are those that the noise is measured on */
+    struct rows frames;         /* their layout */
+    int64_t header_left;        /* bytes of input.offset */
+    int64_t frames_skipped;     /* before the signal began */
     double next_loss_told;
 
     /* Bytes that wait: for the rest of their frame, or for the calibration. */
@@ -64,23 +65,26 @@ static bool listen_by_models(struct decoding *decoding, int count, sieve_error *
         struct live_detector *live_detector = &state->live_detectors[i++];
         live_detector->group = group;
         live_detector->detection = *online_detection(group->sorter.online);
+        live_detector->detection.group =
+            channel_group_copy(&live_detector->detection.group, decoding->pool);
         live_detector->detection.group.number = number;
         const struct detection_parameters *first = state->detections[0];
         TRY(detection_check(
             &live_detector->detection, input->channels ? input->channels : first->columns,
             input->sample_rate > 0 ? input->sample_rate : first->sample_rate, error));
     }
-    state->frames.samples = state->detections[0]->columns;
-    return true;
+    state->recording.channels = state->detections[0]->columns;
+    state->recording.sample_rate = state->detections[0]->sample_rate;
+    return pool_check(decoding->pool, error);
 }
 
 /* In a run that is resumed, the groups that have a model keep its filter and thresholds. */
-static bool calibrate(const struct decoding *decoding, const struct source *frames,
-                      const sieve_observer *observer, sieve_error *error)
+static bool calibrate(const struct decoding *decoding, const sieve_observer *observer,
+                      sieve_error *error)
 {
     const struct trace_state *state = decoding->state;
-    const double rate = decoding->settings->input.sample_rate;
-    TRY(detection_calibrate(frames, rate, decoding->settings, observer, state->detections,
+    const struct recording *recording = &state->recording;
+    TRY(detection_calibrate(recording, decoding->settings, observer, state->detections,
                             state->count, error));
     for (int i = 0; i < state->count; i++) {
         const struct detection_parameters *kept =
@@ -88,7 +92,7 @@ static bool calibrate(const struct decoding *decoding, const struct source *fram
         const struct channel_group group = state->detections[i]->group;
         if (kept->columns == 0)
             continue;
-        TRY(detection_check(kept, frames->columns, rate, error));
+        TRY(detection_check(kept, recording->channels, recording->sample_rate, error));
         if (!detection_has_channels(kept, &group))
             return FAIL(
                 error, SIEVE_BAD_SETTING,
@@ -126,9 +130,10 @@ static bool listen_by_settings(struct decoding *decoding, sieve_error *error)
         state->live_detectors[i].group = decoding->groups->by_number[groups[i].number];
         state->live_detectors[i].detection.group = groups[i];
     }
-    state->frames.samples = input->channels;
+    state->recording.channels = input->channels;
+    state->recording.sample_rate = input->sample_rate;
     /* A rehearsal on no frames, so that bad settings are refused before any input is taken. */
-    return calibrate(decoding, &(struct source){.columns = input->channels}, NULL, error);
+    return calibrate(decoding, NULL, error);
 }
 
 static bool start_listening(struct decoding *decoding, sieve_error *error)
@@ -136,7 +141,8 @@ static bool start_listening(struct decoding *decoding, sieve_error *error)
     struct trace_state *state = decoding->state;
     struct compute_settings compute = decoding->settings->compute;
     compute.threads = 1;
-    TRY(scanner_open((const struct detection_parameters *const *)state->detections, state->count,
+    TRY(scanner_open(&state->recording,
+                     (const struct detection_parameters *const *)state->detections, state->count,
                      &compute, &state->scanner, error));
     for (int i = 0; i < state->count; i++) {
         state->live_detectors[i].detector = &state->scanner.detectors[i];
@@ -157,6 +163,7 @@ static bool open_trace(struct decoding *decoding, sieve_error *error)
     struct trace_state *state = decoding->state = TAKE(decoding->pool, struct trace_state, 1);
     TRY(pool_check(decoding->pool, error) && batch_shape(decoding->batch, input->dtype, 0, error));
     decoding->batch->sorted = true;
+    state->recording = (struct recording){.name = "stdin", .dtype = input->dtype};
     state->header_left = input->offset;
     state->next_loss_told = FIRST_LOSS_TOLD;
 
@@ -165,7 +172,7 @@ static bool open_trace(struct decoding *decoding, sieve_error *error)
         models += decoding->groups->by_number[number] != NULL;
     const bool modelled = models > 0 && models >= decoding->groups->count_before;
     TRY(modelled ? listen_by_models(decoding, models, error) : listen_by_settings(decoding, error));
-    state->frames = rows_packed(NULL, input->dtype, 0, 1, state->frames.samples);
+    state->frames = rows_packed(NULL, input->dtype, 0, 1, state->recording.channels);
     const int64_t frames = modelled ? 1 : samples_in(CALIBRATION, input->sample_rate);
     state->room = frames * state->frames.row_stride;
     state->held = TAKE(decoding->pool, char, (int64_t)state->room);
@@ -219,13 +226,15 @@ static bool take_frames(struct decoding *decoding, const char *bytes, int64_t co
     state->frames.data = bytes;
     state->frames.count = count;
     TRY(signedness_watch(&decoding->batch->signedness, &state->frames, error));
-    const struct source source = rows_source(&state->frames);
-    if (!state->listening)
-        TRY(calibrate(decoding, &source, decoding->batch->observer, error) &&
+    if (!state->listening) {
+        state->recording.direct = bytes;
+        state->recording.frames = count;
+        TRY(calibrate(decoding, decoding->batch->observer, error) &&
             start_listening(decoding, error));
+    }
     for (int64_t first = 0; first < count; first += BLOCK_FRAMES) {
         const int block = (int)smaller(BLOCK_FRAMES, count - first);
-        TRY(scanner_push(&state->scanner, &source, first, block, error) &&
+        TRY(scanner_push(&state->scanner, bytes + first * state->frames.row_stride, block, error) &&
             answer_detected(decoding, error));
         tell_of_losses(decoding);
         for (int i = 0; i < state->count; i++)

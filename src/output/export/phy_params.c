@@ -51,8 +51,8 @@ bool phy_params_link(const struct export_job *job, struct pool *pool, struct phy
     *params = (struct phy_params){.columns = job->recording_columns, .dtype = DTYPE_INT16};
     if (!job->recording)
         return true;
-    const struct recording_file *files = job->recording->files;
-    const struct dataset *first = job->recording->leader;
+    const struct recording_file *files = job->recording->files->list;
+    const struct dataset *first = job->recording->files->leader;
     int count = 0;
     for (; files[count].dataset; count++)
         if (!is_flat(files[count].dataset, first)) {

@@ -31,7 +31,7 @@ struct tally {
 };
 
 struct calibration {
-    const struct source *frames;
+    const struct recording *recording;
     const struct compute_settings *compute;
     struct detection_parameters *const *groups;
     int group_count;
@@ -74,10 +74,10 @@ static void count_signs(const struct calibration *calibration, const struct chan
 static bool visit(const struct calibration *calibration, tallier *tally, sieve_error *error)
 {
     AUTO(preprocessor) preprocessor = {0};
-    TRY(preprocessor_open((const struct detection_parameters *const *)calibration->groups,
-                          calibration->group_count, true, calibration->compute, &preprocessor,
-                          error));
-    const int64_t rows = calibration->frames->rows;
+    TRY(preprocessor_open(
+        calibration->recording, (const struct detection_parameters *const *)calibration->groups,
+        calibration->group_count, true, calibration->compute, &preprocessor, error));
+    const int64_t rows = calibration->recording->frames;
     const int64_t length = smaller(STRETCH_FRAMES + preprocessor.filter.length, rows);
     const int64_t stretches = length > 0 ? smaller(STRETCHES, rows / length) : 0;
     const int64_t settling = smaller(preprocessor.filter.length, length / 2);
@@ -85,8 +85,7 @@ static bool visit(const struct calibration *calibration, tallier *tally, sieve_e
         preprocessor_restart(&preprocessor);
         for (int64_t done = 0; done < length; done += preprocessor.most_frames) {
             const int count = (int)smaller(preprocessor.most_frames, length - done);
-            preprocessor_run(&preprocessor, calibration->frames, rows / stretches * stretch + done,
-                             count);
+            TRY(preprocessor_read(&preprocessor, rows / stretches * stretch + done, count, error));
             for (int i = 0; i < preprocessor.trace_count; i++)
                 tally(calibration, &preprocessor.traces[i], (int)larger(settling - done, 0), count);
         }
@@ -96,7 +95,7 @@ static bool visit(const struct calibration *calibration, tallier *tally, sieve_e
 
 static bool measure_noise(const struct calibration *calibration, sieve_error *error)
 {
-    for (int column = 0; column < calibration->frames->columns; column++)
+    for (int column = 0; column < calibration->recording->channels; column++)
         calibration->tallies[column] =
             (struct tally){.magnitudes = calibration->tallies[column].magnitudes};
     TRY(visit(calibration, keep_magnitudes, error));
@@ -182,7 +181,7 @@ static bool check_referenced(const struct calibration *calibration, sieve_error 
 static bool survey_channels(const struct calibration *calibration, enum reference reference,
                             const sieve_observer *observer, sieve_error *error)
 {
-    const int columns = calibration->frames->columns;
+    const int columns = calibration->recording->channels;
     AUTO(pool) pool = {0};
     float *noises = TAKE(&pool, float, columns), *shares = TAKE(&pool, float, columns);
     TRY(pool_check(&pool, error));
@@ -195,27 +194,28 @@ static bool survey_channels(const struct calibration *calibration, enum referenc
     return visit(calibration, count_signs, error);
 }
 
-bool detection_calibrate(const struct source *frames, double sample_rate,
-                         const struct sieve_settings *settings, const sieve_observer *observer,
-                         struct detection_parameters *const *groups, int count, sieve_error *error)
+bool detection_calibrate(const struct recording *recording, const struct sieve_settings *settings,
+                         const sieve_observer *observer, struct detection_parameters *const *groups,
+                         int count, sieve_error *error)
 {
+    const double sample_rate = recording->sample_rate;
     if (sample_rate < RECORDING_LOWEST_RATE || sample_rate > RECORDING_HIGHEST_RATE)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "the sample rate is %g Hz, and spikes are sought only at %d to %d Hz; check "
                     "input.sample_rate",
                     sample_rate, RECORDING_LOWEST_RATE, RECORDING_HIGHEST_RATE);
     AUTO(pool) pool = {0};
-    const int64_t surveyed = smaller(frames->rows, (int64_t)STRETCHES * STRETCH_FRAMES);
-    const struct calibration calibration = {frames,
+    const int64_t surveyed = smaller(recording->frames, (int64_t)STRETCHES * STRETCH_FRAMES);
+    const struct calibration calibration = {recording,
                                             &settings->compute,
                                             groups,
                                             count,
-                                            TAKE(&pool, struct tally, frames->columns),
+                                            TAKE(&pool, struct tally, recording->channels),
                                             (int)(surveyed / KEPT_A_CHANNEL + 1)};
     TRY(pool_check(&pool, error));
     for (int g = 0; g < count; g++) {
         *groups[g] = (struct detection_parameters){
-            .columns = frames->columns,
+            .columns = recording->channels,
             .sample_rate = sample_rate,
             .filter = settings->filter,
             .group = groups[g]->group,

@@ -57,7 +57,8 @@ static bool check_filters(const struct detection_parameters *const *groups, int 
     return true;
 }
 
-bool preprocessor_open(const struct detection_parameters *const *groups, int count, bool surveying,
+bool preprocessor_open(const struct recording *recording,
+                       const struct detection_parameters *const *groups, int count, bool surveying,
                        const struct compute_settings *compute, struct preprocessor *preprocessor,
                        sieve_error *error)
 {
@@ -72,6 +73,9 @@ bool preprocessor_open(const struct detection_parameters *const *groups, int cou
     preprocessor->most_frames = (int)larger(BLOCK_VALUES / first->columns, FEWEST_FRAMES);
     preprocessor->frames =
         matrix_take(pool, preprocessor->most_frames, first->columns, PRECISION_SINGLE);
+    preprocessor->recording = recording;
+    preprocessor->stored =
+        TAKE(pool, char, preprocessor->most_frames *recording_frame_bytes(recording));
     preprocessor->origin = TAKE(pool, double, first->columns);
     const int64_t most_traces = (int64_t)count * GROUP_MOST_CHANNELS;
     preprocessor->traces = TAKE(pool, struct channel_trace, most_traces);
@@ -168,8 +172,9 @@ static void filter_trace(const struct preprocessor *preprocessor, struct channel
 {
     const int history = preprocessor->filter.length - 1, columns = preprocessor->frames.columns;
     const float *values = (const float *)preprocessor->frames.values + trace->column;
+    const float sign = (float)recording_sign(preprocessor->recording, trace->column);
     for (int64_t i = 0; i < count; i++)
-        trace->raw[history + i] = coasting ? trace->raw[history - 1] : values[i * columns];
+        trace->raw[history + i] = coasting ? trace->raw[history - 1] : sign * values[i * columns];
     preprocessor->correlate(preprocessor->filter.taps, history + 1, trace->raw, trace->filtered,
                             count);
     if (!coasting)
@@ -250,25 +255,52 @@ static void condition(struct preprocessor *preprocessor, int count, bool coastin
         blank_artefacts(preprocessor, count);
 }
 
-static void take_origin(struct preprocessor *preprocessor, const struct source *frames,
-                        int64_t first)
+static void take_origin(struct preprocessor *preprocessor, const struct source *frames)
 {
     double *origin = preprocessor->origin;
-    frames->read(frames, first, NULL,
-                 &(struct matrix){origin, 1, frames->columns, PRECISION_DOUBLE});
+    frames->read(frames, 0, NULL, &(struct matrix){origin, 1, frames->columns, PRECISION_DOUBLE});
     for (int column = 0; column < frames->columns; column++)
         origin[column] = is_wild((float)origin[column]) ? 0 : origin[column];
     preprocessor->started = true;
 }
 
-void preprocessor_run(struct preprocessor *preprocessor, const struct source *frames, int64_t first,
-                      int count)
+static void blank_exclusions(const struct recording *recording, int64_t first,
+                             const struct matrix *block)
 {
+    float *values = block->values;
+    for (int64_t i = recording_next_exclusion(recording, first);
+         i < recording->exclusion_count && recording->exclusions[i].first < first + block->rows;
+         i++) {
+        const int64_t start = recording->exclusions[i].first - first;
+        const int64_t end = smaller(start + recording->exclusions[i].count, block->rows);
+        for (int64_t j = larger(start, 0) * block->columns; j < end * block->columns; j++)
+            values[j] = NAN;
+    }
+}
+
+void preprocessor_push(struct preprocessor *preprocessor, const void *frames, int64_t first,
+                       int count)
+{
+    const struct recording *recording = preprocessor->recording;
+    const struct rows rows = rows_packed(frames, recording->dtype, count, 1, recording->channels);
+    const struct source source = rows_source(&rows);
     if (!preprocessor->started)
-        take_origin(preprocessor, frames, first);
+        take_origin(preprocessor, &source);
     const struct matrix block = matrix_slice(&preprocessor->frames, 0, count);
-    frames->read(frames, first, preprocessor->origin, &block);
+    source.read(&source, 0, preprocessor->origin, &block);
+    blank_exclusions(recording, first, &block);
     condition(preprocessor, count, false);
+}
+
+bool preprocessor_read(struct preprocessor *preprocessor, int64_t first, int count,
+                       sieve_error *error)
+{
+    const void *frames = NULL;
+    TRY(recording_view(preprocessor->recording, first, count, preprocessor->stored, &frames,
+                       error));
+    preprocessor_push(preprocessor, frames, first, count);
+    recording_release(preprocessor->recording, first, count);
+    return true;
 }
 
 void preprocessor_flush(struct preprocessor *preprocessor, int count)

@@ -7,6 +7,7 @@
 #include "compute/cpu/block.h"
 #include "stages/preprocess/band_pass.h"
 #include "types/detection_parameters.h"
+#include "types/recording.h"
 
 struct channel_trace {
     int column;
@@ -19,6 +20,7 @@ struct channel_trace {
 };
 
 struct preprocessor {
+    const struct recording *recording;
     struct band_pass filter;
     correlator *correlate;
     bool referenced, seeks_artefacts, has_few_groups;
@@ -26,6 +28,7 @@ struct preprocessor {
     int threads;
 
     int most_frames; /* in a block */
+    void *stored;    /* room for a block as it is read */
     struct matrix frames;
     double *origin; /* the first frame, which is taken off all: the past is then zeros */
     bool started;
@@ -42,14 +45,20 @@ struct preprocessor {
 
 /* Conditions the channels of these groups, which must share their filter and recording. While
  * `surveying`, the noise is not known, and a negative one marks a channel that is left out. */
-bool preprocessor_open(const struct detection_parameters *const *groups, int count, bool surveying,
+bool preprocessor_open(const struct recording *recording,
+                       const struct detection_parameters *const *groups, int count, bool surveying,
                        const struct compute_settings *compute, struct preprocessor *preprocessor,
                        sieve_error *error);
 void preprocessor_free(struct preprocessor *preprocessor);
 
-/* Takes up to most_frames from `first` on. The traces lag them by filter.delay. */
-void preprocessor_run(struct preprocessor *preprocessor, const struct source *frames, int64_t first,
-                      int count);
+/* Takes up to most_frames, which are the recording's from `first` on. The traces lag them by
+ * filter.delay. */
+void preprocessor_push(struct preprocessor *preprocessor, const void *frames, int64_t first,
+                       int count);
+
+/* The same, with frames that it reads from the recording and releases again. */
+bool preprocessor_read(struct preprocessor *preprocessor, int64_t first, int count,
+                       sieve_error *error);
 
 /* After the last frame: as if it lasted for `count` more. */
 void preprocessor_flush(struct preprocessor *preprocessor, int count);

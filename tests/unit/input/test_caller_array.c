@@ -32,17 +32,16 @@ static void frames_are_read_in_pieces_until_one_fails(void **state)
     AUTO(input) input = {0};
     assert_true(input_view(&array, &SETTINGS, NULL, &input, &error));
     AUTO(pool) pool = {0};
-    const struct matrix block = matrix_take(&pool, FRAMES, CHANNELS, PRECISION_DOUBLE);
-    const struct source *frames = &input.recording.frames;
-    frames->read(frames, 0, NULL, &block);
-    const double *values = block.values;
+    int32_t *values = TAKE(&pool, int32_t, (int64_t)FRAMES * CHANNELS);
+    const struct recording *recording = &input.recording;
+    assert_true(recording->read(recording, 0, FRAMES, values, &error));
     for (int i = 0; i < FRAMES * CHANNELS; i++)
-        assert_true(i / CHANNELS == breaks[0] - 1 ? isnan(values[i]) : values[i] == i);
-    assert_true(frame_callback_check(input.datasets->callback, &error));
+        assert_int_equal(values[i], i);
+    assert_int_equal(recording->exclusion_count, 1);
+    assert_int_equal(recording->exclusions->first, breaks[0] - 1);
 
     readable = 10;
-    frames->read(frames, 0, NULL, &block);
-    assert_false(frame_callback_check(input.datasets->callback, &error));
+    assert_false(recording->read(recording, 0, FRAMES, values, &error));
     assert_int_equal(error.status, SIEVE_SYSTEM);
 }
 

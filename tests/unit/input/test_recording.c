@@ -42,7 +42,6 @@ static void test_joined_files_read_as_one_array_does(void **state)
 {
     (void)state;
     enum { CHANNELS = 3, FRAMES = 200, CUT = 77, HEADER = 5 };
-    const double centre[CHANNELS] = {32768.25, 0, -1.5};
     struct random random = random_start(1, 0);
     char bytes[sizeof(double) * FRAMES * CHANNELS];
     for (size_t i = 0; i < sizeof bytes; i++)
@@ -58,21 +57,41 @@ static void test_joined_files_read_as_one_array_does(void **state)
         AUTO(input) input = {0};
         assert_succeeds(input_open(&settings, NULL, &input, &error), error);
 
-        const struct rows rows = rows_packed(bytes, dtype, FRAMES, 1, CHANNELS);
-        const struct source plain = rows_source(&rows), *frames = &input.recording.frames;
-        assert_int_equal(frames->rows, FRAMES);
+        const struct recording *recording = &input.recording;
+        assert_int_equal(recording->frames, FRAMES);
+        assert_int_equal(recording->dtype, dtype);
         for (int trial = 0; trial < 40; trial++) {
-            double ours[FRAMES * CHANNELS] = {0}, expected[FRAMES * CHANNELS] = {0};
+            char ours[sizeof bytes];
             const int64_t first = random_below(&random, FRAMES);
-            struct matrix block = {ours, 1 + random_below(&random, FRAMES - first), CHANNELS,
-                                   trial % 2};
-            frames->read(frames, first, trial & 2 ? centre : NULL, &block);
-            block.values = expected;
-            plain.read(&plain, first, trial & 2 ? centre : NULL, &block);
-            assert_memory_equal(ours, expected, sizeof ours);
-            recording_release(&input.recording, first, block.rows);
+            const int64_t count = 1 + random_below(&random, FRAMES - first);
+            assert_succeeds(recording->read(recording, first, count, ours, &error), error);
+            assert_memory_equal(ours, bytes + first * frame, count * frame);
+            recording_release(recording, first, count);
         }
     }
+}
+
+static void test_exclusions_stay_sorted_and_cover_what_was_asked(void **state)
+{
+    (void)state;
+    enum { FRAMES = 400 };
+    struct random random = random_start(2, 0);
+    AUTO(recording) recording = {.frames = FRAMES};
+    bool asked[FRAMES] = {0};
+    for (int trial = 0; trial < 40; trial++) {
+        const struct exclusion exclusion = {random_below(&random, FRAMES + 20) - 10,
+                                            random_below(&random, 20), "gap"};
+        assert_succeeds(recording_exclude(&recording, exclusion, &error), error);
+        for (int64_t frame = 0; frame < FRAMES; frame++) {
+            asked[frame] |= frame >= exclusion.first && frame < exclusion.first + exclusion.count;
+            const int64_t next = recording_next_exclusion(&recording, frame);
+            assert_int_equal(asked[frame], next < recording.exclusion_count &&
+                                               recording.exclusions[next].first <= frame);
+        }
+    }
+    for (const struct exclusion *exclusion = recording.exclusions + 1;
+         exclusion < recording.exclusions + recording.exclusion_count; exclusion++)
+        assert_true(exclusion->first >= exclusion[-1].first + exclusion[-1].count);
 }
 
 static long resident_bytes(void)
@@ -94,13 +113,13 @@ static void test_frames_past_32_bits_are_found_and_memory_stays_flat(void **stat
     const struct input_settings settings = raw_settings(file.path, DTYPE_INT16, 2);
     AUTO(input) input = {0};
     assert_succeeds(input_open(&settings, NULL, &input, &error), error);
-    const struct source *frames = &input.recording.frames;
-    assert_int_equal(frames->rows, last + 1);
+    const struct recording *recording = &input.recording;
+    assert_int_equal(recording->frames, last + 1);
 
-    float read[2 * BLOCK] = {0};
+    int16_t read[2 * BLOCK] = {0};
     const long before = resident_bytes();
     for (int64_t first = last + 1 - (int64_t)BLOCK * BLOCKS; first < last; first += BLOCK) {
-        frames->read(frames, first, NULL, &(struct matrix){read, BLOCK, 2, PRECISION_SINGLE});
+        assert_succeeds(recording->read(recording, first, BLOCK, read, &error), error);
         recording_release(&input.recording, first, BLOCK);
     }
     assert_near(read[2 * BLOCK - 2], -7, 0);
@@ -112,6 +131,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_joined_files_read_as_one_array_does),
+        cmocka_unit_test(test_exclusions_stay_sorted_and_cover_what_was_asked),
         cmocka_unit_test(test_frames_past_32_bits_are_found_and_memory_stays_flat),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
