@@ -10,12 +10,12 @@ static const int SIGNALS[] = {SIGHUP, SIGINT, SIGTERM};
 
 static struct {
     const void *_Atomic context;
-    void (*tidy)(const void *context);
+    void (*clean_up)(const void *context);
     pthread_t thread;
-    pid_t process; /* a child that the caller forks meanwhile has nothing to tidy */
+    pid_t process; /* a child that the caller forks meanwhile has nothing to clean up */
 } watch;
 
-/* The watching thread tidies, so that it cannot be writing meanwhile. */
+/* The watching thread cleans up, so that it cannot be writing meanwhile. */
 static void handle(int number)
 {
     const void *context = watch.process == getpid() ? watch.context : NULL;
@@ -24,7 +24,7 @@ static void handle(int number)
         return;
     }
     if (context)
-        watch.tidy(context);
+        watch.clean_up(context);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -49,12 +49,12 @@ static void replace_handlers(sighandler_t from, sighandler_t to)
     }
 }
 
-void interrupt_watch(void (*tidy)(const void *context), const void *context)
+void interrupt_watch(void (*clean_up)(const void *context), const void *context)
 {
     const void *none = NULL;
     if (!atomic_compare_exchange_strong(&watch.context, &none, context))
         return;
-    watch.tidy = tidy;
+    watch.clean_up = clean_up;
     watch.thread = pthread_self();
     watch.process = getpid();
     replace_handlers(SIG_DFL, handle);

@@ -1,12 +1,13 @@
-/* Tidying up when Ctrl-C, `kill` or a closed terminal ends the process. A signal that the host
+/* Cleaning up when Ctrl-C, `kill` or a closed terminal ends the process. A signal that the host
  * program handles or ignores is left to it. */
 #pragma once
 
 #include <signal.h>
 
-/* Until interrupt_unwatch, such a signal first calls `tidy` on this thread, and then takes its
- * course. `tidy` may call only async-signal-safe functions. One context is watched at a time. */
-void interrupt_watch(void (*tidy)(const void *context), const void *context);
+/* Until interrupt_unwatch, such a signal first calls `clean_up` on this thread, and then takes its
+ * course. `clean_up` may call only async-signal-safe functions. One context is watched at a time.
+ */
+void interrupt_watch(void (*clean_up)(const void *context), const void *context);
 void interrupt_unwatch(const void *context);
 
 /* Makes those signals wait until the end of the scope, for steps that must not stop halfway. */

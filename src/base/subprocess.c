@@ -30,8 +30,8 @@ static bool pass_outcome(int pipe_end, bool writing, const struct subprocess_job
 }
 
 /* With every signal blocked none of the parent's handlers runs, and a fault kills at once. The
- * child ends with its parent, and leaves neither a core file nor last words. */
-static _Noreturn void be_child(const struct subprocess_job *job, int pipe_end)
+ * child ends with its parent, and leaves neither a core file nor a message. */
+static _Noreturn void run_child(const struct subprocess_job *job, int pipe_end)
 {
     sigset_t all;
     sigfillset(&all);
@@ -63,7 +63,7 @@ bool subprocess_run(const struct subprocess_job *job, sieve_error *error)
     const int cause = errno;
     if (child == 0) {
         close(ends[0]);
-        be_child(job, ends[1]);
+        run_child(job, ends[1]);
     }
     close(ends[1]);
     sieve_error outcome;

@@ -26,7 +26,7 @@ static void await(sem_t *semaphore)
         continue;
 }
 
-/* A call with no job dismisses the member. */
+/* A call with no job ends the thread. */
 static void *serve(void *context)
 {
     struct pool_thread *member = context;

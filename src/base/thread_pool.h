@@ -18,7 +18,7 @@ struct thread_pool {
     struct pool pool;
 };
 
-/* The crew must not move afterwards. */
+/* The pool must not move afterwards. */
 bool thread_pool_start(struct thread_pool *thread_pool, int size, sieve_error *error);
 /* Every member does the job once, all at the same time. Returns when the last has finished. */
 void thread_pool_run(struct thread_pool *thread_pool, thread_pool_job *job, void *context);

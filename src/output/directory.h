@@ -15,7 +15,7 @@ struct directory {
     const char *path;        /* the same, absolute and with links followed */
     bool replace;
     bool in_place; /* whether the folder itself must stay, and only its files can move */
-    bool growing;  /* whether it is a stream_directory's, which is locked and may hold groups */
+    bool streamed; /* whether it is a stream_directory's, which is locked and may hold groups */
     bool exported; /* whether it is an export, whose files are listed in a manifest */
 
     /* From the first write on. */

@@ -88,7 +88,7 @@ static void withdraw(struct directory *folder, const char *name)
         }
 }
 
-/* This thread creates the file, so that none can appear after an interrupt has tidied up. */
+/* This thread creates the file, so that none can appear after an interrupt has cleaned up. */
 bool directory_start(struct directory *folder, const char *name, file_filler *fill,
                      const void *content, bool beside, sieve_error *error)
 {

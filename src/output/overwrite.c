@@ -185,7 +185,7 @@ struct level {
     bool exported;
     bool ours;
     json_t *summary; /* of a result's folder, or NULL */
-    bool debris;     /* of a move that was cut short */
+    bool half_moved; /* whether a move of files into it was cut short */
 };
 
 static bool check_level(const struct directory *folder, struct level *level,
@@ -202,7 +202,7 @@ static bool check_subfolder(const struct directory *folder, const struct level *
     struct level level = {.listing = directory < 0 ? NULL : fdopendir(directory),
                           .is_group = is_group_folder(name),
                           .exported = above->exported || is_export_folder(name),
-                          .debris = above->debris};
+                          .half_moved = above->half_moved};
     if (!level.listing) {
         directory_failed(folder, error);
         if (directory >= 0)
@@ -219,7 +219,7 @@ static bool may_hold_folder(const struct directory *folder, const struct level *
     if (level->is_group || !(level->exported || level->ours))
         return false;
     return is_group_folder(name) ||
-           (!level->exported && !folder->growing && is_export_folder(name));
+           (!level->exported && !folder->streamed && is_export_folder(name));
 }
 
 static bool check_result_file(const struct directory *folder, const struct level *level,
@@ -263,11 +263,11 @@ static bool check_entries(const struct directory *folder, struct level *level,
 {
     const int directory = dirfd(level->listing);
     const bool top = !*level->prefix;
-    TRY(!top || folder->growing || overwrite_lock(folder, directory, LOCK_SH, error));
+    TRY(!top || folder->streamed || overwrite_lock(folder, directory, LOCK_SH, error));
     bool earlier = level->summary;
-    level->debris |= faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
+    level->half_moved |= faccessat(directory, MOVING_MARK, F_OK, 0) == 0;
     /* A stream's groups have no summaries. */
-    level->ours = earlier || level->debris || (!top && folder->growing);
+    level->ours = earlier || level->half_moved || (!top && folder->streamed);
     for (const struct dirent *entry; (errno = 0, entry = readdir(level->listing));) {
         const char *name = entry->d_name;
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||

@@ -24,7 +24,7 @@ bool stream_directory_claim(const char *destination, bool replace, struct stream
                             sieve_error *error)
 {
     struct directory *place = &folder->place;
-    *place = (struct directory){.destination = destination, .replace = replace, .growing = true};
+    *place = (struct directory){.destination = destination, .replace = replace, .streamed = true};
     TRY(overwrite_locate(place, error));
     char *path = pool_print(&place->pool, "%s", place->path);
     TRY(pool_check(&place->pool, error));

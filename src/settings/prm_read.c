@@ -144,12 +144,12 @@ static bool read_groups(struct prm_reader *reader, const struct key *key,
 static bool read_cards(struct prm_reader *reader, const struct key *key,
                        const config_setting_t *list, sieve_error *error)
 {
-    struct gpus_setting cards = {0};
+    struct gpus_setting gpus = {0};
     for (int i = 0; i < config_setting_length(list); i++)
-        if (!gpus_append(&cards, text_of(config_setting_get_elem(list, i))))
+        if (!gpus_append(&gpus, text_of(config_setting_get_elem(list, i))))
             return FAIL(error, SIEVE_BAD_SETTING, "%s must be %s; look at item %d", key->name,
                         key_allowed(key).text, i + 1);
-    reader->settings->compute.gpus = cards;
+    reader->settings->compute.gpus = gpus;
     return true;
 }
 

@@ -16,7 +16,7 @@ struct prm_reader {
     struct pool pool;
 };
 
-/* ---- settings_file.c ---- */
+/* ---- prm_read.c ---- */
 
 /* NULL for a list or a group. */
 const char *text_of(const config_setting_t *node);
@@ -32,7 +32,7 @@ bool prm_read_value(struct prm_reader *reader, const struct key *key, const conf
 /* A key, or a group of keys. */
 bool prm_read_entry(struct prm_reader *reader, const config_setting_t *node, sieve_error *error);
 
-/* ---- settings_grid.c ---- */
+/* ---- prm_grid.c ---- */
 
 /* Whether an entry of the file is `sweep`, or begins with it. */
 bool is_grid_entry(const config_setting_t *node);

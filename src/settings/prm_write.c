@@ -94,11 +94,11 @@ static void write_groups(const struct groups_setting *groups, FILE *file)
     }
 }
 
-static void write_cards(const struct gpus_setting *cards, FILE *file)
+static void write_gpus(const struct gpus_setting *gpus, FILE *file)
 {
-    for (int i = 0; i < cards->count; i++)
-        fprintf(file, "%s%d", i == 0 ? "[" : ", ", cards->numbers[i]);
-    fputs(cards->count > 0 ? "]" : "\"auto\"", file);
+    for (int i = 0; i < gpus->count; i++)
+        fprintf(file, "%s%d", i == 0 ? "[" : ", ", gpus->numbers[i]);
+    fputs(gpus->count > 0 ? "]" : "\"auto\"", file);
 }
 
 static void write_number(const struct key *key, const void *field, FILE *file)
@@ -129,7 +129,7 @@ void key_write_value(const struct key *key, const struct sieve_settings *setting
     } else if (key->type == KEY_GROUPS) {
         write_groups(field, file);
     } else if (key->type == KEY_GPUS) {
-        write_cards(field, file);
+        write_gpus(field, file);
     } else if (key->type == KEY_TABLE) {
         write_table(field, file);
     } else {

@@ -1,4 +1,4 @@
-/* What the settings_*.c files share: the table of keys, and their values as text. */
+/* What the files of this folder share: the table of keys, and their values as text. */
 #pragma once
 
 #include "settings/settings.h"
@@ -65,7 +65,7 @@ bool key_assign(const struct key *key, const char *text, const char *folder,
                 struct sieve_settings *settings, sieve_error *error);
 bool settings_add_input(struct sieve_settings *settings, const char *text, const char *folder,
                         sieve_error *error);
-bool gpus_append(struct gpus_setting *cards, const char *text);
+bool gpus_append(struct gpus_setting *gpus, const char *text);
 bool settings_parse_list(const struct key *key, const char *text, struct sieve_settings *settings,
                          sieve_error *error);
 

@@ -164,26 +164,26 @@ static bool assign_group_size(const char *text, struct groups_setting *groups)
     return true;
 }
 
-bool gpus_append(struct gpus_setting *cards, const char *text)
+bool gpus_append(struct gpus_setting *gpus, const char *text)
 {
-    static const struct key card = {.type = KEY_WHOLE, .most = 1023};
-    return text && cards->count < MOST_GPUS &&
-           assign_number(&card, text, &cards->numbers[cards->count++]);
+    static const struct key gpu = {.type = KEY_WHOLE, .most = 1023};
+    return text && gpus->count < MOST_GPUS &&
+           assign_number(&gpu, text, &gpus->numbers[gpus->count++]);
 }
 
 /* As CUDA_VISIBLE_DEVICES has them: 0,1. */
-static bool assign_cards(const char *text, struct gpus_setting *field)
+static bool assign_gpus(const char *text, struct gpus_setting *field)
 {
-    struct gpus_setting cards = {0};
+    struct gpus_setting gpus = {0};
     for (bool more = strcasecmp(text, "auto") != 0; more; text += more) {
         char number[16];
         const int length = (int)strcspn(text, ",");
         TRY(snprintf(number, sizeof number, "%.*s", length, text) < (int)sizeof number &&
-            gpus_append(&cards, number));
+            gpus_append(&gpus, number));
         text += length;
         more = *text == ',';
     }
-    *field = cards;
+    *field = gpus;
     return true;
 }
 
@@ -196,7 +196,7 @@ bool key_assign(const struct key *key, const char *text, const char *folder,
     if (key->type == KEY_GROUPS)
         return assign_group_size(text, field) || key_refuse(key, text, error);
     if (key->type == KEY_GPUS)
-        return assign_cards(text, field) || key_refuse(key, text, error);
+        return assign_gpus(text, field) || key_refuse(key, text, error);
     if (key->type == KEY_INPUTS) {
         settings->input.later_paths = NULL;
         settings->input.later_count = 0;

@@ -121,8 +121,8 @@ static json_t *pack_summary(const struct simulate_settings *settings)
                      "spikes", (json_int_t)settings->spikes, "units", settings->units);
 }
 
-static bool write_answers(const struct simulation *simulation, struct directory *folder,
-                          sieve_error *error)
+static bool write_truth_files(const struct simulation *simulation, struct directory *folder,
+                              sieve_error *error)
 {
     const struct generator *generator = simulation->generator;
     const struct array templates =
@@ -133,7 +133,7 @@ static bool write_answers(const struct simulation *simulation, struct directory 
            directory_write_summary(folder, pack_summary(&generator->settings), error);
 }
 
-/* Several groups keep their answers in a folder each, as their sort does. */
+/* Several groups keep their truth in a folder each, as their sort does. */
 static bool write_groups(struct simulation *simulation, struct simulate_settings *total,
                          struct directory *folder, sieve_error *error)
 {
@@ -141,7 +141,7 @@ static bool write_groups(struct simulation *simulation, struct simulate_settings
     for (int group = 0; group < simulation->trace->group_count; group++) {
         simulation->generator = trace_generator(simulation->trace, group);
         TRY(directory_enter_group(folder, group, error) &&
-            write_answers(simulation, folder, error) && directory_leave_group(folder, error));
+            write_truth_files(simulation, folder, error) && directory_leave_group(folder, error));
         total->spikes += simulation->generator->settings.spikes;
         total->units += simulation->generator->settings.units;
     }
@@ -158,7 +158,7 @@ static bool write_files(struct simulation *simulation, struct simulate_settings 
               : directory_write(folder, "waveforms.npy", write_waveforms, simulation, error));
     *total = simulation->generator->settings;
     return trace && trace->group_count > 1 ? write_groups(simulation, total, folder, error)
-                                           : write_answers(simulation, folder, error);
+                                           : write_truth_files(simulation, folder, error);
 }
 
 bool sieve_simulate(const sieve_settings *settings, bool replace, const sieve_observer *observer,

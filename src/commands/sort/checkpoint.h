@@ -16,7 +16,7 @@ bool checkpoint_digest(const struct sieve_settings *settings, const char *const 
 uint64_t checkpoint_digest_input(uint64_t digest, const struct input *input);
 uint64_t checkpoint_digest_dataset(uint64_t digest, const struct dataset *dataset);
 
-/* Replaces the file at `path` whole or not at all. The folder only lends its name to messages. */
+/* Replaces the file at `path` whole or not at all. The folder is only named in messages. */
 bool checkpoint_save(const struct directory *folder, const char *path, file_filler *fill,
                      const void *content, sieve_error *error);
 

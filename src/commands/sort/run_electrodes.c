@@ -15,7 +15,7 @@ static int number_of(const json_t *entry)
 }
 
 /* 0 for another label. Among equal labels, the longer the paths' common ending the higher. */
-static size_t likeness(const json_t *entry, const struct dataset *dataset)
+static size_t name_score(const json_t *entry, const struct dataset *dataset)
 {
     if (strcmp(json_member_text(entry, "label"), dataset->label) != 0)
         return 0;
@@ -33,14 +33,14 @@ static const json_t *find_entry(const struct run *run, const json_t *entries,
     const json_t *best = NULL;
     size_t highest = 0;
     for (size_t i = 0; i < json_array_size(entries); i++) {
-        const size_t score = likeness(json_array_get(entries, i), &group->dataset);
+        const size_t score = name_score(json_array_get(entries, i), &group->dataset);
         if (score >= highest)
             best = score > highest ? json_array_get(entries, i) : NULL;
         highest = score > highest ? score : highest;
     }
-    for (const struct group *rival = run->groups; best && rival < run->groups + run->group_count;
-         rival++)
-        if (rival != group && likeness(best, &rival->dataset) >= highest)
+    for (const struct group *other = run->groups; best && other < run->groups + run->group_count;
+         other++)
+        if (other != group && name_score(best, &other->dataset) >= highest)
             return NULL;
     return best;
 }

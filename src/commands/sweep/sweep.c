@@ -254,7 +254,7 @@ static bool none_have(const struct sweep *sweep, const char *status, sieve_error
                               count, sweep->count, status, first ? first : "");
 }
 
-static bool conclude(struct sweep *sweep, FILE *brief, sieve_error *error)
+static bool write_table(struct sweep *sweep, FILE *brief, sieve_error *error)
 {
     const struct directory *place = &sweep->folder.place;
     const char *csv = path_in(sweep, "sweep.csv"), *page = path_in(sweep, "sweep.html");
@@ -307,5 +307,5 @@ bool sieve_sweep(const sieve_settings *settings, bool replace, FILE *brief,
     if (ranks_own(ranks) > 0)
         return true;
     checkpoint_clear(sweep.scratch);
-    return conclude(&sweep, brief, error);
+    return write_table(&sweep, brief, error);
 }
