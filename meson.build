@@ -20,6 +20,7 @@ add_project_arguments(
 found = {}
 missing = []
 foreach name, package : {
+  'hdf5': 'libhdf5-dev',
   'jansson': 'libjansson-dev',
   'lapacke': 'liblapacke-dev',
   'libconfig': 'libconfig-dev',
@@ -38,7 +39,6 @@ if missing.length() > 0
 endif
 
 includes = include_directories('src')
-matio = found['matio']
 libraries = [
   compiler.find_library('m'),
   csv,
@@ -48,7 +48,8 @@ libraries = [
   found['lapacke'],
   found['libconfig'],
   found['libxml-2.0'].as_system(),
-  matio.partial_dependency(compile_args: true),
+  found['hdf5'].partial_dependency(compile_args: true).as_system(),
+  found['matio'].partial_dependency(compile_args: true),
   dependency('openmp'),
   dependency('threads'),
   found['zlib'],

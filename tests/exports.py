@@ -5,6 +5,13 @@ from pathlib import Path
 import numpy as np
 
 RATE = 30000
+START = 2**33 // RATE * RATE  # the sample at which make_spikes' first whole second begins
+
+
+def load_phy(folder):
+    from phylib.io.model import load_model
+
+    return load_model(folder / "params.py")
 
 
 def files_of(folder):

@@ -17,11 +17,11 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command EXPORT_COMMAND = {
     .name = "export",
-    .summary = "write a result for phy, Klusters, Tint, wave_clus or Neuralynx",
+    .summary = "write a result for phy, NWB, Klusters, Tint, wave_clus or Neuralynx",
     .operands = {"RESULT", "FORMAT"},
     .details =
-        "Writes the result in the folder RESULT for another program. A FORMAT is phy, klusters,\n"
-        "tint, wave_clus or neuralynx, and each gets a folder of that name in RESULT, or in DIR.\n"
+        "Writes the result in the folder RESULT for another program. A FORMAT is phy, nwb,\n"
+        "klusters, tint, wave_clus or neuralynx. Each gets a folder of its name in RESULT or DIR.\n"
         "The waveforms come from the input that was sorted; if it has moved, set input.path.\n"
         "--force replaces an earlier export only if nothing in it was changed or added.\n\n"
         "  spikesieve export out phy klusters\n"

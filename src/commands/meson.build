@@ -3,6 +3,7 @@ sources += files(
   'compare/score.c',
   'compare/shared_spikes.c',
   'export/export.c',
+  'export/names.c',
   'export/stored_input.c',
   'info.c',
   'knn/knn.c',

@@ -15,6 +15,10 @@ sources += files(
   'neuralynx/spikes.c',
   'neuralynx/trace.c',
   'npy.c',
+  'nwb/hdf5_library.c',
+  'nwb/session.c',
+  'nwb/values.c',
+  'nwb/write.c',
   'open_ephys/find.c',
   'open_ephys/open_ephys.c',
   'raw.c',
@@ -25,10 +29,15 @@ sources += files(
   'text/text.c',
 )
 
-# matio is loaded by the name that linking would have recorded: see matlab/matio_library.h.
-matio_file = matio.get_variable('libdir') / 'libmatio.so'
-matio_headers = run_command('objdump', '-p', matio_file, check: true).stdout()
-configure_file(
-  output: 'matio_file_name.h',
-  configuration: {'MATIO_FILE_NAME': '"@0@"'.format(matio_headers.split('SONAME')[1].split()[0])},
-)
+# These are loaded only when needed, by the names that linking would have recorded.
+foreach name : ['hdf5', 'matio']
+  folder = found[name].get_variable('libdir', default_value: '')
+  if folder == ''
+    folder = run_command('pkg-config', '--libs-only-L', name, check: true).stdout().strip().substring(2)
+  endif
+  headers = run_command('objdump', '-p', folder / 'lib@0@.so'.format(name), check: true).stdout()
+  configure_file(
+    output: name + '_file_name.h',
+    configuration: {name.to_upper() + '_FILE_NAME': '"@0@"'.format(headers.split('SONAME')[1].split()[0])},
+  )
+endforeach

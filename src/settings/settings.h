@@ -83,6 +83,7 @@ enum export_format {
     EXPORT_TINT,
     EXPORT_WAVE_CLUS,
     EXPORT_NEURALYNX,
+    EXPORT_NWB,
     EXPORT_COUNT
 };
 
@@ -91,7 +92,8 @@ const char *export_name(enum export_format format);
 
 struct output_settings {
     const char *dir;
-    unsigned export; /* a bit for each export_format */
+    unsigned export;                                        /* a bit for each export_format */
+    const char *start_time, *subject, *species, *sex, *age; /* for NWB */
 };
 
 enum polarity { POLARITY_AUTO, POLARITY_NEGATIVE, POLARITY_POSITIVE, POLARITY_BOTH };

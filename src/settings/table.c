@@ -32,7 +32,7 @@
 
 #define EXPORTS                                                                                    \
     [EXPORT_PHY] = "phy", [EXPORT_KLUSTERS] = "klusters", [EXPORT_TINT] = "tint",                  \
-    [EXPORT_WAVE_CLUS] = "wave_clus", [EXPORT_NEURALYNX] = "neuralynx"
+    [EXPORT_WAVE_CLUS] = "wave_clus", [EXPORT_NEURALYNX] = "neuralynx", [EXPORT_NWB] = "nwb"
 
 const char *export_name(enum export_format format)
 {
@@ -114,6 +114,19 @@ const struct key KEYS[] = {
     KEY(output.export, "", .type = KEY_CHOICES, .choices = {EXPORTS},
         .help = "Other programs' formats that `sort` also writes, each into a folder of that name "
                 "within the result."),
+    KEY(output.start_time, "", .type = KEY_NAME,
+        .help = "NWB export: the date and time at which the recording began, such as "
+                "`2024-03-01T14:30:00+01:00`. It is needed if the input does not say."),
+    KEY(output.subject, "", .type = KEY_NAME,
+        .help = "NWB export: the subject's name or number."),
+    KEY(output.species, "", .type = KEY_NAME,
+        .help = "NWB export: the subject's species, in Latin, such as `Mus musculus`."),
+    KEY(output.sex, "", .type = KEY_NAME,
+        .help = "NWB export: the subject's sex. Archives expect `F`, `M`, `O` for other or `U` for "
+                "unknown."),
+    KEY(output.age, "", .type = KEY_NAME,
+        .help = "NWB export: the subject's age. Archives expect a duration such as `P90D`, which "
+                "is 90 days."),
 
     KEY(filter.low, "300", REAL(FILTER_LOWEST_EDGE, 1e5),
         .help = "Recordings: the corner of the high-pass filter, in Hz. Its slope is gentle: with "

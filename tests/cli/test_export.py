@@ -1,6 +1,5 @@
 """Each export, as its own consumer reads it."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -10,16 +9,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import scipy.io
-from exports import RATE, files_of, make_spikes, save_spikes
+from exports import RATE, START, files_of, load_phy, make_spikes, save_spikes
 
 FORMATS = ["phy", "klusters", "tint", "wave_clus"]
 RAW = {"input.format": "raw", "input.dtype": "int16", "input.sample_rate": RATE}
-
-
-def load_phy(folder):
-    from phylib.io.model import load_model
-
-    return load_model(folder / "params.py")
 
 
 def assert_trains(sorting, labels, samples, shift=0):
@@ -54,7 +47,9 @@ def test_a_later_export_has_the_same_bytes(run, tetrode, tmp_path):
 def test_phylib_reads_everything(tetrode):
     before = files_of(tetrode.out)
     model, labels, order = load_phy(tetrode.out / "phy"), tetrode.result.labels, tetrode.order
-    np.testing.assert_array_equal(model.spike_samples, tetrode.samples[order])
+    np.testing.assert_array_equal(model.spike_samples, tetrode.samples[order] - START)
+    rig_times = np.load(tetrode.out / "phy/rig_times.npy")
+    np.testing.assert_array_equal(rig_times, tetrode.result.times[order])
     np.testing.assert_array_equal(model.spike_clusters, labels[order])
     np.testing.assert_array_equal(np.load(tetrode.out / "phy/input_rows.npy"), order)
     assert (model.sample_rate, model.traces) == (RATE, None)
@@ -93,13 +88,12 @@ def test_spikeinterface_reads_phy_klusters_and_wave_clus(tetrode, monkeypatch):
         lambda *args: field(*args).item().item() if args[1] == "par/sr" else field(*args),
     )
 
-    truth = tetrode.result.labels, tetrode.samples
     phy = extractors.read_phy(tetrode.out / "phy", exclude_cluster_groups=["noise"])
     klusters = extractors.read_neuroscope_sorting(tetrode.out / "klusters", keep_mua_units=False)
     wave_clus = extractors.read_waveclus(tetrode.out / "wave_clus/times_spikes.mat")
-    for sorting, shift in [(phy, 0), (klusters, 1), (wave_clus, 0)]:
+    for sorting, shift, start in [(phy, 0, START), (klusters, 1, START), (wave_clus, 0, 0)]:
         assert (sorting.sampling_frequency, len(sorting.unit_ids)) == (RATE, 3)
-        assert_trains(sorting, *truth, shift)
+        assert_trains(sorting, tetrode.result.labels, tetrode.samples - start, shift)
 
 
 @pytest.mark.parametrize(("channels", "units"), [(1, 1), (1, 2), (4, 1)])
@@ -143,14 +137,13 @@ def test_a_recording_of_several_groups_and_files(run, simulate, tmp_path):
     for name in ("phy", "klusters"):
         assert files_of(tmp_path / "later" / name) == files_of(out / name)
 
-    assert not (out / "phy/group-0").exists()
-    for group, channels in [(1, [4, 1, 2, 3]), (2, [5, 5])]:
-        assert (out / f"phy/group-{group}/params.py").read_bytes().isascii()
-        model = load_phy(out / f"phy/group-{group}")
-        assert [path.name for path in model.dat_path] == names
-        np.testing.assert_array_equal(model.traces[0 : len(trace)], trace[:, channels])
+    assert (out / "phy/params.py").read_bytes().isascii()
+    model, owners = load_phy(out / "phy"), np.load(out / "phy/input_groups.npy")
+    assert [path.name for path in model.dat_path] == names
+    np.testing.assert_array_equal(model.traces[0 : len(trace)], trace[:, [0, 4, 1, 2, 3, 5]])
+    for group in 1, 2:
         samples = np.rint(np.load(out / f"group-{group}/times.npy") * RATE)
-        np.testing.assert_array_equal(model.spike_samples, samples)
+        np.testing.assert_array_equal(model.spike_samples[owners == group], samples)
         [times] = (out / "klusters").glob(f"*.res.{group + 1}")
         np.testing.assert_array_equal(np.loadtxt(times), samples)
 
@@ -163,27 +156,6 @@ def test_a_recording_of_several_groups_and_files(run, simulate, tmp_path):
     assert np.corrcoef(mean.ravel(), templates[0].ravel())[0, 1] > 0.9999
 
 
-def test_phy_s_times_point_into_an_open_ephys_trace(run, sort, simulate, tmp_path):
-    simulated = simulate({"simulate.kind": "recording", "simulate.duration": 3})
-    trace = np.fromfile(simulated.path / "recording.bin", np.int16).reshape(-1, 4)
-    stream = tmp_path / "continuous/Rhythm"
-    stream.mkdir(parents=True)
-    np.hstack([trace, trace[:, :1]]).tofile(stream / "continuous.dat")
-    clock = 2**33 + np.arange(len(trace)) + 777 * (np.arange(len(trace)) > 40000)
-    np.save(stream / "sample_numbers.npy", clock)
-    names = ["CH1", "CH2", "CH3", "CH4", "ADC1"]
-    channels = [{"channel_name": name, "bit_volts": 0.195, "units": "uV"} for name in names]
-    entry = {"folder_name": "Rhythm/", "sample_rate": RATE, "num_channels": 5, "channels": channels}
-    (tmp_path / "structure.oebin").write_text(json.dumps({"continuous": [entry]}))
-    result = sort(tmp_path)
-    run("export", result.path, "phy")
-    model = load_phy(result.path / "phy")
-    np.testing.assert_array_equal(model.traces[0 : len(trace)], trace)
-    np.testing.assert_array_equal(clock[model.spike_samples], np.rint(result.times * RATE))
-    templates = model.sparse_templates.data[1:].swapaxes(1, 2)
-    np.testing.assert_allclose(templates, result.templates, atol=1e-3, equal_nan=False)
-
-
 def test_klusters_files_agree_and_leave_out_the_dead_wire(tetrode, tmp_path):
     from neo.rawio import NeuroScopeRawIO
 
@@ -194,7 +166,9 @@ def test_klusters_files_agree_and_leave_out_the_dead_wire(tetrode, tmp_path):
     np.testing.assert_array_equal(clusters, [4, *(tetrode.result.labels[order] + 1)])
     features = np.loadtxt(folder / "spikes.fet.1", np.int64, skiprows=1)
     assert (folder / "spikes.fet.1").read_text().startswith("10\n")
-    np.testing.assert_array_equal(features[:, 9], tetrode.samples[order])
+    np.testing.assert_array_equal(features[:, 9], tetrode.samples[order] - START)
+    seconds = np.loadtxt(folder / "spikes.seconds.1")
+    np.testing.assert_allclose(seconds, tetrode.result.times[order], 0, 1e-9, equal_nan=False)
     group = ElementTree.parse(folder / "spikes.xml").find("spikeDetection/channelGroups/group")
     assert [channel.text for channel in group.find("channels")] == ["0", "1", "3"]
     assert [field.text for field in group[1:]] == ["32", "11", "3"]
@@ -223,7 +197,7 @@ def test_features_go_to_klusters(run, sort, tmp_path):
     features = np.random.default_rng(0).normal(size=(200, 3)) * [1e-3, 0, 50] + 10
     path, settings = save_spikes(tmp_path, features, np.arange(200))
     result = sort(path, {**settings, "input.kind": "features", "cluster.k": 2})
-    run("export", result.path, "klusters")
+    assert "Klusters cannot open" in run("export", result.path, "klusters").stderr
     written = np.loadtxt(result.path / "klusters/spikes.fet.1", skiprows=1)
     assert written.shape == (200, 3)
     assert np.all(np.diag(np.corrcoef(written.T[:2], features.T[::2]), 2) > 0.9999)
@@ -278,7 +252,8 @@ def test_neuralynx_copies_differ_only_in_their_cells(run, sort, tmp_path):
         whole = original[:16384] + expected.tobytes() + original[16384 + expected.nbytes :]
         assert (out / f"neuralynx/TT{n}.ntt").read_bytes() == whole
 
-    microvolts = load_phy(out / "phy/group-5").get_waveforms(np.arange(200))
+    [spikes] = np.nonzero(np.load(out / "phy/input_groups.npy") == 5)
+    microvolts = load_phy(out / "phy").get_waveforms(spikes, np.arange(4, 8))
     np.testing.assert_array_equal(microvolts, -0.5 * records[5]["samples"])
     session = ElementTree.parse(out / "klusters/session.xml")
     assert session.findtext("acquisitionSystem/amplification") == "610"

@@ -8,7 +8,7 @@ import signal
 import numpy as np
 import pytest
 import rigs
-from exports import RATE, files_of, make_spikes, save_spikes
+from exports import RATE, START, files_of, load_phy, make_spikes, save_spikes
 
 
 class Lab:
@@ -97,7 +97,7 @@ def test_an_export_that_is_the_input_is_kept(run, lab):
     assert "holds the input" in run("sort", exported, "-o", lab.out, "--force", status=1).stderr
     again = lab.folder / "again"
     run("sort", exported, "-o", again)
-    np.testing.assert_array_equal(np.load(again / "times.npy"), np.sort(lab.samples) / RATE)
+    np.testing.assert_array_equal(np.load(again / "times.npy"), np.sort(lab.samples - START) / RATE)
     refused = run("export", again, "klusters", "-o", lab.out, "--force", status=1)
     assert "holds the input" in refused.stderr
     assert files_of(lab.out) == before
@@ -116,6 +116,8 @@ def test_a_stream_does_not_leave_a_stale_export(run, lab):
         ("phy", {"input.times": ""}, "input.times"),
         ("tint,wave_clus", {"input.sample_rate": "auto"}, "input.sample_rate"),
         ("phy", {"input.kind": "features"}, "needs waveforms"),
+        ("nwb", {}, "output.start_time"),
+        ("nwb", {"output.start_time": "2023-02-29 10:00"}, "must be a date and time"),
         ("neuralynx", {}, "which this is not"),
         ("phy,fy", {}, "not 'fy'"),
     ],
@@ -157,7 +159,13 @@ def test_an_input_that_has_moved(lab, reduction):
     message = lab.export("phy", "klusters", "tint", "wave_clus", "-o", bare)
     assert "spikes.npy is no longer there" in message
     assert "-s input.path=" in message
-    assert {path.suffixes[0] for path in bare.glob("klusters/*.1")} == {".clu", ".res", ".fet"}
+    assert {path.suffixes[0] for path in bare.glob("klusters/*.1")} == {
+        ".clu",
+        ".res",
+        ".fet",
+        ".seconds",
+    }
+    assert "Klusters cannot open" in message
     rebuilt, full = (load_model(home / "phy/params.py") for home in (bare, lab.out))
     assert rebuilt.spike_waveforms is None
     np.testing.assert_array_equal(rebuilt.spike_samples, full.spike_samples)
@@ -228,9 +236,13 @@ def test_a_group_s_folder_is_exported_alone(run, sort, simulate, tmp_path, kind)
         path, settings = rig.path / "recording.bin", {f"input.{k}": v for k, v in keys.items()}
     out = sort(path, settings | {"cluster.k": 2, "output.export": "phy"}).path
     run("export", out / "group-2", "phy")
-    alone, together = files_of(out / "group-2/phy"), files_of(out / "phy/group-2")
-    assert "_phy_spikes_subset.waveforms.npy" in map(str, together)
-    assert together.items() <= alone.items()
+    alone, together = load_phy(out / "group-2/phy"), load_phy(out / "phy")
+    [spikes] = np.nonzero(np.load(out / "phy/input_groups.npy") == 2)
+    np.testing.assert_array_equal(alone.spike_samples, together.spike_samples[spikes])
+    for read in "get_waveforms", "get_features":
+        own = getattr(alone, read)(np.arange(len(spikes)), np.arange(4))
+        last = np.arange(together.n_channels)[-4:]
+        np.testing.assert_array_equal(own, getattr(together, read)(spikes, last))
     if kind == "recording":
         out = sort(path, settings | {"cluster.k": 2, "filter.reference": "median"}).path
         assert "name the whole result" in run("export", out / "group-2", "phy", status=1).stderr

@@ -1,6 +1,7 @@
 /* Exporting. `sort` too exports from the folder that it has just put in place, so its files are
  * those of a later `export`, and a failure here cannot cost the result. */
 #include "base/observer.h"
+#include "commands/export/names.h"
 #include "compute/blas_hold.h"
 #include "output/cleanup.h"
 #include "output/export/view.h"
@@ -86,7 +87,10 @@ bool run_check_exports(const struct run *run, sieve_error *error)
     }
     const struct export_job job = {.groups = groups,
                                    .group_count = run->group_count,
-                                   .recording_columns = run->input.recording.channels};
+                                   .recording_columns = run->input.recording.channels,
+                                   .recording =
+                                       run->input.continuous ? &run->input.recording : NULL,
+                                   .settings = &run->settings.output};
     return check_formats(&run->settings, &job, error);
 }
 
@@ -112,8 +116,10 @@ static bool make_job(struct export_context *context, sieve_error *error)
         .group_count = result->group_count,
         .recording_columns = result->groups->model.detection.columns,
         .recording = run && run->input.continuous ? &run->input.recording : NULL,
+        .settings = &context->settings->output,
+        .sorted = result->summary_status.st_mtime,
         .observer = context->observer};
-    return export_name_groups(groups, result->group_count, &context->pool, error);
+    return names_choose(groups, result->group_count, &context->pool, error);
 }
 
 static bool claim(struct export_context *context, enum export_format format,

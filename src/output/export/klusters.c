@@ -1,10 +1,11 @@
 /* A Klusters session: base.res.N, .clu.N, .fet.N and .spk.N for each group, and one base.xml. A
- * cluster's number is the label plus 1, so the unassigned spikes are in Klusters' noise cluster. */
+ * cluster's number is the label plus 1, so the unassigned spikes are in Klusters' noise cluster.
+ * base.seconds.N is our own addition, and has each spike's time on the rig's clock. */
+#include "base/observer.h"
 #include "base/print_number.h"
-#include "output/export/writer.h"
+#include "output/export/timeline.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Features, and waveforms that do not fit 16 bits as they are, are scaled to reach this. */
 static const double FULL_SCALE = 32000;
@@ -24,17 +25,17 @@ struct electrode {
     /* A constant feature makes KlustaKwik find one cluster, so dead channels are left out. */
     int *live, live_count;
 
-    /* The session's. */
-    double factor; /* from the input's counts to those of the .spk */
-    double *values;
-    bool *seen;
+    const struct session *session;
+    double *values; /* room for a waveform or its features */
+    bool *seen;     /* per label */
 };
 
 struct session {
     const struct export_job *job;
     struct electrode *electrodes;
     int channels;
-    double factor;
+    double factor; /* from the input's counts to those of the .spk */
+    struct timeline timeline;
     struct pool pool;
 };
 
@@ -100,6 +101,7 @@ static bool prepare(struct session *session, sieve_error *error)
         const int features = group->features.columns;
         session->electrodes[i] = (struct electrode){
             .group = group,
+            .session = session,
             .number = group->number + from_zero,
             .first_channel = session->channels,
             .low = TAKE(pool, double, features),
@@ -113,8 +115,6 @@ static bool prepare(struct session *session, sieve_error *error)
     }
     session->channels = job->recording_columns ? job->recording_columns : session->channels;
     session->factor = choose_factor(session);
-    for (int i = 0; i < job->group_count; i++)
-        session->electrodes[i].factor = session->factor;
     return true;
 }
 
@@ -125,11 +125,30 @@ static void put_number(int64_t number, char after, FILE *file)
     fwrite_unlocked(text, 1, (size_t)(end - text), file);
 }
 
+static void put_sample(const struct electrode *electrode, int64_t spike, FILE *file)
+{
+    const struct export_group *group = electrode->group;
+    put_number(timeline_sample(&electrode->session->timeline, group, group->order[spike]), '\n',
+               file);
+}
+
 static bool fill_times(FILE *file, const void *content)
 {
+    const struct electrode *electrode = content;
+    for (int64_t spike = 0; spike < electrode->group->count; spike++)
+        put_sample(electrode, spike, file);
+    return true;
+}
+
+static bool fill_rig_times(FILE *file, const void *content)
+{
     const struct export_group *group = ((const struct electrode *)content)->group;
-    for (int64_t spike = 0; spike < group->count; spike++)
-        put_number(export_sample(group, group->order[spike]), '\n', file);
+    for (int64_t spike = 0; spike < group->count; spike++) {
+        char text[PRINT_MOST_BYTES + 1],
+            *end = print_seconds(text, group->times[group->order[spike]]);
+        *end++ = '\n';
+        fwrite_unlocked(text, 1, (size_t)(end - text), file);
+    }
     return true;
 }
 
@@ -166,7 +185,7 @@ static bool fill_features(FILE *file, const void *content)
             for (int axis = 0; axis < group->depth; axis++)
                 put_number(scaled_feature(electrode, electrode->live[i] * group->depth + axis), ' ',
                            file);
-        put_number(export_sample(group, group->order[spike]), '\n', file);
+        put_sample(electrode, spike, file);
     }
     return true;
 }
@@ -184,7 +203,7 @@ static bool fill_waveforms(FILE *file, const void *content)
         for (int sample = 0; sample < group->samples; sample++)
             for (int i = 0; i < electrode->live_count; i++)
                 *to++ =
-                    (int16_t)lrint(electrode->factor *
+                    (int16_t)lrint(electrode->session->factor *
                                    electrode->values[electrode->live[i] * group->samples + sample]);
         fwrite(record, sizeof *record, (size_t)(to - record), file);
     }
@@ -241,16 +260,14 @@ static bool fill_parameters(FILE *file, const void *content)
 {
     const struct session *session = content;
     const struct export_job *job = session->job;
-    double sample_rate = 0;
-    for (int i = 0; i < job->group_count; i++)
-        sample_rate = job->groups[i].count > 0 || i == 0 ? job->groups[i].sample_rate : sample_rate;
     fprintf(file,
             "<?xml version=\"1.0\"?>\n<parameters creator=\"spikesieve\" version=\"1.0\">\n"
             " <acquisitionSystem>\n  <nBits>16</nBits>\n  <nChannels>%d</nChannels>\n"
             "  <samplingRate>%.17g</samplingRate>\n  <voltageRange>%d</voltageRange>\n"
             "  <amplification>%ld</amplification>\n  <offset>0</offset>\n </acquisitionSystem>\n"
             " <anatomicalDescription>\n  <channelGroups>\n",
-            session->channels, sample_rate, VOLTAGE_RANGE, choose_amplification(session));
+            session->channels, session->timeline.sample_rate, VOLTAGE_RANGE,
+            choose_amplification(session));
     for (int i = 0; i < job->group_count; i++) {
         fputs("   <group>", file);
         print_channels(&session->electrodes[i], file);
@@ -272,6 +289,7 @@ static bool write_electrode(const struct electrode *electrode, const char *base,
     } files[] = {{"res", fill_times},
                  {"clu", fill_clusters},
                  {"fet", fill_features},
+                 {"seconds", fill_rig_times},
                  {"spk", fill_waveforms}};
     AUTO(pool) pool = {0};
     for (int i = 0; i < LENGTH(files) - !has_waveforms(electrode->group); i++) {
@@ -283,15 +301,31 @@ static bool write_electrode(const struct electrode *electrode, const char *base,
     return true;
 }
 
+/* Klusters counts the spikes by the size of the .spk, and demands a waveform's length. */
+static void note_missing_waveforms(const struct export_job *job)
+{
+    for (const struct export_group *group = job->groups; group < job->groups + job->group_count;
+         group++)
+        if (group->count > 0 && !has_waveforms(group)) {
+            observer_note(job->observer,
+                          "%s: %s, so there is no .spk file and Klusters cannot open the export; "
+                          "KlustaKwik, NeuroScope and SpikeInterface do not need one",
+                          group->path,
+                          group->samples ? "is not available" : "holds features, not waveforms");
+            return;
+        }
+}
+
 static bool write_klusters(const struct export_job *job, struct directory *folder,
                            sieve_error *error)
 {
-    AUTO(session) session = {.job = job};
-    const char *base = job->groups->base;
-    for (int i = 1; i < job->group_count; i++)
-        base = strcmp(base, job->groups[i].base) == 0 ? base : "session";
+    AUTO(session) session = {.job = job, .timeline = timeline_choose(job)};
+    const char *base = export_session_name(job);
     const char *parameters = pool_print(&session.pool, "%s.xml", base);
     TRY(prepare(&session, error));
+    note_missing_waveforms(job);
+    timeline_explain(&session.timeline, job, "Klusters",
+                     "the .seconds files have each spike's time on that");
     for (int i = 0; i < job->group_count; i++)
         TRY(job->groups[i].count == 0 ||
             write_electrode(&session.electrodes[i], base, folder, error));
@@ -306,5 +340,8 @@ static const char *objection(const struct export_job *job, const struct export_g
     return NULL;
 }
 
-const struct writer klusters_writer = {
-    .needs_clock = true, .stores_waveforms = true, .objection = objection, .write = write_klusters};
+const struct writer klusters_writer = {.needs_times = true,
+                                       .needs_rate = true,
+                                       .stores_waveforms = true,
+                                       .objection = objection,
+                                       .write = write_klusters};

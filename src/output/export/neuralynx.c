@@ -36,7 +36,7 @@ static bool write_neuralynx(const struct export_job *job, struct directory *fold
 static const char *objection(const struct export_job *job, const struct export_group *group)
 {
     if (job->recording_columns == 0 && !group->dataset)
-        return "is a copy of this input, which is not at hand; name it with -s input.path=FILE";
+        return "is a copy of this input, which is not available; name it with -s input.path=FILE";
     return job->recording_columns == 0 && group->dataset->format == &neuralynx_spikes_format
                ? NULL
                : "is a copy of a Neuralynx .ntt, .nst or .nse, which this is not; choose another "

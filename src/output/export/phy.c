@@ -1,30 +1,19 @@
-/* A folder for phy's template GUI, for each group. Cluster numbers are the labels, so cluster 0
- * holds the unassigned spikes.
- *
- * phy drops every axis of length 1 as it loads. So there are always two templates, a single channel
- * gets a flat companion, and a group needs two spikes. */
+/* One folder for phy's template GUI. A cluster has a template, features and waveforms only on its
+ * own channels. With a single group, a cluster's number is the label. */
 #include "base/algebra.h"
-#include "base/observer.h"
 #include "formats/npy.h"
+#include "output/export/phy_layout.h"
 #include "output/export/phy_params.h"
 
 #include <math.h>
 
-enum { MOST_STORED_A_CLUSTER = 2000, MOST_STORED_BYTES = 256 << 20, FEWEST = 2 };
-
-/* Between the channels, which are drawn in two columns. */
-static const float PITCH = 20;
+enum { MOST_STORED_A_CLUSTER = 2000, MOST_STORED_BYTES = 256 << 20 };
 
 struct phy {
-    const struct export_group *group;
-    bool linked;            /* to the trace, which the times must then point into */
-    int clusters, channels; /* with the padding */
-    double *values;         /* room for a waveform or its features */
-    float *turned;          /* the same, with the channel last */
-
-    int64_t *sizes;    /* per cluster */
-    double *templates; /* clusters x the group's columns */
-    float *amplitudes; /* per spike, by time */
+    struct phy_layout layout;
+    int depth;         /* features a channel */
+    double *values;    /* room for a waveform or its features */
+    float *transposed; /* the same, with the channel last */
     int64_t *stored;   /* the spikes whose waveforms are stored, by their place in time */
     int64_t stored_count;
     struct pool pool;
@@ -32,152 +21,163 @@ struct phy {
 
 static void phy_free(struct phy *phy)
 {
+    phy_layout_free(&phy->layout);
     pool_free(&phy->pool);
 }
 
-static double *template_of(const struct phy *phy, int cluster)
+static int cluster_of(const struct phy *phy, int64_t index)
 {
-    return phy->templates + (size_t)cluster * phy->group->waveforms.columns;
+    const struct phy_spike *spike = &phy->layout.spikes[index];
+    return spike->part->first_cluster + spike->part->group->labels[spike->row];
 }
 
-/* The farthest point from the baseline, as for a unit. */
-static float amplitude_of(const struct export_group *group, const double *waveform)
+static int64_t size_of(const struct phy_cluster *cluster)
 {
-    double amplitude = 0;
-    for (int channel = 0; channel < group->channels; channel++) {
-        const double baseline = group->baselines[channel] * export_gain(group, channel);
-        for (int sample = 0; sample < group->samples; sample++) {
-            const double height = fabs(*waveform++ - baseline);
-            amplitude = height > amplitude ? height : amplitude;
-        }
-    }
-    return (float)amplitude;
+    return cluster->part ? cluster->part->means.sizes[cluster->label] : 0;
 }
 
-static void measure(const struct phy *phy)
+static const double *template_of(const struct phy_cluster *cluster)
 {
-    const struct export_group *group = phy->group;
-    for (int64_t spike = 0; spike < group->count; spike++)
-        phy->sizes[group->labels[spike]]++;
-    for (int64_t spike = 0; spike < group->count; spike++) {
-        const int64_t row = group->order[spike];
-        const int cluster = group->labels[row];
-        export_read_microvolts(group, row, phy->values);
-        add_scaled(template_of(phy, cluster), 1 / (double)phy->sizes[cluster], phy->values,
-                   group->waveforms.columns);
-        phy->amplitudes[spike] = amplitude_of(group, phy->values);
-    }
+    const struct phy_group *part = cluster->part;
+    return part->means.templates + (size_t)cluster->label * part->group->waveforms.columns;
 }
 
 /* Up to `most` of each cluster, evenly through it. */
 static bool choose_stored(struct phy *phy, sieve_error *error)
 {
-    const struct export_group *group = phy->group;
-    const int64_t bytes = (int64_t)sizeof(float) * phy->channels * group->samples * phy->clusters;
-    const int64_t most = larger(FEWEST, smaller(MOST_STORED_A_CLUSTER, MOST_STORED_BYTES / bytes));
-    int64_t *credits = TAKE(&phy->pool, int64_t, phy->clusters);
-    phy->stored = TAKE(&phy->pool, int64_t, smaller(group->count, most * phy->clusters));
+    const struct phy_layout *layout = &phy->layout;
+    const int64_t bytes =
+        (int64_t)sizeof(float) * layout->width * layout->samples * layout->cluster_count;
+    const int64_t most =
+        larger(PHY_FEWEST, smaller(MOST_STORED_A_CLUSTER, MOST_STORED_BYTES / bytes));
+    int64_t *credits = TAKE(&phy->pool, int64_t, layout->cluster_count);
+    phy->stored =
+        TAKE(&phy->pool, int64_t, smaller(layout->spike_count, most * layout->cluster_count));
     TRY(pool_check(&phy->pool, error));
-    for (int64_t spike = 0; spike < group->count; spike++) {
-        const int cluster = group->labels[group->order[spike]];
+    for (int64_t spike = 0; spike < layout->spike_count; spike++) {
+        const int cluster = cluster_of(phy, spike);
+        const int64_t size = size_of(&layout->clusters[cluster]);
         credits[cluster] += most;
-        if (credits[cluster] >= phy->sizes[cluster]) {
-            credits[cluster] -= phy->sizes[cluster];
+        if (credits[cluster] >= size) {
+            credits[cluster] -= size;
             phy->stored[phy->stored_count++] = spike;
         }
     }
     return true;
 }
 
-static void put_float(double value, FILE *file)
+#define PUT(type, value, file) fwrite_unlocked(&(type){(type)(value)}, sizeof(type), 1, file)
+
+/* Turns (channels, length) values into rows `first` and on of a (rows, width) array of zeros. */
+static size_t transpose(const struct phy *phy, const double *values, int channels, int length,
+                        int first, int rows)
 {
-    fwrite_unlocked(&(float){(float)value}, sizeof(float), 1, file);
+    const int64_t width = phy->layout.width;
+    memset(phy->transposed, 0, sizeof(float) * rows * width);
+    for (int channel = 0; channel < channels; channel++)
+        for (int i = 0; i < length; i++)
+            phy->transposed[(first + i) * width + channel] = (float)*values++;
+    return (size_t)(rows * width);
 }
 
-static void put_int32(int32_t value, FILE *file)
+static size_t transpose_waveform(const struct phy *phy, const struct export_group *group,
+                                 const double *values)
 {
-    fwrite_unlocked(&value, sizeof value, 1, file);
+    return transpose(phy, values, group->channels, group->samples, phy->layout.peak - group->peak,
+                     phy->layout.samples);
 }
 
-/* Writes (channels, length) values as (length, channels). */
-static void put_turned(const struct phy *phy, const double *values, int length, FILE *file)
+static void put_sample(const struct phy *phy, int64_t spike, FILE *file)
 {
-    const int channels = phy->group->channels;
-    float *to = phy->turned;
-    for (int i = 0; i < length; i++)
-        for (int channel = 0; channel < phy->channels; channel++)
-            *to++ = channel < channels ? (float)values[channel * length + i] : 0;
-    fwrite(phy->turned, sizeof *to, (size_t)(to - phy->turned), file);
+    PUT(int64_t, phy->layout.spikes[spike].sample, file);
 }
 
-static void put_times(const struct phy *phy, int64_t spike, FILE *file)
+static void put_rig_time(const struct phy *phy, int64_t index, FILE *file)
 {
-    const int64_t row = phy->group->order[spike];
-    const int64_t sample = phy->linked ? phy->group->frames[row] : export_sample(phy->group, row);
-    fwrite_unlocked(&sample, sizeof sample, 1, file);
+    const struct phy_spike *spike = &phy->layout.spikes[index];
+    PUT(double, spike->part->group->times[spike->row], file);
+}
+
+static void put_row(const struct phy *phy, int64_t spike, FILE *file)
+{
+    PUT(int64_t, phy->layout.spikes[spike].row, file);
+}
+
+static void put_group(const struct phy *phy, int64_t spike, FILE *file)
+{
+    PUT(int32_t, phy->layout.spikes[spike].part->group->number, file);
 }
 
 static void put_cluster(const struct phy *phy, int64_t spike, FILE *file)
 {
-    put_int32(phy->group->labels[phy->group->order[spike]], file);
+    PUT(int32_t, cluster_of(phy, spike), file);
 }
 
-static void put_features(const struct phy *phy, int64_t spike, FILE *file)
+static void put_amplitude(const struct phy *phy, int64_t index, FILE *file)
 {
-    export_read(&phy->group->features, phy->group->order[spike], phy->values);
-    put_turned(phy, phy->values, phy->group->depth, file);
+    const struct phy_spike *spike = &phy->layout.spikes[index];
+    PUT(float, spike->part->means.amplitudes[spike->row], file);
 }
 
-static void put_template(const struct phy *phy, int64_t cluster, FILE *file)
+static void put_features(const struct phy *phy, int64_t index, FILE *file)
 {
-    put_turned(phy, template_of(phy, (int)cluster), phy->group->samples, file);
+    const struct phy_spike *spike = &phy->layout.spikes[index];
+    const struct export_group *group = spike->part->group;
+    export_read(&group->features, spike->row, phy->values);
+    const size_t count = transpose(phy, phy->values, group->channels, phy->depth, 0, phy->depth);
+    fwrite_unlocked(phy->transposed, sizeof(float), count, file);
 }
 
-/* The cosine between templates. */
+/* phy drops a sparse template's flat channels, and fails if none is left. */
+static void put_template(const struct phy *phy, int64_t index, FILE *file)
+{
+    const struct phy_cluster *cluster = &phy->layout.clusters[index];
+    const size_t count = cluster->part
+                             ? transpose_waveform(phy, cluster->part->group, template_of(cluster))
+                             : transpose(phy, NULL, 0, 0, 0, phy->layout.samples);
+    phy->transposed[0] = phy->transposed[0] != 0 ? phy->transposed[0] : 1e-20F;
+    fwrite(phy->transposed, sizeof(float), count, file);
+}
+
+static double cosine_between(const struct phy_cluster *a, const struct phy_cluster *b)
+{
+    if (!a->part || a->part != b->part)
+        return 0;
+    const int columns = a->part->group->waveforms.columns;
+    const double *one = template_of(a), *other = template_of(b);
+    const double lengths = sqrt(dot(one, one, columns) * dot(other, other, columns));
+    return lengths > 0 ? dot(one, other, columns) / lengths : 0;
+}
+
 static void put_similarities(const struct phy *phy, int64_t cluster, FILE *file)
 {
-    const int columns = phy->group->waveforms.columns;
-    const double *own = template_of(phy, (int)cluster), square = dot(own, own, columns);
-    for (int i = 0; i < phy->clusters; i++) {
-        const double *other = template_of(phy, i);
-        const double lengths = sqrt(square * dot(other, other, columns));
-        put_float(lengths > 0 ? dot(own, other, columns) / lengths : 0, file);
-    }
-}
-
-static void put_column(const struct phy *phy, int64_t channel, FILE *file)
-{
-    const struct export_group *group = phy->group;
-    put_int32(group->columns ? group->columns[channel % group->channels] : (int32_t)channel, file);
-}
-
-static void put_position(const struct phy *phy, int64_t channel, FILE *file)
-{
-    const int64_t column = channel % 2, level = (phy->channels - 1) / 2 - channel / 2;
-    put_float(PITCH * (float)column, file);
-    put_float(PITCH * (float)level, file);
+    const struct phy_cluster *clusters = phy->layout.clusters;
+    for (int other = 0; other < phy->layout.cluster_count; other++)
+        PUT(float, cosine_between(&clusters[cluster], &clusters[other]), file);
 }
 
 static void put_identity(const struct phy *phy, int64_t channel, FILE *file)
 {
-    for (int other = 0; other < phy->channels; other++)
-        put_float(other == channel, file);
+    for (int other = 0; other < phy->layout.channel_count; other++)
+        PUT(float, other == channel, file);
 }
 
-static void put_all_channels(const struct phy *phy, int64_t index, FILE *file)
+static void put_stored_channels(const struct phy *phy, int64_t index, FILE *file)
 {
-    (void)index;
-    for (int channel = 0; channel < phy->channels; channel++)
-        put_int32(channel, file);
+    const size_t width = (size_t)phy->layout.width;
+    fwrite(phy->layout.cluster_channels + cluster_of(phy, phy->stored[index]) * width,
+           sizeof(int32_t), width, file);
 }
 
-static void put_waveform(const struct phy *phy, int64_t index, FILE *file)
+static void put_stored_waveform(const struct phy *phy, int64_t index, FILE *file)
 {
-    export_read_microvolts(phy->group, phy->group->order[phy->stored[index]], phy->values);
-    put_turned(phy, phy->values, phy->group->samples, file);
+    const struct phy_spike *spike = &phy->layout.spikes[phy->stored[index]];
+    export_read_microvolts(spike->part->group, spike->row, phy->values);
+    const size_t count = transpose_waveform(phy, spike->part->group, phy->values);
+    fwrite(phy->transposed, sizeof(float), count, file);
 }
 
-/* An array that is either at hand, or written one row at a time by `put`. */
+/* An array that is either in memory, or written one row at a time by `put`. */
 struct phy_array {
     const char *name;
     struct array array;
@@ -201,29 +201,36 @@ static bool fill_array(FILE *file, const void *content)
     return true;
 }
 
+/* An array with no rows is left out. Templates that span all channels are dense. */
 static bool write_arrays(const struct phy *phy, struct directory *folder, sieve_error *error)
 {
-    const struct export_group *group = phy->group;
-    const int64_t n = group->count, k = phy->clusters, c = phy->channels, t = group->samples;
-    const int64_t m = phy->stored_count;
+    const struct phy_layout *layout = &phy->layout;
+    const int64_t n = layout->spike_count, k = layout->cluster_count, c = layout->channel_count;
+    const int64_t t = layout->samples, w = layout->width, m = phy->stored_count;
+    const int64_t sparse = layout->part_count > 1 || w < c ? k : 0;
+    const int32_t *channels = layout->cluster_channels;
     /* clang-format off */
     const struct phy_array arrays[] = {
-        {"spike_times.npy",       {NULL, DTYPE_INT64, 1, {n}},                    put_times},
-        {"spike_templates.npy",   {NULL, DTYPE_INT32, 1, {n}},                    put_cluster},
-        {"spike_clusters.npy",    {NULL, DTYPE_INT32, 1, {n}},                    put_cluster},
-        {"input_rows.npy",        {group->order, DTYPE_INT64, 1, {n}},            NULL},
-        {"amplitudes.npy",        {phy->amplitudes, DTYPE_FLOAT32, 1, {n}},       NULL},
-        {"pc_features.npy",       {NULL, DTYPE_FLOAT32, 3, {n, group->depth, c}}, put_features},
-        {"pc_feature_ind.npy",    {NULL, DTYPE_INT32, 2, {k, c}},                 put_all_channels},
-        {"templates.npy",         {NULL, DTYPE_FLOAT32, 3, {k, t, c}},            put_template},
-        {"similar_templates.npy", {NULL, DTYPE_FLOAT32, 2, {k, k}},               put_similarities},
-        {"channel_map.npy",       {NULL, DTYPE_INT32, 1, {c}},                    put_column},
-        {"channel_positions.npy", {NULL, DTYPE_FLOAT32, 2, {c, 2}},               put_position},
-        {"whitening_mat.npy",     {NULL, DTYPE_FLOAT32, 2, {c, c}},               put_identity},
-        {"whitening_mat_inv.npy", {NULL, DTYPE_FLOAT32, 2, {c, c}},               put_identity},
-        {"_phy_spikes_subset.spikes.npy",    {phy->stored, DTYPE_INT64, 1, {m}},  NULL},
-        {"_phy_spikes_subset.channels.npy",  {NULL, DTYPE_INT32, 2, {m, c}},      put_all_channels},
-        {"_phy_spikes_subset.waveforms.npy", {NULL, DTYPE_FLOAT32, 3, {m, t, c}}, put_waveform},
+        {"spike_times.npy",       {NULL, DTYPE_INT64, 1, {n}},                   put_sample},
+        {"spike_templates.npy",   {NULL, DTYPE_INT32, 1, {n}},                   put_cluster},
+        {"spike_clusters.npy",    {NULL, DTYPE_INT32, 1, {n}},                   put_cluster},
+        {"input_rows.npy",        {NULL, DTYPE_INT64, 1, {n}},                   put_row},
+        {"input_groups.npy",      {NULL, DTYPE_INT32, 1, {n}},                   put_group},
+        {"rig_times.npy",         {NULL, DTYPE_FLOAT64, 1, {n}},                 put_rig_time},
+        {"amplitudes.npy",        {NULL, DTYPE_FLOAT32, 1, {n}},                 put_amplitude},
+        {"pc_features.npy",       {NULL, DTYPE_FLOAT32, 3, {n, phy->depth, w}},  put_features},
+        {"pc_feature_ind.npy",    {channels, DTYPE_INT32, 2, {k, w}},            NULL},
+        {"templates.npy",         {NULL, DTYPE_FLOAT32, 3, {k, t, w}},           put_template},
+        {"template_ind.npy",      {channels, DTYPE_INT32, 2, {sparse, w}},       NULL},
+        {"similar_templates.npy", {NULL, DTYPE_FLOAT32, 2, {k, k}},              put_similarities},
+        {"channel_map.npy",       {layout->columns, DTYPE_INT32, 1, {c}},        NULL},
+        {"channel_shanks.npy",    {layout->shanks, DTYPE_INT32, 1, {c}},         NULL},
+        {"channel_positions.npy", {layout->positions, DTYPE_FLOAT32, 2, {c, 2}}, NULL},
+        {"whitening_mat.npy",     {NULL, DTYPE_FLOAT32, 2, {c, c}},              put_identity},
+        {"whitening_mat_inv.npy", {NULL, DTYPE_FLOAT32, 2, {c, c}},              put_identity},
+        {"_phy_spikes_subset.spikes.npy",    {phy->stored, DTYPE_INT64, 1, {m}}, NULL},
+        {"_phy_spikes_subset.channels.npy",  {NULL, DTYPE_INT32, 2, {m, w}},     put_stored_channels},
+        {"_phy_spikes_subset.waveforms.npy", {NULL, DTYPE_FLOAT32, 3, {m, t, w}}, put_stored_waveform},
     };
     /* clang-format on */
     for (const struct phy_array *entry = arrays; entry < arrays + LENGTH(arrays); entry++)
@@ -233,78 +240,111 @@ static bool write_arrays(const struct phy *phy, struct directory *folder, sieve_
     return true;
 }
 
-static bool fill_cluster_groups(FILE *file, const void *content)
+/* A column of phy's table of clusters. Each has a file of its own, as phy saves them. */
+struct phy_column {
+    const struct phy_layout *layout;
+    const char *name;
+    void (*print)(const struct phy_cluster *cluster, FILE *file);
+};
+
+static void print_verdict(const struct phy_cluster *cluster, FILE *file)
 {
-    static const char *const words[] = {[SIEVE_NOISE] = "noise",
-                                        [SIEVE_MULTI_UNIT] = "mua",
-                                        [SIEVE_GOOD] = "good",
-                                        [SIEVE_UNSURE] = "unsorted"};
-    const struct phy *phy = content;
-    fputs("cluster_id\tgroup\n", file);
-    for (int cluster = 0; cluster < phy->clusters; cluster++) {
-        const char *word = cluster == 0 ? words[SIEVE_NOISE]
-                           : cluster > phy->group->unit_count
-                               ? "unsorted"
-                               : words[phy->group->units[cluster - 1].verdict];
-        if (phy->sizes[cluster] > 0)
-            fprintf(file, "%d\t%s\n", cluster, word);
+    const struct export_group *group = cluster->part->group;
+    const char *word = "unsorted";
+    if (cluster->label <= group->unit_count) {
+        const sieve_verdict verdict =
+            cluster->label > 0 ? group->units[cluster->label - 1].verdict : SIEVE_NOISE;
+        word = verdict == SIEVE_GOOD         ? "good"
+               : verdict == SIEVE_MULTI_UNIT ? "mua"
+               : verdict == SIEVE_NOISE      ? "noise"
+                                             : word;
     }
+    fputs(word, file);
+}
+
+static void print_group(const struct phy_cluster *cluster, FILE *file)
+{
+    fprintf(file, "%d", cluster->part->group->number);
+}
+
+static void print_label(const struct phy_cluster *cluster, FILE *file)
+{
+    fprintf(file, "%d", cluster->label);
+}
+
+static bool fill_column(FILE *file, const void *content)
+{
+    const struct phy_column *column = content;
+    fprintf(file, "cluster_id\t%s\n", column->name);
+    for (int cluster = 0; cluster < column->layout->cluster_count; cluster++)
+        if (size_of(&column->layout->clusters[cluster]) > 0) {
+            fprintf(file, "%d\t", cluster);
+            column->print(&column->layout->clusters[cluster], file);
+            fputc('\n', file);
+        }
     return true;
 }
 
-static bool write_group(const struct export_group *group, struct phy_params params,
-                        struct directory *folder, sieve_error *error)
+static bool write_columns(const struct phy_layout *layout, struct directory *folder,
+                          sieve_error *error)
 {
-    AUTO(phy) phy = {.group = group,
-                     .linked = params.paths,
-                     .clusters = (int)larger(FEWEST, group->highest + 1),
-                     .channels = (int)larger(FEWEST, group->channels)};
-    const int64_t columns = group->waveforms.columns;
-    phy.values = TAKE(&phy.pool, double, columns);
-    phy.turned = TAKE(&phy.pool, float, (FEWEST * columns));
-    phy.sizes = TAKE(&phy.pool, int64_t, phy.clusters);
-    phy.templates = TAKE(&phy.pool, double, (phy.clusters * columns));
-    phy.amplitudes = TAKE(&phy.pool, float, group->count);
-    TRY(pool_check(&phy.pool, error));
-    measure(&phy);
-    TRY(!group->dataset || choose_stored(&phy, error));
+    TRY(directory_write(folder, "cluster_group.tsv", fill_column,
+                        &(struct phy_column){layout, "group", print_verdict}, error));
+    return layout->part_count == 1 ||
+           (directory_write(folder, "cluster_channel_group.tsv", fill_column,
+                            &(struct phy_column){layout, "channel_group", print_group}, error) &&
+            directory_write(folder, "cluster_unit.tsv", fill_column,
+                            &(struct phy_column){layout, "unit", print_label}, error));
+}
 
-    params.sample_rate = group->sample_rate;
-    params.columns = params.columns ? params.columns : phy.channels;
-    return write_arrays(&phy, folder, error) &&
-           directory_write(folder, "cluster_group.tsv", fill_cluster_groups, &phy, error) &&
-           directory_write(folder, "params.py", phy_params_fill, &params, error);
+static bool check_count(const struct export_job *job, sieve_error *error)
+{
+    int64_t count = 0;
+    for (int i = 0; i < job->group_count; i++)
+        count += job->groups[i].count;
+    return count >= PHY_FEWEST ||
+           FAIL(error, SIEVE_BAD_SETTING,
+                "%s: the phy export needs two spikes or more; choose another format",
+                job->groups->path);
 }
 
 static bool write_phy(const struct export_job *job, struct directory *folder, sieve_error *error)
 {
-    AUTO(pool) pool = {0};
+    AUTO(phy) phy = {0};
+    const struct phy_layout *layout = &phy.layout;
     struct phy_params params;
-    TRY(phy_params_link(job, &pool, &params, error));
-    if (job->group_count == 1 && job->groups->count < FEWEST)
-        return FAIL(error, SIEVE_BAD_INPUT, "phy cannot open fewer than %d spikes", FEWEST);
-    if (job->group_count == 1)
-        return write_group(job->groups, params, folder, error);
-    for (const struct export_group *group = job->groups; group < job->groups + job->group_count;
-         group++)
-        if (group->count < FEWEST)
-            observer_note(job->observer,
-                          "group %d is left out: phy cannot open fewer than %d spikes",
-                          group->number, FEWEST);
-        else
-            TRY(directory_enter_group(folder, group->number, error) &&
-                write_group(group, params, folder, error) && directory_leave_group(folder, error));
-    return true;
+    TRY(check_count(job, error) && phy_layout_make(job, &phy.layout, error) &&
+        phy_params_link(job, &phy.pool, &params, error));
+    const struct export_group *first = layout->spikes->part->group;
+    phy.depth = first->depth;
+    phy.values = TAKE(&phy.pool, double, ((int64_t)layout->width * layout->samples));
+    phy.transposed = TAKE(&phy.pool, float, ((int64_t)layout->width * layout->samples));
+    TRY(pool_check(&phy.pool, error) && (!first->dataset || choose_stored(&phy, error)));
+
+    timeline_explain(&layout->timeline, job, "phy", "rig_times.npy has each spike's time on that");
+    params.sample_rate = layout->timeline.sample_rate;
+    params.columns = params.columns ? params.columns : layout->channel_count;
+    return write_arrays(&phy, folder, error) && write_columns(layout, folder, error) &&
+           directory_write(folder, "params.py", phy_params_fill, &params, error);
 }
 
 static const char *objection(const struct export_job *job, const struct export_group *group)
 {
-    if (job->group_count == 1 && job->recording_columns == 0 && group->count < FEWEST)
-        return "needs two spikes or more; choose another format";
-    if (group->count > 0 && group->samples == 0)
-        return "needs waveforms, and these are features; klusters can hold them";
-    return NULL;
+    (void)job;
+    return group->count > 0 && group->samples == 0
+               ? "needs waveforms, and these are features; nwb can hold their units"
+               : NULL;
 }
 
-const struct writer phy_writer = {
-    .needs_clock = true, .stores_waveforms = true, .objection = objection, .write = write_phy};
+/* A recording's spikes cannot be counted before the sort. */
+static bool check(const struct export_job *job, sieve_error *error)
+{
+    return job->recording_columns > 0 || check_count(job, error);
+}
+
+const struct writer phy_writer = {.needs_times = true,
+                                  .needs_rate = true,
+                                  .stores_waveforms = true,
+                                  .objection = objection,
+                                  .check = check,
+                                  .write = write_phy};

@@ -1,4 +1,5 @@
-/* wave_clus's times_NAME.mat for each group, in MATLAB's format 5. */
+/* wave_clus's times_NAME.mat for each group, in MATLAB's format 5. The times stay on the rig's
+ * clock, as they do when wave_clus reads a rig's files itself. */
 #include "base/observer.h"
 #include "formats/matlab/matio_library.h"
 #include "output/export/writer.h"
@@ -131,7 +132,8 @@ static const char *objection(const struct export_job *job, const struct export_g
                                       : NULL;
 }
 
-const struct writer wave_clus_writer = {.needs_clock = true,
+const struct writer wave_clus_writer = {.needs_times = true,
+                                        .needs_rate = true,
                                         .stores_waveforms = true,
                                         .objection = objection,
                                         .write = write_wave_clus};

@@ -3,9 +3,10 @@
 #include "base/algebra.h"
 
 #include <math.h>
+#include <string.h>
 
-/* Whole numbers of samples stay within 64 bits. */
-static const double LATEST_SAMPLE = 9e18;
+/* Counts of samples, and their differences, stay within 64 bits. */
+static const double LATEST_SAMPLE = 4e18;
 
 const struct writer *writer_of(enum export_format format)
 {
@@ -15,17 +16,19 @@ const struct writer *writer_of(enum export_format format)
         [EXPORT_TINT] = &tint_writer,
         [EXPORT_WAVE_CLUS] = &wave_clus_writer,
         [EXPORT_NEURALYNX] = &neuralynx_writer,
+        [EXPORT_NWB] = &nwb_writer,
     };
     return writers[format];
 }
 
-static const char *clock_objection(const struct export_job *job, const struct export_group *group)
+static const char *clock_objection(const struct writer *writer, const struct export_job *job,
+                                   const struct export_group *group)
 {
-    if (job->recording_columns > 0 || group->count == 0)
+    if (!writer->needs_times || job->recording_columns > 0 || group->count == 0)
         return NULL;
     if (!group->times)
         return "needs the spikes' times; sort with -s input.times=FILE";
-    if (group->sample_rate <= 0)
+    if (writer->needs_rate && group->sample_rate <= 0)
         return "needs the sample rate; add -s input.sample_rate=30000, with your rig's value";
     for (int64_t row = 0; row < group->count; row++)
         if (fabs(group->times[row] * group->sample_rate) > LATEST_SAMPLE)
@@ -39,18 +42,21 @@ bool writer_check(enum export_format format, const struct export_job *job, sieve
     for (int i = 0; i < job->group_count; i++) {
         const struct export_group *group = &job->groups[i];
         const char *objection = writer->objection ? writer->objection(job, group) : NULL;
-        if (!objection && writer->needs_clock)
-            objection = clock_objection(job, group);
+        if (!objection)
+            objection = clock_objection(writer, job, group);
         if (objection)
             return FAIL(error, SIEVE_BAD_SETTING, "%s: the %s export %s", group->path,
                         export_name(format), objection);
     }
-    return true;
+    return !writer->check || writer->check(job, error);
 }
 
-int64_t export_sample(const struct export_group *group, int64_t row)
+const char *export_session_name(const struct export_job *job)
 {
-    return llround(group->times[row] * group->sample_rate);
+    for (int i = 1; i < job->group_count; i++)
+        if (strcmp(job->groups->base, job->groups[i].base) != 0)
+            return "session";
+    return job->groups->base;
 }
 
 void export_read(const struct source *source, int64_t row, double *values)
@@ -68,4 +74,38 @@ void export_read_microvolts(const struct export_group *group, int64_t row, doubl
     export_read(&group->waveforms, row, values);
     for (int channel = 0; channel < group->channels; channel++, values += group->samples)
         scale(values, export_gain(group, channel), group->samples);
+}
+
+static float amplitude_of(const struct export_group *group, const double *waveform)
+{
+    double amplitude = 0;
+    for (int channel = 0; channel < group->channels; channel++) {
+        const double baseline = group->baselines[channel] * export_gain(group, channel);
+        for (int sample = 0; sample < group->samples; sample++) {
+            const double height = fabs(*waveform++ - baseline);
+            amplitude = height > amplitude ? height : amplitude;
+        }
+    }
+    return (float)amplitude;
+}
+
+bool export_measure(const struct export_group *group, struct pool *pool, struct export_means *means,
+                    sieve_error *error)
+{
+    const int64_t labels = export_label_count(group), columns = group->waveforms.columns;
+    *means = (struct export_means){.sizes = TAKE(pool, int64_t, labels),
+                                   .templates = TAKE(pool, double, (labels * columns)),
+                                   .amplitudes = TAKE(pool, float, group->count)};
+    double *waveform = TAKE(pool, double, columns);
+    TRY(pool_check(pool, error));
+    for (int64_t row = 0; row < group->count; row++)
+        means->sizes[group->labels[row]]++;
+    for (int64_t row = 0; row < group->count; row++) {
+        const int label = group->labels[row];
+        export_read_microvolts(group, row, waveform);
+        add_scaled(means->templates + label * columns, 1 / (double)means->sizes[label], waveform,
+                   columns);
+        means->amplitudes[row] = amplitude_of(group, waveform);
+    }
+    return true;
 }

@@ -1,0 +1,7 @@
+/* What the exported files are called. */
+#pragma once
+
+#include "output/export/writer.h"
+
+/* Derives each group's base, name and extension from its path. */
+bool names_choose(struct export_group *groups, int count, struct pool *pool, sieve_error *error);

@@ -1,0 +1,92 @@
+#include "formats/nwb/values.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A child's CPU time is far more than a sound file takes. */
+enum { LEAST_SECONDS = 10, BYTES_A_SECOND = 1 << 20 };
+
+bool nwb_ask(bool (*run)(const void *context, void *answer, sieve_error *error),
+             const void *context, void *answer, size_t size, sieve_error *error)
+{
+    const struct subprocess_job job = {
+        .run = run,
+        .context = context,
+        .answer = answer,
+        .size = size,
+        .seconds = LEAST_SECONDS + (int)(size / BYTES_A_SECOND),
+        .crash_message =
+            "is damaged: the HDF5 library crashed or hung on it; copy or save it again"};
+    return hdf5_run(&job, error);
+}
+
+bool nwb_refuse_damaged(const char *part, sieve_error *error)
+{
+    return FAIL(error, SIEVE_BAD_INPUT,
+                "%s cannot be read, so the file is damaged or incomplete; copy or save it again",
+                part);
+}
+
+bool nwb_open(const char *path, hid_t *file, sieve_error *error)
+{
+    *file = hdf5.H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    return *file >= 0 ||
+           FAIL(error, SIEVE_BAD_INPUT,
+                "cannot be opened as HDF5: it is cut short, damaged, still being written, or no "
+                "NWB 2 file; copy or save it again");
+}
+
+static bool is_attribute(hid_t item)
+{
+    return hdf5.H5Iget_type(item) == H5I_ATTR;
+}
+
+static bool read_as(hid_t item, hid_t type, void *values)
+{
+    return (is_attribute(item)
+                ? hdf5.H5Aread(item, type, values)
+                : hdf5.H5Dread(item, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values)) >= 0;
+}
+
+int64_t nwb_count(hid_t item)
+{
+    return hdf5.H5Sget_simple_extent_npoints(is_attribute(item) ? hdf5.H5Aget_space(item)
+                                                                : hdf5.H5Dget_space(item));
+}
+
+bool nwb_numbers(hid_t item, int64_t count, double *numbers)
+{
+    return nwb_count(item) == count && read_as(item, hdf5_type(DTYPE_FLOAT64), numbers);
+}
+
+/* The item's own type is the one to read it by, since HDF5 converts no character sets. */
+bool nwb_texts(hid_t item, int64_t count, const char **texts)
+{
+    const hid_t type = is_attribute(item) ? hdf5.H5Aget_type(item) : hdf5.H5Dget_type(item);
+    TRY(nwb_count(item) == count && hdf5.H5Tget_class(type) == H5T_STRING);
+    if (hdf5.H5Tis_variable_str(type) > 0) {
+        TRY(read_as(item, type, (void *)texts));
+        for (int64_t i = 0; i < count; i++)
+            texts[i] = texts[i] ? texts[i] : "";
+        return true;
+    }
+    const size_t size = hdf5.H5Tget_size(type);
+    char *letters = calloc((size_t)count, size);
+    bool read = letters && read_as(item, type, letters);
+    for (int64_t i = 0; read && i < count; i++)
+        read = (texts[i] = strndup(letters + i * size, size));
+    free(letters);
+    return read;
+}
+
+double nwb_number(hid_t item, double otherwise)
+{
+    double number = 0;
+    return nwb_numbers(item, 1, &number) ? number : otherwise;
+}
+
+const char *nwb_text(hid_t item)
+{
+    const char *text = NULL;
+    return nwb_texts(item, 1, &text) ? text : "";
+}
