@@ -2,7 +2,7 @@
 #include "compute/device.h"
 #include "compute/gpus.h"
 #include "formats/format.h"
-#include "pipeline/resolve.h"
+#include "input/infer/resolve_layout.h"
 
 #include <math.h>
 
@@ -110,7 +110,7 @@ bool sieve_machine_describe(const sieve_settings *settings, sieve_machine *machi
     struct compute_settings on_gpu = settings->compute;
     on_gpu.device = DEVICE_GPU;
     AUTO(open_device) gpu = {0};
-    if (device_open(&on_gpu, 0, &gpu, &machine->no_gpu))
+    if (device_open(&on_gpu, NULL, NULL, &gpu, &machine->no_gpu))
         snprintf(machine->gpu, sizeof machine->gpu, "%s", gpu.device->name);
     return true;
 }

@@ -7,9 +7,10 @@
 
 #include <omp.h>
 
-/* Starting a GPU takes up to a second, in which a workstation's cores do about this much. The
- * rule ignores the actual number of threads, because results must. */
-static const double GPU_WORTHWHILE_MULTIPLY_ADDS = 2e11;
+/* Measured on a 16-core host with an H200. A core's speed is in double precision, and single is
+ * twice that. The kernels reach about this share of a card's peak. */
+static const double CORE_MULTIPLY_ADDS_A_SECOND = 6e9, GPU_EFFICIENCY = 0.2;
+static const double GPU_START_SECONDS = 0.45, GPU_BYTES_A_SECOND = 15e9;
 
 int compute_threads(const struct compute_settings *settings)
 {
@@ -17,14 +18,43 @@ int compute_threads(const struct compute_settings *settings)
     return (int)smaller(wanted, larger(address_limit_threads(), 1));
 }
 
-static void note_retreat(const sieve_observer *observer, const sieve_error *cause)
+/* This counts the machine's cores and not compute.threads, which must never change a result. */
+static double cpu_seconds(const struct work *work)
 {
-    observer_note(observer, "the work goes to the CPU, because the GPU failed: %s", cause->message);
+    return (work->multiply_adds[PRECISION_SINGLE] / 2 + work->multiply_adds[PRECISION_DOUBLE]) /
+           (CORE_MULTIPLY_ADDS_A_SECOND * omp_get_num_procs());
 }
 
-static bool choose(const struct compute_settings *settings, double multiply_adds,
-                   const sieve_observer *observer, struct open_device *opened, sieve_error *error)
+/* On a card that is open. A consumer card is up to 64 times slower in double precision. */
+static double gpu_seconds(const struct work *work, const struct device *gpu)
 {
+    double seconds = work->bytes / GPU_BYTES_A_SECOND;
+    for (int precision = PRECISION_SINGLE; precision <= PRECISION_DOUBLE; precision++)
+        seconds += work->multiply_adds[precision] / (GPU_EFFICIENCY * gpu->speeds[precision]);
+    return seconds;
+}
+
+/* Only an open card tells its speed, so it is opened only if the fastest one would be worth it. */
+static bool open_gpu_if_faster(const struct compute_settings *settings, const struct work *work,
+                               const sieve_observer *observer, struct open_device *opened)
+{
+    if (cpu_seconds(work) < GPU_START_SECONDS + work->bytes / GPU_BYTES_A_SECOND)
+        return false;
+    sieve_error cause;
+    const enum gpu_status status = gpus_open(settings, work, opened, &cause);
+    if (status == GPU_UNUSABLE || (status == GPU_ABSENT && settings->gpus.count > 0))
+        observer_note(observer, "the GPU is passed over, and the CPU does the work: %s",
+                      cause.message);
+    if (status == GPU_OPENED && gpu_seconds(work, opened->device) > cpu_seconds(work))
+        open_device_free(opened);
+    return opened->device;
+}
+
+bool device_open(const struct compute_settings *settings, const struct work *work,
+                 const sieve_observer *observer, struct open_device *opened, sieve_error *error)
+{
+    static const struct work none;
+    work = work ? work : &none;
     if (settings->device == DEVICE_CPU && settings->m_step == DEVICE_GPU)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "compute.m_step = gpu contradicts compute.device = cpu; set either to auto");
@@ -39,21 +69,10 @@ static bool choose(const struct compute_settings *settings, double multiply_adds
                     settings->instructions == ISA_AVX2 ? "AVX2" : "AVX-512");
 
     if (settings->device == DEVICE_GPU)
-        return gpus_open(settings, multiply_adds, opened, error);
-    if (settings->device == DEVICE_AUTO && multiply_adds >= GPU_WORTHWHILE_MULTIPLY_ADDS) {
-        if (gpus_open(settings, multiply_adds, opened, error))
-            return true;
-        /* That a machine has no GPU is no news to its user. */
-        if (settings->gpus.count > 0 || error->status != SIEVE_DEVICE)
-            note_retreat(observer, error);
-    }
+        return gpus_open(settings, work, opened, error) == GPU_OPENED;
+    if (settings->device == DEVICE_AUTO && open_gpu_if_faster(settings, work, observer, opened))
+        return true;
     return cpu_open(kernels, compute_threads(settings), &opened->device, error);
-}
-
-bool device_open(const struct compute_settings *settings, double multiply_adds,
-                 struct open_device *opened, sieve_error *error)
-{
-    return choose(settings, multiply_adds, NULL, opened, error);
 }
 
 bool device_open_cpu(const struct compute_settings *settings, struct open_device *opened,
@@ -61,41 +80,43 @@ bool device_open_cpu(const struct compute_settings *settings, struct open_device
 {
     struct compute_settings on_cpu = *settings;
     on_cpu.device = on_cpu.m_step = DEVICE_CPU;
-    return device_open(&on_cpu, 0, opened, error);
-}
-
-bool device_run(const struct compute_settings *settings, const struct device_job *job,
-                const sieve_observer *observer, sieve_error *error)
-{
-    const bool may_retreat = settings->device == DEVICE_AUTO;
-    AUTO(open_device) opened = {0};
-    TRY(choose(settings, job->multiply_adds, observer, &opened, error));
-    if (job->run(opened.device, job->context, error))
-        return true;
-    TRY(may_retreat && opened.device->is_gpu &&
-        (error->status == SIEVE_DEVICE || error->status == SIEVE_NO_MEMORY));
-    note_retreat(observer, error);
-    open_device_free(&opened);
-    return device_open_cpu(settings, &opened, error) &&
-           job->run(opened.device, job->context, error);
+    return device_open(&on_cpu, NULL, NULL, opened, error);
 }
 
 void open_device_free(struct open_device *opened)
 {
     if (opened->device)
-        opened->device->operations->close(opened->device);
+        opened->device->memory->close(opened->device);
     opened->device = NULL;
 }
 
-bool resident_load(struct device *device, const struct matrix *rows, struct resident *resident,
-                   sieve_error *error)
+bool device_may_fall_back(const struct compute_settings *settings, const struct device *device,
+                          const sieve_observer *observer, const sieve_error *failure)
 {
-    return device->operations->load(device, rows, &resident->points, error);
+    if (settings->device != DEVICE_AUTO || !device->is_gpu ||
+        (failure->status != SIEVE_DEVICE && failure->status != SIEVE_NO_MEMORY))
+        return false;
+    observer_note(observer, "the work goes to the CPU, because the GPU failed: %s",
+                  failure->message);
+    return true;
 }
 
-void resident_free(struct resident *resident)
+bool device_upload(struct device *device, const struct rows *rows, struct device_array *array,
+                   sieve_error *error)
 {
-    if (resident->points)
-        resident->points->device->operations->unload(resident->points);
-    resident->points = NULL;
+    return device->memory->upload(device, rows, array, error);
+}
+
+bool device_upload_matrix(struct device *device, const struct matrix *rows,
+                          struct device_array *array, sieve_error *error)
+{
+    const struct rows view = rows_of_matrix(rows);
+    return device_upload(device, &view, array, error);
+}
+
+void device_array_free(struct device_array *array)
+{
+    if (array->device)
+        array->device->memory->release(array);
+    *array = (struct device_array){0};
 }

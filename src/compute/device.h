@@ -1,47 +1,40 @@
-/* Choosing and opening a device. */
+/* Choosing and opening a device, and giving it rows. */
 #pragma once
 
 #include "compute/backend.h"
 #include "settings/settings.h"
 
-/* Owners, for AUTO. */
+/* The owner of a device, for AUTO. */
 struct open_device {
     struct device *device;
 };
-struct resident {
-    struct points *points;
+
+/* The size of a whole job, from which compute.device = auto tells where it will finish first. */
+struct work {
+    double multiply_adds[2]; /* by precision */
+    double bytes;            /* that would go to a GPU, or come back */
 };
 
-/* `multiply_adds` estimates the job's arithmetic: compute.device = auto takes the GPU only where
- * that outweighs its start-up. Repeatable sums need a blas_hold around the work. */
-bool device_open(const struct compute_settings *settings, double multiply_adds,
-                 struct open_device *opened, sieve_error *error);
-/* For the small jobs around a large one, whatever compute.device says. */
+/* `work` and `observer` may be NULL. The observer hears why a card was passed over. Repeatable sums
+ * need a blas_hold around whatever the device then does. */
+bool device_open(const struct compute_settings *settings, const struct work *work,
+                 const sieve_observer *observer, struct open_device *opened, sieve_error *error);
+
+/* Opens the CPU, whatever compute.device says. */
 bool device_open_cpu(const struct compute_settings *settings, struct open_device *opened,
                      sieve_error *error);
 void open_device_free(struct open_device *opened);
 
-/* The table's `hold`, on any device. */
-static inline bool device_hold(struct device *device, const struct source *source,
-                               sieve_error *error)
-{
-    return !device->operations->hold || device->operations->hold(device, source, error);
-}
+/* After a failure: whether it was a GPU's that compute.device = auto chose. If so the observer is
+ * told, and the caller is to do the work again on the CPU. */
+bool device_may_fall_back(const struct compute_settings *settings, const struct device *device,
+                          const sieve_observer *observer, const sieve_error *failure);
 
-bool resident_load(struct device *device, const struct matrix *rows, struct resident *resident,
+bool device_upload(struct device *device, const struct rows *rows, struct device_array *array,
                    sieve_error *error);
-void resident_free(struct resident *resident);
-
-struct device_job {
-    double multiply_adds;
-    bool (*run)(struct device *device, void *context, sieve_error *error);
-    void *context;
-};
-
-/* Opens a device for the job and runs it. Under compute.device = auto, a job that the GPU fails is
- * run again on the CPU, so it must start afresh each time. */
-bool device_run(const struct compute_settings *settings, const struct device_job *job,
-                const sieve_observer *observer, sieve_error *error);
+bool device_upload_matrix(struct device *device, const struct matrix *rows,
+                          struct device_array *array, sieve_error *error);
+void device_array_free(struct device_array *array);
 
 /* compute.threads, or the cores that this process may use; fewer if memory is limited. */
 int compute_threads(const struct compute_settings *settings);

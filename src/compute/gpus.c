@@ -22,6 +22,7 @@ struct gpus {
     const struct compute_settings *settings;
     int count;
     struct open_device opened[MOST_GPUS];
+    enum gpu_status status; /* of the last card that was tried */
 };
 
 static void gpus_free(struct gpus *gpus)
@@ -40,7 +41,8 @@ static bool add_card(struct gpus *gpus, int card, int sharers, sieve_error *erro
     void *entry = NULL;
     TRY(module_load(&GPU_MODULE, &entry, error));
     gpu_module_entry *open_card = (gpu_module_entry *)entry;
-    TRY(open_card(BACKEND_VERSION, &request, &gpus->opened[gpus->count].device, error));
+    gpus->status = open_card(BACKEND_VERSION, &request, &gpus->opened[gpus->count].device, error);
+    TRY(gpus->status == GPU_OPENED);
     gpus->count++;
     return true;
 }
@@ -89,11 +91,15 @@ static bool add_found(struct gpus *gpus, double multiply_adds, sieve_error *erro
     return true;
 }
 
-bool gpus_open(const struct compute_settings *settings, double multiply_adds,
-               struct open_device *opened, sieve_error *error)
+enum gpu_status gpus_open(const struct compute_settings *settings, const struct work *work,
+                          struct open_device *opened, sieve_error *error)
 {
-    AUTO(gpus) gpus = {.settings = settings};
-    TRY(settings->gpus.count > 0 ? add_listed(&gpus, error)
-                                 : add_found(&gpus, multiply_adds, error));
-    return multi_gpu_open(settings, gpus.opened, gpus.count, opened, error);
+    const double multiply_adds =
+        work->multiply_adds[PRECISION_SINGLE] + work->multiply_adds[PRECISION_DOUBLE];
+    AUTO(gpus) gpus = {.settings = settings, .status = GPU_ABSENT};
+    if (!(settings->gpus.count > 0 ? add_listed(&gpus, error)
+                                   : add_found(&gpus, multiply_adds, error)))
+        return gpus.status == GPU_ABSENT ? GPU_ABSENT : GPU_UNUSABLE;
+    return multi_gpu_open(settings, gpus.opened, gpus.count, opened, error) ? GPU_OPENED
+                                                                            : GPU_UNUSABLE;
 }

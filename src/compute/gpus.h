@@ -6,6 +6,6 @@
 
 extern const struct module GPU_MODULE;
 
-/* Opens them as one device. `multiply_adds` estimates the job's arithmetic. */
-bool gpus_open(const struct compute_settings *settings, double multiply_adds,
-               struct open_device *opened, sieve_error *error);
+/* Opens them as one device. */
+enum gpu_status gpus_open(const struct compute_settings *settings, const struct work *work,
+                          struct open_device *opened, sieve_error *error);

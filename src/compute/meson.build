@@ -1,10 +1,14 @@
 sources += files(
   'address_limit.c',
   'blas_hold.c',
+  'cpu/align.c',
   'cpu/block.c',
+  'cpu/classify.c',
   'cpu/cpu.c',
   'cpu/features.c',
+  'cpu/isolation.c',
   'cpu/kernels.c',
+  'cpu/label_sums.c',
   'cpu/lloyd.c',
   'cpu/mixture.c',
   'cpu/neighbours.c',
@@ -12,10 +16,10 @@ sources += files(
   'cpu/seeding.c',
   'device.c',
   'gpus.c',
+  'multi_gpu/cluster.c',
+  'multi_gpu/features.c',
   'multi_gpu/host_m_step.c',
-  'multi_gpu/passes.c',
   'multi_gpu/shards.c',
-  'multi_gpu/sources.c',
   'multi_gpu/workers.c',
 )
 

@@ -4,7 +4,7 @@
 #include "base/mapped_file.h"
 #include "formats/segments.h"
 #include "types/channel_group.h"
-#include "types/intervals.h"
+#include "types/spikes.h"
 
 enum { NO_GROUP = -1, HIGHEST_GROUP = 999999 };
 
@@ -98,3 +98,16 @@ void dataset_set_rate(struct dataset *dataset, double rate);
 
 /* Gives every channel the same gain, if it is a possible one. */
 bool dataset_set_gain(struct dataset *dataset, double microvolts, sieve_error *error);
+
+/* A dataset of spikes as the pipeline takes it. The view lasts as long as the dataset. */
+static inline struct spikes dataset_spikes(const struct dataset *dataset)
+{
+    return (struct spikes){.name = dataset->name,
+                           .rows = dataset->rows,
+                           .times = dataset->times,
+                           .microvolts = dataset->microvolts,
+                           .sample_rate = dataset->sample_rate,
+                           .excluded = dataset->excluded,
+                           .duration = dataset->duration,
+                           .fingerprint = dataset->fingerprint};
+}

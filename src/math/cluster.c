@@ -21,7 +21,7 @@ static const double RESTART_BUDGET = 4e9; /* multiply-adds */
 static const double MOST_OVER_TYPICAL = 100;
 
 struct problem {
-    struct points *points;
+    const struct device_array *points;
     const double *offset;
     const struct cluster_settings *settings;
     const struct compute_settings *compute;
@@ -86,16 +86,16 @@ static bool typical_variance(const struct matrix *rows, double *variance, sieve_
 
 /* One pass about the origin gives both moments. Rows that prove to lie far from it get another
  * about their mean. */
-bool cluster_variance(struct points *points, double *variance, sieve_error *error)
+bool cluster_variance(const struct device_array *points, double *variance, sieve_error *error)
 {
-    const int dimensions = points->host.columns;
+    const int dimensions = points->columns;
     AUTO(pool) pool = {0};
     double *centre = TAKE(&pool, double, dimensions);
     int64_t count = 0;
     struct lloyd_sums sums = {.counts = &count, .deviations = TAKE(&pool, double, dimensions)};
     TRY(pool_check(&pool, error));
     for (int pass = 0; pass < 2; pass++) {
-        TRY(points->device->operations->lloyd_pass(points, centre, 1, &sums, error));
+        TRY(points->device->cluster->lloyd_pass(points, centre, 1, &sums, error));
         const double off_centre = dot(sums.deviations, sums.deviations, dimensions) / (double)count;
         *variance = (sums.inertia - off_centre) / ((double)count * dimensions);
         if (off_centre <= 0.99 * sums.inertia)
@@ -103,7 +103,8 @@ bool cluster_variance(struct points *points, double *variance, sieve_error *erro
         add_scaled(centre, 1 / (double)count, sums.deviations, dimensions);
     }
     double typical = 0;
-    TRY(typical_variance(&points->host, &typical, error));
+    const struct matrix rows = device_array_matrix(points);
+    TRY(typical_variance(&rows, &typical, error));
     *variance = fmin(*variance, MOST_OVER_TYPICAL * typical);
     if (!(*variance > 0))
         *variance = 1; /* identical rows have no scale of their own */
@@ -114,14 +115,15 @@ static bool place_means(const struct problem *problem, struct random *random, do
                         sieve_error *error)
 {
     const struct cluster_settings *settings = problem->settings;
-    struct points *points = problem->points;
-    const int64_t columns = points->host.columns;
+    const struct device_array *points = problem->points;
+    const struct matrix rows = device_array_matrix(points);
+    const int64_t columns = points->columns;
     if (settings->init == INIT_GIVEN) {
         copy(means, settings->centers.values, settings->k * columns);
         return true;
     }
     TRY(settings->init == INIT_RANDOM
-            ? seed_at_random(&points->host, settings->k, random, means, error)
+            ? seed_at_random(&rows, settings->k, random, means, error)
             : seed_plus_plus(points, settings->k, settings->local_trials, random, means, error));
     for (int cluster = 0; problem->offset && cluster < settings->k; cluster++)
         add_scaled(means + cluster * columns, 1, problem->offset, columns);
@@ -153,8 +155,8 @@ static bool fit_kmeans(const struct problem *problem, struct stopping stopping,
                        struct mixture *mixture, struct outcome *outcome, double *square,
                        sieve_error *error)
 {
-    struct points *points = problem->points;
-    const double rows = (double)points->host.rows, order = metric_order(mixture->metric);
+    const struct device_array *points = problem->points;
+    const double rows = (double)points->rows, order = metric_order(mixture->metric);
     const int k = mixture->count;
     if (mixture->metric.kind == METRIC_EUCLIDEAN) {
         TRY(kmeans_fit(points, k, stopping, mixture->means, outcome, error));
@@ -192,7 +194,7 @@ static bool run_once(const struct problem *problem, struct random random, struct
 {
     const struct cluster_settings *settings = problem->settings;
     const bool kmeans = settings->method == CLUSTER_KMEANS;
-    *mixture = cluster_shape(settings, settings->k, problem->points->host.columns);
+    *mixture = cluster_shape(settings, settings->k, problem->points->columns);
     TRY(mixture_allocate(mixture, error));
 
     const double began = clock_seconds();
@@ -214,15 +216,16 @@ static bool is_better(enum cluster_method method, double objective, double best)
                                     : objective > best + 10 * margin;
 }
 
-bool cluster_fit(struct points *points, const double *offset,
+bool cluster_fit(const struct device_array *points, const double *offset,
                  const struct cluster_settings *settings, const struct compute_settings *compute,
                  uint64_t seed, const sieve_observer *observer, struct mixture *mixture,
                  struct cluster_report *report, sieve_error *error)
 {
     struct problem problem = {points, offset, settings, compute, observer, 0, report};
-    *report = (struct cluster_report){.watcher = report->watcher,
-                                      .runs = count_runs(settings, &points->host)};
-    TRY(require_distinct_rows(&points->host, settings->k, error));
+    const struct matrix rows = device_array_matrix(points);
+    *report =
+        (struct cluster_report){.watcher = report->watcher, .runs = count_runs(settings, &rows)};
+    TRY(require_distinct_rows(&rows, settings->k, error));
     TRY(cluster_variance(points, &problem.variance, error));
 
     for (int run = 0; run < report->runs; run++) {

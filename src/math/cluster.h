@@ -13,7 +13,7 @@ struct cluster_report {
 
 /* Fits settings->k components. Under the cosine metric the points are rows of unit length less
  * `offset`, which is otherwise NULL. Given centres are in the rows' coordinates. */
-bool cluster_fit(struct points *points, const double *offset,
+bool cluster_fit(const struct device_array *points, const double *offset,
                  const struct cluster_settings *settings, const struct compute_settings *compute,
                  uint64_t seed, const sieve_observer *observer, struct mixture *mixture,
                  struct cluster_report *report, sieve_error *error);
@@ -22,7 +22,7 @@ bool cluster_fit(struct points *points, const double *offset,
 struct mixture cluster_shape(const struct cluster_settings *settings, int count, int dimensions);
 
 /* The mean variance of the columns, or 1 if they have none: the scale of tolerances and floors. */
-bool cluster_variance(struct points *points, double *variance, sieve_error *error);
+bool cluster_variance(const struct device_array *points, double *variance, sieve_error *error);
 
 /* A rough count of a fit's multiply-adds, for choosing a device. */
 double cluster_work(const struct cluster_settings *settings, int64_t rows, int dimensions);

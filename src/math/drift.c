@@ -109,14 +109,43 @@ static void observe(const struct mixture_sums *sums, int epoch, struct mixture *
     }
 }
 
-bool drift_iterate(struct points *points, const int64_t *starts, struct prior prior,
+/* The epochs share a pass, or as many of them as keep their scatters within this many values. */
+enum { MOST_SCATTER_VALUES = 1 << 22 };
+
+static bool observe_epochs(const struct device_array *points, const int64_t *starts,
+                           struct mixture *mixture, struct mixture_sums *total, double *observed,
+                           sieve_error *error)
+{
+    const int64_t size = (int64_t)mixture->count * mixture->dimensions;
+    const int most =
+        (int)smaller(MOST_SCATTER_VALUES / (size * mixture->dimensions) + 1, mixture->epochs);
+    AUTO(pool) pool = {0};
+    double *means = TAKE(&pool, double, most *size);
+    struct em_job jobs[MOST_EPOCHS];
+    for (int i = 0; i < most; i++)
+        jobs[i] = (struct em_job){points, .sums = mixture_sums_take(&pool, mixture)};
+    TRY(pool_check(&pool, error));
+    for (int first = 0; first < mixture->epochs; first += most) {
+        const int count = (int)smaller(most, mixture->epochs - first);
+        for (int i = 0, epoch = first; i < count; i++, epoch++) {
+            jobs[i].span = (struct span){starts[epoch], starts[epoch + 1] - starts[epoch]};
+            jobs[i].terms = mixture_terms_at(mixture, epoch, means + i * size);
+        }
+        TRY(points->device->cluster->em_pass(jobs, count, error));
+        for (int i = 0; i < count; i++)
+            observe(&jobs[i].sums, first + i, mixture, total, observed);
+    }
+    return true;
+}
+
+bool drift_iterate(const struct device_array *points, const int64_t *starts, struct prior prior,
                    struct mixture *mixture, double *objective, sieve_error *error)
 {
     const int64_t path_size = (int64_t)mixture->epochs * mixture->dimensions;
     AUTO(pool) pool = {0};
-    struct mixture_sums sums = mixture_sums_take(&pool, mixture);
+
     struct mixture_sums total = mixture_sums_take(&pool, mixture);
-    double *means = TAKE(&pool, double, (int64_t)mixture->count * mixture->dimensions);
+
     double *observed = TAKE(&pool, double, mixture->count *path_size);
     struct track track = {.epochs = mixture->epochs,
                           .dimensions = mixture->dimensions,
@@ -124,19 +153,14 @@ bool drift_iterate(struct points *points, const int64_t *starts, struct prior pr
                           .estimates = TAKE(&pool, double, path_size)};
     TRY(pool_check(&pool, error));
 
-    for (int epoch = 0; epoch < mixture->epochs; epoch++) {
-        const struct mixture_terms terms = mixture_terms_at(mixture, epoch, means);
-        const struct span span = {starts[epoch], starts[epoch + 1] - starts[epoch]};
-        TRY(points->device->operations->em_pass(points, span, &terms, &sums, error));
-        observe(&sums, epoch, mixture, &total, observed);
-    }
+    TRY(observe_epochs(points, starts, mixture, &total, observed, error));
     for (int component = 0; component < mixture->count; component++) {
         copy(track.weights, mixture_presence(mixture, component), mixture->epochs);
         track.observed = observed + component * path_size;
         move_path(&track, component, mixture,
                   total.scatters + component * mixture_matrix_size(mixture));
     }
-    *objective = total.log_likelihood / (double)points->host.rows;
+    *objective = total.log_likelihood / (double)points->rows;
     em_maximise(mixture, &total, prior); /* with no deviations, it leaves the means alone */
     return true;
 }

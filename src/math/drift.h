@@ -10,5 +10,5 @@
 
 /* One iteration, which reports the mean log-likelihood before it. The rows are in time order, and
  * epoch e is rows starts[e] to starts[e + 1]. The covariances must be full or tied. */
-bool drift_iterate(struct points *points, const int64_t *starts, struct prior prior,
+bool drift_iterate(const struct device_array *points, const int64_t *starts, struct prior prior,
                    struct mixture *mixture, double *objective, sieve_error *error);

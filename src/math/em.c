@@ -83,8 +83,8 @@ void em_maximise(struct mixture *mixture, struct mixture_sums *sums, struct prio
 
 /* As their variance vanishes, Gaussians give each row wholly to the nearest mean. So one EM step
  * from there is the M-step on k-means labels. */
-bool em_start(struct points *points, double variance, struct prior prior, struct mixture *mixture,
-              sieve_error *error)
+bool em_start(const struct device_array *points, double variance, struct prior prior,
+              struct mixture *mixture, sieve_error *error)
 {
     const double freedom = mixture->freedom;
     struct outcome outcome;
@@ -96,26 +96,43 @@ bool em_start(struct points *points, double variance, struct prior prior, struct
     return true;
 }
 
-bool em_fit(struct points *points, struct stopping stopping, struct prior prior,
+bool em_fit(const struct device_array *points, struct stopping stopping, struct prior prior,
             struct mixture *mixture, struct outcome *outcome, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     struct mixture_sums sums = mixture_sums_take(&pool, mixture);
     TRY(pool_check(&pool, error));
-    const struct span all = {0, points->host.rows};
-    const struct mixture_terms terms = mixture_terms(mixture);
+    struct em_job job = {points, {0, points->rows}, mixture_terms(mixture), sums};
 
     *outcome = (struct outcome){.objective = -INFINITY};
     const struct centres watched = {mixture->means, mixture->count, mixture->dimensions};
     iterations_begin(&stopping, watched);
     while (!outcome->converged && outcome->iterations < stopping.max_iterations) {
         TRY(observer_allows(stopping.observer, error));
-        TRY(points->device->operations->em_pass(points, all, &terms, &sums, error));
-        const double objective = sums.log_likelihood / (double)all.count;
+        TRY(points->device->cluster->em_pass(&job, 1, error));
+        const double objective = job.sums.log_likelihood / (double)points->rows;
         em_maximise(mixture, &sums, prior);
         outcome->converged = fabs(objective - outcome->objective) <= stopping.tolerance;
         outcome->objective = objective;
         iteration_end(&stopping, "EM", watched, outcome);
+    }
+    return true;
+}
+
+bool em_fit_each(const struct device_array *points, const struct span *spans, int count,
+                 int iterations, struct prior prior, struct mixture *mixtures, sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    struct em_job *jobs = TAKE(&pool, struct em_job, count);
+    for (int i = 0; jobs && i < count; i++)
+        jobs[i] = (struct em_job){points, spans[i], mixture_terms(&mixtures[i]),
+                                  mixture_sums_take(&pool, &mixtures[i])};
+    TRY(pool_check(&pool, error));
+    for (int iteration = 0; count > 0 && iteration < iterations; iteration++) {
+        TRY(points->device->cluster->em_pass(jobs, count, error));
+#pragma omp parallel for num_threads(points->device->threads)
+        for (int i = 0; i < count; i++)
+            em_maximise(&mixtures[i], &jobs[i].sums, prior);
     }
     return true;
 }

@@ -25,9 +25,13 @@ void em_maximise(struct mixture *mixture, struct mixture_sums *sums, struct prio
 
 /* Sets the mixture from the rows that lie nearest to each of its means. `variance` is the data's,
  * per column. */
-bool em_start(struct points *points, double variance, struct prior prior, struct mixture *mixture,
-              sieve_error *error);
+bool em_start(const struct device_array *points, double variance, struct prior prior,
+              struct mixture *mixture, sieve_error *error);
 
 /* Iterates until the mean log-likelihood changes by no more than the tolerance. */
-bool em_fit(struct points *points, struct stopping stopping, struct prior prior,
+bool em_fit(const struct device_array *points, struct stopping stopping, struct prior prior,
             struct mixture *mixture, struct outcome *outcome, sieve_error *error);
+
+/* Fits each of several mixtures to its own span of the points. They share every pass. */
+bool em_fit_each(const struct device_array *points, const struct span *spans, int count,
+                 int iterations, struct prior prior, struct mixture *mixtures, sieve_error *error);

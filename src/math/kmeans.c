@@ -25,25 +25,25 @@ static void count_row(struct lloyd_sums *sums, const double *centres, int cluste
         sums->deviations[start + j] += sign * (row[j] - centres[start + j]);
 }
 
-static bool reseed_empty(struct points *points, const double *centres, int k,
+static bool reseed_empty(const struct device_array *points, const double *centres, int k,
                          struct lloyd_sums *sums, sieve_error *error)
 {
-    const struct matrix *rows = &points->host;
+    const struct matrix rows = device_array_matrix(points);
     AUTO(pool) pool = {0};
-    int32_t *labels = TAKE(&pool, int32_t, rows->rows);
-    double *distances = TAKE(&pool, double, rows->rows);
-    double *values = TAKE(&pool, double, rows->columns);
+    int32_t *labels = TAKE(&pool, int32_t, rows.rows);
+    double *distances = TAKE(&pool, double, rows.rows);
+    double *values = TAKE(&pool, double, rows.columns);
     TRY(pool_check(&pool, error));
-    TRY(points->device->operations->assign(points, centres, k, labels, distances, error));
+    TRY(points->device->cluster->assign(points, centres, k, labels, distances, error));
     for (int empty = 0; empty < k; empty++) {
         if (sums->counts[empty] > 0)
             continue;
-        const int64_t row = kmeans_farthest_row(labels, distances, rows->rows, sums->counts);
+        const int64_t row = kmeans_farthest_row(labels, distances, rows.rows, sums->counts);
         if (row < 0)
             break;
-        matrix_get_row(rows, row, values);
-        count_row(sums, centres, labels[row], values, rows->columns, -1);
-        count_row(sums, centres, empty, values, rows->columns, 1);
+        matrix_get_row(&rows, row, values);
+        count_row(sums, centres, labels[row], values, rows.columns, -1);
+        count_row(sums, centres, empty, values, rows.columns, 1);
         distances[row] = 0;
     }
     return true;
@@ -96,10 +96,11 @@ static struct lloyd_sums take_sums(struct pool *pool, int64_t k, int dimensions)
 }
 
 /* `offset` is as for kmeans_fit_directions, or NULL for Euclidean k-means. */
-static bool iterate(struct points *points, int k, const double *offset, struct stopping stopping,
-                    double *centres, struct outcome *outcome, sieve_error *error)
+static bool iterate(const struct device_array *points, int k, const double *offset,
+                    struct stopping stopping, double *centres, struct outcome *outcome,
+                    sieve_error *error)
 {
-    const int dimensions = points->host.columns;
+    const int dimensions = points->columns;
     AUTO(pool) pool = {0};
     struct lloyd_sums sums = take_sums(&pool, k, dimensions);
     const bool by_cosine = offset;
@@ -115,7 +116,7 @@ static bool iterate(struct points *points, int k, const double *offset, struct s
         for (int64_t at = 0; by_cosine && at < size; at += dimensions)
             for (int j = 0; j < dimensions; j++)
                 shifted[at + j] = centres[at + j] - offset[j];
-        TRY(points->device->operations->lloyd_pass(points, shifted, k, &sums, error));
+        TRY(points->device->cluster->lloyd_pass(points, shifted, k, &sums, error));
         const bool reseeding = any_empty(sums.counts, k);
         if (reseeding)
             TRY(reseed_empty(points, shifted, k, &sums, error));
@@ -131,17 +132,17 @@ static bool iterate(struct points *points, int k, const double *offset, struct s
     return true;
 }
 
-bool kmeans_fit(struct points *points, int k, struct stopping stopping, double *centres,
+bool kmeans_fit(const struct device_array *points, int k, struct stopping stopping, double *centres,
                 struct outcome *outcome, sieve_error *error)
 {
     return iterate(points, k, NULL, stopping, centres, outcome, error);
 }
 
-bool kmeans_fit_directions(struct points *points, const double *offset, int k,
+bool kmeans_fit_directions(const struct device_array *points, const double *offset, int k,
                            struct stopping stopping, double *centres, struct outcome *outcome,
                            sieve_error *error)
 {
-    const int dimensions = points->host.columns;
+    const int dimensions = points->columns;
     for (int cluster = 0; cluster < k; cluster++)
         if (!make_unit_length(centres + (size_t)cluster * dimensions, dimensions))
             return FAIL(error, SIEVE_BAD_SETTING,
@@ -151,17 +152,17 @@ bool kmeans_fit_directions(struct points *points, const double *offset, int k,
     return iterate(points, k, offset, stopping, centres, outcome, error);
 }
 
-bool kmeans_occupy(struct points *points, int k, double *centres, sieve_error *error)
+bool kmeans_occupy(const struct device_array *points, int k, double *centres, sieve_error *error)
 {
     AUTO(pool) pool = {0};
-    struct lloyd_sums sums = take_sums(&pool, k, points->host.columns);
+    struct lloyd_sums sums = take_sums(&pool, k, points->columns);
     TRY(pool_check(&pool, error));
     for (int round = 0; round < k; round++) {
-        TRY(points->device->operations->lloyd_pass(points, centres, k, &sums, error));
+        TRY(points->device->cluster->lloyd_pass(points, centres, k, &sums, error));
         if (!any_empty(sums.counts, k))
             break;
         TRY(reseed_empty(points, centres, k, &sums, error));
-        move_centres(centres, k, points->host.columns, &sums);
+        move_centres(centres, k, points->columns, &sums);
     }
     return true;
 }

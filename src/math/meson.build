@@ -1,7 +1,6 @@
 sources += files(
   'assignment.c',
   'chi_square.c',
-  'classifier.c',
   'cluster.c',
   'drift.c',
   'em.c',

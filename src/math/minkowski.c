@@ -26,9 +26,9 @@ struct job {
     int64_t *members;         /* the rows, cluster after cluster */
 };
 
-/* The c at which the sum of |x - c|^order is least, for an order above 1. There the values below
- * and above pull equally, so the logarithm of the pulls' ratio, which rises with c, is 0. It is
- * nearly straight at any order, and Newton's steps along it are kept within a bracket. */
+/* The c at which the sum of |x - c|^order is least, for an order above 1. There the two sides of
+ * the gradient are equal, so the logarithm of their ratio, which rises with c, is 0. It is nearly
+ * straight at any order, and Newton's steps along it are kept within a bracket. */
 static double balance_point(const struct job *job, const double *values, int64_t count, double c)
 {
     const double order = job->order;
@@ -42,15 +42,15 @@ static double balance_point(const struct job *job, const double *values, int64_t
     if (!(c > low && c < high))
         c = low + (high - low) / 2;
     for (int done = 0; done < MOST_STEPS && high - low > resolution; done++) {
-        const struct minkowski_gradient minkowski_gradient =
+        const struct minkowski_gradient gradient =
             job->measure_gradient(values, count, order, c, least, most);
-        const double tilt = log((c - least) / (most - c)) +
-                            log(minkowski_gradient.below / minkowski_gradient.above) / (order - 1);
+        const double tilt =
+            log((c - least) / (most - c)) + log(gradient.below / gradient.above) / (order - 1);
         if (fabs(tilt) < 1e-10)
             break;
         *(tilt < 0 ? &low : &high) = c;
-        double next = c - tilt / (minkowski_gradient.below_slope / minkowski_gradient.below +
-                                  minkowski_gradient.above_slope / minkowski_gradient.above);
+        double next = c - tilt / (gradient.below_slope / gradient.below +
+                                  gradient.above_slope / gradient.above);
         if (!(next > low && next < high && fabs(next - c) < step_before / 2))
             next = low + (high - low) / 2;
         step_before = step;
@@ -147,13 +147,14 @@ static void list_members(const struct job *job)
     }
 }
 
-bool minkowski_fit(struct points *points, int k, double order,
+bool minkowski_fit(const struct device_array *points, int k, double order,
                    const struct compute_settings *compute, struct stopping stopping,
                    double *centres, struct outcome *outcome, sieve_error *error)
 {
-    const int64_t rows = points->host.rows, columns = points->host.columns;
+    const int64_t rows = points->rows, columns = points->columns;
     AUTO(pool) pool = {0};
-    struct job job = {.rows = &points->host,
+    const struct matrix host = device_array_matrix(points);
+    struct job job = {.rows = &host,
                       .k = k,
                       .order = order,
                       .measure_gradient = gradient_kernel_choose(compute),
@@ -164,7 +165,7 @@ bool minkowski_fit(struct points *points, int k, double order,
                       .counts = TAKE(&pool, int64_t, k),
                       .starts = TAKE(&pool, int64_t, k),
                       .members = TAKE(&pool, int64_t, rows)};
-    const struct matrix references = matrix_take(&pool, k, (int)columns, points->host.precision);
+    const struct matrix references = matrix_take(&pool, k, (int)columns, host.precision);
     double *before = TAKE(&pool, double, (k * columns));
     TRY(pool_check(&pool, error));
     memset(job.labels, 0xff, sizeof *job.labels * rows);
@@ -176,8 +177,7 @@ bool minkowski_fit(struct points *points, int k, double order,
         copy(before, centres, k * columns);
         for (int64_t cluster = 0; cluster < k; cluster++)
             matrix_set_row(&references, cluster, centres + cluster * columns);
-        TRY(points->device->operations->neighbours(points, &references, order, &job.nearest,
-                                                   error));
+        TRY(points->device->cluster->neighbours(points, &references, order, &job.nearest, error));
         outcome->objective = objective_of(&job);
         fill_clusters(&job);
         list_members(&job);

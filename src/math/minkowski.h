@@ -9,6 +9,6 @@
 
 /* As kmeans_fit. The objective is the sum over all rows, to the power 1 / order so that no order
  * overflows it. */
-bool minkowski_fit(struct points *points, int k, double order,
+bool minkowski_fit(const struct device_array *points, int k, double order,
                    const struct compute_settings *compute, struct stopping stopping,
                    double *centres, struct outcome *outcome, sieve_error *error);

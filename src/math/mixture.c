@@ -166,11 +166,20 @@ struct mixture_terms mixture_terms_at(const struct mixture *mixture, int epoch, 
     return terms;
 }
 
+struct classifier_terms mixture_classifier_terms(const struct mixture *mixture)
+{
+    const double order = metric_order(mixture->metric);
+    struct classifier_terms terms = {.mixture = mixture_terms(mixture),
+                                     .epochs = mixture->epochs,
+                                     .edges = mixture->edges,
+                                     .order = order == 2 ? 0 : order,
+                                     .directions = mixture->metric.kind == METRIC_COSINE,
+                                     .unit_count = mixture->count};
+    terms.mixture.means = mixture->paths;
+    return terms;
+}
+
 int mixture_epoch(const struct mixture *mixture, double time)
 {
-    int epoch = 0;
-    for (int step = MOST_EPOCHS / 2; step > 0; step /= 2)
-        if (epoch + step < mixture->epochs && time >= mixture->edges[epoch + step - 1])
-            epoch += step;
-    return epoch;
+    return classifier_epoch(mixture->edges, mixture->epochs, time);
 }

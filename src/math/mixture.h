@@ -5,8 +5,6 @@
 #include "compute/backend.h"
 #include "math/metric.h"
 
-enum { MOST_EPOCHS = 32 };
-
 struct mixture {
     int count, dimensions;
     enum covariance covariance;
@@ -103,6 +101,9 @@ void mixture_make_spherical(struct mixture *mixture, double variance);
 /* Brings factors and offsets up to date with the weights and covariances. */
 void mixture_factorise(struct mixture *mixture);
 struct mixture_terms mixture_terms(const struct mixture *mixture);
+
+/* The same for labelling rows, with each component as a unit of its own. */
+struct classifier_terms mixture_classifier_terms(const struct mixture *mixture);
 
 /* The terms of one epoch. `means` is room for k x d values, which they point to. */
 struct mixture_terms mixture_terms_at(const struct mixture *mixture, int epoch, double *means);

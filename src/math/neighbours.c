@@ -145,7 +145,7 @@ static bool search(struct job *job, const sieve_observer *observer, const struct
                    sieve_error *error)
 {
     const struct neighbour_request *request = job->request;
-    const struct operations *operations = job->device->operations;
+    const struct cluster_operations *cluster = job->device->cluster;
     const int columns = job->queries->source.columns, count = all->count + !request->queries;
     const int64_t total = job->queries->source.rows;
     const int64_t most = smaller(total, larger(BATCH_VALUES / (columns + count), 1));
@@ -171,10 +171,10 @@ static bool search(struct job *job, const sieve_observer *observer, const struct
                                                     : matrix_slice(&references, first, span.count);
         if (request->queries)
             TRY(read_rows(job, request->queries, first, &rows, error));
-        AUTO(resident) resident = {0};
-        TRY(resident_load(job->device, &rows, &resident, error));
-        TRY(operations->neighbours(resident.points, &references, metric_order(request->metric),
-                                   &batch, error));
+        AUTO(device_array) resident = {0};
+        TRY(device_upload_matrix(job->device, &rows, &resident, error));
+        TRY(cluster->neighbours(&resident, &references, metric_order(request->metric), &batch,
+                                error));
         keep_answers(job, &batch, span, all);
     }
     return true;
@@ -210,29 +210,13 @@ static int32_t vote(const int32_t *labels, const int32_t *indices, int count, fl
     return winner.label;
 }
 
-struct attempt {
-    struct job job;
-    const sieve_observer *observer;
-    const struct neighbours *all;
-    bool on_gpu;
-};
-
-static bool search_on(struct device *device, void *context, sieve_error *error)
-{
-    struct attempt *attempt = context;
-    struct job job = attempt->job;
-    job.device = device;
-    attempt->on_gpu = device->is_gpu;
-    return search(&job, attempt->observer, attempt->all, error);
-}
-
 bool neighbours_find(const struct neighbour_request *request,
                      const struct compute_settings *compute, const sieve_observer *observer,
                      struct pool *pool, sieve_neighbours *found, sieve_error *error)
 {
     TRY(check_sizes(request, error));
-    const struct job job = {.request = request,
-                            .queries = request->queries ? request->queries : &request->references};
+    struct job job = {.request = request,
+                      .queries = request->queries ? request->queries : &request->references};
     const struct source *references = &request->references.source;
     const int64_t queries = job.queries->source.rows, count = request->count;
     const struct neighbours all = {request->count, TAKE(pool, int32_t, (queries * count)),
@@ -242,16 +226,25 @@ bool neighbours_find(const struct neighbour_request *request,
     TRY(pool_check(pool, error));
 
     const double terms = (double)queries * (double)references->rows * references->columns;
-    struct attempt attempt = {job, observer, &all, false};
-    const struct device_job work = {terms * metric_cost(request->metric), search_on, &attempt};
-    TRY(device_run(compute, &work, observer, error));
+    struct work work = {.bytes = 4.0 * (double)(queries + references->rows) * references->columns};
+    work.multiply_adds[compute->precision] = terms * metric_cost(request->metric);
+    AUTO(open_device) opened = {0};
+    TRY(device_open(compute, &work, observer, &opened, error));
+    job.device = opened.device;
+    if (!search(&job, observer, &all, error)) {
+        TRY(device_may_fall_back(compute, opened.device, observer, error));
+        open_device_free(&opened);
+        TRY(device_open_cpu(compute, &opened, error));
+        job.device = opened.device;
+        TRY(search(&job, observer, &all, error));
+    }
     if (labels) {
 #pragma omp parallel for num_threads(compute_threads(compute))
         for (int64_t query = 0; query < queries; query++)
             labels[query] =
                 vote(request->labels, all.indices + query * count, all.count, &shares[query]);
     }
-    *found = (sieve_neighbours){queries, all.count, all.indices,   all.distances,
-                                labels,  shares,    attempt.on_gpu};
+    *found = (sieve_neighbours){queries, all.count, all.indices,          all.distances,
+                                labels,  shares,    opened.device->is_gpu};
     return true;
 }

@@ -47,27 +47,28 @@ bool seed_at_random(const struct matrix *rows, int k, struct random *random, dou
     return true;
 }
 
-bool seed_plus_plus(struct points *points, int k, int trials, struct random *random,
+bool seed_plus_plus(const struct device_array *points, int k, int trials, struct random *random,
                     double *centres, sieve_error *error)
 {
-    const struct operations *operations = points->device->operations;
+    const struct cluster_operations *cluster = points->device->cluster;
     if (trials == 0)
         trials = 2 + (int)log(k);
     AUTO(pool) pool = {0};
     double *draws = TAKE(&pool, double, trials);
     TRY(pool_check(&pool, error));
 
-    int64_t row = random_below(random, points->host.rows);
+    const struct matrix rows = device_array_matrix(points);
+    int64_t row = random_below(random, points->rows);
     double potential = 0;
-    TRY(operations->seed_start(points, row, &potential, error));
-    matrix_get_row(&points->host, row, centres);
+    TRY(cluster->seed_start(points, row, &potential, error));
+    matrix_get_row(&rows, row, centres);
     for (int i = 1; i < k; i++) {
         for (int trial = 0; trial < trials; trial++)
             draws[trial] = random_uniform(random);
         /* With every row a seed already, the last one is repeated. */
         if (potential > 0)
-            TRY(operations->seed_round(points, draws, trials, &row, &potential, error));
-        matrix_get_row(&points->host, row, centres + (size_t)i * points->host.columns);
+            TRY(cluster->seed_round(points, draws, trials, &row, &potential, error));
+        matrix_get_row(&rows, row, centres + (size_t)i * points->columns);
     }
     return true;
 }

@@ -91,19 +91,18 @@ bool model_knows_history(const struct model *model, const struct rows *rows, con
     return model->mixture.epochs > 1 && model->fingerprint == model_fingerprint(model, rows, times);
 }
 
-uint64_t model_dataset_fingerprint(const struct model *model, const struct dataset *dataset)
+uint64_t model_spikes_fingerprint(const struct model *model, const struct spikes *spikes)
 {
-    return dataset->fingerprint ? dataset->fingerprint
-                                : model_fingerprint(model, &dataset->rows, dataset->times);
+    return spikes->fingerprint ? spikes->fingerprint
+                               : model_fingerprint(model, &spikes->rows, spikes->times);
 }
 
-const double *model_times(const struct model *model, const struct dataset *dataset,
-                          struct pool *pool)
+const double *model_times(const struct model *model, const struct spikes *spikes, struct pool *pool)
 {
     if (model->clock == CLOCK_SECONDS)
-        return dataset->times;
-    double *numbers = TAKE(pool, double, dataset->rows.count);
-    for (int64_t row = 0; numbers && row < dataset->rows.count; row++)
+        return spikes->times;
+    double *numbers = TAKE(pool, double, spikes->rows.count);
+    for (int64_t row = 0; numbers && row < spikes->rows.count; row++)
         numbers[row] = (double)row;
     return numbers;
 }

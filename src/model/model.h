@@ -1,10 +1,11 @@
 /* Everything that sorting learns, and all that is needed to sort more spikes the same way. */
 #pragma once
 
-#include "input/reader.h"
+#include "compute/cpu/classify.h"
 #include "math/mixture.h"
 #include "stages/features/align.h"
 #include "types/detection_parameters.h"
+#include "types/spikes.h"
 
 /* What a drifting mixture's epochs are measured in. */
 enum model_clock { CLOCK_SECONDS, CLOCK_ROWS };
@@ -60,6 +61,22 @@ static inline int model_wide_columns(const struct model *model)
     return model->channels * model_wide_samples(model);
 }
 
+/* Whether the features that are reported are the input's rows as they came, and not centred. */
+static inline bool model_keeps_rows(const struct model *model)
+{
+    return !model->basis && model->kind == KIND_FEATURES;
+}
+
+/* What labels a spike from its features. The terms point into the model. */
+struct classifier_terms model_classifier_terms(const struct model *model);
+
+/* For sorting a block of spikes at a time, on the calling thread. The model must outlive both, and
+ * they are usable once the pool has been checked. */
+struct projector *model_projector(const struct model *model, const struct compute_settings *compute,
+                                  struct pool *pool);
+struct classifier model_classifier(const struct model *model,
+                                   const struct compute_settings *compute, struct pool *pool);
+
 void model_free(struct model *model);
 
 /* A copy that owns all its arrays. */
@@ -75,11 +92,11 @@ bool model_make_empty(struct model *model, sieve_error *error);
  * file. Whatever begins as the fitted data did follows the mixture's history. */
 bool model_knows_history(const struct model *model, const struct rows *rows, const double *times);
 
-/* What a dataset is known by. Spikes cut from a recording are known by that recording. */
-uint64_t model_dataset_fingerprint(const struct model *model, const struct dataset *dataset);
+/* What spikes are known by. Those cut from a recording are known by that recording. */
+uint64_t model_spikes_fingerprint(const struct model *model, const struct spikes *spikes);
 
-/* The dataset's times on the model's clock, or NULL if it has none. They may be made in `pool`. */
-const double *model_times(const struct model *model, const struct dataset *dataset,
+/* The spikes' times on the model's clock, or NULL if they have none. They may be made in `pool`. */
+const double *model_times(const struct model *model, const struct spikes *spikes,
                           struct pool *pool);
 
 /* A row's features, without alignment. */

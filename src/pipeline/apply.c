@@ -1,99 +1,81 @@
-#include "pipeline/apply.h"
-
+/* Applying a model: features, labels, templates, and the units' quality. */
 #include "base/algebra.h"
-#include "compute/device.h"
-#include "model/classify.h"
+#include "pipeline/steps.h"
+#include "stages/quality/quality.h"
 
 #include <math.h>
-#include <omp.h>
+#include <stdlib.h>
 
-/* Sums are taken chunk by chunk, and the chunks in order, whichever thread takes them. */
-enum { CHUNK_ROWS = 64 * BLOCK_ROWS };
+/* Fewer spikes than this are not worth another thread. */
+enum { SPIKES_A_THREAD = 1 << 16 };
 
-struct job {
-    struct source raw;
-    const double *times;
-    bool has_features;
-    sieve_result *result;
-};
-
-/* One thread's tools, and its sums over a chunk. */
-struct worker {
-    struct labeller labeller;
-    double *row;
-    double *waveforms; /* units x columns */
-    double *expected;  /* units */
-};
-
-static void sum_block(struct worker *worker, const struct job *job, int64_t first, int count)
+static int threads_for(const struct pipeline *pipeline)
 {
-    const struct model *model = &job->result->model;
-    const int32_t *labels = job->result->labels + first;
-    for (int64_t unit = 1; unit <= model->unit_count; unit++) {
-        const float *shares = worker->labeller.shares + unit * BLOCK_ROWS;
-        float sum = 0;
-#pragma omp simd reduction(+ : sum)
-        for (int i = 0; i < count; i++)
-            sum += shares[i];
-        worker->expected[unit - 1] += sum;
-    }
-    const struct matrix one = {worker->row, 1, job->raw.columns, PRECISION_DOUBLE};
-    for (int i = 0; model->kind == KIND_WAVEFORMS && i < count; i++) {
-        if (labels[i] == 0)
-            continue;
-        job->raw.read(&job->raw, first + i, NULL, &one);
-        add_scaled(worker->waveforms + (int64_t)(labels[i] - 1) * one.columns, 1, worker->row,
-                   one.columns);
-    }
+    return (int)smaller(pipeline->opened.device->threads,
+                        pipeline->rows.rows / SPIKES_A_THREAD + 1);
 }
 
-static void sort_block(struct worker *worker, const struct job *job, int64_t first, int count)
+static bool take_arrays(const struct pipeline *pipeline, sieve_error *error)
 {
-    sieve_result *result = job->result;
-    const struct matrix features = matrix_slice(&result->features, first, count);
-    if (!job->has_features)
-        labeller_extract(&worker->labeller, &job->raw, first, &features);
-    labeller_label(&worker->labeller, &features, job->times ? job->times + first : NULL,
-                   result->labels + first, result->probabilities + first);
-    sum_block(worker, job, first, count);
-    /* Rows that are their own features are reported as they came, not centred. */
-    if (!result->model.basis && result->model.kind == KIND_FEATURES)
-        job->raw.read(&job->raw, first, NULL, &features);
-}
-
-static void sort_all(struct worker *workers, int threads, const struct job *job,
-                     const sieve_observer *observer)
-{
-    sieve_result *result = job->result;
-    const int64_t units = result->model.unit_count, rows = job->raw.rows;
-    const int64_t summed = result->model.kind == KIND_WAVEFORMS ? units * job->raw.columns : 0;
-#pragma omp parallel for ordered schedule(dynamic) num_threads(threads)
-    for (int64_t chunk = 0; chunk < rows; chunk += CHUNK_ROWS) {
-        struct worker *worker = &workers[omp_get_thread_num()];
-        const int64_t end = smaller(chunk + CHUNK_ROWS, rows);
-        clear(worker->waveforms, summed);
-        clear(worker->expected, units);
-        for (int64_t first = chunk; first < end; first += BLOCK_ROWS)
-            sort_block(worker, job, first, (int)smaller(BLOCK_ROWS, end - first));
-#pragma omp ordered
-        {
-            add_scaled(result->templates, 1, worker->waveforms, summed);
-            add_scaled(result->expected, 1, worker->expected, units);
-        }
-        if (omp_get_thread_num() == 0)
-            observer_progress(observer, "sorting", (double)end / (double)rows);
+    sieve_result *result = pipeline->result;
+    const int64_t units = result->model.unit_count;
+    struct pool *pool = &result->pool;
+    if (!result->labels) {
+        result->labels = TAKE(pool, int32_t, pipeline->rows.rows);
+        result->probabilities = TAKE(pool, float, pipeline->rows.rows);
     }
+    result->units = TAKE(pool, sieve_unit, units);
+    result->templates = TAKE(pool, double, (units * pipeline->rows.columns));
+    result->expected = TAKE(pool, double, units);
+    return pool_check(pool, error);
 }
 
-/* Turns each unit's sum of waveforms into its template. */
-static void describe_units(sieve_result *result)
+static bool classify(const struct pipeline *pipeline, sieve_error *error)
 {
+    sieve_result *result = pipeline->result;
+    const struct model *model = &result->model;
+    const bool own_history =
+        model->mixture.epochs > 1 &&
+        model->fingerprint == model_spikes_fingerprint(model, &pipeline->spikes);
+    AUTO(pool) pool = {0};
+    const double *times = own_history ? model_times(model, &pipeline->spikes, &pool) : NULL;
+    const struct classifier_terms terms = model_classifier_terms(model);
+    const struct classification wanted = {result->labels, result->probabilities,
+                                          .expected = result->expected};
+    return pool_check(&pool, error) && pipeline->opened.device->cluster->classify(
+                                           &pipeline->features, times, &terms, &wanted, error);
+}
+
+static bool count_spikes(const struct pipeline *pipeline, sieve_error *error)
+{
+    sieve_result *result = pipeline->result;
+    const int threads = threads_for(pipeline);
+    const int64_t rows = pipeline->rows.rows, stride = result->model.unit_count + 32L;
+    AUTO(pool) pool = {0};
+    int64_t *counts = TAKE(&pool, int64_t, (threads * stride));
+    TRY(pool_check(&pool, error));
+#pragma omp parallel for num_threads(threads)
+    for (int64_t part = 0; part < threads; part++)
+        for (int64_t row = rows * part / threads, end = rows * (part + 1) / threads; row < end;
+             row++)
+            counts[part * stride + result->labels[row]]++;
+    for (int64_t part = 0; part < threads; part++)
+        for (int index = 0; index < result->model.unit_count; index++)
+            result->units[index].spikes += counts[part * stride + index + 1];
+    return true;
+}
+
+/* A unit's template is the mean of its waveforms, or else its place in the model. */
+static bool describe_units(const struct pipeline *pipeline, sieve_error *error)
+{
+    sieve_result *result = pipeline->result;
     const struct model *model = &result->model;
     const int columns = model_columns(model);
     const bool waveforms = model->kind == KIND_WAVEFORMS;
-    for (int64_t spike = 0; spike < result->features.rows; spike++)
-        if (result->labels[spike] > 0)
-            result->units[result->labels[spike] - 1].spikes++;
+    const struct label_sums sums = {model->unit_count, .sums = result->templates};
+    TRY(!waveforms || pipeline->opened.device->features->sum_by_label(
+                          &pipeline->rows, result->labels, &sums, error));
+
     for (int index = 0; index < model->unit_count; index++) {
         sieve_unit *unit = &result->units[index];
         double *template = result->templates + (int64_t)index * columns;
@@ -108,47 +90,124 @@ static void describe_units(sieve_result *result)
             unit->amplitude = fmax(unit->amplitude, fabs(gain * (template[j] - baseline)));
         }
     }
-}
-
-static bool take_arrays(const struct source *raw, sieve_result *result, sieve_error *error)
-{
-    const struct model *model = &result->model;
-    const int64_t units = model->unit_count;
-    struct pool *pool = &result->pool;
-    if (!result->features.values)
-        result->features =
-            matrix_take(pool, raw->rows, model->mixture.dimensions, model->precision);
-    result->labels = TAKE(pool, int32_t, raw->rows);
-    result->probabilities = TAKE(pool, float, raw->rows);
-    result->units = TAKE(pool, sieve_unit, units);
-    result->templates = TAKE(pool, double, units * raw->columns);
-    result->expected = TAKE(pool, double, units);
-    return pool_check(pool, error);
-}
-
-bool apply_model(const struct dataset *dataset, const struct compute_settings *compute,
-                 const sieve_observer *observer, sieve_result *result, sieve_error *error)
-{
-    const struct model *model = &result->model;
-    const bool own_history = model->mixture.epochs > 1 &&
-                             model->fingerprint == model_dataset_fingerprint(model, dataset);
-    AUTO(pool) pool = {0};
-    const struct job job = {.raw = rows_source(&dataset->rows),
-                            .times = own_history ? model_times(model, dataset, &pool) : NULL,
-                            .has_features = result->features.values && !result->features_on_gpu,
-                            .result = result};
-    TRY(take_arrays(&job.raw, result, error));
-
-    const int threads = (int)smaller(compute_threads(compute), job.raw.rows / CHUNK_ROWS + 1);
-    const int64_t units = model->unit_count;
-    struct worker *workers = TAKE(&pool, struct worker, threads);
-    for (int thread = 0; workers && thread < threads; thread++)
-        workers[thread] = (struct worker){
-            labeller_take(&pool, compute, model), TAKE(&pool, double, job.raw.columns),
-            TAKE(&pool, double, units *job.raw.columns), TAKE(&pool, double, units)};
-    TRY(pool_check(&pool, error));
-
-    sort_all(workers, threads, &job, observer);
-    describe_units(result);
     return true;
+}
+
+/* Units with fewer spikes than the context says come last. */
+static int by_falling_amplitude(const void *left, const void *right, void *context)
+{
+    const sieve_unit *a = left, *b = right;
+    const int64_t fewest = *(const int64_t *)context;
+    if ((a->spikes < fewest) != (b->spikes < fewest))
+        return a->spikes < fewest ? 1 : -1;
+    if (a->amplitude != b->amplitude)
+        return a->amplitude > b->amplitude ? -1 : 1;
+    return a->number - b->number;
+}
+
+/* Numbers the units by falling amplitude, in the result and in its model. Empty ones come last, as
+ * do those of a search that have too few spikes to be a neuron. */
+static bool rank_units(const struct pipeline *pipeline, sieve_error *error)
+{
+    sieve_result *result = pipeline->result;
+    struct model *model = &result->model;
+    const int64_t columns = model_columns(model);
+    int32_t *new_numbers = TAKE(&result->pool, int32_t, model->unit_count + 1);
+    double *templates = TAKE(&result->pool, double, model->unit_count *columns);
+    double *expected = TAKE(&result->pool, double, model->unit_count);
+    TRY(pool_check(&result->pool, error));
+
+    int64_t fewest = model->outlier_distance > 0 ? FEWEST_OF_A_NEURON : 1;
+    qsort_r(result->units, model->unit_count, sizeof *result->units, by_falling_amplitude, &fewest);
+    for (int rank = 0; rank < model->unit_count; rank++) {
+        sieve_unit *unit = &result->units[rank];
+        memcpy(templates + rank * columns, result->templates + (unit->number - 1) * columns,
+               (size_t)columns * sizeof *templates);
+        expected[rank] = result->expected[unit->number - 1];
+        new_numbers[unit->number] = rank + 1;
+        unit->number = rank + 1;
+    }
+    result->templates = templates;
+    result->expected = expected;
+    for (int component = 0; component < model->mixture.count; component++)
+        model->units[component] = new_numbers[model->units[component]];
+#pragma omp parallel for num_threads(threads_for(pipeline))
+    for (int64_t spike = 0; spike < result->features.rows; spike++)
+        result->labels[spike] = new_numbers[result->labels[spike]];
+    return true;
+}
+
+bool pipeline_label(struct pipeline *pipeline, sieve_error *error)
+{
+    const struct model *model = &pipeline->result->model;
+    observer_progress(pipeline->observer, "sorting", 0);
+    TRY(pipeline->features.device || pipeline_project(pipeline, model->mixture.dimensions, error));
+    const double began = clock_seconds();
+    TRY(take_arrays(pipeline, error));
+    if (model->unit_count > 0)
+        TRY(classify(pipeline, error) && count_spikes(pipeline, error) &&
+            describe_units(pipeline, error));
+    if (pipeline->fitted && pipeline->settings->cluster.init != INIT_GIVEN)
+        TRY(rank_units(pipeline, error));
+    pipeline_end_stage(pipeline, STAGE_APPLY, began);
+    return true;
+}
+
+static bool assess_units(const struct pipeline *pipeline, sieve_error *error)
+{
+    const struct spikes *spikes = &pipeline->spikes;
+    sieve_result *result = pipeline->result;
+    const struct model *model = &result->model;
+    const struct waveforms waveforms = {.rows = rows_source(&spikes->rows),
+                                        .channels = model->channels,
+                                        .samples = model->samples,
+                                        .baselines = model->alignment.baselines,
+                                        .templates = result->templates,
+                                        .noise =
+                                            spikes->duration > 0 ? model->detection.noise : NULL,
+                                        .polarity = model->alignment.polarity,
+                                        .peak = model->alignment.peak,
+                                        .reach = (int)ceil(model->alignment.width / 2)};
+    const struct sorting sorting = {.unit_count = model->unit_count,
+                                    .features = result->features,
+                                    .points = &pipeline->features,
+                                    .labels = result->labels,
+                                    .probabilities = result->probabilities,
+                                    .expected = result->expected,
+                                    .times = spikes->times,
+                                    .duration = spikes->duration,
+                                    .excluded = spikes->excluded,
+                                    .waveforms = model->kind == KIND_WAVEFORMS ? &waveforms : NULL};
+    return quality_assess(&sorting, &pipeline->settings->compute, result->units, error);
+}
+
+/* Rows that are their own features were centred for the sort, but are reported as they came. */
+static void restore_rows(struct pipeline *pipeline)
+{
+    const struct source stored = rows_source(&pipeline->spikes.rows);
+    device_array_free(&pipeline->features);
+#pragma omp parallel for num_threads(threads_for(pipeline))
+    for (int64_t first = 0; first < stored.rows; first += SPIKES_A_THREAD) {
+        const struct matrix block = matrix_slice(&pipeline->result->features, first,
+                                                 smaller(SPIKES_A_THREAD, stored.rows - first));
+        stored.read(&stored, first, NULL, &block);
+    }
+    pipeline_announce(pipeline, PIPELINE_FEATURES);
+}
+
+static bool apply(struct pipeline *pipeline, sieve_error *error)
+{
+    TRY(pipeline_label(pipeline, error));
+    pipeline_announce(pipeline, PIPELINE_LABELS);
+    const double began = clock_seconds();
+    TRY(assess_units(pipeline, error));
+    pipeline_end_stage(pipeline, STAGE_QUALITY, began);
+    if (model_keeps_rows(&pipeline->result->model))
+        restore_rows(pipeline);
+    return true;
+}
+
+bool pipeline_apply(struct pipeline *pipeline, sieve_error *error)
+{
+    return pipeline_run(pipeline, NULL, apply, error);
 }

@@ -1,60 +1,70 @@
 #include "pipeline/feature_cache.h"
 
 #include "base/digest.h"
-#include "commands/sort/checkpoint.h"
-#include "stages/features/features.h"
 
-void feature_cache_free(struct feature_cache *store)
+void feature_cache_free(struct feature_cache *cache)
 {
-    result_clear(&store->kept);
-    *store = (struct feature_cache){0};
+    result_clear(&cache->kept);
+    *cache = (struct feature_cache){0};
 }
 
-/* Only the whitening of waveforms makes a random choice. */
-static bool digest_features(const struct device *device, const struct sieve_settings *settings,
-                            uint64_t *digest, sieve_error *error)
+/* Only the whitening of waveforms makes a random choice. The threads change no feature, but they
+ * do change the seconds that a sweep reports. */
+static uint64_t digest_settings(const struct sieve_settings *settings, const struct device *device)
 {
-    static const char *const TOPICS[] = {"align", "pca", "compute", NULL};
     const bool random = settings->input.kind == KIND_WAVEFORMS && settings->pca.whiten == TOGGLE_ON;
-    TRY(checkpoint_digest(settings, TOPICS, digest, error));
-    *digest = digest_text(digest_number(*digest, random ? settings->seed : 0), device->name);
-    return true;
+    const uint64_t numbers[] = {random ? settings->seed : 0,
+                                settings->input.kind,
+                                settings->align.enabled,
+                                settings->align.polarity,
+                                settings->pca.method,
+                                settings->pca.qr,
+                                settings->pca.components,
+                                settings->pca.whiten,
+                                device->precision,
+                                device->threads,
+                                device->capacity};
+    return digest_text(digest_bytes(DIGEST_START, numbers, sizeof numbers), device->name);
 }
 
-/* The features are copied, because applying a model may write over them. */
-static bool lend(const sieve_result *kept, sieve_result *result, sieve_error *error)
+bool feature_cache_holds(const struct feature_cache *cache, const struct sieve_settings *settings,
+                         const struct device *device)
 {
-    const struct matrix *features = &kept->features;
-    result->features =
-        matrix_take(&result->pool, features->rows, features->columns, features->precision);
-    TRY(pool_check(&result->pool, error));
-    memcpy(result->features.values, features->values,
-           (size_t)(features->rows * features->columns) * precision_size(features->precision));
-    result->model.alignment = kept->model.alignment;
-    result->model.centre = kept->model.centre;
-    result->model.basis = kept->model.basis;
-    result->model.shapes = kept->model.shapes;
-    result->pca = kept->pca;
-    result->pca.pool = (struct pool){0};
-    result->seconds[STAGE_PCA] = kept->seconds[STAGE_PCA];
-    return true;
+    return cache && cache->digest == digest_settings(settings, device);
 }
 
-bool feature_cache_fit(struct feature_cache *store, struct device *device, const struct rows *rows,
-                       const struct sieve_settings *settings, sieve_result *result,
-                       sieve_error *error)
+static bool share_features(const sieve_result *from, sieve_result *to, sieve_error *error)
 {
-    uint64_t digest = 0;
-    TRY(digest_features(device, settings, &digest, error));
-    store->reused = digest == store->digest;
-    if (!store->reused) {
-        feature_cache_free(store);
-        store->kept.model = result->model;
-        store->kept.model.pool = (struct pool){0};
-        const double began = clock_seconds();
-        TRY(fit_features(device, rows, settings, &store->kept, error));
-        store->kept.seconds[STAGE_PCA] = clock_seconds() - began;
-        store->digest = digest;
+    const struct rows features = rows_of_matrix(&from->features);
+    to->model.alignment = from->model.alignment;
+    to->model.centre = from->model.centre;
+    to->model.basis = from->model.basis;
+    to->model.shapes = from->model.shapes;
+    to->pca = from->pca;
+    to->pca.pool = (struct pool){0};
+    for (int stage = STAGE_PCA; stage <= STAGE_ALIGN; stage++) {
+        to->seconds[stage] = from->seconds[stage];
+        to->stage_on_gpu[stage] = from->stage_on_gpu[stage];
     }
-    return lend(&store->kept, result, error);
+    return rows_copy(&features, from->features.precision, &to->pool, &to->features, error);
+}
+
+bool feature_cache_store(struct feature_cache *cache, const struct sieve_settings *settings,
+                         const struct device *device, sieve_result *result, sieve_error *error)
+{
+    if (!cache || settings->pca.method == PCA_NONE)
+        return true;
+    feature_cache_free(cache);
+    TRY(share_features(result, &cache->kept, error));
+    cache->kept.model.pool = result->model.pool;
+    cache->kept.pca.pool = result->pca.pool;
+    result->model.pool = result->pca.pool = (struct pool){0};
+    cache->digest = digest_settings(settings, device);
+    return true;
+}
+
+bool feature_cache_restore(struct feature_cache *cache, sieve_result *result, sieve_error *error)
+{
+    cache->reused = true;
+    return share_features(&cache->kept, result, error);
 }

@@ -1,35 +1,40 @@
-#include "pipeline/fit.h"
-
+/* Fitting a model: alignment and PCA, every spike's features, and then the clustering. */
 #include "base/algebra.h"
-#include "compute/device.h"
 #include "math/seeding.h"
 #include "model/scale.h"
 #include "pipeline/feature_cache.h"
+#include "pipeline/resolve.h"
+#include "pipeline/steps.h"
 #include "stages/features/features.h"
 #include "stages/features/variation.h"
 #include "stages/search/search.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-struct fit {
-    const struct dataset *dataset;
-    const struct sieve_settings *settings;
-    const sieve_observer *observer;
-    struct device *device;
-    sieve_result *result;
-};
+/* In multiply-adds: aligning one value; the search for units, for each row of its sample and each
+ * square of the features; and the passes that label and measure, for each spike and such square. */
+static const double ALIGNMENT_COST = 100, SEARCH_COST = 100, LABELLING_COST = 40;
+enum { SEARCH_ROWS = 1 << 16 };
 
-/* The search for units works on a sample, and is always quickest on the CPU. */
-static double estimate_work(const struct sieve_settings *settings, const struct rows *rows)
+/* Of the fit and the labelling that follows it. The other groups of a run are taken to be alike. */
+static struct work estimate_work(const struct sieve_settings *settings, const struct rows *rows)
 {
-    const int columns = rows->channels * rows->samples;
     const bool reduced = settings->pca.method != PCA_NONE;
-    const bool sampled =
-        settings->input.kind == KIND_WAVEFORMS && settings->pca.whiten == TOGGLE_ON;
-    const double reduction = reduced && !sampled ? (double)rows->count * columns * columns / 2 : 0;
-    return reduction + cluster_work(&settings->cluster, rows->count,
-                                    reduced ? settings->pca.components : columns);
+    const bool waveforms = settings->input.kind == KIND_WAVEFORMS;
+    const double groups = (double)larger(settings->compute.turns, 1), n = (double)rows->count;
+    const double columns = rows->channels * rows->samples;
+    const double d = reduced ? settings->pca.components : columns;
+
+    const double features = n * columns * ((reduced ? d : 0) + (waveforms ? ALIGNMENT_COST : 0));
+    const double clustering =
+        settings->cluster.k == AUTOMATIC
+            ? d * d * (SEARCH_COST * fmin(n, SEARCH_ROWS) + LABELLING_COST * n)
+            : cluster_work(&settings->cluster, rows->count, (int)d);
+    struct work work = {.bytes = groups * n * (columns * (double)dtype_size(rows->dtype) + 4 * d)};
+    work.multiply_adds[settings->compute.precision] = groups * (features + clustering);
+    if (reduced && !(waveforms && settings->pca.whiten == TOGGLE_ON))
+        work.multiply_adds[PRECISION_DOUBLE] += groups * n * columns * columns / 2;
+    return work;
 }
 
 static bool project_centres(const struct model *model, int dimensions,
@@ -47,10 +52,10 @@ static bool project_centres(const struct model *model, int dimensions,
 
 /* The features at unit length less an offset, without the rows of zeros. They are rounded before
  * they lose the offset, so that parallel rows stay equal. */
-static bool take_directions(const struct fit *fit, struct pool *pool, struct matrix *directions,
-                            double **offset, sieve_error *error)
+static bool take_directions(const struct pipeline *pipeline, struct pool *pool,
+                            struct matrix *directions, double **offset, sieve_error *error)
 {
-    const struct matrix *features = &fit->result->features;
+    const struct matrix *features = &pipeline->result->features;
     *directions = matrix_take(pool, features->rows, features->columns, features->precision);
     double *values = TAKE(pool, double, features->columns);
     *offset = TAKE(pool, double, features->columns);
@@ -68,45 +73,47 @@ static bool take_directions(const struct fit *fit, struct pool *pool, struct mat
         matrix_set_row(directions, directions->rows++, values);
     }
     if (directions->rows < features->rows)
-        observer_note(fit->observer, "rows of zeros have no direction, and get no unit: %" PRId64,
+        observer_note(pipeline->observer,
+                      "rows of zeros have no direction, and get no unit: %" PRId64,
                       features->rows - directions->rows);
     return true;
 }
 
 /* One nearly silent group must not stop the sort of the others. */
-static void spare_sparse_group(const struct fit *fit, const struct matrix *rows,
+static void spare_sparse_group(const struct pipeline *pipeline, const struct matrix *rows,
                                struct cluster_settings *cluster)
 {
     sieve_error shortage;
-    if (fit->settings->compute.turns <= 1 || require_distinct_rows(rows, cluster->k, &shortage) ||
-        shortage.status != SIEVE_BAD_INPUT)
+    if (pipeline->settings->compute.turns <= 1 ||
+        require_distinct_rows(rows, cluster->k, &shortage) || shortage.status != SIEVE_BAD_INPUT)
         return;
-    observer_note(fit->observer,
+    observer_note(pipeline->observer,
                   "%s: a group has fewer distinct spikes than cluster.k, so they make one unit",
-                  fit->dataset->name);
+                  pipeline->spikes.name);
     cluster->k = 1;
     cluster->init = INIT_RANDOM;
 }
 
-static bool fit_given_k(const struct fit *fit, sieve_error *error)
+static bool fit_given_k(const struct pipeline *pipeline, sieve_error *error)
 {
-    sieve_result *result = fit->result;
+    sieve_result *result = pipeline->result;
     struct model *model = &result->model;
-    struct cluster_settings cluster = fit->settings->cluster;
+    struct cluster_settings cluster = pipeline->settings->cluster;
     AUTO(pool) pool = {0};
     if (cluster.init == INIT_GIVEN)
         TRY(project_centres(model, result->features.columns, &cluster.centers, &pool, error));
     struct matrix rows = result->features;
     double *offset = NULL;
+    AUTO(device_array) directions = {0};
     if (cluster.metric == METRIC_COSINE)
-        TRY(take_directions(fit, &pool, &rows, &offset, error));
-    spare_sparse_group(fit, &rows, &cluster);
-    AUTO(resident) resident = {0};
-    TRY(resident_load(fit->device, &rows, &resident, error));
-    TRY(cluster_fit(resident.points, offset, &cluster, &fit->settings->compute, fit->settings->seed,
-                    fit->observer, &model->mixture, &result->clustering, error));
+        TRY(take_directions(pipeline, &pool, &rows, &offset, error) &&
+            device_upload_matrix(pipeline->opened.device, &rows, &directions, error));
+    spare_sparse_group(pipeline, &rows, &cluster);
+    TRY(cluster_fit(offset ? &directions : &pipeline->features, offset, &cluster,
+                    &pipeline->settings->compute, pipeline->settings->seed, pipeline->observer,
+                    &model->mixture, &result->clustering, error));
     if (!result->clustering.outcome.converged)
-        observer_note(fit->observer, "stopped at cluster.max_iter = %d, before converging",
+        observer_note(pipeline->observer, "stopped at cluster.max_iter = %d, before converging",
                       cluster.max_iter);
 
     model->unit_count = model->mixture.count;
@@ -118,27 +125,27 @@ static bool fit_given_k(const struct fit *fit, sieve_error *error)
 }
 
 /* Waveforms without times are taken to be in time order, as a rig writes them. */
-static bool fit_any_k(const struct fit *fit, sieve_error *error)
+static bool fit_any_k(const struct pipeline *pipeline, sieve_error *error)
 {
-    sieve_result *result = fit->result;
+    sieve_result *result = pipeline->result;
     struct model *model = &result->model;
     const bool waveforms = model->kind == KIND_WAVEFORMS;
-    model->clock = fit->dataset->times || !waveforms ? CLOCK_SECONDS : CLOCK_ROWS;
+    model->clock = pipeline->spikes.times || !waveforms ? CLOCK_SECONDS : CLOCK_ROWS;
     AUTO(pool) pool = {0};
-    const struct source raw = rows_source(&fit->dataset->rows);
+    const struct source raw = rows_source(&pipeline->spikes.rows);
     const struct waveform_space space = {&model->alignment, &raw,         result->features.columns,
                                          model->centre,     model->basis, model->shapes};
     const struct waveform_prior waveform_prior = {variation_add, variation_height,
                                                   variation_contrast, &space, variation_collide};
-    const struct search_input input = {.rows = result->features,
-                                       .times = model_times(model, fit->dataset, &pool),
+    const struct search_input input = {.points = &pipeline->features,
+                                       .times = model_times(model, &pipeline->spikes, &pool),
                                        .times_are_seconds = model->clock == CLOCK_SECONDS,
                                        .waveform_prior =
                                            waveforms && model->basis ? &waveform_prior : NULL};
     TRY(pool_check(&pool, error));
 
     AUTO(found_units) found = {0};
-    TRY(search_units(fit->device, &input, fit->settings, fit->observer, &found, &result->clustering,
+    TRY(search_units(&input, pipeline->settings, pipeline->observer, &found, &result->clustering,
                      error));
     model->units = TAKE(&model->pool, int32_t, found.mixture.count);
     TRY(pool_check(&model->pool, error));
@@ -146,75 +153,83 @@ static bool fit_any_k(const struct fit *fit, sieve_error *error)
     mixture_move(&found.mixture, &model->mixture);
     model->unit_count = found.count;
     model->outlier_distance = found.outlier_distance;
-    model->fingerprint = model_dataset_fingerprint(model, fit->dataset);
+    model->fingerprint = model_spikes_fingerprint(model, &pipeline->spikes);
     return true;
+}
+
+/* Aligning and projecting, or taking up what an earlier run of a sweep found. */
+static bool find_features(struct pipeline *pipeline, sieve_error *error)
+{
+    sieve_result *result = pipeline->result;
+    struct model *model = &result->model;
+    struct device *device = pipeline->opened.device;
+    observer_progress(pipeline->observer, "PCA", 0);
+    if (feature_cache_holds(pipeline->cache, pipeline->settings, device))
+        return feature_cache_restore(pipeline->cache, result, error) &&
+               device_upload_matrix(device, &result->features, &pipeline->features, error);
+
+    const double began = clock_seconds();
+    struct projection projection;
+    TRY(features_fit(&pipeline->rows, pipeline->settings, &projection, &result->pca, &model->pool,
+                     error));
+    model->alignment = projection.alignment;
+    model->centre = projection.centre;
+    model->basis = projection.basis;
+    model->shapes = projection.shapes;
+    pipeline_end_stage(pipeline, STAGE_PCA, began);
+    return pipeline_project(pipeline, projection.dimensions, error) &&
+           features_check(&result->features, device->threads, error) &&
+           feature_cache_store(pipeline->cache, pipeline->settings, device, result, error);
 }
 
 /* Of what an attempt on another device left, only what came before the fit is kept. */
-static void start_afresh(sieve_result *result)
+static bool begin_model(const struct pipeline *pipeline, sieve_error *error)
 {
-    const sieve_result earlier = *result;
-    result_clear(result);
-    *result = (sieve_result){.model.detection = earlier.model.detection,
-                             .store = earlier.store,
-                             .clustering.watcher = earlier.clustering.watcher};
-    memcpy(result->seconds, earlier.seconds, sizeof result->seconds);
+    const struct spikes *spikes = &pipeline->spikes;
+    sieve_result *result = pipeline->result;
+    const struct detection_parameters detection = result->model.detection;
+    model_free(&result->model);
+    pca_free(&result->pca);
+    result->pca = (struct pca){0};
+    result->model = (struct model){.kind = pipeline->settings->input.kind,
+                                   .channels = spikes->rows.channels,
+                                   .samples = spikes->rows.samples,
+                                   .precision = pipeline->settings->compute.precision,
+                                   .sample_rate = spikes->sample_rate,
+                                   .detection = detection};
+    return model_set_gains(&result->model, spikes->microvolts, error);
 }
 
-static bool find_features(const struct fit *fit, sieve_error *error)
+static bool fit(struct pipeline *pipeline, sieve_error *error)
 {
-    sieve_result *result = fit->result;
-    const struct rows *rows = &fit->dataset->rows;
-    observer_progress(fit->observer, "PCA", 0);
-    if (result->store && fit->settings->pca.method != PCA_NONE)
-        return feature_cache_fit(result->store, fit->device, rows, fit->settings, result, error);
-    const double began = clock_seconds();
-    TRY(fit_features(fit->device, rows, fit->settings, result, error));
-    result->seconds[STAGE_PCA] = clock_seconds() - began;
-    return true;
-}
-
-static bool fit_on(struct device *device, void *context, sieve_error *error)
-{
-    struct fit *fit = context;
-    const struct dataset *dataset = fit->dataset;
-    const struct rows *rows = &dataset->rows;
-    const struct sieve_settings *settings = fit->settings;
-    sieve_result *result = fit->result;
-    fit->device = device;
-    start_afresh(result);
-    result->model =
-        (struct model){.kind = settings->input.kind,
-                       .channels = rows->channels,
-                       .samples = rows->samples,
-                       .precision = settings->compute.precision,
-                       .sample_rate = dataset->sample_rate,
-                       .detection = result->model.detection,
-                       .alignment = {.channels = rows->channels, .samples = rows->samples}};
-    TRY(model_set_gains(&result->model, dataset->microvolts, error));
-    result->on_gpu = device->is_gpu;
-    result->processor = pool_print(&result->pool, "%s", device->name);
-    if (rows->count == 0 && settings->cluster.k != AUTOMATIC)
-        return FAIL(error, SIEVE_BAD_INPUT, "cluster.k is %d, but there are no rows",
-                    settings->cluster.k);
-    if (rows->count == 0)
+    const int k = pipeline->settings->cluster.k;
+    sieve_result *result = pipeline->result;
+    TRY(begin_model(pipeline, error));
+    if (pipeline->rows.rows == 0 && k != AUTOMATIC)
+        return FAIL(error, SIEVE_BAD_INPUT, "cluster.k is %d, but there are no rows", k);
+    if (pipeline->rows.rows == 0)
         return model_make_empty(&result->model, error);
 
-    TRY(find_features(fit, error) && scale_measure_spacing(rows, &result->model.spacing, error));
-    TRY(settings->cluster.k == AUTOMATIC ? fit_any_k(fit, error) : fit_given_k(fit, error));
+    TRY(find_features(pipeline, error) &&
+        scale_measure_spacing(&pipeline->spikes.rows, &result->model.spacing, error));
+    TRY(k == AUTOMATIC ? fit_any_k(pipeline, error) : fit_given_k(pipeline, error));
+    /* As model_read does, so that the labels follow from what model.json holds and nothing else. */
+    mixture_factorise(&result->model.mixture);
     result->seconds[STAGE_INIT] = result->clustering.start_seconds;
     result->seconds[STAGE_CLUSTER] = result->clustering.iteration_seconds;
+    result->stage_on_gpu[STAGE_INIT] = result->stage_on_gpu[STAGE_CLUSTER] = result->on_gpu;
     return true;
 }
 
-bool fit_model(const struct dataset *dataset, struct sieve_settings *settings,
-               const sieve_observer *observer, sieve_result *result, sieve_error *error)
+bool pipeline_fit(struct pipeline *pipeline, sieve_error *error)
 {
-    struct fit fit = {dataset, settings, observer, .result = result};
-    const struct device_job job = {estimate_work(settings, &dataset->rows), fit_on, &fit};
-    TRY(device_run(&settings->compute, &job, observer, error));
-    settings->compute.device = result->on_gpu ? DEVICE_GPU : DEVICE_CPU;
-    if (dataset->rows.count > 0)
-        settings->cluster.restarts = result->clustering.runs;
+    struct sieve_settings *settings = pipeline->settings;
+    TRY(resolve_settings(&pipeline->spikes, settings, error));
+    const struct work work = estimate_work(settings, &pipeline->spikes.rows);
+    TRY(pipeline_run(pipeline, &work, fit, error));
+    pipeline->fitted = true;
+    settings->compute.device = pipeline->result->on_gpu ? DEVICE_GPU : DEVICE_CPU;
+    if (pipeline->rows.rows > 0)
+        settings->cluster.restarts = pipeline->result->clustering.runs;
     return true;
 }

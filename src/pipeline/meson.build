@@ -1,6 +1,5 @@
 sources += files(
   'apply.c',
-  'assess.c',
   'extract.c',
   'feature_cache.c',
   'fit.c',
@@ -11,6 +10,7 @@ sources += files(
   'resolve.c',
   'result.c',
   'scanner.c',
+  'steps.c',
   'template_fit.c',
   'templates.c',
 )

@@ -80,15 +80,14 @@ static bool check_widths(int columns, const struct sieve_settings *settings, sie
     return true;
 }
 
-bool resolve_settings(struct dataset *dataset, struct sieve_settings *settings,
-                      const sieve_observer *observer, sieve_error *error)
+bool resolve_settings(const struct spikes *spikes, struct sieve_settings *settings,
+                      sieve_error *error)
 {
-    const int columns = dataset->rows.channels * dataset->rows.samples;
+    const int columns = spikes->rows.channels * spikes->rows.samples;
     if (settings->compute.m_step == DEVICE_GPU && settings->compute.device == DEVICE_AUTO)
         settings->compute.device = DEVICE_GPU;
-    TRY(metric_check_for_fit(&settings->cluster, dataset->duration > 0, error));
+    TRY(metric_check_for_fit(&settings->cluster, spikes->duration > 0, error));
     settings->cluster.metric = metric_of(&settings->cluster).kind;
-    return resolve_layout(dataset, &settings->input, observer, error) &&
-           resolve_start(columns, &settings->cluster, error) &&
-           resolve_pca(&dataset->rows, settings, error) && check_widths(columns, settings, error);
+    return resolve_start(columns, &settings->cluster, error) &&
+           resolve_pca(&spikes->rows, settings, error) && check_widths(columns, settings, error);
 }

@@ -1,6 +1,7 @@
-/* What one sort makes of one dataset. */
+/* What one sort makes of one group of spikes. */
 #pragma once
 
+#include "base/observer.h"
 #include "math/cluster.h"
 #include "math/pca/pca.h"
 #include "model/model.h"
@@ -8,17 +9,19 @@
 enum stage {
     STAGE_READ,
     STAGE_DETECT,
+    STAGE_UPLOAD, /* opening the device, and giving it the spikes */
     STAGE_PCA,
+    STAGE_ALIGN, /* aligning and projecting every spike */
     STAGE_INIT,
     STAGE_CLUSTER,
     STAGE_APPLY,
+    STAGE_QUALITY,
     STAGE_COUNT
 };
 
 struct sieve_result {
     int group, group_count; /* sieve_sort returns an array of results, one for each group */
     struct model model;
-    struct feature_cache *store; /* the caller's to set, or NULL */
 
     /* Per spike. */
     struct matrix features;
@@ -35,7 +38,7 @@ struct sieve_result {
     /* How it went. */
     struct pca pca;
     struct cluster_report clustering;
-    bool on_gpu, features_on_gpu;
+    bool on_gpu, stage_on_gpu[STAGE_COUNT];
     const char *processor;
     double seconds[STAGE_COUNT];
 
@@ -48,9 +51,5 @@ void result_clear(sieve_result *result);
 /* The templates, in microvolts where the gains are known. NULL if the pool fails. */
 const double *result_templates(const sieve_result *result, struct pool *pool);
 
-/* Adds what sieve_result_group shows, so that the result can outlive its dataset. */
-bool result_detach(sieve_result *result, const struct dataset *dataset, sieve_error *error);
-
-/* Numbers the units by falling amplitude, in the result and in its model. Empty ones come last, as
- * do those of a search that have too few spikes to be a neuron. */
-bool result_rank_units(sieve_result *result, sieve_error *error);
+/* Adds what sieve_result_group shows, so that the result can outlive its spikes. */
+bool result_detach(sieve_result *result, const double *times, sieve_error *error);

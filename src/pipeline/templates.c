@@ -78,11 +78,11 @@ static struct match match_waveform(void *context, const float *waveform, int64_t
     const double time = (double)place / model->detection.sample_rate;
     const bool own_history = model->fingerprint == templates->detector->fingerprint;
     struct match match;
-    labeller_extract(&templates->labeller, &source, 0, &templates->features);
-    labeller_label(&templates->labeller, &templates->features, own_history ? &time : NULL,
-                   &match.unit, &match.probability);
+    projector_run(templates->projector, &source, 0, &templates->features);
+    classifier_label(&templates->classifier, &templates->features, own_history ? &time : NULL,
+                     &(struct classification){&match.unit, .probabilities = &match.probability});
 
-    const struct block_scores *scores = &templates->labeller.scores;
+    const struct block_scores *scores = &templates->classifier.scores;
     size_t best = 0;
     for (size_t other = 1; other < (size_t)mixture->count; other++)
         if (scores->responsibilities[other * BLOCK_ROWS] >
@@ -120,7 +120,8 @@ bool templates_open(const struct model *model, const struct compute_settings *co
     struct pool *pool = &templates->pool;
     templates->model = model;
     templates->detector = detector;
-    templates->labeller = labeller_take(pool, compute, model);
+    templates->projector = model_projector(model, compute, pool);
+    templates->classifier = model_classifier(model, compute, pool);
     templates->features = matrix_take(pool, 1, dimensions, model->precision);
     templates->origin = TAKE(pool, double, dimensions);
     templates->offset = TAKE(pool, double, dimensions);
@@ -146,7 +147,7 @@ void templates_free(struct templates *templates)
 
 void templates_forget(struct templates *templates)
 {
-    classifier_forget(&templates->labeller.classifier);
+    classifier_forget(&templates->classifier);
     for (int component = 0; component < templates->model->mixture.count; component++)
         templates->epochs[component] = -1;
 }

@@ -1,14 +1,15 @@
 /* A model as the detector's matcher: it names a waveform's unit, and draws that unit's template. */
 #pragma once
 
-#include "model/classify.h"
+#include "model/model.h"
 #include "stages/detect/detector.h"
 
 struct templates {
     const struct model *model;
     const struct detector *detector;
     struct matcher matcher;
-    struct labeller labeller;
+    struct projector *projector;
+    struct classifier classifier;
     struct matrix features;
 
     double *origin; /* the features of a flat trace */

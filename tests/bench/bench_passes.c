@@ -10,7 +10,7 @@
 static const char usage[] =
     "usage: bench_passes OPERATION N D K [KEY=VALUE]...\n"
     "  OPERATION  lloyd, seed, em, expect, gram, cholesky, householder, project, projector,\n"
-    "             scorer or neighbours\n"
+    "             classifier or neighbours\n"
     "  N D K      rows, columns, and centres (or scores, or neighbours)\n"
     "  KEY        device, m_step, precision, instructions, threads: as compute.KEY\n"
     "             diagonal (0), freedom (0), spread (1): the mixture and the blobs\n"

@@ -73,8 +73,8 @@ SMALL_CALLS = [
     ("EM pass", "em", Shape(10_000, 20, 60)),
     ("Projection", "projector", Shape(1, 128, 17)),
     ("Projection", "projector", Shape(256, 128, 17)),
-    ("Scoring", "scorer", Shape(1, 17, 25)),
-    ("Scoring", "scorer", Shape(256, 17, 25)),
+    ("Scoring", "classifier", Shape(1, 17, 25)),
+    ("Scoring", "classifier", Shape(256, 17, 25)),
 ]
 
 

@@ -6,9 +6,9 @@
 
 #include <math.h>
 
-static const struct operations *table(const struct workload *work)
+static const struct cluster_operations *table(const struct workload *work)
 {
-    return work->opened.device->operations;
+    return work->opened.device->cluster;
 }
 
 /* The centres come in the opposite order each time, so that no row can simply keep its label. */
@@ -18,8 +18,7 @@ static bool lloyd(struct workload *work, sieve_error *error)
     work->reversed = work->centres;
     work->centres = reversed;
     struct lloyd_sums sums = {.counts = work->counts, .deviations = work->sums.deviations};
-    return table(work)->lloyd_pass(work->resident.points, work->centres, work->shape.k, &sums,
-                                   error);
+    return table(work)->lloyd_pass(&work->resident, work->centres, work->shape.k, &sums, error);
 }
 
 /* All of greedy k-means++, with scikit-learn's number of trials. */
@@ -29,19 +28,19 @@ static bool seed(struct workload *work, sieve_error *error)
     struct random random = random_start(1, 0);
     double potential = 0, draws[32];
     int64_t row = 0;
-    TRY(table(work)->seed_start(work->resident.points, row, &potential, error));
+    TRY(table(work)->seed_start(&work->resident, row, &potential, error));
     for (int round = 1; round < work->shape.k && potential > 0; round++) {
         for (int trial = 0; trial < trials; trial++)
             draws[trial] = random_uniform(&random);
-        TRY(table(work)->seed_round(work->resident.points, draws, trials, &row, &potential, error));
+        TRY(table(work)->seed_round(&work->resident, draws, trials, &row, &potential, error));
     }
     return true;
 }
 
 static bool em(struct workload *work, sieve_error *error)
 {
-    return table(work)->em_pass(work->resident.points, (struct span){0, work->shape.n},
-                                &work->terms, &work->sums, error);
+    struct em_job job = {&work->resident, {0, work->shape.n}, work->terms, work->sums};
+    return table(work)->em_pass(&job, 1, error);
 }
 
 static bool expect(struct workload *work, sieve_error *error)
@@ -49,14 +48,23 @@ static bool expect(struct workload *work, sieve_error *error)
     void *weights = matrix_slice(&work->per_row, work->shape.n, work->shape.n).values;
     struct expectations expectations = {work->per_row.values,
                                         work->shape.freedom > 0 ? weights : NULL, 0};
-    return table(work)->expect(work->resident.points, (struct span){0, work->shape.n}, &work->terms,
+    return table(work)->expect(&work->resident, (struct span){0, work->shape.n}, &work->terms,
                                &expectations, error);
+}
+
+/* The passes of PCA, but for Cholesky QR, are timed with the upload of their rows. */
+static bool upload_afresh(struct workload *work, struct centred_rows *rows, sieve_error *error)
+{
+    device_array_free(&work->resident);
+    *rows = (struct centred_rows){&work->resident, NULL, work->origin};
+    return device_upload_matrix(work->opened.device, &work->rows, &work->resident, error);
 }
 
 static bool gram(struct workload *work, sieve_error *error)
 {
-    return table(work)->gram(work->opened.device, &work->source, work->origin,
-                             work->sums.deviations, work->square, error);
+    struct centred_rows rows;
+    return upload_afresh(work, &rows, error) &&
+           work->opened.device->features->gram(&rows, work->sums.deviations, work->square, error);
 }
 
 /* The R of Cholesky QR, from the rows' mean to the factor. */
@@ -64,21 +72,23 @@ static bool cholesky(struct workload *work, sieve_error *error)
 {
     AUTO(moments) moments = {0};
     struct factor factor = {work->square, 0, work->shape.d};
-    return moments_measure(work->opened.device, &work->source, &moments, error) &&
+    return moments_measure(&work->resident, NULL, &moments, error) &&
            reduce_by_cholesky(&moments, &factor, error);
 }
 
 static bool householder(struct workload *work, sieve_error *error)
 {
-    return table(work)->householder(work->opened.device, &work->source, work->origin, work->square,
-                                    error);
+    struct centred_rows rows;
+    return upload_afresh(work, &rows, error) &&
+           work->opened.device->features->householder(&rows, work->square, error);
 }
 
 static bool project(struct workload *work, sieve_error *error)
 {
     const struct matrix scores = matrix_slice(&work->per_row, 0, work->shape.n);
-    return table(work)->project(work->opened.device, &work->source, work->origin, work->centres,
-                                &scores, error);
+    struct centred_rows rows;
+    return upload_afresh(work, &rows, error) &&
+           work->opened.device->features->project(&rows, work->centres, &scores, NULL, error);
 }
 
 static struct matrix block_at(const struct workload *work, int64_t first)
@@ -92,30 +102,30 @@ static bool projector(struct workload *work, sieve_error *error)
     for (int64_t first = 0; first < work->shape.n; first += BLOCK_ROWS) {
         const struct matrix block = block_at(work, first);
         const struct matrix scores = matrix_slice(&work->per_row, 0, block.rows);
-        projector_run(work->projector, &block, &scores);
+        projector_run(work->projector, &work->source, first, &scores);
     }
     return true;
 }
 
-static bool scorer(struct workload *work, sieve_error *error)
+static bool classifier(struct workload *work, sieve_error *error)
 {
     (void)error;
     for (int64_t first = 0; first < work->shape.n; first += BLOCK_ROWS) {
         const struct matrix block = block_at(work, first);
-        scorer_run(work->scorer, &block);
+        classifier_score(&work->classifier, &block, NULL);
     }
     return true;
 }
 
 static bool neighbours(struct workload *work, sieve_error *error)
 {
-    return table(work)->neighbours(work->resident.points, &work->rows, work->shape.order,
-                                   &work->found, error);
+    return table(work)->neighbours(&work->resident, &work->rows, work->shape.order, &work->found,
+                                   error);
 }
 
 static bool load_rows(struct workload *work, sieve_error *error)
 {
-    return resident_load(work->opened.device, &work->rows, &work->resident, error);
+    return device_upload_matrix(work->opened.device, &work->rows, &work->resident, error);
 }
 
 static bool reverse_centres(struct workload *work, sieve_error *error)
@@ -138,7 +148,7 @@ static bool load_queries(struct workload *work, sieve_error *error)
     work->found = (struct neighbours){shape->k, TAKE(&work->pool, int32_t, length),
                                       TAKE(&work->pool, double, length)};
     const struct matrix queries = matrix_slice(&work->rows, shape->n, shape->queries);
-    return resident_load(work->opened.device, &queries, &work->resident, error);
+    return device_upload_matrix(work->opened.device, &queries, &work->resident, error);
 }
 
 /* The true mixture: equal weights and unit covariances. */
@@ -156,7 +166,8 @@ static bool make_mixture(struct workload *work, sieve_error *error)
     work->terms = (struct mixture_terms){
         work->shape.k, work->shape.d, work->shape.diagonal, work->shape.freedom, work->centres,
         factors,       offsets};
-    work->scorer = scorer_create(&work->pool, work->settings, &work->terms);
+    work->classifier = classifier_take(&work->pool, kernels_choose(work->settings),
+                                       &(struct classifier_terms){work->terms, .epochs = 1});
     return load_rows(work, error);
 }
 
@@ -166,9 +177,9 @@ static bool make_square(struct workload *work, sieve_error *error)
     return pool_check(&work->pool, error);
 }
 
-static bool hold_rows(struct workload *work, sieve_error *error)
+static bool load_for_qr(struct workload *work, sieve_error *error)
 {
-    return make_square(work, error) && device_hold(work->opened.device, &work->source, error);
+    return make_square(work, error) && load_rows(work, error);
 }
 
 static bool make_per_row(struct workload *work, sieve_error *error)
@@ -185,8 +196,8 @@ static bool make_expectations(struct workload *work, sieve_error *error)
 
 static bool make_projector(struct workload *work, sieve_error *error)
 {
-    work->projector =
-        projector_create(&work->pool, work->settings, work->centres, work->shape.k, work->shape.d);
+    work->projector = projector_create(&work->pool, work->settings, NULL, work->origin,
+                                       work->centres, work->shape.k, work->shape.d);
     return make_per_row(work, error);
 }
 
@@ -196,11 +207,11 @@ const struct operation timed_operations[] = {
     {"em", em, make_mixture},
     {"expect", expect, make_expectations},
     {"gram", gram, make_square},
-    {"cholesky", cholesky, hold_rows},
+    {"cholesky", cholesky, load_for_qr},
     {"householder", householder, make_square},
     {"project", project, make_per_row},
     {"projector", projector, make_projector},
-    {"scorer", scorer, make_mixture},
+    {"classifier", classifier, make_mixture},
     {"neighbours", neighbours, load_queries},
     {NULL, NULL, NULL},
 };
@@ -231,7 +242,7 @@ bool workload_create(const struct compute_settings *settings, const struct shape
     const int64_t d = shape->d, k = shape->k;
     work->settings = settings;
     work->shape = *shape;
-    TRY(device_open(settings, 0, &work->opened, error));
+    TRY(device_open(settings, NULL, NULL, &work->opened, error));
     work->rows = matrix_take(&work->pool, shape->n + shape->queries, shape->d, settings->precision);
     work->rows.rows = shape->n;
     work->centres = TAKE(&work->pool, double, k *d);
@@ -247,7 +258,7 @@ bool workload_create(const struct compute_settings *settings, const struct shape
 
 void workload_free(struct workload *workload)
 {
-    resident_free(&workload->resident);
+    device_array_free(&workload->resident);
     open_device_free(&workload->opened);
     pool_free(&workload->pool);
 }

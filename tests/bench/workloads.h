@@ -1,7 +1,7 @@
 /* What bench_passes can time: one operation on blobs, with its data in place. */
 #pragma once
 
-#include "compute/cpu/block.h"
+#include "compute/cpu/classify.h"
 #include "compute/device.h"
 
 struct shape {
@@ -18,7 +18,7 @@ struct workload {
     const struct compute_settings *settings;
     struct shape shape;
     struct open_device opened;
-    struct resident resident;
+    struct device_array resident;
     struct pool pool;
 
     struct matrix rows; /* any queries follow them in memory */
@@ -29,7 +29,7 @@ struct workload {
     double *origin;   /* d zeros */
     struct mixture_terms terms;
     struct projector *projector;
-    struct scorer *scorer;
+    struct classifier classifier;
     struct mixture_sums sums;
     double *square;        /* d x d */
     int64_t *counts;       /* k */

@@ -2,7 +2,7 @@
  * whole folder. Whatever is accepted is read through, and must be finite. */
 #include "harness.h"
 #include "input/labels.h"
-#include "pipeline/resolve.h"
+#include "input/infer/resolve_layout.h"
 
 #include <math.h>
 #include <stdlib.h>

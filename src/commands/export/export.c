@@ -3,9 +3,9 @@
 #include "base/observer.h"
 #include "commands/export/names.h"
 #include "compute/blas_hold.h"
+#include "input/infer/resolve_layout.h"
 #include "output/cleanup.h"
 #include "output/export/view.h"
-#include "pipeline/resolve.h"
 
 #include <fcntl.h>
 #include <string.h>

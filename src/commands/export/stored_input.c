@@ -2,7 +2,7 @@
 #include "commands/export/stored_input.h"
 #include "base/algebra.h"
 #include "commands/sort/given_model.h"
-#include "model/classify.h"
+
 #include "pipeline/extract.h"
 
 #include <inttypes.h>
@@ -152,17 +152,17 @@ static bool check_values(const struct stored_group *stored, const struct group *
     const struct source raw = rows_source(&group->dataset.rows);
     const struct source kept = rows_source(&stored->features.rows);
     AUTO(pool) pool = {0};
-    struct labeller labeller = labeller_take(&pool, &group->settings.compute, model);
+    struct projector *projector = model_projector(model, &group->settings.compute, &pool);
     struct matrix found = matrix_take(&pool, BLOCK_ROWS, kept.columns, model->precision);
     struct matrix wanted = matrix_take(&pool, BLOCK_ROWS, kept.columns, PRECISION_DOUBLE);
     double *row = TAKE(&pool, double, kept.columns);
     TRY(pool_check(&pool, error));
     for (int64_t first = 0; first < stored->count; first += BLOCK_ROWS) {
         found.rows = wanted.rows = smaller(BLOCK_ROWS, stored->count - first);
-        if (!model->basis && model->kind == KIND_FEATURES) /* they were stored as they came */
+        if (model_keeps_rows(model))
             raw.read(&raw, first, NULL, &found);
         else
-            labeller_extract(&labeller, &raw, first, &found);
+            projector_run(projector, &raw, first, &found);
         kept.read(&kept, first, NULL, &wanted);
         TRY(compare_features(&found, wanted.values, first, row, error));
     }

@@ -1,10 +1,9 @@
 #include "commands/knn/knn.h"
 #include "commands/sort/given_model.h"
 #include "compute/device.h"
-#include "model/classify.h"
 
 #include <inttypes.h>
-#include <omp.h>
+
 #include <unistd.h>
 
 void knn_input_free(struct knn_input *input)
@@ -66,24 +65,16 @@ static bool open_side(struct input_settings settings, const char *path,
 }
 
 static bool extract_features(const struct model *model, const struct compute_settings *compute,
-                             const struct source *raw, const struct matrix *features,
+                             const struct rows *rows, const struct matrix *features,
                              sieve_error *error)
 {
-    AUTO(open_device) cpu = {0}; /* which checks the settings that the kernels depend on */
-    TRY(device_open_cpu(compute, &cpu, error));
-    const int threads = (int)smaller(cpu.device->threads, raw->rows / BLOCK_ROWS + 1);
-    AUTO(pool) pool = {0};
-    struct labeller *labellers = TAKE(&pool, struct labeller, threads);
-    for (int thread = 0; labellers && thread < threads; thread++)
-        labellers[thread] = labeller_take(&pool, compute, model);
-    TRY(pool_check(&pool, error));
-#pragma omp parallel for num_threads(threads)
-    for (int64_t first = 0; first < raw->rows; first += BLOCK_ROWS) {
-        const struct matrix block =
-            matrix_slice(features, first, smaller(BLOCK_ROWS, raw->rows - first));
-        labeller_extract(&labellers[omp_get_thread_num()], raw, first, &block);
-    }
-    return true;
+    AUTO(open_device) cpu = {0};
+    AUTO(device_array) array = {0};
+    return device_open_cpu(compute, &cpu, error) &&
+           device_upload(cpu.device, rows, &array, error) &&
+           cpu.device->features->project(
+               &(struct centred_rows){&array, &model->alignment, model->centre}, model->basis,
+               features, NULL, error);
 }
 
 /* Gives a side the rows that features.npy would hold after `sort -m`. */
@@ -98,12 +89,12 @@ static bool apply_to_side(struct sieve_settings settings, struct knn_input *inpu
         return false;
     }
     side->rows.source = rows_source(&dataset->rows);
-    if (!model->basis && model->kind == KIND_FEATURES)
+    if (model_keeps_rows(model))
         return true;
     const struct matrix features =
         matrix_take(&input->pool, dataset->rows.count, model->mixture.dimensions, model->precision);
     TRY(pool_check(&input->pool, error) &&
-        extract_features(model, &settings.compute, &side->rows.source, &features, error));
+        extract_features(model, &settings.compute, &dataset->rows, &features, error));
     side->features = rows_of_matrix(&features);
     side->rows.source = rows_source(&side->features);
     return true;

@@ -1,7 +1,7 @@
 #include "commands/sort/given_model.h"
 
 #include "base/algebra.h"
-#include "pipeline/resolve.h"
+#include "input/infer/resolve_layout.h"
 
 #include <math.h>
 #include <sys/stat.h>

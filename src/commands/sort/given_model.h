@@ -1,6 +1,7 @@
 /* Sorting with a model that was fitted earlier. */
 #pragma once
 
+#include "formats/dataset.h"
 #include "model/model.h"
 
 /* The file that input.model means: itself, or the model.json in it if it is a folder. NULL for want

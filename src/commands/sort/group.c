@@ -1,38 +1,22 @@
 #include "commands/sort/group.h"
 
 #include "commands/sort/given_model.h"
-#include "compute/device.h"
+#include "input/infer/resolve_layout.h"
 #include "model/scale.h"
-#include "pipeline/apply.h"
-#include "pipeline/assess.h"
-#include "pipeline/fit.h"
-#include "pipeline/resolve.h"
 
 #include <inttypes.h>
 
-static bool name_processor(const struct compute_settings *compute, sieve_result *result,
-                           sieve_error *error)
-{
-    AUTO(open_device) cpu = {0};
-    TRY(device_open_cpu(compute, &cpu, error));
-    result->processor = pool_print(&result->pool, "%s", cpu.device->name);
-    return pool_check(&result->pool, error);
-}
-
-static bool prepare_model(struct group *group, const sieve_observer *observer, sieve_error *error)
+static bool prepare_model(struct group *group, struct pipeline *pipeline, sieve_error *error)
 {
     struct sieve_settings *settings = &group->settings;
-    sieve_result *result = &group->result;
-    if (settings->input.model)
-        return given_model_admit(&result->model, &group->dataset, settings, error) &&
-               given_model_match_gains(&result->model, &group->dataset, error) &&
-               scale_check_rows(&result->model, &group->dataset.rows, error) &&
-               name_processor(&settings->compute, result, error);
-    TRY(resolve_settings(&group->dataset, settings, observer, error));
-    TRY(fit_model(&group->dataset, settings, observer, result, error));
-    /* As model_read does, so that the labels follow from what model.json holds and nothing else. */
-    mixture_factorise(&result->model.mixture);
-    return true;
+    struct model *model = &group->result.model;
+    TRY(settings->input.model
+            ? given_model_admit(model, &group->dataset, settings, error) &&
+                  given_model_match_gains(model, &group->dataset, error) &&
+                  scale_check_rows(model, &group->dataset.rows, error)
+            : resolve_layout(&group->dataset, &settings->input, pipeline->observer, error));
+    pipeline->spikes = dataset_spikes(&group->dataset);
+    return settings->input.model || pipeline_fit(pipeline, error);
 }
 
 void group_tell_of_misfit(const struct group *group, const sieve_observer *observer)
@@ -58,18 +42,16 @@ void group_tell_of_misfit(const struct group *group, const sieve_observer *obser
 
 bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error)
 {
-    const struct sieve_settings *settings = &group->settings;
-    sieve_result *result = &group->result;
-    if (!observer_allows(observer, error) || !prepare_model(group, observer, error)) {
+    AUTO(pipeline) pipeline = {.settings = &group->settings,
+                               .result = &group->result,
+                               .observer = observer,
+                               .cache = group->cache};
+    if (!observer_allows(observer, error) || !prepare_model(group, &pipeline, error)) {
         if (error->status == SIEVE_BAD_INPUT)
             error_prefix(error, "%s", group->dataset.name);
         return false;
     }
-    const double began = clock_seconds();
-    TRY(apply_model(&group->dataset, &settings->compute, observer, result, error));
-    if (!settings->input.model && settings->cluster.init != INIT_GIVEN)
-        TRY(result_rank_units(result, error));
-    result->seconds[STAGE_APPLY] = clock_seconds() - began;
+    TRY(pipeline_apply(&pipeline, error));
     group_tell_of_misfit(group, observer);
-    return assess_units(&group->dataset, &settings->compute, result, error);
+    return true;
 }

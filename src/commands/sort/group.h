@@ -3,15 +3,16 @@
 
 #include "input/labels.h"
 #include "input/recording.h"
-#include "pipeline/result.h"
+#include "pipeline/pipeline.h"
 
 struct group {
     int number;
     bool elsewhere;                 /* whether another rank sorts it, or an earlier job did */
     struct sieve_settings settings; /* a view, resolved for this group */
     struct dataset dataset;
-    struct labels truth; /* for the report. Its values are NULL if it is not known */
-    sieve_result result; /* with input.model, it begins with that model */
+    struct feature_cache *cache; /* of a sweep, or NULL */
+    struct labels truth;         /* for the report. Its values are NULL if it is not known */
+    sieve_result result;         /* with input.model, it begins with that model */
 };
 
 /* Of those that are not sorted elsewhere. */

@@ -4,11 +4,8 @@
 #include "commands/sort/given_model.h"
 #include "compute/device.h"
 #include "model/scale.h"
-#include "pipeline/apply.h"
-#include "pipeline/assess.h"
 #include "pipeline/extract.h"
-#include "pipeline/fit.h"
-#include "pipeline/resolve.h"
+#include "pipeline/steps.h"
 #include "pipeline/template_fit.h"
 #include "stages/detect/wiring.h"
 #include "stages/preprocess/calibrate.h"
@@ -36,14 +33,6 @@ static bool for_each_group(const struct job *job, group_step *step, sieve_error 
     return groups_for_each(&work, error);
 }
 
-static bool label_spikes(struct group *group, const sieve_observer *observer, sieve_error *error)
-{
-    const struct sieve_settings *settings = &group->settings;
-    TRY(apply_model(&group->dataset, &settings->compute, observer, &group->result, error));
-    return settings->input.model || settings->cluster.init == INIT_GIVEN ||
-           result_rank_units(&group->result, error);
-}
-
 /* The group's settings are resolved on a copy: those of a recording, such as its channels, are not
  * those of its waveforms, and it is the recording that a later run reads. */
 static bool fit_group(const void *context, struct group *group, const sieve_observer *observer,
@@ -57,15 +46,15 @@ static bool fit_group(const void *context, struct group *group, const sieve_obse
         settings.cluster = (struct cluster_settings){0};
     if (settings.align.polarity == POLARITY_AUTO)
         settings.align.polarity = result->model.detection.polarity;
-    TRY(resolve_settings(&group->dataset, &settings, NULL, error));
-    TRY(fit_model(&group->dataset, &settings, observer, result, error));
+    AUTO(pipeline) pipeline = {dataset_spikes(&group->dataset), &settings, result,
+                               .observer = observer};
+    TRY(pipeline_fit(&pipeline, error));
     struct model *model = &result->model;
     model->detection.group = channel_group_copy(&model->detection.group, &model->pool);
     TRY(pool_check(&model->pool, error));
-    mixture_factorise(&result->model.mixture);
     if (result->model.unit_count == 0)
         return true;
-    TRY(label_spikes(group, observer, error));
+    TRY(pipeline_label(&pipeline, error));
     return template_fit(job->recording, (const struct detection_parameters *const *)job->detections,
                         group, error);
 }
@@ -74,12 +63,15 @@ static bool finish_group(const void *context, struct group *group, const sieve_o
                          sieve_error *error)
 {
     const struct job *job = context;
-    const double began = clock_seconds();
-    group->result.features = (struct matrix){0}; /* they were the crossings' */
-    TRY(label_spikes(group, observer, error));
-    group->result.seconds[STAGE_APPLY] = clock_seconds() - began;
+    group->result.features = (struct matrix){0}; /* these were the crossings' */
+    group->result.labels = NULL;
+    struct sieve_settings settings = group->settings;
+    settings.compute.device = settings.compute.m_step = DEVICE_CPU;
+    settings.compute.precision = group->result.model.precision;
+    AUTO(pipeline) pipeline = {dataset_spikes(&group->dataset), &settings, &group->result, observer,
+                               .fitted = !settings.input.model};
+    TRY(pipeline_apply(&pipeline, error));
     group_tell_of_misfit(group, observer);
-    TRY(assess_units(&group->dataset, &group->settings.compute, &group->result, error));
     recording_stamp(job->recording, &group->dataset);
     return true;
 }

@@ -105,7 +105,7 @@ static bool sort_and_publish(struct run *run, bool replace, struct directory *fo
     TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
     TRY(!folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error));
     for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
-        TRY(result_detach(&group->result, &group->dataset, error));
+        TRY(result_detach(&group->result, group->dataset.times, error));
     return true;
 }
 

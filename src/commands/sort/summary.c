@@ -9,14 +9,24 @@
 #include <string.h>
 
 static const char *const STAGES[STAGE_COUNT] = {
-    [STAGE_READ] = "read", [STAGE_DETECT] = "detect",   [STAGE_PCA] = "pca",
-    [STAGE_INIT] = "init", [STAGE_CLUSTER] = "cluster", [STAGE_APPLY] = "apply"};
+    [STAGE_READ] = "read",       [STAGE_DETECT] = "detect", [STAGE_UPLOAD] = "upload",
+    [STAGE_PCA] = "pca",         [STAGE_ALIGN] = "align",   [STAGE_INIT] = "init",
+    [STAGE_CLUSTER] = "cluster", [STAGE_APPLY] = "apply",   [STAGE_QUALITY] = "quality"};
 
 static json_t *pack_seconds(const double *seconds)
 {
     json_t *object = json_object();
     for (int stage = 0; stage < STAGE_COUNT; stage++)
         object = json_merged(object, json_pack("{s:f}", STAGES[stage], seconds[stage]));
+    return object;
+}
+
+static json_t *pack_devices(const bool *on_gpu)
+{
+    json_t *object = json_object();
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        object =
+            json_merged(object, json_pack("{s:s}", STAGES[stage], on_gpu[stage] ? "gpu" : "cpu"));
     return object;
 }
 
@@ -33,7 +43,7 @@ static json_t *pack_result(const sieve_result *result)
     const struct outcome *outcome = &result->clustering.outcome;
     const bool fitted = result->clustering.runs > 0;
     const char *qr = result->pca.qr == QR_CHOLESKY ? "cholesky" : "householder";
-    return json_pack("{s:s, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:s?, s:s, s:s, s:o}",      //
+    return json_pack("{s:s, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:s?, s:s, s:s, s:o, s:o}", //
                      "spikesieve", SIEVE_VERSION,                                          //
                      "version", SIEVE_VERSION,                                             //
                      "spikes", (json_int_t)result->features.rows,                          //
@@ -42,10 +52,11 @@ static json_t *pack_result(const sieve_result *result)
                      "converged", fitted ? json_boolean(outcome->converged) : json_null(), //
                      "objective", fitted ? json_real(outcome->objective) : json_null(),    //
                      "explained_variance_ratio",
-                     pack_explained_variance(&result->pca),    //
-                     "qr", result->pca.components ? qr : NULL, //
-                     "device", result->on_gpu ? "gpu" : "cpu", //
-                     "processor", result->processor,           //
+                     pack_explained_variance(&result->pca),         //
+                     "qr", result->pca.components ? qr : NULL,      //
+                     "device", result->on_gpu ? "gpu" : "cpu",      //
+                     "processor", result->processor,                //
+                     "devices", pack_devices(result->stage_on_gpu), //
                      "seconds", pack_seconds(result->seconds));
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/observer.h"
 #include "commands/sort/given_model.h"
+#include "input/infer/resolve_layout.h"
 #include "input/infer/spike_clock.h"
 #include "model/scale.h"
 
@@ -25,6 +26,15 @@ static bool resolve_metric(struct sieve_settings *settings, const struct model *
     return true;
 }
 
+static bool arrange_first_spikes(struct rows *rows, struct input_settings *input,
+                                 sieve_error *error)
+{
+    struct dataset dataset = {.name = "stdin", .rows = *rows, .layout_known = rows->channels > 1};
+    TRY(resolve_layout(&dataset, input, NULL, error));
+    *rows = dataset.rows;
+    return true;
+}
+
 bool groups_add(struct groups *groups, int number, struct model *model, sieve_error *error)
 {
     struct live_group *group = groups->by_number[number] =
@@ -41,6 +51,7 @@ bool groups_add(struct groups *groups, int number, struct model *model, sieve_er
         snprintf(group->name, sizeof group->name, "group %d", number);
     const bool learns = !model || model->unit_count == 0;
     TRY(resolve_metric(&group->settings, learns ? NULL : model, error));
+    TRY(!learns || table_read(&group->settings.cluster.centers, &groups->pool, error));
     if (stream->adapt == TOGGLE_AUTO)
         stream->adapt = learns || groups->adapted_before[number] ? TOGGLE_ON : TOGGLE_OFF;
     if (stream->replay == TOGGLE_AUTO)
@@ -48,7 +59,7 @@ bool groups_add(struct groups *groups, int number, struct model *model, sieve_er
     if (learns)
         group->settings.input.model = NULL;
     return online_open(&group->settings, model, groups->numbers_used[number], group->name,
-                       groups->observer, &group->sorter, error);
+                       arrange_first_spikes, groups->observer, &group->sorter, error);
 }
 
 void groups_free(struct groups *groups)
@@ -118,7 +129,7 @@ static bool prepare_group(struct groups *groups, int number, const struct batch 
         open_online_sorter_free(&group->sorter);
         group->sorter.online = NULL;
         TRY(online_open(&group->settings, NULL, groups->numbers_used[number], group->name,
-                        groups->observer, &group->sorter, error));
+                        arrange_first_spikes, groups->observer, &group->sorter, error));
     } else if (!group) {
         AUTO(model) model = {0};
         const bool given = groups->common.channels > 0;

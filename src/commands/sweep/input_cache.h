@@ -1,6 +1,7 @@
 /* The input of a sweep's runs, read or simulated, and kept for as long as they go on using it. */
 #pragma once
 
+#include "input/reader.h"
 #include "pipeline/feature_cache.h"
 
 struct input_cache {

@@ -52,14 +52,15 @@ static json_t *pack_totals(const struct run *run)
     const struct run_totals totals = run_totals(run);
     const double *seconds = totals.seconds;
     double total = 0;
-    for (int stage = 0; stage < STAGE_COUNT; stage++)
+    for (int stage = 0; stage <= STAGE_APPLY; stage++)
         total += seconds[stage];
-    return json_pack("{s:I, s:I, s:I, s:s, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "spikes",
-                     totals.spikes, "units", totals.units, "iterations", totals.iterations,
-                     "device", totals.device, "seconds", total, "read_seconds", seconds[STAGE_READ],
-                     "detect_seconds", seconds[STAGE_DETECT], "pca_seconds", seconds[STAGE_PCA],
-                     "init_seconds", seconds[STAGE_INIT], "cluster_seconds", seconds[STAGE_CLUSTER],
-                     "apply_seconds", seconds[STAGE_APPLY]);
+    return json_pack(
+        "{s:I, s:I, s:I, s:s, s:f, s:f, s:f, s:f, s:f, s:f, s:f}", "spikes", totals.spikes, "units",
+        totals.units, "iterations", totals.iterations, "device", totals.device, "seconds", total,
+        "read_seconds", seconds[STAGE_READ] + seconds[STAGE_UPLOAD], "detect_seconds",
+        seconds[STAGE_DETECT], "pca_seconds", seconds[STAGE_PCA] + seconds[STAGE_ALIGN],
+        "init_seconds", seconds[STAGE_INIT], "cluster_seconds", seconds[STAGE_CLUSTER],
+        "apply_seconds", seconds[STAGE_APPLY]);
 }
 
 /* The objectives of several groups do not add up to anything. */

@@ -13,7 +13,7 @@ static bool has_device(const struct compute_settings *compute, sieve_error *erro
     if (compute->m_step == DEVICE_GPU && compute->device == DEVICE_AUTO)
         demanded.device = DEVICE_GPU;
     AUTO(open_device) opened = {0};
-    return device_open(&demanded, 0, &opened, error) || error->status != SIEVE_DEVICE;
+    return device_open(&demanded, NULL, NULL, &opened, error) || error->status != SIEVE_DEVICE;
 }
 
 /* The mean over the true units of all groups. */
@@ -47,7 +47,7 @@ static bool sort_and_score(struct input_cache *cache, const struct sieve_setting
     AUTO(centre_error) watch = {0};
     centre_error_watch(&run, &watch);
     for (int i = 0; i < run.group_count && !run.input.continuous; i++) {
-        run.groups[i].result.store = &cache->features[i];
+        run.groups[i].cache = &cache->features[i];
         cache->features[i].reused = false;
     }
     TRY(run_sort_groups(&run, cache->seconds, observer, error));

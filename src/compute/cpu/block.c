@@ -1,79 +1,47 @@
 #include "compute/cpu/block.h"
 
+#include "compute/cpu/align.h"
 #include "compute/cpu/kernels.h"
 
 struct projector {
     const struct kernels *kernels;
-    struct packed_rows basis; /* transposed */
+    const struct alignment *alignment;
+    const double *centre;
+    struct packed_rows basis; /* transposed. Its values are NULL if there is none */
+    struct matrix centred;
 };
 
 struct projector *projector_create(struct pool *pool, const struct compute_settings *settings,
+                                   const struct alignment *alignment, const double *centre,
                                    const double *basis, int dimensions, int columns)
 {
     const struct kernels *kernels = kernels_choose(settings);
-    struct packed_rows packed = {columns, dimensions, NULL};
-    packed.values = pool_take(pool, 1, packed_bytes(kernels, &packed));
     struct projector *projector = TAKE(pool, struct projector, 1);
-    if (!projector || !packed.values)
+    if (!projector)
         return NULL;
-    kernels->pack_rows(basis, 1, columns, &packed);
-    *projector = (struct projector){kernels, packed};
+    *projector =
+        (struct projector){kernels, alignment, centre, .basis = {columns, dimensions, NULL}};
+    if (!basis)
+        return projector;
+    projector->basis.values = pool_take(pool, 1, packed_bytes(kernels, &projector->basis));
+    projector->centred = matrix_take(pool, BLOCK_ROWS, columns, kernels->precision);
+    if (!projector->basis.values || !projector->centred.values)
+        return NULL;
+    kernels->pack_rows(basis, 1, columns, &projector->basis);
     return projector;
 }
 
-void projector_run(struct projector *projector, const struct matrix *rows,
+void projector_run(struct projector *projector, const struct source *rows, int64_t first,
                    const struct matrix *scores)
 {
-    projector->kernels->project(&projector->basis, rows, scores);
-}
-
-struct scorer {
-    const struct kernels *kernels;
-    struct packed_mixture mixture;
-    void *mixture_memory, *scratch;
-    float *responsibilities, *distances, *log_densities;
-};
-
-struct scorer *scorer_create(struct pool *pool, const struct compute_settings *settings,
-                             const struct mixture_terms *terms)
-{
-    const struct kernels *kernels = kernels_choose(settings);
-    const int64_t length = (int64_t)terms->count * BLOCK_ROWS;
-    struct scorer *scorer = TAKE(pool, struct scorer, 1);
-    void *memory = pool_take(pool, 1, kernels->mixture_bytes(terms));
-    void *scratch = pool_take(pool, 1, kernels->scratch_bytes(terms->dimensions, terms->count));
-    float *results = TAKE(pool, float, 2 * length + BLOCK_ROWS);
-    if (!scorer || !memory || !scratch || !results)
-        return NULL;
-    *scorer = (struct scorer){.kernels = kernels,
-                              .mixture_memory = memory,
-                              .scratch = scratch,
-                              .responsibilities = results,
-                              .distances = results + length,
-                              .log_densities = results + 2 * length};
-    scorer_update(scorer, terms);
-    return scorer;
-}
-
-void scorer_update(struct scorer *scorer, const struct mixture_terms *terms)
-{
-    const double order = scorer->mixture.order;
-    scorer->mixture = scorer->kernels->pack_mixture(terms, scorer->mixture_memory);
-    scorer->mixture.order = order;
-}
-
-void scorer_set_order(struct scorer *scorer, double order)
-{
-    scorer->mixture.order = order == 2 ? 0 : order;
-}
-
-struct block_scores scorer_run(struct scorer *scorer, const struct matrix *rows)
-{
-    const struct share tile = {rows, {0, rows->rows}, scorer->scratch};
-    scorer->kernels->score(&tile, &scorer->mixture, scorer->responsibilities, scorer->distances,
-                           scorer->log_densities);
-    return (struct block_scores){scorer->responsibilities, scorer->distances,
-                                 scorer->log_densities};
+    const struct aligned_rows aligned = {projector->alignment, rows};
+    const struct source source = aligned_source(&aligned);
+    const bool has_basis = projector->basis.values;
+    const struct matrix centred =
+        has_basis ? matrix_slice(&projector->centred, 0, scores->rows) : *scores;
+    source.read(&source, first, projector->centre, &centred);
+    if (has_basis)
+        projector->kernels->project(&projector->basis, &centred, scores);
 }
 
 correlator *correlator_choose(const struct compute_settings *settings)

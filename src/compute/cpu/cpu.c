@@ -18,29 +18,37 @@ bool cpu_place_rows(struct cpu_device *cpu, struct packed_rows *packed, sieve_er
     return true;
 }
 
-static void close_device(struct device *device)
+static void free_buffers(struct cpu_device *cpu)
 {
-    struct cpu_device *cpu = cpu_of(device);
     team_free(&cpu->team);
     buffer_free(&cpu->operands);
     buffer_free(&cpu->total);
+}
+
+static void close_device(struct device *device)
+{
+    struct cpu_device *cpu = cpu_of(device);
+    for (int thread = 0; cpu->single_threads && thread < device->threads; thread++)
+        free_buffers(&cpu->single_threads[thread]);
+    free_buffers(cpu);
+    free(cpu->single_threads);
     free(cpu);
 }
 
-static bool load(struct device *device, const struct matrix *rows, struct points **points,
-                 sieve_error *error)
+bool cpu_upload(struct device *device, const struct rows *rows, struct device_array *array,
+                sieve_error *error)
 {
-    struct cpu_points *own = malloc(sizeof *own);
+    struct cpu_array *own = calloc(1, sizeof *own);
     if (!own)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory while loading rows");
-    *own = (struct cpu_points){.points = {device, *rows}};
-    *points = &own->points;
+    *array = device_array_of(device, own, rows);
+    own->matrix = device_array_matrix(array);
     return true;
 }
 
-static void unload(struct points *points)
+static void release(const struct device_array *array)
 {
-    struct cpu_points *own = (struct cpu_points *)points;
+    struct cpu_array *own = cpu_array_of(array);
     buffer_free(&own->seeding.nearest);
     buffer_free(&own->seeding.potentials);
     buffer_free(&own->labels);
@@ -49,19 +57,24 @@ static void unload(struct points *points)
     free(own);
 }
 
-static const struct operations operations = {
-    .close = close_device,
+static const struct memory_operations memory = {cpu_upload, release, close_device};
+
+static const struct feature_operations features = {
     .gram = cpu_gram,
     .householder = cpu_householder,
     .project = cpu_project,
-    .load = load,
-    .unload = unload,
+    .sum_by_label = cpu_sum_by_label,
+};
+
+static const struct cluster_operations cluster = {
     .seed_start = cpu_seed_start,
     .seed_round = cpu_seed_round,
     .lloyd_pass = cpu_lloyd_pass,
     .assign = cpu_assign,
     .em_pass = cpu_em_pass,
     .expect = cpu_expect,
+    .classify = cpu_classify,
+    .isolation = cpu_isolation,
     .neighbours = cpu_neighbours,
 };
 
@@ -71,10 +84,13 @@ bool cpu_open(const struct kernels *kernels, int threads, struct device **device
     struct cpu_device *cpu = malloc(sizeof *cpu);
     if (!cpu)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory while opening the CPU");
-    *cpu = (struct cpu_device){
-        .device = {.operations = &operations, .precision = kernels->precision, .threads = threads},
-        .kernels = kernels,
-        .team = {.threads = threads}};
+    *cpu = (struct cpu_device){.device = {.memory = &memory,
+                                          .features = &features,
+                                          .cluster = &cluster,
+                                          .precision = kernels->precision,
+                                          .threads = threads},
+                               .kernels = kernels,
+                               .team = {.threads = threads}};
     snprintf(cpu->device.name, sizeof cpu->device.name, "%s", kernels->instructions);
     *device = &cpu->device;
     return true;

@@ -1,5 +1,5 @@
-/* The table of operations on the CPU. A device keeps its working memory between calls, so it serves
- * one calling thread at a time. */
+/* The tables of operations on the CPU. A device keeps its working memory between calls, so it
+ * serves one calling thread at a time. */
 #pragma once
 
 #include "compute/cpu/pass.h"
@@ -9,6 +9,9 @@ struct cpu_device {
     const struct kernels *kernels;
     struct team team;
     struct buffer operands, total; /* of the current operation */
+
+    /* For a list of jobs: a device of one thread for each thread, or NULL until one is needed. */
+    struct cpu_device *single_threads;
 };
 
 /* k-means++ takes one pass a round: a new seed lowers the distances only in the next round's. */
@@ -20,8 +23,8 @@ struct seeding {
 };
 
 /* The rows stay where the caller has them. */
-struct cpu_points {
-    struct points points;
+struct cpu_array {
+    struct matrix matrix; /* of points */
     struct seeding seeding;
 
     /* Of the last Lloyd pass: its memory, and the packed centres to which the bounds apply. */
@@ -37,38 +40,48 @@ static inline struct cpu_device *cpu_of(struct device *device)
     return (struct cpu_device *)device;
 }
 
+static inline struct cpu_array *cpu_array_of(const struct device_array *array)
+{
+    return array->data;
+}
+
 /* Zeroes the device's total. */
 bool cpu_start_total(struct cpu_device *cpu, int64_t length, sieve_error *error);
 /* Gives `packed` its room among the device's operands. */
 bool cpu_place_rows(struct cpu_device *cpu, struct packed_rows *packed, sieve_error *error);
 
-/* The entries of the table, each declared with the type that it has there. */
-#define OPERATION(name) __typeof__(*((struct operations *)0)->name)
-OPERATION(gram) cpu_gram;
-OPERATION(householder) cpu_householder;
-OPERATION(project) cpu_project;
-OPERATION(seed_start) cpu_seed_start;
-OPERATION(seed_round) cpu_seed_round;
-OPERATION(lloyd_pass) cpu_lloyd_pass;
-OPERATION(assign) cpu_assign;
-OPERATION(em_pass) cpu_em_pass;
-OPERATION(expect) cpu_expect;
-OPERATION(neighbours) cpu_neighbours;
+/* The entries of the tables, each declared with the type that it has there. */
+#define OPERATION(table, name) __typeof__(*((struct table##_operations *)0)->name)
+OPERATION(memory, upload) cpu_upload;
+OPERATION(feature, gram) cpu_gram;
+OPERATION(feature, householder) cpu_householder;
+OPERATION(feature, project) cpu_project;
+OPERATION(feature, sum_by_label) cpu_sum_by_label;
+OPERATION(cluster, seed_start) cpu_seed_start;
+OPERATION(cluster, seed_round) cpu_seed_round;
+OPERATION(cluster, lloyd_pass) cpu_lloyd_pass;
+OPERATION(cluster, assign) cpu_assign;
+OPERATION(cluster, em_pass) cpu_em_pass;
+OPERATION(cluster, expect) cpu_expect;
+OPERATION(cluster, classify) cpu_classify;
+OPERATION(cluster, isolation) cpu_isolation;
+OPERATION(cluster, neighbours) cpu_neighbours;
 
 /* A Lloyd pass whose labelling is `given`, unless that is NULL. */
-bool cpu_lloyd_sums(struct points *points, const double *centres, int k,
+bool cpu_lloyd_sums(const struct device_array *points, const double *centres, int k,
                     const struct assignment *given, struct lloyd_sums *sums, sieve_error *error);
 
 /* An EM pass in steps: start, add any spans, finish. A span's E-step is `given`, unless that is
  * NULL. The device may do nothing else meanwhile. */
 struct em_in_steps {
-    struct points *points;
+    struct cpu_device *cpu;
+    const struct matrix *rows;
     const struct mixture_terms *terms;
     struct packed_mixture mixture;
 };
 
-bool cpu_em_start(struct points *points, const struct mixture_terms *terms, struct em_in_steps *em,
-                  sieve_error *error);
+bool cpu_em_start(struct cpu_device *cpu, const struct device_array *points,
+                  const struct mixture_terms *terms, struct em_in_steps *em, sieve_error *error);
 bool cpu_em_add(const struct em_in_steps *em, struct span span, const struct expectations *given,
                 sieve_error *error);
 void cpu_em_finish(const struct em_in_steps *em, struct mixture_sums *sums);

@@ -1,4 +1,5 @@
-/* The passes that read a source: the Gram matrix, TSQR and projection. */
+/* The passes of PCA: the Gram matrix, TSQR and projection. */
+#include "compute/cpu/align.h"
 #include "compute/cpu/cpu.h"
 
 #include <cblas.h>
@@ -9,8 +10,7 @@
 enum { REFLECTORS = 16 };
 
 struct job {
-    const struct source *source;
-    const double *centre;
+    const struct centred_rows *rows;
 
     /* For projection. */
     const struct kernels *kernels;
@@ -18,22 +18,30 @@ struct job {
     const struct matrix *scores;
 };
 
+static void read_rows(const struct centred_rows *rows, int64_t first, const struct matrix *block)
+{
+    const struct source stored = rows_source(&rows->array->host);
+    const struct aligned_rows aligned = {rows->alignment, &stored};
+    const struct source source = aligned_source(&aligned);
+    source.read(&source, first, rows->centre, block);
+}
+
 /* Reads the tile that starts `done` rows into a part to the start of the scratch. */
 static struct matrix read_tile(const struct job *job, const struct share *part, int64_t done,
                                enum precision precision)
 {
     const struct span span = span_piece(part->span, done, TILE_ROWS);
-    const struct matrix tile = {part->scratch, span.count, job->source->columns, precision};
-    job->source->read(job->source, span.first, job->centre, &tile);
+    const struct matrix tile = {part->scratch, span.count, job->rows->array->columns, precision};
+    read_rows(job->rows, span.first, &tile);
     return tile;
 }
 
 static struct pass pass_over(const struct job *job, int64_t row_cost, int64_t scratch_rows)
 {
-    return (struct pass){.span = {0, job->source->rows},
+    return (struct pass){.span = {0, job->rows->array->rows},
                          .row_cost = row_cost,
                          .scratch_bytes =
-                             (size_t)(scratch_rows * job->source->columns) * sizeof(double),
+                             (size_t)(scratch_rows * job->rows->array->columns) * sizeof(double),
                          .context = job};
 }
 
@@ -54,12 +62,11 @@ static void add_gram(const void *context, const struct share *part, double *rest
     }
 }
 
-bool cpu_gram(struct device *device, const struct source *source, const double *centre,
-              double *sums, double *gram, sieve_error *error)
+bool cpu_gram(const struct centred_rows *rows, double *sums, double *gram, sieve_error *error)
 {
-    struct cpu_device *cpu = cpu_of(device);
-    const int64_t n = source->columns;
-    const struct job job = {.source = source, .centre = centre};
+    struct cpu_device *cpu = cpu_of(rows->array->device);
+    const int64_t n = rows->array->columns;
+    const struct job job = {.rows = rows};
     struct pass pass = pass_over(&job, n * n, TILE_ROWS);
     pass.sums_length = n + n * n;
     pass.work = add_gram;
@@ -95,16 +102,15 @@ static void absorb_part(const void *context, const struct share *part, double *r
 
 static void absorb_triangle(const void *context, double *triangle, double *r, void *scratch)
 {
-    const int n = ((const struct job *)context)->source->columns;
+    const int n = ((const struct job *)context)->rows->array->columns;
     absorb(r, n, triangle, n, n, scratch);
 }
 
-bool cpu_householder(struct device *device, const struct source *source, const double *centre,
-                     double *r, sieve_error *error)
+bool cpu_householder(const struct centred_rows *rows, double *r, sieve_error *error)
 {
-    struct cpu_device *cpu = cpu_of(device);
-    const int64_t n = source->columns;
-    const struct job job = {.source = source, .centre = centre};
+    struct cpu_device *cpu = cpu_of(rows->array->device);
+    const int64_t n = rows->array->columns;
+    const struct job job = {.rows = rows};
     struct pass pass = pass_over(&job, 2 * n * n, 2L * (TILE_ROWS + REFLECTORS));
     pass.sums_length = n * n;
     pass.work = absorb_part;
@@ -129,15 +135,29 @@ static void project_part(const void *context, const struct share *part,
     }
 }
 
-bool cpu_project(struct device *device, const struct source *source, const double *centre,
-                 const double *basis, const struct matrix *scores, sieve_error *error)
+static void centre_part(const void *context, const struct share *part,
+                        double *no_sums __attribute__((unused)))
 {
-    struct cpu_device *cpu = cpu_of(device);
-    const int n = source->columns;
-    struct job job = {source, centre, cpu->kernels, {n, scores->columns, NULL}, scores};
-    TRY(cpu_place_rows(cpu, &job.basis, error));
-    cpu->kernels->pack_rows(basis, 1, n, &job.basis);
-    struct pass pass = pass_over(&job, n * round_up(scores->columns, 32), TILE_ROWS);
-    pass.work = project_part;
-    return pass_run(&cpu->team, &pass, NULL, error);
+    const struct job *job = context;
+    const struct matrix block = matrix_slice(job->scores, part->span.first, part->span.count);
+    read_rows(job->rows, part->span.first, &block);
+}
+
+bool cpu_project(const struct centred_rows *rows, const double *basis, const struct matrix *scores,
+                 struct device_array *kept, sieve_error *error)
+{
+    struct cpu_device *cpu = cpu_of(rows->array->device);
+    const int n = rows->array->columns;
+    struct job job = {rows, cpu->kernels, {n, scores->columns, NULL}, scores};
+    struct pass pass = pass_over(&job, n * 32L, 0);
+    pass.work = centre_part;
+    if (basis) {
+        TRY(cpu_place_rows(cpu, &job.basis, error));
+        cpu->kernels->pack_rows(basis, 1, n, &job.basis);
+        pass = pass_over(&job, n * round_up(scores->columns, 32), TILE_ROWS);
+        pass.work = project_part;
+    }
+    const struct rows host = rows_of_matrix(scores);
+    return pass_run(&cpu->team, &pass, NULL, error) &&
+           (!kept || cpu->device.memory->upload(&cpu->device, &host, kept, error));
 }

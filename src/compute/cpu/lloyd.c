@@ -16,30 +16,30 @@ struct job {
     int64_t first_deviation; /* among a part's sums, or 0 if it has none */
 };
 
-static struct pass pass_over(const struct points *points, const struct job *job)
+static struct pass pass_over(const struct device_array *points, const struct job *job)
 {
-    const struct matrix *rows = &points->host;
+    const struct matrix *rows = &cpu_array_of(points)->matrix;
     return (struct pass){.rows = rows,
                          .span = {0, rows->rows},
                          .row_cost = 2L * (job->centres.packed.count + 4) * rows->columns,
-                         .light_sums = job->first_deviation == 0,
+                         .least_rows = job->first_deviation == 0 ? TILE_ROWS : 0,
                          .scratch_bytes = job->kernels->scratch_bytes(rows->columns, 0),
                          .context = job};
 }
 
 /* `earlier` is as for prepare_centres. */
-static bool pack_centres(struct points *points, const double *centres, int k, const void *earlier,
-                         struct job *job, sieve_error *error)
+static bool pack_centres(const struct device_array *points, const double *centres, int k,
+                         const void *earlier, struct job *job, sieve_error *error)
 {
     struct cpu_device *cpu = cpu_of(points->device);
     struct packed_rows *packed = &job->centres.packed;
-    *packed = (struct packed_rows){k, points->host.columns, NULL};
+    *packed = (struct packed_rows){k, points->columns, NULL};
     const size_t bytes = packed_bytes(cpu->kernels, packed);
     TRY(buffer_reserve(&cpu->operands, bytes + (size_t)k * sizeof(double), error));
     packed->values = cpu->operands.memory;
     job->centres.starts = (char *)packed->values + bytes;
     job->kernels = cpu->kernels;
-    cpu->kernels->pack_rows(centres, points->host.columns, 1, packed);
+    cpu->kernels->pack_rows(centres, points->columns, 1, packed);
     cpu->kernels->prepare_centres(&job->centres, earlier);
     return true;
 }
@@ -51,7 +51,7 @@ static void assign_part(const void *context, const struct share *part,
     job->kernels->assign(part, &job->centres, job->memory.labels, job->distances);
 }
 
-bool cpu_assign(struct points *points, const double *centres, int k, int32_t *labels,
+bool cpu_assign(const struct device_array *points, const double *centres, int k, int32_t *labels,
                 double *distances, sieve_error *error)
 {
     struct job job = {0};
@@ -64,18 +64,19 @@ bool cpu_assign(struct points *points, const double *centres, int k, int32_t *la
 }
 
 /* Takes the last pass's memory. Its bounds do not hold again until this pass has ended. */
-static bool recall(struct cpu_points *own, const double *centres, int k, struct job *job,
+static bool recall(const struct device_array *points, const double *centres, int k, struct job *job,
                    sieve_error *error)
 {
-    const struct matrix *rows = &own->points.host;
+    struct cpu_array *own = cpu_array_of(points);
+    const struct matrix *rows = &own->matrix;
     if (!own->labels.memory) {
         TRY(buffer_reserve(&own->labels, (size_t)rows->rows * sizeof(int32_t), error));
         memset(own->labels.memory, 0xff, own->labels.bytes);
     }
     TRY(buffer_reserve(&own->bounds, (size_t)rows->rows * precision_size(rows->precision), error));
     job->memory = (struct lloyd_memory){own->labels.memory, own->bounds.memory};
-    TRY(pack_centres(&own->points, centres, k, own->centre_count == k ? own->centres.memory : NULL,
-                     job, error));
+    TRY(pack_centres(points, centres, k, own->centre_count == k ? own->centres.memory : NULL, job,
+                     error));
     own->centre_count = 0;
     const size_t bytes = packed_bytes(job->kernels, &job->centres.packed);
     TRY(buffer_reserve(&own->centres, bytes, error));
@@ -90,9 +91,10 @@ static void lloyd_part(const void *context, const struct share *part, double *su
                         job->first_deviation ? sums + job->first_deviation : NULL);
 }
 
-static void sum_by_centre(const struct points *points, const struct job *job, double *deviations)
+static void sum_by_centre(const struct device_array *points, const struct job *job,
+                          double *deviations)
 {
-    const struct share all = {&points->host, {0, points->host.rows}, NULL};
+    const struct share all = {&cpu_array_of(points)->matrix, {0, points->rows}, NULL};
     const struct span centres = {0, job->centres.packed.count};
     const int threads = points->device->threads;
     const int64_t each = divide_up(centres.count, 2L * threads);
@@ -102,16 +104,16 @@ static void sum_by_centre(const struct points *points, const struct job *job, do
                                      span_piece(centres, done, each), deviations);
 }
 
-bool cpu_lloyd_sums(struct points *points, const double *centres, int k,
+bool cpu_lloyd_sums(const struct device_array *points, const double *centres, int k,
                     const struct assignment *given, struct lloyd_sums *sums, sieve_error *error)
 {
     struct cpu_device *cpu = cpu_of(points->device);
-    struct cpu_points *own = (struct cpu_points *)points;
-    const int64_t d = points->host.columns, length = round_up(d, cpu->kernels->lanes);
+    struct cpu_array *own = cpu_array_of(points);
+    const int64_t d = points->columns, length = round_up(d, cpu->kernels->lanes);
     const int64_t first_deviation = LLOYD_COUNTS + round_up(k, cpu->kernels->lanes);
     const bool by_centre = k * length > MOST_PART_DEVIATIONS && k >= LEAST_SHARED_CENTRES;
     struct job job = {.given = given, .first_deviation = by_centre ? 0 : first_deviation};
-    TRY(recall(own, centres, k, &job, error));
+    TRY(recall(points, centres, k, &job, error));
     struct pass pass = pass_over(points, &job);
     pass.sums_length = first_deviation + (by_centre ? 0 : k * length);
     pass.work = lloyd_part;
@@ -139,8 +141,8 @@ bool cpu_lloyd_sums(struct points *points, const double *centres, int k,
     return true;
 }
 
-bool cpu_lloyd_pass(struct points *points, const double *centres, int k, struct lloyd_sums *sums,
-                    sieve_error *error)
+bool cpu_lloyd_pass(const struct device_array *points, const double *centres, int k,
+                    struct lloyd_sums *sums, sieve_error *error)
 {
     return cpu_lloyd_sums(points, centres, k, NULL, sums, error);
 }

@@ -1,6 +1,9 @@
 /* The EM pass, and the E-step alone. */
 #include "compute/cpu/cpu.h"
 
+#include <omp.h>
+#include <stdlib.h>
+
 struct job {
     const struct kernels *kernels;
     const struct packed_mixture *mixture;
@@ -16,11 +19,11 @@ static bool pack(struct cpu_device *cpu, const struct mixture_terms *terms,
     return true;
 }
 
-static struct pass pass_over(const struct points *points, const struct job *job)
+static struct pass pass_over(const struct matrix *rows, const struct job *job)
 {
     const int k = job->mixture->means.count, d = job->mixture->means.columns;
     const int64_t distance_cost = job->mixture->diagonal ? 3L * d : (int64_t)d * d / 2;
-    return (struct pass){.rows = &points->host,
+    return (struct pass){.rows = rows,
                          .span = job->span,
                          .row_cost = k * (distance_cost + 32),
                          .scratch_bytes = job->kernels->scratch_bytes(d, k),
@@ -33,25 +36,26 @@ static void expect_part(const void *context, const struct share *part, double *l
     *log_likelihood += job->kernels->expect(part, job->mixture, job->span, job->expectations);
 }
 
-bool cpu_expect(struct points *points, struct span span, const struct mixture_terms *terms,
-                struct expectations *expectations, sieve_error *error)
+bool cpu_expect(const struct device_array *points, struct span span,
+                const struct mixture_terms *terms, struct expectations *expectations,
+                sieve_error *error)
 {
     struct cpu_device *cpu = cpu_of(points->device);
     struct packed_mixture mixture;
     TRY(pack(cpu, terms, &mixture, error));
     const struct job job = {cpu->kernels, &mixture, span, expectations};
-    struct pass pass = pass_over(points, &job);
+    struct pass pass = pass_over(&cpu_array_of(points)->matrix, &job);
     pass.sums_length = 1;
     pass.work = expect_part;
     expectations->log_likelihood = 0;
     return pass_run(&cpu->team, &pass, &expectations->log_likelihood, error);
 }
 
-bool cpu_em_start(struct points *points, const struct mixture_terms *terms, struct em_in_steps *em,
-                  sieve_error *error)
+bool cpu_em_start(struct cpu_device *cpu, const struct device_array *points,
+                  const struct mixture_terms *terms, struct em_in_steps *em, sieve_error *error)
 {
-    struct cpu_device *cpu = cpu_of(points->device);
-    em->points = points;
+    em->cpu = cpu;
+    em->rows = &cpu_array_of(points)->matrix;
     em->terms = terms;
     TRY(pack(cpu, terms, &em->mixture, error));
     return cpu_start_total(cpu, cpu->kernels->em_sums_length(&em->mixture), error);
@@ -66,9 +70,9 @@ static void em_part(const void *context, const struct share *part, double *sums)
 bool cpu_em_add(const struct em_in_steps *em, struct span span, const struct expectations *given,
                 sieve_error *error)
 {
-    struct cpu_device *cpu = cpu_of(em->points->device);
+    struct cpu_device *cpu = em->cpu;
     const struct job job = {cpu->kernels, &em->mixture, span, given};
-    struct pass pass = pass_over(em->points, &job);
+    struct pass pass = pass_over(em->rows, &job);
     pass.sums_length = cpu->kernels->em_sums_length(&em->mixture);
     pass.work = em_part;
     double *total = cpu->total.memory;
@@ -79,16 +83,44 @@ bool cpu_em_add(const struct em_in_steps *em, struct span span, const struct exp
 
 void cpu_em_finish(const struct em_in_steps *em, struct mixture_sums *sums)
 {
-    const struct cpu_device *cpu = cpu_of(em->points->device);
+    const struct cpu_device *cpu = em->cpu;
     cpu->kernels->unpack_em_sums(&em->mixture, em->terms->means, cpu->total.memory, sums);
 }
 
-bool cpu_em_pass(struct points *points, struct span span, const struct mixture_terms *terms,
-                 struct mixture_sums *sums, sieve_error *error)
+static bool run_job(struct cpu_device *cpu, struct em_job *job, sieve_error *error)
 {
     struct em_in_steps em;
-    TRY(cpu_em_start(points, terms, &em, error));
-    TRY(cpu_em_add(&em, span, NULL, error));
-    cpu_em_finish(&em, sums);
+    TRY(cpu_em_start(cpu, job->points, &job->terms, &em, error));
+    TRY(cpu_em_add(&em, job->span, NULL, error));
+    cpu_em_finish(&em, &job->sums);
     return true;
+}
+
+static bool open_single_threads(struct cpu_device *cpu, sieve_error *error)
+{
+    if (cpu->single_threads)
+        return true;
+    cpu->single_threads = calloc(cpu->device.threads, sizeof *cpu->single_threads);
+    if (!cpu->single_threads)
+        return FAIL(error, SIEVE_NO_MEMORY, "out of memory while starting threads");
+    for (int thread = 0; thread < cpu->device.threads; thread++)
+        cpu->single_threads[thread] =
+            (struct cpu_device){cpu->device, cpu->kernels, .team = {.threads = 1}};
+    return true;
+}
+
+/* The threads share a lone job's rows, and otherwise take whole jobs. The bytes are the same. */
+bool cpu_em_pass(struct em_job *jobs, int count, sieve_error *error)
+{
+    struct cpu_device *cpu = cpu_of(jobs->points->device);
+    if (count == 1)
+        return run_job(cpu, jobs, error);
+    TRY(open_single_threads(cpu, error));
+    bool done = true;
+#pragma omp parallel for schedule(dynamic) reduction(&& : done) num_threads(cpu->device.threads)
+    for (int i = 0; i < count; i++) {
+        sieve_error shortage;
+        done = run_job(&cpu->single_threads[omp_get_thread_num()], &jobs[i], &shortage) && done;
+    }
+    return done || FAIL(error, SIEVE_NO_MEMORY, "out of memory in a pass of EM");
 }

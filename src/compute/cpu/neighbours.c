@@ -7,11 +7,11 @@
 /* Fewer queries would leave lanes empty, and less work would not repay waking a thread. */
 enum { LEAST_QUERIES = 64, LEAST_COST = 1 << 21 };
 
-bool cpu_neighbours(struct points *queries, const struct matrix *references, double order,
-                    struct neighbours *found, sieve_error *error)
+bool cpu_neighbours(const struct device_array *queries, const struct matrix *references,
+                    double order, struct neighbours *found, sieve_error *error)
 {
     struct cpu_device *cpu = cpu_of(queries->device);
-    const struct span all = {0, queries->host.rows};
+    const struct span all = {0, queries->rows};
     if (all.count == 0)
         return true;
     const double cost = (double)all.count * (double)references->rows * references->columns;
@@ -24,7 +24,7 @@ bool cpu_neighbours(struct points *queries, const struct matrix *references, dou
 
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
     for (int64_t done = 0; done < all.count; done += each) {
-        const struct share tile = {&queries->host, span_piece(all, done, each),
+        const struct share tile = {&cpu_array_of(queries)->matrix, span_piece(all, done, each),
                                    scratch + omp_get_thread_num() * bytes};
         cpu->kernels->neighbours(&tile, references, order, found);
     }

@@ -50,7 +50,7 @@ struct plan {
 static struct plan make_plan(const struct pass *pass, int threads)
 {
     struct plan plan = {.pass = pass};
-    const int64_t least = larger(pass->light_sums ? TILE_ROWS : LEAST_PART_ROWS,
+    const int64_t least = larger(pass->least_rows ? pass->least_rows : LEAST_PART_ROWS,
                                  LEAST_PART_COST / larger(pass->row_cost, 1));
     const int64_t wanted = smaller(larger(pass->span.count / least, 1), MOST_PARTS);
     plan.part_rows = round_up(divide_up(pass->span.count, wanted), TILE_ROWS);
@@ -91,6 +91,11 @@ static void combine_part(const struct plan *plan, int64_t part)
     else
         for (int64_t i = 0; i < pass->sums_length; i++)
             plan->total[i] += sums[i];
+}
+
+int pass_threads(const struct team *team, const struct pass *pass)
+{
+    return pass->span.count > 0 ? make_plan(pass, team->threads).threads : 0;
 }
 
 bool pass_run(struct team *team, const struct pass *pass, double *total, sieve_error *error)

@@ -27,8 +27,8 @@ void team_free(struct team *team);
 struct pass {
     const struct matrix *rows; /* for the shares; NULL if the work finds its own */
     struct span span;
-    int64_t row_cost; /* in multiply-adds, roughly */
-    bool light_sums;  /* whether they are so few that a single costly tile may be a part */
+    int64_t row_cost;   /* in multiply-adds, roughly */
+    int64_t least_rows; /* in a part, so that its sums are worth combining. 0 for the usual */
     size_t scratch_bytes;
     int64_t sums_length;
     const void *context;
@@ -38,6 +38,9 @@ struct pass {
     /* Takes a part's sums, which it may spoil, into the total. NULL adds them. */
     void (*combine)(const void *context, double *sums, double *total, void *scratch);
 };
+
+/* How many of the team will work on the pass. */
+int pass_threads(const struct team *team, const struct pass *pass);
 
 /* Adds the pass to `total`, of sums_length. */
 bool pass_run(struct team *team, const struct pass *pass, double *total, sieve_error *error);

@@ -10,9 +10,9 @@ struct job {
     const struct seeding *seeding;
 };
 
-static struct seeding *seeding_of(struct points *points)
+static struct seeding *seeding_of(const struct device_array *points)
 {
-    return &((struct cpu_points *)points)->seeding;
+    return &cpu_array_of(points)->seeding;
 }
 
 /* The rows' distances D, with a row for each tile. */
@@ -51,11 +51,11 @@ static void try_part(const void *context, const struct share *part,
 }
 
 /* Brings a span's distances up to date with the newest seed, and tries the picks on it. */
-static bool try_picks(struct points *points, struct span span, const int64_t *picks, int trials,
-                      sieve_error *error)
+static bool try_picks(const struct device_array *points, struct span span, const int64_t *picks,
+                      int trials, sieve_error *error)
 {
     struct cpu_device *cpu = cpu_of(points->device);
-    const struct matrix *rows = &points->host;
+    const struct matrix *rows = &cpu_array_of(points)->matrix;
     struct job job = {
         .kernels = cpu->kernels,
         .seeds = {1 + trials, rows->columns, NULL},
@@ -70,7 +70,7 @@ static bool try_picks(struct points *points, struct span span, const int64_t *pi
     const struct pass pass = {.rows = rows,
                               .span = span,
                               .row_cost = 2L * (trials + 5) * rows->columns,
-                              .light_sums = true,
+                              .least_rows = TILE_ROWS,
                               .scratch_bytes =
                                   cpu->kernels->scratch_bytes(rows->columns, 1 + trials),
                               .context = &job,
@@ -78,14 +78,14 @@ static bool try_picks(struct points *points, struct span span, const int64_t *pi
     return pass_run(&cpu->team, &pass, NULL, error);
 }
 
-static bool keep_best_pick(struct points *points, const int64_t *picks, int trials,
+static bool keep_best_pick(const struct device_array *points, const int64_t *picks, int trials,
                            double *potential, sieve_error *error)
 {
     struct seeding *seeding = seeding_of(points);
-    const int64_t tiles = divide_up(points->host.rows, TILE_ROWS);
+    const int64_t tiles = divide_up(points->rows, TILE_ROWS);
     TRY(buffer_reserve(&seeding->potentials, (size_t)(tiles * trials) * sizeof(double), error));
     seeding->trials = trials;
-    TRY(try_picks(points, (struct span){0, points->host.rows}, picks, trials, error));
+    TRY(try_picks(points, (struct span){0, points->rows}, picks, trials, error));
     for (int trial = 0; trial < trials; trial++) {
         const double left = whole_potential(seeding, tiles, trial);
         if (trial == 0 || left < *potential) {
@@ -97,10 +97,11 @@ static bool keep_best_pick(struct points *points, const int64_t *picks, int tria
     return true;
 }
 
-bool cpu_seed_start(struct points *points, int64_t row, double *potential, sieve_error *error)
+bool cpu_seed_start(const struct device_array *points, int64_t row, double *potential,
+                    sieve_error *error)
 {
     struct seeding *seeding = seeding_of(points);
-    const struct matrix *rows = &points->host;
+    const struct matrix *rows = &cpu_array_of(points)->matrix;
     const size_t length = (size_t)round_up(rows->rows, TILE_ROWS);
     TRY(buffer_reserve(&seeding->nearest, length * precision_size(rows->precision), error));
     const struct matrix nearest = nearest_by_tile(seeding, rows);
@@ -129,14 +130,15 @@ static int64_t find_crossing(const double *values, int64_t count, int64_t step, 
     return found;
 }
 
-static bool pick_row(struct points *points, double target, int64_t *row, sieve_error *error)
+static bool pick_row(const struct device_array *points, double target, int64_t *row,
+                     sieve_error *error)
 {
     const struct seeding *seeding = seeding_of(points);
-    const struct matrix nearest = nearest_by_tile(seeding, &points->host);
+    const struct matrix nearest = nearest_by_tile(seeding, &cpu_array_of(points)->matrix);
     const double *potentials = (const double *)seeding->potentials.memory + seeding->winner;
     const int64_t tile = find_crossing(potentials, nearest.rows, seeding->trials, &target);
     const struct span span =
-        span_piece((struct span){0, points->host.rows}, tile * TILE_ROWS, TILE_ROWS);
+        span_piece((struct span){0, points->rows}, tile * TILE_ROWS, TILE_ROWS);
     TRY(try_picks(points, span, NULL, 0, error));
     double distances[TILE_ROWS];
     matrix_get_row(&nearest, tile, distances);
@@ -144,15 +146,15 @@ static bool pick_row(struct points *points, double target, int64_t *row, sieve_e
     return true;
 }
 
-bool cpu_seed_round(struct points *points, const double *draws, int trials, int64_t *row,
-                    double *potential, sieve_error *error)
+bool cpu_seed_round(const struct device_array *points, const double *draws, int trials,
+                    int64_t *row, double *potential, sieve_error *error)
 {
     const struct seeding *seeding = seeding_of(points);
     AUTO(pool) pool = {0};
     int64_t *picks = TAKE(&pool, int64_t, trials);
     TRY(pool_check(&pool, error));
     const double current =
-        whole_potential(seeding, divide_up(points->host.rows, TILE_ROWS), seeding->winner);
+        whole_potential(seeding, divide_up(points->rows, TILE_ROWS), seeding->winner);
     for (int trial = 0; trial < trials; trial++)
         TRY(pick_row(points, draws[trial] * current, &picks[trial], error));
     TRY(keep_best_pick(points, picks, trials, potential, error));

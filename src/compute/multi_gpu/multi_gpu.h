@@ -1,7 +1,7 @@
-/* A device that shares rows out among others, and adds their sums in the order of the rows.
+/* A device that divides rows among GPUs, and adds their sums in the order of the rows.
  *
- * Each inner device has an equal run of the rows, and all work at the same time. Rows that a device
- * has no room for pass through it in turn. One device with room for all is called directly. */
+ * Each GPU has an equal run of the rows, and all work at the same time. Rows that a GPU has no room
+ * for pass through it in turn. One GPU with room for all the rows is called directly. */
 #pragma once
 
 #include "compute/device.h"

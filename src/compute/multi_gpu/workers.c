@@ -1,4 +1,4 @@
-/* Opening the sharing device, and dealing work out to its lanes. */
+/* Opening the device, and dispatching work to its workers. */
 #include "compute/multi_gpu/workers.h"
 
 #include "base/algebra.h"
@@ -11,15 +11,15 @@ struct span worker_rows(const struct multi_gpu *multi, int worker, int64_t rows)
     return (struct span){first, divide_up(rows * (worker + 1), multi->worker_count) - first};
 }
 
-struct dealing {
+struct worker_task {
     struct multi_gpu *multi;
     const struct dispatch *dispatch;
 };
 
-static struct span dispatched_span(const struct dealing *dealing, int worker)
+static struct span dispatched_span(const struct worker_task *task, int worker)
 {
-    const struct span own = worker_rows(dealing->multi, worker, dealing->dispatch->rows);
-    const struct span wanted = dealing->dispatch->span;
+    const struct span own = worker_rows(task->multi, worker, task->dispatch->rows);
+    const struct span wanted = task->dispatch->span;
     const int64_t first = larger(own.first, wanted.first);
     const int64_t end = smaller(own.first + own.count, wanted.first + wanted.count);
     return (struct span){first, larger(end - first, 0)};
@@ -27,11 +27,11 @@ static struct span dispatched_span(const struct dealing *dealing, int worker)
 
 static void run_in_worker(void *context, int index)
 {
-    const struct dealing *dealing = context;
-    const struct dispatch *dispatch = dealing->dispatch;
-    struct worker *worker = &dealing->multi->workers[index];
-    const struct span span = dispatched_span(dealing, index);
-    double *sums = (double *)dealing->multi->totals.memory + index * dispatch->sums_length;
+    const struct worker_task *task = context;
+    const struct dispatch *dispatch = task->dispatch;
+    struct worker *worker = &task->multi->workers[index];
+    const struct span span = dispatched_span(task, index);
+    double *sums = (double *)task->multi->totals.memory + index * dispatch->sums_length;
     clear(sums, dispatch->sums_length);
     worker->failed =
         span.count > 0 && !dispatch->work(dispatch->context, index, span, sums, &worker->error);
@@ -41,17 +41,17 @@ bool workers_dispatch(struct multi_gpu *multi, const struct dispatch *dispatch, 
 {
     const int64_t length = multi->worker_count * dispatch->sums_length;
     TRY(buffer_reserve(&multi->totals, (size_t)length * sizeof(double), error));
-    struct dealing dealing = {multi, dispatch};
+    struct worker_task task = {multi, dispatch};
     int busy = 0;
     for (int i = 0; i < multi->worker_count; i++)
-        busy += dispatched_span(&dealing, i).count > 0;
+        busy += dispatched_span(&task, i).count > 0;
 
-    /* A stretch of time mostly lies within one lane, and is not worth waking the others for. */
+    /* A stretch of time mostly lies within one worker, and is not worth waking the others for. */
     if (busy > 1)
-        thread_pool_run(&multi->thread_pool, run_in_worker, &dealing);
+        thread_pool_run(&multi->thread_pool, run_in_worker, &task);
     for (int i = 0; i < multi->worker_count; i++) {
         if (busy <= 1)
-            run_in_worker(&dealing, i);
+            run_in_worker(&task, i);
         if (multi->workers[i].failed) {
             *error = multi->workers[i].error;
             return false;
@@ -84,34 +84,21 @@ static void close_multi_gpu(struct device *device)
     free(multi);
 }
 
-static struct operations table_for(enum device_choice m_step)
-{
-    return (struct operations){
-        .close = close_multi_gpu,
-        .hold = shared_hold,
-        .gram = shared_gram,
-        .householder = shared_householder,
-        .project = shared_project,
-        .load = shared_load,
-        .unload = shared_unload,
-        .seed_start = shared_seed_start,
-        .seed_round = shared_seed_round,
-        .lloyd_pass = m_step == DEVICE_CPU ? host_lloyd_pass : shared_lloyd_pass,
-        .assign = shared_assign,
-        .em_pass = m_step == DEVICE_CPU ? host_em_pass : shared_em_pass,
-        .expect = shared_expect,
-        .neighbours = shared_neighbours,
-    };
-}
-
 bool multi_gpu_open(const struct compute_settings *settings, struct open_device *inner, int count,
                     struct open_device *opened, sieve_error *error)
 {
     struct multi_gpu *multi = malloc(sizeof *multi);
     if (!multi)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory while opening the device");
-    *multi = (struct multi_gpu){.device = *inner->device, .table = table_for(settings->m_step)};
-    multi->device.operations = &multi->table;
+    *multi = (struct multi_gpu){.device = *inner->device, .cluster = multi_cluster};
+    static const struct memory_operations memory = {multi_upload, multi_release, close_multi_gpu};
+    multi->device.memory = &memory;
+    multi->device.features = &multi_features;
+    multi->device.cluster = &multi->cluster;
+    if (settings->m_step == DEVICE_CPU) {
+        multi->cluster.lloyd_pass = host_lloyd_pass;
+        multi->cluster.em_pass = host_em_pass;
+    }
     multi->device.threads = compute_threads(settings);
     if (count > 1)
         snprintf(multi->device.name, sizeof multi->device.name, "%.100s and %d more",

@@ -1,8 +1,7 @@
-/* Settling what the rows hold and where their channels lie. Only strides change: nothing is copied.
- */
+#include "input/infer/resolve_layout.h"
+
 #include "base/observer.h"
 #include "input/infer/layout.h"
-#include "pipeline/resolve.h"
 
 /* Rows with channels are waveforms, unless each channel has only a few values, such as scores. */
 enum { MOST_FEATURES_A_CHANNEL = 7 };

@@ -1,5 +1,6 @@
 #include "math/pca/pca.h"
 
+#include "compute/device.h"
 #include "math/pca/axes.h"
 
 #include <cblas.h>
@@ -37,12 +38,12 @@ static int count_accurate(const struct axes *axes, const struct moments *moments
 }
 
 /* Only the axes that are asked for need be accurate, so Cholesky QR is judged by its result. */
-static bool find_axes(struct device *device, const struct source *source,
+static bool find_axes(const struct device_array *rows, const struct alignment *alignment,
                       const struct pca_settings *settings, struct axes *axes, struct pca *pca,
                       sieve_error *error)
 {
     AUTO(moments) moments = {0};
-    TRY(moments_measure(device, source, &moments, error));
+    TRY(moments_measure(rows, alignment, &moments, error));
     memcpy(pca->centre, moments.mean, sizeof(double) * pca->columns);
 
     AUTO(pool) pool = {0};
@@ -67,14 +68,14 @@ static bool find_axes(struct device *device, const struct source *source,
     }
     pca->qr = QR_HOUSEHOLDER;
     axes->count = wanted;
-    TRY(reduce_by_householder(device, source, &moments, &factor, error));
+    TRY(reduce_by_householder(rows, alignment, &moments, &factor, error));
     return decompose(&factor, settings->method, axes, &pca->total_variance, error);
 }
 
-bool pca_fit(struct device *device, const struct source *source,
+bool pca_fit(const struct device_array *rows, const struct alignment *alignment,
              const struct pca_settings *settings, struct pca *pca, sieve_error *error)
 {
-    const int columns = pca->columns = source->columns;
+    const int columns = pca->columns = rows->columns;
     if (columns > PCA_COLUMN_LIMIT)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "a row has %d values, and PCA takes at most %d; give one spike per row, and "
@@ -87,15 +88,23 @@ bool pca_fit(struct device *device, const struct source *source,
     TRY(pool_check(&pca->pool, error));
 
     struct axes axes = {.vectors = pca->basis, .values = pca->variances};
-    TRY(find_axes(device, source, settings, &axes, pca, error));
+    TRY(find_axes(rows, alignment, settings, &axes, pca, error));
     axes_complete(&axes, components, columns);
     axes_orient(&axes, columns);
 
-    const double divisor = (double)larger(source->rows - 1, 1);
+    const double divisor = (double)larger(rows->rows - 1, 1);
     for (int k = 0; k < components; k++)
         pca->variances[k] = axes.values[k] * axes.values[k] / divisor;
     pca->total_variance /= divisor;
     return true;
+}
+
+bool pca_fit_rows(struct device *device, const struct rows *rows,
+                  const struct pca_settings *settings, struct pca *pca, sieve_error *error)
+{
+    AUTO(device_array) array = {0};
+    return device_upload(device, rows, &array, error) &&
+           pca_fit(&array, NULL, settings, pca, error);
 }
 
 void pca_free(struct pca *pca)

@@ -19,7 +19,11 @@ struct pca {
 
 /* Finds settings->components axes, at most the number of columns, by NIPALS if settings->method
  * says so and else by SVD. Axes beyond the rank of the data are orthonormal too, with variance 0.
- * The source must have at least one row, and only finite values. */
-bool pca_fit(struct device *device, const struct source *source,
+ * There must be at least one row, and only finite values. The alignment may be NULL. */
+bool pca_fit(const struct device_array *rows, const struct alignment *alignment,
              const struct pca_settings *settings, struct pca *pca, sieve_error *error);
+
+/* The same for rows that are not on the device yet. */
+bool pca_fit_rows(struct device *device, const struct rows *rows,
+                  const struct pca_settings *settings, struct pca *pca, sieve_error *error);
 void pca_free(struct pca *pca);

@@ -1,5 +1,7 @@
 #include "math/pca/qr.h"
 
+#include "compute/cpu/align.h"
+
 #include <float.h>
 #include <lapacke.h>
 #include <math.h>
@@ -7,29 +9,33 @@
 
 /* With y = x - c and s the sum of y, the mean is c + s / n and X'X = Y'Y - s s' / n. The
  * subtraction cancels little, because c is near the mean. */
-bool moments_measure(struct device *device, const struct source *source, struct moments *moments,
-                     sieve_error *error)
+bool moments_measure(const struct device_array *rows, const struct alignment *alignment,
+                     struct moments *moments, sieve_error *error)
 {
-    const int64_t columns = moments->columns = source->columns;
+    const int64_t columns = moments->columns = rows->columns;
     struct pool *pool = &moments->pool;
     double *mean = moments->mean = TAKE(pool, double, columns);
     double *scatter = moments->scatter = TAKE(pool, double, (columns * columns));
     double *sums = TAKE(pool, double, columns);
     TRY(pool_check(pool, error));
 
-    TRY(source_nearby_centre(source, mean, error));
-    TRY(device->operations->gram(device, source, mean, sums, scatter, error));
+    const struct source stored = rows_source(&rows->host);
+    const struct aligned_rows aligned = {alignment, &stored};
+    const struct source source = aligned_source(&aligned);
+    TRY(source_nearby_centre(&source, mean, error));
+    TRY(rows->device->features->gram(&(struct centred_rows){rows, alignment, mean}, sums, scatter,
+                                     error));
 
     int varying = 0;
     for (int64_t i = 0; i < columns; i++) {
-        const double shift = sums[i] / (double)source->rows;
+        const double shift = sums[i] / (double)rows->rows;
         moments->squares += scatter[i * columns + i];
         varying += scatter[i * columns + i] > 0;
         mean[i] += shift;
         for (int64_t j = 0; j < columns; j++)
             scatter[i * columns + j] -= shift * sums[j];
     }
-    moments->rank_bound = (int)smaller(varying, source->rows - 1);
+    moments->rank_bound = (int)smaller(varying, rows->rows - 1);
     if (!isfinite(moments->squares))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "the values are so large that their squares overflow; check the input's "
@@ -64,9 +70,10 @@ bool reduce_by_cholesky(struct moments *moments, struct factor *factor, sieve_er
     return true;
 }
 
-bool reduce_by_householder(struct device *device, const struct source *source,
+bool reduce_by_householder(const struct device_array *rows, const struct alignment *alignment,
                            const struct moments *moments, struct factor *factor, sieve_error *error)
 {
     factor->rows = factor->columns;
-    return device->operations->householder(device, source, moments->mean, factor->values, error);
+    return rows->device->features->householder(
+        &(struct centred_rows){rows, alignment, moments->mean}, factor->values, error);
 }

@@ -19,14 +19,14 @@ struct moments {
     struct pool pool;
 };
 
-bool moments_measure(struct device *device, const struct source *source, struct moments *moments,
-                     sieve_error *error);
+bool moments_measure(const struct device_array *rows, const struct alignment *alignment,
+                     struct moments *moments, sieve_error *error);
 void moments_free(struct moments *moments);
 
 /* Cholesky QR. It overwrites the scatter. */
 bool reduce_by_cholesky(struct moments *moments, struct factor *factor, sieve_error *error);
 
 /* Householder TSQR: a second pass over the rows. */
-bool reduce_by_householder(struct device *device, const struct source *source,
+bool reduce_by_householder(const struct device_array *rows, const struct alignment *alignment,
                            const struct moments *moments, struct factor *factor,
                            sieve_error *error);

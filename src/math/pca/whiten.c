@@ -85,8 +85,8 @@ bool pca_fit_whitened(struct device *device, const struct grouping *grouping,
     add_possible_rows(grouping, factor, matrix_slice(&whitened, rows, 0).values);
 
     const struct rows view = rows_of_matrix(&whitened);
-    const struct source source = rows_source(&view);
-    TRY(pca_fit(device, &source, settings, pca, error));
+
+    TRY(pca_fit_rows(device, &view, settings, pca, error));
     /* With W the factor, the inverse of W is noise W'. */
     for (size_t start = 0; start < (size_t)pca->components * columns; start += columns) {
         multiply_transposed(factor, columns, columns, pca->basis + start, axes->basis + start);

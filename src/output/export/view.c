@@ -75,9 +75,9 @@ static bool fit_axes(const struct compute_settings *compute, struct view *view, 
         struct rows rows =
             rows_packed(survey.values + start, DTYPE_FLOAT64, survey.rows, 1, samples);
         rows.row_stride = (int64_t)sizeof(double) * columns;
-        const struct source channel = rows_source(&rows);
+
         AUTO(pca) pca = {0};
-        TRY(pca_fit(cpu.device, &channel, &settings, &pca, error));
+        TRY(pca_fit_rows(cpu.device, &rows, &settings, &pca, error));
         copy(view->axes + start * CHANNEL_AXES, pca.basis, (int64_t)CHANNEL_AXES * samples);
     }
     return true;

@@ -3,10 +3,16 @@
 
 #include "model/model.h"
 
+/* Settles input.kind and the layout of bare rows from their values, and arranges them to match. */
+typedef bool row_arranger(struct rows *rows, struct input_settings *input, sieve_error *error);
+
 struct initial_fit {
     struct sieve_settings settings;
-    struct matrix values;  /* room for stream.learn_spikes */
-    struct dataset spikes; /* those that have come */
+    row_arranger *arrange;
+    struct matrix values; /* room for stream.learn_spikes */
+    double *times;
+    struct spikes spikes; /* those that have come */
+    struct pool pool;
 
     /* What initial_fit_run finds. */
     struct model model;

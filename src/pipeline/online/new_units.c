@@ -170,12 +170,13 @@ static bool search_afresh(const struct new_units *new_units,
     settings.cluster.method = mixture->freedom > 0 ? CLUSTER_TMIX : CLUSTER_GMM;
     if (mixture->freedom > 0)
         settings.cluster.freedom = mixture->freedom;
-    const struct search_input input = {new_units->features, new_units->times, new_units->timed,
-                                       waveform_prior};
-    struct cluster_report report;
     AUTO(open_device) cpu = {0};
+    AUTO(device_array) points = {0};
+    const struct search_input input = {&points, new_units->times, new_units->timed, waveform_prior};
+    struct cluster_report report;
     return device_open_cpu(&settings.compute, &cpu, error) &&
-           search_units(cpu.device, &input, &settings, NULL, found, &report, error);
+           device_upload_matrix(cpu.device, &new_units->features, &points, error) &&
+           search_units(&input, &settings, NULL, found, &report, error);
 }
 
 bool new_units_search(void *context, sieve_error *error)

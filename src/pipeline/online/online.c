@@ -4,7 +4,7 @@
 #include "base/observer.h"
 #include "base/task.h"
 #include "compute/device.h"
-#include "model/classify.h"
+
 #include "pipeline/online/initial_fit.h"
 #include "pipeline/online/new_units.h"
 #include "pipeline/online/online_em.h"
@@ -32,7 +32,8 @@ struct online_sorter {
     int64_t sorted;     /* with the model */
 
     /* Made anew whenever the model gains components. */
-    struct labeller labeller;
+    struct projector *projector;
+    struct classifier classifier;
     struct online_em online_em;
     double *anchors;
     struct pool tools;
@@ -55,7 +56,9 @@ static bool make_tools(struct online_sorter *online, const double *anchors, int 
 {
     struct mixture *mixture = &online->model.mixture;
     pool_free(&online->tools);
-    online->labeller = labeller_take(&online->tools, &online->settings.compute, &online->model);
+    online->projector = model_projector(&online->model, &online->settings.compute, &online->tools);
+    online->classifier =
+        model_classifier(&online->model, &online->settings.compute, &online->tools);
     if (!online->adapts)
         return pool_check(&online->tools, error);
     online->online_em = online_em_take(&online->tools, mixture);
@@ -100,7 +103,8 @@ static bool end_initial_fit(struct online_sorter *online, sieve_error *error)
     AUTO(initial_fit) initial_fit = {0};
     const bool learnt = task_finish(&online->task, error);
     initial_fit = online->initial_fit;
-    online->initial_fit = (struct initial_fit){.settings = initial_fit.settings};
+    online->initial_fit =
+        (struct initial_fit){.settings = initial_fit.settings, .arrange = initial_fit.arrange};
     if (!learnt && error->status != SIEVE_BAD_INPUT)
         return false;
     if (!learnt) {
@@ -177,11 +181,11 @@ static bool end_unit_search(struct online_sorter *online, sieve_error *error)
 static bool adapt(struct online_sorter *online, const struct matrix *features,
                   const int32_t *labels, sieve_error *error)
 {
-    online_em_observe(&online->online_em, features, &online->labeller.scores, labels);
+    online_em_observe(&online->online_em, features, &online->classifier.scores, labels);
     if (online->sorted % ONLINE_EM_STEP != 0)
         return true;
     online_em_step(&online->online_em);
-    classifier_forget(&online->labeller.classifier);
+    classifier_forget(&online->classifier);
     const bool may_grow =
         online->settings.cluster.k == AUTOMATIC && new_units_can_search(&online->model);
     if (online->sorted % REVIEW_STEP == 0 && may_grow && !online->task.started)
@@ -228,9 +232,9 @@ static bool label(struct online_sorter *online, const struct rows *spikes, const
     for (int64_t i = 0; i < *answered; i++)
         online->times[place + i] = online->timed ? times[i] : (double)(online->sorted + i);
     const struct matrix features = matrix_slice(&online->features, place, *answered);
-    labeller_extract(&online->labeller, &source, 0, &features);
-    labeller_label(&online->labeller, &features, online->own_history ? online->times : NULL, labels,
-                   probabilities);
+    projector_run(online->projector, &source, 0, &features);
+    classifier_label(&online->classifier, &features, online->own_history ? online->times : NULL,
+                     &(struct classification){labels, .probabilities = probabilities});
     if (online->adapts && online->model.kind == KIND_WAVEFORMS)
         note_heights(online, &source, place, *answered);
     online->sorted += *answered;
@@ -305,7 +309,7 @@ const struct model *online_model_to_keep(const struct online_sorter *online)
 }
 
 bool online_open(const struct sieve_settings *settings, struct model *model, int numbers_used,
-                 const char *name, const sieve_observer *observer,
+                 const char *name, row_arranger *arrange, const sieve_observer *observer,
                  struct open_online_sorter *opened, sieve_error *error)
 {
     struct online_sorter *online = opened->online = calloc(1, sizeof *online);
@@ -320,6 +324,7 @@ bool online_open(const struct sieve_settings *settings, struct model *model, int
     if (settings->compute.threads == AUTOMATIC)
         online->settings.compute.threads = 1;
     online->initial_fit.settings = online->settings;
+    online->initial_fit.arrange = arrange;
 
     AUTO(open_device) cpu = {0}; /* which checks the settings that the kernels depend on */
     return device_open_cpu(&online->settings.compute, &cpu, error) &&

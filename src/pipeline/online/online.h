@@ -5,7 +5,7 @@
  * and takes effect when it is done; with stream.replay it runs at once, and the answers repeat. */
 #pragma once
 
-#include "model/model.h"
+#include "pipeline/online/initial_fit.h"
 
 struct online_sorter;
 
@@ -19,7 +19,7 @@ struct open_online_sorter {
  * `auto`. The settings and the name, which begins each note, must outlive the sorter. A unit
  * that it finds gets a number above `numbers_used`. */
 bool online_open(const struct sieve_settings *settings, struct model *model, int numbers_used,
-                 const char *name, const sieve_observer *observer,
+                 const char *name, row_arranger *arrange, const sieve_observer *observer,
                  struct open_online_sorter *opened, sieve_error *error);
 void open_online_sorter_free(struct open_online_sorter *opened);
 

@@ -5,7 +5,7 @@
  * steady rate. Means have a short memory, to keep up with drift; shapes and weights a long one. */
 #pragma once
 
-#include "compute/cpu/block.h"
+#include "compute/cpu/classify.h"
 #include "math/em.h"
 
 /* The spikes between two steps. */

@@ -1,6 +1,7 @@
 #include "stages/features/basis.h"
 
 #include "base/algebra.h"
+#include "compute/cpu/align.h"
 #include "compute/device.h"
 #include "math/kmeans.h"
 #include "math/outliers.h"
@@ -20,20 +21,18 @@ enum { MOST_GROUPS = 30, ROWS_A_GROUP = 100, GROUPING_ITERATIONS = 5 };
 static const uint64_t STREAM = UINT64_C(1) << 32;
 
 struct fitting {
-    /* Only the last PCA runs on the chosen device. The rest is small, and on the CPU it cannot
-     * turn a difference of rounding into another grouping. */
-    struct device *device, *cpu;
+    struct device *device;
     const struct pca_settings *settings;
     struct random random;
-    struct model *model;
-
+    struct projection *projection;
     struct matrix sample; /* centred waveforms */
 
-    /* Every channel is described by the same few time courses. That cuts the noise covariance to a
-     * size that a few hundred spikes can estimate, and favours no neuron that happens to be there.
+    /* Every channel is described by the same few temporal components. That cuts the noise
+     * covariance to a size that a few hundred spikes can estimate, and favours no neuron that
+     * happens to be there.
      */
     struct pca temporal_basis;
-    struct matrix loadings; /* sample rows x (channels x courses), in double */
+    struct matrix loadings; /* sample rows x (channels x temporal components), in double */
 
     struct whitened_axes axes; /* over the loadings */
     struct pool pool;
@@ -46,15 +45,16 @@ static void fitting_free(struct fitting *fitting)
 }
 
 static void read_chosen(const struct source *source, const int64_t *chosen, const double *centre,
-                        const struct matrix *sample)
+                        const struct matrix *sample, int threads)
 {
+#pragma omp parallel for num_threads(threads)
     for (int64_t i = 0; i < sample->rows; i++) {
         const struct matrix one = matrix_slice(sample, i, 1);
         source->read(source, chosen[i], centre, &one);
     }
 }
 
-/* Moves the model's centre to the sample's mean, and the sample with it. */
+/* Moves the centre to the sample's mean, and the sample with it. */
 static void recentre(const struct matrix *sample, double *centre)
 {
     double row[ALIGN_MOST_VALUES], mean[ALIGN_MOST_VALUES];
@@ -73,24 +73,24 @@ static void recentre(const struct matrix *sample, double *centre)
 
 static bool take_sample(struct fitting *fitting, const struct source *source, sieve_error *error)
 {
-    struct model *model = fitting->model;
+    const struct projection *projection = fitting->projection;
     struct matrix *sample = &fitting->sample;
     const int64_t count = smaller(source->rows, smaller(MOST_ROWS, MOST_VALUES / source->columns));
-    *sample = matrix_take(&fitting->pool, count, source->columns, model->precision);
+    *sample = matrix_take(&fitting->pool, count, source->columns, fitting->device->precision);
     int64_t *chosen = TAKE(&fitting->pool, int64_t, count);
     TRY(pool_check(&fitting->pool, error));
 
     for (int j = 0; j < source->columns; j++)
-        model->centre[j] = model->alignment.baselines[j / model->samples];
+        projection->centre[j] = projection->alignment.baselines[j / projection->alignment.samples];
     for (int64_t i = 0; i < count; i++)
         chosen[i] = i * source->rows / count;
-    read_chosen(source, chosen, model->centre, sample);
+    read_chosen(source, chosen, projection->centre, sample, fitting->device->threads);
 
     int64_t kept = 0;
-    TRY(outliers_exclude(fitting->cpu, sample, &fitting->random, chosen, &kept, error));
+    TRY(outliers_exclude(fitting->device, sample, &fitting->random, chosen, &kept, error));
     sample->rows = kept;
     matrix_gather(sample, chosen, sample);
-    recentre(sample, model->centre);
+    recentre(sample, projection->centre);
     return true;
 }
 
@@ -98,38 +98,39 @@ static bool take_sample(struct fitting *fitting, const struct source *source, si
 static bool project(struct device *device, const struct matrix *rows, const double *basis,
                     const struct matrix *scores, sieve_error *error)
 {
-    const struct rows view = rows_of_matrix(rows);
-    const struct source source = rows_source(&view);
-    return device->operations->project(device, &source, NULL, basis, scores, error);
+    static const double origin[ALIGN_MOST_VALUES];
+    AUTO(device_array) array = {0};
+    return device_upload_matrix(device, rows, &array, error) &&
+           device->features->project(&(struct centred_rows){&array, NULL, origin}, basis, scores,
+                                     NULL, error);
 }
 
 static bool analyse(struct device *device, const struct matrix *rows,
                     const struct pca_settings *settings, struct pca *pca, sieve_error *error)
 {
     const struct rows view = rows_of_matrix(rows);
-    const struct source source = rows_source(&view);
-    return pca_fit(device, &source, settings, pca, error);
+    return pca_fit_rows(device, &view, settings, pca, error);
 }
 
 static bool find_temporal_basis(struct fitting *fitting, sieve_error *error)
 {
-    const struct model *model = fitting->model;
-    const struct matrix traces = {fitting->sample.values, fitting->sample.rows * model->channels,
-                                  model->samples, model->precision};
+    const struct alignment *shape = &fitting->projection->alignment;
+    const struct matrix traces = {fitting->sample.values, fitting->sample.rows * shape->channels,
+                                  shape->samples, fitting->device->precision};
     struct pca_settings settings = *fitting->settings;
-    const int needed = (settings.components + model->channels - 1) / model->channels;
+    const int needed = (settings.components + shape->channels - 1) / shape->channels;
     const int64_t affordable =
-        smaller(TEMPORAL_COMPONENTS_A_CHANNEL, MOST_TEMPORAL_COMPONENTS / model->channels);
-    settings.components = (int)smaller(larger(affordable, needed), model->samples);
-    settings.qr = QR_AUTO; /* the last courses may be too faint for a forced Cholesky QR */
-    TRY(analyse(fitting->cpu, &traces, &settings, &fitting->temporal_basis, error));
+        smaller(TEMPORAL_COMPONENTS_A_CHANNEL, MOST_TEMPORAL_COMPONENTS / shape->channels);
+    settings.components = (int)smaller(larger(affordable, needed), shape->samples);
+    settings.qr = QR_AUTO; /* the last components may be too faint for a forced Cholesky QR */
+    TRY(analyse(fitting->device, &traces, &settings, &fitting->temporal_basis, error));
 
-    const int temporal_basis = settings.components, width = temporal_basis * model->channels;
+    const int temporal_basis = settings.components, width = temporal_basis * shape->channels;
     struct matrix scores =
-        matrix_take(&fitting->pool, traces.rows, temporal_basis, model->precision);
+        matrix_take(&fitting->pool, traces.rows, temporal_basis, fitting->device->precision);
     fitting->loadings = matrix_take(&fitting->pool, fitting->sample.rows, width, PRECISION_DOUBLE);
     TRY(pool_check(&fitting->pool, error));
-    TRY(project(fitting->cpu, &traces, fitting->temporal_basis.basis, &scores, error));
+    TRY(project(fitting->device, &traces, fitting->temporal_basis.basis, &scores, error));
     for (int64_t trace = 0; trace < traces.rows; trace++)
         matrix_get_row(&scores, trace, (double *)fitting->loadings.values + trace * temporal_basis);
     return true;
@@ -141,28 +142,28 @@ static bool group_rows(struct fitting *fitting, int32_t *labels, int groups, sie
     const int dimensions = fitting->settings->components;
     const int64_t rows = fitting->loadings.rows;
     AUTO(pool) pool = {0};
-    const struct matrix scores = matrix_take(&pool, rows, dimensions, fitting->model->precision);
+    const struct matrix scores = matrix_take(&pool, rows, dimensions, fitting->device->precision);
     double *centres = TAKE(&pool, double, (int64_t)groups *dimensions);
     double *distances = TAKE(&pool, double, rows);
     TRY(pool_check(&pool, error));
-    TRY(project(fitting->cpu, &fitting->loadings, fitting->axes.basis, &scores, error));
+    TRY(project(fitting->device, &fitting->loadings, fitting->axes.basis, &scores, error));
 
-    AUTO(resident) resident = {0};
+    AUTO(device_array) resident = {0};
     struct outcome outcome;
     const struct stopping briefly = {.max_iterations = GROUPING_ITERATIONS};
-    return resident_load(fitting->cpu, &scores, &resident, error) &&
-           seed_plus_plus(resident.points, groups, AUTOMATIC, &fitting->random, centres, error) &&
-           kmeans_fit(resident.points, groups, briefly, centres, &outcome, error) &&
-           fitting->cpu->operations->assign(resident.points, centres, groups, labels, distances,
-                                            error);
+    return device_upload_matrix(fitting->device, &scores, &resident, error) &&
+           seed_plus_plus(&resident, groups, AUTOMATIC, &fitting->random, centres, error) &&
+           kmeans_fit(&resident, groups, briefly, centres, &outcome, error) &&
+           fitting->device->cluster->assign(&resident, centres, groups, labels, distances, error);
 }
 
 /* Waveforms without noise must not have their rounding errors whitened. */
 static double rounding_variance(const struct fitting *fitting)
 {
     const int columns = fitting->sample.columns;
-    const double *centre = fitting->model->centre;
-    const double variance = fitting->temporal_basis.total_variance / fitting->model->samples;
+    const double *centre = fitting->projection->centre;
+    const double variance =
+        fitting->temporal_basis.total_variance / fitting->projection->alignment.samples;
     const double size = variance + DBL_EPSILON * dot(centre, centre, columns) / columns;
     return size > 0 ? FLT_EPSILON * size : 1;
 }
@@ -180,7 +181,7 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
     for (int j = 0; j < width; j++)
         possible[j] = fitting->temporal_basis.variances[j % fitting->temporal_basis.components];
 
-    TRY(analyse(fitting->cpu, &fitting->loadings, fitting->settings, pca, error));
+    TRY(analyse(fitting->device, &fitting->loadings, fitting->settings, pca, error));
     copy(fitting->axes.basis, pca->basis, size);
     const struct grouping grouping = {fitting->loadings, labels, groups, possible,
                                       rounding_variance(fitting)};
@@ -190,34 +191,36 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
                             error);
 }
 
-/* From loadings of the time courses back to samples. */
+/* From loadings of the temporal components back to samples. */
 static void expand(const struct fitting *fitting, const double *loadings, double *waveforms)
 {
     const struct pca *temporal_basis = &fitting->temporal_basis;
-    const size_t traces = (size_t)fitting->settings->components * fitting->model->channels;
+    const size_t traces =
+        (size_t)fitting->settings->components * fitting->projection->alignment.channels;
     for (size_t trace = 0; trace < traces; trace++)
         multiply_transposed(temporal_basis->basis, temporal_basis->components,
                             temporal_basis->columns, loadings + trace * temporal_basis->components,
                             waveforms + trace * temporal_basis->columns);
 }
 
-bool basis_fit(struct device *device, const struct source *waveforms,
-               const struct sieve_settings *settings, sieve_result *result, sieve_error *error)
+bool basis_fit(const struct device_array *waveforms, const struct sieve_settings *settings,
+               struct projection *projection, struct pca *pca, struct pool *pool,
+               sieve_error *error)
 {
-    struct model *model = &result->model;
-    const int64_t size = (int64_t)settings->pca.components * waveforms->columns;
-    model->centre = TAKE(&model->pool, double, waveforms->columns);
-    model->basis = TAKE(&model->pool, double, size);
-    model->shapes = TAKE(&model->pool, double, size);
-    TRY(pool_check(&model->pool, error));
+    const int64_t size = (int64_t)projection->dimensions * waveforms->columns;
+    projection->centre = TAKE(pool, double, waveforms->columns);
+    projection->basis = TAKE(pool, double, size);
+    projection->shapes = TAKE(pool, double, size);
+    TRY(pool_check(pool, error));
 
-    AUTO(open_device) cpu = {0};
-    TRY(device_open_cpu(&settings->compute, &cpu, error));
-    AUTO(fitting) fitting = {device, cpu.device, &settings->pca,
-                             random_start(settings->seed, STREAM), .model = model};
-    TRY(take_sample(&fitting, waveforms, error) && find_temporal_basis(&fitting, error) &&
-        find_axes(&fitting, &result->pca, error));
-    expand(&fitting, fitting.axes.basis, model->basis);
-    expand(&fitting, fitting.axes.shapes, model->shapes);
+    const struct source stored = rows_source(&waveforms->host);
+    const struct aligned_rows aligned = {&projection->alignment, &stored};
+    const struct source source = aligned_source(&aligned);
+    AUTO(fitting) fitting = {waveforms->device, &settings->pca,
+                             random_start(settings->seed, STREAM), .projection = projection};
+    TRY(take_sample(&fitting, &source, error) && find_temporal_basis(&fitting, error) &&
+        find_axes(&fitting, pca, error));
+    expand(&fitting, fitting.axes.basis, projection->basis);
+    expand(&fitting, fitting.axes.shapes, projection->shapes);
     return true;
 }

@@ -2,8 +2,9 @@
  * noise about those groups made white. They are fitted to a sample. */
 #pragma once
 
-#include "pipeline/result.h"
+#include "stages/features/features.h"
 
-/* Sets the model's centre and basis, and the result's shapes and pca, from aligned waveforms. */
-bool basis_fit(struct device *device, const struct source *waveforms,
-               const struct sieve_settings *settings, sieve_result *result, sieve_error *error);
+/* Completes a projection that has its alignment. Its arrays are taken from `pool`. */
+bool basis_fit(const struct device_array *waveforms, const struct sieve_settings *settings,
+               struct projection *projection, struct pca *pca, struct pool *pool,
+               sieve_error *error);

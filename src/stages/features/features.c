@@ -1,7 +1,7 @@
 #include "stages/features/features.h"
 
 #include "base/algebra.h"
-#include "compute/device.h"
+#include "stages/features/align.h"
 #include "stages/features/basis.h"
 
 #include <inttypes.h>
@@ -46,8 +46,7 @@ static bool lie_within(const struct matrix *rows, double limit)
     return !outside;
 }
 
-/* The survey may have missed a single wild row. */
-static bool check_features(const struct matrix *features, int threads, sieve_error *error)
+bool features_check(const struct matrix *features, int threads, sieve_error *error)
 {
     const double limit = largest_value(features->precision);
     int64_t wild = features->rows;
@@ -70,76 +69,35 @@ static bool check_features(const struct matrix *features, int threads, sieve_err
                 limit, remedy_for_scale(features->precision));
 }
 
-/* Rows that are their own features need only be near the origin. */
-static bool centre_rows(const struct source *source, const double *mean, int threads,
-                        sieve_result *result, sieve_error *error)
+bool features_fit(const struct device_array *rows, const struct sieve_settings *settings,
+                  struct projection *projection, struct pca *pca, struct pool *pool,
+                  sieve_error *error)
 {
-    struct model *model = &result->model;
-    model->centre = TAKE(&model->pool, double, source->columns);
-    TRY(pool_check(&model->pool, error));
-    copy(model->centre, mean, source->columns);
-#pragma omp parallel for num_threads(threads)
-    for (int64_t first = 0; first < source->rows; first += READ_ROWS) {
-        const struct matrix block =
-            matrix_slice(&result->features, first, smaller(READ_ROWS, source->rows - first));
-        source->read(source, first, model->centre, &block);
-    }
-    return true;
-}
-
-static bool project_rows(struct device *device, const struct source *source, sieve_result *result,
-                         sieve_error *error)
-{
-    result->features_on_gpu = device->is_gpu;
-    return device->operations->project(device, source, result->model.centre, result->model.basis,
-                                       &result->features, error);
-}
-
-/* These axes come from a sample, and the one pass over all the rows does not repay an upload. */
-static bool reduce_waveforms(const struct source *source, const struct sieve_settings *settings,
-                             sieve_result *result, sieve_error *error)
-{
-    AUTO(open_device) cpu = {0};
-    return device_open_cpu(&settings->compute, &cpu, error) &&
-           basis_fit(cpu.device, source, settings, result, error) &&
-           project_rows(cpu.device, source, result, error);
-}
-
-static bool reduce_rows(struct device *device, const struct source *source,
-                        const struct sieve_settings *settings, sieve_result *result,
-                        sieve_error *error)
-{
-    struct model *model = &result->model;
-    if (model->kind == KIND_WAVEFORMS && settings->pca.whiten == TOGGLE_ON)
-        return reduce_waveforms(source, settings, result, error);
-    TRY(device_hold(device, source, error) &&
-        pca_fit(device, source, &settings->pca, &result->pca, error));
-    model->centre = result->pca.centre;
-    model->basis = model->shapes = result->pca.basis;
-    return project_rows(device, source, result, error) && device_hold(device, NULL, error);
-}
-
-bool fit_features(struct device *device, const struct rows *rows,
-                  const struct sieve_settings *settings, sieve_result *result, sieve_error *error)
-{
-    struct model *model = &result->model;
-    const struct source raw = rows_source(rows);
+    const bool waveforms = settings->input.kind == KIND_WAVEFORMS;
+    const bool reduced = settings->pca.method != PCA_NONE;
+    const struct source raw = rows_source(&rows->host);
     AUTO(subsample) subsample = {0};
     TRY(subsample_take(&raw, SUBSAMPLE_ROWS, &subsample, error));
-    TRY(check_spread(&subsample, model->precision, error));
-    if (model->kind == KIND_WAVEFORMS)
-        TRY(alignment_fit(&subsample, &settings->align, &model->alignment, &model->pool, error));
+    TRY(check_spread(&subsample, rows->device->precision, error));
+    *projection = (struct projection){
+        .alignment = {.channels = rows->host.channels, .samples = rows->host.samples},
+        .dimensions = reduced ? settings->pca.components : rows->columns};
+    if (waveforms)
+        TRY(alignment_fit(&subsample, &settings->align, &projection->alignment, pool, error));
 
-    const bool reduced = settings->pca.method != PCA_NONE;
-    if (settings->cluster.metric == METRIC_COSINE)
-        clear(subsample.mean, subsample.columns); /* angles are seen from the input's own origin */
-    const struct aligned_rows aligned = {&model->alignment, &raw};
-    const struct source source = aligned_source(&aligned);
-    result->features =
-        matrix_take(&result->pool, raw.rows, reduced ? settings->pca.components : raw.columns,
-                    model->precision);
-    TRY(pool_check(&result->pool, error));
-    TRY(reduced ? reduce_rows(device, &source, settings, result, error)
-                : centre_rows(&source, subsample.mean, device->threads, result, error));
-    return check_features(&result->features, device->threads, error);
+    if (waveforms && settings->pca.whiten == TOGGLE_ON)
+        return basis_fit(rows, settings, projection, pca, pool, error);
+    if (reduced) {
+        TRY(pca_fit(rows, &projection->alignment, &settings->pca, pca, error));
+        projection->centre = pca->centre;
+        projection->basis = projection->shapes = pca->basis;
+        return true;
+    }
+    /* Rows that are their own features need only be near the origin. Angles are seen from theirs.
+     */
+    projection->centre = TAKE(pool, double, rows->columns);
+    TRY(pool_check(pool, error));
+    if (settings->cluster.metric != METRIC_COSINE)
+        copy(projection->centre, subsample.mean, rows->columns);
+    return true;
 }

@@ -1,8 +1,22 @@
-/* From rows to what is clustered: the first half of a fit. */
+/* Learning the map from a group's rows to the features that are clustered. */
 #pragma once
 
-#include "pipeline/result.h"
+#include "math/pca/pca.h"
 
-/* Sets the model's alignment and projection, and the result's features and pca. */
-bool fit_features(struct device *device, const struct rows *rows,
-                  const struct sieve_settings *settings, sieve_result *result, sieve_error *error);
+/* features = basis (aligned row - centre). Without a basis, the centred row is its own features. */
+struct projection {
+    struct alignment alignment; /* of waveforms */
+    int dimensions;
+    double *centre; /* channels x samples */
+    double *basis;  /* dimensions x (channels x samples), or NULL */
+    double *shapes; /* like the basis, and leading back: row = centre + shapes' features, nearly */
+};
+
+/* The settings must be resolved. The projection's arrays belong to `pool` or to `pca`. */
+bool features_fit(const struct device_array *rows, const struct sieve_settings *settings,
+                  struct projection *projection, struct pca *pca, struct pool *pool,
+                  sieve_error *error);
+
+/* Refuses features whose squares would overflow. The fit, which takes a sample, may have missed a
+ * single such row. */
+bool features_check(const struct matrix *features, int threads, sieve_error *error);

@@ -1,5 +1,4 @@
 sources += files(
-  'align.c',
   'align_fit.c',
   'basis.c',
   'features.c',

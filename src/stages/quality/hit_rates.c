@@ -162,9 +162,9 @@ static bool search(struct trial *trial, int queries, const int64_t *references, 
     matrix_gather(&trial->sample->rows, trial->queries, &from);
     matrix_gather(&trial->sample->rows, references, &to);
     struct neighbours found = {neighbours, trial->indices, trial->distances};
-    AUTO(resident) resident = {0};
-    return resident_load(trial->device, &from, &resident, error) &&
-           trial->device->operations->neighbours(resident.points, &to, 2, &found, error);
+    AUTO(device_array) resident = {0};
+    return device_upload_matrix(trial->device, &from, &resident, error) &&
+           trial->device->cluster->neighbours(&resident, &to, 2, &found, error);
 }
 
 /* Keeps the queries whose nearest rival, just searched for, is within reach. */

@@ -28,23 +28,8 @@ bool measure_trains(const struct assessment *assessment, sieve_error *error);
 /* SNR, clearance and shape. */
 bool measure_waveforms(const struct assessment *assessment, sieve_error *error);
 
-/* The sample means and covariances of the units whose isolation is defined. */
-struct unit_covariances {
-    int count;
-    int *units;      /* count: their indices */
-    double *centre;  /* d: a point among the spikes, so that an offset costs no digits */
-    double *means;   /* count x d, less the centre */
-    double *factors; /* count x d x d: the inverses of the covariances' Cholesky factors */
-    struct pool pool;
-};
-
-bool measure_covariances(const struct assessment *assessment, struct unit_covariances *covariances,
-                         sieve_error *error);
-void unit_covariances_free(struct unit_covariances *covariances);
-
 /* Isolation distance and L-ratio. This does not read the evidence's rows. */
-bool measure_isolation(const struct assessment *assessment,
-                       const struct unit_covariances *covariances, sieve_error *error);
+bool measure_isolation(const struct assessment *assessment, sieve_error *error);
 
 /* The nearest-neighbour hit and miss rates. */
 bool measure_hit_rates(const struct assessment *assessment, sieve_error *error);

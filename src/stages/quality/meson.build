@@ -1,5 +1,4 @@
 sources += files(
-  'covariances.c',
   'hit_rates.c',
   'isolation.c',
   'quality.c',

@@ -46,8 +46,7 @@ static void estimate_errors(const struct assessment *assessment, int index)
 }
 
 /* The measures that take one unit's spikes at a time. */
-static bool measure_units(const struct assessment *assessment, struct unit_covariances *covariances,
-                          sieve_error *error)
+static bool measure_units(const struct assessment *assessment, sieve_error *error)
 {
     const struct sorting *sorting = assessment->sorting;
     AUTO(pool) members = {0};
@@ -61,7 +60,7 @@ static bool measure_units(const struct assessment *assessment, struct unit_covar
         TRY(measure_trains(assessment, error));
     if (sorting->waveforms)
         TRY(measure_waveforms(assessment, error));
-    return measure_covariances(assessment, covariances, error);
+    return true;
 }
 
 bool quality_assess(const struct sorting *sorting, const struct compute_settings *compute,
@@ -79,9 +78,9 @@ bool quality_assess(const struct sorting *sorting, const struct compute_settings
     }
 
     /* Each of these two steps holds about 8 bytes a spike, and frees them. */
-    AUTO(unit_covariances) covariances = {0};
-    TRY(measure_units(&assessment, &covariances, error));
-    TRY(measure_isolation(&assessment, &covariances, error));
+
+    TRY(measure_units(&assessment, error));
+    TRY(measure_isolation(&assessment, error));
     TRY(measure_hit_rates(&assessment, error));
 
     for (int index = 0; index < sorting->unit_count; index++)

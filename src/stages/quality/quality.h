@@ -1,6 +1,7 @@
 /* How far each unit of a sorting can be trusted. docs/quality.md defines the measures. */
 #pragma once
 
+#include "compute/backend.h"
 #include "settings/settings.h"
 #include "types/intervals.h"
 #include "types/source.h"
@@ -23,9 +24,10 @@ struct waveforms {
 struct sorting {
     int unit_count;
     struct matrix features;
-    const int32_t *labels;      /* per spike: its unit, from 1, or 0 */
-    const float *probabilities; /* per spike: of that unit */
-    const double *expected;     /* per unit: the sum of its probability over all the spikes */
+    const struct device_array *points; /* the same, on the device that takes their sums */
+    const int32_t *labels;             /* per spike: its unit, from 1, or 0 */
+    const float *probabilities;        /* per spike: of that unit */
+    const double *expected; /* per unit: the sum of its probability over all the spikes */
 
     const double *times;    /* per spike, in seconds and in any order; or NULL */
     double start, duration; /* of the recording. A duration of 0 takes both from the times */

@@ -1,79 +1,16 @@
 #include "stages/search/assignments.h"
 
-#include "compute/device.h"
-#include "math/classifier.h"
-
 #include <math.h>
-#include <omp.h>
 
-/* Fewer rows than this are not worth another thread. */
-enum { ROWS_A_THREAD = 4096 };
-
-/* The two components that claim most of a row. */
-struct claims {
-    int32_t *first, *second;
-    float *first_share, *second_share;
-};
-
-static void rank_block(const struct block_scores *scores, int components, int count, int64_t start,
-                       const struct claims *claims, float *distances)
-{
-    int32_t first[BLOCK_ROWS] = {0}, second[BLOCK_ROWS] = {0};
-    float most[BLOCK_ROWS] = {0}, next[BLOCK_ROWS] = {0};
-    for (int32_t component = 0; component < components; component++) {
-        const float *shares = scores->responsibilities + (int64_t)component * BLOCK_ROWS;
-#pragma omp simd
-        for (int i = 0; i < count; i++) {
-            const int32_t leads = -(shares[i] > most[i]), places = -(shares[i] > next[i]);
-            const int32_t runner_up = (component & places) | (second[i] & ~places);
-            const float lesser = shares[i] < most[i] ? shares[i] : most[i];
-            second[i] = (first[i] & leads) | (runner_up & ~leads);
-            first[i] = (component & leads) | (first[i] & ~leads);
-            next[i] = lesser > next[i] ? lesser : next[i];
-            most[i] = shares[i] > most[i] ? shares[i] : most[i];
-        }
-    }
-    for (int i = 0; i < count; i++) {
-        claims->first[start + i] = first[i];
-        claims->second[start + i] = second[i];
-        claims->first_share[start + i] = most[i];
-        claims->second_share[start + i] = next[i];
-        distances[start + i] = scores->distances[(int64_t)first[i] * BLOCK_ROWS + i];
-    }
-}
-
-static bool rank_rows(const struct mixture *mixture, const struct matrix *rows, const double *times,
-                      const struct compute_settings *compute, const struct claims *claims,
-                      struct assignments *assignments, sieve_error *error)
-{
-    const int threads = (int)smaller(compute_threads(compute), rows->rows / ROWS_A_THREAD + 1);
-    AUTO(pool) pool = {0};
-    struct classifier *classifiers = TAKE(&pool, struct classifier, threads);
-    for (int thread = 0; classifiers && thread < threads; thread++)
-        classifiers[thread] = classifier_take(&pool, compute, mixture);
-    TRY(pool_check(&pool, error));
-
-#pragma omp parallel for num_threads(threads)
-    for (int64_t start = 0; start < rows->rows; start += BLOCK_ROWS) {
-        const int count = (int)smaller(BLOCK_ROWS, rows->rows - start);
-        const struct matrix block = matrix_slice(rows, start, count);
-        const struct block_scores scores = classifier_run(&classifiers[omp_get_thread_num()],
-                                                          &block, times ? times + start : NULL);
-        rank_block(&scores, mixture->count, count, start, claims, assignments->distances);
-        for (int64_t row = start; times && row < start + count; row++)
-            assignments->epochs[row] = (uint8_t)mixture_epoch(mixture, times[row]);
-    }
-    return true;
-}
-
-static void add_up(const struct claims *claims, int64_t rows, int components, int64_t *order,
+static void add_up(const struct classification *ranked, int64_t rows, int64_t components,
                    struct assignments *assignments)
 {
     /* Past this a row cannot do without its component; a few such rows must not decide alone. */
     const float least_remainder = 1e-7F;
     for (int64_t row = 0; row < rows; row++) {
-        const int64_t a = claims->first[row], b = claims->second[row];
-        const float most = claims->first_share[row], next = claims->second_share[row];
+        const int64_t a = larger(ranked->labels[row] - 1, 0);
+        const int64_t b = larger(ranked->second_labels[row] - 1, 0);
+        const float most = ranked->probabilities[row], next = ranked->second_probabilities[row];
         const float remainder = 1 - most > next ? 1 - most : next;
         assignments->members[a].count++;
         assignments->losses[a] -= logf(remainder > least_remainder ? remainder : least_remainder);
@@ -81,41 +18,49 @@ static void add_up(const struct claims *claims, int64_t rows, int components, in
         assignments->lost_mass[a] += remainder;
         assignments->overlap[a * components + b] += next;
     }
+}
+
+/* A counting sort of the rows into `order`. The members come with their counts. */
+static void list_members(const int32_t *labels, int64_t rows, int64_t components, int64_t *order,
+                         struct members *members)
+{
     for (int64_t component = 0, start = 0; component < components; component++) {
-        struct members *members = &assignments->members[component];
-        members->rows = order + start;
-        start += members->count;
-        members->count = 0;
+        members[component].rows = order + start;
+        start += members[component].count;
+        members[component].count = 0;
     }
     for (int64_t row = 0; row < rows; row++) {
-        struct members *members = &assignments->members[claims->first[row]];
-        order[members->rows - order + members->count++] = row;
+        struct members *own = &members[larger(labels[row] - 1, 0)];
+        order[own->rows - order + own->count++] = row;
     }
 }
 
-bool assignments_compute(const struct mixture *mixture, const struct matrix *rows,
-                         const double *times, const struct compute_settings *compute,
-                         struct assignments *assignments, sieve_error *error)
+bool assignments_compute(const struct mixture *mixture, const struct device_array *points,
+                         const double *times, struct assignments *assignments, sieve_error *error)
 {
-    const int64_t count = mixture->count;
+    const int64_t count = mixture->count, rows = points->rows;
     assignments_free(assignments);
-    assignments->distances = TAKE(&assignments->pool, float, rows->rows);
-    assignments->epochs = TAKE(&assignments->pool, uint8_t, rows->rows);
+    assignments->distances = TAKE(&assignments->pool, float, rows);
+    assignments->epochs = TAKE(&assignments->pool, uint8_t, rows);
     assignments->members = TAKE(&assignments->pool, struct members, count);
     assignments->losses = TAKE(&assignments->pool, double, count);
     assignments->lost_mass = TAKE(&assignments->pool, double, count);
-    assignments->overlap = TAKE(&assignments->pool, double, count *count);
-    int64_t *order = TAKE(&assignments->pool, int64_t, rows->rows);
-    TRY(pool_check(&assignments->pool, error));
-
+    assignments->overlap = TAKE(&assignments->pool, double, (count * count));
+    int64_t *order = TAKE(&assignments->pool, int64_t, rows);
     AUTO(pool) pool = {0};
-    const struct claims claims = {TAKE(&pool, int32_t, rows->rows),
-                                  TAKE(&pool, int32_t, rows->rows), TAKE(&pool, float, rows->rows),
-                                  TAKE(&pool, float, rows->rows)};
-    TRY(pool_check(&pool, error));
-    TRY(rank_rows(mixture, rows, mixture->epochs > 1 ? times : NULL, compute, &claims, assignments,
-                  error));
-    add_up(&claims, rows->rows, mixture->count, order, assignments);
+    const struct classification ranked = {.labels = TAKE(&pool, int32_t, rows),
+                                          .probabilities = TAKE(&pool, float, rows),
+                                          .second_labels = TAKE(&pool, int32_t, rows),
+                                          .second_probabilities = TAKE(&pool, float, rows),
+                                          .distances = assignments->distances};
+    TRY(pool_check(&assignments->pool, error) && pool_check(&pool, error));
+
+    const struct classifier_terms terms = mixture_classifier_terms(mixture);
+    TRY(points->device->cluster->classify(points, times, &terms, &ranked, error));
+    for (int64_t row = 0; times && mixture->epochs > 1 && row < rows; row++)
+        assignments->epochs[row] = (uint8_t)mixture_epoch(mixture, times[row]);
+    add_up(&ranked, rows, count, assignments);
+    list_members(ranked.labels, rows, count, order, assignments->members);
     return true;
 }
 

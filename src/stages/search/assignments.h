@@ -21,9 +21,8 @@ struct assignments {
 };
 
 /* Replaces an earlier census. */
-bool assignments_compute(const struct mixture *mixture, const struct matrix *rows,
-                         const double *times, const struct compute_settings *compute,
-                         struct assignments *assignments, sieve_error *error);
+bool assignments_compute(const struct mixture *mixture, const struct device_array *points,
+                         const double *times, struct assignments *assignments, sieve_error *error);
 void assignments_free(struct assignments *assignments);
 
 /* Whether most of a component's rows lie within this squared distance of it. */

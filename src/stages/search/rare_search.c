@@ -76,14 +76,14 @@ static bool has_neighbour(const double *centres, int count, const double *centre
 /* Moves each centre to the mean of the strays within its radius. Of centres that meet, the largest
  * group's is kept. Size alone must drop none: a large neuron's tail has many larger than a rare
  * unit. */
-static bool shift_centres(struct rare_search *rare_search, struct points *points, int64_t fewest,
-                          sieve_error *error)
+static bool shift_centres(struct rare_search *rare_search, const struct device_array *points,
+                          int64_t fewest, sieve_error *error)
 {
     const int dimensions = rare_search->outliers.columns;
     int64_t *sizes = rare_search->sizes + rare_search->groups;
     double row[SEARCH_MOST_DIMENSIONS];
-    TRY(points->device->operations->assign(points, rare_search->centres, rare_search->groups,
-                                           rare_search->labels, rare_search->distances, error));
+    TRY(points->device->cluster->assign(points, rare_search->centres, rare_search->groups,
+                                        rare_search->labels, rare_search->distances, error));
     clear(rare_search->sums, (int64_t)rare_search->groups * dimensions);
     memset(sizes, 0, (size_t)rare_search->groups * sizeof *sizes);
     for (int64_t i = 0; i < rare_search->outliers.rows; i++)
@@ -125,12 +125,12 @@ static bool find_groups(struct search *search, struct rare_search *rare_search, 
     rare_search->labels = TAKE(&rare_search->pool, int32_t, outliers);
     rare_search->distances = TAKE(&rare_search->pool, double, outliers);
     TRY(pool_check(&rare_search->pool, error));
-    AUTO(resident) resident = {0};
-    TRY(resident_load(search->cpu, &rare_search->outliers, &resident, error));
+    AUTO(device_array) resident = {0};
+    TRY(device_upload_matrix(search->points->device, &rare_search->outliers, &resident, error));
     TRY(seed_at_random(&rare_search->outliers, rare_search->groups, &search->random,
                        rare_search->centres, error));
     for (int shift = 1; shift <= SHIFTS && rare_search->groups > 0; shift++)
-        TRY(shift_centres(rare_search, resident.points,
+        TRY(shift_centres(rare_search, &resident,
                           shift < SHIFTS ? FEWEST_NEAR_A_PROBE : FEWEST_MEMBERS, error));
     return true;
 }

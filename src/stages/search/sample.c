@@ -42,7 +42,7 @@ static bool measure_heights(struct search *search, const int64_t *chosen, float 
 bool sample_rows(const struct search_input *input, struct search *search, struct pool *pool,
                  sieve_error *error)
 {
-    const struct matrix *all = &input->rows;
+    const struct matrix host = device_array_matrix(input->points), *all = &host;
     int64_t count = smaller(all->rows, MOST_ROWS);
     AUTO(pool) scratch = {0};
     int64_t *chosen = TAKE(&scratch, int64_t, count), *kept = TAKE(&scratch, int64_t, count);
@@ -57,7 +57,8 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
         qsort_r(chosen, count, sizeof *chosen, by_time, (void *)input->times);
     matrix_gather(all, chosen, &search->rows);
 
-    TRY(outliers_exclude(search->cpu, &search->rows, &search->random, kept, &count, error));
+    TRY(outliers_exclude(input->points->device, &search->rows, &search->random, kept, &count,
+                         error));
     for (int64_t i = 0; i < count; i++)
         chosen[i] = chosen[kept[i]];
     search->rows.rows = count;

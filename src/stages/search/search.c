@@ -62,7 +62,7 @@ bool search_iterate(struct search *search, int iterations, sieve_error *error)
 
 bool search_count(struct search *search, sieve_error *error)
 {
-    return assignments_compute(&search->mixture, &search->rows, search->times, search->compute,
+    return assignments_compute(&search->mixture, search->points, search->times,
                                &search->assignments, error);
 }
 
@@ -126,11 +126,13 @@ static bool add_rare_units(struct search *search, const struct search_input *inp
                            sieve_error *error)
 {
     const struct search sample = *search;
-    search->rows = input->rows;
+    search->points = input->points;
+    search->rows = device_array_matrix(input->points);
     search->times = input->times;
     search->heights = NULL;
     search->timed = false; /* these times need not be in order */
     TRY(search_count(search, error) && add_rare_components(search, error));
+    search->points = sample.points;
     search->rows = sample.rows;
     search->times = sample.times;
     return true;
@@ -153,24 +155,22 @@ static bool number_units(struct search *search, const struct search_input *input
     return true;
 }
 
-bool search_units(struct device *device, const struct search_input *input,
-                  const struct sieve_settings *settings, const sieve_observer *observer,
-                  struct found_units *found, struct cluster_report *report, sieve_error *error)
+bool search_units(const struct search_input *input, const struct sieve_settings *settings,
+                  const sieve_observer *observer, struct found_units *found,
+                  struct cluster_report *report, sieve_error *error)
 {
     const double began = clock_seconds();
     const struct cluster_settings *cluster = &settings->cluster;
-    AUTO(open_device) cpu = {0};
-    TRY(device_open_cpu(&settings->compute, &cpu, error));
+
     AUTO(pool) pool = {0};
-    AUTO(search) search = {.cpu = cpu.device,
-                           .compute = &settings->compute,
+    AUTO(search) search = {.compute = &settings->compute,
                            .waveform_prior = input->waveform_prior,
                            .split_bias = exp2(cluster->split_bias),
                            .random = random_start(settings->seed, 0)};
-    AUTO(resident) resident = {0};
+    AUTO(device_array) resident = {0};
     TRY(sample_rows(input, &search, &pool, error));
-    TRY(resident_load(device, &search.rows, &resident, error));
-    search.points = resident.points;
+    TRY(device_upload_matrix(input->points->device, &search.rows, &resident, error));
+    search.points = &resident;
 
     TRY(start(&search, cluster, error));
     report->start_seconds = clock_seconds() - began;

@@ -29,7 +29,7 @@ struct waveform_prior {
 };
 
 struct search_input {
-    struct matrix rows;
+    const struct device_array *points;
     const double *times;                         /* one a row, in any order, or NULL */
     bool times_are_seconds;                      /* else they only put the rows in order */
     const struct waveform_prior *waveform_prior; /* or NULL, for bare features */
@@ -46,7 +46,7 @@ struct found_units {
 
 void found_units_free(struct found_units *found);
 
-/* The large passes run on `device`. There must be at least one row. */
-bool search_units(struct device *device, const struct search_input *input,
-                  const struct sieve_settings *settings, const sieve_observer *observer,
-                  struct found_units *found, struct cluster_report *report, sieve_error *error);
+/* Every pass over the rows runs on the points' device. There must be at least one row. */
+bool search_units(const struct search_input *input, const struct sieve_settings *settings,
+                  const sieve_observer *observer, struct found_units *found,
+                  struct cluster_report *report, sieve_error *error);

@@ -20,8 +20,8 @@ struct search {
     const float *heights; /* of the rows' peaks, or NULL */
     double lowest_height; /* the detector's threshold, if there was one */
 
-    struct points *points; /* the rows, on the device */
-    struct device *cpu;    /* for small jobs */
+    const struct device_array *points; /* the rows, on the device */
+
     const struct compute_settings *compute;
 
     double split_bias; /* multiplies every separation */

@@ -58,7 +58,7 @@ bool seeding_case(struct trial *trial, int index)
     double *draws = GUARDED(trial, double, shape->trials);
     double *potentials = GUARDED(trial, double, rounds);
     int64_t *seeds = GUARDED(trial, int64_t, rounds);
-    struct points *points = trial_load(trial, &blobs.rows);
+    const struct device_array *points = trial_load(trial, &blobs.rows);
 
     for (int64_t i = 0; i < n; i++)
         nearest[i] = INFINITY;
@@ -94,7 +94,7 @@ bool seeding_copies_case(struct trial *trial, int index)
     const struct blobs blobs = trial_blobs(trial, ROWS, D, 1, 100);
     for (int64_t row = 0; row < ROWS; row++)
         matrix_set_row(&blobs.rows, row, blobs.values + (row == 700 ? D : row == 1900 ? 2 * D : 0));
-    struct points *points = trial_load(trial, &blobs.rows);
+    const struct device_array *points = trial_load(trial, &blobs.rows);
     double potential = NAN;
     int64_t second = -1, third = -1;
     CALL(trial, seed_start, points, 5, &potential);
@@ -113,13 +113,13 @@ struct lloyd_result {
     struct lloyd_sums sums;
 };
 
-static struct lloyd_result run_lloyd(struct trial *trial, struct points *points,
+static struct lloyd_result run_lloyd(struct trial *trial, const struct device_array *points,
                                      const double *centres, int k)
 {
     struct lloyd_result result = {
-        GUARDED(trial, int32_t, points->host.rows),
-        GUARDED(trial, double, points->host.rows),
-        {GUARDED(trial, int64_t, k), GUARDED(trial, double, k * points->host.columns), NAN, -1},
+        GUARDED(trial, int32_t, points->rows),
+        GUARDED(trial, double, points->rows),
+        {GUARDED(trial, int64_t, k), GUARDED(trial, double, k * points->columns), NAN, -1},
     };
     CALL(trial, assign, points, centres, k, result.labels, result.distances);
     CALL(trial, lloyd_pass, points, centres, k, &result.sums);
@@ -160,10 +160,10 @@ bool lloyd_case(struct trial *trial, int index)
 {
     if (index == LENGTH(shapes))
         return false;
-    const int64_t n = shapes[index].rows;
+    const int64_t n = trial_rows(trial, shapes[index].rows);
     const int d = shapes[index].dimensions, k = shapes[index].centres;
     const struct blobs blobs = trial_blobs(trial, n, d, k, 1);
-    struct points *points = trial_load(trial, &blobs.rows);
+    const struct device_array *points = trial_load(trial, &blobs.rows);
     const struct lloyd_result first = run_lloyd(trial, points, blobs.centres, k);
     assert_int_equal(first.sums.changed, n);
     if (!trial->repeat)
@@ -221,12 +221,12 @@ bool lloyd_steps_case(struct trial *trial, int index)
         matrix_set_row(&blobs.rows, i, blobs.values + i * d);
         matrix_get_row(&blobs.rows, i, blobs.values + i * d);
     }
-    struct points *points = trial_load(trial, &blobs.rows);
+    const struct device_array *points = trial_load(trial, &blobs.rows);
     const struct matrix rounded = trial_matrix(trial, k, d);
     for (int i = 0; i < k * d; i++)
         blobs.centres[i] = blobs.values[i];
     const int32_t *before = NULL;
-    for (int step = 0; step < (k > 100 ? 2 : 8); step++) {
+    for (int step = 0; step < (k > 100 || trial->small ? 2 : 8); step++) {
         const struct lloyd_result result = run_lloyd(trial, points, blobs.centres, k);
         if (!trial->repeat)
             check_lloyd(trial, &blobs, k, &result);
@@ -253,7 +253,7 @@ bool lloyd_ties_case(struct trial *trial, int index)
         return false;
     enum { ROWS = 300, D = 6, K = 11 };
     const struct blobs blobs = trial_blobs(trial, ROWS, D, K, 0);
-    struct points *points = trial_load(trial, &blobs.rows);
+    const struct device_array *points = trial_load(trial, &blobs.rows);
     const struct lloyd_result result = run_lloyd(trial, points, blobs.centres, K);
     check_lloyd(trial, &blobs, K, &result);
     assert_int_equal(result.sums.counts[0], ROWS);

@@ -28,8 +28,8 @@ struct result {
     double log_likelihood;
 };
 
-static struct result run_mixture(struct trial *trial, struct points *points, struct span span,
-                                 const struct mixture_terms *terms)
+static struct result run_mixture(struct trial *trial, const struct device_array *points,
+                                 struct span span, const struct mixture_terms *terms)
 {
     struct result result = {.sums = guarded_sums(trial, terms)};
     result.responsibilities = result.weights = trial_matrix(trial, terms->count, (int)span.count);
@@ -38,7 +38,9 @@ static struct result run_mixture(struct trial *trial, struct points *points, str
         result.weights = trial_matrix(trial, terms->count, (int)span.count);
         expectations.weights = result.weights.values;
     }
-    CALL(trial, em_pass, points, span, terms, &result.sums);
+    struct em_job job = {points, span, *terms, result.sums};
+    CALL(trial, em_pass, &job, 1);
+    result.sums = job.sums;
     CALL(trial, expect, points, span, terms, &expectations);
     *GUARDED(trial, double, 1) = result.sums.log_likelihood;
     *GUARDED(trial, double, 1) = result.log_likelihood = expectations.log_likelihood;
@@ -122,12 +124,14 @@ bool mixture_case(struct trial *trial, int index)
     if (index == LENGTH(shapes))
         return false;
     const struct mixture_case *shape = &shapes[index];
-    const int64_t n = shape->rows;
+    const int64_t n = trial_rows(trial, shape->rows);
+    if (trial->small && shape->components * shape->dimensions > 500)
+        return true;
     const struct blobs blobs =
         trial_blobs(trial, n, shape->dimensions, shape->components, shape->spread);
     const struct mixture_terms terms = reference_terms(trial, shape, &blobs);
     const double tolerance = reference_tolerance(trial, shape);
-    struct points *points = trial_load(trial, &blobs.rows);
+    const struct device_array *points = trial_load(trial, &blobs.rows);
     const struct span spans[] = {{0, n}, {n / 3, smaller(n / 2 + 1, 301)}, {n - 1, 1}};
     for (int i = 0; i < LENGTH(spans); i++) {
         const struct result result = run_mixture(trial, points, spans[i], &terms);
@@ -154,7 +158,7 @@ bool hard_assignment_case(struct trial *trial, int index)
         factors[i] = sharpness[index];
     struct mixture_terms terms = reference_terms(trial, &shape, &blobs);
     terms.factors = factors;
-    struct points *points = trial_load(trial, &blobs.rows);
+    const struct device_array *points = trial_load(trial, &blobs.rows);
     const struct result result = run_mixture(trial, points, (struct span){0, shape.rows}, &terms);
 
     const double *actual = trial_values(trial, &result.responsibilities);
@@ -168,5 +172,46 @@ bool hard_assignment_case(struct trial *trial, int index)
     assert_near(result.sums.log_likelihood / log_likelihood, 1, tolerance);
     for (int c = 0; c < 7; c++)
         check_component(trial, blobs.values, &terms, c, &result, tolerance);
+    return true;
+}
+
+static void assert_same_sums(const struct em_job *job, const struct mixture_sums *alone)
+{
+    const size_t k = job->terms.count, d = job->terms.dimensions, size = sizeof(double);
+    assert_true(job->sums.log_likelihood == alone->log_likelihood);
+    assert_memory_equal(job->sums.masses, alone->masses, k * size);
+    assert_memory_equal(job->sums.weights, alone->weights, k * size);
+    assert_memory_equal(job->sums.deviations, alone->deviations, k * d * size);
+    assert_memory_equal(job->sums.scatters, alone->scatters,
+                        k * d * (job->terms.diagonal ? 1 : d) * size);
+}
+
+/* Jobs of any sizes, kinds and widths give in one list the bytes that each gives alone. */
+bool em_jobs_case(struct trial *trial, int index)
+{
+    enum { JOBS = 9 };
+    static const int widths[] = {6, 20};
+    if (index == 1)
+        return false;
+    const int64_t n = trial_rows(trial, 5000);
+    struct em_job jobs[JOBS];
+    for (int width = 0; width < LENGTH(widths); width++) {
+        const struct blobs blobs = trial_blobs(trial, n, widths[width], JOBS, 1);
+        const struct device_array *points = trial_load(trial, &blobs.rows);
+        for (int i = width; i < JOBS; i += LENGTH(widths)) {
+            const struct mixture_case shape = {n, widths[width], i + 1, i == 4, i % 3 * 4,
+                                               1, false};
+            const struct mixture_terms terms = reference_terms(trial, &shape, &blobs);
+            jobs[i] = (struct em_job){
+                points, {i * 7, i == 2 ? 0 : n / (i + 1)}, terms, guarded_sums(trial, &terms)};
+        }
+    }
+    CALL(trial, em_pass, jobs, JOBS);
+    for (int i = 0; i < JOBS; i++) {
+        struct em_job alone = jobs[i];
+        alone.sums = guarded_sums(trial, &alone.terms);
+        CALL(trial, em_pass, &alone, 1);
+        assert_same_sums(&jobs[i], &alone.sums);
+    }
     return true;
 }

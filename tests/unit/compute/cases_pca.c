@@ -11,34 +11,49 @@ static const struct shape {
               {300, 130, 40}, {9001, 31, 16}, {70001, 9, 2}};
 
 /* Integers on a large offset, with a dead column where there is room for one. */
-struct recording {
-    struct rows rows;
-    struct source source;
-    double *centre, *centred;
+struct test_rows {
+    struct shape shape;
+    struct centred_rows rows;
+    double *centred;
 };
 
-static void record(struct trial *trial, const struct shape *shape, struct recording *recording)
+/* The shapes take turns at the ways in which rows are stored: in another type, in the other byte
+ * order, or column after column. */
+static struct rows store(struct trial *trial, const int16_t *values, struct shape shape, int index)
 {
-    const int64_t n = shape->rows, columns = shape->columns;
+    const int64_t count = shape.rows * shape.columns;
+    struct rows rows = rows_packed(values, DTYPE_INT16, shape.rows, 1, shape.columns);
+    if (index % 4 == 1) {
+        double *wide = GUARDED(trial, double, count);
+        for (int64_t i = 0; i < count; i++)
+            wide[i] = values[i];
+        rows = rows_packed(wide, DTYPE_FLOAT64, shape.rows, 1, shape.columns);
+    } else if (index % 4 == 3) {
+        uint16_t *turned = GUARDED(trial, uint16_t, count);
+        for (int64_t i = 0; i < count; i++)
+            turned[i % shape.columns * shape.rows + i / shape.columns] =
+                __builtin_bswap16(values[i]);
+        rows = (struct rows){turned, DTYPE_UINT16,  true, shape.rows, 1, shape.columns, 2,
+                             0,      2 * shape.rows};
+    }
+    return rows;
+}
+
+static struct test_rows make_rows(struct trial *trial, int index)
+{
+    struct shape shape = shapes[index];
+    const int64_t n = shape.rows = trial_rows(trial, shape.rows), columns = shape.columns;
     int16_t *values = GUARDED(trial, int16_t, n * columns);
-    recording->centre = trial_doubles(trial, columns);
-    recording->centred = trial_doubles(trial, n * columns);
+    double *centre = trial_doubles(trial, columns), *centred = trial_doubles(trial, n * columns);
     for (int j = 0; j < columns; j++)
-        recording->centre[j] = j == 2 ? 30000 : 30000 + random_uniform(&trial->random);
+        centre[j] = j == 2 ? 30000 : 30000 + random_uniform(&trial->random);
     for (int64_t i = 0; i < n * columns; i++) {
         const int64_t signal = i % columns == 2 ? 0 : random_below(&trial->random, 21) - 10;
         values[i] = (int16_t)(30000 + signal);
-        recording->centred[i] = values[i] - recording->centre[i % columns];
+        centred[i] = values[i] - centre[i % columns];
     }
-    recording->rows = rows_packed(values, DTYPE_INT16, n, 1, shape->columns);
-    recording->source = rows_source(&recording->rows);
-
-    /* The shapes take turns at travelling in double, and at being held. */
-    const ptrdiff_t index = shape - shapes;
-    recording->source.single = index % 4 < 2;
-    assert_succeeds(
-        device_hold(trial->device, index % 2 ? &recording->source : NULL, &trial->error),
-        trial->error);
+    const struct rows stored = store(trial, values, shape, index);
+    return (struct test_rows){shape, {trial_upload(trial, &stored), NULL, centre}, centred};
 }
 
 static double column_product(const double *values, int64_t rows, int columns, int i, int j)
@@ -58,19 +73,18 @@ bool gram_case(struct trial *trial, int index)
 {
     if (index == LENGTH(shapes))
         return false;
-    const struct shape *shape = &shapes[index];
+    const struct test_rows made = make_rows(trial, index);
+    const struct shape *shape = &made.shape;
     const int n = shape->columns;
-    struct recording recording;
-    record(trial, shape, &recording);
     double *sums = GUARDED(trial, double, n), *gram = GUARDED(trial, double, n *n);
-    CALL(trial, gram, trial->device, &recording.source, recording.centre, sums, gram);
+    CALL_FEATURES(trial, gram, &made.rows, sums, gram);
     for (int i = 0; i < n && !trial->repeat; i++) {
         long double sum = 0;
         for (int64_t row = 0; row < shape->rows; row++)
-            sum += recording.centred[row * n + i];
+            sum += made.centred[row * n + i];
         assert_near(sums[i], (double)sum, product_tolerance(shape));
         for (int j = 0; j < n; j++)
-            assert_near(gram[i * n + j], column_product(recording.centred, shape->rows, n, i, j),
+            assert_near(gram[i * n + j], column_product(made.centred, shape->rows, n, i, j),
                         product_tolerance(shape));
     }
     return true;
@@ -82,16 +96,15 @@ bool householder_case(struct trial *trial, int index)
     if (index == LENGTH(shapes))
         return false;
     const int n = shapes[index].columns;
-    struct recording recording;
-    record(trial, &shapes[index], &recording);
+    const struct test_rows made = make_rows(trial, index);
     double *r = GUARDED(trial, double, n *n);
-    CALL(trial, householder, trial->device, &recording.source, recording.centre, r);
+    CALL_FEATURES(trial, householder, &made.rows, r);
     for (int i = 0; i < n && !trial->repeat; i++)
         for (int j = 0; j <= i; j++) {
             assert_true(j == i || r[i * n + j] == 0);
             assert_near(column_product(r, n, n, i, j),
-                        column_product(recording.centred, shapes[index].rows, n, i, j),
-                        product_tolerance(&shapes[index]));
+                        column_product(made.centred, made.shape.rows, n, i, j),
+                        product_tolerance(&made.shape));
         }
     return true;
 }
@@ -101,46 +114,59 @@ bool project_case(struct trial *trial, int index)
     if (index == LENGTH(shapes))
         return false;
     const int n = shapes[index].columns, d = shapes[index].dimensions;
-    struct recording recording;
-    record(trial, &shapes[index], &recording);
+    const struct test_rows made = make_rows(trial, index);
     double *basis = GUARDED(trial, double, d *n);
     for (int i = 0; i < d * n; i++)
         basis[i] = random_uniform(&trial->random) - 0.5;
-    const struct matrix scores = trial_matrix(trial, shapes[index].rows, d);
-    CALL(trial, project, trial->device, &recording.source, recording.centre, basis, &scores);
+    const struct matrix scores = trial_matrix(trial, made.shape.rows, d);
+    CALL_FEATURES(trial, project, &made.rows, basis, &scores, NULL);
     const double *actual = trial_values(trial, &scores);
     for (int64_t row = 0; row < scores.rows && !trial->repeat; row++)
         for (int i = 0; i < d; i++) {
             double expected = 0;
             for (int j = 0; j < n; j++)
-                expected += recording.centred[row * n + j] * basis[i * n + j];
+                expected += made.centred[row * n + j] * basis[i * n + j];
             assert_near(actual[row * d + i], expected, 10 * n * trial_epsilon(trial));
         }
     return true;
 }
 
-/* A held source gives the sums that it gave before, and lends its rows to no other source. */
-bool held_case(struct trial *trial, int index)
+bool label_sums_case(struct trial *trial, int index)
 {
-    if (index == 1)
+    if (index == LENGTH(shapes))
         return false;
-    enum { N = 9 };
-    const struct shape shape = {3001, N, 0};
-    struct recording recordings[2];
-    double expected[2][N + N * N], *sums = GUARDED(trial, double, N + N * N);
-    for (int i = 0; i < 2; i++) {
-        record(trial, &shape, &recordings[i]);
-        CALL(trial, gram, trial->device, &recordings[i].source, recordings[i].centre, expected[i],
-             expected[i] + N);
-    }
-    const struct source *holds[] = {&recordings[0].source, &recordings[1].source, NULL};
-    for (int hold = 0; hold < LENGTH(holds); hold++) {
-        assert_succeeds(device_hold(trial->device, holds[hold], &trial->error), trial->error);
-        for (int i = 0; i < 2; i++) {
-            CALL(trial, gram, trial->device, &recordings[i].source, recordings[i].centre, sums,
-                 sums + N);
-            for (int j = 0; j < N + N * N; j++)
-                assert_near(sums[j], expected[i][j], product_tolerance(&shape));
+    const struct test_rows made = make_rows(trial, index);
+    const int64_t n = made.shape.columns, count = 1 + made.shape.dimensions % 7;
+    int32_t *labels = GUARDED(trial, int32_t, made.shape.rows);
+    double *centres = trial_doubles(trial, count * n);
+    for (int64_t i = 0; i < count * n; i++)
+        centres[i] = made.rows.centre[i % n] + (double)(int)(i / n);
+    for (int64_t row = 0; row < made.shape.rows; row++) /* the last label stays empty */
+        labels[row] = (int32_t)random_below(&trial->random, count);
+    const struct label_sums about = {(int)count, centres, GUARDED(trial, double, count *n),
+                                     GUARDED(trial, double, count *n *n)};
+    const struct label_sums plain = {(int)count, .sums = GUARDED(trial, double, count *n)};
+    CALL_FEATURES(trial, sum_by_label, made.rows.array, labels, &about);
+    CALL_FEATURES(trial, sum_by_label, made.rows.array, labels, &plain);
+
+    double *own = trial_doubles(trial, made.shape.rows * n);
+    for (int64_t label = 0; label < count && !trial->repeat; label++) {
+        int64_t rows = 0;
+        for (int64_t i = 0; i < made.shape.rows * n; i++)
+            if (labels[i / n] == label + 1)
+                own[rows++] = made.centred[i] - (double)label;
+        rows /= n;
+        for (int i = 0; i < n; i++) {
+            double sum = 0;
+            for (int64_t row = 0; row < rows; row++)
+                sum += own[row * n + i];
+            const double tolerance = 10 * product_tolerance(&made.shape);
+            assert_near(about.sums[label * n + i], sum, tolerance);
+            assert_near(plain.sums[label * n + i], sum + (double)rows * centres[label * n + i],
+                        100 * tolerance);
+            for (int j = 0; j < n; j++)
+                assert_near(about.scatters[(label * n + i) * n + j],
+                            column_product(own, rows, (int)n, i, j), tolerance);
         }
     }
     return true;

@@ -11,6 +11,8 @@ run_command(link_cuda_folder, meson.current_build_dir() / 'cuda', check: true)
 test_operations = executable(
   'test_operations',
   'test_operations.c',
+  'cases_align.c',
+  'cases_classify.c',
   'cases_kmeans.c',
   'cases_mixture.c',
   'cases_neighbours.c',

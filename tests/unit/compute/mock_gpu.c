@@ -6,17 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The CPU's device finds its card through its table. */
+/* The CPU's device finds its card through its first table. */
 struct mock_gpu {
-    struct operations table;
-    const struct operations *cpu;
-    struct gpu_request request;
-    int64_t loaded_rows;
+    struct memory_operations memory;
+    struct feature_operations features;
+    struct cluster_operations cluster;
+    const struct memory_operations *cpu;
+    int card;
+    int64_t used_bytes;
 };
 
 static struct mock_gpu *card_of(const struct device *device)
 {
-    return (struct mock_gpu *)device->operations;
+    return (struct mock_gpu *)device->memory;
 }
 
 static bool survives(sieve_error *error)
@@ -36,78 +38,101 @@ static void close_card(struct device *device)
     free(card);
 }
 
-static int64_t most_rows(const struct device *device, int columns)
+static int64_t bytes_of(const struct rows *rows)
 {
-    const int64_t memory = card_of(device)->request.memory;
-    return memory ? larger(memory / columns / (int64_t)sizeof(double), 1) : INT32_MAX;
+    return rows->count * gpu_row_bytes(rows->channels * rows->samples, dtype_size(rows->dtype));
 }
 
-static bool load(struct device *device, const struct matrix *rows, struct points **points,
-                 sieve_error *error)
+/* A single row is taken even if it does not fit, as a real card's cap is only a budget. */
+static bool upload(struct device *device, const struct rows *rows, struct device_array *array,
+                   sieve_error *error)
 {
     struct mock_gpu *card = card_of(device);
-    if (card->loaded_rows + rows->rows > most_rows(device, rows->columns))
+    if (rows->count > 1 && card->used_bytes + bytes_of(rows) > device->capacity / 8 * 5)
         return FAIL(error, SIEVE_NO_MEMORY, "the mock card has no room");
-    TRY(survives(error) && card->cpu->load(device, rows, points, error));
-    card->loaded_rows += rows->rows;
+    TRY(survives(error) && cpu_upload(device, rows, array, error));
+    card->used_bytes += bytes_of(rows);
     const char *path = getenv("MOCK_LOG");
     FILE *log = path ? fopen(path, "ae") : NULL;
     if (log) {
-        fprintf(log, "%d %lld\n", card->request.card, (long long)rows->rows);
+        fprintf(log, "%d %lld %s\n", card->card, (long long)rows->count, dtype_name(rows->dtype));
         fclose(log);
     }
     return true;
 }
 
-static void unload(struct points *points)
+static void release(const struct device_array *array)
 {
-    struct mock_gpu *card = card_of(points->device);
-    card->loaded_rows -= points->host.rows;
-    card->cpu->unload(points);
+    struct mock_gpu *card = card_of(array->device);
+    card->used_bytes -= bytes_of(&array->host);
+    card->cpu->release(array);
 }
 
-static bool gram(struct device *device, const struct source *source, const double *centre,
-                 double *sums, double *products, sieve_error *error)
+static bool gram(const struct centred_rows *rows, double *sums, double *products,
+                 sieve_error *error)
 {
-    return survives(error) && cpu_gram(device, source, centre, sums, products, error);
+    return survives(error) && cpu_gram(rows, sums, products, error);
 }
 
-static bool lloyd_pass(struct points *points, const double *centres, int k, struct lloyd_sums *sums,
-                       sieve_error *error)
+static bool lloyd_pass(const struct device_array *points, const double *centres, int k,
+                       struct lloyd_sums *sums, sieve_error *error)
 {
     return survives(error) && cpu_lloyd_pass(points, centres, k, sums, error);
 }
 
-static bool em_pass(struct points *points, struct span span, const struct mixture_terms *terms,
-                    struct mixture_sums *sums, sieve_error *error)
+static bool em_pass(struct em_job *jobs, int count, sieve_error *error)
 {
-    return survives(error) && cpu_em_pass(points, span, terms, sums, error);
+    return survives(error) && cpu_em_pass(jobs, count, error);
 }
 
-bool sieve_cuda_open(int version, const struct gpu_request *request, struct device **device,
-                     sieve_error *error)
+static bool isolation(const struct device_array *points, const int32_t *labels,
+                      const struct isolation *wanted, sieve_error *error)
+{
+    if (getenv("MOCK_FAIL_LAST"))
+        return FAIL(error, SIEVE_DEVICE, "the mock card gave up");
+    return cpu_isolation(points, labels, wanted, error);
+}
+
+static void become_card(struct device *device, struct mock_gpu *card, char model,
+                        const struct gpu_request *request)
+{
+    *card = (struct mock_gpu){{upload, release, close_card},
+                              *device->features,
+                              *device->cluster,
+                              device->memory,
+                              .card = request->card};
+    card->features.gram = gram;
+    card->cluster.lloyd_pass = lloyd_pass;
+    card->cluster.em_pass = em_pass;
+    card->cluster.isolation = isolation;
+    device->memory = &card->memory;
+    device->features = &card->features;
+    device->cluster = &card->cluster;
+    device->is_gpu = true;
+    device->capacity = request->memory ? request->memory : INT64_C(1) << 40;
+    device->speeds[PRECISION_SINGLE] = 1e14;
+    device->speeds[PRECISION_DOUBLE] = model == 'S' ? 1e9 : 1e14;
+    snprintf(device->name, sizeof device->name, "mock %c", model);
+}
+
+enum gpu_status sieve_cuda_open(int version, const struct gpu_request *request,
+                                struct device **device, sieve_error *error)
 {
     const char *models = getenv("MOCK_CARDS");
     models = models ? models : "A";
-    if (version != BACKEND_VERSION || request->card >= (int)strlen(models))
-        return FAIL(error, SIEVE_DEVICE, "there is no card %d", request->card);
+    if (version != BACKEND_VERSION || request->card >= (int)strlen(models)) {
+        error_set(error, SIEVE_DEVICE, "there is no card %d", request->card);
+        return GPU_ABSENT;
+    }
     const struct compute_settings settings = {.precision = request->precision};
     struct mock_gpu *card = malloc(sizeof *card);
-    if (!card || !cpu_open(kernels_choose(&settings), request->threads, device, error)) {
+    error_set(error, SIEVE_DEVICE, "the mock driver is too old");
+    if (models[request->card] == 'O' || !card ||
+        !cpu_open(kernels_choose(&settings), request->threads, device, error)) {
         free(card);
-        return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
+        return GPU_UNUSABLE;
     }
-    *card = (struct mock_gpu){*(*device)->operations, (*device)->operations, .request = *request};
-    card->table.close = close_card;
-    card->table.most_rows = most_rows;
-    card->table.load = load;
-    card->table.unload = unload;
-    card->table.gram = gram;
-    card->table.lloyd_pass = lloyd_pass;
-    card->table.em_pass = em_pass;
-    (*device)->operations = &card->table;
-    (*device)->is_gpu = true;
+    become_card(*device, card, models[request->card], request);
     (*device)->visible_gpus = (int)strlen(models);
-    snprintf((*device)->name, sizeof(*device)->name, "mock %c", models[request->card]);
-    return true;
+    return GPU_OPENED;
 }

@@ -1,6 +1,6 @@
 #include "reference.h"
 
-#include "compute/cpu/kernels.h"
+#include "compute/cpu/classify.h"
 #include "types/rows.h"
 
 /* Ways to cut a block: first row and count. */
@@ -24,7 +24,7 @@ static void with_every_variant(block_case *run)
                 continue;
             AUTO(open_device) opened = {0};
             sieve_error error;
-            assert_succeeds(device_open(&settings, 0, &opened, &error), error);
+            assert_succeeds(device_open_cpu(&settings, &opened, &error), error);
             struct trial trial = trial_start(opened.device, precision);
             run(&trial, &settings);
             trial_end(&trial);
@@ -39,14 +39,16 @@ static void project_in_cuts(struct trial *trial, const struct compute_settings *
     const struct rows rows = rows_of_matrix(&blobs.rows);
     const struct source source = rows_source(&rows);
     const struct matrix whole = trial_matrix(trial, BLOCK_ROWS, D);
-    CALL(trial, project, trial->device, &source, trial_doubles(trial, COLUMNS), basis, &whole);
+    const struct centred_rows centred = {trial_upload(trial, &rows), NULL, blobs.values};
+    CALL_FEATURES(trial, project, &centred, basis, &whole, NULL);
 
-    struct projector *projector = projector_create(&trial->pool, settings, basis, D, COLUMNS);
+    struct projector *projector =
+        projector_create(&trial->pool, settings, NULL, centred.centre, basis, D, COLUMNS);
     assert_non_null(projector);
     for (int i = 0; i < LENGTH(cuts); i++) {
         const struct matrix block = matrix_slice(&blobs.rows, cuts[i].first, cuts[i].count);
         const struct matrix scores = trial_matrix(trial, block.rows, D);
-        projector_run(projector, &block, &scores);
+        projector_run(projector, &source, cuts[i].first, &scores);
         assert_memory_equal(scores.values, matrix_slice(&whole, cuts[i].first, 1).values,
                             block.rows * D * precision_size(trial->precision));
     }
@@ -76,13 +78,13 @@ static void check_scores(struct trial *trial, const struct blobs *blobs,
     }
 }
 
-static void check_cuts(struct scorer *scorer, const struct matrix *rows, int k,
+static void check_cuts(struct classifier *classifier, const struct matrix *rows, int k,
                        const struct block_scores *whole)
 {
     for (int i = 0; i < LENGTH(cuts); i++) {
         const int64_t first = cuts[i].first;
         const struct matrix block = matrix_slice(rows, first, cuts[i].count);
-        const struct block_scores cut = scorer_run(scorer, &block);
+        const struct block_scores cut = classifier_score(classifier, &block, NULL);
         const size_t bytes = (size_t)block.rows * sizeof(float);
         assert_memory_equal(cut.log_densities, whole->log_densities + first, bytes);
         for (int at = 0; at < k * BLOCK_ROWS; at += BLOCK_ROWS) {
@@ -93,30 +95,38 @@ static void check_cuts(struct scorer *scorer, const struct matrix *rows, int k,
     }
 }
 
+static struct classifier take_classifier(struct trial *trial,
+                                         const struct compute_settings *settings,
+                                         const struct mixture_terms *terms)
+{
+    const struct classifier classifier = classifier_take(
+        &trial->pool, kernels_choose(settings), &(struct classifier_terms){*terms, .epochs = 1});
+    assert_succeeds(pool_check(&trial->pool, &trial->error), trial->error);
+    return classifier;
+}
+
 static void score_in_cuts(struct trial *trial, const struct compute_settings *settings)
 {
     const struct trial in_single = {.precision = PRECISION_SINGLE};
     for (const struct mixture_case *shape = shapes; shape < shapes + LENGTH(shapes); shape++) {
         const struct blobs blobs =
             trial_blobs(trial, BLOCK_ROWS, shape->dimensions, shape->components, shape->spread);
-        struct mixture_terms terms = reference_terms(trial, shape, &blobs);
-        struct scorer *scorer = scorer_create(&trial->pool, settings, &terms);
-        struct scorer *other = scorer_create(&trial->pool, settings, &terms);
-        assert_true(scorer && other);
+        const struct mixture_terms terms = reference_terms(trial, shape, &blobs);
+        struct classifier one = take_classifier(trial, settings, &terms);
+        struct classifier other = take_classifier(trial, settings, &terms);
         for (int round = 0; round < 2; round++) {
-            const struct block_scores whole = scorer_run(scorer, &blobs.rows);
+            const struct block_scores whole = classifier_score(&one, &blobs.rows, NULL);
             check_scores(trial, &blobs, &terms, &whole, reference_tolerance(&in_single, shape));
-            check_cuts(other, &blobs.rows, terms.count, &whole);
+            check_cuts(&other, &blobs.rows, terms.count, &whole);
 
-            terms = reference_terms(trial, shape, &blobs);
-            terms.count = shape->components / 2 + 1;
-            scorer_update(scorer, &terms);
-            scorer_update(other, &terms);
+            ((double *)terms.means)[0] += 0.5;
+            classifier_forget(&one);
+            classifier_forget(&other);
         }
     }
 }
 
-static void a_scorer_is_right_and_the_same_in_any_block(void **state)
+static void a_classifier_is_right_and_the_same_in_any_block(void **state)
 {
     (void)state;
     with_every_variant(score_in_cuts);
@@ -127,14 +137,13 @@ static void score_beside_wild_rows(struct trial *trial, const struct compute_set
     for (const struct mixture_case *shape = shapes; shape < shapes + LENGTH(shapes); shape++) {
         const struct blobs blobs = trial_blobs(trial, 3, shape->dimensions, shape->components, 1);
         const struct mixture_terms terms = reference_terms(trial, shape, &blobs);
-        struct scorer *scorer = scorer_create(&trial->pool, settings, &terms);
-        assert_non_null(scorer);
-        const float calm = scorer_run(scorer, &blobs.rows).log_densities[1];
+        struct classifier classifier = take_classifier(trial, settings, &terms);
+        const float calm = classifier_score(&classifier, &blobs.rows, NULL).log_densities[1];
         blobs.values[0] = NAN;
         matrix_set_row(&blobs.rows, 0, blobs.values);
         blobs.values[0] = 1e30;
         matrix_set_row(&blobs.rows, 2, blobs.values);
-        const struct block_scores scores = scorer_run(scorer, &blobs.rows);
+        const struct block_scores scores = classifier_score(&classifier, &blobs.rows, NULL);
         assert_true(scores.log_densities[1] == calm);
         assert_true(scores.log_densities[2] < -100);
         double total = 0;
@@ -187,7 +196,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_projector_gives_the_bytes_of_project_in_any_block),
-        cmocka_unit_test(a_scorer_is_right_and_the_same_in_any_block),
+        cmocka_unit_test(a_classifier_is_right_and_the_same_in_any_block),
         cmocka_unit_test(a_wild_row_is_unlikely_and_spoils_no_other),
         cmocka_unit_test(a_correlator_is_right_and_the_same_in_any_block),
     };

@@ -10,7 +10,9 @@ static void a_small_job_stays_on_the_cpu(void **state)
     const struct compute_settings settings = {.precision = PRECISION_DOUBLE, .threads = 3};
     AUTO(open_device) opened = {0};
     sieve_error error;
-    assert_succeeds(device_open(&settings, 1e9, &opened, &error), error);
+    assert_succeeds(
+        device_open(&settings, &(struct work){.multiply_adds = {1e9}}, NULL, &opened, &error),
+        error);
     assert_false(opened.device->is_gpu);
     assert_int_equal(opened.device->precision, PRECISION_DOUBLE);
     assert_int_equal(opened.device->threads, 3);
@@ -22,13 +24,15 @@ static void a_large_job_gets_the_gpu_if_there_is_one(void **state)
     AUTO(open_device) demanded = {0};
     AUTO(open_device) chosen = {0};
     sieve_error error;
-    const bool has_gpu =
-        device_open(&(struct compute_settings){.device = DEVICE_GPU}, 0, &demanded, &error);
+    const bool has_gpu = device_open(&(struct compute_settings){.device = DEVICE_GPU}, NULL, NULL,
+                                     &demanded, &error);
     if (!has_gpu) {
         assert_int_equal(error.status, SIEVE_DEVICE);
         assert_null(demanded.device);
     }
-    assert_succeeds(device_open(&(struct compute_settings){0}, 1e15, &chosen, &error), error);
+    assert_succeeds(device_open(&(struct compute_settings){0},
+                                &(struct work){.multiply_adds = {1e15}}, NULL, &chosen, &error),
+                    error);
     assert_int_equal(chosen.device->is_gpu, has_gpu);
 }
 
@@ -38,7 +42,7 @@ static void a_gpu_m_step_on_the_cpu_is_refused(void **state)
     const struct compute_settings settings = {.device = DEVICE_CPU, .m_step = DEVICE_GPU};
     AUTO(open_device) opened = {0};
     sieve_error error;
-    assert_false(device_open(&settings, 0, &opened, &error));
+    assert_false(device_open(&settings, NULL, NULL, &opened, &error));
     assert_int_equal(error.status, SIEVE_BAD_SETTING);
     assert_non_null(strstr(error.message, "compute.m_step"));
 }
@@ -52,7 +56,7 @@ static void an_instruction_set_is_used_or_refused(void **state)
         const struct compute_settings settings = {.instructions = instructions};
         AUTO(open_device) opened = {0};
         sieve_error error;
-        if (device_open(&settings, 0, &opened, &error)) {
+        if (device_open(&settings, NULL, NULL, &opened, &error)) {
             assert_string_equal(opened.device->name, names[instructions]);
         } else {
             assert_int_not_equal(instructions, ISA_BASELINE);

@@ -34,15 +34,15 @@ static int make_rows(void **state)
     return 0;
 }
 
-static void check_kmeans(struct points *points, const double *centres)
+static void check_kmeans(const struct device_array *points, const double *centres)
 {
-    const struct operations *operations = points->device->operations;
+    const struct cluster_operations *cluster = points->device->cluster;
     sieve_error error;
     int64_t counts[K];
     double deviations[K * D];
     struct lloyd_sums sums = {counts, .deviations = deviations};
     for (int pass = 0; pass < 2; pass++) {
-        assert_succeeds(operations->lloyd_pass(points, centres, K, &sums, &error), error);
+        assert_succeeds(cluster->lloyd_pass(points, centres, K, &sums, &error), error);
         assert_int_equal(sums.changed, pass == 0 ? ROWS : 0);
         assert_near(sums.inertia / (double)(ROWS * D), 1, 1e-3);
         for (int c = 0; c < K; c++) {
@@ -56,7 +56,7 @@ static void check_kmeans(struct points *points, const double *centres)
     int32_t *labels = TAKE(&own, int32_t, ROWS);
     double *distances = TAKE(&own, double, ROWS);
     assert_succeeds(pool_check(&own, &error) &&
-                        operations->assign(points, centres, K, labels, distances, &error),
+                        cluster->assign(points, centres, K, labels, distances, &error),
                     error);
     int64_t wrong = 0;
 #pragma omp parallel for reduction(+ : wrong)
@@ -66,52 +66,76 @@ static void check_kmeans(struct points *points, const double *centres)
 }
 
 /* From a seed in cluster 0, the last draw picks a row of the last cluster. */
-static void check_seeding(struct points *points)
+static void check_seeding(const struct device_array *points)
 {
-    const struct operations *operations = points->device->operations;
+    const struct cluster_operations *cluster = points->device->cluster;
     const double draw = 0.9999;
     sieve_error error;
     double potential = NAN, wanted = 0;
     int64_t row = -1;
     for (int c = 0; c < K; c++)
         wanted += (double)expected[c] * D * (SPACING * c) * (SPACING * c);
-    assert_succeeds(operations->seed_start(points, 0, &potential, &error), error);
+    assert_succeeds(cluster->seed_start(points, 0, &potential, &error), error);
     assert_near(potential / wanted, 1, 1e-4);
-    assert_succeeds(operations->seed_round(points, &draw, 1, &row, &potential, &error), error);
+    assert_succeeds(cluster->seed_round(points, &draw, 1, &row, &potential, &error), error);
     assert_in_range(row, FIRST_PAST, ROWS - 1);
 }
 
-static void check_mixture(struct points *points, const double *centres)
+static void check_mixture(const struct device_array *points, const double *centres)
 {
     double factors[K * D], offsets[K] = {0}, masses[K], weights[K], moments[2][K * D];
     for (int i = 0; i < K * D; i++)
         factors[i] = 1;
     const struct mixture_terms terms = {K, D, true, 0, centres, factors, offsets};
-    struct mixture_sums sums = {masses, weights, moments[0], moments[1], NAN};
+    struct em_job job = {points, {0, ROWS}, terms, {masses, weights, moments[0], moments[1], NAN}};
     sieve_error error;
-    assert_succeeds(
-        points->device->operations->em_pass(points, (struct span){0, ROWS}, &terms, &sums, &error),
-        error);
+    assert_succeeds(points->device->cluster->em_pass(&job, 1, &error), error);
     for (int c = 0; c < K; c++)
         assert_near(masses[c] / (double)expected[c], 1, 1e-5);
-    assert_near(sums.log_likelihood / (double)ROWS, -D / 2.0, 1e-2);
+    assert_near(job.sums.log_likelihood / (double)ROWS, -D / 2.0, 1e-2);
+}
+
+/* Labelling and the sums by label, which also run over every row. */
+static void check_labels(const struct device_array *points, const double *centres)
+{
+    double factors[K * D], offsets[K] = {0}, totals[K], sums[K * D];
+    for (int i = 0; i < K * D; i++)
+        factors[i] = 1;
+    const struct classifier_terms terms = {
+        {K, D, true, 0, centres, factors, offsets}, 1, .unit_count = K};
+    AUTO(pool) own = {0};
+    const struct classification result = {TAKE(&own, int32_t, ROWS), TAKE(&own, float, ROWS),
+                                          .expected = totals};
+    sieve_error error;
+    assert_succeeds(
+        pool_check(&own, &error) &&
+            points->device->cluster->classify(points, NULL, &terms, &result, &error) &&
+            points->device->features->sum_by_label(
+                points, result.labels, &(struct label_sums){K, centres, sums, NULL}, &error),
+        error);
+    for (int c = 0; c < K; c++) {
+        assert_near(totals[c] / (double)expected[c], 1, 1e-5);
+        for (int j = 0; j < D; j++)
+            assert_near(sums[c * D + j], (double)expected[c], 0);
+    }
 }
 
 static void check_all(void **state)
 {
     AUTO(open_device) opened = {0};
-    AUTO(resident) resident = {0};
+    AUTO(device_array) resident = {0};
     sieve_error error;
-    assert_succeeds(device_open(*state, 0, &opened, &error) &&
-                        resident_load(opened.device, &rows, &resident, &error),
+    assert_succeeds(device_open(*state, NULL, NULL, &opened, &error) &&
+                        device_upload_matrix(opened.device, &rows, &resident, &error),
                     error);
     double centres[K * D];
     for (int c = 0; c < K; c++)
         for (int j = 0; j < D; j++)
             centres[c * D + j] = SPACING * c;
-    check_kmeans(resident.points, centres);
-    check_seeding(resident.points);
-    check_mixture(resident.points, centres);
+    check_kmeans(&resident, centres);
+    check_seeding(&resident);
+    check_mixture(&resident, centres);
+    check_labels(&resident, centres);
 }
 
 int main(void)

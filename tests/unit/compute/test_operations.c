@@ -2,7 +2,8 @@
  *
  *     test_operations          on the CPU: with each instruction set that it has, and shared out
  *     test_operations gpu      on the GPU: whole, shared out and capped; status 77 without one
- *     test_operations gpu-once the same without the repeats, for a sanitizer
+ *     test_operations gpu-once the same without the repeats, for a memory checker
+ *     test_operations gpu-small on one whole GPU, and with few rows, for a race detector
  *
  * A further argument picks cases by a pattern, such as 'lloyd*'. */
 #include "cases.h"
@@ -25,8 +26,8 @@ static const struct compute_settings on_cpu[] = {
     {.device = DEVICE_CPU, .instructions = ISA_AVX2},
     {.device = DEVICE_CPU, .instructions = ISA_AVX512},
     {.device = DEVICE_CPU, .gpus.count = 2},
-    {.device = DEVICE_CPU, .gpus.count = 1, .gpu_memory = 8e-6},
-    {.device = DEVICE_CPU, .gpus.count = 3, .gpu_memory = 1e-4, .m_step = DEVICE_CPU},
+    {.device = DEVICE_CPU, .gpus.count = 1, .gpu_memory = 3e-5},
+    {.device = DEVICE_CPU, .gpus.count = 3, .gpu_memory = 3e-4, .m_step = DEVICE_CPU},
 };
 static const struct compute_settings on_gpu[] = {
     {.device = DEVICE_GPU, .m_step = DEVICE_GPU},
@@ -35,14 +36,14 @@ static const struct compute_settings on_gpu[] = {
     {.device = DEVICE_GPU, .gpu_memory = 1e-3},
 };
 
-static bool use_gpu, once;
+static bool use_gpu, once, small;
 static char place[256];
 
 static void open_for_test(const struct compute_settings *settings, struct open_device *opened)
 {
     sieve_error error;
     if (use_gpu || settings->gpus.count == 0) {
-        assert_succeeds(device_open(settings, 0, opened, &error), error);
+        assert_succeeds(device_open(settings, NULL, NULL, opened, &error), error);
         assert_int_equal(opened->device->is_gpu, use_gpu);
         return;
     }
@@ -50,7 +51,8 @@ static void open_for_test(const struct compute_settings *settings, struct open_d
                                         settings->precision, settings->threads};
     struct open_device cards[MOST_GPUS] = {0};
     for (int i = 0; i < settings->gpus.count; i++)
-        assert_succeeds(sieve_cuda_open(BACKEND_VERSION, &request, &cards[i].device, &error),
+        assert_succeeds(sieve_cuda_open(BACKEND_VERSION, &request, &cards[i].device, &error) ==
+                            GPU_OPENED,
                         error);
     assert_succeeds(multi_gpu_open(settings, cards, settings->gpus.count, opened, &error), error);
 }
@@ -77,6 +79,7 @@ static void run_shapes(operation_case *run, struct compute_settings settings)
                      settings.m_step == DEVICE_CPU ? ", M-step on the host" : "");
             struct trial trial = trial_start(opened.device, settings.precision);
             trial.repeat = repeat > 0;
+            trial.small = small;
             more = run(&trial, index);
             trial_end(&trial);
             if (repeat == 0)
@@ -89,7 +92,7 @@ static void run_shapes(operation_case *run, struct compute_settings settings)
 static void run_case(void **state)
 {
     operation_case *run = (operation_case *)*state;
-    for (int i = 0; i < (use_gpu ? LENGTH(on_gpu) : LENGTH(on_cpu)); i++)
+    for (int i = 0; i < (small ? 1 : use_gpu ? LENGTH(on_gpu) : LENGTH(on_cpu)); i++)
         for (int precision = PRECISION_SINGLE; precision <= PRECISION_DOUBLE; precision++) {
             struct compute_settings settings = use_gpu ? on_gpu[i] : on_cpu[i];
             settings.precision = precision;
@@ -116,22 +119,37 @@ static int report_place(void **state)
 int main(int argc, char **argv)
 {
     HOLD_BLAS;
-    once = argc > 1 && strcmp(argv[1], "gpu-once") == 0;
+    small = argc > 1 && strcmp(argv[1], "gpu-small") == 0;
+    once = small || (argc > 1 && strcmp(argv[1], "gpu-once") == 0);
     use_gpu = once || (argc > 1 && strcmp(argv[1], "gpu") == 0);
     if (argc > 1 + use_gpu)
         cmocka_set_test_filter(argv[1 + use_gpu]);
     if (use_gpu) {
         AUTO(open_device) opened = {0};
         sieve_error error;
-        if (!device_open(&on_gpu[0], 0, &opened, &error)) {
+        if (!device_open(&on_gpu[0], NULL, NULL, &opened, &error)) {
             printf("Skipped: %s\n", error.message);
             return SKIPPED;
         }
     }
     const struct CMUnitTest tests[] = {
-        CASE(gram),        CASE(householder),    CASE(project), CASE(held),
-        CASE(seeding),     CASE(seeding_copies), CASE(lloyd),   CASE(lloyd_far),
-        CASE(lloyd_steps), CASE(lloyd_ties),     CASE(mixture), CASE(hard_assignment),
+        CASE(gram),
+        CASE(householder),
+        CASE(project),
+        CASE(align),
+        CASE(label_sums),
+        CASE(seeding),
+        CASE(seeding_copies),
+        CASE(lloyd),
+        CASE(lloyd_far),
+        CASE(lloyd_steps),
+        CASE(lloyd_ties),
+        CASE(mixture),
+        CASE(hard_assignment),
+        CASE(em_jobs),
+        CASE(classify),
+        CASE(classify_metric),
+        CASE(isolation),
         CASE(neighbours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

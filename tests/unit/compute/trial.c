@@ -20,7 +20,8 @@ struct trial trial_start(struct device *device, enum precision precision)
 
 void trial_end(struct trial *trial)
 {
-    resident_free(&trial->resident);
+    while (trial->array_count > 0)
+        device_array_free(&trial->arrays[--trial->array_count]);
     for (const struct guarded *block = trial->newest; block; block = block->older) {
         for (int i = 1; i <= GUARD_BYTES; i++)
             assert_int_equal(block->start[-i], 0xff);
@@ -98,9 +99,21 @@ struct blobs trial_blobs(struct trial *trial, int64_t n, int d, int k, double sp
     return blobs;
 }
 
-struct points *trial_load(struct trial *trial, const struct matrix *rows)
+struct device_array *trial_array(struct trial *trial)
 {
-    assert_succeeds(resident_load(trial->device, rows, &trial->resident, &trial->error),
-                    trial->error);
-    return trial->resident.points;
+    assert_true(trial->array_count < LENGTH(trial->arrays));
+    return &trial->arrays[trial->array_count++];
+}
+
+const struct device_array *trial_upload(struct trial *trial, const struct rows *rows)
+{
+    struct device_array *array = trial_array(trial);
+    assert_succeeds(device_upload(trial->device, rows, array, &trial->error), trial->error);
+    return array;
+}
+
+const struct device_array *trial_load(struct trial *trial, const struct matrix *rows)
+{
+    const struct rows view = rows_of_matrix(rows);
+    return trial_upload(trial, &view);
 }

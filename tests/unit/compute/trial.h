@@ -9,19 +9,22 @@
 struct trial {
     struct device *device;
     enum precision precision;
+    bool small;  /* whether only the shapes that a race detector can finish are to run */
     bool repeat; /* of a run already compared with the reference: only the digest matters */
     uint64_t digest;
     struct random random;
     struct pool pool;
-    struct resident resident;
+    int array_count;
+    struct device_array arrays[4];
     struct guarded *newest;
     sieve_error error;
 };
 
 /* Calls an operation of the trial's device, which must succeed. */
-#define CALL(trial, operation, ...)                                                                \
-    assert_succeeds((trial)->device->operations->operation(__VA_ARGS__, &(trial)->error),          \
-                    (trial)->error)
+#define CALL_IN(table, trial, operation, ...)                                                      \
+    assert_succeeds((trial)->device->table->operation(__VA_ARGS__, &(trial)->error), (trial)->error)
+#define CALL(...) CALL_IN(cluster, __VA_ARGS__)
+#define CALL_FEATURES(...) CALL_IN(features, __VA_ARGS__)
 
 struct trial trial_start(struct device *device, enum precision precision);
 /* Checks the guards, and frees the trial's memory. */
@@ -49,5 +52,13 @@ struct blobs trial_blobs(struct trial *trial, int64_t n, int d, int k, double sp
 /* All of a matrix, in double. */
 double *trial_values(struct trial *trial, const struct matrix *matrix);
 
-/* The points last until the trial ends. */
-struct points *trial_load(struct trial *trial, const struct matrix *rows);
+/* These arrays last until the trial ends. The first is empty, for an operation to fill. */
+struct device_array *trial_array(struct trial *trial);
+const struct device_array *trial_upload(struct trial *trial, const struct rows *rows);
+const struct device_array *trial_load(struct trial *trial, const struct matrix *rows);
+
+/* The rows to use in place of so many. */
+static inline int64_t trial_rows(const struct trial *trial, int64_t rows)
+{
+    return trial->small ? smaller(rows, 600) : rows;
+}

@@ -41,17 +41,17 @@ static void fit(struct walk *walk, struct mixture *mixture)
     const struct matrix rows = {walk->rows, walk->starts[walk->epochs], DIMENSIONS,
                                 PRECISION_DOUBLE};
     AUTO(open_device) cpu = {0};
-    AUTO(resident) resident = {0};
+    AUTO(device_array) resident = {0};
     *mixture = (struct mixture){1, DIMENSIONS, COVARIANCE_FULL, .epochs = walk->epochs};
     assert_succeeds(device_open_cpu(&compute, &cpu, &error) &&
-                        resident_load(cpu.device, &rows, &resident, &error) &&
+                        device_upload_matrix(cpu.device, &rows, &resident, &error) &&
                         mixture_allocate(mixture, &error),
                     error);
     mixture_make_spherical(mixture, 1);
     double objective;
-    assert_succeeds(drift_iterate(resident.points, walk->starts, (struct prior){0}, mixture,
-                                  &objective, &error),
-                    error);
+    assert_succeeds(
+        drift_iterate(&resident, walk->starts, (struct prior){0}, mixture, &objective, &error),
+        error);
 }
 
 /* Checks the path and the covariance about it, and returns the q that the path implies. */

@@ -53,9 +53,9 @@ static void a_watcher_sees_each_iteration_of_each_run(void **state)
     const struct compute_settings compute = {.precision = PRECISION_DOUBLE, .threads = 1};
     sieve_error error;
     AUTO(open_device) cpu = {0};
-    AUTO(resident) resident = {0};
+    AUTO(device_array) resident = {0};
     assert_true(device_open_cpu(&compute, &cpu, &error) &&
-                resident_load(cpu.device, &rows, &resident, &error));
+                device_upload_matrix(cpu.device, &rows, &resident, &error));
 
     for (enum cluster_method method = CLUSTER_GMM; method <= CLUSTER_KMEANS; method++) {
         const struct cluster_settings settings = {
@@ -63,8 +63,8 @@ static void a_watcher_sees_each_iteration_of_each_run(void **state)
         struct seen seen = {0};
         struct cluster_report report = {.watcher = &(struct watcher){see, &seen}};
         AUTO(mixture) mixture = {0};
-        assert_true(cluster_fit(resident.points, NULL, &settings, &compute, 1, NULL, &mixture,
-                                &report, &error));
+        assert_true(
+            cluster_fit(&resident, NULL, &settings, &compute, 1, NULL, &mixture, &report, &error));
         assert_int_equal(seen.runs, RUNS);
         assert_int_equal(seen.iterations[report.best_run], report.outcome.iterations);
         assert_memory_equal(seen.centres[report.best_run], mixture.means, sizeof *seen.centres);

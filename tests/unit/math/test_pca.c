@@ -14,10 +14,10 @@ static void fit(const struct matrix *matrix, struct pca_settings settings, struc
     sieve_error error;
     AUTO(open_device) opened = {0};
     const struct compute_settings compute = {.device = DEVICE_CPU, .threads = 1};
-    assert_succeeds(device_open(&compute, 0, &opened, &error), error);
+    assert_succeeds(device_open_cpu(&compute, &opened, &error), error);
     const struct rows rows = rows_of_matrix(matrix);
-    const struct source source = rows_source(&rows);
-    assert_succeeds(pca_fit(opened.device, &source, &settings, pca, &error), error);
+
+    assert_succeeds(pca_fit_rows(opened.device, &rows, &settings, pca, &error), error);
 }
 
 /* With every axis asked for, scores that are uncorrelated and in order make them the right ones. */

@@ -1,6 +1,7 @@
 #include "../check.h"
 #include "base/print_number.h"
 #include "base/random.h"
+#include "compute/device.h"
 #include "math/chi_square.h"
 #include "stages/quality/quality.h"
 #include "types/rows.h"
@@ -34,7 +35,10 @@ static void a_recording_gives_the_noise_and_the_duration(void **state)
                                         .noise = (double[]){2},
                                         .polarity = POLARITY_NEGATIVE,
                                         .peak = 2};
+    AUTO(open_device) cpu = {0};
+    AUTO(device_array) points = {0};
     const struct sorting sorting = {.unit_count = 1,
+                                    .points = &points,
                                     .features = {(double[]){1, 2}, 2, 1, PRECISION_DOUBLE},
                                     .labels = (int32_t[]){1, 1},
                                     .probabilities = (float[]){1, 0.5F},
@@ -46,7 +50,10 @@ static void a_recording_gives_the_noise_and_the_duration(void **state)
     sieve_unit unit = {.number = 1, .spikes = 2};
     sieve_error error = {0};
     const struct compute_settings compute = {.threads = 1};
-    assert_succeeds(quality_assess(&sorting, &compute, &unit, &error), error);
+    assert_succeeds(device_open_cpu(&compute, &cpu, &error) &&
+                        device_upload_matrix(cpu.device, &sorting.features, &points, &error) &&
+                        quality_assess(&sorting, &compute, &unit, &error),
+                    error);
     assert_near(unit.snr, 5, 1e-12);
     assert_string_equal(unit.noise_source, "recording");
     assert_near(unit.rate, 2 / 250.0, 1e-12);

@@ -1,16 +1,10 @@
-#include "stages/features/align.h"
+#include "compute/cpu/align.h"
 
 #include "base/algebra.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* In widths of the peak: how far a triangle smooths, how far to look for the highest point, and to
- * follow a slope beyond that. */
-static const double SMOOTHING = 0.3, REACH = 0.4, FARTHEST = 1;
-
-enum { MOST_TAPS = 16, MOST_LAG = 64 };
 
 /* Heights are measured in whole runs, which stay in registers. */
 enum { PAIRS = 4, RUN = 2 * PAIRS };
@@ -32,16 +26,16 @@ static const double *read_padded(const double *channel, int samples, int first, 
     return padded;
 }
 
-static inline double weigh(const double weights[4], double a, double b, double c, double d)
+static inline double interpolate(const double weights[4], double a, double b, double c, double d)
 {
     return weights[0] * a + weights[1] * b + weights[2] * c + weights[3] * d;
 }
 
-static inline double weigh_at_edge(const double weights[4], const double *channel, int last,
-                                   int first)
+static inline double interpolate_at_edge(const double weights[4], const double *channel, int last,
+                                         int first)
 {
-    return weigh(weights, channel[clamp(first, 0, last)], channel[clamp(first + 1, 0, last)],
-                 channel[clamp(first + 2, 0, last)], channel[clamp(first + 3, 0, last)]);
+    return interpolate(weights, channel[clamp(first, 0, last)], channel[clamp(first + 1, 0, last)],
+                       channel[clamp(first + 2, 0, last)], channel[clamp(first + 3, 0, last)]);
 }
 
 /* Catmull and Rom's cubic. */
@@ -54,14 +48,14 @@ void waveform_shift(const double *waveform, int channels, int samples, double la
     const int begin = clamp(-offset, 0, samples), end = clamp(samples - 3 - offset, begin, samples);
     for (int channel = 0; channel < channels; channel++, waveform += samples, shifted += samples) {
         for (int i = 0; i < begin; i++)
-            shifted[i] = weigh_at_edge(weights, waveform, samples - 1, i + offset);
+            shifted[i] = interpolate_at_edge(weights, waveform, samples - 1, i + offset);
 #pragma omp simd
         for (int i = begin; i < end; i++) {
             const double *near = waveform + (i + offset);
-            shifted[i] = weigh(weights, near[0], near[1], near[2], near[3]);
+            shifted[i] = interpolate(weights, near[0], near[1], near[2], near[3]);
         }
         for (int i = end; i < samples; i++)
-            shifted[i] = weigh_at_edge(weights, waveform, samples - 1, i + offset);
+            shifted[i] = interpolate_at_edge(weights, waveform, samples - 1, i + offset);
     }
 }
 
@@ -83,10 +77,10 @@ static double sign_of_peak(const struct alignment *alignment, const double *wave
 static void measure_heights(const struct alignment *alignment, const double *waveform, int most,
                             double *heights)
 {
-    const double half_width = fmin(1 + SMOOTHING * alignment->width, MOST_TAPS);
+    const double half_width = alignment_search(alignment).half_width;
     const int taps = (int)ceil(half_width) - 1, count = 2 * most + 1;
     const double sign = sign_of_peak(alignment, waveform);
-    double padded[RUN + 2 * MOST_TAPS];
+    double padded[RUN + 2 * ALIGN_MOST_TAPS];
     for (int done = 0; done < count; done += RUN) {
         pair sums[PAIRS] = {0};
         for (int channel = 0; channel < alignment->channels; channel++) {
@@ -113,9 +107,9 @@ static void measure_heights(const struct alignment *alignment, const double *wav
 
 double alignment_lag(const struct alignment *alignment, const double *waveform)
 {
-    const int reach = clamp((int)(REACH * alignment->width + 0.5), 1, MOST_LAG - 1);
-    const int most = clamp((int)(FARTHEST * alignment->width + 0.5), reach, MOST_LAG - 1);
-    double storage[2 * MOST_LAG + RUN];
+    const struct peak_search search = alignment_search(alignment);
+    const int reach = search.reach, most = search.farthest;
+    double storage[2 * ALIGN_MOST_LAG + RUN];
     measure_heights(alignment, waveform, most + 1, storage);
     const double *heights = storage + most + 1;
 
@@ -136,7 +130,7 @@ double alignment_lag(const struct alignment *alignment, const double *waveform)
 double alignment_height(const struct alignment *alignment, const double *waveform)
 {
     const double sign = sign_of_peak(alignment, waveform);
-    const int reach = (int)ceil(REACH * alignment->width);
+    const int reach = (int)ceil(ALIGN_REACH * alignment->width);
     const int first = clamp(alignment->peak - reach, 0, alignment->samples - 1);
     const int last = clamp(alignment->peak + reach, 0, alignment->samples - 1);
     double highest = 0;
@@ -169,7 +163,7 @@ static void read_aligned(const struct source *source, int64_t first, const doubl
 
 struct source aligned_source(const struct aligned_rows *rows)
 {
-    if (!rows->alignment->enabled)
+    if (!rows->alignment || !rows->alignment->enabled)
         return *rows->raw;
     return (struct source){rows->raw->rows, rows->raw->columns, read_aligned, rows, false};
 }

@@ -1,0 +1,23 @@
+/* What the fit and the application of a model have in common. */
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+typedef bool pipeline_step(struct pipeline *pipeline, sieve_error *error);
+
+/* Opens the device and uploads the spikes, unless that has been done, and takes the step. If a GPU
+ * that compute.device = auto chose fails, the step is taken again on the CPU, so it must start
+ * afresh each time. */
+bool pipeline_run(struct pipeline *pipeline, const struct work *work, pipeline_step *step,
+                  sieve_error *error);
+
+/* Aligns and projects every spike by the model, into the result's features and the device's. */
+bool pipeline_project(struct pipeline *pipeline, int dimensions, sieve_error *error);
+
+/* Records the seconds that a stage has taken since `began`, and the device that it ran on. */
+void pipeline_end_stage(const struct pipeline *pipeline, enum stage stage, double began);
+
+void pipeline_announce(const struct pipeline *pipeline, enum pipeline_output output);
+
+/* The first half of pipeline_apply, which leaves the units unmeasured. */
+bool pipeline_label(struct pipeline *pipeline, sieve_error *error);

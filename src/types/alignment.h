@@ -1,0 +1,43 @@
+/* How waveforms are lined up by their peaks, to a fraction of a sample.
+ *
+ * A detector cuts at whole samples, or where a threshold was crossed, and on a steep spike that
+ * jitter is larger than the noise. Each waveform is smoothed, its channels are combined so that
+ * the largest counts most, a parabola is put through the peak, and the waveform is resampled. */
+#pragma once
+
+#include "settings/settings.h"
+
+#include <math.h>
+
+/* The CPU handles a waveform on the stack. */
+enum { ALIGN_MOST_VALUES = 8192 };
+
+enum { ALIGN_MOST_TAPS = 16, ALIGN_MOST_LAG = 64 };
+
+struct alignment {
+    int channels, samples;
+    double *baselines; /* channels: the level between spikes */
+    enum polarity polarity;
+    int peak;     /* the sample at which the peaks are put */
+    double width; /* of a typical peak at half its height, in samples */
+    bool enabled; /* else the waveforms stay as they are */
+};
+
+/* Where a waveform's peak is looked for, in samples. Every back end searches the same way. */
+struct peak_search {
+    double half_width; /* of the triangle that smooths the waveform */
+    int reach;         /* the highest point is taken from this many samples on either side */
+    int farthest;      /* and a slope is followed from there up to this lag */
+};
+
+static const double ALIGN_SMOOTHING = 0.3, ALIGN_REACH = 0.4; /* in widths of the peak */
+
+static inline struct peak_search alignment_search(const struct alignment *alignment)
+{
+    const double width = alignment->width;
+    const int reach = (int)smaller(larger((int)(ALIGN_REACH * width + 0.5), 1), ALIGN_MOST_LAG - 1);
+    const struct peak_search search = {
+        fmin(1 + ALIGN_SMOOTHING * width, ALIGN_MOST_TAPS), reach,
+        (int)smaller(larger((int)(width + 0.5), reach), ALIGN_MOST_LAG - 1)};
+    return search;
+}
