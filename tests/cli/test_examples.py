@@ -43,7 +43,7 @@ def test_the_tutorial(root, checkout):
     printed = subprocess.check_output(command, cwd=checkout, text=True)
     offline = np.load(checkout / "out/monday/group-0/labels.npy")
     assert printed.splitlines()[-1] == f"{np.sum(offline == 1)} spikes of unit 1 on tetrode 0"
-    assert (checkout / "out/monday/phy/group-0/params.py").exists()
+    assert (checkout / "out/monday/phy/params.py").exists()
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda path: path.name)

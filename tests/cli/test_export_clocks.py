@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 )
 def test_spike_files_start_near_zero(sort, tmp_path, first, origin):
     samples = round(first * RATE) + 9000 * np.arange(60)
+    samples[-1] += 2**32 * (first < 1)  # two days on, which takes over 32 bits
     path, settings = save_spikes(tmp_path, make_spikes(60)[0], samples)
     result = sort(path, settings | {"cluster.k": 2, "output.export": "phy,klusters"})
     assert_array_equal(load_phy(result.path / "phy").spike_samples, samples - origin * RATE)

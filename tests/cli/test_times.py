@@ -101,6 +101,8 @@ def test_a_day_of_sample_numbers(sort_timed, spikes):
     samples = np.rint((times + DAY) * RATE).astype(np.int64)
     result = sort_timed(rows, samples / RATE, {"output.export": "klusters,phy"})
     assert_right(result, truth)
+    assert np.array_equal(np.load(result.path / "phy/rig_times.npy"), samples / RATE)
+    samples -= samples[0] // RATE * RATE  # the exports begin with the first spike's second
     assert np.array_equal(exported_samples(result), samples)
     assert np.array_equal(np.load(result.path / "phy/spike_times.npy").ravel(), samples)
 
