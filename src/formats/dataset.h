@@ -72,6 +72,7 @@ struct dataset {
     const char *start_time;
 
     /* Of the recording that the spikes were cut from, or 0. */
+    const int64_t *frames; /* at which they lie in it */
     double duration;
     struct intervals excluded; /* what was left out of it, on the clock of `times` */
     uint64_t fingerprint;

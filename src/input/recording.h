@@ -40,5 +40,5 @@ bool recording_give_gains(const struct recording *recording, const struct channe
                           struct dataset *spikes, sieve_error *error);
 
 /* Spikes are sorted in recorded time, with frames for timestamps. This puts them, in rising order,
- * on the rig's clock, if it has one. */
+ * on the rig's clock, if it has one, and keeps the frames. The dataset's pool may fail. */
 void recording_stamp(const struct recording *recording, struct dataset *spikes);

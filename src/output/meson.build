@@ -12,7 +12,6 @@ sources += files(
   'export/phy_params.c',
   'export/timeline.c',
   'export/tint.c',
-  'export/view.c',
   'export/wave_clus.c',
   'export/writer.c',
   'file_writer.c',

@@ -14,10 +14,9 @@
 #include <unistd.h>
 
 const char *const result_files[] = {
-    "summary.json",  "labels.npy", "times.npy",     "features.npy", "templates.npy",
-    "spikes.csv",    "units.csv",  "model.json",    "run.prm",      "report.html",
-    "waveforms.npy", "truth.npy",  "recording.bin", "indices.npy",  "distances.npy",
-    "votes.npy",     NULL};
+    "summary.json",  "labels.npy",  "times.npy",     "features.npy", "templates.npy", "spikes.csv",
+    "units.csv",     "model.json",  "run.prm",       "report.html",  "waveforms.npy", "truth.npy",
+    "recording.bin", "indices.npy", "distances.npy", "votes.npy",    "samples.npy",   NULL};
 
 bool is_result_file(const char *name)
 {

@@ -41,3 +41,23 @@ def test_wires_and_tetrodes_share_a_folder_and_a_clock(sort, tmp_path):
             assert_allclose(np.ptp(mean), np.ptp(templates[unit - 1]), 0.1, equal_nan=False)
         features = model.get_features(spikes, np.arange(6))
         assert_array_equal(np.flatnonzero(features.any((0, 2))), own)
+
+
+def test_channels_lie_where_the_probes_put_them(sort, two_tetrodes, tmp_path):
+    """Both probes have the same coordinates, and two contacts of each differ only in depth."""
+    from probeinterface import Probe, ProbeGroup, write_probeinterface
+
+    places, probes = np.array([[5, 75, 0], [5, 0, 0], [30, 25, 0], [30, 25, 15]]), ProbeGroup()
+    for channels in [2, 0, 1, 3], [4, 5, 6, 7]:
+        probe = Probe(ndim=3)
+        probe.set_contacts(places, plane_axes=np.tile(np.eye(2, 3), (4, 1, 1)))
+        probe.set_device_channel_indices(channels)
+        probes.add_probe(probe)
+    write_probeinterface(tmp_path / "probe.json", probes)
+    settings = {"input.probe": tmp_path / "probe.json", "input.sample_rate": 25000}
+    out = sort(two_tetrodes, settings | {"cluster.k": 2, "output.export": "phy"}).path
+    model = load_phy(out / "phy")
+    first, second = np.split(model.channel_positions[np.argsort(model.channel_mapping)], 2)
+    assert_allclose(first[[2, 0, 1, 3]], places[:, :2], atol=1, equal_nan=False)
+    assert_allclose(second - second[0], places[:, :2] - places[0, :2], atol=1, equal_nan=False)
+    assert second[:, 0].min() > first[:, 0].max() + 100

@@ -45,3 +45,8 @@ def test_open_ephys_times_point_into_the_trace(run, sort, two_tetrodes, tmp_path
     seconds = np.loadtxt(result.path / "klusters/rat.7.seconds.1")
     assert_allclose(seconds, result.times, 0, 1e-9, equal_nan=False)
     assert (result.path / "wave_clus/times_rat.7.mat").exists()
+
+    assert_array_equal(result.samples, model.spike_samples)
+    folder.rename(tmp_path / "moved")
+    run("export", result.path, "phy", "-o", tmp_path / "bare")
+    assert_array_equal(np.load(tmp_path / "bare/phy/spike_times.npy"), result.samples)

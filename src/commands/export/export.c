@@ -2,10 +2,10 @@
  * those of a later `export`, and a failure here cannot cost the result. */
 #include "base/observer.h"
 #include "commands/export/names.h"
+#include "commands/export/view.h"
 #include "compute/blas_hold.h"
 #include "input/infer/resolve_layout.h"
 #include "output/cleanup.h"
-#include "output/export/view.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -102,8 +102,13 @@ static bool make_job(struct export_context *context, sieve_error *error)
     TRY(pool_check(&context->pool, error) && (!run || stored_input_check(result, run, error)));
     for (int i = 0; i < result->group_count; i++) {
         struct export_group *group = &groups[i];
-        TRY(export_view(&result->groups[i], run ? &run->groups[i].dataset : NULL,
-                        &context->settings->compute, &context->pool, group, error));
+        const char *folder = result->group_count == 1
+                                 ? result->path
+                                 : pool_print(&context->pool, "%s/" GROUP_FOLDER, result->path,
+                                              result->groups[i].number);
+        TRY(pool_check(&context->pool, error));
+        TRY(view_group(&result->groups[i], folder, run ? &run->groups[i].dataset : NULL,
+                       &context->settings->compute, &context->pool, group, error));
         group->number = result->groups[i].number;
         group->path = run ? path_of(run, i) : result->groups[i].path;
         group->path = group->path ? group->path : context->settings->input.path;

@@ -21,7 +21,7 @@ static bool refuse(const struct stored_result *result, const char *name, sieve_e
 }
 
 /* The models know their channels, so no probe file is needed. */
-static bool recall_groups(const struct stored_result *result, struct run *run, sieve_error *error)
+static bool restore_groups(const struct stored_result *result, struct run *run, sieve_error *error)
 {
     int *sizes = TAKE(&run->pool, int, result->group_count);
     int *channels = TAKE(&run->pool, int, ((int64_t)result->group_count * GROUP_MOST_CHANNELS));
@@ -37,7 +37,7 @@ static bool recall_groups(const struct stored_result *result, struct run *run, s
 }
 
 /* Electrodes that were sorted by given models took those models' numbers. */
-static bool recall_order(const struct stored_result *result, struct run *run, sieve_error *error)
+static bool restore_order(const struct stored_result *result, struct run *run, sieve_error *error)
 {
     if (!run->settings.input.model || run->input.continuous || run->group_count == 1)
         return true;
@@ -87,8 +87,8 @@ static bool keep_own_group(const struct stored_result *result, struct run *run, 
     return true;
 }
 
-static bool admit(struct stored_group *stored, const struct run *run, struct group *group,
-                  sieve_error *error)
+static bool check_model_fits(struct stored_group *stored, const struct run *run,
+                             struct group *group, sieve_error *error)
 {
     const struct recording *recording = &run->input.recording;
     if (run->input.continuous != (stored->model.detection.columns > 0))
@@ -105,7 +105,7 @@ bool stored_input_open(const struct stored_result *result, const sieve_observer 
                        struct run *run, sieve_error *error)
 {
     const char *name = run->settings.input.path;
-    TRY(!run->settings.input.probe || recall_groups(result, run, error));
+    TRY(!run->settings.input.probe || restore_groups(result, run, error));
     TRY(input_open(&run->settings.input, NULL, &run->input, error));
     TRY((result->group_count > 1 || keep_own_group(result, run, error)) &&
         run_make_groups(run, error));
@@ -113,9 +113,10 @@ bool stored_input_open(const struct stored_result *result, const sieve_observer 
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: has %d groups, but %s has %d; name the files that were sorted", name,
                     run->group_count, result->path, result->group_count);
-    TRY(recall_order(result, run, error));
+    TRY(restore_order(result, run, error));
     for (int i = 0; i < run->group_count; i++)
-        TRY(admit(&result->groups[i], run, &run->groups[i], error) || refuse(result, name, error));
+        TRY(check_model_fits(&result->groups[i], run, &run->groups[i], error) ||
+            refuse(result, name, error));
     if (!run->input.continuous)
         return true;
     TRY(extract_spikes(&run->input.recording, run->groups, observer, false, error));
@@ -181,7 +182,7 @@ static bool check_group(const struct stored_result *result, const struct stored_
         return true;
     if (dataset->rows.channels * dataset->rows.samples != model_columns(&stored->model))
         return refuse_row(0, "another shape", error);
-    /* Times that were given apart overrode the input's own. */
+    /* Times from input.times replaced the input's own. */
     for (int64_t row = 0;
          times && dataset->times && !result->settings->input.times && row < stored->count; row++)
         if (dataset->times[row] != times[row])

@@ -69,7 +69,10 @@ bool run_start_features(const struct group *group, struct directory *folder, sie
     const struct rows rows = rows_of_matrix(&group->result.features);
     const struct array features = {rows.data, rows.dtype, 2, {rows.count, rows.samples}};
     const struct array times = {group->dataset.times, DTYPE_FLOAT64, 1, {rows.count}};
-    return start_array(group, "features.npy", features, folder, error) &&
+    const struct array frames = {group->dataset.frames, DTYPE_INT64, 1, {rows.count}};
+    return pool_check(&group->dataset.pool, error) &&
+           start_array(group, "features.npy", features, folder, error) &&
+           (!frames.values || start_array(group, "samples.npy", frames, folder, error)) &&
            (!times.values || start_array(group, "times.npy", times, folder, error));
 }
 

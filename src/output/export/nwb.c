@@ -58,7 +58,7 @@ static void choose_shape(const struct export_job *job, struct table *table)
         if (!group->microvolts || group->sample_rate <= 0 ||
             group->sample_rate != table->units.sample_rate || (width && group->samples != samples))
             return;
-        width = (int)larger(width, group->channels);
+        width = (int)larger(width, export_width(group));
         samples = group->samples;
     }
     table->width = width;
@@ -100,16 +100,19 @@ static void describe_unit(const struct export_group *group, int label, struct ta
             unit ? *(const double *)((const char *)unit + MEASURES[i].offset) : NAN;
 }
 
-static void add_waveform(const struct export_group *group, const double *microvolts,
+static void add_waveform(const struct export_group *group, int label, const double *templates,
                          struct table *table)
 {
     const int64_t width = table->width, start = table->units.count * width;
+    const double *microvolts = templates + (int64_t)label * export_width(group) * group->samples;
     float *volts = table->waveforms + start * table->samples;
     for (int slot = 0; slot < width; slot++) {
-        const bool used = slot < group->channels;
-        table->channels[start + slot] = !used ? -1 : group->columns ? group->columns[slot] : slot;
-        for (int sample = 0; used && sample < table->samples; sample++)
-            volts[sample * width + slot] = (float)(1e-6 * *microvolts++);
+        const int channel = export_channel(group, label, slot);
+        table->channels[start + slot] =
+            channel >= 0 && group->columns ? group->columns[channel] : channel;
+        for (int sample = 0; channel >= 0 && sample < table->samples; sample++)
+            volts[sample * width + slot] =
+                (float)(1e-6 * microvolts[slot * table->samples + sample]);
     }
 }
 
@@ -129,7 +132,7 @@ static bool add_group(const struct export_group *group, int64_t first_id, struct
             continue;
         describe_unit(group, label, table);
         if (table->samples)
-            add_waveform(group, means.templates + (size_t)label * group->waveforms.columns, table);
+            add_waveform(group, label, means.templates, table);
         const uint64_t start = row > 0 ? table->ends[row - 1] : 0;
         table->ids[row] = first_id + label;
         table->ends[row] = start + places[label];

@@ -14,6 +14,7 @@ struct phy {
     int depth;         /* features a channel */
     double *values;    /* room for a waveform or its features */
     float *transposed; /* the same, with the channel last */
+    int *slots;        /* room for a number for each channel */
     int64_t *stored;   /* the spikes whose waveforms are stored, by their place in time */
     int64_t stored_count;
     struct pool pool;
@@ -39,7 +40,13 @@ static int64_t size_of(const struct phy_cluster *cluster)
 static const double *template_of(const struct phy_cluster *cluster)
 {
     const struct phy_group *part = cluster->part;
-    return part->means.templates + (size_t)cluster->label * part->group->waveforms.columns;
+    return part->means.templates +
+           (size_t)cluster->label * export_width(part->group) * part->group->samples;
+}
+
+static const int32_t *channels_of(const struct phy *phy, int64_t cluster)
+{
+    return phy->layout.cluster_channels + cluster * phy->layout.width;
 }
 
 /* Up to `most` of each cluster, evenly through it. */
@@ -70,9 +77,8 @@ static bool choose_stored(struct phy *phy, sieve_error *error)
 
 /* Turns (channels, length) values into rows `first` and on of a (rows, width) array of zeros. */
 static size_t transpose(const struct phy *phy, const double *values, int channels, int length,
-                        int first, int rows)
+                        int first, int rows, int64_t width)
 {
-    const int64_t width = phy->layout.width;
     memset(phy->transposed, 0, sizeof(float) * rows * width);
     for (int channel = 0; channel < channels; channel++)
         for (int i = 0; i < length; i++)
@@ -83,8 +89,8 @@ static size_t transpose(const struct phy *phy, const double *values, int channel
 static size_t transpose_waveform(const struct phy *phy, const struct export_group *group,
                                  const double *values)
 {
-    return transpose(phy, values, group->channels, group->samples, phy->layout.peak - group->peak,
-                     phy->layout.samples);
+    return transpose(phy, values, export_width(group), group->samples,
+                     phy->layout.peak - group->peak, phy->layout.samples, phy->layout.width);
 }
 
 static void put_sample(const struct phy *phy, int64_t spike, FILE *file)
@@ -124,7 +130,8 @@ static void put_features(const struct phy *phy, int64_t index, FILE *file)
     const struct phy_spike *spike = &phy->layout.spikes[index];
     const struct export_group *group = spike->part->group;
     export_read(&group->features, spike->row, phy->values);
-    const size_t count = transpose(phy, phy->values, group->channels, phy->depth, 0, phy->depth);
+    const size_t count = transpose(phy, phy->values, group->features.columns / phy->depth,
+                                   phy->depth, 0, phy->depth, phy->layout.feature_width);
     fwrite_unlocked(phy->transposed, sizeof(float), count, file);
 }
 
@@ -132,28 +139,46 @@ static void put_features(const struct phy *phy, int64_t index, FILE *file)
 static void put_template(const struct phy *phy, int64_t index, FILE *file)
 {
     const struct phy_cluster *cluster = &phy->layout.clusters[index];
-    const size_t count = cluster->part
-                             ? transpose_waveform(phy, cluster->part->group, template_of(cluster))
-                             : transpose(phy, NULL, 0, 0, 0, phy->layout.samples);
+    const size_t count =
+        cluster->part ? transpose_waveform(phy, cluster->part->group, template_of(cluster))
+                      : transpose(phy, NULL, 0, 0, 0, phy->layout.samples, phy->layout.width);
     phy->transposed[0] = phy->transposed[0] != 0 ? phy->transposed[0] : 1e-20F;
     fwrite(phy->transposed, sizeof(float), count, file);
 }
 
-static double cosine_between(const struct phy_cluster *a, const struct phy_cluster *b)
+static void put_feature_channels(const struct phy *phy, int64_t cluster, FILE *file)
 {
+    fwrite(channels_of(phy, cluster), sizeof(int32_t), (size_t)phy->layout.feature_width, file);
+}
+
+/* The cosine between two templates. `slots` has 1 + each channel's place in the first, or 0. */
+static double cosine_between(const struct phy *phy, int64_t first, int64_t second)
+{
+    const struct phy_cluster *a = &phy->layout.clusters[first], *b = &phy->layout.clusters[second];
     if (!a->part || a->part != b->part)
         return 0;
-    const int columns = a->part->group->waveforms.columns;
+    const int64_t samples = a->part->group->samples, width = export_width(a->part->group);
     const double *one = template_of(a), *other = template_of(b);
-    const double lengths = sqrt(dot(one, one, columns) * dot(other, other, columns));
-    return lengths > 0 ? dot(one, other, columns) / lengths : 0;
+    const int32_t *channels = channels_of(phy, second);
+    double product = 0;
+    for (int slot = 0; slot < width; slot++)
+        if (channels[slot] >= 0 && phy->slots[channels[slot]] > 0)
+            product += dot(one + (phy->slots[channels[slot]] - 1) * samples, other + slot * samples,
+                           samples);
+    if (product == 0)
+        return 0;
+    return product / sqrt(dot(one, one, width * samples) * dot(other, other, width * samples));
 }
 
 static void put_similarities(const struct phy *phy, int64_t cluster, FILE *file)
 {
-    const struct phy_cluster *clusters = phy->layout.clusters;
+    const int32_t *channels = channels_of(phy, cluster);
+    memset(phy->slots, 0, sizeof *phy->slots * phy->layout.channel_count);
+    for (int slot = 0; slot < phy->layout.width; slot++)
+        if (channels[slot] >= 0)
+            phy->slots[channels[slot]] = slot + 1;
     for (int other = 0; other < phy->layout.cluster_count; other++)
-        PUT(float, cosine_between(&clusters[cluster], &clusters[other]), file);
+        PUT(float, cosine_between(phy, cluster, other), file);
 }
 
 static void put_identity(const struct phy *phy, int64_t channel, FILE *file)
@@ -164,9 +189,8 @@ static void put_identity(const struct phy *phy, int64_t channel, FILE *file)
 
 static void put_stored_channels(const struct phy *phy, int64_t index, FILE *file)
 {
-    const size_t width = (size_t)phy->layout.width;
-    fwrite(phy->layout.cluster_channels + cluster_of(phy, phy->stored[index]) * width,
-           sizeof(int32_t), width, file);
+    fwrite(channels_of(phy, cluster_of(phy, phy->stored[index])), sizeof(int32_t),
+           (size_t)phy->layout.width, file);
 }
 
 static void put_stored_waveform(const struct phy *phy, int64_t index, FILE *file)
@@ -201,13 +225,14 @@ static bool fill_array(FILE *file, const void *content)
     return true;
 }
 
-/* An array with no rows is left out. Templates that span all channels are dense. */
+/* An array with no rows is left out. The templates of a single wire or tetrode are dense. */
 static bool write_arrays(const struct phy *phy, struct directory *folder, sieve_error *error)
 {
     const struct phy_layout *layout = &phy->layout;
     const int64_t n = layout->spike_count, k = layout->cluster_count, c = layout->channel_count;
-    const int64_t t = layout->samples, w = layout->width, m = phy->stored_count;
-    const int64_t sparse = layout->part_count > 1 || w < c ? k : 0;
+    const int64_t t = layout->samples, w = layout->width, f = layout->feature_width;
+    const int64_t m = phy->stored_count;
+    const int64_t sparse = layout->part_count > 1 || layout->has_probe ? k : 0;
     const int32_t *channels = layout->cluster_channels;
     /* clang-format off */
     const struct phy_array arrays[] = {
@@ -218,8 +243,8 @@ static bool write_arrays(const struct phy *phy, struct directory *folder, sieve_
         {"input_groups.npy",      {NULL, DTYPE_INT32, 1, {n}},                   put_group},
         {"rig_times.npy",         {NULL, DTYPE_FLOAT64, 1, {n}},                 put_rig_time},
         {"amplitudes.npy",        {NULL, DTYPE_FLOAT32, 1, {n}},                 put_amplitude},
-        {"pc_features.npy",       {NULL, DTYPE_FLOAT32, 3, {n, phy->depth, w}},  put_features},
-        {"pc_feature_ind.npy",    {channels, DTYPE_INT32, 2, {k, w}},            NULL},
+        {"pc_features.npy",       {NULL, DTYPE_FLOAT32, 3, {n, phy->depth, f}},  put_features},
+        {"pc_feature_ind.npy",    {NULL, DTYPE_INT32, 2, {k, f}},                put_feature_channels},
         {"templates.npy",         {NULL, DTYPE_FLOAT32, 3, {k, t, w}},           put_template},
         {"template_ind.npy",      {channels, DTYPE_INT32, 2, {sparse, w}},       NULL},
         {"similar_templates.npy", {NULL, DTYPE_FLOAT32, 2, {k, k}},              put_similarities},
@@ -319,7 +344,10 @@ static bool write_phy(const struct export_job *job, struct directory *folder, si
     phy.depth = first->depth;
     phy.values = TAKE(&phy.pool, double, ((int64_t)layout->width * layout->samples));
     phy.transposed = TAKE(&phy.pool, float, ((int64_t)layout->width * layout->samples));
-    TRY(pool_check(&phy.pool, error) && (!first->dataset || choose_stored(&phy, error)));
+    phy.slots = TAKE(&phy.pool, int, layout->channel_count);
+    TRY(pool_check(&phy.pool, error));
+    /* Once some waveforms are stored, phy shows no others. */
+    TRY(!first->dataset || layout->has_probe || choose_stored(&phy, error));
 
     timeline_explain(&layout->timeline, job, "phy", "rig_times.npy has each spike's time on that");
     params.sample_rate = layout->timeline.sample_rate;

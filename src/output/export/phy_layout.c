@@ -18,12 +18,18 @@ static void count_sizes(struct phy_layout *layout)
         layout->channel_count += group->channels;
         layout->spike_count += group->count;
         if (group->count > 0) {
-            layout->width = (int)larger(layout->width, group->channels);
+            layout->width = (int)larger(layout->width, export_width(group));
+            layout->feature_width =
+                (int)larger(layout->feature_width, group->features.columns / group->depth);
+            layout->has_probe |= group->probe != NULL;
             layout->peak = (int)larger(layout->peak, group->peak);
             after = (int)larger(after, group->samples - group->peak);
         }
     }
+    if (layout->has_probe) /* phy cuts its waveforms from the trace, with the peak in the middle */
+        layout->peak = after = (int)larger(layout->peak, after);
     layout->samples = layout->peak + after;
+    layout->feature_width = (int)larger(PHY_FEWEST, layout->feature_width);
     layout->width = (int)larger(PHY_FEWEST, layout->width);
     layout->cluster_count = (int)larger(PHY_FEWEST, layout->cluster_count);
     layout->channel_count = (int)larger(PHY_FEWEST, layout->channel_count);
@@ -60,9 +66,11 @@ static void list_clusters(struct phy_layout *layout)
         for (int label = 0; label < export_label_count(part->group); label++) {
             const int64_t cluster = part->first_cluster + label;
             layout->clusters[cluster] = (struct phy_cluster){part, label};
-            for (int slot = 0; slot < part->group->channels; slot++)
+            for (int slot = 0; slot < layout->width; slot++) {
+                const int channel = export_channel(part->group, label, slot);
                 layout->cluster_channels[cluster * layout->width + slot] =
-                    part->first_channel + slot;
+                    channel < 0 ? -1 : part->first_channel + channel;
+            }
         }
 }
 

@@ -45,6 +45,8 @@ struct phy_layout {
 
     /* Every waveform is padded to this shape, with the peaks at one sample. */
     int width, samples, peak;
+    int feature_width; /* the first of a cluster's channels, on which its spikes have features */
+    bool has_probe;
 
     struct pool pool;
 };

@@ -76,36 +76,71 @@ void export_read_microvolts(const struct export_group *group, int64_t row, doubl
         scale(values, export_gain(group, channel), group->samples);
 }
 
-static float amplitude_of(const struct export_group *group, const double *waveform)
+/* A label with no unit is given the first channel, since phy must draw it somewhere. */
+int export_channel(const struct export_group *group, int label, int slot)
+{
+    if (slot >= export_width(group))
+        return -1;
+    if (!group->probe)
+        return slot;
+    if (label < 1 || label > group->unit_count)
+        return slot == 0 ? 0 : -1;
+    return group->probe->channels[(int64_t)(label - 1) * group->probe->width + slot];
+}
+
+/* A probe's templates are filtered, so their baselines are 0. */
+static double amplitude_of(const struct export_group *group, const double *waveform)
 {
     double amplitude = 0;
-    for (int channel = 0; channel < group->channels; channel++) {
-        const double baseline = group->baselines[channel] * export_gain(group, channel);
+    for (int channel = 0; channel < export_width(group); channel++) {
+        const double baseline =
+            group->probe ? 0 : group->baselines[channel] * export_gain(group, channel);
         for (int sample = 0; sample < group->samples; sample++) {
             const double height = fabs(*waveform++ - baseline);
             amplitude = height > amplitude ? height : amplitude;
         }
     }
-    return (float)amplitude;
+    return amplitude;
 }
 
-bool export_measure(const struct export_group *group, struct pool *pool, struct export_means *means,
-                    sieve_error *error)
+static void average_waveforms(const struct export_group *group, double *waveform,
+                              const struct export_means *means)
 {
-    const int64_t labels = export_label_count(group), columns = group->waveforms.columns;
-    *means = (struct export_means){.sizes = TAKE(pool, int64_t, labels),
-                                   .templates = TAKE(pool, double, (labels * columns)),
-                                   .amplitudes = TAKE(pool, float, group->count)};
-    double *waveform = TAKE(pool, double, columns);
-    TRY(pool_check(pool, error));
-    for (int64_t row = 0; row < group->count; row++)
-        means->sizes[group->labels[row]]++;
+    const int64_t columns = group->waveforms.columns;
     for (int64_t row = 0; row < group->count; row++) {
         const int label = group->labels[row];
         export_read_microvolts(group, row, waveform);
         add_scaled(means->templates + label * columns, 1 / (double)means->sizes[label], waveform,
                    columns);
-        means->amplitudes[row] = amplitude_of(group, waveform);
+        means->amplitudes[row] = (float)amplitude_of(group, waveform);
     }
+}
+
+static void scale_templates(const struct export_group *group, double *heights,
+                            const struct export_means *means)
+{
+    const int64_t columns = (int64_t)group->probe->width * group->samples;
+    for (int label = 1; label <= smaller(group->highest, group->unit_count); label++) {
+        double *own = means->templates + label * columns;
+        copy(own, group->probe->templates + (label - 1) * columns, columns);
+        heights[label] = amplitude_of(group, own);
+    }
+    for (int64_t row = 0; row < group->count; row++)
+        means->amplitudes[row] = (float)(group->probe->scales[row] * heights[group->labels[row]]);
+}
+
+bool export_measure(const struct export_group *group, struct pool *pool, struct export_means *means,
+                    sieve_error *error)
+{
+    const int64_t labels = export_label_count(group);
+    const int64_t columns = (int64_t)export_width(group) * group->samples;
+    *means = (struct export_means){.sizes = TAKE(pool, int64_t, labels),
+                                   .templates = TAKE(pool, double, (labels * columns)),
+                                   .amplitudes = TAKE(pool, float, group->count)};
+    double *room = TAKE(pool, double, group->probe ? labels : columns);
+    TRY(pool_check(pool, error));
+    for (int64_t row = 0; row < group->count; row++)
+        means->sizes[group->labels[row]]++;
+    (group->probe ? scale_templates : average_waveforms)(group, room, means);
     return true;
 }

@@ -7,6 +7,15 @@
 
 #include <time.h>
 
+/* On a dense probe a unit lies on a few of the group's channels, and no single waveforms are kept.
+ * Labels that have no unit have no channels. */
+struct export_probe {
+    int width;               /* channels of a template */
+    const int32_t *channels; /* units x width: places in the group, nearest first, or -1 */
+    const double *templates; /* units x width x samples, in microvolts where the gain is known */
+    const double *scales;    /* per spike: its size as a multiple of its unit's template */
+};
+
 /* One group's sorted spikes. Whatever is per spike is in the order of the input's rows. */
 struct export_group {
     int number;
@@ -36,9 +45,20 @@ struct export_group {
     const int *columns;          /* each channel's place in a recording, or NULL */
     const float *positions;      /* channels x 2, in micrometres, or NULL */
 
-    struct source features; /* `depth` for each channel in turn */
+    const struct export_probe *probe; /* or NULL, where every spike is on all the channels */
+
+    struct source features; /* `depth` for each of the first of a unit's channels in turn */
     int depth;
 };
+
+/* The channels of a template. */
+static inline int export_width(const struct export_group *group)
+{
+    return group->probe ? group->probe->width : group->channels;
+}
+
+/* The place in the group of a label's channel number `slot`, or -1 if it has no more. */
+int export_channel(const struct export_group *group, int label, int slot);
 
 struct export_job {
     const struct export_group *groups;
@@ -85,10 +105,10 @@ double export_gain(const struct export_group *group, int channel);
 /* A row's waveform, times the gain. */
 void export_read_microvolts(const struct export_group *group, int64_t row, double *values);
 
-/* What one pass over a group's waveforms gives, in microvolts where the gain is known. */
+/* What a group's waveforms come to, in microvolts where the gain is known. */
 struct export_means {
     int64_t *sizes;    /* for each label, from 0 */
-    double *templates; /* for each label, the mean waveform */
+    double *templates; /* for each label, the mean waveform on its channels */
     float *amplitudes; /* for each row, the farthest point from the baseline */
 };
 bool export_measure(const struct export_group *group, struct pool *pool, struct export_means *means,

@@ -1,16 +1,14 @@
 /* Curation tools show features channel by channel, and ours mix the channels. So each channel gets
  * principal axes of its own. */
-#include "output/export/view.h"
+#include "commands/export/view.h"
 
 #include "base/algebra.h"
+#include "commands/export/stored_arrays.h"
 #include "compute/device.h"
-#include "pipeline/extract.h"
 
-#include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 
-enum { SURVEYED_VALUES = 1 << 20, LONGEST_BASE = 200, LONGEST_EXTENSION = 16 };
+enum { SUBSAMPLE_VALUES = 1 << 20 };
 
 /* What the group's sources read from. */
 struct view {
@@ -66,14 +64,15 @@ static bool fit_axes(const struct compute_settings *compute, struct view *view, 
 {
     const int samples = view->model->samples, columns = view->aligned.columns;
     const struct pca_settings settings = {.method = PCA_SVD, .components = CHANNEL_AXES};
-    AUTO(subsample) survey = {0};
+    AUTO(subsample) subsample = {0};
     AUTO(open_device) cpu = {0};
-    TRY(subsample_take(&view->aligned, SURVEYED_VALUES / (int)larger(1, columns), &survey, error) &&
+    TRY(subsample_take(&view->aligned, SUBSAMPLE_VALUES / (int)larger(1, columns), &subsample,
+                       error) &&
         device_open_cpu(compute, &cpu, error));
-    copy(view->centre, survey.mean, columns);
+    copy(view->centre, subsample.mean, columns);
     for (int64_t start = 0; start < columns; start += samples) {
         struct rows rows =
-            rows_packed(survey.values + start, DTYPE_FLOAT64, survey.rows, 1, samples);
+            rows_packed(subsample.values + start, DTYPE_FLOAT64, subsample.rows, 1, samples);
         rows.row_stride = (int64_t)sizeof(double) * columns;
 
         AUTO(pca) pca = {0};
@@ -109,6 +108,7 @@ static bool view_waveforms(const struct stored_group *stored,
     group->baselines = model->alignment.baselines;
     group->microvolts = model->microvolts;
     group->columns = model->detection.columns ? model->detection.group.channels : NULL;
+    group->positions = model->detection.group.probe.positions;
     group->features =
         (struct source){stored->count, model->channels * CHANNEL_AXES, read_scores, view, false};
     group->depth = CHANNEL_AXES;
@@ -133,17 +133,13 @@ static void order_rows(double *times, int64_t count, int64_t *order)
         qsort_r(order, (size_t)count, sizeof *order, by_time, times);
 }
 
-bool export_view(const struct stored_group *stored, const struct dataset *dataset,
-                 const struct compute_settings *compute, struct pool *pool,
-                 struct export_group *group, sieve_error *error)
+bool view_group(const struct stored_group *stored, const char *folder,
+                const struct dataset *dataset, const struct compute_settings *compute,
+                struct pool *pool, struct export_group *group, sieve_error *error)
 {
     const struct model *model = &stored->model;
     int64_t *order = TAKE(pool, int64_t, stored->count);
-    int64_t *frames =
-        dataset && model->detection.columns ? TAKE(pool, int64_t, stored->count) : NULL;
     TRY(pool_check(pool, error));
-    for (int64_t row = 0; frames && row < stored->count; row++)
-        frames[row] = extract_frame(dataset, row);
     order_rows(stored->labels.dataset.times, stored->count, order);
     const struct source clustered = rows_source(&stored->features.rows);
     *group = (struct export_group){.count = stored->count,
@@ -155,52 +151,14 @@ bool export_view(const struct stored_group *stored, const struct dataset *datase
                                    .sample_rate = dataset && dataset->sample_rate > 0
                                                       ? dataset->sample_rate
                                                       : model->sample_rate,
-                                   .frames = frames,
+                                   .frames = dataset ? dataset->frames : NULL,
                                    .order = order,
                                    .dataset = dataset,
                                    .channels = clustered.columns,
                                    .features = clustered,
                                    .depth = 1};
+    if (!group->frames && model->detection.columns && stored->count > 0)
+        TRY(stored_arrays_frames(folder, stored->count, pool, &group->frames, error));
     return model->kind != KIND_WAVEFORMS || model->samples < CHANNEL_AXES ||
            view_waveforms(stored, compute, pool, group, error);
-}
-
-static bool matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
-}
-
-/* TT1.ntt is named TT1. Axona's trial.4 and Klusters' trial.spk.4 are trial_4, with the base trial.
- */
-static bool name_group(struct export_group *group, struct pool *pool, sieve_error *error)
-{
-    char *base = pool_print(pool, "%s", strcmp(group->path, "-") == 0 ? "" : basename(group->path));
-    TRY(pool_check(pool, error));
-    for (char *letter = base; *letter; letter++)
-        *letter = isascii(*letter) && iscntrl(*letter) ? '_' : *letter;
-    const bool numbered = matches("*.+([0-9])", base),
-               twice = matches("*.@(spk|fet).+([0-9])", base);
-    char *dot = strrchr(base, '.');
-    group->extension = pool_print(pool, "%.*s", LONGEST_EXTENSION, dot ? dot : "");
-    if (dot)
-        dot[twice ? -(int)strlen(".spk") : 0] = '\0';
-    group->base = pool_print(pool, "%.*s", LONGEST_BASE, *base ? base : "spikes");
-    TRY(pool_check(pool, error));
-    group->name =
-        numbered ? pool_print(pool, "%s_%s", group->base, group->extension + 1) : group->base;
-    return pool_check(pool, error);
-}
-
-bool export_name_groups(struct export_group *groups, int count, struct pool *pool,
-                        sieve_error *error)
-{
-    bool shared = false;
-    for (int i = 0; i < count; i++) {
-        TRY(name_group(&groups[i], pool, error));
-        for (int earlier = 0; !shared && earlier < i; earlier++)
-            shared = strcmp(groups[earlier].name, groups[i].name) == 0;
-    }
-    for (int i = 0; shared && i < count; i++)
-        groups[i].name = pool_print(pool, "%s_%d", groups[i].name, groups[i].number);
-    return pool_check(pool, error);
 }
