@@ -19,7 +19,6 @@ sources += files(
   'sort/checkpoint.c',
   'sort/given_model.c',
   'sort/group.c',
-  'sort/group_threads.c',
   'sort/recording_sort.c',
   'sort/result_files.c',
   'sort/result_report.c',

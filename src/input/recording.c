@@ -155,10 +155,8 @@ void recording_stamp(const struct recording *recording, struct dataset *spikes)
 {
     const struct recording_files *files = recording->files;
     const double rate = files->leader->timestamp_rate;
-    spikes->frames = spikes->timestamps;
     if (rate == 0)
         return;
-    spikes->frames = pool_copy(&spikes->pool, spikes->frames, spikes->rows.count, sizeof(int64_t));
     spikes->timestamp_rate = rate;
     const struct recording_file *file = files->list;
     for (int64_t i = 0, released = 0; i < spikes->rows.count; i++) {

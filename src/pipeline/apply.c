@@ -1,5 +1,6 @@
 /* Applying a model: features, labels, templates, and the units' quality. */
 #include "base/algebra.h"
+#include "pipeline/recording/recording.h"
 #include "pipeline/steps.h"
 #include "stages/quality/quality.h"
 
@@ -209,5 +210,6 @@ static bool apply(struct pipeline *pipeline, sieve_error *error)
 
 bool pipeline_apply(struct pipeline *pipeline, sieve_error *error)
 {
-    return pipeline_run(pipeline, NULL, apply, error);
+    return pipeline->recording ? recording_apply(pipeline, error)
+                               : pipeline_run(pipeline, NULL, apply, error);
 }

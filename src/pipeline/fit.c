@@ -3,6 +3,7 @@
 #include "math/seeding.h"
 #include "model/scale.h"
 #include "pipeline/feature_cache.h"
+#include "pipeline/recording/recording.h"
 #include "pipeline/resolve.h"
 #include "pipeline/steps.h"
 #include "stages/features/features.h"
@@ -223,6 +224,8 @@ static bool fit(struct pipeline *pipeline, sieve_error *error)
 
 bool pipeline_fit(struct pipeline *pipeline, sieve_error *error)
 {
+    if (pipeline->recording)
+        return recording_fit(pipeline, error);
     struct sieve_settings *settings = pipeline->settings;
     TRY(resolve_settings(&pipeline->spikes, settings, error));
     const struct work work = estimate_work(settings, &pipeline->spikes.rows);

@@ -4,18 +4,45 @@
  *     AUTO(pipeline) pipeline = {.spikes = spikes, .settings = &settings, .result = &result};
  *     TRY(pipeline_fit(&pipeline, error) && pipeline_apply(&pipeline, error));
  *
+ * A recording takes the place of the spikes. All its groups go through the two calls together,
+ * since they share each reading of it:
+ *
+ *     AUTO(pipeline) pipeline = {.recording = &recording, .groups = groups};
+ *
  * The device is chosen once, from the size of the whole job. The spikes go to it once, and they and
  * their features stay there from the fit to the labelling. */
 #pragma once
 
+#include "base/mapped_file.h"
 #include "compute/device.h"
 #include "pipeline/result.h"
+#include "types/recording.h"
 
 /* The large arrays of a result, which are final well before the sort ends. */
 enum pipeline_output { PIPELINE_FEATURES, PIPELINE_LABELS };
 
+/* The spikes that were found in a recording, and the memory that they lie in. */
+struct found_spikes {
+    struct spikes spikes;
+    int64_t *frames;
+    double *times; /* in seconds from the first frame */
+    struct mapped_file records;
+    struct pool pool;
+};
+
+void found_spikes_free(struct found_spikes *found);
+
+/* One of several channel groups. */
+struct pipeline_group {
+    int number;
+    bool elsewhere; /* whether another rank sorts it, or an earlier job did */
+    struct sieve_settings *settings;
+    sieve_result *result;
+    struct found_spikes found; /* in a recording. The pipeline frees what the caller leaves here */
+};
+
 struct pipeline {
-    /* The caller sets these. All but the first three may be NULL. */
+    /* The caller sets these. For cut spikes, all but the first three may be NULL. */
     struct spikes spikes;
     struct sieve_settings *settings; /* with input.kind settled */
     sieve_result *result;
@@ -25,6 +52,8 @@ struct pipeline {
      * filled again in the same memory, and this is called again. */
     void (*ready)(void *context, enum pipeline_output output);
     void *context;
+    const struct recording *recording;
+    struct pipeline_group *groups; /* one for each of the recording's */
 
     struct compute_settings compute; /* as it was before the device was chosen */
     struct open_device opened;

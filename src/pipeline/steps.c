@@ -1,7 +1,16 @@
 #include "pipeline/steps.h"
 
+void found_spikes_free(struct found_spikes *found)
+{
+    mapped_file_free(&found->records);
+    pool_free(&found->pool);
+    *found = (struct found_spikes){0};
+}
+
 void pipeline_free(struct pipeline *pipeline)
 {
+    for (int i = 0; pipeline->recording && i < pipeline->recording->group_count; i++)
+        found_spikes_free(&pipeline->groups[i].found);
     device_array_free(&pipeline->features);
     device_array_free(&pipeline->rows);
     open_device_free(&pipeline->opened);

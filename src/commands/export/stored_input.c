@@ -3,8 +3,6 @@
 #include "base/algebra.h"
 #include "commands/sort/given_model.h"
 
-#include "pipeline/extract.h"
-
 #include <inttypes.h>
 #include <math.h>
 
@@ -119,10 +117,7 @@ bool stored_input_open(const struct stored_result *result, const sieve_observer 
             refuse(result, name, error));
     if (!run->input.continuous)
         return true;
-    TRY(extract_spikes(&run->input.recording, run->groups, observer, false, error));
-    for (int i = 0; i < run->group_count; i++)
-        recording_stamp(&run->input.recording, &run->groups[i].dataset);
-    return true;
+    return groups_extract_again(&run->input.recording, run->groups, observer, error);
 }
 
 static bool refuse_row(int64_t row, const char *what, sieve_error *error)

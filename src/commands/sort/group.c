@@ -3,8 +3,41 @@
 #include "commands/sort/given_model.h"
 #include "input/infer/resolve_layout.h"
 #include "model/scale.h"
+#include "pipeline/group_threads.h"
 
 #include <inttypes.h>
+
+int groups_count_own(const struct group *groups, int count)
+{
+    int own = 0;
+    for (int i = 0; i < count; i++)
+        own += !groups[i].elsewhere;
+    return own;
+}
+
+struct pipeline_group *groups_for_pipeline(struct group *groups, int count, struct pool *pool)
+{
+    struct pipeline_group *parts = TAKE(pool, struct pipeline_group, count);
+    for (int i = 0; parts && i < count; i++)
+        parts[i] = (struct pipeline_group){groups[i].number, groups[i].elsewhere,
+                                           &groups[i].settings, .result = &groups[i].result};
+    return parts;
+}
+
+static bool step_group(const void *context, int index, const sieve_observer *observer,
+                       sieve_error *error)
+{
+    const struct group_work *work = context;
+    return work->step(work->context, &work->groups[index], observer, error);
+}
+
+bool groups_for_each(const struct group_work *work, sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    const struct group_steps steps = {groups_for_pipeline(work->groups, work->count, &pool),
+                                      work->count, step_group, work, work->observer};
+    return pool_check(&pool, error) && group_threads_run(&steps, error);
+}
 
 static bool prepare_model(struct group *group, struct pipeline *pipeline, sieve_error *error)
 {

@@ -18,6 +18,9 @@ struct group {
 /* Of those that are not sorted elsewhere. */
 int groups_count_own(const struct group *groups, int count);
 
+/* The groups as the pipeline takes them. NULL if the pool fails. */
+struct pipeline_group *groups_for_pipeline(struct group *groups, int count, struct pool *pool);
+
 typedef bool group_step(const void *context, struct group *group, const sieve_observer *observer,
                         sieve_error *error);
 
@@ -29,9 +32,7 @@ struct group_work {
     const sieve_observer *observer;
 };
 
-/* Takes the step with every group that is not sorted elsewhere. The groups share the threads if
- * there are enough of them, else each in turn has them all. The error is that of the first group
- * that failed. */
+/* Takes the step with every group that is not sorted elsewhere, as group_threads_run does. */
 bool groups_for_each(const struct group_work *work, sieve_error *error);
 
 /* Fits a model to the group's dataset unless it has one, applies it, and assesses the units. */
@@ -42,6 +43,10 @@ void group_tell_of_misfit(const struct group *group, const sieve_observer *obser
 
 /* Finds the spikes of each of the recording's groups, and sorts them. `groups` come with their
  * numbers, settings and any given models. They leave with results, and with datasets of the
- * filtered waveforms, whose times count from the first frame. */
+ * filtered waveforms, on the rig's clock. */
 bool groups_sort_recording(const struct recording *recording, struct group *groups,
                            const sieve_observer *observer, sieve_error *error);
+
+/* Only cuts the spikes, by the models of a stored result, as they were cut for it. */
+bool groups_extract_again(const struct recording *recording, struct group *groups,
+                          const sieve_observer *observer, sieve_error *error);

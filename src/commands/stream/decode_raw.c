@@ -5,7 +5,7 @@
 #include "commands/stream/live_detector.h"
 #include "compute/device.h"
 #include "input/channel_groups.h"
-#include "pipeline/scanner.h"
+#include "pipeline/recording/scanner.h"
 #include "stages/preprocess/calibrate.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "commands/stream/groups.h"
-#include "pipeline/templates.h"
+#include "pipeline/recording/templates.h"
 #include "stages/preprocess/preprocess.h"
 
 /* An answer that waits for those of the other groups in the same block. */

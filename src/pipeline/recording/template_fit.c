@@ -1,4 +1,4 @@
-#include "pipeline/template_fit.h"
+#include "pipeline/recording/template_fit.h"
 
 #include "base/algebra.h"
 #include "stages/detect/detector.h"
@@ -39,17 +39,18 @@ static bool cut_wide(struct preprocessor *preprocessor, const struct model *mode
     return true;
 }
 
-static void add_spike(const struct regression *regression, const struct group *group, int64_t row)
+static void add_spike(const struct regression *regression, const struct pipeline_group *group,
+                      int64_t row)
 {
-    const struct model *model = &group->result.model;
-    const struct source source = rows_source(&group->dataset.rows);
+    const struct model *model = &group->result->model;
+    const struct source source = rows_source(&group->found.spikes.rows);
     source.read(&source, row, NULL,
                 &(struct matrix){regression->narrow, 1, source.columns, PRECISION_DOUBLE});
     const double lag =
         model->alignment.enabled ? alignment_lag(&model->alignment, regression->narrow) : 0;
     waveform_shift(regression->cut, model->channels, model_wide_samples(model), lag,
                    regression->aligned);
-    matrix_get_row(&group->result.features, row, regression->features);
+    matrix_get_row(&group->result->features, row, regression->features);
     regression->features[regression->terms - 1] = 1;
     add_outer(regression->gram, 1, regression->features, regression->features, regression->terms);
     for (size_t term = 0; term < (size_t)regression->terms; term++)
@@ -78,11 +79,11 @@ static bool solve(const struct regression *regression, struct model *model, siev
 }
 
 bool template_fit(const struct recording *recording,
-                  const struct detection_parameters *const *detections, struct group *group,
-                  sieve_error *error)
+                  const struct detection_parameters *const *detections,
+                  const struct pipeline_group *group, sieve_error *error)
 {
-    const sieve_result *result = &group->result;
-    struct model *model = &group->result.model;
+    const sieve_result *result = group->result;
+    struct model *model = &group->result->model;
     if (!model->basis)
         return true;
     model->margin = detector_margin(&model->detection);
@@ -105,7 +106,7 @@ bool template_fit(const struct recording *recording,
     const bool alone = own->filter.reference == REFERENCE_NONE;
     AUTO(preprocessor) preprocessor = {0};
     TRY(preprocessor_open(recording, alone ? &own : detections, alone ? 1 : recording->group_count,
-                          false, &group->settings.compute, &preprocessor, error));
+                          false, &group->settings->compute, &preprocessor, error));
 
     const int64_t quota = smaller(SPIKES_A_UNIT, MOST_SPIKES / model->unit_count + 1);
     int64_t used = 0;
@@ -115,7 +116,7 @@ bool template_fit(const struct recording *recording,
             continue;
         credit[unit] -= result->units[unit].spikes;
         bool whole = false;
-        TRY(cut_wide(&preprocessor, model, group->dataset.timestamps[row], regression.cut, &whole,
+        TRY(cut_wide(&preprocessor, model, group->found.frames[row], regression.cut, &whole,
                      error));
         if (whole) {
             add_spike(&regression, group, row);

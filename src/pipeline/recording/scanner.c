@@ -1,4 +1,4 @@
-#include "pipeline/scanner.h"
+#include "pipeline/recording/scanner.h"
 
 bool scanner_open(const struct recording *recording,
                   const struct detection_parameters *const *detections, int count,

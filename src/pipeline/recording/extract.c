@@ -1,7 +1,8 @@
-#include "pipeline/extract.h"
+#include "pipeline/recording/extract.h"
 
-#include "pipeline/scanner.h"
-#include "pipeline/templates.h"
+#include "pipeline/group_threads.h"
+#include "pipeline/recording/scanner.h"
+#include "pipeline/recording/templates.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -61,24 +62,23 @@ static bool keep_spike(void *context, const struct detected_spike *spike, sieve_
     return true;
 }
 
-static bool open_group_spikes(struct group *group, struct detector *detector,
+static bool open_group_spikes(struct pipeline_group *group, struct detector *detector,
                               struct group_spikes *group_spikes, sieve_error *error)
 {
-    const struct model *model = &group->result.model;
+    const struct model *model = &group->result->model;
     const struct detection_parameters *detection = &model->detection;
-    dataset_free(&group->dataset);
-    group->dataset = (struct dataset){0};
-    group_spikes->records = &group->dataset.contents;
+    found_spikes_free(&group->found);
+    group_spikes->records = &group->found.records;
     group_spikes->record_bytes =
         sizeof(int64_t) + sizeof(float) * detection->group.count * detection_samples(detection);
     if (group->elsewhere)
         return true;
     detector->sink = (struct spike_sink){keep_spike, group_spikes};
-    return model->unit_count == 0 || templates_open(model, &group->settings.compute, detector,
+    return model->unit_count == 0 || templates_open(model, &group->settings->compute, detector,
                                                     &group_spikes->templates, error);
 }
 
-static bool extraction_open(const struct recording *recording, struct group *groups,
+static bool extraction_open(const struct recording *recording, struct pipeline_group *groups,
                             struct extraction *extraction, sieve_error *error)
 {
     const int count = recording->group_count;
@@ -88,8 +88,8 @@ static bool extraction_open(const struct recording *recording, struct group *gro
     extraction->count = count;
     TRY(pool_check(&extraction->pool, error));
     for (int i = 0; i < count; i++)
-        detections[i] = &groups[i].result.model.detection;
-    TRY(scanner_open(recording, detections, count, &groups->settings.compute, &extraction->scanner,
+        detections[i] = &groups[i].result->model.detection;
+    TRY(scanner_open(recording, detections, count, &groups->settings->compute, &extraction->scanner,
                      error));
     for (int i = 0; i < count; i++)
         TRY(open_group_spikes(&groups[i], &extraction->scanner.detectors[i],
@@ -98,41 +98,37 @@ static bool extraction_open(const struct recording *recording, struct group *gro
 }
 
 static bool describe(const struct recording *recording, const struct detector *detector,
-                     const struct group_spikes *group_spikes, struct dataset *dataset,
+                     const struct group_spikes *group_spikes, struct found_spikes *found,
                      sieve_error *error)
 {
     const struct detection_parameters *detection = detector->detection;
-    const char *records = dataset->contents.bytes;
-    dataset->name = recording->name;
-    dataset->rows =
+    const struct channel_group *group = &detection->group;
+    const char *records = found->records.bytes;
+    double *microvolts = TAKE(&found->pool, double, group->count);
+    found->times = TAKE(&found->pool, double, group_spikes->count);
+    found->frames = TAKE(&found->pool, int64_t, group_spikes->count);
+    TRY(pool_check(&found->pool, error));
+    found->spikes = (struct spikes){
+        recording->name,
         rows_packed(records ? records + sizeof(int64_t) : NULL, DTYPE_FLOAT32, group_spikes->count,
-                    detection->group.count, detection_samples(detection));
-    dataset->rows.row_stride = (int64_t)group_spikes->record_bytes;
-    dataset->layout_known = true;
-    dataset->sample_rate = dataset->timestamp_rate = recording->sample_rate;
-    dataset->duration = (double)recording->frames / recording->sample_rate;
-    dataset->fingerprint = detector->fingerprint;
-    dataset->times = TAKE(&dataset->pool, double, group_spikes->count);
-    dataset->timestamps = TAKE(&dataset->pool, int64_t, group_spikes->count);
-    TRY(pool_check(&dataset->pool, error));
+                    group->count, detection_samples(detection)),
+        found->times,
+        recording_gains(recording, group->channels, group->count, microvolts) ? microvolts : NULL,
+        recording->sample_rate,
+        .duration = (double)recording->frames / recording->sample_rate,
+        .fingerprint = detector->fingerprint};
+    found->spikes.rows.row_stride = (int64_t)group_spikes->record_bytes;
     for (int64_t i = 0; i < group_spikes->count; i++) {
-        dataset->timestamps[i] = extract_frame(dataset, i);
-        dataset->times[i] = (double)dataset->timestamps[i] / recording->sample_rate;
+        memcpy(&found->frames[i], records + i * group_spikes->record_bytes, sizeof(int64_t));
+        found->times[i] = (double)found->frames[i] / recording->sample_rate;
     }
     return true;
 }
 
-int64_t extract_frame(const struct dataset *dataset, int64_t row)
+bool extract_spikes(const struct recording *recording, struct pipeline_group *groups,
+                    const sieve_observer *observer, enum extraction_kind kind, sieve_error *error)
 {
-    int64_t frame = 0;
-    memcpy(&frame, (const char *)dataset->contents.bytes + row * dataset->rows.row_stride,
-           sizeof frame);
-    return frame;
-}
-
-bool extract_spikes(const struct recording *recording, struct group *groups,
-                    const sieve_observer *observer, bool report, sieve_error *error)
-{
+    const double began = clock_seconds();
     const int64_t frames = recording->frames;
     AUTO(extraction) extraction = {0};
     TRY(extraction_open(recording, groups, &extraction, error));
@@ -144,11 +140,14 @@ bool extract_spikes(const struct recording *recording, struct group *groups,
         observer_progress(observer, "finding spikes", (double)first / (double)frames);
     }
     TRY(scanner_finish(&extraction.scanner, error));
-    for (int i = 0; i < extraction.count; i++)
+    const double seconds =
+        (clock_seconds() - began) / group_threads_count(groups, extraction.count);
+    for (int i = 0; i < extraction.count; i++) {
         TRY(describe(recording, &extraction.scanner.detectors[i], &extraction.groups_spikes[i],
-                     &groups[i].dataset, error) &&
-            recording_give_gains(recording, &recording->groups[i], &groups[i].dataset, error));
-    if (report)
+                     &groups[i].found, error));
+        groups[i].result->seconds[STAGE_DETECT] += seconds;
+    }
+    if (kind == EXTRACT_FINAL)
         preprocessor_report(&extraction.scanner.preprocessor, observer);
     return true;
 }

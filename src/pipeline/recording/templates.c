@@ -1,4 +1,4 @@
-#include "pipeline/templates.h"
+#include "pipeline/recording/templates.h"
 
 #include "base/algebra.h"
 

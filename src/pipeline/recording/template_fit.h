@@ -3,9 +3,9 @@
  * regression serves every component, wherever it drifts and whenever it appears. */
 #pragma once
 
-#include "commands/sort/group.h"
+#include "pipeline/pipeline.h"
 
 /* Sets the wide centre and shapes of a model that was just fitted to the group's spikes. */
 bool template_fit(const struct recording *recording,
-                  const struct detection_parameters *const *detections, struct group *group,
-                  sieve_error *error);
+                  const struct detection_parameters *const *detections,
+                  const struct pipeline_group *group, sieve_error *error);

@@ -1,0 +1,14 @@
+/* One pass over a recording, which cuts every group's spikes from one shared read. */
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+enum extraction_kind {
+    EXTRACT_CROSSINGS, /* to fit a model to */
+    EXTRACT_FINAL,     /* by the model's templates; the observer is told what was left out */
+    EXTRACT_AGAIN,     /* the same spikes, for a result that is stored */
+};
+
+/* Replaces what each group has found. Its result's model must have detection parameters. */
+bool extract_spikes(const struct recording *recording, struct pipeline_group *groups,
+                    const sieve_observer *observer, enum extraction_kind kind, sieve_error *error);

@@ -1,0 +1,107 @@
+#include "base/ranks.h"
+#include "pipeline/recording/extract.h"
+#include "pipeline/recording/recording.h"
+#include "pipeline/recording/template_fit.h"
+#include "pipeline/steps.h"
+#include "stages/detect/wiring.h"
+#include "stages/preprocess/calibrate.h"
+
+#include <string.h>
+
+const sieve_observer *recording_observer(const struct pipeline *pipeline)
+{
+    return ranks_own(pipeline->groups->settings->ranks) == 0 ? pipeline->observer : NULL;
+}
+
+bool recording_calibrate(const struct recording *recording, const struct sieve_settings *settings,
+                         const sieve_observer *observer, struct pool *pool,
+                         struct detection_parameters ***detections, sieve_error *error)
+{
+    const int count = recording->group_count;
+    struct detection_parameters *parameters = TAKE(pool, struct detection_parameters, count);
+    *detections = TAKE(pool, struct detection_parameters *, count);
+    TRY(pool_check(pool, error));
+    for (int i = 0; i < count; i++) {
+        parameters[i].group = recording->groups[i];
+        (*detections)[i] = &parameters[i];
+    }
+    return detection_calibrate(recording, settings, observer, *detections, count, error);
+}
+
+/* Nothing said that these channels lie together. If they do not, their spikes would collide with
+ * one another for nothing. The groups are left to the user, as they must not change by the day. */
+static bool check_wiring(const struct recording *recording, const struct pipeline_group *group,
+                         sieve_error *error)
+{
+    const struct channel_group *channels = recording->groups;
+    const struct source crossings = rows_source(&group->found.spikes.rows);
+    int leaders[GROUP_MOST_CHANNELS], sets = 0;
+    TRY(wiring_find(&crossings, &group->result->model.detection, leaders, error));
+    char list[GROUP_MOST_CHANNELS * sizeof "), (4095"] = "";
+    for (int first = 0; first < channels->count; first++) {
+        sets += leaders[first] == first;
+        for (int i = first; i < channels->count; i++)
+            if (leaders[i] == first)
+                snprintf(list + strlen(list), sizeof list - strlen(list), "%s%d",
+                         i > first  ? ", "
+                         : sets > 1 ? "), ("
+                                    : "",
+                         channels->channels[i]);
+    }
+    return sets < 2 ||
+           FAIL(error, SIEVE_BAD_SETTING,
+                "%s: its channels are not one electrode, as the sets (%s) share no spikes. Add -s "
+                "input.groups=1 for separate wires, 2 for stereotrodes or 4 for tetrodes, or %d "
+                "to sort them together all the same",
+                recording->name, list, channels->count);
+}
+
+struct fit_context {
+    const struct pipeline *pipeline;
+    /* Apart from the models, since one group reads them all while another's model is made. */
+    struct detection_parameters **detections;
+};
+
+/* The group's settings are resolved on a copy: those of a recording, such as its channels, are not
+ * those of its waveforms, and it is the recording that a later run reads. */
+static bool fit_group(const void *context, int index, const sieve_observer *observer,
+                      sieve_error *error)
+{
+    const struct fit_context *fit = context;
+    const struct pipeline_group *group = &fit->pipeline->groups[index];
+    struct model *model = &group->result->model;
+    struct sieve_settings settings = *group->settings;
+    settings.input = (struct input_settings){.kind = KIND_WAVEFORMS};
+    if (group->found.spikes.rows.count == 0)
+        settings.cluster = (struct cluster_settings){0};
+    if (settings.align.polarity == POLARITY_AUTO)
+        settings.align.polarity = model->detection.polarity;
+    AUTO(pipeline) crossings = {group->found.spikes, &settings, group->result,
+                                .observer = observer};
+    TRY(pipeline_fit(&crossings, error));
+    model->detection.group = channel_group_copy(&model->detection.group, &model->pool);
+    TRY(pool_check(&model->pool, error));
+    return model->unit_count == 0 ||
+           (pipeline_label(&crossings, error) &&
+            template_fit(fit->pipeline->recording,
+                         (const struct detection_parameters *const *)fit->detections, group,
+                         error));
+}
+
+bool recording_fit(struct pipeline *pipeline, sieve_error *error)
+{
+    const struct recording *recording = pipeline->recording;
+    struct pipeline_group *groups = pipeline->groups;
+    AUTO(pool) pool = {0};
+    struct fit_context fit = {.pipeline = pipeline};
+    TRY(recording_calibrate(recording, groups->settings, pipeline->observer, &pool, &fit.detections,
+                            error));
+    for (int i = 0; i < recording->group_count; i++)
+        groups[i].result->model.detection = *fit.detections[i];
+    TRY(extract_spikes(recording, groups, recording_observer(pipeline), EXTRACT_CROSSINGS, error));
+    TRY(!recording->groups_guessed || check_wiring(recording, groups, error));
+    pipeline->fitted = true;
+    return group_threads_run(
+        &(struct group_steps){groups, recording->group_count, fit_group, &fit, pipeline->observer},
+        error);
+}

@@ -1,0 +1,17 @@
+/* The two halves of the pipeline, for a continuous recording. The fit cuts the threshold crossings
+ * and fits a model to each group's. Applying a model reads the recording again, with its templates.
+ * Each pass serves all the groups. */
+#pragma once
+
+#include "pipeline/group_threads.h"
+
+bool recording_fit(struct pipeline *pipeline, sieve_error *error);
+bool recording_apply(struct pipeline *pipeline, sieve_error *error);
+
+/* The observer for what holds of the whole recording, which only one rank is to say. */
+const sieve_observer *recording_observer(const struct pipeline *pipeline);
+
+/* Measures every group's detection parameters. They and their list are made in the pool. */
+bool recording_calibrate(const struct recording *recording, const struct sieve_settings *settings,
+                         const sieve_observer *observer, struct pool *pool,
+                         struct detection_parameters ***detections, sieve_error *error);
