@@ -104,3 +104,17 @@ def test_threads_sort_at_once_and_blas_gets_its_threads_back(sieve, root):
         blas.openblas_set_num_threads(before)
     assert_array_equal(one.group.features, other.group.features)
     assert_array_equal(one.labels, other.labels)
+
+
+def test_the_sorter_is_added_when_spikeinterface_comes_first(script):
+    """The tests of run_sorter import the two in the other order."""
+    script("""
+        assert "spikeinterface" not in sys.modules
+        sys.meta_path.pop(0)
+        for name in [name for name in sys.modules if name.startswith("spikesieve")]:
+            del sys.modules[name]
+        from spikeinterface.sorters import available_sorters
+        assert "spikesieve" not in available_sorters()
+        import spikesieve
+        assert "spikesieve" in available_sorters()
+    """)

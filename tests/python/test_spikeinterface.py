@@ -1,5 +1,6 @@
 """Recordings and snippets in, sortings out, and the examples in docs/python.md."""
 
+import json
 import re
 
 import numpy as np
@@ -63,6 +64,22 @@ def test_a_recording_by_its_groups_and_gains(sieve, si, two_tetrodes, monkeypatc
         assert_allclose(train / RATE, seconds)
 
 
+def test_a_recording_s_probe_gives_groups_and_positions(sieve, si, two_tetrodes, tmp_path):
+    """The tetrodes are in one channel group, but far apart, and their channels alternate."""
+    recording = si.NumpyRecording([two_tetrodes[:, [0, 4, 1, 5, 2, 6, 3, 7]]], RATE)
+    places = np.array([[500 * (channel % 2), 10 * channel] for channel in range(8)], float)
+    recording.set_dummy_probe_from_locations(places)
+    sorting = sieve.sort_recording(recording, {"cluster.k": 2}, output=tmp_path)
+    assert_array_equal(sorting.get_property("group"), [0, 0, 1, 1])
+    for group in 0, 1:
+        stored = json.loads((tmp_path / f"group-{group}/model.json").read_text())["recording"]
+        assert stored["channels"] == list(range(group, 8, 2))
+        assert_array_equal(stored["positions"], places[group::2])
+    (tmp_path / "own.prm").write_text("input = { groups = ((0, 2)); };")
+    own = sieve.sort_recording(recording, {"cluster.k": 2}, prm=tmp_path / "own.prm")
+    assert own.get_num_units() == 2
+
+
 def test_segments_share_their_units_and_their_joins_make_no_spike(sieve, si, two_tetrodes):
     trace = two_tetrodes[:, :4]
     recording = si.NumpyRecording([trace, trace[:0], trace - 3000, trace[:0]], RATE)
@@ -89,6 +106,41 @@ def test_a_recording_that_cannot_be_read(sieve, si, two_tetrodes, tmp_path, monk
     with pytest.raises(ZeroDivisionError):
         sieve.sort_recording(recording, output=tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_load_sorting_and_run_sorter_agree(sieve, si, two_tetrodes, tmp_path, saved):
+    from spikeinterface.sorters import read_sorter_folder, run_sorter
+
+    recording = si.NumpyRecording(np.split(two_tetrodes, [60000]), RATE)
+    recording.set_channel_groups(["left"] * 4 + ["right"] * 4)
+    recording = recording.save(folder=tmp_path / "saved") if saved else recording
+    settings = {"cluster.k": 2}
+    direct = sieve.sort_recording(recording, settings)
+    ran = run_sorter("spikesieve", recording, folder=tmp_path / "run", settings=settings)
+    result = tmp_path / "run/sorter_output/result"
+    assert len(direct.to_spike_vector()) > 100
+    for other in ran, read_sorter_folder(tmp_path / "run"), sieve.load_sorting(result, recording):
+        assert_array_equal(other.to_spike_vector(), direct.to_spike_vector())
+        assert_array_equal(other.get_property("group"), ["left", "left", "right", "right"])
+        assert_array_equal(other.get_property("verdict"), direct.get_property("verdict"))
+    joined = np.concatenate([trains(direct)[0], trains(direct, 1)[0] + 60000])
+    assert_array_equal(trains(sieve.load_sorting(result))[0], joined)
+    with pytest.raises(sieve.InputError, match="give the recording that was sorted"):
+        sieve.load_sorting(result, recording.select_segments(0))
+
+
+def test_a_result_of_spikes_as_a_sorting(sieve, root, tmp_path):
+    waveforms, samples = np.load(root / "data/tetrode/waveforms.npy")[:90], 700 * np.arange(90)
+    sieve.sort(waveforms, {"cluster.k": 2}, times=1.7e9 + samples / RATE, output=tmp_path)
+    with pytest.raises(sieve.InputError, match="give sample_rate"):
+        sieve.load_sorting(tmp_path)
+    np.save(tmp_path / "labels.npy", labels := np.arange(90) % 4)
+    sorting = sieve.load_sorting(tmp_path, sample_rate=RATE)
+    assert sorting.get_annotation("rig_clock_offset") == 1.7e9
+    assert sorting.get_property("verdict")[2] == "unsorted"
+    for unit, train in enumerate(trains(sorting), 1):
+        assert_array_equal(train, samples[labels == unit])
 
 
 class Snippets:

@@ -7,12 +7,16 @@
 from ._errors import DeviceError, Error, InputError, SettingError
 from ._knn import Neighbours, knn
 from ._library import library as _c
+from ._register import register as _register_sorter
 from ._result import Group, Result, Unit, load
 from ._settings import Settings
 from ._sort import sort
+from ._sorting import load_sorting
 from ._spikeinterface import sort_recording, sort_snippets
 
 __version__: str = _c.sieve_version().decode()
+
+_register_sorter()
 
 __all__ = [
     "DeviceError",
@@ -26,6 +30,7 @@ __all__ = [
     "Unit",
     "knn",
     "load",
+    "load_sorting",
     "sort",
     "sort_recording",
     "sort_snippets",

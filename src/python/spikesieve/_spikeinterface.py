@@ -1,8 +1,10 @@
 """SpikeInterface's recordings and snippets in, and its sortings out. It is imported only then."""
 
 import ctypes
-import inspect
-from dataclasses import fields
+import json
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,9 @@ from numpy.typing import NDArray
 
 from ._errors import InputError
 from ._library import FrameReader
-from ._result import Result, Unit
 from ._settings import FilePath, Settings, flattened
 from ._sort import as_vector, describe, run, view
+from ._sorting import Timeline, group_names, make_sorting, samples_of, segment_edges
 
 
 class _Traces:
@@ -20,8 +22,7 @@ class _Traces:
 
     def __init__(self, recording: Any) -> None:
         self.recording = recording
-        lengths = map(recording.get_num_samples, range(recording.get_num_segments()))
-        self.edges = np.cumsum([0, *lengths])
+        self.edges = segment_edges(recording)
         self.dtype = np.dtype(recording.get_dtype())
         self.channels = int(recording.get_num_channels())
         self.failure: BaseException | None = None
@@ -48,38 +49,33 @@ class _Traces:
         return self.failure is None
 
 
-def _sorting(result: Result, rate: float, starts: NDArray[Any], groups: list[Any]) -> Any:
-    """`starts` has the sample at which each segment begins, and `groups` a name for each group."""
-    from spikeinterface.core import NumpySorting, SpikeVectorSortingSegment
+def _names_groups(prm: FilePath | None) -> bool:
+    """Whether a settings file has a say in the groups. The library reports one that is missing."""
+    if prm is None or not Path(prm).is_file():
+        return False
+    return bool(re.search(rb"(?im)^[^#\n]*\b(groups|probe)\s*[=:]", Path(prm).read_bytes()))
 
-    units: list[Unit] = []
-    places = []
-    for group in result.groups:
-        assert group.times is not None
-        assigned = group.labels > 0
-        samples = np.rint(group.times[assigned] * rate).astype(np.int64)
-        places.append((samples, group.labels[assigned] - 1 + len(units)))
-        units += group.units
-    samples, indices = np.concatenate(places, axis=1)
-    order = np.lexsort((indices, samples))
 
-    names = ("sample_index", "unit_index", "segment_index")
-    spikes = np.empty(len(order), [(name, np.int64) for name in names])
-    spikes["segment_index"] = np.searchsorted(starts, samples[order], "right") - 1
-    spikes["sample_index"] = samples[order] - starts[spikes["segment_index"]]
-    spikes["unit_index"] = indices[order]
-    # Releases that have snippets cannot be told of empty segments at the end, only given them.
-    counts = "num_segments" in inspect.signature(NumpySorting).parameters
-    segments = {"num_segments": len(starts)} if counts else {}
-    sorting = NumpySorting(spikes, rate, np.arange(1, len(units) + 1), **segments)
-    for segment in range(sorting.get_num_segments(), len(starts)):
-        sorting.add_sorting_segment(SpikeVectorSortingSegment(spikes, segment, sorting.unit_ids))
+def _grouping(recording: Any, prm: FilePath | None, scratch: Path) -> dict[str, Any]:
+    """The settings that give the recording's probe or, if it has none, its channel groups."""
+    owners = recording.get_property("group")
+    owners = np.zeros(recording.get_num_channels()) if owners is None else owners
+    names, shanks = np.unique(owners, return_inverse=True)
+    if not recording.has_probe() or _names_groups(prm):
+        lists = [np.flatnonzero(shanks == shank) for shank in range(len(names))]
+        return {"input.groups": lists} if len(lists) > 1 else {}
 
-    sorting.set_property("group", np.repeat(groups, [len(group.units) for group in result.groups]))
-    for entry in fields(Unit):
-        kind: Any = entry.type
-        sorting.set_property(entry.name, np.array([getattr(u, entry.name) for u in units], kind))
-    return sorting
+    # The library numbers the groups in the order of their contacts.
+    order = np.argsort(shanks, kind="stable")
+    positions = recording.get_channel_locations(axes="xyz" if recording.has_3d_probe() else "xy")
+    probe = {
+        "si_units": recording.get_probes()[0].si_units,
+        "contact_positions": positions[order].tolist(),
+        "shank_ids": shanks[order].tolist(),
+        "device_channel_indices": order.tolist(),
+    }
+    (scratch / "probe.json").write_text(json.dumps({"probes": [probe]}))
+    return {"input.probe": scratch / "probe.json"}
 
 
 def sort_recording(
@@ -93,8 +89,9 @@ def sort_recording(
 ) -> Any:
     """Sorts a SpikeInterface recording into a sorting, reading a piece at a time.
 
-    Each channel group is sorted apart, unless the settings give input.groups or input.probe, and
-    all the segments share their units. The other arguments are those of `sort`.
+    Each channel group is sorted apart, with the positions of the recording's probe, unless the
+    settings give input.groups or input.probe. All the segments share their units. The other
+    arguments are those of `sort`.
     """
     rate, traces = float(recording.get_sampling_frequency()), _Traces(recording)
     shape = (int(traces.edges[-1]), traces.channels)
@@ -104,22 +101,18 @@ def sort_recording(
     array.breaks, array.break_count = breaks, len(breaks)
 
     settings = flattened(settings) | {"input.sample_rate": rate}
-    owners = recording.get_property("group")
-    names = [] if owners is None else list(np.unique(owners))
-    if len(names) > 1 and not settings.keys() & {"input.groups", "input.probe"}:
-        settings["input.groups"] = [np.flatnonzero(owners == name) for name in names]
-    elif len(names) > 1:
-        names = []
     try:
-        result = run(array, settings, prm, model, output, replace)
+        with TemporaryDirectory(prefix="spikesieve-") as scratch:
+            if not settings.keys() & {"input.groups", "input.probe"}:
+                settings |= _grouping(recording, prm, Path(scratch))
+            result = run(array, settings, prm, model, output, replace)
     except OSError:
         if traces.failure is None:
             raise
         raise traces.failure from None
 
-    if len(names) != len(result.groups):
-        names = [group.number for group in result.groups]
-    sorting = _sorting(result, rate, traces.edges[:-1], names)
+    timeline = Timeline(rate, samples_of(result, rate), traces.edges[:-1])
+    sorting = make_sorting(result, timeline, group_names(result, recording))
     sorting.register_recording(recording)
     return sorting
 
@@ -157,4 +150,5 @@ def sort_snippets(
     array.name = b"snippets"
     known = {"kind": "waveforms", "channels": waveforms.shape[1], "sample_rate": rate}
     settings = flattened(settings) | flattened({"input": known})
-    return _sorting(run(array, settings, prm, model, output, replace), rate, starts, names)
+    result = run(array, settings, prm, model, output, replace)
+    return make_sorting(result, Timeline(rate, samples_of(result, rate), starts), names)
