@@ -44,6 +44,7 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
     struct pool *pool = &duplicate->pool;
     *duplicate = *model;
     *pool = (struct pool){0};
+    duplicate->path = NULL;
     duplicate->mixture = (struct mixture){0};
     duplicate->alignment.baselines =
         duplicate_values(pool, model->alignment.baselines, model->channels);

@@ -14,6 +14,7 @@ enum model_clock { CLOCK_SECONDS, CLOCK_ROWS };
 enum { MOST_RETIRED_UNITS = 10000 };
 
 struct model {
+    const char *path; /* of the file that it was loaded from, or NULL */
     enum input_kind kind;
     int channels, samples;
     enum precision precision;
@@ -107,9 +108,3 @@ void model_unit_centre(const struct model *model, int32_t unit, double *row);
 
 /* Writes model.json; a file_filler. */
 bool model_write(FILE *file, const void *content);
-
-/* Fills a zeroed model from a model.json, ready to apply. Errors name the file and the field. */
-bool model_read(const char *path, struct model *model, sieve_error *error);
-
-/* The same, but that it also takes a model with no units. */
-bool model_read_any(const char *path, struct model *model, sieve_error *error);

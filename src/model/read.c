@@ -1,12 +1,14 @@
 /* Reading model.json. Nothing in it is trusted: a model that loads is safe to apply. */
 #include "base/algebra.h"
-#include "formats/format.h"
 #include "model/format.h"
+#include "model/load.h"
 
 #include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { MOST_COMPONENTS = 1000000, FINGERPRINT_DIGITS = 16 };
 
@@ -218,11 +220,11 @@ static bool with_remedy(sieve_error *error)
     return error_add_remedy(error, "use model.json as a sort wrote it, or sort again");
 }
 
-static bool read_model(const char *path, bool may_be_empty, struct model *model, sieve_error *error)
+static bool read_model(struct model *model, sieve_error *error)
 {
     AUTO(json_reader) in = {NULL, &model->pool, error};
     int format = 0, version = 0;
-    TRY((json_reader_open(path, &in) &&
+    TRY((json_reader_open(model->path, &in) &&
          json_read_word(&in, "format", (json_words){MODEL_FORMAT}, &format) &&
          json_read_whole(&in, "format_version", 1, INT_MAX, &version)) ||
         with_remedy(error));
@@ -230,35 +232,48 @@ static bool read_model(const char *path, bool may_be_empty, struct model *model,
         return FAIL(error, SIEVE_BAD_INPUT,
                     "format_version is %d, and this spikesieve reads up to %d; use a newer one",
                     version, MODEL_FORMAT_VERSION);
-    TRY(read_sizes(&in, model) || with_remedy(error));
-    /* An empty group of a recording still has its filter and thresholds. */
-    if (model->unit_count == 0 && !may_be_empty && !json_is_object(json_field(&in, "recording")))
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "has no units, so it can sort nothing; fit a model to more spikes");
-    TRY((read_gains(&in, model) && read_spacing(&in, model) && read_alignment(&in, model) &&
-         read_projection(&in, model) && read_units(&in, model) && read_components(&in, model) &&
-         read_drift(&in, model) && read_metric(&in, &model->mixture) &&
-         complete_mixture(&model->mixture, error) && check_mixture(&in, &model->mixture) &&
-         detection_read(&in, model)) ||
+    TRY((read_sizes(&in, model) && read_gains(&in, model) && read_spacing(&in, model) &&
+         read_alignment(&in, model) && read_projection(&in, model) && read_units(&in, model) &&
+         read_components(&in, model) && read_drift(&in, model) &&
+         read_metric(&in, &model->mixture) && complete_mixture(&model->mixture, error) &&
+         check_mixture(&in, &model->mixture) && detection_read(&in, model)) ||
         with_remedy(error));
     mixture_factorise(&model->mixture);
     return true;
 }
 
-static bool read_named(const char *path, bool may_be_empty, struct model *model, sieve_error *error)
+const char *model_locate(const char *given, int group, struct pool *pool)
 {
-    if (read_model(path, may_be_empty, model, error))
+    struct stat status;
+    if (group != WHOLE_RESULT)
+        return pool_print(pool, "%s/" GROUP_FOLDER "/model.json", given, group);
+    const bool folder = stat(given, &status) == 0 && S_ISDIR(status.st_mode);
+    return pool_print(pool, "%s%s", given, folder ? "/model.json" : "");
+}
+
+bool model_exists(const char *given, int group)
+{
+    AUTO(pool) pool = {0};
+    const char *path = model_locate(given, group, &pool);
+    return !path || access(path, F_OK) == 0; /* loading it will report the want of memory */
+}
+
+bool model_load(const char *given, int group, struct model *model, sieve_error *error)
+{
+    model->path = model_locate(given, group, &model->pool);
+    TRY(pool_check(&model->pool, error));
+    if (read_model(model, error))
         return true;
-    error_prefix(error, "%s", path);
+    error_prefix(error, "%s", model->path);
     return false;
 }
 
-bool model_read(const char *path, struct model *model, sieve_error *error)
+/* An empty group of a recording still has its filter and thresholds. */
+bool model_load_to_sort(const char *given, int group, struct model *model, sieve_error *error)
 {
-    return read_named(path, false, model, error);
-}
-
-bool model_read_any(const char *path, struct model *model, sieve_error *error)
-{
-    return read_named(path, true, model, error);
+    TRY(model_load(given, group, model, error));
+    return model->unit_count > 0 || model->detection.columns > 0 ||
+           FAIL(error, SIEVE_BAD_INPUT,
+                "%s: has no units, so it can sort nothing; fit a model to more spikes",
+                model->path);
 }

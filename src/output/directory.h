@@ -3,12 +3,10 @@
 #pragma once
 
 #include "formats/npy.h"
+#include "model/load.h"
 #include "output/file_writer.h"
 
 #include <jansson.h>
-
-/* The name of a channel group's folder within a result, for printf. */
-#define GROUP_FOLDER "group-%d"
 
 struct directory {
     const char *destination; /* as it was given, for messages */

@@ -71,9 +71,8 @@ static bool read_group(const json_t *entry, struct stored_result *result,
                                                   : pool_print(&result->pool, "%s/" GROUP_FOLDER,
                                                                result->path, group->number);
     TRY(pool_check(&result->pool, error));
-    const char *model = pool_print(&result->pool, "%s/model.json", folder);
     const char *units = pool_print(&result->pool, "%s/units.csv", folder);
-    TRY(pool_check(&result->pool, error) && model_read_any(model, &group->model, error));
+    TRY(pool_check(&result->pool, error) && model_load(folder, WHOLE_RESULT, &group->model, error));
     group->units = TAKE(&result->unit_pool, sieve_unit, group->model.unit_count);
     return pool_check(&result->unit_pool, error) &&
            units_csv_read(units, group->model.unit_count, &result->unit_pool, group->units,

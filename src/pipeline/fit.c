@@ -214,7 +214,7 @@ static bool fit(struct pipeline *pipeline, sieve_error *error)
     TRY(find_features(pipeline, error) &&
         scale_measure_spacing(&pipeline->spikes.rows, &result->model.spacing, error));
     TRY(k == AUTOMATIC ? fit_any_k(pipeline, error) : fit_given_k(pipeline, error));
-    /* As model_read does, so that the labels follow from what model.json holds and nothing else. */
+    /* As model_load does, so that the labels follow from what model.json holds and nothing else. */
     mixture_factorise(&result->model.mixture);
     result->seconds[STAGE_INIT] = result->clustering.start_seconds;
     result->seconds[STAGE_CLUSTER] = result->clustering.iteration_seconds;

@@ -2,6 +2,7 @@
 #include "model/model.h"
 #include "base/random.h"
 #include "harness.h"
+#include "model/load.h"
 
 enum { ROWS = 12, FRAMES = 1500, FRAMES_A_SPIKE = 300, MOST_VALUES = 1 << 16 };
 
@@ -21,7 +22,7 @@ static bool write_input(const char *path, int64_t rows, int columns, sieve_error
 bool fuzz_target(struct bundle *bundle, sieve_error *error)
 {
     AUTO(model) model = {0};
-    TRY(model_read(bundle->first, &model, error));
+    TRY(model_load_to_sort(bundle->first, WHOLE_RESULT, &model, error));
     struct input_settings *input = &bundle->settings->input;
     const int columns = model.detection.columns;
     *input = (struct input_settings){.path = bundle_path(bundle, "made.bin"),

@@ -1,6 +1,7 @@
 #include "commands/knn/knn.h"
 #include "commands/sort/given_model.h"
 #include "compute/device.h"
+#include "model/load.h"
 
 #include <inttypes.h>
 
@@ -42,7 +43,7 @@ bool knn_input_find(const struct sieve_settings *settings, struct knn_input *inp
     const char *labels_within = labels ? file_within(labels, "labels.npy", pool) : NULL;
     input->references_are_features = features;
     input->reference_path = features ? features : knn->references;
-    input->model_path = model ? given_model_path(model, pool) : NULL;
+    input->model_path = model ? model_locate(model, WHOLE_RESULT, pool) : NULL;
     input->label_path = labels_within ? labels_within : labels;
     return pool_check(pool, error);
 }
@@ -138,7 +139,8 @@ bool knn_input_read(const struct sieve_settings *settings, const sieve_observer 
 {
     const struct cluster_settings *cluster = &settings->cluster;
     const char *queries = settings->knn.queries;
-    TRY(!input->model_path || model_read(input->model_path, &input->model, error));
+    TRY(!input->model_path ||
+        model_load_to_sort(input->model_path, WHOLE_RESULT, &input->model, error));
     TRY(read_side(settings, input->reference_path, observer, input, &input->references, error));
     TRY(!queries || read_side(settings, queries, observer, input, &input->queries, error));
     TRY(!input->label_path || read_labels(input, observer, error));

@@ -4,16 +4,8 @@
 #include "input/infer/resolve_layout.h"
 
 #include <math.h>
-#include <sys/stat.h>
 
 enum { SUBSAMPLE_ROWS = 200 };
-
-const char *given_model_path(const char *given, struct pool *pool)
-{
-    struct stat status;
-    const bool folder = stat(given, &status) == 0 && S_ISDIR(status.st_mode);
-    return folder ? pool_print(pool, "%s/model.json", given) : given;
-}
 
 /* How far a sample of the rows lies from the model's units: each from its nearest, added up. */
 static bool measure_misfit(const struct model *model, const struct rows *rows, double *misfit,

@@ -4,10 +4,6 @@
 #include "formats/dataset.h"
 #include "model/model.h"
 
-/* The file that input.model means: itself, or the model.json in it if it is a folder. NULL for want
- * of memory. */
-const char *given_model_path(const char *given, struct pool *pool);
-
 /* Arranges the dataset's rows as the model takes them, or refuses them. The settings become those
  * that the model imposes, so that they repeat the run. */
 bool given_model_admit(const struct model *model, struct dataset *dataset,

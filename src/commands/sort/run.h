@@ -34,7 +34,7 @@ bool run_read_models(struct run *run, const sieve_observer *observer, sieve_erro
 /* Its parts. `entries` are the groups in a summary.json, whose numbers the electrodes take. */
 bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_observer *observer,
                           sieve_error *error);
-bool run_read_group_model(struct run *run, struct group *group, sieve_error *error);
+bool run_read_group_model(struct run *run, struct group *group, int number, sieve_error *error);
 
 /* Over all the groups. */
 struct run_totals {

@@ -88,7 +88,7 @@ bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_ob
             while (is_listed(entries, group->number))
                 group->number = ++spare;
         const bool has_units = json_member_number(entry, "units") > 0;
-        TRY(has_units ? run_read_group_model(run, group, error)
+        TRY(has_units ? run_read_group_model(run, group, group->number, error)
                       : give_empty_model(group, observer, error));
     }
     qsort(run->groups, run->group_count, sizeof *run->groups, by_number);

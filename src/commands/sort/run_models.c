@@ -1,16 +1,11 @@
 /* Finding each group's model in what -m names. */
 #include "base/json_fields.h"
-#include "commands/sort/given_model.h"
 #include "commands/sort/run.h"
-
-#include <unistd.h>
 
 static bool read_only_model(struct run *run, sieve_error *error)
 {
-    const char *path = given_model_path(run->settings.input.model, &run->pool);
-    TRY(pool_check(&run->pool, error));
-    run->settings.input.model = run->groups->settings.input.model = path;
-    TRY(model_read(path, &run->groups->result.model, error));
+    TRY(run_read_group_model(run, run->groups, WHOLE_RESULT, error));
+    const char *path = run->settings.input.model = run->groups->settings.input.model;
     return run->group_count == 1 ||
            FAIL(error, SIEVE_BAD_SETTING,
                 "%s: is the model of one group, but the input has %d; give -m the folder of a "
@@ -43,22 +38,20 @@ static bool check_groups(const struct run *run, const json_t *entries, sieve_err
                         folder, json_array_size(entries));
 }
 
-bool run_read_group_model(struct run *run, struct group *group, sieve_error *error)
+bool run_read_group_model(struct run *run, struct group *group, int number, sieve_error *error)
 {
-    group->settings.input.model = pool_print(&run->pool, "%s/" GROUP_FOLDER "/model.json",
-                                             run->settings.input.model, group->number);
-    return pool_check(&run->pool, error) &&
-           model_read(group->settings.input.model, &group->result.model, error);
+    TRY(model_load_to_sort(run->settings.input.model, number, &group->result.model, error));
+    group->settings.input.model = group->result.model.path;
+    return true;
 }
 
 bool run_read_models(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
     const char *summary = pool_print(&run->pool, "%s/summary.json", run->settings.input.model);
-    const char *single = pool_print(&run->pool, "%s/model.json", run->settings.input.model);
     TRY(pool_check(&run->pool, error));
     AUTO(json_reader) index = {NULL, NULL, error};
-    if (access(single, F_OK) == 0 || !json_reader_open(summary, &index) ||
-        !json_field(&index, "groups"))
+    if (model_exists(run->settings.input.model, WHOLE_RESULT) ||
+        !json_reader_open(summary, &index) || !json_field(&index, "groups"))
         return read_only_model(run, error);
 
     const json_t *entries = json_field(&index, "groups");
@@ -66,6 +59,6 @@ bool run_read_models(struct run *run, const sieve_observer *observer, sieve_erro
         return run_match_electrodes(run, entries, observer, error);
     TRY(check_groups(run, entries, error));
     for (int i = 0; i < run->group_count; i++)
-        TRY(run_read_group_model(run, &run->groups[i], error));
+        TRY(run_read_group_model(run, &run->groups[i], run->groups[i].number, error));
     return true;
 }

@@ -1,7 +1,6 @@
 /* Offline sorting: read, sort each group, write. */
 #include "base/ranks.h"
 #include "commands/sort/checkpoint.h"
-#include "commands/sort/given_model.h"
 #include "commands/sort/resume.h"
 #include "commands/sort/truth.h"
 #include "compute/blas_hold.h"
@@ -14,7 +13,7 @@
 static const char *const *list_inputs(struct run *run)
 {
     const struct input_settings *input = &run->settings.input;
-    const char *model = input->model ? given_model_path(input->model, &run->pool) : NULL;
+    const char *model = input->model ? model_locate(input->model, WHOLE_RESULT, &run->pool) : NULL;
     const char *named[] = {input->path, input->times, input->probe, model,
                            run->settings.cluster.centers.path};
     int files = 0;

@@ -1,16 +1,14 @@
 /* The models that a stream starts with. */
-#include "commands/sort/given_model.h"
 #include "commands/stream/groups.h"
 #include "formats/format.h"
-#include "output/stream_directory.h"
+#include "model/load.h"
 
 #include <unistd.h>
 
 /* Records have one size, so the settings and all the models must agree on a spike's shape. */
-static bool read_model(struct groups *groups, const char *path, struct model *model,
-                       sieve_error *error)
+static bool read_model(struct groups *groups, int number, struct model *model, sieve_error *error)
 {
-    TRY(model_read(path, model, error));
+    TRY(model_load_to_sort(groups->settings->input.model, number, model, error));
     if (groups->settings->input.format == FORMAT_RAW)
         return true;
     /* A trace would pass for binary records, and be answered with nonsense. */
@@ -19,13 +17,13 @@ static bool read_model(struct groups *groups, const char *path, struct model *mo
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s: is the model of a recording; set input.format=raw for a continuous trace, "
                     "or input.format=binary for spikes that are already cut",
-                    path);
+                    model->path);
     if ((groups->channels > 0 && groups->channels != model->channels) ||
         (groups->samples > 0 && groups->samples != model->samples))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: takes %d x %d values (channels x samples), unlike input.channels, "
                     "input.samples or another group's model; a stream's spikes have one shape",
-                    path, model->channels, model->samples);
+                    model->path, model->channels, model->samples);
     groups->channels = model->channels;
     groups->samples = model->samples;
     if (groups->sample_rate == 0)
@@ -35,15 +33,11 @@ static bool read_model(struct groups *groups, const char *path, struct model *mo
 
 static bool read_group_models(struct groups *groups, int *count, sieve_error *error)
 {
-    AUTO(pool) pool = {0};
     for (int number = 0; number < SIEVE_MOST_GROUPS; number++) {
-        const char *path = pool_print(&pool, "%s/" GROUP_FOLDER "/model.json",
-                                      groups->settings->input.model, number);
-        TRY(pool_check(&pool, error));
-        if (access(path, F_OK) != 0)
+        if (!model_exists(groups->settings->input.model, number))
             continue;
         AUTO(model) model = {0};
-        TRY(read_model(groups, path, &model, error) && groups_add(groups, number, &model, error));
+        TRY(read_model(groups, number, &model, error) && groups_add(groups, number, &model, error));
         ++*count;
     }
     return true;
@@ -52,25 +46,24 @@ static bool read_group_models(struct groups *groups, int *count, sieve_error *er
 static bool read_models(struct groups *groups, bool resuming, sieve_error *error)
 {
     const char *given = groups->settings->input.model;
-    const char *path = given_model_path(given, &groups->pool);
-    TRY(pool_check(&groups->pool, error));
+    const bool single = model_exists(given, WHOLE_RESULT);
     /* A trace carries all its groups, so there the folder tells whether there are several. */
     if (groups->settings->input.format == FORMAT_RAW)
-        groups->settings->stream.groups = access(path, F_OK) == 0 ? TOGGLE_OFF : TOGGLE_ON;
+        groups->settings->stream.groups = single ? TOGGLE_OFF : TOGGLE_ON;
     const bool grouped = groups->settings->stream.groups == TOGGLE_ON;
     int count = 0;
     TRY(!grouped || read_group_models(groups, &count, error));
-    if ((count > 0 || resuming) && access(path, F_OK) != 0)
+    if ((count > 0 || resuming) && !single)
         return true;
-    if (path != given && access(path, F_OK) != 0)
+    if (!single && access(given, F_OK) == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: holds no model.json%s", given,
                     grouped ? ", and no group-N folder with one"
                             : "; if it has a folder for each group, set stream.groups=true, or "
                               "input.format=raw for a continuous trace");
     if (grouped)
-        return read_model(groups, path, &groups->common, error);
+        return read_model(groups, WHOLE_RESULT, &groups->common, error);
     AUTO(model) model = {0};
-    return read_model(groups, path, &model, error) && groups_add(groups, 0, &model, error);
+    return read_model(groups, WHOLE_RESULT, &model, error) && groups_add(groups, 0, &model, error);
 }
 
 bool groups_read_given(struct groups *groups, bool resuming, sieve_error *error)

@@ -2,7 +2,6 @@
 
 #include "base/mapped_file.h"
 #include "base/observer.h"
-#include "commands/sort/given_model.h"
 #include "formats/text/line.h"
 
 #include <inttypes.h>
@@ -267,7 +266,8 @@ bool stream_writer_start(struct stream_writer *writer, struct batch *batch, siev
     struct stream_directory *folder = &writer->folder;
     writer->batch = batch;
     const char *model = settings->input.model;
-    const char *const inputs[] = {"-", model ? given_model_path(model, &groups->pool) : NULL, NULL};
+    const char *const inputs[] = {
+        "-", model ? model_locate(model, WHOLE_RESULT, &groups->pool) : NULL, NULL};
     TRY(pool_check(&groups->pool, error));
     /* A folder with a summary is known for ours, so that comes before the log. */
     if (!writer->resuming)

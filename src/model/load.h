@@ -1,0 +1,21 @@
+/* The one way to a stored model, for `sort -m`, `stream -m`, `knn` and a result that is read back.
+ */
+#pragma once
+
+#include "model/model.h"
+
+/* The name of a channel group's folder within a result, for printf. */
+#define GROUP_FOLDER "group-%d"
+
+enum { WHOLE_RESULT = -1 };
+
+/* The file that `given` means. That is itself, or for a folder the model.json in it, or the one in
+ * the folder of that group. NULL if the pool fails. */
+const char *model_locate(const char *given, int group, struct pool *pool);
+bool model_exists(const char *given, int group);
+
+/* Fills a zeroed model from that file, ready to apply. Errors name the file and the field. */
+bool model_load(const char *given, int group, struct model *model, sieve_error *error);
+
+/* The same, but it refuses a model that can sort nothing. */
+bool model_load_to_sort(const char *given, int group, struct model *model, sieve_error *error);
