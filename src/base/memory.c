@@ -19,6 +19,12 @@ static void ask_for_huge_pages(char *start, size_t bytes)
         madvise(start + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }
 
+static void *array_of(struct pool_block *block)
+{
+    char *start = (char *)(block + 1);
+    return start + (ALIGNMENT - (uintptr_t)start % ALIGNMENT) % ALIGNMENT;
+}
+
 void *pool_take(struct pool *pool, int64_t count, size_t size)
 {
     /* calloc leaves large blocks to the kernel's zero pages, so untouched ones cost nothing. */
@@ -33,9 +39,21 @@ void *pool_take(struct pool *pool, int64_t count, size_t size)
     }
     block->older = pool->newest;
     pool->newest = block;
-    char *start = (char *)(block + 1);
-    ask_for_huge_pages(start, bytes);
-    return start + (ALIGNMENT - (uintptr_t)start % ALIGNMENT) % ALIGNMENT;
+    ask_for_huge_pages((char *)(block + 1), bytes);
+    return array_of(block);
+}
+
+bool pool_hand_over(struct pool *from, const void *array, struct pool *to)
+{
+    struct pool_block **link = &from->newest;
+    while (*link && array_of(*link) != array)
+        link = &(*link)->older;
+    struct pool_block *block = *link;
+    TRY(block);
+    *link = block->older;
+    block->older = to->newest;
+    to->newest = block;
+    return true;
 }
 
 void *pool_copy(struct pool *pool, const void *values, int64_t count, size_t size)

@@ -32,5 +32,8 @@ void *pool_copy(struct pool *pool, const void *values, int64_t count, size_t siz
 char *pool_print(struct pool *pool, const char *format, ...)
     __attribute__((format(printf, 2, 3), nonnull));
 
+/* Moves an array to another pool. False if it is not one that `from` gave out. */
+bool pool_hand_over(struct pool *from, const void *array, struct pool *to);
+
 bool pool_check(const struct pool *pool, sieve_error *error);
 void pool_free(struct pool *pool);

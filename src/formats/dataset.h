@@ -75,7 +75,6 @@ struct dataset {
     const int64_t *frames; /* at which they lie in it */
     double duration;
     struct intervals excluded; /* what was left out of it, on the clock of `times` */
-    uint64_t fingerprint;
 
     /* Only within the reader: the electrodes of a file that has several. */
     struct dataset *parts;
@@ -109,6 +108,5 @@ static inline struct spikes dataset_spikes(const struct dataset *dataset)
                            .microvolts = dataset->microvolts,
                            .sample_rate = dataset->sample_rate,
                            .excluded = dataset->excluded,
-                           .duration = dataset->duration,
-                           .fingerprint = dataset->fingerprint};
+                           .duration = dataset->duration};
 }

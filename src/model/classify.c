@@ -5,7 +5,7 @@ struct classifier_terms model_classifier_terms(const struct model *model)
 {
     struct classifier_terms terms = mixture_classifier_terms(&model->mixture);
     terms.unit_count = model->unit_count;
-    terms.units = model->units;
+    terms.units = model->component_units;
     terms.outlier_distance = model->outlier_distance;
     return terms;
 }

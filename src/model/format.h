@@ -5,7 +5,7 @@
 #include "model/model.h"
 
 #define MODEL_FORMAT "spikesieve model"
-enum { MODEL_FORMAT_VERSION = 1 };
+enum { MODEL_FORMAT_VERSION = 2 };
 
 static const json_words KINDS = {[KIND_WAVEFORMS] = "waveforms", [KIND_FEATURES] = "features"};
 static const json_words PRECISIONS = {[PRECISION_SINGLE] = "single", [PRECISION_DOUBLE] = "double"};
@@ -30,3 +30,12 @@ static inline int64_t stored_covariance_size(const struct mixture *mixture)
 /* The field "recording", which is null for a model of ready-cut spikes. It is read last. */
 json_t *detection_pack(const struct model *model);
 bool detection_read(const struct json_reader *in, struct model *model);
+
+/* The field "unit_table". It is read once the counts are known. */
+json_t *units_pack(const struct model *model);
+bool units_read(const struct json_reader *in, struct model *model);
+
+bool format_read_counts(const struct json_reader *in, int *components, int *units);
+
+/* Rewrites the reader's document, which has this format version, as one of the present version. */
+bool format_migrate(const struct json_reader *in, int version);

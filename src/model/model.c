@@ -1,9 +1,7 @@
 #include "model/model.h"
 
 #include "base/algebra.h"
-#include "base/random.h"
 
-#include <math.h>
 #include <string.h>
 
 void model_free(struct model *model)
@@ -26,10 +24,7 @@ bool model_make_empty(struct model *model, sieve_error *error)
 
 static double *duplicate_values(struct pool *pool, const double *values, int64_t count)
 {
-    double *duplicate = values ? TAKE(pool, double, count) : NULL;
-    if (duplicate)
-        copy(duplicate, values, count);
-    return duplicate;
+    return pool_copy(pool, values, count, sizeof *values);
 }
 
 bool model_set_gains(struct model *model, const double *microvolts, sieve_error *error)
@@ -45,7 +40,7 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
     *duplicate = *model;
     *pool = (struct pool){0};
     duplicate->path = NULL;
-    duplicate->mixture = (struct mixture){0};
+    duplicate->mixture = (struct mixture){.count = model->mixture.count};
     duplicate->alignment.baselines =
         duplicate_values(pool, model->alignment.baselines, model->channels);
     duplicate->detection.group = channel_group_copy(&model->detection.group, pool);
@@ -57,45 +52,15 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
     duplicate->wide_centre = duplicate_values(pool, model->wide_centre, wide);
     duplicate->wide_shapes =
         duplicate_values(pool, model->wide_shapes, wide * model->mixture.dimensions);
-    duplicate->units = TAKE(pool, int32_t, model->mixture.count);
+    duplicate->sessions =
+        pool_copy(pool, model->sessions, model->session_count, sizeof *model->sessions);
+    TRY(model_set_units(duplicate, model->component_units, model->unit_count, error));
+    for (struct model_unit *unit = duplicate->units; unit < duplicate->units + model->unit_count;
+         unit++)
+        unit->parents = pool_copy(pool, unit->parents, unit->parent_count, sizeof *unit->parents);
     TRY(pool_check(pool, error));
-    memcpy(duplicate->units, model->units, sizeof *model->units * model->mixture.count);
     return mixture_copy(&model->mixture, model->mixture.count, model->mixture.epochs,
                         &duplicate->mixture, error);
-}
-
-/* Values are read as floats, so that the same data saved as another type is the same. */
-static uint64_t model_fingerprint(const struct model *model, const struct rows *rows,
-                                  const double *times)
-{
-    enum { MOST_VALUES = 256 };
-    struct rows corner = *rows;
-    corner.samples = (int)smaller(corner.samples, MOST_VALUES);
-    corner.channels = (int)smaller(corner.channels, MOST_VALUES / corner.samples);
-    const struct source source = rows_source(&corner);
-    if (source.rows == 0 || (model->clock == CLOCK_SECONDS && !times))
-        return 0;
-
-    float values[MOST_VALUES] = {0};
-    uint32_t bits[MOST_VALUES];
-    source.read(&source, 0, NULL, &(struct matrix){values, 1, source.columns, PRECISION_SINGLE});
-    memcpy(bits, values, sizeof bits);
-    const double time = model->clock == CLOCK_SECONDS ? fmod(times[0], 1e9) : 0;
-    struct random hash = random_start(llround(time * 1e3), 0);
-    for (int i = 0; i < source.columns; i++)
-        hash = random_start(hash.state, bits[i]);
-    return hash.state;
-}
-
-bool model_knows_history(const struct model *model, const struct rows *rows, const double *times)
-{
-    return model->mixture.epochs > 1 && model->fingerprint == model_fingerprint(model, rows, times);
-}
-
-uint64_t model_spikes_fingerprint(const struct model *model, const struct spikes *spikes)
-{
-    return spikes->fingerprint ? spikes->fingerprint
-                               : model_fingerprint(model, &spikes->rows, spikes->times);
 }
 
 const double *model_times(const struct model *model, const struct spikes *spikes, struct pool *pool)
@@ -106,6 +71,21 @@ const double *model_times(const struct model *model, const struct spikes *spikes
     for (int64_t row = 0; numbers && row < spikes->rows.count; row++)
         numbers[row] = (double)row;
     return numbers;
+}
+
+const double *model_epoch_times(const struct model *model, const struct spikes *spikes,
+                                struct pool *pool)
+{
+    if (model->session == 0 || model->mixture.epochs == 1)
+        return NULL;
+    const double *times = model_times(model, spikes, pool);
+    const double shift = model->sessions[model->session - 1].shift;
+    if (!times || shift == 0)
+        return times;
+    double *shifted = TAKE(pool, double, spikes->rows.count);
+    for (int64_t row = 0; shifted && row < spikes->rows.count; row++)
+        shifted[row] = times[row] + shift;
+    return shifted;
 }
 
 void model_project(const struct model *model, int dimensions, const double *row, double *features)
@@ -125,7 +105,7 @@ void model_unit_centre(const struct model *model, int32_t unit, double *row)
     double total = 0;
     memset(row, 0, (size_t)columns * sizeof *row);
     for (int component = 0; component < mixture->count; component++) {
-        if (model->units[component] != unit)
+        if (model->component_units[component] != unit)
             continue;
         const double weight = mixture->weights[component], *mean = mixture_mean(mixture, component);
         if (!model->basis)

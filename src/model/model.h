@@ -2,16 +2,14 @@
 #pragma once
 
 #include "compute/cpu/classify.h"
-#include "math/mixture.h"
+#include "model/session.h"
+#include "model/units.h"
 #include "stages/features/align.h"
 #include "types/detection_parameters.h"
 #include "types/spikes.h"
 
 /* What a drifting mixture's epochs are measured in. */
 enum model_clock { CLOCK_SECONDS, CLOCK_ROWS };
-
-/* Unit numbers that a model may hold with no component: see `unit_count`. */
-enum { MOST_RETIRED_UNITS = 10000 };
 
 struct model {
     const char *path; /* of the file that it was loaded from, or NULL */
@@ -35,14 +33,17 @@ struct model {
     double *wide_centre, *wide_shapes;
 
     struct mixture mixture;
-    int unit_count; /* the highest number. One that a killed stream gave out may be retired */
-    int32_t *units; /* the unit that each component belongs to, from 1 */
-    double outlier_distance; /* a row this far from every component, squared, gets no unit. 0: none
-                                does */
+    struct model_unit *units; /* the table. Only model_set_units changes these three */
+    int unit_count;
+    int32_t *component_units; /* the number of the unit that each component belongs to */
+    double outlier_distance;  /* a row this far from every component, squared, gets no unit. 0: none
+                                 does */
 
-    /* The mixture's history is that of one dataset. To any other, its final state applies. */
+    /* What the epochs of a drifting mixture describe: see session.h. */
     enum model_clock clock;
-    uint64_t fingerprint;
+    struct model_session *sessions;
+    int session_count;
+    int session; /* of the spikes that are being sorted, from 1, or 0 for none. It is not saved */
 
     struct pool pool;
 };
@@ -86,19 +87,17 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
 /* Takes a copy of the gains, which may be NULL. */
 bool model_set_gains(struct model *model, const double *microvolts, sieve_error *error);
 
-/* Completes a model that has only its first four fields, as what no spikes teach: no units. */
+/* Completes a model that has only its first four fields, as one with no units. */
 bool model_make_empty(struct model *model, sieve_error *error);
 
-/* Data is known by its first spike and that spike's time, which a stream can tell as well as a
- * file. Whatever begins as the fitted data did follows the mixture's history. */
-bool model_knows_history(const struct model *model, const struct rows *rows, const double *times);
-
-/* What spikes are known by. Those cut from a recording are known by that recording. */
-uint64_t model_spikes_fingerprint(const struct model *model, const struct spikes *spikes);
-
-/* The spikes' times on the model's clock, or NULL if they have none. They may be made in `pool`. */
+/* The spikes' times in the unit of the model's clock, or NULL if they have none. They may be made
+ * in `pool`. */
 const double *model_times(const struct model *model, const struct spikes *spikes,
                           struct pool *pool);
+
+/* The same on the clock of the epochs' edges, or NULL if the final state applies. */
+const double *model_epoch_times(const struct model *model, const struct spikes *spikes,
+                                struct pool *pool);
 
 /* A row's features, without alignment. */
 void model_project(const struct model *model, int dimensions, const double *row, double *features);

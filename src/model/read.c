@@ -6,11 +6,10 @@
 #include <float.h>
 #include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_COMPONENTS = 1000000, FINGERPRINT_DIGITS = 16 };
+enum { MOST_COMPONENTS = 1000000 };
 
 /* How far rounding may leave a covariance from symmetric and positive, over its mean variance. */
 static const double ROUNDING = 1e-4;
@@ -20,6 +19,13 @@ static const struct range FINITE = {-DBL_MAX, DBL_MAX}, NOT_NEGATIVE = {0, DBL_M
 static struct range working_range(const struct model *model)
 {
     return model->precision == PRECISION_SINGLE ? (struct range){-FLT_MAX, FLT_MAX} : FINITE;
+}
+
+bool format_read_counts(const struct json_reader *in, int *components, int *units)
+{
+    return json_read_whole(in, "mixture.components", 0, MOST_COMPONENTS, components) &&
+           json_read_whole(in, "units", *components > 0,
+                           *components > 0 ? *components + MOST_RETIRED_UNITS : 0, units);
 }
 
 static bool read_sizes(const struct json_reader *in, struct model *model)
@@ -35,10 +41,7 @@ static bool read_sizes(const struct json_reader *in, struct model *model)
            json_read_whole(in, "samples", 1, most / model->channels, &model->samples) &&
            json_read_number(in, "sample_rate", (struct range){0, 1e7}, &model->sample_rate) &&
            json_read_whole(in, "features", 1, model_columns(model), &mixture->dimensions) &&
-           json_read_whole(in, "mixture.components", 0, MOST_COMPONENTS, &mixture->count) &&
-           json_read_whole(in, "units", mixture->count > 0,
-                           mixture->count > 0 ? mixture->count + MOST_RETIRED_UNITS : 0,
-                           &model->unit_count);
+           format_read_counts(in, &mixture->count, &model->unit_count);
 }
 
 static bool read_gains(const struct json_reader *in, struct model *model)
@@ -90,22 +93,6 @@ static bool read_projection(const struct json_reader *in, struct model *model)
            json_read_table(in, "shapes", dimensions, columns, FINITE, &model->shapes);
 }
 
-static bool read_units(const struct json_reader *in, struct model *model)
-{
-    const int count = model->mixture.count;
-    double *numbers = NULL;
-    TRY(json_read_numbers(in, "mixture.units", count, (struct range){1, model->unit_count},
-                          &numbers));
-    model->units = TAKE(in->pool, int32_t, count);
-    TRY(pool_check(in->pool, in->error));
-    for (int component = 0; component < count; component++) {
-        model->units[component] = (int32_t)numbers[component];
-        if (model->units[component] != numbers[component])
-            return json_refuse(in, "mixture.units", "whole numbers");
-    }
-    return true;
-}
-
 static bool read_components(const struct json_reader *in, struct model *model)
 {
     struct mixture *mixture = &model->mixture;
@@ -139,6 +126,22 @@ static bool read_metric(const struct json_reader *in, struct mixture *mixture)
            json_refuse(in, "mixture.metric", "euclidean, as this is no model of k-means");
 }
 
+/* A stream cannot wait for its spikes to tell, so it begins in the first session. */
+static bool read_sessions(const struct json_reader *in, struct model *model)
+{
+    const size_t count = json_array_size(json_field(in, "drift.sessions"));
+    if (count < 1 || count > MOST_SESSIONS)
+        return json_refuse(in, "drift.sessions", "a list of 1 to %d sessions", MOST_SESSIONS);
+    double *values = NULL;
+    model->sessions = TAKE(in->pool, struct model_session, count);
+    TRY(json_read_table(in, "drift.sessions", (int64_t)count, 3, FINITE, &values));
+    for (size_t i = 0; i < count; i++, values += 3)
+        model->sessions[i] = (struct model_session){values[0], values[1], values[2]};
+    model->session_count = (int)count;
+    model->session = 1;
+    return true;
+}
+
 static bool read_drift(const struct json_reader *in, struct model *model)
 {
     struct mixture *mixture = &model->mixture;
@@ -151,12 +154,7 @@ static bool read_drift(const struct json_reader *in, struct model *model)
     TRY(json_read_whole(in, "drift.epochs", 2, MOST_EPOCHS, &mixture->epochs) &&
         json_read_word(in, "drift.clock", CLOCKS, &clock));
     model->clock = clock;
-    const char *digits = json_string_value(json_field(in, "drift.fingerprint"));
-    if (!digits || strspn(digits, "0123456789abcdef") != FINGERPRINT_DIGITS ||
-        digits[FINGERPRINT_DIGITS])
-        return json_refuse(in, "drift.fingerprint", "%d hexadecimal digits", FINGERPRINT_DIGITS);
-    model->fingerprint = strtoull(digits, NULL, 16);
-
+    TRY(read_sessions(in, model));
     TRY(json_read_numbers(in, "drift.edges", mixture->epochs - 1, FINITE, &mixture->edges));
     for (int edge = 1; edge < mixture->epochs - 1; edge++)
         if (mixture->edges[edge] < mixture->edges[edge - 1])
@@ -232,9 +230,9 @@ static bool read_model(struct model *model, sieve_error *error)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "format_version is %d, and this spikesieve reads up to %d; use a newer one",
                     version, MODEL_FORMAT_VERSION);
-    TRY((read_sizes(&in, model) && read_gains(&in, model) && read_spacing(&in, model) &&
-         read_alignment(&in, model) && read_projection(&in, model) && read_units(&in, model) &&
-         read_components(&in, model) && read_drift(&in, model) &&
+    TRY((format_migrate(&in, version) && read_sizes(&in, model) && read_gains(&in, model) &&
+         read_spacing(&in, model) && read_alignment(&in, model) && read_projection(&in, model) &&
+         read_components(&in, model) && units_read(&in, model) && read_drift(&in, model) &&
          read_metric(&in, &model->mixture) && complete_mixture(&model->mixture, error) &&
          check_mixture(&in, &model->mixture) && detection_read(&in, model)) ||
         with_remedy(error));

@@ -1,12 +1,35 @@
-#include "model/units.h"
+#include "model/model.h"
 
 #include <strings.h>
 
-enum { MOST_VERDICTS = 8 };
+bool model_set_units(struct model *model, const int32_t *component_units, int unit_count,
+                     sieve_error *error)
+{
+    int32_t *owners = TAKE(&model->pool, int32_t, model->mixture.count);
+    struct model_unit *units = TAKE(&model->pool, struct model_unit, unit_count);
+    TRY(pool_check(&model->pool, error));
+    for (int component = 0; component < model->mixture.count; component++)
+        owners[component] = component_units ? component_units[component] : component + 1;
+    for (int index = 0; index < smaller(model->unit_count, unit_count); index++)
+        units[index] = model->units[index];
+    model->component_units = owners;
+    model->units = units;
+    model->unit_count = unit_count;
+    return true;
+}
+
+void model_apply_verdicts(const struct model *model, sieve_unit *units)
+{
+    for (int index = 0; index < model->unit_count; index++)
+        if (model->units[index].curated) {
+            units[index].verdict = model->units[index].verdict;
+            units[index].reason = units[index].verdict == SIEVE_GOOD ? NULL : "curated";
+        }
+}
 
 bool verdict_parse(const char *name, sieve_verdict *verdict)
 {
-    for (int i = 0; i < MOST_VERDICTS; i++)
+    for (int i = 0; i < SIEVE_VERDICT_COUNT; i++)
         if (strcasecmp(name, sieve_verdict_name(i)) == 0) {
             *verdict = i;
             return true;

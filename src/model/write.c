@@ -1,7 +1,5 @@
 #include "model/format.h"
 
-#include <inttypes.h>
-
 static json_t *pack_alignment(const struct model *model)
 {
     const struct alignment *alignment = &model->alignment;
@@ -38,31 +36,40 @@ static json_t *pack_mixture(const struct model *model)
 {
     const struct mixture *mixture = &model->mixture;
     const int count = mixture->count;
-    return json_pack("{s:i, s:s, s:f, s:s, s:f, s:f, s:o, s:o, s:o, s:o}",            //
+    return json_pack("{s:i, s:s, s:f, s:s, s:f, s:f, s:o, s:o, s:o}",                 //
                      "components", count,                                             //
                      "metric", METRICS[mixture->metric.kind],                         //
                      "order", metric_order(mixture->metric),                          //
                      "covariance", COVARIANCES[mixture->covariance],                  //
                      "freedom", mixture->freedom,                                     //
                      "far_away", model->outlier_distance,                             //
-                     "units", json_integers(model->units, count),                     //
                      "weights", json_numbers(mixture->weights, count),                //
                      "means", json_table(mixture->means, count, mixture->dimensions), //
                      "covariances", pack_covariances(mixture));
 }
 
-/* The fingerprint is text because most readers of JSON keep only 53 bits of a number. */
+static json_t *pack_sessions(const struct model *model)
+{
+    json_t *sessions = json_array();
+    for (int i = 0; i < model->session_count; i++) {
+        const struct model_session *session = &model->sessions[i];
+        sessions = json_appended(
+            sessions, json_pack("[f, f, f]", session->start, session->stop, session->shift));
+    }
+    return sessions;
+}
+
 static json_t *pack_drift(const struct model *model)
 {
     const struct mixture *mixture = &model->mixture;
     if (mixture->epochs == 1)
         return json_null();
     const int64_t steps = (int64_t)mixture->count * mixture->epochs;
-    return json_pack("{s:i, s:s, s:o, s:o, s:o}",                                    //
-                     "epochs", mixture->epochs,                                      //
-                     "clock", CLOCKS[model->clock],                                  //
-                     "fingerprint", json_sprintf("%016" PRIx64, model->fingerprint), //
-                     "edges", json_numbers(mixture->edges, mixture->epochs - 1),     //
+    return json_pack("{s:i, s:s, s:o, s:o, s:o}",                                //
+                     "epochs", mixture->epochs,                                  //
+                     "clock", CLOCKS[model->clock],                              //
+                     "sessions", pack_sessions(model),                           //
+                     "edges", json_numbers(mixture->edges, mixture->epochs - 1), //
                      "paths", json_table(mixture->paths, steps, mixture->dimensions));
 }
 
@@ -71,7 +78,7 @@ bool model_write(FILE *file, const void *content)
     const struct model *model = content;
     return json_write(
         json_pack("{s:s, s:i, s:s, s:i, s:i, s:s, s:f, s:o, s:f, s:i, s:i, s:o, s:o, s:o, "
-                  "s:o, s:o, s:o, s:o}",                                       //
+                  "s:o, s:o, s:o, s:o, s:o}",                                  //
                   "format", MODEL_FORMAT,                                      //
                   "format_version", MODEL_FORMAT_VERSION,                      //
                   "kind", KINDS[model->kind],                                  //
@@ -83,6 +90,7 @@ bool model_write(FILE *file, const void *content)
                   "spacing", model->spacing,                                   //
                   "features", model->mixture.dimensions,                       //
                   "units", model->unit_count,                                  //
+                  "unit_table", units_pack(model),                             //
                   "recording", detection_pack(model),                          //
                   "alignment", pack_alignment(model),                          //
                   "centre", json_numbers(model->centre, model_columns(model)), //

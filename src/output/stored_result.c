@@ -54,6 +54,28 @@ static bool read_spikes(const char *folder, struct pool *pool, struct stored_gro
     return labels_open(&labels, NULL, &group->labels, error) && check_labels(group, error);
 }
 
+/* A recording must be cut again as it was then. Format version 1 did not say which session it took
+ * the spikes for, so with a given model they are tested again. */
+static bool recall_session(const char *folder, struct stored_group *group, sieve_error *error)
+{
+    struct model *model = &group->model;
+    if (model->mixture.epochs == 1)
+        return true;
+    AUTO(pool) pool = {0};
+    const char *path = pool_print(&pool, "%s/summary.json", folder);
+    AUTO(json_reader) summary = {NULL, NULL, error};
+    TRY(pool_check(&pool, error));
+    const bool stated = json_reader_open(path, &summary) && json_field(&summary, "drift_session");
+    if (!summary.document || (stated && !json_read_whole(&summary, "drift_session", 0,
+                                                         model->session_count, &model->session))) {
+        error_prefix(error, "%s", path);
+        return false;
+    }
+    const struct source features = rows_source(&group->features.rows);
+    return stated || json_member_number(summary.document, "iterations") > 0 ||
+           session_choose(model, &features, group->labels.dataset.times, error);
+}
+
 /* `entry` is the group's part of the summary. */
 static bool read_group(const json_t *entry, struct stored_result *result,
                        struct stored_group *group, sieve_error *error)
@@ -77,7 +99,8 @@ static bool read_group(const json_t *entry, struct stored_result *result,
     return pool_check(&result->unit_pool, error) &&
            units_csv_read(units, group->model.unit_count, &result->unit_pool, group->units,
                           error) &&
-           (group->count == 0 || read_spikes(folder, &result->pool, group, error));
+           (group->count == 0 || (read_spikes(folder, &result->pool, group, error) &&
+                                  recall_session(folder, group, error)));
 }
 
 static bool read_summary(struct stored_result *result, struct json_reader *summary)

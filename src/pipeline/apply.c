@@ -35,11 +35,8 @@ static bool classify(const struct pipeline *pipeline, sieve_error *error)
 {
     sieve_result *result = pipeline->result;
     const struct model *model = &result->model;
-    const bool own_history =
-        model->mixture.epochs > 1 &&
-        model->fingerprint == model_spikes_fingerprint(model, &pipeline->spikes);
     AUTO(pool) pool = {0};
-    const double *times = own_history ? model_times(model, &pipeline->spikes, &pool) : NULL;
+    const double *times = model_epoch_times(model, &pipeline->spikes, &pool);
     const struct classifier_terms terms = model_classifier_terms(model);
     const struct classification wanted = {result->labels, result->probabilities,
                                           .expected = result->expected};
@@ -131,7 +128,7 @@ static bool rank_units(const struct pipeline *pipeline, sieve_error *error)
     result->templates = templates;
     result->expected = expected;
     for (int component = 0; component < model->mixture.count; component++)
-        model->units[component] = new_numbers[model->units[component]];
+        model->component_units[component] = new_numbers[model->component_units[component]];
 #pragma omp parallel for num_threads(threads_for(pipeline))
     for (int64_t spike = 0; spike < result->features.rows; spike++)
         result->labels[spike] = new_numbers[result->labels[spike]];
@@ -202,6 +199,7 @@ static bool apply(struct pipeline *pipeline, sieve_error *error)
     pipeline_announce(pipeline, PIPELINE_LABELS);
     const double began = clock_seconds();
     TRY(assess_units(pipeline, error));
+    model_apply_verdicts(&pipeline->result->model, pipeline->result->units);
     pipeline_end_stage(pipeline, STAGE_QUALITY, began);
     if (model_keeps_rows(&pipeline->result->model))
         restore_rows(pipeline);

@@ -117,12 +117,7 @@ static bool fit_given_k(const struct pipeline *pipeline, sieve_error *error)
         observer_note(pipeline->observer, "stopped at cluster.max_iter = %d, before converging",
                       cluster.max_iter);
 
-    model->unit_count = model->mixture.count;
-    model->units = TAKE(&model->pool, int32_t, model->mixture.count);
-    TRY(pool_check(&model->pool, error));
-    for (int component = 0; component < model->mixture.count; component++)
-        model->units[component] = component + 1;
-    return true;
+    return model_set_units(model, NULL, model->mixture.count, error);
 }
 
 /* Waveforms without times are taken to be in time order, as a rig writes them. */
@@ -148,14 +143,10 @@ static bool fit_any_k(const struct pipeline *pipeline, sieve_error *error)
     AUTO(found_units) found = {0};
     TRY(search_units(&input, pipeline->settings, pipeline->observer, &found, &result->clustering,
                      error));
-    model->units = TAKE(&model->pool, int32_t, found.mixture.count);
-    TRY(pool_check(&model->pool, error));
-    memcpy(model->units, found.units, sizeof *found.units * found.mixture.count);
     mixture_move(&found.mixture, &model->mixture);
-    model->unit_count = found.count;
     model->outlier_distance = found.outlier_distance;
-    model->fingerprint = model_spikes_fingerprint(model, &pipeline->spikes);
-    return true;
+    return model_set_units(model, found.units, found.count, error) &&
+           session_record(model, input.times, pipeline->spikes.rows.count, error);
 }
 
 /* Aligning and projecting, or taking up what an earlier run of a sweep found. */

@@ -1,4 +1,5 @@
 sources += files(
+  'adopt.c',
   'apply.c',
   'feature_cache.c',
   'fit.c',
@@ -7,6 +8,7 @@ sources += files(
   'online/new_units.c',
   'online/online.c',
   'online/online_em.c',
+  'recording/adopt.c',
   'recording/apply.c',
   'recording/extract.c',
   'recording/fit.c',

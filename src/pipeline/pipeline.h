@@ -65,6 +65,10 @@ struct pipeline {
  * repeat the run. */
 bool pipeline_fit(struct pipeline *pipeline, sieve_error *error);
 
+/* Takes the place of pipeline_fit where the result has a given model. It finds which of a drifting
+ * model's sessions the spikes are of, if any. */
+bool pipeline_adopt(struct pipeline *pipeline, sieve_error *error);
+
 /* Labels the spikes with the result's model, and measures the units. If this pipeline fitted the
  * model, its units are numbered by falling amplitude. */
 bool pipeline_apply(struct pipeline *pipeline, sieve_error *error);

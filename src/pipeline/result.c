@@ -15,12 +15,13 @@ const double *result_templates(const sieve_result *result, struct pool *pool)
     return scaled;
 }
 
-bool result_detach(sieve_result *result, const double *times, sieve_error *error)
+bool result_detach(sieve_result *result, double *times, struct pool *owner, sieve_error *error)
 {
     const int64_t count = result->features.rows;
     result->scaled_templates = result->templates ? result_templates(result, &result->pool) : NULL;
-    result->times = times ? TAKE(&result->pool, double, count) : NULL;
-    if (result->times)
+    const bool copies = times && !pool_hand_over(owner, times, &result->pool);
+    result->times = copies ? TAKE(&result->pool, double, count) : times;
+    if (copies && result->times)
         memcpy(result->times, times, (size_t)count * sizeof *result->times);
     return pool_check(&result->pool, error);
 }

@@ -51,5 +51,6 @@ void result_clear(sieve_result *result);
 /* The templates, in microvolts where the gains are known. NULL if the pool fails. */
 const double *result_templates(const sieve_result *result, struct pool *pool);
 
-/* Adds what sieve_result_group shows, so that the result can outlive its spikes. */
-bool result_detach(sieve_result *result, const double *times, sieve_error *error);
+/* Adds what sieve_result_group shows, so that the result can outlive its spikes. It takes the
+ * times over if they are an array of `owner`, and copies them otherwise. */
+bool result_detach(sieve_result *result, double *times, struct pool *owner, sieve_error *error);

@@ -16,5 +16,4 @@ struct spikes {
 
     /* Of the recording that the spikes were cut from, or 0. */
     double duration;
-    uint64_t fingerprint;
 };

@@ -94,7 +94,8 @@ def test_a_learning_stream_keeps_its_metric(run, fresh_path):
     model = json.loads((out / "model.json").read_text())
     nearest = distances(rows[200:] - model["centre"], model["mixture"]["means"], 1).argmin(axis=1)
     labels = [int(line.split(",")[3]) for line in answers.splitlines()[200:]]
-    assert labels == np.array(model["mixture"]["units"])[nearest].tolist()
+    units = {unit["components"][0]: unit["number"] for unit in model["unit_table"]}
+    assert labels == [units[component] for component in nearest]
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])

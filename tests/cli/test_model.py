@@ -1,6 +1,7 @@
 """Saving a model, and applying it with -m."""
 
 import copy
+import csv
 import functools
 import json
 import operator
@@ -95,7 +96,7 @@ def test_a_model_of_hardly_anything_loads(sort, spikes, rows, k, method):
     assert_same(first, sort(data, None, "-m", first.path))
 
 
-def test_drift_is_followed_on_the_fitted_data_only(sort, moving, drifting):
+def test_drift_is_followed_only_where_there_are_times(sort, moving, drifting):
     timed = {"input.times": moving.path / "times.npy"}
     assert_same(drifting, sort(moving.waveforms, timed, "-m", drifting.path / "model.json"))
 
@@ -104,10 +105,63 @@ def test_drift_is_followed_on_the_fitted_data_only(sort, moving, drifting):
     assert np.array_equal(untimed.labels[last], drifting.labels[last])
     assert not np.array_equal(untimed.labels, drifting.labels)
 
-    np.save(moving.path / "early.npy", moving.times[1:4000])
-    timed = {"input.times": moving.path / "early.npy"}
-    other = sort(moving.waveforms[1:4000], timed, "-m", drifting.path)
-    assert np.array_equal(other.labels, untimed.labels[1:4000])
+
+def with_times(sort, fresh_path, waveforms, times, model):
+    np.save(path := fresh_path(".npy"), times)
+    return sort(waveforms, {"input.times": path}, "-m", model)
+
+
+@pytest.mark.parametrize("part", [slice(1, None), slice(1, 4000), slice(3000, 5000, 3)], ids=str)
+def test_any_part_of_the_fitted_session_follows_its_drift(sort, fresh_path, moving, drifting, part):
+    result = with_times(sort, fresh_path, moving.waveforms[part], moving.times[part], drifting.path)
+    assert result.summary["drift_session"] == 1
+    assert np.array_equal(result.labels, drifting.labels[part])
+
+
+def test_another_day_whose_clock_starts_again_gets_the_final_state(
+    sort, run, fresh_path, moving, drifting
+):
+    waveforms, times = moving.waveforms[-800:], moving.times[:800]
+    result = with_times(sort, fresh_path, waveforms, times, drifting.path)
+    assert result.summary["drift_session"] == 0
+    assert np.array_equal(result.labels, sort(waveforms, None, "-m", drifting.path).labels)
+
+    lines = "".join(
+        f"{time:.9f}," + ",".join(map(str, row.ravel())) + "\n"
+        for time, row in zip(times, waveforms)
+    )
+    answers = run("stream", "-m", drifting.path, "-s", "stream.timestamps=true", stdin=lines).stdout
+    live = [int(line.split(",")[3]) for line in answers.splitlines()]
+    assert np.array_equal(live[5:], result.labels[5:])
+
+
+def test_each_session_is_known_on_its_own_clock(sort, fresh_path, moving, drifting):
+    thirds = np.array_split(np.arange(8000), 3)
+    starts = [moving.times[rows[0]] for rows in thirds]
+    sessions = [[0, moving.times[rows[-1]] - start, start] for rows, start in zip(thirds, starts)]
+    (path := fresh_path(".json")).write_text(
+        edited(drifting.model, ["drift", "sessions"], sessions)
+    )
+    for number, (rows, start) in enumerate(zip(thirds, starts), 1):
+        result = with_times(
+            sort, fresh_path, moving.waveforms[rows], moving.times[rows] - start, path
+        )
+        assert result.summary["drift_session"] == number
+        assert np.mean(result.labels == drifting.labels[rows]) > 0.999
+
+
+def test_a_stored_verdict_overrides_the_measured_one(sort, spikes, fitted, fresh_path):
+    def verdicts(result):
+        with (result.path / "units.csv").open() as file:
+            return [(row["verdict"], row["reason"]) for row in csv.DictReader(file)]
+
+    model = fitted.model
+    model["unit_table"][0]["verdict"], model["unit_table"][1]["verdict"] = "noise", "good"
+    (path := fresh_path(".json")).write_text(json.dumps(model))
+    few = sort(spikes.waveforms[:20], None, "-m", path)
+    assert verdicts(fitted)[0][0] == "good" != verdicts(few)[2][0]
+    assert verdicts(few)[:2] == [("noise", "curated"), ("good", "")]
+    assert few.model == model
 
 
 def test_drift_along_the_rows_is_repeated(sort, moving):
@@ -198,7 +252,7 @@ def test_no_rows_give_an_empty_result(sort, shape):
     ("place", "value", "message"),
     [
         (["format"], "other", 'format must be "spikesieve model"'),
-        (["format_version"], 2, "format_version is 2"),
+        (["format_version"], 3, "format_version is 3"),
         (["channels"], 10**12, "channels must be a whole number"),
         (["features"], 129, "features must be a whole number from 1 to 128"),
         (["alignment"], None, "alignment.enabled is missing"),
@@ -208,17 +262,22 @@ def test_no_rows_give_an_empty_result(sort, shape):
         (["centre", 5], float("nan"), "is not valid JSON at line 1"),
         (["basis"], None, "basis must be"),
         (["basis", 1, 2], 1e39, "basis[1][2] must be"),
-        (["mixture", "components"], 10**6, "mixture.units must be a list of 1000000"),
-        (["mixture", "units", 0], 0, "mixture.units[0] must be"),
-        (["mixture", "units", 0], 99, "mixture.units[0] must be"),
-        (["mixture", "units", 0], 1.5, "mixture.units must be whole"),
+        (["mixture", "components"], 10**6, "mixture.weights must be a list of 1000000"),
+        (["unit_table"], [], "unit_table must be a list of 3 units"),
+        (["unit_table", 1, "number"], 1, "unit_table[1].number must be"),
+        (["unit_table", 0, "components"], [99], "unit_table[0].components must be"),
+        (["unit_table", 0, "components"], [0, 0], "unit_table[0].components must be"),
+        (["unit_table", 0, "components"], [0.5], "unit_table[0].components must be"),
+        (["unit_table", 0, "components"], [], "some unit has component"),
+        (["unit_table", 2, "verdict"], "fine", "unit_table[2].verdict must be"),
+        (["unit_table", 1, "parents"], [2], "unit_table[1].parents must be"),
         (["mixture", "weights", 1], -0.1, "mixture.weights[1] must be"),
         (["mixture", "freedom"], -1, "mixture.freedom must be"),
         (["mixture", "covariances", 1, 0], -1, "mixture.covariances[1] must be"),
         (["mixture", "covariances", 1, 1], 1e9, "mixture.covariances[1] must be"),
         (["drift", "epochs"], 33, "drift.epochs must be"),
         (["drift", "edges", 0], 1e9, "drift.edges must be in rising order"),
-        (["drift", "fingerprint"], "12", "drift.fingerprint must be"),
+        (["drift", "sessions"], [], "drift.sessions must be"),
         (["drift", "paths", 0], [], "drift.paths must be"),
     ],
 )
@@ -253,7 +312,7 @@ def test_every_command_names_a_spoilt_model(run, spikes, fitted, tmp_path, comma
     texts = {
         "is cut short": json.dumps(fitted.model)[:-1],
         "weights must be": edited(fitted.model, ["mixture", "weights"], "even"),
-        "use a newer one": '{"format": "spikesieve model", "format_version": 2}',
+        "use a newer one": '{"format": "spikesieve model", "format_version": 3}',
     }
     (folder / "model.json").write_text(texts[message])
     arguments = {

@@ -191,9 +191,10 @@ def test_a_group_that_had_no_units_is_resumed_too(run, offline, live, frames, tm
     assert json.loads((tmp_path / "summary.json").read_text())["stream"]["groups"][1]["adapting"]
 
 
-def test_recordings_that_begin_with_zeros_are_told_apart(record, offline):
-    def fingerprint(first):
-        frames = record(duration=20, drift=1, firing_rate=100)[first:]
-        return offline(np.r_[np.zeros((200, 4), "i2"), frames]).model["drift"]["fingerprint"]
-
-    assert fingerprint(0) != fingerprint(1)
+def test_a_recording_is_known_for_the_fitted_session_by_its_spikes(record, offline, run):
+    frames = record(duration=20, drift=1, firing_rate=100)
+    fitted = offline(frames)
+    for part, session in (frames[1:], 1), (frames[-len(frames) // 8 :], 0):
+        result = offline(part, None, "-m", fitted.path)
+        assert result.summary["drift_session"] == session
+    assert "left out" not in run("export", result.path, "phy").stderr

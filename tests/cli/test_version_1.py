@@ -1,5 +1,6 @@
 """What format version 1 wrote must still open. If a test fails, mend the reader, not the files."""
 
+import json
 import shutil
 
 import numpy as np
@@ -38,3 +39,30 @@ def test_a_result_is_exported(run, kept):
     assert_array_equal(phy.spike_clusters, stored.labels)
     assert_array_equal(phy.spike_times, np.rint(stored.times * stored.summary["sample_rate"]))
     assert_array_equal(np.loadtxt(kept / "result/klusters/recording.clu.1")[1:], stored.labels + 1)
+
+
+def test_a_model_is_migrated_whole(sort, kept):
+    old = json.loads((kept / "drifting/model.json").read_text())
+    new = sort(None, None, "-p", kept / "drifting/run.prm", "-m", kept / "drifting").model
+    owners = old["mixture"].pop("units")
+    assert new["unit_table"] == [
+        {
+            "number": number,
+            "components": [place for place, owner in enumerate(owners) if owner == number],
+            "verdict": None,
+            "parents": [],
+        }
+        for number in range(1, old["units"] + 1)
+    ]
+    del old["format_version"], old["drift"]["fingerprint"]
+    for key, value in old.items():
+        assert value.items() <= new[key].items() if isinstance(value, dict) else value == new[key]
+
+
+@pytest.mark.parametrize("owner", [0, 99, 1.5, None])
+def test_a_damaged_model_is_refused_by_its_own_field(sort, kept, owner):
+    model = json.loads((kept / "drifting/model.json").read_text())
+    model["mixture"]["units"][0] = owner
+    (kept / "damaged.json").write_text(json.dumps(model))
+    result = sort(kept / "waveforms.npy", None, "-m", kept / "damaged.json", status=1)
+    assert "mixture.units" in result.stderr

@@ -133,7 +133,7 @@ def all_seeds(program: str) -> dict[str, list[Files]]:
     exports = ["phy,klusters,tint,wave_clus", "phy,klusters", "klusters", "phy,tint", "neuralynx"]
     models = [shortened(result["out/model.json"]) for result in results[:3]]
     still = json.loads(models[0])
-    drift = {"epochs": 2, "clock": "rows", "fingerprint": "0" * 16, "edges": [5]}
+    drift = {"epochs": 2, "clock": "rows", "sessions": [[0, 9, 0]], "edges": [5]}
     models.append(json.dumps(still | {"drift": drift | {"paths": still["mixture"]["means"] * 2}}))
 
     lines = "stream.timestamps=true\nstream.learn_spikes=20\n"

@@ -1,6 +1,7 @@
 #include "commands/sort/group.h"
 
 #include "commands/sort/given_model.h"
+#include "commands/sort/run.h"
 #include "input/infer/resolve_layout.h"
 #include "model/scale.h"
 #include "pipeline/group_threads.h"
@@ -49,7 +50,7 @@ static bool prepare_model(struct group *group, struct pipeline *pipeline, sieve_
                   scale_check_rows(model, &group->dataset.rows, error)
             : resolve_layout(&group->dataset, &settings->input, pipeline->observer, error));
     pipeline->spikes = dataset_spikes(&group->dataset);
-    return settings->input.model || pipeline_fit(pipeline, error);
+    return (settings->input.model ? pipeline_adopt : pipeline_fit)(pipeline, error);
 }
 
 void group_tell_of_misfit(const struct group *group, const sieve_observer *observer)
@@ -73,12 +74,23 @@ void group_tell_of_misfit(const struct group *group, const sieve_observer *obser
             group->dataset.name, empty, result->model.unit_count, empty == 1 ? "is" : "are");
 }
 
+/* A file that cannot be started is tried again, and its failure reported, with the other files. */
+static void start_files(void *context, enum pipeline_output output)
+{
+    const struct group *group = context;
+    sieve_error later;
+    (output == PIPELINE_FEATURES ? run_start_features : run_start_labels)(group, group->folder,
+                                                                          &later);
+}
+
 bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error)
 {
     AUTO(pipeline) pipeline = {.settings = &group->settings,
                                .result = &group->result,
                                .observer = observer,
-                               .cache = group->cache};
+                               .cache = group->cache,
+                               .ready = group->folder ? start_files : NULL,
+                               .context = group};
     if (!observer_allows(observer, error) || !prepare_model(group, &pipeline, error)) {
         if (error->status == SIEVE_BAD_INPUT)
             error_prefix(error, "%s", group->dataset.name);

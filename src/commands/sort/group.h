@@ -11,6 +11,7 @@ struct group {
     struct sieve_settings settings; /* a view, resolved for this group */
     struct dataset dataset;
     struct feature_cache *cache; /* of a sweep, or NULL */
+    struct directory *folder;    /* where its large files are written during the sort, or NULL */
     struct labels truth;         /* for the report. Its values are NULL if it is not known */
     sieve_result result;         /* with input.model, it begins with that model */
 };

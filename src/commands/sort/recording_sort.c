@@ -43,7 +43,6 @@ static bool take_spikes(const struct recording *recording, struct found_spikes *
                                       .frames = found->frames,
                                       .duration = spikes->duration,
                                       .excluded = spikes->excluded,
-                                      .fingerprint = spikes->fingerprint,
                                       .contents = found->records,
                                       .pool = found->pool};
     *found = (struct found_spikes){0};
@@ -62,7 +61,8 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
     struct pipeline_group *parts = groups_for_pipeline(groups, count, &pool);
     TRY(pool_check(&pool, error));
     AUTO(pipeline) pipeline = {.recording = recording, .groups = parts, .observer = observer};
-    TRY((given || pipeline_fit(&pipeline, error)) && pipeline_apply(&pipeline, error));
+    TRY((given ? pipeline_adopt : pipeline_fit)(&pipeline, error) &&
+        pipeline_apply(&pipeline, error));
     for (int i = 0; i < count; i++) {
         TRY(take_spikes(recording, &parts[i].found, &groups[i], error));
         if (!groups[i].elsewhere)

@@ -71,9 +71,9 @@ bool run_start_features(const struct group *group, struct directory *folder, sie
     const struct array times = {group->dataset.times, DTYPE_FLOAT64, 1, {rows.count}};
     const struct array frames = {group->dataset.frames, DTYPE_INT64, 1, {rows.count}};
     return pool_check(&group->dataset.pool, error) &&
-           start_array(group, "features.npy", features, folder, error) &&
            (!frames.values || start_array(group, "samples.npy", frames, folder, error)) &&
-           (!times.values || start_array(group, "times.npy", times, folder, error));
+           (!times.values || start_array(group, "times.npy", times, folder, error)) &&
+           start_array(group, "features.npy", features, folder, error);
 }
 
 bool run_start_labels(const struct group *group, struct directory *folder, sieve_error *error)

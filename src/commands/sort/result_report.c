@@ -37,7 +37,7 @@ static void find_centre(const struct model *model, int32_t unit, int dimensions,
     const struct mixture *mixture = &model->mixture;
     double total = 0;
     for (int component = 0; component < mixture->count; component++)
-        if (model->units[component] == unit) {
+        if (model->component_units[component] == unit) {
             add_scaled(centre, mixture->weights[component], mixture_mean(mixture, component),
                        dimensions);
             total += mixture->weights[component];

@@ -66,6 +66,14 @@ static bool read_input(struct run *run, const struct directory *folder,
     return pool_check(&run->pool, error) && (!folder || overwrite_check(folder, inputs, error));
 }
 
+/* Flushing a large result takes as long as sorting it, so the two go on side by side. */
+static bool writes_early(const struct run *run)
+{
+    enum { LEAST_SPIKES = 50000 };
+    return run->group_count == 1 && run->groups->dataset.rows.count >= LEAST_SPIKES &&
+           compute_threads(&run->settings.compute) > 1;
+}
+
 /* All ranks read the same input, so one says what there is to say of it. */
 static bool sort_own_groups(struct run *run, bool replace, struct directory *folder,
                             const sieve_observer *observer, sieve_error *error)
@@ -76,6 +84,8 @@ static bool sort_own_groups(struct run *run, bool replace, struct directory *fol
     TRY(read_input(run, folder, common, error) && run_read_truth(run, folder, common, error) &&
         run_check_exports(run, error));
     const double reading = clock_seconds() - began;
+    if (writes_early(run))
+        run->groups->folder = folder;
     /* Nothing tells one array from another, so no groups of an earlier sort may be taken up. */
     return (run->array || run_divide(run, folder, common, error)) &&
            run_sort_groups(run, reading, observer, error);
@@ -104,7 +114,7 @@ static bool sort_and_publish(struct run *run, bool replace, struct directory *fo
     TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
     TRY(!folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error));
     for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
-        TRY(result_detach(&group->result, group->dataset.times, error));
+        TRY(result_detach(&group->result, group->dataset.times, &group->dataset.pool, error));
     return true;
 }
 

@@ -119,6 +119,9 @@ json_t *summary_pack_sort(const struct run *run, const struct group *group)
 json_t *summary_pack(const struct run *run, const struct group *group)
 {
     json_t *place = group ? pack_place(run, group) : json_object();
+    if (group && group->result.model.mixture.epochs > 1)
+        place =
+            json_merged(place, json_pack("{s:i}", "drift_session", group->result.model.session));
     return json_merged(json_merged(summary_pack_sort(run, group), place), pack_recording(run));
 }
 

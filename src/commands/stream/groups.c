@@ -86,7 +86,7 @@ int group_units(const struct live_group *group)
     int units = 0;
     for (int component = 0; component < model->mixture.count; component++) {
         int first = 0;
-        while (model->units[first] != model->units[component])
+        while (model->component_units[first] != model->component_units[component])
             first++;
         units += first == component;
     }

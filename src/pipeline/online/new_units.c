@@ -218,7 +218,7 @@ bool new_units_admit(const struct new_units *new_units, struct model *model, sie
     TRY(pool_check(&model->pool, error) && mixture_reshape(mixture, known + added, 1, error));
     for (int component = 0; component < known; component++) {
         const double *anchor = new_units->anchors + (size_t)component * mixture->dimensions;
-        units[component] = model->units[component];
+        units[component] = model->component_units[component];
         if (strayed(mixture, component, anchor) > 1)
             copy(mixture_mean(mixture, component), anchor, mixture->dimensions);
     }
@@ -226,9 +226,7 @@ bool new_units_admit(const struct new_units *new_units, struct model *model, sie
         mixture_copy_component(&new_units->found, i, mixture, known + i);
         units[known + i] = new_units->units[i];
     }
-    model->units = units;
-    model->unit_count = new_units->unit_count;
-    return true;
+    return model_set_units(model, units, new_units->unit_count, error);
 }
 
 void new_units_free(struct new_units *new_units)

@@ -26,10 +26,10 @@ struct online_sorter {
     bool adapts;
     int numbers_used; /* by an earlier run */
 
-    struct model model; /* with no units, until one is learnt */
-    bool interleaved;   /* how a flat row holds the model's channels */
-    bool own_history;   /* the spikes are those that a fixed model was fitted to */
-    int64_t sorted;     /* with the model */
+    struct model model;               /* with no units, until one is learnt */
+    bool interleaved;                 /* how a flat row holds the model's channels */
+    struct session_test session_test; /* of a fixed model that drifts */
+    int64_t sorted;                   /* with the model */
 
     /* Made anew whenever the model gains components. */
     struct projector *projector;
@@ -41,7 +41,7 @@ struct online_sorter {
     /* A ring of the latest spikes. A fixed model needs only a block of them. */
     struct matrix features;
     float *heights;
-    double *times;
+    double *times, *row;
     bool timed;
 
     struct task task; /* the lesson, or after it a review */
@@ -77,7 +77,8 @@ static bool take_model(struct online_sorter *online, struct model *model, sieve_
     *model = (struct model){0};
     if (!online_model(online))
         return true;
-    online->model.unit_count = (int)larger(online->model.unit_count, online->numbers_used);
+    TRY(model_set_units(&online->model, online->model.component_units,
+                        (int)larger(online->model.unit_count, online->numbers_used), error));
     if (online->adapts)
         TRY(mixture_settle(&online->model.mixture, error));
     const int room = online->adapts ? WINDOW : BLOCK_ROWS;
@@ -85,6 +86,7 @@ static bool take_model(struct online_sorter *online, struct model *model, sieve_
         matrix_take(&online->pool, room, online->model.mixture.dimensions, online->model.precision);
     online->heights = TAKE(&online->pool, float, room);
     online->times = TAKE(&online->pool, double, room);
+    online->row = TAKE(&online->pool, double, online->features.columns);
     return pool_check(&online->pool, error) && make_tools(online, NULL, 0, error);
 }
 
@@ -115,8 +117,11 @@ static bool end_initial_fit(struct online_sorter *online, sieve_error *error)
                   initial_fit.model.unit_count, initial_fit.model.unit_count == 1 ? "" : "s",
                   initial_fit.spikes.rows.count);
     for (int component = 0; component < initial_fit.model.mixture.count; component++)
-        initial_fit.model.units[component] += online->numbers_used;
-    initial_fit.model.unit_count += online->numbers_used;
+        initial_fit.model.component_units[component] += online->numbers_used;
+    TRY(model_set_units(&initial_fit.model, initial_fit.model.component_units,
+                        initial_fit.model.unit_count + online->numbers_used, error));
+    initial_fit.model.session = 0; /* the spikes that follow are later than all of those */
+    online->session_test.settled = true;
     online->interleaved = initial_fit.interleaved;
     initial_fit.model.detection = online->model.detection;
     return take_model(online, &initial_fit.model, error);
@@ -222,18 +227,27 @@ static bool label(struct online_sorter *online, const struct rows *spikes, const
 {
     const struct rows rows = in_models_shape(online, *spikes);
     const struct source source = rows_source(&rows);
-    if (online->sorted == 0)
-        online->own_history = model_knows_history(&online->model, &rows, times);
+    struct model *model = &online->model;
+    const bool drifts = (times || model->clock == CLOCK_ROWS) && model->mixture.epochs > 1;
+    const bool tests_session = drifts && !online->session_test.settled;
     const int64_t place = online->adapts ? online->sorted % WINDOW : 0;
-    *answered =
-        smaller(rows.count, online->adapts ? ONLINE_EM_STEP - place % ONLINE_EM_STEP : BLOCK_ROWS);
+    *answered = smaller(rows.count, online->adapts  ? ONLINE_EM_STEP - place % ONLINE_EM_STEP
+                                    : tests_session ? 1
+                                                    : BLOCK_ROWS);
 
     online->timed = times && (online->adapts || online->model.clock == CLOCK_SECONDS);
     for (int64_t i = 0; i < *answered; i++)
         online->times[place + i] = online->timed ? times[i] : (double)(online->sorted + i);
     const struct matrix features = matrix_slice(&online->features, place, *answered);
     projector_run(online->projector, &source, 0, &features);
-    classifier_label(&online->classifier, &features, online->own_history ? online->times : NULL,
+    if (tests_session) {
+        matrix_get_row(&features, 0, online->row);
+        model->session =
+            session_test_add(&online->session_test, model, online->row, *online->times);
+    }
+    for (int64_t i = 0; drifts && i < *answered; i++)
+        online->times[i] = session_time(model, online->times[i]);
+    classifier_label(&online->classifier, &features, drifts ? online->times : NULL,
                      &(struct classification){labels, .probabilities = probabilities});
     if (online->adapts && online->model.kind == KIND_WAVEFORMS)
         note_heights(online, &source, place, *answered);

@@ -115,8 +115,7 @@ static bool describe(const struct recording *recording, const struct detector *d
         found->times,
         recording_gains(recording, group->channels, group->count, microvolts) ? microvolts : NULL,
         recording->sample_rate,
-        .duration = (double)recording->frames / recording->sample_rate,
-        .fingerprint = detector->fingerprint};
+        .duration = (double)recording->frames / recording->sample_rate};
     found->spikes.rows.row_stride = (int64_t)group_spikes->record_bytes;
     for (int64_t i = 0; i < group_spikes->count; i++) {
         memcpy(&found->frames[i], records + i * group_spikes->record_bytes, sizeof(int64_t));

@@ -6,6 +6,7 @@
 #include "pipeline/group_threads.h"
 
 bool recording_fit(struct pipeline *pipeline, sieve_error *error);
+bool recording_adopt(struct pipeline *pipeline, sieve_error *error);
 bool recording_apply(struct pipeline *pipeline, sieve_error *error);
 
 /* The observer for what holds of the whole recording, which only one rank is to say. */

@@ -75,11 +75,10 @@ static struct match match_waveform(void *context, const float *waveform, int64_t
     const struct rows rows =
         rows_packed(waveform, DTYPE_FLOAT32, 1, model->channels, model->samples);
     const struct source source = rows_source(&rows);
-    const double time = (double)place / model->detection.sample_rate;
-    const bool own_history = model->fingerprint == templates->detector->fingerprint;
+    const double time = session_time(model, (double)place / model->detection.sample_rate);
     struct match match;
     projector_run(templates->projector, &source, 0, &templates->features);
-    classifier_label(&templates->classifier, &templates->features, own_history ? &time : NULL,
+    classifier_label(&templates->classifier, &templates->features, &time,
                      &(struct classification){&match.unit, .probabilities = &match.probability});
 
     const struct block_scores *scores = &templates->classifier.scores;
@@ -88,7 +87,7 @@ static struct match match_waveform(void *context, const float *waveform, int64_t
         if (scores->responsibilities[other * BLOCK_ROWS] >
             scores->responsibilities[best * BLOCK_ROWS])
             best = other;
-    const int epoch = own_history ? mixture_epoch(mixture, time) : mixture->epochs - 1;
+    const int epoch = mixture_epoch(mixture, time);
     const double *shape = shape_of(templates, (int)best, epoch);
     match.whole = templates->heights[best] > WHOLE * model->detection.threshold;
     match.misfit = scores->distances[best * BLOCK_ROWS] / (float)mixture->dimensions;

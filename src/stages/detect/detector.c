@@ -1,15 +1,10 @@
 #include "stages/detect/detector.h"
 
-#include "base/random.h"
-
 #include <math.h>
 #include <string.h>
 
 /* In seconds. */
 static const double SLACK = 0.00025, EXCLUSION = 0.0006;
-
-/* In deviations: less than any threshold. */
-static const float QUIET = 0.5F;
 
 enum { PIECE = 4096, WINDOWS_IN_A_CHAIN = 3 };
 
@@ -138,19 +133,6 @@ static bool scan(struct detector *detector, sieve_error *error)
     }
 }
 
-/* Many recordings begin with zeros, so it is taken from the first sample that is not quiet. */
-static void take_fingerprint(struct detector *detector, int64_t first)
-{
-    const struct residual *residual = &detector->residual;
-    for (int64_t place = first; !detector->fingerprint && place < residual->end; place++) {
-        const float depth = residual_depth(residual, place);
-        uint32_t bits = 0;
-        memcpy(&bits, &depth, sizeof bits);
-        if (depth > QUIET)
-            detector->fingerprint = random_start(place, bits).state | 1;
-    }
-}
-
 bool detector_push(struct detector *detector, const float *const *by_column, int count,
                    sieve_error *error)
 {
@@ -164,7 +146,6 @@ bool detector_push(struct detector *detector, const float *const *by_column, int
                             detector->cursor - detector->slack - detection->before - margin - 1,
                             margin);
         residual_append(residual, by_column, done, piece);
-        take_fingerprint(detector, residual->end - piece);
         TRY(scan(detector, error));
     }
     return true;

@@ -73,8 +73,6 @@ struct detector {
     struct trough_event events[MOST_EVENTS], previous;
     int event_count;
 
-    uint64_t
-        fingerprint; /* of the first sample that is not quiet; set before any spike is matched */
     struct pool pool;
 };
 

@@ -1,0 +1,104 @@
+#include "model/model.h"
+
+#include <math.h>
+
+/* In nats. Spikes that are of a session bring its evidence below -DOUBT with a chance of at most
+ * exp(-DOUBT). No one spike counts for more than MOST_A_SPIKE, since it may be an artefact. */
+static const double DOUBT = 10, MOST_A_SPIKE = 8, CERTAINTY = 200;
+enum { MOST_SPIKES = 4096 };
+
+bool session_record(struct model *model, const double *times, int64_t count, sieve_error *error)
+{
+    if (model->mixture.epochs == 1)
+        return true;
+    model->sessions = TAKE(&model->pool, struct model_session, 1);
+    TRY(pool_check(&model->pool, error));
+    double start = INFINITY, stop = -INFINITY;
+#pragma omp simd reduction(min : start) reduction(max : stop)
+    for (int64_t row = 0; row < count; row++) {
+        start = times[row] < start ? times[row] : start;
+        stop = times[row] > stop ? times[row] : stop;
+    }
+    model->sessions[0] = (struct model_session){start, stop, 0};
+    model->session = model->session_count = 1;
+    return true;
+}
+
+double session_time(const struct model *model, double time)
+{
+    return model->session > 0 ? time + model->sessions[model->session - 1].shift : INFINITY;
+}
+
+static double mahalanobis_square(const struct mixture *mixture, int component, int epoch,
+                                 const double *features)
+{
+    const double *mean = mixture_path(mixture, component, epoch);
+    const double *factor = mixture_factor(mixture, component);
+    const bool diagonal = mixture_is_diagonal(mixture);
+    double sum = 0;
+    for (int64_t i = 0; i < mixture->dimensions; i++) {
+        double whitened = diagonal ? factor[i] * (features[i] - mean[i]) : 0;
+        for (int j = 0; !diagonal && j <= i; j++)
+            whitened += factor[i * mixture->dimensions + j] * (features[j] - mean[j]);
+        sum += whitened * whitened;
+    }
+    return sum;
+}
+
+/* By the likeliest component alone, which is near enough for a ratio. */
+static double log_density(const struct mixture *mixture, int epoch, const double *features)
+{
+    const double freedom = mixture->freedom;
+    double best = -INFINITY;
+    for (int component = 0; component < mixture->count; component++) {
+        const double square = mahalanobis_square(mixture, component, epoch, features);
+        const double fall =
+            freedom > 0 ? (freedom + mixture->dimensions) * log1p(square / freedom) : square;
+        best = fmax(best, mixture->offsets[component] - fall / 2);
+    }
+    return best;
+}
+
+int session_test_add(struct session_test *test, const struct model *model, const double *features,
+                     double time)
+{
+    const struct mixture *mixture = &model->mixture;
+    const double final = log_density(mixture, mixture->epochs - 1, features);
+    int likeliest = 0;
+    double most = -DOUBT;
+    bool open = false; /* whether some session is still in question */
+    for (int i = 0; i < model->session_count; i++) {
+        const struct model_session *session = &model->sessions[i];
+        if (time >= session->start && time <= session->stop) {
+            const int epoch = mixture_epoch(mixture, time + session->shift);
+            const double ratio = log_density(mixture, epoch, features) - final;
+            test->evidence[i] += isnan(ratio) ? 0 : fmax(-MOST_A_SPIKE, fmin(ratio, MOST_A_SPIKE));
+            test->entered[i] = true;
+        }
+        open |= time <= session->stop && fabs(test->evidence[i]) < CERTAINTY;
+        if (test->entered[i] && test->evidence[i] > most) {
+            most = test->evidence[i];
+            likeliest = i + 1;
+        }
+    }
+    test->settled = !open || ++test->spikes >= MOST_SPIKES;
+    return likeliest;
+}
+
+bool session_choose(struct model *model, const struct source *features, const double *times,
+                    sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    const struct matrix one = matrix_take(&pool, 1, features->columns, PRECISION_DOUBLE);
+    TRY(pool_check(&pool, error));
+    struct session_test test = {0};
+    const int64_t count =
+        times && model->mixture.epochs > 1 ? smaller(features->rows, MOST_SPIKES) : 0;
+    model->session = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t row = i * features->rows / count;
+        features->read(features, row, NULL, &one);
+        model->session = session_test_add(&test, model, one.values, times[row]);
+    }
+    return true;
+}
