@@ -1,105 +1,106 @@
-/* A source's rows on the card, block by block, centred and in double. They travel in single
- * precision where that is exact, and only once if the source is held. */
+/* An array's rows as the passes of PCA see them, block by block: aligned, centred, and in floating
+ * point. */
 #pragma once
 
+#include "align.cuh"
 #include "partials.cuh"
-#include "transfer.cuh"
+#include "stored.cuh"
 
 constexpr int CENTRING_ROWS = 8; /* that a block of threads takes at once */
 
-inline matrix stored_form(const source *rows, void *values, int64_t count)
-{
-    return {values, count, rows->columns, rows->single ? PRECISION_SINGLE : PRECISION_DOUBLE};
-}
-
-inline size_t stored_row_bytes(const source *rows)
-{
-    return rows->columns * (rows->single ? sizeof(float) : sizeof(double));
-}
-
-/* `enqueue` is given rows that count from the stretch's first. */
-inline void upload_source(Gpu &gpu, const source *rows, span stretch, const RowHandler &enqueue)
-{
-    const auto read = [&](span part, void *pinned) {
-        const matrix piece = stored_form(rows, pinned, part.count);
-        rows->read(rows, stretch.first + part.first, nullptr, &piece);
-    };
-    upload(gpu, stretch.count, stored_row_bytes(rows), read, enqueue);
-}
-
 /* The grid is shares of the rows by slices of WARP columns. The records gain the columns' sums. */
-template <typename Stored>
-__global__ void centre_rows(matrix stored, const double *centre, double *centred, Partials partials)
+template <typename Stored, typename Real>
+__global__ void centre_rows(StoredRows stored, const double *centre, Real *__restrict__ centred,
+                            int pitch, Partials partials)
 {
     __shared__ double sums[CENTRING_ROWS][WARP];
-    const Stored *__restrict__ values = static_cast<const Stored *>(stored.values);
     const int column = blockIdx.y * WARP + threadIdx.x;
-    const int64_t end = column < stored.columns ? partials.end_row(stored.rows) : 0;
+    const int64_t end = column < stored.columns ? partials.end_row(stored.count) : 0;
     const double offset = centre[min(column, stored.columns - 1)];
     double sum = 0;
 #pragma unroll 4
     for (int64_t row = partials.first_row() + threadIdx.y; row < end; row += CENTRING_ROWS) {
-        const int64_t place = row * stored.columns + column;
-        sum += centred[place] = __ldg(values + place) - offset;
+        const double value = stored.at<Stored>(row, column) - offset;
+        centred[row * pitch + column] = value;
+        sum += value;
     }
     sums[threadIdx.y][threadIdx.x] = sum;
     __syncthreads();
-    if (threadIdx.y == 0 && column < stored.columns) {
+    if (partials.records && threadIdx.y == 0 && column < stored.columns) {
         for (int y = 1; y < CENTRING_ROWS; y++)
             sum += sums[y][threadIdx.x];
         partials.record()[column] += sum;
     }
 }
 
-class CentredBlocks
+template <typename Real> class CentredBlocks
 {
   public:
     int64_t most_rows; /* in a block */
     Partials sums;     /* of the columns, over all the blocks so far */
 
-    CentredBlocks(Gpu &gpu, const source *rows, const double *centre, int64_t most_bytes)
-        : gpu(gpu), rows(rows), slices(divide_up(rows->columns, WARP))
+    CentredBlocks(const centred_rows &rows, int64_t most_bytes)
+        : gpu(*array_of(rows.array).gpu), stored(stored_rows(array_of(rows.array))),
+          aligning(rows.alignment && rows.alignment->enabled ? rows.alignment : nullptr),
+          slices(divide_up(stored.columns, WARP))
     {
-        const int64_t bytes = smaller(most_bytes, gpu.workspace_bytes());
-        most_rows = smaller(rows->rows, larger(1, bytes / sizeof(double) / rows->columns));
-        if (gpu.held_source != rows)
-            most_rows = smaller(most_rows, slot_rows(stored_row_bytes(rows)));
-        sums = share_rows(gpu, most_rows, 8 * gpu.properties.multiProcessorCount / slices,
-                          rows->columns);
-        centred = gpu.scratch.reserve<double>(most_rows * rows->columns);
-        std::copy_n(centre, rows->columns, gpu.centre.host.reserve<double>(rows->columns));
-        gpu.centre.send<double>(rows->columns, gpu.stream());
+        const int64_t columns = stored.columns, bytes = smaller(most_bytes, gpu.workspace_bytes());
+        most_rows = larger(1, smaller(stored.count, bytes / sizeof(Real) / columns));
+        sums = share_rows(gpu, most_rows, 8 * gpu.properties.multiProcessorCount / slices, columns);
+        block = gpu.scratch.reserve<Real>(most_rows * columns);
+        aligned = aligning ? gpu.staged.reserve<Real>(most_rows * columns) : nullptr;
+
+        /* Waveforms lose their baselines before they are aligned, and the rest of the centre after.
+         */
+        double *offsets = gpu.centre.host.reserve<double>(2 * columns);
+        for (int64_t j = 0; j < columns; j++) {
+            offsets[j] = aligning ? aligning->baselines[j / aligning->samples] : 0;
+            offsets[columns + j] = rows.centre[j] - offsets[j];
+        }
+        baselines = gpu.centre.send<double>(2 * columns, gpu.stream());
     }
 
-    /* Lets use(part, block) queue its work on each. Its rows count from the stretch's first. */
-    template <typename Use> void for_each(span stretch, Use use)
+    /* Queues the work that leaves up to most_rows of the rows at `to`, `pitch` values apart. */
+    void fill(span part, Real *to, int pitch)
     {
-        const size_t row_bytes = stored_row_bytes(rows);
-        if (gpu.held_source == rows)
-            return divide(gpu.held.as<char>() + stretch.first * row_bytes, {0, stretch.count}, use);
-        char *staged =
-            gpu.staged.reserve<char>(smaller(stretch.count, slot_rows(row_bytes)) * row_bytes);
-        upload_source(gpu, rows, stretch, [&](span part, void *pinned) {
-            gpu.copy_in(staged, pinned, part.count * row_bytes);
-            divide(staged, part, use);
-        });
+        StoredRows from = stored.slice(part);
+        if (aligning) {
+            Partials unsummed = sums;
+            unsummed.records = nullptr;
+            subtract(from, baselines, block, stored.columns, unsummed);
+            gpu.launch(align_rows<Real>, divide_up(part.count, ALIGN_WARPS), ALIGN_WARPS * WARP, 0,
+                       block, part.count, *aligning, alignment_search(aligning), aligned);
+            from = stored_rows(aligned, part.count, stored.columns);
+        }
+        subtract(from, baselines + stored.columns, to, pitch, sums);
+    }
+
+    /* The same, into a block without gaps, which holds until the next call. */
+    const Real *fill(span part)
+    {
+        fill(part, block, stored.columns);
+        return block;
+    }
+
+    template <typename Use> void for_each(Use use)
+    {
+        for (int64_t first = 0; first < stored.count; first += most_rows)
+            use(span{first, smaller(most_rows, stored.count - first)});
     }
 
   private:
     Gpu &gpu;
-    const source *rows;
+    StoredRows stored;
+    const alignment *aligning;
     int slices;
-    double *centred;
+    Real *block, *aligned;
+    const double *baselines;
 
-    template <typename Use> void divide(char *stored, span part, Use use)
+    void subtract(StoredRows from, const double *centre, Real *to, int pitch, Partials partials)
     {
-        for (int64_t done = 0; done < part.count; done += most_rows) {
-            const int64_t count = smaller(most_rows, part.count - done);
-            gpu.launch(rows->single ? centre_rows<float> : centre_rows<double>,
-                       dim3(sums.blocks, slices), dim3(WARP, CENTRING_ROWS), 0,
-                       stored_form(rows, stored + done * stored_row_bytes(rows), count),
-                       gpu.centre.card.as<double>(), centred, sums);
-            use(span{part.first + done, count}, centred);
-        }
+        const auto kernel =
+            with_dtype(from.dtype, [](auto value) { return &centre_rows<decltype(value), Real>; });
+        gpu.launch(kernel, dim3(sums.blocks, slices), dim3(WARP, CENTRING_ROWS), 0, from, centre,
+                   to, pitch, partials);
     }
 };

@@ -1,6 +1,6 @@
 /* The E-step for one tile of rows, by one block.
  *
- * All that it keeps of a row and a component is their remoteness g: the squared Mahalanobis
+ * All that it keeps of a row and a component is their distance term g: the squared Mahalanobis
  * distance m for a Gaussian, and log(1 + m / freedom) for a t-distribution. For both, the log
  * density is offset - slope * g, and r and u each follow from g by one exponential. */
 #pragma once
@@ -22,17 +22,6 @@ __host__ __device__ constexpr int component_length(int quads, bool diagonal)
     return 2 * quads + (diagonal ? quads : 4 * patches_above(quads));
 }
 
-/* Each component is one row of quads: the rounded mean; the bias W (rounded mean - mean), which
- * undoes the rounding; and W, as its diagonal or in patches. */
-template <typename Real> struct Mixture {
-    Rows<Real> components;
-    const Real *offsets;
-    bool diagonal;
-    Real inverse_freedom; /* 0 for Gaussians */
-    Real slope;
-    Real central_weight; /* u at the mean */
-};
-
 __device__ inline float exponential(float x)
 {
     return __expf(x); /* errs no more than the rounding of x itself does */
@@ -53,6 +42,29 @@ __device__ inline double logarithm_after_one(double x, double)
 {
     return log1p(x);
 }
+
+/* Each component is one row of quads: the rounded mean; the bias W (rounded mean - mean), which
+ * undoes the rounding; and W, as its diagonal or in patches. */
+template <typename Real> struct Mixture {
+    Rows<Real> components;
+    const Real *offsets;
+    bool diagonal;
+    Real inverse_freedom; /* 0 for Gaussians */
+    Real slope;
+
+    /* Finite even where the distance has overflowed. */
+    __device__ Real distance_term(Real distance) const
+    {
+        if (inverse_freedom > 0)
+            return logarithm_after_one(fmin(distance * inverse_freedom, LARGEST<Real>), slope);
+        return fmin(distance, LARGEST<Real>);
+    }
+
+    __device__ Real log_density(int c, Real g) const
+    {
+        return fma(-slope, g, __ldg(offsets + c));
+    }
+};
 
 /* A lane's rows, which lie WARP apart: in registers, or left in memory if QUADS is 0. */
 template <typename Real, int QUADS, int HELD> class LaneRows
@@ -135,6 +147,29 @@ __device__ void add_full_distances(const LaneRows<Real, QUADS, HELD> &x, int qua
     }
 }
 
+template <typename Real, int QUADS, int HELD>
+__device__ __forceinline__ void add_distances(const LaneRows<Real, QUADS, HELD> &x, int quads,
+                                              bool diagonal, const Quad<Real> *component,
+                                              Real (&distances)[HELD])
+{
+    if (diagonal)
+        add_diagonal_distances(x, quads, component, distances);
+    else
+        add_full_distances(x, quads, component, distances);
+}
+
+/* A sum of exponentials in one sweep, as sum * exp(peak). */
+template <typename Real> struct LogSum {
+    Real peak = -LARGEST<Real>, sum = 0;
+
+    __device__ void add(Real value)
+    {
+        const Real ratio = exponential(-fabs(value - peak));
+        sum = value > peak ? fma(sum, ratio, Real(1)) : sum + ratio;
+        peak = fmax(peak, value);
+    }
+};
+
 /* What turns a row's log densities into responsibilities. The two stay apart because at huge
  * distances peak + log(sum) would round to the peak. */
 template <typename Real> struct alignas(2 * sizeof(Real)) Normaliser {
@@ -148,7 +183,7 @@ template <typename Real> struct Responsibility {
 template <typename Real> struct Tile {
     Rows<Real> rows;
     Mixture<Real> mixture;
-    Real *distance_term;           /* k x EM_TILE, kept out of L1, which the rows and W need */
+    Real *distance_terms;          /* k x EM_TILE, kept out of L1, which the rows and W need */
     Normaliser<Real> *normalisers; /* EM_TILE, in shared memory */
 
     /* The warps share out the pairs of a group of rows and a component, which keeps all of them
@@ -168,46 +203,41 @@ template <typename Real> struct Tile {
                 const Quad<Real> *component =
                     QUADS > 0 ? stage<QUADS>(c, room) : mixture.components[c];
                 Real distances[HELD] = {};
-                if (mixture.diagonal)
-                    add_diagonal_distances(x, quads, component, distances);
-                else
-                    add_full_distances(x, quads, component, distances);
+                add_distances(x, quads, mixture.diagonal, component, distances);
 #pragma unroll
                 for (int r = 0; r < HELD; r++)
-                    __stcg(cell(c, first + r * WARP), distance_term_at(distances[r]));
+                    __stcg(cell(c, first + r * WARP), mixture.distance_term(distances[r]));
             }
         }
     }
 
-    /* A log-sum-exp in one sweep. Returns the log-likelihood of this thread's rows. */
+    /* Returns the log-likelihood of this thread's rows. */
     __device__ double normalise() const
     {
         double log_likelihood = 0;
         for (int row = threadIdx.x; row < rows.count; row += EM_THREADS) {
-            Real peak = -LARGEST<Real>, sum = 0;
+            LogSum<Real> all;
 #pragma unroll 8
-            for (int c = 0; c < int(mixture.components.count); c++) {
-                const Real value = log_density(c, __ldcg(cell(c, row)));
-                const Real ratio = exponential(-fabs(value - peak));
-                sum = value > peak ? fma(sum, ratio, Real(1)) : sum + ratio;
-                peak = fmax(peak, value);
-            }
-            normalisers[row] = {peak, 1 / sum};
-            log_likelihood += double(peak) + log(sum);
+            for (int c = 0; c < int(mixture.components.count); c++)
+                all.add(mixture.log_density(c, __ldcg(cell(c, row))));
+            normalisers[row] = {all.peak, 1 / all.sum};
+            log_likelihood += double(all.peak) + log(all.sum);
         }
         return log_likelihood;
     }
 
     __device__ Real *cell(int c, int row) const
     {
-        return distance_term + int64_t{c} * EM_TILE<Real> + row;
+        return distance_terms + int64_t{c} * EM_TILE<Real> + row;
     }
 
     __device__ Responsibility<Real> responsibility(int c, int row, Real g) const
     {
         const Normaliser<Real> normaliser = normalisers[row];
-        const Real r = exponential(log_density(c, g) - normaliser.peak) * normaliser.inverse_sum;
-        return {r, mixture.inverse_freedom > 0 ? r * mixture.central_weight * exponential(-g) : r};
+        const Real r =
+            exponential(mixture.log_density(c, g) - normaliser.peak) * normaliser.inverse_sum;
+        const Real central_weight = 2 * mixture.slope * mixture.inverse_freedom; /* u at the mean */
+        return {r, central_weight > 0 ? r * central_weight * exponential(-g) : r};
     }
 
   private:
@@ -223,19 +253,5 @@ template <typename Real> struct Tile {
         }
         __syncwarp();
         return room;
-    }
-
-    /* Finite even where the distance has overflowed. */
-    __device__ Real distance_term_at(Real distance) const
-    {
-        if (mixture.inverse_freedom > 0)
-            return logarithm_after_one(fmin(distance * mixture.inverse_freedom, LARGEST<Real>),
-                                       mixture.slope);
-        return fmin(distance, LARGEST<Real>);
-    }
-
-    __device__ Real log_density(int c, Real g) const
-    {
-        return fma(-mixture.slope, g, __ldg(mixture.offsets + c));
     }
 };

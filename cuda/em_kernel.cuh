@@ -7,26 +7,35 @@
 /* A record holds the log-likelihood, a gap for alignment, then each component's moments. */
 constexpr int RECORD_HEAD = 2;
 
+/* A block's scratch for each component, in values: a tile's distance terms, and a carried list. */
+template <typename Real>
+constexpr int EM_SCRATCH = EM_TILE<Real> + sizeof(CarriedList<Real>) / sizeof(Real);
+
 template <typename Real> struct EmPass {
     Rows<Real> rows;
     Mixture<Real> mixture;
     Partials partials;
-    Real *distance_term; /* k x EM_TILE for each block */
-
-    /* k x rows.count each. If given, these are filled in place of the moments. */
-    Real *responsibilities, *weights;
+    Real *scratch; /* k x EM_SCRATCH for each block */
 };
 
+/* The grid is blocks by passes. */
+template <typename Real> struct EmLaunch {
+    /* For a lone pass, k x rows.count each. If given, these are filled in place of the moments. */
+    Real *responsibilities, *weights;
+    EmPass<Real> passes[MOST_PASSES];
+};
+static_assert(sizeof(EmLaunch<double>) <= 4096);
+
 template <typename Real>
-__device__ void write_expectations(const EmPass<Real> &pass, const Tile<Real> &tile, int c,
+__device__ void write_expectations(const EmLaunch<Real> &launch, const Tile<Real> &tile, int c,
                                    int64_t first)
 {
     for (int row = threadIdx.x % WARP; row < tile.rows.count; row += WARP) {
         const auto [r, ru] = tile.responsibility(c, row, __ldcg(tile.cell(c, row)));
-        const int64_t place = c * pass.rows.count + first + row;
-        pass.responsibilities[place] = r;
-        if (pass.weights)
-            pass.weights[place] = ru;
+        const int64_t place = c * launch.passes->rows.count + first + row;
+        launch.responsibilities[place] = r;
+        if (launch.weights)
+            launch.weights[place] = ru;
     }
 }
 
@@ -45,39 +54,55 @@ template <typename Real> constexpr int em_rows(int quads)
     return fitting >= 4 ? 4 : fitting >= 2 ? 2 : 1;
 }
 
+#ifndef CARRY_FROM
+#define CARRY_FROM 5
+#endif
+
 /* QUADS is 0 for rows too wide for registers. */
 template <typename Real, int QUADS, int HELD = em_rows<Real>(QUADS),
           int BLOCKS = em_blocks<Real>(QUADS)>
-__global__ void __launch_bounds__(EM_THREADS, BLOCKS) em_kernel(EmPass<Real> pass)
+__global__ void __launch_bounds__(EM_THREADS, BLOCKS)
+    em_kernel(const __grid_constant__ EmLaunch<Real> launch)
 {
+    constexpr bool CARRIES = QUADS == 0 || QUADS >= CARRY_FROM;
     constexpr int TILE = EM_TILE<Real>;
     __shared__ Normaliser<Real> normalisers[TILE];
     __shared__ union {
         Quad<Real> component[component_length(QUADS > 0 ? QUADS : 1, false)];
-        Member<Real> members[TILE];
+        Member<Real> members[TILE + (CARRIES ? MOST_CARRIED<Real> : 0)];
     } rooms[EM_WARPS];
+    const EmPass<Real> &pass = launch.passes[blockIdx.y];
+    if (blockIdx.x >= pass.partials.blocks)
+        return;
     const int k = pass.mixture.components.count, warp = threadIdx.x / WARP;
     const int quads = QUADS > 0 ? QUADS : pass.rows.quads;
     const int64_t end = pass.partials.end_row(pass.rows.count);
     double *record = pass.partials.record();
 
+    const int64_t begin = pass.partials.first_row();
+    Real *scratch = pass.scratch + int64_t{blockIdx.x} * k * EM_SCRATCH<Real>;
+    auto *carried = reinterpret_cast<CarriedList<Real> *>(scratch + int64_t{k} * TILE);
     double log_likelihood = 0;
-    for (int64_t first = pass.partials.first_row(); first < end; first += TILE) {
+    for (int64_t first = begin; first < end; first += TILE) {
         const Tile<Real> tile = {{pass.rows[first], min(end - first, int64_t{TILE}), quads},
                                  pass.mixture,
-                                 pass.distance_term + int64_t{blockIdx.x} * k * TILE,
+                                 scratch,
                                  normalisers};
         tile.template measure<QUADS, HELD>(rooms[warp].component);
         __syncthreads();
         log_likelihood += tile.normalise();
         __syncthreads();
         for (int c = warp; c < k; c += EM_WARPS) {
-            if (pass.responsibilities)
-                write_expectations(pass, tile, c, first);
+            if (launch.responsibilities)
+                write_expectations(launch, tile, c, first);
             else
-                add_moments(tile, c, rooms[warp].members,
-                            record + RECORD_HEAD +
-                                c * moments_length(quads, pass.mixture.diagonal));
+                add_moments<CARRIES>(tile,
+                                     {{pass.rows[begin], end - begin, quads},
+                                      unsigned(first - begin),
+                                      first + TILE >= end},
+                                     c, rooms[warp].members, carried + c,
+                                     record + RECORD_HEAD +
+                                         c * moments_length(quads, pass.mixture.diagonal));
         }
         __syncthreads();
     }

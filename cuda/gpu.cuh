@@ -1,10 +1,9 @@
 /* The state of the module: one card, and rows that stay on it. */
 #pragma once
 
-#include <cublas_v2.h>
-#include <cusolverDn.h>
 #include <vector>
 
+#include "libraries.cuh"
 #include "memory.cuh"
 
 extern "C" {
@@ -19,24 +18,27 @@ struct Slot {
 
 /* All work goes through one stream, and every operation waits for its results. */
 struct Gpu : device {
-    struct operations table;
+    feature_operations feature_table;
+    cluster_operations cluster_table;
     int card;
     cudaDeviceProp properties;
-    int64_t memory; /* the bytes that may be used */
+
     Owned<cudaStream_t, cudaStreamDestroy> own_stream;
-    Owned<cublasHandle_t, cublasDestroy> blas; /* each takes 0.1 s to make, so on first use */
-    Owned<cusolverDnHandle_t, cusolverDnDestroy> solver;
+    Libraries libraries;
 
     Slot ring[3];
     StagedBuffer parameters, centre, totals, integers;
     DeviceBuffer partials, scratch, staged, squares, labels, outputs;
-
-    const source *held_source;
-    DeviceBuffer held;
+    Owned<cudaEvent_t, cudaEventDestroy> prepared; /* see launch_queue.cuh */
 
     cudaStream_t stream() const
     {
         return own_stream.get();
+    }
+
+    cublasHandle_t blas()
+    {
+        return libraries.blas(stream());
     }
 
     void wait() const
@@ -48,7 +50,7 @@ struct Gpu : device {
      * free, for it sets the number of blocks and with that the order of the sums. */
     int64_t workspace_bytes() const
     {
-        return memory / 16;
+        return capacity / 16;
     }
 
     template <typename Value> Value *fill(Value *values, int64_t count, int byte = 0) const
@@ -75,10 +77,14 @@ struct Gpu : device {
  * reads at once. */
 constexpr int ROW_GRANULE = 128;
 
-struct Points : points {
+/* The record behind a device_array. Its rows lie channel after channel, and little-endian. */
+struct GpuArray {
     Gpu *gpu;
+    matrix host; /* its values are those of points alone */
+    enum dtype dtype;
     int quads; /* in a row */
-    DeviceBuffer values, labels;
+    DeviceBuffer values;
+    DeviceBuffer labels; /* of k-means, from its first pass on */
 
     /* Of k-means++: D for each row, and its sum over each chunk of rows. */
     DeviceBuffer seed_distances;
@@ -91,9 +97,24 @@ inline void select_card(const device *target)
     check(cudaSetDevice(static_cast<const Gpu *>(target)->card));
 }
 
-inline void select_card(const points *target)
+inline void select_card(const device_array *target)
 {
     select_card(target->device);
+}
+
+inline void select_card(const centred_rows *target)
+{
+    select_card(target->array);
+}
+
+inline void select_card(const em_job *target)
+{
+    select_card(target->points);
+}
+
+inline GpuArray &array_of(const device_array *array)
+{
+    return *static_cast<GpuArray *>(array->data);
 }
 
 /* guarded<function> is `function` as the table wants it: with a last argument for the error. */
@@ -123,8 +144,10 @@ constexpr int64_t round_up(int64_t value, int64_t multiple)
 }
 
 /* Each file enters its own operations in the table, for the device's precision. */
-void enter_reduction(Gpu &gpu);
-void enter_residence(Gpu &gpu);
+void enter_features(Gpu &gpu);
+void enter_label_sums(Gpu &gpu);
+void enter_classify(Gpu &gpu);
+void enter_isolation(Gpu &gpu);
 void enter_seeding(Gpu &gpu);
 void enter_lloyd(Gpu &gpu);
 void enter_mixture(Gpu &gpu);

@@ -25,9 +25,9 @@ bool suits_screen(int k, int quads)
 }
 
 /* On the host's threads, if there are enough values to repay waking them. */
-template <typename Work> void for_each_centre(const Points &resident, int k, Work work)
+template <typename Work> void for_each_centre(const GpuArray &array, int k, Work work)
 {
-#pragma omp parallel for num_threads(resident.gpu->threads) if (k >= (1 << 15) / resident.quads)
+#pragma omp parallel for num_threads(array.gpu->threads) if (k >= (1 << 15) / array.quads)
     for (int64_t c = 0; c < k; c++)
         work(c);
 }
@@ -57,18 +57,18 @@ float pack_screen(Rows<Real> centres, int padded_count, Quad<float> *parts, Quad
 }
 
 /* The centres and their screen, if one suits them, travel together. */
-template <typename Real> Centres<Real> send_centres(Points &resident, const double *centres, int k)
+template <typename Real> Centres<Real> send_centres(GpuArray &array, const double *centres, int k)
 {
-    Gpu &gpu = *resident.gpu;
-    const int quads = resident.quads;
+    Gpu &gpu = *array.gpu;
+    const int quads = array.quads;
     const int screened = suits_screen(k, quads) ? round_up(k, SCREEN_CHUNK / 2) : 0;
-    const int64_t columns = resident.host.columns, pitch = 4 * quads;
+    const int64_t columns = array.host.columns, pitch = 4 * quads;
     const int64_t parts = k * pitch * sizeof(Real) / sizeof(Quad<float>);
     const int64_t origins = parts + int64_t{screened} * screen_steps(quads) * TEAM;
     const int64_t size = origins + screened / 2;
 
     Quad<float> *host = gpu.parameters.host.reserve<Quad<float>>(size);
-    for_each_centre(resident, k, [&](int64_t c) {
+    for_each_centre(array, k, [&](int64_t c) {
         Real *padded = gpu.parameters.host.as<Real>() + c * pitch;
         std::fill_n(std::copy_n(centres + c * columns, columns, padded), pitch - columns, 0);
     });
@@ -142,13 +142,13 @@ template <typename Real> void queue_gathered(Gpu &gpu, LloydPass<Real> &pass)
 
 /* The card summed about the rounded centres. This moves the sums to the true ones. */
 template <typename Real>
-void unpack_sums(const Points &resident, const double *centres, int k, const double *totals,
+void unpack_sums(const GpuArray &array, const double *centres, int k, const double *totals,
                  lloyd_sums &sums)
 {
-    const int64_t columns = resident.host.columns, pitch = 4 * resident.quads;
-    const LloydRecord parts(k, resident.quads);
+    const int64_t columns = array.host.columns, pitch = 4 * array.quads;
+    const LloydRecord parts(k, array.quads);
     std::vector<double> gains(k);
-    for_each_centre(resident, k, [&](int64_t c) {
+    for_each_centre(array, k, [&](int64_t c) {
         const double count = totals[parts.counts + c];
         const double *centre = centres + c * columns, *summed = totals + c * pitch;
         double *deviations = sums.deviations + c * columns, gain = 0;
@@ -167,32 +167,37 @@ void unpack_sums(const Points &resident, const double *centres, int k, const dou
 }
 
 template <typename Real>
-void lloyd_pass(points *target, const double *centres, int k, lloyd_sums *sums)
+void lloyd_pass(const device_array *target, const double *centres, int k, lloyd_sums *sums)
 {
-    Points &resident = *static_cast<Points *>(target);
-    Gpu &gpu = *resident.gpu;
-    LloydPass<Real> pass = {rows_of<Real>(resident), send_centres<Real>(resident, centres, k),
-                            resident.labels.as<int32_t>(), Partials{}};
+    GpuArray &array = array_of(target);
+    Gpu &gpu = *array.gpu;
+    if (!array.labels.as<int32_t>()) {
+        const int64_t padded_rows = round_up(larger(1, array.host.rows), ROW_GRANULE);
+        gpu.fill(array.labels.reserve<int32_t>(padded_rows), padded_rows, 0xff);
+    }
+    LloydPass<Real> pass = {rows_of<Real>(array), send_centres<Real>(array, centres, k),
+                            array.labels.as<int32_t>(), Partials{}};
     if (can_fuse(pass.centres.rows))
         queue_fused(gpu, pass);
     else
         queue_gathered(gpu, pass);
-    unpack_sums<Real>(resident, centres, k, add_records(gpu, pass.partials), *sums);
+    unpack_sums<Real>(array, centres, k, add_records(gpu, pass.partials), *sums);
 }
 
 template <typename Real>
-void assign(points *target, const double *centres, int k, int32_t *labels, double *distances)
+void assign(const device_array *target, const double *centres, int k, int32_t *labels,
+            double *distances)
 {
-    Points &resident = *static_cast<Points *>(target);
-    Gpu &gpu = *resident.gpu;
-    const int64_t count = resident.host.rows;
+    GpuArray &array = array_of(target);
+    Gpu &gpu = *array.gpu;
+    const int64_t count = array.host.rows;
     const int32_t *card_labels =
-        queue_labels(gpu, rows_of<Real>(resident), send_centres<Real>(resident, centres, k), true);
+        queue_labels(gpu, rows_of<Real>(array), send_centres<Real>(array, centres, k), true);
     download_values(gpu, card_labels, count, labels);
     download_values(gpu, gpu.outputs.as<Real>(), count, distances);
 }
 
-template <typename Real> void enter(operations &table)
+template <typename Real> void enter(cluster_operations &table)
 {
     table.lloyd_pass = guarded<lloyd_pass<Real>>;
     table.assign = guarded<assign<Real>>;
@@ -202,5 +207,5 @@ template <typename Real> void enter(operations &table)
 
 void enter_lloyd(Gpu &gpu)
 {
-    (gpu.precision == PRECISION_DOUBLE ? enter<double> : enter<float>)(gpu.table);
+    (gpu.precision == PRECISION_DOUBLE ? enter<double> : enter<float>)(gpu.cluster_table);
 }

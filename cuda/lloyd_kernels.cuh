@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gathered_sums.cuh"
-#include "label_sums.cuh"
+#include "lloyd_sums.cuh"
 #include "nearest.cuh"
 
 constexpr int LLOYD_TILE = 8192; /* rows between additions in double */

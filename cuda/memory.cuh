@@ -18,13 +18,14 @@ template <typename Handle, auto DESTROY>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<DESTROY>>;
 
 /* Memory that is kept from pass to pass, because allocating it takes longer than a short pass. */
-template <cudaError_t (*ALLOCATE)(void **, size_t), cudaError_t (*RELEASE)(void *)> class Buffer
+template <cudaError_t (*ALLOCATE)(void **, size_t), cudaError_t (*RELEASE)(void *), size_t STEP = 1>
+class Buffer
 {
   public:
     /* Room for `count` values. Growing loses the contents. */
     template <typename Value> Value *reserve(int64_t count)
     {
-        const size_t bytes = count * sizeof(Value);
+        const size_t bytes = (count * sizeof(Value) + STEP - 1) / STEP * STEP;
         if (bytes > capacity) {
             memory.reset();
             capacity = 0;
@@ -47,7 +48,8 @@ template <cudaError_t (*ALLOCATE)(void **, size_t), cudaError_t (*RELEASE)(void 
 };
 
 using DeviceBuffer = Buffer<cudaMalloc, cudaFree>;
-using PinnedBuffer = Buffer<cudaMallocHost, cudaFreeHost>;
+/* Pinning takes a millisecond however little is pinned, so these grow in large steps. */
+using PinnedBuffer = Buffer<cudaMallocHost, cudaFreeHost, 1 << 20>;
 
 /* A small array on both sides: a pass's parameters, or its results. Copies are only queued. */
 struct StagedBuffer {

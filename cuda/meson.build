@@ -3,20 +3,18 @@ if not nvcc.found()
   subdir_done()
 endif
 
-# The libraries come from the toolkit of this nvcc, or from the system if a distribution packed it.
+# The runtime comes from the toolkit of this nvcc, or from the system if a distribution packed it.
+# cuBLAS and cuSOLVER are loaded when they are needed: see libraries.cuh.
 toolkit = import('fs').parent(nvcc.full_path()) / '..'
-cuda_libraries = [dependency('dl'), dependency('openmp'), dependency('threads')]
-foreach name : ['cudart_static', 'cublas', 'cusolver']
-  library = compiler.find_library(
-    name,
-    dirs: [toolkit / 'lib64', toolkit / 'lib', '/usr/local/cuda/lib64'],
-    required: get_option('cuda'),
-  )
-  if not library.found()
-    subdir_done()
-  endif
-  cuda_libraries += library
-endforeach
+runtime = compiler.find_library(
+  'cudart_static',
+  dirs: [toolkit / 'lib64', toolkit / 'lib', '/usr/local/cuda/lib64'],
+  required: get_option('cuda'),
+)
+if not runtime.found()
+  subdir_done()
+endif
+cuda_libraries = [runtime, dependency('dl'), dependency('openmp'), dependency('threads')]
 
 nvcc_arguments = [
   '-std=c++17',
@@ -36,12 +34,15 @@ nvcc_arguments += '-gencode=arch=compute_@0@,code=compute_@0@'.format(cards[-1])
 # Meson's own CUDA support does not rebuild after a change to a header; a depfile does.
 cuda_objects = []
 foreach source : files(
+  'classify.cu',
+  'features.cu',
+  'isolation.cu',
+  'label_sums.cu',
   'lloyd.cu',
   'mixture.cu',
   'module.cu',
   'neighbours.cu',
   'partials.cu',
-  'reduction.cu',
   'seeding.cu',
   'transfer.cu',
 )
@@ -53,6 +54,7 @@ foreach source : files(
   )
 endforeach
 
+library_path = ':'.join([toolkit / 'lib64', toolkit / 'lib'])
 shared_module(
   'spikesieve-cuda',
   cuda_objects,
@@ -68,5 +70,6 @@ shared_module(
   link_depends: 'exports.map',
   install: true,
   install_dir: module_directory,
-  install_rpath: toolkit / 'lib64',
+  build_rpath: library_path,
+  install_rpath: library_path,
 )

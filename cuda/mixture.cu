@@ -1,5 +1,7 @@
-/* Mixtures: the host's side of a pass. */
+/* Mixtures: the host's side of a list of EM passes. */
 #include "em_kernel.cuh"
+#include "launch_queue.cuh"
+#include "packed_mixture.cuh"
 #include "transfer.cuh"
 
 namespace
@@ -8,73 +10,20 @@ namespace
 /* The most rows whose expectations wait on the card at once. */
 constexpr int64_t EXPECTED_ROWS = 1 << 18;
 
-/* The patch that holds entry (i, j) of a lower triangle, and the entry's place in it. */
-int64_t patch_of(int i, int j)
-{
-    return patches_above(i / 4) + j / 4;
-}
+/* A block's record costs about as much to clear and to add up as this many rows do. */
+constexpr int64_t LEAST_BLOCK_ROWS = 256;
 
-int place_in_patch(int i, int j)
-{
-    return 4 * (i % 4) + j % 4;
-}
+/* Packing and unpacking fewer sums than this is not worth waking the threads. */
+constexpr int64_t THREADED_VALUES = 1 << 15;
 
-/* Offsets go to the card less the greatest, so that the data's scale costs no digits. */
-double greatest_offset(const mixture_terms &terms)
-{
-    return *std::max_element(terms.offsets, terms.offsets + terms.count);
-}
+template <typename Real> using EmKernel = void (*)(EmLaunch<Real>);
 
-/* Lays a component out as struct Mixture describes, over zeros. */
-template <typename Real>
-void pack_component(const mixture_terms &terms, int64_t c, int pitch, Real *packed)
-{
-    const int d = terms.dimensions;
-    const double *mean = terms.means + c * d;
-    Real *bias = packed + pitch, *factor = packed + 2 * pitch;
-    std::copy_n(mean, d, packed);
-    for (int i = 0; i < d; i++) {
-        if (terms.diagonal) {
-            factor[i] = terms.factors[c * d + i];
-            bias[i] = terms.factors[c * d + i] * rounding_shift<Real>(mean[i]);
-            continue;
-        }
-        const double *row = terms.factors + (c * d + i) * d;
-        double sum = 0;
-        for (int j = 0; j <= i; j++) {
-            factor[16 * patch_of(i, j) + place_in_patch(i, j)] = row[j];
-            sum += row[j] * rounding_shift<Real>(mean[j]);
-        }
-        bias[i] = sum;
-    }
-}
-
-template <typename Real> Mixture<Real> send_mixture(Gpu &gpu, const mixture_terms &terms, int quads)
-{
-    const int64_t k = terms.count;
-    const int length = component_length(quads, terms.diagonal);
-    const int64_t size = 4 * length * k + k;
-    Real *packed = gpu.parameters.host.reserve<Real>(size);
-    std::fill_n(packed, size, 0);
-    const double greatest = greatest_offset(terms);
-    for (int64_t c = 0; c < k; c++) {
-        pack_component(terms, c, 4 * quads, packed + 4 * length * c);
-        packed[size - k + c] = terms.offsets[c] - greatest;
-    }
-
-    const Real *sent = gpu.parameters.send<Real>(size, gpu.stream());
-    Mixture<Real> mixture = {};
-    mixture.components = {reinterpret_cast<const Quad<Real> *>(sent), k, length};
-    mixture.offsets = sent + size - k;
-    mixture.diagonal = terms.diagonal;
-    mixture.slope = 0.5;
-    if (terms.freedom > 0) {
-        mixture.inverse_freedom = 1 / terms.freedom;
-        mixture.slope = (terms.freedom + terms.dimensions) / 2;
-        mixture.central_weight = (terms.freedom + terms.dimensions) / terms.freedom;
-    }
-    return mixture;
-}
+/* A pass that is ready to be launched, and the pinned memory that its totals go to. */
+template <typename Real> struct PlannedPass {
+    EmKernel<Real> kernel;
+    EmPass<Real> pass;
+    double *totals;
+};
 
 /* Shared memory is cut from the first-level cache. This asks for no more than the blocks need. */
 template <typename Kernel> void spare_cache(const Gpu &gpu, Kernel kernel, int blocks)
@@ -88,23 +37,55 @@ template <typename Kernel> void spare_cache(const Gpu &gpu, Kernel kernel, int b
                                smaller(percent, 100)));
 }
 
-/* Runs the kernel over some of the rows, and returns the sum of its records. */
-template <typename Real>
-const double *run_pass(Points &resident, span rows, EmPass<Real> pass, int64_t record_length)
+/* Chooses the kernel and the blocks, from the pass alone and never from the passes beside it. */
+template <typename Real> class Planner
 {
-    Gpu &gpu = *resident.gpu;
-    void (*const kernel)(EmPass<Real>) =
-        resident.quads > MAX_HELD_QUADS
-            ? &em_kernel<Real, 0>
-            : for_width(resident.quads, [](auto width) { return &em_kernel<Real, width()>; });
-    spare_cache(gpu, kernel, em_blocks<Real>(resident.quads > MAX_HELD_QUADS ? 0 : resident.quads));
-    const int64_t cells = pass.mixture.components.count * EM_TILE<Real>;
-    pass.rows = {rows_of<Real>(resident)[rows.first], rows.count, resident.quads};
-    pass.partials = share_rows(gpu, rows.count, resident_blocks(gpu, kernel, EM_THREADS, 0),
-                               record_length, cells * sizeof(Real));
-    pass.distance_term = gpu.scratch.reserve<Real>(pass.partials.blocks * cells);
-    gpu.launch(kernel, pass.partials.blocks, EM_THREADS, 0, pass);
-    return add_records(gpu, pass.partials);
+  public:
+    explicit Planner(Gpu &gpu) : gpu(gpu)
+    {
+    }
+
+    PlannedPass<Real> plan(const GpuArray &array, span part, int64_t k, int64_t record_length)
+    {
+        if (array.quads != quads) {
+            quads = array.quads;
+            kernel = for_any_width(quads, [](auto width) { return &em_kernel<Real, width()>; });
+            spare_cache(gpu, kernel, em_blocks<Real>(quads > MAX_HELD_QUADS ? 0 : quads));
+            most_blocks = resident_blocks(gpu, kernel, EM_THREADS, 0);
+        }
+        EmPass<Real> pass = {};
+        pass.rows = {rows_of<Real>(array)[part.first], part.count, quads};
+        pass.partials = plan_partials(gpu, part.count,
+                                      smaller(most_blocks, divide_up(part.count, LEAST_BLOCK_ROWS)),
+                                      record_length, k * EM_SCRATCH<Real> * sizeof(Real));
+        return {kernel, pass, nullptr};
+    }
+
+  private:
+    Gpu &gpu;
+    int quads = 0, most_blocks = 0;
+    EmKernel<Real> kernel = nullptr;
+};
+
+/* Passes that have the same kernel share a launch. */
+template <typename Real> void launch_passes(Gpu &gpu, std::vector<PlannedPass<Real>> &passes)
+{
+    std::stable_sort(passes.begin(), passes.end(),
+                     [](auto &a, auto &b) { return a.pass.rows.quads < b.pass.rows.quads; });
+    for (size_t first = 0, end = 0; first < passes.size(); first = end) {
+        EmLaunch<Real> launch = {};
+        RecordSums sums = {};
+        int blocks = 0;
+        for (; end < passes.size() && sums.count < MOST_PASSES &&
+               passes[end].kernel == passes[first].kernel;
+             end++) {
+            launch.passes[sums.count] = passes[end].pass;
+            sums.of[sums.count++] = {passes[end].pass.partials, passes[end].totals};
+            blocks = std::max(blocks, passes[end].pass.partials.blocks);
+        }
+        gpu.launch(passes[first].kernel, dim3(blocks, sums.count), EM_THREADS, 0, launch);
+        queue_record_sums(gpu, sums);
+    }
 }
 
 /* The card summed y = x - the rounded mean. With s the rounding's shift, x - mean is y + s. */
@@ -136,19 +117,103 @@ void unpack_moments(const mixture_terms &terms, int64_t c, const double *moments
     }
 }
 
-template <typename Real>
-void em_pass(points *target, span rows, const mixture_terms *terms, mixture_sums *sums)
+template <typename Real> void unpack_job(em_job &job, const double *totals)
 {
-    Points &resident = *static_cast<Points *>(target);
-    EmPass<Real> pass = {};
-    pass.mixture = send_mixture<Real>(*resident.gpu, *terms, resident.quads);
-    const int64_t length = moments_length(resident.quads, terms->diagonal);
-    const double *totals = run_pass(resident, rows, pass, RECORD_HEAD + terms->count * length);
+    const mixture_terms &terms = job.terms;
+    const int64_t length = moments_length(divide_up(terms.dimensions, 4), terms.diagonal);
+    const auto unpack = terms.diagonal ? unpack_moments<Real, true> : unpack_moments<Real, false>;
+    job.sums.log_likelihood = totals[0] + job.span.count * greatest_offset(terms);
+    for (int c = 0; c < terms.count; c++)
+        unpack(terms, c, totals + RECORD_HEAD + c * length, job.sums);
+}
 
-    sums->log_likelihood = totals[0] + rows.count * greatest_offset(*terms);
-    const auto unpack = terms->diagonal ? unpack_moments<Real, true> : unpack_moments<Real, false>;
-    for (int c = 0; c < terms->count; c++)
-        unpack(*terms, c, totals + RECORD_HEAD + c * length, *sums);
+/* The values that some passes need of each buffer: so also where the next pass's values begin. */
+struct Extent {
+    int64_t parameters, records, scratch, totals;
+};
+
+template <typename Real> Extent extended(Extent extent, const em_job &job, const Partials &partials)
+{
+    return {extent.parameters + packed_length(job.terms),
+            extent.records + partials.blocks * partials.length,
+            extent.scratch + int64_t{partials.blocks} * job.terms.count * EM_SCRATCH<Real>,
+            extent.totals + partials.length};
+}
+
+template <typename Work> void for_each_job(int count, int threads, Work work)
+{
+#pragma omp parallel for num_threads(threads)
+    for (int i = 0; i < count; i++)
+        work(i);
+}
+
+/* starts[i] is where job i's values begin, and the last entry is where they all end. */
+template <typename Real>
+void run_jobs(Gpu &gpu, em_job *jobs, std::vector<PlannedPass<Real>> &passes,
+              const std::vector<Extent> &starts)
+{
+    const Extent all = starts.back();
+    const int count = passes.size();
+    const int threads = count > 1 && all.totals > THREADED_VALUES ? gpu.threads : 1;
+
+    Real *packed = gpu.parameters.host.reserve<Real>(all.parameters);
+    const Real *sent = gpu.parameters.card.reserve<Real>(all.parameters);
+    double *records = gpu.fill(gpu.partials.reserve<double>(all.records), all.records);
+    Real *scratch = gpu.scratch.reserve<Real>(all.scratch);
+    double *totals = gpu.totals.host.reserve<double>(all.totals); /* the card can reach it */
+    for_each_job(count, threads, [&](int i) {
+        EmPass<Real> &pass = passes[i].pass;
+        pass.mixture =
+            pack_mixture(jobs[i].terms, packed + starts[i].parameters, sent + starts[i].parameters);
+        pass.partials.records = records + starts[i].records;
+        pass.scratch = scratch + starts[i].scratch;
+        passes[i].totals = totals + starts[i].totals;
+    });
+    gpu.parameters.send<Real>(all.parameters, gpu.stream());
+    LaunchQueue<PlannedPass<Real>>::of(gpu).run(gpu, passes, launch_passes<Real>);
+    for_each_job(count, threads, [&](int i) { unpack_job<Real>(jobs[i], passes[i].totals); });
+}
+
+/* As many jobs run together as the workspace has room for. */
+template <typename Real> void em_pass(em_job *jobs, int count)
+{
+    Gpu &gpu = *array_of(jobs->points).gpu;
+    Planner<Real> planner(gpu);
+    for (int first = 0, end = 0; first < count; first = end) {
+        std::vector<PlannedPass<Real>> passes;
+        std::vector<Extent> starts = {{}};
+        for (; end < count; end++) {
+            const em_job &job = jobs[end];
+            const GpuArray &array = array_of(job.points);
+            const int64_t k = job.terms.count;
+            const auto planned =
+                planner.plan(array, job.span, k,
+                             RECORD_HEAD + k * moments_length(array.quads, job.terms.diagonal));
+            const Extent next = extended<Real>(starts.back(), job, planned.pass.partials);
+            if (end > first && int64_t(next.records * sizeof(double) +
+                                       next.scratch * sizeof(Real)) > gpu.workspace_bytes())
+                break;
+            passes.push_back(planned);
+            starts.push_back(next);
+        }
+        run_jobs(gpu, jobs + first, passes, starts);
+    }
+}
+
+/* Runs the E-step alone over some of the rows, and returns their log-likelihood. */
+template <typename Real>
+double expect_batch(const GpuArray &array, span part, const Mixture<Real> &mixture,
+                    EmLaunch<Real> launch)
+{
+    Gpu &gpu = *array.gpu;
+    const int64_t k = mixture.components.count;
+    const PlannedPass<Real> planned = Planner<Real>(gpu).plan(array, part, k, RECORD_HEAD);
+    EmPass<Real> &pass = launch.passes[0] = planned.pass;
+    pass.mixture = mixture;
+    pass.partials = with_records(gpu, pass.partials);
+    pass.scratch = gpu.scratch.reserve<Real>(pass.partials.blocks * k * EM_SCRATCH<Real>);
+    gpu.launch(planned.kernel, pass.partials.blocks, EM_THREADS, 0, launch);
+    return *add_records(gpu, pass.partials);
 }
 
 /* Copies k x batch.count values into their columns of a host array that is k x pitch. */
@@ -163,32 +228,33 @@ void download_batch(Gpu &gpu, const Real *card, int k, span batch, void *host, i
 }
 
 template <typename Real>
-void expect(points *target, span rows, const mixture_terms *terms, expectations *expected)
+void expect(const device_array *target, span rows, const mixture_terms *terms,
+            expectations *expected)
 {
-    Points &resident = *static_cast<Points *>(target);
-    Gpu &gpu = *resident.gpu;
+    GpuArray &array = array_of(target);
+    Gpu &gpu = *array.gpu;
     const int k = terms->count, arrays = expected->weights ? 2 : 1;
     const int64_t affordable = larger(1, gpu.workspace_bytes() / (arrays * k * sizeof(Real)));
     const int64_t step = smaller(rows.count, smaller(EXPECTED_ROWS, affordable));
-    EmPass<Real> pass = {};
-    pass.mixture = send_mixture<Real>(gpu, *terms, resident.quads);
-    pass.responsibilities = gpu.outputs.reserve<Real>(arrays * k * step);
-    pass.weights = expected->weights ? pass.responsibilities + k * step : nullptr;
+    const Mixture<Real> mixture = send_mixture<Real>(gpu, *terms);
+    EmLaunch<Real> launch = {};
+    launch.responsibilities = gpu.outputs.reserve<Real>(arrays * k * step);
+    launch.weights = expected->weights ? launch.responsibilities + k * step : nullptr;
 
     expected->log_likelihood = rows.count * greatest_offset(*terms);
     for (int64_t done = 0; done < rows.count; done += step) {
         const span batch = {done, smaller(step, rows.count - done)};
         expected->log_likelihood +=
-            *run_pass(resident, {rows.first + done, batch.count}, pass, RECORD_HEAD);
-        download_batch(gpu, pass.responsibilities, k, batch, expected->responsibilities,
+            expect_batch(array, {rows.first + done, batch.count}, mixture, launch);
+        download_batch(gpu, launch.responsibilities, k, batch, expected->responsibilities,
                        rows.count);
-        if (pass.weights)
-            download_batch(gpu, pass.weights, k, batch, expected->weights, rows.count);
+        if (launch.weights)
+            download_batch(gpu, launch.weights, k, batch, expected->weights, rows.count);
     }
     gpu.wait(); /* for the mixture's copy, if there were no rows */
 }
 
-template <typename Real> void enter(operations &table)
+template <typename Real> void enter(cluster_operations &table)
 {
     table.em_pass = guarded<em_pass<Real>>;
     table.expect = guarded<expect<Real>>;
@@ -198,5 +264,5 @@ template <typename Real> void enter(operations &table)
 
 void enter_mixture(Gpu &gpu)
 {
-    (gpu.precision == PRECISION_DOUBLE ? enter<double> : enter<float>)(gpu.table);
+    (gpu.precision == PRECISION_DOUBLE ? enter<double> : enter<float>)(gpu.cluster_table);
 }

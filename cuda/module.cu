@@ -1,30 +1,67 @@
-/* The module's entry: opens a card and fills the table of operations. */
-#include "gpu.cuh"
+/* The module's entry: opens a card and fills the tables of operations. */
+#include "transfer.cuh"
 
 namespace
 {
 
 constexpr int OLDEST_CAPABILITY = 75;
 
-[[noreturn]] void refuse(const std::string &cause)
+[[noreturn]] void refuse(const std::string &cause, const std::string &remedy)
 {
-    throw Failure{SIEVE_DEVICE, "there is no usable card (" + cause +
-                                    "); check the NVIDIA driver, or set compute.device = cpu"};
+    throw Failure{SIEVE_DEVICE, "there is no usable card (" + cause + "); " + remedy +
+                                    ", or set compute.device = cpu"};
+}
+
+std::string version_text(int version)
+{
+    return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
+/* The runtime reports a missing driver as one that is too old, but gives it the version 0. */
+void count_cards(Gpu &gpu, gpu_status &status)
+{
+    const cudaError_t found = cudaGetDeviceCount(&gpu.visible_gpus);
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    if (driver == 0 || found == cudaErrorNoDevice || found == cudaErrorStubLibrary)
+        status = GPU_ABSENT;
+    if (found == cudaErrorInsufficientDriver && driver > 0)
+        refuse("the NVIDIA driver is too old: it runs CUDA " + version_text(driver) +
+                   ", and this program was built with CUDA " + version_text(CUDART_VERSION),
+               "update the driver");
+    if (found != cudaSuccess)
+        refuse(cudaGetErrorString(found), "check the NVIDIA driver");
 }
 
 void find_card(Gpu &gpu)
 {
-    const cudaError_t status = cudaGetDeviceCount(&gpu.visible_gpus);
-    if (status != cudaSuccess)
-        refuse(cudaGetErrorString(status));
     if (gpu.card >= gpu.visible_gpus)
         throw Failure{SIEVE_DEVICE, "there is no card " + std::to_string(gpu.card) +
                                         "; compute.gpus may name 0 to " +
                                         std::to_string(gpu.visible_gpus - 1)};
     check(cudaGetDeviceProperties(&gpu.properties, gpu.card));
     if (10 * gpu.properties.major + gpu.properties.minor < OLDEST_CAPABILITY)
-        refuse(std::string(gpu.properties.name) + " is below compute capability 7.5");
+        refuse(std::string(gpu.properties.name) + " is below compute capability 7.5",
+               "use a newer card");
     select_card(&gpu);
+}
+
+/* A multiprocessor has 64 lanes of single precision up to compute capability 8.0, and then 128. */
+void estimate_speeds(Gpu &gpu)
+{
+    constexpr double TYPICAL_CLOCK = 1.7e9;
+    int ratio;
+    check(cudaDeviceGetAttribute(&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, gpu.card));
+    const int lanes = 10 * gpu.properties.major + gpu.properties.minor > 80 ? 128 : 64;
+    gpu.speeds[PRECISION_SINGLE] = TYPICAL_CLOCK * lanes * gpu.properties.multiProcessorCount;
+    gpu.speeds[PRECISION_DOUBLE] = gpu.speeds[PRECISION_SINGLE] / ratio;
+}
+
+cudaEvent_t create_event()
+{
+    cudaEvent_t event;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    return event;
 }
 
 void close_gpu(device *closed)
@@ -33,46 +70,51 @@ void close_gpu(device *closed)
     delete static_cast<Gpu *>(closed);
 }
 
-void open_gpu(int version, const gpu_request *request, device **opened)
+void fill_tables(Gpu &gpu)
+{
+    static const memory_operations memory = {guarded<upload_array>, release_array, close_gpu};
+    gpu.memory = &memory;
+    gpu.features = &gpu.feature_table;
+    gpu.cluster = &gpu.cluster_table;
+    for (auto enter : {enter_features, enter_label_sums, enter_seeding, enter_lloyd, enter_mixture,
+                       enter_classify, enter_isolation, enter_neighbours})
+        enter(gpu);
+}
+
+device *open_gpu(int version, const gpu_request &request, gpu_status &status)
 {
     if (version != BACKEND_VERSION)
         throw Failure{SIEVE_DEVICE, GPU_MODULE_FILE " is of another version; rebuild it"};
-
     auto gpu = std::make_unique<Gpu>();
-    gpu->card = request->card;
+    gpu->card = request.card;
+    count_cards(*gpu, status);
     find_card(*gpu);
+    estimate_speeds(*gpu);
     const int64_t installed = gpu->properties.totalGlobalMem;
-    gpu->memory = request->memory > 0 ? smaller(request->memory, installed) : installed;
-    gpu->operations = &gpu->table;
-    gpu->precision = request->precision;
-    gpu->threads = request->threads;
+    gpu->capacity = request.memory > 0 ? smaller(request.memory, installed) : installed;
+    gpu->precision = request.precision;
+    gpu->threads = request.threads;
     gpu->is_gpu = true;
     snprintf(gpu->name, sizeof gpu->name, "%.127s", gpu->properties.name);
 
     cudaStream_t stream;
-    check(cudaStreamCreate(&stream));
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     gpu->own_stream.reset(stream);
-    for (Slot &slot : gpu->ring) {
-        cudaEvent_t event;
-        check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-        slot.released.reset(event);
-    }
-
-    gpu->table.close = close_gpu;
-    enter_reduction(*gpu);
-    enter_residence(*gpu);
-    enter_seeding(*gpu);
-    enter_lloyd(*gpu);
-    enter_mixture(*gpu);
-    enter_neighbours(*gpu);
-    *opened = gpu.release();
+    gpu->prepared.reset(create_event());
+    for (Slot &slot : gpu->ring)
+        slot.released.reset(create_event());
+    fill_tables(*gpu);
+    return gpu.release();
 }
 
 } // namespace
 
 extern "C" gpu_module_entry sieve_cuda_open;
 
-bool sieve_cuda_open(int version, const gpu_request *request, device **opened, sieve_error *error)
+gpu_status sieve_cuda_open(int version, const gpu_request *request, device **opened,
+                           sieve_error *error)
 {
-    return attempt(error, [=] { open_gpu(version, request, opened); });
+    gpu_status failure = GPU_UNUSABLE;
+    return attempt(error, [&] { *opened = open_gpu(version, *request, failure); }) ? GPU_OPENED
+                                                                                   : failure;
 }

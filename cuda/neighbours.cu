@@ -1,7 +1,6 @@
 /* Nearest neighbours: the host's side. The references pass through the card a chunk at a time. */
 #include <cmath>
 
-#include "blas.cuh"
 #include "neighbour_kernels.cuh"
 #include "neighbours.cuh"
 #include "transfer.cuh"
@@ -26,12 +25,17 @@ template <typename Real> void queue_products(Gpu &gpu, const Search<Real> &searc
     constexpr Real ONE = 1, ZERO = 0;
     constexpr cudaDataType TYPE = sizeof(Real) == 4 ? CUDA_R_32F : CUDA_R_64F;
     const int columns = 4 * search.queries.quads;
-    check_blas(cublasGemmEx(blas(gpu), CUBLAS_OP_T, CUBLAS_OP_N, search.references.count,
-                            search.queries.count, columns, &ONE, search.references.values, TYPE,
-                            columns, search.queries.values, TYPE, columns, &ZERO, search.scores,
-                            TYPE, search.pitch,
-                            sizeof(Real) == 4 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_64F,
-                            CUBLAS_GEMM_DEFAULT));
+    /* cuBLAS's header overloads this name, so its type is spelt out. */
+    using Product = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int,
+                                       int, int, const void *, const void *, cudaDataType, int,
+                                       const void *, cudaDataType, int, const void *, void *,
+                                       cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
+    check(CUBLAS_AS(cublasGemmEx, Product)(
+        gpu.blas(), CUBLAS_OP_T, CUBLAS_OP_N, search.references.count, search.queries.count,
+        columns, &ONE, search.references.values, TYPE, columns, search.queries.values, TYPE,
+        columns, &ZERO, search.scores, TYPE, search.pitch,
+        sizeof(Real) == 4 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_64F,
+        CUBLAS_GEMM_DEFAULT));
 }
 
 template <typename Real> void queue_distances(Gpu &gpu, const Search<Real> &search)
@@ -107,16 +111,17 @@ void download_distances(Gpu &gpu, const Search<Real> &search, double *distances)
 }
 
 template <typename Real>
-void find_neighbours(points *target, const matrix *references, double order, neighbours *found)
+void find_neighbours(const device_array *target, const matrix *references, double order,
+                     neighbours *found)
 {
-    Points &resident = *static_cast<Points *>(target);
-    Gpu &gpu = *resident.gpu;
+    GpuArray &array = array_of(target);
+    Gpu &gpu = *array.gpu;
     const int64_t step = larger(1, gpu.workspace_bytes() / (found->count * sizeof(Real)));
-    const bool squared = order == 2 && has_ordinary_scale<Real>(*references) &&
-                         has_ordinary_scale<Real>(resident.host);
-    for (int64_t first = 0; first < resident.host.rows; first += step) {
+    const bool squared =
+        order == 2 && has_ordinary_scale<Real>(*references) && has_ordinary_scale<Real>(array.host);
+    for (int64_t first = 0; first < array.host.rows; first += step) {
         Search<Real> search = {};
-        search.queries = rows_of<Real>(resident).slice(first, step);
+        search.queries = rows_of<Real>(array).slice(first, step);
         search.order = order;
         search.squared = squared;
         search.count = found->count;
@@ -150,6 +155,7 @@ template void queue_nearest(Gpu &, Rows<double>, Rows<double>, int32_t *, double
 
 void enter_neighbours(Gpu &gpu)
 {
-    gpu.table.neighbours = gpu.precision == PRECISION_DOUBLE ? guarded<find_neighbours<double>>
-                                                             : guarded<find_neighbours<float>>;
+    gpu.cluster_table.neighbours = gpu.precision == PRECISION_DOUBLE
+                                       ? guarded<find_neighbours<double>>
+                                       : guarded<find_neighbours<float>>;
 }

@@ -6,8 +6,9 @@ namespace
 constexpr int STRANDS = 16;
 
 /* A block takes WARP entries. Each of its warps adds one strand of the records. */
-__global__ void add_strands(Partials partials, double *totals)
+__global__ void add_strands(const __grid_constant__ RecordSums sums)
 {
+    const auto &[partials, totals] = sums.of[blockIdx.y];
     __shared__ double strands[STRANDS][WARP];
     const int64_t entry = int64_t{blockIdx.x} * WARP + threadIdx.x;
     double sum = 0;
@@ -28,24 +29,38 @@ __global__ void add_strands(Partials partials, double *totals)
 
 } // namespace
 
-Partials share_rows(Gpu &gpu, int64_t rows, int64_t blocks, int64_t length, int64_t scratch_bytes)
+Partials plan_partials(const Gpu &gpu, int64_t rows, int64_t blocks, int64_t length,
+                       int64_t scratch_bytes)
 {
     const int64_t affordable = gpu.workspace_bytes() / (length * sizeof(double) + scratch_bytes);
     rows = larger(1, rows);
-    Partials partials;
+    Partials partials = {};
     partials.length = length;
     partials.share = round_up(divide_up(rows, larger(1, smaller(blocks, affordable))), ROW_GRANULE);
     partials.blocks = divide_up(rows, partials.share);
-    const int64_t size = partials.blocks * length;
+    return partials;
+}
+
+Partials with_records(Gpu &gpu, Partials partials)
+{
+    const int64_t size = partials.blocks * partials.length;
     partials.records = gpu.fill(gpu.partials.reserve<double>(size), size);
     return partials;
+}
+
+void queue_record_sums(Gpu &gpu, const RecordSums &sums)
+{
+    int64_t longest = 1;
+    for (int i = 0; i < sums.count; i++)
+        longest = larger(longest, sums.of[i].partials.length);
+    gpu.launch(add_strands, dim3(divide_up(longest, WARP), sums.count), dim3(WARP, STRANDS), 0,
+               sums);
 }
 
 const double *add_records(Gpu &gpu, const Partials &partials)
 {
     double *totals = gpu.totals.host.reserve<double>(partials.length); /* the card can reach it */
-    gpu.launch(add_strands, divide_up(partials.length, WARP), dim3(WARP, STRANDS), 0, partials,
-               totals);
+    queue_record_sums(gpu, {1, {{partials, totals}}});
     gpu.wait();
     return totals;
 }

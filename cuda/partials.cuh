@@ -37,12 +37,35 @@ int resident_blocks(const Gpu &gpu, Kernel kernel, int threads, size_t shared_by
 }
 
 /* Shares the rows among at most `blocks` blocks, or fewer if their records and `scratch_bytes`
- * for each would outgrow the workspace. The records start as zero. */
-Partials share_rows(Gpu &gpu, int64_t rows, int64_t blocks, int64_t length,
-                    int64_t scratch_bytes = 0);
+ * for each would outgrow the workspace. The records are yet to be placed. */
+Partials plan_partials(const Gpu &gpu, int64_t rows, int64_t blocks, int64_t length,
+                       int64_t scratch_bytes);
+
+/* Places the records of a lone pass. They start as zero. */
+Partials with_records(Gpu &gpu, Partials partials);
+
+inline Partials share_rows(Gpu &gpu, int64_t rows, int64_t blocks, int64_t length,
+                           int64_t scratch_bytes = 0)
+{
+    return with_records(gpu, plan_partials(gpu, rows, blocks, length, scratch_bytes));
+}
 
 /* Waits for the pass, and returns the sum of its records, which holds until the next pass. */
 const double *add_records(Gpu &gpu, const Partials &partials);
+
+/* So many passes can share a launch: their descriptions fill a kernel's 4 kB of arguments. */
+constexpr int MOST_PASSES = 32;
+
+struct RecordSums {
+    int count;
+    struct {
+        Partials partials;
+        double *totals;
+    } of[MOST_PASSES];
+};
+
+/* Queues the adding up of several passes' records. */
+void queue_record_sums(Gpu &gpu, const RecordSums &sums);
 
 template <typename Value> __device__ Value warp_sum(Value value)
 {

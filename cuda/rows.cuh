@@ -54,9 +54,9 @@ template <typename Real> struct Rows {
     }
 };
 
-template <typename Real> Rows<Real> rows_of(const Points &resident)
+template <typename Real> Rows<Real> rows_of(const GpuArray &array)
 {
-    return {resident.values.as<Quad<Real>>(), resident.host.rows, resident.quads};
+    return {array.values.as<Quad<Real>>(), array.host.rows, array.quads};
 }
 
 /* Squared distances from a row to several others at once, so that it is read only once. Taken
@@ -118,4 +118,11 @@ template <int QUADS = MAX_HELD_QUADS, typename Choose> auto for_width(int quads,
             return for_width<QUADS - 1>(quads, choose);
     }
     return choose(std::integral_constant<int, QUADS>());
+}
+
+/* The same for any width: it is 0 for rows that are too wide for registers. */
+template <typename Choose> auto for_any_width(int quads, Choose choose)
+{
+    return quads > MAX_HELD_QUADS ? choose(std::integral_constant<int, 0>())
+                                  : for_width(quads, choose);
 }

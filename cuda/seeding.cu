@@ -94,20 +94,19 @@ __global__ void add_seed(Rows<Real> rows, int64_t seed, bool is_only, Real *dist
     distances[row] = is_only ? distance : fmin(distances[row], distance);
 }
 
-template <typename Real> void queue_seed(Points &resident, int64_t seed, bool is_only)
+template <typename Real> void queue_seed(GpuArray &array, int64_t seed, bool is_only)
 {
-    resident.gpu->launch(add_seed<Real>, divide_up(resident.host.rows, THREADS), THREADS, 0,
-                         rows_of<Real>(resident), seed, is_only,
-                         resident.seed_distances.as<Real>());
+    array.gpu->launch(add_seed<Real>, divide_up(array.host.rows, THREADS), THREADS, 0,
+                      rows_of<Real>(array), seed, is_only, array.seed_distances.as<Real>());
 }
 
 /* Tries the picks, which are on the card, and keeps the potentials of the best. Returns its row. */
-template <typename Real> int64_t best_pick(Points &resident, int trials, double *potential)
+template <typename Real> int64_t best_pick(GpuArray &array, int trials, double *potential)
 {
-    Gpu &gpu = *resident.gpu;
-    const int64_t chunks = resident.chunk_potentials.size();
+    Gpu &gpu = *array.gpu;
+    const int64_t chunks = array.chunk_potentials.size();
     gpu.launch(try_picks<Real>, dim3(chunks, divide_up(trials, TRIALS_AT_ONCE)), THREADS, 0,
-               rows_of<Real>(resident), resident.seed_distances.as<Real>(),
+               rows_of<Real>(array), array.seed_distances.as<Real>(),
                gpu.integers.card.as<int64_t>(), trials,
                gpu.totals.card.reserve<double>(trials * chunks));
     const double *potentials = gpu.totals.fetch<double>(trials * chunks, gpu.stream());
@@ -123,30 +122,31 @@ template <typename Real> int64_t best_pick(Points &resident, int trials, double 
             *potential = sum;
         }
     }
-    std::copy_n(potentials + best * chunks, chunks, resident.chunk_potentials.begin());
+    std::copy_n(potentials + best * chunks, chunks, array.chunk_potentials.begin());
     return picks[best];
 }
 
-template <typename Real> void seed_start(points *target, int64_t row, double *potential)
+template <typename Real> void seed_start(const device_array *target, int64_t row, double *potential)
 {
-    Points &resident = *static_cast<Points *>(target);
-    Gpu &gpu = *resident.gpu;
-    const int64_t chunks = divide_up(resident.host.rows, CHUNK);
-    resident.chunk_potentials.resize(chunks);
-    gpu.fill(resident.seed_distances.reserve<Real>(chunks * CHUNK), chunks * CHUNK);
-    queue_seed<Real>(resident, row, true);
+    GpuArray &array = array_of(target);
+    Gpu &gpu = *array.gpu;
+    const int64_t chunks = divide_up(array.host.rows, CHUNK);
+    array.chunk_potentials.resize(chunks);
+    gpu.fill(array.seed_distances.reserve<Real>(chunks * CHUNK), chunks * CHUNK);
+    queue_seed<Real>(array, row, true);
 
     *gpu.integers.host.reserve<int64_t>(1) = row;
     gpu.integers.send<int64_t>(1, gpu.stream());
-    best_pick<Real>(resident, 1, potential);
+    best_pick<Real>(array, 1, potential);
 }
 
 template <typename Real>
-void seed_round(points *target, const double *draws, int trials, int64_t *row, double *potential)
+void seed_round(const device_array *target, const double *draws, int trials, int64_t *row,
+                double *potential)
 {
-    Points &resident = *static_cast<Points *>(target);
-    Gpu &gpu = *resident.gpu;
-    const std::vector<double> &chunks = resident.chunk_potentials;
+    GpuArray &array = array_of(target);
+    Gpu &gpu = *array.gpu;
+    const std::vector<double> &chunks = array.chunk_potentials;
     const double total = std::accumulate(chunks.begin(), chunks.end(), 0.0);
     Landing *landings = gpu.parameters.host.reserve<Landing>(trials);
     for (int trial = 0; trial < trials; trial++) {
@@ -154,14 +154,14 @@ void seed_round(points *target, const double *draws, int trials, int64_t *row, d
         landings[trial].chunk = land(chunks.data(), chunks.size(), landings[trial].remainder);
     }
 
-    gpu.launch(pick_rows<Real>, trials, WARP, 0, resident.seed_distances.as<Real>(),
+    gpu.launch(pick_rows<Real>, trials, WARP, 0, array.seed_distances.as<Real>(),
                gpu.parameters.send<Landing>(trials, gpu.stream()),
                gpu.integers.card.reserve<int64_t>(trials));
-    *row = best_pick<Real>(resident, trials, potential);
-    queue_seed<Real>(resident, *row, false);
+    *row = best_pick<Real>(array, trials, potential);
+    queue_seed<Real>(array, *row, false);
 }
 
-template <typename Real> void enter(operations &table)
+template <typename Real> void enter(cluster_operations &table)
 {
     table.seed_start = guarded<seed_start<Real>>;
     table.seed_round = guarded<seed_round<Real>>;
@@ -171,5 +171,5 @@ template <typename Real> void enter(operations &table)
 
 void enter_seeding(Gpu &gpu)
 {
-    (gpu.precision == PRECISION_DOUBLE ? enter<double> : enter<float>)(gpu.table);
+    (gpu.precision == PRECISION_DOUBLE ? enter<double> : enter<float>)(gpu.cluster_table);
 }

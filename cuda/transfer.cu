@@ -1,7 +1,9 @@
-/* The pinned ring, and the loading of points through it. */
+/* The pinned ring, and the arrays that are uploaded through it. */
 #include "transfer.cuh"
 
 #include <cstring>
+
+#include "stored.cuh"
 
 namespace
 {
@@ -36,42 +38,53 @@ char *claim(Slot &slot, size_t bytes)
     return slot.memory.reserve<char>(bytes);
 }
 
-size_t padded_bytes(int columns, precision working_precision)
+size_t value_bytes(enum dtype dtype)
 {
-    return round_up(columns, 4) * precision_size(working_precision);
+    return with_dtype(dtype, [](auto value) { return sizeof value; });
 }
 
-/* Each row also has two labels and two distances. The rest of the memory is for the workspaces. */
-int64_t most_rows(const device *target, int columns)
+template <size_t SIZE> void pack_values(const rows &stored, const char *from, char *to)
 {
-    const int64_t row_bytes = padded_bytes(columns, target->precision) + 2 * sizeof(int32_t) +
-                              2 * precision_size(target->precision);
-    return larger(1, static_cast<const Gpu *>(target)->memory / 8 * 5 / row_bytes);
+    for (int sample = 0; sample < stored.samples;
+         sample++, from += stored.sample_stride, to += SIZE) {
+        memcpy(to, from, SIZE);
+        if (stored.big_endian)
+            std::reverse(to, to + SIZE);
+    }
 }
 
-void load(device *target, const matrix *rows, points **loaded)
+/* Lays rows out as a GpuArray has them. Most lie that way already, and are copied whole. */
+template <size_t SIZE> void pack_rows(const rows &stored, span part, size_t pitch, char *to)
 {
-    Gpu &gpu = *static_cast<Gpu *>(target);
-    auto fresh = std::make_unique<Points>();
-    fresh->device = fresh->gpu = &gpu;
-    fresh->host = *rows;
-    fresh->quads = divide_up(rows->columns, 4);
-
-    const size_t card_bytes = padded_bytes(rows->columns, rows->precision);
-    const int64_t padded_rows = round_up(larger(1, rows->rows), ROW_GRANULE);
-    char *values = fresh->values.reserve<char>(padded_rows * card_bytes);
-    gpu.fill(values + rows->rows * card_bytes, (padded_rows - rows->rows) * card_bytes);
-    gpu.fill(fresh->labels.reserve<int32_t>(padded_rows), padded_rows, 0xff);
-    upload_padded(gpu, *rows, values);
-    gpu.wait();
-    *loaded = fresh.release();
+    const char *from = static_cast<const char *>(stored.data) + part.first * stored.row_stride;
+    const size_t line = stored.samples * SIZE, length = stored.channels * line;
+    const bool plain_lines = !stored.big_endian && stored.sample_stride == SIZE;
+    if (plain_lines && length == pitch && stored.row_stride == int64_t(pitch) &&
+        (stored.channels == 1 || stored.channel_stride == int64_t(line))) {
+        memcpy(to, from, part.count * pitch);
+        return;
+    }
+    for (int64_t row = 0; row < part.count; row++, from += stored.row_stride, to += pitch) {
+        for (int channel = 0; channel < stored.channels; channel++)
+            if (plain_lines)
+                memcpy(to + channel * line, from + channel * stored.channel_stride, line);
+            else
+                pack_values<SIZE>(stored, from + channel * stored.channel_stride,
+                                  to + channel * line);
+        memset(to + length, 0, pitch - length);
+    }
 }
 
-void unload(points *loaded)
+void upload_rows(Gpu &gpu, const rows &stored, void *card)
 {
-    Points *resident = static_cast<Points *>(loaded);
-    cudaSetDevice(resident->gpu->card);
-    delete resident;
+    const size_t pitch = round_up(stored.channels * stored.samples, 4) * value_bytes(stored.dtype);
+    const auto pack = with_dtype(stored.dtype, [](auto value) { return &pack_rows<sizeof value>; });
+    upload(
+        gpu, stored.count, pitch,
+        [&](span part, void *pinned) { pack(stored, part, pitch, static_cast<char *>(pinned)); },
+        [&](span part, void *pinned) {
+            gpu.copy_in(static_cast<char *>(card) + part.first * pitch, pinned, part.count * pitch);
+        });
 }
 
 } // namespace
@@ -94,24 +107,23 @@ void upload(Gpu &gpu, int64_t rows, size_t row_bytes, const RowHandler &fill,
     }
 }
 
-void upload_padded(Gpu &gpu, const matrix &rows, void *card)
+rows rows_of_host(const matrix &values)
 {
-    const size_t host_bytes = rows.columns * precision_size(rows.precision);
-    const size_t card_bytes = padded_bytes(rows.columns, rows.precision);
-    const auto pad = [&](span part, void *pinned) {
-        const char *from = static_cast<char *>(rows.values) + part.first * host_bytes;
-        if (host_bytes == card_bytes) {
-            memcpy(pinned, from, part.count * card_bytes);
-            return;
-        }
-        char *to = static_cast<char *>(memset(pinned, 0, part.count * card_bytes));
-        for (int64_t row = 0; row < part.count; row++)
-            memcpy(to + row * card_bytes, from + row * host_bytes, host_bytes);
-    };
-    upload(gpu, rows.rows, card_bytes, pad, [&](span part, void *pinned) {
-        gpu.copy_in(static_cast<char *>(card) + part.first * card_bytes, pinned,
-                    part.count * card_bytes);
-    });
+    const int64_t size = precision_size(values.precision), line = size * values.columns;
+    return {values.values,
+            size == 4 ? DTYPE_FLOAT32 : DTYPE_FLOAT64,
+            false,
+            values.rows,
+            1,
+            values.columns,
+            line,
+            line,
+            size};
+}
+
+void upload_padded(Gpu &gpu, const matrix &values, void *card)
+{
+    upload_rows(gpu, rows_of_host(values), card);
 }
 
 void download(Gpu &gpu, const void *card, int64_t rows, size_t row_bytes, const RowHandler &drain)
@@ -134,9 +146,30 @@ void download(Gpu &gpu, const void *card, int64_t rows, size_t row_bytes, const 
     }
 }
 
-void enter_residence(Gpu &gpu)
+std::unique_ptr<GpuArray> allocate_array(Gpu &gpu, const device_array &shape)
 {
-    gpu.table.most_rows = most_rows;
-    gpu.table.load = guarded<load>;
-    gpu.table.unload = unload;
+    auto array = std::make_unique<GpuArray>();
+    array->gpu = &gpu;
+    array->host = device_array_matrix(&shape);
+    array->dtype = shape.host.dtype;
+    array->quads = divide_up(shape.columns, 4);
+    const int64_t bytes =
+        round_up(larger(1, shape.rows), ROW_GRANULE) * 4 * array->quads * value_bytes(array->dtype);
+    gpu.fill(array->values.reserve<char>(bytes), bytes);
+    return array;
+}
+
+void upload_array(device *target, const rows *stored, device_array *uploaded)
+{
+    Gpu &gpu = *static_cast<Gpu *>(target);
+    auto array = allocate_array(gpu, device_array_of(target, nullptr, stored));
+    upload_rows(gpu, *stored, array->values.as<void>());
+    gpu.wait();
+    *uploaded = device_array_of(target, array.release(), stored);
+}
+
+void release_array(const device_array *array)
+{
+    cudaSetDevice(array_of(array).gpu->card);
+    delete &array_of(array);
 }

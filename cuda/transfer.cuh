@@ -19,8 +19,33 @@ int64_t slot_rows(size_t row_bytes);
 void upload(Gpu &gpu, int64_t rows, size_t row_bytes, const RowHandler &fill,
             const RowHandler &enqueue);
 
+rows rows_of_host(const matrix &values);
+
 /* Queues a copy of the rows to the card, each padded to whole quads. */
-void upload_padded(Gpu &gpu, const matrix &rows, void *card);
+void upload_padded(Gpu &gpu, const matrix &values, void *card);
+
+/* Queues a copy of a plain array, and returns its place in `buffer`. */
+template <typename Value>
+Value *upload_values(Gpu &gpu, const Value *host, int64_t count, DeviceBuffer &buffer)
+{
+    Value *card = buffer.reserve<Value>(count);
+    upload(
+        gpu, count, sizeof(Value),
+        [=](span part, void *pinned) {
+            std::copy_n(host + part.first, part.count, static_cast<Value *>(pinned));
+        },
+        [&](span part, void *pinned) {
+            gpu.copy_in(card + part.first, pinned, part.count * sizeof(Value));
+        });
+    return card;
+}
+
+/* Room for rows of this shape and type, filled with zeros. */
+std::unique_ptr<GpuArray> allocate_array(Gpu &gpu, const device_array &shape);
+
+/* The table of memory operations. */
+void upload_array(device *target, const rows *stored, device_array *uploaded);
+void release_array(const device_array *array);
 
 /* Several threads `drain` the rows at `card`. All have arrived on return. */
 void download(Gpu &gpu, const void *card, int64_t rows, size_t row_bytes, const RowHandler &drain);

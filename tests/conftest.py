@@ -190,3 +190,15 @@ def browser(tmp_path_factory):
     opened = Browser(tmp_path_factory.mktemp("chromium"))
     yield opened
     opened.close()
+
+
+@pytest.fixture(scope="session")
+def card(run, fresh_path):
+    """Skips where the module or a card is missing. Any other failure is a fault."""
+    data = fresh_path(".npy")
+    np.save(data, np.random.default_rng(0).normal(size=(20, 2)))
+    settings = {"compute.device": "gpu", "cluster.k": 2, "cluster.method": "kmeans"}
+    process = run("sort", data, "-o", fresh_path(), settings=settings, status=None)
+    if "no usable card" in process.stderr or "the GPU module" in process.stderr:
+        pytest.skip(process.stderr.splitlines()[-1])
+    assert process.returncode == 0, process.stderr

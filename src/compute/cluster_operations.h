@@ -82,17 +82,17 @@ struct classifier_terms {
     double outlier_distance; /* a row this far from every component, squared, gets no unit; or 0 */
 };
 
-/* What is said of each row. */
+/* What is said of each row. Any array that is not wanted is NULL. */
 struct classification {
     int32_t *labels;      /* the likeliest unit, or 0 for none */
     float *probabilities; /* of that unit, or 0 */
 
-    /* Either all three or none are NULL. They need terms in which each component is a unit. */
+    /* These need terms in which each component is a unit. */
     int32_t *second_labels;
     float *second_probabilities;
     float *distances; /* squared, from the likeliest component */
 
-    double *expected; /* unit_count: the sum of each unit's probability over all rows; or NULL */
+    double *expected; /* unit_count: the sum of each unit's probability over all rows */
 };
 
 SHARED_WITH_GPU int classifier_epoch(const double *edges, int epochs, double time)

@@ -1,8 +1,10 @@
 #include "compute/gpus.h"
 
+#include "compute/address_limit.h"
 #include "compute/multi_gpu/multi_gpu.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -102,4 +104,25 @@ enum gpu_status gpus_open(const struct compute_settings *settings, const struct 
         return gpus.status == GPU_ABSENT ? GPU_ABSENT : GPU_UNUSABLE;
     return multi_gpu_open(settings, gpus.opened, gpus.count, opened, error) ? GPU_OPENED
                                                                             : GPU_UNUSABLE;
+}
+
+static bool open_and_close(void *settings, sieve_error *error)
+{
+    AUTO(open_device) opened = {0};
+    return gpus_open(settings, &(struct work){0}, &opened, error) == GPU_OPENED;
+}
+
+void gpus_start_early(const struct compute_settings *settings, struct gpu_start *start)
+{
+    sieve_error ignored;
+    start->settings = *settings;
+    if (settings->device == DEVICE_GPU && address_limit_threads() == INT_MAX)
+        task_start(&start->task, open_and_close, &start->settings, TASK_BESIDE, &ignored);
+}
+
+void gpu_start_free(struct gpu_start *start)
+{
+    sieve_error ignored;
+    if (start->task.started)
+        task_finish(&start->task, &ignored);
 }

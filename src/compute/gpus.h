@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/module.h"
+#include "base/task.h"
 #include "compute/device.h"
 
 extern const struct module GPU_MODULE;
@@ -9,3 +10,12 @@ extern const struct module GPU_MODULE;
 /* Opens them as one device. */
 enum gpu_status gpus_open(const struct compute_settings *settings, const struct work *work,
                           struct open_device *opened, sieve_error *error);
+
+/* A GPU takes half a second to start. Where compute.device demands one, this starts it beside the
+ * reading of the input. A failure is left for device_open to report. */
+struct gpu_start {
+    struct compute_settings settings;
+    struct task task;
+};
+void gpus_start_early(const struct compute_settings *settings, struct gpu_start *start);
+void gpu_start_free(struct gpu_start *start);

@@ -2,6 +2,7 @@
  * settings_table.c gives every field its key, default, range and help. */
 #pragma once
 
+#include "types/polarity.h"
 #include "types/rows.h"
 
 /* The value of a number that is left to the data: `auto` in a .prm file. */
@@ -95,8 +96,6 @@ struct output_settings {
     unsigned export;                                        /* a bit for each export_format */
     const char *start_time, *subject, *species, *sex, *age; /* for NWB */
 };
-
-enum polarity { POLARITY_AUTO, POLARITY_NEGATIVE, POLARITY_POSITIVE, POLARITY_BOTH };
 
 enum reference { REFERENCE_NONE, REFERENCE_MEDIAN };
 enum { FILTER_LOWEST_EDGE = 50 };

@@ -5,7 +5,8 @@
  * the largest counts most, a parabola is put through the peak, and the waveform is resampled. */
 #pragma once
 
-#include "settings/settings.h"
+#include "types/matrix.h"
+#include "types/polarity.h"
 
 #include <math.h>
 

@@ -28,6 +28,7 @@ HEADING = [
     "Bytes a spike",
     "Units",
     "Accuracy",
+    "Seconds by stage",
 ]
 
 
@@ -59,9 +60,18 @@ def measure(made: Path, spikes: int, device: str, threads: str) -> list[str]:
             command_line("sort", made / "waveforms.npy", "-o", out, settings=settings)
         )
         seconds = time.perf_counter() - start
-        units = json.loads((out / "summary.json").read_text())["units"]
+        summary = json.loads((out / "summary.json").read_text())
+        stages = {**summary["seconds"], "rest": seconds - sum(summary["seconds"].values())}
+        by_stage = ", ".join(f"{name} {time:.2f}" for name, time in stages.items() if time > 0)
         figures = map(figure, [seconds, 1e6 * seconds / spikes, peak / 1e6, peak / spikes])
-        return [f"{spikes:,}", device, *figures, str(units), f"{mean_accuracy(out, made):.3f}"]
+        return [
+            f"{spikes:,}",
+            device,
+            *figures,
+            str(summary["units"]),
+            f"{mean_accuracy(out, made):.3f}",
+            by_stage,
+        ]
 
 
 def rows(sizes: list[int], devices: list[str], threads: str) -> Iterator[list[str]]:

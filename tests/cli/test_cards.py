@@ -1,5 +1,6 @@
 """Several cards, small cards and failing cards, mocked by tests/unit/compute/mock_gpu.c."""
 
+import os
 import shutil
 from collections import Counter
 
@@ -13,7 +14,7 @@ GPU = {"compute.device": "gpu"}
 
 @pytest.fixture(scope="module")
 def on_mocks(program, sort, fresh_path):
-    """Like `sort`, with keywords for the mock's variables. Adds `loads`: (card, rows) of each."""
+    """Like `sort`, with keywords for the mock's variables. Adds `uploads`: (card, rows, type)."""
     mock = program.parent / "tests/unit/compute/libmock_gpu.so"
     if not mock.exists():
         pytest.skip("needs the mock card, which is built with the unit tests")
@@ -28,7 +29,8 @@ def on_mocks(program, sort, fresh_path):
         env = {f"MOCK_{name.upper()}": str(value) for name, value in variables.items()}
         env["MOCK_LOG"] = str(log)
         result = sort(data, settings, status=status, env=env, executable=folder / program.name)
-        result.loads = [tuple(map(int, line.split())) for line in log.read_text().splitlines()]
+        lines = (line.split() for line in log.read_text().splitlines())
+        result.uploads = [(int(card), int(rows), dtype) for card, rows, dtype in lines]
         return result
 
     return sort_on_mocks
@@ -50,16 +52,30 @@ def test_shared_and_passing_rows_give_the_cpus_result(sort, on_mocks, method):
     cpu = sort(data, settings)
     shared = {**GPU, "compute.gpus": "1,0", "compute.gpu_memory": 0.001}
     result = on_mocks(data, {**settings, **shared}, cards="AA")
-    assert {card for card, _ in result.loads} == {0, 1}
-    assert max(rows for _, rows in result.loads) <= 1e6 / (4 * 8)
+    assert {card for card, _, _ in result.uploads} == {0, 1}
+    assert max(rows for _, rows, _ in result.uploads) <= 1e6 / (4 * 8)
     assert result.summary["iterations"] == cpu.summary["iterations"] > 3
     assert np.array_equal(result.labels, cpu.labels)
     assert np.allclose(result.templates, cpu.templates, rtol=1e-6)
     assert "gpus = [1, 0];" in (result.path / "run.prm").read_text()
 
 
-def test_a_small_job_loads_one_card_once(on_mocks):
-    assert on_mocks(blobs(), {**KMEANS, **GPU}, cards="AAAA").loads == [(0, ROWS)]
+def test_a_small_job_keeps_its_rows_and_their_features_on_one_card(on_mocks):
+    result = on_mocks(blobs(), {**KMEANS, **GPU}, cards="AAAA")
+    assert result.uploads == [(0, ROWS, "float32"), (0, ROWS, "float64")]
+
+
+@pytest.mark.parametrize("m_step", ["gpu", "cpu"])
+def test_the_default_sort_runs_every_stage_on_the_card(sort, on_mocks, simulate, m_step):
+    made = simulate({"simulate.spikes": 3000})
+    settings = {"input.times": made.path / "times.npy"}
+    result = on_mocks(made.waveforms, {**settings, **GPU, "compute.m_step": m_step})
+    for stage in ["pca", "align", "init", "cluster", "apply", "quality"]:
+        assert result.summary["devices"][stage] == "gpu"
+    assert [upload for upload in result.uploads if upload[2] == "int16"] == [(0, 3000, "int16")]
+    cpu = sort(made.waveforms, settings)
+    assert set(cpu.summary["devices"].values()) == {"cpu"}
+    assert np.mean(result.labels == cpu.labels) > 0.999
 
 
 def test_a_large_job_takes_the_cards_that_are_alike(on_mocks):
@@ -68,7 +84,7 @@ def test_a_large_job_takes_the_cards_that_are_alike(on_mocks):
     settings = {**GPU, "cluster.method": "gmm", "cluster.k": 2000}
     result = on_mocks(data, settings, status=1, cards="ABA")
     assert "distinct" in result.stderr
-    assert sorted(result.loads) == [(0, 50_000), (2, 50_000)]
+    assert {upload[:2] for upload in result.uploads} == {(0, 50_000), (2, 50_000)}
 
 
 @pytest.mark.parametrize(("gpus", "cards"), [("auto", [0, 0, 1]), ("(1, 1)", [1, 1, 1])])
@@ -77,7 +93,9 @@ def test_groups_get_the_cards_in_turn(on_mocks, simulate, gpus, cards):
     settings = {**KMEANS, **GPU, "compute.gpus": gpus, "input.groups": 4, "input.sample_rate": 25e3}
     settings |= {"input.format": "raw", "input.dtype": "int16", "input.channels": 12}
     result = on_mocks(made.path / "recording.bin", settings, cards="AA")
-    assert Counter(card for card, _ in result.loads) == Counter(cards)
+    cut_spikes = [card for card, _, dtype in result.uploads if dtype == "float32"]
+    assert set(cut_spikes) == set(cards)
+    assert Counter(cut_spikes).most_common()[0][0] == cards[0]
 
 
 @pytest.mark.parametrize("failure", [1, 2, 3, 4])
@@ -86,19 +104,53 @@ def test_a_demanded_gpu_reports_its_failure(on_mocks, failure):
     assert "the mock card gave up" in on_mocks(blobs(), settings, 1, failure=2 * failure - 1).stderr
 
 
-def test_auto_finishes_on_the_cpu(sort, on_mocks, fresh_path):
-    """The job is just large enough for the GPU, which fails after PCA, in the first iteration."""
+@pytest.fixture(scope="module")
+def large_job(sort, fresh_path):
+    """Data, settings and the CPU's result. Its size alone sends it to a GPU."""
     data = fresh_path(".npy")
     np.save(data, blobs(20_000, 100))
-    settings = {"cluster.method": "gmm", "cluster.k": 26, "cluster.tolerance": 1e6}
+    cores = len(os.sched_getaffinity(0))
+    settings = {"cluster.method": "gmm", "cluster.k": max(cores // 2, 2), "cluster.tolerance": 1e6}
     settings |= {"pca.components": 100, "cluster.init": "random", "input.kind": "features"}
+    settings |= {"compute.precision": "double", "cluster.restarts": 1}
+    return data, settings, sort(data, {**settings, "compute.device": "cpu"})
+
+
+def test_auto_finishes_on_the_cpu(on_mocks, large_job):
+    """The GPU fails after PCA, in the first iteration."""
+    data, settings, cpu = large_job
     result = on_mocks(data, settings, failure=6)
-    assert result.loads
+    assert result.uploads
     assert "goes to the CPU, because the GPU failed: the mock card gave up" in result.stderr
     assert result.summary["device"] == "cpu"
-    cpu = sort(data, {**settings, "compute.device": "cpu"})
     for name in ["labels.npy", "features.npy", "model.json", "run.prm"]:
         assert (result.path / name).read_bytes() == (cpu.path / name).read_bytes(), name
+
+
+def test_auto_keeps_the_model_when_the_card_fails_at_the_end(on_mocks, large_job):
+    data, settings, cpu = large_job
+    if settings["cluster.k"] > 13:
+        pytest.skip("with this many cores, a job for the GPU has too many units for isolation")
+    result = on_mocks(data, settings, fail_last=1)
+    assert (result.summary["devices"]["cluster"], result.summary["devices"]["quality"]) == (
+        "gpu",
+        "cpu",
+    )
+    for name in ["labels.npy", "features.npy", "model.json", "units.csv", "spikes.csv"]:
+        assert (result.path / name).read_bytes() == (cpu.path / name).read_bytes(), name
+
+
+@pytest.mark.parametrize(
+    ("cards", "device", "said"),
+    [("A", "gpu", False), ("S", "cpu", False), ("O", "cpu", True), ("", "cpu", False)],
+)
+def test_auto_passes_over_a_slow_card_and_tells_of_an_old_driver(
+    on_mocks, large_job, cards, device, said
+):
+    data, settings, _ = large_job
+    result = on_mocks(data, settings, cards=cards)
+    assert result.summary["device"] == device
+    assert ("passed over" in result.stderr and "driver is too old" in result.stderr) == said
 
 
 @pytest.mark.parametrize("cards", ["-1", "0,", "0;1", "0.5", "(0, x)", "((0, 1))", "0," * 32 + "0"])

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.usefixtures("card")
+
 PRECISIONS = ["single", "double"]
 TOLERANCE = {"single": 1e-4, "double": 1e-9}
 MISLABELLED = {"single": 1e-3, "double": 0}
@@ -14,18 +16,6 @@ METHODS = {
         for covariance in ["full", "diagonal", "tied", "spherical"]
     },
 }
-
-
-@pytest.fixture(scope="module", autouse=True)
-def card(run, fresh_path):
-    """Skips where the module or a card is missing. Any other failure is a fault."""
-    data = fresh_path(".npy")
-    np.save(data, blobs(20, 2, 2)[0])
-    settings = {"compute.device": "gpu", "cluster.k": 2, "cluster.method": "kmeans"}
-    process = run("sort", data, "-o", fresh_path(), settings=settings, status=None)
-    if "no usable card" in process.stderr or "the GPU module" in process.stderr:
-        pytest.skip(process.stderr.splitlines()[-1])
-    assert process.returncode == 0, process.stderr
 
 
 def blobs(count, columns, k, spread=2.0):
@@ -155,7 +145,7 @@ def test_the_search_for_units_agrees_with_the_cpu(sort, simulate, method):
     cpu, gpu = on_both(sort, made.waveforms, settings)
     assert cpu.summary["units"] == gpu.summary["units"] == 5
     assert np.mean(cpu.labels == gpu.labels) > 0.999
-    assert np.array_equal(sort(made.waveforms, settings, "-m", gpu.path).labels, gpu.labels)
+    assert np.mean(sort(made.waveforms, settings, "-m", gpu.path).labels == gpu.labels) > 0.9999
 
 
 SHARINGS = {

@@ -4,6 +4,7 @@
 #include "commands/sort/resume.h"
 #include "commands/sort/truth.h"
 #include "compute/blas_hold.h"
+#include "compute/gpus.h"
 #include "input/frame_callback.h"
 #include "output/overwrite.h"
 
@@ -122,6 +123,9 @@ static sieve_result *sort(struct run *run, bool replace, const sieve_observer *o
                           sieve_error *error)
 {
     HOLD_BLAS;
+    AUTO(gpu_start) gpu = {0};
+    if (!run->settings.input.model)
+        gpus_start_early(&run->settings.compute, &gpu);
     AUTO(directory) folder = {0};
     const bool writes = !run->array || run->settings.output.dir || run->settings.output.export;
     if (!sort_and_publish(run, replace, writes ? &folder : NULL, observer, error))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "types/alignment.h"
+#include "types/source.h"
 
 /* The samples by which a waveform's peak is late. */
 double alignment_lag(const struct alignment *alignment, const double *waveform);

@@ -204,29 +204,26 @@ void classifier_label(struct classifier *classifier, const struct matrix *rows, 
         if (result->expected)
             result->expected[unit - 1] += sum_of(shares_of(classifier, unit), count);
     }
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; result->labels && i < count; i++)
         result->labels[i] = ranking.first[i];
+    for (int i = 0; result->probabilities && i < count; i++)
         result->probabilities[i] = ranking.most[i] < 1 ? ranking.most[i] : 1;
-    }
-    for (int i = 0; result->distances && i < count; i++) {
+    for (int i = 0; result->second_labels && i < count; i++)
         result->second_labels[i] = ranking.second[i];
+    for (int i = 0; result->second_probabilities && i < count; i++)
         result->second_probabilities[i] = ranking.next[i];
+    for (int i = 0; result->distances && i < count; i++)
         result->distances[i] =
             classifier->scores.distances[larger(ranking.first[i] - 1, 0) * BLOCK_ROWS + i];
-    }
 }
 
 struct classification classification_from(const struct classification *result, int64_t row)
 {
-    struct classification part = *result;
-    part.labels += row;
-    part.probabilities += row;
-    if (part.distances) {
-        part.second_labels += row;
-        part.second_probabilities += row;
-        part.distances += row;
-    }
-    return part;
+#define FROM_ROW(array) (result->array ? result->array + row : NULL)
+    return (struct classification){FROM_ROW(labels),        FROM_ROW(probabilities),
+                                   FROM_ROW(second_labels), FROM_ROW(second_probabilities),
+                                   FROM_ROW(distances),     result->expected};
+#undef FROM_ROW
 }
 
 /* ---- The operation ---- */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compute/cpu/align.h"
+#include "settings/settings.h"
 #include "types/subsample.h"
 
 /* Learns all but the first two fields from the waveforms. */

@@ -37,30 +37,48 @@ static void rare_search_free(struct rare_search *rare_search)
     pool_free(&rare_search->pool);
 }
 
+/* The distance that only the worst rows exceed. An even sample of the rows shows it well enough. */
+static bool find_limit(const float *distances, int64_t rows, double *limit, sieve_error *error)
+{
+    const int64_t count = smaller(rows, 1 << 18);
+    AUTO(pool) pool = {0};
+    float *sample = TAKE(&pool, float, count);
+    TRY(pool_check(&pool, error));
+    for (int64_t i = 0; i < count; i++)
+        sample[i] = distances[i * rows / count];
+    *limit = select_quantile(sample, count, 1 - WORST_SHARE);
+    return true;
+}
+
 static bool collect_outliers(const struct search *search, struct rare_search *rare_search,
                              sieve_error *error)
 {
     const int dimensions = search->rows.columns;
     const int64_t rows = search->rows.rows;
-    const float *distances = search->assignments.distances;
+    const struct device *device = search->points->device;
+    const struct classifier_terms terms = mixture_classifier_terms(&search->mixture);
     AUTO(pool) pool = {0};
-    float *ranked = TAKE(&pool, float, rows);
-    TRY(pool_check(&pool, error));
-    memcpy(ranked, distances, (size_t)rows * sizeof *ranked);
-    const double limit = fmax(select_quantile(ranked, rows, 1 - WORST_SHARE), rare_search->radius);
+    const struct classification found = {.distances = TAKE(&pool, float, rows)};
+    int64_t *worst = TAKE(&pool, int64_t, rows), count = 0;
+    double limit = 0;
+    TRY(pool_check(&pool, error) &&
+        device->cluster->classify(search->points, search->times, &terms, &found, error) &&
+        find_limit(found.distances, rows, &limit, error));
+    limit = fmax(limit, rare_search->radius);
+    for (int64_t i = 0; i < rows; i++)
+        if (found.distances[i] > limit)
+            worst[count++] = i;
 
     rare_search->outliers =
-        matrix_take(&rare_search->pool, (int64_t)(WORST_SHARE * (double)rows) + 2, dimensions,
-                    search->rows.precision);
+        matrix_take(&rare_search->pool, count, dimensions, search->rows.precision);
     TRY(pool_check(&rare_search->pool, error));
-    rare_search->outliers.rows = 0;
-    double row[SEARCH_MOST_DIMENSIONS], whitened[SEARCH_MOST_DIMENSIONS];
-    for (int64_t i = 0; i < rows; i++)
-        if (distances[i] > limit) {
-            matrix_get_row(&search->rows, i, row);
-            multiply(rare_search->factor, dimensions, dimensions, row, whitened);
-            matrix_set_row(&rare_search->outliers, rare_search->outliers.rows++, whitened);
-        }
+#pragma omp parallel for num_threads(device->threads)
+    for (int64_t i = 0; i < count; i++) {
+        double row[SEARCH_MOST_DIMENSIONS], whitened[SEARCH_MOST_DIMENSIONS];
+        matrix_get_row(&search->rows, worst[i], row);
+        multiply(rare_search->factor, dimensions, dimensions, row, whitened);
+        matrix_set_row(&rare_search->outliers, i, whitened);
+    }
     return true;
 }
 
@@ -138,7 +156,7 @@ static bool find_groups(struct search *search, struct rare_search *rare_search, 
 /* Heavy tails are symmetric: a group in one has about as many strays opposite it, on the other side
  * of the nearest component. */
 static bool is_mirrored(const struct mixture *mixture, const struct rare_search *rare_search,
-                        int group)
+                        int group, int threads)
 {
     const int dimensions = mixture->dimensions;
     const double *centre = rare_search->centres + (size_t)group * dimensions;
@@ -152,6 +170,7 @@ static bool is_mirrored(const struct mixture *mixture, const struct rare_search 
         nearest = fmin(distance, nearest);
     }
     int64_t opposite = 0;
+#pragma omp parallel for private(point) reduction(+ : opposite) num_threads(threads)
     for (int64_t i = 0; i < rare_search->outliers.rows; i++) {
         matrix_get_row(&rare_search->outliers, i, point);
         opposite += squared_distance(point, image, dimensions) < rare_search->radius;
@@ -160,12 +179,13 @@ static bool is_mirrored(const struct mixture *mixture, const struct rare_search 
 }
 
 /* The largest of the others stay. */
-static void drop_mirrored(const struct mixture *mixture, struct rare_search *rare_search)
+static void drop_mirrored(const struct mixture *mixture, struct rare_search *rare_search,
+                          int threads)
 {
     const size_t dimensions = mixture->dimensions;
     int kept = 0;
     for (int group = 0; group < rare_search->groups && kept < MOST_GROUPS; group++)
-        if (!is_mirrored(mixture, rare_search, group)) {
+        if (!is_mirrored(mixture, rare_search, group, threads)) {
             copy(rare_search->centres + kept * dimensions,
                  rare_search->centres + group * dimensions, dimensions);
             rare_search->sizes[kept++] = rare_search->sizes[group];
@@ -231,7 +251,7 @@ bool add_rare_components(struct search *search, sieve_error *error)
     mixture_pooled(mixture, rare_search.pooled);
     whitening_factor(rare_search.pooled, dimensions, rare_search.factor);
     TRY(collect_outliers(search, &rare_search, error) && find_groups(search, &rare_search, error));
-    drop_mirrored(mixture, &rare_search);
+    drop_mirrored(mixture, &rare_search, search->points->device->threads);
 
     if (rare_search.groups > 0)
         TRY(add_groups(search, &rare_search, error) && search_count(search, error));

@@ -131,7 +131,7 @@ static bool add_rare_units(struct search *search, const struct search_input *inp
     search->times = input->times;
     search->heights = NULL;
     search->timed = false; /* these times need not be in order */
-    TRY(search_count(search, error) && add_rare_components(search, error));
+    TRY(add_rare_components(search, error));
     search->points = sample.points;
     search->rows = sample.rows;
     search->times = sample.times;
