@@ -112,7 +112,7 @@ typedef struct sieve_unit {
     double isi_violation_ratio, presence_ratio;
     double false_positives, misses; /* shares, as the model estimates them */
     sieve_verdict verdict;
-    float contamination; /* its pairs of spikes within a refractory period, over chance */
+    float contamination; /* the share of false spikes, by its refractory violations */
     const char *reason;  /* a few words on why it is not good, or NULL */
 } sieve_unit;
 

@@ -16,6 +16,7 @@ sources += files(
   'simulate/simulate.c',
   'simulate/trace.c',
   'simulate/train.c',
+  'sort/across_groups.c',
   'sort/checkpoint.c',
   'sort/given_model.c',
   'sort/group.c',

@@ -10,7 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum column_type { COLUMN_NUMBER, COLUMN_COUNT, COLUMN_MEASURE, COLUMN_TEXT, COLUMN_VERDICT };
+enum column_type {
+    COLUMN_NUMBER,
+    COLUMN_COUNT,
+    COLUMN_MEASURE,
+    COLUMN_SHARE,
+    COLUMN_TEXT,
+    COLUMN_VERDICT
+};
 
 #define MEASURE(field)                                                                             \
     {                                                                                              \
@@ -38,6 +45,8 @@ static const struct column {
     MEASURE(nn_miss_rate),
     {"verdict", offsetof(sieve_unit, verdict), COLUMN_VERDICT},
     {"reason", offsetof(sieve_unit, reason), COLUMN_TEXT},
+    {"contamination", offsetof(sieve_unit, contamination), COLUMN_SHARE},
+    {"accuracy", offsetof(sieve_unit, accuracy), COLUMN_SHARE},
 };
 
 void units_csv_write_header(FILE *file)
@@ -68,6 +77,9 @@ void units_csv_write_unit(FILE *file, const sieve_unit *unit)
             break;
         case COLUMN_MEASURE:
             fprintf(file, "%.10g", *(const double *)field);
+            break;
+        case COLUMN_SHARE:
+            fprintf(file, "%.9g", *(const float *)field);
             break;
         case COLUMN_TEXT:
             write_text(file, *(const char *const *)field ? *(const char *const *)field : "");
@@ -105,6 +117,9 @@ static void read_value(struct reader *reader, const struct column *column, const
         break;
     case COLUMN_MEASURE:
         *(double *)field = number;
+        break;
+    case COLUMN_SHARE:
+        *(float *)field = fabs(number) <= 1 ? (float)number : NAN;
         break;
     case COLUMN_TEXT:
         *(const char **)field = *text ? pool_print(reader->pool, "%s", text) : NULL;
@@ -164,6 +179,7 @@ bool units_csv_read(const char *path, int count, struct pool *pool, sieve_unit *
         return false;
     }
     struct reader reader = {.units = units, .count = count, .pool = pool};
+    reader.blank.contamination = reader.blank.accuracy = NAN;
     for (int i = 0; i < LENGTH(COLUMNS); i++)
         if (COLUMNS[i].type == COLUMN_MEASURE)
             *(double *)((char *)&reader.blank + COLUMNS[i].offset) = NAN;

@@ -159,6 +159,8 @@ static bool assess_units(const struct pipeline *pipeline, sieve_error *error)
     const struct waveforms waveforms = {.rows = rows_source(&spikes->rows),
                                         .channels = model->channels,
                                         .samples = model->samples,
+                                        .sample_rate = spikes->sample_rate,
+                                        .threshold = model->detection.threshold,
                                         .baselines = model->alignment.baselines,
                                         .templates = result->templates,
                                         .noise =
@@ -176,7 +178,8 @@ static bool assess_units(const struct pipeline *pipeline, sieve_error *error)
                                     .duration = spikes->duration,
                                     .excluded = spikes->excluded,
                                     .waveforms = model->kind == KIND_WAVEFORMS ? &waveforms : NULL};
-    return quality_assess(&sorting, &pipeline->settings->compute, result->units, error);
+    return quality_assess(&sorting, &pipeline->settings->compute, &result->pool, result->units,
+                          error);
 }
 
 /* Rows that are their own features were centred for the sort, but are reported as they came. */

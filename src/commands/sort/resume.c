@@ -9,6 +9,7 @@
 #include "base/ranks.h"
 #include "commands/sort/checkpoint.h"
 #include "commands/sort/summary.h"
+#include "output/report/report.h"
 #include "output/stored_result.h"
 
 #include <inttypes.h>
@@ -142,15 +143,25 @@ bool run_collect_groups(struct run *run, sieve_error *error)
     return true;
 }
 
-static bool write_bytes(FILE *file, const void *content)
+struct kept_file {
+    const char *name;
+    const struct mapped_file *contents;
+    const sieve_result *result;
+};
+
+static bool write_kept_file(FILE *file, const void *content)
 {
-    const struct mapped_file *bytes = content;
-    fwrite(bytes->bytes, 1, bytes->size, file);
+    const struct kept_file *kept = content;
+    const struct report_group verdicts = {.unit_count = kept->result->model.unit_count,
+                                          .units = kept->result->units};
+    if (strcmp(kept->name, "report.html") == 0)
+        return report_update_verdicts(file, kept->contents->bytes, kept->contents->size, &verdicts);
+    fwrite(kept->contents->bytes, 1, kept->contents->size, file);
     return true;
 }
 
-static bool copy_file(const char *from, const char *name, struct directory *folder, bool *readable,
-                      sieve_error *error)
+static bool copy_file(const char *from, const char *name, const sieve_result *result,
+                      struct directory *folder, bool *readable, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     AUTO(mapped_file) bytes = {0};
@@ -159,7 +170,8 @@ static bool copy_file(const char *from, const char *name, struct directory *fold
     *readable = mapped_file_open(path, &bytes, error);
     if (!*readable)
         error_prefix(error, "%s", name);
-    return *readable && directory_write(folder, name, write_bytes, &bytes, error);
+    return *readable && directory_write(folder, name, write_kept_file,
+                                        &(struct kept_file){name, &bytes, result}, error);
 }
 
 /* The summary lists the files, so one that has gone, as from a scratch disk that is purged, cannot
@@ -179,7 +191,7 @@ bool run_copy_group(const struct run *run, const struct group *group, struct dir
     json_object_del(files, "units.csv");
     bool readable = true;
     for (void *file = json_object_iter(files); file; file = json_object_iter_next(files, file))
-        TRY(copy_file(from, json_object_iter_key(file), folder, &readable, error) ||
+        TRY(copy_file(from, json_object_iter_key(file), &group->result, folder, &readable, error) ||
             (!readable && cannot_collect(run, group, error)));
     return run_write_units(run, group, folder, error) &&
            directory_write_summary(folder, json_incref(summary.document), error);

@@ -1,5 +1,6 @@
 /* Offline sorting: read, sort each group, write. */
 #include "base/ranks.h"
+#include "commands/sort/across_groups.h"
 #include "commands/sort/checkpoint.h"
 #include "commands/sort/resume.h"
 #include "commands/sort/truth.h"
@@ -95,8 +96,7 @@ static bool sort_own_groups(struct run *run, bool replace, struct directory *fol
 static bool publish(struct run *run, struct directory *folder, const sieve_observer *observer,
                     sieve_error *error)
 {
-    TRY(run_collect_groups(run, error) && run_write(run, folder, error) &&
-        directory_commit(folder, error));
+    TRY(run_write(run, folder, error) && directory_commit(folder, error));
     if (run->checkpoint)
         checkpoint_clear(run->checkpoint);
     return run_export(run, folder, observer, error);
@@ -113,6 +113,8 @@ static bool sort_and_publish(struct run *run, bool replace, struct directory *fo
         (!run->input.continuous || frame_callback_check(run->input.datasets->callback, error)) &&
         sorted && observer_allows(observer, error);
     TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
+    TRY(ranks_own(ranks) > 0 || (run_collect_groups(run, error) &&
+                                 across_groups_judge(run->groups, run->group_count, error)));
     TRY(!folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error));
     for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
         TRY(result_detach(&group->result, group->dataset.times, &group->dataset.pool, error));

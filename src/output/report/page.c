@@ -18,6 +18,8 @@ static const char HEAD[] =
     "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
     "<title>spikesieve</title>\n";
 
+static const char DATA_START[] = "<script type=\"application/json\" id=\"data\">";
+
 static json_t *base64(const unsigned char *bytes, size_t size)
 {
     static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -126,9 +128,8 @@ bool page_write(FILE *file, const char *title, const char *const *scripts, json_
         data, json_pack("{s:o, s:s}", "title", page_text(title), "version", SIEVE_VERSION));
     fputs(HEAD, file);
     write_asset(file, "style", "style.css");
-    fputs("<body>\n<noscript>This page is drawn by JavaScript.</noscript>\n"
-          "<script type=\"application/json\" id=\"data\">",
-          file);
+    fputs("<body>\n<noscript>This page is drawn by JavaScript.</noscript>\n", file);
+    fputs(DATA_START, file);
     const bool dumped = data && dump(data, file);
     json_decref(data);
     fputs("</script>\n", file);
@@ -136,4 +137,19 @@ bool page_write(FILE *file, const char *title, const char *const *scripts, json_
     write_scripts(file, scripts);
     fputs("</body>\n</html>\n", file);
     return dumped;
+}
+
+bool page_rewrite(FILE *file, const char *page, size_t size,
+                  bool (*edit)(json_t *data, const void *context), const void *context)
+{
+    const char *start = size > 0 ? memmem(page, size, DATA_START, strlen(DATA_START)) : NULL;
+    TRY(start);
+    start += strlen(DATA_START);
+    const char *end = memchr(start, '<', (size_t)(page + size - start));
+    json_auto_t *data = end ? json_loadb(start, (size_t)(end - start), 0, NULL) : NULL;
+    TRY(data && edit(data, context));
+    fwrite(page, 1, (size_t)(start - page), file);
+    TRY(dump(data, file));
+    fwrite(end, 1, (size_t)(page + size - end), file);
+    return true;
 }

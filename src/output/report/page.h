@@ -11,6 +11,11 @@
  * caller and fails only for want of memory, which NULL data stands for. */
 bool page_write(FILE *file, const char *title, const char *const *scripts, json_t *data);
 
+/* Copies a page that page_write wrote, after `edit` has changed its data. It also fails if the page
+ * is damaged. */
+bool page_rewrite(FILE *file, const char *page, size_t size,
+                  bool (*edit)(json_t *data, const void *context), const void *context);
+
 /* Values for the data, in forms that JSON lacks. */
 
 /* Any bytes, such as a file's name. The scripts see a string. */

@@ -68,3 +68,19 @@ bool report_write(FILE *file, const char *title, const struct report *report, js
         "units.js", "run.js", "waveforms.js", "separation.js", "detail.js", "report.js", NULL};
     return page_write(file, title, SCRIPTS, json_merged(about, pack_report(report)));
 }
+
+static bool set_verdicts(json_t *data, const void *context)
+{
+    const struct report_group *group = context;
+    const json_t *units = json_object_get(data, "units");
+    for (int i = 0; i < smaller(group->unit_count, (int64_t)json_array_size(units)); i++)
+        TRY(json_object_update_new(json_array_get(units, i), verdict_pack(&group->units[i])) == 0);
+    return json_object_set_new(json_object_get(data, "group"), "verdicts",
+                               verdict_counts_pack(group->units, group->unit_count)) == 0;
+}
+
+bool report_update_verdicts(FILE *file, const char *page, size_t size,
+                            const struct report_group *group)
+{
+    return page_rewrite(file, page, size, set_verdicts, group);
+}

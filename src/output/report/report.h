@@ -43,3 +43,7 @@ struct report {
 bool report_write(FILE *file, const char *title, const struct report *report, json_t *about);
 bool report_write_index(FILE *file, const char *title, const struct report_group *groups, int count,
                         json_t *about);
+
+/* Copies a group's page, but with the verdicts that the group's units have now. */
+bool report_update_verdicts(FILE *file, const char *page, size_t size,
+                            const struct report_group *group);

@@ -88,22 +88,37 @@ static int channel_number(const struct report_group *group, int channel)
     return group->channel_numbers ? group->channel_numbers[channel] : channel;
 }
 
+json_t *verdict_pack(const sieve_unit *unit)
+{
+    return json_pack("{s:s, s:s?}", "verdict", sieve_verdict_name(unit->verdict), "reason",
+                     unit->reason);
+}
+
+json_t *verdict_counts_pack(const sieve_unit *units, int count)
+{
+    int counts[SIEVE_VERDICT_COUNT] = {0};
+    for (int i = 0; i < count; i++)
+        counts[units[i].verdict]++;
+    return json_pack("[iiii]", counts[SIEVE_GOOD], counts[SIEVE_UNSURE], counts[SIEVE_MULTI_UNIT],
+                     counts[SIEVE_NOISE]);
+}
+
 static json_t *pack_measures(const sieve_unit *unit)
 {
-    return json_pack("{s:i, s:I, s:s, s:s?, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", //
-                     "number", unit->number,                                                    //
-                     "spikes", (json_int_t)unit->spikes,                                        //
-                     "verdict", sieve_verdict_name(unit->verdict),                              //
-                     "reason", unit->reason,                                                    //
-                     "rate", page_number(unit->rate),                                           //
-                     "snr", page_number(unit->snr),                                             //
-                     "isolation", page_number(unit->isolation_distance),                        //
-                     "lRatio", page_number(unit->l_ratio),                                      //
-                     "violations", page_number(unit->isi_violation_ratio),                      //
-                     "presence", page_number(unit->presence_ratio),                             //
-                     "falsePositives", page_number(unit->false_positives),                      //
-                     "misses", page_number(unit->misses),                                       //
-                     "hitRate", page_number(unit->nn_hit_rate),                                 //
+    return json_pack("{s:i, s:I, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", //
+                     "number", unit->number,                                                   //
+                     "spikes", (json_int_t)unit->spikes,                                       //
+                     "accuracy", page_number(unit->accuracy),                                  //
+                     "contamination", page_number(unit->contamination),                        //
+                     "rate", page_number(unit->rate),                                          //
+                     "snr", page_number(unit->snr),                                            //
+                     "isolation", page_number(unit->isolation_distance),                       //
+                     "lRatio", page_number(unit->l_ratio),                                     //
+                     "violations", page_number(unit->isi_violation_ratio),                     //
+                     "presence", page_number(unit->presence_ratio),                            //
+                     "falsePositives", page_number(unit->false_positives),                     //
+                     "misses", page_number(unit->misses),                                      //
+                     "hitRate", page_number(unit->nn_hit_rate),                                //
                      "missRate", page_number(unit->nn_miss_rate));
 }
 
@@ -114,7 +129,7 @@ json_t *view_pack(const struct view *view)
     view_read(view, view->template, mean);
     for (int i = 0; i < view->channel_count; i++)
         numbers[i] = channel_number(view->group, view->channels[i]);
-    return json_merged(pack_measures(view->unit),
+    return json_merged(json_merged(verdict_pack(view->unit), pack_measures(view->unit)),
                        json_pack("{s:o, s:i, s:o, s:i, s:o}", //
                                  "amplitude",
                                  page_number(template_height(view, view->peak_channel)),         //
@@ -126,18 +141,14 @@ json_t *view_pack(const struct view *view)
 
 json_t *report_group_pack(const struct report_group *group)
 {
-    int verdicts[SIEVE_GOOD + 1] = {0};
-    for (int i = 0; i < group->unit_count; i++)
-        verdicts[group->units[i].verdict]++;
-    return json_pack("{s:i, s:o, s:I, s:i, s:[iii], s:b, s:i, s:b, s:f}",  //
-                     "number", group->number,                              //
-                     "label", page_text(group->label ? group->label : ""), //
-                     "spikes", (json_int_t)group->spikes,                  //
-                     "unitCount", group->unit_count,                       //
-                     "verdicts", verdicts[SIEVE_GOOD], verdicts[SIEVE_MULTI_UNIT],
-                     verdicts[SIEVE_NOISE],                   //
-                     "waveforms", group->waveforms,           //
-                     "channelCount", group->channels,         //
-                     "microvolts", group->microvolts != NULL, //
+    return json_pack("{s:i, s:o, s:I, s:i, s:o, s:b, s:i, s:b, s:f}",                  //
+                     "number", group->number,                                          //
+                     "label", page_text(group->label ? group->label : ""),             //
+                     "spikes", (json_int_t)group->spikes,                              //
+                     "unitCount", group->unit_count,                                   //
+                     "verdicts", verdict_counts_pack(group->units, group->unit_count), //
+                     "waveforms", group->waveforms,                                    //
+                     "channelCount", group->channels,                                  //
+                     "microvolts", group->microvolts != NULL,                          //
                      "sampleRate", group->sample_rate);
 }

@@ -32,5 +32,9 @@ double channel_height(const struct report_group *group, const double *row, int c
 
 json_t *view_pack(const struct view *view);
 
+/* A unit's verdict and reason, and how many units have each verdict, from the best to the worst. */
+json_t *verdict_pack(const sieve_unit *unit);
+json_t *verdict_counts_pack(const sieve_unit *units, int count);
+
 /* The group's counts, and what its axes are measured in. */
 json_t *report_group_pack(const struct report_group *group);

@@ -10,6 +10,7 @@ from ctypes import (
     c_char,
     c_char_p,
     c_double,
+    c_float,
     c_int,
     c_int32,
     c_int64,
@@ -71,12 +72,14 @@ class sieve_table(Structure):
 class sieve_unit(Structure):
     _fields_ = (
         ("number", c_int32),
+        ("accuracy", c_float),
         ("spikes", c_int64),
         *_fields(c_double, "amplitude rate snr"),
         ("noise_source", c_char_p),
         *_fields(c_double, "isolation_distance l_ratio nn_hit_rate nn_miss_rate"),
         *_fields(c_double, "isi_violation_ratio presence_ratio false_positives misses"),
         ("verdict", c_int),
+        ("contamination", c_float),
         ("reason", c_char_p),
     )
 

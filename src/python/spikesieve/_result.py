@@ -33,9 +33,11 @@ class Unit:
     nn_hit_rate: float
     nn_miss_rate: float
     verdict: str
-    """One of "good", "multi-unit" and "noise"."""
+    """One of "good", "unsure", "multi-unit" and "noise"."""
     reason: str = ""
     """Why it is not good."""
+    contamination: float = np.nan
+    accuracy: float = np.nan
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,9 @@
  *
  * Most spikes have only their own unit's around them, and that is cheaper to prove than to search
  * for. A spike's *reach* is its distance from the farthest of a few central spikes of its unit, so
- * its neighbours lie within it. Another unit's spike is a *rival* only if it comes within reach
- * along the line through the two units' means. Only spikes with a rival in reach are searched. */
+ * its neighbours lie within it. Another unit's spike is an *intruder* only if it comes within reach
+ * along the line through the two units' means. Only spikes with an intruder in reach are searched.
+ */
 #include "base/algebra.h"
 #include "compute/device.h"
 #include "stages/quality/measures.h"
@@ -40,7 +41,7 @@ struct sample {
 };
 
 /* The search around one unit. */
-struct trial {
+struct search {
     struct sample *sample;
     struct device *device;
     int label;
@@ -101,23 +102,23 @@ static void draw_sample(const struct sorting *sorting, struct sample *sample)
     }
 }
 
-static double height_of(const struct trial *trial, int64_t place, int64_t label)
+static double height_of(const struct search *search, int64_t place, int64_t label)
 {
-    const int columns = trial->sample->columns;
-    return dot(trial->axes + label * columns, values_at(trial->sample, place), columns);
+    const int columns = search->sample->columns;
+    return dot(search->axes + label * columns, values_at(search->sample, place), columns);
 }
 
-static void draw_axes(const struct trial *trial)
+static void draw_axes(const struct search *search)
 {
-    const struct sample *sample = trial->sample;
+    const struct sample *sample = search->sample;
     for (int64_t label = 0; label < sample->labels; label++) {
-        double *axis = trial->axes + label * sample->columns;
+        double *axis = search->axes + label * sample->columns;
         copy(axis, mean_of(sample, label), sample->columns);
-        add_scaled(axis, -1, mean_of(sample, trial->label), sample->columns);
+        add_scaled(axis, -1, mean_of(sample, search->label), sample->columns);
         make_unit_length(axis, sample->columns);
     }
     for (int place = 0; place < sample->count; place++)
-        trial->heights[place] = height_of(trial, place, sample->spikes[place].label);
+        search->heights[place] = height_of(search, place, sample->spikes[place].label);
 }
 
 static double reach_of(const struct sample *sample, int label, int64_t place)
@@ -134,110 +135,111 @@ static double reach_of(const struct sample *sample, int label, int64_t place)
     return REACH_MARGIN * sqrt(farthest);
 }
 
-/* Appends the rivals of the queries to the list, and returns how many there are. */
-static int list_rivals(const struct trial *trial, int queries, int64_t *list)
+/* Appends the intruders of the queries to the list, and returns how many there are. */
+static int list_intruders(const struct search *search, int queries, int64_t *list)
 {
-    const struct sample *sample = trial->sample;
+    const struct sample *sample = search->sample;
     int count = 0;
     for (int label = 0; label < sample->labels; label++) {
-        if (label == trial->label || count_of(sample, label) == 0)
+        if (label == search->label || count_of(sample, label) == 0)
             continue;
         double front = -INFINITY;
         for (int i = 0; i < queries; i++) {
-            const double height = height_of(trial, trial->queries[i], label) + trial->reaches[i];
+            const double height = height_of(search, search->queries[i], label) + search->reaches[i];
             front = height > front ? height : front;
         }
         for (int place = sample->starts[label]; place < sample->starts[label + 1]; place++)
-            if (trial->heights[place] <= front)
+            if (search->heights[place] <= front)
                 list[count++] = place;
     }
     return count;
 }
 
-static bool search(struct trial *trial, int queries, const int64_t *references, int count,
-                   int neighbours, sieve_error *error)
+static bool find_neighbours(struct search *search, int queries, const int64_t *references,
+                            int count, int neighbours, sieve_error *error)
 {
-    const struct matrix from = matrix_slice(&trial->query_rows, 0, queries);
-    const struct matrix to = matrix_slice(&trial->reference_rows, 0, count);
-    matrix_gather(&trial->sample->rows, trial->queries, &from);
-    matrix_gather(&trial->sample->rows, references, &to);
-    struct neighbours found = {neighbours, trial->indices, trial->distances};
+    const struct matrix from = matrix_slice(&search->query_rows, 0, queries);
+    const struct matrix to = matrix_slice(&search->reference_rows, 0, count);
+    matrix_gather(&search->sample->rows, search->queries, &from);
+    matrix_gather(&search->sample->rows, references, &to);
+    struct neighbours found = {neighbours, search->indices, search->distances};
     AUTO(device_array) resident = {0};
-    return device_upload_matrix(trial->device, &from, &resident, error) &&
-           trial->device->cluster->neighbours(&resident, &to, 2, &found, error);
+    return device_upload_matrix(search->device, &from, &resident, error) &&
+           search->device->cluster->neighbours(&resident, &to, 2, &found, error);
 }
 
-/* Keeps the queries whose nearest rival, just searched for, is within reach. */
-static int keep_contested(struct trial *trial, int queries)
+/* Keeps the queries whose nearest intruder, just searched for, is within reach. */
+static int keep_uncertain(struct search *search, int queries)
 {
     int kept = 0;
     for (int i = 0; i < queries; i++)
-        if (trial->distances[i] <= trial->reaches[i])
-            trial->queries[kept++] = trial->queries[i];
+        if (search->distances[i] <= search->reaches[i])
+            search->queries[kept++] = search->queries[i];
     return kept;
 }
 
-static void tally(const struct trial *trial, int queries)
+static void count_labels(const struct search *search, int queries)
 {
-    const struct sample *sample = trial->sample;
+    const struct sample *sample = search->sample;
     for (int i = 0; i < queries; i++)
         for (int at = i * (NEIGHBOURS + 1), left = NEIGHBOURS; left > 0; at++) {
-            const int64_t place = trial->references[trial->indices[at]];
-            if (place == trial->queries[i])
+            const int64_t place = search->references[search->indices[at]];
+            if (place == search->queries[i])
                 continue;
             const int32_t label = sample->spikes[place].label;
-            const int32_t own = sample->spikes[trial->queries[i]].label;
+            const int32_t own = sample->spikes[search->queries[i]].label;
             (label == own ? sample->hits : sample->intrusions)[label]++;
             left--;
         }
 }
 
-static bool try_chunk(struct trial *trial, int first, int count, sieve_error *error)
+static bool search_chunk(struct search *search, int first, int count, sieve_error *error)
 {
-    struct sample *sample = trial->sample;
-    const int own = count_of(sample, trial->label);
+    struct sample *sample = search->sample;
+    const int own = count_of(sample, search->label);
     for (int i = 0; i < count; i++) {
-        trial->queries[i] = first + i;
-        trial->reaches[i] = reach_of(sample, trial->label, first + i);
+        search->queries[i] = first + i;
+        search->reaches[i] = reach_of(sample, search->label, first + i);
     }
-    const int rivals = list_rivals(trial, count, trial->references + own);
-    int contested = rivals > 0 ? count : 0;
-    if (rivals > 0 && 2 * rivals < own) { /* else this would save too little */
-        TRY(search(trial, count, trial->references + own, rivals, 1, error));
-        contested = keep_contested(trial, count);
+    const int intruders = list_intruders(search, count, search->references + own);
+    int uncertain = intruders > 0 ? count : 0;
+    if (intruders > 0 && 2 * intruders < own) { /* else this would save too little */
+        TRY(find_neighbours(search, count, search->references + own, intruders, 1, error));
+        uncertain = keep_uncertain(search, count);
     }
-    sample->hits[trial->label] += NEIGHBOURS * (count - contested);
-    if (contested > 0)
-        TRY(search(trial, contested, trial->references, own + rivals, NEIGHBOURS + 1, error));
-    tally(trial, contested);
+    sample->hits[search->label] += NEIGHBOURS * (count - uncertain);
+    if (uncertain > 0)
+        TRY(find_neighbours(search, uncertain, search->references, own + intruders, NEIGHBOURS + 1,
+                            error));
+    count_labels(search, uncertain);
     return true;
 }
 
-static bool search_by_unit(struct trial *trial, sieve_error *error)
+static bool search_by_unit(struct search *search, sieve_error *error)
 {
-    const struct sample *sample = trial->sample;
-    for (trial->label = 0; trial->label < sample->labels; trial->label++) {
-        const int start = sample->starts[trial->label], end = sample->starts[trial->label + 1];
+    const struct sample *sample = search->sample;
+    for (search->label = 0; search->label < sample->labels; search->label++) {
+        const int start = sample->starts[search->label], end = sample->starts[search->label + 1];
         if (start < end)
-            draw_axes(trial);
+            draw_axes(search);
         for (int place = start; place < end; place++)
-            trial->references[place - start] = place;
+            search->references[place - start] = place;
         for (int first = start; first < end; first += CHUNK)
-            TRY(try_chunk(trial, first, (int)smaller(CHUNK, end - first), error));
+            TRY(search_chunk(search, first, (int)smaller(CHUNK, end - first), error));
     }
     return true;
 }
 
-static bool search_everywhere(struct trial *trial, sieve_error *error)
+static bool search_everywhere(struct search *search, sieve_error *error)
 {
-    const int count = trial->sample->count;
+    const int count = search->sample->count;
     for (int place = 0; place < count; place++)
-        trial->references[place] = place;
+        search->references[place] = place;
     for (int first = 0; first < count; first += CHUNK) {
         const int queries = (int)smaller(CHUNK, count - first);
-        memcpy(trial->queries, trial->references + first, sizeof *trial->queries * queries);
-        TRY(search(trial, queries, trial->references, count, NEIGHBOURS + 1, error));
-        tally(trial, queries);
+        memcpy(search->queries, search->references + first, sizeof *search->queries * queries);
+        TRY(find_neighbours(search, queries, search->references, count, NEIGHBOURS + 1, error));
+        count_labels(search, queries);
     }
     return true;
 }
@@ -249,17 +251,17 @@ static bool count_neighbours(struct sample *sample, struct compute_settings comp
     AUTO(open_device) cpu = {0};
     TRY(device_open_cpu(&compute, &cpu, error));
     AUTO(pool) pool = {0};
-    struct trial trial = {.sample = sample,
-                          .device = cpu.device,
-                          .axes = TAKE(&pool, double, ((int64_t)sample->labels * sample->columns)),
-                          .heights = TAKE(&pool, double, sample->count),
-                          .references = TAKE(&pool, int64_t, sample->count),
-                          .query_rows = matrix_take(&pool, CHUNK, sample->columns, precision),
-                          .reference_rows =
-                              matrix_take(&pool, sample->count, sample->columns, precision)};
+    struct search search = {
+        .sample = sample,
+        .device = cpu.device,
+        .axes = TAKE(&pool, double, ((int64_t)sample->labels * sample->columns)),
+        .heights = TAKE(&pool, double, sample->count),
+        .references = TAKE(&pool, int64_t, sample->count),
+        .query_rows = matrix_take(&pool, CHUNK, sample->columns, precision),
+        .reference_rows = matrix_take(&pool, sample->count, sample->columns, precision)};
     TRY(pool_check(&pool, error));
     const bool large_units = sample->count / sample->labels >= LEAST_MEAN_UNIT;
-    return (large_units ? search_by_unit : search_everywhere)(&trial, error);
+    return (large_units ? search_by_unit : search_everywhere)(&search, error);
 }
 
 bool measure_hit_rates(const struct assessment *assessment, sieve_error *error)
@@ -290,6 +292,8 @@ bool measure_hit_rates(const struct assessment *assessment, sieve_error *error)
         if (own == 0)
             continue;
         unit->nn_hit_rate = sample.hits[label] / (NEIGHBOURS * own);
+        if (own >= FEWEST_OF_A_NEURON)
+            assessment->findings[label - 1].foreign_neighbours = 1 - unit->nn_hit_rate;
         unit->nn_miss_rate = others > 0 ? sample.intrusions[label] / (NEIGHBOURS * others) : 0;
     }
     return true;

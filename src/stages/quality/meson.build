@@ -1,8 +1,15 @@
 sources += files(
+  'coincidence.c',
+  'contamination.c',
   'hit_rates.c',
   'isolation.c',
+  'members.c',
+  'probe.c',
   'quality.c',
+  'shape.c',
   'spike_trains.c',
+  'threshold.c',
+  'unit_pairs.c',
   'verdict.c',
   'waveforms.c',
 )

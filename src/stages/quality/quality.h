@@ -4,6 +4,7 @@
 #include "compute/backend.h"
 #include "settings/settings.h"
 #include "types/intervals.h"
+#include "types/probe_units.h"
 #include "types/source.h"
 
 /* A unit with fewer spikes is noise. */
@@ -12,9 +13,11 @@ enum { FEWEST_OF_A_NEURON = 20 };
 struct waveforms {
     struct source rows; /* as they were cut, channel after channel */
     int channels, samples;
+    double sample_rate;      /* Hz, or 0 */
     const double *baselines; /* channels */
     const double *templates; /* units x channels x samples: the mean rows */
     const double *noise;     /* channels: the recording's level, or NULL with snippets alone */
+    double threshold;        /* of detection, in those levels */
 
     /* The spikes peak within `reach` samples of `peak`. */
     enum polarity polarity;
@@ -33,9 +36,13 @@ struct sorting {
     double start, duration; /* of the recording. A duration of 0 takes both from the times */
     struct intervals excluded;
 
-    const struct waveforms *waveforms; /* NULL if the rows were features */
+    /* One of these, or neither if the rows were features. On a probe the features compare only
+     * within a unit, so the measures of isolation are undefined, and `points` may be NULL. */
+    const struct waveforms *waveforms;
+    const struct probe_units *probe;
 };
 
-/* Takes units with their counts of spikes, and fills in all that follows the amplitude. */
+/* Takes units with their counts of spikes, and fills in all their measures but the amplitude, and
+ * their verdicts. `reasons` is a pool that lasts as long as the units. */
 bool quality_assess(const struct sorting *sorting, const struct compute_settings *compute,
-                    sieve_unit *units, sieve_error *error);
+                    struct pool *reasons, sieve_unit *units, sieve_error *error);

@@ -1,117 +1,217 @@
-/* What a unit's spike times say about it. */
-#include "compute/device.h"
+/* What a unit's spike times say about it. All the constants are in seconds. */
+#include "base/select.h"
 #include "stages/quality/measures.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
-static const double REFRACTORY_PERIOD = 0.0015, PRESENCE_BIN = 60;
+/* As in SpikeInterface. */
+static const double VIOLATION_PERIOD = 0.0015, PRESENCE_BIN = 60;
 
-struct period {
-    double start, duration;
+/* A second spike within a waveform's window distorts it, so both may be lost to their unit. The
+ * window is taken to reach this far beyond the peak if that is not known, and at the most. */
+static const double USUAL_OVERLAP = 0.001, LONGEST_OVERLAP = 0.0015;
+
+/* No detector is dead for longer. */
+static const double LONGEST_DEAD_TIME = 0.01;
+
+/* A machine repeats an interval to within a sample or two. The best-timed neurons do not. */
+static const float CLOCK_TOLERANCE = 0.000105F, CLOCK_SURROUNDINGS = 0.001F;
+
+enum { MERGED_SPIKES = 10000, CLOCK_SAMPLE = 1000, FEWEST_INTERVALS = 19 };
+
+static int by_length(const void *left, const void *right)
+{
+    const float a = *(const float *)left, b = *(const float *)right;
+    return (a > b) - (a < b);
+}
+
+/* The share of the intervals that have one of a few exact lengths: several, since pulses may be
+ * missed or come in pairs. Those that lie around such a length are dropped uncounted, so that a
+ * neuron's jitter cannot fill several. It uses up the intervals. */
+static double repeated_share(float *intervals, int64_t count)
+{
+    enum { LENGTHS = 8, FEWEST_REPEATS = 3 };
+    qsort(intervals, count, sizeof *intervals, by_length);
+    int64_t repeated = 0, left = count;
+    for (int round = 0; round < LENGTHS; round++) {
+        int64_t most = 0;
+        float length = 0;
+        for (int64_t first = 0, last = 0; last < left; last++) {
+            while (intervals[last] - intervals[first] > 2 * CLOCK_TOLERANCE)
+                first++;
+            if (last - first + 1 > most) {
+                most = last - first + 1;
+                length = intervals[(first + last) / 2];
+            }
+        }
+        repeated += most >= FEWEST_REPEATS ? most : 0;
+        int64_t kept = 0;
+        for (int64_t i = 0; i < left; i++)
+            if (fabsf(intervals[i] - length) > CLOCK_SURROUNDINGS)
+                intervals[kept++] = intervals[i];
+        left = kept;
+    }
+    return count >= FEWEST_INTERVALS ? (double)repeated / (double)count : 0;
+}
+
+static bool is_clock_like(const struct members *unit)
+{
+    static const double LEAST_SHARE = 0.75;
+    float intervals[CLOCK_SAMPLE];
+    const int64_t count = smaller(unit->count - 1, CLOCK_SAMPLE);
+    for (int64_t i = 0; i < count; i++) {
+        const double *pair = unit->times + i * (unit->count - 1) / count;
+        intervals[i] = (float)(pair[1] - pair[0]);
+    }
+    return repeated_share(intervals, count) >= LEAST_SHARE;
+}
+
+struct merged_spike {
+    double time;
+    int label;
 };
 
 static int by_time(const void *left, const void *right)
 {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    const struct merged_spike *a = left, *b = right;
+    return a->time != b->time ? (a->time > b->time ? 1 : -1) : a->label - b->label;
 }
 
-/* Where a time can lie and not be a damaged one: within reach of nearly all the others. */
-static struct period find_plausible(const struct sorting *sorting)
+/* The intervals between neighbouring spikes that have different labels, in a stretch of about
+ * MERGED_SPIKES. They owe nothing to a refractory period, so they show the detector and the clock.
+ * Both arrays have room for twice that many. Returns the count. */
+static int64_t intervals_across_units(const struct assessment *assessment,
+                                      struct merged_spike *merged, float *intervals)
 {
-    enum { SAMPLED = 100, REACH = 10 };
-    const struct period any = {-DBL_MAX / 2, DBL_MAX};
-    double times[SAMPLED];
-    if (sorting->features.rows < SAMPLED)
-        return any;
-    for (int i = 0; i < SAMPLED; i++)
-        times[i] = sorting->times[i * sorting->features.rows / SAMPLED];
-    qsort(times, SAMPLED, sizeof *times, by_time);
-    const double span = times[SAMPLED - 2] - times[1];
-    return span > 0 ? (struct period){times[1] - REACH * span, (2 * REACH + 1) * span} : any;
-}
+    const struct members *members = assessment->members, *largest = members;
+    const int labels = assessment->sorting->unit_count + 1;
+    for (int label = 1; label < labels; label++)
+        largest = members[label].count > largest->count ? &members[label] : largest;
+    const int64_t all = larger(assessment->sorting->features.rows, MERGED_SPIKES);
+    const int64_t left_out = (largest->count - largest->count * MERGED_SPIKES / all - 1) / 2;
+    const double from = largest->times[left_out],
+                 to = largest->times[largest->count - 1 - left_out];
 
-/* Without a recording, from the first spike to the last, of any unit or none. */
-static struct period find_period(const struct sorting *sorting)
-{
-    if (sorting->duration > 0)
-        return (struct period){sorting->start, sorting->duration};
-    const struct period plausible = find_plausible(sorting);
-    double first = INFINITY, last = -INFINITY;
-    for (int64_t row = 0; row < sorting->features.rows; row++) {
-        const double place = sorting->times[row] - plausible.start;
-        if (place < 0 || place > plausible.duration)
-            continue;
-        first = sorting->times[row] < first ? sorting->times[row] : first;
-        last = sorting->times[row] > last ? sorting->times[row] : last;
+    int64_t count = 0, found = 0;
+    for (int label = 0; label < labels; label++) {
+        const struct members *own = &members[label];
+        for (int64_t i = times_find(own->times, own->count, from);
+             i < own->count && own->times[i] <= to && count < 2L * MERGED_SPIKES; i++)
+            merged[count++] = (struct merged_spike){own->times[i], label};
     }
-    return (struct period){first, last - first};
+    qsort(merged, count, sizeof *merged, by_time);
+    for (int64_t i = 1; i < count; i++)
+        if (merged[i].label != merged[i - 1].label)
+            intervals[found++] = (float)(merged[i].time - merged[i - 1].time);
+    return found;
 }
 
-static void gather_train(const double *times, const struct evidence *unit, double *train)
+/* Short intervals are spread about evenly from the dead time on. So it lies before the k-th
+ * shortest by k of their spacings. With k above 1, a few repeated timestamps do not hide it. */
+static double find_dead_time(float *intervals, int64_t count)
 {
-    bool rising = true;
-    for (int64_t i = 0; i < unit->count; i++) {
-        train[i] = times[unit->rows[i]];
-        rising &= i == 0 || train[i] >= train[i - 1];
-    }
-    if (!rising)
-        qsort(train, unit->count, sizeof *train, by_time);
+    enum { INTERVALS_A_REPEAT = 100 };
+    int64_t brief = 0;
+    for (int64_t i = 0; i < count; i++)
+        brief += intervals[i] < LONGEST_DEAD_TIME;
+    if (brief < FEWEST_INTERVALS)
+        return 0;
+    const int64_t k = 1 + brief / INTERVALS_A_REPEAT;
+    const double shortest = select_rank(intervals, count, k - 1);
+    return shortest - (double)k * (LONGEST_DEAD_TIME - shortest) / (double)brief;
 }
 
-static int64_t count_violations(const double *train, int64_t count)
+/* Where spikes are very many, their shortest intervals are all alike on any clock. */
+static bool has_fine_clock(float *intervals, int64_t count)
+{
+    static const double COARSE_CLOCK_SHARE = 0.9;
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (intervals[i] > CLOCK_SURROUNDINGS)
+            intervals[kept++] = intervals[i];
+    return repeated_share(intervals, kept) < COARSE_CLOCK_SHARE;
+}
+
+static double overlap_time(const struct sorting *sorting)
+{
+    const struct waveforms *waveforms = sorting->waveforms;
+    if (!waveforms && !sorting->probe)
+        return 0;
+    if (!waveforms || !(waveforms->sample_rate > 0))
+        return USUAL_OVERLAP;
+    return fmin((waveforms->samples - waveforms->peak) / waveforms->sample_rate, LONGEST_OVERLAP);
+}
+
+static int64_t count_violations(const struct members *unit)
 {
     int64_t violations = 0;
-    for (int64_t i = 1; i < count; i++)
-        violations += train[i] - train[i - 1] < REFRACTORY_PERIOD;
+    for (int64_t i = 1; i < unit->count; i++)
+        violations += unit->times[i] - unit->times[i - 1] < VIOLATION_PERIOD;
     return violations;
 }
 
-/* Only whole bins count, and the last of them includes its end. */
-static double presence(const double *train, int64_t count, struct period period)
+static double presence_bin(const struct valid_time *valid, double time)
 {
-    const double bins = floor(period.duration / PRESENCE_BIN);
+    return valid_time_before(valid, time) / PRESENCE_BIN;
+}
+
+/* The bins are of valid time. Only whole ones count, and the last of them includes its end. */
+static double presence(const struct members *unit, const struct valid_time *valid)
+{
+    const double bins = floor(valid->seconds / PRESENCE_BIN);
+    const int64_t count = times_find(unit->times, unit->count, nextafter(valid->stop, INFINITY));
+    int64_t spike = times_find(unit->times, count, valid->start);
     double filled = 0, next = 0;
-    for (int64_t i = 0; i < count && next < bins; i++) {
-        const double place = (train[i] - period.start) / PRESENCE_BIN;
-        if (place >= next && place <= bins) {
-            filled++;
-            next = floor(place) + 1;
+    while (spike < count && next < bins && presence_bin(valid, unit->times[spike]) <= bins) {
+        filled++;
+        next = floor(presence_bin(valid, unit->times[spike++])) + 1;
+        for (int64_t end = count; spike < end;) { /* bisects for the next bin's first spike */
+            const int64_t middle = spike + (end - spike) / 2;
+            if (presence_bin(valid, unit->times[middle]) < next)
+                spike = middle + 1;
+            else
+                end = middle;
         }
     }
     return bins > 0 ? filled / bins : NAN;
 }
 
-static bool measure_train(const struct assessment *assessment, int index, struct period period)
+static void measure_train(const struct assessment *assessment, int index)
 {
-    struct evidence *evidence = &assessment->evidence[index];
+    const struct members *members = &assessment->members[index + 1];
+    struct findings *findings = &assessment->findings[index];
     sieve_unit *unit = &assessment->units[index];
-    const double count = (double)evidence->count;
-    unit->rate = count / period.duration;
-    if (evidence->count == 0)
-        return true;
-    AUTO(pool) pool = {0};
-    double *train = TAKE(&pool, double, evidence->count);
-    if (!train)
-        return false;
-    gather_train(assessment->sorting->times, evidence, train);
-    evidence->violations = (double)count_violations(train, evidence->count);
-    unit->isi_violation_ratio = evidence->violations / (2 * count * REFRACTORY_PERIOD * unit->rate);
-    unit->presence_ratio = presence(train, evidence->count, period);
-    return true;
+    const double count = (double)members->count;
+    unit->rate = count / assessment->valid.seconds;
+    if (members->count == 0)
+        return;
+    unit->isi_violation_ratio =
+        (double)count_violations(members) / (2 * count * VIOLATION_PERIOD * unit->rate);
+    unit->presence_ratio = presence(members, &assessment->valid);
+    findings->clock_like = assessment->fine_clock && is_clock_like(members);
+    findings->contamination = contamination_estimate(members, unit->rate, assessment->blind_time);
+    unit->contamination = (float)findings->contamination.likely;
 }
 
-bool measure_trains(const struct assessment *assessment, sieve_error *error)
+bool measure_trains(struct assessment *assessment, struct period period, struct pool *pool,
+                    sieve_error *error)
 {
-    const struct period period = find_period(assessment->sorting);
-    if (!(period.duration > 0 && isfinite(period.duration)))
+    const struct sorting *sorting = assessment->sorting;
+    struct merged_spike *merged = TAKE(pool, struct merged_spike, 2L * MERGED_SPIKES);
+    float *intervals = TAKE(pool, float, 2L * MERGED_SPIKES);
+    valid_time_make(period.start, period.stop, sorting->excluded, pool, &assessment->valid);
+    TRY(pool_check(pool, error));
+    if (!(assessment->valid.seconds > 0 && isfinite(assessment->valid.seconds))) {
+        assessment->valid.seconds = 0;
         return true;
-    bool measured = true;
-#pragma omp parallel for schedule(dynamic) reduction(&& : measured)                                \
-    num_threads(compute_threads(assessment->compute))
-    for (int index = 0; index < assessment->sorting->unit_count; index++)
-        measured = measure_train(assessment, index, period) && measured;
-    return measured || FAIL(error, SIEVE_NO_MEMORY, "out of memory for the units' spike times");
+    }
+    const int64_t count =
+        sorting->features.rows > 0 ? intervals_across_units(assessment, merged, intervals) : 0;
+    assessment->blind_time = fmax(find_dead_time(intervals, count), overlap_time(sorting));
+    assessment->fine_clock = has_fine_clock(intervals, count);
+#pragma omp parallel for schedule(dynamic) num_threads(assessment->threads)
+    for (int index = 0; index < sorting->unit_count; index++)
+        measure_train(assessment, index);
+    return true;
 }

@@ -1,4 +1,4 @@
-/* The rules of the verdict. A measure that is NaN breaks none of them. */
+/* The verdict. What is not noise is judged by one figure, its estimated accuracy. */
 #include "stages/quality/measures.h"
 
 #include <math.h>
@@ -6,59 +6,102 @@
 enum { FEWEST_TO_JUDGE = 50 };
 
 static const double LEAST_SNR = 1.5;
-static const double LEAST_CLEARANCE = 1.4;
-static const double MOST_ERRORS = 0.14;
-static const double MOST_VIOLATION_RATIO = 0.25;
 
-/* The model is held to less where the L-ratio doubts it. That alone condemns no unit, since it is
- * also high for one that drifts through the places where others have been. */
-static const double HIGH_L_RATIO = 0.3, MOST_ERRORS_IN_DOUBT = 0.05;
+/* A unit is well sorted from this accuracy on. It is called good only if even the cautious estimate
+ * clears that by a wide margin, since errors that the model knows nothing of come on top. */
+static const double WELL_SORTED = 0.8, LEAST_CAUTIOUS_ACCURACY = 0.87;
 
-/* A covariance fitted to few spikes flatters them, and another seed would cut them differently.
- * Only a wide margin makes such a unit good. */
-enum { FEW_SPIKES = 200 };
-static const double MOST_L_RATIO_OF_FEW = 0.01;
-
-static const char *why_noise(const struct evidence *evidence, const sieve_unit *unit)
+static const char *why_noise(const struct findings *findings, const sieve_unit *unit)
 {
     if (unit->spikes < FEWEST_OF_A_NEURON)
         return "too few spikes";
-    if (!evidence->varies)
+    if (findings->identical)
         return "identical spikes";
     if (unit->snr < LEAST_SNR)
         return "no signal";
-    return evidence->misshapen ? "not a spike's shape" : NULL;
+    if (findings->clock_like)
+        return "clock-like times";
+    if (findings->common_signal)
+        return "one shape on every wire";
+    return findings->misshapen ? "not a spike's shape" : NULL;
 }
 
-/* One or two violations may be chance, and in a slow unit give a large ratio. The root of a Poisson
- * count varies by 1/2, so the count is taken at two standard deviations less. */
-static double least_violation_ratio(const struct evidence *evidence, const sieve_unit *unit)
+/* The shares of a unit that are false, and of its neuron that are missed, by cause. */
+struct errors {
+    double overlap_false, overlap_missed, contamination, undetected, elsewhere;
+};
+
+/* Both estimates of the false share count the same spikes, whereas the causes of a miss differ. */
+static double accuracy_of(struct errors errors)
 {
-    const double share = evidence->violations > 1 ? 1 - 1 / sqrt(evidence->violations) : 0;
-    return unit->isi_violation_ratio * share * share;
+    const double precision = 1 - fmax(errors.overlap_false, errors.contamination);
+    const double recall =
+        (1 - errors.overlap_missed) * (1 - errors.undetected) * (1 - errors.elsewhere);
+    return precision > 0 && recall > 0 ? 1 / (1 / precision + 1 / recall - 1) : 0;
 }
 
-static const char *why_multi_unit(const struct evidence *evidence, const sieve_unit *unit)
+static struct errors likely_errors(const struct findings *findings, const sieve_unit *unit)
 {
-    if (unit->spikes < FEWEST_TO_JUDGE)
-        return "too few spikes to judge";
-    if (evidence->clearance < LEAST_CLEARANCE)
+    return (struct errors){fmax(unit->false_positives, 0), fmax(unit->misses, 0),
+                           findings->contamination.likely, findings->undetected.likely, 0};
+}
+
+/* A covariance that is fitted to few spikes flatters them, so there the nearest neighbours are
+ * asked too. A spike's wrong neighbours are about half of its unit's false and missed spikes. */
+static double overlap_by_neighbours(const struct findings *findings, const sieve_unit *unit)
+{
+    enum { FEW_SPIKES = 200 };
+    return unit->spikes < FEW_SPIKES ? 2 * findings->foreign_neighbours : 0;
+}
+
+/* The model's errors are a count of spikes near the unit's borders. The root of a Poisson count
+ * varies by 1/2, and it is taken two standard deviations higher. */
+static struct errors cautious_errors(const struct findings *findings, const sieve_unit *unit)
+{
+    const struct errors likely = likely_errors(findings, unit);
+    const double spikes = (double)unit->spikes;
+    const double overlap = likely.overlap_false + likely.overlap_missed;
+    const double more = fmax((2 * sqrt(spikes * overlap) + 1) / spikes,
+                             overlap_by_neighbours(findings, unit) - overlap);
+    return (struct errors){likely.overlap_false + more / 2, likely.overlap_missed + more / 2,
+                           findings->contamination.cautious, findings->undetected.cautious,
+                           findings->other_spikes / (findings->other_spikes + spikes)};
+}
+
+static const char *largest_cause(struct errors errors, const struct findings *findings,
+                                 struct pool *reasons)
+{
+    const double overlap = errors.overlap_false + errors.overlap_missed;
+    const double largest =
+        fmax(fmax(overlap, errors.contamination), fmax(errors.undetected, errors.elsewhere));
+    if (errors.undetected == largest)
         return "at the threshold";
-    if (least_violation_ratio(evidence, unit) > MOST_VIOLATION_RATIO)
+    if (errors.contamination == largest)
         return "refractory violations";
-    if (unit->spikes < FEW_SPIKES && evidence->clipped)
-        return "few spikes, clipped";
-    if (unit->spikes < FEW_SPIKES && unit->l_ratio > MOST_L_RATIO_OF_FEW)
-        return "few spikes, near others";
-    const double most_errors = unit->l_ratio > HIGH_L_RATIO ? MOST_ERRORS_IN_DOUBT : MOST_ERRORS;
-    return unit->false_positives + unit->misses > most_errors ? "overlaps others" : NULL;
+    if (errors.elsewhere == largest)
+        return pool_print(reasons, "may be one neuron with unit %d", findings->other_part);
+    return "overlaps others";
 }
 
-void pass_verdict(const struct evidence *evidence, sieve_unit *unit)
+void verdict_decide(const struct findings *findings, struct pool *reasons, sieve_unit *unit)
 {
-    const char *noise = why_noise(evidence, unit), *multi_unit = why_multi_unit(evidence, unit);
-    unit->verdict = noise ? SIEVE_NOISE : multi_unit ? SIEVE_MULTI_UNIT : SIEVE_GOOD;
-    unit->reason = noise ? noise : multi_unit;
+    const struct errors likely = likely_errors(findings, unit);
+    unit->accuracy = unit->spikes > 0 ? (float)accuracy_of(likely) : NAN;
+    unit->reason = why_noise(findings, unit);
+    if (unit->reason) {
+        unit->verdict = SIEVE_NOISE;
+    } else if (unit->accuracy < WELL_SORTED) {
+        unit->verdict = SIEVE_MULTI_UNIT;
+        unit->reason = largest_cause(likely, findings, reasons);
+    } else if (unit->spikes < FEWEST_TO_JUDGE) {
+        unit->verdict = SIEVE_UNSURE;
+        unit->reason = "too few spikes to judge";
+    } else {
+        const struct errors cautious = cautious_errors(findings, unit);
+        const bool good = accuracy_of(cautious) >= LEAST_CAUTIOUS_ACCURACY;
+        unit->verdict = good ? SIEVE_GOOD : SIEVE_UNSURE;
+        unit->reason = good ? NULL : largest_cause(cautious, findings, reasons);
+    }
 }
 
 const char *sieve_verdict_name(sieve_verdict verdict)

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "compute/device.h"
 #include "math/chi_square.h"
+#include "stages/quality/members.h"
 #include "stages/quality/quality.h"
 #include "types/rows.h"
 
@@ -49,10 +50,11 @@ static void a_recording_gives_the_noise_and_the_duration(void **state)
                                     .waveforms = &waveforms};
     sieve_unit unit = {.number = 1, .spikes = 2};
     sieve_error error = {0};
+    AUTO(pool) reasons = {0};
     const struct compute_settings compute = {.threads = 1};
     assert_succeeds(device_open_cpu(&compute, &cpu, &error) &&
                         device_upload_matrix(cpu.device, &sorting.features, &points, &error) &&
-                        quality_assess(&sorting, &compute, &unit, &error),
+                        quality_assess(&sorting, &compute, &reasons, &unit, &error),
                     error);
     assert_near(unit.snr, 5, 1e-12);
     assert_string_equal(unit.noise_source, "recording");
@@ -60,6 +62,76 @@ static void a_recording_gives_the_noise_and_the_duration(void **state)
     assert_near(unit.presence_ratio, 0.5, 0);
     assert_near(unit.false_positives, 0.25, 1e-12);
     assert_near(unit.misses, 0.5, 1e-12);
+
+    /* What remains is one whole minute, which has the spikes, and a part of another. */
+    struct interval left_out[] = {
+        {.start = 90, .stop = 130}, {.start = 200, .stop = 400}, {140, 150, .channel_count = 1}};
+    struct sorting partial = sorting;
+    partial.excluded = (struct intervals){LENGTH(left_out), left_out};
+    assert_succeeds(quality_assess(&partial, &compute, &reasons, &unit, &error), error);
+    assert_near(unit.rate, 2 / 70.0, 1e-12);
+    assert_near(unit.presence_ratio, 1, 0);
+}
+
+static void valid_time_equals_a_count_of_whole_seconds(void **state)
+{
+    (void)state;
+    enum { SECONDS = 40, MOST = 6 };
+    struct random random = {0};
+    for (int trial = 0; trial < 500; trial++) {
+        struct interval list[MOST];
+        const struct intervals excluded = {trial % MOST, list};
+        for (int i = 0; i < excluded.count; i++) {
+            const double start = (double)random_below(&random, SECONDS + 20) - 10;
+            list[i] = (struct interval){start, start + (double)random_below(&random, 15),
+                                        .channel_count = random_below(&random, 4) == 0};
+        }
+        AUTO(pool) pool = {0};
+        struct valid_time valid;
+        assert_true(valid_time_make(0, SECONDS, excluded, &pool, &valid));
+        double expected = 0;
+        for (int second = -2; second < SECONDS + 2; second++) {
+            assert_near(valid_time_before(&valid, second), expected, 0);
+            bool counts = second >= 0 && second < SECONDS;
+            for (int i = 0; i < excluded.count; i++)
+                counts &=
+                    list[i].channel_count > 0 || second < list[i].start || second >= list[i].stop;
+            expected += counts;
+        }
+        assert_near(valid.seconds, expected, 0);
+    }
+}
+
+static void members_are_each_labels_times_and_an_even_sample(void **state)
+{
+    (void)state;
+    enum { COUNT = 200000, UNITS = 3, WANTED = 77 };
+    static int32_t labels[COUNT];
+    static double times[COUNT];
+    struct random random = {0};
+    for (int row = 0; row < COUNT; row++) {
+        labels[row] = row % 9000 == 5 ? 3 : (int32_t)random_below(&random, 2);
+        times[row] = -row;
+    }
+    AUTO(pool) pool = {0};
+    struct members members[UNITS + 1];
+    for (int label = 0; label <= UNITS; label++)
+        members[label].sampled = WANTED;
+    assert_true(members_gather(&(struct labelled_spikes){COUNT, UNITS, labels, times, NULL}, 3,
+                               &pool, members));
+    for (int label = 0; label <= UNITS; label++) {
+        const struct members *own = &members[label];
+        int64_t seen = 0, sampled = 0;
+        for (int row = 0; row < COUNT; row++) {
+            if (labels[row] != label)
+                continue;
+            if (sampled < own->sampled && seen == sampled * own->count / own->sampled)
+                assert_int_equal(own->rows[sampled++], row);
+            assert_near(own->times[own->count - ++seen], -row, 0);
+        }
+        assert_int_equal(seen, own->count);
+        assert_int_equal(sampled, smaller(WANTED, seen));
+    }
 }
 
 static void numbers_print_as_printf_has_them(void **state)
@@ -90,6 +162,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tails_match_their_closed_forms),
         cmocka_unit_test(a_recording_gives_the_noise_and_the_duration),
+        cmocka_unit_test(valid_time_equals_a_count_of_whole_seconds),
+        cmocka_unit_test(members_are_each_labels_times_and_an_even_sample),
         cmocka_unit_test(numbers_print_as_printf_has_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,6 +25,7 @@
 
 const VERDICTS = [
     {name: 'good', colour: '#117733', symbol: 'circle'},
+    {name: 'unsure', colour: '#5ba7cf', symbol: 'diamond'},
     {name: 'multi-unit', colour: '#cca833', symbol: 'triangle'},
     {name: 'noise', colour: GREY, symbol: 'square'},
 ];
@@ -32,12 +33,17 @@ const VERDICTS = [
 /** Each one's field, heading, explanation and, for a column of fixed decimals, their count. */
 const MEASURES = [
     ['spikes', 'Spikes', 'The count of spikes'],
-    ['rate', 'Rate (Hz)', 'Spikes a second, over the whole input', 2],
+    [
+        'accuracy', 'Accuracy',
+        'An estimate of its right spikes over its right, false and missed ones', 2
+    ],
+    ['rate', 'Rate (Hz)', 'Spikes a second, over the time that was not left out', 2],
     ['amplitude', 'Peak', 'The largest magnitude of the mean waveform'],
     ['snr', 'SNR', 'The peak over the noise on its channel', 1],
     ['isolation', 'Isolation', 'Isolation distance. Higher is better'],
     ['lRatio', 'L-ratio', 'How near other spikes come. Lower is better', 3],
     ['violations', 'ISI viol.', 'Intervals under 1.5 ms: about 1 for spikes at random times', 2],
+    ['contamination', 'Contam.', 'The share of false spikes, by its refractory violations', 2],
     ['presence', 'Presence', 'Presence ratio: the share of minutes with a spike', 2],
     ['falsePositives', 'False pos.', 'The share of its spikes that the model gives to others', 3],
     ['misses', 'Misses', 'The share of its spikes that the model finds labelled otherwise', 3],

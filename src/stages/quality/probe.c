@@ -1,0 +1,61 @@
+/* What waveforms.c measures on snippets, for the units of a dense probe, whose spikes are known
+ * only by their matched amplitudes. */
+#include "stages/quality/measures.h"
+#include "stages/quality/shape.h"
+
+#include <math.h>
+
+/* Matching draws on several channels and samples, so an amplitude's noise is about this many times
+ * less than that of the peak alone. */
+static const double MATCHING_GAIN = 2;
+
+/* A neuron fades to less than this share of its peak within this many micrometres. */
+static const double FADED = 0.7, FADING_DISTANCE = 80;
+
+static bool fails_to_fade(const struct probe_units *probe, int64_t unit,
+                          const struct main_channel *main)
+{
+    const int32_t *channels = probe->unit_channels + unit * probe->width;
+    const float *centre = probe->positions + 2L * channels[main->channel];
+    double farthest = 0;
+    for (int64_t i = 0; i < probe->width && channels[i] != PROBE_NO_CHANNEL; i++) {
+        const float *place = probe->positions + 2L * channels[i];
+        const float value =
+            probe->templates[(unit * probe->width + i) * probe->samples + main->top];
+        if (!(value / main->values[main->top] >= FADED))
+            return false;
+        farthest = fmax(farthest, hypotf(place[0] - centre[0], place[1] - centre[1]));
+    }
+    return farthest >= FADING_DISTANCE;
+}
+
+static void measure_unit(const struct assessment *assessment, int64_t index)
+{
+    const struct probe_units *probe = assessment->sorting->probe;
+    const struct members *members = &assessment->members[index + 1];
+    const struct main_channel main = shape_main_channel(&assessment->templates, index);
+    const int32_t channel = probe->unit_channels[index * probe->width + main.channel];
+    if (channel == PROBE_NO_CHANNEL || !(probe->noise[channel] > 0))
+        return;
+    struct findings *findings = &assessment->findings[index];
+    sieve_unit *unit = &assessment->units[index];
+    findings->misshapen = shape_is_misshapen(&main, false);
+    findings->common_signal = fails_to_fade(probe, index, &main);
+    unit->noise_source = "recording";
+    unit->snr = fabsf(main.values[main.top]) / probe->noise[channel];
+
+    float margins[UNIT_SAMPLE];
+    for (int64_t i = 0; i < members->sampled; i++)
+        margins[i] = probe->amplitudes[members->rows[i]] - probe->thresholds[index];
+    if (unit->snr > 0)
+        findings->undetected =
+            threshold_loss(margins, members->sampled, 1 / (MATCHING_GAIN * unit->snr));
+}
+
+void measure_probe_units(const struct assessment *assessment)
+{
+#pragma omp parallel for schedule(dynamic) num_threads(assessment->threads)
+    for (int index = 0; index < assessment->sorting->unit_count; index++)
+        if (assessment->members[index + 1].count > 0)
+            measure_unit(assessment, index);
+}

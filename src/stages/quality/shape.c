@@ -1,0 +1,208 @@
+#include "stages/quality/shape.h"
+
+#include "base/algebra.h"
+#include "base/select.h"
+
+#include <math.h>
+
+struct main_channel shape_main_channel(const struct unit_templates *templates, int64_t unit)
+{
+    const int samples = templates->samples, count = templates->width * samples;
+    const float *values = templates->values + unit * count;
+    int top = 0;
+    for (int i = 1; i < count; i++)
+        top = fabsf(values[i]) > fabsf(values[top]) ? i : top;
+    return (struct main_channel){values + top - top % samples, top / samples, samples,
+                                 top % samples};
+}
+
+static double share_of_peak(const struct main_channel *main, int sample)
+{
+    return main->values[sample] / main->values[main->top];
+}
+
+/* The samples in a row around the peak that pass a share of it. */
+static int width_at(const struct main_channel *main, double share)
+{
+    int first = main->top, last = main->top;
+    while (first > 0 && share_of_peak(main, first - 1) > share)
+        first--;
+    while (last + 1 < main->samples && share_of_peak(main, last + 1) > share)
+        last++;
+    return last - first + 1;
+}
+
+/* A spike's top is about as wide as its two flanks together. A lost packet's is many times wider.
+ */
+static bool is_rectangular(const struct main_channel *main)
+{
+    enum { LEAST_TOP = 8, TOPS_A_FLANK = 4 };
+    const int top = width_at(main, 0.6), flanks = width_at(main, 0.2) - top;
+    return top >= LEAST_TOP && top >= TOPS_A_FLANK * flanks;
+}
+
+/* A plateau may also fill most of the window, or have been taken for the baseline, so that the
+ * window starts near the extreme. A lobe reaches half of the extreme, on the other side from the
+ * last one. */
+bool shape_is_misshapen(const struct main_channel *main, bool clipped)
+{
+    enum { MOST_LOBES = 4 };
+    int lobes = 0, side = 0, high = 0;
+    double shoulder = 0;
+    for (int i = 0; i < main->samples; i++) {
+        const double share = share_of_peak(main, i);
+        const int here = (share > 0.5) - (share < -0.5);
+        lobes += here != 0 && here != side;
+        side = here != 0 ? here : side;
+        high += here > 0;
+        if (i == main->top - 1 || i == main->top + 1)
+            shoulder = fmax(shoulder, fabs(share));
+    }
+    const bool plateau = 2 * high > main->samples || share_of_peak(main, 0) > 0.8 ||
+                         (!clipped && is_rectangular(main));
+    return shoulder < 0.15 || plateau || lobes > MOST_LOBES;
+}
+
+/* ---- One signal on every wire ----
+ *
+ * A neuron can be equally large on all four wires of a tetrode, but each wire sees other parts of
+ * the cell, so the time courses differ a little. An artefact's differ only by noise. */
+
+/* Shares of the template's energy that one time course may leave unexplained: beyond what noise
+ * accounts for, and in all. */
+static const double MOST_OWN_MISFIT = 0.0002, MOST_MISFIT = 0.001;
+
+/* The smallest wire's size over the largest's. The lower limit holds for a signal whose size does
+ * not vary, and the lowest for one that has opposite signs on different wires. */
+static const double EVEN = 0.84, EVEN_IF_STEADY = 0.65, EVEN_IF_OPPOSED = 0.2, DEAD_WIRE = 0.02;
+
+/* A neuron's size varies by more than this share from spike to spike. */
+static const double MOST_STEADY_VARIATION = 0.035;
+
+/* Wires whose noise is less their own than this are in contact, and show everything alike. */
+static const double LEAST_OWN_NOISE = 0.05;
+
+struct common_fit {
+    const struct waveforms *waveforms;
+    const double *template;
+    double *gains; /* of each wire, with unit length */
+    double *means; /* of the template on each wire. The baselines are not known exactly enough */
+    int top;
+};
+
+/* Of a row less the template, or less the means if `template` is NULL. */
+struct energy {
+    double total, common;
+};
+
+static double along_gains(const struct common_fit *fit, const double *row, const double *template,
+                          int sample, struct energy *energy)
+{
+    const struct waveforms *waveforms = fit->waveforms;
+    double along = 0;
+    for (int64_t channel = 0; channel < waveforms->channels; channel++) {
+        const int64_t at = channel * waveforms->samples + sample;
+        const double value = row[at] - (template ? template[at] : fit->means[channel]);
+        along += fit->gains[channel] * value;
+        energy->total += value * value;
+    }
+    energy->common += along * along;
+    return along;
+}
+
+/* What the sampled spikes show once the template is taken away. */
+struct residuals {
+    struct energy energy; /* of one spike */
+    double variation;     /* the variance at the peak, less that before the spike */
+};
+
+static struct residuals measure_residuals(const struct common_fit *fit,
+                                          const struct members *members, double *row)
+{
+    enum { QUIET_SAMPLES = 2 };
+    const struct waveforms *waveforms = fit->waveforms;
+    const struct matrix one = {row, 1, waveforms->rows.columns, PRECISION_DOUBLE};
+    float at_peak[UNIT_SAMPLE], quiet[QUIET_SAMPLES * UNIT_SAMPLE];
+    struct energy energy = {0};
+    int64_t quiet_count = 0;
+    for (int64_t i = 0; i < members->sampled; i++) {
+        waveforms->rows.read(&waveforms->rows, members->rows[i], NULL, &one);
+        for (int sample = 0; sample < waveforms->samples; sample++) {
+            const float size = (float)fabs(along_gains(fit, row, fit->template, sample, &energy));
+            if (sample == fit->top)
+                at_peak[i] = size;
+            if (sample < QUIET_SAMPLES)
+                quiet[quiet_count++] = size;
+        }
+    }
+    const double count = (double)members->sampled;
+    const double peak_spread = select_quantile(at_peak, members->sampled, 0.5) / MEDIAN_MAGNITUDE;
+    const double noise = select_quantile(quiet, quiet_count, 0.5) / MEDIAN_MAGNITUDE;
+    return (struct residuals){{energy.total / count, energy.common / count},
+                              peak_spread * peak_spread - noise * noise};
+}
+
+struct gain_pattern {
+    int wires;       /* that are not dead */
+    double evenness; /* among those */
+    bool opposed;
+};
+
+/* Regresses each wire on the largest. A reference made of the wires themselves also gives opposite
+ * signs, but then the gains nearly cancel. */
+static struct gain_pattern fit_gains(const struct common_fit *fit, const struct main_channel *main)
+{
+    const struct waveforms *waveforms = fit->waveforms;
+    for (int64_t channel = 0; channel < waveforms->channels; channel++) {
+        const double *values = fit->template + channel * waveforms->samples;
+        fit->gains[channel] = fit->means[channel] = 0;
+        for (int i = 0; i < waveforms->samples; i++)
+            fit->means[channel] += values[i] / waveforms->samples;
+        for (int i = 0; i < waveforms->samples; i++)
+            fit->gains[channel] += main->values[i] * (values[i] - fit->means[channel]);
+    }
+    struct gain_pattern pattern = {.evenness = 1};
+    double sum = 0;
+    for (int channel = 0; channel < waveforms->channels; channel++) {
+        const double gain = fit->gains[channel] / fit->gains[main->channel];
+        if (!(fabs(gain) > DEAD_WIRE))
+            continue;
+        pattern.wires++;
+        pattern.evenness = fmin(pattern.evenness, fabs(gain));
+        pattern.opposed |= gain < 0;
+        sum += gain;
+    }
+    pattern.opposed &= fabs(sum) > 0.5;
+    make_unit_length(fit->gains, waveforms->channels);
+    return pattern;
+}
+
+bool shape_is_common(const struct waveforms *waveforms, int unit, const struct main_channel *main,
+                     const struct members *members, bool clipped, double *scratch)
+{
+    enum { FEWEST_WIRES = 3 };
+    const double *template = waveforms->templates + (int64_t)unit * waveforms->rows.columns;
+    double *gains = scratch + waveforms->rows.columns;
+    const struct common_fit fit = {waveforms, template, gains, gains + waveforms->channels,
+                                   main->top};
+    const struct gain_pattern pattern = fit_gains(&fit, main);
+    if (pattern.wires < larger(FEWEST_WIRES, 3 * waveforms->channels / 4) ||
+        pattern.evenness < (pattern.opposed ? EVEN_IF_OPPOSED : EVEN_IF_STEADY))
+        return false;
+
+    struct energy mean = {0};
+    double peak = 0;
+    for (int sample = 0; sample < waveforms->samples; sample++)
+        peak = fmax(peak, fabs(along_gains(&fit, template, NULL, sample, &mean)));
+    const struct residuals residuals = measure_residuals(&fit, members, scratch);
+    const double own_noise = residuals.energy.total - residuals.energy.common;
+    const double allowed = MOST_OWN_MISFIT * mean.total + 2 * own_noise / (double)members->count;
+    if (mean.total - mean.common > fmin(allowed, MOST_MISFIT * mean.total))
+        return false;
+    if (pattern.opposed)
+        return true;
+    const bool steady = !clipped && residuals.variation < pow(MOST_STEADY_VARIATION * peak, 2);
+    const bool bridged =
+        pattern.evenness >= EVEN && !steady && own_noise < LEAST_OWN_NOISE * residuals.energy.total;
+    return steady || (pattern.evenness >= EVEN && !bridged);
+}

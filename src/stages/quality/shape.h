@@ -1,0 +1,22 @@
+/* Whether a template looks like a neuron's. */
+#pragma once
+
+#include "stages/quality/measures.h"
+
+/* A template on the channel where it is largest. */
+struct main_channel {
+    const float *values;
+    int channel, samples;
+    int top; /* the sample that lies farthest from the baseline */
+};
+
+struct main_channel shape_main_channel(const struct unit_templates *templates, int64_t unit);
+
+/* True of a glitch of one sample, a plateau and an oscillation. A clipped spike may be flat-topped.
+ */
+bool shape_is_misshapen(const struct main_channel *main, bool clipped);
+
+/* True if the unit is one signal that every wire picks up, such as a stimulus or a step of the
+ * offset. `scratch` holds a row and then two values for each channel. */
+bool shape_is_common(const struct waveforms *waveforms, int unit, const struct main_channel *main,
+                     const struct members *members, bool clipped, double *scratch);
