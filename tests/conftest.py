@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import hypothesis
 import numpy as np
@@ -179,6 +180,31 @@ def read_back(sort):
             rows += model["centre"] if model["kind"] == "waveforms" else 0
             np.save(folder / "values.npy", rows.reshape(-1, model["channels"], model["samples"]))
         return result
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def read_recording(program, fresh_path):
+    """read_recording(path, settings) gives a recording as a sort would get it.
+
+    That is `frames`, `notes` and the keys of tests/unit/input/dump_recording.c. With `refused`, it
+    asserts a failure and gives the message.
+    """
+    tool = program.parent / "tests/unit/input/dump_recording"
+    if not tool.exists():
+        pytest.skip("needs dump_recording, which is built with the unit tests")
+
+    def read(path, settings=None, refused=False):
+        out = fresh_path()
+        words = [str(word) for setting in (settings or {}).items() for word in setting]
+        done = subprocess.run([tool, out, path, *words], capture_output=True, text=True)
+        assert done.returncode == refused, done.stderr
+        if refused:
+            return done.stderr
+        found = SimpleNamespace(**json.loads(done.stdout), notes=done.stderr)
+        found.frames = np.fromfile(out, found.dtype).reshape(-1, found.channels)
+        return found
 
     return read
 

@@ -197,6 +197,166 @@ def write_rhd(
     return path
 
 
+def rhs_header(dc: bool) -> bytes:
+    """Four amplifiers, two inputs, an output, and digital lines in both directions."""
+
+    def text(words: str) -> bytes:
+        return struct.pack("<I", 2 * len(words)) + words.encode("utf-16-le")
+
+    kinds = [0, 0, 0, 0, 0, 3, 3, 4, 5, 5, 6]
+    header = struct.pack("<I2hf", 0xD69127AC, 1, 0, RATE) + bytes(48)
+    header += struct.pack("<3f", 1e-6, 1e-9, 0) + text("a note") + b"\xff" * 4 + text("")
+    header += struct.pack("<2h", dc, 14) + text("n/a") + struct.pack("<h", 1)
+    header += text("Port A") + text("A") + struct.pack("<3h", 1, len(kinds), 5)
+    for i, kind in enumerate(kinds):
+        header += 2 * text(f"A-{i:03}") + struct.pack("<4h", i, i, kind, i != 2) + bytes(22)
+    return header
+
+
+def write_rhs(path: Path, frames: Integers, stimuli: Integers, dc: bool = False) -> Path:
+    runs = [frames.astype(int) + 32768, *[frames * 0 + 512] * dc, stimuli]
+    runs.append(np.full((len(frames), 5), 77))
+    words = np.hstack(runs).reshape(len(frames) // 128, 128, -1).transpose(0, 2, 1)
+    blocks = np.zeros(len(words), [("clock", "<i4", 128), ("words", "<u2", words.shape[1:])])
+    blocks["clock"], blocks["words"] = np.arange(len(frames)).reshape(-1, 128), words
+    path.write_bytes(rhs_header(dc) + blocks.tobytes())
+    return path
+
+
+def write_nsx(
+    path: Path,
+    packets: Sequence[tuple[int, Integers]],
+    version: tuple[int, int] = (2, 3),
+    clock: int = 30000,
+    period: int = 1,
+) -> Path:
+    """A packet is a timestamp and its frames. The last channel is an analogue input."""
+    numbers = [*range(1, packets[0][1].shape[1]), 129]
+    if version == (2, 1):
+        header = struct.pack(
+            f"<8s16sII{len(numbers)}I", b"NEURALSG", b"", period, len(numbers), *numbers
+        )
+        path.write_bytes(header + packets[0][1].astype("<i2").tobytes())
+        return path
+    content = struct.pack(
+        "<8sBBI272xII8HI",
+        b"BRSMPGRP" if version[0] == 3 else b"NEURALCD",
+        *(
+            *version,
+            314 + 66 * len(numbers),
+            period,
+            clock,
+            2020,
+            1,
+            4,
+            2,
+            3,
+            4,
+            5,
+            0,
+            len(numbers),
+        ),
+    )
+    for number in numbers:
+        span, unit = (5000, b"mV") if number > 128 else (8191, b"uV")
+        fields = (b"CC", number, b"chan%d" % number, -32764, 32764, -span, span, unit)
+        content += struct.pack("<2sH16s2x4h16s20x", *fields)
+    layout = "<BQI" if version[0] == 3 else "<BII"
+    body = [struct.pack(layout, 1, t, len(x)) + x.astype("<i2").tobytes() for t, x in packets]
+    path.write_bytes(content + b"".join(body))
+    return path
+
+
+def write_plx(
+    path: Path,
+    blocks: Sequence[tuple[int, int, int, Integers]],
+    version: int = 106,
+    wires: int = 1,
+    samples: int = 32,
+) -> Path:
+    """A block is a type, a timestamp, a channel and its samples.
+
+    Spike channel c, from 1 to 8, has a gain of c. Continuous channels 0 to 3 are wideband, with a
+    gain of c + 1, channel 4 is a filtered copy, and channel 5 is slow.
+    """
+    content = struct.pack(
+        "<4si128x14id",
+        b"PLEX",
+        version,
+        40000,
+        8,
+        1,
+        6,
+        samples,
+        8,
+        *(2020, 1, 2, 3, 4, 5),
+        0,
+        40000,
+        1e6,
+    )
+    content += struct.pack("<4B3H", wires, 1, 16, 16, 2500, 5000, 500)
+    content = content.ljust(7504, b"\0")
+    for c in range(1, 9):
+        content += struct.pack("<32s32xi12xi", b"SPK%02d" % c, c, c).ljust(1020, b"\0")
+    content += struct.pack("<32si", b"EVT01", 1).ljust(296, b"\0")
+    for c, name in enumerate([b"WB01", b"WB02", b"WB03", b"WB04", b"SPKC01", b"FP01"]):
+        rate = 1000 if name == b"FP01" else 40000
+        content += struct.pack("<32s5i", name, c, rate, c + 1, 1, 250).ljust(296, b"\0")
+    body = []
+    for kind, stamp, channel, values in blocks:
+        shape = np.atleast_2d(values).shape if len(values) else (0, 0)
+        body.append(struct.pack("<2HI4H", kind, stamp >> 32, stamp % 2**32, channel, 0, *shape))
+        body.append(values.astype("<i2").tobytes())
+    path.write_bytes(content + b"".join(body))
+    return path
+
+
+def write_spikeglx(path: Path, frames: Integers, **keys: object) -> Path:
+    """A Neuropixels 1.0 with its first channels saved, and then sync. None leaves a key out."""
+    count = frames.shape[1] - 1
+    sites = "".join(f"(0:{(27, 59, 11, 43)[c % 4]}:{c // 2 * 20}:1)" for c in range(count))
+    usual = {
+        "typeThis": "imec",
+        "imSampRate": RATE,
+        "nSavedChans": count + 1,
+        "acqApLfSy": "384,384,1",
+        "snsApLfSy": f"{count},0,1",
+        "snsSaveChanSubset": f"0:{count - 1},768",
+        "fileSizeBytes": frames.size * 2,
+        "fileCreateTime": "2020-01-02T03:04:05",
+        "firstSample": 123456,
+        "imAiRangeMax": 0.6,
+        "imDatPrb_pn": "PRB_1_4_0480_1",
+        "imDatPrb_type": 0,
+        "~imroTbl": "(0,384)"
+        + "".join(f"({c} 0 0 {500 >> c % 2} 250 1)" for c in range(count + 9)),
+        "~snsGeomMap": "(PRB_1_4_0480_1,1,0,70)" + sites,
+    }
+    lines = [f"{key}={value}\r\n" for key, value in (usual | keys).items() if value is not None]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.with_suffix(".meta").write_text("".join(lines))
+    frames.astype("<i2").tofile(path)
+    return path
+
+
+def write_open_ephys_spikes(
+    recording: Path, number: int, spikes: Integers, ticks: Integers
+) -> Path:
+    """Adds an electrode to a recording's folder, which may be new."""
+    folder = recording / "spikes" / "Detector" / f"Tetrode{number}"
+    folder.mkdir(parents=True)
+    np.save(folder / "waveforms.npy", spikes.astype("<i2"))
+    np.save(folder / "sample_numbers.npy", ticks)
+    np.save(folder / "electrode_indices.npy", np.zeros(len(ticks), "<u2"))
+    path = recording / "structure.oebin"
+    structure = json.loads(path.read_text()) if path.exists() else {"continuous": []}
+    sources = [{"bit_volts": 0.1 * (wire + 1)} for wire in range(spikes.shape[1])]
+    entry = {"folder": f"Detector/{folder.name}/", "sample_rate": RATE, "source_channels": sources}
+    structure.setdefault("spikes", []).append(entry)
+    path.write_text(json.dumps(structure))
+    return folder
+
+
 def stream_entry(name: str, channels: Sequence[str], rate: int = RATE) -> dict[str, object]:
     return {
         "folder_name": f"{name}/",

@@ -62,6 +62,14 @@ void *pool_copy(struct pool *pool, const void *values, int64_t count, size_t siz
     return copy ? memcpy(copy, values, count * size) : NULL;
 }
 
+void *pool_grow(struct pool *pool, void *list, int64_t count, size_t size)
+{
+    if (count & (count - 1)) /* it is full only at each power of two */
+        return list;
+    void *room = pool_take(pool, count ? 2 * count : 1, size);
+    return room && count > 0 ? memcpy(room, list, size * count) : room;
+}
+
 char *pool_print(struct pool *pool, const char *format, ...)
 {
     va_list arguments;

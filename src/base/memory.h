@@ -28,6 +28,10 @@ void *pool_take(struct pool *pool, int64_t count, size_t size);
 /* A copy of an array that the pool owns. NULL for NULL, and on failure. */
 void *pool_copy(struct pool *pool, const void *values, int64_t count, size_t size);
 
+/* A list that has `count` items, with room for one more. NULL on failure. The list must start
+ * empty, and grow only in this way. */
+void *pool_grow(struct pool *pool, void *list, int64_t count, size_t size);
+
 /* A formatted string that the pool owns. */
 char *pool_print(struct pool *pool, const char *format, ...)
     __attribute__((format(printf, 2, 3), nonnull));

@@ -1,6 +1,6 @@
 /* Axona's base.N, the spikes of tetrode N: lines of `key value`, then records between the words
  * data_start and data_end. In a record each channel has a big-endian time and then its samples. The
- * gains are in base.set. */
+ * gains and the spike mode are in base.set. */
 #include "formats/format.h"
 #include "formats/text/line.h"
 
@@ -10,7 +10,7 @@
 
 #define START "\ndata_start"
 #define END "\r\ndata_end"
-enum { LONGEST_HEADER = 1 << 16, TIME_BYTES = 4, WIRES = 4 };
+enum { LONGEST_HEADER = 1 << 16, TIME_BYTES = 4, WIRES = 4, MOST_CHANNELS = 16 };
 
 /* NaN if the key is missing, or has no number. */
 static double find_number(struct text lines, const char *key)
@@ -35,6 +35,15 @@ static bool has_spike_header(const struct mapped_file *contents)
 static bool recognise(const struct read_request *request)
 {
     return has_spike_header(&request->dataset->contents);
+}
+
+/* Its settings are text, and would be taken for a table. */
+static bool claims(const char *path)
+{
+    AUTO(mapped_file) contents = {0};
+    sieve_error unreadable;
+    return path_has_extension(path, ".set") && mapped_file_open(path, &contents, &unreadable) &&
+           !text_is_empty(text_find_value(text_of_file(&contents), "trial_date", ' '));
 }
 
 static enum file_kind inspect(const char *path)
@@ -63,8 +72,9 @@ static bool read_whole(struct text header, const char *key, int least, int most,
     return true;
 }
 
-/* The largest count stands for ADC_fullscale_mv at the amplifier's output. */
-static bool read_gains(struct dataset *dataset, sieve_error *error)
+/* The largest count stands for ADC_fullscale_mv at the amplifier's output. In Spike2msMode the rig
+ * keeps every other sample, so that a waveform lasts 2 ms. */
+static bool read_set(struct dataset *dataset, sieve_error *error)
 {
     const struct rows *rows = &dataset->rows;
     const char *path = dataset_companion(dataset, strrchr(dataset->path, '.'), ".set");
@@ -72,16 +82,20 @@ static bool read_gains(struct dataset *dataset, sieve_error *error)
     TRY(pool_check(&dataset->pool, error));
     AUTO(mapped_file) set = {0};
     sieve_error absent;
-    if (rows->channels != WIRES || !mapped_file_open(path, &set, &absent))
+    if (!mapped_file_open(path, &set, &absent))
         return true;
-    const struct text lines = {set.bytes, (const char *)set.bytes + set.size};
+    const struct text lines = text_of_file(&set);
+    if (find_number(lines, "Spike2msMode") == 1)
+        dataset_set_rate(dataset, 24000);
+    if (rows->channels != WIRES)
+        return true;
     const double full_scale = 1e3 * find_number(lines, "ADC_fullscale_mv");
     for (int wire = 0; wire < WIRES; wire++) {
         char key[32];
         snprintf(key, sizeof key, "gain_ch_%d", WIRES * (dataset->group - 1) + wire);
         microvolts[wire] =
             full_scale / ldexp(find_number(lines, key), 8 * (int)rows->sample_stride - 1);
-        if (!(microvolts[wire] >= 1e-9 && microvolts[wire] <= 1e6))
+        if (microvolts[wire] < 0 || !gain_is_possible(microvolts[wire]))
             return true;
     }
     dataset->microvolts = microvolts;
@@ -108,13 +122,35 @@ static int64_t count_spikes(const struct read_request *request, struct text head
     return count;
 }
 
+/* As in "trial_date Monday, 15 Oct 2012" and "trial_time 14:39:50". */
+static void read_start(struct text header, struct dataset *dataset)
+{
+    static const char *const months[] = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",
+                                         "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
+    struct text day = text_find_value(header, "trial_date", ' ');
+    struct text time = text_find_value(header, "trial_time", ' ');
+    double date[6] = {0};
+    text_take_until(&day, " ");
+    date[2] = text_number(text_take_until(&day, " "));
+    for (int month = 0; month < LENGTH(months); month++)
+        date[1] = text_take(&day, months[month]) ? month + 1 : date[1];
+    date[0] = text_number(day);
+    for (int i = 3; i < LENGTH(date); i++)
+        date[i] = text_number(text_take_until(&time, ":"));
+    dataset_set_start(dataset, date, false);
+}
+
 static bool read_axona(const struct read_request *request, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
+    if (path_has_extension(dataset->path, ".set") && !recognise(request))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "holds the settings of an Axona trial, and none of its tetrode files (base.1, "
+                    "base.2 ...) is beside it; copy them too");
     const struct text header = find_header(&dataset->contents);
     int channels = 0, samples = 0, bytes = 0, time_bytes = 0, timebase = 0;
     TRY(read_whole(header, "samples_per_spike", 1, 1024, &samples, error) &&
-        read_whole(header, "num_chans", 1, GROUP_MOST_CHANNELS, &channels, error) &&
+        read_whole(header, "num_chans", 1, MOST_CHANNELS, &channels, error) &&
         read_whole(header, "bytes_per_sample", 1, 2, &bytes, error) &&
         read_whole(header, "bytes_per_timestamp", TIME_BYTES, TIME_BYTES, &time_bytes, error) &&
         read_whole(header, "timebase", 1, INT32_MAX, &timebase, error));
@@ -126,7 +162,6 @@ static bool read_axona(const struct read_request *request, sieve_error *error)
                                 channels, samples);
     dataset->rows.channel_stride = channel_size;
     dataset->rows.row_stride = size;
-    dataset_set_rate(dataset, find_number(header, "sample_rate"));
     dataset->timestamp_rate = timebase;
     dataset->timestamp_bits = 8 * TIME_BYTES;
     dataset->timestamps = TAKE(&dataset->pool, int64_t, count);
@@ -138,8 +173,10 @@ static bool read_axona(const struct read_request *request, sieve_error *error)
     dataset->group = format_numeric_extension(dataset->path);
     if (dataset->group != NO_GROUP) {
         dataset->label = pool_print(&dataset->pool, "tetrode %d", dataset->group);
-        TRY(read_gains(dataset, error));
+        TRY(read_set(dataset, error));
     }
+    dataset_set_rate(dataset, find_number(header, "sample_rate"));
+    read_start(header, dataset);
     return true;
 }
 
@@ -149,6 +186,7 @@ const struct format axona_format = {
     .extensions = (const char *const[]){".+([0-9])", ".set", NULL},
     .vague_extensions = true,
     .recognise = recognise,
+    .claims = claims,
     .read = read_axona,
     .inspect = inspect,
     .from_rig = true,

@@ -3,10 +3,15 @@
 
 #include "base/mapped_file.h"
 #include "formats/segments.h"
-#include "types/channel_group.h"
+#include "types/recording.h"
 #include "types/spikes.h"
 
-enum { NO_GROUP = -1, HIGHEST_GROUP = 999999 };
+#include <math.h>
+
+/* In Hz. A slower stream holds field potentials. */
+enum { LOWEST_SPIKE_RATE = 5000 };
+
+enum { NO_SHANK = -1, NO_GROUP = -1, HIGHEST_GROUP = 999999 };
 
 /* An array of one to three axes that comes with no word of what it holds. Strides are in bytes. */
 struct strided_array {
@@ -34,6 +39,20 @@ struct shape_text {
 };
 struct shape_text shape_to_text(int rank, const int64_t *shape);
 
+/* Where an electrode lies, in micrometres: across the probe and along it. */
+struct contact {
+    float x, y;
+    int shank; /* NO_SHANK for a channel that is not on the probe */
+};
+
+/* Supplies the frames of a recording that cannot be read where they lie. */
+struct frame_reader {
+    /* Writes them packed, in the type of the dataset's rows. Threads may call it at once. */
+    bool (*read)(void *context, int64_t first, int64_t count, void *frames, sieve_error *error);
+    void (*close)(void *context); /* may be NULL */
+    void *context;                /* it must not refer to the dataset, which may move */
+};
+
 struct dataset {
     const char *name; /* for messages: the path or "stdin", and the label if the file has parts */
     const char *path;
@@ -49,7 +68,14 @@ struct dataset {
     struct rows rows;
     bool continuous; /* a row is a frame of a recording, not a spike */
     struct segments segments;
-    struct frame_callback *callback; /* supplies the frames, if `rows` has no data; else NULL */
+    struct frame_reader reader; /* for a recording whose rows have no data */
+
+    /* What else the file of a recording may say. Each is NULL if it does not. */
+    const struct contact *contacts; /* for each column */
+    const float *delays;            /* for each column, the share of a frame by which it is late */
+    const char *stream;             /* of several that the rig saves at once, such as "imec1" */
+    struct exclusion *marks;        /* frames that are spoilt, as by a stimulus */
+    int64_t mark_count;
 
     /* Whether the file or the settings fix which axis holds the channels. If not, a matrix is given
      * as one channel, and a 3-D array as (spikes, channels, samples). */
@@ -76,9 +102,13 @@ struct dataset {
     double duration;
     struct intervals excluded; /* what was left out of it, on the clock of `times` */
 
-    /* Only within the reader: the electrodes of a file that has several. */
+    /* Only within the reader: the electrodes of a file that has several. A rig's format makes the
+     * parts, and a table only gives their labels. `row_parts` has the part of each of the file's
+     * spikes, in the order in which they were written, or is NULL. */
     struct dataset *parts;
+    const char **part_labels;
     int part_count;
+    int32_t *row_parts;
 
     struct mapped_file contents;
     struct pool pool;
@@ -86,15 +116,42 @@ struct dataset {
 
 void dataset_free(struct dataset *dataset);
 
-/* Makes room for `count` parts, which then stand for the file. Each must own its values. */
-bool dataset_divide(struct dataset *file, int count, sieve_error *error);
+/* Makes room for `count` parts, which then stand for the file. Each must own its values. `spikes`
+ * is how many will be given to dataset_add_to_part, or 0. */
+bool dataset_divide(struct dataset *file, int count, int64_t spikes, sieve_error *error);
+
+/* Makes a part the electrode with this number, with room for rows of this shape and count. */
+bool dataset_prepare_part(struct dataset *part, int number, struct rows shape, sieve_error *error);
+
+/* Counts the part's next row, which has been written, as the file's next spike. */
+void dataset_add_to_part(struct dataset *file, struct dataset *part, int64_t timestamp);
+
+/* Puts a table's row in the part with this label, which is copied. `row_parts` must have room. */
+bool dataset_assign_row(struct dataset *table, int64_t row, const char *label, sieve_error *error);
+
+/* A contact for each column, none of them on a shank yet. NULL if the pool fails. */
+struct contact *dataset_take_contacts(struct dataset *dataset);
 
 /* The dataset's path with `ending` in place of all from `cut` on: in capitals, if only such a file
  * exists. It is taken from the dataset's pool. */
 const char *dataset_companion(struct dataset *dataset, const char *cut, const char *ending);
 
+bool dataset_is_beside(struct dataset *dataset, const char *name);
+
+/* Makes another file the dataset's contents, because it holds the frames. `path` is NULL if the
+ * dataset's pool failed. */
+bool dataset_open_frames(struct dataset *dataset, const char *path, sieve_error *error);
+
+/* Takes a year, month, day, hour, minute and second, if they are possible ones. */
+void dataset_set_start(struct dataset *dataset, const double date[6], bool utc);
+
 /* Takes the header's sample rate, if it is a possible one and input.sample_rate gives none. */
 void dataset_set_rate(struct dataset *dataset, double rate);
+
+static inline bool gain_is_possible(double microvolts)
+{
+    return fabs(microvolts) >= 1e-9 && fabs(microvolts) <= 1e6;
+}
 
 /* Gives every channel the same gain, if it is a possible one. */
 bool dataset_set_gain(struct dataset *dataset, double microvolts, sieve_error *error);

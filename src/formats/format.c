@@ -1,6 +1,7 @@
 #include "formats/format.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,30 +9,64 @@
 /* clang-format off */
 const struct format *const FORMATS[] = {
     &intan_format,
-    &neuralynx_trace_format,
-    &open_ephys_format,
+    &neuralynx_recording_format,
+    &neuralynx_spikes_format,
+    &open_ephys_recording_format,
+    &open_ephys_spikes_format,
+    &spikeglx_format,
+    &mtscomp_format,
     &npy_format,
     &matlab_format,
-    &neuralynx_spikes_format,
-    &blackrock_format,
+    &blackrock_spikes_format,
+    &blackrock_recording_format,
+    &plexon_format,
     &klusters_format,
     &axona_format,
     &text_format,
     &binary_format,
     &raw_format,
+    &unsupported_format,
     NULL,
 };
 /* clang-format on */
 
+bool path_has_extension(const char *path, const char *pattern)
+{
+    char whole[128];
+    snprintf(whole, sizeof whole, "*%s", pattern);
+    return fnmatch(whole, basename(path), FNM_CASEFOLD | FNM_EXTMATCH) == 0;
+}
+
 bool format_has_extension(const struct format *format, const char *path)
 {
-    for (const char *const *extension = format->extensions; *extension; extension++) {
-        char pattern[64];
-        snprintf(pattern, sizeof pattern, "*%s", *extension);
-        if (fnmatch(pattern, basename(path), FNM_CASEFOLD | FNM_EXTMATCH) == 0)
+    for (const char *const *extension = format->extensions; *extension; extension++)
+        if (path_has_extension(path, *extension))
             return true;
-    }
     return false;
+}
+
+bool format_check_clock_length(const struct read_request *request, const char *clock,
+                               int64_t stamps, sieve_error *error)
+{
+    enum { BUFFERED_FRAMES = 1 << 17 };
+    const struct dataset *dataset = request->dataset;
+    const struct rows *rows = &dataset->rows;
+    if (stamps == 0 || stamps == rows->count)
+        return true;
+    const int64_t values = (int64_t)dataset->contents.size / rows->sample_stride;
+    const bool other_width = values % stamps == 0 && values / stamps <= 4L * rows->samples;
+    if (other_width || llabs(stamps - rows->count) > larger(BUFFERED_FRAMES, rows->count / 10))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s has %" PRId64
+                    " timestamps, but with the header's %d channels %s holds %" PRId64
+                    " samples, so the files do not belong together or one is cut short; copy them "
+                    "again, or read the samples with input.format=raw",
+                    clock, stamps, rows->samples, basename(dataset->segments.path), rows->count);
+    observer_note(request->observer,
+                  "%s: has %" PRId64 " samples, and %s has %" PRId64
+                  " timestamps; all the samples are read",
+                  dataset->name, rows->count, clock, stamps);
+    return true;
 }
 
 uint64_t little_endian_number(const void *bytes, int size)

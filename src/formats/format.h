@@ -18,6 +18,7 @@ struct read_request {
 enum file_kind {
     FILE_HOLDS_OTHER,
     FILE_HOLDS_COMPANION, /* read along with another file, or a poorer copy of it */
+    FILE_HOLDS_UNSUPPORTED,
     FILE_HOLDS_RECORDING,
     FILE_HOLDS_SPIKES,
 };
@@ -35,15 +36,16 @@ struct format {
     /* Whether the first bytes, or else the settings, speak for this format. May be NULL. */
     bool (*recognise)(const struct read_request *request);
 
-    /* It may know a file of bare frames by a header beside it, whatever the settings say. */
-    bool describes_raw;
+    /* Whether the files beside this one show that it belongs to the format, as a header does for
+     * bare frames. This counts for more than the extension. May be NULL. */
+    bool (*claims)(const char *path);
 
     /* Fills in the dataset with what the file holds. The caller checks the values, compares the
      * shape with the settings, and adds the file's name to errors. */
     bool (*read)(const struct read_request *request, sieve_error *error);
 
-    /* What a file in a folder holds, if it has one of the extensions. Where that takes a look at
-     * the file, `inspect` decides instead. */
+    /* What a file in a folder holds, if the format claims it or it has one of the extensions. Where
+     * that takes a look at the file, `inspect` decides instead. */
     enum file_kind kind;
     enum file_kind (*inspect)(const char *path);
 };
@@ -51,11 +53,14 @@ struct format {
 /* Ends with NULL. */
 extern const struct format *const FORMATS[];
 
-extern const struct format intan_format, neuralynx_trace_format, open_ephys_format;
-extern const struct format npy_format, text_format, binary_format, raw_format;
-extern const struct format neuralynx_spikes_format, axona_format, blackrock_format, klusters_format,
-    matlab_format;
+extern const struct format npy_format, text_format, binary_format, raw_format, matlab_format;
+extern const struct format axona_format, klusters_format, plexon_format, intan_format;
+extern const struct format blackrock_spikes_format, blackrock_recording_format;
+extern const struct format neuralynx_spikes_format, neuralynx_recording_format;
+extern const struct format open_ephys_spikes_format, open_ephys_recording_format;
+extern const struct format spikeglx_format, mtscomp_format, unsupported_format;
 
+bool path_has_extension(const char *path, const char *pattern);
 bool format_has_extension(const struct format *format, const char *path);
 
 /* The number after the name's last dot, as in base.3, or NO_GROUP. */
@@ -63,6 +68,11 @@ int format_numeric_extension(const char *path);
 
 /* How many whole records `size` bytes hold. One that is cut short is reported. */
 int64_t format_count_records(const struct read_request *request, size_t size, size_t record_size);
+
+/* Checks a recording's frames against the file that has a timestamp for each. After a crash either
+ * may be the shorter, but one that is far off means that the header's channels are wrong. */
+bool format_check_clock_length(const struct read_request *request, const char *clock,
+                               int64_t stamps, sieve_error *error);
 
 /* A little-endian unsigned number of up to 8 bytes. */
 uint64_t little_endian_number(const void *bytes, int size);

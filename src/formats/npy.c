@@ -187,6 +187,21 @@ bool npy_values(const struct mapped_file *contents, struct rows *values, sieve_e
     return true;
 }
 
+bool npy_waveforms(const struct mapped_file *contents, struct rows *rows, sieve_error *error)
+{
+    struct header header = {0};
+    TRY(npy_values(contents, rows, error) && parse_header(contents, &header, error));
+    const int64_t *shape = header.array.shape;
+    if (header.array.rank != 3 || header.fortran_order)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "is not (spikes, channels, samples) in C's order; set input.format=npy");
+    TRY(rows_check_size(shape[1], shape[2], error));
+    *rows = rows_packed(rows->data, rows->dtype, rows->count / (shape[1] * shape[2]), (int)shape[1],
+                        (int)shape[2]);
+    rows->big_endian = header.array.big_endian;
+    return true;
+}
+
 size_t npy_write_header(FILE *file, const struct array *array)
 {
     char shape[LENGTH(array->shape) * sizeof "9223372036854775807,"] = "";

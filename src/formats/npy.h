@@ -17,6 +17,9 @@ struct array {
 /* All the values that the file holds, one to a row, whatever shape its header claims. */
 bool npy_values(const struct mapped_file *contents, struct rows *values, sieve_error *error);
 
+/* The same for a 3-D array in C's order, of whose shape only the last two axes are believed. */
+bool npy_waveforms(const struct mapped_file *contents, struct rows *rows, sieve_error *error);
+
 /* For an array that is written in pieces. Returns the number of values that must follow. */
 size_t npy_write_header(FILE *file, const struct array *array);
 

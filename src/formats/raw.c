@@ -1,19 +1,11 @@
 /* A headerless recording: little-endian frames, each with one sample of every channel. */
 #include "formats/format.h"
+#include "formats/klusters/xml.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 enum { NAMED_COUNTS = 8 };
-
-/* Nothing in the bytes tells a recording from waveforms, but only a recording has groups. */
-static bool recognise(const struct read_request *request)
-{
-    const struct input_settings *settings = request->settings;
-    return (settings_give_groups(settings) || settings->kind == KIND_RECORDING) &&
-           !npy_format.recognise(request) && !matlab_format.recognise(request) &&
-           (settings->offset > 0 || !neuralynx_trace_format.recognise(request));
-}
 
 static bool check_settings(const struct input_settings *settings, sieve_error *error)
 {
@@ -58,11 +50,30 @@ static bool refuse_size(int64_t size, const struct input_settings *settings, sie
                 values, settings->channels, list);
 }
 
+/* NeuroScope describes base.dat in base.xml. Any other file of that name says nothing. */
+static bool check_neuroscope(const struct read_request *request, sieve_error *error)
+{
+    struct dataset *dataset = request->dataset;
+    if (!path_has_extension(dataset->path, ".@(dat|fil)"))
+        return true;
+    const char *path = dataset_companion(dataset, strrchr(dataset->path, '.'), ".xml");
+    struct klusters_parameters stated;
+    sieve_error unreadable;
+    TRY(pool_check(&dataset->pool, error));
+    if (!klusters_xml_read(path, 0, &stated, &unreadable) || stated.recorded_channels == 0 ||
+        stated.recorded_channels == request->settings->channels)
+        return true;
+    return FAIL(
+        error, SIEVE_BAD_SETTING,
+        "%s says that it has %d channels, but input.channels is %d; correct whichever is wrong",
+        basename(path), stated.recorded_channels, request->settings->channels);
+}
+
 static bool read_raw(const struct read_request *request, sieve_error *error)
 {
     const struct input_settings *settings = request->settings;
     struct dataset *dataset = request->dataset;
-    TRY(check_settings(settings, error));
+    TRY(check_settings(settings, error) && check_neuroscope(request, error));
     if (settings->offset == 0 && npy_format.recognise(request))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "is a .npy file, whose header would be taken for samples; leave "
@@ -85,6 +96,5 @@ const struct format raw_format = {
     .name = "headerless recording",
     .key = FORMAT_RAW,
     .extensions = (const char *const[]){NULL},
-    .recognise = recognise,
     .read = read_raw,
 };

@@ -15,16 +15,20 @@ static int64_t bounded(int64_t stamp)
 bool segments_add(struct dataset *dataset, struct segment segment, sieve_error *error)
 {
     struct segments *segments = &dataset->segments;
-    const int64_t count = segments->count;
-    if ((count & (count - 1)) == 0) { /* full at each power of two */
-        struct segment *room = TAKE(&dataset->pool, struct segment, larger(2 * count, 1));
-        TRY(pool_check(&dataset->pool, error));
-        if (count > 0)
-            memcpy(room, segments->list, sizeof segment * count);
-        segments->list = room;
-    }
+    segments->list = pool_grow(&dataset->pool, segments->list, segments->count, sizeof segment);
+    TRY(pool_check(&dataset->pool, error));
     segments->list[segments->count++] = segment;
     return true;
+}
+
+double segments_frames_between(const struct dataset *dataset, int64_t stamp, int64_t later_stamp)
+{
+    return (double)(later_stamp - stamp) / dataset->timestamp_rate * dataset->sample_rate;
+}
+
+bool segments_is_gap(const struct dataset *dataset, double late)
+{
+    return fabs(late) > fmax(dataset->segments.tolerance, 0.5);
 }
 
 static const char *address(const struct segments *segments, const struct rows *rows, int64_t place)
@@ -60,7 +64,8 @@ static bool find_gaps(struct dataset *dataset, const struct rows *clock, int64_t
                         "its timestamps jump %" PRId64 " times by sample %" PRId64
                         ", so the file is damaged; copy it again",
                         dataset->segments.count, after);
-        const struct segment segment = {after, after, read_counter(dataset, clock, after), true};
+        const struct segment segment = {after, after, read_counter(dataset, clock, after),
+                                        .gap = true};
         TRY(segments_add(dataset, segment, error));
         mapped_file_release(&dataset->contents, 0, dataset->contents.size);
         from = after;
@@ -98,6 +103,7 @@ struct rows segments_frames(const struct dataset *dataset, int64_t frame)
     if (segments->count > 0) {
         const struct segment *segment = segments_find(segments, frame);
         place += segment->place - segment->frame;
+        rows.data = (const char *)rows.data + segment->skipped;
         if (segment + 1 < segments->list + segments->count)
             rows.count = smaller(rows.count, segment[1].frame);
     }
@@ -114,14 +120,15 @@ int64_t segments_stamp(const struct dataset *dataset, int64_t frame)
     if (segments->count == 0)
         return frame;
     const struct segment *segment = segments_find(segments, frame);
-    if (!segments->block_stamps)
-        return segment->stamp + frame - segment->frame;
-    const int64_t place = segment->place + frame - segment->frame;
-    int64_t stamp;
-    memcpy(&stamp, segments->block_stamps + place / segments->block_frames * segments->block_bytes,
-           sizeof stamp);
-    return stamp + llround((double)(place % segments->block_frames) * dataset->timestamp_rate /
-                           dataset->sample_rate);
+    int64_t stamp = segment->stamp, later = frame - segment->frame;
+    if (segments->block_stamps) {
+        const int64_t place = segment->place + later, frames = larger(segments->block_frames, 1);
+        const int64_t bytes =
+            segments->block_frames ? segments->block_bytes : dataset->rows.row_stride;
+        memcpy(&stamp, segments->block_stamps + place / frames * bytes, sizeof stamp);
+        later = place % frames;
+    }
+    return stamp + llround((double)later * (dataset->timestamp_rate / dataset->sample_rate));
 }
 
 /* Frames that had to be unpacked do not lie in the file. */
@@ -134,7 +141,7 @@ static void release_bytes(const struct mapped_file *contents, const char *from, 
 
 void segments_release(const struct dataset *dataset, int64_t first, int64_t count)
 {
-    if (!dataset->contents.mapped)
+    if (!dataset->contents.mapped || dataset->reader.read)
         return;
     const struct rows *rows = &dataset->rows;
     const char *from = segments_frames(dataset, first).data;

@@ -12,15 +12,19 @@ struct segment {
     int64_t frame;
     int64_t place; /* counts the file's room for frames, whether used or not */
     int64_t stamp;
-    bool gap; /* the rig was not recording just before */
+    bool gap;        /* the rig was not recording just before */
+    int64_t skipped; /* bytes of headers between the file's first frame and this one */
 };
 
 struct segments {
     /* The dataset's rows lie as they say only within a block. Both 0 if there are no blocks. */
     int64_t block_frames, block_bytes;
 
-    /* The first block's 64-bit timestamp, if each has one. If not, the clock counts frames. */
+    /* The first block's 64-bit timestamp, if each has one, or without blocks the first frame's.
+     * If NULL, the clock counts frames from the start of each segment. */
     const char *block_stamps;
+    double tolerance; /* in frames: by how much timestamps may wobble, if by over half a frame */
+    bool counts_from_start; /* times are given from the recording's first frame, not by the clock */
 
     int64_t count;
     struct segment *list; /* the first is at frame 0 */
@@ -35,6 +39,11 @@ struct segments {
 struct dataset;
 
 bool segments_add(struct dataset *dataset, struct segment segment, sieve_error *error);
+
+double segments_frames_between(const struct dataset *dataset, int64_t stamp, int64_t later_stamp);
+
+/* Whether a frame that comes this many frames late, or early, begins after a gap. */
+bool segments_is_gap(const struct dataset *dataset, double late);
 
 /* Finds the gaps by a clock that counts frames. `clock` has the rising timestamps of the first
  * frames, one to a row, and is cut into the same blocks as they are. */

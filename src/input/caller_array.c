@@ -71,8 +71,7 @@ static bool read_by_callback(const struct read_request *request, const sieve_arr
     dataset->rows = rows_packed(NULL, array->dtype, array->shape[0], 1, (int)array->shape[1]);
     dataset->rows.big_endian = array->big_endian;
     dataset->continuous = true;
-    dataset->callback = frame_callback_take(&dataset->pool, given, dataset->name, &dataset->rows);
-    return pool_check(&dataset->pool, error);
+    return frame_callback_attach(dataset, given, error);
 }
 
 static bool add_times(const sieve_array *given, struct dataset *dataset, sieve_error *error)
@@ -149,6 +148,9 @@ bool caller_array_read(const struct read_request *asked, const sieve_array *give
     TRY(view_array(given, array, error) && imply(given, &settings, error));
     TRY(given->read ? read_by_callback(&request, given, array, error)
                     : array_interpret(&request, error));
+    if (dataset->part_count > 1)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "has a column of several channels; give the rows of each channel apart");
     if (!dataset->continuous && given->break_count > 0)
         return FAIL(error, SIEVE_BAD_INPUT, "has breaks, but is no recording; leave them out");
     return (!given->times || add_times(given, dataset, error)) &&

@@ -1,60 +1,44 @@
 #include "input/frame_callback.h"
 
-#include "input/finite.h"
-
 #include <inttypes.h>
-#include <string.h>
+#include <pthread.h>
 
-enum { ROOM_BYTES = 1 << 22 };
+enum { REQUEST_BYTES = 1 << 22 };
 
-struct frame_callback *frame_callback_take(struct pool *pool, const sieve_array *array,
-                                           const char *name, const struct rows *frames)
+struct frame_callback {
+    sieve_frame_reader *read;
+    void *context;
+    int64_t frame_bytes;
+    pthread_mutex_t lock;
+    int64_t failed_first, failed_count; /* the count is 0 until a request fails */
+};
+
+static bool read_frames(void *context, int64_t first, int64_t count, void *frames,
+                        sieve_error *error)
 {
-    struct frame_callback *callback = TAKE(pool, struct frame_callback, 1);
-    const char *bytes = TAKE(pool, char, ROOM_BYTES);
-    if (!callback || !bytes)
-        return NULL;
-    callback->read = array->read;
-    callback->context = array->context;
-    callback->name = name;
-    callback->room = rows_packed(bytes, frames->dtype, 0, 1, frames->samples);
-    callback->room.count = ROOM_BYTES / callback->room.row_stride;
-    callback->room.big_endian = frames->big_endian;
-    pthread_mutex_init(&callback->lock, NULL);
-    return callback;
-}
-
-static bool request(const struct frame_callback *callback, int64_t first, const struct rows *frames,
-                    sieve_error *error)
-{
-    if (!callback->read(callback->context, first, frames->count, (void *)frames->data))
-        return FAIL(error, SIEVE_SYSTEM, "samples %" PRId64 " to %" PRId64 " could not be read",
-                    first, first + frames->count - 1);
-    return finite_check_stretch(frames, first, error);
-}
-
-struct rows frame_callback_borrow(struct frame_callback *callback, int64_t first, int64_t count)
-{
+    struct frame_callback *callback = context;
     pthread_mutex_lock(&callback->lock);
-    struct rows frames = callback->room;
-    frames.count = smaller(count, frames.count);
-    if (!callback->failed && !request(callback, first, &frames, &callback->failure)) {
-        error_prefix(&callback->failure, "%s", callback->name);
-        memset((void *)frames.data, 0, ROOM_BYTES);
-        callback->failed = true;
+    for (int64_t done = 0, asked = 0; done < count && callback->failed_count == 0; done += asked) {
+        asked = smaller(count - done, REQUEST_BYTES / callback->frame_bytes);
+        if (!callback->read(callback->context, first + done, asked,
+                            (char *)frames + done * callback->frame_bytes)) {
+            callback->failed_first = first + done;
+            callback->failed_count = asked;
+        }
     }
-    return frames;
-}
-
-void frame_callback_return(struct frame_callback *callback)
-{
+    const int64_t from = callback->failed_first, failed = callback->failed_count;
     pthread_mutex_unlock(&callback->lock);
+    return failed == 0 ||
+           FAIL(error, SIEVE_SYSTEM, "samples %" PRId64 " to %" PRId64 " could not be read", from,
+                from + failed - 1);
 }
 
-bool frame_callback_check(const struct frame_callback *callback, sieve_error *error)
+bool frame_callback_attach(struct dataset *dataset, const sieve_array *array, sieve_error *error)
 {
-    if (!callback || !callback->failed)
-        return true;
-    *error = callback->failure;
-    return false;
+    struct frame_callback *callback = TAKE(&dataset->pool, struct frame_callback, 1);
+    TRY(pool_check(&dataset->pool, error));
+    *callback = (struct frame_callback){array->read, array->context, dataset->rows.row_stride,
+                                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    dataset->reader = (struct frame_reader){read_frames, NULL, callback};
+    return true;
 }

@@ -1,13 +1,14 @@
 #include "input/input_files.h"
 
-#include "formats/open_ephys/open_ephys.h"
 #include "input/infer/file_format.h"
+#include "input/nested_files.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { NAMED_FILES = 6 };
 
@@ -89,6 +90,30 @@ static void note_files(const char *folder, const struct listing *listing,
         observer_note(observer, "%s: %s: %s%s", folder, why, names, more);
 }
 
+static bool add_folder(struct paths *paths, const char *folder, const sieve_observer *observer,
+                       sieve_error *error);
+
+/* NOLINTBEGIN(misc-no-recursion): each call goes into a folder below the last, and paths are
+ * finite. */
+
+static bool add_nested(struct paths *paths, const char *folder, const sieve_observer *observer,
+                       sieve_error *error)
+{
+    AUTO(nested_files) files = {0};
+    TRY(nested_files_find(folder, observer, paths->pool, &files, error));
+    if (files.folder)
+        return add_folder(paths, files.folder, observer, error);
+    for (size_t i = 0; i < files.found.gl_pathc; i++) {
+        /* An electrode's folder is known by a file that only Open Ephys writes. */
+        const char *found = files.found.gl_pathv[i], *name = basename(found);
+        const char *path =
+            pool_print(paths->pool, "%.*s%s", (int)(name - found), found,
+                       strcmp(name, "electrode_indices.npy") == 0 ? "waveforms.npy" : name);
+        TRY(pool_check(paths->pool, error) && add_path(paths, path, error));
+    }
+    return true;
+}
+
 /* The files of spikes, or if there are none those of a recording, with CSC2 before CSC10. */
 static bool add_folder(struct paths *paths, const char *folder, const sieve_observer *observer,
                        sieve_error *error)
@@ -109,10 +134,15 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
         kinds[i] = is_special(path) ? FILE_HOLDS_OTHER : file_format_kind(path);
         best = kinds[i] > best ? kinds[i] : best;
     }
-    const char *below = NULL;
-    TRY(best >= FILE_HOLDS_RECORDING || open_ephys_find(folder, paths->pool, &below, error));
-    if (below)
-        return add_path(paths, below, error);
+    const int before = paths->count;
+    TRY(best >= FILE_HOLDS_RECORDING || add_nested(paths, folder, observer, error));
+    if (paths->count > before)
+        return true;
+    for (int i = 0; i < listing.count; i++) {
+        if (best == FILE_HOLDS_UNSUPPORTED && kinds[i] == best)
+            return add_path(paths, inside[i], error); /* to be refused by name */
+        kinds[i] = kinds[i] == FILE_HOLDS_UNSUPPORTED ? FILE_HOLDS_OTHER : kinds[i];
+    }
     if (best < FILE_HOLDS_RECORDING)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: is a folder, and holds no spike files or recordings of a known rig; name "
@@ -124,7 +154,6 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
     if (best == FILE_HOLDS_SPIKES)
         note_files(folder, &listing, kinds, FILE_HOLDS_RECORDING,
                    "its spike files are sorted; to sort its continuous files, name them", observer);
-    const int before = paths->count;
     for (int i = 0; i < listing.count; i++)
         if (kinds[i] == FILE_HOLDS_SPIKES && is_empty(inside[i]))
             observer_note(observer, "%s: is empty (0 bytes), so it gets no group", inside[i]);
@@ -134,14 +163,36 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
            FAIL(error, SIEVE_BAD_INPUT, "%s: all its electrode files are empty", folder);
 }
 
+/* NOLINTEND(misc-no-recursion) */
+
+/* Axona's base.set stands for the tetrodes of its trial, base.1, base.2 ... */
+static bool add_trial(struct paths *paths, const char *set, sieve_error *error)
+{
+    enum { MOST_TETRODES = 128 };
+    const int before = paths->count;
+    for (int number = 1; number <= MOST_TETRODES; number++) {
+        const char *path =
+            pool_print(paths->pool, "%.*s.%d", (int)(strrchr(set, '.') - set), set, number);
+        TRY(pool_check(paths->pool, error));
+        if (access(path, F_OK) == 0 && !is_special(path) &&
+            file_format_kind(path) == FILE_HOLDS_SPIKES)
+            TRY(add_path(paths, path, error));
+    }
+    return paths->count > before || add_path(paths, set, error);
+}
+
 bool input_files_list(const struct input_settings *settings, const sieve_observer *observer,
                       struct pool *pool, const char ***paths, sieve_error *error)
 {
     struct paths found = {.pool = pool};
     const struct later_path first = {settings->path, .next = settings->later_paths};
     for (const struct later_path *named = &first; named; named = named->next)
-        TRY(is_folder(named->path) ? add_folder(&found, named->path, observer, error)
-                                   : add_path(&found, named->path, error));
+        if (is_folder(named->path))
+            TRY(add_folder(&found, named->path, observer, error));
+        else if (path_has_extension(named->path, ".set"))
+            TRY(add_trial(&found, named->path, error));
+        else
+            TRY(add_path(&found, named->path, error));
     *paths = found.items;
     return true;
 }

@@ -1,12 +1,12 @@
 #include "input/caller_array.h"
 #include "input/channel_groups.h"
 #include "input/finite.h"
-#include "input/frame_callback.h"
 #include "input/infer/array.h"
 #include "input/infer/file_format.h"
 #include "input/infer/signedness.h"
 #include "input/infer/spike_clock.h"
 #include "input/input_files.h"
+#include "input/table_parts.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -22,13 +22,40 @@ static bool interpret(const struct read_request *request, sieve_error *error)
         return !file->rows.data || finite_check_frames(file, error);
     if (file->array.rank > 0)
         return spike_clock_convert(file, error) && array_interpret(request, error);
+    TRY(!file->row_parts || spike_clock_convert_parts(request, error));
     for (int i = 0; file->format->from_rig && i < larger(file->part_count, 1); i++) {
         struct dataset *part = file->parts ? &file->parts[i] : file;
         part->kind = KIND_WAVEFORMS;
-        TRY(finite_check(&part->rows, error) && spike_clock_convert(part, error) &&
+        TRY(finite_check(&part->rows, error) && (part->times || spike_clock_convert(part, error)) &&
             array_confirm_shape(request->settings, part, error));
     }
     return true;
+}
+
+/* input.format=raw passes over a header beside the file, but must not contradict it. One that
+ * cannot be read says nothing, since that is a reason to choose `raw`. */
+static bool check_header_beside(const struct read_request *request, sieve_error *error)
+{
+    const struct input_settings *settings = request->settings;
+    AUTO(dataset) file = {.name = request->dataset->name,
+                          .path = settings->path,
+                          .format = file_format_describing(settings->path)};
+    if (!file.format)
+        return true;
+    sieve_error fault;
+    if (!mapped_file_open(file.path, &file.contents, &fault) ||
+        !file.format->read(&(struct read_request){READ_SPIKES, settings, NULL, &file}, &fault))
+        return fault.status != SIEVE_BAD_SETTING || FAIL(error, fault.status, "%s", fault.message);
+    const bool channels =
+        settings->channels == AUTOMATIC || settings->channels == file.rows.samples;
+    const bool dtype = settings->dtype == DTYPE_UNKNOWN || settings->dtype == file.rows.dtype;
+    return !file.continuous || (channels && dtype) ||
+           FAIL(error, SIEVE_BAD_SETTING,
+                "the header beside it (%s) gives %d channels of %s, which input.%s contradicts; "
+                "leave "
+                "input.format and that setting out",
+                file.format->name, file.rows.samples, dtype_name(file.rows.dtype),
+                channels ? "dtype" : "channels");
 }
 
 static bool read_contents(const struct read_request *request, sieve_error *error)
@@ -38,6 +65,8 @@ static bool read_contents(const struct read_request *request, sieve_error *error
     if (format && format->from_rig && request->purpose != READ_SPIKES)
         return FAIL(error, SIEVE_BAD_INPUT, "is a rig's file (%s); give a .npy or text file",
                     format->name);
+    if (format == &raw_format)
+        TRY(check_header_beside(request, error));
     if (format)
         return format->read(request, error) && interpret(request, error);
     return FAIL(error, SIEVE_BAD_INPUT, "is neither .npy nor text, nor a known rig's file; %s",
@@ -152,16 +181,19 @@ static bool move_datasets(struct dataset *file, struct input *input, sieve_error
                 (all->continuous ? last : all)->name, (all->continuous ? all : last)->name);
 }
 
-/* Frames that come from a callback cannot be looked through, so the first of them are judged. */
+/* Frames that come from a reader cannot be looked through, so the first of them are judged. */
 static bool check_sign(const struct dataset *file, sieve_error *error)
 {
-    if (!file->callback || file->rows.count == 0)
-        return signedness_check(&file->rows, error);
-    const struct rows frames =
-        frame_callback_borrow(file->callback, 0, smaller(file->rows.count, 4096));
-    const bool sound = signedness_check(&frames, error);
-    frame_callback_return(file->callback);
-    return sound;
+    struct rows rows = file->rows;
+    AUTO(pool) pool = {0};
+    if (file->reader.read && rows.count > 0) {
+        rows.count = smaller(rows.count, 4096);
+        char *frames = TAKE(&pool, char, (rows.count * rows.row_stride));
+        TRY(pool_check(&pool, error) &&
+            file->reader.read(file->reader.context, 0, rows.count, frames, error));
+        rows.data = frames;
+    }
+    return signedness_check(&rows, error);
 }
 
 /* Checks what was read, gives it its times, and adds it. A rig's own file knows its type. */
@@ -169,12 +201,16 @@ static bool add_dataset(const struct read_request *request, struct input *input,
 {
     struct dataset *file = request->dataset;
     const bool features = request->settings->kind == KIND_FEATURES || file->kind == KIND_FEATURES;
-    if (!features && file->timestamp_rate == 0 && !check_sign(file, error)) {
+    if (!features && file->timestamp_rate == 0 && !file->parts && !check_sign(file, error)) {
         error_prefix(error, "%s", file->name);
         return false;
     }
     TRY(!request->settings->times || read_request_add_times(request, error));
-    return spike_clock_settle(request, error) && move_datasets(file, input, error);
+    if (file->timestamps && file->timestamp_rate == 0)
+        observer_note(request->observer,
+                      "%s: its times are in samples; set input.sample_rate to use them",
+                      file->name);
+    return table_parts_make(request, error) && move_datasets(file, input, error);
 }
 
 static bool add_file(struct input_settings settings, const char *path,
@@ -200,6 +236,7 @@ bool input_open(const struct input_settings *settings, const sieve_observer *obs
     for (const char **path = input->paths; *path; path++)
         TRY(add_file(*settings, *path, observer, input, error));
     input->continuous = input->datasets->continuous;
+    TRY(spike_clock_settle(settings, observer, input->datasets, input->dataset_count, error));
     if (!input->continuous)
         input_files_number(input->datasets, input->dataset_count, observer);
     struct recording *recording = &input->recording;
@@ -219,6 +256,7 @@ bool input_borrow(const struct input *input, struct input *view, sieve_error *er
     for (int i = 0; i < input->dataset_count; i++) {
         datasets[i] = input->datasets[i];
         datasets[i].part_count = 0;
+        datasets[i].reader.close = NULL;
         datasets[i].contents = (struct mapped_file){0};
         datasets[i].pool = (struct pool){0};
     }
@@ -239,7 +277,8 @@ bool input_view(const sieve_array *array, const struct input_settings *settings,
         error_prefix(error, "%s", name);
         return false;
     }
-    TRY(check_settings(settings, &view, error) && add_dataset(&request, input, error));
+    TRY(check_settings(settings, &view, error) && add_dataset(&request, input, error) &&
+        spike_clock_settle(settings, observer, input->datasets, 1, error));
     input->continuous = input->datasets->continuous;
     struct recording *recording = &input->recording;
     return !input->continuous || (recording_join(input->datasets, 1, observer, recording, error) &&

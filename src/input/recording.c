@@ -1,21 +1,42 @@
 /* The frames of several files as one recording, on one clock. */
-#include "input/frame_callback.h"
+#include "input/finite.h"
 #include "input/reader.h"
 
 #include <string.h>
 
 enum { STAMPED_BETWEEN_RELEASES = 1 << 20 };
 
-/* The frames that a file shares with a stretch of the recording, counted from the file's first. */
-struct share {
-    int64_t first, count;
-};
-
-static struct share share_of(const struct recording_file *file, int64_t first, int64_t count)
+bool track_add(struct track *track, struct piece piece, struct pool *pool, sieve_error *error)
 {
-    const int64_t start = larger(first, file->first);
-    const int64_t end = smaller(first + count, file->first + file->dataset->rows.count);
-    return (struct share){start - file->first, end - start};
+    struct piece *last = track->count > 0 ? &track->pieces[track->count - 1] : NULL;
+    if (last && last->dataset == piece.dataset && last->first + last->count == piece.first &&
+        last->from + last->count == piece.from) {
+        last->count += piece.count;
+        return true;
+    }
+    track->pieces = pool_grow(pool, track->pieces, track->count, sizeof piece);
+    TRY(pool_check(pool, error));
+    track->pieces[track->count++] = piece;
+    return true;
+}
+
+/* The start of some frames, as far as one piece covers them or, with no dataset, none does. */
+static struct piece track_find(const struct track *track, int64_t first, int64_t end)
+{
+    int64_t low = 0;
+    for (int64_t high = track->count; low < high;) {
+        const int64_t middle = low + (high - low) / 2;
+        if (track->pieces[middle].first + track->pieces[middle].count <= first)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct piece piece =
+        low < track->count ? track->pieces[low] : (struct piece){.first = end};
+    if (piece.first > first)
+        return (struct piece){NULL, first, 0, smaller(piece.first, end) - first};
+    return (struct piece){piece.dataset, first, piece.from + first - piece.first,
+                          smaller(piece.first + piece.count, end) - first};
 }
 
 /* Writes a run of one file's frames into the recording's, which begin at `to`. */
@@ -44,43 +65,69 @@ static void copy_run(const struct recording *recording, const struct rows *rows,
     }
 }
 
-static bool read_file(const struct recording *recording, const struct recording_file *file,
-                      int64_t first, int64_t count, char *frames, sieve_error *error)
+/* Only whole frames come from a reader, so they can go straight to `to` if their type is right. */
+static bool read_by_reader(const struct recording *recording, struct piece piece, char *to,
+                           sieve_error *error)
 {
-    const int64_t size = (int64_t)dtype_size(recording->dtype);
-    const int64_t stride = recording_frame_bytes(recording);
-    char *column = frames + file->column * size;
-    if (file->dataset->segments.one_channel && file->dataset->rows.count == 0)
-        for (int64_t row = 0; row < count; row++)
-            memset(column + row * stride, 0, size);
-    struct frame_callback *callback = file->dataset->callback;
-    for (struct share share = share_of(file, first, count); share.count > 0;) {
-        struct rows rows = callback ? frame_callback_borrow(callback, share.first, share.count)
-                                    : segments_frames(file->dataset, share.first);
-        rows.count = smaller(rows.count, share.count);
-        copy_run(recording, &rows, column + (file->first + share.first - first) * stride);
-        if (callback)
-            frame_callback_return(callback);
-        share = (struct share){share.first + rows.count, share.count - rows.count};
+    const struct dataset *file = piece.dataset;
+    const bool converted = file->rows.dtype != recording->dtype || file->rows.big_endian;
+    struct rows rows = rows_packed(to, file->rows.dtype, piece.count, 1, file->rows.samples);
+    rows.big_endian = file->rows.big_endian;
+    AUTO(pool) pool = {0};
+    char *room = converted ? TAKE(&pool, char, (rows.count * rows.row_stride)) : to;
+    rows.data = room;
+    if (!pool_check(&pool, error) ||
+        !file->reader.read(file->reader.context, piece.from, piece.count, room, error) ||
+        !finite_check_stretch(&rows, piece.from, error)) {
+        error_prefix(error, "%s", file->name);
+        return false;
     }
-    return frame_callback_check(callback, error);
+    if (converted)
+        copy_run(recording, &rows, to);
+    return true;
+}
+
+static bool read_piece(const struct recording *recording, struct piece piece, char *to,
+                       sieve_error *error)
+{
+    const int64_t stride = recording_frame_bytes(recording);
+    if (piece.dataset && piece.dataset->reader.read)
+        return read_by_reader(recording, piece, to, error);
+    for (int64_t row = 0; !piece.dataset && row < piece.count; row++)
+        memset(to + row * stride, 0, dtype_size(recording->dtype));
+    for (int64_t done = 0; piece.dataset && done < piece.count;) {
+        struct rows rows = segments_frames(piece.dataset, piece.from + done);
+        rows.count = smaller(rows.count, piece.count - done);
+        copy_run(recording, &rows, to + done * stride);
+        done += rows.count;
+    }
+    return true;
 }
 
 static bool read_frames(const struct recording *recording, int64_t first, int64_t count,
                         void *destination, sieve_error *error)
 {
-    for (const struct recording_file *file = recording->files->list; file->dataset; file++)
-        TRY(read_file(recording, file, first, count, destination, error));
+    const struct recording_files *files = recording->files;
+    for (int i = 0; i < files->track_count; i++)
+        for (int64_t frame = first; frame < first + count;) {
+            const struct piece piece = track_find(&files->tracks[i], frame, first + count);
+            char *to = (char *)destination + (frame - first) * recording_frame_bytes(recording);
+            TRY(read_piece(recording, piece, to + i * dtype_size(recording->dtype), error));
+            frame += piece.count;
+        }
     return true;
 }
 
 static void release_frames(const struct recording *recording, int64_t first, int64_t count)
 {
-    for (const struct recording_file *file = recording->files->list; file->dataset; file++) {
-        const struct share share = share_of(file, first, count);
-        if (share.count > 0)
-            segments_release(file->dataset, share.first, share.count);
-    }
+    const struct recording_files *files = recording->files;
+    for (int i = 0; i < files->track_count; i++)
+        for (int64_t frame = first; frame < first + count;) {
+            const struct piece piece = track_find(&files->tracks[i], frame, first + count);
+            if (piece.dataset)
+                segments_release(piece.dataset, piece.from, piece.count);
+            frame += piece.count;
+        }
 }
 
 static enum dtype common_dtype(const struct recording_files *files)
@@ -96,7 +143,7 @@ static enum dtype common_dtype(const struct recording_files *files)
 static const void *direct_frames(const struct recording *recording)
 {
     const struct dataset *leader = recording->files->leader;
-    if (recording->files->list[1].dataset || leader->callback)
+    if (recording->files->list[1].dataset || leader->reader.read)
         return NULL;
     const struct rows rows = segments_frames(leader, 0);
     const bool packed = rows.dtype == recording->dtype && !rows.big_endian &&
@@ -105,22 +152,12 @@ static const void *direct_frames(const struct recording *recording)
     return packed && rows.count >= recording->frames ? rows.data : NULL;
 }
 
-bool recording_attach_files(struct recording *recording, sieve_error *error)
+void recording_attach_files(struct recording *recording)
 {
-    const struct recording_files *files = recording->files;
-    recording->dtype = common_dtype(files);
+    recording->dtype = common_dtype(recording->files);
     recording->read = read_frames;
     recording->release = release_frames;
     recording->direct = direct_frames(recording);
-    recording->microvolts = files->leader->microvolts;
-    if (!files->leader->segments.one_channel)
-        return true;
-    double *microvolts = TAKE(&recording->pool, double, recording->channels);
-    TRY(pool_check(&recording->pool, error));
-    for (const struct recording_file *file = files->list; file->dataset; file++)
-        microvolts[file->column] = file->dataset->microvolts ? *file->dataset->microvolts : 0;
-    recording->microvolts = microvolts;
-    return true;
 }
 
 bool recording_add_break(struct recording *recording, int64_t frame, sieve_error *error)
@@ -158,12 +195,13 @@ void recording_stamp(const struct recording *recording, struct dataset *spikes)
     if (rate == 0)
         return;
     spikes->timestamp_rate = rate;
-    const struct recording_file *file = files->list;
+    const struct piece *piece = files->clock.pieces, *last = piece + files->clock.count - 1;
     for (int64_t i = 0, released = 0; i < spikes->rows.count; i++) {
         const int64_t frame = spikes->timestamps[i], gaps = count_gaps_until(files, frame);
-        while (file[1].dataset && frame >= file->first + file->dataset->rows.count)
-            file++;
-        spikes->timestamps[i] = segments_stamp(file->dataset, frame - file->first);
+        while (piece < last && frame >= piece[1].first)
+            piece++;
+        spikes->timestamps[i] =
+            segments_stamp(piece->dataset, piece->from + frame - piece->first) - files->origin;
         spikes->times[i] =
             (double)spikes->timestamps[i] / rate + (gaps ? files->gaps[gaps - 1].shift : 0);
         if (frame - released > STAMPED_BETWEEN_RELEASES) {

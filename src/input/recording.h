@@ -2,14 +2,33 @@
 #pragma once
 
 #include "base/observer.h"
-#include "formats/segments.h"
+#include "formats/dataset.h"
 #include "types/recording.h"
+
+/* In seconds. A clock that steps back by less has only wobbled, and has not started again. */
+static const double RECORDING_LONGEST_WOBBLE = 0.05;
 
 struct recording_file {
     const struct dataset *dataset;
     int64_t first; /* the frame at which it begins */
     int column;    /* and the channel */
 };
+
+/* Frames of one file that follow one another in the recording too. */
+struct piece {
+    const struct dataset *dataset;
+    int64_t first; /* in the recording */
+    int64_t from;  /* in the file */
+    int64_t count;
+};
+
+/* The pieces that fill some columns of a recording, in order. Frames that none covers are zero. */
+struct track {
+    struct piece *pieces;
+    int64_t count;
+};
+
+bool track_add(struct track *track, struct piece piece, struct pool *pool, sieve_error *error);
 
 /* Where the rig's clock shows that it stopped recording for a while. */
 struct recording_gap {
@@ -20,6 +39,12 @@ struct recording_gap {
 struct recording_files {
     const struct recording_file *list; /* ends with one that has no dataset */
     const struct dataset *leader;      /* the first that has frames */
+
+    struct track *tracks; /* one for all the columns, or one for each */
+    int track_count;
+    struct track clock; /* covers every frame, and gives it its time */
+    int64_t origin;     /* the timestamp from which times count */
+
     int64_t gap_count;
     struct recording_gap *gaps;
 };
@@ -29,8 +54,14 @@ struct recording_files {
 bool recording_join(const struct dataset *datasets, int count, const sieve_observer *observer,
                     struct recording *recording, sieve_error *error);
 
-/* For recording_join: makes a recording readable, once its files and its size are known. */
-bool recording_attach_files(struct recording *recording, sieve_error *error);
+/* The steps of recording_join. The first gives the recording its size and its tracks, and the last
+ * then makes it readable. */
+bool recording_lay_side_by_side(struct recording_file *files, int count,
+                                const sieve_observer *observer, struct recording *recording,
+                                sieve_error *error);
+bool recording_check_gains(const struct dataset *first, const struct dataset *later,
+                           sieve_error *error);
+void recording_attach_files(struct recording *recording);
 
 /* Excludes the frame before a step in the signal. */
 bool recording_add_break(struct recording *recording, int64_t frame, sieve_error *error);

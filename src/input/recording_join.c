@@ -4,8 +4,19 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 enum { JOIN_REACH = 32 }; /* frames */
+
+bool recording_check_gains(const struct dataset *first, const struct dataset *later,
+                           sieve_error *error)
+{
+    const size_t size = sizeof(double) * smaller(first->rows.samples, later->rows.samples);
+    return !first->microvolts || !later->microvolts ||
+           memcmp(first->microvolts, later->microvolts, size) == 0 ||
+           FAIL(error, SIEVE_BAD_INPUT, "%s: has other gains than %s; sort the two apart",
+                later->name, first->name);
+}
 
 static bool check_alike(const struct dataset *leader, const struct dataset *other,
                         sieve_error *error)
@@ -22,80 +33,41 @@ static bool check_alike(const struct dataset *leader, const struct dataset *othe
                     "%d; name only the files of one recording",
                     other->name, other->sample_rate, other->rows.samples, leader->name,
                     leader->sample_rate, leader->rows.samples);
-    if (!leader->segments.one_channel && leader->microvolts && other->microvolts &&
-        memcmp(leader->microvolts, other->microvolts,
-               sizeof(double) * smaller(leader->rows.samples, other->rows.samples)) != 0)
-        return FAIL(error, SIEVE_BAD_INPUT, "%s: has other gains than %s; sort the two apart",
-                    other->name, leader->name);
-    return true;
+    if (leader->stream && other->stream && strcasecmp(leader->stream, other->stream) != 0)
+        return FAIL(
+            error, SIEVE_BAD_INPUT,
+            "%s: is another stream than %s, so it does not follow it; name the files of one",
+            other->name, leader->name);
+    if (leader->contacts && other->contacts && other->rows.count > 0 &&
+        memcmp((const char *)leader->contacts, (const char *)other->contacts,
+               sizeof(struct contact) * leader->rows.samples) != 0)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: was recorded from other contacts than %s; sort the two apart", other->name,
+                    leader->name);
+    return leader->segments.one_channel || recording_check_gains(leader, other, error);
 }
 
-static double frames_between(const struct dataset *dataset, int64_t stamp, int64_t later_stamp)
+static bool lay_end_to_end(struct recording_file *list, struct recording *recording,
+                           sieve_error *error)
 {
-    return (double)(later_stamp - stamp) / dataset->timestamp_rate * dataset->sample_rate;
-}
-
-/* The two must agree wherever the first begins a segment, and on the last frame. */
-static bool check_in_step(const struct dataset *one, const struct dataset *other, int64_t frames,
-                          sieve_error *error)
-{
-    for (int64_t i = 0; i <= one->segments.count; i++) {
-        const int64_t frame =
-            smaller(i < one->segments.count ? one->segments.list[i].frame : frames, frames - 1);
-        const int64_t stamp = segments_stamp(one, frame), others = segments_stamp(other, frame);
-        if (fabs(frames_between(one, stamp, others)) >= 1)
-            return FAIL(error, SIEVE_BAD_INPUT,
-                        "%s: has sample %" PRId64 " at timestamp %" PRId64
-                        ", but %s has it at %" PRId64
-                        "; name only channels that were recorded together",
-                        one->name, frame, stamp, other->name, others);
-        segments_release(one, frame, 1);
-        segments_release(other, frame, 1);
+    struct recording_files *files = recording->files;
+    for (struct recording_file *file = list; file->dataset; file++) {
+        file->first = recording->frames;
+        const struct piece piece = {file->dataset, recording->frames, 0, file->dataset->rows.count};
+        TRY(piece.count == 0 || track_add(&files->clock, piece, &recording->pool, error));
+        recording->frames += piece.count;
+        for (int64_t i = 0; i < file->dataset->mark_count; i++) {
+            struct exclusion mark = file->dataset->marks[i];
+            mark.first += piece.first;
+            TRY(recording_exclude(recording, mark, error));
+        }
     }
+    files->tracks = &files->clock;
+    files->track_count = 1;
+    recording->channels = files->leader->rows.samples;
+    recording->microvolts = files->leader->microvolts;
+    recording->delays = files->leader->delays;
     return true;
-}
-
-/* A file with no samples keeps its place, as a flat channel, so that the rest keep their groups. */
-static bool lay_side_by_side(struct recording_file *files, int count,
-                             const sieve_observer *observer, struct recording *recording,
-                             sieve_error *error)
-{
-    const struct dataset *leader = recording->files->leader, *shortest = leader;
-    if (count > RECORDING_MOST_CHANNELS)
-        return FAIL(error, SIEVE_BAD_INPUT, "%s: are %d channels, and the limit is %d; name fewer",
-                    recording->name, count, RECORDING_MOST_CHANNELS);
-    int64_t longest = 0;
-    for (int i = 0; i < count; i++) {
-        const int64_t frames = files[i].dataset->rows.count;
-        files[i].column = i;
-        longest = larger(longest, frames);
-        shortest = frames > 0 && frames < shortest->rows.count ? files[i].dataset : shortest;
-    }
-    const int64_t frames = shortest->rows.count;
-    for (int i = 0; i < count; i++)
-        if (files[i].dataset->rows.count > 0)
-            TRY(check_in_step(files[i].dataset, leader, frames, error) &&
-                check_in_step(leader, files[i].dataset, frames, error));
-    if (frames < longest)
-        observer_note(observer, "%s: ends %.3g s early, so all the channels are sorted that far",
-                      shortest->name, (double)(longest - frames) / leader->sample_rate);
-    if (count > 1)
-        observer_note(observer, "%s: read as channels 0 to %d of one recording", recording->name,
-                      count - 1);
-    recording->frames = frames;
-    recording->channels = count;
-    return true;
-}
-
-static void lay_end_to_end(struct recording_file *files, int count, struct recording *recording)
-{
-    int64_t frames = 0;
-    for (int i = 0; i < count; i++) {
-        files[i].first = frames;
-        frames += files[i].dataset->rows.count;
-    }
-    recording->frames = frames;
-    recording->channels = recording->files->leader->rows.samples;
 }
 
 struct gap_tally {
@@ -103,58 +75,65 @@ struct gap_tally {
     int64_t steps_back;
 };
 
-static void add_gap(struct recording *recording, int64_t frame, double frames_missing,
-                    struct gap_tally *tally)
+static bool add_gap(struct recording *recording, int64_t frame, double frames_missing,
+                    struct gap_tally *tally, sieve_error *error)
 {
     const double missing = frames_missing / recording->sample_rate;
+    const bool restarts = missing < -RECORDING_LONGEST_WOBBLE;
     tally->missing += fmax(missing, 0);
-    tally->shift += fmax(-missing, 0);
-    tally->steps_back += missing < 0;
+    tally->shift -= restarts ? missing : 0;
+    tally->steps_back += restarts;
     struct recording_files *files = recording->files;
+    files->gaps = pool_grow(&recording->pool, files->gaps, files->gap_count, sizeof *files->gaps);
+    TRY(pool_check(&recording->pool, error));
     files->gaps[files->gap_count++] = (struct recording_gap){frame, tally->shift};
+    return recording_add_break(recording, frame, error);
 }
 
-static void add_gaps_of(const struct recording_file *file, const struct dataset *previous,
-                        struct recording *recording, struct gap_tally *tally)
+/* How many frames the clock skips between two that the recording has next to each other. */
+static double frames_missing(const struct dataset *earlier, int64_t last,
+                             const struct dataset *later, int64_t next)
 {
-    const struct dataset *dataset = file->dataset;
-    if (previous) {
-        const int64_t last = segments_stamp(previous, previous->rows.count - 1);
-        const double missing = frames_between(dataset, last, segments_stamp(dataset, 0)) - 1;
-        if (fabs(missing) > 0.5)
-            add_gap(recording, file->first, missing, tally);
+    return segments_frames_between(later, segments_stamp(earlier, last),
+                                   segments_stamp(later, next)) -
+           1;
+}
+
+static bool add_gaps_of(const struct piece *piece, struct recording *recording,
+                        struct gap_tally *tally, sieve_error *error)
+{
+    const struct dataset *file = piece->dataset;
+    if (piece->first > 0) {
+        const double missing = frames_missing(
+            piece[-1].dataset, piece[-1].from + piece[-1].count - 1, file, piece->from);
+        TRY(!segments_is_gap(file, missing) ||
+            add_gap(recording, piece->first, missing, tally, error));
     }
-    for (int64_t i = 0; i < dataset->segments.count; i++) {
-        const struct segment *segment = &dataset->segments.list[i];
-        if (!segment->gap || file->first + segment->frame >= recording->frames)
+    const int64_t end = piece->from + smaller(piece->count, recording->frames - piece->first);
+    if (file->segments.count == 0)
+        return true;
+    const struct segment *segment = segments_find(&file->segments, piece->from) + 1;
+    for (; segment < file->segments.list + file->segments.count && segment->frame < end;
+         segment++) {
+        if (!segment->gap)
             continue;
-        add_gap(
-            recording, file->first + segment->frame,
-            frames_between(dataset, segments_stamp(dataset, segment->frame - 1), segment->stamp) -
-                1,
-            tally);
-        segments_release(dataset, segment->frame, 1);
+        TRY(add_gap(recording, piece->first + segment->frame - piece->from,
+                    frames_missing(file, segment->frame - 1, file, segment->frame), tally, error));
+        segments_release(file, segment->frame, 1);
     }
+    return true;
 }
 
 static bool list_gaps(struct recording *recording, const sieve_observer *observer,
                       sieve_error *error)
 {
     struct recording_files *files = recording->files;
-    int64_t most = 0;
-    for (const struct recording_file *file = files->list; file->dataset; file++)
-        most += file->dataset->segments.count;
-    files->gaps = TAKE(&recording->pool, struct recording_gap, most);
-    TRY(pool_check(&recording->pool, error));
+    if (files->leader->segments.counts_from_start)
+        files->origin = segments_stamp(files->leader, 0);
     struct gap_tally tally = {0};
-    const struct dataset *previous = NULL;
-    for (const struct recording_file *file = files->list; file->dataset; file++)
-        if (file->dataset->rows.count > 0 && !(previous && previous->segments.one_channel)) {
-            add_gaps_of(file, previous, recording, &tally);
-            previous = file->dataset;
-        }
-    for (int64_t i = 0; i < files->gap_count; i++)
-        TRY(recording_add_break(recording, files->gaps[i].frame, error));
+    for (int64_t i = 0; i < files->clock.count && files->clock.pieces[i].first < recording->frames;
+         i++)
+        TRY(add_gaps_of(&files->clock.pieces[i], recording, &tally, error));
     if (files->gap_count > tally.steps_back)
         observer_note(observer, "%s: gaps in the recording: %" PRId64 ", %.6g s in all",
                       recording->name, files->gap_count - tally.steps_back, tally.missing);
@@ -201,9 +180,9 @@ static bool check_join(struct recording *recording, int64_t frame, sieve_error *
 static bool list_jumps(struct recording *recording, const sieve_observer *observer,
                        sieve_error *error)
 {
-    for (const struct recording_file *file = recording->files->list; file->dataset; file++)
-        if (file->first > 0 && file->dataset->rows.count > 0)
-            TRY(check_join(recording, file->first, error));
+    const struct track *clock = &recording->files->clock;
+    for (int64_t i = 1; i < clock->count; i++)
+        TRY(check_join(recording, clock->pieces[i].first, error));
     if (recording->exclusion_count > 0)
         observer_note(observer,
                       "%s: the signal jumps at %" PRId64
@@ -231,11 +210,10 @@ bool recording_join(const struct dataset *datasets, int count, const sieve_obser
     }
     *recording->files = (struct recording_files){.list = files, .leader = leader};
     recording->sample_rate = leader->sample_rate;
-    if (leader->segments.one_channel)
-        TRY(lay_side_by_side(files, count, observer, recording, error));
-    else
-        lay_end_to_end(files, count, recording);
-    TRY(recording_attach_files(recording, error));
+    TRY(leader->segments.one_channel
+            ? recording_lay_side_by_side(files, count, observer, recording, error)
+            : lay_end_to_end(files, recording, error));
+    recording_attach_files(recording);
     return leader->timestamp_rate > 0 ? list_gaps(recording, observer, error)
                                       : list_jumps(recording, observer, error);
 }

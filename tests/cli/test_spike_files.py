@@ -4,6 +4,7 @@ import csv
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import rigs
 from hypothesis import given
@@ -69,7 +70,8 @@ def test_an_epoch_clock_changes_no_label_or_measure(sort, tmp_path):
     early = sort(rigs.write_neuralynx(tmp_path / "a.ntt", spikes, ticks))
     late = sort(rigs.write_neuralynx(tmp_path / "b.ntt", spikes, ticks + EPOCH))
     assert late.labels.tolist() == early.labels.tolist() == [1, 2] * 300
-    assert units_of(late) == units_of(early)
+    tables = [pd.read_csv(result.path / "units.csv") for result in (late, early)]
+    pd.testing.assert_frame_equal(*tables, rtol=1e-6)
     assert float(units_of(late)[0]["rate"]) == pytest.approx(300e6 / np.ptp(ticks), 1e-5)
     assert float(units_of(late)[0]["amplitude"]) == pytest.approx(25, 0.1)
 

@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -106,6 +107,73 @@ def reader_seeds() -> Iterator[Files]:
     yield ephys | {name: json.dumps(json.loads(ephys[name]) | electrodes)}
 
 
+def probe_seeds() -> Iterator[Files]:
+    glx = written(lambda f: rigs.write_spikeglx(f / "a.ap.bin", FRAMES[:9]), "a.ap.bin")
+    yield glx
+    older = {"~snsGeomMap": None, "~snsShankMap": "(1,2,480)(0:0:0:1)(0:1:0:0)(0:0:1:1)"}
+    older["~muxTbl"] = "(2,2)(0 1)(2 3)"
+    yield written(lambda f: rigs.write_spikeglx(f / "a.ap.bin", FRAMES[:9], **older), "a.ap.bin")
+    card = "typeThis=nidq\nnSavedChans=4\nniSampRate=9000\nsnsMnMaXaDw=3,0,0,1\nniMNGain=200\n"
+    yield {"a.nidq.bin": FRAMES[:9].tobytes(), "a.nidq.meta": card + "niAiRangeMax=5"}
+
+    chunk = zlib.compress(FRAMES[:5].tobytes())
+    chunks = {"chunk_bounds": [0, 5, 10], "chunk_offsets": [0, len(chunk), 2 * len(chunk)]}
+    kind = {"algorithm": "zlib", "dtype": "int16", "n_channels": 4, "sample_rate": 9000}
+    packed: Files = {"a.ap.cbin": 2 * chunk, "a.ap.ch": json.dumps(chunks | kind)}
+    yield packed | {"a.ap.meta": glx["a.ap.meta"]}
+    yield packed | {
+        "a.ap.ch": json.dumps(chunks | kind | {"chunk_order": "C", "do_spatial_diff": True})
+    }
+
+    ephys = written(lambda f: rigs.write_open_ephys(f, FRAMES[:9], CLOCK[:9]), "*.oebin")
+    places = " ".join(f'CH{i}="{20 * i}"' for i in range(5))
+    order = "".join(f'<CH index="{i}" enabled="1"/>' for i in (4, 2, 0, 1, 3))
+    for listed in ["ELECTRODE_XPOS", "ELECTRODE_YPOS", "CHANNELS"], ["SELECTED_ELECTRODES"]:
+        lists = "".join(f"<{tag} {places}/>" for tag in listed)
+        chain = f"""<S><PROCESSOR><STREAM name="Rhythm"/>
+<NP_PROBE probe_part_number="NP2013">{lists}</NP_PROBE></PROCESSOR>
+<PROCESSOR name="Channel Map"><STREAM name="Rhythm"/>
+<CUSTOM_PARAMETERS><STREAM>{order}</STREAM></CUSTOM_PARAMETERS></PROCESSOR>
+<PROCESSOR name="Record Node"><STREAM name="Rhythm"><P channels="2"/></STREAM>
+<CUSTOM_PARAMETERS><STREAM name="Rhythm" recording_state="10111"/></CUSTOM_PARAMETERS>
+</PROCESSOR></S>"""
+        yield ephys | {"Record_Node_101/settings.xml": chain}
+
+
+def rig_seeds() -> Iterator[Files]:
+    yield written(lambda f: rigs.write_open_ephys_spikes(f, 1, NARROW[:6], TICKS), "waveforms.npy")
+    for version in (2, 1), (2, 3), (3, 0):
+        yield one_file("a.ns5", rigs.write_nsx, [(0, FRAMES[:5]), (99, FRAMES[5:9])], version)
+    single = [(33333 * int(CLOCK[i]), FRAMES[i : i + 1]) for i in range(508, 516)]
+    yield one_file("a.ns6", rigs.write_nsx, single, (3, 0), 10**9)
+    yield one_file("a.rhs", rigs.write_rhs, FRAMES[:128], FRAMES[:128] > 90, True)
+    apart: Files = {"amplifier.dat": FRAMES[:9].tobytes(), "stim.dat": FRAMES[:9].tobytes()}
+    yield apart | {"info.rhs": rigs.rhs_header(False)}
+
+    spikes = [(1, t, c, NARROW[c, 0]) for t in (5, 9) for c in (1, 2, 4)]
+    traces = [(5, t, c, FRAMES[:4, c]) for t in (0, 4, 99) for c in (0, 1)]
+    yield one_file("a.plx", rigs.write_plx, spikes, 106, 2)
+    yield one_file("a.plx", rigs.write_plx, traces, 101)
+
+    ncs = written(lambda f: rigs.write_ncs(f, FRAMES, 40 * CLOCK), "CSC1.ncs")
+    first, second = as_bytes(ncs["CSC1.ncs"]), as_bytes(ncs["CSC2.NCS"])
+    yield {
+        "CSC1.ncs": first[:-1044],
+        "CSC1_0001.ncs": first[:16384] + first[-1044:],
+        "CSC2.ncs": second,
+    }
+    restarting = np.arange(40) % 20 * 10**6
+    yield one_file("a.1", rigs.write_axona, NARROW[:, :1], restarting) | one_file(
+        "a.2", rigs.write_axona, NARROW[:3, :1], restarting[18:21]
+    )
+    yield one_file("a.nev", rigs.write_nev, NARROW, restarting, np.arange(40) % 3)
+    table = np.c_[
+        np.arange(16) // 9, np.ones(16), np.arange(16) / 9, rigs.make_spikes(16, 1, 16)[:, 0]
+    ]
+    yield one_file("a.npy", np.save, table.astype("<f4"))
+    yield {"a.csv": "channel,t,a,b\nsig1,1,2,3\n2,2,3,4\n,3,4,5\n"}
+
+
 def shortened(model: bytes | str) -> str:
     """With few digits, more of the mutations fall on what matters."""
     return json.dumps(json.loads(model, parse_float=lambda text: float(f"{float(text):.5g}")))
@@ -144,7 +212,7 @@ def all_seeds(program: str) -> dict[str, list[Files]]:
         "input.groups=((0,1),(2))\ncluster.centers=[[1,2.5]]\ncompute.gpus=0,1\noutput.export=phy"
     )
     return {
-        "readers": list(reader_seeds()),
+        "readers": [*reader_seeds(), *probe_seeds(), *rig_seeds()],
         "model": [{"model.json": model} for model in models],
         "result": [
             result | {"-s": f"output.export={formats}"}

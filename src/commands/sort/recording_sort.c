@@ -54,6 +54,12 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
                            const sieve_observer *observer, sieve_error *error)
 {
     const int count = recording->group_count;
+    for (int i = 0; i < count; i++)
+        if (recording->groups[i].count > GROUP_MOST_CHANNELS)
+            return FAIL(error, SIEVE_BAD_SETTING,
+                        "group %d would have %d channels, and the limit is %d; list smaller groups "
+                        "in input.groups",
+                        i, recording->groups[i].count, GROUP_MOST_CHANNELS);
     const bool given = groups->settings.input.model;
     for (int i = 0; given && i < count; i++)
         TRY(admit_model(recording, &recording->groups[i], &groups[i], error));

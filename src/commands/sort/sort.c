@@ -6,7 +6,6 @@
 #include "commands/sort/truth.h"
 #include "compute/blas_hold.h"
 #include "compute/gpus.h"
-#include "input/frame_callback.h"
 #include "output/overwrite.h"
 
 #include <stdlib.h>
@@ -107,11 +106,8 @@ static bool sort_and_publish(struct run *run, bool replace, struct directory *fo
                              const sieve_observer *observer, sieve_error *error)
 {
     sieve_ranks *ranks = run->settings.ranks;
-    bool sorted = sort_own_groups(run, replace, folder, observer, error);
-    /* Frames that could not be read are the cause of whatever failed after them. */
-    sorted =
-        (!run->input.continuous || frame_callback_check(run->input.datasets->callback, error)) &&
-        sorted && observer_allows(observer, error);
+    const bool sorted =
+        sort_own_groups(run, replace, folder, observer, error) && observer_allows(observer, error);
     TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
     TRY(ranks_own(ranks) > 0 || (run_collect_groups(run, error) &&
                                  across_groups_judge(run->groups, run->group_count, error)));

@@ -27,7 +27,8 @@ static const char *find_kind(const char *path)
 
 static bool is_kind(const char *path, const char *kind)
 {
-    return format_numeric_extension(path) != NO_GROUP && strncasecmp(find_kind(path), kind, 4) == 0;
+    return path_has_extension(path, ".???.+([0-9])") &&
+           format_numeric_extension(path) != NO_GROUP && strncasecmp(find_kind(path), kind, 4) == 0;
 }
 
 static const char *sibling(struct dataset *dataset, const char *kind)
@@ -45,12 +46,6 @@ static enum file_kind inspect(const char *path)
         return waveforms && access(waveforms, F_OK) == 0 ? FILE_HOLDS_COMPANION : FILE_HOLDS_SPIKES;
     }
     return is_kind(path, ".spk") ? FILE_HOLDS_SPIKES : FILE_HOLDS_COMPANION;
-}
-
-static struct text text_of(const struct mapped_file *contents)
-{
-    const char *bytes = contents->bytes;
-    return (struct text){bytes + mapped_file_text_start(contents), bytes + contents->size};
 }
 
 /* Reads the rest of a file, of which `number` lines are gone. A value takes two bytes or more. */
@@ -118,7 +113,7 @@ static bool take_timestamps(const struct table *table, struct dataset *dataset, 
 static bool read_features(const struct read_request *request, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
-    struct text rest = text_of(&dataset->contents), line = {0};
+    struct text rest = text_of_file(&dataset->contents), line = {0};
     double columns = 0;
     const struct line_format one_number = {{' ', '.'}, 1, NULL};
     if (!line_next(&rest, &line) || !line_read(line, &one_number, &columns, NULL, error) ||
@@ -148,13 +143,13 @@ static bool read_times(const struct read_request *request, const char *path, str
 {
     AUTO(mapped_file) contents = {0};
     if (!mapped_file_open(path, &contents, error) ||
-        !read_table(request, text_of(&contents), 0, times, error)) {
+        !read_table(request, text_of_file(&contents), 0, times, error)) {
         error_prefix(error, "%s", path);
         return false;
     }
     /* A last time that has lost digits is shorter than the one before. */
     const int64_t last = times->rows - 1;
-    times->rows -= last > 0 && is_digit(text_of(&contents).end[-1]) &&
+    times->rows -= last > 0 && is_digit(text_of_file(&contents).end[-1]) &&
                    times->values[last] < times->values[last - 1];
     return true;
 }
@@ -220,12 +215,7 @@ static bool read_klusters(const struct read_request *request, sieve_error *error
     TRY(pool_check(&dataset->pool, error) &&
         klusters_xml_read(xml, dataset->group, &stated, error));
     dataset_set_rate(dataset, stated.sample_rate);
-    TRY(waveforms ? read_waveforms(request, stated, error) : read_features(request, error));
-    if (dataset->timestamps && dataset->timestamp_rate == 0)
-        observer_note(request->observer,
-                      "%s: its times are in samples; set input.sample_rate to use them",
-                      dataset->name);
-    return true;
+    return waveforms ? read_waveforms(request, stated, error) : read_features(request, error);
 }
 
 const struct format klusters_format = {

@@ -6,6 +6,7 @@
 /* Whatever the file leaves out is 0. */
 struct klusters_parameters {
     int channels, samples, bits;
+    int recorded_channels; /* in base.dat */
     double sample_rate, microvolts;
 };
 

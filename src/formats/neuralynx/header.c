@@ -1,6 +1,8 @@
 #include "formats/neuralynx/header.h"
 
 #include "base/plain_locale.h"
+#include "formats/format.h"
+#include "formats/text/line.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -56,7 +58,7 @@ int neuralynx_numbers(const struct neuralynx_header *header, const char *key, do
     return count;
 }
 
-bool neuralynx_microvolts(const struct neuralynx_header *header, int channels, double *microvolts)
+static bool read_gains(const struct neuralynx_header *header, int channels, double *microvolts)
 {
     const int count = neuralynx_numbers(header, "ADBitVolts", microvolts, channels);
     TRY(count == 1 || count == channels);
@@ -67,4 +69,32 @@ bool neuralynx_microvolts(const struct neuralynx_header *header, int channels, d
         microvolts[i] = (inverted ? -1e6 : 1e6) * volts;
     }
     return true;
+}
+
+bool neuralynx_describe(const struct neuralynx_header *header, int channels,
+                        struct dataset *dataset, sieve_error *error)
+{
+    const char *name = neuralynx_text(header, "AcqEntName");
+    name = *name ? name : neuralynx_text(header, "NLX_Base_Class_Name");
+    char plain[129];
+    if (sscanf(name, "%128[ -~]", plain) == 1)
+        dataset->label = pool_print(&dataset->pool, "%s", plain);
+    const char *created = neuralynx_text(header, "TimeCreated");
+    struct text rest = {created, strchr(created, '\0')};
+    double date[6];
+    for (int i = 0; i < LENGTH(date); i++)
+        date[i] = text_number(text_take_until(&rest, "/ :"));
+    dataset_set_start(dataset, date, false);
+    double *microvolts = TAKE(&dataset->pool, double, channels);
+    TRY(pool_check(&dataset->pool, error));
+    dataset->microvolts = read_gains(header, channels, microvolts) ? microvolts : NULL;
+    return true;
+}
+
+int neuralynx_stem(const char *name, int *sequel)
+{
+    const char *end = strrchr(name, '.') ? strrchr(name, '.') : strchr(name, '\0');
+    const bool numbered = path_has_extension(name, "_[0-9][0-9][0-9][0-9].+([!.])");
+    *sequel = numbered ? (int)strtol(end - 4, NULL, 10) : 0;
+    return (int)(end - name) - (numbered ? 5 : 0);
 }

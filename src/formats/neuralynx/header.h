@@ -1,7 +1,7 @@
 /* The text that begins every Neuralynx file: lines of `-Key value...`, padded with zeros. */
 #pragma once
 
-#include "base/mapped_file.h"
+#include "formats/dataset.h"
 
 enum { NEURALYNX_HEADER_SIZE = 16384 };
 
@@ -20,6 +20,11 @@ const char *neuralynx_text(const struct neuralynx_header *header, const char *ke
 int neuralynx_numbers(const struct neuralynx_header *header, const char *key, double *numbers,
                       int most);
 
-/* Microvolts a count for each channel, negative where the rig inverted its input. False if the
- * header does not say. */
-bool neuralynx_microvolts(const struct neuralynx_header *header, int channels, double *microvolts);
+/* Gives a dataset of so many channels its label, start time and gains, as far as the header has
+ * them. A gain is negative where the rig inverted its input. */
+bool neuralynx_describe(const struct neuralynx_header *header, int channels,
+                        struct dataset *dataset, sieve_error *error);
+
+/* The length of a file's name without its extension, and without the _0001 that the rig adds when
+ * it goes on in a new file. That number, or 0, is put in `sequel`. */
+int neuralynx_stem(const char *name, int *sequel);

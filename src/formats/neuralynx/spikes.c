@@ -4,29 +4,53 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 /* A record is a uint64 of microseconds, 40 bytes of the rig's own sorting, and the waveform. */
-enum { WAVEFORM_AT = 48, SAMPLES = 32, MOST_CHANNELS = 4 };
+enum { WAVEFORM_AT = 48, USUAL_SAMPLES = 32, MOST_SAMPLES = 1024, MOST_CHANNELS = 4 };
 
 static const char *const extensions[] = {".nse", ".nst", ".ntt", NULL};
 
-static int record_size(int channels)
+struct shape {
+    int channels, samples; /* both 0 if the header allows none */
+};
+
+static int record_size(struct shape shape)
 {
-    return WAVEFORM_AT + channels * SAMPLES * (int)sizeof(int16_t);
+    return WAVEFORM_AT + shape.channels * shape.samples * (int)sizeof(int16_t);
 }
 
-/* By the header's size of a record, or without that by the extension. 0 if neither fits. */
-static int count_channels(const struct neuralynx_header *header, const char *path)
+/* 0 if the header does not say. */
+static double stated(const struct neuralynx_header *header, const char *key)
 {
-    const char *extension = strrchr(path, '.');
-    double size = 0;
-    const bool stated = neuralynx_numbers(header, "RecordSize", &size, 1);
-    for (int i = 0; extensions[i]; i++)
-        if (stated ? size == record_size(1 << i)
-                   : extension && strcasecmp(extension, extensions[i]) == 0)
-            return 1 << i;
-    return 0;
+    double number = 0;
+    neuralynx_numbers(header, key, &number, 1);
+    return number;
+}
+
+static bool header_allows(const struct neuralynx_header *header, struct shape shape)
+{
+    const double size = stated(header, "RecordSize"), channels = stated(header, "NumADChannels");
+    return (size == 0 || size == record_size(shape)) &&
+           (channels == 0 || channels == shape.channels);
+}
+
+/* The header is believed. Where it leaves a choice, the extension decides, and then the usual
+ * length of a waveform. The rig's other length is twice that. */
+static struct shape find_shape(const struct neuralynx_header *header, const char *path)
+{
+    const double length = stated(header, "WaveformLength");
+    const bool fixed = stated(header, "RecordSize") != 0 || stated(header, "NumADChannels") != 0;
+    if (length < 0 || length > MOST_SAMPLES)
+        return (struct shape){0};
+    for (int by_name = 1; by_name >= !fixed; by_name--)
+        for (int samples = USUAL_SAMPLES; samples <= 2 * USUAL_SAMPLES; samples *= 2)
+            for (int i = 0; extensions[i]; i++) {
+                const struct shape shape = {1 << i, length >= 1 ? (int)length : samples};
+                if (header_allows(header, shape) &&
+                    (!by_name || path_has_extension(path, extensions[i])))
+                    return shape;
+            }
+    return (struct shape){0};
 }
 
 static bool recognise(const struct read_request *request)
@@ -35,13 +59,13 @@ static bool recognise(const struct read_request *request)
     struct neuralynx_header header;
     sieve_error too_short;
     return neuralynx_recognise(contents) && neuralynx_header_read(contents, &header, &too_short) &&
-           count_channels(&header, "") > 0;
+           stated(&header, "RecordSize") != 0 && find_shape(&header, "").channels > 0;
 }
 
 /* A crash can leave a file longer than what was written, and the rest reads as zeros. */
 static int64_t count_written(const struct read_request *request, const char *records, int size)
 {
-    static const char blank[WAVEFORM_AT + sizeof(int16_t) * SAMPLES * MOST_CHANNELS];
+    static const char blank[WAVEFORM_AT + sizeof(int16_t) * MOST_SAMPLES * MOST_CHANNELS];
     const int64_t held = format_count_records(
         request, request->dataset->contents.size - NEURALYNX_HEADER_SIZE, size);
     int64_t count = held;
@@ -51,24 +75,6 @@ static int64_t count_written(const struct read_request *request, const char *rec
         observer_note(request->observer, "%s: left out %" PRId64 " blank records at its end",
                       request->dataset->name, held - count);
     return count;
-}
-
-static bool describe(const struct neuralynx_header *header, struct dataset *dataset,
-                     sieve_error *error)
-{
-    double rate = 0;
-    neuralynx_numbers(header, "SamplingFrequency", &rate, 1);
-    dataset_set_rate(dataset, rate);
-    const char *name = neuralynx_text(header, "AcqEntName");
-    name = *name ? name : neuralynx_text(header, "NLX_Base_Class_Name");
-    char plain[129];
-    if (sscanf(name, "%128[ -~]", plain) == 1)
-        dataset->label = pool_print(&dataset->pool, "%s", plain);
-    double *microvolts = TAKE(&dataset->pool, double, dataset->rows.channels);
-    TRY(pool_check(&dataset->pool, error));
-    if (neuralynx_microvolts(header, dataset->rows.channels, microvolts))
-        dataset->microvolts = microvolts;
-    return true;
 }
 
 static bool read_spikes(const struct read_request *request, sieve_error *error)
@@ -81,21 +87,26 @@ static bool read_spikes(const struct read_request *request, sieve_error *error)
         !*neuralynx_text(&header, "SamplingFrequency"))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has no Neuralynx header; copy it again, or give it the extension of its kind");
-    const int channels = count_channels(&header, dataset->path);
-    if (channels == 0)
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "its header gives records of %.20s bytes, but spikes take 112, 176 or 304; "
-                    "give it the extension of its kind",
-                    neuralynx_text(&header, "RecordSize"));
+    const struct shape shape = find_shape(&header, dataset->path);
+    if (shape.channels == 0)
+        return FAIL(
+            error, SIEVE_BAD_INPUT,
+            "its header gives records of %.15g bytes, %g channels and %g samples (0 if it does "
+            "not say), which are not spikes of 1, 2 or 4 channels; give it the extension of its "
+            "kind",
+            stated(&header, "RecordSize"), stated(&header, "NumADChannels"),
+            stated(&header, "WaveformLength"));
 
     const char *records = (const char *)dataset->contents.bytes + NEURALYNX_HEADER_SIZE;
-    const int size = record_size(channels);
+    const int size = record_size(shape);
     const int64_t count = count_written(request, records, size);
-    dataset->rows = rows_interleaved(records + WAVEFORM_AT, DTYPE_INT16, count, channels, SAMPLES);
+    dataset->rows =
+        rows_interleaved(records + WAVEFORM_AT, DTYPE_INT16, count, shape.channels, shape.samples);
     dataset->rows.row_stride = size;
     dataset->timestamp_rate = 1e6;
     dataset->timestamps = TAKE(&dataset->pool, int64_t, count);
-    TRY(describe(&header, dataset, error));
+    dataset_set_rate(dataset, stated(&header, "SamplingFrequency"));
+    TRY(neuralynx_describe(&header, shape.channels, dataset, error));
     for (int64_t row = 0; row < count; row++)
         dataset->timestamps[row] = (int64_t)little_endian_number(records + row * size, 8);
     return true;

@@ -55,6 +55,15 @@ static const struct unit *find_time(struct text letters)
     return NULL;
 }
 
+bool heading_is_channel(struct text name)
+{
+    static const char *const names[] = {"channel",     "channelid", "channelname", "channelnumber",
+                                        "channelraw",  "chan",      "ch",          "electrode",
+                                        "electrodeid", "tetrode",   NULL};
+    char buffer[NAME_LIMIT];
+    return text_is_one_of(squeeze(name, buffer), names);
+}
+
 bool heading_is_unit(struct text name)
 {
     static const char *const names[] = {"unit",      "units", "unitid", "cluster", "clusters",
@@ -65,14 +74,15 @@ bool heading_is_unit(struct text name)
 
 enum role heading_role(struct text name)
 {
-    static const char *const labels[] = {"index",    "idx",   "id",      "row",
-                                         "unnamed0", "spike", "spikeid", "spikeindex",
-                                         "channel",  "date",  NULL};
+    static const char *const labels[] = {"index", "idx",     "id",         "row",  "unnamed0",
+                                         "spike", "spikeid", "spikeindex", "date", NULL};
     char buffer[NAME_LIMIT];
     const struct text letters = squeeze(name, buffer);
     if (find_time(letters))
         return ROLE_TIME;
-    return heading_is_unit(name) || text_is_one_of(letters, labels) ? ROLE_IGNORED : ROLE_VALUE;
+    return heading_is_unit(name) || heading_is_channel(name) || text_is_one_of(letters, labels)
+               ? ROLE_IGNORED
+               : ROLE_VALUE;
 }
 
 double heading_ticks_per_second(struct text name, double sample_rate)

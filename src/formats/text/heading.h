@@ -12,3 +12,6 @@ double heading_ticks_per_second(struct text name, double sample_rate);
 
 /* Whether the column says which unit a spike belongs to. */
 bool heading_is_unit(struct text name);
+
+/* Whether it says which electrode recorded the spike. */
+bool heading_is_channel(struct text name);

@@ -30,6 +30,21 @@ static struct text trim(struct text text)
     return text;
 }
 
+struct text text_of_file(const struct mapped_file *contents)
+{
+    const char *bytes = contents->bytes;
+    return (struct text){bytes + mapped_file_text_start(contents), bytes + contents->size};
+}
+
+struct text text_take_until(struct text *text, const char *marks)
+{
+    struct text taken = {text->start, text->start};
+    while (taken.end < text->end && !(*taken.end && strchr(marks, *taken.end)))
+        taken.end++;
+    text->start = taken.end < text->end ? taken.end + 1 : taken.end;
+    return taken;
+}
+
 bool text_take(struct text *text, const char *prefix)
 {
     const char *place = text->start;

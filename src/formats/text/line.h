@@ -2,6 +2,7 @@
  * depends on the locale. */
 #pragma once
 
+#include "base/mapped_file.h"
 #include "base/memory.h"
 
 enum { LINE_LIMIT = 1 << 22 }; /* bytes */
@@ -38,6 +39,12 @@ static inline bool text_is_empty(struct text text)
 {
     return text.start == text.end;
 }
+
+/* Without any byte-order mark. */
+struct text text_of_file(const struct mapped_file *contents);
+
+/* Takes off what comes before the first of these marks, or all if there is none, and the mark. */
+struct text text_take_until(struct text *text, const char *marks);
 
 /* Moves the start past `prefix`, if the text begins with it in either letter case. */
 bool text_take(struct text *text, const char *prefix);

@@ -19,6 +19,7 @@ struct table {
     enum role *roles;
     int columns;             /* of values */
     int unit_column;         /* the first that is headed so, or -1 */
+    int channel_column;      /* likewise */
     int time_column;         /* or -1 */
     double ticks_per_second; /* of that column; 0 if it counts samples at an unknown rate */
 
@@ -124,6 +125,9 @@ static void assign_roles(struct table *table, double sample_rate)
         table->columns += role == ROLE_VALUE;
         if (table->unit_column < 0 && heading_is_unit(name))
             table->unit_column = column;
+        if (table->channel_column < 0 && role == ROLE_IGNORED && heading_is_channel(name) &&
+            (!detected->commented || column == 0 || separator != ' '))
+            table->channel_column = column;
         if (role == ROLE_TIME) {
             const double ticks = heading_ticks_per_second(name, sample_rate);
             table->time_column = column;
@@ -161,12 +165,35 @@ static int64_t count_rows(const struct table *table)
     return smaller(rows, (body.end - body.start) / larger(2 * (int64_t)table->columns, 1) + 2);
 }
 
+/* Each electrode becomes a part, which is labelled "channel 3" or by the name in the column. An
+ * empty cell repeats the one above it. */
+static bool assign_part(const struct table *table, struct text line, int64_t row,
+                        struct dataset *dataset, sieve_error *error)
+{
+    AUTO(fields) fields = fields_split(line, table->format.dialect.separator);
+    struct text field = {0};
+    for (int column = 0; column <= table->channel_column; column++)
+        fields_next(&fields, &field);
+    char label[80] = "";
+    double number = 0;
+    if (field_to_number(field, table->format.dialect.decimal, &number))
+        snprintf(label, sizeof label, "channel %.0f", number);
+    else if (text_is_empty(field) || sscanf(field.start, "%79[ -~]", label) != 1)
+        return row == 0
+                   ? dataset_assign_row(dataset, row, "channel", error)
+                   : dataset_assign_row(dataset, row,
+                                        dataset->part_labels[dataset->row_parts[row - 1]], error);
+    return dataset_assign_row(dataset, row, label, error);
+}
+
 static bool read_rows(const struct read_request *request, struct table *table, sieve_error *error)
 {
     struct pool *pool = &request->dataset->pool;
     const int64_t room = count_rows(table);
     table->values = TAKE(pool, double, (room * table->columns));
     table->times = TAKE(pool, double, table->time_column < 0 ? 0 : room);
+    const bool divided = table->channel_column >= 0 && request->purpose == READ_SPIKES;
+    request->dataset->row_parts = divided ? TAKE(pool, int32_t, room) : NULL;
     TRY(pool_check(pool, error));
 
     struct text rest = table->detected.body, line;
@@ -175,7 +202,8 @@ static bool read_rows(const struct read_request *request, struct table *table, s
             continue;
         const int64_t row = table->rows++;
         double *time = table->time_column < 0 ? NULL : &table->times[row];
-        if (!line_read(line, &table->format, table->values + row * table->columns, time, error)) {
+        if (!line_read(line, &table->format, table->values + row * table->columns, time, error) ||
+            (divided && !assign_part(table, line, row, request->dataset, error))) {
             error_prefix(error, "line %" PRId64, number);
             return false;
         }
@@ -233,7 +261,9 @@ static void note_guesses(const struct read_request *request, const struct table 
     char list[128] = "";
     int used = 0, count = 0;
     for (int column = 0; column < table->format.width; column++)
-        if (table->roles[column] >= ROLE_WORDS && used < LENGTH(list) - 16)
+        if (table->roles[column] >= ROLE_WORDS &&
+            (column != table->channel_column || request->dataset->part_count < 2) &&
+            used < LENGTH(list) - 16)
             used += snprintf(list + used, 16, "%s%d", count++ ? ", " : "", column + 1);
     if (count > 0)
         observer_note(request->observer,
@@ -280,7 +310,7 @@ static bool read_text(const struct read_request *request, sieve_error *error)
     TRY(decode(contents, &pool, &text, error));
     text_take(&text, "\ufeff");
 
-    struct table table = {.unit_column = -1, .time_column = -1};
+    struct table table = {.unit_column = -1, .channel_column = -1, .time_column = -1};
     TRY(check_line_lengths(text, error) && dialect_detect(text, &table.detected, error));
     TRY(rows_check_size(1, table.detected.width, error));
     const int width = (int)table.detected.width;

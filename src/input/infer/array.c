@@ -1,6 +1,7 @@
 #include "input/infer/array.h"
 
 #include "input/finite.h"
+#include "input/infer/table_columns.h"
 
 static bool is_given(const struct input_settings *settings)
 {
@@ -96,6 +97,11 @@ static bool interpret(const struct read_request *request, sieve_error *error)
     TRY(orientation_choose(request, error) && finite_check(&dataset->rows, error));
 
     struct input_settings settings = *request->settings;
+    const bool all_samples =
+        settings.samples != AUTOMATIC && dataset->rows.samples % settings.samples == 0;
+    if (spikes && array->rank == 2 && !dataset->times && !all_samples &&
+        dataset->kind == KIND_AUTO && settings.kind != KIND_FEATURES)
+        TRY(table_columns_separate(request, error));
     if (!is_given(&settings) && array->samples > 0 && dataset->rows.samples % array->samples == 0)
         settings.samples = array->samples;
     return (array->rank == 3 ? choose_axes : divide_channels)(&settings, dataset, error);

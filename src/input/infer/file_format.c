@@ -23,26 +23,47 @@ static const struct format *find_by_contents(const struct read_request *request)
     return NULL;
 }
 
-/* A file of bare frames says nothing of itself, but a header beside it or the settings may. */
-static const struct format *find_for_bare_frames(const struct read_request *request)
+static const struct format *find_by_neighbours(const char *path, enum input_format key)
 {
     for (const struct format *const *format = FORMATS; *format; format++)
-        if ((*format)->describes_raw && (*format)->recognise(request))
+        if (is_allowed(*format, key) && (*format)->claims && (*format)->claims(path))
             return *format;
-    return raw_format.recognise(request) ? &raw_format : NULL;
+    return NULL;
+}
+
+const struct format *file_format_describing(const char *path)
+{
+    return find_by_neighbours(path, FORMAT_AUTO);
+}
+
+/* Nothing in bare bytes tells a recording from waveforms, but only a recording has groups. With
+ * input.offset or input.dtype, the settings may describe what follows any header. */
+static bool is_raw(const struct input_settings *settings, const struct format *found)
+{
+    TRY(settings->format == FORMAT_AUTO &&
+        (settings_give_groups(settings) || settings->kind == KIND_RECORDING));
+    if (found == &unsupported_format)
+        return settings->dtype != DTYPE_UNKNOWN;
+    return !found || found == &text_format || found == &binary_format ||
+           (found->from_rig && settings->offset > 0);
 }
 
 const struct format *file_format_choose(const struct read_request *request)
 {
-    const enum input_format key = request->settings->format;
-    const struct format *named = find_by_extension(request->settings->path, key);
-    if (named && !named->vague_extensions)
+    const struct input_settings *settings = request->settings;
+    const enum input_format key = settings->format;
+    const struct format *found =
+        request->purpose == READ_SPIKES ? find_by_neighbours(settings->path, key) : NULL;
+    const struct format *named = find_by_extension(settings->path, key);
+    if (found || (named && !named->vague_extensions))
+        return found ? found : named;
+    found =
+        named && named->from_rig && named->recognise(request) ? named : find_by_contents(request);
+    if (is_raw(settings, found ? found : named == &unsupported_format ? named : NULL))
+        return &raw_format;
+    if (named == &binary_format && named->recognise(request))
         return named;
-    const struct format *found = key == FORMAT_AUTO ? find_for_bare_frames(request) : NULL;
-    if (!found)
-        found = named && named->recognise(request) ? named : find_by_contents(request);
-    if (!found)
-        found = named;
+    found = found ? found : named;
     for (const struct format *const *format = FORMATS; !found && *format; format++)
         if (key != FORMAT_AUTO && (*format)->key == key)
             found = *format;
@@ -51,7 +72,8 @@ const struct format *file_format_choose(const struct read_request *request)
 
 enum file_kind file_format_kind(const char *path)
 {
-    const struct format *format = find_by_extension(path, FORMAT_AUTO);
+    const struct format *format = file_format_describing(path);
+    format = format ? format : find_by_extension(path, FORMAT_AUTO);
     if (!format)
         return FILE_HOLDS_OTHER;
     return format->inspect ? format->inspect(path) : format->kind;

@@ -134,9 +134,9 @@ bool orientation_choose(const struct read_request *request, sieve_error *error)
         return rows_along(&array, row_vector ? array.rank - 1 : 0, &dataset->rows, error);
     }
     const enum spike_axis given = request->settings->spike_axis;
-    if (dataset->times && given != AXIS_AUTO && given != AXIS_FIRST)
+    if ((dataset->times || dataset->row_parts) && given != AXIS_AUTO && given != AXIS_FIRST)
         return FAIL(error, SIEVE_BAD_SETTING,
-                    "has a time for each row; leave input.spike_axis out");
+                    "has a time or a channel for each row; leave input.spike_axis out");
     if (given != AXIS_AUTO)
         return take_given_axis(request, &array, error);
     if (array.convention == ARRAY_ANY_ORDER)

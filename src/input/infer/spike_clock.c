@@ -5,25 +5,12 @@
 #include "input/infer/spike_clock.h"
 
 #include "base/algebra.h"
+#include "input/infer/shared_clock.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-/* Times that step back more often than once in this many rows are in no order at all. */
-enum { ROWS_A_RESTART = 20 };
-enum { WITNESSES = 8, COMPARED_ROWS = 192, ROWS_A_REPEAT = 20 };
-
-/* The rows on both sides must agree, so that chance or a damaged timestamp makes no restart. */
-static bool restarts_at(const struct dataset *dataset, int64_t row)
-{
-    const double *times = dataset->times;
-    TRY(row >= WITNESSES && row + WITNESSES <= dataset->rows.count);
-    TRY(times[row] < times[row - 1] - LONGEST_DISORDER);
-    for (int64_t before = row - WITNESSES; before < row; before++)
-        for (int64_t after = row; after < row + WITNESSES; after++)
-            TRY(times[after] < times[before]);
-    return true;
-}
+enum { COMPARED_ROWS = 192, ROWS_A_REPEAT = 20 };
 
 /* Whether the stretches between restarts hold different neurons: a spike's nearest neighbour then
  * lies in another stretch far less often than by chance. */
@@ -37,7 +24,7 @@ static bool is_listed_by_unit(const struct dataset *dataset, bool *listed, sieve
     int64_t stretches[COMPARED_ROWS] = {0};
     for (int64_t i = 0, row = 0, stretch = 0; i < count; i++) {
         while (row < i * source.rows / count)
-            stretch += restarts_at(dataset, ++row);
+            stretch += shared_clock_restarts_at(dataset, ++row);
         stretches[i] = stretch;
         const struct matrix one = matrix_slice(&sample, i, 1);
         source.read(&source, row, NULL, &one);
@@ -62,32 +49,10 @@ static bool is_listed_by_unit(const struct dataset *dataset, bool *listed, sieve
     return true;
 }
 
-/* Each stretch begins a second after the last one ended, so that no interval spans the two. */
-static bool run_on(struct dataset *dataset, sieve_error *error)
+/* For a file that no rig wrote, when input.clock does not say. */
+static bool check_listed_by_unit(const struct dataset *dataset, int64_t row,
+                                 const sieve_observer *observer, sieve_error *error)
 {
-    double *times = TAKE(&dataset->pool, double, dataset->rows.count), shift = 0;
-    TRY(pool_check(&dataset->pool, error));
-    for (int64_t row = 0; row < dataset->rows.count; row++) {
-        if (restarts_at(dataset, row))
-            shift = times[row - 1] + LONGEST_DISORDER - dataset->times[row];
-        times[row] = dataset->times[row] + shift;
-    }
-    dataset->times = times;
-    return true;
-}
-
-static bool settle_restart(const struct read_request *request, int64_t row, sieve_error *error)
-{
-    struct dataset *dataset = request->dataset;
-    const double from = dataset->times[row - 1], to = dataset->times[row];
-    const bool rigs_own = dataset->format->from_rig && dataset->timestamps;
-    if (request->settings->clock == SPIKE_CLOCK_RESTARTS || rigs_own) {
-        observer_note(request->observer,
-                      "%s: the clock starts again, first at row %" PRId64
-                      "; times.npy runs on (input.clock)",
-                      dataset->name, row);
-        return run_on(dataset, error);
-    }
     bool listed = false;
     TRY(is_listed_by_unit(dataset, &listed, error));
     if (!listed)
@@ -95,45 +60,56 @@ static bool settle_restart(const struct read_request *request, int64_t row, siev
                     "%s: the times step back from %.6g to %.6g s at row %" PRId64
                     " (counting from 0); set input.clock=restarts if the clock started again, or "
                     "input.clock=steady if the times are right",
-                    dataset->name, from, to, row);
-    observer_note(request->observer,
+                    dataset->name, dataset->times[row - 1], dataset->times[row], row);
+    observer_note(observer,
                   "%s: the times step back, first at row %" PRId64
                   "; the rows are taken to be listed unit by unit (input.clock)",
                   dataset->name, row);
     return true;
 }
 
-static bool settle(const struct read_request *request, sieve_error *error)
+static void note_repeats(const struct dataset *dataset, const sieve_observer *observer)
 {
-    const struct dataset *dataset = request->dataset;
-    const enum spike_clock clock = request->settings->clock;
     const int64_t count = dataset->times ? dataset->rows.count : 0;
-    int64_t repeats = 0, steps_back = 0, first_restart = 0;
-    for (int64_t row = count - 1; row > 0; row--) {
+    int64_t repeats = 0;
+    for (int64_t row = 1; row < count; row++)
         repeats += dataset->times[row] == dataset->times[row - 1];
-        steps_back += dataset->times[row] < dataset->times[row - 1] - LONGEST_DISORDER;
-        first_restart = restarts_at(dataset, row) ? row : first_restart;
-    }
     if (repeats > count / ROWS_A_REPEAT + 1)
-        observer_note(request->observer,
+        observer_note(observer,
                       "%s: %" PRId64 " of %" PRId64
                       " spikes repeat the time before them, and may pass for refractory "
                       "violations; remove any copies, or save the times with more digits",
                       dataset->name, repeats, count);
-    const bool shuffled = clock == SPIKE_CLOCK_AUTO && steps_back > count / ROWS_A_RESTART;
-    return first_restart == 0 || clock == SPIKE_CLOCK_STEADY || shuffled ||
-           settle_restart(request, first_restart, error);
 }
 
-bool spike_clock_settle(const struct read_request *request, sieve_error *error)
+static bool settle_restarts(enum spike_clock clock, const sieve_observer *observer,
+                            struct dataset *datasets, int count, sieve_error *error)
 {
-    const struct dataset *file = request->dataset;
-    struct read_request part = *request;
-    for (int i = 0; i < file->part_count; i++) {
-        part.dataset = &file->parts[i];
-        TRY(settle(&part, error));
+    for (struct dataset *dataset = datasets; dataset < datasets + count; dataset++) {
+        if (shared_clock_count_restarts(dataset, clock) == 0)
+            continue;
+        int64_t row = 1;
+        while (!shared_clock_restarts_at(dataset, row))
+            row++;
+        if (clock == SPIKE_CLOCK_AUTO && !(dataset->format->from_rig && dataset->timestamps)) {
+            TRY(check_listed_by_unit(dataset, row, observer, error));
+            continue;
+        }
+        observer_note(observer,
+                      "%s: the clock starts again, first at row %" PRId64
+                      "; spikes.csv keeps any timestamps, and times.npy runs on (input.clock)",
+                      dataset->name, row);
+        TRY(shared_clock_run_on(dataset, datasets, count, clock, observer, error));
     }
-    return file->parts || settle(request, error);
+    return true;
+}
+
+bool spike_clock_settle(const struct input_settings *settings, const sieve_observer *observer,
+                        struct dataset *datasets, int count, sieve_error *error)
+{
+    for (int i = 0; i < count; i++)
+        note_repeats(&datasets[i], observer);
+    return settle_restarts(settings->clock, observer, datasets, count, error);
 }
 
 bool spike_clock_convert(struct dataset *dataset, sieve_error *error)
@@ -156,5 +132,20 @@ bool spike_clock_convert(struct dataset *dataset, sieve_error *error)
         turns += row > 0 && (double)(ticks[row - 1] - ticks[row]) > 0.9 * turn;
         dataset->times[row] = (turns * turn + (double)ticks[row]) / dataset->timestamp_rate;
     }
+    return true;
+}
+
+bool spike_clock_convert_parts(const struct read_request *request, sieve_error *error)
+{
+    struct dataset *file = request->dataset;
+    int64_t *filled = TAKE(&file->pool, int64_t, file->part_count);
+    TRY(pool_check(&file->pool, error) && spike_clock_convert(file, error) &&
+        settle_restarts(request->settings->clock, request->observer, file, 1, error));
+    for (struct dataset *part = file->parts; part < file->parts + file->part_count; part++) {
+        part->times = TAKE(&part->pool, double, part->rows.count);
+        TRY(pool_check(&part->pool, error));
+    }
+    for (int64_t row = 0; row < file->rows.count; row++)
+        file->parts[file->row_parts[row]].times[filled[file->row_parts[row]]++] = file->times[row];
     return true;
 }

@@ -3,3 +3,5 @@ unit_tests += {
   'recording': files('test_recording.c'),
   'text': files('test_text.c'),
 }
+
+executable('dump_recording', 'dump_recording.c', dependencies: core_dependency)

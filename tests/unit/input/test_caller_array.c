@@ -1,6 +1,5 @@
 /* Arrays as C programs give them. The Python package's tests cover their sorting. */
 #include "../check.h"
-#include "input/frame_callback.h"
 #include "input/reader.h"
 
 /* More frames than a feed asks for at once. */

@@ -4,15 +4,21 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* A record is a uint64 of microseconds; the channel, rate and valid samples as uint32; and then
  * room for the samples. */
 enum { RATE_AT = 12, VALID_AT = 16, SAMPLES_AT = 20, SAMPLES = 512 };
 enum { RECORD_SIZE = SAMPLES_AT + SAMPLES * sizeof(int16_t) };
-enum { TIMED_RECORDS = 32, RECORDS_BETWEEN_RELEASES = 4096 };
+enum { TIMED_RECORDS = 256, RECORDS_BETWEEN_RELEASES = 4096 };
 
-/* In samples. A record that is no further than this from where it was due follows without a gap. */
-static const double JITTER = 1.5;
+/* A record follows the last without a gap if it is this near to where it was due: within so many
+ * samples, or so many times the file's median wobble, but never by over a quarter of a record. */
+static const double LEAST_TOLERANCE = 1.5, WOBBLES = 8;
+
+/* A rig that loses samples ends the record there. So after a full record, it takes this many
+ * seconds to show a gap. */
+static const double SHORTEST_PAUSE = 0.0005;
 
 /* Old rigs state a rate that is off by up to a few per cent, since their period was a whole number
  * of microseconds. Between these shares of error, the timestamps are believed instead. */
@@ -30,21 +36,43 @@ static struct record record_at(const struct segments *segments, int64_t number)
                            (int64_t)little_endian_number(bytes + VALID_AT, 4)};
 }
 
-/* By the shortest of the first full records, since a gap can only lengthen one. */
-static void correct_rate(struct dataset *dataset, int64_t records)
+static int by_value(const void *left, const void *right)
 {
-    double rate = 0;
-    for (int64_t i = 1; i < smaller(records, TIMED_RECORDS); i++) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static double median(double *values, int count)
+{
+    qsort(values, count, sizeof *values, by_value);
+    return values[(count - 1) / 2]; /* a gap can only lengthen a record */
+}
+
+/* Measures the sample period and its wobble on full records from all over the file. */
+static void measure_clock(struct dataset *dataset, int64_t records, bool rate_is_given)
+{
+    double periods[TIMED_RECORDS];
+    int count = 0;
+    for (int64_t i = 1; i < records; i += records / TIMED_RECORDS + 1) {
         const struct record record = record_at(&dataset->segments, i - 1);
         const uint64_t next = record_at(&dataset->segments, i).stamp;
         if (record.valid == SAMPLES && next > record.stamp)
-            rate = fmax(rate, 1e6 * SAMPLES / (double)(next - record.stamp));
+            periods[count++] = (double)(next - record.stamp) / SAMPLES;
     }
-    const double excess = fabs(rate / dataset->sample_rate - 1);
-    const double period = 1e6 / rate;
-    if (excess > LEAST_RATE_ERROR && excess < MOST_RATE_ERROR &&
-        fabs(period - round(period)) * SAMPLES <= 1)
+    dataset->segments.tolerance = LEAST_TOLERANCE;
+    if (count == 0)
+        return;
+    const double period = median(periods, count);
+    for (int i = 0; i < count; i++)
+        periods[i] = fabs(periods[i] - period);
+    const double wobble = median(periods, count), stated = 1e6 / dataset->sample_rate;
+    const double excess = fabs(round(period) / stated - 1);
+    if (!rate_is_given && excess > LEAST_RATE_ERROR && excess < MOST_RATE_ERROR &&
+        fabs(period - round(period)) <= 1.0 / SAMPLES + wobble &&
+        fabs(period - stated) > 4 * wobble && fabs(period - round(period)) < fabs(period - stated))
         dataset->sample_rate = 1e6 / round(period);
+    dataset->segments.tolerance =
+        fmin(fmax(LEAST_TOLERANCE, WOBBLES * SAMPLES * wobble / period), SAMPLES / 4.0);
 }
 
 static bool choose_rate(const struct neuralynx_header *header, struct dataset *dataset,
@@ -60,8 +88,7 @@ static bool choose_rate(const struct neuralynx_header *header, struct dataset *d
                      (double)little_endian_number(dataset->segments.block_stamps + RATE_AT, 4));
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "gives no sample rate; set input.sample_rate");
-    if (!given)
-        correct_rate(dataset, records);
+    measure_clock(dataset, records, given);
     return true;
 }
 
@@ -83,8 +110,10 @@ static bool follow_records(struct dataset *dataset, int64_t records, sieve_error
             continue;
         const double late =
             (double)(int64_t)(record.stamp - last.stamp) / period - (double)last.valid;
-        const struct segment segment = {frames, i * SAMPLES, (int64_t)record.stamp,
-                                        frames > 0 && fabs(late) > JITTER};
+        const bool gap =
+            frames > 0 && segments_is_gap(dataset, late) &&
+            (last.valid < SAMPLES || fabs(late) > SHORTEST_PAUSE * dataset->sample_rate);
+        const struct segment segment = {frames, i * SAMPLES, (int64_t)record.stamp, .gap = gap};
         if (segment.gap || segment.place != next_place)
             TRY(segments_add(dataset, segment, error));
         frames += record.valid;
@@ -110,7 +139,7 @@ static bool recognise(const struct read_request *request)
            has_our_records(&header, false);
 }
 
-static bool read_trace(const struct read_request *request, sieve_error *error)
+static bool read_recording(const struct read_request *request, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
     struct neuralynx_header header;
@@ -127,19 +156,16 @@ static bool read_trace(const struct read_request *request, sieve_error *error)
     dataset->rows = rows_packed(records ? first + SAMPLES_AT : NULL, DTYPE_INT16, 0, 1, 1);
     dataset->segments = (struct segments){SAMPLES, RECORD_SIZE, first, .one_channel = true};
     dataset->timestamp_rate = 1e6;
-    double *microvolts = TAKE(&dataset->pool, double, 1);
-    TRY(pool_check(&dataset->pool, error));
-    if (neuralynx_microvolts(&header, 1, microvolts))
-        dataset->microvolts = microvolts;
-    return choose_rate(&header, dataset, records, error) && follow_records(dataset, records, error);
+    return neuralynx_describe(&header, 1, dataset, error) &&
+           choose_rate(&header, dataset, records, error) && follow_records(dataset, records, error);
 }
 
-const struct format neuralynx_trace_format = {
+const struct format neuralynx_recording_format = {
     .name = "Neuralynx recording",
     .key = FORMAT_NEURALYNX,
     .extensions = (const char *const[]){".ncs", NULL},
     .recognise = recognise,
-    .read = read_trace,
+    .read = read_recording,
     .kind = FILE_HOLDS_RECORDING,
     .from_rig = true,
 };

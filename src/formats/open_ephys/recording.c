@@ -4,18 +4,15 @@
 #include "base/json_file.h"
 #include "formats/format.h"
 #include "formats/npy.h"
+#include "formats/open_ephys/settings.h"
 
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define FRAMES_FILE "continuous.dat"
 #define UP_TO_STRUCTURE "../../structure.oebin"
-
-/* In Hz. A slower stream is of field potentials. */
-static const double LOWEST_SPIKE_RATE = 5000;
 
 struct structure {
     json_t *document;
@@ -67,7 +64,8 @@ static bool choose_stream(const json_t *streams, const char *wanted, const json_
                           sieve_error *error)
 {
     if (json_array_size(streams) == 0)
-        return FAIL(error, SIEVE_BAD_INPUT, "lists no continuous stream, so there is no trace");
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "lists no continuous stream; to sort its cut spikes, name the folder");
     int count = 0;
     for (size_t i = 0; i < json_array_size(streams); i++) {
         const json_t *stream = json_array_get(streams, i);
@@ -111,7 +109,7 @@ static bool describe_channels(const json_t *stream, struct dataset *dataset, sie
         microvolts[i] = json_member_number(channel, "bit_volts") * (volts           ? 1e6
                                                                     : *units == 'm' ? 1e3
                                                                                     : 1);
-        scaled &= auxiliary[i] || (fabs(microvolts[i]) >= 1e-9 && fabs(microvolts[i]) <= 1e6);
+        scaled &= auxiliary[i] || gain_is_possible(microvolts[i]);
     }
     dataset->rows = rows_packed(NULL, DTYPE_INT16, 0, 1, (int)count);
     dataset->segments.auxiliary = auxiliary;
@@ -167,7 +165,8 @@ static bool follow_clock(const struct read_request *request, const char *folder,
         sieve_error unusable;
         if (mapped_file_open(path, &file, &unusable) && npy_values(&file, &clock, &unusable) &&
             clock.dtype == DTYPE_INT64 && !clock.big_endian && clock.count > 0)
-            return segments_follow_counter(dataset, &clock, error);
+            return format_check_clock_length(request, names[i], clock.count, error) &&
+                   segments_follow_counter(dataset, &clock, error);
     }
     observer_note(request->observer,
                   "%s: has no readable sample numbers, so times count from its first sample",
@@ -179,27 +178,18 @@ static bool follow_clock(const struct read_request *request, const char *folder,
 static bool read_frames(const struct read_request *request, const char *folder, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
-    const char *path = pool_print(&dataset->pool, "%s" FRAMES_FILE, folder);
-    TRY(pool_check(&dataset->pool, error));
-    mapped_file_free(&dataset->contents);
-    if (!mapped_file_open(path, &dataset->contents, error)) {
-        error_prefix(error, "%s", path);
-        return false;
-    }
+    TRY(dataset_open_frames(dataset, pool_print(&dataset->pool, "%s" FRAMES_FILE, folder), error));
     dataset->continuous = true;
-    dataset->segments.path = path;
     dataset->rows.data = dataset->contents.bytes;
     dataset->rows.count =
         format_count_records(request, dataset->contents.size, dataset->rows.row_stride);
     return follow_clock(request, folder, error);
 }
 
-static bool recognise(const struct read_request *request)
+static bool claims(const char *path)
 {
-    const char *name = basename(request->dataset->path);
-    TRY(strcmp(name, FRAMES_FILE) == 0);
-    const char *structure = dataset_companion(request->dataset, name, UP_TO_STRUCTURE);
-    return structure && access(structure, F_OK) == 0;
+    AUTO(dataset) file = {.path = path};
+    return strcmp(basename(path), FRAMES_FILE) == 0 && dataset_is_beside(&file, UP_TO_STRUCTURE);
 }
 
 static bool load_structure(const char *path, struct structure *structure, sieve_error *error)
@@ -213,7 +203,7 @@ static bool load_structure(const char *path, struct structure *structure, sieve_
 static bool read_open_ephys(const struct read_request *request, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
-    const bool named_frames = recognise(request);
+    const bool named_frames = claims(dataset->path);
     const char *folder = dataset_companion(dataset, basename(dataset->path), "");
     TRY(pool_check(&dataset->pool, error));
     const char *path =
@@ -228,7 +218,8 @@ static bool read_open_ephys(const struct read_request *request, sieve_error *err
     const json_t *streams = json_object_get(structure.document, "continuous");
     TRY(choose_stream(streams, wanted, &stream, error) &&
         describe_channels(stream, dataset, error));
-    TRY(take_groups(json_object_get(structure.document, "spikes"), stream, dataset, error));
+    TRY(take_groups(json_object_get(structure.document, "spikes"), stream, dataset, error) &&
+        open_ephys_settings_read(request, path, stream, error));
     if (!named_frames)
         folder = pool_print(&dataset->pool, "%scontinuous/%.*s/", folder, folder_length(stream),
                             json_member_text(stream, "folder_name"));
@@ -239,12 +230,11 @@ static bool read_open_ephys(const struct read_request *request, sieve_error *err
     return read_frames(request, folder, error);
 }
 
-const struct format open_ephys_format = {
+const struct format open_ephys_recording_format = {
     .name = "Open Ephys recording",
     .key = FORMAT_OPEN_EPHYS,
     .extensions = (const char *const[]){".oebin", NULL},
-    .recognise = recognise,
+    .claims = claims,
     .read = read_open_ephys,
     .from_rig = true,
-    .describes_raw = true,
 };

@@ -1,5 +1,7 @@
 /* Blackrock's .nev, versions 2 and 3: a header, extended headers, and then packets of one size, in
  * which the spikes of all electrodes and other events are mixed. Each electrode becomes a part. */
+#include "formats/blackrock/nev.h"
+
 #include "formats/format.h"
 #include "formats/neuralynx/header.h"
 
@@ -15,7 +17,6 @@ struct electrode {
     double microvolts;
     int64_t spikes;
     struct dataset *part;
-    char *waveforms;
 };
 
 struct nev {
@@ -39,17 +40,17 @@ static bool recognise(const struct read_request *request)
     return has_signature(&request->dataset->contents);
 }
 
-static enum file_kind inspect(const char *path)
-{
-    AUTO(mapped_file) contents = {0};
-    sieve_error error;
-    const bool events = mapped_file_open(path, &contents, &error) && neuralynx_recognise(&contents);
-    return events ? FILE_HOLDS_OTHER : FILE_HOLDS_SPIKES;
-}
-
 static int64_t field(const char *bytes, int at, int size)
 {
     return (int64_t)little_endian_number(bytes + at, size);
+}
+
+void blackrock_set_start(struct dataset *dataset, const char *bytes)
+{
+    double date[6];
+    for (int i = 0; i < LENGTH(date); i++) /* the day of the week lies after the month */
+        date[i] = (double)field(bytes, 2 * (i + (i > 1)), 2);
+    dataset_set_start(dataset, date, true);
 }
 
 static bool read_basic_header(const struct mapped_file *contents, struct nev *nev,
@@ -89,22 +90,43 @@ static bool read_basic_header(const struct mapped_file *contents, struct nev *ne
     return true;
 }
 
+/* The number of the electrode whose waveforms an extended header describes, or 0. */
+static int described_electrode(const char *header)
+{
+    const int number = (int)field(header, 8, 2);
+    return memcmp(header, "NEUEVWAV", 8) == 0 && number <= HIGHEST_ELECTRODE ? number : 0;
+}
+
+/* The field is too short for the gain of an analogue input, and holds what overflows. */
+static double described_gain(const char *header)
+{
+    static const double OVERFLOWN = 21516, MEANT = 152592.547;
+    const double nanovolts = (double)field(header, 12, 2);
+    return (nanovolts == OVERFLOWN ? MEANT : nanovolts) / 1e3;
+}
+
 static void read_extended_headers(struct nev *nev)
 {
-    /* The field is too short for the gain of an analogue input, and holds what overflows. */
-    static const double OVERFLOWN = 21516, MEANT = 152592.547;
     for (int64_t i = 0; i < nev->extended_count; i++) {
         const char *bytes = nev->bytes + BASIC_SIZE + i * EXTENDED_SIZE;
-        const int64_t number = field(bytes, 8, 2);
-        if (memcmp(bytes, "NEUEVWAV", 8) != 0 || number > HIGHEST_ELECTRODE)
-            continue;
-        const double nanovolts = (double)field(bytes, 12, 2);
-        nev->electrodes[number] =
+        nev->electrodes[described_electrode(bytes)] =
             (struct electrode){.declared = true,
                                .sample_size = (int)field(bytes, 21, 1),
                                .samples = nev->version >= 23 ? (int)field(bytes, 22, 2) : 0,
-                               .microvolts = (nanovolts == OVERFLOWN ? MEANT : nanovolts) / 1e3};
+                               .microvolts = described_gain(bytes)};
     }
+}
+
+double blackrock_nev_gain(const struct mapped_file *contents, int electrode)
+{
+    struct nev nev = {0};
+    sieve_error unreadable;
+    if (!read_basic_header(contents, &nev, &unreadable))
+        return 0;
+    for (int64_t i = 0; i < smaller(nev.extended_count, 4L * HIGHEST_ELECTRODE); i++)
+        if (described_electrode(nev.bytes + BASIC_SIZE + i * EXTENDED_SIZE) == electrode)
+            return described_gain(nev.bytes + BASIC_SIZE + i * EXTENDED_SIZE);
+    return 0;
 }
 
 static const char *packet_at(const struct nev *nev, int64_t index)
@@ -112,13 +134,27 @@ static const char *packet_at(const struct nev *nev, int64_t index)
     return nev->bytes + nev->header_size + index * nev->packet_size;
 }
 
-/* NULL for any other event. A time of all ones marks the rest of a long event's packet. */
-static struct electrode *electrode_of(const struct nev *nev, const char *packet)
+/* The electrode's number, or 0 for any other event. A time of all ones marks the rest of a long
+ * event's packet. */
+static int electrode_of(const struct nev *nev, const char *packet)
 {
-    const int64_t number = field(packet, nev->time_size, 2);
+    const int number = (int)field(packet, nev->time_size, 2);
     const bool continues = nev->time_size == 4 && field(packet, 0, 4) == UINT32_MAX;
-    return number > 0 && number <= HIGHEST_ELECTRODE && !continues ? &nev->electrodes[number]
-                                                                   : NULL;
+    return number <= HIGHEST_ELECTRODE && !continues ? number : 0;
+}
+
+/* A file of events alone gives way to a recording beside it. A damaged one must be reported. */
+static enum file_kind inspect(const char *path)
+{
+    AUTO(mapped_file) contents = {0};
+    struct nev nev = {0};
+    sieve_error error;
+    if (!mapped_file_open(path, &contents, &error) || !read_basic_header(&contents, &nev, &error))
+        return neuralynx_recognise(&contents) ? FILE_HOLDS_OTHER : FILE_HOLDS_SPIKES;
+    for (int64_t i = 0; i < ((int64_t)contents.size - nev.header_size) / nev.packet_size; i++)
+        if (electrode_of(&nev, packet_at(&nev, i)))
+            return FILE_HOLDS_SPIKES;
+    return FILE_HOLDS_COMPANION;
 }
 
 static bool make_part(const struct nev *nev, int number, struct dataset *part, sieve_error *error)
@@ -133,23 +169,19 @@ static bool make_part(const struct nev *nev, int number, struct dataset *part, s
                     " bytes cannot hold; copy the file again",
                     number, samples, size, nev->packet_size);
     electrode->part = part;
-    electrode->waveforms = TAKE(&part->pool, char, (electrode->spikes * samples * size));
     const enum dtype dtype = size == 1 ? DTYPE_INT8 : size == 2 ? DTYPE_INT16 : DTYPE_INT32;
-    part->rows = rows_packed(electrode->waveforms, dtype, 0, 1, samples);
-    part->timestamps = TAKE(&part->pool, int64_t, electrode->spikes);
-    part->timestamp_rate = nev->clock_rate;
-    part->timestamp_bits = 8 * nev->time_size;
-    part->group = number;
-    part->label = pool_print(&part->pool, "electrode %d", number);
-    part->name = pool_print(&part->pool, "%s, electrode %d", part->name, number);
-    return pool_check(&part->pool, error) && dataset_set_gain(part, electrode->microvolts, error);
+    return dataset_prepare_part(part, number,
+                                rows_packed(NULL, dtype, electrode->spikes, 1, samples), error) &&
+           dataset_set_gain(part, electrode->microvolts, error);
 }
 
 static bool make_parts(const struct read_request *request, const struct nev *nev,
                        sieve_error *error)
 {
     int active = 0, silent = 0;
+    int64_t spikes = 0;
     for (int number = 1; number <= HIGHEST_ELECTRODE; number++) {
+        spikes += nev->electrodes[number].spikes;
         active += nev->electrodes[number].spikes > 0;
         silent += nev->electrodes[number].spikes == 0 && nev->electrodes[number].declared;
     }
@@ -161,7 +193,7 @@ static bool make_parts(const struct read_request *request, const struct nev *nev
         observer_note(request->observer,
                       "%s: %d of its electrodes have no spikes, and get no group",
                       request->dataset->name, silent);
-    TRY(dataset_divide(request->dataset, active, error));
+    TRY(dataset_divide(request->dataset, active, spikes, error));
     struct dataset *part = request->dataset->parts;
     for (int number = 1; number <= HIGHEST_ELECTRODE; number++)
         TRY(nev->electrodes[number].spikes == 0 || make_part(nev, number, part++, error));
@@ -170,22 +202,22 @@ static bool make_parts(const struct read_request *request, const struct nev *nev
 
 /* Counts the spikes or, once the parts are made, copies them there. The file's pages are let go on
  * the way, so that the memory holds the waveforms only once. */
-static void visit_packets(const struct nev *nev, const struct mapped_file *contents)
+static void visit_packets(const struct nev *nev, struct dataset *file)
 {
     for (int64_t index = 0; index < nev->packet_count; index++) {
         const char *packet = packet_at(nev, index);
-        struct electrode *electrode = electrode_of(nev, packet);
-        if (electrode && electrode->part) {
-            struct rows *rows = &electrode->part->rows;
-            memcpy(electrode->waveforms + rows->count * rows->row_stride, packet + nev->waveform_at,
+        struct electrode *electrode = &nev->electrodes[electrode_of(nev, packet)];
+        if (electrode->part) {
+            const struct rows *rows = &electrode->part->rows;
+            memcpy((char *)rows->data + rows->count * rows->row_stride, packet + nev->waveform_at,
                    rows->row_stride);
-            electrode->part->timestamps[rows->count++] = field(packet, 0, nev->time_size);
-        } else if (electrode) {
+            dataset_add_to_part(file, electrode->part, field(packet, 0, nev->time_size));
+        } else {
             electrode->spikes++;
         }
         const int64_t stretch = PACKETS_A_STRETCH * nev->packet_size;
         if (index > 0 && index % PACKETS_A_STRETCH == 0)
-            mapped_file_release(contents, packet - nev->bytes - stretch, stretch);
+            mapped_file_release(&file->contents, packet - nev->bytes - stretch, stretch);
     }
 }
 
@@ -196,15 +228,18 @@ static bool read_nev(const struct read_request *request, sieve_error *error)
     TRY(pool_check(&file->pool, error) && read_basic_header(&file->contents, &nev, error));
     read_extended_headers(&nev);
     dataset_set_rate(file, (double)field(nev.bytes, 24, 4));
+    file->timestamp_rate = nev.clock_rate;
+    file->timestamp_bits = 8 * nev.time_size;
+    blackrock_set_start(file, nev.bytes + 28);
     nev.packet_count =
         format_count_records(request, file->contents.size - nev.header_size, nev.packet_size);
-    visit_packets(&nev, &file->contents);
+    visit_packets(&nev, file);
     TRY(make_parts(request, &nev, error));
-    visit_packets(&nev, &file->contents);
+    visit_packets(&nev, file);
     return true;
 }
 
-const struct format blackrock_format = {
+const struct format blackrock_spikes_format = {
     .name = "Blackrock spikes",
     .key = FORMAT_BLACKROCK,
     .extensions = (const char *const[]){".nev", NULL},
