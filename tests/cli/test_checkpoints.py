@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+import rigs
 
 QUICK = ["-s", "compute.threads=1", "-s", "cluster.k=3", "-s", "cluster.restarts=1"]
 
@@ -16,13 +17,8 @@ def contents(folder):
     return {path.relative_to(folder): re.sub(varying, b"", path.read_bytes()) for path in files}
 
 
-@pytest.fixture
-def cut_short(run, root, tmp_path):
+def sort_until_the_end_fails(run, paths, tmp_path):
     """A file in the place of the workspace fails the sort once all its groups are finished."""
-    spikes = np.load(root / "data/tetrode/waveforms.npy")
-    paths = [tmp_path / f"tetrode{number}.npy" for number in range(3)]
-    for number, path in enumerate(paths):
-        np.save(path, spikes[number::4] if number != 2 else spikes[:0])
     digest = 0xCBF29CE484222325
     for byte in b"/out":
         digest = (digest ^ byte) * 0x100000001B3 % 2**64
@@ -33,6 +29,30 @@ def cut_short(run, root, tmp_path):
     run(*arguments, tmp_path / "out", status=1)
     obstacle.unlink()
     return arguments
+
+
+@pytest.fixture
+def cut_short(run, root, tmp_path):
+    spikes = np.load(root / "data/tetrode/waveforms.npy")
+    paths = [tmp_path / f"tetrode{number}.npy" for number in range(3)]
+    for number, path in enumerate(paths):
+        np.save(path, spikes[number::4] if number != 2 else spikes[:0])
+    return sort_until_the_end_fails(run, paths, tmp_path)
+
+
+def test_kept_groups_are_compared_as_in_an_unbroken_sort(run, simulate, tmp_path):
+    made = simulate({"simulate.units": 3, "simulate.spikes": 1500})
+    rows, ticks = made.waveforms.reshape(-1, 4, 32), (1e6 * made.times).astype(np.int64)
+    kept = [made.truth > 0, np.arange(len(rows)) % 5 > 0]
+    paths = [
+        rigs.write_neuralynx(tmp_path / f"TT{number}.ntt", rows[own], ticks[own])
+        for number, own in enumerate(kept)
+    ]
+    arguments = sort_until_the_end_fails(run, paths, tmp_path)
+    assert "2 of the 2 groups are kept" in run(*arguments, tmp_path / "out").stderr
+    run(*arguments, tmp_path / "whole")
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+    assert (tmp_path / "out/group-1/report.html").read_text().count("duplicate of unit") == 3
 
 
 def test_kept_groups_give_the_result_of_an_unbroken_sort(run, cut_short, tmp_path):

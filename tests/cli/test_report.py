@@ -29,11 +29,11 @@ def data_of(folder):
     return json.loads(re.search('id="data">(.*?)</script>', text)[1], object_hook=unpack)
 
 
-def correlogram(first, second):
-    """Of times in whole samples, in bins of 1 ms that are closed on the side nearer to 0."""
+def correlogram(first, second, bin_ms=1):
+    """Of times in whole samples, in bins that are closed on the side nearer to 0."""
     lags = np.subtract.outer(second, first).ravel()
     lags = lags[lags != 0] if first is second else lags
-    bins = np.abs(lags) // (RATE // 1000)
+    bins = np.abs(lags) // (bin_ms * RATE // 1000)
     return np.bincount(np.where(lags < 0, 49 - bins, 50 + bins)[bins < 50], minlength=100)
 
 
@@ -69,6 +69,8 @@ def test_waveforms_and_points_equal_numpys(tetrode, spikes):
         peaks = np.abs(waveforms[members, unit["peakChannel"]]).max(1)
         assert np.median(np.abs(page["points"]["amplitudes"][members] - peaks)) < 1e-3
         assert np.abs(unit["centre"] - tetrode.features[members].mean(0)).max() < 0.5
+        main = unit["mean"].reshape(4, -1)[unit["peakChannel"]]
+        assert unit["width"] == pytest.approx(1e3 * main[main.argmin() :].argmax() / RATE)
     assert np.array_equal(page["points"]["labels"], tetrode.labels)
     assert np.array_equal(page["points"]["features"], tetrode.features.ravel())
 
@@ -83,6 +85,11 @@ def test_correlograms_and_neighbours_equal_numpys(sort, fresh_path):
     trains = [samples[result.labels == unit["number"]] for unit in units]
     for unit, train, centre in zip(units, trains, result.templates, strict=True):
         assert np.array_equal(unit["correlogram"]["counts"], correlogram(train, train))
+        assert np.array_equal(unit["wideCorrelogram"]["counts"], correlogram(train, train, 10))
+        lengths = np.diff(np.sort(train)).clip(3) / RATE * 10**1e-4  # off the edges of the bins
+        assert np.array_equal(unit["intervals"], np.histogram(lengths, np.logspace(-4, 1, 51))[0])
+        counts, edges = np.histogram(train, len(unit["rates"]), (samples.min(), samples.max()))
+        assert unit["rates"] == pytest.approx(counts * RATE / np.diff(edges), rel=1e-4)
         nearest = np.argsort(np.linalg.norm(result.templates - centre, axis=1))[1:4]
         assert [other["index"] for other in unit["neighbours"]] == list(nearest)
         for other in unit["neighbours"]:
@@ -221,6 +228,10 @@ def test_the_table_shows_units_csv_and_sorts(tetrode, browser):
     labels = browser.each("canvas", "it.ariaLabel")
     assert labels.count("Pairs per 1 ms against Lag (ms)") == 4
     assert "Peak (input units) against Time (s)" in labels
+    assert {"Pairs per 10 ms against Lag (ms)", "Intervals against Interval (ms)"} <= set(labels)
+    assert browser.each("#peaks canvas", "it.ariaLabel.replace(/\\D/g, '')") == [
+        f"{y}{x}" for x in range(4) for y in range(x + 1, 4)
+    ]
     assert not [label for label in labels if "undefined" in label or "NaN" in label]
 
 
@@ -297,4 +308,7 @@ def test_an_arrays_index_leads_to_each_groups_units(simulate, sort, browser):
     browser.click("tbody tr:last-child")
     browser.await_load()
     assert browser.each("#unit h2") == [f"Unit {result.summary['groups'][1]['units']}"]
-    assert data_of(result.path / "group-1")["units"][0]["channels"] == [4, 5, 6, 7]
+    page = data_of(result.path / "group-1")
+    assert page["units"][0]["channels"] == [4, 5, 6, 7]
+    lowest = np.nanquantile(page["points"]["amplitudes"], 0.01)
+    assert 0.2 * lowest < page["units"][-1]["threshold"] < 1.2 * lowest

@@ -2,6 +2,7 @@
 
 #include "base/algebra.h"
 #include "commands/sort/truth.h"
+#include "compute/device.h"
 #include "output/report/page.h"
 #include "output/report/report.h"
 
@@ -90,6 +91,10 @@ static bool write_group(FILE *file, const struct run *run, const struct group *g
         .labels = result->labels,
         .times = group->dataset.times,
         .peak_reach = (int)ceil(result->model.alignment.width / 2),
+        .excluded = group->dataset.excluded,
+        .threads = compute_threads(&group->settings.compute),
+        .noise = run->input.continuous ? result->model.detection.noise : NULL,
+        .threshold = result->model.detection.threshold,
         .dimensions = dimensions,
         .centres = centres,
         .true_centres = truth,

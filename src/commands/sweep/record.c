@@ -33,7 +33,7 @@ static json_t *pack_scatter(const struct run *run)
     return json_pack(
         "{s:{s:o, s:i, s:b, s:o}, s:o}", "cloud", "values", page_floats(values, count * dimensions),
         "dimensions", dimensions, "reduced", result->model.basis != NULL, "truth",
-        json_table(truth, true_count, dimensions), "labels", page_integers(labels, count));
+        json_table(truth, true_count, dimensions), "labels", page_counts(labels, count));
 }
 
 static json_t *pack_details(const struct finished_run *finished)

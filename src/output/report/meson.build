@@ -1,9 +1,10 @@
 sources += files(
   'index.c',
-  'neighbours.c',
   'page.c',
   'points.c',
+  'probe.c',
   'report.c',
+  'trains.c',
   'units.c',
 )
 
@@ -16,7 +17,9 @@ sources += custom_target(
     'web/layers.js',
     'web/page.js',
     'web/palette.js',
+    'web/peaks.js',
     'web/plot.js',
+    'web/probe.js',
     'web/report.js',
     'web/run.js',
     'web/scatter.js',

@@ -57,9 +57,22 @@ json_t *page_floats(const float *values, int64_t count)
     return pack_bytes("float32", values, (size_t)count * sizeof *values);
 }
 
-json_t *page_integers(const int32_t *values, int64_t count)
+json_t *page_counts(const int32_t *values, int64_t count)
 {
-    return pack_bytes("int32", values, (size_t)count * sizeof *values);
+    int32_t most = 0;
+    for (int64_t i = 0; i < count; i++)
+        most = values[i] > most ? values[i] : most;
+    const int64_t size = most <= UINT8_MAX ? 1 : most <= UINT16_MAX ? 2 : 4;
+    AUTO(pool) pool = {0};
+    unsigned char *bytes = TAKE(&pool, unsigned char, (count * size));
+    if (!bytes)
+        return NULL;
+    for (int64_t i = 0; i < count * size; i++)
+        bytes[i] = (unsigned char)(values[i / size] >> 8 * (i % size));
+    return pack_bytes(size == 1   ? "uint8"
+                      : size == 2 ? "uint16"
+                                  : "int32",
+                      bytes, (size_t)(count * size));
 }
 
 /* In JSON a '<' can only be within a string. Without any, nothing can end the script element. */

@@ -24,6 +24,6 @@ json_t *page_text(const char *text);
 /* What is not finite becomes null. */
 json_t *page_number(double value);
 
-/* The scripts see a Float32Array or an Int32Array. */
+/* The scripts see a typed array. Counts are not negative, and take as few bytes as they can. */
 json_t *page_floats(const float *values, int64_t count);
-json_t *page_integers(const int32_t *values, int64_t count);
+json_t *page_counts(const int32_t *values, int64_t count);

@@ -2,29 +2,34 @@
 #pragma once
 
 #include "output/report/units.h"
+#include "stages/quality/members.h"
 
 struct page_data {
     const struct report *report;
-    int unit_count;         /* those that are shown */
-    struct view *views;     /* one for each */
-    double start, duration; /* of the times */
+    int unit_count;          /* those that are shown. The others' spikes count as label 0 */
+    struct view *views;      /* one for each */
+    struct members *members; /* by label */
+    struct valid_time valid; /* from the first spike to the last. The page's time starts there */
 };
 
-/* The unit that a row is shown as, or 0. */
-static inline int32_t page_data_label(const struct page_data *page, int64_t row)
-{
-    const int32_t label = page->report->labels[row];
-    return label <= page->unit_count ? label : 0;
-}
-
-/* Both of these add to each object in the array `units`, and fail only for want of memory. */
+/* Each of these fails only for want of memory. */
 
 /* ---- points.c ---- */
 
-/* Returns a sample of the spikes, and adds each unit's spread and some of its waveforms. */
+/* Says how many spikes of each label the page can hold. */
+void points_set_sample_sizes(const struct page_data *page);
+
+/* Returns the sampled spikes, and adds each unit's spread and some of its waveforms to its object
+ * in the array `units`. */
 json_t *points_pack(const struct page_data *page, json_t *units);
 
-/* ---- neighbours.c ---- */
+/* ---- trains.c ---- */
 
-/* Adds each unit's autocorrelogram, and its nearest units with their cross-correlograms. */
-bool neighbours_add(const struct page_data *page, json_t *units);
+/* Adds to each unit its autocorrelograms, intervals and rate, and its nearest units with their
+ * cross-correlograms. */
+bool trains_add(const struct page_data *page, json_t *units);
+
+/* ---- probe.c ---- */
+
+/* Returns the probe's channels and motion, and adds to each unit where its channels lie. */
+json_t *probe_pack(const struct page_data *page, json_t *units);

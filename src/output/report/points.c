@@ -4,90 +4,117 @@
 #include "output/report/page_data.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { MOST_POINTS = 10000, FEWEST_POINTS = 3000, FEATURE_VALUES = 240000, RARE_POINTS = 200 };
-enum { MOST_TRACES = 30, MOST_TRACE_VALUES = 60000 };
+enum { PROBE_POINTS = 60000, MOST_TRACES = 30, MOST_TRACE_VALUES = 60000 };
 
-/* With up to this many channels, the scatter offers the height on each. */
+/* With up to this many channels, the page offers the peak on each. */
 enum { MOST_HEIGHTS = 8 };
 
-/* One unit's part of the sample. */
-struct share {
-    int64_t spikes, quota, credit;
+/* The sums over one unit's sampled waveforms. */
+struct spread {
     int taken, traces;
-    double *squares; /* the sums of the squared differences from the template */
+    double *squares; /* of the differences from the template */
     float *mean, *trace_values;
 };
 
 struct sample {
     const struct page_data *page;
-    struct share *shares; /* by label */
-    int count, heights_a_point, traces_a_unit;
+    int64_t count;
+    int64_t *rows; /* rising */
     int32_t *labels;
-    float *features, *times, *amplitudes, *heights;
+    float *times, *amplitudes;
+
+    /* Not on a probe, whose spikes have no waveforms of their own. */
+    struct spread *spreads; /* by unit */
+    int heights_a_point, traces_a_unit;
+    float *features, *heights;
     double *row;
 };
 
-/* Returns the sum of the quotas. */
-static int64_t share_out(const struct page_data *page, struct share *shares)
+void points_set_sample_sizes(const struct page_data *page)
 {
     const struct report *report = page->report;
     const int64_t spikes = report->group.spikes, labels = page->unit_count + 1;
-    shares[0].spikes = spikes;
-    for (int label = 1; label < labels; label++) {
-        shares[label].spikes = page->views[label - 1].unit->spikes;
-        shares[0].spikes -= shares[label].spikes;
-    }
     const int64_t affordable = FEATURE_VALUES / larger(report->dimensions, 1);
-    const int64_t budget = larger(FEWEST_POINTS, smaller(affordable, MOST_POINTS));
+    const int64_t budget =
+        report->probe ? PROBE_POINTS : larger(FEWEST_POINTS, smaller(affordable, MOST_POINTS));
     const int64_t least = smaller(RARE_POINTS, budget / (2 * labels));
-    int64_t total = 0;
-    for (struct share *share = shares; share < shares + labels; share++) {
-        share->quota = share->spikes;
-        if (spikes > budget)
-            share->quota =
-                smaller(share->spikes, least + (budget - least * labels) * share->spikes / spikes);
-        total += share->quota;
+    int64_t left = spikes;
+    for (int label = page->unit_count; label >= 0; label--) {
+        const int64_t own = label > 0 ? page->views[label - 1].unit->spikes : left;
+        page->members[label].sampled =
+            spikes > budget ? least + (budget - least * labels) * own / spikes : spikes;
+        left -= own;
     }
-    return total;
 }
 
-static bool take_arrays(struct sample *sample, struct pool *pool)
+static int by_row(const void *left, const void *right)
+{
+    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool list_points(struct sample *sample, struct pool *pool)
 {
     const struct page_data *page = sample->page;
     const struct report *report = page->report;
-    const int64_t count = share_out(page, sample->shares);
+    for (int label = 0; label <= page->unit_count; label++)
+        sample->count += page->members[label].sampled;
+    sample->rows = TAKE(pool, int64_t, sample->count);
+    sample->labels = TAKE(pool, int32_t, sample->count);
+    sample->times = TAKE(pool, float, sample->count);
+    sample->amplitudes = TAKE(pool, float, sample->count);
+    TRY(pool->refused_bytes == 0);
+    for (int64_t label = 0, point = 0; label <= page->unit_count; label++)
+        for (int64_t i = 0; i < page->members[label].sampled; i++)
+            sample->rows[point++] = page->members[label].rows[i];
+    qsort(sample->rows, sample->count, sizeof *sample->rows, by_row);
+    for (int64_t point = 0; point < sample->count; point++) {
+        const int64_t row = sample->rows[point];
+        sample->labels[point] = report->labels[row] <= page->unit_count ? report->labels[row] : 0;
+        sample->times[point] =
+            (float)(report->times ? report->times[row] - page->valid.start : (double)row);
+    }
+    return true;
+}
+
+static bool take_spreads(struct sample *sample, struct pool *pool)
+{
+    const struct page_data *page = sample->page;
+    const struct report *report = page->report;
     const int64_t size = page->unit_count > 0 ? view_size(page->views) : 0;
     const int channels = report->group.channels;
     sample->heights_a_point = channels > 1 && channels <= MOST_HEIGHTS ? channels : 0;
     sample->traces_a_unit =
         (int)smaller(MOST_TRACES, MOST_TRACE_VALUES / larger(page->unit_count * size, 1));
-    sample->labels = TAKE(pool, int32_t, count);
-    sample->features = TAKE(pool, float, count * report->dimensions);
-    sample->times = TAKE(pool, float, count);
-    sample->amplitudes = TAKE(pool, float, count);
-    sample->heights = TAKE(pool, float, count * sample->heights_a_point);
+    sample->features = TAKE(pool, float, sample->count * report->dimensions);
+    sample->heights = TAKE(pool, float, sample->count * sample->heights_a_point);
     sample->row = TAKE(pool, double, larger(report->rows.columns, report->features.columns));
-    for (int label = 1; label <= page->unit_count; label++) {
-        struct share *share = &sample->shares[label];
-        share->squares = TAKE(pool, double, size);
-        share->mean = TAKE(pool, float, size);
-        share->trace_values = TAKE(pool, float, size * sample->traces_a_unit);
-        if (share->mean)
-            view_read(&page->views[label - 1], page->views[label - 1].template, share->mean);
+    sample->spreads = TAKE(pool, struct spread, page->unit_count);
+    for (int index = 0; sample->spreads && index < page->unit_count; index++) {
+        struct spread *spread = &sample->spreads[index];
+        spread->squares = TAKE(pool, double, size);
+        spread->mean = TAKE(pool, float, size);
+        spread->trace_values = TAKE(pool, float, size * sample->traces_a_unit);
+        if (spread->mean)
+            view_read(&page->views[index], page->views[index].template, spread->mean);
     }
     return pool->refused_bytes == 0;
 }
 
-static void add_waveform(const struct sample *sample, const struct view *view, struct share *share)
+static void add_waveform(const struct sample *sample, int32_t label)
 {
+    const struct view *view = &sample->page->views[label - 1];
+    struct spread *spread = &sample->spreads[label - 1];
     float values[VIEW_MOST_VALUES];
-    const int64_t size = view_size(view);
+    const int64_t size = view_size(view), sampled = sample->page->members[label].sampled;
     view_read(view, sample->row, values);
     for (int j = 0; j < size; j++)
-        share->squares[j] += pow((double)values[j] - share->mean[j], 2);
-    if (share->traces * share->quota < (int64_t)++share->taken * sample->traces_a_unit)
-        view_read(view, sample->row, share->trace_values + share->traces++ * size);
+        spread->squares[j] += pow((double)values[j] - spread->mean[j], 2);
+    if (spread->traces * sampled < (int64_t)++spread->taken * sample->traces_a_unit)
+        view_read(view, sample->row, spread->trace_values + spread->traces++ * size);
 }
 
 /* A spike without a unit has no known peak, so its whole length counts. */
@@ -98,61 +125,77 @@ static float height(const struct sample *sample, const struct view *view, int ch
                                  view ? report->peak_reach : report->group.samples);
 }
 
-static void add_point(struct sample *sample, int64_t row, int32_t label)
+static void read_point(const struct sample *sample, int64_t point)
 {
-    const struct page_data *page = sample->page;
-    const struct report *report = page->report;
-    const int64_t point = sample->count++;
-    sample->labels[point] = label;
-    sample->times[point] = (float)(report->times ? report->times[row] - page->start : (double)row);
-    matrix_get_row(&report->features, row, sample->row);
+    const struct report *report = sample->page->report;
+    const int32_t label = sample->labels[point];
+    matrix_get_row(&report->features, sample->rows[point], sample->row);
     for (int j = 0; j < report->dimensions; j++)
         sample->features[point * report->dimensions + j] = (float)sample->row[j];
 
     const struct matrix one = {sample->row, 1, report->rows.columns, PRECISION_DOUBLE};
-    const struct view *view = label > 0 ? &page->views[label - 1] : NULL;
-    report->rows.read(&report->rows, row, NULL, &one);
+    const struct view *view = label > 0 ? &sample->page->views[label - 1] : NULL;
+    report->rows.read(&report->rows, sample->rows[point], NULL, &one);
     for (int channel = 0; channel < sample->heights_a_point; channel++)
         sample->heights[point * sample->heights_a_point + channel] = height(sample, view, channel);
     sample->amplitudes[point] = view ? height(sample, view, view->peak_channel) : NAN;
     if (view)
-        add_waveform(sample, view, &sample->shares[label]);
+        add_waveform(sample, label);
 }
 
-static json_t *pack_spread(const struct share *share, int64_t size)
+static json_t *pack_spread(const struct spread *spread, int64_t size)
 {
-    float spread[VIEW_MOST_VALUES];
+    float deviations[VIEW_MOST_VALUES];
     for (int j = 0; j < size; j++)
-        spread[j] = (float)sqrt(share->squares[j] / (double)larger(share->taken, 1));
-    return json_pack("{s:o, s:o}", "spread", page_floats(spread, size), "traces",
-                     page_floats(share->trace_values, share->traces * size));
+        deviations[j] = (float)sqrt(spread->squares[j] / (double)larger(spread->taken, 1));
+    return json_pack("{s:o, s:o}", "spread", page_floats(deviations, size), "traces",
+                     page_floats(spread->trace_values, spread->traces * size));
+}
+
+/* This and the next also fill in the amplitudes. */
+static json_t *pack_waveform_points(struct sample *sample, json_t *units, struct pool *pool)
+{
+    const struct page_data *page = sample->page;
+    if (!take_spreads(sample, pool))
+        return NULL;
+    for (int64_t point = 0; point < sample->count; point++)
+        read_point(sample, point);
+    for (int index = 0; index < page->unit_count; index++)
+        if (json_object_update_new(json_array_get(units, index),
+                                   pack_spread(&sample->spreads[index], view_size(page->views))))
+            return NULL;
+    return json_pack("{s:o, s:o}", "features",
+                     page_floats(sample->features, sample->count * page->report->dimensions),
+                     "heights",
+                     page_floats(sample->heights, sample->count * sample->heights_a_point));
+}
+
+static json_t *pack_probe_points(const struct sample *sample, struct pool *pool)
+{
+    const struct probe_units *probe = sample->page->report->probe;
+    float *depths = TAKE(pool, float, sample->count);
+    if (!depths)
+        return NULL;
+    for (int64_t point = 0; point < sample->count; point++) {
+        const int64_t row = sample->rows[point], index = sample->labels[point] - 1;
+        const float unit_depth = index >= 0 ? probe->places[2 * index + 1] : NAN;
+        depths[point] = probe->depths ? probe->depths[row] : unit_depth;
+        sample->amplitudes[point] =
+            index >= 0 ? probe->amplitudes[row] * (float)sample->page->views[index].height : NAN;
+    }
+    return json_pack("{s:o}", "depths", page_floats(depths, sample->count));
 }
 
 json_t *points_pack(const struct page_data *page, json_t *units)
 {
-    const struct report *report = page->report;
     AUTO(pool) pool = {0};
-    struct sample sample = {page, .shares = TAKE(&pool, struct share, page->unit_count + 1)};
-    if (!sample.shares || !take_arrays(&sample, &pool))
+    struct sample sample = {.page = page};
+    if (!list_points(&sample, &pool))
         return NULL;
-    for (int64_t row = 0; row < report->group.spikes; row++) {
-        const int32_t label = page_data_label(page, row);
-        struct share *share = &sample.shares[label];
-        share->credit += share->quota;
-        if (share->credit >= share->spikes) {
-            share->credit -= share->spikes;
-            add_point(&sample, row, label);
-        }
-    }
-    for (int index = 0; index < page->unit_count; index++)
-        if (json_object_update_new(json_array_get(units, index),
-                                   pack_spread(&sample.shares[index + 1], view_size(page->views))))
-            return NULL;
-    const int64_t count = sample.count;
-    return json_pack("{s:o, s:o, s:o, s:o, s:o}",                                          //
-                     "labels", page_integers(sample.labels, count),                        //
-                     "features", page_floats(sample.features, count * report->dimensions), //
-                     "times", page_floats(sample.times, count),                            //
-                     "amplitudes", page_floats(sample.amplitudes, count),                  //
-                     "heights", page_floats(sample.heights, count * sample.heights_a_point));
+    json_t *own = page->report->probe ? pack_probe_points(&sample, &pool)
+                                      : pack_waveform_points(&sample, units, &pool);
+    return json_merged(own, json_pack("{s:o, s:o, s:o}",                                  //
+                                      "labels", page_counts(sample.labels, sample.count), //
+                                      "times", page_floats(sample.times, sample.count),   //
+                                      "amplitudes", page_floats(sample.amplitudes, sample.count)));
 }

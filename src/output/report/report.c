@@ -2,21 +2,30 @@
 #include "output/report/page.h"
 #include "output/report/page_data.h"
 
-enum { MOST_TEMPLATE_VALUES = 200000 };
+#include <math.h>
 
-static void span_times(const struct report *report, struct page_data *page)
+/* A probe's page has no single waveforms, and so has more room for the means. */
+enum { MOST_TEMPLATE_VALUES = 200000, MOST_PROBE_TEMPLATE_VALUES = 500000, MOST_GAPS = 2000 };
+
+static void make_views(const struct page_data *page)
 {
-    if (!report->times || report->group.spikes == 0)
-        return;
-    const double *times = report->times;
-    double first = times[0], last = first;
-#pragma omp simd reduction(min : first) reduction(max : last)
-    for (int64_t row = 0; row < report->group.spikes; row++) {
-        first = times[row] < first ? times[row] : first;
-        last = times[row] > last ? times[row] : last;
-    }
-    page->start = first;
-    page->duration = last - first;
+    const int64_t all = page->report->probe ? MOST_PROBE_TEMPLATE_VALUES : MOST_TEMPLATE_VALUES;
+    const int most_values = (int)smaller(all / larger(page->unit_count, 1), VIEW_MOST_VALUES);
+    for (int index = 0; index < page->unit_count; index++)
+        page->views[index] =
+            view_of_unit(&page->report->group, index, VIEW_MOST_CHANNELS, most_values);
+}
+
+static bool gather_spikes(struct page_data *page, struct pool *pool)
+{
+    const struct report *report = page->report;
+    const struct labelled_spikes spikes = {report->group.spikes, page->unit_count, report->labels,
+                                           .times = report->times};
+    points_set_sample_sizes(page);
+    TRY(members_gather(&spikes, report->threads, pool, page->members));
+    const struct period period =
+        report->times ? members_period(&spikes, page->members) : (struct period){0};
+    return valid_time_make(period.start, period.stop, report->excluded, pool, &page->valid);
 }
 
 static json_t *pack_centre(const double *centres, int index, int dimensions)
@@ -27,45 +36,86 @@ static json_t *pack_centre(const double *centres, int index, int dimensions)
     return page_floats(centre, dimensions);
 }
 
+/* On the scale of the unit's amplitudes, or NaN. */
+static double threshold_of(const struct report *report, const struct view *view, int index)
+{
+    if (report->probe)
+        return report->probe->thresholds[index] * view->height;
+    const double gain =
+        report->group.microvolts ? fabs(report->group.microvolts[view->peak_channel]) : 1;
+    return report->noise ? report->threshold * report->noise[view->peak_channel] * gain : NAN;
+}
+
 static json_t *pack_units(const struct page_data *page)
 {
     const struct report *report = page->report;
-    const int most_values =
-        (int)smaller(MOST_TEMPLATE_VALUES / larger(page->unit_count, 1), VIEW_MOST_VALUES);
     json_t *units = json_array();
     for (int index = 0; index < page->unit_count; index++) {
-        page->views[index] = view_of_unit(&report->group, index, VIEW_MOST_CHANNELS, most_values);
-        json_t *centre =
-            json_pack("{s:o}", "centre", pack_centre(report->centres, index, report->dimensions));
-        units = json_appended(units, json_merged(view_pack(&page->views[index]), centre));
+        const struct view *view = &page->views[index];
+        json_t *more = json_pack("{s:o, s:o}", "centre",
+                                 pack_centre(report->centres, index, report->dimensions),
+                                 "threshold", page_number(threshold_of(report, view, index)));
+        units = json_appended(units, json_merged(view_pack(view), more));
     }
     return units;
+}
+
+/* The start and the stop of each stretch that was left out, or of an even sample of very many. */
+static json_t *pack_gaps(const struct valid_time *valid)
+{
+    float ends[2 * MOST_GAPS];
+    const int64_t gaps = valid->count + 1, shown = smaller(gaps, MOST_GAPS);
+    int64_t count = 0;
+    for (int64_t i = 0; i < shown; i++) {
+        const int64_t gap = i * gaps / shown;
+        const double start = gap > 0 ? valid->stretches[gap - 1].stop : valid->start;
+        const double stop = gap < valid->count ? valid->stretches[gap].start : valid->stop;
+        ends[count] = (float)(start - valid->start);
+        ends[count + 1] = (float)(stop - valid->start);
+        count += start < stop ? 2 : 0;
+    }
+    return page_floats(ends, count);
+}
+
+static json_t *pack_time(const struct page_data *page)
+{
+    const struct valid_time *valid = &page->valid;
+    const bool timed = page->report->times;
+    return json_pack("{s:o, s:o, s:o}", "duration", page_number(timed ? valid->seconds : NAN),
+                     "span", page_number(timed ? valid->stop - valid->start : NAN), "gaps",
+                     pack_gaps(valid));
 }
 
 static json_t *pack_report(const struct report *report)
 {
     AUTO(pool) pool = {0};
-    const int unit_count = (int)smaller(report->group.unit_count, REPORT_MOST_UNITS);
-    struct page_data page = {report, unit_count, .views = TAKE(&pool, struct view, unit_count)};
-    if (!page.views)
+    const int unit_count = (int)smaller(
+        report->group.unit_count, report->probe ? REPORT_MOST_PROBE_UNITS : REPORT_MOST_UNITS);
+    struct page_data page = {report, unit_count, .views = TAKE(&pool, struct view, unit_count),
+                             .members = TAKE(&pool, struct members, unit_count + 1)};
+    if (!page.views || !page.members)
         return NULL;
-    span_times(report, &page);
+    make_views(&page);
+    if (!gather_spikes(&page, &pool))
+        return NULL;
     json_t *units = pack_units(&page), *truth = json_array();
-    json_t *points = neighbours_add(&page, units) ? points_pack(&page, units) : NULL;
+    json_t *points = trains_add(&page, units) ? points_pack(&page, units) : NULL;
+    json_t *probe = probe_pack(&page, units);
     for (int index = 0; index < report->true_count; index++)
         truth = json_appended(truth, pack_centre(report->true_centres, index, report->dimensions));
-    return json_pack("{s:o, s:o, s:o, s:o, s:i, s:i, s:o}",            //
-                     "group", report_group_pack(&report->group),       //
-                     "units", units, "points", points, "truth", truth, //
-                     "dimensions", report->dimensions,                 //
-                     "featureCount", report->features.columns,         //
-                     "duration", report->times ? page_number(page.duration) : json_null());
+    json_t *data = json_pack("{s:o, s:o, s:o, s:o, s:o, s:i, s:i}",                            //
+                             "group", report_group_pack(&report->group),                       //
+                             "units", units, "points", points, "truth", truth, "probe", probe, //
+                             "dimensions", report->dimensions,                                 //
+                             "featureCount", report->features.columns);
+    return json_merged(data, pack_time(&page));
 }
 
 bool report_write(FILE *file, const char *title, const struct report *report, json_t *about)
 {
-    static const char *const SCRIPTS[] = {
-        "units.js", "run.js", "waveforms.js", "separation.js", "detail.js", "report.js", NULL};
+    static const char *const SCRIPTS[] = {"units.js",      "run.js",    "waveforms.js",
+                                          "separation.js", "detail.js", "peaks.js",
+                                          "probe.js",      "report.js", NULL};
     return page_write(file, title, SCRIPTS, json_merged(about, pack_report(report)));
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "base/json_build.h"
+#include "types/intervals.h"
+#include "types/probe_units.h"
 #include "types/source.h"
 
 /* The page shows the first so many. */
-enum { REPORT_MOST_UNITS = 500, REPORT_MOST_FEATURES = 128 };
+enum { REPORT_MOST_UNITS = 500, REPORT_MOST_PROBE_UNITS = 1500, REPORT_MOST_FEATURES = 128 };
 
 /* All that the index needs of a group. */
 struct report_group {
@@ -22,6 +24,9 @@ struct report_group {
     /* For each channel. Any may be NULL. */
     const double *baselines, *microvolts;
     const int32_t *channel_numbers;
+
+    /* On a probe, in the place of those numbers: units x channels. Otherwise NULL. */
+    const int32_t *unit_channel_numbers;
 };
 
 struct report {
@@ -32,7 +37,19 @@ struct report {
     const double *times; /* seconds, in any order, or NULL */
     int peak_reach;      /* the samples by which a spike's peak may miss its template's */
 
-    /* In the features that are shown. */
+    struct intervals excluded;
+    int threads;
+
+    /* Of a recording: each channel's noise in counts, or NULL, and the threshold in those levels.
+     */
+    const double *noise;
+    double threshold;
+
+    /* Of a dense probe, which has no rows; otherwise NULL. Each spike's frame goes with it. */
+    const struct probe_units *probe;
+    const int64_t *frames;
+
+    /* In the features that are shown, or on a probe the units' places. */
     int dimensions;
     const double *centres, *true_centres;
     int true_count;

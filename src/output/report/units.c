@@ -70,6 +70,7 @@ struct view view_of_unit(const struct report_group *group, int index, int most_c
         if (fabs(level(group, view.template, view.peak_channel, sample)) >
             fabs(level(group, view.template, view.peak_channel, view.peak_sample)))
             view.peak_sample = sample;
+    view.height = template_height(&view, view.peak_channel);
     const int most_samples = most_values / (int)smaller(group->channels, most_channels);
     view.step = (group->samples - 1) / most_samples + 1;
     view.samples = (group->samples - 1) / view.step + 1;
@@ -83,8 +84,26 @@ void view_read(const struct view *view, const double *row, float *values)
             *values++ = (float)level(view->group, row, view->channels[i], sample * view->step);
 }
 
-static int channel_number(const struct report_group *group, int channel)
+/* In ms, from the peak to the largest swing the other way that follows it. NaN if not known. */
+static double spike_width(const struct view *view)
 {
+    const struct report_group *group = view->group;
+    const double peak = level(group, view->template, view->peak_channel, view->peak_sample);
+    int rebound = view->peak_sample;
+    for (int sample = rebound + 1; sample < group->samples; sample++)
+        if (peak * level(group, view->template, view->peak_channel, sample) <
+            peak * level(group, view->template, view->peak_channel, rebound))
+            rebound = sample;
+    return group->sample_rate > 0 && rebound + 1 < group->samples
+               ? 1e3 * (rebound - view->peak_sample) / group->sample_rate
+               : NAN;
+}
+
+static int channel_number(const struct view *view, int channel)
+{
+    const struct report_group *group = view->group;
+    if (group->unit_channel_numbers)
+        return group->unit_channel_numbers[(view->unit - group->units) * group->channels + channel];
     return group->channel_numbers ? group->channel_numbers[channel] : channel;
 }
 
@@ -128,14 +147,15 @@ json_t *view_pack(const struct view *view)
     int32_t numbers[VIEW_MOST_CHANNELS];
     view_read(view, view->template, mean);
     for (int i = 0; i < view->channel_count; i++)
-        numbers[i] = channel_number(view->group, view->channels[i]);
+        numbers[i] = channel_number(view, view->channels[i]);
     return json_merged(json_merged(verdict_pack(view->unit), pack_measures(view->unit)),
-                       json_pack("{s:o, s:i, s:o, s:i, s:o}", //
+                       json_pack("{s:o, s:o, s:i, s:o, s:i, s:o}", //
                                  "amplitude",
-                                 page_number(template_height(view, view->peak_channel)),         //
-                                 "peakChannel", channel_number(view->group, view->peak_channel), //
-                                 "channels", json_integers(numbers, view->channel_count),        //
-                                 "step", view->step,                                             //
+                                 page_number(view->height),                               //
+                                 "width", page_number(spike_width(view)),                 //
+                                 "peakChannel", channel_number(view, view->peak_channel), //
+                                 "channels", json_integers(numbers, view->channel_count), //
+                                 "step", view->step,                                      //
                                  "mean", page_floats(mean, view_size(view))));
 }
 

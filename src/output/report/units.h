@@ -11,6 +11,7 @@ struct view {
     const sieve_unit *unit;
     const double *template;
     int peak_channel, peak_sample; /* where the template is farthest from the baseline */
+    double height;                 /* and how far that is */
     int channel_count, channels[VIEW_MOST_CHANNELS];
     int step, samples;
 };

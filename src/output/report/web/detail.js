@@ -2,9 +2,9 @@
 'use strict';
 
 /**
- * @typedef {{counts: Int32Array, binMs: number, whole: boolean}} Correlogram
+ * @typedef {{counts: ArrayLike<number>, binMs: number, whole: boolean}} Correlogram
  * @typedef {Unit & Cluster & {rows: number[], correlogram: ?Correlogram}} ShownUnit `rows` are
- *     its points in PAGE.points.
+ *     its points in PAGE.points. It also has what trains.c adds.
  */
 
 const REFRACTORY_MS = 1.5;
@@ -35,32 +35,83 @@ function addCorrelogram(parent, title, {counts, binMs, whole}, colour, height) {
 }
 
 /**
+ * The bins are even in the logarithm, ten to a decade from 0.1 ms on.
  * @param {Element} parent
  * @param {ShownUnit} unit
- * @param {number} height Of both plots.
+ * @param {number} height
  */
-function addCourse(parent, unit, height) {
-    const {group, points} = PAGE, end = PAGE.duration ?? group.spikes - 1;
-    const times = unit.rows.map(row => points.times[row]), x = {label: TIME_LABEL, range: [0, end]};
-    if (group.waveforms) {
-        const amplitudes = unit.rows.map(row => points.amplitudes[row]);
-        const look = {colour: unit.style.colour, size: times.length > 400 ? 1.4 : 2, opacity: 0.6};
-        const note = group.channelCount > 1 ? `on channel ${unit.peakChannel}` : '';
-        const y = {
-            label: `Peak (${amplitudeUnit(group)})`,
-            range: [0, 1.1 * usualRange(amplitudes)[1]]
-        };
-        const plot = new Plot(parent, {title: 'Amplitude', note, height});
-        enableZoom(plot.show(x, y, [dots(times, amplitudes, look)]));
-    }
-    if (PAGE.duration > 0) {
-        const bins = Math.max(10, Math.min(Math.round(times.length / 15), 50));
-        const weight = unit.spikes / times.length * bins / end;
-        const {xs, ys, breadth} = histogram(times, 0, Math.fround(end), bins, weight);
-        new Plot(parent, {title: 'Firing rate', height}).show(x, {label: 'Rate (Hz)', zero: true}, [
-            bars(xs, ys, unit.style, 0.9 * breadth)
-        ]);
-    }
+function addIntervals(parent, {intervals, style}, height) {
+    const logs = sequence(intervals.length, bin => (bin + 0.5) / 10 - 1);
+    const ticks = ['0.1', '1', '10', '100', '1k', '10k'].map((text, i) => [i - 1, text]);
+    new Plot(parent, {title: 'Intervals', height})
+        .show(
+            {label: 'Interval (ms)', range: [-1, 4], ticks},
+            {label: 'Intervals', zero: true, whole: true}, [
+                stripe(-1, Math.log10(REFRACTORY_MS), {colour: GREY, opacity: 0.35}),
+                bars(logs, intervals, style, 0.1),
+            ]);
+}
+
+/** @returns {AxisOptions} */
+function timeAxis() {
+    return {label: TIME_LABEL, range: [0, PAGE.span ?? PAGE.group.spikes - 1]};
+}
+
+/** @returns {Layer[]} The shading of the time that was left out. */
+function gapLayers() {
+    const {gaps} = PAGE;
+    return sequence(
+        gaps.length / 2, i => stripe(gaps[2 * i], gaps[2 * i + 1], {colour: GREY, opacity: 0.35}));
+}
+
+/**
+ * Cut spikes do not say where the threshold was, but the smallest of them lie just above it.
+ * @param {ShownUnit} unit
+ * @returns {Layer}
+ */
+function thresholdLayer({threshold}) {
+    const known = threshold !== null;
+    const peaks = known ? [] : PAGE.points.amplitudes.filter(isFinite).sort();
+    const level = known ? threshold : peaks[Math.floor(peaks.length / 200)];
+    const name = known ? 'Threshold' : 'Smallest spikes of all units';
+    return line(
+        timeAxis().range, [level, level],
+        {colour: MUTED, dash: [5, 3], width: 1.2, symbol: 'dash', name});
+}
+
+/**
+ * @param {Element} parent
+ * @param {ShownUnit} unit
+ * @param {number} height
+ */
+function addAmplitudes(parent, unit, height) {
+    const {group, points} = PAGE;
+    const [times, amplitudes] =
+        [points.times, points.amplitudes].map(all => unit.rows.map(row => all[row]));
+    const look = {colour: unit.style.colour, size: times.length > 400 ? 1.4 : 2, opacity: 0.6};
+    const note = group.channelCount > 1 ? `on channel ${unit.peakChannel}` : '';
+    const y = {
+        label: `Peak (${amplitudeUnit(group)})`,
+        range: [0, 1.1 * usualRange(amplitudes)[1]]
+    };
+    const plot = new Plot(parent, {title: 'Amplitude', note, height});
+    enableZoom(plot.show(
+        timeAxis(), y, [...gapLayers(), dots(times, amplitudes, look), thresholdLayer(unit)]));
+}
+
+/**
+ * @param {Element} parent
+ * @param {ShownUnit} unit
+ * @param {number} height
+ */
+function addRates(parent, {rates, style}, height) {
+    const breadth = PAGE.span / rates.length,
+          times = sequence(rates.length, bin => (bin + 0.5) * breadth);
+    const note = PAGE.gaps.length ? 'grey time was left out' : '';
+    new Plot(parent, {title: 'Firing rate', note, height})
+        .show(
+            timeAxis(), {label: 'Rate (Hz)', zero: true},
+            [bars(times, rates, style, 0.9 * breadth), ...gapLayers()]);
 }
 
 /**
@@ -104,12 +155,18 @@ function addDistribution(parent, unit, height) {
  * @param {ShownUnit} unit
  */
 function addUnitPlots(parent, unit) {
-    const height = 220, alone = !PAGE.group.waveforms && PAGE.duration === null;
-    (unit.mean.length > 1 ? addWaveforms : addDistribution)(parent, unit, alone ? 490 : 280);
+    const height = 170, alone = !PAGE.group.waveforms && PAGE.duration === null;
+    if (!PAGE.probe)
+        (unit.mean.length > 1 ? addWaveforms : addDistribution)(parent, unit, alone ? 490 : 230);
+    if (unit.correlogram) {
+        const row = add(parent, 'div.row.plots'), {colour} = unit.style;
+        addCorrelogram(row, 'Autocorrelogram', unit.correlogram, colour, height);
+        addCorrelogram(row, 'Over ±500 ms', unit.wideCorrelogram, colour, height);
+        addIntervals(row, unit, height);
+    }
     const row = add(parent, 'div.row.plots');
-    if (unit.correlogram)
-        addCorrelogram(row, 'Autocorrelogram', unit.correlogram, unit.style.colour, height);
-    addCourse(row, unit, height);
+    if (PAGE.group.waveforms) addAmplitudes(row, unit, height);
+    if (PAGE.span > 0) addRates(row, unit, height);
 }
 
 /**
@@ -118,7 +175,7 @@ function addUnitPlots(parent, unit) {
  * @param {{places: number[][], distance: number}} projection
  * @param {number} height
  */
-function addProjection(parent, pair, {places, distance}, height) {
+function addSeparation(parent, pair, {places, distance}, height) {
     const range = [-4, distance + 4];
     const layers = pair.map((unit, i) => {
         const {xs, ys, breadth} = histogram(places[i], ...range, 50, 100 / unit.rows.length);
@@ -147,12 +204,18 @@ function addNeighbour(parent, pair, correlogram, features) {
     addVerdict(heading, other);
     add(heading, 'span.note', `dashed, beside unit ${unit.number}`);
 
+    if (PAGE.probe) {
+        const row = add(panel, 'div.pair');
+        addFootprint(row, [unit, other], {height: 240});
+        addCorrelogram(row, 'Cross-correlogram', correlogram, MUTED, 220);
+        return heading;
+    }
     const waveforms = new WaveformPlot(PAGE.group, unit);
     waveforms.addMean(unit);
     waveforms.addMean(other, [5, 3]);
     if (unit.mean.length > 1) waveforms.showOn(new Plot(panel, {height}));
     const row = add(panel, 'div.pair'), projection = project(features, pair);
     if (correlogram) addCorrelogram(row, 'Cross-correlogram', correlogram, MUTED, height);
-    if (Number.isFinite(projection.distance)) addProjection(row, [unit, other], projection, height);
+    if (Number.isFinite(projection.distance)) addSeparation(row, [unit, other], projection, height);
     return heading;
 }

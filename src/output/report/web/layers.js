@@ -113,6 +113,22 @@ function dots(xs, ys, look) {
 }
 
 /**
+ * Small squares, which are drawn many times faster than dots.
+ * @param {ArrayLike<number>} xs
+ * @param {ArrayLike<number>} ys
+ * @param {Look} look
+ * @returns {Layer}
+ */
+function specks(xs, ys, look) {
+    const {size = 0.7} = look;
+    const draw = (context, x, y) => {
+        for (let i = 0; i < xs.length; i++)
+            context.fillRect(x.pixel(xs[i]) - size, y.pixel(ys[i]) - size, 2 * size, 2 * size);
+    };
+    return {xs, ys, look, draw};
+}
+
+/**
  * The points two standard deviations from a mean: a circle, through the covariance's Cholesky
  * factor.
  * @param {{x: number, y: number, xx: number, xy: number, yy: number}} moments

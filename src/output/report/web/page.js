@@ -10,9 +10,12 @@
 function unpack(key, value) {
     if (value?.base64 === undefined) return value;
     const letters = atob(value.base64);
-    const bytes = new Uint8Array(letters.length).map((_, i) => letters.charCodeAt(i));
+    const bytes = new Uint8Array(letters.length);
+    for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
     if (value.type === 'text') return new TextDecoder().decode(bytes);
-    return value.type === 'int32' ? new Int32Array(bytes.buffer) : new Float32Array(bytes.buffer);
+    const types =
+        {uint8: Uint8Array, uint16: Uint16Array, int32: Int32Array, float32: Float32Array};
+    return new types[value.type](bytes.buffer);
 }
 
 const PAGE = JSON.parse(document.getElementById('data').textContent, unpack);

@@ -16,6 +16,7 @@ const SYMBOLS = {
     triangle: [[0, -1.4], [1.3, 0.9], [-1.3, 0.9]],
     square: [[-0.9, -0.9], [0.9, -0.9], [0.9, 0.9], [-0.9, 0.9]],
     diamond: [[0, -1.35], [1.15, 0], [0, 1.35], [-1.15, 0]],
+    dash: [[-1.4, -0.2], [1.4, -0.2], [1.4, 0.2], [-1.4, 0.2]],
     cross: [[1, 1], [1, -1], [-1, -1], [-1, 1]].flatMap(
         ([x, y]) => [
             [x - 0.2 * y, y + 0.2 * x], [x + 0.2 * y, y - 0.2 * x],
@@ -45,7 +46,7 @@ function stylesApart(centres) {
     const holders = COLOURS.map(() => []);
     return centres.map((centre, index) => {
         const round = Math.floor(index / COLOURS.length);
-        const distance = other => Math.hypot(...Array.from(centre, (x, j) => x - other[j]));
+        const distance = other => centre.reduce((sum, x, j) => sum + (x - other[j]) ** 2, 0);
         const gaps =
             holders.map(held => held.length > round ? -1 : Math.min(...held.map(distance)));
         const colour = Math.max(gaps.indexOf(Math.max(...gaps)), 0);

@@ -12,10 +12,11 @@ function formatDuration(seconds) {
 }
 
 function addReportHeader() {
-    const {group, duration, inArray} = PAGE;
+    const {group, duration, span, gaps, inArray} = PAGE;
     const header = addHeader(inArray ? `group ${group.number}` : 'sorting report', [
         counted(group.spikes, 'spike'),
         ...duration ? [[formatDuration(duration), 'duration']] : [],
+        ...gaps.length ? [[formatDuration(span - duration), 'left out']] : [],
         counted(group.unitCount, 'unit'),
         ...verdictFigures([group]),
     ]);
@@ -59,6 +60,7 @@ function addUnitTable(parent) {
         card,
         [
             {name: 'Unit', value: unit => unit.number, fill: name, text: true},
+            ...PAGE.probe ? [{name: 'Depth (µm)', value: unit => unit.centre[1]}] : [],
             ...unitColumns(group, units, units[0].correlogram ? [correlogram] : []),
         ],
         units);
@@ -111,7 +113,7 @@ function showUnit(card, unit, row) {
 /**
  * @param {HTMLElement} panels Whose content is replaced.
  * @param {ShownUnit} unit
- * @param {Scatter} scatter
+ * @param {?Scatter} scatter A probe has none.
  * @param {Feature[]} features
  */
 function showNeighbours(panels, unit, scatter, features) {
@@ -126,26 +128,37 @@ function showNeighbours(panels, unit, scatter, features) {
         };
         const title = 'Show these two alone, in the features that part them best';
         const heading = addNeighbour(panels, pair, correlogram, features);
-        add(heading, 'button', {textContent: 'Scatter', title, onclick});
+        if (scatter) add(heading, 'button', {textContent: 'Scatter', title, onclick});
     }
 }
 
 function addUnits() {
-    const {units, points} = PAGE, features = listFeatures();
+    const {units, points, probe} = PAGE, features = probe ? [] : listFeatures();
     const styles = stylesApart(units.map(unit => unit.centre));
     units.forEach((unit, index) => Object.assign(unit, {style: styles[index], rows: []}));
     points.labels.forEach((label, row) => units[label - 1]?.rows.push(row));
 
+    const onMap = probe && addProbeOverview(document.body);
     const rows = addUnitTable(document.body), middle = add(document.body, 'div.row');
-    const scatter = addScatter(middle, features), card = add(middle, 'section.card', {id: 'unit'});
-    const similar = addCard(document.body, 'Most similar units', 'by the distance between centres');
+    const scatter = probe ? null : addScatter(middle, features);
+    const footprint = probe && add(middle, 'section.card', {id: 'footprint'});
+    const card = add(middle, 'section.card', {id: 'unit'});
+    const similar = probe ?
+        addCard(document.body, 'Nearest units') :
+        addCard(document.body, 'Most similar units', 'by the distance between centres');
     const panels = add(similar, 'div.neighbours');
+    const onPeaks =
+        probe ? null : addPeakProjections(document.body, features.slice(PAGE.dimensions));
     const pick = () => {
         const unit = units.find(unit => location.hash === `#unit-${unit.number}`) ??
             units.find(unit => unit.verdict === 'good') ?? units[0];
         rows.forEach((row, owner) => row.ariaSelected = String(owner === unit));
         revealRow(rows.get(unit));
-        scatter.pick(unit.number);
+        scatter?.pick(unit.number);
+        onMap?.(unit);
+        onPeaks?.(unit);
+        footprint?.replaceChildren();
+        if (footprint) addFootprint(footprint, [unit], {title: 'Footprint', height: 430});
         showUnit(card, unit, rows.get(unit));
         showNeighbours(panels, unit, scatter, features);
     };
