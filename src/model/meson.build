@@ -1,6 +1,9 @@
 sources += files(
+  'check.c',
   'classify.c',
+  'convert.c',
   'detection_json.c',
+  'extend.c',
   'migrate.c',
   'model.c',
   'read.c',

@@ -98,6 +98,20 @@ void model_project(const struct model *model, int dimensions, const double *row,
     }
 }
 
+void model_origin(const struct model *model, double *features)
+{
+    const int64_t columns = model_columns(model);
+    clear(features, model->mixture.dimensions);
+    for (int64_t j = 0; j < columns; j++) {
+        const double level =
+            model->kind == KIND_WAVEFORMS ? model->alignment.baselines[j / model->samples] : 0;
+        if (!model->basis)
+            features[j] = level - model->centre[j];
+        for (int i = 0; model->basis && i < model->mixture.dimensions; i++)
+            features[i] += model->basis[i * columns + j] * (level - model->centre[j]);
+    }
+}
+
 void model_unit_centre(const struct model *model, int32_t unit, double *row)
 {
     const struct mixture *mixture = &model->mixture;

@@ -102,6 +102,9 @@ const double *model_epoch_times(const struct model *model, const struct spikes *
 /* A row's features, without alignment. */
 void model_project(const struct model *model, int dimensions, const double *row, double *features);
 
+/* The features of no spike at all, from which a waveform's size is measured. */
+void model_origin(const struct model *model, double *features);
+
 /* The weighted mean of a unit's components, in the input's coordinates. */
 void model_unit_centre(const struct model *model, int32_t unit, double *row);
 

@@ -32,10 +32,18 @@ bool scale_measure_spacing(const struct rows *rows, double *spacing, sieve_error
 }
 
 /* A ratio of 0 is not known. */
-static bool check_ratio(double ratio, double most, sieve_error *error)
+static bool is_within(double ratio, double most)
 {
-    if (ratio == 0 || (ratio < most && ratio > 1 / most))
-        return true;
+    return ratio == 0 || (ratio < most && ratio > 1 / most);
+}
+
+bool scale_is_plausible(const struct model *model, double ratio)
+{
+    return is_within(ratio, model->kind == KIND_WAVEFORMS ? MOST_NOISE_RATIO : MOST_FEATURE_RATIO);
+}
+
+static bool refuse(double ratio, sieve_error *error)
+{
     return FAIL(error, SIEVE_BAD_INPUT,
                 "the values are on about %.2g times the scale of those that the model was fitted "
                 "to; convert them to the same units and gain, or sort them without -m",
@@ -45,11 +53,9 @@ static bool check_ratio(double ratio, double most, sieve_error *error)
 bool scale_check_rows(const struct model *model, const struct rows *rows, sieve_error *error)
 {
     double spacing = 0;
-    return model->spacing == 0 ||
-           (scale_measure_spacing(rows, &spacing, error) &&
-            check_ratio(spacing / model->spacing,
-                        model->kind == KIND_WAVEFORMS ? MOST_NOISE_RATIO : MOST_FEATURE_RATIO,
-                        error));
+    return model->spacing == 0 || (scale_measure_spacing(rows, &spacing, error) &&
+                                   (scale_is_plausible(model, spacing / model->spacing) ||
+                                    refuse(spacing / model->spacing, error)));
 }
 
 /* One wire may go bad, so it is the channel that has changed least that counts. */
@@ -61,5 +67,5 @@ bool scale_check_noise(const struct detection_parameters *models,
         const double ratio = models->noise[i] > 0 ? found->noise[i] / models->noise[i] : 0;
         nearest = fabs(log(ratio)) < fabs(log(nearest)) ? ratio : nearest;
     }
-    return check_ratio(nearest, MOST_NOISE_RATIO, error);
+    return is_within(nearest, MOST_NOISE_RATIO) || refuse(nearest, error);
 }

@@ -10,6 +10,9 @@ enum { SPACING_ROWS = 64 };
  * for waveforms is set by their noise. It is 0 if too few of the rows are there, or differ. */
 bool scale_measure_spacing(const struct rows *rows, double *spacing, sieve_error *error);
 
+/* Whether data with this many times the model's spacing can be on its scale. */
+bool scale_is_plausible(const struct model *model, double ratio);
+
 /* Fails if the rows' spacing is far from the model's. */
 bool scale_check_rows(const struct model *model, const struct rows *rows, sieve_error *error);
 

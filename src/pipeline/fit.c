@@ -120,33 +120,43 @@ static bool fit_given_k(const struct pipeline *pipeline, sieve_error *error)
     return model_set_units(model, NULL, model->mixture.count, error);
 }
 
+bool pipeline_search(const struct model *model, const struct rows *rows,
+                     const struct device_array *points, const double *times,
+                     const struct sieve_settings *settings, const sieve_observer *observer,
+                     struct found_units *found, struct cluster_report *report, sieve_error *error)
+{
+    const bool waveforms = model->kind == KIND_WAVEFORMS;
+    const struct source raw = rows_source(rows);
+    const struct waveform_space space = {&model->alignment, &raw,         points->columns,
+                                         model->centre,     model->basis, model->shapes};
+    const struct waveform_prior waveform_prior = {variation_add, variation_height,
+                                                  variation_contrast, &space, variation_collide};
+    const struct search_input input = {.points = points,
+                                       .times = times,
+                                       .times_are_seconds = model->clock == CLOCK_SECONDS,
+                                       .waveform_prior =
+                                           waveforms && model->basis ? &waveform_prior : NULL};
+    return search_units(&input, settings, observer, found, report, error);
+}
+
 /* Waveforms without times are taken to be in time order, as a rig writes them. */
 static bool fit_any_k(const struct pipeline *pipeline, sieve_error *error)
 {
     sieve_result *result = pipeline->result;
     struct model *model = &result->model;
-    const bool waveforms = model->kind == KIND_WAVEFORMS;
-    model->clock = pipeline->spikes.times || !waveforms ? CLOCK_SECONDS : CLOCK_ROWS;
+    model->clock =
+        pipeline->spikes.times || model->kind != KIND_WAVEFORMS ? CLOCK_SECONDS : CLOCK_ROWS;
     AUTO(pool) pool = {0};
-    const struct source raw = rows_source(&pipeline->spikes.rows);
-    const struct waveform_space space = {&model->alignment, &raw,         result->features.columns,
-                                         model->centre,     model->basis, model->shapes};
-    const struct waveform_prior waveform_prior = {variation_add, variation_height,
-                                                  variation_contrast, &space, variation_collide};
-    const struct search_input input = {.points = &pipeline->features,
-                                       .times = model_times(model, &pipeline->spikes, &pool),
-                                       .times_are_seconds = model->clock == CLOCK_SECONDS,
-                                       .waveform_prior =
-                                           waveforms && model->basis ? &waveform_prior : NULL};
-    TRY(pool_check(&pool, error));
-
+    const double *times = model_times(model, &pipeline->spikes, &pool);
     AUTO(found_units) found = {0};
-    TRY(search_units(&input, pipeline->settings, pipeline->observer, &found, &result->clustering,
-                     error));
+    TRY(pool_check(&pool, error) &&
+        pipeline_search(model, &pipeline->spikes.rows, &pipeline->features, times,
+                        pipeline->settings, pipeline->observer, &found, &result->clustering,
+                        error));
     mixture_move(&found.mixture, &model->mixture);
     model->outlier_distance = found.outlier_distance;
     return model_set_units(model, found.units, found.count, error) &&
-           session_record(model, input.times, pipeline->spikes.rows.count, error);
+           session_record(model, times, pipeline->spikes.rows.count, error);
 }
 
 /* Aligning and projecting, or taking up what an earlier run of a sweep found. */

@@ -65,9 +65,13 @@ struct pipeline {
  * repeat the run. */
 bool pipeline_fit(struct pipeline *pipeline, sieve_error *error);
 
-/* Takes the place of pipeline_fit where the result has a given model. It finds which of a drifting
- * model's sessions the spikes are of, if any. */
+/* Takes the place of pipeline_fit where the result has a given model. It tests that the model
+ * fits the spikes, converts it where that is certain, finds which of its sessions they are of, and
+ * adds units for new neurons. Among several groups, one that does not fit gets only new units. */
 bool pipeline_adopt(struct pipeline *pipeline, sieve_error *error);
+
+/* Fails, with why a given model does not fit and what to do about it. */
+bool pipeline_refuse_model(const char *cause, sieve_error *error);
 
 /* Labels the spikes with the result's model, and measures the units. If this pipeline fitted the
  * model, its units are numbered by falling amplitude. */

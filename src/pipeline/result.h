@@ -36,6 +36,7 @@ struct sieve_result {
     double *expected;               /* the sum of the unit's probability over all the spikes */
 
     /* How it went. */
+    const char *misfit; /* why its given model does not fit, if it is one of several groups */
     struct pca pca;
     struct cluster_report clustering;
     bool on_gpu, stage_on_gpu[STAGE_COUNT];

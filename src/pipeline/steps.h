@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/pipeline.h"
+#include "stages/search/search.h"
 
 typedef bool pipeline_step(struct pipeline *pipeline, sieve_error *error);
 
@@ -13,6 +14,12 @@ bool pipeline_run(struct pipeline *pipeline, const struct work *work, pipeline_s
 
 /* Aligns and projects every spike by the model, into the result's features and the device's. */
 bool pipeline_project(struct pipeline *pipeline, int dimensions, sieve_error *error);
+
+/* The search for units among the features of these rows. `times` are on the model's clock. */
+bool pipeline_search(const struct model *model, const struct rows *rows,
+                     const struct device_array *points, const double *times,
+                     const struct sieve_settings *settings, const sieve_observer *observer,
+                     struct found_units *found, struct cluster_report *report, sieve_error *error);
 
 /* Records the seconds that a stage has taken since `began`, and the device that it ran on. */
 void pipeline_end_stage(const struct pipeline *pipeline, enum stage stage, double began);

@@ -108,6 +108,10 @@ const struct key KEYS[] = {
     KEY(input.model, "", PATH,
         .help = "A model.json, or a result folder, to apply instead of fitting one. The same as "
                 "`-m`."),
+    KEY(input.check_model, "true", SWITCH,
+        .help = "Whether `sort -m` tests that the model fits the spikes, converts it to another "
+                "gain, sign or order of wires, and gives new neurons units of their own. With "
+                "`false` the model is applied exactly as it is."),
 
     KEY(output.dir, "", PATH,
         .help = "The result folder. The same as `-o`."),

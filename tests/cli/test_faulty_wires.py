@@ -172,11 +172,11 @@ def test_a_model_notices_another_scale(run, sort, sort_trace, spikes, trace, gai
     trace_model = sort_trace(trace[0][:RATE]).path
     records = RECORDS | {"input.dtype": "float32"}
     for process in (
-        sort(rows, None, "-m", model, status=1),
+        sort(rows, None, "-m", model),
         run("stream", "-m", model, settings=records, stdin=rows.tobytes()),
-        sort_trace(frames, arguments=["-m", trace_model], status=1),
+        sort_trace(frames, arguments=["-m", trace_model], status=None),
     ):
-        told = process.stderr.split("on about ")[1].split(" times the scale")[0]
+        told = process.stderr.split(" times the scale")[0].split()[-1]
         assert float(told) == pytest.approx(gain, rel=0.2)
 
 
@@ -198,7 +198,9 @@ def test_a_model_takes_one_of_its_neurons_and_tells_of_another_offset(sort, spik
     model = sort(rows)
     alone = sort(rows[truth == 2], None, "-m", model.path)
     assert np.mean(alone.labels == model.labels[truth == 2]) > 0.99
-    assert "900 of 900 spikes fit no unit" in sort(unsigned(rows), None, "-m", model.path).stderr
+    assert "unlike the model" in sort(unsigned(rows), None, "-m", model.path, status=1).stderr
+    forced = sort(unsigned(rows), {"input.check_model": "false"}, "-m", model.path)
+    assert "900 of 900 spikes fit no unit" in forced.stderr
 
 
 def test_a_group_with_fewer_spikes_than_k_spares_the_others(sort_trace, spikes, trace):

@@ -2,6 +2,7 @@
 
 #include "base/algebra.h"
 #include "input/infer/resolve_layout.h"
+#include "model/convert.h"
 
 #include <math.h>
 
@@ -80,17 +81,31 @@ static bool arrange(const struct model *model, struct dataset *dataset,
     return resolve_layout(dataset, input, NULL, error);
 }
 
-bool given_model_has_gains(const struct model *model, const double *microvolts)
+/* Whether the model's gains are these times the factor. Unknown gains are the same as any. */
+static bool has_gains(const struct model *model, const double *microvolts, double factor)
 {
     static const double ROUNDING = 1e-4; /* as headers print gains */
     for (int i = 0; model->microvolts && microvolts && i < model->channels; i++)
-        TRY(fabs(microvolts[i] / model->microvolts[i] - 1) < ROUNDING);
+        TRY(fabs(factor * microvolts[i] / model->microvolts[i] - 1) < ROUNDING);
+    return true;
+}
+
+bool given_model_convert_gains(struct model *model, const double *microvolts)
+{
+    if (has_gains(model, microvolts, 1))
+        return true;
+    struct conversion conversion = conversion_none();
+    conversion.gain = model->microvolts[0] / microvolts[0];
+    TRY(model->channels <= CONVERSION_MOST_CHANNELS &&
+        model->mixture.metric.kind != METRIC_COSINE && model->basis &&
+        has_gains(model, microvolts, conversion.gain));
+    model_convert(model, &conversion);
     return true;
 }
 
 bool given_model_match_gains(struct model *model, struct dataset *dataset, sieve_error *error)
 {
-    if (given_model_has_gains(model, dataset->microvolts))
+    if (given_model_convert_gains(model, dataset->microvolts))
         return model_set_gains(model, dataset->microvolts, error);
     struct matrix converted;
     TRY(rows_copy(&dataset->rows, PRECISION_SINGLE, &dataset->pool, &converted, error));

@@ -9,10 +9,10 @@
 bool given_model_admit(const struct model *model, struct dataset *dataset,
                        struct sieve_settings *settings, sieve_error *error);
 
-/* A rig's range or polarity may have been changed since the fit. The admitted rows are then
- * converted to the model's counts. Otherwise the model takes the dataset's gains, or lack of them.
- */
-bool given_model_match_gains(struct model *model, struct dataset *dataset, sieve_error *error);
+/* A rig's range or polarity may have been changed since the fit. This converts the model to the new
+ * counts. It returns false if it cannot, as when the channels were not all changed alike. */
+bool given_model_convert_gains(struct model *model, const double *microvolts);
 
-/* False only if both the model's gains and these are known, and they differ. */
-bool given_model_has_gains(const struct model *model, const double *microvolts);
+/* The same, and the model then takes the dataset's gains, or lack of them. Where the model cannot
+ * be converted, the admitted rows are converted to its counts instead. */
+bool given_model_match_gains(struct model *model, struct dataset *dataset, sieve_error *error);

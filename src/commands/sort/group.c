@@ -3,7 +3,6 @@
 #include "commands/sort/given_model.h"
 #include "commands/sort/run.h"
 #include "input/infer/resolve_layout.h"
-#include "model/scale.h"
 #include "pipeline/group_threads.h"
 
 #include <inttypes.h>
@@ -46,8 +45,7 @@ static bool prepare_model(struct group *group, struct pipeline *pipeline, sieve_
     struct model *model = &group->result.model;
     TRY(settings->input.model
             ? given_model_admit(model, &group->dataset, settings, error) &&
-                  given_model_match_gains(model, &group->dataset, error) &&
-                  scale_check_rows(model, &group->dataset.rows, error)
+                  given_model_match_gains(model, &group->dataset, error)
             : resolve_layout(&group->dataset, &settings->input, pipeline->observer, error));
     pipeline->spikes = dataset_spikes(&group->dataset);
     return (settings->input.model ? pipeline_adopt : pipeline_fit)(pipeline, error);

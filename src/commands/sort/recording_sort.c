@@ -3,7 +3,7 @@
 #include "commands/sort/group.h"
 #include "pipeline/recording/extract.h"
 
-/* The model's thresholds and shapes are in counts, so its gains must be the recording's. */
+/* The model's thresholds and shapes are in counts, so they are converted to the recording's. */
 static bool admit_model(const struct recording *recording, const struct channel_group *channels,
                         struct group *group, sieve_error *error)
 {
@@ -15,10 +15,10 @@ static bool admit_model(const struct recording *recording, const struct channel_
                     group->number);
     AUTO(dataset) gains = {0};
     TRY(recording_give_gains(recording, channels, &gains, error));
-    if (!given_model_has_gains(model, gains.microvolts))
+    if (!given_model_convert_gains(model, gains.microvolts))
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "group %d was recorded with another gain or polarity than its model; sort it "
-                    "without -m",
+                    "group %d has some channels with another gain or polarity than its model; sort "
+                    "it without -m",
                     group->number);
     return model_set_gains(model, gains.microvolts, error);
 }

@@ -43,8 +43,7 @@ static bool admit_models(struct run *run, const sieve_observer *observer, sieve_
 {
     TRY(run_read_models(run, observer, error));
     observer_note(observer,
-                  "%s: applied as it is, on the CPU; the align, pca and cluster settings play no "
-                  "part",
+                  "%s: applied on the CPU; the align, pca and cluster settings play no part",
                   run->settings.input.model);
     return true;
 }
@@ -77,15 +76,33 @@ static bool sort_recording(struct run *run, const sieve_observer *observer, siev
     return true;
 }
 
+/* One electrode may have moved, but if most do not fit, the models are another animal's. */
+static bool check_misfits(const struct run *run, sieve_error *error)
+{
+    const struct group *last = NULL;
+    int sorted = 0, misfits = 0;
+    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
+        sorted += group->result.features.rows > 0;
+        misfits += group->result.misfit != NULL;
+        last = group->result.misfit ? group : last;
+    }
+    if (!last || 2 * misfits <= sorted)
+        return true;
+    pipeline_refuse_model(last->result.misfit, error);
+    error_prefix(error, "%s: does not fit %d of %d groups, such as group %d",
+                 run->settings.input.model, misfits, sorted, last->number);
+    return false;
+}
+
 bool run_sort_groups(struct run *run, double reading, const sieve_observer *observer,
                      sieve_error *error)
 {
     for (int i = 0; i < run->group_count; i++)
         run->groups[i].result.seconds[STAGE_READ] = reading / run->group_count;
-    if (run->input.continuous)
-        return sort_recording(run, observer, error);
     const struct group_work work = {run->groups, run->group_count, sort_electrode, run, observer};
-    return groups_for_each(&work, error);
+    return (run->input.continuous ? sort_recording(run, observer, error)
+                                  : groups_for_each(&work, error)) &&
+           check_misfits(run, error);
 }
 
 struct run_totals run_totals(const struct run *run)

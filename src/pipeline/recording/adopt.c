@@ -1,26 +1,52 @@
 /* Taking given models for a recording. They are tested on its plain threshold crossings, because
  * their templates may not suit it. */
+#include "model/scale.h"
 #include "pipeline/recording/extract.h"
 #include "pipeline/recording/recording.h"
 
-static bool adopt_group(const void *context, int index, const sieve_observer *observer,
-                        sieve_error *error)
+#include <string.h>
+
+/* The noise is not judged on fewer frames than this. */
+enum { FEWEST_FRAMES = 4096 };
+
+struct adoption {
+    const struct pipeline *pipeline;
+    struct detection_parameters **measured; /* in this recording, for each group; or NULL */
+};
+
+static bool measure(struct adoption *adoption, struct pool *pool, sieve_error *error)
 {
-    const struct pipeline_group *group = &((const struct pipeline *)context)->groups[index];
-    AUTO(pipeline) crossings = {group->found.spikes, group->settings, group->result,
-                                .observer = observer};
-    return pipeline_adopt(&crossings, error);
+    const struct pipeline *pipeline = adoption->pipeline;
+    struct sieve_settings settings = *pipeline->groups->settings;
+    settings.filter = pipeline->groups->result->model.detection.filter;
+    return pipeline->recording->frames < FEWEST_FRAMES ||
+           settings.input.check_model == TOGGLE_OFF ||
+           recording_calibrate(pipeline->recording, &settings, NULL, pool, &adoption->measured,
+                               error);
 }
 
-static bool extract_crossings(const struct pipeline *pipeline, sieve_error *error)
+/* The recording's own noise and sign find its spikes, whatever its gain and wiring. */
+static void take_levels(const struct detection_parameters *measured,
+                        struct detection_parameters *detection)
 {
+    memcpy(detection->noise, measured->noise, sizeof detection->noise);
+    if (detection->polarity != POLARITY_BOTH && measured->polarity != POLARITY_BOTH)
+        detection->polarity = measured->polarity;
+}
+
+static bool extract_crossings(const struct adoption *adoption, sieve_error *error)
+{
+    const struct pipeline *pipeline = adoption->pipeline;
     const int count = pipeline->recording->group_count;
     AUTO(pool) pool = {0};
     struct model *given = TAKE(&pool, struct model, count);
     TRY(pool_check(&pool, error));
     for (int i = 0; i < count; i++) {
-        given[i] = pipeline->groups[i].result->model;
-        pipeline->groups[i].result->model = (struct model){.detection = given[i].detection};
+        struct model *model = &pipeline->groups[i].result->model;
+        given[i] = *model;
+        *model = (struct model){.detection = given[i].detection};
+        if (adoption->measured)
+            take_levels(adoption->measured[i], &model->detection);
     }
     const bool extracted = extract_spikes(pipeline->recording, pipeline->groups,
                                           recording_observer(pipeline), EXTRACT_CROSSINGS, error);
@@ -29,11 +55,45 @@ static bool extract_crossings(const struct pipeline *pipeline, sieve_error *erro
     return extracted;
 }
 
+static bool adopt_group(const void *context, int index, const sieve_observer *observer,
+                        sieve_error *error)
+{
+    const struct adoption *adoption = context;
+    const struct pipeline_group *group = &adoption->pipeline->groups[index];
+    AUTO(pipeline) crossings = {group->found.spikes, group->settings, group->result,
+                                .observer = observer};
+    if (!pipeline_adopt(&crossings, error)) {
+        error_prefix(error, "%s", crossings.spikes.name);
+        return false;
+    }
+    if (group->result->misfit && adoption->measured)
+        take_levels(adoption->measured[index], &group->result->model.detection);
+    return true;
+}
+
+/* With too few spikes to test a model on, another scale still shows in the noise of most groups. */
+static bool check_noise(const struct adoption *adoption, sieve_error *error)
+{
+    const struct pipeline *pipeline = adoption->pipeline;
+    int own = 0, misfits = 0;
+    for (int i = 0; adoption->measured && i < pipeline->recording->group_count; i++) {
+        const struct pipeline_group *group = &pipeline->groups[i];
+        own += !group->elsewhere;
+        misfits += !group->elsewhere && !scale_check_noise(&group->result->model.detection,
+                                                           adoption->measured[i], error);
+    }
+    if (2 * misfits <= own)
+        return true;
+    error_prefix(error, "%s", pipeline->recording->name);
+    return false;
+}
+
 bool recording_adopt(struct pipeline *pipeline, sieve_error *error)
 {
-    return extract_crossings(pipeline, error) &&
-           group_threads_run(&(struct group_steps){pipeline->groups,
-                                                   pipeline->recording->group_count, adopt_group,
-                                                   pipeline, pipeline->observer},
-                             error);
+    AUTO(pool) pool = {0};
+    struct adoption adoption = {.pipeline = pipeline};
+    const struct group_steps steps = {pipeline->groups, pipeline->recording->group_count,
+                                      adopt_group, &adoption, pipeline->observer};
+    return measure(&adoption, &pool, error) && extract_crossings(&adoption, error) &&
+           group_threads_run(&steps, error) && check_noise(&adoption, error);
 }
