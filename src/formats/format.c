@@ -17,6 +17,7 @@ const struct format *const FORMATS[] = {
     &mtscomp_format,
     &npy_format,
     &matlab_format,
+    &nwb_format,
     &blackrock_spikes_format,
     &blackrock_recording_format,
     &plexon_format,

@@ -53,7 +53,8 @@ struct format {
 /* Ends with NULL. */
 extern const struct format *const FORMATS[];
 
-extern const struct format npy_format, text_format, binary_format, raw_format, matlab_format;
+extern const struct format npy_format, text_format, binary_format, raw_format, matlab_format,
+    nwb_format;
 extern const struct format axona_format, klusters_format, plexon_format, intan_format;
 extern const struct format blackrock_spikes_format, blackrock_recording_format;
 extern const struct format neuralynx_spikes_format, neuralynx_recording_format;

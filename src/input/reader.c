@@ -220,9 +220,9 @@ static bool add_file(struct input_settings settings, const char *path,
     const struct read_request request = {READ_SPIKES, &settings, observer, &file};
     settings.path = path;
     TRY(read_request_open(&request, error) && check_settings(&settings, &file, error));
-    if (settings.variable && file.format != &matlab_format)
-        return FAIL(error, SIEVE_BAD_SETTING, "%s: is not a MATLAB file; leave input.variable out",
-                    file.name);
+    if (settings.variable && file.format != &matlab_format && file.format != &nwb_format)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "%s: is not a MATLAB or NWB file; leave input.variable out", file.name);
     if (settings.times && (file.parts || input->paths[1]))
         return FAIL(error, SIEVE_BAD_SETTING,
                     "input.times is for one electrode's spikes; leave it out, or sort one file");

@@ -62,6 +62,7 @@ def test_three_readers_get_the_same_units(run, sort, read_valid, tmp_path):
         assert_allclose(row.waveform_mean, volts, atol=1e-9, equal_nan=False)
         listed = np.genfromtxt(folder / "units.csv", None, delimiter=",", names=True)[row.unit - 1]
         assert (row.quality, row.snr) == (listed["verdict"], listed["snr"])
+        assert row.accuracy == pytest.approx(listed["accuracy"])
 
 
 @pytest.mark.parametrize("assigned", [True, False])

@@ -1,8 +1,8 @@
 /* Every reader: the first file as spikes or a recording, as labels and as a table, and then the
  * whole folder. Whatever is accepted is read through, and must be finite. */
 #include "harness.h"
-#include "input/labels.h"
 #include "input/infer/resolve_layout.h"
+#include "input/labels.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -29,8 +29,8 @@ static bool read_recording(const struct recording *recording, sieve_error *error
 {
     int64_t ends[] = {0, recording->frames - 1};
     double times[2];
-    recording_stamp(recording,
-                    &(struct dataset){.rows.count = 2, .timestamps = ends, .times = times});
+    AUTO(dataset) spikes = {.rows.count = 2, .timestamps = ends, .times = times};
+    recording_stamp(recording, &spikes);
     AUTO(pool) pool = {0};
     char *block = TAKE(&pool, char, BLOCK *recording_frame_bytes(recording));
     TRY(pool_check(&pool, error));

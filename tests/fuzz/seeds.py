@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import h5py
 import numpy as np
 import rigs
 from scipy.io import savemat
@@ -64,6 +65,18 @@ def sorted_folder(program: str, name: str, content: bytes | str, settings: str) 
     return written(sort, name)
 
 
+def write_nwb(path: Path, kind: str, data: object, stamps: object, **storage: object) -> None:
+    """Only what the reader looks at, since pynwb's files are too large to mutate."""
+    with h5py.File(path, "w") as file:
+        table = file.create_group("general/extracellular_ephys/electrodes")
+        table["id"], table["rel_x"], table["rel_y"] = range(4), [0, 9] * 2, [0.0, 0, 9, 9]
+        table["group_name"] = list("aabb")
+        series = file.create_group("acquisition/s")
+        series.attrs["neurodata_type"] = kind
+        series.create_dataset("data", data=data, **storage).attrs["conversion"] = 1e-6
+        series["electrodes"], series["timestamps"] = range(4), stamps
+
+
 def reader_seeds() -> Iterator[Files]:
     for array in NARROW.astype("<f2"), NARROW.T.astype(">i2"), NARROW[:, 0] * 1.0, TICKS:
         yield one_file("a.npy", np.save, array)
@@ -80,6 +93,10 @@ def reader_seeds() -> Iterator[Files]:
     par = {"par": {"sr": 24000, "w_pre": 2, "w_post": 4}}
     yield one_file("a_spikes.mat", savemat, wave_clus | par)
     yield one_file("a.mat", lambda path: savemat(path, {"w": NARROW}, do_compression=True))
+
+    yield one_file("a.nwb", write_nwb, "SpikeEventSeries", SPIKES[:3, :, :8], TICKS[:3] / 1e4)
+    trace = "ElectricalSeries", FRAMES[:9], CLOCK[508:517] / 3e4
+    yield one_file("a.nwb", lambda path: write_nwb(path, *trace, chunks=(4, 2), compression=1))
 
     yield one_file("TT1.ntt", rigs.write_neuralynx, SPIKES[:3], TICKS[:3])
     axona = one_file("a.1", rigs.write_axona, SPIKES[:, :, :8], TICKS)

@@ -16,14 +16,14 @@
 
 /* clang-format off */
 #define HDF5_FUNCTIONS(X)                                                                          \
-    X(H5open) X(H5Eset_auto2) X(H5Idec_ref) X(H5Iget_type) X(H5Oopen) X(H5Rcreate)                 \
+    X(H5open) X(H5Eset_auto2) X(H5Iget_type) X(H5Oopen) X(H5Rcreate)                 \
     X(H5Fcreate) X(H5Fopen) X(H5Fclose) X(H5Fget_name) X(H5Zfilter_avail)                          \
     X(H5Pcreate) X(H5Pset_fclose_degree) X(H5Pset_obj_track_times) X(H5Pget_chunk)                 \
     X(H5Pget_nfilters) X(H5Pget_filter2) X(H5Pget_layout)                                          \
     X(H5Gcreate2) X(H5Gget_info) X(H5Lget_name_by_idx)                                             \
-    X(H5Screate_simple) X(H5Sget_simple_extent_ndims) X(H5Sget_simple_extent_dims)                 \
+    X(H5Screate_simple) X(H5Sget_simple_extent_dims)                 \
     X(H5Sget_simple_extent_npoints) X(H5Sselect_hyperslab)                                         \
-    X(H5Tcopy) X(H5Tequal) X(H5Tset_size) X(H5Tset_cset) X(H5Tset_strpad) X(H5Tget_class)          \
+    X(H5Tcopy) X(H5Tequal) X(H5Tset_size) X(H5Tset_cset) X(H5Tget_class)          \
     X(H5Tget_size) X(H5Tget_sign) X(H5Tis_variable_str)                                            \
     X(H5Acreate2) X(H5Awrite) X(H5Aopen) X(H5Aread) X(H5Aget_type) X(H5Aget_space)                 \
     X(H5Dcreate2) X(H5Dwrite) X(H5Dopen2) X(H5Dread) X(H5Dget_type) X(H5Dget_space)                \

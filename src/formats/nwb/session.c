@@ -28,7 +28,7 @@ static bool read_fields(const void *path, void *answer, sieve_error *error)
     hid_t file;
     TRY(nwb_open(path, &file, error));
     for (int field = 0; field < NWB_FIELD_COUNT; field++) {
-        const char *text = nwb_text(hdf5.H5Dopen2(file, NWB_FIELD_PATHS[field], H5P_DEFAULT));
+        const char *text = nwb_text(nwb_dataset(file, NWB_FIELD_PATHS[field]));
         snprintf(session->fields[field], NWB_TEXT_BYTES, "%s",
                  strlen(text) < NWB_TEXT_BYTES ? text : "");
     }
@@ -37,7 +37,7 @@ static bool read_fields(const void *path, void *answer, sieve_error *error)
 
 bool nwb_session_read(const char *path, struct nwb_session *session, sieve_error *error)
 {
-    if (nwb_ask(read_fields, path, session, sizeof *session, error))
+    if (nwb_ask(read_fields, path, session, sizeof *session, 0, error))
         return true;
     error_prefix(error, "%s", path);
     return false;

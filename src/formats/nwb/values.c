@@ -1,5 +1,6 @@
 #include "formats/nwb/values.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,14 +8,14 @@
 enum { LEAST_SECONDS = 10, BYTES_A_SECOND = 1 << 20 };
 
 bool nwb_ask(bool (*run)(const void *context, void *answer, sieve_error *error),
-             const void *context, void *answer, size_t size, sieve_error *error)
+             const void *context, void *answer, size_t size, double extra_bytes, sieve_error *error)
 {
     const struct subprocess_job job = {
         .run = run,
         .context = context,
         .answer = answer,
         .size = size,
-        .seconds = LEAST_SECONDS + (int)(size / BYTES_A_SECOND),
+        .seconds = LEAST_SECONDS + (int)fmin(((double)size + extra_bytes) / BYTES_A_SECOND, 1e6),
         .crash_message =
             "is damaged: the HDF5 library crashed or hung on it; copy or save it again"};
     return hdf5_run(&job, error);
@@ -34,6 +35,43 @@ bool nwb_open(const char *path, hid_t *file, sieve_error *error)
            FAIL(error, SIEVE_BAD_INPUT,
                 "cannot be opened as HDF5: it is cut short, damaged, still being written, or no "
                 "NWB 2 file; copy or save it again");
+}
+
+bool nwb_open_series(const char *path, const char *series, hid_t *group, sieve_error *error)
+{
+    hid_t file;
+    TRY(nwb_open(path, &file, error));
+    *group = hdf5.H5Oopen(file, series, H5P_DEFAULT);
+    return *group >= 0 || nwb_refuse_damaged("the series", error);
+}
+
+hid_t nwb_dataset(hid_t group, const char *name)
+{
+    return hdf5.H5Dopen2(group, name, H5P_DEFAULT);
+}
+
+hid_t nwb_attribute(hid_t owner, const char *name)
+{
+    return hdf5.H5Aopen(owner, name, H5P_DEFAULT);
+}
+
+int64_t nwb_row_count(hid_t dataset)
+{
+    hsize_t shape[H5S_MAX_RANK];
+    const int rank = hdf5.H5Sget_simple_extent_dims(hdf5.H5Dget_space(dataset), shape, NULL);
+    return rank > 0 ? (int64_t)shape[0] : -1;
+}
+
+bool nwb_read_rows(hid_t dataset, enum dtype dtype, int64_t first, int64_t count, void *values)
+{
+    const hid_t space = hdf5.H5Dget_space(dataset);
+    hsize_t start[H5S_MAX_RANK] = {first}, shape[H5S_MAX_RANK];
+    const int rank = hdf5.H5Sget_simple_extent_dims(space, shape, NULL);
+    TRY(rank > 0);
+    shape[0] = count;
+    return hdf5.H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, shape, NULL) >= 0 &&
+           hdf5.H5Dread(dataset, hdf5_type(dtype), hdf5.H5Screate_simple(rank, shape, NULL), space,
+                        H5P_DEFAULT, values) >= 0;
 }
 
 static bool is_attribute(hid_t item)

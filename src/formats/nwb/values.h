@@ -5,17 +5,29 @@
 
 #include "formats/nwb/hdf5_library.h"
 
-/* Has `run` fill `answer` in a child process, and takes a crash or a hang for a damaged file. */
+/* Has `run` fill `answer` in a child process, and takes a crash or a hang for a damaged file.
+ * `extra_bytes` is how much it must decode beyond its answer. */
 bool nwb_ask(bool (*run)(const void *context, void *answer, sieve_error *error),
-             const void *context, void *answer, size_t size, sieve_error *error);
+             const void *context, void *answer, size_t size, double extra_bytes,
+             sieve_error *error);
 
 bool nwb_open(const char *path, hid_t *file, sieve_error *error);
+bool nwb_open_series(const char *path, const char *series, hid_t *group, sieve_error *error);
+
+hid_t nwb_dataset(hid_t group, const char *name);
+hid_t nwb_attribute(hid_t owner, const char *name);
 
 /* Always false. */
 bool nwb_refuse_damaged(const char *part, sieve_error *error);
 
 /* How many values the item holds, or -1. */
 int64_t nwb_count(hid_t item);
+
+/* The length of a dataset's first axis, or -1. */
+int64_t nwb_row_count(hid_t dataset);
+
+/* Part of a dataset along its first axis, as packed little-endian values. */
+bool nwb_read_rows(hid_t dataset, enum dtype dtype, int64_t first, int64_t count, void *values);
 
 /* All of an item's values. False unless there are just `count` of them, and they are numbers. */
 bool nwb_numbers(hid_t item, int64_t count, double *numbers);

@@ -44,9 +44,20 @@ static void session_free(struct session *session)
     pool_free(&session->pool);
 }
 
+/* A probe's units have their features on different channels, which a .fet file cannot express. */
+static bool has_features(const struct export_group *group)
+{
+    return !group->probe;
+}
+
 static void find_ranges(struct electrode *electrode)
 {
     const struct export_group *group = electrode->group;
+    if (!has_features(group)) {
+        for (int channel = 0; channel < group->channels; channel++)
+            electrode->live[electrode->live_count++] = channel;
+        return;
+    }
     const int columns = group->features.columns;
     double *low = electrode->low, *high = electrode->high, widest = 0;
     for (int64_t row = 0; row < group->count; row++) {
@@ -288,11 +299,13 @@ static bool write_electrode(const struct electrode *electrode, const char *base,
         file_filler *fill;
     } files[] = {{"res", fill_times},
                  {"clu", fill_clusters},
-                 {"fet", fill_features},
                  {"seconds", fill_rig_times},
+                 {"fet", fill_features},
                  {"spk", fill_waveforms}};
     AUTO(pool) pool = {0};
-    for (int i = 0; i < LENGTH(files) - !has_waveforms(electrode->group); i++) {
+    const int count =
+        LENGTH(files) - !has_waveforms(electrode->group) - !has_features(electrode->group);
+    for (int i = 0; i < count; i++) {
         const char *name =
             pool_print(&pool, "%s.%s.%d", base, files[i].extension, electrode->number);
         TRY(pool_check(&pool, error) &&
@@ -309,9 +322,12 @@ static void note_missing_waveforms(const struct export_job *job)
         if (group->count > 0 && !has_waveforms(group)) {
             observer_note(job->observer,
                           "%s: %s, so there is no .spk file and Klusters cannot open the export; "
-                          "KlustaKwik, NeuroScope and SpikeInterface do not need one",
+                          "%sNeuroScope and SpikeInterface do not need one",
                           group->path,
-                          group->samples ? "is not available" : "holds features, not waveforms");
+                          group->probe     ? "is from a dense probe, whose waveforms are not kept"
+                          : group->samples ? "is not available"
+                                           : "holds features, not waveforms",
+                          has_features(group) ? "KlustaKwik, " : "");
             return;
         }
 }

@@ -11,12 +11,14 @@
 
 static const struct {
     const char *name, *description;
-    size_t offset;
+    size_t offset, size;
 } MEASURES[] = {
-#define MEASURE(field, description)                                                                \
+#define MEASURE(field, text)                                                                       \
     {                                                                                              \
-#field, description, offsetof(sieve_unit, field)                                           \
+#field, text, offsetof(sieve_unit, field), sizeof((sieve_unit){0}.field)                   \
     }
+    MEASURE(accuracy, "The sorter's estimate of its accuracy, on which the verdict rests."),
+    MEASURE(contamination, "The share of its spikes that are estimated to be another's."),
     MEASURE(snr, "The mean waveform's peak over the noise on its channel."),
     MEASURE(isolation_distance, "The isolation distance, among the features that were clustered."),
     MEASURE(l_ratio, "The L-ratio, among the same features."),
@@ -87,6 +89,12 @@ static bool take_arrays(const struct export_job *job, struct table *table, sieve
     return pool_check(pool, error);
 }
 
+static double measure_of(const sieve_unit *unit, int index)
+{
+    const void *field = (const char *)unit + MEASURES[index].offset;
+    return MEASURES[index].size == sizeof(float) ? *(const float *)field : *(const double *)field;
+}
+
 static void describe_unit(const struct export_group *group, int label, struct table *table)
 {
     const int64_t row = table->units.count;
@@ -96,8 +104,7 @@ static void describe_unit(const struct export_group *group, int label, struct ta
     table->origins[row] = table->origin;
     table->verdicts[row] = unit ? sieve_verdict_name(unit->verdict) : "unsorted";
     for (int i = 0; i < LENGTH(MEASURES); i++)
-        table->measures[i][row] =
-            unit ? *(const double *)((const char *)unit + MEASURES[i].offset) : NAN;
+        table->measures[i][row] = unit ? measure_of(unit, i) : NAN;
 }
 
 static void add_waveform(const struct export_group *group, int label, const double *templates,

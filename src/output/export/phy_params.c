@@ -25,10 +25,16 @@ static bool is_flat(const struct dataset *file, const struct dataset *first)
 {
     const struct rows *rows = &file->rows;
     return fnmatch("*.@(dat|bin|raw|mda)", path_of(file), FNM_EXTMATCH) == 0 &&
-           file->contents.mapped && !file->segments.block_frames && !rows->big_endian &&
-           rows->sample_stride == (int64_t)dtype_size(rows->dtype) &&
+           file->contents.mapped && rows->data && !file->segments.block_frames &&
+           !rows->big_endian && rows->sample_stride == (int64_t)dtype_size(rows->dtype) &&
            offset_of(file) == offset_of(first) && rows->row_stride == first->rows.row_stride &&
            ((int64_t)file->contents.size - offset_of(file)) / rows->row_stride == rows->count;
+}
+
+/* phy reads one file of mtscomp's, but joins none. */
+static bool is_lone_cbin(const struct recording_file *files)
+{
+    return !files[1].dataset && fnmatch("*.cbin", path_of(files->dataset), 0) == 0;
 }
 
 /* A link in the last place stays, since its name may be what phy needs. */
@@ -55,17 +61,17 @@ bool phy_params_link(const struct export_job *job, struct pool *pool, struct phy
     const struct dataset *first = job->recording->files->leader;
     int count = 0;
     for (; files[count].dataset; count++)
-        if (!is_flat(files[count].dataset, first)) {
+        if (!is_lone_cbin(files) && !is_flat(files[count].dataset, first)) {
             observer_note(job->observer,
                           "%s: phy will show no trace, as it reads only flat binary files named "
-                          ".dat, .bin or .raw",
+                          ".dat, .bin or .raw, or one .cbin",
                           files[count].dataset->name);
             return true;
         }
     *params =
         (struct phy_params){.columns = (int)(first->rows.row_stride / first->rows.sample_stride),
                             .dtype = first->rows.dtype,
-                            .offset = offset_of(first),
+                            .offset = first->rows.data ? offset_of(first) : 0,
                             .paths = TAKE(pool, const char *, count + 1)};
     TRY(pool_check(pool, error));
     for (int i = 0; i < count; i++)
