@@ -23,10 +23,10 @@ static const double ROUNDING = 1e-7;
 
 /* The prior: most units are nearly clean, with an exponential c, and the rest have any c. Few
  * neurons need a period under the usual one, so such a period must clear a unit by its counts. */
-static const double CLEAN_SHARE = 0.85, CLEAN_SHARE_IF_BRIEF = 0.4, CLEAN_MEAN = 0.01;
+static const double CLEAN_SHARE = 0.85, CLEAN_SHARE_IF_BRIEF = 0.25, CLEAN_MEAN = 0.01;
 
 /* Even a clean unit has some close pairs, where a spike's own tail sets off the detector. */
-static const double STRAY_PAIRS = 0.25, STRAY_PAIRS_A_SPIKE = 0.0005;
+static const double STRAY_PAIRS = 0.25, STRAY_PAIRS_A_SPIKE = 0.0002;
 
 /* The shortest intervals of bursts trail into the usual period, at up to this share of their
  * density between it and twice as much. */

@@ -13,16 +13,16 @@ static const double MATCHING_GAIN = 2;
 static const double FADED = 0.7, FADING_DISTANCE = 80;
 
 static bool fails_to_fade(const struct probe_units *probe, int64_t unit,
-                          const struct main_channel *main)
+                          const struct peak_channel *trace)
 {
     const int32_t *channels = probe->unit_channels + unit * probe->width;
-    const float *centre = probe->positions + 2L * channels[main->channel];
+    const float *centre = probe->positions + 2L * channels[trace->channel];
     double farthest = 0;
     for (int64_t i = 0; i < probe->width && channels[i] != PROBE_NO_CHANNEL; i++) {
         const float *place = probe->positions + 2L * channels[i];
         const float value =
-            probe->templates[(unit * probe->width + i) * probe->samples + main->top];
-        if (!(value / main->values[main->top] >= FADED))
+            probe->templates[(unit * probe->width + i) * probe->samples + trace->top];
+        if (!(value / trace->values[trace->top] >= FADED))
             return false;
         farthest = fmax(farthest, hypotf(place[0] - centre[0], place[1] - centre[1]));
     }
@@ -33,16 +33,16 @@ static void measure_unit(const struct assessment *assessment, int64_t index)
 {
     const struct probe_units *probe = assessment->sorting->probe;
     const struct members *members = &assessment->members[index + 1];
-    const struct main_channel main = shape_main_channel(&assessment->templates, index);
-    const int32_t channel = probe->unit_channels[index * probe->width + main.channel];
+    const struct peak_channel trace = shape_peak_channel(&assessment->templates, index);
+    const int32_t channel = probe->unit_channels[index * probe->width + trace.channel];
     if (channel == PROBE_NO_CHANNEL || !(probe->noise[channel] > 0))
         return;
     struct findings *findings = &assessment->findings[index];
     sieve_unit *unit = &assessment->units[index];
-    findings->misshapen = shape_is_misshapen(&main, false);
-    findings->common_signal = fails_to_fade(probe, index, &main);
+    findings->misshapen = shape_is_misshapen(&trace, false);
+    findings->common_signal = fails_to_fade(probe, index, &trace);
     unit->noise_source = "recording";
-    unit->snr = fabsf(main.values[main.top]) / probe->noise[channel];
+    unit->snr = fabsf(trace.values[trace.top]) / probe->noise[channel];
 
     float margins[UNIT_SAMPLE];
     for (int64_t i = 0; i < members->sampled; i++)

@@ -5,61 +5,61 @@
 
 #include <math.h>
 
-struct main_channel shape_main_channel(const struct unit_templates *templates, int64_t unit)
+struct peak_channel shape_peak_channel(const struct unit_templates *templates, int64_t unit)
 {
     const int samples = templates->samples, count = templates->width * samples;
     const float *values = templates->values + unit * count;
     int top = 0;
     for (int i = 1; i < count; i++)
         top = fabsf(values[i]) > fabsf(values[top]) ? i : top;
-    return (struct main_channel){values + top - top % samples, top / samples, samples,
+    return (struct peak_channel){values + top - top % samples, top / samples, samples,
                                  top % samples};
 }
 
-static double share_of_peak(const struct main_channel *main, int sample)
+static double share_of_peak(const struct peak_channel *trace, int sample)
 {
-    return main->values[sample] / main->values[main->top];
+    return trace->values[sample] / trace->values[trace->top];
 }
 
 /* The samples in a row around the peak that pass a share of it. */
-static int width_at(const struct main_channel *main, double share)
+static int width_at(const struct peak_channel *trace, double share)
 {
-    int first = main->top, last = main->top;
-    while (first > 0 && share_of_peak(main, first - 1) > share)
+    int first = trace->top, last = trace->top;
+    while (first > 0 && share_of_peak(trace, first - 1) > share)
         first--;
-    while (last + 1 < main->samples && share_of_peak(main, last + 1) > share)
+    while (last + 1 < trace->samples && share_of_peak(trace, last + 1) > share)
         last++;
     return last - first + 1;
 }
 
 /* A spike's top is about as wide as its two flanks together. A lost packet's is many times wider.
  */
-static bool is_rectangular(const struct main_channel *main)
+static bool is_rectangular(const struct peak_channel *trace)
 {
     enum { LEAST_TOP = 8, TOPS_A_FLANK = 4 };
-    const int top = width_at(main, 0.6), flanks = width_at(main, 0.2) - top;
+    const int top = width_at(trace, 0.6), flanks = width_at(trace, 0.2) - top;
     return top >= LEAST_TOP && top >= TOPS_A_FLANK * flanks;
 }
 
 /* A plateau may also fill most of the window, or have been taken for the baseline, so that the
  * window starts near the extreme. A lobe reaches half of the extreme, on the other side from the
  * last one. */
-bool shape_is_misshapen(const struct main_channel *main, bool clipped)
+bool shape_is_misshapen(const struct peak_channel *trace, bool clipped)
 {
     enum { MOST_LOBES = 4 };
     int lobes = 0, side = 0, high = 0;
     double shoulder = 0;
-    for (int i = 0; i < main->samples; i++) {
-        const double share = share_of_peak(main, i);
+    for (int i = 0; i < trace->samples; i++) {
+        const double share = share_of_peak(trace, i);
         const int here = (share > 0.5) - (share < -0.5);
         lobes += here != 0 && here != side;
         side = here != 0 ? here : side;
         high += here > 0;
-        if (i == main->top - 1 || i == main->top + 1)
+        if (i == trace->top - 1 || i == trace->top + 1)
             shoulder = fmax(shoulder, fabs(share));
     }
-    const bool plateau = 2 * high > main->samples || share_of_peak(main, 0) > 0.8 ||
-                         (!clipped && is_rectangular(main));
+    const bool plateau = 2 * high > trace->samples || share_of_peak(trace, 0) > 0.8 ||
+                         (!clipped && is_rectangular(trace));
     return shoulder < 0.15 || plateau || lobes > MOST_LOBES;
 }
 
@@ -150,7 +150,7 @@ struct gain_pattern {
 
 /* Regresses each wire on the largest. A reference made of the wires themselves also gives opposite
  * signs, but then the gains nearly cancel. */
-static struct gain_pattern fit_gains(const struct common_fit *fit, const struct main_channel *main)
+static struct gain_pattern fit_gains(const struct common_fit *fit, const struct peak_channel *trace)
 {
     const struct waveforms *waveforms = fit->waveforms;
     for (int64_t channel = 0; channel < waveforms->channels; channel++) {
@@ -159,12 +159,12 @@ static struct gain_pattern fit_gains(const struct common_fit *fit, const struct 
         for (int i = 0; i < waveforms->samples; i++)
             fit->means[channel] += values[i] / waveforms->samples;
         for (int i = 0; i < waveforms->samples; i++)
-            fit->gains[channel] += main->values[i] * (values[i] - fit->means[channel]);
+            fit->gains[channel] += trace->values[i] * (values[i] - fit->means[channel]);
     }
     struct gain_pattern pattern = {.evenness = 1};
     double sum = 0;
     for (int channel = 0; channel < waveforms->channels; channel++) {
-        const double gain = fit->gains[channel] / fit->gains[main->channel];
+        const double gain = fit->gains[channel] / fit->gains[trace->channel];
         if (!(fabs(gain) > DEAD_WIRE))
             continue;
         pattern.wires++;
@@ -177,15 +177,15 @@ static struct gain_pattern fit_gains(const struct common_fit *fit, const struct 
     return pattern;
 }
 
-bool shape_is_common(const struct waveforms *waveforms, int unit, const struct main_channel *main,
+bool shape_is_common(const struct waveforms *waveforms, int unit, const struct peak_channel *trace,
                      const struct members *members, bool clipped, double *scratch)
 {
     enum { FEWEST_WIRES = 3 };
     const double *template = waveforms->templates + (int64_t)unit * waveforms->rows.columns;
     double *gains = scratch + waveforms->rows.columns;
     const struct common_fit fit = {waveforms, template, gains, gains + waveforms->channels,
-                                   main->top};
-    const struct gain_pattern pattern = fit_gains(&fit, main);
+                                   trace->top};
+    const struct gain_pattern pattern = fit_gains(&fit, trace);
     if (pattern.wires < larger(FEWEST_WIRES, 3 * waveforms->channels / 4) ||
         pattern.evenness < (pattern.opposed ? EVEN_IF_OPPOSED : EVEN_IF_STEADY))
         return false;

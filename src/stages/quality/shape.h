@@ -4,19 +4,19 @@
 #include "stages/quality/measures.h"
 
 /* A template on the channel where it is largest. */
-struct main_channel {
+struct peak_channel {
     const float *values;
     int channel, samples;
     int top; /* the sample that lies farthest from the baseline */
 };
 
-struct main_channel shape_main_channel(const struct unit_templates *templates, int64_t unit);
+struct peak_channel shape_peak_channel(const struct unit_templates *templates, int64_t unit);
 
 /* True of a glitch of one sample, a plateau and an oscillation. A clipped spike may be flat-topped.
  */
-bool shape_is_misshapen(const struct main_channel *main, bool clipped);
+bool shape_is_misshapen(const struct peak_channel *trace, bool clipped);
 
 /* True if the unit is one signal that every wire picks up, such as a stimulus or a step of the
  * offset. `scratch` holds a row and then two values for each channel. */
-bool shape_is_common(const struct waveforms *waveforms, int unit, const struct main_channel *main,
+bool shape_is_common(const struct waveforms *waveforms, int unit, const struct peak_channel *trace,
                      const struct members *members, bool clipped, double *scratch);

@@ -129,33 +129,34 @@ static void measure_unit(const struct assessment *assessment, int index, const f
 {
     const struct waveforms *waveforms = assessment->sorting->waveforms;
     const struct members *members = &assessment->members[index + 1];
-    const struct main_channel main = shape_main_channel(&assessment->templates, index);
-    const double baseline = waveforms->baselines[main.channel];
-    const double *values = scratch->row + (int64_t)main.channel * main.samples;
+    const struct peak_channel trace = shape_peak_channel(&assessment->templates, index);
+    const double baseline = waveforms->baselines[trace.channel];
+    const double *values = scratch->row + (int64_t)trace.channel * trace.samples;
     const int64_t count = members->sampled;
     float margins[UNIT_SAMPLE];
     struct ceiling ceiling = {0};
     for (int64_t i = 0; i < count; i++) {
         margins[i] = read_peak(waveforms, members->rows[i], floors, scratch->row).height;
-        raise_ceiling(&ceiling, values, main.samples, baseline);
-        for (int j = 0; j < main.samples; j++)
-            scratch->residuals[i * main.samples + j] =
-                (float)fabs(values[j] - baseline - main.values[j]);
+        raise_ceiling(&ceiling, values, trace.samples, baseline);
+        for (int j = 0; j < trace.samples; j++)
+            scratch->residuals[i * trace.samples + j] =
+                (float)fabs(values[j] - baseline - trace.values[j]);
     }
     struct findings *findings = &assessment->findings[index];
     const bool clipped = ceiling.spikes > count / SPIKES_A_CLIPPED_ONE;
-    findings->misshapen = shape_is_misshapen(&main, clipped);
+    findings->misshapen = shape_is_misshapen(&trace, clipped);
     findings->common_signal =
-        shape_is_common(waveforms, index, &main, members, clipped, scratch->row);
+        shape_is_common(waveforms, index, &trace, members, clipped, scratch->row);
 
     const double *recorded = waveforms->noise;
-    const double noise = recorded ? recorded[main.channel]
-                                  : select_quantile(scratch->residuals, count * main.samples, 0.5) /
-                                        MEDIAN_MAGNITUDE;
+    const double noise =
+        recorded
+            ? recorded[trace.channel]
+            : select_quantile(scratch->residuals, count * trace.samples, 0.5) / MEDIAN_MAGNITUDE;
     if (!(noise > 0) || (!recorded && findings->identical))
         return;
     assessment->units[index].noise_source = recorded ? "recording" : "residuals";
-    assessment->units[index].snr = fabsf(main.values[main.top]) / noise;
+    assessment->units[index].snr = fabsf(trace.values[trace.top]) / noise;
 
     /* A unit too rare to show in the floor may reach below it. */
     memcpy(scratch->residuals, margins, count * sizeof *margins);

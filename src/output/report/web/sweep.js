@@ -139,11 +139,11 @@ function addSweep() {
     const show = addStepper(
         middle, shown => rows.forEach((row, run) => row.ariaSelected = String(run === shown)));
     const detailed = done.filter(run => run.details).length;
-    const courses = addCard(
+    const histories = addCard(
         middle, 'Course of the fits', detailed < done.length ? `${detailed} of the runs` : '');
-    courses.id = 'courses';
-    addCourses(courses, done);
-    courses.hidden = !courses.querySelector('canvas');
+    histories.id = 'courses';
+    addHistories(histories, done);
+    histories.hidden = !histories.querySelector('canvas');
     const rows = addRunTable(show);
     show(done.reduce(
         (best, run) => run.details && run.accuracy > best.accuracy ? run : best,

@@ -1,4 +1,4 @@
-// The plots of a sweep: each measure against one axis, and the fits' courses.
+// The plots of a sweep: each measure against one axis, and the fits' histories.
 'use strict';
 
 /**
@@ -116,13 +116,14 @@ function addMeasures(parent, along, runs) {
  * @param {Element} parent
  * @param {Series[]} series
  * @param {AxisOptions} y
- * @param {function(Run): ?number[][]} course Pairs of an iteration and a value.
+ * @param {function(Run): ?number[][]} history Pairs of an iteration and a value.
  */
-function addCourse(parent, series, y, course) {
+function addHistory(parent, series, y, history) {
     const layers = series.flatMap(({name, style, runs}) => {
-        const courses = runs.filter(run => run.details).map(course).filter(steps => steps?.length);
-        const look = {...style, opacity: courses.length > 1 ? 0.7 : 1};
-        return courses.flatMap((steps, i) => {
+        const histories =
+            runs.filter(run => run.details).map(history).filter(steps => steps?.length);
+        const look = {...style, opacity: histories.length > 1 ? 0.7 : 1};
+        return histories.flatMap((steps, i) => {
             const [xs, ys] = [0, 1].map(part => steps.map(step => step[part]));
             const end = dots(xs.slice(-1), ys.slice(-1), {...look, name: i ? '' : name});
             return [line(xs, ys, look), end];
@@ -139,13 +140,13 @@ function addCourse(parent, series, y, course) {
  * @param {Element} parent
  * @param {Run[]} runs
  */
-function addCourses(parent, runs) {
+function addHistories(parent, runs) {
     const series = seriesOf(runs, null);
-    addCourse(
+    addHistory(
         parent, series, {label: 'Error of the centres', zero: true, log: false},
         run => run.details.errors?.map((error, iteration) => [iteration, error]));
     for (const [kind, label] of Object.entries(OBJECTIVES))
-        addCourse(
+        addHistory(
             parent, series, {label},
             run => run.objective_kind === kind ? run.details.history : null);
 }
