@@ -180,6 +180,35 @@ template <typename Real> struct Responsibility {
     Real r, ru;
 };
 
+/* Many components overflow L1. A warp that copies one to shared memory waits for L2 once, and not
+ * at every cache line. Nothing is staged if QUADS is 0. */
+template <typename Real, int QUADS> class StagedComponent
+{
+  public:
+    __device__ void fetch(Rows<Real> components, int c)
+    {
+#pragma unroll
+        for (int i = 0; QUADS > 0 && i < STEPS; i++)
+            held[i] = components[c][min(i * WARP + int(threadIdx.x % WARP), components.quads - 1)];
+    }
+
+    __device__ const Quad<Real> *store(Quad<Real> *room) const
+    {
+        __syncwarp();
+#pragma unroll
+        for (int i = 0; i < STEPS; i++)
+            if (i * WARP + threadIdx.x % WARP < MOST_QUADS)
+                room[i * WARP + threadIdx.x % WARP] = held[i];
+        __syncwarp();
+        return room;
+    }
+
+  private:
+    static constexpr int MOST_QUADS = component_length(QUADS > 0 ? QUADS : 1, false);
+    static constexpr int STEPS = (MOST_QUADS + WARP - 1) / WARP;
+    Quad<Real> held[STEPS];
+};
+
 template <typename Real> struct Tile {
     Rows<Real> rows;
     Mixture<Real> mixture;
@@ -188,7 +217,7 @@ template <typename Real> struct Tile {
 
     /* The warps share out the pairs of a group of rows and a component, which keeps all of them
      * busy in a short tile too. `room` is this warp's, in shared memory. */
-    template <int QUADS, int HELD> __device__ void measure(Quad<Real> *room) const
+    template <int QUADS, int HELD, bool AHEAD> __device__ void measure(Quad<Real> *room) const
     {
         const int k = mixture.components.count, quads = QUADS > 0 ? QUADS : rows.quads;
         const int warp = threadIdx.x / WARP;
@@ -198,10 +227,18 @@ template <typename Real> struct Tile {
             const int first = group * HELD * WARP + threadIdx.x % WARP;
             LaneRows<Real, QUADS, HELD> x;
             x.load(rows, first);
+            const int first_c = max(0, begin - group * k), end_c = min(k, end - group * k);
+            StagedComponent<Real, QUADS> staged;
+            if (AHEAD)
+                staged.fetch(mixture.components, first_c);
 #pragma unroll 1
-            for (int c = max(0, begin - group * k); c < min(k, end - group * k); c++) {
+            for (int c = first_c; c < end_c; c++) {
+                if (!AHEAD)
+                    staged.fetch(mixture.components, c);
                 const Quad<Real> *component =
-                    QUADS > 0 ? stage<QUADS>(c, room) : mixture.components[c];
+                    QUADS > 0 ? staged.store(room) : mixture.components[c];
+                if (AHEAD)
+                    staged.fetch(mixture.components, min(c + 1, k - 1));
                 Real distances[HELD] = {};
                 add_distances(x, quads, mixture.diagonal, component, distances);
 #pragma unroll
@@ -238,20 +275,5 @@ template <typename Real> struct Tile {
             exponential(mixture.log_density(c, g) - normaliser.peak) * normaliser.inverse_sum;
         const Real central_weight = 2 * mixture.slope * mixture.inverse_freedom; /* u at the mean */
         return {r, central_weight > 0 ? r * central_weight * exponential(-g) : r};
-    }
-
-  private:
-    /* Many components overflow L1. A copy waits for L2 once, not at every cache line. */
-    template <int QUADS> __device__ const Quad<Real> *stage(int c, Quad<Real> *room) const
-    {
-        __syncwarp();
-#pragma unroll
-        for (int first = 0; first < component_length(QUADS, false); first += WARP) {
-            const int q = first + threadIdx.x % WARP;
-            if (q < mixture.components.quads)
-                room[q] = mixture.components[c][q];
-        }
-        __syncwarp();
-        return room;
     }
 };

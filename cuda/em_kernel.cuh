@@ -7,15 +7,11 @@
 /* A record holds the log-likelihood, a gap for alignment, then each component's moments. */
 constexpr int RECORD_HEAD = 2;
 
-/* A block's scratch for each component, in values: a tile's distance terms, and a carried list. */
-template <typename Real>
-constexpr int EM_SCRATCH = EM_TILE<Real> + sizeof(CarriedList<Real>) / sizeof(Real);
-
 template <typename Real> struct EmPass {
     Rows<Real> rows;
     Mixture<Real> mixture;
     Partials partials;
-    Real *scratch; /* k x EM_SCRATCH for each block */
+    Real *distance_terms; /* k x EM_TILE for each block */
 };
 
 /* The grid is blocks by passes. */
@@ -39,6 +35,13 @@ __device__ void write_expectations(const EmLaunch<Real> &launch, const Tile<Real
     }
 }
 
+/* Components differ in their rows, so a warp takes the next one that is free. One warp makes all of
+ * a component's sums for a tile, so they do not depend on which warp that is. */
+__device__ inline int take_next(int *next)
+{
+    return __shfl_sync(ALL_LANES, threadIdx.x % WARP == 0 ? atomicAdd(next, 1) : 0, 0);
+}
+
 /* Two blocks share a multiprocessor, so that one computes while the other waits at a barrier,
  * unless a row and its differences need more registers than that leaves. */
 template <typename Real> constexpr int em_blocks(int quads)
@@ -54,22 +57,19 @@ template <typename Real> constexpr int em_rows(int quads)
     return fitting >= 4 ? 4 : fitting >= 2 ? 2 : 1;
 }
 
-#ifndef CARRY_FROM
-#define CARRY_FROM 5
-#endif
-
 /* QUADS is 0 for rows too wide for registers. */
 template <typename Real, int QUADS, int HELD = em_rows<Real>(QUADS),
           int BLOCKS = em_blocks<Real>(QUADS)>
 __global__ void __launch_bounds__(EM_THREADS, BLOCKS)
     em_kernel(const __grid_constant__ EmLaunch<Real> launch)
 {
-    constexpr bool CARRIES = QUADS == 0 || QUADS >= CARRY_FROM;
+    constexpr bool FETCH_AHEAD = BLOCKS == 1 && sizeof(Real) == 4; /* it takes registers */
     constexpr int TILE = EM_TILE<Real>;
     __shared__ Normaliser<Real> normalisers[TILE];
+    __shared__ int next_component;
     __shared__ union {
         Quad<Real> component[component_length(QUADS > 0 ? QUADS : 1, false)];
-        Member<Real> members[TILE + (CARRIES ? MOST_CARRIED<Real> : 0)];
+        Member<Real> members[TILE];
     } rooms[EM_WARPS];
     const EmPass<Real> &pass = launch.passes[blockIdx.y];
     if (blockIdx.x >= pass.partials.blocks)
@@ -79,30 +79,25 @@ __global__ void __launch_bounds__(EM_THREADS, BLOCKS)
     const int64_t end = pass.partials.end_row(pass.rows.count);
     double *record = pass.partials.record();
 
-    const int64_t begin = pass.partials.first_row();
-    Real *scratch = pass.scratch + int64_t{blockIdx.x} * k * EM_SCRATCH<Real>;
-    auto *carried = reinterpret_cast<CarriedList<Real> *>(scratch + int64_t{k} * TILE);
     double log_likelihood = 0;
-    for (int64_t first = begin; first < end; first += TILE) {
+    for (int64_t first = pass.partials.first_row(); first < end; first += TILE) {
         const Tile<Real> tile = {{pass.rows[first], min(end - first, int64_t{TILE}), quads},
                                  pass.mixture,
-                                 scratch,
+                                 pass.distance_terms + int64_t{blockIdx.x} * k * TILE,
                                  normalisers};
-        tile.template measure<QUADS, HELD>(rooms[warp].component);
+        tile.template measure<QUADS, HELD, FETCH_AHEAD>(rooms[warp].component);
         __syncthreads();
         log_likelihood += tile.normalise();
+        if (threadIdx.x == 0)
+            next_component = EM_WARPS;
         __syncthreads();
-        for (int c = warp; c < k; c += EM_WARPS) {
+        for (int c = warp; c < k; c = take_next(&next_component)) {
             if (launch.responsibilities)
                 write_expectations(launch, tile, c, first);
             else
-                add_moments<CARRIES>(tile,
-                                     {{pass.rows[begin], end - begin, quads},
-                                      unsigned(first - begin),
-                                      first + TILE >= end},
-                                     c, rooms[warp].members, carried + c,
-                                     record + RECORD_HEAD +
-                                         c * moments_length(quads, pass.mixture.diagonal));
+                add_moments(tile, c, rooms[warp].members,
+                            record + RECORD_HEAD +
+                                c * moments_length(quads, pass.mixture.diagonal));
         }
         __syncthreads();
     }

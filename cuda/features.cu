@@ -136,6 +136,7 @@ void download_scores(Gpu &gpu, const Real *card, int pitch, span part, const mat
     Real *host = static_cast<Real *>(scores.values) + part.first * scores.columns;
     if (pitch == scores.columns)
         return download_values(gpu, card, part.count * pitch, host);
+    touch_pages(gpu, host, part.count * scores.columns * sizeof(Real));
     download(gpu, card, part.count, pitch * sizeof(Real), [&](span piece, void *pinned) {
         for (int64_t row = 0; row < piece.count; row++)
             std::copy_n(static_cast<Real *>(pinned) + row * pitch, scores.columns,

@@ -2,17 +2,21 @@
  *
  * The warp first lists the rows whose responsibility counts: among spikes, a small share. Each
  * lane then keeps one patch of the scatter in registers and runs down the list. Where there are
- * fewer patches than lanes, several groups of lanes take turns at the rows.
- *
- * Adding the patches to the block's record costs as much as dozens of wide rows do. So a short list
- * of wide rows is carried over to the next tile, until it is worth summing. */
+ * fewer patches than lanes, several groups of lanes take turns at the rows. */
 #pragma once
 
 #include "e_step.cuh"
 
 template <typename Real> struct alignas(2 * sizeof(Real)) Member {
-    Real weight;  /* r u */
-    unsigned row; /* among the block's */
+    Real weight;     /* r u */
+    unsigned offset; /* of the row in its tile, in bytes */
+
+    /* This row's counterpart of a quad in the tile's first row. */
+    __device__ Quad<Real> quad(const Quad<Real> *first) const
+    {
+        return *reinterpret_cast<const Quad<Real> *>(reinterpret_cast<const char *>(first) +
+                                                     offset);
+    }
 };
 
 /* Patch (i, j) has the deviations of quad i, and their products with those of quad j: all 16, or
@@ -31,11 +35,9 @@ __host__ __device__ constexpr int64_t moments_length(int quads, bool diagonal)
                                     : int64_t{patches_above(quads)} * Patch<double, false>::SIZE);
 }
 
-/* Lists the tile's members, of which `first` is the first row in its block. Returns their number,
- * and adds its mass and weight to `moments`. */
+/* Returns the length of the list, and adds its mass and weight to `moments`. */
 template <typename Real>
-__device__ int list_members(const Tile<Real> &tile, int c, unsigned first, Member<Real> *members,
-                            double *moments)
+__device__ int list_members(const Tile<Real> &tile, int c, Member<Real> *members, double *moments)
 {
     constexpr int STEPS = EM_TILE<Real> / WARP;
     const int lane = threadIdx.x % WARP, count = tile.rows.count;
@@ -53,7 +55,8 @@ __device__ int list_members(const Tile<Real> &tile, int c, unsigned first, Membe
         const bool counts = row < count && r >= EPSILON<Real>;
         const unsigned votes = __ballot_sync(ALL_LANES, counts);
         if (counts) {
-            members[length + __popc(votes & ((1u << lane) - 1))] = {ru, first + row};
+            members[length + __popc(votes & ((1u << lane) - 1))] = {
+                ru, unsigned(row * tile.rows.quads * sizeof(Quad<Real>))};
             mass += r;
             weight += ru;
         }
@@ -103,8 +106,8 @@ __device__ void add_patches(Rows<Real> rows, const Quad<Real> *mean, const Membe
 #pragma unroll 8
         for (int place = group < groups ? group : length; place < length; place += groups) {
             const Member<Real> member = members[place];
-            const int64_t start = int64_t{member.row} * rows.quads;
-            add_member(sums, member.weight, left[start] - left_mean, right[start] - right_mean);
+            add_member(sums, member.weight, member.quad(left) - left_mean,
+                       member.quad(right) - right_mean);
         }
 
         for (int step = 1; step < groups; step *= 2) {
@@ -124,48 +127,22 @@ __device__ void add_patches(Rows<Real> rows, const Quad<Real> *mean, const Membe
     }
 }
 
-/* What a block carries over for one component, in global memory. */
-template <typename Real> constexpr int MOST_CARRIED = EM_TILE<Real> / 4 - 1;
-
-template <typename Real> struct CarriedList {
-    Member<Real> members[MOST_CARRIED<Real>];
-    int length;
-};
-
-/* Where a tile lies among its block's rows. */
-template <typename Real> struct TilePlace {
-    Rows<Real> block_rows;
-    unsigned first;
-    bool is_last;
-};
-
-/* `members` is this warp's room for a list, in shared memory. Narrow rows are never carried. */
-template <bool CARRIES, typename Real>
-__device__ void add_moments(const Tile<Real> &tile, TilePlace<Real> place, int c,
-                            Member<Real> *members, CarriedList<Real> *carried, double *moments)
+/* `members` is this warp's room for a list, in shared memory. */
+template <typename Real>
+__device__ void add_moments(const Tile<Real> &tile, int c, Member<Real> *members, double *moments)
 {
-    const int lane = threadIdx.x % WARP;
-    const int earlier = CARRIES && place.first > 0 ? __ldcg(&carried->length) : 0;
-    int length = list_members(tile, c, place.first, members, moments);
-    __syncwarp();
-    if constexpr (CARRIES) {
-        const bool waits = !place.is_last && earlier + length <= MOST_CARRIED<Real>;
-        for (int i = lane; waits && i < length; i += WARP)
-            carried->members[earlier + i] = members[i];
-        for (int i = lane; !waits && i < earlier; i += WARP)
-            members[length + i] = carried->members[i];
-        if (lane == 0)
-            carried->length = waits ? earlier + length : 0;
-        length = waits ? 0 : earlier + length;
-        __syncwarp();
-    }
+    const int length = list_members(tile, c, members, moments);
     if (length == 0)
         return;
+    /* The records of many wide components overflow L2, so this one is fetched during the sums. */
+    constexpr int LINE = 128 / sizeof(double);
+    for (int64_t at = threadIdx.x % WARP * LINE;
+         at < moments_length(tile.rows.quads, tile.mixture.diagonal); at += WARP * LINE)
+        prefetch(moments + at);
+    __syncwarp();
     if (tile.mixture.diagonal)
-        add_patches<Real, true>(place.block_rows, tile.mixture.components[c], members, length,
-                                moments);
+        add_patches<Real, true>(tile.rows, tile.mixture.components[c], members, length, moments);
     else
-        add_patches<Real, false>(place.block_rows, tile.mixture.components[c], members, length,
-                                 moments);
+        add_patches<Real, false>(tile.rows, tile.mixture.components[c], members, length, moments);
     __syncwarp();
 }

@@ -57,7 +57,7 @@ template <typename Real> class Planner
         pass.rows = {rows_of<Real>(array)[part.first], part.count, quads};
         pass.partials = plan_partials(gpu, part.count,
                                       smaller(most_blocks, divide_up(part.count, LEAST_BLOCK_ROWS)),
-                                      record_length, k * EM_SCRATCH<Real> * sizeof(Real));
+                                      record_length, k * EM_TILE<Real> * sizeof(Real));
         return {kernel, pass, nullptr};
     }
 
@@ -136,11 +136,11 @@ template <typename Real> Extent extended(Extent extent, const em_job &job, const
 {
     return {extent.parameters + packed_length(job.terms),
             extent.records + partials.blocks * partials.length,
-            extent.scratch + int64_t{partials.blocks} * job.terms.count * EM_SCRATCH<Real>,
+            extent.scratch + int64_t{partials.blocks} * job.terms.count * EM_TILE<Real>,
             extent.totals + partials.length};
 }
 
-template <typename Work> void for_each_job(int count, int threads, Work work)
+template <typename Work> void for_each_index(int count, int threads, Work work)
 {
 #pragma omp parallel for num_threads(threads)
     for (int i = 0; i < count; i++)
@@ -161,17 +161,17 @@ void run_jobs(Gpu &gpu, em_job *jobs, std::vector<PlannedPass<Real>> &passes,
     double *records = gpu.fill(gpu.partials.reserve<double>(all.records), all.records);
     Real *scratch = gpu.scratch.reserve<Real>(all.scratch);
     double *totals = gpu.totals.host.reserve<double>(all.totals); /* the card can reach it */
-    for_each_job(count, threads, [&](int i) {
+    for_each_index(count, threads, [&](int i) {
         EmPass<Real> &pass = passes[i].pass;
         pass.mixture =
             pack_mixture(jobs[i].terms, packed + starts[i].parameters, sent + starts[i].parameters);
         pass.partials.records = records + starts[i].records;
-        pass.scratch = scratch + starts[i].scratch;
+        pass.distance_terms = scratch + starts[i].scratch;
         passes[i].totals = totals + starts[i].totals;
     });
     gpu.parameters.send<Real>(all.parameters, gpu.stream());
     LaunchQueue<PlannedPass<Real>>::of(gpu).run(gpu, passes, launch_passes<Real>);
-    for_each_job(count, threads, [&](int i) { unpack_job<Real>(jobs[i], passes[i].totals); });
+    for_each_index(count, threads, [&](int i) { unpack_job<Real>(jobs[i], passes[i].totals); });
 }
 
 /* As many jobs run together as the workspace has room for. */
@@ -211,7 +211,7 @@ double expect_batch(const GpuArray &array, span part, const Mixture<Real> &mixtu
     EmPass<Real> &pass = launch.passes[0] = planned.pass;
     pass.mixture = mixture;
     pass.partials = with_records(gpu, pass.partials);
-    pass.scratch = gpu.scratch.reserve<Real>(pass.partials.blocks * k * EM_SCRATCH<Real>);
+    pass.distance_terms = gpu.scratch.reserve<Real>(pass.partials.blocks * k * EM_TILE<Real>);
     gpu.launch(planned.kernel, pass.partials.blocks, EM_THREADS, 0, launch);
     return *add_records(gpu, pass.partials);
 }

@@ -9,12 +9,13 @@ namespace
 {
 
 constexpr size_t SLOT_BYTES = 8 << 20;
-constexpr size_t PIECE_BYTES = 64 << 10; /* what a thread takes at a time */
+constexpr size_t LEAST_PIECE_BYTES = 64 << 10; /* that is worth a thread */
 
 void in_parallel(const Gpu &gpu, span rows, size_t row_bytes, char *pinned,
                  const RowHandler &handler)
 {
-    const int64_t step = larger(1, PIECE_BYTES / row_bytes);
+    const int64_t step =
+        larger(divide_up(rows.count, gpu.threads), LEAST_PIECE_BYTES / row_bytes + 1);
 #pragma omp parallel for schedule(dynamic) num_threads(gpu.threads) if (rows.count > step)
     for (int64_t done = 0; done < rows.count; done += step)
         handler({rows.first + done, smaller(step, rows.count - done)}, pinned + done * row_bytes);
@@ -124,6 +125,14 @@ rows rows_of_host(const matrix &values)
 void upload_padded(Gpu &gpu, const matrix &values, void *card)
 {
     upload_rows(gpu, rows_of_host(values), card);
+}
+
+void touch_pages(const Gpu &gpu, void *host, size_t bytes)
+{
+    constexpr size_t HUGE_PAGE = 2 << 20;
+#pragma omp parallel for num_threads(gpu.threads) if (bytes > SLOT_BYTES)
+    for (size_t at = 0; at < bytes; at += HUGE_PAGE)
+        static_cast<char *>(host)[at] = 0;
 }
 
 void download(Gpu &gpu, const void *card, int64_t rows, size_t row_bytes, const RowHandler &drain)

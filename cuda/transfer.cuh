@@ -50,10 +50,15 @@ void release_array(const device_array *array);
 /* Several threads `drain` the rows at `card`. All have arrived on return. */
 void download(Gpu &gpu, const void *card, int64_t rows, size_t row_bytes, const RowHandler &drain);
 
+/* The system clears a huge page when it is first touched. Before a download into fresh memory this
+ * has each thread touch its own pages, or they would all wait for the same one. */
+void touch_pages(const Gpu &gpu, void *host, size_t bytes);
+
 /* Downloads a plain array, converting its values. */
 template <typename From, typename To>
 void download_values(Gpu &gpu, const From *card, int64_t count, To *host)
 {
+    touch_pages(gpu, host, count * sizeof(To));
     download(gpu, card, count, sizeof(From), [=](span part, void *pinned) {
         std::copy_n(static_cast<From *>(pinned), part.count, host + part.first);
     });

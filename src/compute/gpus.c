@@ -33,13 +33,21 @@ static void gpus_free(struct gpus *gpus)
         open_device_free(&gpus->opened[--gpus->count]);
 }
 
+/* The host's threads for work on a GPU. They meet at a barrier around every short launch, and one
+ * that lost its core, as to the writing of a result, would hold them all up. So some stay free. */
+static int host_threads(const struct compute_settings *settings)
+{
+    const int threads = compute_threads(settings);
+    return threads - threads / 4;
+}
+
 /* The card divides the host's threads with `sharers` - 1 others. */
 static bool add_card(struct gpus *gpus, int card, int sharers, sieve_error *error)
 {
     const struct compute_settings *settings = gpus->settings;
     const struct gpu_request request = {card, (int64_t)(settings->gpu_memory * 1e9),
                                         settings->precision,
-                                        (int)larger(compute_threads(settings) / sharers, 1)};
+                                        (int)larger(host_threads(settings) / sharers, 1)};
     void *entry = NULL;
     TRY(module_load(&GPU_MODULE, &entry, error));
     gpu_module_entry *open_card = (gpu_module_entry *)entry;

@@ -4,6 +4,7 @@
 #include "output/file_writer.h"
 
 #include "base/plain_locale.h"
+#include "base/task.h"
 #include "types/matrix.h"
 
 #include <errno.h>
@@ -12,17 +13,18 @@
 #include <unistd.h>
 #include <zlib.h>
 
-/* A piece is still in the cache when its checksum is taken. */
 enum { BUFFER_BYTES = 64 << 10, PIECE_BYTES = 512 << 10, WRITE_BACK_BYTES = 4 << 20 };
+
+/* A checksum takes as long as the writing, so that of a large array has a thread of its own. */
+enum { LARGE_BYTES = 16 << 20 };
 
 bool file_flush(int descriptor)
 {
     return fsync(descriptor) == 0 || errno == EINVAL;
 }
 
-static ssize_t write_bytes(void *context, const char *bytes, size_t size)
+static void write_pieces(struct file_writer *writer, const char *bytes, size_t size)
 {
-    struct file_writer *writer = context;
     for (const char *const end = bytes + size; bytes < end && !writer->failure;) {
         const ssize_t written =
             TEMP_FAILURE_RETRY(write(writer->descriptor, bytes, smaller(end - bytes, PIECE_BYTES)));
@@ -30,7 +32,7 @@ static ssize_t write_bytes(void *context, const char *bytes, size_t size)
             writer->failure = written < 0 ? errno : ENOSPC;
             break;
         }
-        writer->checksum = crc32_z(writer->checksum, (const Bytef *)bytes, written);
+
         writer->size += written;
         bytes += written;
         if (writer->size - writer->queued >= WRITE_BACK_BYTES) {
@@ -40,6 +42,34 @@ static ssize_t write_bytes(void *context, const char *bytes, size_t size)
             writer->queued += length;
         }
     }
+}
+
+struct checksum_job {
+    struct file_writer *writer;
+    const char *bytes;
+    size_t size;
+};
+
+static bool add_to_checksum(void *context, sieve_error *error __attribute__((unused)))
+{
+    const struct checksum_job *job = context;
+    job->writer->checksum = crc32_z(job->writer->checksum, (const Bytef *)job->bytes, job->size);
+    return true;
+}
+
+static ssize_t write_bytes(void *context, const char *bytes, size_t size)
+{
+    struct file_writer *writer = context;
+    struct checksum_job job = {writer, bytes, size};
+    struct task task = {0};
+    sieve_error error;
+    if (!task_start(&task, add_to_checksum, &job, size < LARGE_BYTES ? TASK_AT_ONCE : TASK_BESIDE,
+                    &error)) {
+        writer->failure = ENOMEM;
+        return 0;
+    }
+    write_pieces(writer, bytes, size);
+    task_finish(&task, &error);
     return writer->failure ? 0 : (ssize_t)size;
 }
 

@@ -199,6 +199,8 @@ static void restore_rows(struct pipeline *pipeline)
 static bool apply(struct pipeline *pipeline, sieve_error *error)
 {
     TRY(pipeline_label(pipeline, error));
+    if (!pipeline->opened.device->is_gpu && !model_keeps_rows(&pipeline->result->model))
+        pipeline_announce(pipeline, PIPELINE_FEATURES);
     pipeline_announce(pipeline, PIPELINE_LABELS);
     const double began = clock_seconds();
     TRY(assess_units(pipeline, error));

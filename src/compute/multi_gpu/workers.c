@@ -99,7 +99,7 @@ bool multi_gpu_open(const struct compute_settings *settings, struct open_device 
         multi->cluster.lloyd_pass = host_lloyd_pass;
         multi->cluster.em_pass = host_em_pass;
     }
-    multi->device.threads = compute_threads(settings);
+    multi->device.threads = inner->device->threads * count;
     if (count > 1)
         snprintf(multi->device.name, sizeof multi->device.name, "%.100s and %d more",
                  inner->device->name, count - 1);

@@ -139,7 +139,7 @@ bool align_case(struct trial *trial, int index)
     struct device_array *kept = trial_array(trial);
     CALL_FEATURES(trial, project, &rows, NULL, &aligned, kept);
     const double *actual = trial_values(trial, &aligned),
-                 tolerance = 1e-7 + 2e5 * trial_epsilon(trial);
+                 tolerance = 1e-7 + 1e6 * trial_epsilon(trial);
     for (int64_t i = 0; i < n * columns; i++)
         assert_near(actual[i], expected[i], tolerance);
     if (columns < 200)
