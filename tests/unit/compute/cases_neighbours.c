@@ -73,13 +73,13 @@ bool neighbours_case(struct trial *trial, int index)
     if (index == LENGTH(shapes))
         return false;
     struct shape sized = shapes[index];
-if (trial->small) {
-sized.queries = (int)smaller(sized.queries, 3);
-sized.references = (int)smaller(sized.references, 300);
-sized.count = (int)smaller(sized.count, 40);
-}
-const struct shape *shape = &sized;
-const int64_t d = shape->dimensions, count = shape->count, n = shape->references;
+    if (trial->small) {
+        sized.queries = (int)smaller(sized.queries, 3);
+        sized.references = (int)smaller(sized.references, 300);
+        sized.count = (int)smaller(sized.count, 40);
+    }
+    const struct shape *shape = &sized;
+    const int64_t d = shape->dimensions, count = shape->count, n = shape->references;
     const double *values = trial_blobs(trial, n + shape->queries, (int)d, 3, 1).values;
     const struct matrix references = place_rows(trial, shape, values, n);
     const struct matrix queries =
