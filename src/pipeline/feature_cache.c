@@ -24,7 +24,10 @@ static uint64_t digest_settings(const struct sieve_settings *settings, const str
                                 device->precision,
                                 device->threads,
                                 device->capacity};
-    return digest_text(digest_bytes(DIGEST_START, numbers, sizeof numbers), device->name);
+    uint64_t digest = digest_text(DIGEST_START, device->name);
+    for (int i = 0; i < LENGTH(numbers); i++)
+        digest = digest_number(digest, numbers[i]);
+    return digest;
 }
 
 bool feature_cache_holds(const struct feature_cache *cache, const struct sieve_settings *settings,

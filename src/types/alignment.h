@@ -36,9 +36,9 @@ static const double ALIGN_SMOOTHING = 0.3, ALIGN_REACH = 0.4; /* in widths of th
 static inline struct peak_search alignment_search(const struct alignment *alignment)
 {
     const double width = alignment->width;
-    const int reach = (int)smaller(larger((int)(ALIGN_REACH * width + 0.5), 1), ALIGN_MOST_LAG - 1);
+    const int reach = (int)smaller(larger(lround(ALIGN_REACH * width), 1), ALIGN_MOST_LAG - 1);
     const struct peak_search search = {
         fmin(1 + ALIGN_SMOOTHING * width, ALIGN_MOST_TAPS), reach,
-        (int)smaller(larger((int)(width + 0.5), reach), ALIGN_MOST_LAG - 1)};
+        (int)smaller(larger(lround(width), reach), ALIGN_MOST_LAG - 1)};
     return search;
 }

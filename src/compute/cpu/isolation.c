@@ -81,10 +81,11 @@ static void reduce_batch(const struct job *job, int c, int64_t rows)
     const struct tail_table *tail = job->isolation->tail;
     struct smallest nearest = job->nearest[c];
     double tails = 0;
+    float close[BLOCK_ROWS] = {0};
     for (int64_t done = 0; done < rows; done += BLOCK_ROWS) {
         const float *distances = job->distances + c * job->batch_rows + done;
         const int64_t count = smaller(BLOCK_ROWS, rows - done);
-        float close[BLOCK_ROWS];
+
         const int64_t close_count = keep_below(distances, count, tail->negligible, close);
         for (int64_t i = 0; i < close_count; i++)
             tails += tail_at(tail, close[i]);

@@ -103,9 +103,7 @@ static bool open_single_threads(struct cpu_device *cpu, sieve_error *error)
     cpu->single_threads = calloc(cpu->device.threads, sizeof *cpu->single_threads);
     if (!cpu->single_threads)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory while starting threads");
-    for (int thread = 0; thread < cpu->device.threads; thread++)
-        cpu->single_threads[thread] =
-            (struct cpu_device){cpu->device, cpu->kernels, .team = {.threads = 1}};
+
     return true;
 }
 
@@ -120,7 +118,10 @@ bool cpu_em_pass(struct em_job *jobs, int count, sieve_error *error)
 #pragma omp parallel for schedule(dynamic) reduction(&& : done) num_threads(cpu->device.threads)
     for (int i = 0; i < count; i++) {
         sieve_error shortage;
-        done = run_job(&cpu->single_threads[omp_get_thread_num()], &jobs[i], &shortage) && done;
+        struct cpu_device *own = &cpu->single_threads[omp_get_thread_num()];
+        own->kernels = cpu->kernels;
+        own->team.threads = 1;
+        done = run_job(own, &jobs[i], &shortage) && done;
     }
     return done || FAIL(error, SIEVE_NO_MEMORY, "out of memory in a pass of EM");
 }
