@@ -7,45 +7,46 @@
 /* A sign that fewer of the spikes have is taken for noise. */
 static const double LEAST_MINORITY = 0.03;
 
-struct study {
+struct fitting {
     const struct subsample *subsample;
     struct alignment *alignment;
     float *scratch; /* a value for each row, or for each sample */
     double *profile;
 };
 
-static double value_at(const struct study *study, int row, int channel, int sample)
+static double value_at(const struct fitting *fitting, int row, int channel, int sample)
 {
-    return subsample_row(study->subsample, row)[channel * study->alignment->samples + sample] -
-           study->alignment->baselines[channel];
+    return subsample_row(fitting->subsample, row)[channel * fitting->alignment->samples + sample] -
+           fitting->alignment->baselines[channel];
 }
 
 /* The median over time of each channel's median waveform. The first guess keeps floats accurate. */
-static void find_baselines(const struct study *study)
+static void find_baselines(const struct fitting *fitting)
 {
-    struct alignment *alignment = study->alignment;
+    struct alignment *alignment = fitting->alignment;
     for (int channel = 0; channel < alignment->channels; channel++) {
         alignment->baselines[channel] =
-            study->subsample->mean[(size_t)channel * alignment->samples];
+            fitting->subsample->mean[(size_t)channel * alignment->samples];
         for (int sample = 0; sample < alignment->samples; sample++) {
-            for (int row = 0; row < study->subsample->rows; row++)
-                study->scratch[row] = (float)value_at(study, row, channel, sample);
-            study->profile[sample] = select_quantile(study->scratch, study->subsample->rows, 0.5);
+            for (int row = 0; row < fitting->subsample->rows; row++)
+                fitting->scratch[row] = (float)value_at(fitting, row, channel, sample);
+            fitting->profile[sample] =
+                select_quantile(fitting->scratch, fitting->subsample->rows, 0.5);
         }
         for (int sample = 0; sample < alignment->samples; sample++)
-            study->scratch[sample] = (float)study->profile[sample];
-        alignment->baselines[channel] += select_quantile(study->scratch, alignment->samples, 0.5);
+            fitting->scratch[sample] = (float)fitting->profile[sample];
+        alignment->baselines[channel] += select_quantile(fitting->scratch, alignment->samples, 0.5);
     }
 }
 
 /* The channel that lies farthest from its baseline at a sample, on the side that counts. */
-static int extreme_channel(const struct study *study, int row, int sample)
+static int extreme_channel(const struct fitting *fitting, int row, int sample)
 {
-    const enum polarity polarity = study->alignment->polarity;
+    const enum polarity polarity = fitting->alignment->polarity;
     int extreme = 0;
     double largest = -INFINITY;
-    for (int channel = 0; channel < study->alignment->channels; channel++) {
-        const double value = value_at(study, row, channel, sample);
+    for (int channel = 0; channel < fitting->alignment->channels; channel++) {
+        const double value = value_at(fitting, row, channel, sample);
         const double height = polarity == POLARITY_NEGATIVE   ? -value
                               : polarity == POLARITY_POSITIVE ? value
                                                               : fabs(value);
@@ -56,50 +57,51 @@ static int extreme_channel(const struct study *study, int row, int sample)
 }
 
 /* The median spike at a sample: its largest channel at `reference`, turned upright there. */
-static double typical_height(const struct study *study, int reference, int sample)
+static double typical_height(const struct fitting *fitting, int reference, int sample)
 {
-    const enum polarity polarity = study->alignment->polarity;
-    for (int row = 0; row < study->subsample->rows; row++) {
-        const int channel = extreme_channel(study, row, reference);
+    const enum polarity polarity = fitting->alignment->polarity;
+    for (int row = 0; row < fitting->subsample->rows; row++) {
+        const int channel = extreme_channel(fitting, row, reference);
         const bool downward =
             polarity == POLARITY_NEGATIVE ||
-            (polarity != POLARITY_POSITIVE && value_at(study, row, channel, reference) < 0);
-        study->scratch[row] = (float)((downward ? -1 : 1) * value_at(study, row, channel, sample));
+            (polarity != POLARITY_POSITIVE && value_at(fitting, row, channel, reference) < 0);
+        fitting->scratch[row] =
+            (float)((downward ? -1 : 1) * value_at(fitting, row, channel, sample));
     }
-    return select_quantile(study->scratch, study->subsample->rows, 0.5);
+    return select_quantile(fitting->scratch, fitting->subsample->rows, 0.5);
 }
 
-static void find_peak(const struct study *study)
+static void find_peak(const struct fitting *fitting)
 {
-    struct alignment *alignment = study->alignment;
+    struct alignment *alignment = fitting->alignment;
     for (int sample = 0; sample < alignment->samples; sample++) {
-        study->profile[sample] = typical_height(study, sample, sample);
-        if (study->profile[sample] > study->profile[alignment->peak])
+        fitting->profile[sample] = typical_height(fitting, sample, sample);
+        if (fitting->profile[sample] > fitting->profile[alignment->peak])
             alignment->peak = sample;
     }
 }
 
-static enum polarity find_polarity(const struct study *study)
+static enum polarity find_polarity(const struct fitting *fitting)
 {
-    const int peak = study->alignment->peak, rows = study->subsample->rows;
+    const int peak = fitting->alignment->peak, rows = fitting->subsample->rows;
     int negative = 0;
     for (int row = 0; row < rows; row++)
-        negative += value_at(study, row, extreme_channel(study, row, peak), peak) < 0;
+        negative += value_at(fitting, row, extreme_channel(fitting, row, peak), peak) < 0;
     if ((double)smaller(negative, rows - negative) > LEAST_MINORITY * rows)
         return POLARITY_BOTH;
     return 2 * negative > rows ? POLARITY_NEGATIVE : POLARITY_POSITIVE;
 }
 
 /* How far from the peak, one way, the median spike falls to half its height. */
-static double half_width(const struct study *study, int step)
+static double half_width(const struct fitting *fitting, int step)
 {
-    const int peak = study->alignment->peak;
-    double higher = typical_height(study, peak, peak);
+    const int peak = fitting->alignment->peak;
+    double higher = typical_height(fitting, peak, peak);
     const double half = higher / 2;
     int distance = 0;
-    for (int sample = peak + step; half > 0 && sample >= 0 && sample < study->alignment->samples;
+    for (int sample = peak + step; half > 0 && sample >= 0 && sample < fitting->alignment->samples;
          sample += step, distance++) {
-        const double lower = typical_height(study, peak, sample);
+        const double lower = typical_height(fitting, peak, sample);
         if (lower <= half)
             return distance + (higher - half) / (higher - lower);
         higher = lower;
@@ -111,19 +113,19 @@ bool alignment_fit(const struct subsample *subsample, const struct align_setting
                    struct alignment *alignment, struct pool *pool, sieve_error *error)
 {
     AUTO(pool) scratch = {0};
-    const struct study study = {subsample, alignment,
-                                TAKE(&scratch, float, larger(subsample->rows, alignment->samples)),
-                                TAKE(&scratch, double, alignment->samples)};
+    const struct fitting fitting = {
+        subsample, alignment, TAKE(&scratch, float, larger(subsample->rows, alignment->samples)),
+        TAKE(&scratch, double, alignment->samples)};
     alignment->baselines = TAKE(pool, double, alignment->channels);
     TRY(pool_check(&scratch, error) && pool_check(pool, error));
 
     alignment->enabled = settings->enabled == TOGGLE_ON;
     alignment->polarity = settings->polarity;
     alignment->peak = 0;
-    find_baselines(&study);
-    find_peak(&study);
+    find_baselines(&fitting);
+    find_peak(&fitting);
     if (alignment->polarity == POLARITY_AUTO)
-        alignment->polarity = find_polarity(&study);
-    alignment->width = fmax(half_width(&study, -1) + half_width(&study, 1), 1);
+        alignment->polarity = find_polarity(&fitting);
+    alignment->width = fmax(half_width(&fitting, -1) + half_width(&fitting, 1), 1);
     return true;
 }

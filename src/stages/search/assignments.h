@@ -20,7 +20,7 @@ struct assignments {
     struct pool pool;
 };
 
-/* Replaces an earlier census. */
+/* Replaces earlier assignments. */
 bool assignments_compute(const struct mixture *mixture, const struct device_array *points,
                          const double *times, struct assignments *assignments, sieve_error *error);
 void assignments_free(struct assignments *assignments);

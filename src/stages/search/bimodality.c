@@ -5,7 +5,7 @@
 enum { ITERATIONS = 20 };
 /* Each peak's variance is drawn to their common one with the weight of this many values. */
 static const double SHRINKAGE = 20;
-static const double LEAST_BACKGROUND = 1e-3, TRACE = 1e-12;
+static const double LEAST_BACKGROUND = 1e-3, TINY = 1e-12;
 
 void histogram_add(struct histogram *histogram, double value)
 {
@@ -34,7 +34,7 @@ static void evaluate(const struct histogram *histogram, const struct peak *peak,
 /* The moments of counts in the histogram's bins. `share` is their sum. */
 static struct peak moments(const struct histogram *histogram, const double *counts)
 {
-    double sum = TRACE, first = 0, second = 0;
+    double sum = TINY, first = 0, second = 0;
     for (int bin = 0; bin < HISTOGRAM_BINS; bin++) {
         const double x = bin_centre(histogram, bin);
         sum += counts[bin];
@@ -42,7 +42,7 @@ static struct peak moments(const struct histogram *histogram, const double *coun
         second += counts[bin] * x * x;
     }
     const double centre = first / sum;
-    return (struct peak){sum, centre, fmax(second / sum - centre * centre, TRACE)};
+    return (struct peak){sum, centre, fmax(second / sum - centre * centre, TINY)};
 }
 
 /* The E-step: the part of each bin that each peak claims, and both peaks' density there. */
@@ -87,7 +87,7 @@ static double skewed_variance(const struct histogram *histogram, const double *c
 {
     double least = INFINITY;
     for (int mode = 0; mode < 2 * HISTOGRAM_BINS; mode++) {
-        double sides[2] = {TRACE, TRACE};
+        double sides[2] = {TINY, TINY};
         for (int bin = 0; bin < HISTOGRAM_BINS; bin++)
             sides[2 * bin > mode] += counts[bin] * (2 * bin - mode) * (2 * bin - mode) / 4;
         least = fmin(least, cbrt(sides[0]) + cbrt(sides[1]));

@@ -2,18 +2,15 @@
 
 #include "base/algebra.h"
 
+static const struct rare_parameters *const parameters = &search_parameters.rare;
+
 enum { COLLISION_LAGS = 128 };
-
-/* Only a small share of a neuron's spikes can collide with another's at any one lag. */
-static const double LARGEST_SHARE = 0.02;
-
-static const double NEAR = 4; /* deviations of the noise */
 
 static bool could_make(const struct search *search, int a, int b, int component)
 {
     const struct members *members = search->assignments.members;
     return (double)members[component].count <
-           LARGEST_SHARE * (double)smaller(members[a].count, members[b].count);
+           parameters->collision_share * (double)smaller(members[a].count, members[b].count);
 }
 
 /* Whether any of the points, one for each lag, is near the mean. They are whitened already. */
@@ -23,7 +20,8 @@ static bool passes_near(const double *points, int dimensions, const double *fact
     double whitened[SEARCH_MOST_DIMENSIONS];
     multiply(factor, dimensions, dimensions, mean, whitened);
     for (size_t lag = 0; lag < COLLISION_LAGS; lag++)
-        if (squared_distance(points + lag * dimensions, whitened, dimensions) < NEAR * NEAR)
+        if (squared_distance(points + lag * dimensions, whitened, dimensions) <
+            parameters->collision_distance * parameters->collision_distance)
             return true;
     return false;
 }

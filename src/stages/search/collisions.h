@@ -5,6 +5,6 @@
 #include "stages/search/state.h"
 
 /* Rejects each component, from `known` on, that lies where two earlier ones collide. `factor`
- * whitens the noise. Needs the census. */
+ * whitens the noise. Needs the assignments. */
 bool reject_collisions(const struct search *search, int known, const double *factor, bool *rejected,
                        sieve_error *error);

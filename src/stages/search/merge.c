@@ -5,21 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Each component is weighed against the few that it overlaps most. */
-enum { NEIGHBOURS = 3 };
-static const double LEAST_OVERLAP = 1e-4, CLOSE_OVERLAP = 0.15;
-
-/* Further apart than this, one component would fit the two badly: they are united, not merged. */
-static const double WIDEST_MERGE = 4.5;
-
-/* Any blob can be cut into a mosaic whose tiles, two at a time, look like two peaks: the rows
- * between them belong to other tiles. Two components that both lose this share of their rows'
- * weight to third ones are such tiles. */
-static const double MOST_LOST_MASS = 0.2;
-
-/* Clusters that the detector's threshold cuts through are not whole neurons. Those whose waveforms
- * are this alike are one multi-unit cluster, unless they are this far apart. */
-static const double BACKGROUND_CONTRAST = 0.5, BACKGROUND_SEPARATION = 5;
+static const struct merge_parameters *const parameters = &search_parameters.merge;
 
 struct pair {
     int a, b;
@@ -51,13 +37,13 @@ static bool list_neighbours(const struct search *search, struct pool *pool, stru
             const double shared =
                 assignments->overlap[a * components + b] + assignments->overlap[b * components + a];
             const double overlap = shared / sqrt(sizes + 1);
-            if (overlap > LEAST_OVERLAP)
+            if (overlap > parameters->least_overlap)
                 pairs[all++] = (struct pair){b, a, overlap};
         }
     qsort(pairs, all, sizeof *pairs, by_falling_overlap);
     *count = 0;
     for (int64_t i = 0; i < all; i++)
-        if (smaller(seen[pairs[i].a]++, seen[pairs[i].b]++) < NEIGHBOURS)
+        if (smaller(seen[pairs[i].a]++, seen[pairs[i].b]++) < parameters->neighbours)
             pairs[(*count)++] = pairs[i];
     return true;
 }
@@ -106,16 +92,17 @@ bool merge_components(struct search *search, bool *changed, sieve_error *error)
     *changed = false;
     for (const struct pair *pair = pairs; pair < pairs + count; pair++) {
         if (busy[pair->a] || busy[pair->b]) {
-            if (pair->overlap > CLOSE_OVERLAP)
+            if (pair->overlap > parameters->close_overlap)
                 busy[pair->a] = busy[pair->b] = true;
             continue;
         }
         struct split_test test;
         TRY(test_pair(search, mixture, search->assignments.members, pair->a, pair->b, &test,
                       error));
-        const bool are_tiles = fmin(mass_lost_to_others(search, pair->a, pair->b),
-                                    mass_lost_to_others(search, pair->b, pair->a)) > MOST_LOST_MASS;
-        if ((test.strength >= 1 && !are_tiles) || test.separation > WIDEST_MERGE)
+        const bool surrounded =
+            fmin(mass_lost_to_others(search, pair->a, pair->b),
+                 mass_lost_to_others(search, pair->b, pair->a)) > parameters->most_lost_share;
+        if ((test.strength >= 1 && !surrounded) || test.separation > parameters->most_separation)
             continue;
         absorb(mixture, pair->a, pair->b);
         busy[pair->a] = busy[pair->b] = gone[pair->b] = *changed = true;
@@ -143,9 +130,10 @@ bool unite_components(const struct search *search, int32_t *units, int *count, s
         const int leader = a_leads ? pair->a : pair->b, follower = a_leads ? pair->b : pair->a;
         struct split_test test;
         TRY(test_pair(search, mixture, members, leader, follower, &test, error));
-        const bool one_background = test.cut_off == 2 &&
-                                    search->split_bias * test.contrast < BACKGROUND_CONTRAST &&
-                                    test.separation < BACKGROUND_SEPARATION;
+        const bool one_background =
+            test.cut_off == 2 &&
+            search->split_bias * test.contrast < parameters->background_contrast &&
+            test.separation < parameters->background_separation;
         if ((test.strength < 1 || one_background) && leaders[follower] == follower)
             leaders[follower] = leader;
     }

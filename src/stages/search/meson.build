@@ -3,6 +3,7 @@ sources += files(
   'bimodality.c',
   'collisions.c',
   'merge.c',
+  'parameters.c',
   'prune.c',
   'rare_search.c',
   'refit.c',

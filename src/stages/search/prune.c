@@ -3,14 +3,7 @@
 
 #include <math.h>
 
-/* A component whose own rows mostly vary more than this many times its covariance owes that
- * covariance to the prior, not to them. */
-static const double COMPACT_VARIANCE = 2;
-
-/* A small, wide component that is little needed holds the tails of several neurons, mostly
- * overlapping spikes, which their own t-distributions tell apart better. Wide is in the logarithm
- * of the deviation, and the wider it is, the larger it may be. */
-static const double WIDE = 0.15, SMALL_SHARE = 0.02, SHARE_A_WIDTH = 0.5, LOSS_A_ROW = 12;
+static const struct prune_parameters *const parameters = &search_parameters.prune;
 
 /* The logarithm of a component's geometric mean deviation. */
 static double log_width(const struct mixture *mixture, int component)
@@ -34,10 +27,11 @@ static double typical_log_width(const struct mixture *mixture)
 static bool holds_tails(const struct search *search, int component, double typical, bool grown)
 {
     const double members = (double)search->assignments.members[component].count;
-    const double excess = log_width(&search->mixture, component) - typical - WIDE;
-    const double share = SMALL_SHARE + (grown ? SHARE_A_WIDTH * excess : 0);
+    const double excess = log_width(&search->mixture, component) - typical - parameters->tail_width;
+    const double share =
+        parameters->tail_share + (grown ? parameters->tail_share_per_width * excess : 0);
     return excess > 0 && members < share * (double)search->rows.rows &&
-           search->assignments.losses[component] < LOSS_A_ROW * members;
+           search->assignments.losses[component] < parameters->tail_loss * members;
 }
 
 bool prune_components(struct search *search, bool grown, bool *changed, sieve_error *error)
@@ -50,10 +44,10 @@ bool prune_components(struct search *search, bool grown, bool *changed, sieve_er
     TRY(pool_check(&pool, error));
 
     const double typical = typical_log_width(mixture),
-                 compact = COMPACT_VARIANCE * mixture->dimensions;
+                 compact = parameters->most_variance * mixture->dimensions;
     int largest = 0;
     for (int component = 0; component < count; component++) {
-        dropped[component] = members[component].count < FEWEST_MEMBERS ||
+        dropped[component] = members[component].count < parameters->fewest_rows ||
                              !assignments_are_compact(&search->assignments, component, compact) ||
                              holds_tails(search, component, typical, grown);
         largest = members[component].count > members[largest].count ? component : largest;

@@ -10,14 +10,7 @@
 
 #include <math.h>
 
-enum { MOST_PROBES = 2000, MOST_GROUPS = 64, FEWEST_NEAR_A_PROBE = 4, SHIFTS = 4 };
-static const double WORST_SHARE = 0.05;
-
-/* A group that stands beside a component, not apart from it, is that neuron's tail. */
-static const double LEAST_STRENGTH = 2;
-
-/* And one that varies more than this many times the usual is no neuron. */
-static const double COMPACT_VARIANCE = 1.6;
+static const struct rare_parameters *const parameters = &search_parameters.rare;
 
 struct rare_search {
     struct matrix outliers; /* the worst rows, whitened by the pooled covariance */
@@ -46,7 +39,7 @@ static bool find_limit(const float *distances, int64_t rows, double *limit, siev
     TRY(pool_check(&pool, error));
     for (int64_t i = 0; i < count; i++)
         sample[i] = distances[i * rows / count];
-    *limit = select_quantile(sample, count, 1 - WORST_SHARE);
+    *limit = select_quantile(sample, count, 1 - parameters->worst_share);
     return true;
 }
 
@@ -91,9 +84,9 @@ static bool has_neighbour(const double *centres, int count, const double *centre
     return false;
 }
 
-/* Moves each centre to the mean of the strays within its radius. Of centres that meet, the largest
- * group's is kept. Size alone must drop none: a large neuron's tail has many larger than a rare
- * unit. */
+/* Moves each centre to the mean of the outliers within its radius. Of centres that meet, the
+ * largest group's is kept. Size alone must drop none: a large neuron's tail has many larger than a
+ * rare unit. */
 static bool shift_centres(struct rare_search *rare_search, const struct device_array *points,
                           int64_t fewest, sieve_error *error)
 {
@@ -134,9 +127,10 @@ static bool shift_centres(struct rare_search *rare_search, const struct device_a
 static bool find_groups(struct search *search, struct rare_search *rare_search, sieve_error *error)
 {
     const int64_t dimensions = search->rows.columns, outliers = rare_search->outliers.rows;
-    if (outliers < FEWEST_MEMBERS)
+    if (outliers < search_parameters.prune.fewest_rows)
         return true;
-    rare_search->groups = (int)smaller(MOST_PROBES, outliers / FEWEST_NEAR_A_PROBE / 2);
+    rare_search->groups =
+        (int)smaller(parameters->most_seeds, outliers / parameters->fewest_seed_rows / 2);
     rare_search->centres = TAKE(&rare_search->pool, double, rare_search->groups *dimensions);
     rare_search->sums = TAKE(&rare_search->pool, double, rare_search->groups *dimensions);
     rare_search->sizes = TAKE(&rare_search->pool, int64_t, 2L * rare_search->groups);
@@ -147,14 +141,16 @@ static bool find_groups(struct search *search, struct rare_search *rare_search, 
     TRY(device_upload_matrix(search->points->device, &rare_search->outliers, &resident, error));
     TRY(seed_at_random(&rare_search->outliers, rare_search->groups, &search->random,
                        rare_search->centres, error));
-    for (int shift = 1; shift <= SHIFTS && rare_search->groups > 0; shift++)
+    for (int shift = 1; shift <= parameters->shifts && rare_search->groups > 0; shift++)
         TRY(shift_centres(rare_search, &resident,
-                          shift < SHIFTS ? FEWEST_NEAR_A_PROBE : FEWEST_MEMBERS, error));
+                          shift < parameters->shifts ? parameters->fewest_seed_rows
+                                                     : search_parameters.prune.fewest_rows,
+                          error));
     return true;
 }
 
-/* Heavy tails are symmetric: a group in one has about as many strays opposite it, on the other side
- * of the nearest component. */
+/* Heavy tails are symmetric: a group in one has about as many outliers opposite it, on the other
+ * side of the nearest component. */
 static bool is_mirrored(const struct mixture *mixture, const struct rare_search *rare_search,
                         int group, int threads)
 {
@@ -175,7 +171,7 @@ static bool is_mirrored(const struct mixture *mixture, const struct rare_search 
         matrix_get_row(&rare_search->outliers, i, point);
         opposite += squared_distance(point, image, dimensions) < rare_search->radius;
     }
-    return 3 * opposite > rare_search->sizes[group];
+    return (double)opposite > parameters->most_mirrored_share * (double)rare_search->sizes[group];
 }
 
 /* The largest of the others stay. */
@@ -184,7 +180,7 @@ static void drop_mirrored(const struct mixture *mixture, struct rare_search *rar
 {
     const size_t dimensions = mixture->dimensions;
     int kept = 0;
-    for (int group = 0; group < rare_search->groups && kept < MOST_GROUPS; group++)
+    for (int group = 0; group < rare_search->groups && kept < parameters->most_groups; group++)
         if (!is_mirrored(mixture, rare_search, group, threads)) {
             copy(rare_search->centres + kept * dimensions,
                  rare_search->centres + group * dimensions, dimensions);
@@ -220,21 +216,21 @@ static bool add_groups(struct search *search, const struct rare_search *rare_sea
 }
 
 /* A new component stays if it is tight, and apart from each earlier one that it touches. */
-static bool is_believed(const struct search *search, int component, const bool *rejected,
-                        bool *believed, sieve_error *error)
+static bool stands_apart(const struct search *search, int component, const bool *rejected,
+                         bool *apart, sieve_error *error)
 {
     const struct assignments *assignments = &search->assignments;
     const struct members members = assignments->members[component];
-    *believed =
-        members.count >= FEWEST_MEMBERS &&
-        assignments_are_compact(assignments, component, COMPACT_VARIANCE * search->rows.columns);
-    for (int other = 0; *believed && other < component; other++) {
+    *apart = members.count >= search_parameters.prune.fewest_rows &&
+             assignments_are_compact(assignments, component,
+                                     parameters->most_variance * search->rows.columns);
+    for (int other = 0; *apart && other < component; other++) {
         struct split_test test;
         if (rejected[other] || assignments->overlap[component * search->mixture.count + other] == 0)
             continue;
         TRY(test_pair(search, &search->mixture, assignments->members, component, other, &test,
                       error));
-        *believed = test.strength >= LEAST_STRENGTH;
+        *apart = test.strength >= parameters->least_strength;
     }
     return true;
 }
@@ -246,7 +242,7 @@ bool add_rare_components(struct search *search, sieve_error *error)
     AUTO(rare_search) rare_search = {.radius = 2 * (dimensions + sqrt(2.0 * dimensions))};
     rare_search.pooled = TAKE(&rare_search.pool, double, mixture_matrix_size(mixture));
     rare_search.factor = TAKE(&rare_search.pool, double, mixture_matrix_size(mixture));
-    bool *rejected = TAKE(&rare_search.pool, bool, known + MOST_GROUPS);
+    bool *rejected = TAKE(&rare_search.pool, bool, known + parameters->most_groups);
     TRY(pool_check(&rare_search.pool, error));
     mixture_pooled(mixture, rare_search.pooled);
     whitening_factor(rare_search.pooled, dimensions, rare_search.factor);
@@ -254,11 +250,11 @@ bool add_rare_components(struct search *search, sieve_error *error)
     drop_mirrored(mixture, &rare_search, search->points->device->threads);
 
     if (rare_search.groups > 0)
-        TRY(add_groups(search, &rare_search, error) && search_count(search, error));
+        TRY(add_groups(search, &rare_search, error) && search_assign(search, error));
     for (int component = known; component < mixture->count; component++) {
-        bool believed = false;
-        TRY(is_believed(search, component, rejected, &believed, error));
-        rejected[component] = !believed;
+        bool apart = false;
+        TRY(stands_apart(search, component, rejected, &apart, error));
+        rejected[component] = !apart;
     }
     if (search->waveform_prior && search->waveform_prior->collide)
         TRY(reject_collisions(search, known, rare_search.factor, rejected, error));

@@ -3,9 +3,6 @@
 #include "base/algebra.h"
 #include "math/kmeans.h"
 
-/* Enough to take the method's own shapes. Run on, Gaussians would wander off after the outliers. */
-enum { ITERATIONS = 3 };
-
 /* A full covariance in the target's form. */
 static void convert_covariance(const struct mixture *from, const double *covariance,
                                struct mixture *to, int component)
@@ -39,8 +36,9 @@ static bool refit_kmeans(struct search *search, int common, sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
     struct outcome outcome;
-    TRY(kmeans_fit(search->points, common, (struct stopping){.max_iterations = ITERATIONS},
-                   mixture->means, &outcome, error));
+    TRY(kmeans_fit(search->points, common,
+                   (struct stopping){.max_iterations = search_parameters.fit.refit}, mixture->means,
+                   &outcome, error));
     search->outcome.objective = outcome.objective;
     const double values = (double)search->rows.rows * mixture->dimensions;
     mixture_make_spherical(mixture, outcome.objective / values + search->prior.floor);
@@ -53,7 +51,7 @@ static bool refit_mixture(struct search *search, int common, sieve_error *error)
     struct mixture *mixture = &search->mixture;
     const int count = mixture->count;
     mixture->count = common;
-    TRY(search_iterate(search, ITERATIONS, error));
+    TRY(search_iterate(search, search_parameters.fit.refit, error));
     for (int component = common; component < count; component++)
         mixture_pooled(mixture, mixture_covariance(mixture, component));
     mixture->count = count;

@@ -6,8 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Rows are sampled in runs, which keep the short intervals that show a refractory period. */
-enum { MOST_ROWS = 1 << 16, RUN = 64, FEWEST_IN_AN_EPOCH = 25 };
+static const struct sample_parameters *const parameters = &search_parameters.sample;
 
 static int by_time(const void *left, const void *right, void *context)
 {
@@ -18,12 +17,11 @@ static int by_time(const void *left, const void *right, void *context)
     return (a > b) - (a < b);
 }
 
-/* Nearly the shortest interval, so that a few repeated timestamps do not hide it. */
 static double measure_dead_time(const double *times, int64_t count, float *intervals)
 {
     for (int64_t i = 1; i < count; i++)
         intervals[i - 1] = (float)(times[i] - times[i - 1]);
-    return select_quantile(intervals, count - 1, 0.002);
+    return select_quantile(intervals, count - 1, parameters->dead_time_quantile);
 }
 
 static bool measure_heights(struct search *search, const int64_t *chosen, float *scratch,
@@ -35,7 +33,8 @@ static bool measure_heights(struct search *search, const int64_t *chosen, float 
         scratch[i] = heights[i] =
             (float)search->waveform_prior->height(search->waveform_prior->context, chosen[i]);
     search->heights = heights;
-    search->lowest_height = select_quantile(scratch, search->rows.rows, 0.01);
+    search->lowest_height =
+        select_quantile(scratch, search->rows.rows, parameters->threshold_quantile);
     return true;
 }
 
@@ -43,7 +42,7 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
                  sieve_error *error)
 {
     const struct matrix host = device_array_matrix(input->points), *all = &host;
-    int64_t count = smaller(all->rows, MOST_ROWS);
+    int64_t count = smaller(all->rows, parameters->most_rows);
     AUTO(pool) scratch = {0};
     int64_t *chosen = TAKE(&scratch, int64_t, count), *kept = TAKE(&scratch, int64_t, count);
     float *intervals = TAKE(&scratch, float, count);
@@ -52,7 +51,7 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
     TRY(pool_check(&scratch, error) && pool_check(pool, error));
 
     for (int64_t i = 0; i < count; i++)
-        chosen[i] = (i - i % RUN) * all->rows / count + i % RUN;
+        chosen[i] = (i - i % parameters->run_rows) * all->rows / count + i % parameters->run_rows;
     if (times)
         qsort_r(chosen, count, sizeof *chosen, by_time, (void *)input->times);
     matrix_gather(all, chosen, &search->rows);
@@ -77,7 +76,7 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
 bool sample_divide_time(struct search *search, sieve_error *error)
 {
     const int64_t rows = search->rows.rows;
-    const int wanted = (int)smaller(smaller(rows / FEWEST_IN_AN_EPOCH, MOST_EPOCHS),
+    const int wanted = (int)smaller(smaller(rows / parameters->fewest_epoch_rows, MOST_EPOCHS),
                                     4 + (int)sqrt((double)rows) / 10);
     int epochs = 1;
     for (int64_t row = 1; row < rows; row++)

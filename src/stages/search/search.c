@@ -10,20 +10,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { MOST_FIRST_COMPONENTS = 40, ROWS_A_FIRST_COMPONENT = 50 };
-
-/* Iterations: of k-means and EM at the start, after a change, and at the end. */
-enum { FIRST_LLOYD = 5, FIRST_EM = 4, AFTER_JOINING = 1, AFTER_SPLITTING = 3, LAST_EM = 4 };
-
-/* Rounds of splitting go on while each brings this many times the components. */
-enum { FEWEST_ROUNDS = 2, MOST_ROUNDS = 24 };
-static const double GROWTH = 1.05;
-
-/* The pooled covariance counts as this many rows a dimension in every component. */
-static const double SHRINKAGE = 3;
-
-/* An outlier's squared distance exceeds its mean by this much. Overlapping spikes come nearer. */
-static const double OUTLIER_DISTANCE = 200;
+static const struct fit_parameters *const parameters = &search_parameters.fit;
 
 static void search_free(struct search *search)
 {
@@ -60,7 +47,7 @@ bool search_iterate(struct search *search, int iterations, sieve_error *error)
     return true;
 }
 
-bool search_count(struct search *search, sieve_error *error)
+bool search_assign(struct search *search, sieve_error *error)
 {
     return assignments_compute(&search->mixture, search->points, search->times,
                                &search->assignments, error);
@@ -71,52 +58,53 @@ static bool start(struct search *search, const struct cluster_settings *settings
 {
     struct mixture *mixture = &search->mixture;
     const int dimensions = search->rows.columns;
-    const int64_t count = search->rows.rows / ROWS_A_FIRST_COMPONENT + 1;
-    *mixture = (struct mixture){(int)smaller(count, MOST_FIRST_COMPONENTS), dimensions,
+    const int64_t count = search->rows.rows / parameters->rows_per_first_component + 1;
+    *mixture = (struct mixture){(int)smaller(count, parameters->most_first_components), dimensions,
                                 COVARIANCE_FULL, 1, .freedom = settings->freedom};
     TRY(mixture_allocate(mixture, error) &&
         cluster_variance(search->points, &search->variance, error));
     search->prior =
         (struct prior){.floor = fmax(settings->variance_floor, DBL_EPSILON) * search->variance,
-                       .shrinkage = SHRINKAGE * dimensions};
+                       .shrinkage = parameters->shrinkage * dimensions};
 
     struct outcome outcome;
-    const struct stopping briefly = {.max_iterations = FIRST_LLOYD};
+    const struct stopping briefly = {.max_iterations = parameters->first_lloyd};
     return seed_plus_plus(search->points, mixture->count, settings->local_trials, &search->random,
                           mixture->means, error) &&
            kmeans_fit(search->points, mixture->count, briefly, mixture->means, &outcome, error) &&
            em_start(search->points, search->variance, search->prior, mixture, error) &&
-           search_iterate(search, FIRST_EM, error);
+           search_iterate(search, parameters->first_em, error);
 }
 
-/* Drops and merges until nothing is left to. The census then holds. */
-static bool tidy(struct search *search, bool grown, sieve_error *error)
+/* Prunes and merges until neither changes anything. The assignments then hold. */
+static bool simplify(struct search *search, bool grown, sieve_error *error)
 {
     for (;;) {
         bool changed = false;
-        TRY(search_count(search, error) && prune_components(search, grown, &changed, error));
+        TRY(search_assign(search, error) && prune_components(search, grown, &changed, error));
         if (!changed)
             TRY(merge_components(search, &changed, error));
         if (!changed)
             return true;
-        TRY(search_iterate(search, AFTER_JOINING, error));
+        TRY(search_iterate(search, parameters->after_merging, error));
     }
 }
 
-/* Splits and tidies for as long as that brings more components than ever before. */
+/* Splits and simplifies for as long as that brings more components than ever before. */
 static bool grow(struct search *search, const sieve_observer *observer, sieve_error *error)
 {
-    for (int round = 0, most = 0; round < MOST_ROUNDS; round++) {
+    for (int round = 0, most = 0; round < parameters->most_rounds; round++) {
         bool changed = false;
         observer_progress(observer, "finding units", 1 - pow(0.7, round + 1));
-        TRY(observer_allows(observer, error) && tidy(search, false, error));
-        if (search->mixture.count <= most * GROWTH && round >= FEWEST_ROUNDS)
+        TRY(observer_allows(observer, error) && simplify(search, false, error));
+        if (search->mixture.count <= most * parameters->least_growth &&
+            round >= parameters->fewest_rounds)
             break;
         most = (int)larger(most, search->mixture.count);
         TRY(split_components(search, &changed, error));
         if (!changed)
             break;
-        TRY(search_iterate(search, AFTER_SPLITTING, error));
+        TRY(search_iterate(search, parameters->after_splitting, error));
     }
     return true;
 }
@@ -145,7 +133,7 @@ static bool number_units(struct search *search, const struct search_input *input
     const int common = mixture->count;
     int32_t *units = TAKE(pool, int32_t, common);
     TRY(pool_check(pool, error));
-    TRY(search_count(search, error) && unite_components(search, units, &found->count, error));
+    TRY(search_assign(search, error) && unite_components(search, units, &found->count, error));
     TRY(add_rare_units(search, input, error));
 
     found->units = TAKE(&found->pool, int32_t, mixture->count);
@@ -174,17 +162,17 @@ bool search_units(const struct search_input *input, const struct sieve_settings 
 
     TRY(start(&search, cluster, error));
     report->start_seconds = clock_seconds() - began;
-    TRY(tidy(&search, false, error));
+    TRY(simplify(&search, false, error));
     if (search.times && cluster->drift == TOGGLE_ON)
         TRY(sample_divide_time(&search, error) &&
-            search_iterate(&search, 2 * AFTER_JOINING, error));
-    TRY(grow(&search, observer, error) && tidy(&search, true, error));
-    TRY(search_iterate(&search, LAST_EM, error));
+            search_iterate(&search, parameters->after_drift, error));
+    TRY(grow(&search, observer, error) && simplify(&search, true, error));
+    TRY(search_iterate(&search, parameters->last_em, error));
     const int common = search.mixture.count;
     TRY(number_units(&search, input, &pool, found, error) &&
         refit(&search, cluster, common, error));
 
-    found->outlier_distance = search.rows.columns + OUTLIER_DISTANCE;
+    found->outlier_distance = search.rows.columns + parameters->outlier_distance;
     mixture_move(&search.mixture, &found->mixture);
     report->runs = 1;
     report->outcome = search.outcome;

@@ -1,6 +1,6 @@
 /* cluster.k = auto: finding the units. docs/method.md tells the whole story.
  *
- * A t-mixture starts with too many components. One test (evidence.h) then decides both ways:
+ * A t-mixture starts with too many components. One test (split_test.h) then decides both ways:
  * neighbours that it cannot tell apart are merged, and a component is split where it can tell the
  * halves apart. What is left is, nearly always, one component a neuron. */
 #pragma once

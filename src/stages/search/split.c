@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { MOST_TRIAL_ROWS = 3000, TRIAL_ITERATIONS = 8 };
+static const struct split_parameters *const parameters = &search_parameters.split;
 
 /* One component under trial. */
 struct trial {
@@ -54,9 +54,10 @@ static bool trials_plan(struct trials *trials, sieve_error *error)
     trials->samples.rows = 0;
     for (int component = 0; component < components; component++) {
         const struct members members = search->assignments.members[component];
-        if (members.count < 4L * FEWEST_MEMBERS)
+        if (members.count < 2L * parameters->fewest_rows)
             continue;
-        const struct span span = {trials->samples.rows, smaller(members.count, MOST_TRIAL_ROWS)};
+        const struct span span = {trials->samples.rows,
+                                  smaller(members.count, parameters->most_trial_rows)};
         const int first_cut = trials->count * CUTS;
         for (int cut = 0; cut < CUTS; cut++)
             trials->spans[first_cut + cut] = span;
@@ -166,7 +167,7 @@ static bool trial_choose_cut(const struct search *search, struct trial *trial, s
     for (const struct mixture *halves = trial->halves; halves < trial->halves + CUTS; halves++) {
         struct members assigned[2];
         TRY(assign_members(search, trial, halves, assigned, error));
-        if (smaller(assigned[0].count, assigned[1].count) < 2L * FEWEST_MEMBERS)
+        if (smaller(assigned[0].count, assigned[1].count) < parameters->fewest_rows)
             continue;
         AUTO(mixture) children = {0};
         struct split_test test;
@@ -200,8 +201,8 @@ bool split_components(struct search *search, bool *changed, sieve_error *error)
     AUTO(device_array) samples = {0};
     TRY(trials_plan(&trials, error) && for_each_trial(&trials, trial_start, error));
     TRY(device_upload_matrix(search->points->device, &trials.samples, &samples, error) &&
-        em_fit_each(&samples, trials.spans, trials.count * CUTS, TRIAL_ITERATIONS, search->prior,
-                    trials.halves, error) &&
+        em_fit_each(&samples, trials.spans, trials.count * CUTS, parameters->trial_iterations,
+                    search->prior, trials.halves, error) &&
         for_each_trial(&trials, trial_choose_cut, error));
 
     struct mixture *mixture = &search->mixture;

@@ -4,30 +4,29 @@
 
 #include <math.h>
 
+static const struct split_parameters *const parameters = &search_parameters.split;
+
 enum { POWER_ITERATIONS = 30 };
-static const double TRACE = 1e-100;
+static const double TINY = 1e-100;
 
-/* Rows whose squared distance exceeds its mean by this much are outliers, not a second neuron. */
-static const double FAR_OUT = 60;
-
-/* Halves the component across the direction in which its covariance C most exceeds the yardstick
+/* Halves the component across the direction in which its covariance C most exceeds the reference
  * Y. With W Y W' = I, that is the first eigenvector of W C W', and Y W' leads back from it. */
-static void cut_widest(const double *covariance, const double *yardstick, int dimensions,
+static void cut_widest(const double *covariance, const double *reference, int dimensions,
                        double *factor, struct cut *cut)
 {
     double axis[SEARCH_MOST_DIMENSIONS], turned[SEARCH_MOST_DIMENSIONS], variance = 0;
-    whitening_factor(yardstick, dimensions, factor);
+    whitening_factor(reference, dimensions, factor);
     for (int j = 0; j < dimensions; j++)
         axis[j] = 1.0 / (j + 1);
     for (int iteration = 0; iteration < POWER_ITERATIONS; iteration++) {
         multiply_transposed(factor, dimensions, dimensions, axis, turned);
         multiply(covariance, dimensions, dimensions, turned, cut->step);
         multiply(factor, dimensions, dimensions, cut->step, axis);
-        variance = sqrt(dot(axis, axis, dimensions)) + TRACE;
+        variance = sqrt(dot(axis, axis, dimensions)) + TINY;
         scale(axis, 1 / variance, dimensions);
     }
     multiply_transposed(factor, dimensions, dimensions, axis, turned);
-    multiply(yardstick, dimensions, dimensions, turned, cut->step);
+    multiply(reference, dimensions, dimensions, turned, cut->step);
     scale(cut->step, sqrt(variance), dimensions);
     cut->share = 0.5;
 }
@@ -44,11 +43,11 @@ static void cut_skewed(const struct search *search, int component, const struct 
     for (int64_t i = 0; i < members.count; i++) {
         const double excess = search->assignments.distances[members.rows[i]] - dimensions;
         matrix_get_row(residuals, i, row);
-        add_scaled(cut->step, excess < FAR_OUT ? excess : 0, row, dimensions);
+        add_scaled(cut->step, excess < parameters->outlier_distance ? excess : 0, row, dimensions);
     }
     multiply(mixture_factor(&search->mixture, component), dimensions, dimensions, cut->step, row);
-    scale(cut->step, 1 / (sqrt(dot(row, row, dimensions)) + TRACE), dimensions);
-    cut->share = 0.1;
+    scale(cut->step, 1 / (sqrt(dot(row, row, dimensions)) + TINY), dimensions);
+    cut->share = parameters->skewed_share;
 }
 
 /* The first cut is across the widest spread, measured against a typical component. The second
@@ -61,21 +60,21 @@ bool choose_split_directions(const struct search *search, int component,
     const int dimensions = mixture->dimensions;
     const double *covariance = mixture_covariance(mixture, component);
     AUTO(pool) pool = {0};
-    double *yardstick = TAKE(&pool, double, mixture_matrix_size(mixture));
+    double *reference = TAKE(&pool, double, mixture_matrix_size(mixture));
     double *factor = TAKE(&pool, double, mixture_matrix_size(mixture));
     TRY(pool_check(&pool, error));
     if (mixture->count > 1)
-        mixture_pooled(mixture, yardstick);
+        mixture_pooled(mixture, reference);
     for (int j = 0; mixture->count == 1 && j < dimensions; j++)
-        yardstick[mixture_diagonal(mixture, j)] = search->variance;
+        reference[mixture_diagonal(mixture, j)] = search->variance;
 
-    cut_widest(covariance, yardstick, dimensions, factor, &cuts[0]);
+    cut_widest(covariance, reference, dimensions, factor, &cuts[0]);
     if (search->waveform_prior)
         search->waveform_prior->add_variation(search->waveform_prior->context,
-                                              mixture_mean(mixture, component), yardstick);
+                                              mixture_mean(mixture, component), reference);
     else
-        add_outer(yardstick, 1, cuts[0].step, cuts[0].step, dimensions);
-    cut_widest(covariance, yardstick, dimensions, factor, &cuts[1]);
+        add_outer(reference, 1, cuts[0].step, cuts[0].step, dimensions);
+    cut_widest(covariance, reference, dimensions, factor, &cuts[1]);
     cut_skewed(search, component, residuals, &cuts[2]);
     return true;
 }

@@ -7,23 +7,7 @@
 
 #include <math.h>
 
-/* Separations, in standard deviations. Two equal Gaussians show a dip from 2 up. */
-static const double LEAST_SEPARATION = 2;
-static const double LEAST_BARE_SEPARATION = 2.5; /* where nothing is known of how the rows vary */
-static const double PLAIN_SEPARATION = 6;        /* needs no histogram to be believed */
-static const double HISTOGRAM_MARGIN = 5;
-
-/* Gains of log-likelihood below these, a row, are too faint to matter however significant. */
-static const double LEAST_GAIN = 0.01, LEAST_GAIN_OVER_SKEWED = 0.005;
-
-/* Factors of the separation. One neuron often gives a skewed peak, so a mere shoulder counts for
- * less. A weak neuron is always a shoulder of the threshold's background, so that counts for more.
- */
-static const double SHOULDER = 0.6, ABOVE_BACKGROUND = 1.4;
-
-/* Spike times move the logarithm of the separation within this range, and not at all if they
- * leave the probability of distinct neurons at its prior. */
-static const double REFRACTORY_RANGE = 0.9;
+static const struct test_parameters *const parameters = &search_parameters.test;
 
 struct line {
     double difference[SEARCH_MOST_DIMENSIONS]; /* between the means */
@@ -115,8 +99,8 @@ static struct bimodality fit_along(const struct search *search, const struct mix
                                    const struct members *members, int a, int b,
                                    const struct line *line)
 {
-    struct histogram histogram = {.start = -HISTOGRAM_MARGIN,
-                                  .step = (line->separation + 2 * HISTOGRAM_MARGIN) /
+    struct histogram histogram = {.start = -parameters->histogram_margin,
+                                  .step = (line->separation + 2 * parameters->histogram_margin) /
                                           (HISTOGRAM_BINS - 1)};
     project_members(search, mixture, a, members[a], line, line->separation, &histogram);
     project_members(search, mixture, b, members[b], line, 0, &histogram);
@@ -133,12 +117,11 @@ static double refractory_factor(const struct search *search, struct members a, s
     if (!search->timed)
         return 1;
     const double distinct = refractory_distinctness(search->times, search->dead_time, a, b);
-    return exp(REFRACTORY_RANGE * (distinct - PRIOR_DISTINCTNESS));
+    return exp(parameters->refractory_range * (distinct - PRIOR_DISTINCTNESS));
 }
 
 /* Whether the detector's threshold cuts through a group's heights, as it does through those of the
- * distant neurons that make up the background. Their median then lies about one of their own
- * deviations above the threshold, or less; an uncut Gaussian's lies 2.3 above its first centile. */
+ * distant neurons that make up the background. */
 static bool is_cut_off(const struct search *search, struct members members)
 {
     enum { MOST = 512 };
@@ -148,16 +131,15 @@ static bool is_cut_off(const struct search *search, struct members members)
         heights[i] = search->heights[members.rows[i * members.count / count]];
     const double median = select_quantile(heights, count, 0.5);
     const double deviation = select_quantile(heights, count, 0.84) - median;
-    return median - search->lowest_height < 1.3 * deviation;
+    return median - search->lowest_height < parameters->cut_off_height * deviation;
 }
 
-/* What two peaks gain by chance. The line is chosen to flatter the split, which is worth about 1 a
- * dimension, and more if one side has few rows to hold it. With few rows in all, the features were
- * chosen to flatter it too. */
 static double chance_gain(const struct search *search, double fewer)
 {
     const double dimensions = search->rows.columns;
-    return 5 + dimensions + 4 * dimensions * dimensions / fewer + 3000 / (double)search->rows.rows;
+    return parameters->chance_gain + parameters->chance_per_dimension * dimensions +
+           parameters->chance_of_small_part * dimensions * dimensions / fewer +
+           parameters->chance_of_small_sample / (double)search->rows.rows;
 }
 
 /* The separation that the histogram bears out, or 0 if it shows no two peaks. */
@@ -166,12 +148,14 @@ static double confirm(const struct search *search, struct bimodality fit, struct
 {
     const double rows = (double)(a.count + b.count), fewer = (double)smaller(a.count, b.count);
     const double chance = chance_gain(search, fewer);
-    if (fit.gain < fmax(chance, LEAST_GAIN * fewer))
+    if (fit.gain < fmax(chance, parameters->least_gain * fewer))
         return 0;
     if (search->heights)
         test->cut_off = is_cut_off(search, a) + is_cut_off(search, b);
-    const bool shoulder = fit.gain_over_skewed < fmax(chance, LEAST_GAIN_OVER_SKEWED * rows);
-    return fit.separation * (shoulder ? SHOULDER : 1) * (test->cut_off == 1 ? ABOVE_BACKGROUND : 1);
+    const bool shoulder =
+        fit.gain_over_skewed < fmax(chance, parameters->least_gain_over_skewed * rows);
+    return fit.separation * (shoulder ? parameters->shoulder_factor : 1) *
+           (test->cut_off == 1 ? parameters->above_background_factor : 1);
 }
 
 bool test_pair(const struct search *search, const struct mixture *mixture,
@@ -185,13 +169,14 @@ bool test_pair(const struct search *search, const struct mixture *mixture,
         return true;
 
     double separation = line.separation;
-    if (separation < PLAIN_SEPARATION)
+    if (separation < parameters->clear_separation)
         separation = confirm(search, fit_along(search, mixture, members, a, b, &line), members[a],
                              members[b], test);
-    test->strength = search->split_bias * separation * line.beyond_variation / line.separation /
-                     (search->waveform_prior ? LEAST_SEPARATION : LEAST_BARE_SEPARATION);
+    test->strength =
+        search->split_bias * separation * line.beyond_variation / line.separation /
+        (search->waveform_prior ? parameters->least_separation : parameters->least_bare_separation);
     /* Counting pairs of spikes is slow, and cannot overturn a clear case. */
-    if (fabs(log(test->strength)) < REFRACTORY_RANGE)
+    if (fabs(log(test->strength)) < parameters->refractory_range)
         test->strength *= refractory_factor(search, members[a], members[b]);
     return true;
 }

@@ -4,10 +4,8 @@
 #include "base/random.h"
 #include "math/em.h"
 #include "stages/search/assignments.h"
+#include "stages/search/parameters.h"
 #include "stages/search/search.h"
-
-/* A component with fewer rows is not believed. */
-enum { FEWEST_MEMBERS = 15 };
 
 struct search {
     struct matrix rows;  /* a sample of the input, in time order */
@@ -30,21 +28,21 @@ struct search {
     struct random random;
 
     struct mixture mixture;
-    struct assignments assignments; /* of the mixture, if search_count has run since it changed */
+    struct assignments assignments; /* of the mixture, if search_assign has run since it changed */
     struct outcome outcome;         /* of all the iterations */
 };
 
 /* ---- search.c ---- */
 bool search_iterate(struct search *search, int iterations, sieve_error *error);
-bool search_count(struct search *search, sieve_error *error);
+bool search_assign(struct search *search, sieve_error *error);
 
-/* The steps below need the census. */
+/* The steps below need the assignments. */
 
-/* ---- drop.c ---- */
+/* ---- prune.c ---- */
 /* While the mixture is still growing, a wide component may be several neurons not yet split. */
 bool prune_components(struct search *search, bool grown, bool *changed, sieve_error *error);
 
-/* ---- join.c ---- */
+/* ---- merge.c ---- */
 bool merge_components(struct search *search, bool *changed, sieve_error *error);
 /* Numbers the units from 1, giving one number to components that belong together. */
 bool unite_components(const struct search *search, int32_t *units, int *count, sieve_error *error);
@@ -52,6 +50,6 @@ bool unite_components(const struct search *search, int32_t *units, int *count, s
 /* ---- split.c ---- */
 bool split_components(struct search *search, bool *changed, sieve_error *error);
 
-/* ---- rare.c ---- */
+/* ---- rare_search.c ---- */
 /* Adds components for tight groups among the rows that the mixture explains worst. */
 bool add_rare_components(struct search *search, sieve_error *error);

@@ -1,0 +1,118 @@
+#include "stages/search/parameters.h"
+
+const struct search_parameters search_parameters = {
+    /* This bounds the search's time. Runs keep the short intervals that show a refractory period.
+     */
+    .sample.most_rows = 1 << 16,
+    .sample.run_rows = 64,
+    .sample.fewest_epoch_rows = 25,
+    /* Nearly the least values, so that a few repeated timestamps or blank rows do not hide them. */
+    .sample.dead_time_quantile = 0.002,
+    .sample.threshold_quantile = 0.01,
+
+    /* A tetrode seldom has more neurons. Splitting finds any further ones. */
+    .fit.most_first_components = 40,
+    .fit.rows_per_first_component = 50,
+    /* No fit runs to convergence, since the next merge or split would undo that work. */
+    .fit.first_lloyd = 5,
+    .fit.first_em = 4,
+    .fit.after_drift = 2,
+    .fit.after_merging = 1,
+    .fit.after_splitting = 3,
+    .fit.last_em = 4,
+    /* Enough to take the method's own shapes. With more, Gaussians would follow the outliers. */
+    .fit.refit = 3,
+    /* The search ends when splitting and merging only undo each other. */
+    .fit.fewest_rounds = 2,
+    .fit.most_rounds = 24,
+    .fit.least_growth = 1.05,
+    /* A few dozen spikes cannot fill a covariance of their own. */
+    .fit.shrinkage = 3,
+    /* Overlapping spikes come nearer than this, and artefacts do not. */
+    .fit.outlier_distance = 200,
+
+    /* Fewer rows lie together by chance. */
+    .prune.fewest_rows = 15,
+    /* A component whose rows vary more owes its covariance to the prior, and not to them. */
+    .prune.most_variance = 2,
+    /* Such tails are mostly overlapping spikes, which the neurons' own components label better. */
+    .prune.tail_width = 0.15,
+    .prune.tail_share = 0.02,
+    .prune.tail_share_per_width = 0.5,
+    .prune.tail_loss = 12,
+
+    /* Components that share no rows need no test. */
+    .merge.neighbours = 3,
+    .merge.least_overlap = 1e-4,
+    /* A component waits a round for a partner that overlaps it this much. */
+    .merge.close_overlap = 0.15,
+    /* One component would fit two that lie further apart badly, so those only share a unit. */
+    .merge.most_separation = 4.5,
+    /* Any cloud can be cut into pieces that look like two peaks when taken two at a time, because
+     * the rows between them belong to other pieces. Such pieces lose this much to the others. */
+    .merge.most_lost_share = 0.2,
+    /* Clusters that the detector's threshold cuts through are not whole neurons. Those that are
+     * this alike and this near are one multi-unit cluster. */
+    .merge.background_contrast = 0.5,
+    .merge.background_separation = 5,
+
+    /* A new component has twice the rows that keep it from being pruned. */
+    .split.fewest_rows = 30,
+    /* The trial only has to show the cut. The whole mixture is fitted afterwards. */
+    .split.most_trial_rows = 3000,
+    .split.trial_iterations = 8,
+    /* Rows further out are outliers, and not a second neuron. */
+    .split.outlier_distance = 60,
+    .split.skewed_share = 0.1,
+
+    /* Two equal Gaussians show a dip from 2 up. Bare features get no allowance for a neuron's own
+     * variation, and so need more. */
+    .test.least_separation = 2,
+    .test.least_bare_separation = 2.5,
+    /* Peaks this far apart need no histogram. */
+    .test.clear_separation = 6,
+    .test.histogram_margin = 5,
+    /* The line is chosen to favour the split, and more so if one part has few rows to hold it. With
+     * few rows in all, the features were chosen to favour it too. */
+    .test.chance_gain = 5,
+    .test.chance_per_dimension = 1,
+    .test.chance_of_small_part = 4,
+    .test.chance_of_small_sample = 3000,
+    /* Smaller gains are too faint to matter, however significant they are. */
+    .test.least_gain = 0.01,
+    .test.least_gain_over_skewed = 0.005,
+    /* One neuron often gives a skewed peak, so a mere shoulder counts for less. A weak neuron is
+     * always a shoulder of the threshold's background, so that counts for more. */
+    .test.shoulder_factor = 0.6,
+    .test.above_background_factor = 1.4,
+    /* Half a Gaussian has its median 0.9 above its edge, and a whole one has it 2.3 above its first
+     * centile. */
+    .test.cut_off_height = 1.3,
+    /* Spike times decide close cases, and never clear ones. */
+    .test.refractory_range = 0.9,
+
+    /* Every neuron has the first gap, and those that do not burst have longer ones. */
+    .refractory.lags = {0.002, 0.004, 0.008, 0.04},
+    .refractory.gap_priors = {0.6, 0.2, 0.2},
+    /* A group may be one neuron alone, or a neuron with others' spikes among its own. */
+    .refractory.clean_share = 0.15,
+    .refractory.contaminated_share = 0.5,
+    /* Real spike trains are not Poisson, so no count is conclusive. */
+    .refractory.most_log_odds = 6,
+
+    /* A rare neuron's rows are among the worst fitted, and a few of the seeds fall among them. */
+    .rare.worst_share = 0.05,
+    .rare.most_seeds = 2000,
+    .rare.fewest_seed_rows = 4,
+    .rare.shifts = 4,
+    .rare.most_groups = 64,
+    /* Heavy tails are symmetric, and neurons are not. */
+    .rare.most_mirrored_share = 1.0 / 3,
+    /* A group that stands beside a component, and not apart from it, is that neuron's tail. */
+    .rare.least_strength = 2,
+    /* A wider group is no single neuron. */
+    .rare.most_variance = 1.6,
+    /* Only a small share of a neuron's spikes can collide with another's at any one lag. */
+    .rare.collision_share = 0.02,
+    .rare.collision_distance = 4,
+};

@@ -1,0 +1,100 @@
+/* Every threshold of the search, with its unit. parameters.c gives the values and their reasons.
+ * A separation is a distance between two means, in the standard deviations of their rows. */
+#pragma once
+
+enum { REFRACTORY_GAPS = 3 };
+
+struct sample_parameters {
+    int most_rows;
+    int run_rows;              /* consecutive rows that are taken together */
+    int fewest_epoch_rows;     /* in an epoch of a drifting mixture */
+    double dead_time_quantile; /* of the intervals between spikes */
+    double threshold_quantile; /* of the heights of their peaks */
+};
+
+struct fit_parameters {
+    int most_first_components, rows_per_first_component;
+    int first_lloyd, first_em, after_drift, after_merging, after_splitting,
+        last_em;                    /* iterations */
+    int refit;                      /* iterations of another method than the t-mixture */
+    int fewest_rounds, most_rounds; /* of splitting */
+    double least_growth;            /* the factor by which a round must raise the components */
+    double shrinkage;               /* rows per dimension that the pooled covariance counts as */
+    double outlier_distance;        /* squared deviations, beyond their mean */
+};
+
+struct prune_parameters {
+    int fewest_rows;
+    double most_variance; /* of the rows, as a multiple of their component's covariance */
+
+    /* A component that holds only the tails of others is wide, small and little needed. */
+    double tail_width;           /* logarithm of its deviation over the typical one */
+    double tail_share;           /* of all the rows */
+    double tail_share_per_width; /* what each further unit of that logarithm adds to the share */
+    double tail_loss;            /* log-likelihood per row that its removal costs */
+};
+
+struct merge_parameters {
+    int neighbours;                      /* that each component is tested against */
+    double least_overlap, close_overlap; /* shared rows, over the geometric mean of the sizes */
+    double most_separation;
+    double most_lost_share;     /* of a component's rows, to components other than its partner */
+    double background_contrast; /* difference of two waveforms, as a share of their size */
+    double background_separation;
+};
+
+struct split_parameters {
+    int fewest_rows; /* in either part */
+    int most_trial_rows, trial_iterations;
+    double outlier_distance; /* squared deviations, beyond their mean */
+    double skewed_share;     /* of the rows, on the far side of the skewed cut */
+};
+
+struct test_parameters {
+    double least_separation, least_bare_separation; /* for waveforms, and for bare features */
+    double clear_separation;
+    double histogram_margin; /* deviations beyond either mean */
+
+    /* The log-likelihood that two peaks gain by chance is the sum of four terms. */
+    double chance_gain;
+    double chance_per_dimension;
+    double chance_of_small_part;   /* times dimensions squared, over the smaller part's rows */
+    double chance_of_small_sample; /* over the sample's rows */
+
+    double least_gain;             /* log-likelihood per row of the smaller part */
+    double least_gain_over_skewed; /* log-likelihood per row of both */
+    double shoulder_factor, above_background_factor; /* of the separation */
+    double cut_off_height;   /* deviations from the threshold to a group's median height */
+    double refractory_range; /* of the logarithm of the separation */
+};
+
+struct refractory_parameters {
+    double lags[REFRACTORY_GAPS + 1]; /* seconds: the gaps, and the longest lag that is counted */
+    double gap_priors[REFRACTORY_GAPS];
+    double clean_share, contaminated_share; /* of the pairs that chance would put in a gap */
+    double most_log_odds;
+};
+
+struct rare_parameters {
+    double worst_share; /* of all the rows */
+    int most_seeds, fewest_seed_rows, shifts, most_groups;
+    double most_mirrored_share; /* of a group's rows */
+    double least_strength;      /* of the split test */
+    double most_variance;       /* of the rows, as a multiple of the pooled covariance */
+    double collision_share;     /* of the smaller of two neurons' spikes */
+    double collision_distance;  /* deviations of the noise */
+};
+
+struct search_parameters {
+    struct sample_parameters sample;
+    struct fit_parameters fit;
+    struct prune_parameters prune;
+    struct merge_parameters merge;
+    struct split_parameters split;
+    struct test_parameters test;
+    struct refractory_parameters refractory;
+    struct rare_parameters rare;
+};
+
+/* One set of values serves all data. */
+extern const struct search_parameters search_parameters;
