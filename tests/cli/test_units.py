@@ -124,6 +124,60 @@ def test_refractory_periods_decide_a_close_case(sort_timed):
     assert [sort_timed(data, t, settings).summary["units"] for t in (one, two)] == [1, 2]
 
 
+def with_gain(waveforms, gains):
+    """Scales the spikes and leaves their noise as it is."""
+    return waveforms + (gains[:, None, None] - 1).astype(np.float32) * waveforms.mean(axis=0)
+
+
+@pytest.mark.parametrize("channels", [1, 4])
+def test_the_small_spikes_of_bursts_stay_with_their_neuron(sort_timed, channels):
+    """The same waveforms are two neurons if the small ones do not follow the large ones."""
+    random = np.random.default_rng(0)
+    gains = np.repeat([1, 0.65], [2000, 600])
+    waveforms = with_gain(neuron(3, 2600, channels, size=40)[0], gains)
+    first = np.cumsum(0.02 + random.exponential(0.1, 2000))
+    in_bursts = random.choice(first, 600, replace=False) + random.uniform(0.003, 0.008, 600)
+    apart = np.cumsum(0.02 + random.exponential(0.38, 600))
+    results = [sort_timed(waveforms, np.r_[first, later]) for later in (in_bursts, apart)]
+    assert [result.summary["units"] for result in results] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "levels", [(1, 0.75), (1, 1, 1, 1, 1.3), (1, 0.7, 1), (1, 0.75, 0.55)], ids=str
+)
+def test_a_neuron_whose_height_steps_is_one_unit(sort_timed, levels):
+    waveforms, times = neuron(4, 1800, size=50, seconds=200)
+    stepping = with_gain(waveforms, np.repeat(levels, 1800 // len(levels))), times
+    waveforms, times, truth = together(stepping, neuron(5, 1000, size=30, seconds=200))
+    result = sort_timed(waveforms, times)
+    assert result.summary["units"] == 2
+    assert accuracies(truth, result.labels).min() > 0.99
+
+
+def test_a_neuron_that_starts_when_another_stops_is_a_unit_of_its_own(sort_timed):
+    early, (late, times) = neuron(1, 900, size=20, seconds=99), neuron(2, 900, size=20, seconds=99)
+    waveforms, times, truth = together(early, (late, times + early[1][-1]))
+    assert accuracies(truth, sort_timed(waveforms, times).labels).min() > 0.99
+
+
+def background(seed, count, threshold=5):
+    """The spikes of many distant neurons that reach a threshold, in deviations of the noise."""
+    random = np.random.default_rng(seed)
+    sizes = random.uniform(3, 5, 60)
+    made = [neuron(100 + i, count // 30, size=size, seconds=300) for i, size in enumerate(sizes)]
+    waveforms, times, _ = together(*made)
+    crossed = waveforms[:, :, 9:12].min(axis=(1, 2)) < -20 * threshold
+    return waveforms[crossed], times[crossed]
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_small_neurons_stand_out_of_the_thresholds_background(sort_timed, seed):
+    small = [neuron(i, count, size=9, seconds=300) for i, count in enumerate([50, 120, 400])]
+    waveforms, times, truth = together(*small, background(0, 12000))
+    result = sort_timed(waveforms, times, {"seed": seed})
+    assert accuracies(truth, result.labels)[:3].min() > 0.8
+
+
 def test_the_bias_leans_towards_splitting_or_joining(sort):
     data = make_blobs(9000, 2, centers=[(0, 0), (2.2, 0), (0, 4.2)], random_state=0)[0]
     biases = (-1, 0, 0.4)
@@ -146,6 +200,13 @@ def test_alignment_takes_the_jitter_out_of_the_features(sort):
     settings = {"cluster.k": 1, "pca.whiten": "false"}
     spreads = [sort(waveforms, settings | {"align.enabled": on}).features.var() for on in (1, 0)]
     assert spreads[0] < 0.4 * spreads[1]
+
+
+def test_the_explained_variances_are_those_of_the_features(sort, tetrode):
+    result = sort(tetrode[0], {"cluster.k": 1})
+    ratios = np.array(result.summary["explained_variance_ratio"])
+    variances = result.features.var(axis=0)
+    assert ratios / ratios[0] == pytest.approx(variances / variances[0], rel=0.02)
 
 
 def test_whitening_gives_the_noise_unit_variance(sort):

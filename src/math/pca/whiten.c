@@ -9,8 +9,9 @@
 /* Added to the noise in every direction, as a share of its mean, lest rounding be magnified. */
 static const double LEAST_NOISE = 0.01;
 
-/* The whitened variance given to the likeliest of the possible means. */
-static const double POSSIBLE_VARIANCE = 2;
+/* The whitened variance given to the likeliest of the possible means. It is that of a neuron 10
+ * deviations away, and far above what a grouping finds in mere noise. */
+static const double POSSIBLE_VARIANCE = 100;
 
 static bool subtract_means(const struct grouping *grouping, const struct matrix *residuals,
                            sieve_error *error)
@@ -66,6 +67,32 @@ static void add_possible_rows(const struct grouping *grouping, const double *fac
     add_scaled(rows + columns * columns, -1, rows, (int64_t)(columns * columns));
 }
 
+/* The possible rows have had their say in the span of the axes. Within it, the axes are turned to
+ * the principal components of the real rows, whose variances are then the ones reported. */
+static bool turn_axes(struct device *device, const struct matrix *real,
+                      const struct pca_settings *settings, struct pca *pca, sieve_error *error)
+{
+    const int rows = (int)real->rows, columns = real->columns, components = pca->components;
+    AUTO(pool) pool = {0};
+    const struct matrix scores = matrix_take(&pool, rows, components, PRECISION_DOUBLE);
+    double *span = TAKE(&pool, double, ((int64_t)components * columns));
+    TRY(pool_check(&pool, error));
+    copy(span, pca->basis, (int64_t)components * columns);
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, rows, components, columns, 1, real->values,
+                columns, span, columns, 0, scores.values, components);
+
+    struct pca_settings within = *settings;
+    within.qr = QR_AUTO; /* the real rows may be too few for a forced Cholesky QR */
+    const struct rows view = rows_of_matrix(&scores);
+    AUTO(pca) turned = {0};
+    TRY(pca_fit_rows(device, &view, &within, &turned, error));
+    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, components, columns, components, 1,
+                turned.basis, components, span, columns, 0, pca->basis, columns);
+    copy(pca->variances, turned.variances, components);
+    pca->total_variance = dot(real->values, real->values, rows * columns) / fmax(rows - 1, 1);
+    return true;
+}
+
 bool pca_fit_whitened(struct device *device, const struct grouping *grouping,
                       const struct pca_settings *settings, const struct whitened_axes *axes,
                       struct pca *pca, sieve_error *error)
@@ -85,8 +112,9 @@ bool pca_fit_whitened(struct device *device, const struct grouping *grouping,
     add_possible_rows(grouping, factor, matrix_slice(&whitened, rows, 0).values);
 
     const struct rows view = rows_of_matrix(&whitened);
-
-    TRY(pca_fit_rows(device, &view, settings, pca, error));
+    const struct matrix real = matrix_slice(&whitened, 0, rows);
+    TRY(pca_fit_rows(device, &view, settings, pca, error) &&
+        turn_axes(device, &real, settings, pca, error));
     /* With W the factor, the inverse of W is noise W'. */
     for (size_t start = 0; start < (size_t)pca->components * columns; start += columns) {
         multiply_transposed(factor, columns, columns, pca->basis + start, axes->basis + start);

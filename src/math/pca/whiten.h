@@ -9,7 +9,7 @@
 #include "math/pca/pca.h"
 
 struct grouping {
-    struct matrix rows; /* in double */
+    struct matrix rows; /* centred, and in double */
     const int32_t *labels;
     int groups;
 

@@ -17,6 +17,9 @@ enum {
 }; /* the second, over all channels */
 enum { MOST_GROUPS = 30, ROWS_A_GROUP = 100, GROUPING_ITERATIONS = 5 };
 
+/* The first grouping is in coloured noise, and partly follows it. The second is in white noise. */
+enum { GROUPINGS = 2 };
+
 /* Random streams of the seed that no run of the clustering uses. */
 static const uint64_t STREAM = UINT64_C(1) << 32;
 
@@ -168,6 +171,28 @@ static double rounding_variance(const struct fitting *fitting)
     return size > 0 ? FLT_EPSILON * size : 1;
 }
 
+/* A neuron that the groups miss has a time course like theirs, on any of the channels. So each
+ * temporal component is given the variance that the groups' means have in it, over all channels. */
+static bool find_possible(const struct fitting *fitting, const int32_t *labels, int groups,
+                          double *possible, sieve_error *error)
+{
+    const int64_t width = fitting->loadings.columns, period = fitting->temporal_basis.components;
+    const double *loadings = fitting->loadings.values;
+    AUTO(pool) pool = {0};
+    double *sums = TAKE(&pool, double, (groups * width)), *counts = TAKE(&pool, double, groups);
+    TRY(pool_check(&pool, error));
+    for (int64_t row = 0; row < fitting->loadings.rows; row++) {
+        add_scaled(sums + labels[row] * width, 1, loadings + row * width, width);
+        counts[labels[row]]++;
+    }
+    clear(possible, period);
+    for (int64_t i = 0; i < groups * width; i++)
+        possible[i % period] += sums[i] * sums[i] / (counts[i / width] + 1);
+    for (int64_t j = period; j < width; j++)
+        possible[j] = possible[j % period];
+    return true;
+}
+
 static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *error)
 {
     const int width = fitting->loadings.columns;
@@ -178,17 +203,19 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
     fitting->axes.basis = TAKE(&fitting->pool, double, size);
     fitting->axes.shapes = TAKE(&fitting->pool, double, size);
     TRY(pool_check(&fitting->pool, error));
-    for (int j = 0; j < width; j++)
-        possible[j] = fitting->temporal_basis.variances[j % fitting->temporal_basis.components];
 
     TRY(analyse(fitting->device, &fitting->loadings, fitting->settings, pca, error));
     copy(fitting->axes.basis, pca->basis, size);
     const struct grouping grouping = {fitting->loadings, labels, groups, possible,
                                       rounding_variance(fitting)};
-    pca_free(pca);
-    return group_rows(fitting, labels, groups, error) &&
-           pca_fit_whitened(fitting->device, &grouping, fitting->settings, &fitting->axes, pca,
-                            error);
+    for (int round = 0; round < GROUPINGS; round++) {
+        pca_free(pca);
+        TRY(group_rows(fitting, labels, groups, error) &&
+            find_possible(fitting, labels, groups, possible, error) &&
+            pca_fit_whitened(fitting->device, &grouping, fitting->settings, &fitting->axes, pca,
+                             error));
+    }
+    return true;
 }
 
 /* From loadings of the temporal components back to samples. */

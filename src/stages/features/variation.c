@@ -80,14 +80,25 @@ double variation_height_at(const void *context, const double *features)
     return alignment_height(space->alignment, waveform);
 }
 
-double variation_contrast(const void *context, const double *mean, const double *difference)
+double variation_contrast(const void *context, const double *first, const double *second)
 {
     const struct waveform_space *space = context;
-    const int columns = space->raw->columns;
-    double waveform[ALIGN_MOST_VALUES], change[ALIGN_MOST_VALUES];
-    rebuild(space, mean, waveform);
-    multiply_transposed(space->shapes, space->dimensions, columns, difference, change);
-    return sqrt(dot(change, change, columns) / (dot(waveform, waveform, columns) + DBL_MIN));
+    const struct alignment *alignment = space->alignment;
+    if (alignment->channels == 1)
+        return 1;
+    double size = DBL_MIN, change = 0;
+    for (int channel = 0; channel < alignment->channels; channel++) {
+        const size_t column = (size_t)channel * alignment->samples + alignment->peak;
+        double mean = space->centre[column] - alignment->baselines[channel], difference = 0;
+        for (size_t i = 0; i < (size_t)space->dimensions; i++) {
+            const double shape = space->shapes[i * space->raw->columns + column];
+            mean += shape * (first[i] + second[i]) / 2;
+            difference += shape * (first[i] - second[i]);
+        }
+        size += mean * mean;
+        change += difference * difference;
+    }
+    return sqrt(change / size);
 }
 
 void variation_collide(const void *context, const double *first, const double *second, int lags,

@@ -26,8 +26,9 @@ double variation_height(const void *context, int64_t row);
 /* The same, of the waveform that has these features. */
 double variation_height_at(const void *context, const double *features);
 
-/* The length of a difference of features, as a waveform, over that of the waveform at `mean`. */
-double variation_contrast(const void *context, const double *mean, const double *difference);
+/* How much two waveforms differ in their peaks on the channels, as a share of those peaks. It is 1
+ * for a single wire, where peaks that are alike say nothing of the neurons' places. */
+double variation_contrast(const void *context, const double *first, const double *second);
 
 /* Fills lags x dimensions features: those of the waveform at `first` with that at `second` added,
  * at even steps from half a row late to half a row early. */

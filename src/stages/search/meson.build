@@ -2,7 +2,10 @@ sources += files(
   'assignments.c',
   'bimodality.c',
   'collisions.c',
+  'far_group.c',
+  'history.c',
   'merge.c',
+  'pairs.c',
   'parameters.c',
   'prune.c',
   'rare_search.c',
@@ -13,4 +16,5 @@ sources += files(
   'split.c',
   'split_directions.c',
   'split_test.c',
+  'unite.c',
 )

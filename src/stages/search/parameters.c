@@ -26,6 +26,7 @@ const struct search_parameters search_parameters = {
     .fit.fewest_rounds = 2,
     .fit.most_rounds = 24,
     .fit.least_growth = 1.05,
+    .fit.clear_split = 4,
     /* A few dozen spikes cannot fill a covariance of their own. */
     .fit.shrinkage = 3,
     /* Overlapping spikes come nearer than this, and artefacts do not. */
@@ -38,7 +39,6 @@ const struct search_parameters search_parameters = {
     /* Such tails are mostly overlapping spikes, which the neurons' own components label better. */
     .prune.tail_width = 0.15,
     .prune.tail_share = 0.02,
-    .prune.tail_share_per_width = 0.5,
     .prune.tail_loss = 12,
 
     /* Components that share no rows need no test. */
@@ -51,19 +51,22 @@ const struct search_parameters search_parameters = {
     /* Any cloud can be cut into pieces that look like two peaks when taken two at a time, because
      * the rows between them belong to other pieces. Such pieces lose this much to the others. */
     .merge.most_lost_share = 0.2,
-    /* Clusters that the detector's threshold cuts through are not whole neurons. Those that are
-     * this alike and this near are one multi-unit cluster. */
-    .merge.background_contrast = 0.5,
-    .merge.background_separation = 5,
 
-    /* A new component has twice the rows that keep it from being pruned. */
-    .split.fewest_rows = 30,
+    /* A new component has some rows to spare before it would be pruned. */
+    .split.fewest_rows = 20,
     /* The trial only has to show the cut. The whole mixture is fitted afterwards. */
     .split.most_trial_rows = 3000,
-    .split.trial_iterations = 8,
-    /* Rows further out are outliers, and not a second neuron. */
-    .split.outlier_distance = 60,
-    .split.skewed_share = 0.1,
+    .split.trial_iterations = 4,
+
+    /* A group 4 deviations from a component has nearly all its rows in the farthest quarter. */
+    .far_group.share = 0.25,
+    .far_group.extra_rows = 50,
+    .far_group.most_rows = 1000,
+    /* One of the seeds is likely to fall in a group that has a twentieth of the far rows. */
+    .far_group.seeds = 48,
+    .far_group.shifts = 4,
+    /* This leaves out 93% of unrelated rows, and few of the group's. */
+    .far_group.least_cosine = 1.5,
 
     /* Two equal Gaussians show a dip from 2 up. Bare features get no allowance for a neuron's own
      * variation, and so need more. */
@@ -74,13 +77,18 @@ const struct search_parameters search_parameters = {
     .test.histogram_margin = 5,
     /* The line is chosen to favour the split, and more so if one part has few rows to hold it. With
      * few rows in all, the features were chosen to favour it too. */
-    .test.chance_gain = 5,
-    .test.chance_per_dimension = 1,
-    .test.chance_of_small_part = 4,
+    .test.chance_gain = 10,
+    .test.chance_per_dimension = 0.75,
+    .test.chance_of_small_part = 0.5,
     .test.chance_of_small_sample = 3000,
     /* Smaller gains are too faint to matter, however significant they are. */
     .test.least_gain = 0.01,
     .test.least_gain_over_skewed = 0.005,
+    /* A shape that is no second neuron still gets a component if it is this clear. Without one, the
+     * component of a small neuron nearby would widen to fit it, and lose that neuron. */
+    .test.needed_gain = 0.02,
+    /* Nearer components are pieces of one peak, which EM has been too slow to join. */
+    .test.needed_separation = 1.1,
     /* One neuron often gives a skewed peak, so a mere shoulder counts for less. A weak neuron is
      * always a shoulder of the threshold's background, so that counts for more. */
     .test.shoulder_factor = 0.6,
@@ -99,6 +107,31 @@ const struct search_parameters search_parameters = {
     .refractory.contaminated_share = 0.5,
     /* Real spike trains are not Poisson, so no count is conclusive. */
     .refractory.most_log_odds = 6,
+
+    /* The spikes of a burst are 2 to 10 ms apart. */
+    .history.burst_interval = 0.012,
+    .history.burst_deviations = 2,
+    /* A step spoils one period, and so still leaves over 0.9 of the variance explained. */
+    .history.periods = 16,
+    .history.fewest_period_spikes = 10,
+    .history.step_power = 4,
+    /* A neuron that drives another is followed by less than this share of the other's spikes. */
+    .history.least_dependence = 0.2,
+    /* Full dependence allows half the height, or a third on one channel or in shape. */
+    .history.variation = 4,
+
+    /* In simulations such groups hold under a twentieth of their neuron's spikes, and lie 3 to 7
+     * deviations from it. */
+    .unite.satellite_ratio = 8,
+    .unite.satellite_slope = 1.25,
+    .unite.satellite_strength = 3.5,
+    /* Two equal clusters are confused this much when 4.7 and 1.7 deviations apart. */
+    .unite.least_confusion = 0.02,
+    .unite.most_confusion = 0.4,
+    /* Peaks that differ by a third need 3 deviations, and those that differ by a fifth need 4. */
+    .unite.confusion_per_contrast = 1.5,
+    /* About those separations, the confusion falls as this power of the separation. */
+    .unite.bias_power = 4,
 
     /* A rare neuron's rows are among the worst fitted, and a few of the seeds fall among them. */
     .rare.worst_share = 0.05,

@@ -19,6 +19,7 @@ struct fit_parameters {
     int refit;                      /* iterations of another method than the t-mixture */
     int fewest_rounds, most_rounds; /* of splitting */
     double least_growth;            /* the factor by which a round must raise the components */
+    double clear_split;             /* the strength of a split that any growth is enough after */
     double shrinkage;               /* rows per dimension that the pooled covariance counts as */
     double outlier_distance;        /* squared deviations, beyond their mean */
 };
@@ -28,26 +29,28 @@ struct prune_parameters {
     double most_variance; /* of the rows, as a multiple of their component's covariance */
 
     /* A component that holds only the tails of others is wide, small and little needed. */
-    double tail_width;           /* logarithm of its deviation over the typical one */
-    double tail_share;           /* of all the rows */
-    double tail_share_per_width; /* what each further unit of that logarithm adds to the share */
-    double tail_loss;            /* log-likelihood per row that its removal costs */
+    double tail_width; /* logarithm of its deviation over the typical one */
+    double tail_share; /* of all the rows */
+    double tail_loss;  /* log-likelihood per row that its removal costs */
 };
 
 struct merge_parameters {
     int neighbours;                      /* that each component is tested against */
     double least_overlap, close_overlap; /* shared rows, over the geometric mean of the sizes */
     double most_separation;
-    double most_lost_share;     /* of a component's rows, to components other than its partner */
-    double background_contrast; /* difference of two waveforms, as a share of their size */
-    double background_separation;
+    double most_lost_share; /* of a component's rows, to components other than its partner */
 };
 
 struct split_parameters {
     int fewest_rows; /* in either part */
     int most_trial_rows, trial_iterations;
-    double outlier_distance; /* squared deviations, beyond their mean */
-    double skewed_share;     /* of the rows, on the far side of the skewed cut */
+};
+
+struct far_group_parameters {
+    double share; /* of a component's rows that are searched, the farthest first */
+    int extra_rows, most_rows;
+    int seeds, shifts;
+    double least_cosine; /* in deviations of the cosine between two random directions */
 };
 
 struct test_parameters {
@@ -62,6 +65,8 @@ struct test_parameters {
     double chance_of_small_sample; /* over the sample's rows */
 
     double least_gain;             /* log-likelihood per row of the smaller part */
+    double needed_gain;            /* log-likelihood per row of both */
+    double needed_separation;      /* as a multiple of the least separation */
     double least_gain_over_skewed; /* log-likelihood per row of both */
     double shoulder_factor, above_background_factor; /* of the separation */
     double cut_off_height;   /* deviations from the threshold to a group's median height */
@@ -73,6 +78,26 @@ struct refractory_parameters {
     double gap_priors[REFRACTORY_GAPS];
     double clean_share, contaminated_share; /* of the pairs that chance would put in a gap */
     double most_log_odds;
+};
+
+struct history_parameters {
+    double burst_interval;   /* seconds */
+    double burst_deviations; /* of a Poisson count, which are put down to chance */
+    int periods, fewest_period_spikes;
+    double step_power;       /* to which the share of variance that the periods explain is raised */
+    double least_dependence; /* from 0 to 1 */
+    double variation;        /* multiples of a neuron's usual variation that full dependence adds */
+};
+
+struct unite_parameters {
+    double satellite_ratio;    /* of two sizes, from which the smaller needs a stronger test */
+    double satellite_slope;    /* strength for each factor of e beyond that ratio */
+    double satellite_strength; /* the most that is needed */
+
+    /* Confusion is the rows that two groups lose to each other, as a share of the smaller. */
+    double least_confusion, most_confusion;
+    double confusion_per_contrast; /* times the square of the contrast between their peaks */
+    double bias_power;             /* of cluster.split_bias's factor, by which the limit grows */
 };
 
 struct rare_parameters {
@@ -91,8 +116,11 @@ struct search_parameters {
     struct prune_parameters prune;
     struct merge_parameters merge;
     struct split_parameters split;
+    struct far_group_parameters far_group;
     struct test_parameters test;
     struct refractory_parameters refractory;
+    struct history_parameters history;
+    struct unite_parameters unite;
     struct rare_parameters rare;
 };
 

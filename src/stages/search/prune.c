@@ -24,17 +24,15 @@ static double typical_log_width(const struct mixture *mixture)
     return sum / total;
 }
 
-static bool holds_tails(const struct search *search, int component, double typical, bool grown)
+static bool holds_tails(const struct search *search, int component, double typical)
 {
     const double members = (double)search->assignments.members[component].count;
-    const double excess = log_width(&search->mixture, component) - typical - parameters->tail_width;
-    const double share =
-        parameters->tail_share + (grown ? parameters->tail_share_per_width * excess : 0);
-    return excess > 0 && members < share * (double)search->rows.rows &&
+    return log_width(&search->mixture, component) > typical + parameters->tail_width &&
+           members < parameters->tail_share * (double)search->rows.rows &&
            search->assignments.losses[component] < parameters->tail_loss * members;
 }
 
-bool prune_components(struct search *search, bool grown, bool *changed, sieve_error *error)
+bool prune_components(struct search *search, bool *changed, sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
     const struct members *members = search->assignments.members;
@@ -49,7 +47,7 @@ bool prune_components(struct search *search, bool grown, bool *changed, sieve_er
     for (int component = 0; component < count; component++) {
         dropped[component] = members[component].count < parameters->fewest_rows ||
                              !assignments_are_compact(&search->assignments, component, compact) ||
-                             holds_tails(search, component, typical, grown);
+                             holds_tails(search, component, typical);
         largest = members[component].count > members[largest].count ? component : largest;
     }
     dropped[largest] = false;

@@ -77,32 +77,33 @@ static bool start(struct search *search, const struct cluster_settings *settings
 }
 
 /* Prunes and merges until neither changes anything. The assignments then hold. */
-static bool simplify(struct search *search, bool grown, sieve_error *error)
+static bool simplify(struct search *search, bool keep_shapes, sieve_error *error)
 {
     for (;;) {
         bool changed = false;
-        TRY(search_assign(search, error) && prune_components(search, grown, &changed, error));
+        TRY(search_assign(search, error) && prune_components(search, &changed, error));
         if (!changed)
-            TRY(merge_components(search, &changed, error));
+            TRY(merge_components(search, keep_shapes, &changed, error));
         if (!changed)
             return true;
         TRY(search_iterate(search, parameters->after_merging, error));
     }
 }
 
-/* Splits and simplifies for as long as that brings more components than ever before. */
+/* Splits and simplifies for as long as that brings more components than ever before. A few more
+ * are reason enough only if one of the splits was clear. */
 static bool grow(struct search *search, const sieve_observer *observer, sieve_error *error)
 {
+    double strongest = 0;
     for (int round = 0, most = 0; round < parameters->most_rounds; round++) {
-        bool changed = false;
         observer_progress(observer, "finding units", 1 - pow(0.7, round + 1));
-        TRY(observer_allows(observer, error) && simplify(search, false, error));
-        if (search->mixture.count <= most * parameters->least_growth &&
-            round >= parameters->fewest_rounds)
+        TRY(observer_allows(observer, error) && simplify(search, true, error));
+        const double growth = strongest > parameters->clear_split ? 1 : parameters->least_growth;
+        if (search->mixture.count <= most * growth && round >= parameters->fewest_rounds)
             break;
         most = (int)larger(most, search->mixture.count);
-        TRY(split_components(search, &changed, error));
-        if (!changed)
+        TRY(split_components(search, &strongest, error));
+        if (strongest == 0)
             break;
         TRY(search_iterate(search, parameters->after_splitting, error));
     }
@@ -162,6 +163,7 @@ bool search_units(const struct search_input *input, const struct sieve_settings 
 
     TRY(start(&search, cluster, error));
     report->start_seconds = clock_seconds() - began;
+    /* A shape may yet prove to be drift, so none is kept until the means can follow that. */
     TRY(simplify(&search, false, error));
     if (search.times && cluster->drift == TOGGLE_ON)
         TRY(sample_divide_time(&search, error) &&

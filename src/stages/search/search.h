@@ -1,8 +1,8 @@
 /* cluster.k = auto: finding the units. docs/method.md tells the whole story.
  *
- * A t-mixture starts with too many components. One test (split_test.h) then decides both ways:
- * neighbours that it cannot tell apart are merged, and a component is split where it can tell the
- * halves apart. What is left is, nearly always, one component a neuron. */
+ * First a t-mixture is fitted to the rows' density. Its components are split and merged until it
+ * has as many as that needs. Then the components that cannot be told apart are united into units.
+ */
 #pragma once
 
 #include "math/cluster.h"
@@ -18,8 +18,8 @@ struct waveform_prior {
     void (*add_variation)(const void *context, const double *mean, double *covariance);
     /* The height of a row's peak, as a detector's threshold would see it. May be NULL. */
     double (*height)(const void *context, int64_t row);
-    /* The size of a difference between two means, as a share of the waveform between them. */
-    double (*contrast)(const void *context, const double *mean, const double *difference);
+    /* How much two means differ in their peaks on the channels, as a share of those peaks. */
+    double (*contrast)(const void *context, const double *first, const double *second);
     const void *context;
 
     /* The features of a spike at `first` with one at `second` added, at each of so many lags. May

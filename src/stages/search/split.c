@@ -20,6 +20,7 @@ struct trial {
     int64_t *sorted;         /* room for the members, by half */
     struct mixture *halves;  /* of the residuals, for each cut */
     struct mixture best;     /* the two children of the best cut. It has none if no cut holds */
+    double strength;         /* of that cut */
 };
 
 struct trials {
@@ -73,8 +74,7 @@ static bool trials_plan(struct trials *trials, sieve_error *error)
     return pool_check(pool, error);
 }
 
-/* Starts from two parts that keep the mean and, like a Gaussian's halves, hold 2 / pi of the
- * variance across the cut between them. */
+/* Starts from two parts that together keep the mean and the covariance. */
 static bool start_halves(const struct mixture *parent, int component, const struct cut *cut,
                          struct mixture *halves, sieve_error *error)
 {
@@ -82,13 +82,11 @@ static bool start_halves(const struct mixture *parent, int component, const stru
     *halves = (struct mixture){2, dimensions, COVARIANCE_FULL, 1, .freedom = parent->freedom};
     TRY(mixture_allocate(halves, error));
     for (int half = 0; half < 2; half++) {
-        const double share = half ? cut->share : 1 - cut->share;
-        const double reach = (half ? 1 : -1) * sqrt(M_2_PI * (1 - share) / share);
-        halves->weights[half] = share;
-        add_scaled(mixture_mean(halves, half), reach, cut->step, dimensions);
+        halves->weights[half] = (half ? cut->odds : 1) / (1 + cut->odds);
+        add_scaled(mixture_mean(halves, half), half ? 1 : -cut->odds, cut->step, dimensions);
         copy(mixture_covariance(halves, half), mixture_covariance(parent, component),
              mixture_matrix_size(halves));
-        add_outer(mixture_covariance(halves, half), -M_2_PI, cut->step, cut->step, dimensions);
+        add_outer(mixture_covariance(halves, half), -cut->odds, cut->step, cut->step, dimensions);
     }
     mixture_factorise(halves);
     return true;
@@ -163,7 +161,6 @@ static bool make_children(const struct mixture *parent, int component, const str
 
 static bool trial_choose_cut(const struct search *search, struct trial *trial, sieve_error *error)
 {
-    double strongest = 1;
     for (const struct mixture *halves = trial->halves; halves < trial->halves + CUTS; halves++) {
         struct members assigned[2];
         TRY(assign_members(search, trial, halves, assigned, error));
@@ -173,9 +170,9 @@ static bool trial_choose_cut(const struct search *search, struct trial *trial, s
         struct split_test test;
         TRY(make_children(&search->mixture, trial->component, halves, &children, error) &&
             test_pair(search, &children, assigned, 0, 1, &test, error));
-        if (test.strength < strongest)
+        if (!test.both_needed || test.strength <= trial->strength)
             continue;
-        strongest = test.strength;
+        trial->strength = test.strength;
         mixture_move(&children, &trial->best);
     }
     return true;
@@ -195,7 +192,7 @@ static bool for_each_trial(const struct trials *trials,
     return done || FAIL(error, SIEVE_NO_MEMORY, "out of memory while splitting components");
 }
 
-bool split_components(struct search *search, bool *changed, sieve_error *error)
+bool split_components(struct search *search, double *strongest, sieve_error *error)
 {
     AUTO(trials) trials = {.search = search};
     AUTO(device_array) samples = {0};
@@ -209,12 +206,13 @@ bool split_components(struct search *search, bool *changed, sieve_error *error)
     const int before = mixture->count;
     TRY(mixture_reshape(mixture, 2 * before, mixture->epochs, error));
     mixture->count = before;
+    *strongest = 0;
     for (const struct trial *trial = trials.list; trial < trials.list + trials.count; trial++)
         if (trial->best.count > 0) {
             mixture_copy_component(&trial->best, 0, mixture, trial->component);
             mixture_copy_component(&trial->best, 1, mixture, mixture->count++);
+            *strongest = fmax(*strongest, trial->strength);
         }
-    *changed = mixture->count > before;
     mixture_factorise(mixture);
     return true;
 }

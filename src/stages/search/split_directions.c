@@ -1,16 +1,16 @@
 #include "stages/search/split_directions.h"
 
 #include "base/algebra.h"
+#include "stages/search/far_group.h"
 
 #include <math.h>
-
-static const struct split_parameters *const parameters = &search_parameters.split;
 
 enum { POWER_ITERATIONS = 30 };
 static const double TINY = 1e-100;
 
 /* Halves the component across the direction in which its covariance C most exceeds the reference
- * Y. With W Y W' = I, that is the first eigenvector of W C W', and Y W' leads back from it. */
+ * Y. With W Y W' = I, that is the first eigenvector of W C W', and Y W' leads back from it.
+ * The halves of a Gaussian hold 2 / pi of its variance between them. */
 static void cut_widest(const double *covariance, const double *reference, int dimensions,
                        double *factor, struct cut *cut)
 {
@@ -27,31 +27,13 @@ static void cut_widest(const double *covariance, const double *reference, int di
     }
     multiply_transposed(factor, dimensions, dimensions, axis, turned);
     multiply(reference, dimensions, dimensions, turned, cut->step);
-    scale(cut->step, sqrt(variance), dimensions);
-    cut->share = 0.5;
-}
-
-/* A small neuron beside a large one adds little variance, but it skews the rows towards itself:
- * their sum, each weighted by its squared distance, points at it. */
-static void cut_skewed(const struct search *search, int component, const struct matrix *residuals,
-                       struct cut *cut)
-{
-    const int dimensions = residuals->columns;
-    const struct members members = search->assignments.members[component];
-    double row[SEARCH_MOST_DIMENSIONS];
-    clear(cut->step, dimensions);
-    for (int64_t i = 0; i < members.count; i++) {
-        const double excess = search->assignments.distances[members.rows[i]] - dimensions;
-        matrix_get_row(residuals, i, row);
-        add_scaled(cut->step, excess < parameters->outlier_distance ? excess : 0, row, dimensions);
-    }
-    multiply(mixture_factor(&search->mixture, component), dimensions, dimensions, cut->step, row);
-    scale(cut->step, 1 / (sqrt(dot(row, row, dimensions)) + TINY), dimensions);
-    cut->share = parameters->skewed_share;
+    scale(cut->step, sqrt(M_2_PI * variance), dimensions);
+    cut->odds = 1;
 }
 
 /* The first cut is across the widest spread, measured against a typical component. The second
- * discounts a neuron's own variation or, for bare features, the direction of the first. */
+ * discounts a neuron's own variation or, for bare features, the direction of the first. The third
+ * takes off a small group. */
 bool choose_split_directions(const struct search *search, int component,
                              const struct matrix *residuals, struct cut cuts[CUTS],
                              sieve_error *error)
@@ -73,8 +55,7 @@ bool choose_split_directions(const struct search *search, int component,
         search->waveform_prior->add_variation(search->waveform_prior->context,
                                               mixture_mean(mixture, component), reference);
     else
-        add_outer(reference, 1, cuts[0].step, cuts[0].step, dimensions);
+        add_outer(reference, M_PI_2, cuts[0].step, cuts[0].step, dimensions);
     cut_widest(covariance, reference, dimensions, factor, &cuts[1]);
-    cut_skewed(search, component, residuals, &cuts[2]);
-    return true;
+    return far_group_cut(search, component, residuals, &cuts[2], error);
 }

@@ -6,8 +6,8 @@
 enum { CUTS = 3 };
 
 struct cut {
-    double step[SEARCH_MOST_DIMENSIONS]; /* across the cut, one standard deviation long */
-    double share;                        /* of the rows that are expected on the step's side */
+    double step[SEARCH_MOST_DIMENSIONS]; /* from the component's mean to the second part's */
+    double odds;                         /* the second part's rows over the first's */
 };
 
 /* `residuals` are the component's rows, less its path. */

@@ -12,7 +12,7 @@ static const struct test_parameters *const parameters = &search_parameters.test;
 struct line {
     double difference[SEARCH_MOST_DIMENSIONS]; /* between the means */
     double direction[SEARCH_MOST_DIMENSIONS];  /* scaled so that a component's variance is 1 */
-    double separation, contrast;
+    double separation;
     double beyond_variation; /* the separation, once a neuron's own variation counts as noise */
 };
 
@@ -53,12 +53,13 @@ static double discriminate(const double *covariance, int dimensions, const doubl
 }
 
 static bool draw_line(const struct search *search, const struct mixture *mixture, int a, int b,
-                      struct line *line, sieve_error *error)
+                      double variation, struct line *line, sieve_error *error)
 {
     const int dimensions = mixture->dimensions;
     const int64_t size = mixture_matrix_size(mixture);
     AUTO(pool) pool = {0};
     double *covariance = TAKE(&pool, double, size), *factor = TAKE(&pool, double, size);
+    double *own = TAKE(&pool, double, size);
     TRY(pool_check(&pool, error));
 
     double midpoint[SEARCH_MOST_DIMENSIONS];
@@ -67,13 +68,9 @@ static bool draw_line(const struct search *search, const struct mixture *mixture
     add_scaled(covariance, 0.5, mixture_covariance(mixture, b), size);
     line->separation =
         discriminate(covariance, dimensions, line->difference, factor, line->direction);
-    line->contrast = 0;
-    if (search->waveform_prior) {
-        line->contrast = search->waveform_prior->contrast(search->waveform_prior->context, midpoint,
-                                                          line->difference);
-        search->waveform_prior->add_variation(search->waveform_prior->context, midpoint,
-                                              covariance);
-    }
+    if (search->waveform_prior)
+        search->waveform_prior->add_variation(search->waveform_prior->context, midpoint, own);
+    add_scaled(covariance, variation * variation, own, size);
     line->beyond_variation = discriminate(covariance, dimensions, line->difference, factor, NULL);
     return true;
 }
@@ -110,9 +107,7 @@ static struct bimodality fit_along(const struct search *search, const struct mix
     return bimodality_fit(&histogram, peaks);
 }
 
-/* A gap that only one of the two has calls for keeping them apart; a gap that they share, or none
- * at all, does not. */
-static double refractory_factor(const struct search *search, struct members a, struct members b)
+double test_refractory_factor(const struct search *search, struct members a, struct members b)
 {
     if (!search->timed)
         return 1;
@@ -142,6 +137,12 @@ static double chance_gain(const struct search *search, double fewer)
            parameters->chance_of_small_sample / (double)search->rows.rows;
 }
 
+static double least_separation(const struct search *search)
+{
+    return search->waveform_prior ? parameters->least_separation
+                                  : parameters->least_bare_separation;
+}
+
 /* The separation that the histogram bears out, or 0 if it shows no two peaks. */
 static double confirm(const struct search *search, struct bimodality fit, struct members a,
                       struct members b, struct split_test *test)
@@ -150,12 +151,19 @@ static double confirm(const struct search *search, struct bimodality fit, struct
     const double chance = chance_gain(search, fewer);
     if (fit.gain < fmax(chance, parameters->least_gain * fewer))
         return 0;
-    if (search->heights)
-        test->cut_off = is_cut_off(search, a) + is_cut_off(search, b);
+    test->both_needed =
+        fit.gain >= parameters->needed_gain * rows &&
+        test->separation >= parameters->needed_separation * least_separation(search);
     const bool shoulder =
         fit.gain_over_skewed < fmax(chance, parameters->least_gain_over_skewed * rows);
+    const bool above_background = search->heights && is_cut_off(search, a) != is_cut_off(search, b);
     return fit.separation * (shoulder ? parameters->shoulder_factor : 1) *
-           (test->cut_off == 1 ? parameters->above_background_factor : 1);
+           (above_background ? parameters->above_background_factor : 1);
+}
+
+static double strength_of(const struct search *search, double separation)
+{
+    return search->split_bias * separation / least_separation(search);
 }
 
 bool test_pair(const struct search *search, const struct mixture *mixture,
@@ -163,8 +171,8 @@ bool test_pair(const struct search *search, const struct mixture *mixture,
                sieve_error *error)
 {
     struct line line;
-    TRY(draw_line(search, mixture, a, b, &line, error));
-    *test = (struct split_test){.separation = line.separation, .contrast = line.contrast};
+    TRY(draw_line(search, mixture, a, b, 1, &line, error));
+    *test = (struct split_test){.separation = line.separation};
     if (members[a].count == 0 || members[b].count == 0)
         return true;
 
@@ -172,11 +180,19 @@ bool test_pair(const struct search *search, const struct mixture *mixture,
     if (separation < parameters->clear_separation)
         separation = confirm(search, fit_along(search, mixture, members, a, b, &line), members[a],
                              members[b], test);
-    test->strength =
-        search->split_bias * separation * line.beyond_variation / line.separation /
-        (search->waveform_prior ? parameters->least_separation : parameters->least_bare_separation);
+    test->strength = strength_of(search, separation * line.beyond_variation / line.separation);
     /* Counting pairs of spikes is slow, and cannot overturn a clear case. */
     if (fabs(log(test->strength)) < parameters->refractory_range)
-        test->strength *= refractory_factor(search, members[a], members[b]);
+        test->strength *= test_refractory_factor(search, members[a], members[b]);
+    test->both_needed |= test->strength >= 1;
+    return true;
+}
+
+bool test_variation(const struct search *search, int a, int b, double variation, double *strength,
+                    sieve_error *error)
+{
+    struct line line;
+    TRY(draw_line(search, &search->mixture, a, b, variation, &line, error));
+    *strength = strength_of(search, line.beyond_variation);
     return true;
 }

@@ -1,23 +1,31 @@
-/* The one test behind every split, merge and union: are these two components two neurons?
+/* The test behind every split, merge and union. The rows of two components are projected on the
+ * line that separates them best, and their histogram answers two questions.
  *
- * Their rows are projected on the line that separates them best. Two neurons must show two peaks
- * there, by more than chance, and the peaks must lie further apart than one neuron's spikes vary.
- * Because that distance is a fixed size and not a level of significance, more data does not bring
- * more splits. */
+ * Does the density need both components? It does if two peaks fit clearly better than one.
+ *
+ * Are they two neurons? Then the peaks must also lie further apart than one neuron's spikes vary.
+ * That distance is a fixed size and not a level of significance, so more data does not bring more
+ * units. */
 #pragma once
 
 #include "stages/search/state.h"
 
 struct split_test {
-    double strength;   /* two neurons from 1 up */
     double separation; /* of the means, in standard deviations */
-
-    /* For waveforms whose separation is in doubt. */
-    int cut_off;     /* how many of the two the detector's threshold cuts through */
-    double contrast; /* their difference, as a share of their size */
+    bool both_needed;
+    double strength; /* they are two neurons from 1 up */
 };
 
 /* Components a and b of `mixture`, whose epochs must be the search's. `members` is by component. */
 bool test_pair(const struct search *search, const struct mixture *mixture,
                const struct members *members, int a, int b, struct split_test *test,
                sieve_error *error);
+
+/* The strength of two of the search's components by their means alone, if a neuron varies
+ * `variation` times as much as usual. */
+bool test_variation(const struct search *search, int a, int b, double variation, double *strength,
+                    sieve_error *error);
+
+/* What refractory periods say, as a factor of the strength. A gap that only one of the two has
+ * calls for keeping them apart. A gap that they share, or none at all, does not. */
+double test_refractory_factor(const struct search *search, struct members a, struct members b);

@@ -39,16 +39,20 @@ bool search_assign(struct search *search, sieve_error *error);
 /* The steps below need the assignments. */
 
 /* ---- prune.c ---- */
-/* While the mixture is still growing, a wide component may be several neurons not yet split. */
-bool prune_components(struct search *search, bool grown, bool *changed, sieve_error *error);
+bool prune_components(struct search *search, bool *changed, sieve_error *error);
 
 /* ---- merge.c ---- */
-bool merge_components(struct search *search, bool *changed, sieve_error *error);
+/* Two components stay apart if they are two neurons or, with `keep_shapes`, if the density needs
+ * both. */
+bool merge_components(struct search *search, bool keep_shapes, bool *changed, sieve_error *error);
+
+/* ---- unite.c ---- */
 /* Numbers the units from 1, giving one number to components that belong together. */
 bool unite_components(const struct search *search, int32_t *units, int *count, sieve_error *error);
 
 /* ---- split.c ---- */
-bool split_components(struct search *search, bool *changed, sieve_error *error);
+/* Also gives the strength of the strongest split, or 0 if there was none. */
+bool split_components(struct search *search, double *strongest, sieve_error *error);
 
 /* ---- rare_search.c ---- */
 /* Adds components for tight groups among the rows that the mixture explains worst. */
