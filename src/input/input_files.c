@@ -149,8 +149,7 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
                     "the files to sort",
                     folder);
     note_files(folder, &listing, kinds, FILE_HOLDS_OTHER,
-               "these files are skipped, because they are not a rig's spike files or recordings",
-               observer);
+               "these files are skipped; to sort one of them, name it", observer);
     if (best == FILE_HOLDS_SPIKES)
         note_files(folder, &listing, kinds, FILE_HOLDS_RECORDING,
                    "its spike files are sorted; to sort its continuous files, name them", observer);

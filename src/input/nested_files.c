@@ -23,6 +23,8 @@ static const struct place {
     {"*/continuous.dat", OPEN_EPHYS, false},
     {"*/*.ap.meta", SPIKEGLX, true},
     {"*/*/*.ap.meta", SPIKEGLX, true},
+    {"*/*.continuous", "recordings in the legacy format of Open Ephys; name the folder of one",
+     true},
     {"*.nidq.bin", NULL, false},
     {"*/electrode_indices.npy", NULL, false},
     {"*/*/electrode_indices.npy", NULL, false},

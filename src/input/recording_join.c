@@ -34,10 +34,10 @@ static bool check_alike(const struct dataset *leader, const struct dataset *othe
                     other->name, other->sample_rate, other->rows.samples, leader->name,
                     leader->sample_rate, leader->rows.samples);
     if (leader->stream && other->stream && strcasecmp(leader->stream, other->stream) != 0)
-        return FAIL(
-            error, SIEVE_BAD_INPUT,
-            "%s: is another stream than %s, so it does not follow it; name the files of one",
-            other->name, leader->name);
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: is another stream than %s, or a copy of it, so it does not follow it; "
+                    "name the files of one",
+                    other->name, leader->name);
     if (leader->contacts && other->contacts && other->rows.count > 0 &&
         memcmp((const char *)leader->contacts, (const char *)other->contacts,
                sizeof(struct contact) * leader->rows.samples) != 0)

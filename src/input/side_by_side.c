@@ -132,7 +132,7 @@ static bool open_cursor(struct layout *layout, struct recording_file **file, sie
         layout->tolerance = fmax(layout->tolerance, dataset->segments.tolerance);
         TRY(recording_check_gains(cursor->named, dataset, error));
     }
-    if (!layout->longest || cursor->frames > layout->longest->frames)
+    if (cursor->frames > layout->longest->frames)
         layout->longest = cursor;
     advance(cursor, 0);
     return true;
@@ -270,7 +270,8 @@ bool recording_lay_side_by_side(struct recording_file *files, int count,
     TRY(assign_columns(files, count, recording, error));
     AUTO(pool) pool = {0};
     const int channels = recording->files->track_count = recording->channels;
-    struct layout layout = {recording, TAKE(&pool, struct cursor, channels), .longest = NULL};
+    struct cursor *cursors = TAKE(&pool, struct cursor, channels);
+    struct layout layout = {recording, cursors, .longest = cursors};
     struct track *tracks = recording->files->tracks =
         TAKE(&recording->pool, struct track, channels);
     double *microvolts = TAKE(&recording->pool, double, channels);

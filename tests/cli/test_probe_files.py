@@ -108,8 +108,10 @@ def test_the_triggers_of_a_run_are_joined_and_its_probes_are_not(read_recording,
     assert_array_equal(recording.frames, FRAMES)
     assert_array_equal(recording.times, np.r_[:1000, 8500:10500] / RATE)
     assert recording.excluded == [[999, 1, "gap"]]
-    write_spikeglx(tmp_path / "a_t2.imec1.ap.bin", FRAMES)
-    assert "another stream" in read_recording(tmp_path, refused=True)
+    for name in "a_t2.imec1.ap.bin", "a_tcat.imec0.ap.bin":
+        other = write_spikeglx(tmp_path / name, FRAMES)
+        assert "another stream" in read_recording(tmp_path, refused=True)
+        other.unlink()
     moved = {"~snsGeomMap": "(NP1000,1,0,70)" + "(0:27:40:1)" * 20}
     for probe in "01":
         write_spikeglx(tmp_path / f"b/b_imec{probe}/b_t0.imec{probe}.ap.bin", FRAMES)
@@ -143,7 +145,9 @@ def test_a_spikeglx_file_sorts_as_its_samples_do(sort, two_tetrodes, tmp_path):
     quick = {"cluster.method": "kmeans", "cluster.k": 2}
     plain = sort(frames[:, :4], quick | {"input.sample_rate": RATE, "input.groups": 4})
     assert len(plain.times) > 30
-    assert_array_equal(sort(path, quick).times, plain.times)
+    result = sort(path, quick)
+    assert_array_equal(result.times, plain.times)
+    assert_array_equal(sort(None, None, "-p", result.path / "run.prm").labels, result.labels)
 
 
 @pytest.mark.parametrize(

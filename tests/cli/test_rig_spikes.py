@@ -1,4 +1,4 @@
-"""Files with the spikes of several electrodes: their shapes, their columns and their shared clock."""
+"""Files with the spikes of several electrodes: their shapes, columns and shared clock."""
 
 import numpy as np
 import pandas as pd

@@ -110,7 +110,8 @@ static void correct_heights(const struct probe_settings *probe)
 {
     const struct neuropixels_model *model = probe->model;
     if (!model || model->rows * model->columns != probe->channels ||
-        probe->contacts[probe->channels - 1].y != (float)((model->rows - 1) * model->columns) * model->row_pitch)
+        probe->contacts[probe->channels - 1].y !=
+            (float)((model->rows - 1) * model->columns) * model->row_pitch)
         return;
     for (int channel = 0; channel < probe->channels; channel++)
         probe->contacts[channel].y /= (float)model->columns;

@@ -116,8 +116,18 @@ static bool read_plx(const struct read_request *request, sieve_error *error)
     struct plx plx = {0};
     bool has_spikes = false;
     TRY(read_header(request, &plx, error) && check_blocks(request, &plx, &has_spikes, error));
+    bool has_traces = false;
+    for (int64_t i = 0; i < plx.continuous_channels; i++) {
+        const char *channel = plx.continuous_headers + i * PLX_OTHER_HEADER;
+        has_traces |= plx_int32(channel, 44) && plx_int32(channel, 36) >= LOWEST_SPIKE_RATE;
+    }
     const bool recording = !has_spikes || request->settings->kind == KIND_RECORDING ||
                            settings_give_groups(request->settings);
+    if (!recording && has_traces)
+        observer_note(request->observer,
+                      "%s: its waveforms are sorted; to sort its continuous channels, set "
+                      "input.kind=recording",
+                      request->dataset->name);
     return (recording ? plx_read_recording : plx_read_spikes)(request, &plx, error);
 }
 

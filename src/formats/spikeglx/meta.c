@@ -323,13 +323,15 @@ static bool read_meta(const struct read_request *request, const char *path, siev
     return (box || (card ? read_card : read_probe)(&meta, error)) && read_clock(&meta, error);
 }
 
-/* As "imec1" in run_g0_t0.imec1.ap.meta. */
+/* As "imec1" in run_g0_t0.imec1.ap.meta. What CatGT has joined, as run_g0_tcat, is a copy of the
+ * other files and does not follow them. */
 static void name_stream(struct dataset *dataset, const char *path)
 {
     const char *probe = strstr(basename(path), ".imec");
     if (probe)
         dataset->stream =
-            pool_print(&dataset->pool, "%.*s", (int)strcspn(probe + 1, "."), probe + 1);
+            pool_print(&dataset->pool, "%.*s%s", (int)strcspn(probe + 1, "."), probe + 1,
+                       strstr(basename(path), "_tcat.") ? " from CatGT" : "");
 }
 
 bool spikeglx_meta_read(const struct read_request *request, const char *path, sieve_error *error)

@@ -9,10 +9,11 @@ static bool claims(const char *path)
     return path_has_extension(path, ".@(bin|dat|meta)") && spikeglx_meta_find(&file);
 }
 
+/* A .dat is a copy that another program has made. */
 enum file_kind spikeglx_file_kind(const char *path)
 {
-    return path_has_extension(path, ".@(meta|ch|@(lf|nidq|obx).*)") ? FILE_HOLDS_COMPANION
-                                                                    : FILE_HOLDS_RECORDING;
+    return path_has_extension(path, ".@(meta|ch|dat|@(lf|nidq|obx).*)") ? FILE_HOLDS_COMPANION
+                                                                        : FILE_HOLDS_RECORDING;
 }
 
 static bool read_spikeglx(const struct read_request *request, sieve_error *error)

@@ -8,8 +8,8 @@
 
 enum { MOST_ROWS = 256, FEWEST_ROWS = 32, MOST_VALUES = 1 << 16 };
 
-/* Surveys the rows, less the tenth that lie farthest out, among which are any artefacts. */
-static bool survey_typical(const struct rows *rows, struct subsample *subsample, sieve_error *error)
+/* Samples the rows, less the tenth that lie farthest out, among which are any artefacts. */
+static bool sample_typical(const struct rows *rows, struct subsample *subsample, sieve_error *error)
 {
     const struct source source = rows_source(rows);
     const int columns = source.columns;
@@ -109,7 +109,7 @@ bool layout_of_matrix(const struct rows *rows, enum input_layout order,
                       struct layout_verdict *verdict, sieve_error *error)
 {
     AUTO(subsample) subsample = {0};
-    TRY(survey_typical(rows, &subsample, error));
+    TRY(sample_typical(rows, &subsample, error));
     const int64_t room = (int64_t)LAYOUT_SCRATCH * subsample.columns;
     double *scratch = TAKE(&subsample.pool, double, room);
     TRY(pool_check(&subsample.pool, error));
@@ -124,7 +124,7 @@ bool layout_of_matrix(const struct rows *rows, enum input_layout order,
 bool layout_of_array(const struct rows *rows, struct layout_verdict *verdict, sieve_error *error)
 {
     AUTO(subsample) subsample = {0};
-    return survey_typical(rows, &subsample, error) &&
+    return sample_typical(rows, &subsample, error) &&
            choose(&subsample, (struct layout){rows->channels, rows->samples, false},
                   (struct layout){rows->samples, rows->channels, true}, verdict, error);
 }
@@ -133,7 +133,7 @@ bool layout_holds_waveforms(const struct rows *rows, bool *waveforms, sieve_erro
 {
     AUTO(subsample) subsample = {0};
     struct layout_verdict verdict;
-    TRY(survey_typical(rows, &subsample, error));
+    TRY(sample_typical(rows, &subsample, error));
     TRY(confirm(&subsample, (struct layout){rows->channels, rows->samples, false}, &verdict,
                 error));
     *waveforms = verdict.waveforms;

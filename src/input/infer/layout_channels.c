@@ -67,7 +67,7 @@ static void add_steps(const double *row, int from, int to, int period, double *a
 /* If `ways` unlike channels are interleaved, a value is nearer to its own next sample than to any
  * other channel's, even those that lie one place closer or right beside it. In a single waveform
  * the closer place is the nearer value, or, if it rings, at least the one beside. */
-static double return_evidence(const struct subsample *subsample, int lag, int ways)
+static double return_score(const struct subsample *subsample, int lag, int ways)
 {
     static const double CLEARLY_NEARER = 0.1;
     const int period = ways * lag;
@@ -90,7 +90,7 @@ static double return_evidence(const struct subsample *subsample, int lag, int wa
 /* Channels that are alike make a staircase instead: the one step from the last channel to the
  * first carries most of the change from sample to sample. White noise adds the same to each kind
  * of step, and cancels. */
-static double stair_evidence(const struct subsample *subsample, int lag, int ways, double *steps)
+static double stair_score(const struct subsample *subsample, int lag, int ways, double *steps)
 {
     clear(steps, ways);
     double whole = 0;
@@ -122,10 +122,10 @@ int count_interleaved(const struct subsample *subsample, double *scratch)
         for (int ways = 2; ways * FEWEST_SAMPLES <= samples; ways++) {
             if (samples % ways != 0)
                 continue;
-            const double evidence = fmax(return_evidence(subsample, channels, ways),
-                                         stair_evidence(subsample, channels, ways, scratch));
-            if (evidence > most)
-                best = ways, most = evidence;
+            const double score = fmax(return_score(subsample, channels, ways),
+                                      stair_score(subsample, channels, ways, scratch));
+            if (score > most)
+                best = ways, most = score;
         }
         if (best == 1)
             return channels;
@@ -175,13 +175,13 @@ struct boundary_score {
 static struct boundary_score boundary_score_measure(const struct profile *profile, int samples,
                                                     int ways)
 {
-    static const double SHARPEST_SEAM = 100; /* as beside a dead channel */
+    static const double SHARPEST_BOUNDARY = 100; /* as beside a dead channel */
     struct boundary_score boundaries = {0};
     const int length = samples / ways;
     int cuts = 0;
     for (int j = length; j < profile->columns; j += length) {
         const double beside = fmax(sqrt(profile->step[j - 1] * profile->step[j + 1]),
-                                   profile->step[j] / SHARPEST_SEAM);
+                                   profile->step[j] / SHARPEST_BOUNDARY);
         if (j % samples == 0 || profile->step[j] == 0)
             continue;
         boundaries.jump += log(profile->step[j] / beside);
@@ -233,7 +233,7 @@ static double repetition(const struct profile *profile, int samples, int ways)
 
 /* Positive if the noise jumps at the cuts, or if the spike repeats and the noise does not run on
  * through them. The better the spike repeats, the less sure the jump need be. */
-static double division_evidence(const struct profile *profile, int samples, int ways)
+static double division_score(const struct profile *profile, int samples, int ways)
 {
     static const double LEAST_JUMP = 0.5, LEAST_REPETITION = 0.75;
     const struct boundary_score boundaries = boundary_score_measure(profile, samples, ways);
@@ -255,9 +255,9 @@ int count_side_by_side(const struct subsample *subsample, double *scratch)
         int best = 1;
         double most = 0;
         for (int ways = 2; ways * FEWEST_SAMPLES <= samples; ways++) {
-            const double evidence = samples % ways ? 0 : division_evidence(&profile, samples, ways);
-            if (evidence > CLEARLY_MORE * most)
-                best = ways, most = evidence;
+            const double score = samples % ways ? 0 : division_score(&profile, samples, ways);
+            if (score > CLEARLY_MORE * most)
+                best = ways, most = score;
         }
         if (best == 1)
             return subsample->columns / samples;

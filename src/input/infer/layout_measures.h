@@ -1,4 +1,4 @@
-/* The measurements behind layout.h, all taken on a survey of the rows. */
+/* The measurements behind layout.h, all taken on a subsample of the rows. */
 #pragma once
 
 #include "input/infer/layout.h"

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { SURVEYED = 256, LONGEST_SPIKE = 2048, SHORTEST_SPIKE = 12 };
+enum { JUDGED_ROWS = 256, LONGEST_SPIKE = 2048, SHORTEST_SPIKE = 12 };
 
 /* Below this, spikes run along the other axis beyond doubt. */
 static const double CROSSWISE = 0.1;
@@ -43,13 +43,13 @@ static double variance(const double *values, int count)
  * gives the ratio of the two variances, from evenly spaced rows. */
 static bool measure_shared_shape(struct rows rows, double *ratio, sieve_error *error)
 {
-    const int64_t step = rows.count / SURVEYED + 1;
+    const int64_t step = rows.count / JUDGED_ROWS + 1;
     rows.count = (rows.count + step - 1) / step;
     rows.row_stride *= step;
     const struct source source = rows_source(&rows);
     AUTO(pool) pool = {0};
     const struct matrix block = matrix_take(&pool, 1, source.columns, PRECISION_DOUBLE);
-    double *mean_row = TAKE(&pool, double, source.columns), row_means[SURVEYED] = {0};
+    double *mean_row = TAKE(&pool, double, source.columns), row_means[JUDGED_ROWS] = {0};
     TRY(pool_check(&pool, error));
     const double *values = block.values;
     for (int row = 0; row < rows.count; row++) {

@@ -6,7 +6,7 @@
 
 /* Times that step back more often than once in this many rows are in no order at all. */
 enum { ROWS_A_RESTART = 20 };
-enum { WITNESSES = 8 };
+enum { CONFIRMING_ROWS = 8 };
 
 /* A stretch may outlast the spikes that show it by this many of their mean intervals. */
 static const double MARGIN_INTERVALS = 10;
@@ -38,10 +38,10 @@ static bool steps_back(const double *times, int64_t row)
 bool shared_clock_restarts_at(const struct dataset *dataset, int64_t row)
 {
     const double *times = dataset->times;
-    TRY(row >= WITNESSES && row + WITNESSES <= dataset->rows.count);
+    TRY(row >= CONFIRMING_ROWS && row + CONFIRMING_ROWS <= dataset->rows.count);
     TRY(steps_back(times, row));
-    for (int64_t before = row - WITNESSES; before < row; before++)
-        for (int64_t after = row; after < row + WITNESSES; after++)
+    for (int64_t before = row - CONFIRMING_ROWS; before < row; before++)
+        for (int64_t after = row; after < row + CONFIRMING_ROWS; after++)
             TRY(times[after] < times[before]);
     return true;
 }

@@ -1,5 +1,5 @@
 /* Unsigned samples that were declared as signed, and the reverse. Either way the baseline falls on
- * the seam where the type wraps round, so the values lie at both ends of its range and leave the
+ * the point where the type wraps round, so the values lie at both ends of its range and leave the
  * middle empty. No amplifier gives that: one that rails still has its baseline in between. */
 #pragma once
 

@@ -10,7 +10,7 @@ enum { FEWEST_FRAMES = 8192, WIDEST = 1024 };
 /* No waveform has so few samples. */
 enum { FEWEST_WAVEFORM_SAMPLES = 8 };
 
-enum { STRETCHES = 8, STRETCH_FRAMES = 1024, FAR_LAG = 8, SURVEYED_CHANNELS = 16 };
+enum { STRETCHES = 8, STRETCH_FRAMES = 1024, FAR_LAG = 8, JUDGED_CHANNELS = 16 };
 
 /* Rows of spikes or features differ from the next as much as from one a few further on, even if
  * they are ordered by unit or drift. A trace's mean squared step is under the first share of that.
@@ -57,10 +57,10 @@ static struct steps measure_steps(const struct rows *frames, int channel)
  * rows are sorted by, does not. */
 static bool runs_smoothly(const struct rows *frames, double share)
 {
-    const int surveyed = (int)smaller(frames->samples, SURVEYED_CHANNELS);
+    const int judged = (int)smaller(frames->samples, JUDGED_CHANNELS);
     int live = 0, smooth = 0;
-    for (int i = 0; i < surveyed; i++) {
-        const struct steps steps = measure_steps(frames, i * frames->samples / surveyed);
+    for (int i = 0; i < judged; i++) {
+        const struct steps steps = measure_steps(frames, i * frames->samples / judged);
         live += steps.near > 0;
         smooth += steps.near < share * steps.far &&
                   4 * smaller(steps.rises, steps.falls) > larger(steps.rises, steps.falls);

@@ -8,7 +8,7 @@
 
 enum { POWER_STEPS = 6 };
 
-/* Every channel of every surveyed row, less the line between the ends of the channel's mean. */
+/* Every channel of every sampled row, less the line between the ends of the channel's mean. */
 struct traces {
     int rows, channels, samples;
     double *values;
