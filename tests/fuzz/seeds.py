@@ -174,11 +174,8 @@ def rig_seeds() -> Iterator[Files]:
 
     ncs = written(lambda f: rigs.write_ncs(f, FRAMES, 40 * CLOCK), "CSC1.ncs")
     first, second = as_bytes(ncs["CSC1.ncs"]), as_bytes(ncs["CSC2.NCS"])
-    yield {
-        "CSC1.ncs": first[:-1044],
-        "CSC1_0001.ncs": first[:16384] + first[-1044:],
-        "CSC2.ncs": second,
-    }
+    yield {"CSC1.ncs": first[:-1044], "CSC1_0001.ncs": first[:16384] + first[-1044:]}
+    yield {"CSC1.ncs": first[:16384] + first[-1044:], "CSC2.ncs": second}
     restarting = np.arange(40) % 20 * 10**6
     yield one_file("a.1", rigs.write_axona, NARROW[:, :1], restarting) | one_file(
         "a.2", rigs.write_axona, NARROW[:3, :1], restarting[18:21]

@@ -1,7 +1,6 @@
 #include "formats/neuralynx/header.h"
 
 #include "base/plain_locale.h"
-#include "formats/format.h"
 #include "formats/text/line.h"
 
 #include <math.h>
@@ -94,7 +93,7 @@ bool neuralynx_describe(const struct neuralynx_header *header, int channels,
 int neuralynx_stem(const char *name, int *sequel)
 {
     const char *end = strrchr(name, '.') ? strrchr(name, '.') : strchr(name, '\0');
-    const bool numbered = path_has_extension(name, "_[0-9][0-9][0-9][0-9].+([!.])");
+    const bool numbered = end - name >= 5 && end[-5] == '_' && strspn(end - 4, "0123456789") == 4;
     *sequel = numbered ? (int)strtol(end - 4, NULL, 10) : 0;
     return (int)(end - name) - (numbered ? 5 : 0);
 }
