@@ -85,6 +85,12 @@ char *pool_print(struct pool *pool, const char *format, ...)
     return text;
 }
 
+void pool_adopt(struct pool *pool, void *block)
+{
+    ((struct pool_block *)block)->older = pool->newest;
+    pool->newest = block;
+}
+
 bool pool_check(const struct pool *pool, sieve_error *error)
 {
     if (pool->refused_bytes == 0)

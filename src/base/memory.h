@@ -39,5 +39,9 @@ char *pool_print(struct pool *pool, const char *format, ...)
 /* Moves an array to another pool. False if it is not one that `from` gave out. */
 bool pool_hand_over(struct pool *from, const void *array, struct pool *to);
 
+/* Takes over a block from malloc, whose first POOL_HEADER bytes are for the pool to use. */
+enum { POOL_HEADER = 16 };
+void pool_adopt(struct pool *pool, void *block);
+
 bool pool_check(const struct pool *pool, sieve_error *error);
 void pool_free(struct pool *pool);

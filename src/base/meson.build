@@ -1,6 +1,7 @@
 sources += files(
   'algebra.c',
   'error.c',
+  'growing.c',
   'interrupt.c',
   'json_build.c',
   'json_fields.c',
@@ -9,6 +10,7 @@ sources += files(
   'memory.c',
   'module.c',
   'observer.c',
+  'parallel.c',
   'print_number.c',
   'random.c',
   'ranks.c',

@@ -13,6 +13,14 @@ sources += files(
   'cpu/mixture.c',
   'cpu/neighbours.c',
   'cpu/pass.c',
+  'cpu/probe/block.c',
+  'cpu/probe/extract.c',
+  'cpu/probe/fit.c',
+  'cpu/probe/match.c',
+  'cpu/probe/peaks.c',
+  'cpu/probe/placement.c',
+  'cpu/probe/preprocess.c',
+  'cpu/probe/pursuit.c',
   'cpu/seeding.c',
   'device.c',
   'gpus.c',
@@ -50,7 +58,7 @@ foreach instructions, flags : instruction_sets
     variant = instructions + '_' + precision
     kernel_libraries += static_library(
       'kernels_' + variant,
-      kernel_sources,
+      kernel_sources + (precision == 'single' ? files('cpu/kernels/traces.c') : []),
       c_args: flags + [
         '-ffp-contract=fast',
         '-fopenmp-simd',

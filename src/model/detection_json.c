@@ -34,7 +34,7 @@ json_t *detection_pack(const struct model *model)
         "low", detection->filter.low,                                                  //
         "high", detection->filter.high,                                                //
         "reference", REFERENCES[detection->filter.reference],                          //
-        "noise", json_numbers(detection->noise, count),                                //
+        "noise", json_numbers(detection->noise, model->probe ? 0 : count),             //
         "threshold", detection->threshold,                                             //
         "polarity", POLARITIES[detection->polarity],                                   //
         "before", detection->before,                                                   //
@@ -45,7 +45,7 @@ json_t *detection_pack(const struct model *model)
 }
 
 /* A model of format version 1 has no such field. */
-static bool read_probe(const struct json_reader *in, int count, struct probe *probe)
+static bool read_positions(const struct json_reader *in, int count, struct probe *probe)
 {
     const json_t *field = json_field(in, "recording.positions");
     float *positions = NULL;
@@ -67,14 +67,15 @@ static bool read_channels(const struct json_reader *in, int count,
     TRY(json_read_whole(in, "recording.columns", count, MOST_COLUMNS, &detection->columns));
     TRY(json_read_numbers(in, "recording.channels", count,
                           (struct range){0, detection->columns - 1}, &channels));
-    TRY(json_read_numbers(in, "recording.noise", count, (struct range){0, FLT_MAX}, &noise));
+    const int levels = json_field(in, "probe") ? 0 : count; /* a probe keeps its own */
+    TRY(json_read_numbers(in, "recording.noise", levels, (struct range){0, FLT_MAX}, &noise));
     int *columns = TAKE(in->pool, int, count);
     detection->group = (struct channel_group){.count = count, .channels = columns};
-    TRY(read_probe(in, count, &detection->group.probe));
-    for (int i = 0; i < count; i++) {
+    TRY(read_positions(in, count, &detection->group.probe));
+    for (int i = 0; i < count; i++)
         columns[i] = (int)channels[i];
+    for (int i = 0; i < levels; i++)
         detection->noise[i] = noise[i];
-    }
     return true;
 }
 
@@ -115,4 +116,13 @@ bool detection_read(const struct json_reader *in, struct model *model)
                               &model->wide_centre) &&
             json_read_table(in, "recording.wide_shapes", model->mixture.dimensions,
                             model_wide_columns(model), FINITE, &model->wide_shapes));
+}
+
+bool detection_read_channels(const struct json_reader *in, int count,
+                             struct detection_parameters *detection)
+{
+    return json_read_number(in, "sample_rate",
+                            (struct range){RECORDING_LOWEST_RATE, RECORDING_HIGHEST_RATE},
+                            &detection->sample_rate) &&
+           read_channels(in, count, detection) && read_detection(in, detection);
 }

@@ -31,6 +31,14 @@ static inline int64_t stored_covariance_size(const struct mixture *mixture)
 json_t *detection_pack(const struct model *model);
 bool detection_read(const struct json_reader *in, struct model *model);
 
+/* The part of it that says which channels are filtered, and how. */
+bool detection_read_channels(const struct json_reader *in, int count,
+                             struct detection_parameters *detection);
+
+/* The field "probe". A model that has it is read by probe_json_read, and has no mixture. */
+json_t *probe_json_pack(const struct probe_model *probe);
+bool probe_json_read(const struct json_reader *in, struct model *model);
+
 /* The field "unit_table". It is read once the counts are known. */
 json_t *units_pack(const struct model *model);
 bool units_read(const struct json_reader *in, struct model *model);

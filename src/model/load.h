@@ -18,4 +18,8 @@ bool model_exists(const char *given, int group);
 bool model_load(const char *given, int group, struct model *model, sieve_error *error);
 
 /* The same, but it refuses a model that can sort nothing. */
+bool model_load_for_recording(const char *given, int group, struct model *model,
+                              sieve_error *error);
+
+/* The same, but it also refuses a dense probe's, which sorts only whole recordings. */
 bool model_load_to_sort(const char *given, int group, struct model *model, sieve_error *error);

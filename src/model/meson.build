@@ -6,6 +6,7 @@ sources += files(
   'extend.c',
   'migrate.c',
   'model.c',
+  'probe_json.c',
   'read.c',
   'scale.c',
   'session.c',

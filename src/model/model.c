@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "base/algebra.h"
+#include "types/probe_spikes.h"
 
 #include <string.h>
 
@@ -20,6 +21,22 @@ bool model_make_empty(struct model *model, sieve_error *error)
     model->mixture = (struct mixture){
         .dimensions = model_columns(model), .covariance = COVARIANCE_DIAGONAL, .epochs = 1};
     return pool_check(&model->pool, error) && mixture_allocate(&model->mixture, error);
+}
+
+bool model_set_probe(struct model *model, const struct probe_model *probe, sieve_error *error)
+{
+    model->probe = probe;
+    model->kind = KIND_WAVEFORMS;
+    model->channels = probe->preprocessing.sites.width;
+    model->samples = probe->detection.samples;
+    model->precision = PRECISION_SINGLE;
+    model->sample_rate = probe->preprocessing.sample_rate;
+    model->detection.before = probe->detection.before;
+    model->detection.after = model->samples - probe->detection.before;
+    TRY(model_make_empty(model, error));
+    model->alignment.peak = probe->detection.before;
+    model->mixture.dimensions = PROBE_FEATURES;
+    return true;
 }
 
 static double *duplicate_values(struct pool *pool, const double *values, int64_t count)

@@ -6,6 +6,7 @@
 #include "model/units.h"
 #include "stages/features/align.h"
 #include "types/detection_parameters.h"
+#include "types/probe_model.h"
 #include "types/spikes.h"
 
 /* What a drifting mixture's epochs are measured in. */
@@ -31,6 +32,10 @@ struct model {
     /* For a recording, the same with `margin` more samples on either side of each channel. */
     int margin;
     double *wide_centre, *wide_shapes;
+
+    /* Of a dense probe, and otherwise NULL. Its templates take the place of the alignment, the
+     * basis and the mixture's components, and `channels` is the width of a site. */
+    const struct probe_model *probe;
 
     struct mixture mixture;
     struct model_unit *units; /* the table. Only model_set_units changes these three */
@@ -86,6 +91,10 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
 
 /* Takes a copy of the gains, which may be NULL. */
 bool model_set_gains(struct model *model, const double *microvolts, sieve_error *error);
+
+/* Makes it the model of a dense probe, once its detection parameters are set. The probe's arrays
+ * must be in its pool. */
+bool model_set_probe(struct model *model, const struct probe_model *probe, sieve_error *error);
 
 /* Completes a model that has only its first four fields, as one with no units. */
 bool model_make_empty(struct model *model, sieve_error *error);

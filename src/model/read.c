@@ -230,6 +230,8 @@ static bool read_model(struct model *model, sieve_error *error)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "format_version is %d, and this spikesieve reads up to %d; use a newer one",
                     version, MODEL_FORMAT_VERSION);
+    if (json_field(&in, "probe"))
+        return (probe_json_read(&in, model) && read_gains(&in, model)) || with_remedy(error);
     TRY((format_migrate(&in, version) && read_sizes(&in, model) && read_gains(&in, model) &&
          read_spacing(&in, model) && read_alignment(&in, model) && read_projection(&in, model) &&
          read_components(&in, model) && units_read(&in, model) && read_drift(&in, model) &&
@@ -267,11 +269,22 @@ bool model_load(const char *given, int group, struct model *model, sieve_error *
 }
 
 /* An empty group of a recording still has its filter and thresholds. */
-bool model_load_to_sort(const char *given, int group, struct model *model, sieve_error *error)
+bool model_load_for_recording(const char *given, int group, struct model *model, sieve_error *error)
 {
     TRY(model_load(given, group, model, error));
     return model->unit_count > 0 || model->detection.columns > 0 ||
            FAIL(error, SIEVE_BAD_INPUT,
                 "%s: has no units, so it can sort nothing; fit a model to more spikes",
                 model->path);
+}
+
+bool model_load_to_sort(const char *given, int group, struct model *model, sieve_error *error)
+{
+    TRY(model_load_for_recording(given, group, model, error));
+    return !model->probe ||
+           FAIL(
+               error, SIEVE_BAD_INPUT,
+               "%s: is the model of a dense probe, which sorts only a saved recording; use it with "
+               "`sort -m`",
+               model->path);
 }

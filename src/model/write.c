@@ -73,30 +73,36 @@ static json_t *pack_drift(const struct model *model)
                      "paths", json_table(mixture->paths, steps, mixture->dimensions));
 }
 
+static json_t *pack_classifier(const struct model *model)
+{
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}",                            //
+                     "alignment", pack_alignment(model),                          //
+                     "centre", json_numbers(model->centre, model_columns(model)), //
+                     "basis", pack_axes(model, model->basis),                     //
+                     "shapes", pack_axes(model, model->shapes),                   //
+                     "mixture", pack_mixture(model),                              //
+                     "drift", pack_drift(model));
+}
+
 bool model_write(FILE *file, const void *content)
 {
     const struct model *model = content;
-    return json_write(
-        json_pack("{s:s, s:i, s:s, s:i, s:i, s:s, s:f, s:o, s:f, s:i, s:i, s:o, s:o, s:o, "
-                  "s:o, s:o, s:o, s:o, s:o}",                                  //
-                  "format", MODEL_FORMAT,                                      //
-                  "format_version", MODEL_FORMAT_VERSION,                      //
-                  "kind", KINDS[model->kind],                                  //
-                  "channels", model->channels,                                 //
-                  "samples", model->samples,                                   //
-                  "precision", PRECISIONS[model->precision],                   //
-                  "sample_rate", model->sample_rate,                           //
-                  "microvolts", pack_gains(model),                             //
-                  "spacing", model->spacing,                                   //
-                  "features", model->mixture.dimensions,                       //
-                  "units", model->unit_count,                                  //
-                  "unit_table", units_pack(model),                             //
-                  "recording", detection_pack(model),                          //
-                  "alignment", pack_alignment(model),                          //
-                  "centre", json_numbers(model->centre, model_columns(model)), //
-                  "basis", pack_axes(model, model->basis),                     //
-                  "shapes", pack_axes(model, model->shapes),                   //
-                  "mixture", pack_mixture(model),                              //
-                  "drift", pack_drift(model)),
-        file);
+    json_t *common =
+        json_pack("{s:s, s:i, s:s, s:i, s:i, s:s, s:f, s:o, s:f, s:i, s:i, s:o, s:o}", //
+                  "format", MODEL_FORMAT,                                              //
+                  "format_version", MODEL_FORMAT_VERSION,                              //
+                  "kind", KINDS[model->kind],                                          //
+                  "channels", model->channels,                                         //
+                  "samples", model->samples,                                           //
+                  "precision", PRECISIONS[model->precision],                           //
+                  "sample_rate", model->sample_rate,                                   //
+                  "microvolts", pack_gains(model),                                     //
+                  "spacing", model->spacing,                                           //
+                  "features", model->mixture.dimensions,                               //
+                  "units", model->unit_count,                                          //
+                  "unit_table", units_pack(model),                                     //
+                  "recording", detection_pack(model));
+    json_t *rest = model->probe ? json_pack("{s:o}", "probe", probe_json_pack(model->probe))
+                                : pack_classifier(model);
+    return json_write(json_merged(common, rest), file);
 }

@@ -13,10 +13,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-const char *const result_files[] = {
-    "summary.json",  "labels.npy",  "times.npy",     "features.npy", "templates.npy", "spikes.csv",
-    "units.csv",     "model.json",  "run.prm",       "report.html",  "waveforms.npy", "truth.npy",
-    "recording.bin", "indices.npy", "distances.npy", "votes.npy",    "samples.npy",   NULL};
+const char *const result_files[] = {"summary.json",
+                                    "labels.npy",
+                                    "times.npy",
+                                    "features.npy",
+                                    "templates.npy",
+                                    "spikes.csv",
+                                    "units.csv",
+                                    "model.json",
+                                    "run.prm",
+                                    "report.html",
+                                    "waveforms.npy",
+                                    "truth.npy",
+                                    "recording.bin",
+                                    "indices.npy",
+                                    "distances.npy",
+                                    "votes.npy",
+                                    "samples.npy",
+                                    "amplitudes.npy",
+                                    "template_channels.npy",
+                                    "motion.npy",
+                                    NULL};
 
 bool is_result_file(const char *name)
 {

@@ -49,10 +49,10 @@ static const struct column {
     {"accuracy", offsetof(sieve_unit, accuracy), COLUMN_SHARE},
 };
 
-void units_csv_write_header(FILE *file)
+static void write_names(FILE *file, char end)
 {
     for (int i = 0; i < LENGTH(COLUMNS); i++)
-        fprintf(file, "%s%c", COLUMNS[i].name, i + 1 < LENGTH(COLUMNS) ? ',' : '\n');
+        fprintf(file, "%s%c", COLUMNS[i].name, i + 1 < LENGTH(COLUMNS) ? ',' : end);
 }
 
 static void write_text(FILE *file, const char *text)
@@ -64,7 +64,7 @@ static void write_text(FILE *file, const char *text)
 }
 
 /* Measures have the report's ten digits, so that a report can be made again from this file. */
-void units_csv_write_unit(FILE *file, const sieve_unit *unit)
+static void write_values(FILE *file, const sieve_unit *unit, char end)
 {
     for (int i = 0; i < LENGTH(COLUMNS); i++) {
         const void *field = (const char *)unit + COLUMNS[i].offset;
@@ -87,8 +87,32 @@ void units_csv_write_unit(FILE *file, const sieve_unit *unit)
         case COLUMN_VERDICT:
             fputs(sieve_verdict_name(unit->verdict), file);
         }
-        fputc(i + 1 < LENGTH(COLUMNS) ? ',' : '\n', file);
+        fputc(i + 1 < LENGTH(COLUMNS) ? ',' : end, file);
     }
+}
+
+void units_csv_write_header(FILE *file)
+{
+    write_names(file, '\n');
+}
+
+void units_csv_write_unit(FILE *file, const sieve_unit *unit)
+{
+    write_values(file, unit, '\n');
+}
+
+void units_csv_write_probe_header(FILE *file)
+{
+    write_names(file, ',');
+    fputs("x,depth,channel\n", file);
+}
+
+void units_csv_write_probe_unit(FILE *file, const sieve_unit *unit, const struct probe_model *probe)
+{
+    const struct point place = probe->bank.positions[unit->number - 1];
+    write_values(file, unit, ',');
+    fprintf(file, "%.1f,%.1f,%d\n", place.x, place.y,
+            probe->preprocessing.site_columns[template_peak_channel(probe, unit->number - 1)]);
 }
 
 enum { MOST_FIELDS = 256 };

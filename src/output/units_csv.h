@@ -1,11 +1,16 @@
 /* units.csv, written and read back. docs/quality.md defines its columns. */
 #pragma once
 
-#include "base/memory.h"
+#include "types/probe_model.h"
 
 /* Each writes one line. */
 void units_csv_write_header(FILE *file);
 void units_csv_write_unit(FILE *file, const sieve_unit *unit);
+
+/* The same, with the columns that say where a unit of a dense probe lies. */
+void units_csv_write_probe_header(FILE *file);
+void units_csv_write_probe_unit(FILE *file, const sieve_unit *unit,
+                                const struct probe_model *probe);
 
 /* Reads `count` units, whose strings go into the pool. A person may have edited the file, so the
  * columns are found by name and the rows by their numbers. A missing measure is NaN. */

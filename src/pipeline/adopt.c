@@ -140,8 +140,10 @@ static bool extend_model(const struct pipeline *pipeline, const struct sample *s
 
 bool pipeline_adopt(struct pipeline *pipeline, sieve_error *error)
 {
+    for (int i = 0; pipeline->recording && i < pipeline->recording->group_count; i++)
+        pipeline->many_sites = pipeline->many_sites || pipeline->groups[i].result->model.probe;
     if (pipeline->recording)
-        return recording_adopt(pipeline, error);
+        return pipeline->many_sites || recording_adopt(pipeline, error);
     struct model *model = &pipeline->result->model;
     bool as_it_is = pipeline->settings->input.check_model == TOGGLE_OFF;
     TRY(as_it_is || check_fit(pipeline, &as_it_is, error));

@@ -1,5 +1,6 @@
 /* Applying a model: features, labels, templates, and the units' quality. */
 #include "base/algebra.h"
+#include "pipeline/probe/groups.h"
 #include "pipeline/recording/recording.h"
 #include "pipeline/steps.h"
 #include "stages/quality/quality.h"
@@ -213,6 +214,8 @@ static bool apply(struct pipeline *pipeline, sieve_error *error)
 
 bool pipeline_apply(struct pipeline *pipeline, sieve_error *error)
 {
+    if (pipeline->many_sites)
+        return probe_groups_apply(pipeline, error);
     return pipeline->recording ? recording_apply(pipeline, error)
                                : pipeline_run(pipeline, NULL, apply, error);
 }

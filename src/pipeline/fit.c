@@ -3,6 +3,7 @@
 #include "math/seeding.h"
 #include "model/scale.h"
 #include "pipeline/feature_cache.h"
+#include "pipeline/probe/groups.h"
 #include "pipeline/recording/recording.h"
 #include "pipeline/resolve.h"
 #include "pipeline/steps.h"
@@ -226,7 +227,9 @@ static bool fit(struct pipeline *pipeline, sieve_error *error)
 bool pipeline_fit(struct pipeline *pipeline, sieve_error *error)
 {
     if (pipeline->recording)
-        return recording_fit(pipeline, error);
+        return probe_groups_wanted(pipeline, &pipeline->many_sites, error) &&
+               (pipeline->many_sites ? probe_groups_fit(pipeline, error)
+                                     : recording_fit(pipeline, error));
     struct sieve_settings *settings = pipeline->settings;
     TRY(resolve_settings(&pipeline->spikes, settings, error));
     const struct work work = estimate_work(settings, &pipeline->spikes.rows);

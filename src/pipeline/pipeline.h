@@ -59,6 +59,7 @@ struct pipeline {
     struct open_device opened;
     struct device_array rows, features;
     bool fitted;
+    bool many_sites; /* whether a recording is sorted as a dense probe */
 };
 
 /* Fills the result's model. Settings that were left to the data are resolved in place, so that they

@@ -66,6 +66,7 @@ sieve_group sieve_result_group(const sieve_result *result, int index)
                          .samples = model->samples,
                          .waveforms = model->kind == KIND_WAVEFORMS,
                          .in_microvolts = model->microvolts != NULL,
-                         .columns =
-                             model->detection.columns > 0 ? model->detection.group.channels : NULL};
+                         .columns = model->detection.columns > 0 && !model->probe
+                                        ? model->detection.group.channels
+                                        : NULL};
 }

@@ -5,6 +5,7 @@
 #include "math/cluster.h"
 #include "math/pca/pca.h"
 #include "model/model.h"
+#include "types/probe_units.h"
 
 enum stage {
     STAGE_READ,
@@ -34,6 +35,10 @@ struct sieve_result {
     double *templates;              /* units x (channels x samples), in the input's counts */
     const double *scaled_templates; /* from result_detach on */
     double *expected;               /* the sum of the unit's probability over all the spikes */
+
+    /* On a dense probe, and otherwise NULL. */
+    const struct probe_units *probe;
+    int32_t *template_columns; /* units x channels: the recording's column of each, or -1 */
 
     /* How it went. */
     const char *misfit; /* why its given model does not fit, if it is one of several groups */

@@ -111,6 +111,10 @@ struct detect_settings {
     enum polarity polarity;
 };
 
+struct motion_settings {
+    enum toggle correct;
+};
+
 struct align_settings {
     enum toggle enabled;
     enum polarity polarity;
@@ -229,6 +233,7 @@ struct sieve_settings {
     struct output_settings output;
     struct filter_settings filter;
     struct detect_settings detect;
+    struct motion_settings motion;
     struct align_settings align;
     struct pca_settings pca;
     struct cluster_settings cluster;

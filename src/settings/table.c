@@ -147,6 +147,10 @@ const struct key KEYS[] = {
     KEY(detect.polarity, "auto", POLARITIES,
         .help = "Recordings: the sign of the spikes. `auto` tells from each group's trace."),
 
+    KEY(motion.correct, "auto", SWITCH_OR_AUTO,
+        .help = "Recordings with contact positions: whether the tissue's motion along the probe is "
+                "estimated and corrected. `auto` corrects it only where that helps."),
+
     KEY(align.enabled, "true", SWITCH,
         .help = "Whether waveforms are shifted, by fractions of a sample, to line up their peaks."),
     KEY(align.polarity, "auto", POLARITIES,

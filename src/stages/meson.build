@@ -1,5 +1,7 @@
 subdir('preprocess')
 subdir('detect')
+subdir('motion')
 subdir('features')
 subdir('search')
+subdir('stitch')
 subdir('quality')

@@ -21,6 +21,8 @@ static bool refuse(const struct stored_result *result, const char *name, sieve_e
 /* The models know their channels, so no probe file is needed. */
 static bool restore_groups(const struct stored_result *result, struct run *run, sieve_error *error)
 {
+    if (result->groups->model.probe)
+        return FAIL(error, SIEVE_BAD_INPUT, "the result of a dense probe has no waveforms to cut");
     int *sizes = TAKE(&run->pool, int, result->group_count);
     int *channels = TAKE(&run->pool, int, ((int64_t)result->group_count * GROUP_MOST_CHANNELS));
     TRY(pool_check(&run->pool, error));

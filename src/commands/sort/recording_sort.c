@@ -13,6 +13,8 @@ static bool admit_model(const struct recording *recording, const struct channel_
         return FAIL(error, SIEVE_BAD_INPUT,
                     "group %d has other channels than its model; set input.groups as for the fit",
                     group->number);
+    if (model->probe)
+        return true; /* its noise shows whether the scale is the same */
     AUTO(dataset) gains = {0};
     TRY(recording_give_gains(recording, channels, &gains, error));
     if (!given_model_convert_gains(model, gains.microvolts))
@@ -54,12 +56,6 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
                            const sieve_observer *observer, sieve_error *error)
 {
     const int count = recording->group_count;
-    for (int i = 0; i < count; i++)
-        if (recording->groups[i].count > GROUP_MOST_CHANNELS)
-            return FAIL(error, SIEVE_BAD_SETTING,
-                        "group %d would have %d channels, and the limit is %d; list smaller groups "
-                        "in input.groups",
-                        i, recording->groups[i].count, GROUP_MOST_CHANNELS);
     const bool given = groups->settings.input.model;
     for (int i = 0; given && i < count; i++)
         TRY(admit_model(recording, &recording->groups[i], &groups[i], error));

@@ -17,13 +17,17 @@ static bool write_units(FILE *file, const void *content)
     const struct scope *scope = content;
     const bool index = !scope->group;
     fputs(index ? "group," : "", file);
-    units_csv_write_header(file);
     const struct group *group = index ? scope->run->groups : scope->group;
+    (group->result.model.probe ? units_csv_write_probe_header : units_csv_write_header)(file);
     for (int left = index ? scope->run->group_count : 1; left > 0; left--, group++)
         for (int i = 0; i < group->result.model.unit_count; i++) {
             if (index)
                 fprintf(file, "%d,", group->number);
-            units_csv_write_unit(file, &group->result.units[i]);
+            if (group->result.model.probe)
+                units_csv_write_probe_unit(file, &group->result.units[i],
+                                           group->result.model.probe);
+            else
+                units_csv_write_unit(file, &group->result.units[i]);
         }
     return true;
 }
@@ -102,6 +106,20 @@ static bool start_templates(const struct group *group, struct directory *folder,
     return start_array(group, "templates.npy", templates, folder, error);
 }
 
+static bool start_probe(const struct group *group, struct directory *folder, sieve_error *error)
+{
+    const sieve_result *result = &group->result;
+    const struct probe_units *probe = result->probe;
+    const struct array amplitudes = {probe->amplitudes, DTYPE_FLOAT32, 1, {result->features.rows}};
+    const struct array channels = {
+        result->template_columns, DTYPE_INT32, 2, {result->model.unit_count, probe->width}};
+    const struct array motion = {
+        probe->motion, DTYPE_FLOAT32, 2, {probe->motion_bins, probe->motion_levels}};
+    return start_array(group, "amplitudes.npy", amplitudes, folder, error) &&
+           start_array(group, "template_channels.npy", channels, folder, error) &&
+           start_array(group, "motion.npy", motion, folder, error);
+}
+
 bool run_write_units(const struct run *run, const struct group *group, struct directory *folder,
                      sieve_error *error)
 {
@@ -122,6 +140,7 @@ bool run_write_group(const struct run *run, const struct group *group, struct di
 {
     TRY(directory_has_started(folder, "features.npy") || run_start_features(group, folder, error));
     TRY(directory_has_started(folder, "labels.npy") || run_start_labels(group, folder, error));
+    TRY(!group->result.probe || start_probe(group, folder, error));
     return start_templates(group, folder, error) &&
            directory_start(folder, "model.json", model_write, &group->result.model,
                            writes_beside(group), error) &&

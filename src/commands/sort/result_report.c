@@ -139,5 +139,6 @@ bool run_write_report(FILE *file, const struct run *run, const struct group *gro
 
     json_t *about =
         json_pack("{s:o, s:o}", "summary", summary, "settings", pack_settings(settings));
-    return group ? write_group(file, run, group, about) : write_index(file, run, about);
+    return group && !group->result.probe ? write_group(file, run, group, about)
+                                         : write_index(file, run, about);
 }

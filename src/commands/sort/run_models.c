@@ -40,7 +40,8 @@ static bool check_groups(const struct run *run, const json_t *entries, sieve_err
 
 bool run_read_group_model(struct run *run, struct group *group, int number, sieve_error *error)
 {
-    TRY(model_load_to_sort(run->settings.input.model, number, &group->result.model, error));
+    TRY((run->input.continuous ? model_load_for_recording : model_load_to_sort)(
+        run->settings.input.model, number, &group->result.model, error));
     group->settings.input.model = group->result.model.path;
     return true;
 }

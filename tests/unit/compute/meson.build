@@ -2,6 +2,7 @@ unit_tests += {
   'block': files('test_block.c', 'reference.c', 'trial.c'),
   'device': files('test_device.c'),
   'pass': files('test_pass.c'),
+  'traces': files('test_traces.c'),
 }
 
 # The GPU module is looked for in cuda/ beside the program that wants it.

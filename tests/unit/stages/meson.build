@@ -2,5 +2,6 @@ unit_tests += {
   'align': files('test_align.c'),
   'band_pass': files('test_band_pass.c'),
   'bimodality': files('test_bimodality.c'),
+  'probe': files('test_probe.c'),
   'quality': files('test_quality.c'),
 }

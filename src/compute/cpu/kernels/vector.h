@@ -83,6 +83,13 @@ typedef int32_t loose_wholes __attribute__((vector_size(LANES * 4), aligned(4), 
 #define SAME(lane, x) (x)
 #define COUNTING(lane, x) ((x) + (lane))
 
+/* Stops the compiler from loading a vector anew for each of its uses. */
+#ifdef X86_PREFIX
+#define KEEP_IN_REGISTER(values) __asm__("" : "+v"(values))
+#else
+#define KEEP_IN_REGISTER(values) (void)(values)
+#endif
+
 INLINE vector load(const real *from)
 {
     return *(const loose_reals *)from;

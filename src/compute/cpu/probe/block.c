@@ -1,0 +1,68 @@
+#include "compute/cpu/probe/block.h"
+
+#include "compute/cpu/kernels.h"
+
+#include <stdlib.h>
+
+extern const struct trace_kernels trace_kernels_baseline_single, trace_kernels_avx2_single,
+    trace_kernels_avx512_single;
+
+const struct trace_kernels *trace_kernels_choose(const struct compute_settings *settings)
+{
+#ifdef __x86_64__
+    struct compute_settings single = *settings;
+    single.precision = PRECISION_SINGLE;
+    const int lanes = kernels_choose(&single)->lanes;
+    if (lanes > 4)
+        return lanes == 8 ? &trace_kernels_avx2_single : &trace_kernels_avx512_single;
+#endif
+    (void)settings;
+    return &trace_kernels_baseline_single;
+}
+
+/* Zeros lie between the rows, for filters to run into. The pitch is an odd number of cache lines,
+ * so that the rows spread over the cache's sets. */
+bool block_take_traces(struct probe_block *block, struct trace_view *traces, sieve_error *error)
+{
+    const int gap = 2 * block->model->detection.samples + 2 * CORRELATOR_SLACK + 16;
+    traces->pitch = block->length + gap;
+    float *values = TAKE(&block->pool, float, (block->sites->count + 1) * traces->pitch + gap);
+    TRY(pool_check(&block->pool, error));
+    traces->values = values + gap + traces->pitch + block->margin;
+    return true;
+}
+
+static void close_block(struct probe_block *block)
+{
+    if (block)
+        pool_free(&block->pool);
+    free(block);
+}
+
+static bool open_block(const struct probe_model *model, const struct channel_filters *filters,
+                       const struct compute_settings *compute, struct probe_block **opened,
+                       sieve_error *error)
+{
+    struct probe_block *block = *opened = malloc(sizeof *block);
+    if (!block)
+        return FAIL(error, SIEVE_NO_MEMORY, "out of memory for a block of the recording");
+    *block = (struct probe_block){.model = model,
+                                  .sites = &model->preprocessing.sites,
+                                  .filters = filters,
+                                  .kernels = trace_kernels_choose(compute),
+                                  .correlate = correlator_choose(compute),
+                                  .margin = probe_margin(model),
+                                  .length = PROBE_BLOCK_FRAMES + 2 * probe_margin(model)};
+    TRY(preprocess_open(block, error));
+    return !model->detection.basis ||
+           (peaks_open(block, error) && placement_open(block, error) && extract_open(block, error));
+}
+
+const struct probe_operations cpu_probe_operations = {
+    .open = open_block,
+    .close = close_block,
+    .filter = cpu_probe_filter,
+    .whiten = cpu_probe_whiten,
+    .match = cpu_probe_match,
+    .extract = cpu_probe_extract,
+};

@@ -1,0 +1,30 @@
+/* Matching a probe's recording with a model's templates. */
+#pragma once
+
+#include "base/growing.h"
+#include "pipeline/probe/scan.h"
+#include "types/intervals.h"
+
+struct probe_sorting {
+    /* Per spike, in order of time. */
+    int64_t count;
+    struct growing frames;        /* int64_t */
+    struct growing labels;        /* int32_t, from 1 */
+    struct growing probabilities; /* float */
+    struct growing amplitudes;    /* float: as a multiple of the unit's template */
+    struct growing features;      /* PROBE_FEATURES floats */
+
+    /* Per unit. The waveforms are the mean filtered ones, in counts, on the unit's site. */
+    double *expected; /* the sum of the unit's probability over all the spikes */
+    float *waveforms; /* units x sites.width x samples */
+
+    struct motion motion;
+    struct growing excluded; /* struct interval */
+    struct pool pool;
+};
+
+void probe_sorting_free(struct probe_sorting *sorting);
+
+/* The sorting's motion must be set. */
+bool probe_apply(const struct probe_job *job, const struct probe_model *model,
+                 struct probe_sorting *sorting, sieve_error *error);

@@ -1,0 +1,13 @@
+/* Learning how to clean a probe's traces and detect spikes in them, from a few seconds of them. */
+#pragma once
+
+#include "pipeline/probe/scan.h"
+
+/* Fills the model's preprocessing and detection. */
+bool probe_calibrate(const struct probe_job *job, const struct channel_group *group,
+                     struct probe_model *model, struct pool *pool, sieve_error *error);
+
+/* The noise of this recording over that of the model's, on the typical channel; 0 if it has none.
+ */
+bool probe_compare_noise(const struct probe_job *job, const struct probe_model *model,
+                         double *ratio, sieve_error *error);

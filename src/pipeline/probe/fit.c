@@ -1,0 +1,211 @@
+#include "pipeline/probe/fit.h"
+
+#include "pipeline/probe/calibrate.h"
+#include "pipeline/probe/cluster.h"
+#include "pipeline/probe/tracking.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Units are learnt from so many seconds of the recording, and the first ones from fewer. */
+static const double SAMPLE_SECONDS = 300;
+static const double FIRST_SECONDS = 150;
+
+/* Of a template's spikes, about so many are learnt from again. */
+static const double SNIPPETS_A_TEMPLATE = 1000;
+
+/* How often the sample is matched and the units are learnt anew. */
+static const double RELEARNINGS = 2;
+
+/* In micrometres. The knots reach beyond the motion, which another recording may exceed. */
+static const double KNOT_SPACING = 4;
+static const double KNOT_MARGIN = 8;
+
+/* What one pass over the recording gathers. */
+struct gathering {
+    const struct probe_model *model;
+    float kept_share; /* of the blocks: those whose snippets are kept */
+    struct growing snippets, ranks, located;
+    bool locates;
+    int templates; /* that are matched */
+    struct growing *trains;
+    struct refinement refinement; /* if the tissue moves */
+    struct pool pool;
+};
+
+static void gathering_free(struct gathering *gathering)
+{
+    growing_free(&gathering->snippets);
+    for (int template = 0; gathering->trains && template <gathering->templates; template ++)
+        growing_free(&gathering->trains[template]);
+    growing_free(&gathering->ranks);
+    growing_free(&gathering->located);
+    pool_free(&gathering->pool);
+}
+
+static bool gather(void *context, const struct block_findings *findings, sieve_error *error)
+{
+    struct gathering *gathering = context;
+    const struct probe_model *model = gathering->model;
+    if (gathering->locates)
+        TRY(tracking_locate(model, findings, &gathering->located, error));
+    if (gathering->refinement.motion)
+        tracking_add_matched(model, findings, &gathering->refinement);
+    for (int i = 0; i < findings->spike_count; i++) {
+        const int64_t frame = findings->first + findings->spikes[i].frame;
+        TRY(growing_append(&gathering->trains[findings->spikes[i].template], &frame, sizeof frame,
+                           error));
+    }
+    if (findings->rank >= gathering->kept_share)
+        return true;
+    const int64_t values = (int64_t)model->preprocessing.sites.width * BASIS_SIZE;
+    int16_t *coefficients = TAKE(&gathering->pool, int16_t, (findings->snippet_count * values));
+    TRY(pool_check(&gathering->pool, error));
+    for (int i = 0; i < findings->snippet_count; i++) {
+        struct snippet snippet = findings->snippets[i];
+        snippet.frame += findings->first;
+        snippet.share = fminf(snippet.share, gathering->kept_share);
+        snippet.coefficients = memcpy(coefficients + i * values, snippet.coefficients,
+                                      (size_t)values * sizeof *coefficients);
+        TRY(growing_append(&gathering->snippets, &snippet, sizeof snippet, error) &&
+            growing_append(&gathering->ranks, &findings->rank, sizeof findings->rank, error));
+    }
+    return true;
+}
+
+static struct template_bank lay_knots(const struct motion *motion, bool moves)
+{
+    if (!moves)
+        return (struct template_bank){.knots = 1, .knot_spacing = (float)KNOT_SPACING};
+    float least = 0, most = 0;
+    motion_range(motion, &least, &most);
+    const double span = most - least + 2 * KNOT_MARGIN;
+    const double spacing = fmax(KNOT_SPACING, span / (MOST_KNOTS - 2));
+    const double first = floor((least - KNOT_MARGIN) / spacing + 0.5);
+    return (struct template_bank){.knots = (int)(span / spacing + 1.5),
+                                  .first_shift = (float)(first * spacing),
+                                  .knot_spacing = (float)spacing};
+}
+
+struct fitting {
+    const struct probe_job *job;
+    struct probe_model *model;
+    bool moves;
+    struct pool banks; /* of the rounds */
+};
+
+static void fitting_free(struct fitting *fitting)
+{
+    pool_free(&fitting->banks);
+}
+
+static float share_of(const struct fitting *fitting, double seconds)
+{
+    return (float)fmin(seconds / scan_duration(fitting->job->recording), 1);
+}
+
+static bool learn(struct fitting *fitting, struct gathering *gathering, const char *stage,
+                  sieve_error *error)
+{
+    struct probe_model *model = fitting->model;
+    struct snippet_set set = {model,
+                              (int64_t)(gathering->snippets.bytes / sizeof(struct snippet)),
+                              gathering->snippets.items,
+                              .ranks = gathering->ranks.items,
+                              .trains = gathering->trains,
+                              .duration = scan_duration(fitting->job->recording)};
+    set.shifts = TAKE(&gathering->pool, float, set.count);
+    TRY(pool_check(&gathering->pool, error));
+    for (int64_t i = 0; i < set.count; i++) {
+        const double seconds = (double)set.snippets[i].frame / model->preprocessing.sample_rate;
+        const float depth = set.snippets[i].position.y;
+        set.shifts[i] = depth - motion_undo(&model->motion, seconds, depth);
+    }
+    pool_free(&fitting->banks);
+    fitting->banks = (struct pool){0};
+    model->bank = lay_knots(&model->motion, fitting->moves);
+    return probe_cluster(fitting->job, &set, stage, &model->bank, &fitting->banks, error);
+}
+
+/* The motion needs every block, and the units only a sample. */
+static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_error *error)
+{
+    struct probe_model *model = fitting->model;
+    AUTO(gathering) gathering = {model, share_of(fitting, FIRST_SECONDS),
+                                 .locates = fitting->job->settings->motion.correct != TOGGLE_OFF};
+    const struct snippet_request request = {.unmatched_share = 1};
+    const struct scan scan = {"finding spikes",
+                              gathering.locates ? 1 : gathering.kept_share,
+                              model,
+                              NULL,
+                              &request,
+                              gather,
+                              &gathering};
+    return scan_run(fitting->job, &scan, error) &&
+           tracking_register(fitting->job, model, &gathering.located, &model->motion,
+                             &fitting->moves, pool, error) &&
+           learn(fitting, &gathering, "finding units", error);
+}
+
+/* A busy unit gives only some of its spikes, so that the rare ones stand out. */
+static bool learn_from_matches(struct fitting *fitting, sieve_error *error)
+{
+    const struct probe_model *model = fitting->model;
+    AUTO(gathering) gathering = {model, .kept_share = share_of(fitting, SAMPLE_SECONDS)};
+    gathering.templates = model->bank.count;
+    gathering.trains = TAKE(&gathering.pool, struct growing, model->bank.count);
+    float *shares = TAKE(&gathering.pool, float, model->bank.count);
+    TRY(pool_check(&gathering.pool, error));
+    for (int template = 0; template <model->bank.count; template ++)
+        shares[template] = share_of(fitting, SNIPPETS_A_TEMPLATE / model->bank.rates[template]);
+    const struct snippet_request request = {.unmatched_share = 1, .template_shares = shares};
+    const struct scan scan = {
+        "trying the units", gathering.kept_share, model, &model->motion, &request, gather,
+        &gathering};
+    if (fitting->moves)
+        TRY(refinement_start(&model->motion, &gathering.refinement, &gathering.pool, error));
+    TRY(scan_run(fitting->job, &scan, error));
+    if (fitting->moves)
+        TRY(refinement_finish(&gathering.refinement, error));
+    return learn(fitting, &gathering, "refining the units", error);
+}
+
+static int by_depth(const void *left, const void *right, void *context)
+{
+    const int a = *(const int *)left, b = *(const int *)right;
+    const struct point *positions = context;
+    return positions[a].y != positions[b].y ? (positions[a].y < positions[b].y ? -1 : 1) : a - b;
+}
+
+static bool keep_bank(struct fitting *fitting, struct pool *pool, sieve_error *error)
+{
+    struct probe_model *model = fitting->model;
+    const struct template_bank last = model->bank;
+    int *order = TAKE(&fitting->banks, int, last.count);
+    TRY(pool_check(&fitting->banks, error) &&
+        template_bank_allocate(model, &model->bank, pool, error));
+    for (int template = 0; template <last.count; template ++)
+        order[template] = template;
+    qsort_r(order, last.count, sizeof *order, by_depth, last.positions);
+    for (int template = 0; template <last.count; template ++)
+        template_bank_copy(model, &last, order[template], &model->bank, template);
+    /* Finer steps would only lengthen model.json. */
+    const float *end = template_footprint(model, &model->bank, last.count, 0);
+    for (float *value = model->bank.footprints; value < end; value++)
+        *value = rintf(*value * 64) / 64;
+    return true;
+}
+
+bool probe_fit(const struct probe_job *job, const struct channel_group *group,
+               struct probe_model *model, struct pool *pool, sieve_error *error)
+{
+    AUTO(fitting) fitting = {job, .model = model};
+    *model = (struct probe_model){0};
+    TRY(probe_calibrate(job, group, model, pool, error) && learn_from_peaks(&fitting, pool, error));
+    for (int round = 0; round < RELEARNINGS; round++)
+        TRY(learn_from_matches(&fitting, error));
+    TRY(keep_bank(&fitting, pool, error));
+    /* Only the sample's motion has been refined so far. */
+    return !fitting.moves || share_of(&fitting, SAMPLE_SECONDS) == 1 ||
+           tracking_refine(job, model, &model->motion, error);
+}

@@ -1,0 +1,8 @@
+/* Fitting a model to a dense probe's recording. docs/probes.md describes the steps. */
+#pragma once
+
+#include "pipeline/probe/scan.h"
+
+/* The model's arrays come from the pool. Its templates are in order of depth. */
+bool probe_fit(const struct probe_job *job, const struct channel_group *group,
+               struct probe_model *model, struct pool *pool, sieve_error *error);

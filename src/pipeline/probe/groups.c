@@ -1,0 +1,186 @@
+#include "pipeline/probe/groups.h"
+
+#include "compute/blas_hold.h"
+#include "pipeline/group_threads.h"
+#include "pipeline/probe/calibrate.h"
+#include "pipeline/probe/describe.h"
+#include "pipeline/probe/fit.h"
+#include "pipeline/probe/tracking.h"
+
+/* Motion can be followed along so many contacts that span so many micrometres. */
+enum { FEWEST_TO_TRACK = 8, SHORTEST_TO_TRACK = 100 };
+
+static struct probe_job job_of(const struct pipeline *pipeline, int index,
+                               const sieve_observer *observer)
+{
+    return (struct probe_job){pipeline->recording, pipeline->groups[index].settings, observer,
+                              &cpu_probe_operations};
+}
+
+static bool can_track(const struct channel_group *group)
+{
+    float lowest = INFINITY, highest = -INFINITY;
+    for (int i = 0; i < group->count; i++) {
+        lowest = fminf(lowest, group->probe.positions[2 * i + 1]);
+        highest = fmaxf(highest, group->probe.positions[2 * i + 1]);
+    }
+    return group->count >= FEWEST_TO_TRACK && highest - lowest >= SHORTEST_TO_TRACK;
+}
+
+/* A small shank that cannot be calibrated as a probe is left to be sorted as one site. */
+static bool find_moving(const struct pipeline *pipeline, bool *moves, sieve_error *error)
+{
+    HOLD_BLAS;
+    for (int i = 0; !*moves && i < pipeline->recording->group_count; i++) {
+        const struct channel_group *group = &pipeline->recording->groups[i];
+        const struct probe_job job = job_of(pipeline, i, pipeline->observer);
+        const struct probe_job quiet = job_of(pipeline, i, NULL);
+        AUTO(pool) pool = {0};
+        struct probe_model model = {0};
+        if (!can_track(group))
+            continue;
+        if (probe_calibrate(&quiet, group, &model, &pool, error))
+            TRY(tracking_detect(&job, &model, moves, error));
+        else if (error->status != SIEVE_BAD_INPUT)
+            return false;
+    }
+    return true;
+}
+
+bool probe_groups_wanted(const struct pipeline *pipeline, bool *wanted, sieve_error *error)
+{
+    const struct recording *recording = pipeline->recording;
+    const struct sieve_settings *settings = pipeline->groups->settings;
+    bool placed = true;
+    *wanted = false;
+    for (int i = 0; i < recording->group_count; i++) {
+        placed = placed && recording->groups[i].probe.positions;
+        *wanted = *wanted || recording->groups[i].count > GROUP_MOST_CHANNELS;
+    }
+    if (!placed && (*wanted || settings->motion.correct == TOGGLE_ON))
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "%s: %s the positions of the contacts; give them with input.probe",
+                    recording->name, *wanted ? "a dense probe needs" : "motion.correct needs");
+    *wanted = *wanted || settings->motion.correct == TOGGLE_ON;
+    if (*wanted && settings->cluster.k != AUTOMATIC)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "%s: a probe's units are found place by place, so their number cannot be "
+                    "given; set cluster.k to auto",
+                    recording->name);
+    if (*wanted || !placed || settings->motion.correct == TOGGLE_OFF ||
+        settings->cluster.k != AUTOMATIC)
+        return true;
+    return find_moving(pipeline, wanted, error);
+}
+
+static void tell_of_motion(const struct probe_job *job, const struct motion *motion)
+{
+    float least = 0, most = 0;
+    motion_range(motion, &least, &most);
+    if (most > least)
+        observer_note(job->observer,
+                      "%s: the tissue moves by up to %.0f micrometres, which is corrected",
+                      job->recording->name, most - least);
+}
+
+static bool fit_group(const void *context, int index, const sieve_observer *observer,
+                      sieve_error *error)
+{
+    const struct pipeline *pipeline = context;
+    const struct probe_job job = job_of(pipeline, index, observer);
+    const struct channel_group *group = &pipeline->recording->groups[index];
+    sieve_result *result = pipeline->groups[index].result;
+    struct model *model = &result->model;
+    const double began = clock_seconds();
+    struct probe_model *probe = TAKE(&model->pool, struct probe_model, 1);
+    TRY(pool_check(&model->pool, error) && probe_fit(&job, group, probe, &model->pool, error) &&
+        tracking_digest(&job, &probe->motion_digest, error));
+    result->seconds[STAGE_CLUSTER] = clock_seconds() - began;
+    model->detection =
+        (struct detection_parameters){.columns = job.recording->channels,
+                                      .sample_rate = job.recording->sample_rate,
+                                      .filter = probe->preprocessing.filter,
+                                      .group = channel_group_copy(group, &model->pool),
+                                      .threshold = probe->detection.threshold,
+                                      .polarity = probe->detection.polarity};
+    return model_set_probe(model, probe, error) &&
+           model_set_units(model, NULL, probe->bank.count, error);
+}
+
+/* The model's whitening is in counts, and its templates are matched at about their own size. */
+static bool check_scale(const struct probe_job *job, const struct probe_model *probe,
+                        sieve_error *error)
+{
+    double ratio = 0;
+    TRY(probe_compare_noise(job, probe, &ratio, error));
+    return ratio == 0 || (ratio < MOST_AMPLITUDE && ratio > 1 / MOST_AMPLITUDE) ||
+           FAIL(error, SIEVE_BAD_INPUT,
+                "%s: its noise is on about %.2g times the scale of the model's; convert it to the "
+                "same units and gain, or sort it without -m",
+                job->recording->name, ratio);
+}
+
+/* The recording that was fitted keeps the motion that was found with its templates. */
+static bool choose_motion(const struct probe_job *job, const struct probe_model *probe,
+                          struct motion *motion, struct pool *pool, sieve_error *error)
+{
+    uint64_t digest = 0;
+    TRY(tracking_digest(job, &digest, error));
+    *motion = probe->motion;
+    if (digest == probe->motion_digest)
+        return true;
+    TRY(check_scale(job, probe, error));
+    if (probe->bank.knots > 1 && job->settings->motion.correct != TOGGLE_OFF)
+        return tracking_follow(job, probe, motion, pool, error);
+    return tracking_start(job, probe, motion, pool, error);
+}
+
+static bool apply_group(const void *context, int index, const sieve_observer *observer,
+                        sieve_error *error)
+{
+    const struct pipeline *pipeline = context;
+    const struct probe_job job = job_of(pipeline, index, observer);
+    struct pipeline_group *group = &pipeline->groups[index];
+    sieve_result *result = group->result;
+    const struct probe_model *probe = result->model.probe;
+    if (!probe)
+        return FAIL(
+            error, SIEVE_BAD_INPUT,
+            "group %d has no model of a probe, as the others have; give -m the folder of one sort",
+            group->number);
+    const double began = clock_seconds();
+    AUTO(probe_sorting) sorting = {0};
+    TRY(choose_motion(&job, probe, &sorting.motion, &result->pool, error));
+    tell_of_motion(&job, &sorting.motion);
+    TRY(probe_apply(&job, probe, &sorting, error));
+    result->seconds[STAGE_APPLY] = clock_seconds() - began;
+    return probe_describe(&job, &sorting, &group->found, result, error);
+}
+
+typedef bool probe_step(const void *context, int index, const sieve_observer *observer,
+                        sieve_error *error);
+
+static bool for_each_group(const struct pipeline *pipeline, probe_step *step, sieve_error *error)
+{
+    HOLD_BLAS;
+    AUTO(open_device) cpu = {0}; /* which checks the settings that the kernels depend on */
+    TRY(device_open_cpu(&pipeline->groups->settings->compute, &cpu, error));
+    const int count = pipeline->recording->group_count;
+    for (int i = 0; i < count; i++) {
+        sieve_result *result = pipeline->groups[i].result;
+        result->processor = pool_print(&result->pool, "%s", cpu.device->name);
+        TRY(pool_check(&result->pool, error));
+    }
+    return group_threads_run(
+        &(struct group_steps){pipeline->groups, count, step, pipeline, pipeline->observer}, error);
+}
+
+bool probe_groups_fit(const struct pipeline *pipeline, sieve_error *error)
+{
+    return for_each_group(pipeline, fit_group, error);
+}
+
+bool probe_groups_apply(const struct pipeline *pipeline, sieve_error *error)
+{
+    return for_each_group(pipeline, apply_group, error);
+}

@@ -1,0 +1,10 @@
+/* The pipeline's two calls, for a recording whose groups are sorted over many overlapping sites. */
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+/* Whether they are: if one is too large to be a single site, or is a shank that moves. */
+bool probe_groups_wanted(const struct pipeline *pipeline, bool *wanted, sieve_error *error);
+
+bool probe_groups_fit(const struct pipeline *pipeline, sieve_error *error);
+bool probe_groups_apply(const struct pipeline *pipeline, sieve_error *error);

@@ -1,0 +1,39 @@
+/* The passes that follow the tissue's motion. */
+#pragma once
+
+#include "base/growing.h"
+#include "pipeline/probe/scan.h"
+#include "stages/motion/refinement.h"
+
+/* Adds those of a block's snippets that can be registered to an array of located_spike. */
+bool tracking_locate(const struct probe_model *model, const struct block_findings *findings,
+                     struct growing *located, sieve_error *error);
+
+/* A motion that is all zeros. */
+bool tracking_start(const struct probe_job *job, const struct probe_model *model,
+                    struct motion *motion, struct pool *pool, sieve_error *error);
+
+/* What tells this recording from another: its length, and its frames in a few places. */
+bool tracking_digest(const struct probe_job *job, uint64_t *digest, sieve_error *error);
+
+/* Reads the recording, only to say whether correcting its motion would help. */
+bool tracking_detect(const struct probe_job *job, const struct probe_model *model, bool *moves,
+                     sieve_error *error);
+
+/* Estimates the motion of those spikes. It is all zeros if it does not help, unless the settings
+ * insist. */
+bool tracking_register(const struct probe_job *job, const struct probe_model *model,
+                       const struct growing *located, struct motion *motion, bool *moves,
+                       struct pool *pool, sieve_error *error);
+
+/* Adds what a block's matched spikes say of the motion. */
+void tracking_add_matched(const struct probe_model *model, const struct block_findings *findings,
+                          const struct refinement *refinement);
+
+/* The motion of a recording other than the one that a model with several knots was fitted to. */
+bool tracking_follow(const struct probe_job *job, const struct probe_model *model,
+                     struct motion *motion, struct pool *pool, sieve_error *error);
+
+/* Matches the whole recording once, to refine its motion. */
+bool tracking_refine(const struct probe_job *job, const struct probe_model *model,
+                     const struct motion *motion, sieve_error *error);

@@ -1,0 +1,4 @@
+sources += files(
+  'refinement.c',
+  'registration.c',
+)

@@ -1,0 +1,35 @@
+/* Estimating the tissue's motion from where the large spikes are.
+ *
+ * The spikes of all times, with their motion undone, make a density over depth and size. Each bin
+ * of time is given the shift under which its spikes are likeliest, with a price on every
+ * micrometre of change, and the density is made again. One shift serves the whole probe at first,
+ * and then each depth gets its own. */
+#pragma once
+
+#include "types/motion.h"
+
+struct located_spike {
+    float seconds, depth, size;
+};
+
+struct located_spikes {
+    int64_t count;
+    const struct located_spike *spikes;
+};
+
+/* Spikes smaller than this, in deviations of the noise, are too poorly placed to be of use. */
+static const double REGISTRATION_LEAST_SIZE = 8;
+
+/* Sets up a motion that is all zeros, for a probe that spans these depths. */
+bool registration_start(double duration, float lowest, float highest, struct motion *motion,
+                        struct pool *pool, sieve_error *error);
+
+/* Fills a started motion. It helps if it makes spikes that played no part in it clearly likelier.
+ */
+bool registration_estimate(const struct located_spikes *spikes, const struct motion *motion,
+                           bool *helps, sieve_error *error);
+
+/* Adds to all the shifts the one that lays the spikes best over these neurons, each of which is
+ * given as one spike at its depth in the tissue. */
+bool registration_anchor(const struct located_spikes *spikes, const struct located_spikes *neurons,
+                         const struct motion *motion, sieve_error *error);

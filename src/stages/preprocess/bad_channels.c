@@ -1,0 +1,93 @@
+/* Two measures tell a bad channel. One is its noise, beside that of the others. The other is how
+ * much it carries of the signal that all channels in the tissue share, which is their median: the
+ * International Brain Laboratory's test. */
+#include "stages/preprocess/bad_channels.h"
+
+#include "base/select.h"
+#include "types/matrix.h"
+
+/* Multiples of the typical channel's noise. */
+static const double DEAD_NOISE = 0.2, NOISY_NOISE = 3;
+
+/* The shared signal counts if it has this share of the noise's variance, beyond what the median of
+ * independent channels would have. A channel is outside if it carries less than the second share.
+ */
+static const double LEAST_SHARED = 0.1, OUTSIDE_SHARE = 0.25;
+
+enum { MOST_FRAMES = 8192, NEIGHBOURS = 11 };
+
+/* The slope of each channel against the median. Returns the median's variance. */
+static double measure_sharing(const struct trace_sample *traces, const float *noise, float *scratch,
+                              float *slopes)
+{
+    const int64_t frames = smaller(traces->length, MOST_FRAMES);
+    double squares = 0;
+    for (int64_t i = 0; i < frames; i++) {
+        const int64_t frame = i * traces->length / frames;
+        int count = 0;
+        for (int channel = 0; channel < traces->channels; channel++)
+            if (noise[channel] > 0)
+                scratch[count++] = trace_sample_row(traces, channel)[frame];
+        const float median = select_quantile(scratch, count, 0.5);
+        squares += (double)median * median;
+        for (int channel = 0; channel < traces->channels; channel++)
+            slopes[channel] += median * trace_sample_row(traces, channel)[frame];
+    }
+    for (int channel = 0; squares > 0 && channel < traces->channels; channel++)
+        slopes[channel] /= (float)squares;
+    return squares / (double)frames;
+}
+
+static float local_median(const struct sites *sites, int site, const float *values)
+{
+    float near[NEIGHBOURS];
+    const int count = (int)smaller(sites_within(sites, site, INFINITY), NEIGHBOURS);
+    for (int slot = 0; slot < count; slot++)
+        near[slot] = values[sites_channels(sites, site)[slot]];
+    return select_quantile(near, count, 0.5);
+}
+
+/* What is outside the brain lies above every stretch that is in it. */
+static void find_outside(const struct sites *sites, const float *slopes, enum channel_fault *faults)
+{
+    float surface = -INFINITY;
+    for (int site = 0; site < sites->count; site++)
+        if (local_median(sites, site, slopes) >= OUTSIDE_SHARE)
+            surface = fmaxf(surface, sites->positions[site].y);
+    for (int site = 0; isfinite(surface) && site < sites->count; site++)
+        if (faults[site] == CHANNEL_WORKS && sites->positions[site].y > surface)
+            faults[site] = CHANNEL_OUTSIDE;
+}
+
+bool bad_channels_find(const struct trace_sample *traces, const struct sites *sites,
+                       enum channel_fault *faults, sieve_error *error)
+{
+    const int channels = traces->channels;
+    AUTO(pool) pool = {0};
+    float *noise = TAKE(&pool, float, channels), *slopes = TAKE(&pool, float, channels);
+    float *scratch = TAKE(&pool, float, channels);
+    TRY(pool_check(&pool, error));
+    float largest = 0;
+    for (int channel = 0; channel < channels; channel++)
+        scratch[channel] = noise[channel] = trace_sample_noise(traces, channel, NULL, 0);
+    largest = select_quantile(scratch, channels, 0.9);
+
+    /* A constant channel leaves only the filter's rounding. */
+    int live = 0;
+    for (int channel = 0; channel < channels; channel++) {
+        noise[channel] = noise[channel] > 0.01F * largest ? noise[channel] : 0;
+        if (noise[channel] > 0)
+            scratch[live++] = noise[channel];
+    }
+    const double typical = select_quantile(scratch, live, 0.5);
+    for (int channel = 0; channel < channels; channel++)
+        faults[channel] =
+            noise[channel] <= DEAD_NOISE * typical ? CHANNEL_DEAD
+            : noise[channel] > NOISY_NOISE * fmax(typical, local_median(sites, channel, noise))
+                ? CHANNEL_NOISY
+                : CHANNEL_WORKS;
+    if (live > 0 && measure_sharing(traces, noise, scratch, slopes) >
+                        (LEAST_SHARED + M_PI_2 / live) * typical * typical)
+        find_outside(sites, slopes, faults);
+    return true;
+}

@@ -1,0 +1,59 @@
+#include "stages/stitch/refractory_gap.h"
+
+#include <stdlib.h>
+
+/* In seconds. Closer spikes than the first may have been taken for one, the gap ends at the second,
+ * and the lags up to the third give the rate of chance. */
+static const double DEAD_TIME = 0.0004, GAP = 0.002, LONGEST_LAG = 0.02;
+
+/* The share of the chance pairs that is left in one neuron's gap, and the log odds for that,
+ * against all of them, which are believed. */
+static const double LEFT_IN_GAP = 0.1;
+static const double LEAST_LOG_ODDS = 3;
+
+/* Boyer and Moore's vote, and a count to confirm it. */
+int cluster_main_template(const struct snippet_set *set, const struct snippet_cluster *cluster)
+{
+    int leader = -1, lead = 0, votes = 0;
+    for (int i = 0; i < cluster->count; i++) {
+        const int template = set->snippets[cluster->members[i].snippet].template;
+        leader = lead == 0 ? template : leader;
+        lead += template == leader ? 1 : -1;
+    }
+    for (int i = 0; i < cluster->count; i++)
+        votes += set->snippets[cluster->members[i].snippet].template == leader;
+    return 2 * votes > cluster->count ? leader : -1;
+}
+
+static int64_t first_from(const int64_t *frames, int64_t count, int64_t frame)
+{
+    int64_t low = 0;
+    while (low < count) {
+        const int64_t middle = (low + count) / 2;
+        if (frames[middle] < frame)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+bool cluster_avoids_template(const struct snippet_set *set, const struct snippet_cluster *cluster,
+                             int template)
+{
+    const double rate = set->model->preprocessing.sample_rate;
+    const int64_t *frames = set->trains[template].items, reach = (int64_t)(LONGEST_LAG * rate);
+    const int64_t count = (int64_t)(set->trains[template].bytes / sizeof *frames);
+    double inside = 0, beyond = 0;
+    for (int i = 0; i < cluster->count; i++) {
+        const int64_t frame = set->snippets[cluster->members[i].snippet].frame;
+        for (int64_t j = first_from(frames, count, frame - reach);
+             j < count && frames[j] <= frame + reach; j++) {
+            const double lag = (double)llabs(frames[j] - frame) / rate;
+            inside += lag > DEAD_TIME && lag <= GAP;
+            beyond += lag > GAP;
+        }
+    }
+    const double expected = beyond * (GAP - DEAD_TIME) / (LONGEST_LAG - GAP);
+    return inside * log(LEFT_IN_GAP) + expected * (1 - LEFT_IN_GAP) > LEAST_LOG_ODDS;
+}

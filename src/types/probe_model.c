@@ -1,0 +1,76 @@
+#include "types/probe_model.h"
+
+#include <string.h>
+
+/* The prior odds of a spike are its unit's rate times this span, within which two times cannot be
+ * told apart. Rates count up to the highest, so that no unit is believed on little evidence. */
+static const double DISTINCT_SECONDS = 0.00005;
+static const double HIGHEST_RATE = 20;
+
+float template_cost(float rate)
+{
+    return (float)(-2 * log(DISTINCT_SECONDS * fmin(rate, HIGHEST_RATE)));
+}
+
+void template_energies(const struct probe_model *model, int template, float *energies)
+{
+    const struct template_bank *bank = &model->bank;
+    const float *footprint =
+        template_footprint(model, bank, template, (int)lrintf(template_bank_place(bank, 0)));
+    memset(energies, 0, SITE_MOST_CHANNELS * sizeof *energies);
+    for (int i = 0; i < model->preprocessing.sites.width * TEMPLATE_RANK; i++)
+        energies[i / TEMPLATE_RANK] += footprint[i] * footprint[i];
+}
+
+int template_peak_channel(const struct probe_model *model, int template)
+{
+    const struct sites *sites = &model->preprocessing.sites;
+    const int32_t *channels = sites_channels(sites, template_site(&model->bank, template));
+    float energies[SITE_MOST_CHANNELS];
+    template_energies(model, template, energies);
+    int best = 0;
+    for (int slot = 1; slot < sites->width; slot++)
+        best = channels[slot] >= 0 && energies[slot] > energies[best] ? slot : best;
+    return channels[best];
+}
+
+/* At the best amplitude, an inner product b gains (b + p)^2 / (energy + p) - p, where p is the
+ * precision of the amplitude's prior. */
+float template_threshold(const struct probe_model *model, int template)
+{
+    const double precision = 1 / (AMPLITUDE_DEVIATION * AMPLITUDE_DEVIATION);
+    const double cost = template_cost(model->bank.rates[template]);
+    float energies[SITE_MOST_CHANNELS];
+    template_energies(model, template, energies);
+    double energy = 1e-9;
+    for (int slot = 0; slot < LENGTH(energies); slot++)
+        energy += energies[slot];
+    return (float)fmax((sqrt((cost + precision) * (energy + precision)) - precision) / energy,
+                       LEAST_AMPLITUDE);
+}
+
+bool template_bank_allocate(const struct probe_model *model, struct template_bank *bank,
+                            struct pool *pool, sieve_error *error)
+{
+    const int64_t count = bank->count, knots = count * bank->knots;
+    bank->positions = TAKE(pool, struct point, count);
+    bank->rates = TAKE(pool, float, count);
+    bank->courses = TAKE(pool, float, (count * TEMPLATE_RANK * model->detection.samples));
+    bank->sites = TAKE(pool, int32_t, knots);
+    bank->footprints =
+        TAKE(pool, float, (knots * model->preprocessing.sites.width * TEMPLATE_RANK));
+    return pool_check(pool, error);
+}
+
+void template_bank_copy(const struct probe_model *model, const struct template_bank *from,
+                        int source, const struct template_bank *to, int target)
+{
+    const size_t knots = from->knots;
+    to->positions[target] = from->positions[source];
+    to->rates[target] = from->rates[source];
+    memmove(template_courses(model, to, target), template_courses(model, from, source),
+            sizeof(float) * TEMPLATE_RANK * model->detection.samples);
+    memmove(to->sites + target * knots, from->sites + source * knots, knots * sizeof *to->sites);
+    memmove(template_footprint(model, to, target, 0), template_footprint(model, from, source, 0),
+            sizeof(float) * knots * model->preprocessing.sites.width * TEMPLATE_RANK);
+}

@@ -1,0 +1,39 @@
+/* What the passes over a probe's recording find. */
+#pragma once
+
+#include "types/probe_model.h"
+
+/* A spike's features are its first coefficients on the first channels of its unit's site. */
+enum {
+    FEATURE_CHANNELS = 4,
+    FEATURE_COURSES = 3,
+    PROBE_FEATURES = FEATURE_CHANNELS * FEATURE_COURSES
+};
+
+/* A spike that a template explains. */
+struct matched_spike {
+    int64_t frame;
+    int32_t template, rival; /* the rival is the next likeliest template, or -1 */
+    float probability, rival_probability;
+    float amplitude; /* as a multiple of the template */
+
+    /* The further shift of the tissue that would fit it best, in micrometres, and the inverse of
+     * that estimate's variance. */
+    float shift_error, shift_precision;
+
+    float features[PROBE_FEATURES]; /* channel after channel */
+};
+
+/* A snippet's coefficients count in this share of the noise's deviation. */
+static const float SNIPPET_UNIT = 1.0F / 16;
+
+/* A spike to learn from, with the matched spikes around it taken out. */
+struct snippet {
+    int64_t frame;
+    int32_t site;
+    int32_t template;      /* that matched it, or -1 */
+    struct point position; /* on the probe */
+    float size;            /* the length of its waveform, in deviations of the noise */
+    float share;           /* of the recording from which spikes like it were taken */
+    int16_t *coefficients; /* sites.width x BASIS_SIZE */
+};

@@ -1,0 +1,58 @@
+/* The working channels of a probe and their neighbours. Site c is channel c with the channels
+ * nearest to it, so the sites overlap, and a spike is described on the site of its peak. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <math.h>
+
+enum { SITE_MOST_CHANNELS = 64 };
+
+/* In micrometres. `y` runs along the shank. */
+struct point {
+    float x, y;
+};
+
+struct sites {
+    int count, width;
+    struct point *positions;
+    int32_t *neighbours; /* count x width: the nearest first, and padded with -1 */
+};
+
+/* Finds the width and the neighbours from the count and the positions. */
+bool sites_connect(struct sites *sites, struct pool *pool, sieve_error *error);
+
+/* The channel that is nearest to a point. */
+int sites_nearest(const struct sites *sites, struct point point);
+
+/* Lists up to `most` channels within `radius` of a point, the nearest first. Returns how many. */
+int sites_around(const struct sites *sites, struct point point, double radius, int most,
+                 int32_t *channels);
+
+/* How many of a site's channels lie within `radius` of its first. */
+int sites_within(const struct sites *sites, int site, double radius);
+
+/* Places a spike that has these energies on a site's channels, at the centre of what their
+ * amplitudes have above a floor. Returns the spike's length above it. If that is 0, the position is
+ * left as it was. */
+float sites_locate(const struct sites *sites, int site, const float *energies, float floor,
+                   struct point *position);
+
+static inline const int32_t *sites_channels(const struct sites *sites, int site)
+{
+    return sites->neighbours + (int64_t)site * sites->width;
+}
+
+/* A channel's place in a site's list, or -1. */
+static inline int sites_slot(const struct sites *sites, int site, int channel)
+{
+    for (int slot = 0; slot < sites->width; slot++)
+        if (sites_channels(sites, site)[slot] == channel)
+            return slot;
+    return -1;
+}
+
+static inline float point_distance(struct point a, struct point b)
+{
+    return sqrtf((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
+}

@@ -1,0 +1,214 @@
+"""Sorting dense probes."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from probes import NOISE, RATE, are_near, make_scene, pair_units, save_scene
+
+
+def paired(scene, result):
+    return pair_units(scene.samples, scene.units, result.samples, result.labels)
+
+
+def read_table(path):
+    with open(path) as file:
+        return list(csv.DictReader(file))
+
+
+def swing(seconds, depth):
+    """A slow swing and a sudden step, both larger at the top of the probe."""
+    return (10 * np.sin(seconds / 2.5) + 8 * (seconds > 9)) * (0.6 + depth / 800)
+
+
+@pytest.fixture(scope="module")
+def sort_scene(sort, fresh_path):
+    def sort_saved(scene, settings=None, *arguments, **options):
+        path, reading = save_scene(scene, fresh_path())
+        return sort(path, reading | (settings or {}), *arguments, **options)
+
+    return sort_saved
+
+
+@pytest.fixture(scope="module")
+def still():
+    return make_scene()
+
+
+@pytest.fixture(scope="module")
+def still_result(still, sort_scene):
+    return sort_scene(still, {"compute.threads": 1})
+
+
+@pytest.fixture(scope="module")
+def moving():
+    return make_scene(neurons=10, seconds=20, motion=swing)
+
+
+@pytest.fixture(scope="module")
+def moving_result(moving, sort_scene):
+    return sort_scene(moving)
+
+
+def test_every_neuron_is_one_unit_whatever_its_sign(still, still_result):
+    accuracies, labels = paired(still, still_result)
+    assert accuracies.min() > 0.97
+    assert np.isin(still_result.labels, labels).mean() > 0.98
+    assert np.all(np.diff(still_result.samples) >= 0)
+
+
+def test_spikes_that_collide_are_both_found(sort_scene):
+    scene = make_scene(channels=20, neurons=8, seconds=8, rate=50)
+    result = sort_scene(scene)
+    labels = paired(scene, result)[1]
+    found = []
+    for unit, label in enumerate(labels):
+        own = scene.samples[scene.units == unit]
+        colliding = own[are_near(own, scene.samples[abs(scene.units - unit) == 1], 10)]
+        found.extend(are_near(colliding, result.samples[result.labels == label], 4))
+    assert len(found) > 100
+    assert np.mean(found) > 0.95
+
+
+def test_the_result_says_where_each_unit_lies(still, still_result):
+    labels = paired(still, still_result)[1]
+    table = read_table(still_result.path / "units.csv")
+    templates, channels = still_result.templates, still_result.template_channels
+    assert templates.shape[:2] == channels.shape
+    assert still_result.features.shape == (len(still_result.labels), 12)
+    for place, label in zip(still.places, labels, strict=True):
+        row = table[label - 1]
+        assert abs(float(row["depth"]) - place[1]) < 8
+        assert abs(float(row["x"]) - place[0]) < 10
+        assert np.hypot(*(still.contacts[int(row["channel"])] - place)) < 20
+        assert row["verdict"] == "good"
+        assert abs(np.median(still_result.amplitudes[still_result.labels == label]) - 1) < 0.05
+        heights = np.abs(templates[label - 1]).max(axis=1)
+        assert np.hypot(*(still.contacts[channels[label - 1, heights.argmax()]] - place)) < 20
+        assert float(row["amplitude"]) == pytest.approx(heights.max())
+
+
+def test_a_still_probe_is_given_no_motion(still_result):
+    assert still_result.motion.shape == (24, 2)
+    assert np.all(still_result.motion == 0)
+
+
+def test_the_threads_change_no_byte(still, still_result, sort_scene):
+    again = sort_scene(still, {"compute.threads": 3})
+    for name in ("labels.npy", "samples.npy", "features.npy", "templates.npy", "model.json"):
+        assert (again.path / name).read_bytes() == (still_result.path / name).read_bytes()
+
+
+def test_motion_is_measured_and_corrected(moving, moving_result):
+    assert paired(moving, moving_result)[0].min() > 0.95
+    times = (np.arange(40) + 0.5) / 2
+    errors = moving_result.motion.mean(axis=1) - swing(times, 155)
+    assert errors.std() < 2
+
+
+def test_motion_can_be_left_alone(moving, sort_scene):
+    short = moving.with_frames(moving.frames[: 6 * RATE])
+    assert np.all(sort_scene(short, {"motion.correct": "false"}).motion == 0)
+
+
+def test_a_small_shank_is_sorted_as_a_probe_only_if_it_moves(sort_scene):
+    scene = make_scene(16, neurons=5, seconds=20, motion=swing)
+    result = sort_scene(scene)
+    assert np.ptp(result.motion) == pytest.approx(np.ptp(swing(np.arange(0, 20, 0.5), 75)), abs=3)
+    assert paired(scene, result)[0].min() > 0.95
+    assert "probe" not in sort_scene(make_scene(16, neurons=5, seconds=4)).model
+
+
+def test_a_model_repeats_its_own_sort(moving, moving_result, sort_scene):
+    again = sort_scene(moving, None, "-m", moving_result.path)
+    for name in ("labels.npy", "samples.npy", "motion.npy", "model.json"):
+        assert (again.path / name).read_bytes() == (moving_result.path / name).read_bytes()
+
+
+def test_a_model_finds_its_units_in_a_recording_with_other_motion(
+    moving, moving_result, sort_scene
+):
+    other = make_scene(neurons=10, seconds=6, motion=lambda seconds, _: 14 - seconds, take=1)
+    accuracies, labels = paired(other, sort_scene(other, None, "-m", moving_result.path))
+    assert accuracies.min() > 0.9
+    assert np.array_equal(labels, paired(moving, moving_result)[1])
+
+
+def test_a_model_refuses_another_scale(still, still_result, sort_scene):
+    louder = still.with_frames(4 * still.frames[:RATE])
+    assert "4 times the scale" in sort_scene(louder, None, "-m", still_result.path, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("part", "field", "value"),
+    [
+        ("sites", "columns", 32),
+        ("sites", "neighbours", 5),
+        ("sites", "noise", 0),
+        ("templates", "sites", -1),
+        ("templates", "rates", 0),
+        ("motion", "shifts", "far"),
+    ],
+)
+def test_a_damaged_model_is_refused(still, still_result, sort_scene, tmp_path, part, field, value):
+    model = still_result.model
+    model["probe"][part][field][0] = value
+    (tmp_path / "model.json").write_text(json.dumps(model))
+    refusal = sort_scene(still.with_frames(still.frames[:100]), None, "-m", tmp_path, status=1)
+    assert f"{part}.{field}" in refusal.stderr
+
+
+def test_a_stream_refuses_the_model_of_a_probe(still_result, run):
+    assert "dense probe" in run("stream", "-m", still_result.path, status=1).stderr
+
+
+def test_bad_channels_and_artefacts_are_left_out(still, sort_scene):
+    frames = still.frames.copy()
+    frames[:, 5] = 100
+    frames[:, 20] += np.random.default_rng(0).normal(0, 10 * NOISE, len(frames)).astype("<i2")
+    gains = np.random.default_rng(1).choice([-1, 1], 32) * np.linspace(3000, 6000, 32)
+    frames[3 * RATE : 3 * RATE + 10] += gains.astype("<i2")
+    result = sort_scene(still.with_frames(frames))
+    assert "left out as dead: 5\n" in result.stderr
+    assert "left out as noisy: 20\n" in result.stderr
+    assert not np.isin(result.template_channels, [5, 20]).any()
+    assert not np.any(abs(result.samples - 3 * RATE) < 20)
+    assert paired(still, result)[0].min() > 0.95
+
+
+def test_channels_above_the_brain_are_left_out(sort_scene):
+    scene = make_scene(40, neurons=2, seconds=2)
+    random = np.random.default_rng(0)
+    frames = scene.frames + random.normal(0, NOISE, (2 * RATE, 1)).astype("<i2")
+    frames[:, 32:] = random.normal(0, NOISE, (2 * RATE, 8))
+    assert "outside the brain: 32 to 39\n" in sort_scene(scene.with_frames(frames)).stderr
+
+
+def test_a_recording_that_is_mostly_zeros_is_sorted_where_it_is_not(still, sort_scene):
+    frames = np.zeros_like(still.frames)
+    frames[: 4 * RATE] = still.frames[: 4 * RATE]
+    result = sort_scene(still.with_frames(frames))
+    assert result.samples.max() < 4 * RATE + 50
+    early = still.samples < 4 * RATE
+    accuracies = pair_units(still.samples[early], still.units[early], result.samples, result.labels)
+    assert accuracies[0].mean() > 0.9
+
+
+@pytest.mark.parametrize("seconds", [0.1, 2])
+def test_noise_gives_a_result_with_no_units(sort_scene, seconds):
+    scene = make_scene(neurons=0, seconds=seconds)
+    result = sort_scene(scene)
+    assert result.labels.shape == (0,)
+    assert result.summary["units"] == 0
+    assert sort_scene(scene, None, "-m", result.path).labels.shape == (0,)
+
+
+@pytest.mark.parametrize("frames", [np.zeros((RATE, 32), "<i2"), np.eye(32, dtype="<i2")])
+def test_a_recording_with_no_noise_to_measure_is_refused(still, sort_scene, frames):
+    assert "measure their noise" in sort_scene(still.with_frames(frames), status=1).stderr
+
+
+def test_the_number_of_units_cannot_be_given(still, sort_scene):
+    short = still.with_frames(still.frames[:100])
+    assert "set cluster.k to auto" in sort_scene(short, {"cluster.k": 8}, status=2).stderr
