@@ -7,6 +7,7 @@ sources += files(
   'export/stored_arrays.c',
   'export/stored_input.c',
   'export/view.c',
+  'export/view_probe.c',
   'info.c',
   'knn/knn.c',
   'knn/knn_input.c',

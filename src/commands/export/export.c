@@ -99,7 +99,9 @@ static bool make_job(struct export_context *context, sieve_error *error)
     const struct stored_result *result = &context->result;
     const struct run *run = context->run;
     struct export_group *groups = TAKE(&context->pool, struct export_group, result->group_count);
-    TRY(pool_check(&context->pool, error) && (!run || stored_input_check(result, run, error)));
+    const bool has_spikes = run && !stored_input_is_probe(result);
+    TRY(pool_check(&context->pool, error) &&
+        (!has_spikes || stored_input_check(result, run, error)));
     for (int i = 0; i < result->group_count; i++) {
         struct export_group *group = &groups[i];
         const char *folder = result->group_count == 1
@@ -107,7 +109,7 @@ static bool make_job(struct export_context *context, sieve_error *error)
                                  : pool_print(&context->pool, "%s/" GROUP_FOLDER, result->path,
                                               result->groups[i].number);
         TRY(pool_check(&context->pool, error));
-        TRY(view_group(&result->groups[i], folder, run ? &run->groups[i].dataset : NULL,
+        TRY(view_group(&result->groups[i], folder, has_spikes ? &run->groups[i].dataset : NULL,
                        &context->settings->compute, &context->pool, group, error));
         group->number = result->groups[i].number;
         group->path = run ? path_of(run, i) : result->groups[i].path;
@@ -252,7 +254,9 @@ bool sieve_export(const char *result, const sieve_settings *settings, bool repla
     AUTO(run) run = {.settings = merge_settings(context.result.settings, settings)};
     context.settings = &run.settings;
     if (settings->input.path || is_available(&run.settings.input, observer)) {
-        TRY(stored_input_open(&context.result, observer, &run, error));
+        TRY(stored_input_is_probe(&context.result)
+                ? stored_input_open_recording(&context.result, &run, error)
+                : stored_input_open(&context.result, observer, &run, error));
         context.run = &run;
     }
     return write_formats(&context, error);

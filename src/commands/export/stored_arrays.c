@@ -8,7 +8,7 @@
 /* A double holds every whole number up to here. */
 static const double LATEST_FRAME = 9e15;
 
-static bool refuse(const char *folder, const char *name, sieve_error *error)
+bool stored_arrays_refuse(const char *folder, const char *name, sieve_error *error)
 {
     return FAIL(error, SIEVE_BAD_INPUT,
                 "%s/%s: does not fit the rest of the result; restore it, or sort again", folder,
@@ -27,11 +27,11 @@ bool stored_arrays_read(const char *folder, const char *name, int64_t count, str
         return false;
     }
     struct matrix copy;
-    TRY((rows.count == count || refuse(folder, name, error)) &&
+    TRY((rows.count == count || stored_arrays_refuse(folder, name, error)) &&
         rows_copy(&rows, PRECISION_DOUBLE, pool, &copy, error));
     *values = copy.values;
     for (int64_t i = 0; i < count; i++)
-        TRY(isfinite((*values)[i]) || refuse(folder, name, error));
+        TRY(isfinite((*values)[i]) || stored_arrays_refuse(folder, name, error));
     return true;
 }
 
@@ -49,7 +49,8 @@ bool stored_arrays_frames(const char *folder, int64_t count, struct pool *pool,
     TRY(pool_check(pool, error) &&
         stored_arrays_read(folder, name, count, &scratch, &values, error));
     for (int64_t row = 0; row < count; row++) {
-        TRY((values[row] >= 0 && values[row] <= LATEST_FRAME) || refuse(folder, name, error));
+        TRY((values[row] >= 0 && values[row] <= LATEST_FRAME) ||
+            stored_arrays_refuse(folder, name, error));
         whole[row] = (int64_t)values[row];
     }
     *frames = whole;

@@ -10,3 +10,6 @@ bool stored_arrays_frames(const char *folder, int64_t count, struct pool *pool,
 /* The `count` values of the file, which must be finite. */
 bool stored_arrays_read(const char *folder, const char *name, int64_t count, struct pool *pool,
                         const double **values, sieve_error *error);
+
+/* Says that the file does not fit the others. Always false. */
+bool stored_arrays_refuse(const char *folder, const char *name, sieve_error *error);

@@ -1,6 +1,7 @@
 /* Getting back the waveforms of a stored result. */
 #include "commands/export/stored_input.h"
 #include "base/algebra.h"
+#include "base/json_file.h"
 #include "commands/sort/given_model.h"
 
 #include <inttypes.h>
@@ -21,8 +22,6 @@ static bool refuse(const struct stored_result *result, const char *name, sieve_e
 /* The models know their channels, so no probe file is needed. */
 static bool restore_groups(const struct stored_result *result, struct run *run, sieve_error *error)
 {
-    if (result->groups->model.probe)
-        return FAIL(error, SIEVE_BAD_INPUT, "the result of a dense probe has no waveforms to cut");
     int *sizes = TAKE(&run->pool, int, result->group_count);
     int *channels = TAKE(&run->pool, int, ((int64_t)result->group_count * GROUP_MOST_CHANNELS));
     TRY(pool_check(&run->pool, error));
@@ -105,6 +104,9 @@ bool stored_input_open(const struct stored_result *result, const sieve_observer 
                        struct run *run, sieve_error *error)
 {
     const char *name = run->settings.input.path;
+    if (stored_input_is_probe(result))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: is from a dense probe, so it has no waveforms to cut", result->path);
     TRY(!run->settings.input.probe || restore_groups(result, run, error));
     TRY(input_open(&run->settings.input, NULL, &run->input, error));
     TRY((result->group_count > 1 || keep_own_group(result, run, error)) &&
@@ -120,6 +122,33 @@ bool stored_input_open(const struct stored_result *result, const sieve_observer 
     if (!run->input.continuous)
         return true;
     return groups_extract_again(&run->input.recording, run->groups, observer, error);
+}
+
+bool stored_input_is_probe(const struct stored_result *result)
+{
+    for (int i = 0; i < result->group_count; i++)
+        if (result->groups[i].model.probe)
+            return true;
+    return false;
+}
+
+/* Nothing is sorted, so any one channel does for the groups. */
+bool stored_input_open_recording(const struct stored_result *result, struct run *run,
+                                 sieve_error *error)
+{
+    static const int one = 1;
+    const struct detection_parameters *detection = &result->groups->model.detection;
+    const struct recording *recording = &run->input.recording;
+    run->settings.input.probe = NULL;
+    run->settings.input.groups = (struct groups_setting){0, 1, &one, detection->group.channels};
+    TRY(input_open(&run->settings.input, NULL, &run->input, error));
+    const double frames = json_member_number(result->summary, "samples");
+    const bool fits =
+        ((double)recording->frames == frames ||
+         FAIL(error, SIEVE_BAD_INPUT, "it has %" PRId64 " samples, not %.0f", recording->frames,
+              frames)) &&
+        detection_check(detection, recording->channels, recording->sample_rate, error);
+    return fits || refuse(result, run->settings.input.path, error);
 }
 
 static bool refuse_row(int64_t row, const char *what, sieve_error *error)

@@ -9,6 +9,12 @@
 bool stored_input_open(const struct stored_result *result, const sieve_observer *observer,
                        struct run *run, sieve_error *error);
 
+/* A result with a dense probe among its groups cannot be given its waveforms again. Only its
+ * recording is opened, and the run gets no groups. */
+bool stored_input_is_probe(const struct stored_result *result);
+bool stored_input_open_recording(const struct stored_result *result, struct run *run,
+                                 sieve_error *error);
+
 /* Fails unless the run's spikes give the stored features and times, every one of them. */
 bool stored_input_check(const struct stored_result *result, const struct run *run,
                         sieve_error *error);

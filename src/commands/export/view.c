@@ -159,6 +159,8 @@ bool view_group(const struct stored_group *stored, const char *folder,
                                    .depth = 1};
     if (!group->frames && model->detection.columns && stored->count > 0)
         TRY(stored_arrays_frames(folder, stored->count, pool, &group->frames, error));
+    if (model->probe)
+        return view_probe(stored, folder, pool, group, error);
     return model->kind != KIND_WAVEFORMS || model->samples < CHANNEL_AXES ||
            view_waveforms(stored, compute, pool, group, error);
 }

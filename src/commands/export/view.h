@@ -12,3 +12,7 @@ enum { CHANNEL_AXES = 3 };
 bool view_group(const struct stored_group *stored, const char *folder,
                 const struct dataset *dataset, const struct compute_settings *compute,
                 struct pool *pool, struct export_group *group, sieve_error *error);
+
+/* The part of that which is a dense probe's own. */
+bool view_probe(const struct stored_group *stored, const char *folder, struct pool *pool,
+                struct export_group *group, sieve_error *error);

@@ -317,19 +317,20 @@ static bool write_electrode(const struct electrode *electrode, const char *base,
 /* Klusters counts the spikes by the size of the .spk, and demands a waveform's length. */
 static void note_missing_waveforms(const struct export_job *job)
 {
+    const struct export_group *lacking = NULL;
     for (const struct export_group *group = job->groups; group < job->groups + job->group_count;
          group++)
-        if (group->count > 0 && !has_waveforms(group)) {
-            observer_note(job->observer,
-                          "%s: %s, so there is no .spk file and Klusters cannot open the export; "
-                          "%sNeuroScope and SpikeInterface do not need one",
-                          group->path,
-                          group->probe     ? "is from a dense probe, whose waveforms are not kept"
-                          : group->samples ? "is not available"
-                                           : "holds features, not waveforms",
-                          has_features(group) ? "KlustaKwik, " : "");
-            return;
-        }
+        if (group->count > 0 && !has_waveforms(group) && (!lacking || group->probe))
+            lacking = group;
+    if (!lacking)
+        return;
+    const char *cause = lacking->samples ? "is not available" : "holds features, not waveforms";
+    observer_note(job->observer,
+                  "%s: %s, so there is no .spk file and Klusters cannot open the export; "
+                  "%sNeuroScope and SpikeInterface do not need one",
+                  lacking->path,
+                  lacking->probe ? "is from a dense probe, whose waveforms are not kept" : cause,
+                  has_features(lacking) ? "KlustaKwik, " : "");
 }
 
 static bool write_klusters(const struct export_job *job, struct directory *folder,
