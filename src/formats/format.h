@@ -19,6 +19,7 @@ enum file_kind {
     FILE_HOLDS_OTHER,
     FILE_HOLDS_COMPANION, /* read along with another file, or a poorer copy of it */
     FILE_HOLDS_UNSUPPORTED,
+    FILE_HOLDS_NO_SPIKES, /* an electrode's header alone: it is read with any files of spikes */
     FILE_HOLDS_RECORDING,
     FILE_HOLDS_SPIKES,
 };

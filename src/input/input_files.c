@@ -134,6 +134,7 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
         kinds[i] = is_special(path) ? FILE_HOLDS_OTHER : file_format_kind(path);
         best = kinds[i] > best ? kinds[i] : best;
     }
+    best = best == FILE_HOLDS_NO_SPIKES ? FILE_HOLDS_SPIKES : best;
     const int before = paths->count;
     TRY(best >= FILE_HOLDS_RECORDING || add_nested(paths, folder, observer, error));
     if (paths->count > before)
@@ -141,7 +142,10 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
     for (int i = 0; i < listing.count; i++) {
         if (best == FILE_HOLDS_UNSUPPORTED && kinds[i] == best)
             return add_path(paths, inside[i], error); /* to be refused by name */
-        kinds[i] = kinds[i] == FILE_HOLDS_UNSUPPORTED ? FILE_HOLDS_OTHER : kinds[i];
+        if (kinds[i] == FILE_HOLDS_NO_SPIKES && best == FILE_HOLDS_SPIKES)
+            kinds[i] = best;
+        if (kinds[i] == FILE_HOLDS_UNSUPPORTED || kinds[i] == FILE_HOLDS_NO_SPIKES)
+            kinds[i] = FILE_HOLDS_OTHER;
     }
     if (best < FILE_HOLDS_RECORDING)
         return FAIL(error, SIEVE_BAD_INPUT,
@@ -149,7 +153,8 @@ static bool add_folder(struct paths *paths, const char *folder, const sieve_obse
                     "the files to sort",
                     folder);
     note_files(folder, &listing, kinds, FILE_HOLDS_OTHER,
-               "these files are skipped; to sort one of them, name it", observer);
+               "these files are skipped (a table or an array is sorted only if you name it)",
+               observer);
     if (best == FILE_HOLDS_SPIKES)
         note_files(folder, &listing, kinds, FILE_HOLDS_RECORDING,
                    "its spike files are sorted; to sort its continuous files, name them", observer);

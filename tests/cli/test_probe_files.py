@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import probeinterface
+import probes
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from rigs import RATE, stream_entry, write_spikeglx
@@ -174,6 +175,24 @@ def test_mtscomp_gives_back_every_sample(read_recording, tmp_path, options):
     assert "at sample 2750 is damaged" in read_recording(packed, {"input.groups": 1}, refused=True)
     packed.write_bytes(content[:-1])
     assert "copy both again" in read_recording(packed, refused=True)
+
+
+def test_a_dense_probe_sorts_with_no_settings_packed_or_not(sort, tmp_path):
+    import mtscomp
+
+    scene = probes.make_scene(channels=24, neurons=4, seconds=8)
+    sites = "".join(f"(0:{x}:{y}:1)" for x, y in scene.contacts)
+    keys = {"~snsGeomMap": f"(NP1000,1,0,70){sites}", "~imroTbl": None, "imChan0apGain": 500}
+    frames = np.c_[scene.frames, np.arange(len(scene.frames)) // 9000 % 2 * 64]
+    path = write_spikeglx(tmp_path / "a.ap.bin", frames, imSampRate=probes.RATE, **keys)
+    plain = sort(path)
+    accuracies, _ = probes.pair_units(scene.samples, scene.units, plain.samples, plain.labels)
+    assert accuracies.min() > 0.95
+    packed = path.with_suffix(".cbin")
+    mtscomp.compress(path, packed, path.with_suffix(".ch"), probes.RATE, 25, np.int16, n_threads=1)
+    result = sort(packed, {"compute.threads": 3})
+    assert_array_equal(result.times, plain.times)
+    assert_array_equal(result.labels, plain.labels)
 
 
 def write_node(folder, settings, stream, experiment=1):

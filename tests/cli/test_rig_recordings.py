@@ -92,6 +92,12 @@ def test_numbered_ncs_files_go_on_from_the_first(read_recording, tmp_path, pause
     assert_allclose(recording.times, (CLOCK + later) / 1e6, rtol=0, atol=1e-9)
 
 
+def test_spike_files_with_no_spikes_give_way_to_a_recording(read_recording, tmp_path):
+    rigs.write_ncs(tmp_path, FRAMES, CLOCK)
+    rigs.write_neuralynx(tmp_path / "SE1.nse", rigs.make_spikes(0, 1, 32), CLOCK[:0])
+    assert_array_equal(read_recording(tmp_path).frames, FRAMES)
+
+
 def test_numbered_ncs_files_of_different_channels(read_recording, tmp_path):
     for number, path in enumerate(rigs.write_ncs(tmp_path, FRAMES, CLOCK)):
         path.rename(tmp_path / f"CSC_000{number + 1}.ncs")

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* A record is a uint64 of microseconds, 40 bytes of the rig's own sorting, and the waveform. */
 enum { WAVEFORM_AT = 48, USUAL_SAMPLES = 32, MOST_SAMPLES = 1024, MOST_CHANNELS = 4 };
@@ -62,6 +63,15 @@ static bool recognise(const struct read_request *request)
            stated(&header, "RecordSize") != 0 && find_shape(&header, "").channels > 0;
 }
 
+/* The rig makes a file for each electrode, even if it detects no spikes. */
+static enum file_kind inspect(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size == NEURALYNX_HEADER_SIZE
+               ? FILE_HOLDS_NO_SPIKES
+               : FILE_HOLDS_SPIKES;
+}
+
 /* A crash can leave a file longer than what was written, and the rest reads as zeros. */
 static int64_t count_written(const struct read_request *request, const char *records, int size)
 {
@@ -118,6 +128,6 @@ const struct format neuralynx_spikes_format = {
     .extensions = extensions,
     .recognise = recognise,
     .read = read_spikes,
-    .kind = FILE_HOLDS_SPIKES,
+    .inspect = inspect,
     .from_rig = true,
 };
