@@ -1,16 +1,23 @@
-/* Messages, and a progress bar that appears only on a terminal and only once work proves long. */
+/* Messages, and progress once work proves long: a bar on a terminal, and else a line a minute. */
 #include "cli/cli.h"
 
 #include <omp.h>
+#include <string.h>
 #include <unistd.h>
 
-enum { BAR_WIDTH = 30, STAGE_WIDTH = 12, LINE_WIDTH = 72 };
-static const double FIRST_DELAY = 0.5, REDRAW_DELAY = 0.1; /* seconds */
+enum { BAR_WIDTH = 30, STAGE_WIDTH = 20, LINE_WIDTH = 78 };
+static const double FIRST_DELAY = 0.5, REDRAW_DELAY = 0.1, LOG_DELAY = 60; /* seconds */
 
 static struct {
     double next_draw;
     bool visible;
 } bar;
+
+/* The stage that is under way, and when and where it was first seen. */
+static struct {
+    char name[STAGE_WIDTH + 1];
+    double began, fraction;
+} present;
 
 void console_clear_bar(void)
 {
@@ -37,10 +44,29 @@ static void note(void *context, const char *message)
     console_say(message);
 }
 
+/* What is left of this stage at its pace so far, or nothing while that is not clear. */
+static const char *time_left(const char *stage, double fraction, double now)
+{
+    static char text[24];
+    if (strncmp(stage, present.name, STAGE_WIDTH) != 0 || fraction < present.fraction) {
+        snprintf(present.name, sizeof present.name, "%s", stage);
+        present.began = now;
+        present.fraction = fraction;
+    }
+    const double spent = now - present.began, done = fraction - present.fraction;
+    if (spent < 2 || !(done > 1e-4))
+        return "";
+    const double left = spent * (1 - fraction) / done;
+    snprintf(text, sizeof text, left < 100 ? ", %.0f s left" : ", %.0f min left",
+             left < 100 ? left : left / 60);
+    return text;
+}
+
 static void draw_bar(void *context, const char *stage, double fraction)
 {
     (void)context;
     const double now = omp_get_wtime();
+    const char *left = time_left(stage, fraction, now);
     if (now < bar.next_draw)
         return;
     bar.next_draw = now + REDRAW_DELAY;
@@ -48,13 +74,26 @@ static void draw_bar(void *context, const char *stage, double fraction)
     char cells[BAR_WIDTH + 1] = "";
     for (int i = 0; i < BAR_WIDTH; i++)
         cells[i] = i + 1 <= fraction * BAR_WIDTH ? '#' : '.';
-    fprintf(stderr, "\r%-*.*s [%s] %3.0f%%", STAGE_WIDTH, STAGE_WIDTH, stage, cells,
-            100 * fraction);
+    fprintf(stderr, "\r%-*.*s [%s] %3.0f%%%-16s", STAGE_WIDTH, STAGE_WIDTH, stage, cells,
+            100 * fraction, left);
+}
+
+static void log_progress(void *context, const char *stage, double fraction)
+{
+    (void)context;
+    const double now = omp_get_wtime();
+    const char *left = time_left(stage, fraction, now);
+    if (now < bar.next_draw || !*left)
+        return;
+    bar.next_draw = now + LOG_DELAY;
+    fprintf(stderr, "spikesieve: %s: %.0f%%%s\n", stage, 100 * fraction, left);
 }
 
 const sieve_observer *console_open(void)
 {
-    static const sieve_observer terminal = {note, .progress = draw_bar}, plain = {.note = note};
-    bar.next_draw = omp_get_wtime() + FIRST_DELAY;
-    return isatty(STDERR_FILENO) ? &terminal : &plain;
+    static const sieve_observer terminal = {note, .progress = draw_bar};
+    static const sieve_observer plain = {note, .progress = log_progress};
+    const bool drawn = isatty(STDERR_FILENO);
+    bar.next_draw = omp_get_wtime() + (drawn ? FIRST_DELAY : LOG_DELAY);
+    return drawn ? &terminal : &plain;
 }

@@ -15,7 +15,7 @@ float trace_sample_noise(const struct trace_sample *sample, int channel, const f
         const float *values = trace_sample_row(sample, channel) + i * room / count;
         float sum = taps ? 0 : *values;
 #pragma omp simd reduction(+ : sum)
-        for (int tap = 0; tap < length; tap++)
+        for (int tap = 0; tap < (taps ? length : 0); tap++)
             sum += taps[tap] * values[tap];
         magnitudes[i] = fabsf(sum);
     }

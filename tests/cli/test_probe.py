@@ -135,6 +135,11 @@ def test_a_model_finds_its_units_in_a_recording_with_other_motion(
     assert np.array_equal(labels, paired(moving, moving_result)[1])
 
 
+def test_a_model_of_other_neurons_is_remarked_on(still_result, sort_scene):
+    result = sort_scene(make_scene(neurons=0, seconds=3), None, "-m", still_result.path)
+    assert "only 0 of the model's 8 large units" in result.stderr
+
+
 def test_a_model_refuses_another_scale(still, still_result, sort_scene):
     louder = still.with_frames(4 * still.frames[:RATE])
     assert "4 times the scale" in sort_scene(louder, None, "-m", still_result.path, status=1).stderr

@@ -104,8 +104,8 @@ bool probe_apply(const struct probe_job *job, const struct probe_model *model,
                                       TAKE(&pool, int64_t, units), TAKE(&pool, int, units)};
     sorting->expected = TAKE(&sorting->pool, double, units);
     sorting->waveforms = TAKE(&sorting->pool, float, (units * values));
-    const struct scan scan = {"sorting", 1,           model,       &sorting->motion,
-                              NULL,      keep_spikes, &application};
+    const struct scan scan = {"matching", 1,           model,       &sorting->motion,
+                              NULL,       keep_spikes, &application};
     TRY(pool_check(&pool, error) && pool_check(&sorting->pool, error) &&
         scan_run(job, &scan, error));
     for (int64_t i = 0; i < units * values; i++)

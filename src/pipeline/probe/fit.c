@@ -14,8 +14,13 @@ static const double FIRST_SECONDS = 150;
 /* Of a template's spikes, about so many are learnt from again. */
 static const double SNIPPETS_A_TEMPLATE = 1000;
 
-/* How often the sample is matched and the units are learnt anew. */
-static const double RELEARNINGS = 2;
+/* Where spikes are so many that memory would suffer, the sample is thinned to this many a channel.
+ */
+enum { SNIPPETS_A_CHANNEL = 4000 };
+
+/* The sample is matched and the units are learnt anew in these stages. */
+static const char *const RELEARNINGS[][2] = {{"trying units, 1 of 2", "refining, 1 of 2"},
+                                             {"trying units, 2 of 2", "refining, 2 of 2"}};
 
 /* In micrometres. The knots reach beyond the motion, which another recording may exceed. */
 static const double KNOT_SPACING = 4;
@@ -25,7 +30,7 @@ static const double KNOT_MARGIN = 8;
 struct gathering {
     const struct probe_model *model;
     float kept_share; /* of the blocks: those whose snippets are kept */
-    struct growing snippets, ranks, located;
+    struct growing snippets, ranks, coefficients, located;
     bool locates;
     int templates; /* that are matched */
     struct growing *trains;
@@ -39,8 +44,39 @@ static void gathering_free(struct gathering *gathering)
     for (int template = 0; gathering->trains && template <gathering->templates; template ++)
         growing_free(&gathering->trains[template]);
     growing_free(&gathering->ranks);
+    growing_free(&gathering->coefficients);
     growing_free(&gathering->located);
     pool_free(&gathering->pool);
+}
+
+static int64_t count_snippets(const struct gathering *gathering)
+{
+    return (int64_t)(gathering->snippets.bytes / sizeof(struct snippet));
+}
+
+static size_t snippet_bytes(const struct probe_model *model)
+{
+    return sizeof(int16_t) * model->preprocessing.sites.width * BASIS_SIZE;
+}
+
+/* Gives up a fifth of the blocks. */
+static void thin(struct gathering *gathering)
+{
+    const size_t bytes = snippet_bytes(gathering->model);
+    struct snippet *snippets = gathering->snippets.items;
+    float *ranks = gathering->ranks.items;
+    char *coefficients = gathering->coefficients.items;
+    gathering->kept_share *= 0.8F;
+    size_t kept = 0;
+    for (int64_t i = 0; i < count_snippets(gathering); i++)
+        if (ranks[i] < gathering->kept_share) {
+            memmove(coefficients + kept * bytes, coefficients + i * bytes, bytes);
+            snippets[kept] = snippets[i];
+            ranks[kept++] = ranks[i];
+        }
+    gathering->snippets.bytes = kept * sizeof *snippets;
+    gathering->ranks.bytes = kept * sizeof *ranks;
+    gathering->coefficients.bytes = kept * bytes;
 }
 
 static bool gather(void *context, const struct block_findings *findings, sieve_error *error)
@@ -58,18 +94,16 @@ static bool gather(void *context, const struct block_findings *findings, sieve_e
     }
     if (findings->rank >= gathering->kept_share)
         return true;
-    const int64_t values = (int64_t)model->preprocessing.sites.width * BASIS_SIZE;
-    int16_t *coefficients = TAKE(&gathering->pool, int16_t, (findings->snippet_count * values));
-    TRY(pool_check(&gathering->pool, error));
     for (int i = 0; i < findings->snippet_count; i++) {
         struct snippet snippet = findings->snippets[i];
         snippet.frame += findings->first;
-        snippet.share = fminf(snippet.share, gathering->kept_share);
-        snippet.coefficients = memcpy(coefficients + i * values, snippet.coefficients,
-                                      (size_t)values * sizeof *coefficients);
         TRY(growing_append(&gathering->snippets, &snippet, sizeof snippet, error) &&
-            growing_append(&gathering->ranks, &findings->rank, sizeof findings->rank, error));
+            growing_append(&gathering->ranks, &findings->rank, sizeof findings->rank, error) &&
+            growing_append(&gathering->coefficients, snippet.coefficients, snippet_bytes(model),
+                           error));
     }
+    if (count_snippets(gathering) > (int64_t)SNIPPETS_A_CHANNEL * model->preprocessing.sites.count)
+        thin(gathering);
     return true;
 }
 
@@ -101,7 +135,7 @@ static void fitting_free(struct fitting *fitting)
 
 static float share_of(const struct fitting *fitting, double seconds)
 {
-    return (float)fmin(seconds / scan_duration(fitting->job->recording), 1);
+    return (float)fmin(seconds / scan_valid_seconds(fitting->job->recording), 1);
 }
 
 static bool learn(struct fitting *fitting, struct gathering *gathering, const char *stage,
@@ -109,14 +143,17 @@ static bool learn(struct fitting *fitting, struct gathering *gathering, const ch
 {
     struct probe_model *model = fitting->model;
     struct snippet_set set = {model,
-                              (int64_t)(gathering->snippets.bytes / sizeof(struct snippet)),
+                              count_snippets(gathering),
                               gathering->snippets.items,
                               .ranks = gathering->ranks.items,
                               .trains = gathering->trains,
-                              .duration = scan_duration(fitting->job->recording)};
+                              .duration = scan_valid_seconds(fitting->job->recording)};
     set.shifts = TAKE(&gathering->pool, float, set.count);
     TRY(pool_check(&gathering->pool, error));
     for (int64_t i = 0; i < set.count; i++) {
+        set.snippets[i].share = fminf(set.snippets[i].share, gathering->kept_share);
+        set.snippets[i].coefficients =
+            (int16_t *)((char *)gathering->coefficients.items + i * snippet_bytes(model));
         const double seconds = (double)set.snippets[i].frame / model->preprocessing.sample_rate;
         const float depth = set.snippets[i].position.y;
         set.shifts[i] = depth - motion_undo(&model->motion, seconds, depth);
@@ -148,7 +185,8 @@ static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_e
 }
 
 /* A busy unit gives only some of its spikes, so that the rare ones stand out. */
-static bool learn_from_matches(struct fitting *fitting, sieve_error *error)
+static bool learn_from_matches(struct fitting *fitting, const char *const stages[2],
+                               sieve_error *error)
 {
     const struct probe_model *model = fitting->model;
     AUTO(gathering) gathering = {model, .kept_share = share_of(fitting, SAMPLE_SECONDS)};
@@ -160,14 +198,13 @@ static bool learn_from_matches(struct fitting *fitting, sieve_error *error)
         shares[template] = share_of(fitting, SNIPPETS_A_TEMPLATE / model->bank.rates[template]);
     const struct snippet_request request = {.unmatched_share = 1, .template_shares = shares};
     const struct scan scan = {
-        "trying the units", gathering.kept_share, model, &model->motion, &request, gather,
-        &gathering};
+        stages[0], gathering.kept_share, model, &model->motion, &request, gather, &gathering};
     if (fitting->moves)
         TRY(refinement_start(&model->motion, &gathering.refinement, &gathering.pool, error));
     TRY(scan_run(fitting->job, &scan, error));
     if (fitting->moves)
         TRY(refinement_finish(&gathering.refinement, error));
-    return learn(fitting, &gathering, "refining the units", error);
+    return learn(fitting, &gathering, stages[1], error);
 }
 
 static int by_depth(const void *left, const void *right, void *context)
@@ -202,8 +239,8 @@ bool probe_fit(const struct probe_job *job, const struct channel_group *group,
     AUTO(fitting) fitting = {job, .model = model};
     *model = (struct probe_model){0};
     TRY(probe_calibrate(job, group, model, pool, error) && learn_from_peaks(&fitting, pool, error));
-    for (int round = 0; round < RELEARNINGS; round++)
-        TRY(learn_from_matches(&fitting, error));
+    for (int round = 0; round < LENGTH(RELEARNINGS); round++)
+        TRY(learn_from_matches(&fitting, RELEARNINGS[round], error));
     TRY(keep_bank(&fitting, pool, error));
     /* Only the sample's motion has been refined so far. */
     return !fitting.moves || share_of(&fitting, SAMPLE_SECONDS) == 1 ||

@@ -135,6 +135,24 @@ static bool choose_motion(const struct probe_job *job, const struct probe_model 
     return tracking_start(job, probe, motion, pool, error);
 }
 
+/* Small templates match the background of any recording, so only the large ones tell. */
+static void tell_of_misfit(const struct probe_job *job, const sieve_result *result)
+{
+    const struct probe_model *probe = result->model.probe;
+    int large = 0, found = 0;
+    for (int unit = 0; unit < probe->bank.count; unit++) {
+        const double expected = probe->bank.rates[unit] * scan_valid_seconds(job->recording);
+        const bool tells = result->probe->thresholds[unit] <= 0.6F && expected > 20;
+        large += tells;
+        found += tells && (double)result->units[unit].spikes > 0.1 * expected;
+    }
+    if (3 * found < large)
+        observer_note(job->observer,
+                      "%s: only %d of the model's %d large units are found again; if the probe has "
+                      "been moved, sort it without -m",
+                      job->recording->name, found, large);
+}
+
 static bool apply_group(const void *context, int index, const sieve_observer *observer,
                         sieve_error *error)
 {
@@ -154,7 +172,10 @@ static bool apply_group(const void *context, int index, const sieve_observer *ob
     tell_of_motion(&job, &sorting.motion);
     TRY(probe_apply(&job, probe, &sorting, error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;
-    return probe_describe(&job, &sorting, &group->found, result, error);
+    TRY(probe_describe(&job, &sorting, &group->found, result, error));
+    if (job.settings->input.model)
+        tell_of_misfit(&job, result);
+    return true;
 }
 
 typedef bool probe_step(const void *context, int index, const sieve_observer *observer,

@@ -14,6 +14,23 @@ float scan_rank(int64_t block)
     return (float)(((uint64_t)block * 0x9E3779B97F4A7C15U) >> 40) / (1 << 24);
 }
 
+double scan_valid_seconds(const struct recording *recording)
+{
+    int64_t frames = recording->frames;
+    for (int64_t i = 0; i < recording->exclusion_count; i++)
+        frames -= recording->exclusions[i].count;
+    return (double)larger(frames, 1) / recording->sample_rate;
+}
+
+static bool is_excluded(const struct recording *recording, int64_t block)
+{
+    const int64_t first = block * PROBE_BLOCK_FRAMES;
+    const int64_t next = recording_next_exclusion(recording, first);
+    return next < recording->exclusion_count && recording->exclusions[next].first <= first &&
+           recording->exclusions[next].first + recording->exclusions[next].count >=
+               smaller(first + PROBE_BLOCK_FRAMES, recording->frames);
+}
+
 bool block_reader_open(const struct probe_job *job, const struct probe_model *model,
                        struct block_reader *reader, sieve_error *error)
 {
@@ -143,7 +160,7 @@ bool scan_run(const struct probe_job *job, const struct scan *scan, sieve_error 
     for (int i = 0; i < readers.count; i++)
         TRY(block_reader_open(job, scan->model, &readers.each[i], error));
     for (int64_t block = 0; block < all; block++)
-        if (scan_rank(block) < scan->share)
+        if (scan_rank(block) < scan->share && !is_excluded(job->recording, block))
             blocks[count++] = block;
 
     atomic_bool failed = false;

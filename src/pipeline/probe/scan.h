@@ -27,6 +27,9 @@ static inline double scan_duration(const struct recording *recording)
     return (double)recording->frames / recording->sample_rate;
 }
 
+/* The seconds that are not excluded, and at least one frame. */
+double scan_valid_seconds(const struct recording *recording);
+
 /* Reads blocks and filters them, on one thread. */
 struct block_reader {
     const struct probe_job *job;

@@ -159,6 +159,7 @@ struct trace_view cpu_probe_whiten(struct probe_block *block, struct frame_spans
         float *row = trace_row(&block->whitened, channel) - block->margin;
         block->correlate(preprocessing->temporal, preprocessing->temporal_length,
                          row - preprocessing->temporal_length / 2, block->scratch, block->length);
+        block->kernels->zero_invalid(block->scratch, block->length);
         memcpy(row, block->scratch, (size_t)block->length * sizeof *row);
     }
     *blanked = blank_artefacts(block);
