@@ -199,6 +199,26 @@ SIEVE_API sieve_group sieve_result_group(const sieve_result *result, int index);
 SIEVE_API bool sieve_export(const char *result, const sieve_settings *settings, bool replace,
                             const sieve_observer *observer, sieve_error *error);
 
+/* ---- Curation. docs/curate.md has the rules. ---- */
+
+typedef enum sieve_edit_kind {
+    SIEVE_EDIT_FROM,  /* the path of corrections that another program saved; these come first */
+    SIEVE_EDIT_MERGE, /* such as "3,5". With several groups, a unit is GROUP:UNIT */
+    SIEVE_EDIT_SPLIT, /* such as "2" */
+    SIEVE_EDIT_LABEL, /* such as "7=noise" */
+} sieve_edit_kind;
+
+typedef struct sieve_edit {
+    sieve_edit_kind kind;
+    const char *text;
+} sieve_edit;
+
+/* Makes the edits to the result in the folder `result`, in their order, and writes a new result
+ * into output.dir as sieve_sort does. input.path, if set, says where the input lies now. */
+SIEVE_API sieve_result *sieve_curate(const char *result, const sieve_edit *edits, int edit_count,
+                                     const sieve_settings *settings, bool replace,
+                                     const sieve_observer *observer, sieve_error *error);
+
 /* ---- What an input holds, and what the machine offers ---- */
 
 typedef enum sieve_kind { SIEVE_WAVEFORMS, SIEVE_FEATURES, SIEVE_RECORDING } sieve_kind;

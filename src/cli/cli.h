@@ -13,7 +13,12 @@ enum option_flag {
     OPTION_FORCE = 1 << 3,
     OPTION_MARKDOWN = 1 << 4,
     OPTION_MODEL = 1 << 5,
-    OPTIONS_WITH_VALUES = OPTION_PRM | OPTION_SET | OPTION_OUTPUT | OPTION_MODEL,
+    OPTION_FROM = 1 << 6,
+    OPTION_MERGE = 1 << 7,
+    OPTION_SPLIT = 1 << 8,
+    OPTION_LABEL = 1 << 9,
+    OPTIONS_OF_EDITS = OPTION_FROM | OPTION_MERGE | OPTION_SPLIT | OPTION_LABEL,
+    OPTIONS_WITH_VALUES = OPTIONS_OF_EDITS | OPTION_PRM | OPTION_SET | OPTION_OUTPUT | OPTION_MODEL,
     OPTIONS_OF_A_RUN = OPTION_PRM | OPTION_SET | OPTION_OUTPUT | OPTION_FORCE,
 };
 
@@ -47,8 +52,11 @@ struct command {
     bool (*run)(const struct request *request, sieve_error *error);
 };
 
-extern const struct command SORT_COMMAND, EXPORT_COMMAND, STREAM_COMMAND, COMPARE_COMMAND,
-    KNN_COMMAND, SIMULATE_COMMAND, SWEEP_COMMAND, INFO_COMMAND, SETTINGS_COMMAND;
+extern const struct command SORT_COMMAND, CURATE_COMMAND, EXPORT_COMMAND, STREAM_COMMAND,
+    COMPARE_COMMAND, KNN_COMMAND, SIMULATE_COMMAND, SWEEP_COMMAND, INFO_COMMAND, SETTINGS_COMMAND;
+
+/* Prints the table of units and frees the result. False if that is NULL. */
+bool sort_print_result(sieve_result *result);
 
 /* ---- options.c ---- */
 

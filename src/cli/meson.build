@@ -1,6 +1,7 @@
 program_sources = files(
   'compare.c',
   'console.c',
+  'curate.c',
   'export.c',
   'info.c',
   'knn.c',

@@ -46,16 +46,20 @@ static void print_groups(const sieve_result *result)
     }
 }
 
-static bool run(const struct request *request, sieve_error *error)
+bool sort_print_result(sieve_result *result)
 {
-    sieve_result *result =
-        sieve_sort(request->settings, request->given & OPTION_FORCE, request->observer, error);
     if (!result)
         return false;
     console_clear_bar();
     print_groups(result);
     sieve_result_free(result);
     return true;
+}
+
+static bool run(const struct request *request, sieve_error *error)
+{
+    return sort_print_result(
+        sieve_sort(request->settings, request->given & OPTION_FORCE, request->observer, error));
 }
 
 const struct command SORT_COMMAND = {

@@ -4,6 +4,7 @@ sources += files(
   'convert.c',
   'detection_json.c',
   'extend.c',
+  'learn.c',
   'migrate.c',
   'model.c',
   'probe_json.c',

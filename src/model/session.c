@@ -29,33 +29,12 @@ double session_time(const struct model *model, double time)
     return model->session > 0 ? time + model->sessions[model->session - 1].shift : INFINITY;
 }
 
-static double mahalanobis_square(const struct mixture *mixture, int component, int epoch,
-                                 const double *features)
-{
-    const double *mean = mixture_path(mixture, component, epoch);
-    const double *factor = mixture_factor(mixture, component);
-    const bool diagonal = mixture_is_diagonal(mixture);
-    double sum = 0;
-    for (int64_t i = 0; i < mixture->dimensions; i++) {
-        double whitened = diagonal ? factor[i] * (features[i] - mean[i]) : 0;
-        for (int j = 0; !diagonal && j <= i; j++)
-            whitened += factor[i * mixture->dimensions + j] * (features[j] - mean[j]);
-        sum += whitened * whitened;
-    }
-    return sum;
-}
-
 /* By the likeliest component alone, which is near enough for a ratio. */
-static double log_density(const struct mixture *mixture, int epoch, const double *features)
+static double log_density(const struct model *model, int epoch, const double *features)
 {
-    const double freedom = mixture->freedom;
     double best = -INFINITY;
-    for (int component = 0; component < mixture->count; component++) {
-        const double square = mahalanobis_square(mixture, component, epoch, features);
-        const double fall =
-            freedom > 0 ? (freedom + mixture->dimensions) * log1p(square / freedom) : square;
-        best = fmax(best, mixture->offsets[component] - fall / 2);
-    }
+    for (int component = 0; component < model->mixture.count; component++)
+        best = fmax(best, model_log_density(model, component, epoch, features));
     return best;
 }
 
@@ -63,7 +42,7 @@ int session_test_add(struct session_test *test, const struct model *model, const
                      double time)
 {
     const struct mixture *mixture = &model->mixture;
-    const double final = log_density(mixture, mixture->epochs - 1, features);
+    const double final = log_density(model, mixture->epochs - 1, features);
     int likeliest = 0;
     double most = -DOUBT;
     bool open = false; /* whether some session is still in question */
@@ -71,7 +50,7 @@ int session_test_add(struct session_test *test, const struct model *model, const
         const struct model_session *session = &model->sessions[i];
         if (time >= session->start && time <= session->stop) {
             const int epoch = mixture_epoch(mixture, time + session->shift);
-            const double ratio = log_density(mixture, epoch, features) - final;
+            const double ratio = log_density(model, epoch, features) - final;
             test->evidence[i] += isnan(ratio) ? 0 : fmax(-MOST_A_SPIKE, fmin(ratio, MOST_A_SPIKE));
             test->entered[i] = true;
         }

@@ -50,15 +50,18 @@ static bool read_components(const struct json_reader *in, const json_t *list, in
 }
 
 static bool read_parents(const struct json_reader *in, const json_t *list, int index,
-                         struct model_unit *unit)
+                         struct model *model)
 {
+    struct model_unit *unit = &model->units[index];
     unit->parent_count = (int)json_array_size(list);
     unit->parents = TAKE(in->pool, int32_t, unit->parent_count);
     TRY(pool_check(in->pool, in->error));
     bool valid = json_is_array(list);
-    for (int i = 0; valid && i < unit->parent_count; i++)
-        valid = (unit->parents[i] = whole_below(json_array_get(list, i), index + 1)) > 0;
-    return valid || refuse(in, index, "parents", "a list of earlier units' numbers");
+    for (int i = 0; valid && i < unit->parent_count; i++) {
+        unit->parents[i] = whole_below(json_array_get(list, i), model->unit_count + 1);
+        valid = unit->parents[i] > 0 && unit->parents[i] != index + 1;
+    }
+    return valid || refuse(in, index, "parents", "a list of other units' numbers");
 }
 
 static bool read_unit(const struct json_reader *in, const json_t *row, int index,
@@ -74,7 +77,7 @@ static bool read_unit(const struct json_reader *in, const json_t *row, int index
         return refuse(in, index, "verdict",
                       "null, \"good\", \"multi-unit\", \"noise\" or \"unsure\"");
     return read_components(in, json_object_get(row, "components"), index, model) &&
-           read_parents(in, json_object_get(row, "parents"), index, unit);
+           read_parents(in, json_object_get(row, "parents"), index, model);
 }
 
 bool units_read(const struct json_reader *in, struct model *model)

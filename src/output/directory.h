@@ -8,6 +8,10 @@
 
 #include <jansson.h>
 
+/* A curated model might find other spikes in a recording, so the one that found them is kept too.
+ */
+#define EXTRACTION_MODEL "extraction.json"
+
 struct directory {
     const char *destination; /* as it was given, for messages */
     const char *path;        /* the same, absolute and with links followed */

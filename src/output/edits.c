@@ -3,10 +3,14 @@
 #include "base/json_build.h"
 #include "base/json_file.h"
 #include "formats/npy.h"
+#include "output/cleanup.h"
+#include "output/manifest.h"
 #include "output/units_csv.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -125,4 +129,57 @@ bool edits_found(const char *folder, int directory, json_t *summary, const char 
     const bool same = json_equal(now, json_object_get(checksums, name));
     json_decref(now);
     return !same;
+}
+
+json_t *edits_load_summary(int directory)
+{
+    const int file = openat(directory, "summary.json", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    FILE *stream = file < 0 ? NULL : fdopen(file, "r");
+    json_t *summary = stream ? json_loadf(stream, 0, NULL) : NULL;
+    if (stream)
+        fclose(stream);
+    else if (file >= 0)
+        close(file);
+    if (json_is_string(json_object_get(summary, "spikesieve")))
+        return summary;
+    json_decref(summary);
+    return NULL;
+}
+
+bool edits_in_result(const char *folder, const char *name)
+{
+    AUTO(directory_handle) directory = {open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    json_auto_t *summary = edits_load_summary(directory.descriptor);
+    return summary && edits_found(folder, directory.descriptor, summary, name);
+}
+
+static bool has_changed_clusters(int parent, const char *export)
+{
+    AUTO(directory_handle) directory = directory_handle_open(parent, export);
+    const int copy = directory.descriptor < 0 ? -1 : dup(directory.descriptor);
+    DIR *listing = copy < 0 ? NULL : fdopendir(copy);
+    bool changed = false;
+    for (const struct dirent *entry; listing && !changed && (entry = readdir(listing));)
+        changed = fnmatch("@(spike_clusters.npy|cluster_group.tsv|*.cut|*.clu.*)", entry->d_name,
+                          FNM_EXTMATCH) == 0 &&
+                  manifest_file_status(directory.descriptor, entry->d_name) == FILE_CHANGED;
+    if (listing)
+        closedir(listing);
+    else if (copy >= 0)
+        close(copy);
+    return changed;
+}
+
+const char *edits_find_curation(const char *folder)
+{
+    static const char *const FILES[] = {"labels.npy", "units.csv"};
+    static const char *const EXPORTS[] = {"phy", "klusters", "tint"};
+    for (int i = 0; i < LENGTH(FILES); i++)
+        if (edits_in_result(folder, FILES[i]))
+            return FILES[i];
+    AUTO(directory_handle) directory = {open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    for (int i = 0; directory.descriptor >= 0 && i < LENGTH(EXPORTS); i++)
+        if (has_changed_clusters(directory.descriptor, EXPORTS[i]))
+            return EXPORTS[i];
+    return NULL;
 }

@@ -14,3 +14,12 @@ json_t *edits_seal(json_t *summary, json_t *record);
 
 /* Whether a file in the folder, which is open as `directory`, is no longer as it was written. */
 bool edits_found(const char *folder, int directory, json_t *summary, const char *name);
+
+/* The same for a folder that is not open. False if it is no result. */
+bool edits_in_result(const char *folder, const char *name);
+
+/* The open folder's summary, or NULL unless spikesieve wrote one there. */
+json_t *edits_load_summary(int directory);
+
+/* The name of a file or an export in the result whose labels or verdicts were changed, or NULL. */
+const char *edits_find_curation(const char *folder);

@@ -33,6 +33,7 @@ const char *const result_files[] = {"summary.json",
                                     "amplitudes.npy",
                                     "template_channels.npy",
                                     "motion.npy",
+                                    EXTRACTION_MODEL,
                                     NULL};
 
 bool is_result_file(const char *name)
@@ -154,22 +155,6 @@ static bool is_simulated_data(const char *name)
 {
     return strcmp(name, "waveforms.npy") == 0 || strcmp(name, "truth.npy") == 0 ||
            strcmp(name, "recording.bin") == 0;
-}
-
-/* NULL unless the folder has one that spikesieve wrote. */
-static json_t *load_summary(int directory)
-{
-    const int file = openat(directory, result_files[0], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    FILE *stream = file < 0 ? NULL : fdopen(file, "r");
-    json_t *summary = stream ? json_loadf(stream, 0, NULL) : NULL;
-    if (stream)
-        fclose(stream);
-    else if (file >= 0)
-        close(file);
-    if (json_is_string(json_object_get(summary, "spikesieve")))
-        return summary;
-    json_decref(summary);
-    return NULL;
 }
 
 static bool is_input(const struct stat *file, const char *const *inputs)
@@ -316,7 +301,7 @@ static bool check_entries(const struct directory *folder, struct level *level,
 static bool check_level(const struct directory *folder, struct level *level,
                         const char *const *inputs, sieve_error *error)
 {
-    level->summary = load_summary(dirfd(level->listing));
+    level->summary = edits_load_summary(dirfd(level->listing));
     const bool usable = check_entries(folder, level, inputs, error);
     json_decref(level->summary);
     closedir(level->listing);

@@ -71,6 +71,7 @@ static bool recall_session(const char *folder, struct stored_group *group, sieve
         error_prefix(error, "%s", path);
         return false;
     }
+    group->extraction.session = (int)smaller(model->session, group->extraction.session_count);
     const struct source features = rows_source(&group->features.rows);
     return stated || json_member_number(summary.document, "iterations") > 0 ||
            session_choose(model, &features, group->labels.dataset.times, error);
@@ -93,8 +94,12 @@ static bool read_group(const json_t *entry, struct stored_result *result,
                                                   : pool_print(&result->pool, "%s/" GROUP_FOLDER,
                                                                result->path, group->number);
     TRY(pool_check(&result->pool, error));
+    const char *extraction = pool_print(&result->pool, "%s/" EXTRACTION_MODEL, folder);
     const char *units = pool_print(&result->pool, "%s/units.csv", folder);
     TRY(pool_check(&result->pool, error) && model_load(folder, WHOLE_RESULT, &group->model, error));
+    group->folder = folder;
+    TRY(access(extraction, F_OK) != 0 ||
+        model_load(extraction, WHOLE_RESULT, &group->extraction, error));
     group->units = TAKE(&result->unit_pool, sieve_unit, group->model.unit_count);
     return pool_check(&result->unit_pool, error) &&
            units_csv_read(units, group->model.unit_count, &result->unit_pool, group->units,
@@ -156,6 +161,7 @@ void stored_result_free(struct stored_result *result)
 {
     for (int i = 0; i < result->group_count; i++) {
         model_free(&result->groups[i].model);
+        model_free(&result->groups[i].extraction);
         labels_free(&result->groups[i].labels);
         dataset_free(&result->groups[i].features);
     }

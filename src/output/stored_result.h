@@ -12,12 +12,20 @@ struct stored_group {
     int64_t count;     /* of spikes */
     const char *path;  /* of its spike file as it was given, or NULL */
     const char *label; /* of its electrode, or "" */
+    const char *folder;
     struct model model;
-    struct labels labels; /* with the times, if there are any */
-    int highest;          /* label. They may have been edited, so it can exceed the model's units */
+    struct model extraction; /* of a curated recording; otherwise it has no path */
+    struct labels labels;    /* with the times, if there are any */
+    int highest; /* label. They may have been edited, so it can exceed the model's units */
     struct dataset features;
     sieve_unit *units; /* one for each of the model's, as units.csv has them */
 };
+
+/* The model that found the group's spikes in a recording. */
+static inline const struct model *stored_extraction_model(const struct stored_group *group)
+{
+    return group->extraction.path ? &group->extraction : &group->model;
+}
 
 struct stored_result {
     const char *path;

@@ -45,6 +45,19 @@ static bool classify(const struct pipeline *pipeline, sieve_error *error)
                                            &pipeline->features, times, &terms, &wanted, error);
 }
 
+/* Where the model prefers another unit, the given one has at most the rest of the probability. */
+static void take_given_labels(const struct pipeline *pipeline)
+{
+    const sieve_result *result = pipeline->result;
+    for (int64_t row = 0; pipeline->given_labels && row < pipeline->rows.rows; row++) {
+        const int32_t label = pipeline->given_labels[row];
+        if (label != result->labels[row])
+            result->probabilities[row] =
+                label && result->labels[row] ? 1 - result->probabilities[row] : 0;
+        result->labels[row] = label;
+    }
+}
+
 static bool count_spikes(const struct pipeline *pipeline, sieve_error *error)
 {
     sieve_result *result = pipeline->result;
@@ -143,9 +156,11 @@ bool pipeline_label(struct pipeline *pipeline, sieve_error *error)
     TRY(pipeline->features.device || pipeline_project(pipeline, model->mixture.dimensions, error));
     const double began = clock_seconds();
     TRY(take_arrays(pipeline, error));
-    if (model->unit_count > 0)
-        TRY(classify(pipeline, error) && count_spikes(pipeline, error) &&
-            describe_units(pipeline, error));
+    if (model->unit_count > 0) {
+        TRY(classify(pipeline, error));
+        take_given_labels(pipeline);
+        TRY(count_spikes(pipeline, error) && describe_units(pipeline, error));
+    }
     if (pipeline->fitted && pipeline->settings->cluster.init != INIT_GIVEN)
         TRY(rank_units(pipeline, error));
     pipeline_end_stage(pipeline, STAGE_APPLY, began);

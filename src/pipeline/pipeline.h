@@ -48,6 +48,7 @@ struct pipeline {
     sieve_result *result;
     const sieve_observer *observer;
     struct feature_cache *cache;
+    const int32_t *given_labels; /* a person's, which take the place of the model's */
     /* Hears that an array can be written. If a GPU fails and the CPU takes over, the array is
      * filled again in the same memory, and this is called again. */
     void (*ready)(void *context, enum pipeline_output output);

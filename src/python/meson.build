@@ -2,6 +2,7 @@ python.install_sources('_spikesieve_command.py')
 python.install_sources(
   'spikesieve/__init__.py',
   'spikesieve/_call.py',
+  'spikesieve/_curate.py',
   'spikesieve/_errors.py',
   'spikesieve/_knn.py',
   'spikesieve/_library.py',

@@ -194,25 +194,6 @@ bool run_export(const struct run *run, const struct directory *folder,
     return false;
 }
 
-/* The sort's settings, but for what the caller knows better. The times are in the result. */
-static struct sieve_settings merge_settings(const struct sieve_settings *stored,
-                                            const struct sieve_settings *given)
-{
-    struct sieve_settings settings = *stored;
-    settings.output = given->output;
-    settings.compute.threads = given->compute.threads;
-    settings.compute.instructions = given->compute.instructions;
-    settings.input.times = NULL;
-    if (given->input.path) {
-        settings.input.path = given->input.path;
-        settings.input.later_paths = given->input.later_paths;
-        settings.input.later_count = given->input.later_count;
-    }
-    if (settings.input.sample_rate == AUTOMATIC)
-        settings.input.sample_rate = given->input.sample_rate;
-    return settings;
-}
-
 /* A pipe may still have a name, such as /dev/stdin, but its data are gone. */
 static bool is_readable_again(const char *path)
 {
@@ -251,7 +232,7 @@ bool sieve_export(const char *result, const sieve_settings *settings, bool repla
                                     .replace = replace,
                                     .observer = observer};
     TRY(stored_result_open(result, &context.result, error));
-    AUTO(run) run = {.settings = merge_settings(context.result.settings, settings)};
+    AUTO(run) run = {.settings = stored_input_settings(context.result.settings, settings)};
     context.settings = &run.settings;
     if (settings->input.path || is_available(&run.settings.input, observer)) {
         TRY(stored_input_is_probe(&context.result)

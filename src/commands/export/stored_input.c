@@ -95,7 +95,7 @@ static bool check_model_fits(struct stored_group *stored, const struct run *run,
     if (run->input.continuous)
         return detection_check(&stored->model.detection, recording->channels,
                                recording->sample_rate, error) &&
-               model_copy(&stored->model, &group->result.model, error);
+               model_copy(stored_extraction_model(stored), &group->result.model, error);
     return stored->count == 0 ||
            given_model_admit(&stored->model, &group->dataset, &group->settings, error);
 }
@@ -226,4 +226,22 @@ bool stored_input_check(const struct stored_result *result, const struct run *ru
             return error->status == SIEVE_BAD_INPUT &&
                    refuse(result, run->groups[i].dataset.name, error);
     return true;
+}
+
+struct sieve_settings stored_input_settings(const struct sieve_settings *stored,
+                                            const struct sieve_settings *given)
+{
+    struct sieve_settings settings = *stored;
+    settings.output = given->output;
+    settings.compute.threads = given->compute.threads;
+    settings.compute.instructions = given->compute.instructions;
+    settings.input.times = NULL;
+    if (given->input.path) {
+        settings.input.path = given->input.path;
+        settings.input.later_paths = given->input.later_paths;
+        settings.input.later_count = given->input.later_count;
+    }
+    if (settings.input.sample_rate == AUTOMATIC)
+        settings.input.sample_rate = given->input.sample_rate;
+    return settings;
 }

@@ -4,6 +4,10 @@
 #include "commands/sort/run.h"
 #include "output/stored_result.h"
 
+/* The sort's settings, but for what the caller knows better. The times are in the result. */
+struct sieve_settings stored_input_settings(const struct sieve_settings *stored,
+                                            const struct sieve_settings *given);
+
 /* Opens the input that run->settings name, and gives each of the run's groups the waveforms that
  * were sorted. Those of a recording are cut again by the stored models. */
 bool stored_input_open(const struct stored_result *result, const sieve_observer *observer,

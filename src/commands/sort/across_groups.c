@@ -197,6 +197,7 @@ static bool apply_rulings(const struct ruling *rulings, sieve_result *result, si
             continue;
         unit->verdict = SIEVE_NOISE;
     }
+    model_apply_verdicts(&result->model, result->units);
     return pool_check(&result->pool, error);
 }
 

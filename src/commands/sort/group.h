@@ -5,6 +5,8 @@
 #include "input/recording.h"
 #include "pipeline/pipeline.h"
 
+#include <jansson.h>
+
 struct group {
     int number;
     bool elsewhere;                 /* whether another rank sorts it, or an earlier job did */
@@ -14,6 +16,10 @@ struct group {
     struct directory *folder;    /* where its large files are written during the sort, or NULL */
     struct labels truth;         /* for the report. Its values are NULL if it is not known */
     sieve_result result;         /* with input.model, it begins with that model */
+
+    /* Of a group that was curated, and otherwise NULL. */
+    json_t *curation;                     /* what summary.json says of that */
+    const struct model *extraction_model; /* the one that found a recording's spikes */
 };
 
 /* Of those that are not sorted elsewhere. */

@@ -141,6 +141,8 @@ bool run_write_group(const struct run *run, const struct group *group, struct di
     TRY(directory_has_started(folder, "features.npy") || run_start_features(group, folder, error));
     TRY(directory_has_started(folder, "labels.npy") || run_start_labels(group, folder, error));
     TRY(!group->result.probe || start_probe(group, folder, error));
+    TRY(!group->extraction_model || directory_start(folder, EXTRACTION_MODEL, model_write,
+                                                    group->extraction_model, false, error));
     return start_templates(group, folder, error) &&
            directory_start(folder, "model.json", model_write, &group->result.model,
                            writes_beside(group), error) &&

@@ -1,11 +1,18 @@
 #include "commands/sort/run.h"
 
 #include "commands/sort/resume.h"
+#include "output/edits.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
 
 void run_free(struct run *run)
 {
     for (int i = 0; i < run->group_count; i++) {
         dataset_free(&run->groups[i].dataset);
+        json_decref(run->groups[i].curation);
         labels_free(&run->groups[i].truth);
         result_clear(&run->groups[i].result);
     }
@@ -39,9 +46,28 @@ bool run_make_groups(struct run *run, sieve_error *error)
     return true;
 }
 
+static void tell_of_curation(const char *model, const sieve_observer *observer)
+{
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", model);
+    const char *ending = strrchr(folder, '.');
+    const char *home = ending && strcmp(ending, ".json") == 0 ? dirname(folder) : folder;
+    const char *edited = edits_find_curation(home);
+    if (edited)
+        observer_note(observer,
+                      "%s/%s: has corrections that the model lacks; `spikesieve curate` makes a "
+                      "model that has them",
+                      home, edited);
+}
+
 static bool admit_models(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
     TRY(run_read_models(run, observer, error));
+    tell_of_curation(run->settings.input.model, observer);
+    for (int i = 0; i < run->group_count; i++)
+        if (run->groups[i].result.model.path &&
+            run->groups[i].result.model.path != run->settings.input.model)
+            tell_of_curation(run->groups[i].result.model.path, observer);
     observer_note(observer,
                   "%s: applied on the CPU; the align, pca and cluster settings play no part",
                   run->settings.input.model);
@@ -118,4 +144,23 @@ struct run_totals run_totals(const struct run *run)
             totals.seconds[stage] += result->seconds[stage];
     }
     return totals;
+}
+
+sieve_result *run_take_results(struct run *run, sieve_error *error)
+{
+    for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
+        if (!result_detach(&group->result, group->dataset.times, &group->dataset.pool, error))
+            return NULL;
+    sieve_result *results = calloc(run->group_count, sizeof *results);
+    if (!results) {
+        error_set(error, SIEVE_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    for (int i = 0; i < run->group_count; i++) {
+        results[i] = run->groups[i].result;
+        results[i].group = run->groups[i].number;
+        results[i].group_count = run->group_count;
+        run->groups[i].result = (sieve_result){0};
+    }
+    return results;
 }

@@ -62,3 +62,6 @@ bool run_check_exports(const struct run *run, sieve_error *error);
 /* Once the folder has been committed. */
 bool run_export(const struct run *run, const struct directory *folder,
                 const sieve_observer *observer, sieve_error *error);
+
+/* Moves the groups' results out of the run, into what the library returns. */
+sieve_result *run_take_results(struct run *run, sieve_error *error);

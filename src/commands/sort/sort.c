@@ -8,8 +8,6 @@
 #include "compute/gpus.h"
 #include "output/overwrite.h"
 
-#include <stdlib.h>
-
 /* The files that the result must not replace, as far as they are known. Ends with NULL. */
 static const char *const *list_inputs(struct run *run)
 {
@@ -111,10 +109,7 @@ static bool sort_and_publish(struct run *run, bool replace, struct directory *fo
     TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
     TRY(ranks_own(ranks) > 0 || (run_collect_groups(run, error) &&
                                  across_groups_judge(run->groups, run->group_count, error)));
-    TRY(!folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error));
-    for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
-        TRY(result_detach(&group->result, group->dataset.times, &group->dataset.pool, error));
-    return true;
+    return !folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error);
 }
 
 static sieve_result *sort(struct run *run, bool replace, const sieve_observer *observer,
@@ -128,18 +123,7 @@ static sieve_result *sort(struct run *run, bool replace, const sieve_observer *o
     const bool writes = !run->array || run->settings.output.dir || run->settings.output.export;
     if (!sort_and_publish(run, replace, writes ? &folder : NULL, observer, error))
         return NULL;
-    sieve_result *results = calloc(run->group_count, sizeof *results);
-    if (!results) {
-        error_set(error, SIEVE_NO_MEMORY, "out of memory");
-        return NULL;
-    }
-    for (int i = 0; i < run->group_count; i++) {
-        results[i] = run->groups[i].result;
-        results[i].group = run->groups[i].number;
-        results[i].group_count = run->group_count;
-        run->groups[i].result = (sieve_result){0};
-    }
-    return results;
+    return run_take_results(run, error);
 }
 
 sieve_result *sieve_sort(const sieve_settings *settings, bool replace,

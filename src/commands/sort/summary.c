@@ -122,6 +122,8 @@ json_t *summary_pack(const struct run *run, const struct group *group)
     if (group && group->result.model.mixture.epochs > 1)
         place =
             json_merged(place, json_pack("{s:i}", "drift_session", group->result.model.session));
+    if (group && group->curation)
+        place = json_merged(place, json_pack("{s:O}", "curation", group->curation));
     return json_merged(json_merged(summary_pack_sort(run, group), place), pack_recording(run));
 }
 

@@ -4,6 +4,7 @@
 >>> result.labels, result.units
 """
 
+from ._curate import curate
 from ._errors import DeviceError, Error, InputError, SettingError
 from ._knn import Neighbours, knn
 from ._library import library as _c
@@ -28,6 +29,7 @@ __all__ = [
     "SettingError",
     "Settings",
     "Unit",
+    "curate",
     "knn",
     "load",
     "load_sorting",

@@ -100,6 +100,10 @@ class sieve_group(Structure):
     )
 
 
+class sieve_edit(Structure):
+    _fields_ = (("kind", c_int), ("text", c_char_p))
+
+
 class sieve_neighbours(Structure):
     _fields_ = (
         ("queries", c_int64),
@@ -124,6 +128,7 @@ def _load() -> ctypes.CDLL:
         "settings_add_input": (c_bool, settings, c_char_p, error),
         "sort": (result, settings, c_bool, observer, error),
         "sort_array": (result, POINTER(sieve_array), settings, c_bool, observer, error),
+        "curate": (result, c_char_p, POINTER(sieve_edit), c_int, settings, c_bool, observer, error),
         "result_group_count": (c_int, result),
         "result_group": (sieve_group, result, c_int),
         "result_free": (None, result),

@@ -1,0 +1,155 @@
+/* SpikeInterface's curation format, versions 1 and 2. Its unit ids count from 1 through all the
+ * groups, as those of spikesieve.load_sorting do. */
+#include "base/json_fields.h"
+#include "base/json_file.h"
+#include "commands/curate/curation.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool find_unit(const struct curation *curation, const json_t *id, struct curated_unit *unit,
+                      sieve_error *error)
+{
+    const double given =
+        json_is_string(id) ? strtod(json_string_value(id), NULL) : json_number_value(id);
+    double number = given;
+    for (int i = 0; number >= 1 && number == trunc(number) && i < curation->stored.group_count;
+         i++) {
+        const int count = curation->groups[i].stored->model.unit_count;
+        if (number <= count) {
+            *unit = (struct curated_unit){&curation->groups[i], (int32_t)number};
+            return true;
+        }
+        number -= count;
+    }
+    return FAIL(error, SIEVE_BAD_INPUT,
+                "names the unit %g, which the result does not have; check that it is of this sort",
+                given);
+}
+
+/* Version 1 has the lists of labels beside unit_id, and version 2 within "labels". */
+static bool read_label(const struct curation *curation, json_t *entry, sieve_error *error)
+{
+    struct curated_unit unit;
+    TRY(find_unit(curation, json_object_get(entry, "unit_id"), &unit, error));
+    json_t *lists =
+        json_is_object(json_object_get(entry, "labels")) ? json_object_get(entry, "labels") : entry;
+    struct given_verdict *verdict = &unit.group->verdicts[unit.number];
+    for (void *list = json_object_iter(lists); list; list = json_object_iter_next(lists, list))
+        for (size_t i = 0; i < json_array_size(json_object_iter_value(list)); i++) {
+            const char *word = json_string_value(json_array_get(json_object_iter_value(list), i));
+            verdict->given |= word && curation_parse_verdict(word, &verdict->verdict);
+        }
+    return true;
+}
+
+static bool read_removal(const struct curation *curation, json_t *id, sieve_error *error)
+{
+    struct curated_unit unit;
+    TRY(find_unit(curation, id, &unit, error));
+    unit.group->verdicts[unit.number] = (struct given_verdict){true, SIEVE_NOISE};
+    return true;
+}
+
+static bool read_merge(const struct curation *curation, json_t *entry, sieve_error *error)
+{
+    const json_t *ids = json_is_object(entry) ? json_object_get(entry, "unit_ids") : entry;
+    const int count = (int)json_array_size(ids);
+    if (count < 2)
+        return FAIL(error, SIEVE_BAD_INPUT, "has a merge of fewer than two units");
+    AUTO(pool) pool = {0};
+    struct curated_unit *units = TAKE(&pool, struct curated_unit, count);
+    TRY(pool_check(&pool, error));
+    for (int i = 0; i < count; i++)
+        TRY(find_unit(curation, json_array_get(ids, i), &units[i], error));
+    return curation_merge(units, count, error);
+}
+
+/* Gives each of a unit's spikes, in time order, its part from 1. Any that are left out get 0. */
+static bool read_parts(const json_t *entry, int64_t count, int32_t *parts)
+{
+    const json_t *labels = json_object_get(entry, "labels"),
+                 *lists = json_object_get(entry, "indices");
+    if (strcmp(json_member_text(entry, "mode"), "labels") == 0) {
+        TRY((int64_t)json_array_size(labels) == count);
+        for (int64_t i = 0; i < count; i++) {
+            const double label = json_number_value(json_array_get(labels, i));
+            TRY(label >= -1 && label < HIGHEST_CURATED_UNIT);
+            parts[i] = (int32_t)label + 1;
+        }
+        return true;
+    }
+    TRY(json_array_size(lists) > 0 && json_array_size(lists) <= HIGHEST_CURATED_UNIT);
+    for (size_t part = 0; part < json_array_size(lists); part++)
+        for (size_t i = 0; i < json_array_size(json_array_get(lists, part)); i++) {
+            const double index = json_number_value(json_array_get(json_array_get(lists, part), i));
+            TRY(index >= 0 && index < (double)count);
+            parts[(int64_t)index] = (int32_t)part + 1;
+        }
+    return true;
+}
+
+static bool read_split(const struct curation *curation, json_t *entry, sieve_error *error)
+{
+    struct curated_unit unit;
+    TRY(find_unit(curation, json_object_get(entry, "unit_id"), &unit, error));
+    struct curated_group *group = unit.group;
+    const double *all_times = group->stored->labels.dataset.times;
+    AUTO(labels) parts = {.in_time_order = true};
+    struct pool *pool = &parts.dataset.pool;
+    parts.values = TAKE(pool, int32_t, group->stored->count);
+    double *times = TAKE(pool, double, group->stored->count);
+    int32_t *numbers = TAKE(pool, int32_t, HIGHEST_CURATED_UNIT + 1);
+    TRY(pool_check(pool, error));
+    int64_t count = 0;
+    for (int64_t row = 0; row < group->stored->count; row++)
+        if (group->labels[row] == unit.number)
+            times[count++] = all_times ? all_times[row] : (double)row;
+    parts.dataset.rows.count = count;
+    if (!read_parts(entry, count, parts.values))
+        return FAIL(
+            error, SIEVE_BAD_INPUT,
+            "its split of unit %d does not fit that unit's spikes; check that it is of this sort",
+            unit.number);
+    TRY(labels_follow_times(&parts, times, count, error));
+    for (int64_t row = 0, spike = 0; row < group->stored->count; row++)
+        if (group->labels[row] == unit.number) {
+            int32_t *number = &numbers[parts.values[spike++]];
+            TRY(*number || curation_new_unit(group, number, error));
+            group->labels[row] = *number;
+        }
+    return true;
+}
+
+static bool read_curation(const struct curation *curation, const char *path, sieve_error *error)
+{
+    static const struct {
+        const char *name;
+        bool (*read)(const struct curation *curation, json_t *entry, sieve_error *error);
+    } LISTS[] = {{"manual_labels", read_label},   {"removed", read_removal},
+                 {"removed_units", read_removal}, {"merge_unit_groups", read_merge},
+                 {"merges", read_merge},          {"splits", read_split}};
+    AUTO(json_reader) in = {NULL, NULL, error};
+    TRY(json_reader_open(path, &in));
+    if (!json_is_array(json_field(&in, "unit_ids")))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "has no unit_ids, so it is no curation of SpikeInterface's format 1 or 2");
+    for (size_t i = 0; i < json_array_size(json_field(&in, "unit_ids")); i++)
+        TRY(find_unit(curation, json_array_get(json_field(&in, "unit_ids"), i),
+                      &(struct curated_unit){0}, error));
+    for (int list = 0; list < LENGTH(LISTS); list++) {
+        const json_t *entries = json_field(&in, LISTS[list].name);
+        for (size_t i = 0; i < json_array_size(entries); i++)
+            TRY(LISTS[list].read(curation, json_array_get(entries, i), error));
+    }
+    return true;
+}
+
+bool curation_import_json(struct curation *curation, const char *path, sieve_error *error)
+{
+    if (read_curation(curation, path, error))
+        return true;
+    error_prefix(error, "%s", path);
+    return false;
+}
