@@ -144,3 +144,16 @@ def test_a_probe_in_the_other_formats_and_later(run, dense, tmp_path):
     damaged = shutil.copytree(shank, tmp_path / "damaged")
     np.save(damaged / "template_channels.npy", 0 * np.load(shank / "template_channels.npy"))
     assert "template_channels.npy: does not" in run("export", damaged, "phy", status=1).stderr
+
+
+def test_a_compressed_recording_is_phy_s_trace(sort, two_tetrodes, tmp_path):
+    import mtscomp
+
+    path = rigs.write_spikeglx(tmp_path / "a.ap.bin", two_tetrodes[:50000, :5])
+    packed = path.with_suffix(".cbin")
+    mtscomp.compress(path, packed, path.with_suffix(".ch"), 25000, 5, np.int16, n_threads=1)
+    path.unlink()
+    result = sort(packed, {"cluster.k": 2, "output.export": "phy"})
+    model = load_phy(result.path / "phy")
+    assert_array_equal(model.traces[0:50000], two_tetrodes[:50000, :4])
+    assert_array_equal(model.spike_samples, result.samples)

@@ -65,6 +65,18 @@ def test_three_readers_get_the_same_units(run, sort, read_valid, tmp_path):
         assert row.accuracy == pytest.approx(listed["accuracy"])
 
 
+def test_the_rig_s_local_time_is_given_a_zone(sort, read_valid, tmp_path):
+    spikes, ticks = rigs.make_spikes(60, 4, 32), rigs.make_ticks(60, 9000)
+    path = rigs.write_neuralynx(
+        tmp_path / "T.ntt", spikes, ticks, TimeCreated="2020/07/02 03:04:05"
+    )
+    newfoundland = {"TZ": "NST3:30NDT,M3.2.0,M11.1.0"}
+    result = sort(path, {"cluster.k": 2, "output.export": "nwb"}, env=newfoundland)
+    file = read_valid(result.path / "nwb/T_units.nwb")
+    assert file.session_start_time.isoformat() == "2020-07-02T03:04:05-02:30"
+    assert "time zone" in file.notes and "time zone" in result.stderr
+
+
 @pytest.mark.parametrize("assigned", [True, False])
 def test_nothing_is_invented(run, sort, read_valid, tmp_path, assigned):
     """There is no subject, gain or sample rate here, and without labels there is no unit."""

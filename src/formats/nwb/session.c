@@ -3,6 +3,7 @@
 #include "formats/nwb/values.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -11,6 +12,7 @@ const char *const NWB_FIELD_PATHS[NWB_FIELD_COUNT] = {
     [NWB_REFERENCE_TIME] = "timestamps_reference_time",
     [NWB_DESCRIPTION] = "session_description",
     [NWB_SESSION_ID] = "general/session_id",
+    [NWB_NOTES] = "general/notes",
     [NWB_SUBJECT_ID] = "general/subject/subject_id",
     [NWB_SPECIES] = "general/subject/species",
     [NWB_SEX] = "general/subject/sex",
@@ -56,5 +58,18 @@ bool nwb_time_normalise(const char *text, char normal[NWB_TEXT_BYTES])
     TRY(rest && time.tm_mday == day);
     snprintf(normal, NWB_TEXT_BYTES, "%.10sT%.5s%s%s", text, clock, *rest == ':' ? "" : ":00",
              rest);
+    return true;
+}
+
+bool nwb_time_add_local_zone(char time[NWB_TEXT_BYTES])
+{
+    struct tm local = {.tm_isdst = -1};
+    const char *rest = strptime(time, "%FT%T", &local);
+    TRY(rest && !strpbrk(rest, "Z+-"));
+    mktime(&local);
+    const long minutes = labs(local.tm_gmtoff) / 60;
+    const size_t length = strlen(time);
+    snprintf(time + length, NWB_TEXT_BYTES - length, "%c%02ld:%02ld",
+             local.tm_gmtoff < 0 ? '-' : '+', minutes / 60, minutes % 60);
     return true;
 }

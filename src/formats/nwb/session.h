@@ -8,6 +8,7 @@ enum nwb_field {
     NWB_REFERENCE_TIME, /* at which the file's clock reads 0 */
     NWB_DESCRIPTION,
     NWB_SESSION_ID,
+    NWB_NOTES,
 
     NWB_SUBJECT_ID, /* this and all that follow belong to the subject */
     NWB_SPECIES,
@@ -36,3 +37,7 @@ bool nwb_session_read(const char *path, struct nwb_session *session, sieve_error
 /* Spells a date and time as NWB does, such as 2024-03-01T14:30:00+01:00. The seconds and the zone
  * are optional, and a space may stand for the T. False if the text is no such time. */
 bool nwb_time_normalise(const char *text, char normal[NWB_TEXT_BYTES]);
+
+/* NWB demands a zone. If the time has none, this appends the one that this computer had at that
+ * date, and returns true. */
+bool nwb_time_add_local_zone(char time[NWB_TEXT_BYTES]);

@@ -1,13 +1,11 @@
 /* One NWB file with a Units table for all the groups. A unit's id is its cluster's number in phy.
  * Unassigned spikes, and units with no spikes, are left out. */
 #include "base/digest.h"
-#include "base/observer.h"
 #include "formats/nwb/write.h"
 #include "output/export/nwb_session.h"
 #include "output/export/timeline.h"
 
 #include <math.h>
-#include <string.h>
 
 static const struct {
     const char *name, *description;
@@ -209,20 +207,6 @@ static bool write_table(const struct table *table, const char *name, struct dire
     return cause.status != SIEVE_OK && FAIL(error, cause.status, "%s: %s", name, cause.message);
 }
 
-static void note_omissions(const struct export_job *job, const struct nwb_session *session)
-{
-    if (!*session->fields[NWB_SUBJECT_ID])
-        observer_note(job->observer,
-                      "the NWB file names no subject, which archives ask for; set output.subject, "
-                      "output.species, output.sex and output.age to add one");
-    const char *start = session->fields[NWB_START_TIME], *clock = strchr(start, 'T');
-    if (clock && !strpbrk(clock, "Z+-"))
-        observer_note(job->observer,
-                      "the NWB file's start time, %s, has no time zone; give one with "
-                      "output.start_time",
-                      start);
-}
-
 static bool write_nwb(const struct export_job *job, struct directory *folder, sieve_error *error)
 {
     const struct timeline timeline = timeline_choose(job);
@@ -233,12 +217,11 @@ static bool write_nwb(const struct export_job *job, struct directory *folder, si
     table.units = (struct nwb_units){
         .session = session, .created = job->sorted, .sample_rate = timeline.sample_rate};
     choose_shape(job, &table);
-    TRY(take_arrays(job, &table, error) && nwb_session_gather(job, session, error));
+    TRY(take_arrays(job, &table, error) && nwb_session_gather(job, job->observer, session, error));
     for (int i = 0, first_id = 0; i < job->group_count; i++) {
         TRY(job->groups[i].count == 0 || add_group(&job->groups[i], first_id, &table, error));
         first_id += export_label_count(&job->groups[i]);
     }
-    note_omissions(job, session);
     if (table.origin != 0)
         timeline_explain(&timeline, job, "the NWB file", "its column rig_clock_offset says so too");
     return write_table(&table, name, folder, error);
@@ -248,7 +231,7 @@ static bool check(const struct export_job *job, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     struct nwb_session *session = TAKE(&pool, struct nwb_session, 1);
-    return pool_check(&pool, error) && nwb_session_gather(job, session, error);
+    return pool_check(&pool, error) && nwb_session_gather(job, NULL, session, error);
 }
 
 const struct writer nwb_writer = {.needs_times = true, .check = check, .write = write_nwb};

@@ -1,5 +1,7 @@
 #include "output/export/nwb_session.h"
 
+#include "base/observer.h"
+
 #include <jansson.h>
 #include <string.h>
 #include <strings.h>
@@ -83,8 +85,23 @@ static bool gather_from_settings(const struct output_settings *settings,
     return true;
 }
 
-bool nwb_session_gather(const struct export_job *job, struct nwb_session *session,
-                        sieve_error *error)
+/* Most rigs write their local time with no zone. The file itself says that one was assumed. */
+static void complete_zones(const sieve_observer *observer, struct nwb_session *session)
+{
+    nwb_time_add_local_zone(session->fields[NWB_REFERENCE_TIME]);
+    if (!nwb_time_add_local_zone(session->fields[NWB_START_TIME]))
+        return;
+    set_field(session, NWB_NOTES,
+              "The start time was recorded without a time zone. Its zone here is that of the "
+              "computer that wrote this file.");
+    observer_note(observer,
+                  "the start time has no time zone, so this computer's is used: %s; if the rig "
+                  "was in another, set output.start_time",
+                  session->fields[NWB_START_TIME]);
+}
+
+bool nwb_session_gather(const struct export_job *job, const sieve_observer *observer,
+                        struct nwb_session *session, sieve_error *error)
 {
     if (job->groups->dataset && nwb_session_is_input(job->groups))
         TRY(gather_from_nwb(job, session, error));
@@ -103,5 +120,10 @@ bool nwb_session_gather(const struct export_job *job, struct nwb_session *sessio
                NWB_TEXT_BYTES);
     if (!*session->fields[NWB_DESCRIPTION])
         set_field(session, NWB_DESCRIPTION, "Spike sorting of an extracellular recording.");
+    complete_zones(observer, session);
+    if (!*session->fields[NWB_SUBJECT_ID])
+        observer_note(observer,
+                      "the NWB file names no subject, which archives ask for; set output.subject, "
+                      "output.species, output.sex and output.age to add one");
     return true;
 }

@@ -7,6 +7,7 @@
 
 bool nwb_session_is_input(const struct export_group *group);
 
-/* Fills a zeroed session. Fails if there is no start time, as NWB demands one. */
-bool nwb_session_gather(const struct export_job *job, struct nwb_session *session,
-                        sieve_error *error);
+/* Fills a zeroed session. Fails if there is no start time, as NWB demands one. The observer,
+ * which may be NULL, is told what is missing. */
+bool nwb_session_gather(const struct export_job *job, const sieve_observer *observer,
+                        struct nwb_session *session, sieve_error *error);

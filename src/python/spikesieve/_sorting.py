@@ -94,13 +94,14 @@ def make_sorting(result: Result, timeline: Timeline, names: Sequence[Any]) -> An
     return sorting
 
 
-def _origin(result: Result) -> int:
+def _origin(result: Result, input_format: str | None) -> int:
     """What the rig's clock is taken to have read when a recording of unknown start began."""
     times = [group.times for group in result.groups if group.times is not None and len(group.times)]
     first = min((float(seconds.min()) for seconds in times), default=0)
     last = max((float(seconds.max()) for seconds in times), default=0)
-    begins_with_clock = 0 <= first <= max(LEAD_IN_SECONDS, LEAD_IN_SHARE * (last - first))
-    return 0 if begins_with_clock else math.floor(first)
+    longest = max(LEAD_IN_SECONDS, LEAD_IN_SHARE * (last - first))
+    begins_with_clock = first <= longest or input_format in ("Klusters", "NWB")
+    return 0 if first >= 0 and begins_with_clock else math.floor(first)
 
 
 def _stored_rate(folders: Sequence[Path]) -> float:
@@ -138,7 +139,7 @@ def load_sorting(
     if all((own / "samples.npy").exists() for own in folders):
         samples, origin = [np.load(own / "samples.npy") for own in folders], 0
     else:
-        origin = _origin(result)
+        origin = _origin(result, summary.get("groups", [summary])[0].get("format"))
         samples = samples_of(result, rate, origin)
         if origin or "samples" in summary:
             logger.warning("%s: sample 0 is taken to be at %d s on the rig's clock", top, origin)
