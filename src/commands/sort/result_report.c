@@ -27,8 +27,12 @@ static struct report_group describe_group(const struct run *run, const struct gr
     described.sample_rate = group->dataset.sample_rate;
     described.baselines = model->alignment.baselines;
     described.microvolts = group->dataset.microvolts;
-    if (run->input.continuous)
+    if (model->probe) {
+        described.microvolts = model->microvolts; /* its templates are scaled already */
+        described.unit_channel_numbers = group->result.template_columns;
+    } else if (run->input.continuous) {
         described.channel_numbers = run->input.recording.groups[group - run->groups].channels;
+    }
     return described;
 }
 
@@ -77,34 +81,58 @@ static json_t *pack_fit(const struct group *group)
                      objective, "reduced", group->result.model.basis != NULL);
 }
 
+/* Fills in what the page of a dense probe needs. It fails only for want of memory. */
+static bool describe_probe(const struct group *group, struct report *report, struct pool *pool)
+{
+    const struct probe_units *probe = report->probe = group->result.probe;
+    const int64_t count = 2L * report->group.unit_count;
+    double *places = TAKE(pool, double, count);
+    TRY(places);
+    for (int64_t i = 0; i < count; i++)
+        places[i] = probe->places[i];
+    report->frames = group->dataset.frames;
+    report->dimensions = 2;
+    report->centres = places;
+    return true;
+}
+
+/* The same for an electrode. */
+static bool describe_electrode(const struct run *run, const struct group *group,
+                               struct report *report, struct pool *pool)
+{
+    const struct model *model = &group->result.model;
+    const int dimensions = (int)smaller(report->features.columns, REPORT_MOST_FEATURES);
+    const int64_t room = (int64_t)REPORT_MOST_UNITS * dimensions;
+    double *centres = TAKE(pool, double, room), *truth = TAKE(pool, double, room);
+    TRY(centres && truth);
+    for (int64_t i = 0; i < smaller(model->unit_count, REPORT_MOST_UNITS); i++)
+        find_centre(model, (int32_t)i + 1, dimensions, centres + i * dimensions);
+    report->rows = rows_source(&group->dataset.rows);
+    report->peak_reach = (int)ceil(model->alignment.width / 2);
+    report->noise = run->input.continuous ? model->detection.noise : NULL;
+    report->threshold = model->detection.threshold;
+    report->dimensions = dimensions;
+    report->centres = centres;
+    report->true_centres = truth;
+    report->true_count = true_centres(run, group, dimensions, REPORT_MOST_UNITS, truth);
+    return report->true_count >= 0;
+}
+
 static bool write_group(FILE *file, const struct run *run, const struct group *group, json_t *about)
 {
     const sieve_result *result = &group->result;
-    const int dimensions = (int)smaller(result->features.columns, REPORT_MOST_FEATURES);
     AUTO(pool) pool = {0};
-    const int64_t room = (int64_t)REPORT_MOST_UNITS * dimensions;
-    double *centres = TAKE(&pool, double, room), *truth = TAKE(&pool, double, room);
-    const struct report report = {
-        .group = describe_group(run, group),
-        .rows = rows_source(&group->dataset.rows),
-        .features = result->features,
-        .labels = result->labels,
-        .times = group->dataset.times,
-        .peak_reach = (int)ceil(result->model.alignment.width / 2),
-        .excluded = group->dataset.excluded,
-        .threads = compute_threads(&group->settings.compute),
-        .noise = run->input.continuous ? result->model.detection.noise : NULL,
-        .threshold = result->model.detection.threshold,
-        .dimensions = dimensions,
-        .centres = centres,
-        .true_centres = truth,
-        .true_count = truth ? true_centres(run, group, dimensions, REPORT_MOST_UNITS, truth) : -1};
-    if (!centres || report.true_count < 0) {
+    struct report report = {.group = describe_group(run, group),
+                            .features = result->features,
+                            .labels = result->labels,
+                            .times = group->dataset.times,
+                            .excluded = group->dataset.excluded,
+                            .threads = compute_threads(&group->settings.compute)};
+    if (!(result->probe ? describe_probe(group, &report, &pool)
+                        : describe_electrode(run, group, &report, &pool))) {
         json_decref(about);
         return false;
     }
-    for (int64_t i = 0; i < smaller(result->model.unit_count, REPORT_MOST_UNITS); i++)
-        find_centre(&result->model, (int32_t)i + 1, dimensions, centres + i * dimensions);
     about = json_merged(
         about, json_pack("{s:o, s:b}", "fit", pack_fit(group), "inArray", run->group_count > 1));
     return report_write(file, group->dataset.name, &report, about);
@@ -139,6 +167,5 @@ bool run_write_report(FILE *file, const struct run *run, const struct group *gro
 
     json_t *about =
         json_pack("{s:o, s:o}", "summary", summary, "settings", pack_settings(settings));
-    return group && !group->result.probe ? write_group(file, run, group, about)
-                                         : write_index(file, run, about);
+    return group ? write_group(file, run, group, about) : write_index(file, run, about);
 }

@@ -21,6 +21,7 @@ struct findings {
     bool identical;     /* its spikes are all the same */
     bool misshapen;     /* its template is not that of a spike */
     bool common_signal; /* it is one signal that all the wires pick up */
+    bool faint;         /* it is too small to be told from the many like it */
     bool clock_like;    /* its intervals repeat as only a machine's do */
 
     struct error_share contamination; /* other neurons' spikes, by the refractory period */

@@ -9,6 +9,10 @@
  * less than that of the peak alone. */
 static const double MATCHING_GAIN = 2;
 
+/* Matching finds units that barely rise above the noise. Distant neurons are many and look alike,
+ * so below this SNR nothing shows that such a unit is one of them alone. */
+static const double FAINT = 3.5;
+
 /* A neuron fades to less than this share of its peak within this many micrometres. */
 static const double FADED = 0.7, FADING_DISTANCE = 80;
 
@@ -43,6 +47,7 @@ static void measure_unit(const struct assessment *assessment, int64_t index)
     findings->common_signal = fails_to_fade(probe, index, &trace);
     unit->noise_source = "recording";
     unit->snr = fabsf(trace.values[trace.top]) / probe->noise[channel];
+    findings->faint = unit->snr < FAINT;
 
     float margins[UNIT_SAMPLE];
     for (int64_t i = 0; i < members->sampled; i++)

@@ -93,9 +93,9 @@ void verdict_decide(const struct findings *findings, struct pool *reasons, sieve
     } else if (unit->accuracy < WELL_SORTED) {
         unit->verdict = SIEVE_MULTI_UNIT;
         unit->reason = largest_cause(likely, findings, reasons);
-    } else if (unit->spikes < FEWEST_TO_JUDGE) {
+    } else if (unit->spikes < FEWEST_TO_JUDGE || findings->faint) {
         unit->verdict = SIEVE_UNSURE;
-        unit->reason = "too few spikes to judge";
+        unit->reason = findings->faint ? "too faint to judge" : "too few spikes to judge";
     } else {
         const struct errors cautious = cautious_errors(findings, unit);
         const bool good = accuracy_of(cautious) >= LEAST_CAUTIOUS_ACCURACY;
