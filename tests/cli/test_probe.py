@@ -217,3 +217,27 @@ def test_a_recording_with_no_noise_to_measure_is_refused(still, sort_scene, fram
 def test_the_number_of_units_cannot_be_given(still, sort_scene):
     short = still.with_frames(still.frames[:100])
     assert "set cluster.k to auto" in sort_scene(short, {"cluster.k": 8}, status=2).stderr
+
+
+def test_the_report_shows_places_motion_and_footprints(moving, moving_result, browser):
+    browser.open(moving_result.path / "report.html")
+    table = read_table(moving_result.path / "units.csv")
+    places = browser.evaluate("PAGE.units.map(unit => [...unit.centre])")
+    expected = [[float(row["x"]), float(row["depth"])] for row in table]
+    np.testing.assert_allclose(places, expected, atol=0.06, equal_nan=False)
+    shifts = browser.evaluate("[...PAGE.probe.motion.levels.at(-1).shifts]")
+    assert np.array_equal(shifts, moving_result.motion[:, -1])
+    times = browser.evaluate("[...PAGE.probe.motion.times]") + moving_result.times[0]
+    assert times == pytest.approx((np.arange(len(shifts)) + 0.5) * 20 / len(shifts), abs=1e-3)
+
+    plot, unit = "document.querySelector('#map canvas').plot", paired(moving, moving_result)[1][4]
+    x, y = places[unit - 1]
+    left, top = browser.evaluate(f"[{plot}.x.pixel({x}), {plot}.y.pixel({y})]")
+    corner = browser.point("#map canvas", 0, 0)
+    browser.drag(*[{"x": corner["x"] + left, "y": corner["y"] + top}] * 2)
+    assert browser.each("#unit h2") == [f"Unit {unit}"]
+    curves = browser.each("#footprint canvas", "it.plot.layers.map(({ys}) => [...ys])")[0]
+    largest = curves[np.ptp(curves, axis=1).argmax()]
+    assert abs(largest[0] - moving.places[4, 1]) < 15
+    text = browser.evaluate("document.body.innerText")
+    assert not [word for word in ("NaN", "undefined", "null") if word in text]

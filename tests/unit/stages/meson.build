@@ -3,5 +3,6 @@ unit_tests += {
   'band_pass': files('test_band_pass.c'),
   'bimodality': files('test_bimodality.c'),
   'probe': files('test_probe.c'),
+  'probe_verdicts': files('test_probe_verdicts.c'),
   'quality': files('test_quality.c'),
 }
