@@ -9,10 +9,13 @@
 #pragma once
 
 #include "compute/cluster_operations.h"
+#include "compute/detect_operations.h"
 #include "compute/feature_operations.h"
+#include "compute/match_operations.h"
+#include "compute/preprocess_operations.h"
 
 /* Raised with every change to the tables: a module of another version is not loaded. */
-enum { BACKEND_VERSION = 3 };
+enum { BACKEND_VERSION = 4 };
 
 struct memory_operations {
     bool (*upload)(struct device *device, const struct rows *rows, struct device_array *array,
@@ -35,6 +38,11 @@ struct device {
     int visible_gpus;
     int64_t capacity; /* the bytes of a GPU's memory that may be used */
     double speeds[2]; /* a GPU's peak multiply-adds a second, by precision */
+
+    /* For recordings. Where a back end leaves these NULL, the CPU's run. */
+    const struct preprocess_operations *preprocess;
+    const struct detect_operations *detect;
+    const struct match_operations *match;
 };
 
 /* What one uploaded row takes of a GPU's capacity. Its values are padded to a multiple of four, and

@@ -5,11 +5,13 @@ sources += files(
   'cpu/block.c',
   'cpu/classify.c',
   'cpu/cpu.c',
+  'cpu/detect.c',
   'cpu/features.c',
   'cpu/isolation.c',
   'cpu/kernels.c',
   'cpu/label_sums.c',
   'cpu/lloyd.c',
+  'cpu/match.c',
   'cpu/mixture.c',
   'cpu/neighbours.c',
   'cpu/pass.c',
@@ -21,6 +23,7 @@ sources += files(
   'cpu/probe/placement.c',
   'cpu/probe/preprocess.c',
   'cpu/probe/pursuit.c',
+  'cpu/preprocess.c',
   'cpu/seeding.c',
   'device.c',
   'gpus.c',
@@ -29,6 +32,7 @@ sources += files(
   'multi_gpu/host_m_step.c',
   'multi_gpu/shards.c',
   'multi_gpu/workers.c',
+  'residual.c',
 )
 
 kernel_sources = files(

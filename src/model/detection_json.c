@@ -27,13 +27,15 @@ json_t *detection_pack(const struct model *model)
     const int count = detection->group.count, columns = model_wide_columns(model);
     const bool wide = model->margin > 0;
     return json_pack(
-        "{s:i, s:o, s:o, s:f, s:f, s:s, s:o, s:f, s:s, s:i, s:i, s:o, s:o}",           //
+        "{s:i, s:o, s:o, s:f, s:f, s:s, s:f, s:b, s:o, s:f, s:s, s:i, s:i, s:o, s:o}", //
         "columns", detection->columns,                                                 //
         "channels", json_integers(detection->group.channels, count),                   //
         "positions", pack_positions(&detection->group.probe),                          //
         "low", detection->filter.low,                                                  //
         "high", detection->filter.high,                                                //
         "reference", REFERENCES[detection->filter.reference],                          //
+        "mains", detection->mains,                                                     //
+        "plain", detection->plain,                                                     //
         "noise", json_numbers(detection->noise, model->probe ? 0 : count),             //
         "threshold", detection->threshold,                                             //
         "polarity", POLARITIES[detection->polarity],                                   //
@@ -93,6 +95,18 @@ static bool read_detection(const struct json_reader *in, struct detection_parame
     return true;
 }
 
+static bool read_cleaning(const struct json_reader *in, struct detection_parameters *detection)
+{
+    const json_t *plain = json_field(in, "recording.plain");
+    if (!json_is_boolean(plain))
+        return json_refuse(in, "recording.plain", "true or false");
+    detection->plain = json_is_true(plain);
+    TRY(json_read_number(in, "recording.mains", (struct range){0, MAINS_HIGHEST},
+                         &detection->mains));
+    return detection->mains == 0 || detection->mains >= MAINS_LOWEST ||
+           json_refuse(in, "recording.mains", "0, or at least %g", MAINS_LOWEST);
+}
+
 bool detection_read(const struct json_reader *in, struct model *model)
 {
     struct detection_parameters *detection = &model->detection;
@@ -106,11 +120,12 @@ bool detection_read(const struct json_reader *in, struct model *model)
     TRY(json_read_number(in, "sample_rate",
                          (struct range){RECORDING_LOWEST_RATE, RECORDING_HIGHEST_RATE},
                          &detection->sample_rate));
-    TRY(read_channels(in, model->channels, detection) && read_detection(in, detection));
+    TRY(read_channels(in, model->channels, detection) && read_detection(in, detection) &&
+        read_cleaning(in, detection));
     TRY(json_read_whole(in, "recording.before", 1, model->samples - 2, &detection->before));
     detection->after = model->samples - detection->before;
-    TRY(json_read_whole(in, "recording.margin", 0, model->basis ? detection->after : 0,
-                        &model->margin));
+    TRY(json_read_whole(in, "recording.margin", 0,
+                        model->basis ? detection_most_margin(detection) : 0, &model->margin));
     return model->margin == 0 ||
            (json_read_numbers(in, "recording.wide_centre", model_wide_columns(model), FINITE,
                               &model->wide_centre) &&

@@ -36,7 +36,15 @@ static bool add_session(const struct json_reader *in)
            set(in, drift, "sessions", json_pack("[[f, f, f]]", -DBL_MAX, DBL_MAX, 0.0));
 }
 
+/* Version 1 removed no hum, and found its spikes as a `plain` model does. */
+static bool add_cleaning(const struct json_reader *in)
+{
+    json_t *recording = json_field(in, "recording");
+    return !json_is_object(recording) ||
+           (set(in, recording, "mains", json_real(0)) && set(in, recording, "plain", json_true()));
+}
+
 bool format_migrate(const struct json_reader *in, int version)
 {
-    return version >= 2 || (add_unit_table(in) && add_session(in));
+    return version >= 2 || (add_unit_table(in) && add_session(in) && add_cleaning(in));
 }

@@ -32,8 +32,20 @@ static bool take_arrays(const struct pipeline *pipeline, sieve_error *error)
     return pool_check(pool, error);
 }
 
+static void take_matches(const struct spikes *spikes, sieve_result *result)
+{
+    memcpy(result->labels, spikes->labels, sizeof *result->labels * spikes->rows.count);
+    memcpy(result->probabilities, spikes->probabilities,
+           sizeof *result->probabilities * spikes->rows.count);
+    copy(result->expected, spikes->expected, result->model.unit_count);
+}
+
 static bool classify(const struct pipeline *pipeline, sieve_error *error)
 {
+    if (pipeline->spikes.labels) {
+        take_matches(&pipeline->spikes, pipeline->result);
+        return true;
+    }
     sieve_result *result = pipeline->result;
     const struct model *model = &result->model;
     AUTO(pool) pool = {0};

@@ -20,6 +20,8 @@ sources += files(
   'recording/apply.c',
   'recording/extract.c',
   'recording/fit.c',
+  'recording/loss_log.c',
+  'recording/missing_channels.c',
   'recording/scanner.c',
   'recording/template_fit.c',
   'recording/templates.c',

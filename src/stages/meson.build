@@ -1,3 +1,4 @@
+subdir('match')
 subdir('preprocess')
 subdir('detect')
 subdir('motion')

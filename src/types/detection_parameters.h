@@ -4,24 +4,38 @@
 
 #include "settings/settings.h"
 #include "types/channel_group.h"
+#include "types/matrix.h"
 
 /* In Hz. Between these, a waveform has enough samples and not too many. */
 enum { RECORDING_LOWEST_RATE = 2000, RECORDING_HIGHEST_RATE = 250000 };
+
+/* In Hz: the frequencies whose multiples may be removed as the mains'. */
+#define MAINS_LOWEST 49.0
+#define MAINS_HIGHEST 61.0
+
+/* Hum is gone once this many of its cycles have been seen. */
+enum { MAINS_SETTLING_CYCLES = 16 };
 
 struct detection_parameters {
     int columns; /* of the whole recording; 0 in a model of ready-cut spikes */
     double sample_rate;
     struct filter_settings filter;
+    double mains; /* Hz, or 0 if no steady interference is removed */
 
     struct channel_group group;
     double noise[GROUP_MOST_CHANNELS]; /* of each filtered channel; 0 for one that is left out */
     double threshold;                  /* in those units */
     enum polarity polarity;
 
-    int before, after; /* a waveform's samples before its trough, and from it on */
+    int before, after; /* a waveform's samples before its peak, and from it on */
+
+    /* A model of format version 1 finds its spikes as it did then, so that its stored results can
+     * be cut again: with one noise level throughout, only where all its channels work, and with no
+     * regard for lost packets or for a spike's other phases. */
+    bool plain;
 };
 
-/* Refuses a recording that the front end of a saved model does not fit. */
+/* Refuses a recording that a saved model's parameters do not fit. */
 bool detection_check(const struct detection_parameters *detection, int columns, double sample_rate,
                      sieve_error *error);
 
@@ -36,4 +50,42 @@ static inline int detection_samples(const struct detection_parameters *detection
 static inline int samples_in(double seconds, double sample_rate)
 {
     return (int)(seconds * sample_rate + 0.5);
+}
+
+/* A peak this near another may be hidden in it. */
+static inline int detection_slack(const struct detection_parameters *detection)
+{
+    return (int)larger((int)(0.00025 * detection->sample_rate), 1);
+}
+
+/* Nearer than this, two peaks are one spike unless templates say otherwise. */
+static inline int detection_exclusion(const struct detection_parameters *detection)
+{
+    return (int)smaller(larger(samples_in(0.0006, detection->sample_rate), 2), detection->after);
+}
+
+/* The samples after its peak that a lone spike waits for. */
+static inline int detection_wait(const struct detection_parameters *detection)
+{
+    return detection_slack(detection) + detection->after;
+}
+
+/* The most samples that a template may have on either side of a waveform. */
+static inline int detection_most_margin(const struct detection_parameters *detection)
+{
+    return 4 * detection->after;
+}
+
+/* The frames from the start until any hum is gone. */
+static inline int detection_settling(const struct detection_parameters *detection)
+{
+    return detection->mains > 0
+               ? samples_in(MAINS_SETTLING_CYCLES / detection->mains, detection->sample_rate)
+               : 0;
+}
+
+/* Whether a peak of this sign is sought. */
+static inline bool detection_seeks(enum polarity polarity, float extreme)
+{
+    return polarity != (extreme > 0 ? POLARITY_NEGATIVE : POLARITY_POSITIVE);
 }

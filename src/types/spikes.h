@@ -16,4 +16,9 @@ struct spikes {
 
     /* Of the recording that the spikes were cut from, or 0. */
     double duration;
+
+    /* What the model made of each spike as it was matched in that recording; otherwise NULL. */
+    const int32_t *labels;
+    const float *probabilities;
+    const double *expected; /* for each unit, the sum of its probability over all the spikes */
 };

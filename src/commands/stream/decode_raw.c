@@ -1,12 +1,11 @@
 /* A continuous trace: frames of interleaved samples. Spikes are found as they are offline, by the
- * same code, and each answer carries the sample number of its trough. */
+ * same code, and each answer carries the sample number of its peak. */
 #include "base/observer.h"
 #include "commands/stream/decoder.h"
 #include "commands/stream/live_detector.h"
 #include "compute/device.h"
 #include "input/channel_groups.h"
 #include "pipeline/recording/scanner.h"
-#include "stages/preprocess/calibrate.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +16,7 @@ static const double CALIBRATION = 1;
 /* Lost signal is reported when it reaches this many seconds, and at every tenfold of that. */
 static const double FIRST_LOSS_TOLD = 1;
 
-enum { BLOCK_FRAMES = 1024, DEAD_START_PARTS = 100 };
+enum { DEAD_START_PARTS = 100 };
 
 struct trace_state {
     struct recording recording; /* its frames are those that the noise is measured on */
@@ -30,39 +29,39 @@ struct trace_state {
     char *held;
     size_t held_bytes, room;
 
-    bool listening;
+    bool scanning;
     int count;
-    struct live_detector *live_detectors;
+    struct live_detector *detectors;
     struct detection_parameters **detections;
     struct scanner scanner;
     struct live_spikes pending;
 };
 
-static bool take_live_detectors(struct decoding *decoding, int count, sieve_error *error)
+static bool take_detectors(struct decoding *decoding, int count, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
-    state->live_detectors = TAKE(decoding->pool, struct live_detector, count);
+    state->detectors = TAKE(decoding->pool, struct live_detector, count);
     state->detections = TAKE(decoding->pool, struct detection_parameters *, count);
     TRY(pool_check(decoding->pool, error));
     state->count = count;
     for (int i = 0; i < count; i++) {
-        state->detections[i] = &state->live_detectors[i].detection;
-        state->live_detectors[i].pending = &state->pending;
+        state->detections[i] = &state->detectors[i].detection;
+        state->detectors[i].pending = &state->pending;
     }
     return true;
 }
 
 /* The settings may leave the recording's shape to the models, which must agree with each other. */
-static bool listen_by_models(struct decoding *decoding, int count, sieve_error *error)
+static bool set_up_from_models(struct decoding *decoding, int count, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
     const struct input_settings *input = &decoding->settings->input;
-    TRY(take_live_detectors(decoding, count, error));
+    TRY(take_detectors(decoding, count, error));
     for (int number = 0, i = 0; i < count; number++) {
         struct live_group *group = decoding->groups->by_number[number];
         if (!group)
             continue;
-        struct live_detector *live_detector = &state->live_detectors[i++];
+        struct live_detector *live_detector = &state->detectors[i++];
         live_detector->group = group;
         live_detector->detection = *online_detection(group->sorter.online);
         live_detector->detection.group =
@@ -84,11 +83,11 @@ static bool calibrate(const struct decoding *decoding, const sieve_observer *obs
 {
     const struct trace_state *state = decoding->state;
     const struct recording *recording = &state->recording;
-    TRY(detection_calibrate(recording, decoding->settings, observer, state->detections,
-                            state->count, error));
+    TRY(scanner_calibrate(recording, decoding->settings, observer, state->detections, state->count,
+                          error));
     for (int i = 0; i < state->count; i++) {
         const struct detection_parameters *kept =
-            online_detection(state->live_detectors[i].group->sorter.online);
+            online_detection(state->detectors[i].group->sorter.online);
         const struct channel_group group = state->detections[i]->group;
         if (kept->columns == 0)
             continue;
@@ -104,7 +103,7 @@ static bool calibrate(const struct decoding *decoding, const sieve_observer *obs
     return true;
 }
 
-static bool listen_by_settings(struct decoding *decoding, sieve_error *error)
+static bool set_up_from_settings(struct decoding *decoding, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
     const struct input_settings *input = &decoding->settings->input;
@@ -122,21 +121,21 @@ static bool listen_by_settings(struct decoding *decoding, sieve_error *error)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "the run to resume has %d groups, not %d; set input.groups as in its run.prm",
                     decoding->groups->count_before, count);
-    TRY(take_live_detectors(decoding, count, error));
+    TRY(take_detectors(decoding, count, error));
     decoding->groups->settings->stream.groups = count > 1 ? TOGGLE_ON : TOGGLE_OFF;
     for (int i = 0; i < count; i++) {
         if (!decoding->groups->by_number[groups[i].number])
             TRY(groups_add(decoding->groups, groups[i].number, NULL, error));
-        state->live_detectors[i].group = decoding->groups->by_number[groups[i].number];
-        state->live_detectors[i].detection.group = groups[i];
+        state->detectors[i].group = decoding->groups->by_number[groups[i].number];
+        state->detectors[i].detection.group = groups[i];
     }
     state->recording.channels = input->channels;
     state->recording.sample_rate = input->sample_rate;
-    /* A rehearsal on no frames, so that bad settings are refused before any input is taken. */
+    /* A calibration on no frames, so that bad settings are refused before any input is taken. */
     return calibrate(decoding, NULL, error);
 }
 
-static bool start_listening(struct decoding *decoding, sieve_error *error)
+static bool start_scanning(struct decoding *decoding, sieve_error *error)
 {
     struct trace_state *state = decoding->state;
     struct compute_settings compute = decoding->settings->compute;
@@ -145,12 +144,13 @@ static bool start_listening(struct decoding *decoding, sieve_error *error)
                      (const struct detection_parameters *const *)state->detections, state->count,
                      &compute, &state->scanner, error));
     for (int i = 0; i < state->count; i++) {
-        state->live_detectors[i].detector = &state->scanner.detectors[i];
-        TRY(live_detector_open(&state->live_detectors[i], error));
+        state->detectors[i].scanner = &state->scanner.groups[i];
+        state->detectors[i].channels = &state->scanner.preprocessor.groups[i];
+        TRY(live_detector_open(&state->detectors[i], error));
     }
-    state->pending.spikes =
-        TAKE(decoding->pool, struct live_spike, scanner_most_spikes(&state->scanner, BLOCK_FRAMES));
-    state->listening = true;
+    state->pending.spikes = TAKE(decoding->pool, struct live_spike,
+                                 scanner_most_spikes(&state->scanner, LIVE_BLOCK_FRAMES));
+    state->scanning = true;
     return pool_check(decoding->pool, error);
 }
 
@@ -171,12 +171,13 @@ static bool open_trace(struct decoding *decoding, sieve_error *error)
     for (int number = 0; number < SIEVE_MOST_GROUPS; number++)
         models += decoding->groups->by_number[number] != NULL;
     const bool modelled = models > 0 && models >= decoding->groups->count_before;
-    TRY(modelled ? listen_by_models(decoding, models, error) : listen_by_settings(decoding, error));
+    TRY(modelled ? set_up_from_models(decoding, models, error)
+                 : set_up_from_settings(decoding, error));
     state->frames = rows_packed(NULL, input->dtype, 0, 1, state->recording.channels);
     const int64_t frames = modelled ? 1 : samples_in(CALIBRATION, input->sample_rate);
     state->room = frames * state->frames.row_stride;
     state->held = TAKE(decoding->pool, char, (int64_t)state->room);
-    return pool_check(decoding->pool, error) && (!modelled || start_listening(decoding, error));
+    return pool_check(decoding->pool, error) && (!modelled || start_scanning(decoding, error));
 }
 
 /* By the sample that settled each, the order is the same however the input was cut. */
@@ -197,7 +198,7 @@ static bool answer_detected(struct decoding *decoding, sieve_error *error)
          detected < pending->spikes + pending->count; detected++) {
         sieve_answer *answer = batch_begin(decoding->batch);
         answer->sample = state->frames_skipped + detected->place;
-        answer->seconds = (double)answer->sample / state->scanner.preprocessor.sample_rate;
+        answer->seconds = (double)answer->sample / state->recording.sample_rate;
         answer->group = detected->group;
         answer->unit = detected->unit;
         answer->probability = detected->probability;
@@ -207,15 +208,14 @@ static bool answer_detected(struct decoding *decoding, sieve_error *error)
     return true;
 }
 
-/* A channel that dies silences its group, which must not wait for the end of the day to be told. */
+/* The user must not wait for the end of the day to be told that a channel has died. */
 static void tell_of_losses(const struct decoding *decoding)
 {
     struct trace_state *state = decoding->state;
     const struct preprocessor *preprocessor = &state->scanner.preprocessor;
-    if ((double)preprocessor_worst(preprocessor)->stuck <
-        state->next_loss_told * preprocessor->sample_rate)
+    if (faults_worst_loss(preprocessor) < state->next_loss_told)
         return;
-    preprocessor_report(preprocessor, decoding->batch->observer);
+    faults_report(preprocessor, decoding->batch->observer);
     state->next_loss_told *= 10;
 }
 
@@ -226,20 +226,19 @@ static bool take_frames(struct decoding *decoding, const char *bytes, int64_t co
     state->frames.data = bytes;
     state->frames.count = count;
     TRY(signedness_watch(&decoding->batch->signedness, &state->frames, error));
-    if (!state->listening) {
+    if (!state->scanning) {
         state->recording.direct = bytes;
         state->recording.frames = count;
         TRY(calibrate(decoding, decoding->batch->observer, error) &&
-            start_listening(decoding, error));
+            start_scanning(decoding, error));
     }
-    for (int64_t first = 0; first < count; first += BLOCK_FRAMES) {
-        const int block = (int)smaller(BLOCK_FRAMES, count - first);
+    for (int64_t first = 0; first < count; first += LIVE_BLOCK_FRAMES) {
+        const int block = (int)smaller(LIVE_BLOCK_FRAMES, count - first);
         TRY(scanner_push(&state->scanner, bytes + first * state->frames.row_stride, block, error) &&
             answer_detected(decoding, error));
         tell_of_losses(decoding);
         for (int i = 0; i < state->count; i++)
-            live_detector_check_noise(&state->live_detectors[i], &state->scanner.preprocessor,
-                                      block, decoding->batch->observer);
+            live_detector_check_noise(&state->detectors[i], decoding->batch->observer);
     }
     return true;
 }
@@ -277,17 +276,17 @@ static bool take_trace(struct decoding *decoding, struct text bytes, sieve_error
     state->header_left -= header;
     while (!text_is_empty(bytes)) {
         const int64_t whole = (bytes.end - bytes.start) / frame_bytes;
-        if (state->listening && state->held_bytes == 0 && whole > 0) {
+        if (state->scanning && state->held_bytes == 0 && whole > 0) {
             TRY(take_frames(decoding, bytes.start, whole, error));
             bytes.start += whole * frame_bytes;
             continue;
         }
-        const size_t wanted = state->listening ? (size_t)frame_bytes : state->room;
+        const size_t wanted = state->scanning ? (size_t)frame_bytes : state->room;
         const size_t size = smaller(bytes.end - bytes.start, (int64_t)(wanted - state->held_bytes));
         memcpy(state->held + state->held_bytes, bytes.start, size);
         bytes.start += size;
         state->held_bytes += size;
-        if (!state->listening && state->held_bytes == wanted)
+        if (!state->scanning && state->held_bytes == wanted)
             skip_dead_start(state);
         TRY(state->held_bytes < wanted || take_held(decoding, error));
     }
@@ -302,10 +301,10 @@ static bool end_trace(struct decoding *decoding, sieve_error *error)
                       "the last frame is cut short; if the input was whole, check input.dtype and "
                       "input.channels");
     TRY(take_held(decoding, error));
-    if (!state->listening)
+    if (!state->scanning)
         return true;
-    TRY(scanner_finish(&state->scanner, error) && answer_detected(decoding, error));
-    preprocessor_report(&state->scanner.preprocessor, decoding->batch->observer);
+    TRY(scanner_flush(&state->scanner, error) && answer_detected(decoding, error));
+    faults_report(&state->scanner.preprocessor, decoding->batch->observer);
     return true;
 }
 
@@ -313,7 +312,7 @@ static void free_trace(struct decoding *decoding)
 {
     struct trace_state *state = decoding->state;
     for (int i = 0; state && i < state->count; i++)
-        live_detector_free(&state->live_detectors[i]);
+        live_detector_free(&state->detectors[i]);
     if (state)
         scanner_free(&state->scanner);
 }

@@ -88,7 +88,10 @@ bool cpu_open(const struct kernels *kernels, int threads, struct device **device
                                           .features = &features,
                                           .cluster = &cluster,
                                           .precision = kernels->precision,
-                                          .threads = threads},
+                                          .threads = threads,
+                                          .preprocess = &cpu_preprocess_operations,
+                                          .detect = &cpu_detect_operations,
+                                          .match = &cpu_match_operations},
                                .kernels = kernels,
                                .team = {.threads = threads}};
     snprintf(cpu->device.name, sizeof cpu->device.name, "%s", kernels->instructions);

@@ -304,11 +304,13 @@ void online_set_detection(struct online_sorter *online,
                           const struct detection_parameters *detection)
 {
     struct sieve_settings *settings = &online->initial_fit.settings;
+    if (online->task.started)
+        return;
     online->model.detection = *detection;
     settings->input = (struct input_settings){.kind = KIND_WAVEFORMS,
                                               .channels = detection->group.count,
                                               .sample_rate = detection->sample_rate};
-    if (settings->align.polarity == POLARITY_AUTO)
+    if (online->settings.align.polarity == POLARITY_AUTO)
         settings->align.polarity = detection->polarity;
 }
 

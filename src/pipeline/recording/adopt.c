@@ -3,6 +3,7 @@
 #include "model/scale.h"
 #include "pipeline/recording/extract.h"
 #include "pipeline/recording/recording.h"
+#include "stages/preprocess/mains.h"
 
 #include <string.h>
 
@@ -30,8 +31,21 @@ static void take_levels(const struct detection_parameters *measured,
                         struct detection_parameters *detection)
 {
     memcpy(detection->noise, measured->noise, sizeof detection->noise);
-    if (detection->polarity != POLARITY_BOTH && measured->polarity != POLARITY_BOTH)
+    if (detection->polarity != POLARITY_BOTH)
         detection->polarity = measured->polarity;
+}
+
+/* Models take on any hum that has appeared since their fit. */
+static void take_mains(const struct adoption *adoption)
+{
+    const struct pipeline *pipeline = adoption->pipeline;
+    double mains = 0;
+    for (int i = 0; adoption->measured && i < pipeline->recording->group_count; i++) {
+        struct detection_parameters *detection = &pipeline->groups[i].result->model.detection;
+        if (detection->mains == 0 && adoption->measured[i]->mains > 0 && !detection->plain)
+            mains = detection->mains = adoption->measured[i]->mains;
+    }
+    mains_report(mains, recording_observer(pipeline));
 }
 
 static bool extract_crossings(const struct adoption *adoption, sieve_error *error)
@@ -44,14 +58,19 @@ static bool extract_crossings(const struct adoption *adoption, sieve_error *erro
     for (int i = 0; i < count; i++) {
         struct model *model = &pipeline->groups[i].result->model;
         given[i] = *model;
-        *model = (struct model){.detection = given[i].detection};
+        *model = (struct model){.detection = given[i].detection,
+                                .alignment.polarity = given[i].detection.polarity};
         if (adoption->measured)
             take_levels(adoption->measured[i], &model->detection);
     }
     const bool extracted = extract_spikes(pipeline->recording, pipeline->groups,
                                           recording_observer(pipeline), EXTRACT_CROSSINGS, error);
-    for (int i = 0; i < count; i++)
-        pipeline->groups[i].result->model = given[i];
+    for (int i = 0; i < count; i++) {
+        struct model *model = &pipeline->groups[i].result->model;
+        if (adoption->measured)
+            adoption->measured[i]->polarity = model->detection.polarity;
+        *model = given[i];
+    }
     return extracted;
 }
 
@@ -94,6 +113,8 @@ bool recording_adopt(struct pipeline *pipeline, sieve_error *error)
     struct adoption adoption = {.pipeline = pipeline};
     const struct group_steps steps = {pipeline->groups, pipeline->recording->group_count,
                                       adopt_group, &adoption, pipeline->observer};
-    return measure(&adoption, &pool, error) && extract_crossings(&adoption, error) &&
-           group_threads_run(&steps, error) && check_noise(&adoption, error);
+    TRY(measure(&adoption, &pool, error));
+    take_mains(&adoption);
+    return extract_crossings(&adoption, error) && group_threads_run(&steps, error) &&
+           check_noise(&adoption, error);
 }

@@ -1,10 +1,10 @@
 #include "base/ranks.h"
 #include "pipeline/recording/extract.h"
 #include "pipeline/recording/recording.h"
+#include "pipeline/recording/scanner.h"
 #include "pipeline/recording/template_fit.h"
 #include "pipeline/steps.h"
 #include "stages/detect/wiring.h"
-#include "stages/preprocess/calibrate.h"
 
 #include <string.h>
 
@@ -25,7 +25,7 @@ bool recording_calibrate(const struct recording *recording, const struct sieve_s
         parameters[i].group = recording->groups[i];
         (*detections)[i] = &parameters[i];
     }
-    return detection_calibrate(recording, settings, observer, *detections, count, error);
+    return scanner_calibrate(recording, settings, observer, *detections, count, error);
 }
 
 /* Nothing said that these channels lie together. If they do not, their spikes would collide with
@@ -84,7 +84,7 @@ static bool fit_group(const void *context, int index, const sieve_observer *obse
     return model->unit_count == 0 ||
            (pipeline_label(&crossings, error) &&
             template_fit(fit->pipeline->recording,
-                         (const struct detection_parameters *const *)fit->detections, group,
+                         (const struct detection_parameters *const *)fit->detections, index, group,
                          error));
 }
 

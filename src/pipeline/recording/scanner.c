@@ -1,46 +1,125 @@
 #include "pipeline/recording/scanner.h"
 
+#include "stages/preprocess/calibrate.h"
+
+bool scanner_open_device(const struct compute_settings *compute, struct open_device *opened,
+                         sieve_error *error)
+{
+    struct compute_settings single = *compute;
+    single.precision = PRECISION_SINGLE;
+    return device_open_cpu(&single, opened, error);
+}
+
+bool scanner_calibrate(const struct recording *recording, const struct sieve_settings *settings,
+                       const sieve_observer *observer,
+                       struct detection_parameters *const *detections, int count,
+                       sieve_error *error)
+{
+    AUTO(open_device) opened = {0};
+    return scanner_open_device(&settings->compute, &opened, error) &&
+           calibrate_detection(opened.device, recording, settings, observer, detections, count,
+                               error);
+}
+
 bool scanner_open(const struct recording *recording,
                   const struct detection_parameters *const *detections, int count,
                   const struct compute_settings *compute, struct scanner *scanner,
                   sieve_error *error)
 {
-    scanner->detectors = TAKE(&scanner->pool, struct detector, count);
-    TRY(pool_check(&scanner->pool, error));
+    struct pool *pool = &scanner->pool;
+    scanner->groups = TAKE(pool, struct group_scanner, count);
     scanner->count = count;
-    TRY(preprocessor_open(recording, detections, count, false, compute, &scanner->preprocessor,
+    scanner->limit = INT64_MAX;
+    TRY(pool_check(pool, error) && scanner_open_device(compute, &scanner->opened, error));
+    const struct device *device = scanner->opened.device;
+    TRY(preprocessor_open(device, recording, detections, count, false, &scanner->preprocessor,
                           error));
-    for (int i = 0; i < count; i++)
-        TRY(detector_open(detections[i], scanner->preprocessor.filter.delay, &scanner->detectors[i],
-                          error));
-    return true;
+    for (int i = 0; i < count; i++) {
+        struct group_scanner *group = &scanner->groups[i];
+        group->residual = residual_take(device, detections[i], -scanner->preprocessor.filter.delay,
+                                        matcher_longest_wait(detections[i]), pool);
+        group->detector = detector_take(&group->residual, pool);
+        group->matcher = matcher_take(&group->residual, pool);
+    }
+    return pool_check(pool, error);
 }
 
 void scanner_free(struct scanner *scanner)
 {
-    for (int i = 0; i < scanner->count; i++)
-        detector_free(&scanner->detectors[i]);
     preprocessor_free(&scanner->preprocessor);
+    open_device_free(&scanner->opened);
     pool_free(&scanner->pool);
 }
 
-static bool detect(struct scanner *scanner, int count, sieve_error *error)
+static bool report(const struct scanner *scanner, struct group_scanner *group,
+                   struct detected_spike spike, sieve_error *error)
 {
-    const int threads = (int)smaller(scanner->preprocessor.threads, scanner->count);
-    bool detected = true;
+    spike.decided = group->decided = larger(group->decided, spike.decided);
+    return spike.place >= scanner->limit || group->sink.take(group->sink.context, &spike, error);
+}
+
+static bool report_crossing(const struct scanner *scanner, struct group_scanner *group,
+                            sieve_error *error)
+{
+    const struct detector *detector = &group->detector;
+    const struct residual *residual = &group->residual;
+    group->matcher.floor = residual->cursor;
+    return report(scanner, group,
+                  (struct detected_spike){
+                      detector->place, detector->place + detection_wait(residual->detection),
+                      detector->waveform, detector->missing, .extreme = detector->extreme},
+                  error);
+}
+
+static bool report_matches(const struct scanner *scanner, struct group_scanner *group,
+                           sieve_error *error)
+{
+    const struct matcher *matcher = &group->matcher;
+    for (const struct matched_spike *spike = matcher->spikes;
+         spike < matcher->spikes + matcher->count; spike++)
+        TRY(report(scanner, group,
+                   (struct detected_spike){spike->place, matcher->decided, spike->waveform,
+                                           spike->missing, .match = spike->match,
+                                           .shares = spike->shares},
+                   error));
+    return true;
+}
+
+static bool scan_group(const struct scanner *scanner, int index, sieve_error *error)
+{
+    const struct preprocessor *preprocessor = &scanner->preprocessor;
+    struct group_scanner *group = &scanner->groups[index];
+    const struct traces traces = preprocessor_part(preprocessor, &preprocessor->filtered, index);
+    const struct traces scales = preprocessor_part(preprocessor, &preprocessor->scales, index);
+    for (int done = 0; done < traces.samples; done += RESIDUAL_PIECE) {
+        const int count = (int)smaller(traces.samples - done, RESIDUAL_PIECE);
+        const struct traces piece = traces_of_samples(&traces, done, count);
+        const struct traces piece_scales = traces_of_samples(&scales, done, count);
+        residual_append(&group->residual, &piece, &piece_scales);
+        while (!group->matcher.templates && detector_next(&group->detector))
+            TRY(report_crossing(scanner, group, error));
+        while (group->matcher.templates && matcher_next(&group->matcher))
+            TRY(report_matches(scanner, group, error));
+    }
+    return true;
+}
+
+static bool scan_groups(const struct scanner *scanner, sieve_error *error)
+{
+    const int threads = (int)smaller(scanner->opened.device->threads, scanner->count);
+    bool scanned = true;
 #pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
     for (int i = 0; i < scanner->count; i++) {
         sieve_error own;
-        if (!scanner->detectors[i].sink.take ||
-            detector_push(&scanner->detectors[i], scanner->preprocessor.by_column, count, &own))
+        if (!scanner->groups[i].sink.take || scan_group(scanner, i, &own))
             continue;
 #pragma omp critical
         {
-            detected = false;
+            scanned = false;
             *error = own;
         }
     }
-    return detected;
+    return scanned;
 }
 
 bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error)
@@ -50,37 +129,42 @@ bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_
     else
         TRY(preprocessor_read(&scanner->preprocessor, scanner->frames, count, error));
     scanner->frames += count;
-    return detect(scanner, count, error);
+    return scan_groups(scanner, error);
 }
 
-/* The frames that must follow a trough before it is sure to have been reported. */
+void scanner_skip(struct scanner *scanner, int64_t count)
+{
+    scanner->frames += count;
+    for (int i = 0; i < scanner->count; i++)
+        residual_skip(&scanner->groups[i].residual, count);
+}
+
+/* The frames that must follow a peak before it is sure to have been reported. */
 static int longest_delay(const struct scanner *scanner)
 {
     int64_t wait = 0;
     for (int i = 0; i < scanner->count; i++)
-        wait = larger(wait, detector_longest_wait(&scanner->detectors[i]));
+        wait = larger(wait, matcher_longest_wait(scanner->groups[i].residual.detection));
     return scanner->preprocessor.filter.delay + (int)wait + 1;
 }
 
-bool scanner_finish(struct scanner *scanner, sieve_error *error)
+bool scanner_flush(struct scanner *scanner, sieve_error *error)
 {
     struct preprocessor *preprocessor = &scanner->preprocessor;
-    for (int i = 0; i < scanner->count; i++)
-        scanner->detectors[i].limit = scanner->frames;
+    scanner->limit = scanner->frames;
     for (int left = longest_delay(scanner); left > 0; left -= preprocessor->most_frames) {
-        const int count = (int)smaller(left, preprocessor->most_frames);
-        preprocessor_flush(preprocessor, count);
-        TRY(detect(scanner, count, error));
+        preprocessor_flush(preprocessor, (int)smaller(left, preprocessor->most_frames));
+        TRY(scan_groups(scanner, error));
     }
     return true;
 }
 
-/* A push lets a detector past as many samples, and past a chain that had been waiting. */
+/* A push lets a group past as many samples, and past a chain that had been waiting. */
 int64_t scanner_most_spikes(const struct scanner *scanner, int frames)
 {
     const int64_t samples = larger(frames, longest_delay(scanner)) + longest_delay(scanner);
     int64_t chains = 0;
     for (int i = 0; i < scanner->count; i++)
-        chains += samples / (scanner->detectors[i].slack + 1) + 1;
-    return chains * MOST_EVENTS;
+        chains += samples / (detection_slack(scanner->groups[i].residual.detection) + 1) + 1;
+    return chains * MATCHER_MOST_SPIKES;
 }

@@ -1,19 +1,59 @@
-/* From a recording's frames to every group's spikes: one conditioner, and a detector for each
- * group. Offline and live sorting both go through it. */
+/* From a recording's frames to every group's spikes, offline and live: one preprocessor, and then
+ * for each group the detector or, once it has a model, the matcher. */
 #pragma once
 
+#include "compute/device.h"
 #include "stages/detect/detector.h"
+#include "stages/match/matcher.h"
 #include "stages/preprocess/preprocess.h"
 
+struct detected_spike {
+    int64_t place;         /* of the peak */
+    int64_t decided;       /* the last sample that it waited for */
+    const float *waveform; /* with its neighbours' templates taken away */
+    uint32_t missing;      /* a bit for each channel that was blank */
+
+    float extreme;       /* without a model: at the peak, in deviations, with its sign */
+    struct match match;  /* with one; otherwise all zero */
+    const float *shares; /* each unit's probability, or NULL */
+};
+
+/* Spikes come in time order. */
+struct spike_sink {
+    bool (*take)(void *context, const struct detected_spike *spike, sieve_error *error);
+    void *context;
+};
+
+struct group_scanner {
+    struct spike_sink sink; /* a group that is given none is skipped */
+    struct residual residual;
+    struct detector detector;
+    struct matcher matcher; /* its templates may be set between pushes, or by the sink */
+    int64_t decided;
+};
+
 struct scanner {
+    struct open_device opened;
     struct preprocessor preprocessor;
-    struct detector *detectors; /* one that is given no sink is skipped */
+    struct group_scanner *groups;
     int count;
     int64_t frames; /* so far */
+    int64_t limit;  /* the end of the recording, once that is known */
     struct pool pool;
 };
 
-/* The front ends must outlive it. */
+/* Opens the device for the stages that work on traces. No GPU has their tables, so it is the CPU.
+ */
+bool scanner_open_device(const struct compute_settings *compute, struct open_device *opened,
+                         sieve_error *error);
+
+/* Measures the parameters of the groups that they name; see stages/preprocess/calibrate.h. */
+bool scanner_calibrate(const struct recording *recording, const struct sieve_settings *settings,
+                       const sieve_observer *observer,
+                       struct detection_parameters *const *detections, int count,
+                       sieve_error *error);
+
+/* The recording and the parameters must outlive it, and it must not move. */
 bool scanner_open(const struct recording *recording,
                   const struct detection_parameters *const *detections, int count,
                   const struct compute_settings *compute, struct scanner *scanner,
@@ -24,8 +64,11 @@ void scanner_free(struct scanner *scanner);
  * them from the recording. */
 bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error);
 
-/* After the last frame: settles the spikes that are still waiting for what follows them. */
-bool scanner_finish(struct scanner *scanner, sieve_error *error);
+/* Passes over frames in the middle of an exclusion, whose edges must still be pushed. */
+void scanner_skip(struct scanner *scanner, int64_t count);
 
-/* The most spikes that a push of so many frames, or the finish, can report. */
+/* After the last frame: settles the spikes that are still waiting for what follows them. */
+bool scanner_flush(struct scanner *scanner, sieve_error *error);
+
+/* The most spikes that a push of so many frames, or the flush, can report. */
 int64_t scanner_most_spikes(const struct scanner *scanner, int frames);

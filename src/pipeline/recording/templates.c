@@ -1,152 +1,115 @@
 #include "pipeline/recording/templates.h"
 
-#include "base/algebra.h"
+#include "pipeline/recording/missing_channels.h"
 
 #include <math.h>
 
-/* As shares of the threshold: the height from which a template is a neuron's rather than the
- * background's, and the least trough that is looked at. */
-static const double WHOLE = 1.25;
+/* The least peak that is looked at, as a share of the threshold. */
 static const double FAINTEST = 0.75;
 
-/* A spike is seldom smaller than this share of its neuron's template, or larger than that. */
-static const double SMALLEST = 0.55, LARGEST = 1.4;
-
-/* A component's template is the waveform that its mean stands for, so it follows any drift. */
-static const double *shape_of(struct templates *templates, int component, int epoch)
+static struct template_bank *load_bank(const struct templates *templates, const struct model *model,
+                                       const double *whitening, struct pool *pool)
 {
-    const struct model *model = templates->model;
-    const int columns = model_wide_columns(model), dimensions = model->mixture.dimensions;
-    const double *mean = mixture_path(&model->mixture, component, epoch);
-    double *shape = templates->shapes + (size_t)component * columns;
-    if (templates->epochs[component] == epoch)
-        return shape;
-    if (model->basis)
-        multiply_transposed(model->margin ? model->wide_shapes : model->shapes, dimensions, columns,
-                            mean, shape);
-    else
-        copy(shape, mean, columns);
-    add_scaled(shape, 1, model->margin ? model->wide_centre : model->centre, columns);
-
-    double *height = &templates->heights[component];
-    *height = 0;
-    for (int channel = 0; channel < model->channels; channel++) {
-        const double noise = model->detection.noise[channel];
-        const double peak =
-            shape[channel * model_wide_samples(model) + model->margin + model->alignment.peak];
-        *height = noise > 0 ? fmax(*height, fabs(peak) / noise) : *height;
-    }
-    templates->epochs[component] = epoch;
-    return shape;
+    const struct template_terms terms = {
+        templates->compute,
+        &model->alignment,
+        model->centre,
+        model->basis,
+        model_classifier_terms(model),
+        model->mixture.weights,
+        model->margin,
+        model->margin ? model->wide_centre : model->centre,
+        model->margin ? model->wide_shapes : model->shapes,
+        model->detection.noise,
+        whitening,
+    };
+    return templates->device->match->load(templates->device, &terms, pool);
 }
 
-/* By least squares among the features, where the noise is white. */
-static double measure_size(struct templates *templates, const double *mean)
+static void free_partial(struct partial_bank *partial)
 {
-    const int dimensions = templates->features.columns;
-    double *row = templates->row, *template = templates->offset;
-    matrix_get_row(&templates->features, 0, row);
-    add_scaled(row, -1, templates->origin, dimensions);
-    copy(template, mean, dimensions);
-    add_scaled(template, -1, templates->origin, dimensions);
-    const double length = dot(template, template, dimensions);
-    return length > 0 ? dot(row, template, dimensions) / length : 0;
+    model_free(&partial->model);
+    *partial = (struct partial_bank){0};
 }
 
-static void draw(struct templates *templates, const double *shape, const float *waveform,
-                 double size, float *template)
+static struct template_bank *derive_bank(struct templates *templates, uint32_t missing)
 {
-    const struct model *model = templates->model;
-    for (int j = 0; j < model_columns(model); j++)
-        templates->row[j] = waveform[j];
-    const double lag =
-        model->alignment.enabled ? alignment_lag(&model->alignment, templates->row) : 0;
-    waveform_shift(shape, model->channels, model_wide_samples(model), -lag, templates->drawn);
-    for (int j = 0; j < model_wide_columns(model); j++)
-        template[j] = (float)(size * templates->drawn[j]);
+    struct partial_bank *partial = &templates->partial[templates->next_partial];
+    templates->next_partial = (templates->next_partial + 1) % PARTIAL_BANKS;
+    free_partial(partial);
+    const double *whitening = NULL;
+    if (missing_channels_model(templates->model, missing, &partial->model, &whitening,
+                               &(sieve_error){0}))
+        partial->bank = load_bank(templates, &partial->model, whitening, &partial->model.pool);
+    partial->missing = missing;
+    templates->failed |= !partial->bank;
+    return partial->bank;
 }
 
-static struct match match_waveform(void *context, const float *waveform, int64_t place,
-                                   float *template)
+static struct template_bank *bank_without(void *context, uint32_t missing)
 {
     struct templates *templates = context;
-    const struct model *model = templates->model;
-    const struct mixture *mixture = &model->mixture;
-    const struct rows rows =
-        rows_packed(waveform, DTYPE_FLOAT32, 1, model->channels, model->samples);
-    const struct source source = rows_source(&rows);
-    const double time = session_time(model, (double)place / model->detection.sample_rate);
-    struct match match;
-    projector_run(templates->projector, &source, 0, &templates->features);
-    classifier_label(&templates->classifier, &templates->features, &time,
-                     &(struct classification){&match.unit, .probabilities = &match.probability});
-
-    const struct block_scores *scores = &templates->classifier.scores;
-    size_t best = 0;
-    for (size_t other = 1; other < (size_t)mixture->count; other++)
-        if (scores->responsibilities[other * BLOCK_ROWS] >
-            scores->responsibilities[best * BLOCK_ROWS])
-            best = other;
-    const int epoch = mixture_epoch(mixture, time);
-    const double *shape = shape_of(templates, (int)best, epoch);
-    match.whole = templates->heights[best] > WHOLE * model->detection.threshold;
-    match.misfit = scores->distances[best * BLOCK_ROWS] / (float)mixture->dimensions;
-    match.size = measure_size(templates, mixture_path(mixture, (int)best, epoch));
-    draw(templates, shape, waveform, fmax(SMALLEST, fmin(match.size, LARGEST)), template);
-    return match;
+    if (!missing)
+        return templates->bank;
+    for (int i = 0; i < PARTIAL_BANKS; i++)
+        if (templates->partial[i].missing == missing)
+            return templates->partial[i].bank;
+    return missing_channels_allowed(templates->model, missing) ? derive_bank(templates, missing)
+                                                               : NULL;
 }
 
-/* Troughs too faint for the weakest neuron at its smallest are not worth matching. */
-static double least_depth(struct templates *templates)
+static double time_of(void *context, int64_t place)
+{
+    const struct model *model = ((const struct templates *)context)->model;
+    return session_time(model, (double)place / model->detection.sample_rate);
+}
+
+/* Peaks too faint for the weakest neuron at its smallest are not worth matching. */
+static double least_height(const struct templates *templates)
 {
     const struct mixture *mixture = &templates->model->mixture;
     const double threshold = templates->model->detection.threshold;
     double least = threshold;
     for (int component = 0; component < mixture->count; component++)
         for (int epoch = 0; epoch < mixture->epochs; epoch++) {
-            shape_of(templates, component, epoch);
-            if (templates->heights[component] > WHOLE * threshold)
-                least = fmin(least, SMALLEST * templates->heights[component]);
+            const double height =
+                templates->device->match->height(templates->bank, component, epoch);
+            if (height > MATCHER_NEURON_HEIGHT * threshold)
+                least = fmin(least, MATCH_SMALLEST * height);
         }
     return fmax(least, FAINTEST * threshold);
 }
 
 bool templates_open(const struct model *model, const struct compute_settings *compute,
-                    struct detector *detector, struct templates *templates, sieve_error *error)
+                    struct matcher *matcher, struct templates *templates, sieve_error *error)
 {
-    const int64_t count = model->mixture.count, columns = model_wide_columns(model);
-    const int dimensions = model->mixture.dimensions;
-    struct pool *pool = &templates->pool;
     templates->model = model;
-    templates->detector = detector;
-    templates->projector = model_projector(model, compute, pool);
-    templates->classifier = model_classifier(model, compute, pool);
-    templates->features = matrix_take(pool, 1, dimensions, model->precision);
-    templates->origin = TAKE(pool, double, dimensions);
-    templates->offset = TAKE(pool, double, dimensions);
-    templates->row = TAKE(pool, double, columns);
-    templates->drawn = TAKE(pool, double, columns);
-    templates->shapes = TAKE(pool, double, count *columns);
-    templates->heights = TAKE(pool, double, count);
-    templates->epochs = TAKE(pool, int, count);
-    TRY(pool_check(pool, error));
-
-    model_project(model, dimensions, templates->row, templates->origin);
-    templates_forget(templates);
-    templates->matcher =
-        (struct matcher){match_waveform, model->margin, least_depth(templates), templates};
-    detector->matcher = &templates->matcher;
+    templates->device = matcher->residual->device;
+    templates->compute = *compute;
+    templates->compute.precision = model->precision;
+    templates->bank = load_bank(templates, model, NULL, &templates->pool);
+    TRY(pool_check(&templates->pool, error));
+    templates->source = (struct template_source){bank_without, time_of, templates, model->margin,
+                                                 least_height(templates)};
+    matcher->templates = &templates->source;
     return true;
 }
 
 void templates_free(struct templates *templates)
 {
+    for (int i = 0; i < PARTIAL_BANKS; i++)
+        free_partial(&templates->partial[i]);
     pool_free(&templates->pool);
 }
 
-void templates_forget(struct templates *templates)
+void templates_refresh(struct templates *templates)
 {
-    classifier_forget(&templates->classifier);
-    for (int component = 0; component < templates->model->mixture.count; component++)
-        templates->epochs[component] = -1;
+    templates->device->match->refresh(templates->bank);
+    for (int i = 0; i < PARTIAL_BANKS; i++)
+        free_partial(&templates->partial[i]);
+}
+
+bool templates_check(const struct templates *templates, sieve_error *error)
+{
+    return !templates->failed || FAIL(error, SIEVE_NO_MEMORY, "out of memory for the templates");
 }

@@ -1,32 +1,40 @@
-/* A model as the detector's matcher: it names a waveform's unit, and draws that unit's template. */
+/* A model as the matcher's source of templates. For spikes that lack some channels it derives
+ * models of the other channels, which have the same units. */
 #pragma once
 
 #include "model/model.h"
-#include "stages/detect/detector.h"
+#include "stages/match/matcher.h"
+
+/* A derived model; see missing_channels.h. */
+struct partial_bank {
+    uint32_t missing; /* or 0 if the place is free */
+    struct template_bank *bank;
+    struct model model;
+};
+
+enum { PARTIAL_BANKS = 4 };
 
 struct templates {
     const struct model *model;
-    const struct detector *detector;
-    struct matcher matcher;
-    struct projector *projector;
-    struct classifier classifier;
-    struct matrix features;
+    const struct device *device;
+    struct compute_settings compute;
+    struct template_source source;
+    struct template_bank *bank;
 
-    double *origin; /* the features of a flat trace */
-    double *row, *offset, *drawn;
-
-    /* Per component, drawn when first needed. */
-    double *shapes;
-    double *heights; /* in deviations of the noise */
-    int *epochs;     /* that each was drawn for, or -1 */
-
+    struct partial_bank partial[PARTIAL_BANKS];
+    int next_partial; /* to be replaced */
+    bool failed;      /* to derive one, for want of memory */
     struct pool pool;
 };
 
-/* Gives the detector its matcher. The model must have a front end, and all three stay in place. */
+/* Gives the matcher its templates. The model must have detection parameters, and all three must
+ * stay in place. */
 bool templates_open(const struct model *model, const struct compute_settings *compute,
-                    struct detector *detector, struct templates *templates, sieve_error *error);
+                    struct matcher *matcher, struct templates *templates, sieve_error *error);
 void templates_free(struct templates *templates);
 
-/* Call when the model's parameters have changed, but not its count of components. */
-void templates_forget(struct templates *templates);
+/* Call this when the model's parameters have changed, but not its count of components. */
+void templates_refresh(struct templates *templates);
+
+/* Fails if any spike has been passed over for want of memory. */
+bool templates_check(const struct templates *templates, sieve_error *error);

@@ -1,152 +1,101 @@
 #include "stages/detect/detector.h"
 
-#include <math.h>
-#include <string.h>
+/* A spike has phases of both signs. Of two that lie close, the higher is its peak. But the filter
+ * can make the slow rebound of a broad spike higher than its peak, so a phase that follows later,
+ * within these seconds, counts only if it is this many times as high. */
+static const double REBOUND_SECONDS = 0.0025, REBOUND_RATIO = 1.75;
 
-/* In seconds. */
-static const double SLACK = 0.00025, EXCLUSION = 0.0006;
+/* A spike shows its neuron's sign if it reaches this many thresholds, which noise does not, and
+ * leads its other phases by this many deviations. A sign is sought if it has so many such spikes,
+ * and a larger share of them than collisions would explain. */
+static const double CLEAR_HEIGHT = 1.33, CLEAR_LEAD = 2.5, LEAST_MINORITY = 0.003;
+enum { FEWEST_OF_MINORITY = 10 };
 
-enum { PIECE = 4096, WINDOWS_IN_A_CHAIN = 3 };
-
-bool detector_open(const struct detection_parameters *detection, int delay,
-                   struct detector *detector, sieve_error *error)
+struct detector detector_take(struct residual *residual, struct pool *pool)
 {
-    *detector = (struct detector){
-        .detection = detection,
-        .slack = (int)larger((int)(SLACK * detection->sample_rate), 1),
-        .exclusion = (int)smaller(larger(samples_in(EXCLUSION, detection->sample_rate), 2),
-                                  detection->after),
-        .limit = INT64_MAX,
-        .previous = {.place = INT32_MIN}};
-    struct pool *pool = &detector->pool;
-    const int span = detection_samples(detection) + 2 * detector_margin(detection);
-    const int capacity = PIECE + 2 * (span + detector_longest_wait(detector));
-    detector->residual = residual_take(pool, detection, capacity, -delay, span);
-    for (struct trough_event *event = detector->events; event < detector->events + MOST_EVENTS;
-         event++) {
-        event->waveform = TAKE(pool, float, (int64_t)detection->group.count *span);
-        event->template = TAKE(pool, float, (int64_t)detection->group.count *span);
+    const struct detection_parameters *detection = residual->detection;
+    const int64_t columns = (int64_t)detection->group.count * detection_samples(detection);
+    return (struct detector){residual, .waveform = TAKE(pool, float, columns)};
+}
+
+/* The highest value of one sign from `first` to `last`, or 0. */
+static float highest(const struct residual *residual, float sign, int64_t first, int64_t last)
+{
+    float most = 0;
+    for (int64_t place = first; place <= last; place++) {
+        const float height = sign * residual_extreme(residual, place);
+        most = height > most ? height : most;
     }
-    return pool_check(pool, error);
+    return most;
 }
 
-void detector_free(struct detector *detector)
+/* Of equal heights, the first is the peak. */
+static bool is_main_phase(const struct detector *detector, int64_t place)
 {
-    pool_free(&detector->pool);
-}
-
-/* The samples after its trough that a lone spike waits for. */
-static int detector_wait(const struct detector *detector)
-{
-    return detector->slack + detector->detection->after;
-}
-
-int detector_longest_wait(const struct detector *detector)
-{
-    return detector_wait(detector) + WINDOWS_IN_A_CHAIN * detector->detection->after;
-}
-
-/* Of equal depths, the first is the trough. */
-static bool is_trough(const struct residual *residual, int64_t place, int reach)
-{
-    const float depth = residual_depth(residual, place);
-    for (int step = 1; step <= reach; step++)
-        if (residual_depth(residual, place - step) >= depth ||
-            residual_depth(residual, place + step) > depth)
+    const struct residual *residual = detector->residual;
+    const struct detection_parameters *detection = residual->detection;
+    const float height = residual_height(residual, place);
+    const float sign = copysignf(1, residual_extreme(residual, place));
+    const int near = detection_exclusion(detection);
+    for (int step = 1; step <= near; step++)
+        if (residual_height(residual, place - step) >= height ||
+            residual_height(residual, place + step) > height)
             return false;
+    if (highest(residual, -sign, place, place + detection_wait(detection)) > REBOUND_RATIO * height)
+        return false;
+    const bool rebounds =
+        place - detector->place < samples_in(REBOUND_SECONDS, detection->sample_rate) &&
+        -sign * REBOUND_RATIO * detector->extreme > height;
+    return !rebounds &&
+           height > after_wave_bound(detector->after_wave, place, detection->sample_rate);
+}
+
+static void count_sign(struct detector *detector)
+{
+    const struct residual *residual = detector->residual;
+    const struct detection_parameters *detection = residual->detection;
+    const float sign = copysignf(1, detector->extreme), height = fabsf(detector->extreme);
+    const float other = highest(residual, -sign, detector->place - detection_wait(detection),
+                                detector->place + detection_exclusion(detection));
+    if (!detector->missing && detector->place >= detection_settling(detection) &&
+        height > CLEAR_HEIGHT * detection->threshold && height > other + CLEAR_LEAD)
+        ++*(sign > 0 ? &detector->rising : &detector->falling);
+}
+
+static bool take_peak(struct detector *detector, int64_t place)
+{
+    const struct residual *residual = detector->residual;
+    if (!is_main_phase(detector, place))
+        return false;
+    detector->place = place;
+    detector->extreme = residual_extreme(residual, place);
+    detector->missing = residual_cut(residual, place, detector->waveform);
+    detector->after_wave = after_wave_larger(
+        detector->after_wave, residual_after_wave(residual, place, detector->waveform),
+        residual->detection->sample_rate);
+    count_sign(detector);
     return true;
 }
 
-static bool report(struct detector *detector, const struct trough_event *event, sieve_error *error)
+bool detector_next(struct detector *detector)
 {
-    const struct detected_spike spike = {event->place, detector->decided, event->match,
-                                         event->waveform};
-    detector->previous = *event;
-    return event->place >= detector->limit ||
-           detector->sink.take(detector->sink.context, &spike, error);
-}
-
-static bool take_crossing(struct detector *detector, sieve_error *error)
-{
-    const struct detection_parameters *detection = detector->detection;
-    struct trough_event *event = &detector->events[0];
-    event->place = detector->cursor++;
-    event->match = (struct match){0};
-    detector->floor = detector->cursor;
-    if (!is_trough(&detector->residual, event->place, detector->exclusion) ||
-        !residual_cut(&detector->residual, event->place - detection->before,
-                      detection_samples(detection), event->waveform))
-        return true;
-    detector->decided = larger(detector->decided, event->place + detector_wait(detector));
-    return report(detector, event, error);
-}
-
-/* The last of the troughs, from the cursor's on, that each lie in the waveform of the one before.
- * -1 until the samples that settle it have come. */
-static int64_t end_of_chain(const struct detector *detector)
-{
-    const struct residual *residual = &detector->residual;
-    const int after = detector->detection->after;
-    const int64_t farthest = detector->cursor + (int64_t)WINDOWS_IN_A_CHAIN * after;
-    int64_t last = detector->cursor;
-    for (int64_t place = last + 1; place < last + after && place <= farthest; place++) {
-        if (residual_depth(residual, place) <= detector->detection->threshold ||
-            !is_trough(residual, place, 1))
-            continue;
-        last = place;
-        if (last + detector_wait(detector) >= residual->end)
-            return -1;
-    }
-    return last;
-}
-
-static bool take_chain(struct detector *detector, int64_t last, sieve_error *error)
-{
-    detector->decided = larger(detector->decided, last + detector_wait(detector));
-    detector_resolve(detector, larger(detector->cursor - detector->slack, detector->floor),
-                     last + detector->slack);
-    detector->cursor = detector->floor = last + detector->slack + 1;
-    for (int i = 0; i < detector->event_count; i++)
-        TRY(report(detector, &detector->events[i], error));
-    return true;
-}
-
-static bool scan(struct detector *detector, sieve_error *error)
-{
-    const struct residual *residual = &detector->residual;
-    const int64_t end = residual->end - detector_wait(detector);
-    for (;;) {
-        const struct matcher *matcher = detector->matcher;
-        const float least =
-            (float)(matcher ? matcher->least_depth : detector->detection->threshold);
-        int64_t place = detector->cursor;
-        while (place < end &&
-               !(residual_depth(residual, place) > least && is_trough(residual, place, 1)))
-            place++;
-        detector->cursor = place;
-        if (place >= end)
+    struct residual *residual = detector->residual;
+    const int64_t end = residual->end - detection_wait(residual->detection);
+    while (residual->cursor < end) {
+        const int64_t place =
+            residual_find(residual, residual->cursor, end, residual->detection->threshold);
+        residual->cursor = smaller(place + 1, end);
+        if (place < end && take_peak(detector, place))
             return true;
-        const int64_t last = matcher ? end_of_chain(detector) : place;
-        if (last < 0)
-            return true;
-        TRY(matcher ? take_chain(detector, last, error) : take_crossing(detector, error));
     }
+    return false;
 }
 
-bool detector_push(struct detector *detector, const float *const *by_column, int count,
-                   sieve_error *error)
+enum polarity detector_polarity(const struct detector *detector)
 {
-    const struct detection_parameters *detection = detector->detection;
-    struct residual *residual = &detector->residual;
-    const int margin = detector_margin(detection);
-    for (int done = 0, piece = 0; done < count; done += piece) {
-        piece = (int)smaller(count - done, PIECE);
-        if (residual->end + piece + margin > residual->start + residual->capacity)
-            residual_forget(residual,
-                            detector->cursor - detector->slack - detection->before - margin - 1,
-                            margin);
-        residual_append(residual, by_column, done, piece);
-        TRY(scan(detector, error));
-    }
-    return true;
+    const double fewer = (double)smaller(detector->rising, detector->falling);
+    if (fewer >= FEWEST_OF_MINORITY &&
+        fewer > LEAST_MINORITY * (double)(detector->rising + detector->falling))
+        return POLARITY_BOTH;
+    return detector->rising > detector->falling ? POLARITY_POSITIVE : POLARITY_NEGATIVE;
 }

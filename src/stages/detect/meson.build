@@ -1,6 +1,4 @@
 sources += files(
   'detector.c',
-  'overlaps.c',
-  'residual.c',
   'wiring.c',
 )

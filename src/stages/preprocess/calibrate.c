@@ -5,168 +5,264 @@
 #include "stages/preprocess/preprocess.h"
 
 #include <math.h>
+#include <string.h>
 
 /* In seconds. With the filter's delay, `AFTER` sets how soon a live spike can be answered. */
 static const double BEFORE = 0.0007, AFTER = 0.0011;
 enum { FEWEST_BEFORE = 4, FEWEST_AFTER = 7 };
 
-enum { STRETCHES = 64, STRETCH_FRAMES = 4096, KEPT_A_CHANNEL = 1 << 15 };
+/* A stretch holds several cycles of the mains. Only some of its magnitudes are kept. */
+static const double STRETCH_SECONDS = 0.16;
+enum { STRETCHES = 64, MAINS_STRETCHES = 16, KEPT_A_STRETCH = 512 };
 
 /* The median magnitude of Gaussian noise, in deviations. Spikes hardly move it. */
 static const double MEDIAN_MAGNITUDE = 0.6745;
 
-/* A channel is flat if its noise is under this share of the typical one's, or if it is nearly
- * always stuck. It rails if it is stuck for this much more of the time than the typical one. */
-static const double FLAT = 0.02, NEARLY_ALWAYS = 0.9, RAILING = 0.2;
+/* Stretches whose noise differs by less than this factor are alike. A peak of this many deviations
+ * shows that a stretch has spikes. */
+static const double ALIKE = 1.5, SPIKE_HEIGHT = 6;
 
-/* A clear spike passes this many deviations, and has nothing of the other sign within this many
- * seconds and this share of its height. Both signs are sought if each has this share of those. */
-static const double CLEAR_HEIGHT = 6, CLEAR_SURROUNDINGS = 0.0015, CLEAR_LEAD = 0.7, MINORITY = 0.1;
-enum { FEWEST_OF_MINORITY = 5 };
+/* A channel is flat if its noise is under this share of the typical one's. */
+static const double FLAT = 0.02;
 
-struct tally {
-    float *magnitudes;
-    int64_t kept, seen, blank;
-    int64_t rising, falling; /* clear spikes */
+/* A model is fitted where all of a group's channels work. Channels are left out until that is so
+ * for this share of the time in which any of them does. */
+static const double LEAST_COMMON_TIME = 1.0 / 3;
+
+struct stretch {
+    int kept;     /* of its magnitudes */
+    float level;  /* the deviation of its noise */
+    float peak;   /* its largest magnitude */
+    float usable; /* the share of it that is not blank */
+};
+
+struct channel_survey {
+    struct stretch stretches[STRETCHES];
+    float magnitudes[STRETCHES][KEPT_A_STRETCH];
 };
 
 struct calibration {
+    const struct device *device;
     const struct recording *recording;
-    const struct compute_settings *compute;
     struct detection_parameters *const *groups;
     int group_count;
-    struct tally *tallies; /* per column */
-    int stride;            /* between the magnitudes that are kept */
+    struct channel_survey **surveys; /* for each group, its channels' */
+    struct mains_search *searches;   /* for each group */
+    bool *steady;          /* for each group: whether what was last removed as hum was steady */
+    int64_t valid_frames;  /* that the recording does not exclude */
+    int length;            /* of a stretch */
+    struct traces stretch; /* of all the groups */
+    float *scratch;
 };
 
-typedef void tallier(const struct calibration *calibration, const struct channel_trace *trace,
-                     int first, int end);
+typedef void stretch_visitor(const struct calibration *calibration, int group, int stretch,
+                             const struct traces *traces);
 
-static void keep_magnitudes(const struct calibration *calibration,
-                            const struct channel_trace *trace, int first, int end)
+/* The frame that has so many valid ones before it. */
+static int64_t frame_after(const struct recording *recording, int64_t valid)
 {
-    struct tally *tally = &calibration->tallies[trace->column];
-    for (int i = first; i < end && tally->seen < KEPT_A_CHANNEL; i += calibration->stride) {
-        tally->seen++;
-        if (isnan(trace->filtered[i]))
-            tally->blank++;
-        else
-            tally->magnitudes[tally->kept++] = fabsf(trace->filtered[i]);
-    }
+    for (int64_t i = 0; i < recording->exclusion_count && recording->exclusions[i].first <= valid;
+         i++)
+        valid += recording->exclusions[i].count;
+    return valid;
 }
 
-static void count_signs(const struct calibration *calibration, const struct channel_trace *trace,
-                        int first, int end)
+/* Fills the calibration's stretch with the last samples of these frames. */
+static bool read_stretch(const struct calibration *calibration, struct preprocessor *preprocessor,
+                         int64_t first, int64_t count, sieve_error *error)
 {
-    struct tally *tally = &calibration->tallies[trace->column];
-    const int reach = samples_in(CLEAR_SURROUNDINGS, calibration->groups[0]->sample_rate);
-    const float *values = trace->filtered;
-    for (int i = first + reach; i < end - reach; i++) {
-        bool clear = fabsf(values[i]) > CLEAR_HEIGHT * trace->noise;
-        for (int j = i - reach; clear && j <= i + reach; j++)
-            clear = values[j] / values[i] <= 1 && values[j] / values[i] > -CLEAR_LEAD;
-        tally->rising += clear && values[i] > 0;
-        tally->falling += clear && values[i] < 0;
-    }
-}
-
-/* Shows every trace's stretches to `tally`, but for the start, where the filter has no past. */
-static bool visit(const struct calibration *calibration, tallier *tally, sieve_error *error)
-{
-    AUTO(preprocessor) preprocessor = {0};
-    TRY(preprocessor_open(
-        calibration->recording, (const struct detection_parameters *const *)calibration->groups,
-        calibration->group_count, true, calibration->compute, &preprocessor, error));
-    const int64_t rows = calibration->recording->frames;
-    const int64_t length = smaller(STRETCH_FRAMES + preprocessor.filter.length, rows);
-    const int64_t stretches = length > 0 ? smaller(STRETCHES, rows / length) : 0;
-    const int64_t settling = smaller(preprocessor.filter.length, length / 2);
-    for (int64_t stretch = 0; stretch < stretches; stretch++) {
-        preprocessor_restart(&preprocessor);
-        for (int64_t done = 0; done < length; done += preprocessor.most_frames) {
-            const int count = (int)smaller(preprocessor.most_frames, length - done);
-            TRY(preprocessor_read(&preprocessor, rows / stretches * stretch + done, count, error));
-            for (int i = 0; i < preprocessor.trace_count; i++)
-                tally(calibration, &preprocessor.traces[i], (int)larger(settling - done, 0), count);
-        }
+    preprocessor_restart(preprocessor);
+    const int64_t settling = count - calibration->length;
+    for (int64_t done = 0, block = 0; done < count; done += block) {
+        block = smaller(preprocessor->most_frames, (done < settling ? settling : count) - done);
+        TRY(preprocessor_read(preprocessor, first + done, (int)block, error));
+        for (int i = 0; done >= settling && i < preprocessor->channel_count; i++)
+            memcpy(traces_channel(&calibration->stretch, i) + (done - settling),
+                   preprocessor->channels[i].filtered, sizeof(float) * block);
     }
     return true;
+}
+
+/* Shows up to `most` evenly spread stretches to the visitor, each once the filters have settled. */
+static bool visit(const struct calibration *calibration, int most, stretch_visitor *visitor,
+                  sieve_error *error)
+{
+    const struct recording *recording = calibration->recording;
+    AUTO(preprocessor) preprocessor = {0};
+    TRY(preprocessor_open(calibration->device, recording,
+                          (const struct detection_parameters *const *)calibration->groups,
+                          calibration->group_count, true, &preprocessor, error));
+    const int64_t valid = calibration->valid_frames;
+    const int64_t count =
+        smaller(calibration->length + preprocessor_settling(&preprocessor), valid);
+    const int stretches = calibration->length > 0 ? (int)smaller(most, valid / count) : 0;
+    for (int stretch = 0; stretch < stretches; stretch++) {
+        TRY(read_stretch(calibration, &preprocessor,
+                         frame_after(recording, valid / stretches * stretch), count, error));
+        for (int g = 0; g < calibration->group_count; g++) {
+            const struct traces traces = preprocessor_part(&preprocessor, &calibration->stretch, g);
+            visitor(calibration, g, stretch, &traces);
+        }
+    }
+    for (int g = 0; g < calibration->group_count; g++)
+        calibration->steady[g] = mains_canceller_is_steady(&preprocessor.groups[g].mains);
+    return true;
+}
+
+/* ---- The noise ---- */
+
+static void survey_stretch(const struct calibration *calibration, int group, int index,
+                           const struct traces *traces)
+{
+    const int stride = (traces->samples + KEPT_A_STRETCH - 1) / KEPT_A_STRETCH;
+    for (int channel = 0; channel < traces->channels; channel++) {
+        struct channel_survey *survey = &calibration->surveys[group][channel];
+        struct stretch *stretch = &survey->stretches[index];
+        const float *values = traces_channel(traces, channel);
+        int seen = 0;
+        for (int i = 0; i < traces->samples; i += stride, seen++)
+            if (!isnan(values[i]))
+                survey->magnitudes[index][stretch->kept++] = fabsf(values[i]);
+        for (int i = 0; i < traces->samples; i++)
+            stretch->peak = fabsf(values[i]) > stretch->peak ? fabsf(values[i]) : stretch->peak;
+        stretch->level = (float)(select_quantile(survey->magnitudes[index], stretch->kept, 0.5) /
+                                 MEDIAN_MAGNITUDE);
+        stretch->usable = (float)stretch->kept / (float)seen;
+    }
+}
+
+/* Noise may fill most of a recording, so the quiet quarter sets the level. But a quiet part without
+ * spikes, as when the amplifier was off, is not what is to be sorted. */
+static double usual_level(const struct channel_survey *survey)
+{
+    float levels[STRETCHES];
+    int count = 0, spiking = 0;
+    for (const struct stretch *stretch = survey->stretches; stretch < survey->stretches + STRETCHES;
+         stretch++)
+        if (stretch->level > 0)
+            levels[count++] = stretch->level;
+    const double quiet = select_quantile(levels, count, 0.25);
+    const double median = select_quantile(levels, count, 0.5);
+    for (const struct stretch *stretch = survey->stretches; stretch < survey->stretches + STRETCHES;
+         stretch++)
+        spiking += stretch->level < ALIKE * quiet && stretch->peak > SPIKE_HEIGHT * quiet;
+    return median > ALIKE * quiet && spiking >= 2 ? quiet : median;
+}
+
+/* Over the stretches that are alike to the usual level. */
+static double channel_noise(const struct channel_survey *survey, float *scratch)
+{
+    const double usual = usual_level(survey);
+    int64_t count = 0;
+    for (int i = 0; i < STRETCHES; i++) {
+        const struct stretch *stretch = &survey->stretches[i];
+        if (stretch->level < ALIKE * usual && ALIKE * stretch->level > usual) {
+            memcpy(scratch + count, survey->magnitudes[i], sizeof *scratch * stretch->kept);
+            count += stretch->kept;
+        }
+    }
+    return select_quantile(scratch, count, 0.5) / MEDIAN_MAGNITUDE;
 }
 
 static bool measure_noise(const struct calibration *calibration, sieve_error *error)
 {
-    for (int column = 0; column < calibration->recording->channels; column++)
-        calibration->tallies[column] =
-            (struct tally){.magnitudes = calibration->tallies[column].magnitudes};
-    TRY(visit(calibration, keep_magnitudes, error));
+    for (int g = 0; g < calibration->group_count; g++)
+        for (int i = 0; i < calibration->groups[g]->group.count; i++)
+            memset(calibration->surveys[g][i].stretches, 0, sizeof(struct stretch) * STRETCHES);
+    TRY(visit(calibration, STRETCHES, survey_stretch, error));
     for (int g = 0; g < calibration->group_count; g++) {
         struct detection_parameters *group = calibration->groups[g];
-        for (int i = 0; i < group->group.count; i++) {
-            const struct tally *tally = &calibration->tallies[group->group.channels[i]];
+        for (int i = 0; i < group->group.count; i++)
             if (group->noise[i] >= 0)
-                group->noise[i] =
-                    select_quantile(tally->magnitudes, tally->kept, 0.5) / MEDIAN_MAGNITUDE;
-        }
+                group->noise[i] = channel_noise(&calibration->surveys[g][i], calibration->scratch);
     }
     return true;
 }
 
-static float stuck_share(const struct tally *tally)
+/* ---- Bad channels ---- */
+
+static void leave_out(struct detection_parameters *group, int channel, const char *reason,
+                      const sieve_observer *observer)
 {
-    return tally->seen > 0 ? (float)tally->blank / (float)tally->seen : 1;
+    observer_note(observer, "channel %d is left out: it is %s", group->group.channels[channel],
+                  reason);
+    group->noise[channel] = -1;
 }
 
-/* `noises` and `shares` are room for a value a column. */
-static void leave_out_bad_channels(const struct calibration *calibration, float *noises,
-                                   float *shares, const sieve_observer *observer)
+static void leave_out_flat_channels(const struct calibration *calibration,
+                                    const sieve_observer *observer)
 {
     int count = 0;
-    for (int g = 0; g < calibration->group_count; g++) {
-        const struct detection_parameters *group = calibration->groups[g];
-        for (int i = 0; i < group->group.count; i++) {
-            noises[count] = (float)group->noise[i];
-            shares[count++] = stuck_share(&calibration->tallies[group->group.channels[i]]);
-        }
-    }
-    const double typical_noise = select_quantile(noises, count, 0.75);
-    const double typical_share = select_quantile(shares, count, 0.25);
-    for (int g = 0; g < calibration->group_count; g++) {
-        struct detection_parameters *group = calibration->groups[g];
-        for (int i = 0; i < group->group.count; i++) {
-            const double share = stuck_share(&calibration->tallies[group->group.channels[i]]);
-            const bool flat = share > NEARLY_ALWAYS || group->noise[i] <= FLAT * typical_noise;
-            if (!flat && share <= typical_share + RAILING)
-                continue;
-            observer_note(observer, "channel %d is left out: it is %s", group->group.channels[i],
-                          flat ? "flat" : "railing");
-            group->noise[i] = -1;
-        }
-    }
+    for (int g = 0; g < calibration->group_count; g++)
+        for (int i = 0; i < calibration->groups[g]->group.count; i++)
+            calibration->scratch[count++] = (float)calibration->groups[g]->noise[i];
+    const double typical = select_quantile(calibration->scratch, count, 0.75);
+    for (int g = 0; g < calibration->group_count; g++)
+        for (int i = 0; i < calibration->groups[g]->group.count; i++)
+            if (calibration->groups[g]->noise[i] <= FLAT * typical)
+                leave_out(calibration->groups[g], i, "flat", observer);
 }
 
-static enum polarity choose_polarity(const struct calibration *calibration,
-                                     const struct channel_group *group)
+static double usable_share(const struct stretch *stretch, double noise)
 {
-    int64_t rising = 0, falling = 0;
-    for (int i = 0; i < group->count; i++) {
-        rising += calibration->tallies[group->channels[i]].rising;
-        falling += calibration->tallies[group->channels[i]].falling;
-    }
-    const double fewer = (double)smaller(rising, falling);
-    if (fewer >= FEWEST_OF_MINORITY && fewer > MINORITY * (double)(rising + falling))
-        return POLARITY_BOTH;
-    return rising > falling ? POLARITY_POSITIVE : POLARITY_NEGATIVE;
+    const bool steady =
+        stretch->level > FAULT_FAINT * noise && stretch->level < FAULT_NOISY * noise;
+    return steady ? stretch->usable : 0;
 }
 
-static void set_references(const struct calibration *calibration, enum reference reference)
+/* What is most often wrong with a channel. */
+static const char *commonest_fault(const struct channel_survey *survey, double noise, int stretches)
+{
+    int flat = 0, noisy = 0, railing = 0;
+    for (const struct stretch *stretch = survey->stretches; stretch < survey->stretches + stretches;
+         stretch++) {
+        flat += stretch->level <= FAULT_FAINT * noise;
+        noisy += stretch->level >= FAULT_NOISY * noise;
+        railing += stretch->kept > 0 && stretch->usable < 1;
+    }
+    return railing >= larger(flat, noisy) ? "railing"
+           : flat >= noisy                ? "flat for too much of the time"
+                                          : "noisy for too much of the time";
+}
+
+/* Leaves out the group's worst channel, if the others need that. */
+static bool leave_out_worst(struct detection_parameters *group,
+                            const struct channel_survey *surveys, const sieve_observer *observer)
+{
+    double own[GROUP_MOST_CHANNELS] = {0}, all = 0, any = 0;
+    int stretches = 0, worst = -1;
+    for (int index = 0; index < STRETCHES; index++) {
+        double least = 1, most = 0;
+        for (int i = 0; i < group->group.count; i++) {
+            if (group->noise[i] < 0)
+                continue;
+            const double share = usable_share(&surveys[i].stretches[index], group->noise[i]);
+            own[i] += share;
+            least = fmin(least, share);
+            most = fmax(most, share);
+        }
+        all += least;
+        any += most;
+        stretches = most > 0 ? index + 1 : stretches;
+    }
+    if (all >= LEAST_COMMON_TIME * any)
+        return false;
+    for (int i = 0; i < group->group.count; i++)
+        worst = group->noise[i] >= 0 && (worst < 0 || own[i] < own[worst]) ? i : worst;
+    leave_out(group, worst, commonest_fault(&surveys[worst], group->noise[worst], stretches),
+              observer);
+    return true;
+}
+
+/* ---- The reference and the mains ---- */
+
+/* A channel that is its own median, such as a lone one, is left with nothing. */
+static bool take_reference(const struct calibration *calibration, enum reference reference,
+                           sieve_error *error)
 {
     for (int g = 0; g < calibration->group_count; g++)
         calibration->groups[g]->filter.reference = reference;
-}
-
-/* A channel that is its own median, such as a lone one, is left with nothing. */
-static bool check_referenced(const struct calibration *calibration, sieve_error *error)
-{
+    TRY(measure_noise(calibration, error));
     for (int g = 0; g < calibration->group_count; g++)
         for (int i = 0; i < calibration->groups[g]->group.count; i++)
             if (calibration->groups[g]->noise[i] == 0)
@@ -177,64 +273,105 @@ static bool check_referenced(const struct calibration *calibration, sieve_error 
     return true;
 }
 
-/* A bad channel must be known before it can spoil the reference. */
-static bool survey_channels(const struct calibration *calibration, enum reference reference,
-                            const sieve_observer *observer, sieve_error *error)
+static void search_stretch(const struct calibration *calibration, int group, int index,
+                           const struct traces *traces)
 {
-    const int columns = calibration->recording->channels;
-    AUTO(pool) pool = {0};
-    float *noises = TAKE(&pool, float, columns), *shares = TAKE(&pool, float, columns);
-    TRY(pool_check(&pool, error));
-    set_references(calibration, REFERENCE_NONE);
-    TRY(measure_noise(calibration, error));
-    leave_out_bad_channels(calibration, noises, shares, observer);
-    set_references(calibration, reference);
-    if (reference != REFERENCE_NONE)
-        TRY(measure_noise(calibration, error) && check_referenced(calibration, error));
-    return visit(calibration, count_signs, error);
+    (void)index;
+    mains_search_add(&calibration->searches[group], traces);
 }
 
-bool detection_calibrate(const struct recording *recording, const struct sieve_settings *settings,
-                         const sieve_observer *observer, struct detection_parameters *const *groups,
-                         int count, sieve_error *error)
+static bool find_mains(const struct calibration *calibration, const sieve_observer *observer,
+                       sieve_error *error)
 {
-    const double sample_rate = recording->sample_rate;
-    if (sample_rate < RECORDING_LOWEST_RATE || sample_rate > RECORDING_HIGHEST_RATE)
+    TRY(visit(calibration, MAINS_STRETCHES, search_stretch, error));
+    bool found = false, withdrawn = false;
+    for (int g = 0; g < calibration->group_count; g++) {
+        calibration->groups[g]->mains = mains_search_frequency(&calibration->searches[g]);
+        found |= calibration->groups[g]->mains > 0;
+    }
+    TRY(!found || measure_noise(calibration, error));
+    double frequency = 0;
+    for (int g = 0; g < calibration->group_count; g++) {
+        withdrawn |= !calibration->steady[g];
+        if (!calibration->steady[g])
+            calibration->groups[g]->mains = 0;
+        frequency = frequency > 0 ? frequency : calibration->groups[g]->mains;
+    }
+    mains_report(frequency, observer);
+    return !withdrawn || measure_noise(calibration, error);
+}
+
+/* ---- The whole ---- */
+
+static bool calibration_take(struct calibration *calibration, struct pool *pool, sieve_error *error)
+{
+    const struct recording *recording = calibration->recording;
+    calibration->valid_frames = recording->frames;
+    for (int64_t i = 0; i < recording->exclusion_count; i++)
+        calibration->valid_frames -= recording->exclusions[i].count;
+    calibration->length = (int)smaller(samples_in(STRETCH_SECONDS, recording->sample_rate),
+                                       (calibration->valid_frames + 1) / 2);
+    calibration->surveys = TAKE(pool, struct channel_survey *, calibration->group_count);
+    calibration->steady = TAKE(pool, bool, calibration->group_count);
+    calibration->searches = TAKE(pool, struct mains_search, calibration->group_count);
+    TRY(pool_check(pool, error));
+    int channels = 0;
+    for (int g = 0; g < calibration->group_count; g++) {
+        const struct detection_parameters *group = calibration->groups[g];
+        calibration->surveys[g] = TAKE(pool, struct channel_survey, group->group.count);
+        calibration->searches[g] =
+            mains_search_take(calibration->device, group, calibration->length, pool);
+        channels += group->group.count;
+    }
+    calibration->stretch = traces_take(pool, channels, calibration->length);
+    calibration->scratch = TAKE(pool, float, larger((int64_t)STRETCHES * KEPT_A_STRETCH, channels));
+    return pool_check(pool, error);
+}
+
+static void begin_parameters(const struct recording *recording,
+                             const struct sieve_settings *settings,
+                             struct detection_parameters *detection)
+{
+    const double rate = recording->sample_rate;
+    const enum polarity polarity = settings->detect.polarity;
+    *detection = (struct detection_parameters){
+        .columns = recording->channels,
+        .sample_rate = rate,
+        .filter = settings->filter,
+        .group = detection->group,
+        .threshold = settings->detect.threshold,
+        .polarity = polarity == POLARITY_AUTO ? POLARITY_BOTH : polarity,
+        .before = (int)larger(samples_in(BEFORE, rate), FEWEST_BEFORE),
+        .after = (int)larger((int)(AFTER * rate), FEWEST_AFTER)};
+    /* A bad channel must be known before it can spoil the reference. */
+    detection->filter.reference = REFERENCE_NONE;
+}
+
+bool calibrate_detection(const struct device *device, const struct recording *recording,
+                         const struct sieve_settings *settings, const sieve_observer *observer,
+                         struct detection_parameters *const *groups, int count, sieve_error *error)
+{
+    const double rate = recording->sample_rate;
+    if (rate < RECORDING_LOWEST_RATE || rate > RECORDING_HIGHEST_RATE)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "the sample rate is %g Hz, and spikes are sought only at %d to %d Hz; check "
                     "input.sample_rate",
-                    sample_rate, RECORDING_LOWEST_RATE, RECORDING_HIGHEST_RATE);
+                    rate, RECORDING_LOWEST_RATE, RECORDING_HIGHEST_RATE);
+    for (int g = 0; g < count; g++)
+        begin_parameters(recording, settings, groups[g]);
     AUTO(pool) pool = {0};
-    const int64_t surveyed = smaller(recording->frames, (int64_t)STRETCHES * STRETCH_FRAMES);
-    const struct calibration calibration = {recording,
-                                            &settings->compute,
-                                            groups,
-                                            count,
-                                            TAKE(&pool, struct tally, recording->channels),
-                                            (int)(surveyed / KEPT_A_CHANNEL + 1)};
-    TRY(pool_check(&pool, error));
-    for (int g = 0; g < count; g++) {
-        *groups[g] = (struct detection_parameters){
-            .columns = recording->channels,
-            .sample_rate = sample_rate,
-            .filter = settings->filter,
-            .group = groups[g]->group,
-            .threshold = settings->detect.threshold,
-            .before = (int)larger(samples_in(BEFORE, sample_rate), FEWEST_BEFORE),
-            .after = (int)larger((int)(AFTER * sample_rate), FEWEST_AFTER)};
-        for (int i = 0; i < groups[g]->group.count; i++)
-            calibration.tallies[groups[g]->group.channels[i]].magnitudes =
-                TAKE(&pool, float, KEPT_A_CHANNEL);
-    }
-    TRY(pool_check(&pool, error));
-    TRY(survey_channels(&calibration, settings->filter.reference, observer, error));
+    struct calibration calibration = {device, recording, groups, .group_count = count};
+    TRY(calibration_take(&calibration, &pool, error) && measure_noise(&calibration, error));
 
-    for (int g = 0; g < count; g++) {
-        groups[g]->polarity = settings->detect.polarity != POLARITY_AUTO
-                                  ? settings->detect.polarity
-                                  : choose_polarity(&calibration, &groups[g]->group);
+    leave_out_flat_channels(&calibration, observer);
+    for (int g = 0; g < count; g++)
+        while (leave_out_worst(groups[g], calibration.surveys[g], observer))
+            continue;
+    TRY(settings->filter.reference == REFERENCE_NONE ||
+        take_reference(&calibration, settings->filter.reference, error));
+    TRY(find_mains(&calibration, observer, error));
+    for (int g = 0; g < count; g++)
         for (int i = 0; i < groups[g]->group.count; i++)
             groups[g]->noise[i] = fmax(groups[g]->noise[i], 0);
-    }
     return true;
 }

@@ -3,6 +3,10 @@ sources += files(
   'band_pass.c',
   'calibrate.c',
   'channel_filters.c',
+  'faults.c',
+  'mains.c',
+  'mains_search.c',
+  'noise_tracker.c',
   'preprocess.c',
   'whitening.c',
 )

@@ -1,46 +1,16 @@
 #include "stages/preprocess/preprocess.h"
 
-#include "base/observer.h"
-#include "base/select.h"
-#include "compute/device.h"
-#include "types/rows.h"
-
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-/* A block of this many values stays in the second-level cache. */
-enum { BLOCK_VALUES = 1 << 17, FEWEST_FRAMES = 1024, VALUES_A_THREAD = 1 << 15 };
-
-/* An input that holds one value for this long, in seconds, is saturated or has dropped out. A
- * clipped spike is shorter. */
-static const double STUCK = 0.001;
-
-/* No spike moves by this many deviations of the noise from one sample to the next. An input that
- * does has jumped to a rail or back, however briefly. */
-static const double STEEPEST = 1000;
-
-/* A neuron is seen in one group. What passes this many deviations at once on this share of the
- * channels of several groups is an artefact, and so are the seconds after it. */
-static const float ARTEFACT_DEVIATIONS = 4, ARTEFACT_SHARE = 0.8F;
-static const double ARTEFACT_WAKE = 0.002;
-enum { FEWEST_ARTEFACT_CHANNELS = 8, FEWEST_ARTEFACT_GROUPS = 4 };
-
-/* With fewer groups than that, a neuron in each often fires at once, and those spikes must stay.
- * An artefact must then also be large and alike on all channels, or larger than any spike. */
-static const double ALIKE_DEVIATIONS = 10, ALIKE_SPREAD = 0.12, HUGE_DEVIATIONS = 40;
-
-static void add_trace(struct preprocessor *preprocessor, int column, double noise)
-{
-    const int room = preprocessor->most_frames + CORRELATOR_SLACK;
-    struct channel_trace *trace = &preprocessor->traces[preprocessor->trace_count++];
-    *trace = (struct channel_trace){
-        .column = column,
-        .noise = noise,
-        .raw = TAKE(&preprocessor->pool, float, preprocessor->filter.length + room),
-        .filtered = TAKE(&preprocessor->pool, float, room)};
-    preprocessor->by_column[column] = trace->filtered;
-}
+/* A block of this many values for each thread stays in the second-level cache. It also has room for
+ * a whole template. */
+enum {
+    BLOCK_VALUES = 1 << 15,
+    FEWEST_FRAMES = 1024,
+    MOST_SHARING_THREADS = 4,
+    VALUES_A_THREAD = 1 << 15
+};
 
 static bool check_filters(const struct detection_parameters *const *groups, int count,
                           sieve_error *error)
@@ -57,49 +27,67 @@ static bool check_filters(const struct detection_parameters *const *groups, int 
     return true;
 }
 
-bool preprocessor_open(const struct recording *recording,
-                       const struct detection_parameters *const *groups, int count, bool surveying,
-                       const struct compute_settings *compute, struct preprocessor *preprocessor,
-                       sieve_error *error)
+static void add_group(struct preprocessor *preprocessor,
+                      const struct detection_parameters *detection, int first)
 {
-    const struct detection_parameters *first = groups[0];
+    struct pool *pool = &preprocessor->pool;
+    struct group_state *group = &preprocessor->groups[preprocessor->group_count++];
+    *group = (struct group_state){detection, first, .channels = preprocessor->channels + first};
+    if (detection->mains > 0)
+        group->mains = mains_canceller_take(preprocessor->device, detection, pool);
+    const int live_before = preprocessor->live_channels;
+    for (int i = 0; i < detection->group.count; i++) {
+        const int column = detection->group.channels[i];
+        const double noise = detection->noise[i];
+        preprocessor->sources[first + i] = (struct trace_source){
+            column, .sign = (float)recording_sign(preprocessor->recording, column)};
+        group->channels[i] = (struct channel_state){
+            .used = preprocessor->calibrating ? noise >= 0 : noise > 0,
+            .noise = noise,
+            .raw = traces_channel(&preprocessor->raw, first + i) + preprocessor->filter.length - 1,
+            .filtered = traces_channel(&preprocessor->filtered, first + i),
+            .faults = TAKE(pool, uint8_t, preprocessor->most_frames),
+            .tracker = noise_tracker_start(detection->sample_rate),
+            .window_sums =
+                TAKE(pool, int32_t, preprocessor->most_frames / preprocessor->window + 2)};
+        preprocessor->live_channels += group->channels[i].used;
+    }
+    preprocessor->live_groups += preprocessor->live_channels > live_before;
+}
+
+bool preprocessor_open(const struct device *device, const struct recording *recording,
+                       const struct detection_parameters *const *groups, int count,
+                       bool calibrating, struct preprocessor *preprocessor, sieve_error *error)
+{
     struct pool *pool = &preprocessor->pool;
     TRY(check_filters(groups, count, error));
-    TRY(band_pass_design(&first->filter, first->sample_rate, &preprocessor->filter, pool, error));
-    preprocessor->correlate = correlator_choose(compute);
-    preprocessor->referenced = first->filter.reference == REFERENCE_MEDIAN;
-    preprocessor->sample_rate = first->sample_rate;
-    preprocessor->threads = compute_threads(compute);
-    preprocessor->most_frames = (int)larger(BLOCK_VALUES / first->columns, FEWEST_FRAMES);
-    preprocessor->frames =
-        matrix_take(pool, preprocessor->most_frames, first->columns, PRECISION_SINGLE);
+    TRY(band_pass_design(&groups[0]->filter, groups[0]->sample_rate, &preprocessor->filter, pool,
+                         error));
+    int channels = 0;
+    for (int i = 0; i < count; i++)
+        channels += groups[i]->group.count;
+    const int64_t values = BLOCK_VALUES * smaller(device->threads, MOST_SHARING_THREADS);
+    const int64_t template_frames =
+        detection_samples(groups[0]) + 2L * detection_most_margin(groups[0]);
+    const int frames =
+        (int)larger(values / recording->channels, larger(FEWEST_FRAMES, template_frames));
+    preprocessor->device = device;
     preprocessor->recording = recording;
-    preprocessor->stored =
-        TAKE(pool, char, preprocessor->most_frames *recording_frame_bytes(recording));
-    preprocessor->origin = TAKE(pool, double, first->columns);
-    const int64_t most_traces = (int64_t)count * GROUP_MOST_CHANNELS;
-    preprocessor->traces = TAKE(pool, struct channel_trace, most_traces);
-    preprocessor->by_column = TAKE(pool, const float *, first->columns);
-    preprocessor->scratch = TAKE(pool, float, larger(preprocessor->most_frames, most_traces));
-    const float *zeros = TAKE(pool, float, preprocessor->most_frames);
+    preprocessor->calibrating = calibrating;
+    preprocessor->most_frames = frames;
+    preprocessor->stored = TAKE(pool, char, (frames * recording_frame_bytes(recording)));
+    preprocessor->window = noise_tracker_window(groups[0]->sample_rate);
+    preprocessor->channel_count = channels;
+    preprocessor->groups = TAKE(pool, struct group_state, count);
+    preprocessor->channels = TAKE(pool, struct channel_state, channels);
+    preprocessor->sources = TAKE(pool, struct trace_source, channels);
+    preprocessor->raw = traces_take(pool, channels, preprocessor->filter.length - 1 + frames);
+    preprocessor->filtered = traces_take(pool, channels, frames);
+    preprocessor->scales = traces_take(pool, channels, frames);
+    preprocessor->loud_counts = TAKE(pool, float, frames);
     TRY(pool_check(pool, error));
-
-    for (int column = 0; column < first->columns; column++)
-        preprocessor->by_column[column] = zeros;
-    int live_groups = 0;
-    for (int group = 0; group < count; group++) {
-        const int before = preprocessor->trace_count;
-        for (int i = 0; i < groups[group]->group.count; i++) {
-            const double noise = groups[group]->noise[i];
-            if (surveying ? noise >= 0 : noise > 0)
-                add_trace(preprocessor, groups[group]->group.channels[i], noise);
-        }
-        live_groups += preprocessor->trace_count > before;
-    }
-    preprocessor->has_few_groups = live_groups < FEWEST_ARTEFACT_GROUPS;
-    preprocessor->seeks_artefacts =
-        !surveying && (!preprocessor->has_few_groups ||
-                       (live_groups > 1 && preprocessor->trace_count >= FEWEST_ARTEFACT_CHANNELS));
+    for (int i = 0, first = 0; i < count; first += groups[i++]->group.count)
+        add_group(preprocessor, groups[i], first);
     return pool_check(pool, error);
 }
 
@@ -112,170 +100,153 @@ void preprocessor_restart(struct preprocessor *preprocessor)
 {
     preprocessor->started = false;
     preprocessor->artefact_for = 0;
-    for (struct channel_trace *trace = preprocessor->traces;
-         trace < preprocessor->traces + preprocessor->trace_count; trace++) {
-        memset(trace->raw, 0, sizeof(float) * preprocessor->filter.length);
-        trace->still = trace->blank_for = 0;
+    for (int i = 0; i < preprocessor->channel_count; i++) {
+        struct channel_state *channel = &preprocessor->channels[i];
+        memset(traces_channel(&preprocessor->raw, i), 0,
+               sizeof(float) * preprocessor->filter.length);
+        channel->still = channel->stuck_for = channel->open_sum = 0;
+        channel->tracker = noise_tracker_start(preprocessor->groups->detection->sample_rate);
+    }
+    for (int i = 0; i < preprocessor->group_count; i++) {
+        struct group_state *group = &preprocessor->groups[i];
+        group->filled_run = group->packet_for = 0;
+        if (group->detection->mains > 0)
+            mains_canceller_restart(&group->mains);
     }
 }
 
-/* True of NaN too. */
-static bool is_wild(float value)
+int preprocessor_settling(const struct preprocessor *preprocessor)
 {
-    return !(fabsf(value) <= LARGEST_SAMPLE);
+    int settling = preprocessor->filter.length;
+    for (int i = 0; i < preprocessor->group_count; i++)
+        settling = (int)larger(settling, detection_settling(preprocessor->groups[i].detection));
+    return settling;
 }
 
-static float steepest_step(const struct channel_trace *trace)
+static void fill(float *values, int count, float value)
 {
-    return trace->noise > 0 ? (float)(STEEPEST * trace->noise) : INFINITY;
-}
-
-/* Few blocks have a wild value, a jump or five equal values in a row, and the rest need no closer
- * look. */
-static bool may_be_stuck(const struct channel_trace *trace, const float *block, int count)
-{
-    const float steepest = steepest_step(trace);
-    int suspect = trace->blank_for > 0;
-#pragma omp simd reduction(| : suspect)
-    for (int i = 0; i < count; i++)
-        suspect |= is_wild(block[i]) | (fabsf(block[i] - block[i - 1]) > steepest) |
-                   ((block[i] == block[i - 1]) & (block[i] == block[i - 2]) &
-                    (block[i] == block[i - 3]) & (block[i] == block[i - 4]));
-    return suspect;
-}
-
-/* Blanks every output that a wild value or a jump reaches, or a stuck stretch once it is known to
- * be one. */
-static void blank_stuck(const struct preprocessor *preprocessor, struct channel_trace *trace,
-                        int count)
-{
-    const float *block = trace->raw + preprocessor->filter.length - 1;
-    const int shortest = (int)larger(samples_in(STUCK, preprocessor->sample_rate), 8);
-    const int first = may_be_stuck(trace, block, count) ? 0 : (int)larger(count - 4, 0);
-    if (first > 0)
-        trace->still = 0;
-    for (int i = first; i < count; i++) {
-        trace->still = block[i] == block[i - 1] ? (int)smaller(trace->still + 1, shortest) : 0;
-        if (trace->still == shortest || is_wild(block[i]) ||
-            fabsf(block[i] - block[i - 1]) > steepest_step(trace))
-            trace->blank_for = preprocessor->filter.length;
-        if (trace->blank_for == 0)
-            continue;
-        trace->filtered[i] = NAN;
-        trace->blank_for--;
-        trace->stuck++;
-    }
-}
-
-static void filter_trace(const struct preprocessor *preprocessor, struct channel_trace *trace,
-                         int count, bool coasting)
-{
-    const int history = preprocessor->filter.length - 1, columns = preprocessor->frames.columns;
-    const float *values = (const float *)preprocessor->frames.values + trace->column;
-    const float sign = (float)recording_sign(preprocessor->recording, trace->column);
-    for (int64_t i = 0; i < count; i++)
-        trace->raw[history + i] = coasting ? trace->raw[history - 1] : sign * values[i * columns];
-    preprocessor->correlate(preprocessor->filter.taps, history + 1, trace->raw, trace->filtered,
-                            count);
-    if (!coasting)
-        blank_stuck(preprocessor, trace, count);
-    memmove(trace->raw, trace->raw + count, sizeof(float) * history);
-}
-
-static void subtract_median(const struct preprocessor *preprocessor, int count)
-{
-    float *values = preprocessor->scratch;
-    for (int i = 0; i < count; i++) {
-        int sound = 0;
-        for (int trace = 0; trace < preprocessor->trace_count; trace++) {
-            values[sound] = preprocessor->traces[trace].filtered[i];
-            sound += !isnan(values[sound]);
-        }
-        if (sound == 0)
-            continue;
-        const float upper = select_rank(values, sound, sound / 2);
-        const float lower = sound % 2 ? upper : select_rank(values, sound / 2, sound / 2 - 1);
-        for (int trace = 0; trace < preprocessor->trace_count; trace++)
-            preprocessor->traces[trace].filtered[i] -= (lower + upper) / 2;
-    }
-}
-
-static bool is_unlike_spikes(const struct preprocessor *preprocessor, int sample)
-{
-    const double count = preprocessor->trace_count;
-    double mean = 0, square = 0, noise = 0, huge = 0;
-    for (int i = 0; i < preprocessor->trace_count; i++) {
-        const struct channel_trace *trace = &preprocessor->traces[i];
-        const double value = trace->filtered[sample];
-        mean += value / count;
-        square += value * value / count;
-        noise += trace->noise / count;
-        huge += fabs(value) > HUGE_DEVIATIONS * trace->noise;
-    }
-    return huge >= ARTEFACT_SHARE * count ||
-           (fabs(mean) > ALIKE_DEVIATIONS * noise &&
-            square < (1 + ALIKE_SPREAD * ALIKE_SPREAD) * mean * mean);
-}
-
-static void blank_artefacts(struct preprocessor *preprocessor, int count)
-{
-    float *loud = preprocessor->scratch;
-    memset(loud, 0, sizeof *loud * count);
-    for (int trace = 0; trace < preprocessor->trace_count; trace++) {
-        const float *values = preprocessor->traces[trace].filtered;
-        const float limit = ARTEFACT_DEVIATIONS * (float)preprocessor->traces[trace].noise;
 #pragma omp simd
-        for (int i = 0; i < count; i++)
-            loud[i] += (float)(fabsf(values[i]) > limit);
-    }
-    for (int i = 0; i < count; i++) {
-        if (loud[i] >= ARTEFACT_SHARE * (float)preprocessor->trace_count &&
-            (!preprocessor->has_few_groups || is_unlike_spikes(preprocessor, i))) {
-            preprocessor->artefacts += preprocessor->artefact_for == 0;
-            preprocessor->artefact_for = samples_in(ARTEFACT_WAKE, preprocessor->sample_rate);
-        }
-        if (preprocessor->artefact_for == 0)
-            continue;
-        preprocessor->artefact_for--;
-        for (int trace = 0; trace < preprocessor->trace_count; trace++)
-            preprocessor->traces[trace].filtered[i] = NAN;
+    for (int i = 0; i < count; i++)
+        values[i] = value;
+}
+
+/* What the tracker makes of each window applies to the next one. */
+static void track_noise(const struct preprocessor *preprocessor, const struct group_state *group,
+                        int index)
+{
+    struct channel_state *channel = &group->channels[index];
+    struct noise_tracker *tracker = &channel->tracker;
+    const struct traces trace =
+        traces_of_channels(&preprocessor->filtered, group->first + index, 1);
+    float *scales = traces_channel(&preprocessor->scales, group->first + index);
+    const float unit = (float)(1 / channel->noise);
+    const bool tracked = !group->detection->plain;
+    const int window = preprocessor->window, first_window = window - preprocessor->window_filled;
+    const int32_t *sum = channel->window_sums;
+    preprocessor->device->preprocess->noise(preprocessor->device, &trace, unit, first_window,
+                                            window, channel->window_sums);
+    for (int first = 0, length = first_window; first < trace.samples;
+         first += length, length = window, sum++) {
+        const int end = (int)smaller(first + length, trace.samples);
+        fill(scales + first, end - first, tracked ? unit / tracker->level : unit);
+        if (tracked && tracker->fault != FAULT_NONE)
+            faults_blank(channel, first, end, tracker->fault);
+        const bool blank = *sum == NOISE_BLANK || channel->open_sum == NOISE_BLANK;
+        channel->open_sum = blank ? NOISE_BLANK : channel->open_sum + *sum;
+        if (end < first + length)
+            break;
+        if (!blank)
+            noise_tracker_update(tracker, (float)channel->open_sum / (float)(NOISE_STEPS * window),
+                                 preprocessor->first + end < group->learning_until);
+        channel->open_sum = 0;
     }
 }
 
-static void condition(struct preprocessor *preprocessor, int count, bool coasting)
+static void fill_unused(const struct preprocessor *preprocessor, float value)
 {
-    const int64_t values = (int64_t)count * preprocessor->trace_count;
-    const int threads = (int)smaller(preprocessor->threads, values / VALUES_A_THREAD + 1);
+    for (int i = 0; i < preprocessor->channel_count; i++)
+        if (!preprocessor->channels[i].used)
+            fill(preprocessor->channels[i].filtered, preprocessor->filtered.samples, value);
+}
+
+static int threads_for(const struct preprocessor *preprocessor)
+{
+    const int64_t values = (int64_t)preprocessor->filtered.samples * preprocessor->channel_count;
+    return (int)smaller(smaller(preprocessor->device->threads, preprocessor->group_count),
+                        values / VALUES_A_THREAD + 1);
+}
+
+static void filter_block(struct preprocessor *preprocessor, int count)
+{
+    for (int i = 0; i < preprocessor->channel_count; i++) {
+        struct channel_state *channel = &preprocessor->channels[i];
+        if (channel->faulty)
+            memset(channel->faults, FAULT_NONE, preprocessor->filtered.samples);
+        channel->faulty = false;
+    }
+    preprocessor->filtered.samples = preprocessor->scales.samples = count;
+    preprocessor->device->preprocess->filter(preprocessor->device, preprocessor->filter.taps,
+                                             preprocessor->filter.length, &preprocessor->raw,
+                                             &preprocessor->filtered);
+}
+
+static void find_input_faults(struct preprocessor *preprocessor)
+{
+    faults_find_exclusions(preprocessor);
+    const int threads = threads_for(preprocessor);
 #pragma omp parallel for num_threads(threads) if (threads > 1)
-    for (int trace = 0; trace < preprocessor->trace_count; trace++)
-        filter_trace(preprocessor, &preprocessor->traces[trace], count, coasting);
-    if (preprocessor->referenced)
-        subtract_median(preprocessor, count);
-    if (preprocessor->seeks_artefacts)
-        blank_artefacts(preprocessor, count);
-}
-
-static void take_origin(struct preprocessor *preprocessor, const struct source *frames)
-{
-    double *origin = preprocessor->origin;
-    frames->read(frames, 0, NULL, &(struct matrix){origin, 1, frames->columns, PRECISION_DOUBLE});
-    for (int column = 0; column < frames->columns; column++)
-        origin[column] = is_wild((float)origin[column]) ? 0 : origin[column];
-    preprocessor->started = true;
-}
-
-static void blank_exclusions(const struct recording *recording, int64_t first,
-                             const struct matrix *block)
-{
-    float *values = block->values;
-    for (int64_t i = recording_next_exclusion(recording, first);
-         i < recording->exclusion_count && recording->exclusions[i].first < first + block->rows;
-         i++) {
-        const int64_t start = recording->exclusions[i].first - first;
-        const int64_t end = smaller(start + recording->exclusions[i].count, block->rows);
-        for (int64_t j = larger(start, 0) * block->columns; j < end * block->columns; j++)
-            values[j] = NAN;
+    for (int g = 0; g < preprocessor->group_count; g++) {
+        struct group_state *group = &preprocessor->groups[g];
+        for (int i = 0; i < group->detection->group.count; i++)
+            if (group->channels[i].used)
+                faults_find_stuck(preprocessor, &group->channels[i]);
+        if (!group->detection->plain)
+            faults_find_lost_packets(preprocessor, group);
     }
+}
+
+/* The mains goes before the search for artefacts, or its buzz would be taken for them. */
+static void clean_block(struct preprocessor *preprocessor)
+{
+    const int count = preprocessor->filtered.samples, threads = threads_for(preprocessor);
+    if (preprocessor->groups->detection->filter.reference == REFERENCE_MEDIAN) {
+        fill_unused(preprocessor, NAN);
+        preprocessor->device->preprocess->reference(preprocessor->device, &preprocessor->filtered);
+    }
+    fill_unused(preprocessor, 0);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (int g = 0; g < preprocessor->group_count; g++) {
+        struct group_state *group = &preprocessor->groups[g];
+        const struct traces traces = preprocessor_part(preprocessor, &preprocessor->filtered, g);
+        if (group->detection->mains > 0)
+            mains_canceller_push(&group->mains, &traces);
+        for (int i = 0; !preprocessor->calibrating && i < traces.channels; i++)
+            if (group->channels[i].used)
+                track_noise(preprocessor, group, i);
+    }
+    if (!preprocessor->calibrating)
+        faults_find_artefacts(preprocessor);
+
+    preprocessor->window_filled = (preprocessor->window_filled + count) % preprocessor->window;
+    for (int i = 0; i < preprocessor->channel_count; i++) {
+        float *raw = traces_channel(&preprocessor->raw, i);
+        memmove(raw, raw + count, sizeof *raw * (preprocessor->filter.length - 1));
+    }
+}
+
+static void take_origins(struct preprocessor *preprocessor, struct rows frames)
+{
+    const char *frame = frames.data;
+    frames.samples = 1;
+    for (int i = 0; i < preprocessor->channel_count; i++) {
+        struct trace_source *source = &preprocessor->sources[i];
+        frames.data = frame + source->column * frames.sample_stride;
+        const struct source value = rows_source(&frames);
+        value.read(&value, 0, NULL, &(struct matrix){&source->origin, 1, 1, PRECISION_DOUBLE});
+        if (!(fabs(source->origin) <= LARGEST_SAMPLE))
+            source->origin = 0;
+    }
+    preprocessor->started = true;
 }
 
 void preprocessor_push(struct preprocessor *preprocessor, const void *frames, int64_t first,
@@ -283,13 +254,16 @@ void preprocessor_push(struct preprocessor *preprocessor, const void *frames, in
 {
     const struct recording *recording = preprocessor->recording;
     const struct rows rows = rows_packed(frames, recording->dtype, count, 1, recording->channels);
-    const struct source source = rows_source(&rows);
     if (!preprocessor->started)
-        take_origin(preprocessor, &source);
-    const struct matrix block = matrix_slice(&preprocessor->frames, 0, count);
-    source.read(&source, 0, preprocessor->origin, &block);
-    blank_exclusions(recording, first, &block);
-    condition(preprocessor, count, false);
+        take_origins(preprocessor, rows);
+    const struct traces block =
+        traces_of_samples(&preprocessor->raw, preprocessor->filter.length - 1, count);
+    preprocessor->device->preprocess->convert(preprocessor->device, &rows, preprocessor->sources,
+                                              &block);
+    preprocessor->first = first;
+    filter_block(preprocessor, count);
+    find_input_faults(preprocessor);
+    clean_block(preprocessor);
 }
 
 bool preprocessor_read(struct preprocessor *preprocessor, int64_t first, int count,
@@ -305,26 +279,9 @@ bool preprocessor_read(struct preprocessor *preprocessor, int64_t first, int cou
 
 void preprocessor_flush(struct preprocessor *preprocessor, int count)
 {
-    condition(preprocessor, count, true);
-}
-
-const struct channel_trace *preprocessor_worst(const struct preprocessor *preprocessor)
-{
-    const struct channel_trace *worst = preprocessor->traces;
-    for (int i = 1; i < preprocessor->trace_count; i++)
-        worst = preprocessor->traces[i].stuck > worst->stuck ? &preprocessor->traces[i] : worst;
-    return worst;
-}
-
-void preprocessor_report(const struct preprocessor *preprocessor, const sieve_observer *observer)
-{
-    const struct channel_trace *worst = preprocessor_worst(preprocessor);
-    if (worst->stuck > 0)
-        observer_note(observer,
-                      "saturated, frozen or NaN stretches are left out: %.3g s on channel %d, "
-                      "which has the most",
-                      (double)worst->stuck / preprocessor->sample_rate, worst->column);
-    if (preprocessor->artefacts > 0)
-        observer_note(observer, "artefacts common to all groups are left out: %" PRId64,
-                      preprocessor->artefacts);
+    for (int i = 0; i < preprocessor->channel_count; i++)
+        fill(preprocessor->channels[i].raw, count, preprocessor->channels[i].raw[-1]);
+    preprocessor->first += preprocessor->filtered.samples;
+    filter_block(preprocessor, count);
+    clean_block(preprocessor);
 }

@@ -1,54 +1,74 @@
-/* From raw frames to clean traces, a block at a time: filtered, referenced if asked, and with NaN
- * wherever they cannot be trusted. Nothing is detected in or across a NaN.
+/* From a recording's frames to clean traces, a block at a time: filtered, referenced if asked, rid
+ * of the mains, and blank wherever they cannot be trusted. Each sample comes with the level of the
+ * noise about it.
  *
  * The traces do not depend on the size of the blocks or on the threads. */
 #pragma once
 
-#include "compute/cpu/block.h"
 #include "stages/preprocess/band_pass.h"
-#include "types/detection_parameters.h"
+#include "stages/preprocess/mains.h"
+#include "stages/preprocess/noise_tracker.h"
 #include "types/recording.h"
 
-struct channel_trace {
-    int column;
-    double noise;    /* or 0 while it is not known */
-    float *raw;      /* the filter's history, then the block */
-    float *filtered; /* the block */
+struct channel_state {
+    bool used;    /* or else it is left out for good, and its trace is zeros */
+    double noise; /* as calibrated, or 0 while that is not known */
 
-    int still, blank_for; /* samples that the value has not changed, and that are yet to be NaN */
-    int64_t stuck;        /* samples lost to an input that is saturated, frozen or no number */
+    float *raw, *filtered; /* its block of each. The raw one follows the filter's history */
+    uint8_t *faults;       /* an enum fault for each sample of the block */
+    bool faulty;           /* whether the block has any */
+    int64_t lost[FAULT_COUNT];
+
+    int still, stuck_for; /* samples that the value has not changed, and that are yet to be blank */
+    struct noise_tracker tracker;
+    int32_t *window_sums, open_sum; /* of the block's windows, and of the one that is not over */
+};
+
+struct group_state {
+    const struct detection_parameters *detection;
+    int first; /* of its channels, among all the groups' */
+    struct channel_state *channels;
+    int64_t learning_until; /* a frame, which is the caller's to set: see noise_tracker_update */
+    struct mains_canceller mains;
+
+    int filled_run;  /* frames in a row that hold only the value with which a rig fills a hole */
+    bool stepped_in; /* whether the signal jumped into that run */
+    int packet_for;  /* samples that are yet to be blank */
+    int64_t packets;
 };
 
 struct preprocessor {
+    const struct device *device;
     const struct recording *recording;
     struct band_pass filter;
-    correlator *correlate;
-    bool referenced, seeks_artefacts, has_few_groups;
-    double sample_rate;
-    int threads;
+    bool calibrating;
 
     int most_frames; /* in a block */
     void *stored;    /* room for a block as it is read */
-    struct matrix frames;
-    double *origin; /* the first frame, which is taken off all: the past is then zeros */
     bool started;
+    int64_t first;             /* the last block's first frame */
+    int window, window_filled; /* of the noise trackers */
 
-    int trace_count;
-    struct channel_trace *traces;
-    const float **by_column; /* a column's filtered block; zeros if it is left out */
+    int group_count, channel_count;
+    struct group_state *groups;
+    struct channel_state *channels; /* group after group, as in the arrays below */
+    struct trace_source *sources;   /* the first frame is their origin, so that the past is zeros */
+    struct traces raw, filtered;
+    struct traces scales; /* one over the deviation of the noise that the threshold follows */
 
-    float *scratch;
-    int artefact_for;
-    int64_t artefacts; /* common to all groups */
+    int live_groups, live_channels;
+    float *loud_counts;
+    int artefact_for;  /* samples that are yet to be blank */
+    int64_t artefacts; /* that were common to all groups */
     struct pool pool;
 };
 
-/* Conditions the channels of these groups, which must share their filter and recording. While
- * `surveying`, the noise is not known, and a negative one marks a channel that is left out. */
-bool preprocessor_open(const struct recording *recording,
-                       const struct detection_parameters *const *groups, int count, bool surveying,
-                       const struct compute_settings *compute, struct preprocessor *preprocessor,
-                       sieve_error *error);
+/* Prepares the channels of these groups, which must share their filter, and outlive it. While
+ * `calibrating`, the noise is only a guess or 0, and a negative one marks a channel that is left
+ * out. The device works in single precision. */
+bool preprocessor_open(const struct device *device, const struct recording *recording,
+                       const struct detection_parameters *const *groups, int count,
+                       bool calibrating, struct preprocessor *preprocessor, sieve_error *error);
 void preprocessor_free(struct preprocessor *preprocessor);
 
 /* Takes up to most_frames, which are the recording's from `first` on. The traces lag them by
@@ -60,14 +80,37 @@ void preprocessor_push(struct preprocessor *preprocessor, const void *frames, in
 bool preprocessor_read(struct preprocessor *preprocessor, int64_t first, int count,
                        sieve_error *error);
 
-/* After the last frame: as if it lasted for `count` more. */
+/* After the last frame: goes on as if that frame lasted for `count` more. */
 void preprocessor_flush(struct preprocessor *preprocessor, int count);
 
 /* Forgets the past, before a jump to another place. */
 void preprocessor_restart(struct preprocessor *preprocessor);
 
-/* The channel that has lost the most samples. */
-const struct channel_trace *preprocessor_worst(const struct preprocessor *preprocessor);
+/* The frames that must follow a restart before the traces are sound. */
+int preprocessor_settling(const struct preprocessor *preprocessor);
 
-/* Says what has been blanked, if anything. */
-void preprocessor_report(const struct preprocessor *preprocessor, const sieve_observer *observer);
+/* One group's part of the last block of `filtered` or `scales`. */
+static inline struct traces preprocessor_part(const struct preprocessor *preprocessor,
+                                              const struct traces *block, int group)
+{
+    const struct group_state *state = &preprocessor->groups[group];
+    return traces_of_channels(block, state->first, state->detection->group.count);
+}
+
+/* ---- faults.c ---- */
+
+/* Each blanks one kind of fault in the block. A sample keeps the first fault that it is given. */
+void faults_blank(struct channel_state *channel, int first, int end, enum fault fault);
+void faults_find_exclusions(const struct preprocessor *preprocessor);
+void faults_find_stuck(const struct preprocessor *preprocessor, struct channel_state *channel);
+void faults_find_lost_packets(const struct preprocessor *preprocessor, struct group_state *group);
+void faults_find_artefacts(struct preprocessor *preprocessor);
+
+/* A word or two for intervals.csv. */
+const char *faults_name(enum fault fault);
+
+/* The most seconds that a channel has lost to faults of its own. */
+double faults_worst_loss(const struct preprocessor *preprocessor);
+
+/* Says what has been left out, if anything. */
+void faults_report(const struct preprocessor *preprocessor, const sieve_observer *observer);

@@ -1,0 +1,122 @@
+#include "base/select.h"
+#include "compute/cpu/cpu.h"
+#include "types/channel_group.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { VALUES_A_THREAD = 1 << 15, RUN = 256 };
+
+static int threads_for(const struct device *device, const struct traces *traces)
+{
+    const int64_t values = (int64_t)traces->channels * traces->samples;
+    return (int)smaller(device->threads, values / VALUES_A_THREAD + 1);
+}
+
+/* The difference is taken in a type that holds it exactly, or else in double. */
+#define CONVERT(type, exact)                                                                       \
+    for (int i = 0; i < count; i++) {                                                              \
+        type value;                                                                                \
+        memcpy(&value, bytes + i * stride, sizeof value);                                          \
+        trace[i] = source.sign * (float)((exact)value - (exact)source.origin);                     \
+    }                                                                                              \
+    return
+
+static void convert_channel(const struct rows *frames, struct trace_source source, int count,
+                            float *restrict trace)
+{
+    const int64_t stride = frames->row_stride;
+    const char *restrict bytes = (const char *)frames->data + source.column * frames->sample_stride;
+    /* clang-format off */
+    switch (frames->dtype) {
+    case DTYPE_INT16:   CONVERT(int16_t, float);
+    case DTYPE_UINT16:  CONVERT(uint16_t, float);
+    case DTYPE_FLOAT32: CONVERT(float, double);
+    default:            break;
+    }
+    /* clang-format on */
+    for (int done = 0; done < count; done += RUN) {
+        const int length = (int)smaller(RUN, count - done);
+        struct rows run = rows_packed(bytes + done * stride, frames->dtype, 1, 1, length);
+        run.sample_stride = stride;
+        const struct source reader = rows_source(&run);
+        double values[RUN];
+        reader.read(&reader, 0, NULL, &(struct matrix){values, 1, length, PRECISION_DOUBLE});
+        for (int i = 0; i < length; i++)
+            trace[done + i] = source.sign * (float)(values[i] - source.origin);
+    }
+}
+
+static void convert(const struct device *device, const struct rows *frames,
+                    const struct trace_source *sources, const struct traces *traces)
+{
+    const int threads = threads_for(device, traces);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (int channel = 0; channel < traces->channels; channel++)
+        convert_channel(frames, sources[channel], traces->samples, traces_channel(traces, channel));
+}
+
+/* Traces are floats, so the device must have been opened in single precision. */
+static void filter(const struct device *device, const float *taps, int length,
+                   const struct traces *input, const struct traces *output)
+{
+    const struct kernels *kernels = ((const struct cpu_device *)device)->kernels;
+    const int threads = threads_for(device, output);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (int channel = 0; channel < output->channels; channel++)
+        kernels->correlate(taps, length, traces_channel(input, channel),
+                           traces_channel(output, channel), output->samples);
+}
+
+static void reference_sample(const struct traces *traces, int sample)
+{
+    float values[RECORDING_MOST_CHANNELS];
+    int count = 0;
+    for (int channel = 0; channel < traces->channels; channel++) {
+        values[count] = traces_channel(traces, channel)[sample];
+        count += !isnan(values[count]);
+    }
+    if (count == 0)
+        return;
+    const float upper = select_rank(values, count, count / 2);
+    const float lower = count % 2 ? upper : select_rank(values, count / 2, count / 2 - 1);
+    for (int channel = 0; channel < traces->channels; channel++)
+        traces_channel(traces, channel)[sample] -= (lower + upper) / 2;
+}
+
+static void reference(const struct device *device, const struct traces *traces)
+{
+    const int threads = threads_for(device, traces);
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (int sample = 0; sample < traces->samples; sample++)
+        reference_sample(traces, sample);
+}
+
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) /* whose hooks come after the choice */
+__attribute__((target_clones("avx2", "default")))
+#endif
+static void
+sum_windows(const float *values, int count, float steps, int first_window, int window,
+            int32_t *sums)
+{
+    for (int first = 0, length = first_window; first < count; first += length, length = window) {
+        const int end = (int)smaller(first + length, count);
+        int32_t sum = 0, blank = 0;
+#pragma omp simd reduction(+ : sum) reduction(| : blank)
+        for (int i = first; i < end; i++) {
+            const float magnitude = steps * fabsf(values[i]);
+            sum += (int32_t)(magnitude < NOISE_MOST_STEPS ? magnitude : NOISE_MOST_STEPS);
+            blank |= isnan(magnitude);
+        }
+        *sums++ = blank ? NOISE_BLANK : sum;
+    }
+}
+
+static void noise(const struct device *device, const struct traces *trace, float unit,
+                  int first_window, int window, int32_t *sums)
+{
+    (void)device;
+    sum_windows(trace->values, trace->samples, NOISE_STEPS * unit, first_window, window, sums);
+}
+
+const struct preprocess_operations cpu_preprocess_operations = {convert, filter, reference, noise};

@@ -1,0 +1,4 @@
+sources += files(
+  'matcher.c',
+  'overlaps.c',
+)

@@ -1,0 +1,233 @@
+/* Explaining a short stretch of trace as a sum of templates: greedily, the highest peak first, and
+ * then by turns, each spike with the others taken away. */
+#include "stages/match/matcher.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_TRIES = 2 * MATCHER_MOST_SPIKES, SWEEPS = 2, NUDGE = 2 };
+
+/* What a spike in doubt must meet, when it is first found and once its neighbours have settled. It
+ * is in doubt if it falls short of the threshold, or may be what is left of a neighbour. */
+struct limits {
+    double least_size, most_size, most_misfit;
+};
+static const struct limits TENTATIVE = {0.5, 1.6, 10}, FINAL = {0.65, 1.4, 4};
+
+/* A neuron does not fire twice within this, in seconds. */
+static const double SHORTEST_INTERVAL = 0.001;
+
+/* The share of a spike's after-wave that subtracting its unit's template may leave behind. */
+static const double AFTER_WAVE_LEFT = 0.3;
+
+/* A phase of the other sign may be the spike's peak if it has this share of the highest one's
+ * height. Two readings of a spike are equally good if they explain this nearly the same energy. */
+static const double RIVAL_PHASE = 0.5, EQUALLY_GOOD = 0.1;
+
+static void fit(struct matcher *matcher, const struct matched_spike *spike, float factor)
+{
+    residual_fit(matcher->residual, spike->place, matcher->templates->margin, spike->drawn, factor);
+}
+
+/* Spikes are swapped, not overwritten, since each owns its arrays. */
+static void swap(struct matched_spike *one, struct matched_spike *other)
+{
+    const struct matched_spike kept = *one;
+    *one = *other;
+    *other = kept;
+}
+
+static void fill_missing(const struct matcher *matcher, const struct matched_spike *spike)
+{
+    const struct detection_parameters *detection = matcher->residual->detection;
+    const size_t samples = detection_samples(detection), margin = matcher->templates->margin;
+    for (int channel = 0; channel < detection->group.count; channel++)
+        if (spike->missing >> channel & 1)
+            memcpy(spike->waveform + channel * samples,
+                   spike->drawn + channel * (samples + 2 * margin) + margin,
+                   sizeof(float) * samples);
+}
+
+/* Matches what the residual holds at a place. False if too much of it is blank. */
+static bool examine(struct matcher *matcher, int64_t place, struct matched_spike *spike)
+{
+    const struct residual *residual = matcher->residual;
+    const struct template_source *templates = matcher->templates;
+    const uint32_t missing = residual_cut(residual, place, spike->waveform);
+    struct template_bank *bank = templates->bank(templates->context, missing);
+    if (!bank)
+        return false;
+    spike->place = place;
+    spike->height = residual_height(residual, place);
+    spike->missing = missing;
+    spike->match = residual->device->match->match(bank, spike->waveform,
+                                                  templates->time(templates->context, place),
+                                                  spike->drawn, spike->shares);
+    spike->after_wave = residual_after_wave(residual, place, spike->waveform);
+    if (spike->match.unit > 0 && templates->margin > 0)
+        spike->after_wave.height *= AFTER_WAVE_LEFT;
+    fill_missing(matcher, spike);
+    return true;
+}
+
+static bool is_under(const struct matcher *matcher, const struct matched_spike *spike,
+                     struct after_wave wave)
+{
+    const struct detection_parameters *detection = matcher->residual->detection;
+    return !detection->plain && spike->place > wave.place &&
+           spike->height < after_wave_bound(wave, spike->place, detection->sample_rate);
+}
+
+/* Only the neighbours that were found before it can cast doubt on a spike. */
+static bool is_credible(const struct matcher *matcher, int index, struct limits limits)
+{
+    const struct detection_parameters *detection = matcher->residual->detection;
+    const struct matched_spike *spike = &matcher->spikes[index];
+    const struct match *match = &spike->match;
+    const int shortest = samples_in(SHORTEST_INTERVAL, detection->sample_rate);
+    bool in_doubt =
+        spike->height <= detection->threshold || is_under(matcher, spike, matcher->after_wave);
+    for (int i = -1; i < index; i++) {
+        const struct matched_spike *other = i < 0 ? &matcher->previous : &matcher->spikes[i];
+        const int64_t distance = llabs(spike->place - other->place);
+        if (distance < shortest && match->unit == other->match.unit)
+            return false;
+        in_doubt |= distance <= detection_exclusion(detection) ||
+                    (i >= 0 && is_under(matcher, spike, other->after_wave));
+    }
+    return !in_doubt ||
+           (match->unit > 0 && match->height > MATCHER_NEURON_HEIGHT * detection->threshold &&
+            match->size > limits.least_size && match->size < limits.most_size &&
+            match->misfit < limits.most_misfit);
+}
+
+/* The highest peak from `first` to `last` that has not been tried, or -1. With a `sign` other than
+ * 0, only peaks of that sign count. */
+static int64_t highest_untried(const struct matcher *matcher, int64_t first, int64_t last,
+                               float sign, const int64_t *tried, int tries)
+{
+    const struct residual *residual = matcher->residual;
+    int64_t highest = -1;
+    double least = matcher->templates->least_height;
+    for (int64_t place = first; (place = residual_find(residual, place, last + 1, least)) <= last;
+         place++) {
+        bool fresh = sign * residual_extreme(residual, place) >= 0;
+        for (int i = 0; fresh && i < tries; i++)
+            fresh = llabs(place - tried[i]) > 1;
+        if (fresh) {
+            highest = place;
+            least = residual_height(residual, place);
+        }
+    }
+    return highest;
+}
+
+/* The energy from `first` up to `end` that is left once the spike's template is subtracted. */
+static double energy_without(struct matcher *matcher, const struct matched_spike *spike,
+                             int64_t first, int64_t end)
+{
+    fit(matcher, spike, 1);
+    const double energy = residual_energy(matcher->residual, first, end);
+    fit(matcher, spike, -1);
+    return energy;
+}
+
+/* Noise decides which of two like phases is the higher, so the model decides which is the peak. If
+ * it knows the neuron by both, as two units, the commoner of the two takes all its spikes. */
+static void choose_phase(struct matcher *matcher, struct matched_spike *spike, int64_t first,
+                         int64_t last)
+{
+    const struct residual *residual = matcher->residual;
+    const struct detection_parameters *detection = residual->detection;
+    const int64_t place = spike->place, reach = detection_wait(detection);
+    const int64_t other =
+        highest_untried(matcher, larger(place - reach, first), smaller(place + reach, last),
+                        -residual_extreme(residual, place), NULL, 0);
+    struct matched_spike *rival = &matcher->spikes[MATCHER_MOST_SPIKES];
+    if (other < 0 || residual_height(residual, other) < RIVAL_PHASE * spike->height ||
+        !examine(matcher, other, rival))
+        return;
+    const int64_t start = smaller(place, other) - detection->before;
+    const int64_t end = larger(place, other) + detection->after;
+    const double energy = residual_energy(residual, start, end);
+    const double explained = energy - energy_without(matcher, spike, start, end);
+    const double by_rival = energy - energy_without(matcher, rival, start, end);
+    if (fabs(explained - by_rival) < EQUALLY_GOOD * explained
+            ? rival->match.weight > spike->match.weight
+            : by_rival > explained)
+        swap(spike, rival);
+}
+
+static void find_greedily(struct matcher *matcher, int64_t first, int64_t last)
+{
+    const struct detection_parameters *detection = matcher->residual->detection;
+    int64_t tried[MOST_TRIES];
+    int tries = 0;
+    for (int turn = 0; turn < MOST_TRIES && matcher->count < MATCHER_MOST_SPIKES; turn++) {
+        const int64_t place = highest_untried(matcher, first, last, 0, tried, tries);
+        struct matched_spike *spike = &matcher->spikes[matcher->count];
+        if (place < 0)
+            return;
+        const bool examined = examine(matcher, place, spike);
+        if (examined && detection->polarity == POLARITY_BOTH && !detection->plain)
+            choose_phase(matcher, spike, first, last);
+        if (examined && is_credible(matcher, matcher->count, TENTATIVE)) {
+            fit(matcher, spike, 1);
+            matcher->count++;
+        } else {
+            tried[tries++] = place;
+        }
+    }
+}
+
+/* With its neighbours gone, a peak may lie a little elsewhere. */
+static void match_again(struct matcher *matcher, int64_t first, int64_t last)
+{
+    const struct residual *residual = matcher->residual;
+    for (int i = 0; i < matcher->count; i++) {
+        struct matched_spike *spike = &matcher->spikes[i];
+        const int64_t old = spike->place;
+        int64_t place = old;
+        fit(matcher, spike, -1);
+        for (int64_t near = larger(old - NUDGE, first); near <= smaller(old + NUDGE, last); near++)
+            if (residual_height(residual, near) > residual_height(residual, place))
+                place = near;
+        if (!examine(matcher, place, spike))
+            examine(matcher, old, spike);
+        fit(matcher, spike, 1);
+    }
+}
+
+static bool drop_incredible(struct matcher *matcher)
+{
+    const int count = matcher->count;
+    for (int index = count - 1; index >= 0; index--) {
+        if (is_credible(matcher, index, FINAL))
+            continue;
+        fit(matcher, &matcher->spikes[index], -1);
+        matcher->count--;
+        for (int i = index; i < matcher->count; i++)
+            swap(&matcher->spikes[i], &matcher->spikes[i + 1]);
+    }
+    return matcher->count < count;
+}
+
+void overlaps_resolve(struct matcher *matcher, int64_t first, int64_t last)
+{
+    matcher->count = 0;
+    find_greedily(matcher, first, last);
+    for (int sweep = 0; sweep < SWEEPS && matcher->count > 1; sweep++)
+        match_again(matcher, first, last);
+    if (drop_incredible(matcher))
+        match_again(matcher, first, last);
+
+    struct matched_spike *spikes = matcher->spikes;
+    for (int sorted = 1; sorted < matcher->count; sorted++)
+        for (int i = sorted - 1; i >= 0 && spikes[i].place > spikes[i + 1].place; i--)
+            swap(&spikes[i], &spikes[i + 1]);
+    for (int i = 0; i < matcher->count; i++) {
+        matcher->previous = spikes[i];
+        matcher->after_wave = after_wave_larger(matcher->after_wave, spikes[i].after_wave,
+                                                matcher->residual->detection->sample_rate);
+    }
+}

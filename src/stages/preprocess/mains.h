@@ -1,0 +1,67 @@
+/* Finding and removing what repeats with the mains: hum, its harmonics and the buzz of dimmers.
+ *
+ * With P the period, each channel's interference is predicted from the cycles before,
+ *
+ *     h(t + P) = h(t) + a clip(x(t) - h(t)),
+ *
+ * and subtracted. That is a narrow notch at every harmonic. The clipping keeps spikes out of h, so
+ * they have no echo. The mains' frequency wanders, and a harmonic's by many times as much, so P is
+ * locked to the signal: the regression of x - h on the slope of h is the error in timing.
+ *
+ * It looks only at the past, and its output does not depend on the size of the blocks. */
+#pragma once
+
+#include "compute/backend.h"
+#include "types/detection_parameters.h"
+
+struct mains_canceller {
+    const struct device *device;
+    const struct detection_parameters *detection;
+    double period, correction; /* in samples; the second applies to the next piece alone */
+
+    /* A piece is somewhat shorter than a cycle, so that all of it can be predicted at once. */
+    int piece, filled;
+    int64_t pieces;
+    struct traces history;   /* h + a clip(x - h) of the last cycle, and then of this piece */
+    struct traces predicted; /* h of this piece */
+    struct traces errors;    /* clip(x - h) of this piece */
+
+    /* Once it has settled, in deviations: the sums of h^2, of h^4 and of h^2 (x - h)^2. */
+    double weight, weighted_prediction, weighted_error;
+};
+
+/* For a group whose `mains` is not 0. It is usable once the pool is checked. */
+struct mains_canceller mains_canceller_take(const struct device *device,
+                                            const struct detection_parameters *detection,
+                                            struct pool *pool);
+
+/* Forgets the past, before a jump to another place. */
+void mains_canceller_restart(struct mains_canceller *canceller);
+
+/* Cleans the group's next samples in place. */
+void mains_canceller_push(struct mains_canceller *canceller, const struct traces *traces);
+
+/* Whether the signal has been as predicted where the prediction was large. A neuron that keeps time
+ * with a stimulus also repeats, but never so exactly. */
+bool mains_canceller_is_steady(const struct mains_canceller *canceller);
+
+/* The autocorrelation of a group's traces, at the lags of one cycle of the mains and of several. */
+struct mains_search {
+    const struct device *device;
+    const struct detection_parameters *detection;
+    int shortest, longest; /* the periods that are tried, in samples */
+    struct traces clipped, products;
+    struct traces sums; /* for each channel, by lag */
+};
+
+/* For stretches of `samples`. It is usable once the pool is checked. */
+struct mains_search mains_search_take(const struct device *device,
+                                      const struct detection_parameters *detection, int samples,
+                                      struct pool *pool);
+void mains_search_add(struct mains_search *search, const struct traces *stretch);
+
+/* In Hz, or 0 if nothing repeats steadily enough to be worth removing. */
+double mains_search_frequency(const struct mains_search *search);
+
+/* Says that it is removed, unless the frequency is 0. */
+void mains_report(double frequency, const sieve_observer *observer);
