@@ -33,8 +33,8 @@ struct template_terms {
 struct match {
     int32_t unit; /* or 0 for an outlier */
     float probability;
-    double weight; /* the unit's share of all the spikes */
-    double height; /* of the likeliest component's template, in deviations of the noise */
+    double weight; /* the likeliest component's share of all the spikes, or 0 for an outlier */
+    double height; /* of that component's template, in deviations of the noise */
     double size;   /* of the waveform, as a share of that template's */
     double misfit; /* the squared distance from that component, for each dimension */
 };

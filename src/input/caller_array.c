@@ -23,6 +23,9 @@ struct input_settings caller_array_settings(const struct input_settings *given)
                                    .layout = given->layout,
                                    .spike_axis = given->spike_axis,
                                    .sample_rate = given->sample_rate,
+                                   .gain = given->gain,
+                                   .time_range = given->time_range,
+                                   .exclude = given->exclude,
                                    .groups = given->groups};
 }
 

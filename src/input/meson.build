@@ -26,4 +26,5 @@ sources += files(
   'recording_join.c',
   'side_by_side.c',
   'table_parts.c',
+  'time_selection.c',
 )

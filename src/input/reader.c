@@ -7,6 +7,7 @@
 #include "input/infer/spike_clock.h"
 #include "input/input_files.h"
 #include "input/table_parts.h"
+#include "input/time_selection.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -196,6 +197,28 @@ static bool check_sign(const struct dataset *file, sieve_error *error)
     return signedness_check(&rows, error);
 }
 
+/* One gain must serve any layout that the values may yet show. */
+static bool give_gain(const struct read_request *request, struct dataset *dataset, bool tell,
+                      sieve_error *error)
+{
+    if (request->settings->kind == KIND_FEATURES || dataset->kind == KIND_FEATURES)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "%s: holds features, which have no gain; leave input.gain out", dataset->name);
+    if (dataset->microvolts) {
+        observer_note(tell ? request->observer : NULL,
+                      "%s: gives its own gain, so input.gain plays no part", dataset->name);
+        return true;
+    }
+    const int most = (int)larger((int64_t)dataset->rows.channels * dataset->rows.samples, 1);
+    double *microvolts = TAKE(&dataset->pool, double, most);
+    TRY(pool_check(&dataset->pool, error));
+    for (int i = 0; i < most; i++)
+        microvolts[i] = request->settings->gain;
+    dataset->microvolts = microvolts;
+    dataset->kind = dataset->continuous ? dataset->kind : KIND_WAVEFORMS;
+    return true;
+}
+
 /* Checks what was read, gives it its times, and adds it. A rig's own file knows its type. */
 static bool add_dataset(const struct read_request *request, struct input *input, sieve_error *error)
 {
@@ -210,7 +233,11 @@ static bool add_dataset(const struct read_request *request, struct input *input,
         observer_note(request->observer,
                       "%s: its times are in samples; set input.sample_rate to use them",
                       file->name);
-    return table_parts_make(request, error) && move_datasets(file, input, error);
+    const int first = input->dataset_count;
+    TRY(table_parts_make(request, error) && move_datasets(file, input, error));
+    for (int i = first; request->settings->gain != AUTOMATIC && i < input->dataset_count; i++)
+        TRY(give_gain(request, &input->datasets[i], i == 0, error));
+    return true;
 }
 
 static bool add_file(struct input_settings settings, const char *path,
@@ -240,9 +267,10 @@ bool input_open(const struct input_settings *settings, const sieve_observer *obs
     if (!input->continuous)
         input_files_number(input->datasets, input->dataset_count, observer);
     struct recording *recording = &input->recording;
-    return !input->continuous ||
-           (recording_join(input->datasets, input->dataset_count, observer, recording, error) &&
-            recording_choose_groups(settings, observer, recording, error));
+    TRY(!input->continuous ||
+        (recording_join(input->datasets, input->dataset_count, observer, recording, error) &&
+         recording_choose_groups(settings, observer, recording, error)));
+    return time_selection_apply(settings, input, error);
 }
 
 bool input_borrow(const struct input *input, struct input *view, sieve_error *error)
@@ -281,9 +309,10 @@ bool input_view(const sieve_array *array, const struct input_settings *settings,
         spike_clock_settle(settings, observer, input->datasets, 1, error));
     input->continuous = input->datasets->continuous;
     struct recording *recording = &input->recording;
-    return !input->continuous || (recording_join(input->datasets, 1, observer, recording, error) &&
-                                  caller_array_add_breaks(array, recording, error) &&
-                                  recording_choose_groups(settings, observer, recording, error));
+    TRY(!input->continuous || (recording_join(input->datasets, 1, observer, recording, error) &&
+                               caller_array_add_breaks(array, recording, error) &&
+                               recording_choose_groups(settings, observer, recording, error)));
+    return time_selection_apply(settings, input, error);
 }
 
 void input_free(struct input *input)

@@ -2,6 +2,7 @@
 #include "input/finite.h"
 #include "input/reader.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { STAMPED_BETWEEN_RELEASES = 1 << 20 };
@@ -188,6 +189,32 @@ bool recording_give_gains(const struct recording *recording, const struct channe
     return true;
 }
 
+double recording_time(const struct recording *recording, int64_t frame)
+{
+    const struct recording_files *files = recording->files;
+    const double rate = files->leader->timestamp_rate;
+    if (rate == 0)
+        return (double)frame / recording->sample_rate;
+    const int64_t held = smaller(frame, recording->frames - 1),
+                  gaps = count_gaps_until(files, held);
+    const struct piece piece = track_find(&files->clock, held, held + 1);
+    const int64_t stamp = segments_stamp(piece.dataset, piece.from) - files->origin;
+    return (double)stamp / rate + (gaps ? files->gaps[gaps - 1].shift : 0) +
+           (double)(frame - held) / recording->sample_rate;
+}
+
+/* The frame before a gap is excluded, so its interval grows to span the pause. */
+static void stamp_intervals(const struct recording *recording, struct intervals intervals)
+{
+    for (int64_t i = 0; i < intervals.count; i++) {
+        struct interval *interval = &intervals.list[i];
+        interval->start =
+            recording_time(recording, llround(interval->start * recording->sample_rate));
+        interval->stop =
+            recording_time(recording, llround(interval->stop * recording->sample_rate));
+    }
+}
+
 void recording_stamp(const struct recording *recording, struct dataset *spikes)
 {
     const struct recording_files *files = recording->files;
@@ -195,6 +222,7 @@ void recording_stamp(const struct recording *recording, struct dataset *spikes)
     if (rate == 0)
         return;
     spikes->timestamp_rate = rate;
+    stamp_intervals(recording, spikes->excluded);
     const struct piece *piece = files->clock.pieces, *last = piece + files->clock.count - 1;
     for (int64_t i = 0, released = 0; i < spikes->rows.count; i++) {
         const int64_t frame = spikes->timestamps[i], gaps = count_gaps_until(files, frame);

@@ -70,6 +70,10 @@ bool recording_add_break(struct recording *recording, int64_t frame, sieve_error
 bool recording_give_gains(const struct recording *recording, const struct channel_group *group,
                           struct dataset *spikes, sieve_error *error);
 
+/* The seconds at which a frame lies on the rig's clock, or else from the first frame. The frame may
+ * be the one after the last. */
+double recording_time(const struct recording *recording, int64_t frame);
+
 /* Spikes are sorted in recorded time, with frames for timestamps. This puts them, in rising order,
- * on the rig's clock, if it has one, and keeps the frames. The dataset's pool may fail. */
+ * on the rig's clock, if it has one, and their excluded intervals too. */
 void recording_stamp(const struct recording *recording, struct dataset *spikes);

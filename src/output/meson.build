@@ -15,6 +15,7 @@ sources += files(
   'export/wave_clus.c',
   'export/writer.c',
   'file_writer.c',
+  'intervals_csv.c',
   'manifest.c',
   'overwrite.c',
   'spikes_csv.c',

@@ -34,6 +34,7 @@ const char *const result_files[] = {"summary.json",
                                     "template_channels.npy",
                                     "motion.npy",
                                     EXTRACTION_MODEL,
+                                    "intervals.csv",
                                     NULL};
 
 bool is_result_file(const char *name)

@@ -28,4 +28,5 @@ sources += files(
   'resolve.c',
   'result.c',
   'steps.c',
+  'valid_spikes.c',
 )

@@ -72,12 +72,27 @@ static bool visit_rows(struct prm_reader *reader, const struct key *key,
     return true;
 }
 
+/* One stretch of time needs no second pair of brackets. */
+static bool read_single_row(struct prm_reader *reader, const struct key *key,
+                            const config_setting_t *row, sieve_error *error)
+{
+    const int columns = config_setting_length(row);
+    double *values = TAKE(&reader->settings->pool, double, columns);
+    TRY(pool_check(&reader->settings->pool, error) &&
+        read_row(key, row, 1, columns, values, error));
+    void *field = (char *)reader->settings + key->offset;
+    *(struct table_setting *)field = (struct table_setting){NULL, values, 1, columns};
+    return true;
+}
+
 static bool read_rows(struct prm_reader *reader, const struct key *key,
                       const config_setting_t *list, sieve_error *error)
 {
     const int rows = config_setting_length(list);
     if (rows == 0)
         return key_assign(key, "", "", reader->settings, error);
+    if (key_is_in(key, "input") && text_of(config_setting_get_elem(list, 0)))
+        return read_single_row(reader, key, list, error);
     const int columns = config_setting_length(config_setting_get_elem(list, 0));
     TRY(visit_rows(reader, key, list, columns, NULL, error)); /* before the shape is believed */
     double *values = pool_take(&reader->settings->pool, rows, (size_t)columns * sizeof *values);

@@ -71,6 +71,8 @@ struct input_settings {
     enum spike_clock clock;
     double sample_rate;
     int64_t offset;
+    double gain;
+    struct table_setting time_range, exclude;
     struct groups_setting groups;
 };
 

@@ -88,6 +88,15 @@ const struct key KEYS[] = {
                 "values disagree."),
     KEY(input.sample_rate, "auto", REAL(1, 1e7), OR_AUTO,
         .help = "Samples a second, where the file does not say."),
+    KEY(input.gain, "auto", REAL(1e-9, 1e9), OR_AUTO,
+        .help = "The microvolts of one count, where the file does not say. Amplitudes and "
+                "templates are then given in microvolts."),
+    KEY(input.time_range, "", TABLE,
+        .help = "The start and the stop of the time to sort, as in (60, 600). They are seconds on "
+                "the clock of `times.npy`."),
+    KEY(input.exclude, "", TABLE,
+        .help = "Stretches of time to leave out, each as a start and a stop in the same seconds. "
+                "In a file of cut spikes, those that are left out get unit 0."),
     KEY(input.offset, "0", WHOLE(0, 1e15),
         .help = "Bytes to skip at the start of each `raw` file, for a header."),
     KEY(input.groups, "auto", .type = KEY_GROUPS,

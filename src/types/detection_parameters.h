@@ -35,6 +35,13 @@ struct detection_parameters {
     bool plain;
 };
 
+/* For a run that finds no spikes. */
+#define DETECTION_LIKELY_CAUSES                                                                    \
+    "The likely causes are a wrong input.dtype, input.channels or input.sample_rate, a recording " \
+    "that holds only slow waves or noise, and a detect.threshold or detect.polarity that does "    \
+    "not "                                                                                         \
+    "suit it"
+
 /* Refuses a recording that a saved model's parameters do not fit. */
 bool detection_check(const struct detection_parameters *detection, int columns, double sample_rate,
                      sieve_error *error);

@@ -41,9 +41,10 @@ bool valid_time_make(double start, double stop, struct intervals excluded, struc
     return true;
 }
 
-double valid_time_before(const struct valid_time *valid, double time)
+/* The stretches that start by this time. */
+static int64_t count_begun(const struct valid_time *valid, double time)
 {
-    int64_t begun = 0; /* the stretches that start by that time */
+    int64_t begun = 0;
     for (int64_t end = valid->count; begun < end;) {
         const int64_t middle = begun + (end - begun) / 2;
         if (valid->stretches[middle].start <= time)
@@ -51,6 +52,18 @@ double valid_time_before(const struct valid_time *valid, double time)
         else
             end = middle;
     }
+    return begun;
+}
+
+bool valid_time_holds(const struct valid_time *valid, double time)
+{
+    const int64_t begun = count_begun(valid, time);
+    return begun > 0 && time < valid->stretches[begun - 1].stop;
+}
+
+double valid_time_before(const struct valid_time *valid, double time)
+{
+    const int64_t begun = count_begun(valid, time);
     if (begun == 0)
         return 0;
     const struct valid_stretch *last = &valid->stretches[begun - 1];

@@ -37,3 +37,6 @@ bool valid_time_make(double start, double stop, struct intervals excluded, struc
 
 /* The valid seconds from the start of the period up to `time`. */
 double valid_time_before(const struct valid_time *valid, double time);
+
+/* A stretch holds its start, but not its stop. */
+bool valid_time_holds(const struct valid_time *valid, double time);

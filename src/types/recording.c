@@ -84,3 +84,11 @@ bool recording_exclude(struct recording *recording, struct exclusion exclusion, 
     }
     return true;
 }
+
+int64_t recording_valid_frames(const struct recording *recording)
+{
+    int64_t frames = recording->frames;
+    for (int64_t i = 0; i < recording->exclusion_count; i++)
+        frames -= recording->exclusions[i].count;
+    return frames;
+}

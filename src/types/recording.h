@@ -80,3 +80,6 @@ bool recording_exclude(struct recording *recording, struct exclusion exclusion, 
 
 /* The index of the first exclusion that ends after this frame, or their count if none does. */
 int64_t recording_next_exclusion(const struct recording *recording, int64_t frame);
+
+/* The frames that are not excluded. */
+int64_t recording_valid_frames(const struct recording *recording);

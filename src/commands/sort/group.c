@@ -4,6 +4,7 @@
 #include "commands/sort/run.h"
 #include "input/infer/resolve_layout.h"
 #include "pipeline/group_threads.h"
+#include "pipeline/valid_spikes.h"
 
 #include <inttypes.h>
 
@@ -39,7 +40,8 @@ bool groups_for_each(const struct group_work *work, sieve_error *error)
     return pool_check(&pool, error) && group_threads_run(&steps, error);
 }
 
-static bool prepare_model(struct group *group, struct pipeline *pipeline, sieve_error *error)
+static bool prepare_model(struct group *group, struct pipeline *pipeline,
+                          struct valid_spikes *valid, sieve_error *error)
 {
     struct sieve_settings *settings = &group->settings;
     struct model *model = &group->result.model;
@@ -48,6 +50,7 @@ static bool prepare_model(struct group *group, struct pipeline *pipeline, sieve_
                   given_model_match_gains(model, &group->dataset, error)
             : resolve_layout(&group->dataset, &settings->input, pipeline->observer, error));
     pipeline->spikes = dataset_spikes(&group->dataset);
+    TRY(valid_spikes_choose(pipeline, valid, error));
     return (settings->input.model ? pipeline_adopt : pipeline_fit)(pipeline, error);
 }
 
@@ -83,18 +86,19 @@ static void start_files(void *context, enum pipeline_output output)
 
 bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error)
 {
+    AUTO(valid_spikes) valid = {0};
     AUTO(pipeline) pipeline = {.settings = &group->settings,
                                .result = &group->result,
                                .observer = observer,
                                .cache = group->cache,
                                .ready = group->folder ? start_files : NULL,
                                .context = group};
-    if (!observer_allows(observer, error) || !prepare_model(group, &pipeline, error)) {
+    if (!observer_allows(observer, error) || !prepare_model(group, &pipeline, &valid, error)) {
         if (error->status == SIEVE_BAD_INPUT)
             error_prefix(error, "%s", group->dataset.name);
         return false;
     }
     TRY(pipeline_apply(&pipeline, error));
     group_tell_of_misfit(group, observer);
-    return true;
+    return valid_spikes_restore(&pipeline, &valid, error);
 }

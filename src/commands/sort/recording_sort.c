@@ -52,6 +52,33 @@ static bool take_spikes(const struct recording *recording, struct found_spikes *
     return true;
 }
 
+/* Noise alone passes the threshold now and then, and makes a unit that is called so. */
+static bool has_spikes(const sieve_result *result)
+{
+    for (int i = 0; i < result->model.unit_count; i++)
+        if (result->units[i].spikes > 0 && result->units[i].verdict != SIEVE_NOISE)
+            return true;
+    return false;
+}
+
+/* One silent electrode among others is common, and points to no mistake in the settings. */
+static void tell_of_silence(const struct recording *recording, const struct group *groups,
+                            const sieve_observer *observer)
+{
+    int silent = 0;
+    for (int i = 0; i < recording->group_count; i++)
+        silent += !groups[i].elsewhere && !has_spikes(&groups[i].result);
+    if (silent == recording->group_count) {
+        observer_note(observer, "%s: no spikes of a neuron were found. " DETECTION_LIKELY_CAUSES,
+                      recording->name);
+        return;
+    }
+    for (int i = 0; i < recording->group_count; i++)
+        if (!groups[i].elsewhere && !has_spikes(&groups[i].result))
+            observer_note(observer, "%s: no spikes of a neuron were found in group %d",
+                          recording->name, groups[i].number);
+}
+
 bool groups_sort_recording(const struct recording *recording, struct group *groups,
                            const sieve_observer *observer, sieve_error *error)
 {
@@ -70,6 +97,7 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
         if (!groups[i].elsewhere)
             group_tell_of_misfit(&groups[i], observer);
     }
+    tell_of_silence(recording, groups, observer);
     return true;
 }
 

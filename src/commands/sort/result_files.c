@@ -3,6 +3,7 @@
 #include "commands/sort/resume.h"
 #include "commands/sort/summary.h"
 #include "compute/device.h"
+#include "output/intervals_csv.h"
 #include "output/spikes_csv.h"
 #include "output/units_csv.h"
 
@@ -143,6 +144,9 @@ bool run_write_group(const struct run *run, const struct group *group, struct di
     TRY(!group->result.probe || start_probe(group, folder, error));
     TRY(!group->extraction_model || directory_start(folder, EXTRACTION_MODEL, model_write,
                                                     group->extraction_model, false, error));
+    if (run->input.continuous || group->dataset.excluded.count > 0)
+        TRY(directory_write(folder, "intervals.csv", intervals_csv_write, &group->dataset.excluded,
+                            error));
     return start_templates(group, folder, error) &&
            directory_start(folder, "model.json", model_write, &group->result.model,
                            writes_beside(group), error) &&

@@ -86,10 +86,10 @@ static bool sort_electrode(const void *context, struct group *group, const sieve
                            sieve_error *error)
 {
     const struct run *run = context;
-    if (group->dataset.rows.count == 0 && run->group_count > 1) {
+    if (group->dataset.rows.count == 0)
         observer_note(observer, "%s: holds no spikes", group->dataset.name);
+    if (group->dataset.rows.count == 0 && run->group_count > 1)
         group->settings.cluster = (struct cluster_settings){0};
-    }
     return group_sort(group, observer, error) && run_checkpoint_group(run, group, error);
 }
 

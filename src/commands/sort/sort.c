@@ -13,7 +13,12 @@ static const char *const *list_inputs(struct run *run)
 {
     const struct input_settings *input = &run->settings.input;
     const char *model = input->model ? model_locate(input->model, WHOLE_RESULT, &run->pool) : NULL;
-    const char *named[] = {input->path, input->times, input->probe, model,
+    const char *named[] = {input->path,
+                           input->times,
+                           input->probe,
+                           model,
+                           input->time_range.path,
+                           input->exclude.path,
                            run->settings.cluster.centers.path};
     int files = 0;
     while (run->input.paths && run->input.paths[files])

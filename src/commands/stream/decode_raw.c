@@ -305,6 +305,11 @@ static bool end_trace(struct decoding *decoding, sieve_error *error)
         return true;
     TRY(scanner_flush(&state->scanner, error) && answer_detected(decoding, error));
     faults_report(&state->scanner.preprocessor, decoding->batch->observer);
+    int64_t spikes = 0;
+    for (int i = 0; i < state->count; i++)
+        spikes += state->detectors[i].group->spikes;
+    if (spikes == 0)
+        observer_note(decoding->batch->observer, "no spikes were found. " DETECTION_LIKELY_CAUSES);
     return true;
 }
 

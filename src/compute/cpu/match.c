@@ -154,15 +154,13 @@ static struct match match_waveform(struct template_bank *bank, const float *wave
 
     const struct block_scores *scores = &bank->classifier.scores;
     size_t best = 0;
-    for (size_t component = 0; component < (size_t)terms->mixture.count; component++) {
+    for (size_t component = 0; component < (size_t)terms->mixture.count; component++)
         if (scores->responsibilities[component * BLOCK_ROWS] >
             scores->responsibilities[best * BLOCK_ROWS])
             best = component;
-        if (terms->units[component] == match.unit)
-            match.weight += bank->terms.weights[component];
-    }
     const int epoch = classifier_epoch(terms->edges, terms->epochs, time);
     const double *template = template_of(bank, (int)best, epoch);
+    match.weight = match.unit > 0 ? bank->terms.weights[best] : 0;
     match.height = bank->heights[best];
     match.misfit = scores->distances[best * BLOCK_ROWS] / (float)bank->dimensions;
     match.size = measure_size(bank, mean_of(bank, (int64_t)best, epoch));

@@ -306,9 +306,7 @@ static bool find_mains(const struct calibration *calibration, const sieve_observ
 static bool calibration_take(struct calibration *calibration, struct pool *pool, sieve_error *error)
 {
     const struct recording *recording = calibration->recording;
-    calibration->valid_frames = recording->frames;
-    for (int64_t i = 0; i < recording->exclusion_count; i++)
-        calibration->valid_frames -= recording->exclusions[i].count;
+    calibration->valid_frames = recording_valid_frames(recording);
     calibration->length = (int)smaller(samples_in(STRETCH_SECONDS, recording->sample_rate),
                                        (calibration->valid_frames + 1) / 2);
     calibration->surveys = TAKE(pool, struct channel_survey *, calibration->group_count);
