@@ -7,6 +7,8 @@ import shutil
 import numpy as np
 import pytest
 from conftest import Result
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 HALF = 1500
@@ -120,6 +122,21 @@ def test_labels_are_kept_exactly(curate, made, first, copy, form):
     assert_array_equal(curated.labels, wanted)
     discarded = curated.model["unit_table"][8]
     assert (discarded["verdict"], discarded["parents"]) == ("noise", [5])
+
+
+@settings(max_examples=12)
+@given(st.lists(st.integers(0, 12), min_size=6, max_size=6), st.integers(0, 400))
+def test_any_labels_are_kept_and_give_a_sound_model(
+    sort, curate, made, first, fresh_path, numbers, scrambled
+):
+    wanted = np.array(numbers, np.int32)[first.labels]
+    wanted[:scrambled] = np.random.default_rng(scrambled).integers(0, 13, scrambled)
+    np.save(path := fresh_path(".npy"), wanted)
+    curated = curate(first.path, "--from", path)
+    assert_array_equal(curated.labels, wanted)
+    again = sort(made.waveforms[:HALF], None, "-m", curated.path)
+    kept = np.flatnonzero(wanted > 0)
+    assert np.sum(again.labels[kept] != wanted[kept]) <= 1.5 * scrambled + 3
 
 
 def test_a_verdict_edited_in_a_spreadsheet(curate, copy):

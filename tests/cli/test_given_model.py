@@ -110,3 +110,14 @@ def test_a_recording_is_converted_and_gets_new_units(sort, simulate, fresh_path)
     counts = [np.bincount(result.labels)[1:] for result in (first, changed)]
     np.testing.assert_allclose(*counts, rtol=0.05)
     assert "another animal" in sort_frames(record(2), "-m", first.path, status=1).stderr
+
+
+def test_a_recording_takes_the_folder_of_a_stream(run, sort, two_tetrodes, tmp_path):
+    (path := tmp_path / "rec.bin").write_bytes(two_tetrodes.astype(np.float32).tobytes())
+    settings = RAW | {"input.channels": 8, "input.groups": 4}
+    first = sort(path, settings)
+    live = tmp_path / "live"
+    run("stream", "-m", first.path, "-o", live, settings=settings, stdin=path.read_bytes())
+    again = sort(path, settings, "-m", live)
+    for name in "group-0/labels.npy", "group-1/labels.npy":
+        assert np.array_equal(np.load(again.path / name), np.load(first.path / name))

@@ -51,14 +51,15 @@ bool run_read_models(struct run *run, const sieve_observer *observer, sieve_erro
     const char *summary = pool_print(&run->pool, "%s/summary.json", run->settings.input.model);
     TRY(pool_check(&run->pool, error));
     AUTO(json_reader) index = {NULL, NULL, error};
-    if (model_exists(run->settings.input.model, WHOLE_RESULT) ||
-        !json_reader_open(summary, &index) || !json_field(&index, "groups"))
+    const char *given = run->settings.input.model;
+    const json_t *entries = json_reader_open(summary, &index) ? json_field(&index, "groups") : NULL;
+    /* A stream's folder has no index, but each model of a recording knows its channels. */
+    const bool by_numbers = run->input.continuous && model_exists(given, run->groups->number);
+    if (model_exists(given, WHOLE_RESULT) || (!entries && !by_numbers))
         return read_only_model(run, error);
-
-    const json_t *entries = json_field(&index, "groups");
     if (!run->input.continuous)
         return run_match_electrodes(run, entries, observer, error);
-    TRY(check_groups(run, entries, error));
+    TRY(!entries || check_groups(run, entries, error));
     for (int i = 0; i < run->group_count; i++)
         TRY(run_read_group_model(run, &run->groups[i], run->groups[i].number, error));
     return true;
