@@ -18,10 +18,21 @@ bool model_set_units(struct model *model, const int32_t *component_units, int un
     return true;
 }
 
+/* The units of a dense probe have templates, and no components. */
+static bool is_retired(const struct model *model, int32_t number)
+{
+    for (int component = 0; component < model->mixture.count; component++)
+        TRY(model->component_units[component] != number);
+    return model->mixture.count > 0;
+}
+
 void model_apply_verdicts(const struct model *model, sieve_unit *units)
 {
     for (int index = 0; index < model->unit_count; index++)
-        if (model->units[index].curated) {
+        if (units[index].spikes == 0 && is_retired(model, index + 1)) {
+            units[index].verdict = SIEVE_NOISE;
+            units[index].reason = "retired";
+        } else if (model->units[index].curated) {
             units[index].verdict = model->units[index].verdict;
             units[index].reason = units[index].verdict == SIEVE_GOOD ? NULL : "curated";
         }

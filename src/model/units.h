@@ -22,7 +22,7 @@ struct model;
 bool model_set_units(struct model *model, const int32_t *component_units, int unit_count,
                      sieve_error *error);
 
-/* Puts a person's verdicts in the place of the measured ones. */
+/* Puts a person's verdicts in the place of the measured ones, and marks the retired units. */
 void model_apply_verdicts(const struct model *model, sieve_unit *units);
 
 /* The verdict that sieve_verdict_name calls so, in any letter case. */

@@ -46,17 +46,22 @@ static bool open_input(struct curation *curation, const sieve_settings *given,
     return stored_input_check(&curation->stored, run, error);
 }
 
+/* The result's times may have come from input.times, in the place of the input's own. */
+static void restore_times(const struct stored_group *stored, struct dataset *dataset)
+{
+    const double *times = stored->labels.dataset.times;
+    if (!times ||
+        (dataset->times && memcmp(dataset->times, times, stored->count * sizeof *times) == 0))
+        return;
+    dataset->timestamps = NULL;
+    dataset->times = pool_copy(&dataset->pool, times, stored->count, sizeof *times);
+}
+
 /* The pipeline takes a recording's times from its first frame, and not on the rig's clock. */
 static bool describe_spikes(const struct stored_group *stored, struct dataset *dataset,
                             struct spikes *spikes, sieve_error *error)
 {
-    if (!dataset->frames && stored->labels.dataset.times != dataset->times) {
-        const bool replaced = !dataset->times || (stored->count > 0 &&
-                                                  *dataset->times != *stored->labels.dataset.times);
-        dataset->timestamps = replaced ? NULL : dataset->timestamps;
-        dataset->times =
-            pool_copy(&dataset->pool, stored->labels.dataset.times, stored->count, sizeof(double));
-    }
+    restore_times(stored, dataset);
     *spikes = dataset_spikes(dataset);
     double *times = dataset->frames ? TAKE(&dataset->pool, double, stored->count) : NULL;
     for (int64_t row = 0; times && row < stored->count; row++)
