@@ -198,6 +198,10 @@ def test_many_units_and_columns_at_one_time_stay_bounded(sort, fresh_path, brows
     browser.open(page)
     assert len(browser.each("tbody tr")) == 500
     assert "the first 500" in browser.each("#units .note")[0]
+    browser.evaluate("location.hash = 'unit-500'")
+    for _ in range(3):  # to pick the row, to scroll to it and to fill it
+        browser.evaluate(NEXT_FRAME)
+    assert browser.each("tbody tr:last-child td:first-child") == ["500"]
 
 
 def test_the_table_shows_units_csv_and_sorts(tetrode, browser):

@@ -20,7 +20,7 @@ function addTable(parent, columns, rows) {
     const table = add(add(parent, 'div.scroller'), 'table');
     const headings = add(add(table, 'thead'), 'tr'), body = add(table, 'tbody');
     const elements = new Map(rows.map(row => [row, add(body, 'tr')]));
-    for (const {name, value, fill, help = '', text} of columns) {
+    for (const {name, value, help = '', text} of columns) {
         const heading = add(headings, text ? 'th.text' : 'th', {title: help});
         add(heading, 'button', name);
         heading.onclick = () => {
@@ -30,15 +30,37 @@ function addTable(parent, columns, rows) {
             const sorted = [...rows].sort((a, b) => compareCells(value(a), value(b), sign));
             body.append(...sorted.map(row => elements.get(row)));
         };
-        for (const [row, element] of elements) {
+    }
+    const fillRow = (element, row) => {
+        for (const {value, fill, text} of columns) {
             const cell = add(element, text ? 'td.text' : 'td'), content = value(row);
             if (fill)
                 fill(cell, row);
             else
                 cell.textContent = typeof content === 'string' ? content : formatNumber(content);
         }
-    }
+    };
+    fillWhenSeen(elements, fillRow);
     return elements;
+}
+
+/**
+ * Fills the first rows at once, and the others as they come into sight or are printed, so that a
+ * long table opens quickly.
+ * @param {Map<Object, HTMLTableRowElement>} elements
+ * @param {function(HTMLTableRowElement, Object): void} fillRow
+ */
+function fillWhenSeen(elements, fillRow) {
+    const AT_ONCE = 200, waiting = new Map([...elements].map(([row, element]) => [element, row]));
+    const fill = element => {
+        if (waiting.has(element)) fillRow(element, waiting.get(element));
+        waiting.delete(element);
+    };
+    const watcher = new IntersectionObserver(
+        entries => entries.forEach(entry => entry.isIntersecting && fill(entry.target)));
+    [...waiting.keys()].forEach(
+        (element, i) => i < AT_ONCE ? fill(element) : watcher.observe(element));
+    addEventListener('beforeprint', () => [...waiting.keys()].forEach(fill));
 }
 
 /**

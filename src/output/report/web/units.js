@@ -78,16 +78,6 @@ function addVerdict(parent, unit) {
     badge.append(unit.verdict);
 }
 
-/** Later sketches wait until they come into sight, so that a long table opens quickly. */
-const SKETCHES_AT_ONCE = 200;
-let sketchCount = 0;
-const sketchWatcher = new IntersectionObserver(entries => {
-    for (const {target} of entries.filter(entry => entry.isIntersecting)) {
-        sketchWatcher.unobserve(target);
-        target.drawCurves();
-    }
-});
-
 /**
  * A small drawing without axes.
  * @param {Element} parent
@@ -97,25 +87,12 @@ const sketchWatcher = new IntersectionObserver(entries => {
  *     runs of values lie side by side. All share a scale.
  */
 function addSketch(parent, width, height, curves) {
-    const svg = addShape(parent, 'svg', {width, height});
-    svg.drawCurves = () => drawCurves(svg, width, height, curves);
-    ++sketchCount > SKETCHES_AT_ONCE ? sketchWatcher.observe(svg) : svg.drawCurves();
-}
-
-/**
- * @param {Element} parent
- * @param {string} tag Of an SVG element.
- * @param {Object} attributes
- * @returns {SVGElement}
- */
-function addShape(parent, tag, attributes) {
-    const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
-    Object.entries(attributes).forEach(attribute => element.setAttribute(...attribute));
-    return parent.appendChild(element);
-}
-
-/** The drawing of addSketch, which has the parameters. */
-function drawCurves(svg, width, height, curves) {
+    const draw = (holder, tag, attributes) => {
+        const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
+        Object.entries(attributes).forEach(attribute => element.setAttribute(...attribute));
+        return holder.appendChild(element);
+    };
+    const svg = draw(parent, 'svg', {width, height});
     const y = new Axis({zero: true}, curves.flatMap(curve => curve.runs));
     y.pixels = [height, 0];
     for (const {runs, colour, filled} of curves) {
@@ -125,7 +102,7 @@ function drawCurves(svg, width, height, curves) {
             return `${left.toFixed(1)},${y.pixel(value).toFixed(1)}`;
         }));
         const d = outlines.map(corners => `M${corners.join(' ')}`).join('');
-        addShape(
+        draw(
             svg, 'path',
             filled ? {d: `${d}V${height}H0Z`, fill: colour} : {d, fill: 'none', stroke: colour});
     }
