@@ -220,7 +220,7 @@ static bool correct(struct curation *curation, const sieve_edit *edits, int coun
     for (int i = 0; i < groups; i++)
         TRY(observer_allows(observer, error) &&
             finish_group(curation, i, history, observer, error));
-    return across_groups_judge(curation->run.groups, groups, error);
+    return across_groups_compare(curation->run.groups, groups, error);
 }
 
 sieve_result *sieve_curate(const char *result, const sieve_edit *edits, int edit_count,

@@ -23,7 +23,7 @@ struct unit_place {
     const sieve_unit *unit;
 };
 
-struct ruling {
+struct unit_outcome {
     bool artefact;
     struct unit_place original; /* the unit itself, unless it is a duplicate */
 };
@@ -33,13 +33,13 @@ struct timeline {
     const struct group *group;
     struct train train; /* empty without times */
     const int32_t *labels;
-    struct members *members; /* by label, with a sample of each */
-    struct ruling *rulings;  /* by unit */
+    struct members *members;       /* by label, with a sample of each */
+    struct unit_outcome *outcomes; /* by unit */
     struct pool pool;
 };
 
-/* How one group sees an event. */
-struct sighting {
+/* How large an event is in one group. */
+struct event_size {
     double amplitude;
     int channels;
 };
@@ -85,8 +85,8 @@ static bool timeline_make(const struct group *group, struct timeline *timeline)
         (struct train){group->dataset.times, group->dataset.times ? result->features.rows : 0};
     timeline->labels = result->labels;
     timeline->members = TAKE(&timeline->pool, struct members, units + 1);
-    timeline->rulings = TAKE(&timeline->pool, struct ruling, units);
-    TRY(timeline->members && timeline->rulings && put_in_time_order(timeline));
+    timeline->outcomes = TAKE(&timeline->pool, struct unit_outcome, units);
+    TRY(timeline->members && timeline->outcomes && put_in_time_order(timeline));
     for (int label = 1; label <= units; label++)
         timeline->members[label].sampled = COINCIDENCE_SAMPLE;
     const struct labelled_spikes spikes = {timeline->train.count, units,
@@ -126,25 +126,26 @@ static bool have_the_same_times(struct train a, struct train b)
     return a.count == b.count && memcmp(a.times, b.times, a.count * sizeof *a.times) == 0;
 }
 
-static bool is_artefact(const struct sighting *sightings, int count)
+static bool is_artefact(const struct event_size *sizes, int count)
 {
     double largest = 0;
     for (int i = 0; i < count; i++)
-        largest = fmax(largest, sightings[i].amplitude);
+        largest = fmax(largest, sizes[i].amplitude);
     int fair = 0, channels = 0, even = 0;
     for (int i = 0; i < count; i++) {
-        const bool large = sightings[i].amplitude >= FAIR_SHARE * largest;
+        const bool large = sizes[i].amplitude >= FAIR_SHARE * largest;
         fair += large;
-        channels += large ? sightings[i].channels : 0;
-        even += sightings[i].amplitude >= EVEN_SHARE * largest;
+        channels += large ? sizes[i].channels : 0;
+        even += sizes[i].amplitude >= EVEN_SHARE * largest;
     }
     return (fair >= FEWEST_GROUPS && channels > MOST_CHANNELS_OF_A_NEURON) ||
            (count >= FEWEST_GROUPS && even == count);
 }
 
-/* `sightings` has room for one for each group. */
-static struct ruling judge_unit(const struct timeline *timelines, int count,
-                                const struct timeline *own, int index, struct sighting *sightings)
+/* `sizes` has room for one for each group. */
+static struct unit_outcome compare_unit(const struct timeline *timelines, int count,
+                                        const struct timeline *own, int index,
+                                        struct event_size *sizes)
 {
     const struct unit_place self = {own->group, &own->group->result.units[index]};
     const struct members *members = &own->members[index + 1];
@@ -154,7 +155,7 @@ static struct ruling judge_unit(const struct timeline *timelines, int count,
 
     struct unit_place original = self;
     int seen = 0;
-    sightings[seen++] = (struct sighting){self.unit->amplitude, own->group->result.model.channels};
+    sizes[seen++] = (struct event_size){self.unit->amplitude, own->group->result.model.channels};
     for (const struct timeline *other = timelines; other < timelines + count; other++) {
         struct coincidences found = {0};
         if (other != own)
@@ -164,35 +165,36 @@ static struct ruling judge_unit(const struct timeline *timelines, int count,
         int shared = 0;
         const struct unit_place partner = {other->group, commonest_unit(other, &found, &shared)};
         if (!have_the_same_times(own->train, other->train))
-            sightings[seen++] = (struct sighting){(partner.unit ? partner : self).unit->amplitude,
-                                                  other->group->result.model.channels};
+            sizes[seen++] = (struct event_size){(partner.unit ? partner : self).unit->amplitude,
+                                                other->group->result.model.channels};
         if (partner.unit && shared > COINCIDENCE_OF_A_COPY * found.tried &&
             is_better(partner, original))
             original = partner;
     }
-    return (struct ruling){is_artefact(sightings, seen), original};
+    return (struct unit_outcome){is_artefact(sizes, seen), original};
 }
 
-static void judge_group(const struct timeline *timelines, int count, struct timeline *own)
+static void compare_group(const struct timeline *timelines, int count, struct timeline *own)
 {
     const sieve_result *result = &own->group->result;
-    struct sighting *sightings = TAKE(&own->pool, struct sighting, count);
-    for (int index = 0; sightings && index < result->model.unit_count; index++)
+    struct event_size *sizes = TAKE(&own->pool, struct event_size, count);
+    for (int index = 0; sizes && index < result->model.unit_count; index++)
         if (result->units[index].verdict != SIEVE_NOISE)
-            own->rulings[index] = judge_unit(timelines, count, own, index, sightings);
+            own->outcomes[index] = compare_unit(timelines, count, own, index, sizes);
 }
 
-static bool apply_rulings(const struct ruling *rulings, sieve_result *result, sieve_error *error)
+static bool set_verdicts(const struct unit_outcome *outcomes, sieve_result *result,
+                         sieve_error *error)
 {
     for (int index = 0; index < result->model.unit_count; index++) {
-        const struct ruling *ruling = &rulings[index];
+        const struct unit_outcome *outcome = &outcomes[index];
         sieve_unit *unit = &result->units[index];
-        if (ruling->artefact)
+        if (outcome->artefact)
             unit->reason = "at the same instant on many groups";
-        else if (ruling->original.unit && ruling->original.unit != unit)
+        else if (outcome->original.unit && outcome->original.unit != unit)
             unit->reason =
                 pool_print(&result->pool, "duplicate of unit %d of group %d",
-                           ruling->original.unit->number, ruling->original.group->number);
+                           outcome->original.unit->number, outcome->original.group->number);
         else
             continue;
         unit->verdict = SIEVE_NOISE;
@@ -201,8 +203,8 @@ static bool apply_rulings(const struct ruling *rulings, sieve_result *result, si
     return pool_check(&result->pool, error);
 }
 
-static bool judge_all(struct group *groups, struct timeline *timelines, int count,
-                      sieve_error *error)
+static bool compare_all(struct group *groups, struct timeline *timelines, int count,
+                        sieve_error *error)
 {
 #pragma omp parallel for schedule(dynamic) num_threads(compute_threads(&groups->settings.compute))
     for (int i = 0; i < count; i++)
@@ -211,22 +213,22 @@ static bool judge_all(struct group *groups, struct timeline *timelines, int coun
         TRY(pool_check(&timelines[i].pool, error));
 #pragma omp parallel for schedule(dynamic) num_threads(compute_threads(&groups->settings.compute))
     for (int i = 0; i < count; i++)
-        judge_group(timelines, count, &timelines[i]);
+        compare_group(timelines, count, &timelines[i]);
     for (int i = 0; i < count; i++)
         TRY(pool_check(&timelines[i].pool, error) &&
-            apply_rulings(timelines[i].rulings, &groups[i].result, error));
+            set_verdicts(timelines[i].outcomes, &groups[i].result, error));
     return true;
 }
 
-bool across_groups_judge(struct group *groups, int count, sieve_error *error)
+bool across_groups_compare(struct group *groups, int count, sieve_error *error)
 {
     if (count < 2)
         return true;
     AUTO(pool) pool = {0};
     struct timeline *timelines = TAKE(&pool, struct timeline, count);
     TRY(pool_check(&pool, error));
-    const bool judged = judge_all(groups, timelines, count, error);
+    const bool compared = compare_all(groups, timelines, count, error);
     for (int i = 0; i < count; i++)
         pool_free(&timelines[i].pool);
-    return judged;
+    return compared;
 }

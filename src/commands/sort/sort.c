@@ -113,7 +113,7 @@ static bool sort_and_publish(struct run *run, bool replace, struct directory *fo
         sort_own_groups(run, replace, folder, observer, error) && observer_allows(observer, error);
     TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
     TRY(ranks_own(ranks) > 0 || (run_collect_groups(run, error) &&
-                                 across_groups_judge(run->groups, run->group_count, error)));
+                                 across_groups_compare(run->groups, run->group_count, error)));
     return !folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error);
 }
 

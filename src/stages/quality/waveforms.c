@@ -108,20 +108,20 @@ static float *find_floors(const struct sorting *sorting, double *row, struct poo
 
 /* The spikes that share the most extreme value so far. Noise leaves that to one or two, unless the
  * amplifier stops there. */
-struct ceiling {
+struct clip_level {
     double height;
     int spikes;
 };
 
-static void raise_ceiling(struct ceiling *ceiling, const double *values, int samples,
-                          double baseline)
+static void update_clip_level(struct clip_level *level, const double *values, int samples,
+                              double baseline)
 {
     double height = 0;
     for (int j = 0; j < samples; j++)
         height = fmax(height, fabs(values[j] - baseline));
-    if (height > ceiling->height)
-        *ceiling = (struct ceiling){height, 0};
-    ceiling->spikes += height == ceiling->height;
+    if (height > level->height)
+        *level = (struct clip_level){height, 0};
+    level->spikes += height == level->height;
 }
 
 static void measure_unit(const struct assessment *assessment, int index, const float *floors,
@@ -134,16 +134,16 @@ static void measure_unit(const struct assessment *assessment, int index, const f
     const double *values = scratch->row + (int64_t)trace.channel * trace.samples;
     const int64_t count = members->sampled;
     float margins[UNIT_SAMPLE];
-    struct ceiling ceiling = {0};
+    struct clip_level level = {0};
     for (int64_t i = 0; i < count; i++) {
         margins[i] = read_peak(waveforms, members->rows[i], floors, scratch->row).height;
-        raise_ceiling(&ceiling, values, trace.samples, baseline);
+        update_clip_level(&level, values, trace.samples, baseline);
         for (int j = 0; j < trace.samples; j++)
             scratch->residuals[i * trace.samples + j] =
                 (float)fabs(values[j] - baseline - trace.values[j]);
     }
     struct findings *findings = &assessment->findings[index];
-    const bool clipped = ceiling.spikes > count / SPIKES_A_CLIPPED_ONE;
+    const bool clipped = level.spikes > count / SPIKES_A_CLIPPED_ONE;
     findings->misshapen = shape_is_misshapen(&trace, clipped);
     findings->common_signal =
         shape_is_common(waveforms, index, &trace, members, clipped, scratch->row);
