@@ -78,8 +78,8 @@ const struct key KEYS[] = {
                 "`side_by_side` given `input.channels` or `input.samples`, and otherwise tells "
                 "from the waveforms."),
     KEY(input.variable, "", .type = KEY_NAME,
-        .help = "The array to read from a MATLAB file, such as `waves` or `unit.waves`, where "
-                "several could be meant."),
+        .help = "The array to read from a MATLAB file, such as `waves` or `unit.waves`, or "
+                "the series to read from an NWB file, where several could be meant."),
     KEY(input.spike_axis, "auto",
         CHOICE([AXIS_AUTO] = "auto", [AXIS_FIRST] = "first rows", [AXIS_MIDDLE] = "middle",
                [AXIS_LAST] = "last columns"),
