@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -180,6 +181,21 @@ def test_bad_channels_and_artefacts_are_left_out(still, sort_scene):
     assert not np.isin(result.template_channels, [5, 20]).any()
     assert not np.any(abs(result.samples - 3 * RATE) < 20)
     assert paired(still, result)[0].min() > 0.95
+
+
+def test_excluded_time_has_no_spikes_and_is_listed(still, sort_scene):
+    short = still.with_frames(still.frames[: 6 * RATE])
+    result = sort_scene(short, {"input.exclude": [[2, 3]]})
+    assert not np.any((result.times > 2) & (result.times < 3))
+    assert np.sum(result.times > 3) > 200
+    (interval,) = read_table(result.path / "intervals.csv")
+    assert (float(interval["start"]), float(interval["stop"])) == pytest.approx((2, 3))
+
+
+def test_the_order_of_the_channels_does_not_matter(still, sort_scene):
+    order = np.random.default_rng(0).permutation(32)
+    scene = replace(still, frames=still.frames[:, order].copy(), contacts=still.contacts[order])
+    assert paired(scene, sort_scene(scene))[0].min() > 0.97
 
 
 def test_channels_above_the_brain_are_left_out(sort_scene):

@@ -1,5 +1,6 @@
 #include "pipeline/probe/describe.h"
 
+#include "pipeline/recording/loss_log.h"
 #include "stages/quality/quality.h"
 
 #include <string.h>
@@ -29,7 +30,11 @@ static bool take_spikes(const struct probe_job *job, struct probe_sorting *sorti
 {
     const struct recording *recording = job->recording;
     const struct model *model = &result->model;
-    TRY(exclude_bad_channels(job, model, sorting, &found->pool, error));
+    struct intervals known = {0};
+    TRY(exclude_bad_channels(job, model, sorting, &found->pool, error) &&
+        loss_log_intervals(&(struct loss_log){0}, recording, NULL, &found->pool, &known, error));
+    for (int64_t i = 0; i < known.count; i++)
+        TRY(growing_append(&sorting->excluded, &known.list[i], sizeof *known.list, error));
     const int64_t intervals = (int64_t)(sorting->excluded.bytes / sizeof(struct interval));
     found->frames = growing_give(&sorting->frames, &found->pool);
     found->times = TAKE(&found->pool, double, sorting->count);

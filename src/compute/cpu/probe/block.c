@@ -22,13 +22,33 @@ const struct trace_kernels *trace_kernels_choose(const struct compute_settings *
 
 /* Zeros lie between the rows, for filters to run into. The pitch is an odd number of cache lines,
  * so that the rows spread over the cache's sets. */
-bool block_take_traces(struct probe_block *block, struct trace_view *traces, sieve_error *error)
+bool block_take_traces(struct probe_block *block, int rows, struct trace_view *traces,
+                       sieve_error *error)
 {
     const int gap = 2 * block->model->detection.samples + 2 * CORRELATOR_SLACK + 16;
     traces->pitch = block->length + gap;
-    float *values = TAKE(&block->pool, float, (block->sites->count + 1) * traces->pitch + gap);
+    float *values = TAKE(&block->pool, float, (rows + 1) * traces->pitch + gap);
     TRY(pool_check(&block->pool, error));
     traces->values = values + gap + traces->pitch + block->margin;
+    return true;
+}
+
+static int by_depth(const void *left, const void *right, void *context)
+{
+    const int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
+    const struct point *positions = context;
+    return positions[a].y != positions[b].y ? (positions[a].y < positions[b].y ? -1 : 1) : a - b;
+}
+
+static bool order_sites(struct probe_block *block, sieve_error *error)
+{
+    const struct sites *sites = block->sites;
+    block->order = TAKE(&block->pool, int32_t, sites->count);
+    TRY(pool_check(&block->pool, error));
+    for (int site = 0; site < sites->count; site++)
+        block->order[site] = site;
+    if (sites->positions)
+        qsort_r(block->order, sites->count, sizeof *block->order, by_depth, sites->positions);
     return true;
 }
 
@@ -53,7 +73,7 @@ static bool open_block(const struct probe_model *model, const struct channel_fil
                                   .correlate = correlator_choose(compute),
                                   .margin = probe_margin(model),
                                   .length = PROBE_BLOCK_FRAMES + 2 * probe_margin(model)};
-    TRY(preprocess_open(block, error));
+    TRY(order_sites(block, error) && preprocess_open(block, error));
     return !model->detection.basis ||
            (peaks_open(block, error) && placement_open(block, error) && extract_open(block, error));
 }

@@ -20,10 +20,19 @@ struct peak {
 };
 
 struct peak_finder {
-    struct trace_view matched, heights;
     int *pooled_counts, *exclusive_counts; /* of each site's first channels */
     float *pooling;                        /* sites x width */
-    int32_t *maxima;
+
+    /* The filtered rows that were last needed. They are few, so that they stay in the cache. */
+    struct trace_view ring;
+    int ring_size, ring_next;
+    int32_t *ring_channels, *ring_rows; /* each row's channel and each channel's row, or -1 */
+
+    /* Each site's local maxima, in order of time. */
+    float *heights;
+    int32_t *listed, *starts, *ends;
+    struct peak *maxima;
+
     int count, capacity;
     struct peak *peaks;
 };
@@ -83,8 +92,10 @@ struct probe_block {
     const struct trace_kernels *kernels;
     correlator *correlate;
 
+    int32_t *order;     /* the sites by depth, so that each needs much the same rows as the last */
     int margin, length; /* the traces run from -margin for `length` samples */
     struct trace_view filtered, whitened;
+    struct trace_view mixed; /* one row, whitened across channels but not yet in time */
     float *raw, *scratch;
     struct frame_span *blanked;
     int set_count;
@@ -115,7 +126,8 @@ static inline int block_samples_in(const struct probe_block *block, double secon
 }
 
 /* Each part takes its memory from the block's pool. */
-bool block_take_traces(struct probe_block *block, struct trace_view *traces, sieve_error *error);
+bool block_take_traces(struct probe_block *block, int rows, struct trace_view *traces,
+                       sieve_error *error);
 bool preprocess_open(struct probe_block *block, sieve_error *error);
 bool peaks_open(struct probe_block *block, sieve_error *error);
 bool placement_open(struct probe_block *block, sieve_error *error);

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-/* Channels are turned and filtered so many at a time, and mixed in tiles of so many samples. */
-enum { CHANNELS_AT_ONCE = 16, TILE = 256 };
+/* Channels are turned and filtered so many at a time. */
+enum { CHANNELS_AT_ONCE = 16 };
 
 /* No spike takes this share of the channels beyond so many deviations of their noise at once. */
 static const float ARTEFACT_SHARE = 0.75F, ARTEFACT_LEVEL = 8;
@@ -80,8 +80,10 @@ bool preprocess_open(struct probe_block *block, sieve_error *error)
         TAKE(&block->pool, float,
              larger(block->length + CORRELATOR_SLACK, (int64_t)block->sites->count * TRACE_STEP));
     block->blanked = TAKE(&block->pool, struct frame_span, PROBE_BLOCK_FRAMES / 2);
-    return block_take_traces(block, &block->filtered, error) &&
-           block_take_traces(block, &block->whitened, error) && plan_references(block, error);
+    return block_take_traces(block, 1, &block->mixed, error) &&
+           block_take_traces(block, block->sites->count, &block->filtered, error) &&
+           block_take_traces(block, block->sites->count, &block->whitened, error) &&
+           plan_references(block, error);
 }
 
 struct trace_view cpu_probe_filter(struct probe_block *block, const struct rows *frames)
@@ -146,21 +148,17 @@ struct trace_view cpu_probe_whiten(struct probe_block *block, struct frame_spans
 {
     const struct probe_preprocessing *preprocessing = &block->model->preprocessing;
     const struct sites *sites = block->sites;
-    for (int done = 0; done < block->length; done += TILE)
-        for (int site = 0; site < sites->count; site++) {
-            const int first = done - block->margin;
-            const struct trace_rows rows = {block->filtered.values + first, block->filtered.pitch,
-                                            sites_channels(sites, site), sites->width};
-            block->kernels->combine(&rows, preprocessing->spatial + (int64_t)site * sites->width,
-                                    (int)smaller(TILE, block->length - done),
-                                    trace_row(&block->whitened, site) + first);
-        }
-    for (int channel = 0; channel < sites->count; channel++) {
-        float *row = trace_row(&block->whitened, channel) - block->margin;
+    for (const int32_t *site = block->order; site < block->order + sites->count; site++) {
+        const struct trace_rows rows = {block->filtered.values - block->margin,
+                                        block->filtered.pitch, sites_channels(sites, *site),
+                                        sites->width};
+        float *mixed = block->mixed.values - block->margin;
+        float *row = trace_row(&block->whitened, *site) - block->margin;
+        block->kernels->combine(&rows, preprocessing->spatial + (int64_t)*site * sites->width,
+                                block->length, mixed);
         block->correlate(preprocessing->temporal, preprocessing->temporal_length,
-                         row - preprocessing->temporal_length / 2, block->scratch, block->length);
-        block->kernels->zero_invalid(block->scratch, block->length);
-        memcpy(row, block->scratch, (size_t)block->length * sizeof *row);
+                         mixed - preprocessing->temporal_length / 2, row, block->length);
+        block->kernels->zero_invalid(row, block->length);
     }
     *blanked = blank_artefacts(block);
     block->matcher.count = 0;
