@@ -50,6 +50,20 @@ def assert_same(result, raw, clock=None, rate=RATE):
     np.testing.assert_allclose(result.features, raw.features, atol=1e-3, equal_nan=False)
 
 
+@pytest.fixture(scope="module")
+def sort_around(sort_raw, frames, plain):
+    """The raw samples with a step, and without the frame before it: the fit depends on both."""
+
+    def sort_without(gap, step=0):
+        stepped = frames + np.int16(step) * (np.arange(len(frames)) >= gap)[:, None]
+        result = sort_raw(stepped, settings={"input.exclude": [[(gap - 1) / RATE, gap / RATE]]})
+        assert len(stamps(result)) >= len(stamps(plain)) - 2
+        assert np.abs(stamps(result)[:, None] - stamps(plain)).min(1).max() <= 1
+        return result
+
+    return sort_without
+
+
 def assert_only_the_gap_is_lost(result, raw, clock, gap):
     places = stamps(raw)
     assert set(clock[places[np.abs(places - gap) > 250]]) <= set(stamps(result))
@@ -93,13 +107,13 @@ def test_partly_valid_records_lose_nothing(sort, plain, frames, tmp_path):
     assert "gaps" not in result.stderr
 
 
-def test_the_step_at_a_gap_makes_no_spike(sort, plain, frames, tmp_path):
+def test_the_step_at_a_gap_makes_no_spike(sort, sort_around, frames, tmp_path):
     gap = 40 * 512 + 77
     after = np.arange(len(frames)) >= gap
     clock = microseconds(frames) + 3_000_007 * after
     write_ncs(tmp_path, frames - 5000 * after[:, None], clock, [512] * 40 + [77, 435] + [512] * 49)
     result = sort(tmp_path, QUICK)
-    assert_only_the_gap_is_lost(result, plain, clock, gap)
+    assert_only_the_gap_is_lost(result, sort_around(gap, -5000), clock, gap)
     assert "gaps in the recording: 1, 3.00001 s" in result.stderr
 
 
@@ -152,7 +166,7 @@ def test_each_version_of_rhd(sort, plain, frames, tmp_path, version):
     assert_same(sort(path, QUICK), plain, clock)
 
 
-def test_rhd_files_join_end_to_end(sort, plain, frames, tmp_path):
+def test_rhd_files_join_end_to_end(sort, plain, sort_around, frames, tmp_path):
     clock = np.arange(len(frames)) + 500
     write_rhd(tmp_path / "rat_9.rhd", frames[:12800], clock[:12800])
     last = write_rhd(tmp_path / "rat_10.RHD", frames[12800:], clock[12800:])
@@ -165,8 +179,8 @@ def test_rhd_files_join_end_to_end(sort, plain, frames, tmp_path):
     clock[12800:] -= clock[12800]
     write_rhd(last, frames[12800:] + 4000, clock[12800:])
     result = sort(tmp_path, QUICK)
-    assert_only_the_gap_is_lost(result, plain, clock, 12800)
-    assert set(np.rint(result.times * RATE) - 500) <= set(stamps(plain))
+    assert_only_the_gap_is_lost(result, sort_around(12800, 4000), clock, 12800)
+    assert set(np.rint(result.times * RATE) - 500) <= set(stamps(sort_around(12800, 4000)))
     assert "starts again" in result.stderr
 
 
@@ -201,7 +215,7 @@ def test_open_ephys_by_any_of_its_names(sort, plain, frames, tmp_path, old):
         assert "auxiliary channels are left out: 2 of 6" in result.stderr
 
 
-def test_open_ephys_after_a_crash(sort, plain, frames, tmp_path):
+def test_open_ephys_after_a_crash(sort, sort_around, frames, tmp_path):
     clock = np.arange(len(frames)) + 1000
     clock[20000:] += 12345
     stream = write_open_ephys(tmp_path, frames, clock)
@@ -211,7 +225,7 @@ def test_open_ephys_after_a_crash(sort, plain, frames, tmp_path):
     with open(stream / "continuous.dat", "ab") as file:
         file.write(b"odd")
     result = sort(tmp_path, QUICK)
-    assert_only_the_gap_is_lost(result, plain, clock, 20000)
+    assert_only_the_gap_is_lost(result, sort_around(20000), clock, 20000)
     assert "cut short" in result.stderr
 
 
