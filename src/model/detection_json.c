@@ -35,7 +35,7 @@ json_t *detection_pack(const struct model *model)
         "high", detection->filter.high,                                                //
         "reference", REFERENCES[detection->filter.reference],                          //
         "mains", detection->mains,                                                     //
-        "plain", detection->plain,                                                     //
+        "version_1_rules", detection->version_1_rules,                                 //
         "noise", json_numbers(detection->noise, model->probe ? 0 : count),             //
         "threshold", detection->threshold,                                             //
         "polarity", POLARITIES[detection->polarity],                                   //
@@ -97,10 +97,10 @@ static bool read_detection(const struct json_reader *in, struct detection_parame
 
 static bool read_cleaning(const struct json_reader *in, struct detection_parameters *detection)
 {
-    const json_t *plain = json_field(in, "recording.plain");
-    if (!json_is_boolean(plain))
-        return json_refuse(in, "recording.plain", "true or false");
-    detection->plain = json_is_true(plain);
+    const json_t *rules = json_field(in, "recording.version_1_rules");
+    if (!json_is_boolean(rules))
+        return json_refuse(in, "recording.version_1_rules", "true or false");
+    detection->version_1_rules = json_is_true(rules);
     TRY(json_read_number(in, "recording.mains", (struct range){0, MAINS_HIGHEST},
                          &detection->mains));
     return detection->mains == 0 || detection->mains >= MAINS_LOWEST ||

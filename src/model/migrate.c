@@ -36,12 +36,12 @@ static bool add_session(const struct json_reader *in)
            set(in, drift, "sessions", json_pack("[[f, f, f]]", -DBL_MAX, DBL_MAX, 0.0));
 }
 
-/* Version 1 removed no hum, and found its spikes as a `plain` model does. */
+/* Version 1 removed no hum, and found its spikes by fewer rules. */
 static bool add_cleaning(const struct json_reader *in)
 {
     json_t *recording = json_field(in, "recording");
-    return !json_is_object(recording) ||
-           (set(in, recording, "mains", json_real(0)) && set(in, recording, "plain", json_true()));
+    return !json_is_object(recording) || (set(in, recording, "mains", json_real(0)) &&
+                                          set(in, recording, "version_1_rules", json_true()));
 }
 
 bool format_migrate(const struct json_reader *in, int version)

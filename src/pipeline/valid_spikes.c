@@ -82,5 +82,9 @@ bool valid_spikes_restore(struct pipeline *pipeline, const struct valid_spikes *
     struct sieve_settings settings = *pipeline->settings;
     settings.compute.device = settings.compute.m_step = DEVICE_CPU;
     AUTO(pipeline) whole = {valid->all, &settings, result, pipeline->observer, .fitted = true};
-    return pipeline_run(&whole, NULL, project_all, error);
+    const sieve_result sorted = *result; /* whose devices and seconds are the ones to report */
+    TRY(pipeline_run(&whole, NULL, project_all, error));
+    memcpy(result->stage_on_gpu, sorted.stage_on_gpu, sizeof sorted.stage_on_gpu);
+    memcpy(result->seconds, sorted.seconds, sizeof sorted.seconds);
+    return true;
 }

@@ -32,7 +32,7 @@ struct detection_parameters {
     /* A model of format version 1 finds its spikes as it did then, so that its stored results can
      * be cut again: with one noise level throughout, only where all its channels work, and with no
      * regard for lost packets or for a spike's other phases. */
-    bool plain;
+    bool version_1_rules;
 };
 
 /* For a run that finds no spikes. */

@@ -235,7 +235,11 @@ struct sieve_settings stored_input_settings(const struct sieve_settings *stored,
     settings.output = given->output;
     settings.compute.threads = given->compute.threads;
     settings.compute.instructions = given->compute.instructions;
-    settings.input.times = NULL;
+    /* The result has the times, so their file is needed only to tell which spikes were left out. */
+    const struct table_setting *range = &stored->input.time_range,
+                               *exclude = &stored->input.exclude;
+    if (!range->path && !range->rows && !exclude->path && !exclude->rows)
+        settings.input.times = NULL;
     if (given->input.path) {
         settings.input.path = given->input.path;
         settings.input.later_paths = given->input.later_paths;

@@ -89,14 +89,14 @@ static bool accept_line(const struct decoding *decoding, struct text line, sieve
 
 /* A damaged first spike must be answered, and not skipped as a title. */
 static bool is_header(const struct lines *lines, struct text line,
-                      const struct detected_dialect *survey)
+                      const struct detected_dialect *detected)
 {
-    const struct field_counts census = survey->counts;
-    if (census.words >= census.numbers ||
-        (survey->counting_row && census.numbers >= SURELY_NUMBERED))
+    const struct field_counts counts = detected->counts;
+    if (counts.words >= counts.numbers ||
+        (detected->counting_row && counts.numbers >= SURELY_NUMBERED))
         return true;
-    return census.words > 0 && census.width != lines->format.width &&
-           line_begins_with_word(line, survey->dialect.separator);
+    return counts.words > 0 && counts.width != lines->format.width &&
+           line_begins_with_word(line, detected->dialect.separator);
 }
 
 /* With nothing to give the width, a column of times or row numbers would pass for a sample. */
@@ -119,19 +119,19 @@ static bool check_first_column(const struct lines *lines, struct dialect dialect
 static bool take_doubtful_line(struct decoding *decoding, struct text line, sieve_error *error)
 {
     struct lines *lines = decoding->state;
-    struct detected_dialect survey = {0};
-    const bool surveyed = dialect_detect(line, &survey, error);
-    if (!lines->begun && is_header(lines, line, &survey)) {
+    struct detected_dialect detected = {0};
+    const bool has_dialect = dialect_detect(line, &detected, error);
+    if (!lines->begun && is_header(lines, line, &detected)) {
         snprintf(lines->header, HEADER_KEPT, "%.*s", (int)(line.end - line.start), line.start);
         return true;
     }
     lines->begun = true;
 
     struct line_format format = lines->format;
-    format.dialect = surveyed ? survey.dialect : format.dialect;
-    const int64_t columns = survey.counts.width - lines->lead;
+    format.dialect = has_dialect ? detected.dialect : format.dialect;
+    const int64_t columns = detected.counts.width - lines->lead;
     const bool sets_width = !lines->settled && columns > 0 && columns <= COLUMN_LIMIT;
-    format.width = sets_width ? (int)survey.counts.width : format.width;
+    format.width = sets_width ? (int)detected.counts.width : format.width;
     bool good = line_read(line, &format, lines->fields, NULL, error);
     if (good && format.width == lines->lead)
         good = FAIL(error, SIEVE_BAD_INPUT, "it has no samples");

@@ -28,8 +28,8 @@ static inline bool initial_fit_is_full(const struct initial_fit *initial_fit)
     return initial_fit->spikes.rows.count == initial_fit->settings.stream.learn_spikes;
 }
 
-/* A task's work, whose context is the lesson. */
+/* A task's work, whose context is the struct initial_fit. */
 bool initial_fit_run(void *context, sieve_error *error);
 
-/* Leaves the settings, so that the lesson can begin again. */
+/* Leaves the settings, so that the fit can begin again. */
 void initial_fit_free(struct initial_fit *initial_fit);

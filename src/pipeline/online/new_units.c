@@ -17,11 +17,11 @@ static const double SAME = 2.5, OTHER = 4;
  * less. The background is what lies within this many times the lowest heights. */
 static const double EMERGED = 2, BACKGROUND = 1.25;
 
-/* An anchor that no review confirms creeps after its mean by this much, for a neuron may drift
+/* An anchor that no search confirms creeps after its mean by this much, for a neuron may drift
  * while it fires too seldom to be found. */
 static const double CREEP = 0.25;
 
-struct judge {
+struct comparison {
     struct new_units *new_units;
     const struct waveform_prior *waveform_prior;
     const struct found_units *found;
@@ -57,48 +57,51 @@ static double distance(const double *factor, const double *a, const double *b, i
 }
 
 /* A neuron's own variation counts as noise, as it does offline. */
-static void take_measure(const struct judge *judge, int fresh)
+static void whiten_for(const struct comparison *comparison, int fresh)
 {
-    const struct mixture *mixture = &judge->found->mixture;
+    const struct mixture *mixture = &comparison->found->mixture;
     const int dimensions = mixture->dimensions;
-    clear(judge->covariance, (int64_t)dimensions * dimensions);
+    clear(comparison->covariance, (int64_t)dimensions * dimensions);
     if (!mixture_is_diagonal(mixture))
-        copy(judge->covariance, mixture_covariance(mixture, fresh), mixture_matrix_size(mixture));
+        copy(comparison->covariance, mixture_covariance(mixture, fresh),
+             mixture_matrix_size(mixture));
     for (size_t j = 0; mixture_is_diagonal(mixture) && j < (size_t)dimensions; j++)
-        judge->covariance[j * (dimensions + 1)] = mixture_covariance(mixture, fresh)[j];
-    if (judge->waveform_prior)
-        judge->waveform_prior->add_variation(judge->waveform_prior->context,
-                                             mixture_mean(mixture, fresh), judge->covariance);
-    whitening_factor(judge->covariance, dimensions, judge->factor);
+        comparison->covariance[j * (dimensions + 1)] = mixture_covariance(mixture, fresh)[j];
+    if (comparison->waveform_prior)
+        comparison->waveform_prior->add_variation(comparison->waveform_prior->context,
+                                                  mixture_mean(mixture, fresh),
+                                                  comparison->covariance);
+    whitening_factor(comparison->covariance, dimensions, comparison->factor);
 }
 
-static bool is_background(const struct judge *judge, const double *mean)
+static bool is_background(const struct comparison *comparison, const double *mean)
 {
-    return judge->waveform_prior && variation_height_at(judge->waveform_prior->context, mean) <
-                                        BACKGROUND * judge->lowest_height;
+    return comparison->waveform_prior &&
+           variation_height_at(comparison->waveform_prior->context, mean) <
+               BACKGROUND * comparison->lowest_height;
 }
 
 /* Whether a fresh component's path passes near an anchor. If it ends at that component's mean, the
  * mean has followed one neuron, and is confirmed. */
-static bool is_known(const struct judge *judge, int fresh)
+static bool is_known(const struct comparison *comparison, int fresh)
 {
-    const struct mixture *found = &judge->found->mixture,
-                         *online = &judge->new_units->model.mixture;
+    const struct mixture *found = &comparison->found->mixture,
+                         *online = &comparison->new_units->model.mixture;
     const int dimensions = online->dimensions;
     bool known = false;
-    take_measure(judge, fresh);
+    whiten_for(comparison, fresh);
     for (int component = 0; component < online->count; component++) {
-        const double *anchor = judge->new_units->anchors + (size_t)component * dimensions;
+        const double *anchor = comparison->new_units->anchors + (size_t)component * dimensions;
         double nearest = INFINITY;
         for (int epoch = 0; epoch < found->epochs; epoch++)
-            nearest = fmin(nearest, distance(judge->factor, anchor,
+            nearest = fmin(nearest, distance(comparison->factor, anchor,
                                              mixture_path(found, fresh, epoch), dimensions));
-        const bool emerges =
-            !is_background(judge, mixture_mean(found, fresh)) && is_background(judge, anchor);
+        const bool emerges = !is_background(comparison, mixture_mean(found, fresh)) &&
+                             is_background(comparison, anchor);
         known |= nearest < (emerges ? EMERGED : OTHER);
-        judge->confirmed[component] |=
+        comparison->confirmed[component] |=
             nearest < SAME &&
-            distance(judge->factor, mixture_mean(online, component),
+            distance(comparison->factor, mixture_mean(online, component),
                      mixture_path(found, fresh, found->epochs - 1), dimensions) < SAME;
     }
     return known;
@@ -117,12 +120,12 @@ static double strayed(const struct mixture *mixture, int component, const double
     return sqrt(sum);
 }
 
-static void move_anchors(const struct judge *judge)
+static void move_anchors(const struct comparison *comparison)
 {
-    const struct mixture *online = &judge->new_units->model.mixture;
+    const struct mixture *online = &comparison->new_units->model.mixture;
     for (int component = 0; component < online->count; component++) {
-        double *anchor = judge->new_units->anchors + (size_t)component * online->dimensions;
-        const double share = judge->confirmed[component]
+        double *anchor = comparison->new_units->anchors + (size_t)component * online->dimensions;
+        const double share = comparison->confirmed[component]
                                  ? 1
                                  : CREEP / fmax(strayed(online, component, anchor), CREEP);
         scale(anchor, 1 - share, online->dimensions);
@@ -131,17 +134,17 @@ static void move_anchors(const struct judge *judge)
 }
 
 /* A fresh unit is new if it has enough spikes and none of its components is known. */
-static bool choose_new_units(const struct judge *judge, bool *old, sieve_error *error)
+static bool choose_new_units(const struct comparison *comparison, bool *old, sieve_error *error)
 {
-    struct new_units *new_units = judge->new_units;
-    const struct found_units *found = judge->found;
+    struct new_units *new_units = comparison->new_units;
+    const struct found_units *found = comparison->found;
     AUTO(pool) pool = {0};
     double *spikes = TAKE(&pool, double, found->count + 1);
     int32_t *numbers = TAKE(&pool, int32_t, found->count + 1);
     TRY(pool_check(&pool, error));
     for (int fresh = 0; fresh < found->mixture.count; fresh++)
         spikes[found->units[fresh]] +=
-            is_known(judge, fresh)
+            is_known(comparison, fresh)
                 ? -INFINITY
                 : found->mixture.weights[fresh] * (double)new_units->features.rows;
 
@@ -191,20 +194,20 @@ bool new_units_search(void *context, sieve_error *error)
     const struct waveform_prior waveform_prior = {variation_add, height_of_row, variation_contrast,
                                                   &known, variation_collide};
     AUTO(found_units) found = {0};
-    struct judge judge = {
+    struct comparison comparison = {
         .new_units = new_units,
         .waveform_prior = model->kind == KIND_WAVEFORMS && model->basis ? &waveform_prior : NULL,
         .found = &found,
         .covariance = TAKE(&new_units->pool, double, dimensions *dimensions),
         .factor = TAKE(&new_units->pool, double, dimensions *dimensions),
         .confirmed = TAKE(&new_units->pool, bool, model->mixture.count)};
-    TRY(search_afresh(new_units, judge.waveform_prior, &found, error));
-    judge.lowest_height = select_quantile(new_units->heights, new_units->features.rows, 0.01);
+    TRY(search_afresh(new_units, comparison.waveform_prior, &found, error));
+    comparison.lowest_height = select_quantile(new_units->heights, new_units->features.rows, 0.01);
 
     bool *old = TAKE(&new_units->pool, bool, found.mixture.count);
     new_units->units = TAKE(&new_units->pool, int32_t, found.mixture.count);
-    TRY(pool_check(&new_units->pool, error) && choose_new_units(&judge, old, error));
-    move_anchors(&judge);
+    TRY(pool_check(&new_units->pool, error) && choose_new_units(&comparison, old, error));
+    move_anchors(&comparison);
     mixture_remove(&found.mixture, old);
     mixture_move(&found.mixture, &new_units->found);
     return mixture_settle(&new_units->found, error);

@@ -1,8 +1,8 @@
 /* Looking for neurons that the live model does not have.
  *
  * The latest spikes are sorted afresh, by the offline search. Each live component has an anchor:
- * where it was when a review last found a neuron there. A fresh unit far from every anchor is a
- * newcomer. Anchors, unlike means, cannot have been dragged towards it in the meantime. */
+ * where it was when a search last found a neuron there. A fresh unit far from every anchor is a
+ * new neuron. Anchors, unlike means, cannot have been dragged towards it in the meantime. */
 #pragma once
 
 #include "model/model.h"
@@ -10,7 +10,7 @@
 struct new_units {
     struct sieve_settings settings;
     struct model model;     /* a copy of the live one */
-    double *anchors;        /* components x d; the review moves them */
+    double *anchors;        /* components x d; the search moves them */
     struct matrix features; /* of the latest spikes, oldest first */
     float *heights;         /* of their peaks */
     double *times;
@@ -27,10 +27,10 @@ struct new_units {
 /* Whether the search can be made for this model. */
 bool new_units_can_search(const struct model *model);
 
-/* A task's work, whose context is the review. */
+/* A task's work, whose context is the struct new_units. */
 bool new_units_search(void *context, sieve_error *error);
 
-/* Adds the newcomers to the live model. Components that they have dragged go back. */
+/* Adds the new units to the live model. Components that they have dragged go back. */
 bool new_units_admit(const struct new_units *new_units, struct model *model, sieve_error *error);
 
 void new_units_free(struct new_units *new_units);

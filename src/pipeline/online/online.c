@@ -13,8 +13,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* The latest spikes that a review sorts, and the spikes between two reviews. */
-enum { WINDOW = 64 * ONLINE_EM_STEP, REVIEW_STEP = 16 * ONLINE_EM_STEP };
+/* The latest spikes that are searched for new units, and the spikes between two searches. */
+enum { WINDOW = 64 * ONLINE_EM_STEP, SEARCH_STEP = 16 * ONLINE_EM_STEP };
 
 /* At the end of the input, fewer spikes than this are not worth a model. */
 enum { FEWEST_TO_LEARN = 20 };
@@ -44,7 +44,7 @@ struct online_sorter {
     double *times, *row;
     bool timed;
 
-    struct task task; /* the lesson, or after it a review */
+    struct task task; /* the first fit, or after it a search for new units */
     struct initial_fit initial_fit;
     struct new_units new_units;
     struct pool pool;
@@ -128,8 +128,8 @@ static bool end_initial_fit(struct online_sorter *online, sieve_error *error)
 }
 
 /* Answers with unit 0 as many of the spikes as come before the model does. */
-static bool study(struct online_sorter *online, const struct rows *spikes, const double *times,
-                  int64_t *answered, sieve_error *error)
+static bool collect(struct online_sorter *online, const struct rows *spikes, const double *times,
+                    int64_t *answered, sieve_error *error)
 {
     *answered = spikes->count;
     if (online->task.started)
@@ -193,14 +193,14 @@ static bool adapt(struct online_sorter *online, const struct matrix *features,
     classifier_forget(&online->classifier);
     const bool may_grow =
         online->settings.cluster.k == AUTOMATIC && new_units_can_search(&online->model);
-    if (online->sorted % REVIEW_STEP == 0 && may_grow && !online->task.started)
+    if (online->sorted % SEARCH_STEP == 0 && may_grow && !online->task.started)
         TRY(start_unit_search(online, error));
     return !task_is_done(&online->task) || end_unit_search(online, error);
 }
 
 /* ---- Sorting ---- */
 
-/* Flat rows get the channels that the lesson found in them. */
+/* Flat rows get the channels that the first fit found in them. */
 static struct rows in_models_shape(const struct online_sorter *online, struct rows spikes)
 {
     if (spikes.channels == online->model.channels)
@@ -268,7 +268,7 @@ bool online_sort(struct online_sorter *online, const struct rows *spikes, const 
             TRY(label(online, &rest, their_times, labels + done, probabilities + done, &answered,
                       error));
         } else {
-            TRY(study(online, &rest, their_times, &answered, error));
+            TRY(collect(online, &rest, their_times, &answered, error));
             memset(labels + done, 0, (size_t)answered * sizeof *labels);
             memset(probabilities + done, 0, (size_t)answered * sizeof *probabilities);
         }

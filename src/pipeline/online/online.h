@@ -37,8 +37,8 @@ bool online_finish(struct online_sorter *online, sieve_error *error);
 /* Goes up whenever the model changes. */
 int64_t online_revision(const struct online_sorter *online);
 
-/* For spikes that are cut from a trace: the given model's front end, which may be all zero, and the
- * one that a model is to have once it is learnt. */
+/* For spikes that are cut from a trace: the given model's parameters, which may be all zero, and
+ * the ones that a model is to have once it is learnt. */
 const struct detection_parameters *online_detection(const struct online_sorter *online);
 void online_set_detection(struct online_sorter *online,
                           const struct detection_parameters *detection);

@@ -42,7 +42,8 @@ static void take_mains(const struct adoption *adoption)
     double mains = 0;
     for (int i = 0; adoption->measured && i < pipeline->recording->group_count; i++) {
         struct detection_parameters *detection = &pipeline->groups[i].result->model.detection;
-        if (detection->mains == 0 && adoption->measured[i]->mains > 0 && !detection->plain)
+        if (detection->mains == 0 && adoption->measured[i]->mains > 0 &&
+            !detection->version_1_rules)
             mains = detection->mains = adoption->measured[i]->mains;
     }
     mains_report(mains, recording_observer(pipeline));
@@ -74,13 +75,35 @@ static bool extract_crossings(const struct adoption *adoption, sieve_error *erro
     return extracted;
 }
 
+/* The column of a channel that the model uses and this recording lacks, or -1. */
+static int lost_channel(const struct detection_parameters *measured,
+                        const struct detection_parameters *detection)
+{
+    for (int i = 0; i < detection->group.count; i++)
+        if (detection->noise[i] > 0 && measured->noise[i] == 0)
+            return detection->group.channels[i];
+    return -1;
+}
+
+/* Crossings that lack a channel fit no model, but the matcher can label them. */
 static bool adopt_group(const void *context, int index, const sieve_observer *observer,
                         sieve_error *error)
 {
     const struct adoption *adoption = context;
     const struct pipeline_group *group = &adoption->pipeline->groups[index];
-    AUTO(pipeline) crossings = {group->found.spikes, group->settings, group->result,
-                                .observer = observer};
+    struct sieve_settings settings = *group->settings;
+    const int lost = adoption->measured
+                         ? lost_channel(adoption->measured[index], &group->result->model.detection)
+                         : -1;
+    if (lost >= 0) {
+        settings.input.check_model = TOGGLE_OFF;
+        observer_note(observer,
+                      "%s: channel %d no longer works, so the model is applied to the others "
+                      "without a test of its fit",
+                      group->found.spikes.name, lost);
+    }
+    AUTO(pipeline) crossings = {group->found.spikes, lost >= 0 ? &settings : group->settings,
+                                group->result, .observer = observer};
     if (!pipeline_adopt(&crossings, error)) {
         error_prefix(error, "%s", crossings.spikes.name);
         return false;

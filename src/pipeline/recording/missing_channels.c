@@ -12,7 +12,7 @@ bool missing_channels_allowed(const struct model *model, uint32_t missing)
     bool any_left = false;
     for (int channel = 0; channel < model->channels; channel++)
         any_left |= model->detection.noise[channel] > 0 && !(missing >> channel & 1);
-    return any_left && model->basis && !model->detection.plain;
+    return any_left && model->basis && !model->detection.version_1_rules;
 }
 
 /* weighted = S D^-1 and gram = S D^-1 S', over the channels whose noise is not 0. */

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { SURVEYED_SPIKES = 4000, FEWEST_SPIKES = 20 };
+enum { SAMPLED_SPIKES = 4000, FEWEST_SPIKES = 20 };
 
 /* The wires of a tetrode see a third or more of one another's spikes, and separate wires none. */
 static const double SHARED = 0.1;
@@ -53,7 +53,7 @@ bool wiring_find(const struct source *crossings, const struct detection_paramete
     const int count = detection->group.count;
     struct sharing channels[GROUP_MOST_CHANNELS] = {0};
     AUTO(subsample) subsample = {0};
-    TRY(subsample_take(crossings, SURVEYED_SPIKES, &subsample, error));
+    TRY(subsample_take(crossings, SAMPLED_SPIKES, &subsample, error));
     for (int row = 0; row < subsample.rows; row++)
         add_spike(subsample_row(&subsample, row), detection, channels);
     for (int i = 0; i < count; i++)

@@ -74,7 +74,7 @@ static bool is_under(const struct matcher *matcher, const struct matched_spike *
                      struct after_wave wave)
 {
     const struct detection_parameters *detection = matcher->residual->detection;
-    return !detection->plain && spike->place > wave.place &&
+    return !detection->version_1_rules && spike->place > wave.place &&
            spike->height < after_wave_bound(wave, spike->place, detection->sample_rate);
 }
 
@@ -169,7 +169,7 @@ static void find_greedily(struct matcher *matcher, int64_t first, int64_t last)
         if (place < 0)
             return;
         const bool examined = examine(matcher, place, spike);
-        if (examined && detection->polarity == POLARITY_BOTH && !detection->plain)
+        if (examined && detection->polarity == POLARITY_BOTH && !detection->version_1_rules)
             choose_phase(matcher, spike, first, last);
         if (examined && is_credible(matcher, matcher->count, TENTATIVE)) {
             fit(matcher, spike, 1);

@@ -36,7 +36,7 @@ struct stretch {
     float usable; /* the share of it that is not blank */
 };
 
-struct channel_survey {
+struct channel_sample {
     struct stretch stretches[STRETCHES];
     float magnitudes[STRETCHES][KEPT_A_STRETCH];
 };
@@ -46,7 +46,7 @@ struct calibration {
     const struct recording *recording;
     struct detection_parameters *const *groups;
     int group_count;
-    struct channel_survey **surveys; /* for each group, its channels' */
+    struct channel_sample **sampled; /* for each group, its channels' */
     struct mains_search *searches;   /* for each group */
     bool *steady;          /* for each group: whether what was last removed as hum was steady */
     int64_t valid_frames;  /* that the recording does not exclude */
@@ -111,21 +111,21 @@ static bool visit(const struct calibration *calibration, int most, stretch_visit
 
 /* ---- The noise ---- */
 
-static void survey_stretch(const struct calibration *calibration, int group, int index,
-                           const struct traces *traces)
+static void measure_stretch(const struct calibration *calibration, int group, int index,
+                            const struct traces *traces)
 {
     const int stride = (traces->samples + KEPT_A_STRETCH - 1) / KEPT_A_STRETCH;
     for (int channel = 0; channel < traces->channels; channel++) {
-        struct channel_survey *survey = &calibration->surveys[group][channel];
-        struct stretch *stretch = &survey->stretches[index];
+        struct channel_sample *sample = &calibration->sampled[group][channel];
+        struct stretch *stretch = &sample->stretches[index];
         const float *values = traces_channel(traces, channel);
         int seen = 0;
         for (int i = 0; i < traces->samples; i += stride, seen++)
             if (!isnan(values[i]))
-                survey->magnitudes[index][stretch->kept++] = fabsf(values[i]);
+                sample->magnitudes[index][stretch->kept++] = fabsf(values[i]);
         for (int i = 0; i < traces->samples; i++)
             stretch->peak = fabsf(values[i]) > stretch->peak ? fabsf(values[i]) : stretch->peak;
-        stretch->level = (float)(select_quantile(survey->magnitudes[index], stretch->kept, 0.5) /
+        stretch->level = (float)(select_quantile(sample->magnitudes[index], stretch->kept, 0.5) /
                                  MEDIAN_MAGNITUDE);
         stretch->usable = (float)stretch->kept / (float)seen;
     }
@@ -133,31 +133,31 @@ static void survey_stretch(const struct calibration *calibration, int group, int
 
 /* Noise may fill most of a recording, so the quiet quarter sets the level. But a quiet part without
  * spikes, as when the amplifier was off, is not what is to be sorted. */
-static double usual_level(const struct channel_survey *survey)
+static double usual_level(const struct channel_sample *sample)
 {
     float levels[STRETCHES];
     int count = 0, spiking = 0;
-    for (const struct stretch *stretch = survey->stretches; stretch < survey->stretches + STRETCHES;
+    for (const struct stretch *stretch = sample->stretches; stretch < sample->stretches + STRETCHES;
          stretch++)
         if (stretch->level > 0)
             levels[count++] = stretch->level;
     const double quiet = select_quantile(levels, count, 0.25);
     const double median = select_quantile(levels, count, 0.5);
-    for (const struct stretch *stretch = survey->stretches; stretch < survey->stretches + STRETCHES;
+    for (const struct stretch *stretch = sample->stretches; stretch < sample->stretches + STRETCHES;
          stretch++)
         spiking += stretch->level < ALIKE * quiet && stretch->peak > SPIKE_HEIGHT * quiet;
     return median > ALIKE * quiet && spiking >= 2 ? quiet : median;
 }
 
 /* Over the stretches that are alike to the usual level. */
-static double channel_noise(const struct channel_survey *survey, float *scratch)
+static double channel_noise(const struct channel_sample *sample, float *scratch)
 {
-    const double usual = usual_level(survey);
+    const double usual = usual_level(sample);
     int64_t count = 0;
     for (int i = 0; i < STRETCHES; i++) {
-        const struct stretch *stretch = &survey->stretches[i];
+        const struct stretch *stretch = &sample->stretches[i];
         if (stretch->level < ALIKE * usual && ALIKE * stretch->level > usual) {
-            memcpy(scratch + count, survey->magnitudes[i], sizeof *scratch * stretch->kept);
+            memcpy(scratch + count, sample->magnitudes[i], sizeof *scratch * stretch->kept);
             count += stretch->kept;
         }
     }
@@ -168,13 +168,13 @@ static bool measure_noise(const struct calibration *calibration, sieve_error *er
 {
     for (int g = 0; g < calibration->group_count; g++)
         for (int i = 0; i < calibration->groups[g]->group.count; i++)
-            memset(calibration->surveys[g][i].stretches, 0, sizeof(struct stretch) * STRETCHES);
-    TRY(visit(calibration, STRETCHES, survey_stretch, error));
+            memset(calibration->sampled[g][i].stretches, 0, sizeof(struct stretch) * STRETCHES);
+    TRY(visit(calibration, STRETCHES, measure_stretch, error));
     for (int g = 0; g < calibration->group_count; g++) {
         struct detection_parameters *group = calibration->groups[g];
         for (int i = 0; i < group->group.count; i++)
             if (group->noise[i] >= 0)
-                group->noise[i] = channel_noise(&calibration->surveys[g][i], calibration->scratch);
+                group->noise[i] = channel_noise(&calibration->sampled[g][i], calibration->scratch);
     }
     return true;
 }
@@ -211,10 +211,10 @@ static double usable_share(const struct stretch *stretch, double noise)
 }
 
 /* What is most often wrong with a channel. */
-static const char *commonest_fault(const struct channel_survey *survey, double noise, int stretches)
+static const char *commonest_fault(const struct channel_sample *sample, double noise, int stretches)
 {
     int flat = 0, noisy = 0, railing = 0;
-    for (const struct stretch *stretch = survey->stretches; stretch < survey->stretches + stretches;
+    for (const struct stretch *stretch = sample->stretches; stretch < sample->stretches + stretches;
          stretch++) {
         flat += stretch->level <= FAULT_FAINT * noise;
         noisy += stretch->level >= FAULT_NOISY * noise;
@@ -227,7 +227,7 @@ static const char *commonest_fault(const struct channel_survey *survey, double n
 
 /* Leaves out the group's worst channel, if the others need that. */
 static bool leave_out_worst(struct detection_parameters *group,
-                            const struct channel_survey *surveys, const sieve_observer *observer)
+                            const struct channel_sample *sampled, const sieve_observer *observer)
 {
     double own[GROUP_MOST_CHANNELS] = {0}, all = 0, any = 0;
     int stretches = 0, worst = -1;
@@ -236,7 +236,7 @@ static bool leave_out_worst(struct detection_parameters *group,
         for (int i = 0; i < group->group.count; i++) {
             if (group->noise[i] < 0)
                 continue;
-            const double share = usable_share(&surveys[i].stretches[index], group->noise[i]);
+            const double share = usable_share(&sampled[i].stretches[index], group->noise[i]);
             own[i] += share;
             least = fmin(least, share);
             most = fmax(most, share);
@@ -249,7 +249,7 @@ static bool leave_out_worst(struct detection_parameters *group,
         return false;
     for (int i = 0; i < group->group.count; i++)
         worst = group->noise[i] >= 0 && (worst < 0 || own[i] < own[worst]) ? i : worst;
-    leave_out(group, worst, commonest_fault(&surveys[worst], group->noise[worst], stretches),
+    leave_out(group, worst, commonest_fault(&sampled[worst], group->noise[worst], stretches),
               observer);
     return true;
 }
@@ -309,14 +309,14 @@ static bool calibration_take(struct calibration *calibration, struct pool *pool,
     calibration->valid_frames = recording_valid_frames(recording);
     calibration->length = (int)smaller(samples_in(STRETCH_SECONDS, recording->sample_rate),
                                        (calibration->valid_frames + 1) / 2);
-    calibration->surveys = TAKE(pool, struct channel_survey *, calibration->group_count);
+    calibration->sampled = TAKE(pool, struct channel_sample *, calibration->group_count);
     calibration->steady = TAKE(pool, bool, calibration->group_count);
     calibration->searches = TAKE(pool, struct mains_search, calibration->group_count);
     TRY(pool_check(pool, error));
     int channels = 0;
     for (int g = 0; g < calibration->group_count; g++) {
         const struct detection_parameters *group = calibration->groups[g];
-        calibration->surveys[g] = TAKE(pool, struct channel_survey, group->group.count);
+        calibration->sampled[g] = TAKE(pool, struct channel_sample, group->group.count);
         calibration->searches[g] =
             mains_search_take(calibration->device, group, calibration->length, pool);
         channels += group->group.count;
@@ -363,7 +363,7 @@ bool calibrate_detection(const struct device *device, const struct recording *re
 
     leave_out_flat_channels(&calibration, observer);
     for (int g = 0; g < count; g++)
-        while (leave_out_worst(groups[g], calibration.surveys[g], observer))
+        while (leave_out_worst(groups[g], calibration.sampled[g], observer))
             continue;
     TRY(settings->filter.reference == REFERENCE_NONE ||
         take_reference(&calibration, settings->filter.reference, error));

@@ -59,7 +59,7 @@ static float fast_level(const struct noise_tracker *tracker)
     return select_rank(levels, NOISE_RECENT_WINDOWS, LOW_RANK) / LOW_QUANTILE;
 }
 
-static enum fault judge(struct noise_tracker *tracker, float window, float fast)
+static enum fault find_fault(struct noise_tracker *tracker, float window, float fast)
 {
     const float usual = tracker->usual;
     tracker->loud_for =
@@ -90,7 +90,7 @@ void noise_tracker_update(struct noise_tracker *tracker, float magnitude, bool l
     const float base =
         tracker->slow > SLOW_SCATTER * tracker->usual ? tracker->slow : tracker->usual;
     tracker->level = fast > FAST_SCATTER * base ? fast : base;
-    tracker->fault = judge(tracker, window, fast);
+    tracker->fault = find_fault(tracker, window, fast);
 }
 
 double noise_tracker_first_level(const struct noise_tracker *tracker)

@@ -140,7 +140,7 @@ static void track_noise(const struct preprocessor *preprocessor, const struct gr
         traces_of_channels(&preprocessor->filtered, group->first + index, 1);
     float *scales = traces_channel(&preprocessor->scales, group->first + index);
     const float unit = (float)(1 / channel->noise);
-    const bool tracked = !group->detection->plain;
+    const bool tracked = !group->detection->version_1_rules;
     const int window = preprocessor->window, first_window = window - preprocessor->window_filled;
     const int32_t *sum = channel->window_sums;
     preprocessor->device->preprocess->noise(preprocessor->device, &trace, unit, first_window,
@@ -200,7 +200,7 @@ static void find_input_faults(struct preprocessor *preprocessor)
         for (int i = 0; i < group->detection->group.count; i++)
             if (group->channels[i].used)
                 faults_find_stuck(preprocessor, &group->channels[i]);
-        if (!group->detection->plain)
+        if (!group->detection->version_1_rules)
             faults_find_lost_packets(preprocessor, group);
     }
 }

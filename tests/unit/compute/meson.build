@@ -3,6 +3,7 @@ unit_tests += {
   'device': files('test_device.c'),
   'pass': files('test_pass.c'),
   'traces': files('test_traces.c'),
+  'wires': files('test_wires.c'),
 }
 
 # The GPU module is looked for in cuda/ beside the program that wants it.
