@@ -292,7 +292,7 @@ static bool find_mains(const struct calibration *calibration, const sieve_observ
     TRY(!found || measure_noise(calibration, error));
     double frequency = 0;
     for (int g = 0; g < calibration->group_count; g++) {
-        withdrawn |= !calibration->steady[g];
+        withdrawn |= calibration->groups[g]->mains > 0 && !calibration->steady[g];
         if (!calibration->steady[g])
             calibration->groups[g]->mains = 0;
         frequency = frequency > 0 ? frequency : calibration->groups[g]->mains;

@@ -158,6 +158,7 @@ void mains_canceller_push(struct mains_canceller *canceller, const struct traces
 
 bool mains_canceller_is_steady(const struct mains_canceller *canceller)
 {
-    return canceller->weighted_error <=
-           STEADY_NOISE * canceller->weight + STEADY_SHARE * canceller->weighted_prediction;
+    return canceller->weight > 0 &&
+           canceller->weighted_error <=
+               STEADY_NOISE * canceller->weight + STEADY_SHARE * canceller->weighted_prediction;
 }

@@ -42,7 +42,7 @@ void mains_canceller_restart(struct mains_canceller *canceller);
 void mains_canceller_push(struct mains_canceller *canceller, const struct traces *traces);
 
 /* Whether the signal has been as predicted where the prediction was large. A neuron that keeps time
- * with a stimulus also repeats, but never so exactly. */
+ * with a stimulus also repeats, but never so exactly. False until it has settled. */
 bool mains_canceller_is_steady(const struct mains_canceller *canceller);
 
 /* The autocorrelation of a group's traces, at the lags of one cycle of the mains and of several. */
@@ -52,6 +52,7 @@ struct mains_search {
     int shortest, longest; /* the periods that are tried, in samples */
     struct traces clipped, products;
     struct traces sums; /* for each channel, by lag */
+    double seconds;     /* that they are over */
 };
 
 /* For stretches of `samples`. It is usable once the pool is checked. */

@@ -16,6 +16,10 @@ static const float CLIP = 2;
 /* The share of a channel's variance that must repeat. Removing it adds 3% to the rest. */
 static const double LEAST_SHARE = 0.06;
 
+/* Noise has about this many independent values a second. In a short trace the share must also be so
+ * many times its standard error. */
+static const double VALUES_A_SECOND = 3000, STANDARD_ERRORS = 4;
+
 /* Of periods that serve nearly as well, one within this share of 50 or 60 Hz is preferred. */
 static const double NEAR_MAINS = 0.006, PREFERENCE = 1.15;
 
@@ -29,9 +33,9 @@ struct mains_search mains_search_take(const struct device *device,
                                  detection,
                                  (int)ceil(detection->sample_rate / MAINS_HIGHEST),
                                  longest,
-                                 traces_take(pool, 1, samples),
-                                 traces_take(pool, 1, lags),
-                                 traces_take(pool, detection->group.count, lags)};
+                                 .clipped = traces_take(pool, 1, samples),
+                                 .products = traces_take(pool, 1, lags),
+                                 .sums = traces_take(pool, detection->group.count, lags)};
 }
 
 static void add_lags(const struct mains_search *search, int channel, int first, int last)
@@ -49,6 +53,8 @@ void mains_search_add(struct mains_search *search, const struct traces *stretch)
 {
     if (stretch->samples <= (CYCLES + 1) * search->longest)
         return;
+    search->seconds +=
+        (stretch->samples - CYCLES * search->longest) / search->detection->sample_rate;
     for (int channel = 0; channel < stretch->channels; channel++) {
         const double noise = search->detection->noise[channel];
         const float *values = traces_channel(stretch, channel);
@@ -74,6 +80,8 @@ static double repeated_share(const struct mains_search *search, int channel, int
 
 double mains_search_frequency(const struct mains_search *search)
 {
+    const double least =
+        fmax(LEAST_SHARE, STANDARD_ERRORS / sqrt(VALUES_A_SECOND * search->seconds));
     double best = 0, best_score = 0;
     for (int lag = CYCLES * search->shortest; lag <= CYCLES * search->longest; lag++) {
         const double frequency = CYCLES * search->detection->sample_rate / lag;
@@ -84,7 +92,7 @@ double mains_search_frequency(const struct mains_search *search)
         }
         if (fabs(frequency / 50 - 1) < NEAR_MAINS || fabs(frequency / 60 - 1) < NEAR_MAINS)
             score *= PREFERENCE;
-        if (most > LEAST_SHARE && score > best_score) {
+        if (most > least && score > best_score) {
             best = frequency;
             best_score = score;
         }
