@@ -4,6 +4,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* Standard deviations: of the size and of a channel's gain, as shares of the waveform, and of the
  * timing, in widths of the peak. */
@@ -86,10 +87,12 @@ double variation_contrast(const void *context, const double *first, const double
     const struct alignment *alignment = space->alignment;
     if (alignment->channels == 1)
         return 1;
+    const int reach = (int)lround(alignment->width / 2);
     double size = DBL_MIN, change = 0;
-    for (int channel = 0; channel < alignment->channels; channel++) {
-        const size_t column = (size_t)channel * alignment->samples + alignment->peak;
-        double mean = space->centre[column] - alignment->baselines[channel], difference = 0;
+    for (int column = 0; column < space->raw->columns; column++) {
+        if (abs(column % alignment->samples - alignment->peak) > reach)
+            continue;
+        double mean = space->centre[column] - alignment->baselines[column / alignment->samples], difference = 0;
         for (size_t i = 0; i < (size_t)space->dimensions; i++) {
             const double shape = space->shapes[i * space->raw->columns + column];
             mean += shape * (first[i] + second[i]) / 2;

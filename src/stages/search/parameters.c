@@ -125,12 +125,12 @@ const struct search_parameters search_parameters = {
     .unite.satellite_ratio = 8,
     .unite.satellite_slope = 1.25,
     .unite.satellite_strength = 3.5,
-    /* Two equal clusters are confused this much when 4.7 and 1.7 deviations apart. */
-    .unite.least_confusion = 0.02,
-    .unite.most_confusion = 0.4,
-    /* Peaks that differ by a third need 3 deviations, and those that differ by a fifth need 4. */
-    .unite.confusion_per_contrast = 1.5,
-    /* About those separations, the confusion falls as this power of the separation. */
+    /* Two equal Gaussians overlap this much when 4.7 and 1.9 deviations apart. */
+    .unite.least_overlap = 0.02,
+    .unite.most_overlap = 0.35,
+    /* Peaks that differ by a fifth then need 3.5 deviations. Anything from 1 to 4 scores alike. */
+    .unite.overlap_per_contrast = 2,
+    /* About those separations, the overlap falls as this power of the separation. */
     .unite.bias_power = 4,
 
     /* A rare neuron's rows are among the worst fitted, and a few of the seeds fall among them. */

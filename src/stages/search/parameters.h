@@ -94,9 +94,9 @@ struct unite_parameters {
     double satellite_slope;    /* strength for each factor of e beyond that ratio */
     double satellite_strength; /* the most that is needed */
 
-    /* Confusion is the rows that two groups lose to each other, as a share of the smaller. */
-    double least_confusion, most_confusion;
-    double confusion_per_contrast; /* times the square of the contrast between their peaks */
+    /* The rows that two units may lose to each other, over the geometric mean of their sizes. */
+    double least_overlap, most_overlap;
+    double overlap_per_contrast; /* times the square of the contrast between their peaks */
     double bias_power;             /* of cluster.split_bias's factor, by which the limit grows */
 };
 

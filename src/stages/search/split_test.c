@@ -107,7 +107,9 @@ static struct bimodality fit_along(const struct search *search, const struct mix
     return bimodality_fit(&histogram, peaks);
 }
 
-double test_refractory_factor(const struct search *search, struct members a, struct members b)
+/* A gap that only one of the two has calls for keeping them apart. A gap that they share, or none
+ * at all, does not. */
+static double refractory_factor(const struct search *search, struct members a, struct members b)
 {
     if (!search->timed)
         return 1;
@@ -183,7 +185,7 @@ bool test_pair(const struct search *search, const struct mixture *mixture,
     test->strength = strength_of(search, separation * line.beyond_variation / line.separation);
     /* Counting pairs of spikes is slow, and cannot overturn a clear case. */
     if (fabs(log(test->strength)) < parameters->refractory_range)
-        test->strength *= test_refractory_factor(search, members[a], members[b]);
+        test->strength *= refractory_factor(search, members[a], members[b]);
     test->both_needed |= test->strength >= 1;
     return true;
 }

@@ -25,7 +25,3 @@ bool test_pair(const struct search *search, const struct mixture *mixture,
  * `variation` times as much as usual. */
 bool test_variation(const struct search *search, int a, int b, double variation, double *strength,
                     sieve_error *error);
-
-/* What refractory periods say, as a factor of the strength. A gap that only one of the two has
- * calls for keeping them apart. A gap that they share, or none at all, does not. */
-double test_refractory_factor(const struct search *search, struct members a, struct members b);

@@ -1,7 +1,6 @@
 /* From components to units. The mixture has as many components as the rows' density needs, and that
  * is more than there are neurons: bursts, overlapping spikes and above all the background that the
  * threshold cuts off have shapes that no single t-distribution fits. */
-#include "base/algebra.h"
 #include "stages/search/history.h"
 #include "stages/search/pairs.h"
 
@@ -15,9 +14,7 @@ struct groups {
     int count;      /* of the components */
     int *names;     /* per component: its group */
     double *sizes;  /* in rows */
-    double *means;  /* count x d */
-    double *shared; /* count x count: the rows that each of two groups loses to the other */
-    double *limits; /* count x count: the share of those that two units may have; 0 until known */
+    double *shared; /* count x count: the rows that two groups lose to each other, over their limit */
     struct pool pool;
 };
 
@@ -26,38 +23,33 @@ static void groups_free(struct groups *groups)
     pool_free(&groups->pool);
 }
 
-static double *group_mean(const struct groups *groups, int group)
+/* Two neurons seldom have the same peak on every channel. The more alike two components are there,
+ * the less they may overlap and still be in two units. */
+static double overlap_limit(const struct search *search, int a, int b)
 {
-    return groups->means + (size_t)group * groups->search->mixture.dimensions;
+    const struct waveform_prior *prior = search->waveform_prior;
+    const struct mixture *mixture = &search->mixture;
+    const double contrast =
+        prior ? prior->contrast(prior->context, mixture_mean(mixture, a), mixture_mean(mixture, b)) : 1;
+    const double limit = fmax(parameters->overlap_per_contrast * contrast * contrast, parameters->least_overlap);
+    return fmin(limit, parameters->most_overlap) * pow(search->split_bias, parameters->bias_power);
 }
 
-/* Refractory periods that speak for two neurons make the rows that they share count for less. */
-static bool groups_start(struct groups *groups, const struct pair *pairs, int pair_count,
-                         sieve_error *error)
+static bool groups_start(struct groups *groups, sieve_error *error)
 {
-    const struct mixture *mixture = &groups->search->mixture;
     const struct assignments *assignments = &groups->search->assignments;
-    const int64_t count = groups->count = mixture->count;
+    const int64_t count = groups->count = groups->search->mixture.count;
     groups->names = TAKE(&groups->pool, int, count);
     groups->sizes = TAKE(&groups->pool, double, count);
-    groups->means = TAKE(&groups->pool, double, (count * mixture->dimensions));
     groups->shared = TAKE(&groups->pool, double, (count * count));
-    groups->limits = TAKE(&groups->pool, double, (count * count));
     TRY(pool_check(&groups->pool, error));
-    copy(groups->means, mixture->means, count * mixture->dimensions);
     for (int a = 0; a < count; a++) {
         groups->names[a] = a;
         groups->sizes[a] = (double)larger(assignments->members[a].count, 1);
-        for (int b = 0; b < count; b++)
-            groups->shared[a * count + b] =
-                assignments->overlap[a * count + b] + assignments->overlap[b * count + a];
-    }
-    for (const struct pair *pair = pairs; pair < pairs + pair_count; pair++) {
-        const struct members *members = assignments->members;
-        const double factor =
-            test_refractory_factor(groups->search, members[pair->a], members[pair->b]);
-        groups->shared[pair->a * count + pair->b] /= factor;
-        groups->shared[pair->b * count + pair->a] /= factor;
+        for (int b = 0; b < a; b++)
+            groups->shared[a * count + b] = groups->shared[b * count + a] =
+                (assignments->overlap[a * count + b] + assignments->overlap[b * count + a]) /
+                overlap_limit(groups->search, a, b);
     }
     return true;
 }
@@ -66,17 +58,13 @@ static bool groups_start(struct groups *groups, const struct pair *pairs, int pa
 static void groups_join(struct groups *groups, int first, int second)
 {
     const int a = groups->names[first], b = groups->names[second];
-    const int64_t count = groups->count, dimensions = groups->search->mixture.dimensions;
+    const int64_t count = groups->count;
     if (a == b)
         return;
-    const double share = groups->sizes[b] / (groups->sizes[a] + groups->sizes[b]);
-    scale(group_mean(groups, a), 1 - share, dimensions);
-    add_scaled(group_mean(groups, a), share, group_mean(groups, b), dimensions);
     groups->sizes[a] += groups->sizes[b];
     for (int other = 0; other < count; other++) {
         groups->shared[a * count + other] += groups->shared[b * count + other];
         groups->shared[other * count + a] = groups->shared[a * count + other];
-        groups->limits[a * count + other] = groups->limits[other * count + a] = 0;
         if (groups->names[other] == b)
             groups->names[other] = a;
     }
@@ -91,12 +79,13 @@ static double strength_needed(double larger_size, double smaller_size)
 }
 
 /* A component joins one larger one at most, so a small one cannot bridge two neurons. */
-static bool join_inseparable(struct groups *groups, const struct pair *pairs, int pair_count,
-                             sieve_error *error)
+static bool join_inseparable(struct groups *groups, sieve_error *error)
 {
     const struct members *members = groups->search->assignments.members;
     bool *joined = TAKE(&groups->pool, bool, groups->count);
-    TRY(pool_check(&groups->pool, error));
+    struct pair *pairs = NULL;
+    int pair_count = 0;
+    TRY(pairs_test(groups->search, &groups->pool, &pairs, &pair_count, error));
     for (const struct pair *pair = pairs; pair < pairs + pair_count; pair++) {
         const bool a_leads = members[pair->a].count >= members[pair->b].count;
         const int large = a_leads ? pair->a : pair->b, small = a_leads ? pair->b : pair->a;
@@ -139,61 +128,39 @@ static bool join_by_history(struct groups *groups, sieve_error *error)
     return true;
 }
 
-/* Two neurons seldom have the same peak on every channel. The more alike two groups are there, the
- * more cleanly they must part to be two units. */
-static double confusion_limit(const struct groups *groups, int a, int b)
-{
-    const struct search *search = groups->search;
-    const struct waveform_prior *prior = search->waveform_prior;
-    const double contrast =
-        prior ? prior->contrast(prior->context, group_mean(groups, a), group_mean(groups, b)) : 1;
-    const double limit =
-        fmax(parameters->confusion_per_contrast * contrast * contrast, parameters->least_confusion);
-    return fmin(limit, parameters->most_confusion) *
-           pow(search->split_bias, parameters->bias_power);
-}
-
 /* Components that pass the test two at a time may still be pieces of one cloud. Such a piece loses
- * many rows to the rest, so groups are joined while one is confused with another, the worst first.
- */
-static void join_confused(struct groups *groups)
+ * many rows to the rest, so groups are joined while any overlap too much, the worst first. */
+static void join_overlapping(struct groups *groups)
 {
     const int64_t count = groups->count;
     for (;;) {
-        int worst[2] = {0, 0};
+        int worst_a = 0, worst_b = 0;
         double most = 1;
         for (int a = 0; a < count; a++)
             for (int b = 0; groups->names[a] == a && b < a; b++) {
-                const double confusion =
-                    groups->shared[a * count + b] / fmin(groups->sizes[a], groups->sizes[b]);
-                double *limit = &groups->limits[a * count + b];
-                if (groups->names[b] != b || confusion == 0)
-                    continue;
-                if (*limit == 0)
-                    *limit = confusion_limit(groups, a, b);
-                if (confusion > most * *limit) {
-                    most = confusion / *limit;
-                    worst[0] = a;
-                    worst[1] = b;
+                const double overlap =
+                    groups->shared[a * count + b] / sqrt(groups->sizes[a] * groups->sizes[b]);
+                if (groups->names[b] == b && overlap > most) {
+                    most = overlap;
+                    worst_a = a;
+                    worst_b = b;
                 }
             }
-        if (worst[0] == worst[1])
+        if (worst_a == worst_b)
             return;
-        groups_join(groups, worst[0], worst[1]);
+        groups_join(groups, worst_a, worst_b);
     }
 }
 
 bool unite_components(const struct search *search, int32_t *units, int *count, sieve_error *error)
 {
     AUTO(groups) groups = {.search = search};
-    struct pair *pairs = NULL;
-    int pair_count = 0;
-    TRY(pairs_test(search, &groups.pool, &pairs, &pair_count, error) &&
-        groups_start(&groups, pairs, pair_count, error) &&
-        join_inseparable(&groups, pairs, pair_count, error));
+TRY(
+        groups_start(&groups, error) &&
+        join_inseparable(&groups, error));
     if (search->timed && search->waveform_prior)
         TRY(join_by_history(&groups, error));
-    join_confused(&groups);
+    join_overlapping(&groups);
 
     *count = 0;
     for (int component = 0; component < groups.count; component++)
