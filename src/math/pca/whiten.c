@@ -9,10 +9,6 @@
 /* Added to the noise in every direction, as a share of its mean, lest rounding be magnified. */
 static const double LEAST_NOISE = 0.01;
 
-/* The whitened variance given to the likeliest of the possible means. It is that of a neuron 10
- * deviations away, and far above what a grouping finds in mere noise. */
-static const double POSSIBLE_VARIANCE = 100;
-
 static bool subtract_means(const struct grouping *grouping, const struct matrix *residuals,
                            sieve_error *error)
 {
@@ -62,7 +58,7 @@ static void add_possible_rows(const struct grouping *grouping, const double *fac
             row[i] = factor[i * columns + j] * sqrt(grouping->possible[j]);
         largest = fmax(largest, dot(row, row, (int)columns));
     }
-    const double wanted = POSSIBLE_VARIANCE * (double)grouping->rows.rows / 2;
+    const double wanted = grouping->possible_variance * (double)grouping->rows.rows / 2;
     scale(rows, largest > 0 ? sqrt(wanted / largest) : 0, (int64_t)(columns * columns));
     add_scaled(rows + columns * columns, -1, rows, (int64_t)(columns * columns));
 }

@@ -16,6 +16,7 @@ struct grouping {
     /* Per column: the variance of means that might be, such as a neuron's that has not fired yet.
      * Components that the groups leave spare go to those. */
     const double *possible;
+    double possible_variance; /* what the likeliest of them has once whitened, which scales all */
 
     double rounding; /* a variance that is no noise, only the arithmetic's */
 };

@@ -20,6 +20,10 @@ enum { MOST_GROUPS = 30, ROWS_A_GROUP = 100, GROUPING_ITERATIONS = 5 };
 /* The first grouping is in coloured noise, and partly follows it. The second is in white noise. */
 enum { GROUPINGS = 2 };
 
+/* The variance of the neurons that the groups miss, in that of the noise. On several channels they
+ * may lie 10 deviations away in directions that no group shows. On one wire the groups show all. */
+static const double POSSIBLE_VARIANCE = 100, POSSIBLE_VARIANCE_OF_A_WIRE = 2;
+
 /* Random streams of the seed that no run of the clustering uses. */
 static const uint64_t STREAM = UINT64_C(1) << 32;
 
@@ -206,7 +210,7 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
 
     TRY(analyse(fitting->device, &fitting->loadings, fitting->settings, pca, error));
     copy(fitting->axes.basis, pca->basis, size);
-    const struct grouping grouping = {fitting->loadings, labels, groups, possible,
+    const struct grouping grouping = {fitting->loadings, labels, groups, possible, fitting->projection->alignment.channels > 1 ? POSSIBLE_VARIANCE : POSSIBLE_VARIANCE_OF_A_WIRE,
                                       rounding_variance(fitting)};
     for (int round = 0; round < GROUPINGS; round++) {
         pca_free(pca);

@@ -53,7 +53,7 @@ const struct search_parameters search_parameters = {
     .merge.most_lost_share = 0.2,
 
     /* A new component has some rows to spare before it would be pruned. */
-    .split.fewest_rows = 20,
+    .split.fewest_rows = 25,
     /* The trial only has to show the cut. The whole mixture is fitted afterwards. */
     .split.most_trial_rows = 3000,
     .split.trial_iterations = 4,
