@@ -210,7 +210,13 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
 
     TRY(analyse(fitting->device, &fitting->loadings, fitting->settings, pca, error));
     copy(fitting->axes.basis, pca->basis, size);
-    const struct grouping grouping = {fitting->loadings, labels, groups, possible, fitting->projection->alignment.channels > 1 ? POSSIBLE_VARIANCE : POSSIBLE_VARIANCE_OF_A_WIRE,
+    const struct grouping grouping = {fitting->loadings,
+                                      labels,
+                                      groups,
+                                      possible,
+                                      fitting->projection->alignment.channels > 1
+                                          ? POSSIBLE_VARIANCE
+                                          : POSSIBLE_VARIANCE_OF_A_WIRE,
                                       rounding_variance(fitting)};
     for (int round = 0; round < GROUPINGS; round++) {
         pca_free(pca);

@@ -92,7 +92,8 @@ double variation_contrast(const void *context, const double *first, const double
     for (int column = 0; column < space->raw->columns; column++) {
         if (abs(column % alignment->samples - alignment->peak) > reach)
             continue;
-        double mean = space->centre[column] - alignment->baselines[column / alignment->samples], difference = 0;
+        double mean = space->centre[column] - alignment->baselines[column / alignment->samples],
+               difference = 0;
         for (size_t i = 0; i < (size_t)space->dimensions; i++) {
             const double shape = space->shapes[i * space->raw->columns + column];
             mean += shape * (first[i] + second[i]) / 2;

@@ -2,9 +2,10 @@ sources += files(
   'assignments.c',
   'bimodality.c',
   'collisions.c',
-  'far_group.c',
+  'components_to_units.c',
   'history.c',
   'merge.c',
+  'outlier_cluster.c',
   'pairs.c',
   'parameters.c',
   'prune.c',
@@ -16,5 +17,4 @@ sources += files(
   'split.c',
   'split_directions.c',
   'split_test.c',
-  'unite.c',
 )

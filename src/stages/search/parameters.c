@@ -59,14 +59,14 @@ const struct search_parameters search_parameters = {
     .split.trial_iterations = 4,
 
     /* A group 4 deviations from a component has nearly all its rows in the farthest quarter. */
-    .far_group.share = 0.25,
-    .far_group.extra_rows = 50,
-    .far_group.most_rows = 1000,
+    .outlier_cluster.share = 0.25,
+    .outlier_cluster.extra_rows = 50,
+    .outlier_cluster.most_rows = 1000,
     /* One of the seeds is likely to fall in a group that has a twentieth of the far rows. */
-    .far_group.seeds = 48,
-    .far_group.shifts = 4,
+    .outlier_cluster.seeds = 48,
+    .outlier_cluster.shifts = 4,
     /* This leaves out 93% of unrelated rows, and few of the group's. */
-    .far_group.least_cosine = 1.5,
+    .outlier_cluster.least_cosine = 1.5,
 
     /* Two equal Gaussians show a dip from 2 up. Bare features get no allowance for a neuron's own
      * variation, and so need more. */

@@ -46,7 +46,7 @@ struct split_parameters {
     int most_trial_rows, trial_iterations;
 };
 
-struct far_group_parameters {
+struct outlier_cluster_parameters {
     double share; /* of a component's rows that are searched, the farthest first */
     int extra_rows, most_rows;
     int seeds, shifts;
@@ -97,7 +97,7 @@ struct unite_parameters {
     /* The rows that two units may lose to each other, over the geometric mean of their sizes. */
     double least_overlap, most_overlap;
     double overlap_per_contrast; /* times the square of the contrast between their peaks */
-    double bias_power;             /* of cluster.split_bias's factor, by which the limit grows */
+    double bias_power;           /* of cluster.split_bias's factor, by which the limit grows */
 };
 
 struct rare_parameters {
@@ -116,7 +116,7 @@ struct search_parameters {
     struct prune_parameters prune;
     struct merge_parameters merge;
     struct split_parameters split;
-    struct far_group_parameters far_group;
+    struct outlier_cluster_parameters outlier_cluster;
     struct test_parameters test;
     struct refractory_parameters refractory;
     struct history_parameters history;

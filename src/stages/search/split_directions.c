@@ -1,7 +1,7 @@
 #include "stages/search/split_directions.h"
 
 #include "base/algebra.h"
-#include "stages/search/far_group.h"
+#include "stages/search/outlier_cluster.h"
 
 #include <math.h>
 
@@ -57,5 +57,5 @@ bool choose_split_directions(const struct search *search, int component,
     else
         add_outer(reference, M_PI_2, cuts[0].step, cuts[0].step, dimensions);
     cut_widest(covariance, reference, dimensions, factor, &cuts[1]);
-    return far_group_cut(search, component, residuals, &cuts[2], error);
+    return outlier_cluster_cut(search, component, residuals, &cuts[2], error);
 }

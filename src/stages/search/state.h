@@ -46,7 +46,7 @@ bool prune_components(struct search *search, bool *changed, sieve_error *error);
  * both. */
 bool merge_components(struct search *search, bool keep_shapes, bool *changed, sieve_error *error);
 
-/* ---- unite.c ---- */
+/* ---- components_to_units.c ---- */
 /* Numbers the units from 1, giving one number to components that belong together. */
 bool unite_components(const struct search *search, int32_t *units, int *count, sieve_error *error);
 

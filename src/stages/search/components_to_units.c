@@ -11,10 +11,11 @@ static const struct unite_parameters *const parameters = &search_parameters.unit
 /* Each group of components goes by the number of one of them. The sums are kept under that one. */
 struct groups {
     const struct search *search;
-    int count;      /* of the components */
-    int *names;     /* per component: its group */
-    double *sizes;  /* in rows */
-    double *shared; /* count x count: the rows that two groups lose to each other, over their limit */
+    int count;     /* of the components */
+    int *names;    /* per component: its group */
+    double *sizes; /* in rows */
+    double
+        *shared; /* count x count: the rows that two groups lose to each other, over their limit */
     struct pool pool;
 };
 
@@ -30,8 +31,10 @@ static double overlap_limit(const struct search *search, int a, int b)
     const struct waveform_prior *prior = search->waveform_prior;
     const struct mixture *mixture = &search->mixture;
     const double contrast =
-        prior ? prior->contrast(prior->context, mixture_mean(mixture, a), mixture_mean(mixture, b)) : 1;
-    const double limit = fmax(parameters->overlap_per_contrast * contrast * contrast, parameters->least_overlap);
+        prior ? prior->contrast(prior->context, mixture_mean(mixture, a), mixture_mean(mixture, b))
+              : 1;
+    const double limit =
+        fmax(parameters->overlap_per_contrast * contrast * contrast, parameters->least_overlap);
     return fmin(limit, parameters->most_overlap) * pow(search->split_bias, parameters->bias_power);
 }
 
@@ -155,9 +158,7 @@ static void join_overlapping(struct groups *groups)
 bool unite_components(const struct search *search, int32_t *units, int *count, sieve_error *error)
 {
     AUTO(groups) groups = {.search = search};
-TRY(
-        groups_start(&groups, error) &&
-        join_inseparable(&groups, error));
+    TRY(groups_start(&groups, error) && join_inseparable(&groups, error));
     if (search->timed && search->waveform_prior)
         TRY(join_by_history(&groups, error));
     join_overlapping(&groups);

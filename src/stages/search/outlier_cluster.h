@@ -6,5 +6,5 @@
 
 /* The cut that parts the densest such group from the rest. `residuals` are the component's rows,
  * less its path. */
-bool far_group_cut(const struct search *search, int component, const struct matrix *residuals,
-                   struct cut *cut, sieve_error *error);
+bool outlier_cluster_cut(const struct search *search, int component, const struct matrix *residuals,
+                         struct cut *cut, sieve_error *error);

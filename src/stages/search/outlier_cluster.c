@@ -1,13 +1,14 @@
 /* The far rows are whitened and scaled to unit length, which takes their weight from outliers. Mean
  * shift on that sphere then climbs from several of them to the densest direction. */
-#include "stages/search/far_group.h"
+#include "stages/search/outlier_cluster.h"
 
 #include "base/algebra.h"
 #include "base/select.h"
 
 #include <math.h>
 
-static const struct far_group_parameters *const parameters = &search_parameters.far_group;
+static const struct outlier_cluster_parameters *const parameters =
+    &search_parameters.outlier_cluster;
 
 struct far_rows {
     int count, dimensions;
@@ -117,8 +118,8 @@ static void describe_group(const struct far_rows *far, const struct matrix *resi
         fmin(sum * sum / squares / (double)residuals->rows, M_2_PI / dot(row, row, dimensions));
 }
 
-bool far_group_cut(const struct search *search, int component, const struct matrix *residuals,
-                   struct cut *cut, sieve_error *error)
+bool outlier_cluster_cut(const struct search *search, int component, const struct matrix *residuals,
+                         struct cut *cut, sieve_error *error)
 {
     const double *factor = mixture_factor(&search->mixture, component);
     AUTO(pool) pool = {0};
