@@ -193,6 +193,18 @@ typedef struct sieve_group {
 SIEVE_API int sieve_result_group_count(const sieve_result *result);
 SIEVE_API sieve_group sieve_result_group(const sieve_result *result, int index);
 
+/* Where a unit lies on a dense probe. There, each template is on channels of its own, as many as
+ * the group's `channels`, and the group has no `columns`. */
+typedef struct sieve_place {
+    double x, depth;        /* micrometres */
+    int channel;            /* the recording's channel on which the unit is largest */
+    const int32_t *columns; /* those of its template, nearest first, padded with -1 */
+} sieve_place;
+
+/* Of the unit with this number in the group with this index. `columns` is NULL if there is no such
+ * unit, or the group is no dense probe. */
+SIEVE_API sieve_place sieve_result_place(const sieve_result *result, int index, int unit);
+
 /* Writes the result folder `result` in the formats of output.export, each into a folder of its name
  * within output.dir, or else within `result`. input.path, if set, says where the input lies now. An
  * earlier export is replaced only if `replace` is set and nothing in it was changed or added. */

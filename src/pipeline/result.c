@@ -1,5 +1,6 @@
 #include "pipeline/result.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,6 +44,19 @@ void sieve_result_free(sieve_result *result)
 int sieve_result_group_count(const sieve_result *result)
 {
     return result->group_count;
+}
+
+sieve_place sieve_result_place(const sieve_result *result, int index, int unit)
+{
+    if (index < 0 || index >= result->group_count || !result[index].template_columns || unit < 1 ||
+        unit > result[index].model.unit_count)
+        return (sieve_place){NAN, NAN, -1, NULL};
+    result += index;
+    const struct probe_model *probe = result->model.probe;
+    const struct point place = probe->bank.positions[unit - 1];
+    return (sieve_place){place.x, place.y,
+                         probe->preprocessing.site_columns[template_peak_channel(probe, unit - 1)],
+                         result->template_columns + (int64_t)(unit - 1) * result->model.channels};
 }
 
 sieve_group sieve_result_group(const sieve_result *result, int index)

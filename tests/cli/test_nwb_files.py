@@ -4,6 +4,7 @@ from datetime import datetime
 
 import h5py
 import numpy as np
+import probes
 import pytest
 from conftest import Result
 from exports import make_spikes
@@ -99,6 +100,26 @@ def test_electrodes_and_the_session_reach_the_exports(run, sort, two_tetrodes, t
         assert file.session_start_time == file.timestamps_reference_time == BEGAN
         assert (file.subject.subject_id, file.subject.sex, file.subject.age) == ("r5", "M", "P1Y")
         assert_array_equal(file.units["spike_times"][0], first.times[first.labels == 1])
+
+
+def test_a_dense_probe_from_nwb_to_nwb(sort, tmp_path):
+    import pynwb
+
+    scene = probes.make_scene(channels=20, neurons=3, seconds=4)
+    raw = {"data": compressed(scene.frames, (9000, 8)), "rate": 20000.0, "conversion": 5e-7}
+    x, y = scene.contacts.T
+    path = write_nwb(tmp_path / "a.nwb", raw, groups=20 * "a", rel_x=x, rel_y=y)
+    result = sort(path, {"output.export": "nwb"})
+    assert (
+        probes.pair_units(scene.samples, scene.units, result.samples, result.labels)[0].min() > 0.9
+    )
+    with pynwb.NWBHDF5IO(result.path / "nwb/a_units.nwb") as reader:
+        file = reader.read()
+        assert file.session_start_time == BEGAN
+        table = file.units.to_dataframe()
+    assert_array_equal(np.stack(table.waveform_channels), result.template_channels[table.unit - 1])
+    volts = 1e-6 * result.templates[table.unit - 1].swapaxes(1, 2)
+    assert_allclose(np.stack(table.waveform_mean), volts, 0, 1e-10, equal_nan=False)
 
 
 @pytest.mark.filterwarnings("ignore:SpikeEventSeries")  # pynwb doubts the shape of one wire's

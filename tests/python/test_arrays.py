@@ -87,7 +87,8 @@ def test_waveforms_sort_as_by_the_command(
     assert len(result.units) == 5
     assert_same(result, sieve.load(folder))
     header = (folder / "units.csv").read_text().splitlines()[0].split(",")
-    assert {*header, "reason"} == {field.name for field in dataclasses.fields(sieve.Unit)}
+    names = {field.name for field in dataclasses.fields(sieve.Unit)}
+    assert {*header} == names - {"x", "depth", "channel"}  # which only a dense probe has
     assert not list(tmp_path.iterdir())
 
 

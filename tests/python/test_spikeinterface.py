@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import probes
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -78,6 +79,25 @@ def test_a_recording_s_probe_gives_groups_and_positions(sieve, si, two_tetrodes,
     (tmp_path / "own.prm").write_text("input = { groups = ((0, 2)); };")
     own = sieve.sort_recording(recording, {"cluster.k": 2}, prm=tmp_path / "own.prm")
     assert own.get_num_units() == 2
+
+
+def test_a_dense_probe(sieve, si, tmp_path):
+    scene = probes.make_scene(channels=20, neurons=3, seconds=4)
+    recording = si.NumpyRecording([scene.frames], probes.RATE)
+    recording.set_dummy_probe_from_locations(scene.contacts)
+    recording.set_channel_groups(20 * [7])
+    sorting = sieve.sort_recording(recording, output=tmp_path)
+    spikes = sorting.to_spike_vector()
+    found = spikes["sample_index"], spikes["unit_index"] + 1
+    accuracies, labels = probes.pair_units(scene.samples, scene.units, *found)
+    assert accuracies.min() > 0.9 and set(sorting.get_property("group")) == {7}
+    depths = sorting.get_property("depth")[np.asarray(labels) - 1]
+    assert_allclose(depths, scene.places[:, 1], atol=15, equal_nan=False)
+
+    loaded = sieve.load_sorting(tmp_path, recording)
+    assert_array_equal(loaded.to_spike_vector(), spikes)
+    for name in "group", "x", "depth", "channel":
+        assert_allclose(loaded.get_property(name), sorting.get_property(name), 0, 0.051, False)
 
 
 def test_segments_share_their_units_and_their_joins_make_no_spike(sieve, si, two_tetrodes):

@@ -103,7 +103,7 @@ static void complete_zones(const sieve_observer *observer, struct nwb_session *s
 bool nwb_session_gather(const struct export_job *job, const sieve_observer *observer,
                         struct nwb_session *session, sieve_error *error)
 {
-    if (job->groups->dataset && nwb_session_is_input(job->groups))
+    if ((job->recording || job->groups->dataset) && nwb_session_is_input(job->groups))
         TRY(gather_from_nwb(job, session, error));
     else
         gather_from_headers(job, session);

@@ -46,7 +46,7 @@ def curate(
     edits += [(MERGE, ",".join(map(_name, units)).encode()) for units in merge]
     edits += [(SPLIT, _name(unit).encode()) for unit in split]
     edits += [(LABEL, f"{_name(unit)}={word}".encode()) for unit, word in (label or {}).items()]
-    array = (sieve_edit * len(edits))(*edits)
+    array = (sieve_edit * len(edits))(*(sieve_edit(*edit) for edit in edits))
 
     def work(observer: sieve_observer) -> Result:
         with made(None, flattened(settings) | flattened({"output.dir": output})) as handle:

@@ -104,6 +104,10 @@ class sieve_edit(Structure):
     _fields_ = (("kind", c_int), ("text", c_char_p))
 
 
+class sieve_place(Structure):
+    _fields_ = (*_fields(c_double, "x depth"), ("channel", c_int), ("columns", POINTER(c_int32)))
+
+
 class sieve_neighbours(Structure):
     _fields_ = (
         ("queries", c_int64),
@@ -131,6 +135,7 @@ def _load() -> ctypes.CDLL:
         "curate": (result, c_char_p, POINTER(sieve_edit), c_int, settings, c_bool, observer, error),
         "result_group_count": (c_int, result),
         "result_group": (sieve_group, result, c_int),
+        "result_place": (sieve_place, result, c_int, c_int),
         "result_free": (None, result),
         "knn_tables": (neighbours, settings, table, c_void_p, table, observer, error),
         "neighbours_free": (None, neighbours),

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InputError
-from ._library import copy_of, library, sieve_group, sieve_unit
+from ._library import copy_of, library, sieve_place, sieve_unit
 from ._settings import FilePath
 
 
@@ -38,6 +38,11 @@ class Unit:
     """Why it is not good."""
     contamination: float = np.nan
     accuracy: float = np.nan
+    x: float = np.nan
+    depth: float = np.nan
+    """With x, where it lies on a dense probe, in micrometres."""
+    channel: int = -1
+    """On a dense probe, the recording's channel on which it is largest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +51,7 @@ class Group:
 
     number: int
     channels: tuple[int, ...] | None
-    """Those of a recording, in the order of the templates."""
+    """Those of a recording, in the order of the templates. None for a dense probe."""
     units: tuple[Unit, ...] = field(repr=False)
     labels: NDArray[np.int32] = field(repr=False)
     """Each spike's unit, from 1, or 0 for none."""
@@ -56,6 +61,8 @@ class Group:
     templates: NDArray[np.float64] = field(repr=False)
     in_microvolts: bool
     """Whether the templates and amplitudes are. If not, they are in the input's own unit."""
+    template_channels: NDArray[np.int32] | None = field(default=None, repr=False)
+    """On a dense probe, the recording's channels of each template, padded with -1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,18 +86,23 @@ class Result:
         return self.group.units
 
 
-def _take_unit(unit: sieve_unit) -> Unit:
+def _take_unit(unit: sieve_unit, place: sieve_place) -> Unit:
+    measures = (entry.name for entry in fields(Unit) if entry.type is float)
     return Unit(
         unit=unit.number,
         count=unit.spikes,
         noise_source=unit.noise_source.decode(),
         verdict=library.sieve_verdict_name(unit.verdict).decode(),
         reason=(unit.reason or b"").decode(),
-        **{entry.name: getattr(unit, entry.name) for entry in fields(Unit) if entry.type is float},
+        channel=place.channel,
+        **{name: getattr(unit if hasattr(unit, name) else place, name) for name in measures},
     )
 
 
-def _take_group(group: sieve_group) -> Group:
+def _take_group(handle: int, index: int) -> Group:
+    group = library.sieve_result_group(handle, index)
+    places = [library.sieve_result_place(handle, index, i + 1) for i in range(group.unit_count)]
+    rows = [place.columns[: group.channels] for place in places if place.columns]
     features = group.features
     precision = np.float64 if features.is_double else np.float32
     shape = (
@@ -99,7 +111,7 @@ def _take_group(group: sieve_group) -> Group:
     return Group(
         number=group.number,
         channels=tuple(group.columns[: group.channels]) if group.columns else None,
-        units=tuple(_take_unit(group.units[i]) for i in range(group.unit_count)),
+        units=tuple(_take_unit(group.units[i], place) for i, place in enumerate(places)),
         labels=copy_of(group.labels, np.int32, group.spikes),
         probabilities=copy_of(
             group.probabilities, np.float32, group.spikes if group.probabilities else 0
@@ -108,6 +120,7 @@ def _take_group(group: sieve_group) -> Group:
         features=copy_of(features.values, precision, features.rows, features.columns),
         templates=copy_of(group.templates, np.float64, group.unit_count, *shape),
         in_microvolts=group.in_microvolts,
+        template_channels=np.array(rows, np.int32) if rows else None,
     )
 
 
@@ -115,7 +128,7 @@ def take(handle: int) -> Result:
     """Copies a sieve_result, and frees it."""
     try:
         indices = range(library.sieve_result_group_count(handle))
-        return Result(tuple(_take_group(library.sieve_result_group(handle, i)) for i in indices))
+        return Result(tuple(_take_group(handle, i) for i in indices))
     finally:
         library.sieve_result_free(handle)
 
@@ -131,6 +144,7 @@ def _load_units(path: Path) -> tuple[Unit, ...]:
 
 def _load_group(folder: Path, entry: dict[str, Any]) -> Group:
     in_microvolts = entry["amplitude_unit"] == "microvolts"  # which only a sort writes
+    is_probe = (folder / "template_channels.npy").exists()
     probabilities = np.empty(0, np.float32)
     if entry["spikes"]:
         spikes = folder / "spikes.csv"
@@ -139,7 +153,7 @@ def _load_group(folder: Path, entry: dict[str, Any]) -> Group:
         )
     group = Group(
         number=entry["group"],
-        channels=tuple(entry["channels"]) if "channels" in entry else None,
+        channels=tuple(entry["channels"]) if "channels" in entry and not is_probe else None,
         units=_load_units(folder / "units.csv"),
         labels=np.load(folder / "labels.npy"),
         probabilities=probabilities,
@@ -147,6 +161,7 @@ def _load_group(folder: Path, entry: dict[str, Any]) -> Group:
         features=np.load(folder / "features.npy", mmap_mode="r"),
         templates=np.load(folder / "templates.npy"),
         in_microvolts=in_microvolts,
+        template_channels=np.load(folder / "template_channels.npy") if is_probe else None,
     )
     arrays = (group.labels, group.probabilities, group.times, group.features)
     if any(array is not None and len(array) != entry["spikes"] for array in arrays):

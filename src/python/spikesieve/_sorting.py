@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ._call import logger
 from ._errors import InputError
-from ._result import Result, Unit, load
+from ._result import Group, Result, Unit, load
 from ._settings import FilePath
 
 # As in the exports: a clock whose first spike comes later than both began before the recording did.
@@ -39,11 +39,17 @@ def segment_edges(recording: Any) -> NDArray[np.int64]:
     return np.cumsum([0, *lengths])
 
 
+def _channels_of(group: Group) -> list[int]:
+    if group.template_channels is None:
+        return list(group.channels or ())
+    return [int(channel) for channel in group.template_channels[:, 0]]
+
+
 def group_names(result: Result, recording: Any) -> list[Any]:
     """The recording's own names for the groups, if these are its groups, or else their numbers."""
     owners = None if recording is None else recording.get_property("group")
     if owners is not None:
-        names = [np.unique(owners[list(group.channels or ())]) for group in result.groups]
+        names = [np.unique(owners[_channels_of(group)]) for group in result.groups]
         if all(len(name) == 1 for name in names) and len(np.unique(names)) == len(names):
             return [name[0] for name in names]
     return [group.number for group in result.groups]
@@ -51,7 +57,7 @@ def group_names(result: Result, recording: Any) -> list[Any]:
 
 def _with_new_units(units: tuple[Unit, ...], labels: NDArray[np.int32]) -> list[Unit]:
     """Labels that were edited by hand may name units that were never measured."""
-    blanks: dict[Any, Any] = {int: 0, float: math.nan, str: ""}
+    blanks: dict[Any, Any] = {int: -1, float: math.nan, str: ""}
     blank = Unit(**{entry.name: blanks[entry.type] for entry in fields(Unit)})
     counts = np.bincount(labels)
     return [*units] + [
