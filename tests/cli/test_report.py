@@ -316,3 +316,19 @@ def test_an_arrays_index_leads_to_each_groups_units(simulate, sort, browser):
     assert page["units"][0]["channels"] == [4, 5, 6, 7]
     lowest = np.nanquantile(page["points"]["amplitudes"], 0.01)
     assert 0.2 * lowest < page["units"][-1]["threshold"] < 1.2 * lowest
+
+
+def test_time_that_was_left_out_counts_in_no_duration_or_rate(sort, spikes, browser):
+    first, last = spikes.times.min(), spikes.times.max()
+    gap = [first + 0.2 * (last - first), first + 0.65 * (last - first)]
+    settings = {"input.times": spikes.path / "times.npy", "input.exclude": [gap]}
+    result = sort(spikes.waveforms, settings)
+    page = data_of(result.path)
+    assert page["duration"] == pytest.approx(0.55 * (last - first))
+    assert page["gaps"] + first == pytest.approx(gap)
+    for unit in page["units"]:
+        assert unit["rate"] == pytest.approx(unit["spikes"] / page["duration"])
+        assert np.isnan(unit["rates"][len(unit["rates"]) * 2 // 5])
+        assert np.nanmean(unit["rates"]) == pytest.approx(unit["rate"], rel=0.15)
+    browser.open(result.path / "report.html")
+    assert "left out" in browser.each("header .figures span")

@@ -9,7 +9,7 @@ static const double LEAST_SNR = 1.5;
 
 /* A unit is well sorted from this accuracy on. It is called good only if even the cautious estimate
  * clears that by a wide margin, since errors that the model knows nothing of come on top. */
-static const double WELL_SORTED = 0.8, LEAST_CAUTIOUS_ACCURACY = 0.87;
+static const double WELL_SORTED = 0.8, LEAST_CAUTIOUS_ACCURACY = 0.885;
 
 static const char *why_noise(const struct findings *findings, const sieve_unit *unit)
 {
@@ -47,11 +47,12 @@ static struct errors likely_errors(const struct findings *findings, const sieve_
 }
 
 /* A covariance that is fitted to few spikes flatters them, so there the nearest neighbours are
- * asked too. A spike's wrong neighbours are about half of its unit's false and missed spikes. */
+ * asked too. Such a unit is also the likeliest to be cut differently with another seed. */
 static double overlap_by_neighbours(const struct findings *findings, const sieve_unit *unit)
 {
-    enum { FEW_SPIKES = 200 };
-    return unit->spikes < FEW_SPIKES ? 2 * findings->foreign_neighbours : 0;
+    enum { FEW_SPIKES = 300 };
+    static const double ERRORS_A_WRONG_NEIGHBOUR = 1.5;
+    return unit->spikes < FEW_SPIKES ? ERRORS_A_WRONG_NEIGHBOUR * findings->foreign_neighbours : 0;
 }
 
 /* The model's errors are a count of spikes near the unit's borders. The root of a Poisson count
