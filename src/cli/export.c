@@ -8,7 +8,8 @@ static bool run(const struct request *request, sieve_error *error)
     for (int i = 1, used = 0; i < request->operand_count; i++) {
         used += snprintf(list + used, sizeof list - used, "%s,", request->operands[i]);
         if (used >= (int)sizeof list)
-            return usage_error(&EXPORT_COMMAND, error, "'%s' is no FORMAT", request->operands[i]);
+            return usage_error(&EXPORT_COMMAND, error, "'%s' is not a FORMAT",
+                               request->operands[i]);
     }
     return (!*list || sieve_settings_set(request->settings, "output.export", list, error)) &&
            sieve_export(request->operands[0], request->settings, request->given & OPTION_FORCE,

@@ -128,7 +128,7 @@ static bool add_operand(const struct command *command, const char *operand, stru
     request->operands[place] = operand;
     if (command->repeated_operand)
         return place == 0 || !*hint || access(operand, F_OK) == 0 ||
-               usage_error(command, error, "'%s' is no %s%s", operand,
+               usage_error(command, error, "'%s' is not a valid %s%s", operand,
                            names[command->repeated_operand - 1], hint);
     if (place < MOST_OPERANDS && names[place])
         return true;

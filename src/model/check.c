@@ -270,7 +270,7 @@ static void describe(const struct model *model, const char *hedge, struct model_
     fclose(text);
 }
 
-static void judge(const struct workspace *work, double ratio, struct model_check *check)
+static void decide_fit(const struct workspace *work, double ratio, struct model_check *check)
 {
     const struct score own = score_conversion(work, conversion_none());
     if (own.median <= CLOSE / 2 || isinf(own.median))
@@ -308,7 +308,7 @@ static bool check_units(const struct model *model, const struct rows *rows, doub
     TRY(pool_check(pool, error));
     model_origin(model, work.origin);
     if (work.sample.rows >= CHECK_LEAST_SPIKES)
-        judge(&work, ratio, check);
+        decide_fit(&work, ratio, check);
     return true;
 }
 

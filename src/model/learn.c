@@ -26,10 +26,11 @@ struct part {
 struct learning {
     struct model *model;
     const struct curated_spikes *spikes;
-    int32_t discard; /* the number of the unit of spikes that were given none */
-    int *components; /* of each spike, or NO_PART for an outlier that has stayed one */
-    int64_t *counts; /* components x (discard + 1) */
-    int *places;     /* the same shape: an index of `parts`, or NO_PART */
+    int32_t discard;  /* the number of the unit of spikes that were given none */
+    int *components;  /* of each spike, or NO_PART for an outlier that has stayed one */
+    float *distances; /* of each spike from its component, squared */
+    int64_t *counts;  /* components x (discard + 1) */
+    int *places;      /* the same shape: an index of `parts`, or NO_PART */
     struct part *parts;
     int part_count;
     double *row;
@@ -53,26 +54,44 @@ static int epoch_of(const struct learning *learning, int64_t spike)
                          learning->spikes->times ? learning->spikes->times[spike] : INFINITY);
 }
 
-static void count_spikes(const struct learning *learning)
+/* The likeliest of the components that the spike may be of, or the nearest if none is likely at
+ * all. `place` is the spike's in its block. */
+static int choose_component(const struct learning *learning, int64_t spike,
+                            struct block_scores scores, int64_t place)
+{
+    const struct model *model = learning->model;
+    const int32_t previous = learning->spikes->previous[spike];
+    int best = NO_PART;
+    float most = -INFINITY;
+    for (int64_t component = 0; component < model->mixture.count; component++) {
+        if (previous ? model->component_units[component] != previous
+                     : !learning->spikes->labels[spike])
+            continue;
+        const float responsibility = scores.responsibilities[component * BLOCK_ROWS + place];
+        const float distance = scores.distances[component * BLOCK_ROWS + place];
+        if ((responsibility > 0 ? responsibility : -distance) > most) {
+            most = responsibility > 0 ? responsibility : -distance;
+            best = (int)component;
+            learning->distances[spike] = distance;
+        }
+    }
+    return best;
+}
+
+static void count_spikes(const struct learning *learning, struct classifier *classifier)
 {
     const struct curated_spikes *spikes = learning->spikes;
-    const struct model *model = learning->model;
-    for (int64_t spike = 0; spike < spikes->features.rows; spike++) {
-        const int32_t previous = spikes->previous[spike];
-        int best = NO_PART;
-        double most = -INFINITY;
-        matrix_get_row(&spikes->features, spike, learning->row);
-        for (int component = 0; component < model->mixture.count; component++) {
-            if (previous ? model->component_units[component] != previous : !spikes->labels[spike])
-                continue;
-            const double density =
-                model_log_density(model, component, epoch_of(learning, spike), learning->row);
-            best = density > most ? component : best;
-            most = fmax(most, density);
+    for (int64_t first = 0; first < spikes->features.rows; first += BLOCK_ROWS) {
+        const struct matrix block = matrix_slice(
+            &spikes->features, first, smaller(BLOCK_ROWS, spikes->features.rows - first));
+        const struct block_scores scores =
+            classifier_score(classifier, &block, spikes->times ? spikes->times + first : NULL);
+        for (int64_t spike = first; spike < first + block.rows; spike++) {
+            const int component = learning->components[spike] =
+                choose_component(learning, spike, scores, spike - first);
+            if (component != NO_PART)
+                learning->counts[cell(learning, component, spikes->labels[spike])]++;
         }
-        learning->components[spike] = best;
-        if (best != NO_PART)
-            learning->counts[cell(learning, best, spikes->labels[spike])]++;
     }
 }
 
@@ -152,8 +171,7 @@ static void sum_parts(const struct learning *learning)
         struct part *part = &learning->parts[place];
         const int epoch = epoch_of(learning, spike);
         matrix_get_row(&learning->spikes->features, spike, learning->row);
-        const double square =
-            model_squared_distance(learning->model, component, epoch, learning->row);
+        const double square = learning->distances[spike];
         const double weight = mixture->freedom > 0
                                   ? (mixture->freedom + dimensions) / (mixture->freedom + square)
                                   : 1;
@@ -243,12 +261,15 @@ bool model_learn(struct model *model, const struct curated_spikes *spikes, sieve
     AUTO(learning) learning = {model, spikes, .discard = spikes->highest + 1};
     const int64_t cells = (int64_t)model->mixture.count * (learning.discard + 1);
     learning.components = TAKE(&learning.pool, int, spikes->features.rows);
+    learning.distances = TAKE(&learning.pool, float, spikes->features.rows);
+    struct classifier classifier =
+        model_classifier(model, &(struct compute_settings){0}, &learning.pool);
     learning.counts = TAKE(&learning.pool, int64_t, cells);
     learning.places = TAKE(&learning.pool, int, cells);
     learning.parts = TAKE(&learning.pool, struct part, cells);
     learning.row = TAKE(&learning.pool, double, model->mixture.dimensions);
     TRY(pool_check(&learning.pool, error));
-    count_spikes(&learning);
+    count_spikes(&learning, &classifier);
     for (int component = 0; component < model->mixture.count; component++)
         list_parts(&learning, component);
     TRY(pool_check(&learning.pool, error));

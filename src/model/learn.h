@@ -1,4 +1,4 @@
-/* Teaching a model the labels that a person has given. */
+/* Updating a model to the labels that a person has given. */
 #pragma once
 
 #include "model/model.h"

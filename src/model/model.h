@@ -84,12 +84,6 @@ struct projector *model_projector(const struct model *model, const struct comput
 struct classifier model_classifier(const struct model *model,
                                    const struct compute_settings *compute, struct pool *pool);
 
-/* For one spike and one component: Mahalanobis's distance, and the density times the weight. */
-double model_squared_distance(const struct model *model, int component, int epoch,
-                              const double *features);
-double model_log_density(const struct model *model, int component, int epoch,
-                         const double *features);
-
 void model_free(struct model *model);
 
 /* A copy that owns all its arrays. */

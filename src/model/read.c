@@ -123,7 +123,7 @@ static bool read_metric(const struct json_reader *in, struct mixture *mixture)
         return json_refuse(in, "mixture.order", "%g", metric_order(mixture->metric));
     return mixture->metric.kind == METRIC_EUCLIDEAN ||
            (mixture->covariance == COVARIANCE_SPHERICAL && mixture->epochs == 1) ||
-           json_refuse(in, "mixture.metric", "euclidean, as this is no model of k-means");
+           json_refuse(in, "mixture.metric", "euclidean, as this is not a model of k-means");
 }
 
 /* A stream cannot wait for its spikes to tell, so it begins in the first session. */

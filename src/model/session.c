@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* In nats. Spikes that are of a session bring its evidence below -DOUBT with a chance of at most
+/* In nats. Spikes that are of a session bring its ratio below -DOUBT with a chance of at most
  * exp(-DOUBT). No one spike counts for more than MOST_A_SPIKE, since it may be an artefact. */
 static const double DOUBT = 10, MOST_A_SPIKE = 8, CERTAINTY = 200;
 enum { MOST_SPIKES = 4096 };
@@ -29,34 +29,29 @@ double session_time(const struct model *model, double time)
     return model->session > 0 ? time + model->sessions[model->session - 1].shift : INFINITY;
 }
 
-/* By the likeliest component alone, which is near enough for a ratio. */
-static double log_density(const struct model *model, int epoch, const double *features)
+static double log_density(struct classifier *classifier, const struct matrix *features, double time)
 {
-    double best = -INFINITY;
-    for (int component = 0; component < model->mixture.count; component++)
-        best = fmax(best, model_log_density(model, component, epoch, features));
-    return best;
+    return *classifier_score(classifier, features, &time).log_densities;
 }
 
-int session_test_add(struct session_test *test, const struct model *model, const double *features,
-                     double time)
+int session_test_add(struct session_test *test, const struct model *model,
+                     struct classifier *classifier, const struct matrix *features, double time)
 {
-    const struct mixture *mixture = &model->mixture;
-    const double final = log_density(model, mixture->epochs - 1, features);
+    const double final = log_density(classifier, features, INFINITY);
     int likeliest = 0;
     double most = -DOUBT;
     bool open = false; /* whether some session is still in question */
     for (int i = 0; i < model->session_count; i++) {
         const struct model_session *session = &model->sessions[i];
         if (time >= session->start && time <= session->stop) {
-            const int epoch = mixture_epoch(mixture, time + session->shift);
-            const double ratio = log_density(model, epoch, features) - final;
-            test->evidence[i] += isnan(ratio) ? 0 : fmax(-MOST_A_SPIKE, fmin(ratio, MOST_A_SPIKE));
+            const double ratio = log_density(classifier, features, time + session->shift) - final;
+            test->log_likelihood_ratios[i] +=
+                isnan(ratio) ? 0 : fmax(-MOST_A_SPIKE, fmin(ratio, MOST_A_SPIKE));
             test->entered[i] = true;
         }
-        open |= time <= session->stop && fabs(test->evidence[i]) < CERTAINTY;
-        if (test->entered[i] && test->evidence[i] > most) {
-            most = test->evidence[i];
+        open |= time <= session->stop && fabs(test->log_likelihood_ratios[i]) < CERTAINTY;
+        if (test->entered[i] && test->log_likelihood_ratios[i] > most) {
+            most = test->log_likelihood_ratios[i];
             likeliest = i + 1;
         }
     }
@@ -68,7 +63,8 @@ bool session_choose(struct model *model, const struct source *features, const do
                     sieve_error *error)
 {
     AUTO(pool) pool = {0};
-    const struct matrix one = matrix_take(&pool, 1, features->columns, PRECISION_DOUBLE);
+    const struct matrix one = matrix_take(&pool, 1, features->columns, model->precision);
+    struct classifier classifier = model_classifier(model, &(struct compute_settings){0}, &pool);
     TRY(pool_check(&pool, error));
     struct session_test test = {0};
     const int64_t count =
@@ -77,7 +73,7 @@ bool session_choose(struct model *model, const struct source *features, const do
     for (int64_t i = 0; i < count; i++) {
         const int64_t row = i * features->rows / count;
         features->read(features, row, NULL, &one);
-        model->session = session_test_add(&test, model, one.values, times[row]);
+        model->session = session_test_add(&test, model, &classifier, &one, times[row]);
     }
     return true;
 }

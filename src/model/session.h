@@ -16,6 +16,7 @@ struct model_session {
     double shift;       /* brings such a time to the clock of the epochs' edges */
 };
 
+struct classifier;
 struct model;
 
 /* Records that the model was fitted to one session with these times, and is now sorting it. */
@@ -32,11 +33,12 @@ bool session_choose(struct model *model, const struct source *features, const do
 /* Wald's sequential test, so that a stream can take it too. It starts as {0}. */
 struct session_test {
     int spikes;
-    bool settled;                   /* whether more spikes are no longer needed */
-    bool entered[MOST_SESSIONS];    /* whether any spike has lain within the session's times */
-    double evidence[MOST_SESSIONS]; /* the log-likelihood ratio over the final state */
+    bool settled;                /* whether more spikes are no longer needed */
+    bool entered[MOST_SESSIONS]; /* whether any spike has lain within the session's times */
+    double log_likelihood_ratios[MOST_SESSIONS]; /* of each session over the final state */
 };
 
-/* Takes one more spike, and returns the likeliest session so far, from 1, or 0 for none. */
-int session_test_add(struct session_test *test, const struct model *model, const double *features,
-                     double time);
+/* Takes the features of one more spike, and returns the likeliest session so far, from 1, or 0 for
+ * none. The classifier is the model's. */
+int session_test_add(struct session_test *test, const struct model *model,
+                     struct classifier *classifier, const struct matrix *features, double time);

@@ -231,7 +231,7 @@ static bool check_result_file(const struct directory *folder, const struct level
     if (!level->ours || !regular || !is_result_file(name) ||
         (!simulated && is_simulated_data(name)))
         return FAIL(error, SIEVE_SYSTEM,
-                    "%s: holds %s%s, which is no part of a spikesieve result, so it is never "
+                    "%s: holds %s%s, which is not part of a spikesieve result, so it is never "
                     "replaced; choose an empty or new folder, or move that away",
                     folder->destination, level->prefix, name);
     char path[PATH_MAX + sizeof level->prefix];

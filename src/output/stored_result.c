@@ -112,9 +112,10 @@ static bool read_summary(struct stored_result *result, struct json_reader *summa
 {
     const char *path = result->path;
     if (stat(result->summary_path, &result->summary_status) != 0)
-        return FAIL(summary->error, SIEVE_BAD_INPUT,
-                    "%s: has no summary.json, so it is no result; name a folder that `sort` wrote",
-                    path);
+        return FAIL(
+            summary->error, SIEVE_BAD_INPUT,
+            "%s: has no summary.json, so it is not a result; name a folder that `sort` wrote",
+            path);
     if (!json_reader_open(result->summary_path, summary)) {
         error_prefix(summary->error, "%s", result->summary_path);
         return false;

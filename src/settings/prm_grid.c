@@ -136,9 +136,9 @@ static bool check_axis(const struct grid *grid, const struct grid_axis *axis, si
     for (const struct key *key = KEYS; key->name; key++) {
         if (!axis_sets(axis, key))
             continue;
-        if (!key_is_among(key, TOPICS_OF_A_SWEEP))
+        if (!key_is_among(key, TOPICS_OF_A_RUN))
             return FAIL(error, SIEVE_BAD_SETTING,
-                        "%s plays no part in a sweep's runs; take it out of the sweep", key->name);
+                        "%s is ignored by a sweep's runs; take it out of the sweep", key->name);
         for (const struct grid_axis *other = grid->axes; other < grid->axes + grid->count; other++)
             if (axis_sets(other, key))
                 return FAIL(error, SIEVE_BAD_SETTING,

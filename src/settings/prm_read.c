@@ -297,6 +297,38 @@ static int folder_length(const char *path)
     return slash && regular ? (int)(slash + 1 - path) : 0;
 }
 
+/* A file that a person wrote has no version, and gets the present one. A sort of format version 1
+ * wrote none either, but its run.prm is known by its heading. */
+static bool take_version(struct prm_reader *reader, double *version, sieve_error *error)
+{
+    const config_setting_t *node = config_lookup(&reader->tree, "format_version");
+    const bool stored = strstr(reader->text, "# To repeat this sort: ") ||
+                        strstr(reader->text, "# The input was an array in a program's memory.");
+    *version = stored ? 1 : PRM_FORMAT_VERSION;
+    if (!node)
+        return true;
+    reader->line = config_setting_source_line(node);
+    if (!text_of(node) || !number_parse(text_of(node), version) || *version < 1 ||
+        *version > PRM_FORMAT_VERSION)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "this spikesieve reads a format_version from 1 to %d; use a newer one",
+                    PRM_FORMAT_VERSION);
+    config_setting_remove(config_root_setting(&reader->tree), "format_version");
+    return true;
+}
+
+/* Keys that came later start at the value that repeats an old run, and the file may still set them.
+ */
+static bool migrate(const struct prm_reader *reader, double version, sieve_error *error)
+{
+    const config_setting_t *model = config_lookup(&reader->tree, "input.model");
+    const bool applied_model = model && text_of(model) && *text_of(model);
+    return version >= 2 ||
+           (sieve_settings_set(reader->settings, "motion.correct", "false", error) &&
+            (!applied_model ||
+             sieve_settings_set(reader->settings, "input.check_model", "false", error)));
+}
+
 bool sieve_settings_load(sieve_settings *settings, const char *path, sieve_error *error)
 {
     USE_PLAIN_LOCALE;
@@ -304,7 +336,9 @@ bool sieve_settings_load(sieve_settings *settings, const char *path, sieve_error
     reader.folder = pool_print(&reader.pool, "%.*s", folder_length(path), path);
     TRY(pool_check(&reader.pool, error));
     TRY(read_text(&reader, path, error));
-    if (parse(&reader, reader.text, error) && read_tree(&reader, error))
+    double version = 0;
+    if (parse(&reader, reader.text, error) && take_version(&reader, &version, error) &&
+        migrate(&reader, version, error) && read_tree(&reader, error))
         return true;
     error_prefix(error, "%s, line %d", path, reader.line);
     return false;

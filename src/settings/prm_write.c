@@ -172,6 +172,7 @@ void settings_write(const struct sieve_settings *settings, FILE *file)
               : "# The input was an array in a program's memory. To repeat this sort, give the\n"
                 "# library these settings, and the same array with its times, gains and breaks.\n",
           file);
+    fprintf(file, "format_version = %d;\n", PRM_FORMAT_VERSION);
     for (const struct key *key = KEYS; key->name; key++)
         if (bears_on_sort(key, settings))
             write_key(key, settings, file);

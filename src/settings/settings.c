@@ -16,12 +16,10 @@ bool key_is_in(const struct key *key, const char *topic)
            (key->name[length] == '\0' || key->name[length] == '.');
 }
 
-const char *const TOPICS_OF_A_SWEEP[] = {"seed",     "input",   "filter",  "detect",
-                                         "align",    "pca",     "cluster", "compute",
-                                         "simulate", "compare", NULL};
-
 bool key_is_among(const struct key *key, const char *const *topics)
 {
+    if (!topics)
+        return !key_is_in(key, "output") && !key_is_in(key, "stream") && !key_is_in(key, "knn");
     while (*topics && !key_is_in(key, *topics))
         topics++;
     return *topics;

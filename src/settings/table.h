@@ -29,6 +29,9 @@ struct key {
     const char *help;
 };
 
+/* A sort writes this into its run.prm, so that a later release can tell which defaults it had. */
+enum { PRM_FORMAT_VERSION = 2 };
+
 /* Ends with a key that has no name. The keys of a group are adjacent. */
 extern const struct key KEYS[];
 
@@ -37,8 +40,8 @@ bool key_is_in(const struct key *key, const char *topic);
 /* The same for any of several, which end with NULL. */
 bool key_is_among(const struct key *key, const char *const *topics);
 
-/* All that a sweep's run depends on. */
-extern const char *const TOPICS_OF_A_SWEEP[];
+/* In the place of a list of topics: every key that a sort or a sweep's run may depend on. */
+#define TOPICS_OF_A_RUN NULL
 
 /* As a .prm file has it. */
 void key_write_value(const struct key *key, const struct sieve_settings *settings, FILE *file);

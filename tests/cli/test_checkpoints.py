@@ -1,5 +1,6 @@
 """Finished groups of a sort that was cut short. One process uses them if their folder exists."""
 
+import json
 import os
 import re
 
@@ -19,16 +20,22 @@ def contents(folder):
 
 def sort_until_the_end_fails(run, paths, tmp_path):
     """A file in the place of the workspace fails the sort once all its groups are finished."""
-    digest = 0xCBF29CE484222325
-    for byte in b"/out":
-        digest = (digest ^ byte) * 0x100000001B3 % 2**64
-    obstacle = tmp_path / f".spikesieve-{os.geteuid()}-{digest:016x}"
+    obstacle = keep_checkpoints(tmp_path)
     obstacle.touch()
-    obstacle.with_name(obstacle.name + "-groups").mkdir()
     arguments = ["sort", *paths, *QUICK, "-o"]
     run(*arguments, tmp_path / "out", status=1)
     obstacle.unlink()
     return arguments
+
+
+def keep_checkpoints(folder):
+    """Makes the folder of checkpoints for folder/out, and returns the path of its workspace."""
+    digest = 0xCBF29CE484222325
+    for byte in b"/out":
+        digest = (digest ^ byte) * 0x100000001B3 % 2**64
+    workspace = folder / f".spikesieve-{os.geteuid()}-{digest:016x}"
+    workspace.with_name(workspace.name + "-groups").mkdir()
+    return workspace
 
 
 @pytest.fixture
@@ -63,6 +70,7 @@ def test_kept_groups_give_the_result_of_an_unbroken_sort(run, cut_short, tmp_pat
     assert resumed.stdout == run(*cut_short, tmp_path / "whole").stdout
     assert contents(tmp_path / "out") == contents(tmp_path / "whole")
     assert not list(tmp_path.glob(".*"))
+    assert json.loads((tmp_path / "out/summary.json").read_text())["devices"]["apply"] == "cpu"
 
 
 @pytest.mark.parametrize("name", ["labels.npy", "units.csv", "templates.npy", "spikes.csv"])
@@ -71,3 +79,33 @@ def test_a_group_that_has_lost_a_file_is_not_published(run, cut_short, tmp_path,
     lost.unlink()
     assert "group 0 cannot be collected" in run(*cut_short, tmp_path / "out", status=1).stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_file_that_was_cut_short_is_not_published(run, cut_short, tmp_path):
+    (path,) = tmp_path.glob(".*/*-0/spikes.csv")
+    os.truncate(path, 100)
+    assert "spikes.csv has changed" in run(*cut_short, tmp_path / "out", status=1).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_another_setting_starts_afresh(run, cut_short, tmp_path):
+    assert "are kept" not in run(*cut_short, tmp_path / "out", "-smotion.correct=false").stderr
+
+
+def test_models_that_do_not_fit_are_refused_again(run, simulate, tmp_path):
+    paths = [tmp_path / f"tetrode{number}.npy" for number in range(2)]
+
+    def record(seed):
+        for path in paths:
+            np.save(path, simulate({"simulate.spikes": 600, "seed": seed}).waveforms)
+
+    record(1)
+    run("sort", *paths, "-o", tmp_path / "model")
+    record(2)
+    keep_checkpoints(tmp_path)
+    for kept in False, True:
+        told = run(
+            "sort", *paths, "-m", tmp_path / "model", "-o", tmp_path / "out", status=1
+        ).stderr
+        assert "does not fit 2 of 2 groups" in told
+        assert ("are kept" in told) == kept

@@ -199,7 +199,7 @@ def test_a_recording_of_two_groups(run, sort, curate, two_tetrodes, tmp_path):
         ("--label 1=fine", 2, "give UNIT=VERDICT"),
         ("--from short.npy", 1, "has 10 spikes, but the result has 1500"),
         ("--from other.json", 1, "names the unit 12"),
-        ("--from .", 1, "no phy folder"),
+        ("--from .", 1, "not a phy folder"),
         ("-s input.path=other.npy", 1, "is not the data"),
     ],
 )
@@ -219,3 +219,16 @@ def test_from_python(sieve, first, tmp_path):
     result = sieve.curate(first.path, tmp_path / "out", merge=[[1, 2]], label={6: "noise"})
     assert_array_equal(result.labels, np.array([0, 6, 6, 3, 4, 5])[first.labels])
     assert result.units[5].verdict == "noise"
+
+
+def test_time_that_was_left_out_stays_out(run, sort, curate, made):
+    times = {
+        "input.times": made.path / "times.npy",
+        "input.time_range": "(5, 40)",
+        "input.exclude": "((10, 20))",
+    }
+    result = sort(made.path / "waveforms.npy", times)
+    curated = curate(result.path)
+    run("export", curated.path, "tint")
+    for name in "units.csv", "intervals.csv", "spikes.csv":
+        assert (curated.path / name).read_bytes() == (result.path / name).read_bytes()

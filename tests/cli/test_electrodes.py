@@ -65,7 +65,10 @@ def test_models_find_their_electrodes_when_files_come_and_go(sort, session):
     assert groups_of(later) == {"TT2": 2, "TT4": 4, "TT5": 5, "TT1": 11, "ST10": 12}
     assert labels_of(later, "TT1") == labels_of(first, "TT1") == [1, 2] * 60
     assert labels_of(later, "TT2") == labels_of(later, "ST10") == [0] * 120
-    assert "no units of TT2" in later.stderr and "no units of ST10" in later.stderr
+    assert (
+        "no model of the electrode TT2" in later.stderr
+        and "no model of the electrode ST10" in later.stderr
+    )
     assert files_of(sort(None, None, "-p", later.path / "run.prm")) == files_of(later)
 
     alone = sort(session / "TT1.ntt", None, "-m", first.path)

@@ -223,7 +223,7 @@ def test_an_applied_run_describes_itself(sort, spikes):
     assert f'model = "{first.path}/model.json"' in settings
     assert 'precision = "double"' in settings
     assert "cluster = " not in settings
-    assert "play no part" in result.stderr
+    assert "are ignored" in result.stderr
     summary = result.summary
     assert (summary["units"], summary["iterations"], summary["device"]) == (3, 0, "cpu")
     assert summary["converged"] is summary["objective"] is None

@@ -187,7 +187,7 @@ def test_the_command_line_pins_a_key(sweep):
         ("sweep = { seed = 1..2; a = ({ seed = 3; }); };", "varies seed in both"),
         ("sweep.a = ({ seed = 3; }, 4);", "must be in braces"),
         ("sweep.units = ({ seed = 3; });", "as a column of its table is"),
-        ('sweep.output.dir = ("a", "b");', "plays no part"),
+        ('sweep.output.dir = ("a", "b");', "is ignored"),
         ('sweep.input.path = ("a", "-");', "takes no pipe"),
     ],
 )

@@ -66,3 +66,17 @@ def test_a_damaged_model_is_refused_by_its_own_field(sort, kept, owner):
     (kept / "damaged.json").write_text(json.dumps(model))
     result = sort(kept / "waveforms.npy", None, "-m", kept / "damaged.json", status=1)
     assert "mixture.units" in result.stderr
+
+
+def test_a_run_prm_with_a_model_applies_it_as_it_did(sort, kept):
+    """Version 1 did not test a model, so it labelled even spikes of the other sign as they were."""
+    np.save(kept / "waveforms.npy", -np.load(kept / "waveforms.npy"))
+    path = kept / "drifting/run.prm"
+    assert "converted" in sort(None, None, "-p", path, "-m", path.parent).stderr
+    path.write_text(path.read_text().replace('model = ""', 'model = "model.json"'))
+    repeated = sort(None, None, "-p", path)
+    assert "converted" not in repeated.stderr
+    written = (repeated.path / "run.prm").read_text()
+    assert 'check_model = "false"' in written and 'correct = "false"' in written
+    path.write_text(written.replace("format_version = 2", "format_version = 3"))
+    assert "use a newer one" in sort(None, None, "-p", path, status=2).stderr

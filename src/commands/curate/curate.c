@@ -7,6 +7,7 @@
 #include "model/learn.h"
 #include "output/edits.h"
 #include "pipeline/steps.h"
+#include "pipeline/valid_spikes.h"
 
 #include <string.h>
 
@@ -58,15 +59,17 @@ static void restore_times(const struct stored_group *stored, struct dataset *dat
 }
 
 /* The pipeline takes a recording's times from its first frame, and not on the rig's clock. */
-static bool describe_spikes(const struct stored_group *stored, struct dataset *dataset,
+static bool describe_spikes(const struct stored_group *stored, struct group *group,
                             struct spikes *spikes, sieve_error *error)
 {
+    struct dataset *dataset = &group->dataset;
     restore_times(stored, dataset);
     *spikes = dataset_spikes(dataset);
     double *times = dataset->frames ? TAKE(&dataset->pool, double, stored->count) : NULL;
     for (int64_t row = 0; times && row < stored->count; row++)
         times[row] = (double)dataset->frames[row] / dataset->sample_rate;
     spikes->times = times ? times : spikes->times;
+    spikes->excluded = times ? group->unstamped : spikes->excluded;
     return pool_check(&dataset->pool, error);
 }
 
@@ -94,7 +97,7 @@ static bool open_group(struct curation *curation, int index, sieve_error *error)
     model_free(&group->result.model);
     return pool_check(&curation->pool, error) &&
            model_copy(&stored->model, &group->result.model, error) &&
-           describe_spikes(stored, &group->dataset, &curated->pipeline.spikes, error) &&
+           describe_spikes(stored, group, &curated->pipeline.spikes, error) &&
            pipeline_run(&curated->pipeline, NULL, pipeline_label, error);
 }
 
@@ -121,7 +124,7 @@ static json_t *pack_agreement(const struct curated_group *group, const char *nam
     int64_t *curated = TAKE(&pool, int64_t, result->model.unit_count + 1);
     int64_t *both = TAKE(&pool, int64_t, result->model.unit_count + 1);
     json_t *list = curated && both ? json_array() : NULL;
-    for (int64_t row = 0; list && row < group->stored->count; row++) {
+    for (int64_t row = 0; list && row < result->features.rows; row++) {
         curated[group->labels[row]]++;
         both[group->labels[row]] += group->labels[row] == result->labels[row];
     }
@@ -142,7 +145,7 @@ static bool learn(struct curated_group *group, sieve_error *error)
     struct model *model = &result->model;
     if (model->unit_count == 0)
         return group->highest == 0 ||
-               FAIL(error, SIEVE_BAD_INPUT, "group %d has no model to teach; sort it without -m",
+               FAIL(error, SIEVE_BAD_INPUT, "group %d has no model to update; sort it without -m",
                     group->stored->number);
     AUTO(pool) pool = {0};
     const bool edited = group->stored->highest > model->unit_count ||
@@ -159,13 +162,33 @@ static bool learn(struct curated_group *group, sieve_error *error)
     return true;
 }
 
+/* Spikes at the times that the sort left out have no say here either, and keep unit 0. */
+static bool keep_valid_spikes(struct curated_group *group, struct valid_spikes *valid,
+                              sieve_error *error)
+{
+    struct pipeline *pipeline = &group->pipeline;
+    TRY(valid_spikes_choose(pipeline, valid, error));
+    if (!valid->rows)
+        return true;
+    pipeline_free(pipeline);
+    pipeline->result->features = (struct matrix){0};
+    for (int64_t i = 0; i < pipeline->spikes.rows.count; i++) {
+        group->labels[i] = group->labels[valid->rows[i]];
+        group->stored->labels.values[i] = group->stored->labels.values[valid->rows[i]];
+    }
+    return true;
+}
+
 static bool finish_group(struct curation *curation, int index, json_t *history,
                          const sieve_observer *observer, sieve_error *error)
 {
     struct curated_group *curated = &curation->groups[index];
     struct group *group = &curation->run.groups[index];
-    TRY(pipeline_run(&curated->pipeline, NULL, pipeline_label, error) && learn(curated, error) &&
-        pipeline_label(&curated->pipeline, error));
+    struct pipeline *pipeline = &curated->pipeline;
+    AUTO(valid_spikes) valid = {0};
+    TRY(group->dataset.frames || keep_valid_spikes(curated, &valid, error));
+    TRY(pipeline_run(pipeline, NULL, pipeline_label, error) && learn(curated, error) &&
+        pipeline_label(pipeline, error));
     const char *name = curation->run.group_count > 1
                            ? pool_print(&curation->pool, "group %d", group->number)
                            : curation->stored.path;
@@ -173,9 +196,9 @@ static bool finish_group(struct curation *curation, int index, json_t *history,
     group->curation =
         json_merged(json_copy(history),
                     json_pack("{s:o}", "agreement", pack_agreement(curated, name, observer)));
-    curated->pipeline.given_labels = curated->labels;
+    pipeline->given_labels = curated->labels;
     return (group->curation || FAIL(error, SIEVE_NO_MEMORY, "out of memory")) &&
-           pipeline_apply(&curated->pipeline, error);
+           pipeline_apply(pipeline, error) && valid_spikes_restore(pipeline, &valid, error);
 }
 
 /* JSON cannot hold a name that is not UTF-8, so that is null. */

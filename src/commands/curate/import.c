@@ -68,7 +68,7 @@ static bool import_cluster_files(struct curation *curation, const char *path, DI
     return (found > 0 && found <= curation->stored.group_count) ||
            FAIL(error, SIEVE_BAD_INPUT, "%s: %s; name the file of labels", path,
                 found ? "holds more files of clusters than the result has groups"
-                      : "is no phy folder, and holds no .clu or .cut file");
+                      : "is not a phy folder, and holds no .clu or .cut file");
 }
 
 /* Each array has a value for each spike, in phy's order. */

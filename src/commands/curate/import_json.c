@@ -134,7 +134,7 @@ static bool read_curation(const struct curation *curation, const char *path, sie
     TRY(json_reader_open(path, &in));
     if (!json_is_array(json_field(&in, "unit_ids")))
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "has no unit_ids, so it is no curation of SpikeInterface's format 1 or 2");
+                    "has no unit_ids, so it is not a curation in SpikeInterface's format 1 or 2");
     for (size_t i = 0; i < json_array_size(json_field(&in, "unit_ids")); i++)
         TRY(find_unit(curation, json_array_get(json_field(&in, "unit_ids"), i),
                       &(struct curated_unit){0}, error));

@@ -48,6 +48,11 @@ static bool take_spikes(const struct recording *recording, struct found_spikes *
                                       .contents = found->records,
                                       .pool = found->pool};
     *found = (struct found_spikes){0};
+    const struct intervals excluded = group->dataset.excluded;
+    group->unstamped =
+        (struct intervals){excluded.count, pool_copy(&group->dataset.pool, excluded.list,
+                                                     excluded.count, sizeof *excluded.list)};
+    TRY(pool_check(&group->dataset.pool, error));
     recording_stamp(recording, &group->dataset);
     return true;
 }

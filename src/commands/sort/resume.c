@@ -9,8 +9,10 @@
 #include "base/ranks.h"
 #include "commands/sort/checkpoint.h"
 #include "commands/sort/summary.h"
+#include "output/edits.h"
 #include "output/report/report.h"
 #include "output/stored_result.h"
+#include "settings/table.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -41,8 +43,6 @@ static bool find_finished(const struct run *run, bool *finished, const sieve_obs
 bool run_divide(struct run *run, struct directory *folder, const sieve_observer *observer,
                 sieve_error *error)
 {
-    static const char *const TOPICS[] = {"seed", "input",   "filter",  "detect",  "align",
-                                         "pca",  "cluster", "compute", "compare", NULL};
     sieve_ranks *ranks = run->settings.ranks;
     const char *checkpoint = directory_hidden_path(folder, "-groups");
     bool *finished = TAKE(&run->pool, bool, run->group_count);
@@ -54,7 +54,7 @@ bool run_divide(struct run *run, struct directory *folder, const sieve_observer 
     else if (ranks)
         observer_note(observer, "the input has one channel group, so only rank 0 has work");
 
-    TRY(checkpoint_digest(&run->settings, TOPICS, &run->digest, error));
+    TRY(checkpoint_digest(&run->settings, TOPICS_OF_A_RUN, &run->digest, error));
     run->digest = checkpoint_digest_input(run->digest, &run->input);
     for (int i = 0; i < run->group_count; i++)
         run->digest = checkpoint_digest_dataset(run->digest, &run->groups[i].dataset);
@@ -95,6 +95,17 @@ static bool read_templates(const char *path, sieve_result *result, sieve_error *
     return true;
 }
 
+/* A file that was cut short or changed must not be published with a fresh checksum. */
+static bool check_files(const char *folder, json_t *summary, sieve_error *error)
+{
+    json_t *files = json_object_get(summary, "checksums");
+    for (void *file = json_object_iter(files); file; file = json_object_iter_next(files, file))
+        if (edits_in_result(folder, json_object_iter_key(file)))
+            return FAIL(error, SIEVE_BAD_INPUT, "%s has changed since it was written",
+                        json_object_iter_key(file));
+    return true;
+}
+
 static bool collect_group(struct run *run, struct group *group, sieve_error *error)
 {
     const char *path = checkpoint_path(run, group, "", &run->pool);
@@ -108,6 +119,7 @@ static bool collect_group(struct run *run, struct group *group, sieve_error *err
                              .pool = stored.unit_pool};
     stored.unit_pool = (struct pool){0};
     summary_unpack(stored.summary, result);
+    TRY(check_files(path, stored.summary, error));
     result->labels = TAKE(&result->pool, int32_t, stored.groups->count);
     TRY(pool_check(&result->pool, error) &&
         model_copy(&stored.groups->model, &result->model, error) &&

@@ -69,7 +69,7 @@ static bool admit_models(struct run *run, const sieve_observer *observer, sieve_
             run->groups[i].result.model.path != run->settings.input.model)
             tell_of_curation(run->groups[i].result.model.path, observer);
     observer_note(observer,
-                  "%s: applied on the CPU; the align, pca and cluster settings play no part",
+                  "%s: applied on the CPU; the align, pca and cluster settings are ignored",
                   run->settings.input.model);
     return true;
 }
@@ -103,7 +103,7 @@ static bool sort_recording(struct run *run, const sieve_observer *observer, siev
 }
 
 /* One electrode may have moved, but if most do not fit, the models are another animal's. */
-static bool check_misfits(const struct run *run, sieve_error *error)
+bool run_check_misfits(const struct run *run, sieve_error *error)
 {
     const struct group *last = NULL;
     int sorted = 0, misfits = 0;
@@ -126,9 +126,8 @@ bool run_sort_groups(struct run *run, double reading, const sieve_observer *obse
     for (int i = 0; i < run->group_count; i++)
         run->groups[i].result.seconds[STAGE_READ] = reading / run->group_count;
     const struct group_work work = {run->groups, run->group_count, sort_electrode, run, observer};
-    return (run->input.continuous ? sort_recording(run, observer, error)
-                                  : groups_for_each(&work, error)) &&
-           check_misfits(run, error);
+    return run->input.continuous ? sort_recording(run, observer, error)
+                                 : groups_for_each(&work, error);
 }
 
 struct run_totals run_totals(const struct run *run)
@@ -140,8 +139,10 @@ struct run_totals run_totals(const struct run *run)
         totals.units += result->model.unit_count;
         totals.iterations += result->clustering.outcome.iterations;
         totals.device = result->on_gpu ? "gpu" : totals.device;
-        for (int stage = 0; stage < STAGE_COUNT; stage++)
+        for (int stage = 0; stage < STAGE_COUNT; stage++) {
             totals.seconds[stage] += result->seconds[stage];
+            totals.stage_on_gpu[stage] |= result->stage_on_gpu[stage];
+        }
     }
     return totals;
 }

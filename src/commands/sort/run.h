@@ -36,11 +36,15 @@ bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_ob
                           sieve_error *error);
 bool run_read_group_model(struct run *run, struct group *group, int number, sieve_error *error);
 
+/* Once every group has its result: fails if most do not fit their given models. */
+bool run_check_misfits(const struct run *run, sieve_error *error);
+
 /* Over all the groups. */
 struct run_totals {
     json_int_t spikes, units, iterations;
     double seconds[STAGE_COUNT];
-    const char *device; /* "gpu" if any group used one */
+    bool stage_on_gpu[STAGE_COUNT]; /* in any group */
+    const char *device;             /* "gpu" if any group used one */
 };
 struct run_totals run_totals(const struct run *run);
 

@@ -52,8 +52,10 @@ static bool give_empty_model(struct group *group, const sieve_observer *observer
     const enum input_kind asked = group->settings.input.kind;
     const enum input_kind kind = asked != KIND_AUTO ? asked : dataset->kind;
     if (dataset->rows.count > 0)
-        observer_note(observer, "%s: %s has no units of %s, so its spikes get none", dataset->name,
-                      group->settings.input.model, dataset->label);
+        observer_note(
+            observer,
+            "%s: %s has no model of the electrode %s, so its spikes are left without a unit",
+            dataset->name, group->settings.input.model, dataset->label);
     group->result.model = (struct model){.kind = kind != KIND_AUTO ? kind : KIND_FEATURES,
                                          .channels = dataset->rows.channels,
                                          .samples = dataset->rows.samples,

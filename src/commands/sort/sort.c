@@ -61,7 +61,7 @@ static bool read_input(struct run *run, const struct directory *folder,
                        const sieve_observer *observer, sieve_error *error)
 {
     if (run->settings.grid)
-        observer_note(observer, "the sweep group plays no part here; `spikesieve sweep` runs it");
+        observer_note(observer, "the sweep group is ignored here; `spikesieve sweep` runs it");
     const struct input_settings *settings = &run->settings.input;
     TRY(run->array ? input_view(run->array, settings, observer, &run->input, error)
                    : input_open(settings, observer, &run->input, error));
@@ -112,7 +112,7 @@ static bool sort_and_publish(struct run *run, bool replace, struct directory *fo
     const bool sorted =
         sort_own_groups(run, replace, folder, observer, error) && observer_allows(observer, error);
     TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
-    TRY(ranks_own(ranks) > 0 || (run_collect_groups(run, error) &&
+    TRY(ranks_own(ranks) > 0 || (run_collect_groups(run, error) && run_check_misfits(run, error) &&
                                  across_groups_compare(run->groups, run->group_count, error)));
     return !folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error);
 }

@@ -105,10 +105,11 @@ static json_t *pack_index(const struct run *run)
                                    "units", result->model.unit_count);
         groups = json_appended(groups, json_merged(pack_place(run, group), counts));
     }
-    return json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:o, s:o}", "spikesieve", SIEVE_VERSION,
+    return json_pack("{s:s, s:s, s:I, s:I, s:I, s:s, s:o, s:o, s:o}", "spikesieve", SIEVE_VERSION,
                      "version", SIEVE_VERSION, "spikes", totals.spikes, "units", totals.units,
-                     "iterations", totals.iterations, "device", totals.device, "seconds",
-                     pack_seconds(totals.seconds), "groups", groups);
+                     "iterations", totals.iterations, "device", totals.device, "devices",
+                     pack_devices(totals.stage_on_gpu), "seconds", pack_seconds(totals.seconds),
+                     "groups", groups);
 }
 
 json_t *summary_pack_sort(const struct run *run, const struct group *group)
@@ -122,6 +123,8 @@ json_t *summary_pack(const struct run *run, const struct group *group)
     if (group && group->result.model.mixture.epochs > 1)
         place =
             json_merged(place, json_pack("{s:i}", "drift_session", group->result.model.session));
+    if (group && group->result.misfit)
+        place = json_merged(place, json_pack("{s:s}", "misfit", group->result.misfit));
     if (group && group->curation)
         place = json_merged(place, json_pack("{s:O}", "curation", group->curation));
     return json_merged(json_merged(summary_pack_sort(run, group), place), pack_recording(run));
@@ -129,9 +132,14 @@ json_t *summary_pack(const struct run *run, const struct group *group)
 
 void summary_unpack(const json_t *summary, sieve_result *result)
 {
-    for (int stage = 0; stage < STAGE_COUNT; stage++)
+    for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        const char *device = json_member_text(json_object_get(summary, "devices"), STAGES[stage]);
+        result->stage_on_gpu[stage] = strcmp(device, "gpu") == 0;
         result->seconds[stage] =
             json_member_number(json_object_get(summary, "seconds"), STAGES[stage]);
+    }
+    const char *misfit = json_member_text(summary, "misfit");
+    result->misfit = *misfit ? pool_print(&result->pool, "%s", misfit) : NULL;
     const double iterations = json_member_number(summary, "iterations");
     result->clustering.outcome.iterations = (int)fmin(fabs(iterations), INT_MAX);
     result->on_gpu = strcmp(json_member_text(summary, "device"), "gpu") == 0;

@@ -10,5 +10,5 @@ json_t *summary_pack_sort(const struct run *run, const struct group *group);
 /* The same, and where the spikes came from: the whole of summary.json. */
 json_t *summary_pack(const struct run *run, const struct group *group);
 
-/* Takes from a group's summary what the totals are made of. */
+/* Takes from a group's summary what the run as a whole needs of it. */
 void summary_unpack(const json_t *summary, sieve_result *result);

@@ -127,7 +127,7 @@ static bool digest_task(const struct sweep *sweep, struct task *task, sieve_erro
 {
     static const char *const FEATURES[] = {"align", "pca", "compute", NULL};
     const struct sieve_settings settings = grid_settings(sweep->settings, task->run);
-    TRY(checkpoint_digest(&settings, TOPICS_OF_A_SWEEP, &task->digest, error) &&
+    TRY(checkpoint_digest(&settings, TOPICS_OF_A_RUN, &task->digest, error) &&
         input_cache_digest(&settings, &task->input, error) &&
         checkpoint_digest(&settings, FEATURES, &task->features, error));
     task->features = task->features / 2 + (uint64_t)settings.seed;
@@ -289,7 +289,7 @@ static bool prepare(struct sweep *sweep, bool replace, sieve_error *error)
 static bool share_plan(struct sweep *sweep, sieve_error *error)
 {
     uint64_t digest = 0;
-    TRY(checkpoint_digest(sweep->settings, TOPICS_OF_A_SWEEP, &digest, error));
+    TRY(checkpoint_digest(sweep->settings, TOPICS_OF_A_RUN, &digest, error));
     digest = digest_number(digest_text(digest, sweep->scratch), sweep->count);
     return ranks_share_plan(sweep->settings->ranks, digest, sweep->tasks,
                             sweep->count * sizeof *sweep->tasks, error);

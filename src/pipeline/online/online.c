@@ -41,7 +41,7 @@ struct online_sorter {
     /* A ring of the latest spikes. A fixed model needs only a block of them. */
     struct matrix features;
     float *heights;
-    double *times, *row;
+    double *times;
     bool timed;
 
     struct task task; /* the first fit, or after it a search for new units */
@@ -86,7 +86,6 @@ static bool take_model(struct online_sorter *online, struct model *model, sieve_
         matrix_take(&online->pool, room, online->model.mixture.dimensions, online->model.precision);
     online->heights = TAKE(&online->pool, float, room);
     online->times = TAKE(&online->pool, double, room);
-    online->row = TAKE(&online->pool, double, online->features.columns);
     return pool_check(&online->pool, error) && make_tools(online, NULL, 0, error);
 }
 
@@ -240,11 +239,9 @@ static bool label(struct online_sorter *online, const struct rows *spikes, const
         online->times[place + i] = online->timed ? times[i] : (double)(online->sorted + i);
     const struct matrix features = matrix_slice(&online->features, place, *answered);
     projector_run(online->projector, &source, 0, &features);
-    if (tests_session) {
-        matrix_get_row(&features, 0, online->row);
-        model->session =
-            session_test_add(&online->session_test, model, online->row, *online->times);
-    }
+    if (tests_session)
+        model->session = session_test_add(&online->session_test, model, &online->classifier,
+                                          &features, *online->times);
     for (int64_t i = 0; drifts && i < *answered; i++)
         online->times[i] = session_time(model, online->times[i]);
     classifier_label(&online->classifier, &features, drifts ? online->times : NULL,
