@@ -71,7 +71,8 @@ def test_phylib_reads_everything(tetrode):
         assert abs(np.corrcoef(scores, features[:, channel, 0])[0, 1]) > 0.99
 
     rows = (tetrode.out / "units.csv").read_text().splitlines()[1:]
-    verdicts = ["noise"] + [row.split(",")[14].replace("multi-unit", "mua") for row in rows]
+    words = {"good": "good", "unsure": "unsorted", "multi-unit": "mua", "noise": "noise"}
+    verdicts = ["noise"] + [words[row.split(",")[14]] for row in rows]
     assert model.metadata["group"] == dict(enumerate(verdicts))
     assert files_of(tetrode.out) == before
 
@@ -88,7 +89,7 @@ def test_spikeinterface_reads_phy_klusters_and_wave_clus(tetrode, monkeypatch):
         lambda *args: field(*args).item().item() if args[1] == "par/sr" else field(*args),
     )
 
-    phy = extractors.read_phy(tetrode.out / "phy", exclude_cluster_groups=["noise"])
+    phy = extractors.read_phy(tetrode.out / "phy").remove_units([0])
     klusters = extractors.read_neuroscope_sorting(tetrode.out / "klusters", keep_mua_units=False)
     wave_clus = extractors.read_waveclus(tetrode.out / "wave_clus/times_spikes.mat")
     for sorting, shift, start in [(phy, 0, START), (klusters, 1, START), (wave_clus, 0, 0)]:
