@@ -49,15 +49,15 @@ static json_t *pack_templates(const struct probe_model *probe)
     const int64_t count = bank->count, ranks = count * TEMPLATE_RANK;
     const int64_t samples = probe->detection.samples;
     return json_pack(
-        "{s:i, s:f, s:f, s:o, s:o, s:o, s:o, s:o, s:o}",                    //
-        "knots", bank->knots,                                               //
-        "first_shift", (double)bank->first_shift,                           //
-        "knot_spacing", (double)bank->knot_spacing,                         //
-        "basis", pack_floats(probe->detection.basis, BASIS_SIZE * samples), //
-        "positions", pack_floats(bank->positions, 2 * count),               //
-        "rates", pack_floats(bank->rates, count),                           //
-        "courses", pack_floats(bank->courses, ranks * samples),             //
-        "sites", json_integers(bank->sites, count * bank->knots),           //
+        "{s:i, s:f, s:f, s:o, s:o, s:o, s:o, s:o, s:o}",                           //
+        "knots", bank->knots,                                                      //
+        "first_shift", (double)bank->first_shift,                                  //
+        "knot_spacing", (double)bank->knot_spacing,                                //
+        "shared_basis", pack_floats(probe->detection.basis, BASIS_SIZE * samples), //
+        "positions", pack_floats(bank->positions, 2 * count),                      //
+        "rates", pack_floats(bank->rates, count),                                  //
+        "temporal_basis", pack_floats(bank->temporal_basis, ranks * samples),      //
+        "sites", json_integers(bank->sites, count * bank->knots),                  //
         "footprints",
         pack_floats(bank->footprints, ranks * bank->knots * probe->preprocessing.sites.width));
 }
@@ -165,10 +165,11 @@ static bool read_templates(const struct json_reader *in, struct probe_model *pro
            read_float(in, "templates.first_shift", LENGTHS, &bank->first_shift) &&
            read_float(in, "templates.knot_spacing", (struct range){0.1, LENGTHS.most},
                       &bank->knot_spacing) &&
-           READ_FLOATS("templates.basis", BASIS_SIZE * samples, unit, &probe->detection.basis) &&
+           READ_FLOATS("templates.shared_basis", BASIS_SIZE * samples, unit,
+                       &probe->detection.basis) &&
            READ_FLOATS("templates.positions", 2 * count, LENGTHS, &bank->positions) &&
            READ_FLOATS("templates.rates", count, POSITIVE, &bank->rates) &&
-           READ_FLOATS("templates.courses", ranks * samples, unit, &bank->courses) &&
+           READ_FLOATS("templates.temporal_basis", ranks * samples, unit, &bank->temporal_basis) &&
            READ_WHOLES("templates.sites", count * bank->knots, 0, sites->count - 1, &bank->sites) &&
            READ_FLOATS("templates.footprints", ranks * bank->knots * sites->width, sizes,
                        &bank->footprints);

@@ -55,7 +55,7 @@ bool template_bank_allocate(const struct probe_model *model, struct template_ban
     const int64_t count = bank->count, knots = count * bank->knots;
     bank->positions = TAKE(pool, struct point, count);
     bank->rates = TAKE(pool, float, count);
-    bank->courses = TAKE(pool, float, (count * TEMPLATE_RANK * model->detection.samples));
+    bank->temporal_basis = TAKE(pool, float, (count * TEMPLATE_RANK * model->detection.samples));
     bank->sites = TAKE(pool, int32_t, knots);
     bank->footprints =
         TAKE(pool, float, (knots * model->preprocessing.sites.width * TEMPLATE_RANK));
@@ -68,7 +68,8 @@ void template_bank_copy(const struct probe_model *model, const struct template_b
     const size_t knots = from->knots;
     to->positions[target] = from->positions[source];
     to->rates[target] = from->rates[source];
-    memmove(template_courses(model, to, target), template_courses(model, from, source),
+    memmove(template_temporal_basis(model, to, target),
+            template_temporal_basis(model, from, source),
             sizeof(float) * TEMPLATE_RANK * model->detection.samples);
     memmove(to->sites + target * knots, from->sites + source * knots, knots * sizeof *to->sites);
     memmove(template_footprint(model, to, target, 0), template_footprint(model, from, source, 0),

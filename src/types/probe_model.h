@@ -46,7 +46,7 @@ struct template_bank {
 
     struct point *positions; /* in the tissue */
     float *rates;            /* spikes a second */
-    float *courses;          /* count x TEMPLATE_RANK x samples, orthonormal in each template */
+    float *temporal_basis;   /* count x TEMPLATE_RANK x samples, orthonormal in each template */
     int32_t *sites;          /* count x knots */
     float *footprints;       /* count x knots x sites.width x TEMPLATE_RANK */
 };
@@ -89,10 +89,10 @@ static inline float template_bank_place(const struct template_bank *bank, float 
     return place > (float)(bank->knots - 1) ? (float)(bank->knots - 1) : place > 0 ? place : 0;
 }
 
-static inline float *template_courses(const struct probe_model *model,
-                                      const struct template_bank *bank, int64_t template)
+static inline float *template_temporal_basis(const struct probe_model *model,
+                                             const struct template_bank *bank, int64_t template)
 {
-    return bank->courses + template * TEMPLATE_RANK * model->detection.samples;
+    return bank->temporal_basis + template * TEMPLATE_RANK * model->detection.samples;
 }
 
 static inline float *template_footprint(const struct probe_model *model,

@@ -6,8 +6,8 @@
 /* A spike's features are its first coefficients on the first channels of its unit's site. */
 enum {
     FEATURE_CHANNELS = 4,
-    FEATURE_COURSES = 3,
-    PROBE_FEATURES = FEATURE_CHANNELS * FEATURE_COURSES
+    FEATURE_COMPONENTS = 3,
+    PROBE_FEATURES = FEATURE_CHANNELS * FEATURE_COMPONENTS
 };
 
 /* A spike that a template explains. */

@@ -17,8 +17,8 @@ struct trace_rows {
 
 /* A template at one shift and phase. */
 struct waveform_factors {
-    const float *footprint; /* rows.count x TEMPLATE_RANK */
-    const float *courses;   /* TEMPLATE_RANK x samples */
+    const float *footprint;      /* rows.count x TEMPLATE_RANK */
+    const float *temporal_basis; /* TEMPLATE_RANK x samples */
     int samples;
 };
 
@@ -52,9 +52,9 @@ struct trace_kernels {
      * earlier. Returns how many. The list needs room for `count`. */
     int (*list_maxima)(const float *values, int count, float threshold, int32_t *list);
 
-    /* products[row * count + k] = the inner product of the row with courses[k] */
-    void (*project)(const struct trace_rows *rows, const float *courses, int count, int samples,
-                    float *products);
+    /* products[row * count + k] = the inner product of the row with temporal_basis[k] */
+    void (*project)(const struct trace_rows *rows, const float *temporal_basis, int count,
+                    int samples, float *products);
 
     /* The inner products of the waveform with the rows from each of SCORE_LAGS samples on. The
      * scratch holds TEMPLATE_RANK x (samples + 2 SCORE_LAGS) values. */

@@ -101,8 +101,8 @@ static bool search_neighbourhood(const struct clustering *clustering,
                        : (double)set->snippets[index].frame / set->model->preprocessing.sample_rate;
     }
     double baselines[SITE_MOST_CHANNELS] = {0};
-    const struct alignment alignment = {waveforms.columns / NEIGHBOURHOOD_COURSES,
-                                        NEIGHBOURHOOD_COURSES, .baselines = baselines};
+    const struct alignment alignment = {waveforms.columns / NEIGHBOURHOOD_COMPONENTS,
+                                        NEIGHBOURHOOD_COMPONENTS, .baselines = baselines};
     const struct source shape = {.columns = waveforms.columns};
     const struct waveform_space space = {&alignment, &shape,    pca.components,
                                          pca.centre, pca.basis, pca.basis};

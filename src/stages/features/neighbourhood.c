@@ -143,17 +143,17 @@ static void prepare_site(const struct sites *sites, int site, struct kriging *kr
 static void resample(const int16_t *coefficients, int sources, const float *weights, int channels,
                      float *row)
 {
-    float values[SITE_MOST_CHANNELS][NEIGHBOURHOOD_COURSES];
+    float values[SITE_MOST_CHANNELS][NEIGHBOURHOOD_COMPONENTS];
     for (int slot = 0; slot < sources; slot++)
-        for (int k = 0; k < NEIGHBOURHOOD_COURSES; k++)
+        for (int k = 0; k < NEIGHBOURHOOD_COMPONENTS; k++)
             values[slot][k] = SNIPPET_UNIT * (float)coefficients[slot * BASIS_SIZE + k];
     for (int channel = 0; channel < channels; channel++) {
-        float sums[NEIGHBOURHOOD_COURSES] = {0};
+        float sums[NEIGHBOURHOOD_COMPONENTS] = {0};
         for (int slot = 0; slot < sources; slot++)
-            for (int k = 0; k < NEIGHBOURHOOD_COURSES; k++)
+            for (int k = 0; k < NEIGHBOURHOOD_COMPONENTS; k++)
                 sums[k] += weights[channel * SITE_MOST_CHANNELS + slot] * values[slot][k];
-        for (int k = 0; k < NEIGHBOURHOOD_COURSES; k++)
-            row[channel * NEIGHBOURHOOD_COURSES + k] = sums[k];
+        for (int k = 0; k < NEIGHBOURHOOD_COMPONENTS; k++)
+            row[channel * NEIGHBOURHOOD_COMPONENTS + k] = sums[k];
     }
 }
 
@@ -168,7 +168,7 @@ bool neighbourhood_waveforms(const struct snippet_set *set,
     const int count = sites_around(sites, neighbourhood->centre, gap + CHANNEL_RADIUS,
                                    (int)larger((int)MOST_CHANNELS, sites->width * 5 / 8), channels);
     *waveforms =
-        matrix_take(pool, neighbourhood->count, count * NEIGHBOURHOOD_COURSES, PRECISION_SINGLE);
+        matrix_take(pool, neighbourhood->count, count * NEIGHBOURHOOD_COMPONENTS, PRECISION_SINGLE);
     AUTO(pool) scratch = {0};
     struct resampling *order = TAKE(&scratch, struct resampling, neighbourhood->count);
     struct kriging *kriging = TAKE(&scratch, struct kriging, 1);

@@ -18,7 +18,7 @@ bool neighbourhoods_find(const struct snippet_set *set, struct neighbourhood **n
 bool neighbourhood_holds(const struct neighbourhood *neighbourhood, struct point place);
 
 /* A waveform has this many of the basis' coefficients on each channel. */
-enum { NEIGHBOURHOOD_COURSES = 6 };
+enum { NEIGHBOURHOOD_COMPONENTS = 6 };
 
 /* The members' waveforms on the channels about the centre, as they would be with the tissue at
  * rest: a row each, channel after channel. */

@@ -30,10 +30,10 @@ struct overlap {
     double squares[2][TEMPLATE_RANK][TEMPLATE_RANK]; /* the same, of each with itself */
     double energies[2], noise;
     double apart; /* from 0 to 1: how far their spikes keep to different knots */
-    double bound; /* of their inner product, whatever their courses */
+    double bound; /* of their inner product, whatever their time courses */
 };
 
-static double spikes_near(const struct field_support *support, int knots, int knot)
+static double spikes_near(const struct template_support *support, int knots, int knot)
 {
     double count = support->counts[knot], weight = 1;
     for (int step = 1; step < knots; step++) {
@@ -73,7 +73,8 @@ static void add_knot(const struct probe_model *model, const struct template_bank
 }
 
 /* One less the Bhattacharyya coefficient. */
-static double measure_apart(const struct field_support *a, const struct field_support *b, int knots)
+static double measure_apart(const struct template_support *a, const struct template_support *b,
+                            int knots)
 {
     double shared = 0, of_a = 0, of_b = 0;
     for (int knot = 0; knot < knots; knot++) {
@@ -87,7 +88,7 @@ static double measure_apart(const struct field_support *a, const struct field_su
 /* Each knot counts by the precision of the templates' difference there. */
 static struct overlap measure_overlap(const struct probe_model *model,
                                       const struct template_bank *bank,
-                                      const struct field_support *supports, const int pair[2])
+                                      const struct template_support *supports, const int pair[2])
 {
     double precisions[MOST_KNOTS], total = 0;
     for (int knot = 0; knot < bank->knots; knot++)
@@ -108,8 +109,8 @@ static void correlate(const struct probe_model *model, const struct template_ban
                       const int pair[2], const struct overlap *overlap, double *products)
 {
     const int samples = model->detection.samples;
-    const float *first = template_courses(model, bank, pair[0]);
-    const float *second = template_courses(model, bank, pair[1]);
+    const float *first = template_temporal_basis(model, bank, pair[0]);
+    const float *second = template_temporal_basis(model, bank, pair[1]);
     for (int j = 0; j < TEMPLATE_RANK; j++)
         for (int t = 0; t < samples; t++) {
             double mixed = 0;
@@ -142,13 +143,14 @@ static void leave_out_ends(const struct probe_model *model, const struct templat
 {
     const int samples = model->detection.samples, length = (int)smaller(abs(lag), samples);
     for (int side = 0; side < 2; side++) {
-        const float *courses = template_courses(model, bank, pair[side]);
+        const float *temporal_basis = template_temporal_basis(model, bank, pair[side]);
         const int first = (lag > 0) == (side == 0) ? 0 : samples - length;
         for (int t = first; t < first + length; t++)
             for (int i = 0; i < TEMPLATE_RANK; i++)
                 for (int j = 0; j < TEMPLATE_RANK; j++)
                     overlap->energies[side] -= overlap->squares[side][i][j] *
-                                               courses[i * samples + t] * courses[j * samples + t];
+                                               temporal_basis[i * samples + t] *
+                                               temporal_basis[j * samples + t];
     }
 }
 
@@ -169,7 +171,7 @@ static double excess_at(const struct overlap *overlap, double product)
 
 struct template_comparison templates_compare(const struct probe_model *model,
                                              const struct template_bank *bank,
-                                             const struct field_support *supports, int a, int b,
+                                             const struct template_support *supports, int a, int b,
                                              float limit)
 {
     const int pair[2] = {a, b};

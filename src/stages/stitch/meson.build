@@ -1,6 +1,6 @@
 sources += files(
   'comparison.c',
-  'field.c',
   'refractory_gap.c',
   'stitch.c',
+  'template_interpolation.c',
 )

@@ -22,7 +22,7 @@ struct stitching {
     const struct snippet_set *set;
     struct snippet_cluster *clusters; /* one that has been joined to another has no members */
     struct template_bank bank;
-    struct field_support *supports;
+    struct template_support *supports;
     struct partner *partners;
     bool *changed;
     bool *taken; /* for each snippet */
@@ -38,8 +38,8 @@ static bool fit_if_changed(void *context, int64_t index, sieve_error *error)
 {
     const struct stitching *stitching = context;
     return !stitching->changed[index] || stitching->clusters[index].count == 0 ||
-           field_fit(stitching->set, &stitching->clusters[index], &stitching->bank, (int)index,
-                     &stitching->supports[index], error);
+           template_interpolation_fit(stitching->set, &stitching->clusters[index], &stitching->bank,
+                                      (int)index, &stitching->supports[index], error);
 }
 
 static struct template_comparison compare(const struct stitching *stitching, int first, int second)
@@ -131,7 +131,7 @@ bool stitch_clusters(const struct snippet_set *set, struct snippet_cluster *clus
 {
     AUTO(stitching) stitching = {set, clusters, .bank = *bank};
     stitching.bank.count = count;
-    stitching.supports = TAKE(&stitching.pool, struct field_support, count);
+    stitching.supports = TAKE(&stitching.pool, struct template_support, count);
     stitching.partners = TAKE(&stitching.pool, struct partner, count);
     stitching.changed = TAKE(&stitching.pool, bool, count);
     stitching.taken = TAKE(&stitching.pool, bool, set->count);

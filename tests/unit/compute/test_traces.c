@@ -14,9 +14,9 @@ static const int32_t SOME[ROWS] = {3, 36, 0, 17, 8};
 static const struct trace_kernels *kernels;
 static struct compute_settings compute;
 static float traces[CHANNELS][PITCH], weights[ROWS * TEMPLATE_RANK];
-static float courses[TEMPLATE_RANK * SAMPLES];
+static float temporal_basis[TEMPLATE_RANK * SAMPLES];
 static const struct trace_rows rows = {traces[0] + 3, PITCH, SOME, ROWS};
-static const struct waveform_factors waveform = {weights, courses, SAMPLES};
+static const struct waveform_factors waveform = {weights, temporal_basis, SAMPLES};
 
 static void fill(float *values, int count, uint64_t stream)
 {
@@ -30,14 +30,14 @@ static void fill_all(void)
     for (int channel = 0; channel < CHANNELS; channel++)
         fill(traces[channel], PITCH, 2 + channel);
     fill(weights, LENGTH(weights), 0);
-    fill(courses, LENGTH(courses), 1);
+    fill(temporal_basis, LENGTH(temporal_basis), 1);
 }
 
 static double waveform_at(int row, int sample)
 {
     double sum = 0;
     for (int rank = 0; rank < TEMPLATE_RANK; rank++)
-        sum += weights[row * TEMPLATE_RANK + rank] * courses[rank * SAMPLES + sample];
+        sum += weights[row * TEMPLATE_RANK + rank] * temporal_basis[rank * SAMPLES + sample];
     return sum;
 }
 
@@ -108,11 +108,11 @@ static void rows_are_combined_and_projected(void **state)
             sum += weights[row] * traces[SOME[row]][3 + i];
         assert_near(sums[i], sum, 1e-5);
     }
-    kernels->project(&rows, courses, 3, SAMPLES, products);
+    kernels->project(&rows, temporal_basis, 3, SAMPLES, products);
     for (int i = 0; i < LENGTH(products); i++) {
         double sum = 0;
         for (int t = 0; t < SAMPLES; t++)
-            sum += courses[i % 3 * SAMPLES + t] * traces[SOME[i / 3]][3 + t];
+            sum += temporal_basis[i % 3 * SAMPLES + t] * traces[SOME[i / 3]][3 + t];
         assert_near(products[i], sum, 1e-4);
     }
 }

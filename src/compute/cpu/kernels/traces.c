@@ -140,21 +140,21 @@ static int list_maxima(const float *values, int count, float threshold, int32_t 
     return listed;
 }
 
-static void project(const struct trace_rows *rows, const float *courses, int count, int samples,
-                    float *products)
+static void project(const struct trace_rows *rows, const float *temporal_basis, int count,
+                    int samples, float *products)
 {
     for (int64_t row = 0; row < rows->count; row++) {
         const float *values = row_of(rows, row);
         for (int64_t k = 0; k < count; k++) {
             vector sum = splat(0);
             for (int i = 0; i < samples; i += LANES)
-                sum = fused(load(values + i), load(courses + k * samples + i), sum);
+                sum = fused(load(values + i), load(temporal_basis + k * samples + i), sum);
             products[row * count + k] = sum_lanes(sum);
         }
     }
 }
 
-/* The channels are first mixed into one trace for each course, which is then slid along it. */
+/* The channels are first mixed into one trace for each time course, which is then slid along it. */
 static void score(const struct trace_rows *rows, const struct waveform_factors *waveform,
                   float *scratch, float *scores)
 {
@@ -183,7 +183,7 @@ static void score(const struct trace_rows *rows, const struct waveform_factors *
                 early[rank] = load(scratch + rank * pitch + lag + first);
             for (int64_t t = first; t < samples; t += LANES)
                 FOR_EACH (rank, TEMPLATE_RANK) {
-                    const vector tap = splat(waveform->courses[rank * samples + t]);
+                    const vector tap = splat(waveform->temporal_basis[rank * samples + t]);
                     sums[rank][0] = fused(tap, early[rank], sums[rank][0]);
                     early[rank] = load(scratch + rank * pitch + lag + t + LANES);
                     sums[rank][1] = fused(tap, early[rank], sums[rank][1]);
@@ -203,14 +203,16 @@ static void add_waveform(const struct trace_rows *rows, const struct waveform_fa
     const struct trace_rows own = *rows;
     const float *footprint = waveform->footprint;
     for (int first = 0; first < waveform->samples; first += LANES) {
-        vector courses[TEMPLATE_RANK];
+        vector temporal_basis[TEMPLATE_RANK];
         FOR_EACH (rank, TEMPLATE_RANK)
-            courses[rank] = load(waveform->courses + rank * waveform->samples + first) * amplitude;
+            temporal_basis[rank] =
+                load(waveform->temporal_basis + rank * waveform->samples + first) * amplitude;
         for (int64_t row = 0; row < own.count; row++) {
             float *values = row_of(&own, row) + first;
             vector sum = load(values);
             FOR_EACH (rank, TEMPLATE_RANK)
-                sum = fused(splat(footprint[row * TEMPLATE_RANK + rank]), courses[rank], sum);
+                sum =
+                    fused(splat(footprint[row * TEMPLATE_RANK + rank]), temporal_basis[rank], sum);
             store(values, sum);
         }
     }

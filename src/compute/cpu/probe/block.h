@@ -64,8 +64,8 @@ struct candidate {
 
 struct matcher {
     struct placed_template *placed;
-    float *courses;  /* templates x PHASES x TEMPLATE_RANK x samples */
-    int32_t *starts; /* of each channel's candidates */
+    float *temporal_basis; /* templates x PHASES x TEMPLATE_RANK x samples */
+    int32_t *starts;       /* of each channel's candidates */
     struct candidate *candidates;
     struct fit *options; /* one for each template */
     float interpolation[PHASES][2 * SINC_REACH];
@@ -163,9 +163,9 @@ float fit_gain(const struct probe_block *block, const struct fit *fit);
 /* Fills the matcher's fits, in order of time, and leaves the residual. */
 void pursuit_run(struct probe_block *block);
 
-/* Projects the whitened traces on the first `courses` of the basis, at a phase. */
+/* Projects the whitened traces on the first `components` of the shared basis, at a phase. */
 void extract_project(const struct probe_block *block, const struct trace_rows *rows, int phase,
-                     int courses, float *products);
+                     int components, float *products);
 
 /* The entries of the table, each declared with the type that it has there. */
 #define PROBE_OPERATION(name) __typeof__(*((struct probe_operations *)0)->name) cpu_probe_##name

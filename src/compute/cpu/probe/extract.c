@@ -48,11 +48,11 @@ bool extract_open(struct probe_block *block, sieve_error *error)
 }
 
 void extract_project(const struct probe_block *block, const struct trace_rows *rows, int phase,
-                     int courses, float *products)
+                     int components, float *products)
 {
     const int samples = block->model->detection.samples;
     block->kernels->project(rows, block->extractor.bases + (int64_t)phase * BASIS_SIZE * samples,
-                            courses, samples, products);
+                            components, samples, products);
 }
 
 static int by_time(const void *left, const void *right)
@@ -124,7 +124,7 @@ static void locate(const struct sites *sites, const float *products, struct snip
 {
     float energies[SITE_MOST_CHANNELS] = {0};
     for (int slot = 0; slot < sites->width; slot++)
-        for (int k = 0; k < FEATURE_COURSES; k++)
+        for (int k = 0; k < FEATURE_COMPONENTS; k++)
             energies[slot] += products[slot * BASIS_SIZE + k] * products[slot * BASIS_SIZE + k];
     snippet->size =
         sites_locate(sites, snippet->site, energies, (float)POSITION_FLOOR, &snippet->position);

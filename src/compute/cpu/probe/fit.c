@@ -21,10 +21,11 @@ static const double TRUST = 0.7;
 struct waveform_factors fit_waveform(const struct probe_block *block, int template, int phase)
 {
     const int samples = block->model->detection.samples;
-    return (struct waveform_factors){
-        block->matcher.placed[template].footprint,
-        block->matcher.courses + ((int64_t) template * PHASES + phase) * TEMPLATE_RANK * samples,
-        samples};
+    return (struct waveform_factors){block->matcher.placed[template].footprint,
+                                     block->matcher.temporal_basis +
+                                         ((int64_t) template * PHASES + phase) * TEMPLATE_RANK *
+                                             samples,
+                                     samples};
 }
 
 void fit_add(const struct probe_block *block, const struct fit *fit, float sign)
@@ -57,7 +58,8 @@ float fit_gain(const struct probe_block *block, const struct fit *fit)
     const struct trace_rows rows = block_window(block, placed->site, fit->sample);
     const struct waveform_factors waveform = fit_waveform(block, fit->template, fit->phase);
     float products[SITE_MOST_CHANNELS * TEMPLATE_RANK], product = 0;
-    block->kernels->project(&rows, waveform.courses, TEMPLATE_RANK, waveform.samples, products);
+    block->kernels->project(&rows, waveform.temporal_basis, TEMPLATE_RANK, waveform.samples,
+                            products);
     for (int i = 0; i < rows.count * TEMPLATE_RANK; i++)
         product += products[i] * placed->footprint[i];
     return gain_at(placed, product, fit->amplitude);

@@ -11,7 +11,8 @@ static void measure_shift(const struct probe_block *block, const struct fit *fit
     const struct waveform_factors waveform = fit_waveform(block, fit->template, fit->phase);
     const int values = rows.count * TEMPLATE_RANK;
     float products[SITE_MOST_CHANNELS * TEMPLATE_RANK], along = 0, slope = 0, curvature = 0;
-    block->kernels->project(&rows, waveform.courses, TEMPLATE_RANK, waveform.samples, products);
+    block->kernels->project(&rows, waveform.temporal_basis, TEMPLATE_RANK, waveform.samples,
+                            products);
     for (int i = 0; i < values; i++)
         along += placed->change[i] * placed->footprint[i];
     along /= placed->energy;
@@ -37,7 +38,7 @@ static struct matched_spike describe(const struct probe_block *block, const stru
     struct trace_rows rows = block_window(block, template_site(bank, fit->template), fit->sample);
     rows.count = (int)smaller(rows.count, FEATURE_CHANNELS);
     fit_add(block, fit, 1);
-    extract_project(block, &rows, fit->phase, FEATURE_COURSES, spike.features);
+    extract_project(block, &rows, fit->phase, FEATURE_COMPONENTS, spike.features);
     if (bank->knots > 1)
         measure_shift(block, fit, &spike);
     fit_add(block, fit, -1);

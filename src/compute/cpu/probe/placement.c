@@ -14,7 +14,7 @@ bool placement_open(struct probe_block *block, sieve_error *error)
     const int64_t count = model->bank.count, width = block->sites->width;
     const int samples = model->detection.samples;
     matcher->placed = TAKE(pool, struct placed_template, count);
-    matcher->courses = TAKE(pool, float, (count * PHASES * TEMPLATE_RANK * samples));
+    matcher->temporal_basis = TAKE(pool, float, (count * PHASES * TEMPLATE_RANK * samples));
     matcher->starts = TAKE(pool, int32_t, block->sites->count + 2);
     matcher->candidates = TAKE(pool, struct candidate, (count * width));
     matcher->options = TAKE(pool, struct fit, count);
@@ -26,7 +26,7 @@ bool placement_open(struct probe_block *block, sieve_error *error)
     float *values = TAKE(pool, float, (count * width * (2 * TEMPLATE_RANK + 1)));
     TRY(pool_check(pool, error));
 
-    float *courses = matcher->courses;
+    float *temporal_basis = matcher->temporal_basis;
     for (int template = 0; template <count; template ++) {
         struct placed_template *placed = &matcher->placed[template];
         placed->footprint = values;
@@ -35,9 +35,9 @@ bool placement_open(struct probe_block *block, sieve_error *error)
         values = placed->energies + width;
         placed->cost = template_cost(model->bank.rates[template]);
         for (int phase = 0; phase < PHASES; phase++)
-            for (int64_t rank = 0; rank < TEMPLATE_RANK; rank++, courses += samples)
-                sinc_delay(template_courses(model, &model->bank, template) + rank * samples,
-                           samples, (double)phase / PHASES, courses);
+            for (int64_t rank = 0; rank < TEMPLATE_RANK; rank++, temporal_basis += samples)
+                sinc_delay(template_temporal_basis(model, &model->bank, template) + rank * samples,
+                           samples, (double)phase / PHASES, temporal_basis);
     }
     for (int phase = 0; phase < PHASES; phase++)
         for (int tap = 0; tap < 2 * SINC_REACH; tap++)

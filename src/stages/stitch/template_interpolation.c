@@ -1,4 +1,4 @@
-#include "stages/stitch/field.h"
+#include "stages/stitch/template_interpolation.h"
 
 #include "base/algebra.h"
 #include "math/eigen.h"
@@ -31,7 +31,7 @@ struct field {
     int template;
     int count; /* knots x width */
     struct observation *observations;
-    double axes[BASIS_SIZE * BASIS_SIZE]; /* the first rows are the template's courses */
+    double axes[BASIS_SIZE * BASIS_SIZE]; /* the first rows are the template's time courses */
     struct pool pool;
 };
 
@@ -136,7 +136,7 @@ static bool observe(struct field *field, const struct snippet_cluster *cluster, 
     return true;
 }
 
-static bool find_courses(struct field *field, sieve_error *error)
+static bool find_temporal_basis(struct field *field, sieve_error *error)
 {
     double sums[BASIS_SIZE], values[BASIS_SIZE];
     for (const struct observation *own = field->observations;
@@ -148,7 +148,7 @@ static bool find_courses(struct field *field, sieve_error *error)
     return eigen_decompose(field->axes, BASIS_SIZE, values, error);
 }
 
-/* The regression of one course's footprint. `seen` lists the observations that have spikes. */
+/* The regression of one time course's footprint. `seen` lists the observations that have spikes. */
 struct regression {
     int count;
     const struct observation **seen;
@@ -271,22 +271,22 @@ static float find_centring(const float *waveform, const struct probe_detection *
            (rise * fall > 0 ? 0.5F * (rise - fall) / (rise + fall) : 0);
 }
 
-/* A delay cuts a little off the courses. They are made orthonormal again, by Gram and Schmidt, and
- * the footprints make up for that. */
-static void orthonormalise_courses(const struct field *field)
+/* A delay cuts a little off the time courses. They are made orthonormal again, by Gram and Schmidt,
+ * and the footprints make up for that. */
+static void orthonormalise_basis(const struct field *field)
 {
     const struct probe_model *model = field->set->model;
     const int64_t samples = model->detection.samples;
-    float *courses = template_courses(model, field->bank, field->template);
+    float *temporal_basis = template_temporal_basis(model, field->bank, field->template);
     float *footprints = template_footprint(model, field->bank, field->template, 0);
     for (int rank = 0; rank < TEMPLATE_RANK; rank++)
         for (int other = 0; other <= rank; other++) {
-            float *own = courses + rank * samples, product = 0;
+            float *own = temporal_basis + rank * samples, product = 0;
             for (int t = 0; t < samples; t++)
-                product += own[t] * courses[other * samples + t];
+                product += own[t] * temporal_basis[other * samples + t];
             const float length = sqrtf(fmaxf(product, 1e-12F));
             for (int t = 0; t < samples; t++)
-                own[t] = other < rank ? own[t] - product * courses[other * samples + t]
+                own[t] = other < rank ? own[t] - product * temporal_basis[other * samples + t]
                                       : own[t] / length;
             for (float *weights = footprints;
                  weights < footprints + (int64_t)field->count * TEMPLATE_RANK;
@@ -296,40 +296,41 @@ static void orthonormalise_courses(const struct field *field)
         }
 }
 
-static bool write_courses(struct field *field, const float *best, float *centring,
-                          sieve_error *error)
+static bool write_temporal_basis(struct field *field, const float *best, float *centring,
+                                 sieve_error *error)
 {
     const struct probe_model *model = field->set->model;
     const int64_t samples = model->detection.samples;
-    float *courses = TAKE(&field->pool, float, (TEMPLATE_RANK * samples));
+    float *temporal_basis = TAKE(&field->pool, float, (TEMPLATE_RANK * samples));
     float *waveform = TAKE(&field->pool, float, samples);
     TRY(pool_check(&field->pool, error));
     for (int rank = 0; rank < TEMPLATE_RANK; rank++)
         for (int t = 0; t < samples; t++) {
             for (int k = 0; k < BASIS_SIZE; k++)
-                courses[rank * samples + t] += (float)field->axes[rank * BASIS_SIZE + k] *
-                                               model->detection.basis[k * samples + t];
-            waveform[t] += best[rank] * courses[rank * samples + t];
+                temporal_basis[rank * samples + t] += (float)field->axes[rank * BASIS_SIZE + k] *
+                                                      model->detection.basis[k * samples + t];
+            waveform[t] += best[rank] * temporal_basis[rank * samples + t];
         }
     *centring = find_centring(waveform, &model->detection);
     for (int rank = 0; rank < TEMPLATE_RANK; rank++)
-        sinc_delay(courses + rank * samples, (int)samples, *centring,
-                   template_courses(model, field->bank, field->template) + rank * samples);
-    orthonormalise_courses(field);
+        sinc_delay(temporal_basis + rank * samples, (int)samples, *centring,
+                   template_temporal_basis(model, field->bank, field->template) + rank * samples);
+    orthonormalise_basis(field);
     return true;
 }
 
-bool field_fit(const struct snippet_set *set, const struct snippet_cluster *cluster,
-               const struct template_bank *bank, int template, struct field_support *support,
-               sieve_error *error)
+bool template_interpolation_fit(const struct snippet_set *set,
+                                const struct snippet_cluster *cluster,
+                                const struct template_bank *bank, int template,
+                                struct template_support *support, sieve_error *error)
 {
     const struct sites *sites = &set->model->preprocessing.sites;
     AUTO(field) field = {set, sites, bank, template, .count = bank->knots * sites->width};
     field.observations = TAKE(&field.pool, struct observation, field.count);
-    *support = (struct field_support){0};
+    *support = (struct template_support){0};
     choose_sites(&field, cluster);
     struct regression regression = {0};
-    TRY(observe(&field, cluster, support->counts, error) && find_courses(&field, error) &&
+    TRY(observe(&field, cluster, support->counts, error) && find_temporal_basis(&field, error) &&
         regression_open(&field, &regression, error));
     for (int rank = 0; rank < TEMPLATE_RANK; rank++)
         regress(&field, &regression, rank);
@@ -338,7 +339,7 @@ bool field_fit(const struct snippet_set *set, const struct snippet_cluster *clus
     for (int knot = 1; knot < bank->knots; knot++)
         fullest = support->counts[knot] > support->counts[fullest] ? knot : fullest;
     const int64_t best = locate(&field, fullest);
-    return write_courses(
+    return write_temporal_basis(
         &field, template_footprint(set->model, bank, template, fullest) + best * TEMPLATE_RANK,
         &support->centring, error);
 }

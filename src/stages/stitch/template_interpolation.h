@@ -9,12 +9,13 @@
 #include "types/snippet_set.h"
 
 /* What is known of a template besides what the bank holds. */
-struct field_support {
+struct template_support {
     float counts[MOST_KNOTS]; /* the spikes at each knot */
     float centring;           /* the delay, in samples, that put its peak in place */
 };
 
 /* Fills one template of the bank. */
-bool field_fit(const struct snippet_set *set, const struct snippet_cluster *cluster,
-               const struct template_bank *bank, int template, struct field_support *support,
-               sieve_error *error);
+bool template_interpolation_fit(const struct snippet_set *set,
+                                const struct snippet_cluster *cluster,
+                                const struct template_bank *bank, int template,
+                                struct template_support *support, sieve_error *error);
