@@ -91,7 +91,8 @@ device *open_gpu(int version, const gpu_request &request, gpu_status &status)
     find_card(*gpu);
     estimate_speeds(*gpu);
     const int64_t installed = gpu->properties.totalGlobalMem;
-    gpu->capacity = request.memory > 0 ? smaller(request.memory, installed) : installed;
+    gpu->capacity =
+        request.memory > 0 ? smaller(request.memory, installed) : installed / request.users;
     gpu->precision = request.precision;
     gpu->threads = request.threads;
     gpu->is_gpu = true;

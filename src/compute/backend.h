@@ -54,9 +54,10 @@ static inline int64_t gpu_row_bytes(int columns, size_t value_bytes)
 
 struct gpu_request {
     int card;       /* from 0, among the visible ones */
-    int64_t memory; /* the bytes of it that may be used, or 0 for all */
+    int64_t memory; /* the bytes of it that may be used, or 0 for an equal part of them all */
     enum precision precision;
     int threads;
+    int users; /* the channel groups that may be on the card at the same time */
 };
 
 /* GPU_ABSENT is no news to a machine's user. GPU_UNUSABLE is, as when the driver is too old. */

@@ -43,7 +43,7 @@ static bool open_gpu_if_faster(const struct compute_settings *settings, const st
     sieve_error cause;
     const enum gpu_status status = gpus_open(settings, work, opened, &cause);
     if (status == GPU_UNUSABLE || (status == GPU_ABSENT && settings->gpus.count > 0))
-        observer_note(observer, "the GPU is passed over, and the CPU does the work: %s",
+        observer_note(observer, "the GPU is not used, and the CPU does the work: %s",
                       cause.message);
     if (status == GPU_OPENED && gpu_seconds(work, opened->device) > cpu_seconds(work))
         open_device_free(opened);

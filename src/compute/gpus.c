@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <math.h>
+#include <omp.h>
 #include <string.h>
 
 const struct module GPU_MODULE = {.title = "GPU",
@@ -41,14 +42,24 @@ static int host_threads(const struct compute_settings *settings)
     return threads - threads / 4;
 }
 
+/* By the machine's cores and not by compute.threads, since a group's memory orders its sums. */
+static int groups_at_once(const struct compute_settings *settings)
+{
+    return (int)larger(smaller(settings->turns, omp_get_num_procs()), 1);
+}
+
 /* The card divides the host's threads with `sharers` - 1 others. */
 static bool add_card(struct gpus *gpus, int card, int sharers, sieve_error *error)
 {
     const struct compute_settings *settings = gpus->settings;
-    const struct gpu_request request = {card, (int64_t)(settings->gpu_memory * 1e9),
-                                        settings->precision,
-                                        (int)larger(host_threads(settings) / sharers, 1)};
+    const struct gpu_request request = {
+        card, (int64_t)(settings->gpu_memory * 1e9), settings->precision,
+        (int)larger(host_threads(settings) / sharers, 1), groups_at_once(settings)};
+    AUTO(pool) pool = {0};
+    const char *path = NULL;
     void *entry = NULL;
+    TRY(module_find(&GPU_MODULE, &pool, &path, error));
+    gpus->status = GPU_UNUSABLE;
     TRY(module_load(&GPU_MODULE, &entry, error));
     gpu_module_entry *open_card = (gpu_module_entry *)entry;
     gpus->status = open_card(BACKEND_VERSION, &request, &gpus->opened[gpus->count].device, error);

@@ -34,6 +34,8 @@ static struct work estimate_work(const struct sieve_settings *settings, const st
             : cluster_work(&settings->cluster, rows->count, (int)d);
     struct work work = {.bytes = groups * n * (columns * (double)dtype_size(rows->dtype) + 4 * d)};
     work.multiply_adds[settings->compute.precision] = groups * (features + clustering);
+    /* Centring, the heights of the peaks and the sums by unit are in double at either precision. */
+    work.multiply_adds[PRECISION_DOUBLE] += groups * n * (8 * columns + 2 * d * d);
     if (reduced && !(waveforms && settings->pca.whiten == TOGGLE_ON))
         work.multiply_adds[PRECISION_DOUBLE] += groups * n * columns * columns / 2;
     return work;

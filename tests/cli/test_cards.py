@@ -150,7 +150,7 @@ def test_auto_passes_over_a_slow_card_and_tells_of_an_old_driver(
     data, settings, _ = large_job
     result = on_mocks(data, settings, cards=cards)
     assert result.summary["device"] == device
-    assert ("passed over" in result.stderr and "driver is too old" in result.stderr) == said
+    assert ("GPU is not used" in result.stderr and "driver is too old" in result.stderr) == said
 
 
 @pytest.mark.parametrize("cards", ["-1", "0,", "0;1", "0.5", "(0, x)", "((0, 1))", "0," * 32 + "0"])

@@ -48,7 +48,7 @@ static void open_for_test(const struct compute_settings *settings, struct open_d
         return;
     }
     const struct gpu_request request = {0, (int64_t)(settings->gpu_memory * 1e9),
-                                        settings->precision, settings->threads};
+                                        settings->precision, settings->threads, 1};
     struct open_device cards[MOST_GPUS] = {0};
     for (int i = 0; i < settings->gpus.count; i++)
         assert_succeeds(sieve_cuda_open(BACKEND_VERSION, &request, &cards[i].device, &error) ==
