@@ -9,13 +9,10 @@
 #pragma once
 
 #include "compute/cluster_operations.h"
-#include "compute/detect_operations.h"
 #include "compute/feature_operations.h"
-#include "compute/match_operations.h"
-#include "compute/preprocess_operations.h"
 
 /* Raised with every change to the tables: a module of another version is not loaded. */
-enum { BACKEND_VERSION = 4 };
+enum { BACKEND_VERSION = 5 };
 
 struct memory_operations {
     bool (*upload)(struct device *device, const struct rows *rows, struct device_array *array,

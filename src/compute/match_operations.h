@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compute/cluster_operations.h"
+#include "settings/settings.h"
 #include "types/alignment.h"
 #include "types/traces.h"
 

@@ -1,4 +1,5 @@
 #include "compute/residual.h"
+#include "compute/match_operations.h"
 
 #include <string.h>
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "compute/backend.h"
+#include "compute/detect_operations.h"
 #include "types/after_wave.h"
 #include "types/detection_parameters.h"
 

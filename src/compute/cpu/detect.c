@@ -1,4 +1,5 @@
 #include "compute/cpu/cpu.h"
+#include "compute/detect_operations.h"
 
 #include <math.h>
 #include <string.h>

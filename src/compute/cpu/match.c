@@ -2,6 +2,7 @@
 #include "compute/cpu/align.h"
 #include "compute/cpu/classify.h"
 #include "compute/cpu/cpu.h"
+#include "compute/match_operations.h"
 
 #include <math.h>
 

@@ -1,5 +1,6 @@
 #include "base/select.h"
 #include "compute/cpu/cpu.h"
+#include "compute/preprocess_operations.h"
 #include "types/channel_group.h"
 
 #include <math.h>

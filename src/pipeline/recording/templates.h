@@ -2,6 +2,7 @@
  * models of the other channels, which have the same units. */
 #pragma once
 
+#include "compute/match_operations.h"
 #include "model/model.h"
 #include "stages/match/matcher.h"
 

@@ -7,6 +7,7 @@
  * What it finds does not depend on how the traces are cut into blocks. */
 #pragma once
 
+#include "compute/match_operations.h"
 #include "compute/residual.h"
 
 /* In thresholds: the height from which a template is a neuron's, and not the background's. */

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "compute/backend.h"
+#include "compute/preprocess_operations.h"
 #include "types/detection_parameters.h"
 
 struct mains_canceller {

@@ -5,6 +5,7 @@
  * The traces do not depend on the size of the blocks or on the threads. */
 #pragma once
 
+#include "compute/preprocess_operations.h"
 #include "stages/preprocess/band_pass.h"
 #include "stages/preprocess/mains.h"
 #include "stages/preprocess/noise_tracker.h"

@@ -2,7 +2,10 @@
 #include "../check.h"
 
 #include "base/random.h"
+#include "compute/detect_operations.h"
 #include "compute/device.h"
+#include "compute/match_operations.h"
+#include "compute/preprocess_operations.h"
 
 enum { CHANNELS = 3, SAMPLES = 301, BLANK_CHANNEL = 1, BLANK_SAMPLE = 77 };
 
