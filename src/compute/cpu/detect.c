@@ -5,29 +5,24 @@
 #include <string.h>
 
 /* A NaN loses every comparison, so it never replaces an extreme. */
-#define KEEP_IF(condition)                                                                         \
-    _Pragma("omp simd") for (int i = 0; i < count; i++)                                            \
-    {                                                                                              \
-        const float value = scales[i] * (trace[i] - fit[i]), extreme = extremes[i];                \
-        extremes[i] = (condition) ? value : extreme;                                               \
-    }
-
 static void find_extremes(const struct device *device, const struct residual_view *residual,
                           enum polarity polarity, float *extremes)
 {
     (void)device;
     const int count = residual->traces.samples;
+    const float up = polarity == POLARITY_NEGATIVE ? -1 : 1;
+    const float down = polarity == POLARITY_POSITIVE ? 1 : -1;
     memset(extremes, 0, sizeof *extremes * count);
     for (int channel = 0; channel < residual->traces.channels; channel++) {
         const float *trace = traces_channel(&residual->traces, channel);
         const float *fit = traces_channel(&residual->fit, channel);
         const float *scales = traces_channel(&residual->scales, channel);
-        if (polarity == POLARITY_NEGATIVE)
-            KEEP_IF(value < extreme)
-        else if (polarity == POLARITY_POSITIVE)
-            KEEP_IF(value > extreme)
-        else
-            KEEP_IF(fabsf(value) > fabsf(extreme))
+#pragma omp simd
+        for (int i = 0; i < count; i++) {
+            const float value = scales[i] * (trace[i] - fit[i]), extreme = extremes[i];
+            const float one = up * value, other = down * value;
+            extremes[i] = (one > other ? one : other) > fabsf(extreme) ? value : extreme;
+        }
     }
 }
 

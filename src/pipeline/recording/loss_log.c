@@ -15,7 +15,7 @@ static bool append(struct loss_log *log, struct loss loss, sieve_error *error)
         last->end = loss.end;
         return true;
     }
-    if (log->count == log->room) {
+    if (!log->losses || log->count == log->room) {
         struct loss *losses = reallocarray(log->losses, 2 * log->room + 16, sizeof *losses);
         if (!losses)
             return FAIL(error, SIEVE_NO_MEMORY,
