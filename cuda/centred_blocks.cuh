@@ -46,7 +46,8 @@ template <typename Real> class CentredBlocks
     {
         const int64_t columns = stored.columns, bytes = smaller(most_bytes, gpu.workspace_bytes());
         most_rows = larger(1, smaller(stored.count, bytes / sizeof(Real) / columns));
-        sums = share_rows(gpu, most_rows, 8 * gpu.properties.multiProcessorCount / slices, columns);
+        sums =
+            divide_rows(gpu, most_rows, 8 * gpu.properties.multiProcessorCount / slices, columns);
         block = gpu.scratch.reserve<Real>(most_rows * columns);
         aligned = aligning ? gpu.staged.reserve<Real>(most_rows * columns) : nullptr;
 

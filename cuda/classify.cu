@@ -221,7 +221,7 @@ void classify(const device_array *target, const double *times, const classifier_
         if (times && terms->epochs > 1)
             pass.times = upload_values(gpu, times + first, batch.count, gpu.staged);
         pass.result = place_answers(gpu, *result, batch.count);
-        pass.partials = share_rows(gpu, batch.count, blocks, larger(sums, 1));
+        pass.partials = divide_rows(gpu, batch.count, blocks, larger(sums, 1));
         gpu.launch(kernel, pass.partials.blocks, THREADS, 0, pass);
         download_answers(gpu, pass.result, batch, *result);
         const double *totals = sums > 0 ? add_records(gpu, pass.partials) : nullptr;
@@ -233,7 +233,7 @@ void classify(const device_array *target, const double *times, const classifier_
 
 } // namespace
 
-void enter_classify(Gpu &gpu)
+void register_classify(Gpu &gpu)
 {
     gpu.cluster_table.classify =
         gpu.precision == PRECISION_DOUBLE ? guarded<classify<double>> : guarded<classify<float>>;

@@ -178,7 +178,7 @@ void project(const centred_rows *input, const double *basis, const matrix *score
 
 } // namespace
 
-void enter_features(Gpu &gpu)
+void register_features(Gpu &gpu)
 {
     gpu.feature_table.gram = guarded<gram>;
     gpu.feature_table.householder = guarded<householder>;

@@ -144,11 +144,11 @@ constexpr int64_t round_up(int64_t value, int64_t multiple)
 }
 
 /* Each file enters its own operations in the table, for the device's precision. */
-void enter_features(Gpu &gpu);
-void enter_label_sums(Gpu &gpu);
-void enter_classify(Gpu &gpu);
-void enter_isolation(Gpu &gpu);
-void enter_seeding(Gpu &gpu);
-void enter_lloyd(Gpu &gpu);
-void enter_mixture(Gpu &gpu);
-void enter_neighbours(Gpu &gpu);
+void register_features(Gpu &gpu);
+void register_label_sums(Gpu &gpu);
+void register_classify(Gpu &gpu);
+void register_isolation(Gpu &gpu);
+void register_seeding(Gpu &gpu);
+void register_lloyd(Gpu &gpu);
+void register_mixture(Gpu &gpu);
+void register_neighbours(Gpu &gpu);

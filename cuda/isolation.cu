@@ -126,7 +126,7 @@ void measure_isolation(const device_array *target, const int32_t *labels, const 
         pass.chosen = {first, smaller(step, k - first)};
         pass.distances = gpu.scratch.reserve<float>(pass.chosen.count * rows);
         pass.partials =
-            share_rows(gpu, rows, resident_blocks(gpu, kernel, THREADS, 0), pass.chosen.count);
+            divide_rows(gpu, rows, resident_blocks(gpu, kernel, THREADS, 0), pass.chosen.count);
         gpu.launch(kernel, pass.partials.blocks, THREADS, 0, pass);
         std::copy_n(add_records(gpu, pass.partials), pass.chosen.count, wanted->tails + first);
         select_ranks(gpu, pass.distances, rows, pass.chosen, *wanted);
@@ -135,7 +135,7 @@ void measure_isolation(const device_array *target, const int32_t *labels, const 
 
 } // namespace
 
-void enter_isolation(Gpu &gpu)
+void register_isolation(Gpu &gpu)
 {
     gpu.cluster_table.isolation = gpu.precision == PRECISION_DOUBLE
                                       ? guarded<measure_isolation<double>>

@@ -87,7 +87,7 @@ const double *sum_stored_rows(Gpu &gpu, StoredRows stored, const int32_t *labels
 {
     const int64_t n = stored.columns, entries = n + (scatters ? n * n : 0);
     const int64_t slices = divide_up(entries, TILE);
-    const Partials partials = share_rows(
+    const Partials partials = divide_rows(
         gpu, stored.count, 16 * gpu.properties.multiProcessorCount / slices, count * entries);
     const auto kernel =
         with_dtype(stored.dtype, [](auto value) { return &add_by_label<decltype(value)>; });
@@ -96,7 +96,7 @@ const double *sum_stored_rows(Gpu &gpu, StoredRows stored, const int32_t *labels
     return add_records(gpu, partials);
 }
 
-void enter_label_sums(Gpu &gpu)
+void register_label_sums(Gpu &gpu)
 {
     gpu.feature_table.sum_by_label = guarded<sum_by_label>;
 }

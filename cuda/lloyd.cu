@@ -101,7 +101,7 @@ template <typename Real> void queue_fused(Gpu &gpu, LloydPass<Real> &pass)
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                MOST_FUSED_BYTES));
     const int blocks = resident_blocks(gpu, kernel, LLOYD_THREADS, shared_bytes);
-    pass.partials = share_rows(gpu, pass.rows.count, blocks, LloydRecord(k, quads).length);
+    pass.partials = divide_rows(gpu, pass.rows.count, blocks, LloydRecord(k, quads).length);
     gpu.launch(kernel, pass.partials.blocks, LLOYD_THREADS, shared_bytes, pass);
 }
 
@@ -134,7 +134,7 @@ template <typename Real> void queue_gathered(Gpu &gpu, LloydPass<Real> &pass)
     const LloydRecord parts(k, pass.rows.quads);
     const int64_t shares =
         smaller(divide_up(GATHERING_WARPS, parts.slices), pass.rows.count / (GATHERED_ROWS * k));
-    pass.partials = share_rows(gpu, pass.rows.count, shares, parts.length);
+    pass.partials = divide_rows(gpu, pass.rows.count, shares, parts.length);
     const int blocks = divide_up(k * parts.slices, LLOYD_WARPS);
     gpu.launch(sum_labels<Real>, pass.partials.blocks * blocks, LLOYD_THREADS, 0, pass, labels,
                blocks);
@@ -205,7 +205,7 @@ template <typename Real> void enter(cluster_operations &table)
 
 } // namespace
 
-void enter_lloyd(Gpu &gpu)
+void register_lloyd(Gpu &gpu)
 {
     (gpu.precision == PRECISION_DOUBLE ? enter<double> : enter<float>)(gpu.cluster_table);
 }

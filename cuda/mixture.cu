@@ -26,7 +26,7 @@ template <typename Real> struct PlannedPass {
 };
 
 /* Shared memory is cut from the first-level cache. This asks for no more than the blocks need. */
-template <typename Kernel> void spare_cache(const Gpu &gpu, Kernel kernel, int blocks)
+template <typename Kernel> void prefer_l1_cache(const Gpu &gpu, Kernel kernel, int blocks)
 {
     cudaFuncAttributes attributes;
     check(cudaFuncGetAttributes(&attributes, kernel));
@@ -50,7 +50,7 @@ template <typename Real> class Planner
         if (array.quads != quads) {
             quads = array.quads;
             kernel = for_any_width(quads, [](auto width) { return &em_kernel<Real, width()>; });
-            spare_cache(gpu, kernel, em_blocks<Real>(quads > MAX_HELD_QUADS ? 0 : quads));
+            prefer_l1_cache(gpu, kernel, em_blocks<Real>(quads > MAX_HELD_QUADS ? 0 : quads));
             most_blocks = resident_blocks(gpu, kernel, EM_THREADS, 0);
         }
         EmPass<Real> pass = {};
@@ -262,7 +262,7 @@ template <typename Real> void enter(cluster_operations &table)
 
 } // namespace
 
-void enter_mixture(Gpu &gpu)
+void register_mixture(Gpu &gpu)
 {
     (gpu.precision == PRECISION_DOUBLE ? enter<double> : enter<float>)(gpu.cluster_table);
 }

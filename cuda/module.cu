@@ -76,9 +76,10 @@ void fill_tables(Gpu &gpu)
     gpu.memory = &memory;
     gpu.features = &gpu.feature_table;
     gpu.cluster = &gpu.cluster_table;
-    for (auto enter : {enter_features, enter_label_sums, enter_seeding, enter_lloyd, enter_mixture,
-                       enter_classify, enter_isolation, enter_neighbours})
-        enter(gpu);
+    for (auto register_table :
+         {register_features, register_label_sums, register_seeding, register_lloyd,
+          register_mixture, register_classify, register_isolation, register_neighbours})
+        register_table(gpu);
 }
 
 device *open_gpu(int version, const gpu_request &request, gpu_status &status)

@@ -153,7 +153,7 @@ void queue_nearest(Gpu &gpu, Rows<Real> rows, Rows<Real> centres, int32_t *label
 template void queue_nearest(Gpu &, Rows<float>, Rows<float>, int32_t *, float *);
 template void queue_nearest(Gpu &, Rows<double>, Rows<double>, int32_t *, double *);
 
-void enter_neighbours(Gpu &gpu)
+void register_neighbours(Gpu &gpu)
 {
     gpu.cluster_table.neighbours = gpu.precision == PRECISION_DOUBLE
                                        ? guarded<find_neighbours<double>>

@@ -3,26 +3,26 @@
 namespace
 {
 
-constexpr int STRANDS = 16;
+constexpr int SUBTOTALS = 16;
 
-/* A block takes WARP entries. Each of its warps adds one strand of the records. */
-__global__ void add_strands(const __grid_constant__ RecordSums sums)
+/* A block takes WARP entries. Each of its warps adds one subtotal of the records. */
+__global__ void add_subtotals(const __grid_constant__ RecordSums sums)
 {
     const auto &[partials, totals] = sums.of[blockIdx.y];
-    __shared__ double strands[STRANDS][WARP];
+    __shared__ double subtotals[SUBTOTALS][WARP];
     const int64_t entry = int64_t{blockIdx.x} * WARP + threadIdx.x;
     double sum = 0;
     if (entry < partials.length) {
 #pragma unroll 8
-        for (int block = threadIdx.y; block < partials.blocks; block += STRANDS)
+        for (int block = threadIdx.y; block < partials.blocks; block += SUBTOTALS)
             sum += partials.records[block * partials.length + entry];
     }
-    strands[threadIdx.y][threadIdx.x] = sum;
+    subtotals[threadIdx.y][threadIdx.x] = sum;
     __syncthreads();
 
     if (threadIdx.y == 0 && entry < partials.length) {
-        for (int strand = 1; strand < STRANDS; strand++)
-            sum += strands[strand][threadIdx.x];
+        for (int subtotal = 1; subtotal < SUBTOTALS; subtotal++)
+            sum += subtotals[subtotal][threadIdx.x];
         totals[entry] = sum;
     }
 }
@@ -53,7 +53,7 @@ void queue_record_sums(Gpu &gpu, const RecordSums &sums)
     int64_t longest = 1;
     for (int i = 0; i < sums.count; i++)
         longest = larger(longest, sums.of[i].partials.length);
-    gpu.launch(add_strands, dim3(divide_up(longest, WARP), sums.count), dim3(WARP, STRANDS), 0,
+    gpu.launch(add_subtotals, dim3(divide_up(longest, WARP), sums.count), dim3(WARP, SUBTOTALS), 0,
                sums);
 }
 

@@ -44,8 +44,8 @@ Partials plan_partials(const Gpu &gpu, int64_t rows, int64_t blocks, int64_t len
 /* Places the records of a lone pass. They start as zero. */
 Partials with_records(Gpu &gpu, Partials partials);
 
-inline Partials share_rows(Gpu &gpu, int64_t rows, int64_t blocks, int64_t length,
-                           int64_t scratch_bytes = 0)
+inline Partials divide_rows(Gpu &gpu, int64_t rows, int64_t blocks, int64_t length,
+                            int64_t scratch_bytes = 0)
 {
     return with_records(gpu, plan_partials(gpu, rows, blocks, length, scratch_bytes));
 }

@@ -169,7 +169,7 @@ template <typename Real> void enter(cluster_operations &table)
 
 } // namespace
 
-void enter_seeding(Gpu &gpu)
+void register_seeding(Gpu &gpu)
 {
     (gpu.precision == PRECISION_DOUBLE ? enter<double> : enter<float>)(gpu.cluster_table);
 }

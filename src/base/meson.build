@@ -1,7 +1,7 @@
 sources += files(
   'algebra.c',
   'error.c',
-  'growing.c',
+  'dynamic_array.c',
   'interrupt.c',
   'json_build.c',
   'json_fields.c',

@@ -17,19 +17,19 @@ static void run(struct task *task)
 static void *run_beside(void *context)
 {
     struct task *task = context;
-    if (task->manner == TASK_YIELDING)
+    if (task->mode == TASK_LOW_PRIORITY)
         setpriority(PRIO_PROCESS, gettid(), LOWEST_PRIORITY);
     run(task);
     return NULL;
 }
 
 bool task_start(struct task *task, bool (*work)(void *context, sieve_error *error), void *context,
-                enum task_manner manner, sieve_error *error)
+                enum task_mode mode, sieve_error *error)
 {
     task->work = work;
     task->context = context;
-    task->manner = manner;
-    const bool at_once = manner == TASK_AT_ONCE;
+    task->mode = mode;
+    const bool at_once = mode == TASK_INLINE;
     atomic_store(&task->done, false);
     TRY(at_once || thread_start(&task->thread, run_beside, task, error));
     task->started = true;
@@ -40,7 +40,7 @@ bool task_start(struct task *task, bool (*work)(void *context, sieve_error *erro
 
 bool task_finish(struct task *task, sieve_error *error)
 {
-    if (task->manner != TASK_AT_ONCE)
+    if (task->mode != TASK_INLINE)
         pthread_join(task->thread, NULL);
     task->started = false;
     if (!task->succeeded)

@@ -7,13 +7,13 @@
 #include <stdatomic.h>
 
 /* To its end on this thread, on another, or on one that yields to every other. */
-enum task_manner { TASK_AT_ONCE, TASK_BESIDE, TASK_YIELDING };
+enum task_mode { TASK_INLINE, TASK_BACKGROUND, TASK_LOW_PRIORITY };
 
 struct task {
     bool (*work)(void *context, sieve_error *error);
     void *context;
 
-    enum task_manner manner;
+    enum task_mode mode;
     bool started, succeeded;
     atomic_bool done;
     pthread_t thread;
@@ -21,7 +21,7 @@ struct task {
 };
 
 bool task_start(struct task *task, bool (*work)(void *context, sieve_error *error), void *context,
-                enum task_manner manner, sieve_error *error);
+                enum task_mode mode, sieve_error *error);
 
 static inline bool task_is_done(struct task *task)
 {

@@ -19,42 +19,42 @@ int compute_threads(const struct compute_settings *settings)
 }
 
 /* This counts the machine's cores and not compute.threads, which must never change a result. */
-static double cpu_seconds(const struct work *work)
+static double cpu_seconds(const struct job_cost *cost)
 {
-    return (work->multiply_adds[PRECISION_SINGLE] / 2 + work->multiply_adds[PRECISION_DOUBLE]) /
+    return (cost->multiply_adds[PRECISION_SINGLE] / 2 + cost->multiply_adds[PRECISION_DOUBLE]) /
            (CORE_MULTIPLY_ADDS_A_SECOND * omp_get_num_procs());
 }
 
 /* On a card that is open. A consumer card is up to 64 times slower in double precision. */
-static double gpu_seconds(const struct work *work, const struct device *gpu)
+static double gpu_seconds(const struct job_cost *cost, const struct device *gpu)
 {
-    double seconds = work->bytes / GPU_BYTES_A_SECOND;
+    double seconds = cost->bytes / GPU_BYTES_A_SECOND;
     for (int precision = PRECISION_SINGLE; precision <= PRECISION_DOUBLE; precision++)
-        seconds += work->multiply_adds[precision] / (GPU_EFFICIENCY * gpu->speeds[precision]);
+        seconds += cost->multiply_adds[precision] / (GPU_EFFICIENCY * gpu->speeds[precision]);
     return seconds;
 }
 
 /* Only an open card tells its speed, so it is opened only if the fastest one would be worth it. */
-static bool open_gpu_if_faster(const struct compute_settings *settings, const struct work *work,
+static bool open_gpu_if_faster(const struct compute_settings *settings, const struct job_cost *cost,
                                const sieve_observer *observer, struct open_device *opened)
 {
-    if (cpu_seconds(work) < GPU_START_SECONDS + work->bytes / GPU_BYTES_A_SECOND)
+    if (cpu_seconds(cost) < GPU_START_SECONDS + cost->bytes / GPU_BYTES_A_SECOND)
         return false;
     sieve_error cause;
-    const enum gpu_status status = gpus_open(settings, work, opened, &cause);
+    const enum gpu_status status = gpus_open(settings, cost, opened, &cause);
     if (status == GPU_UNUSABLE || (status == GPU_ABSENT && settings->gpus.count > 0))
         observer_note(observer, "the GPU is not used, and the CPU does the work: %s",
                       cause.message);
-    if (status == GPU_OPENED && gpu_seconds(work, opened->device) > cpu_seconds(work))
+    if (status == GPU_OPENED && gpu_seconds(cost, opened->device) > cpu_seconds(cost))
         open_device_free(opened);
     return opened->device;
 }
 
-bool device_open(const struct compute_settings *settings, const struct work *work,
+bool device_open(const struct compute_settings *settings, const struct job_cost *cost,
                  const sieve_observer *observer, struct open_device *opened, sieve_error *error)
 {
-    static const struct work none;
-    work = work ? work : &none;
+    static const struct job_cost none;
+    cost = cost ? cost : &none;
     if (settings->device == DEVICE_CPU && settings->m_step == DEVICE_GPU)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "compute.m_step = gpu contradicts compute.device = cpu; set either to auto");
@@ -69,8 +69,8 @@ bool device_open(const struct compute_settings *settings, const struct work *wor
                     settings->instructions == ISA_AVX2 ? "AVX2" : "AVX-512");
 
     if (settings->device == DEVICE_GPU)
-        return gpus_open(settings, work, opened, error) == GPU_OPENED;
-    if (settings->device == DEVICE_AUTO && open_gpu_if_faster(settings, work, observer, opened))
+        return gpus_open(settings, cost, opened, error) == GPU_OPENED;
+    if (settings->device == DEVICE_AUTO && open_gpu_if_faster(settings, cost, observer, opened))
         return true;
     return cpu_open(kernels, compute_threads(settings), &opened->device, error);
 }

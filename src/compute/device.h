@@ -10,14 +10,14 @@ struct open_device {
 };
 
 /* The size of a whole job, from which compute.device = auto tells where it will finish first. */
-struct work {
+struct job_cost {
     double multiply_adds[2]; /* by precision */
     double bytes;            /* that would go to a GPU, or come back */
 };
 
-/* `work` and `observer` may be NULL. The observer hears why a card was passed over. Repeatable sums
+/* `cost` and `observer` may be NULL. The observer hears why a card was passed over. Repeatable sums
  * need a blas_hold around whatever the device then does. */
-bool device_open(const struct compute_settings *settings, const struct work *work,
+bool device_open(const struct compute_settings *settings, const struct job_cost *cost,
                  const sieve_observer *observer, struct open_device *opened, sieve_error *error);
 
 /* Opens the CPU, whatever compute.device says. */

@@ -45,7 +45,7 @@ static int host_threads(const struct compute_settings *settings)
 /* By the machine's cores and not by compute.threads, since a group's memory orders its sums. */
 static int groups_at_once(const struct compute_settings *settings)
 {
-    return (int)larger(smaller(settings->turns, omp_get_num_procs()), 1);
+    return (int)larger(smaller(settings->group_count, omp_get_num_procs()), 1);
 }
 
 /* The card divides the host's threads with `sharers` - 1 others. */
@@ -71,8 +71,9 @@ static bool add_card(struct gpus *gpus, int card, int sharers, sieve_error *erro
 static bool add_listed(struct gpus *gpus, sieve_error *error)
 {
     const struct gpus_setting *listed = &gpus->settings->gpus;
-    if (gpus->settings->turns >= listed->count)
-        return add_card(gpus, listed->numbers[gpus->settings->turn % listed->count], 1, error);
+    if (gpus->settings->group_count >= listed->count)
+        return add_card(gpus, listed->numbers[gpus->settings->group_index % listed->count], 1,
+                        error);
     for (int i = 0; i < listed->count; i++)
         TRY(add_card(gpus, listed->numbers[i], listed->count, error));
     return true;
@@ -94,8 +95,8 @@ static bool add_found(struct gpus *gpus, double multiply_adds, sieve_error *erro
 {
     TRY(add_card(gpus, 0, 1, error));
     const int visible = (int)smaller(gpus->opened->device->visible_gpus, MOST_GPUS);
-    if (gpus->settings->turns >= visible) {
-        const int card = gpus->settings->turn % visible;
+    if (gpus->settings->group_count >= visible) {
+        const int card = gpus->settings->group_index % visible;
         if (card > 0 && add_if_alike(gpus, card, 1)) {
             open_device_free(&gpus->opened[0]);
             gpus->opened[0] = gpus->opened[--gpus->count];
@@ -112,11 +113,11 @@ static bool add_found(struct gpus *gpus, double multiply_adds, sieve_error *erro
     return true;
 }
 
-enum gpu_status gpus_open(const struct compute_settings *settings, const struct work *work,
+enum gpu_status gpus_open(const struct compute_settings *settings, const struct job_cost *cost,
                           struct open_device *opened, sieve_error *error)
 {
     const double multiply_adds =
-        work->multiply_adds[PRECISION_SINGLE] + work->multiply_adds[PRECISION_DOUBLE];
+        cost->multiply_adds[PRECISION_SINGLE] + cost->multiply_adds[PRECISION_DOUBLE];
     AUTO(gpus) gpus = {.settings = settings, .status = GPU_ABSENT};
     if (!(settings->gpus.count > 0 ? add_listed(&gpus, error)
                                    : add_found(&gpus, multiply_adds, error)))
@@ -128,7 +129,7 @@ enum gpu_status gpus_open(const struct compute_settings *settings, const struct 
 static bool open_and_close(void *settings, sieve_error *error)
 {
     AUTO(open_device) opened = {0};
-    return gpus_open(settings, &(struct work){0}, &opened, error) == GPU_OPENED;
+    return gpus_open(settings, &(struct job_cost){0}, &opened, error) == GPU_OPENED;
 }
 
 void gpus_start_early(const struct compute_settings *settings, struct gpu_start *start)
@@ -136,7 +137,7 @@ void gpus_start_early(const struct compute_settings *settings, struct gpu_start 
     sieve_error ignored;
     start->settings = *settings;
     if (settings->device == DEVICE_GPU && address_limit_threads() == INT_MAX)
-        task_start(&start->task, open_and_close, &start->settings, TASK_BESIDE, &ignored);
+        task_start(&start->task, open_and_close, &start->settings, TASK_BACKGROUND, &ignored);
 }
 
 void gpu_start_free(struct gpu_start *start)

@@ -8,7 +8,7 @@
 extern const struct module GPU_MODULE;
 
 /* Opens them as one device. */
-enum gpu_status gpus_open(const struct compute_settings *settings, const struct work *work,
+enum gpu_status gpus_open(const struct compute_settings *settings, const struct job_cost *cost,
                           struct open_device *opened, sieve_error *error);
 
 /* A GPU takes half a second to start. Where compute.device demands one, this starts it beside the

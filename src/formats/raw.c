@@ -25,7 +25,7 @@ static bool refuse_size(int64_t size, const struct input_settings *settings, sie
     const int64_t value_size = (int64_t)dtype_size(settings->dtype);
     if (size % value_size != 0)
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "holds %" PRId64 " bytes, which is no whole number of %" PRId64
+                    "holds %" PRId64 " bytes, which is not a whole number of %" PRId64
                     "-byte values; it is cut short, or input.dtype or input.offset is wrong",
                     size, value_size);
     const int64_t values = size / value_size;

@@ -156,7 +156,7 @@ bool caller_array_read(const struct read_request *asked, const sieve_array *give
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has a column of several channels; give the rows of each channel apart");
     if (!dataset->continuous && given->break_count > 0)
-        return FAIL(error, SIEVE_BAD_INPUT, "has breaks, but is no recording; leave them out");
+        return FAIL(error, SIEVE_BAD_INPUT, "has breaks, but is not a recording; leave them out");
     return (!given->times || add_times(given, dataset, error)) &&
            (!given->microvolts || add_gains(given, dataset, error));
 }

@@ -19,7 +19,7 @@ static bool list_evenly(int columns, const bool *auxiliary, struct pool *pool,
     if (channels % size != 0)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "groups of %d do not divide %d channels; list the groups, as in ((0, 1, 2, 3), "
-                    "(4, 5, 6, 7)), and leave out any channel that is no electrode",
+                    "(4, 5, 6, 7)), and leave out any channel that is not an electrode",
                     size, channels);
     if (!lists->every && channels > GROUP_MOST_CHANNELS)
         return FAIL(

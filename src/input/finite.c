@@ -28,10 +28,10 @@ static bool is_dense(const struct rows *rows)
     int64_t lengths[] = {rows->count, rows->channels, rows->samples};
     const int64_t strides[] = {rows->row_stride, rows->channel_stride, rows->sample_stride};
     int64_t filled = (int64_t)dtype_size(rows->dtype);
-    for (int turn = 0; turn < 3 * 3; turn++)
-        if (strides[turn % 3] == filled) {
-            filled *= lengths[turn % 3];
-            lengths[turn % 3] = 1;
+    for (int attempt = 0; attempt < 3 * 3; attempt++)
+        if (strides[attempt % 3] == filled) {
+            filled *= lengths[attempt % 3];
+            lengths[attempt % 3] = 1;
         }
     return lengths[0] * lengths[1] * lengths[2] == 1;
 }

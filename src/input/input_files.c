@@ -189,8 +189,8 @@ bool input_files_list(const struct input_settings *settings, const sieve_observe
                       struct pool *pool, const char ***paths, sieve_error *error)
 {
     struct paths found = {.pool = pool};
-    const struct later_path first = {settings->path, .next = settings->later_paths};
-    for (const struct later_path *named = &first; named; named = named->next)
+    const struct extra_path first = {settings->path, .next = settings->extra_paths};
+    for (const struct extra_path *named = &first; named; named = named->next)
         if (is_folder(named->path))
             TRY(add_folder(&found, named->path, observer, error));
         else if (path_has_extension(named->path, ".set"))
@@ -237,7 +237,7 @@ static bool is_pipe(const char *path)
 bool input_is_piped(const struct input_settings *settings)
 {
     bool piped = is_pipe(settings->path) || is_pipe(settings->times);
-    for (const struct later_path *later = settings->later_paths; later; later = later->next)
+    for (const struct extra_path *later = settings->extra_paths; later; later = later->next)
         piped |= is_pipe(later->path);
     return piped;
 }

@@ -130,11 +130,11 @@ static bool check_settings(const struct input_settings *settings, const struct d
                              : settings->kind == KIND_FEATURES         ? "input.kind"
                              : settings->layout == LAYOUT_SIDE_BY_SIDE ? "input.layout"
                                                                        : NULL;
-    const char *stray = dataset->continuous ? for_spikes : for_recordings;
+    const char *unexpected = dataset->continuous ? for_spikes : for_recordings;
     const char *kinds[] = {"spikes", "a continuous recording"};
-    return !stray ||
+    return !unexpected ||
            FAIL(error, SIEVE_BAD_SETTING, "%s: is read as %s, but %s is for %s; leave it out",
-                dataset->name, kinds[dataset->continuous], stray, kinds[!dataset->continuous]);
+                dataset->name, kinds[dataset->continuous], unexpected, kinds[!dataset->continuous]);
 }
 
 /* Without a word from the format, the label is the file's name up to its extension, and the group
@@ -206,7 +206,7 @@ static bool give_gain(const struct read_request *request, struct dataset *datase
                     "%s: holds features, which have no gain; leave input.gain out", dataset->name);
     if (dataset->microvolts) {
         observer_note(tell ? request->observer : NULL,
-                      "%s: gives its own gain, so input.gain plays no part", dataset->name);
+                      "%s: gives its own gain, so input.gain is ignored", dataset->name);
         return true;
     }
     const int most = (int)larger((int64_t)dataset->rows.channels * dataset->rows.samples, 1);

@@ -178,7 +178,7 @@ static bool iterate(const struct problem *problem, struct mixture *mixture, stru
 {
     const struct cluster_settings *settings = problem->settings;
     struct stopping stopping = {settings->max_iter, settings->tolerance, problem->observer,
-                                problem->report->watcher};
+                                problem->report->callback};
     if (settings->method != CLUSTER_KMEANS)
         return em_fit(problem->points, stopping, prior_of(problem), mixture, outcome, error);
 
@@ -224,7 +224,7 @@ bool cluster_fit(const struct device_array *points, const double *offset,
     struct problem problem = {points, offset, settings, compute, observer, 0, report};
     const struct matrix rows = device_array_matrix(points);
     *report =
-        (struct cluster_report){.watcher = report->watcher, .runs = count_runs(settings, &rows)};
+        (struct cluster_report){.callback = report->callback, .runs = count_runs(settings, &rows)};
     TRY(require_distinct_rows(&rows, settings->k, error));
     TRY(cluster_variance(points, &problem.variance, error));
 

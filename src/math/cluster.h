@@ -5,9 +5,10 @@
 #include "math/mixture.h"
 
 struct cluster_report {
-    const struct watcher *watcher; /* the caller's to set, or NULL. It sees every run in turn */
-    struct outcome outcome;        /* of the best run */
-    int runs, best_run;            /* the latter from 0 */
+    const struct iteration_callback
+        *callback;          /* the caller's to set, or NULL. It sees every run in turn */
+    struct outcome outcome; /* of the best run */
+    int runs, best_run;     /* the latter from 0 */
     double start_seconds, iteration_seconds; /* of all runs */
 };
 

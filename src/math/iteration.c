@@ -17,15 +17,15 @@ void outcome_count(struct outcome *outcome, int components)
         (struct history_step){outcome->iterations, components, outcome->objective};
 }
 
-static void show(const struct watcher *watcher, int iteration, struct centres centres)
+static void show(const struct iteration_callback *callback, int iteration, struct centres centres)
 {
-    if (watcher)
-        watcher->see(watcher->context, iteration, centres);
+    if (callback)
+        callback->on_iteration(callback->context, iteration, centres);
 }
 
 void iterations_begin(const struct stopping *stopping, struct centres centres)
 {
-    show(stopping->watcher, 0, centres);
+    show(stopping->callback, 0, centres);
 }
 
 void iteration_end(const struct stopping *stopping, const char *stage, struct centres centres,
@@ -33,7 +33,7 @@ void iteration_end(const struct stopping *stopping, const char *stage, struct ce
 {
     outcome_count(outcome, centres.count);
     const int done = outcome->iterations;
-    show(stopping->watcher, done, centres);
+    show(stopping->callback, done, centres);
     /* Most runs converge long before their last iteration, so the bar fills ever more slowly. */
     observer_progress(stopping->observer, stage,
                       fmax((double)done / stopping->max_iterations, done / (done + 20.0)));

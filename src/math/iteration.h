@@ -9,16 +9,16 @@ struct centres {
 };
 
 /* Sees the centres as a run starts, which is iteration 0, and after each iteration. */
-struct watcher {
-    void (*see)(void *context, int iteration, struct centres centres);
+struct iteration_callback {
+    void (*on_iteration)(void *context, int iteration, struct centres centres);
     void *context;
 };
 
 struct stopping {
     int max_iterations;
     double tolerance;
-    const sieve_observer *observer; /* hears the progress, and may be NULL */
-    const struct watcher *watcher;  /* or NULL */
+    const sieve_observer *observer;            /* hears the progress, and may be NULL */
+    const struct iteration_callback *callback; /* or NULL */
 };
 
 enum { MOST_HISTORY_STEPS = 256 };

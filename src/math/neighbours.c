@@ -118,7 +118,7 @@ static bool read_rows(const struct job *job, const struct named_rows *from, int6
                     "cosine metric; remove it, or choose another cluster.metric",
                     from->name, bad);
     return FAIL(error, SIEVE_BAD_INPUT,
-                "%s: row %" PRId64 " (from 0) has a value that is no number or beyond %.0e; "
+                "%s: row %" PRId64 " (from 0) has a value that is not a number or is beyond %.0e; "
                 "remove it, or scale the values",
                 from->name, bad, largest_value(to->precision));
 }
@@ -171,9 +171,9 @@ static bool search(struct job *job, const sieve_observer *observer, const struct
                                                     : matrix_slice(&references, first, span.count);
         if (request->queries)
             TRY(read_rows(job, request->queries, first, &rows, error));
-        AUTO(device_array) resident = {0};
-        TRY(device_upload_matrix(job->device, &rows, &resident, error));
-        TRY(cluster->neighbours(&resident, &references, metric_order(request->metric), &batch,
+        AUTO(device_array) uploaded = {0};
+        TRY(device_upload_matrix(job->device, &rows, &uploaded, error));
+        TRY(cluster->neighbours(&uploaded, &references, metric_order(request->metric), &batch,
                                 error));
         keep_answers(job, &batch, span, all);
     }
@@ -226,7 +226,8 @@ bool neighbours_find(const struct neighbour_request *request,
     TRY(pool_check(pool, error));
 
     const double terms = (double)queries * (double)references->rows * references->columns;
-    struct work work = {.bytes = 4.0 * (double)(queries + references->rows) * references->columns};
+    struct job_cost work = {.bytes =
+                                4.0 * (double)(queries + references->rows) * references->columns};
     work.multiply_adds[compute->precision] = terms * metric_cost(request->metric);
     AUTO(open_device) opened = {0};
     TRY(device_open(compute, &work, observer, &opened, error));

@@ -30,14 +30,14 @@ static bool measure_gaps(struct device *device, const struct matrix *rows, int r
     double *values = TAKE(&pool, double, rows->columns);
     int32_t *labels = TAKE(&pool, int32_t, rows->rows);
     TRY(pool_check(&pool, error));
-    AUTO(device_array) resident = {0};
-    TRY(device_upload_matrix(device, rows, &resident, error));
+    AUTO(device_array) uploaded = {0};
+    TRY(device_upload_matrix(device, rows, &uploaded, error));
     TRY(seed_at_random(rows, 2 * references, random, drawn, error));
 
     for (int half = 0; half < 2; half++) {
         for (int64_t i = 0; i < size; i++)
             centres[i] = drawn[(i / rows->columns + half) * rows->columns + i];
-        TRY(device->cluster->assign(&resident, centres, references, labels, distances, error));
+        TRY(device->cluster->assign(&uploaded, centres, references, labels, distances, error));
         for (int64_t row = 0; row < rows->rows; row++) {
             /* Measured again, so that a copy of a reference is at exactly 0. */
             matrix_get_row(rows, row, values);

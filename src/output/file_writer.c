@@ -63,8 +63,8 @@ static ssize_t write_bytes(void *context, const char *bytes, size_t size)
     struct checksum_job job = {writer, bytes, size};
     struct task task = {0};
     sieve_error error;
-    if (!task_start(&task, add_to_checksum, &job, size < LARGE_BYTES ? TASK_AT_ONCE : TASK_BESIDE,
-                    &error)) {
+    if (!task_start(&task, add_to_checksum, &job,
+                    size < LARGE_BYTES ? TASK_INLINE : TASK_BACKGROUND, &error)) {
         writer->failure = ENOMEM;
         return 0;
     }

@@ -71,7 +71,7 @@ static bool check_fit(const struct pipeline *pipeline, bool *fitted, sieve_error
     }
     if (check.fit != MODEL_DOES_NOT_FIT)
         return true;
-    if (pipeline->settings->compute.turns <= 1 || !can_extend(&result->model))
+    if (pipeline->settings->compute.group_count <= 1 || !can_extend(&result->model))
         return pipeline_refuse_model(check.cause, error);
     observer_note(pipeline->observer, "%s: %s: %s, so they get new units", name, result->model.path,
                   check.cause);

@@ -19,11 +19,11 @@ static const double ALIGNMENT_COST = 100, SEARCH_COST = 100, LABELLING_COST = 40
 enum { SEARCH_ROWS = 1 << 16 };
 
 /* Of the fit and the labelling that follows it. The other groups of a run are taken to be alike. */
-static struct work estimate_work(const struct sieve_settings *settings, const struct rows *rows)
+static struct job_cost estimate_work(const struct sieve_settings *settings, const struct rows *rows)
 {
     const bool reduced = settings->pca.method != PCA_NONE;
     const bool waveforms = settings->input.kind == KIND_WAVEFORMS;
-    const double groups = (double)larger(settings->compute.turns, 1), n = (double)rows->count;
+    const double groups = (double)larger(settings->compute.group_count, 1), n = (double)rows->count;
     const double columns = rows->channels * rows->samples;
     const double d = reduced ? settings->pca.components : columns;
 
@@ -32,7 +32,8 @@ static struct work estimate_work(const struct sieve_settings *settings, const st
         settings->cluster.k == AUTOMATIC
             ? d * d * (SEARCH_COST * fmin(n, SEARCH_ROWS) + LABELLING_COST * n)
             : cluster_work(&settings->cluster, rows->count, (int)d);
-    struct work work = {.bytes = groups * n * (columns * (double)dtype_size(rows->dtype) + 4 * d)};
+    struct job_cost work = {.bytes =
+                                groups * n * (columns * (double)dtype_size(rows->dtype) + 4 * d)};
     work.multiply_adds[settings->compute.precision] = groups * (features + clustering);
     /* Centring, the heights of the peaks and the sums by unit are in double at either precision. */
     work.multiply_adds[PRECISION_DOUBLE] += groups * n * (8 * columns + 2 * d * d);
@@ -84,11 +85,11 @@ static bool take_directions(const struct pipeline *pipeline, struct pool *pool,
 }
 
 /* One nearly silent group must not stop the sort of the others. */
-static void spare_sparse_group(const struct pipeline *pipeline, const struct matrix *rows,
+static void limit_sparse_group(const struct pipeline *pipeline, const struct matrix *rows,
                                struct cluster_settings *cluster)
 {
     sieve_error shortage;
-    if (pipeline->settings->compute.turns <= 1 ||
+    if (pipeline->settings->compute.group_count <= 1 ||
         require_distinct_rows(rows, cluster->k, &shortage) || shortage.status != SIEVE_BAD_INPUT)
         return;
     observer_note(pipeline->observer,
@@ -112,7 +113,7 @@ static bool fit_given_k(const struct pipeline *pipeline, sieve_error *error)
     if (cluster.metric == METRIC_COSINE)
         TRY(take_directions(pipeline, &pool, &rows, &offset, error) &&
             device_upload_matrix(pipeline->opened.device, &rows, &directions, error));
-    spare_sparse_group(pipeline, &rows, &cluster);
+    limit_sparse_group(pipeline, &rows, &cluster);
     TRY(cluster_fit(offset ? &directions : &pipeline->features, offset, &cluster,
                     &pipeline->settings->compute, pipeline->settings->seed, pipeline->observer,
                     &model->mixture, &result->clustering, error));
@@ -234,7 +235,7 @@ bool pipeline_fit(struct pipeline *pipeline, sieve_error *error)
                                      : recording_fit(pipeline, error));
     struct sieve_settings *settings = pipeline->settings;
     TRY(resolve_settings(&pipeline->spikes, settings, error));
-    const struct work work = estimate_work(settings, &pipeline->spikes.rows);
+    const struct job_cost work = estimate_work(settings, &pipeline->spikes.rows);
     TRY(pipeline_run(pipeline, &work, fit, error));
     pipeline->fitted = true;
     settings->compute.device = pipeline->result->on_gpu ? DEVICE_GPU : DEVICE_CPU;

@@ -38,7 +38,7 @@ static bool step_together(const struct group_steps *steps, int threads, int *fai
                                          .stop = steps->observer ? steps->observer->stop : NULL};
         sieve_error own;
         group->settings->compute.threads = 1;
-        const bool done = group->elsewhere || steps->step(steps->context, i, &observer, &own);
+        const bool done = group->skipped || steps->step(steps->context, i, &observer, &own);
         group->settings->compute.threads = asked;
         double fraction = 0;
 #pragma omp critical
@@ -63,7 +63,7 @@ static bool step_together(const struct group_steps *steps, int threads, int *fai
 static bool step_in_turn(const struct group_steps *steps, int *failed, sieve_error *error)
 {
     for (*failed = 0; *failed < steps->count; ++*failed)
-        TRY(steps->groups[*failed].elsewhere ||
+        TRY(steps->groups[*failed].skipped ||
             steps->step(steps->context, *failed, steps->observer, error));
     return true;
 }
@@ -72,7 +72,7 @@ int group_threads_count(const struct pipeline_group *groups, int count)
 {
     int own = 0;
     for (int i = 0; i < count; i++)
-        own += !groups[i].elsewhere;
+        own += !groups[i].skipped;
     return own;
 }
 

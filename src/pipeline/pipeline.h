@@ -35,7 +35,7 @@ void found_spikes_free(struct found_spikes *found);
 /* One of several channel groups. */
 struct pipeline_group {
     int number;
-    bool elsewhere; /* whether another rank sorts it, or an earlier job did */
+    bool skipped; /* whether another rank sorts it, or an earlier job did */
     struct sieve_settings *settings;
     sieve_result *result;
     struct found_spikes found; /* in a recording. The pipeline frees what the caller leaves here */

@@ -42,7 +42,7 @@ static bool upload_spikes(struct pipeline *pipeline, double began, sieve_error *
     return true;
 }
 
-bool pipeline_run(struct pipeline *pipeline, const struct work *work, pipeline_step *step,
+bool pipeline_run(struct pipeline *pipeline, const struct job_cost *work, pipeline_step *step,
                   sieve_error *error)
 {
     const double began = clock_seconds();

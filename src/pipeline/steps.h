@@ -9,7 +9,7 @@ typedef bool pipeline_step(struct pipeline *pipeline, sieve_error *error);
 /* Opens the device and uploads the spikes, unless that has been done, and takes the step. If a GPU
  * that compute.device = auto chose fails, the step is taken again on the CPU, so it must start
  * afresh each time. */
-bool pipeline_run(struct pipeline *pipeline, const struct work *work, pipeline_step *step,
+bool pipeline_run(struct pipeline *pipeline, const struct job_cost *work, pipeline_step *step,
                   sieve_error *error);
 
 /* Aligns and projects every spike by the model, into the result's features and the device's. */

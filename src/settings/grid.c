@@ -28,7 +28,7 @@ static void apply_value(const struct grid_value *value, struct sieve_settings *s
         memcpy((char *)settings + key->offset, (const char *)&value->holder + key->offset,
                key->size);
         if (key->type == KEY_INPUTS) {
-            settings->input.later_paths = value->holder.input.later_paths;
+            settings->input.extra_paths = value->holder.input.extra_paths;
             settings->input.later_count = value->holder.input.later_count;
         }
     }

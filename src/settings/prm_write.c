@@ -70,13 +70,13 @@ static void write_table(const struct table_setting *table, FILE *file)
 
 static void write_inputs(const struct input_settings *input, FILE *file)
 {
-    fputs(input->later_paths ? "(\n        " : "", file);
+    fputs(input->extra_paths ? "(\n        " : "", file);
     write_path(input->path, file);
-    for (const struct later_path *later = input->later_paths; later; later = later->next) {
+    for (const struct extra_path *later = input->extra_paths; later; later = later->next) {
         fputs(",\n        ", file);
         write_path(later->path, file);
     }
-    fputs(input->later_paths ? "\n    )" : "", file);
+    fputs(input->extra_paths ? "\n    )" : "", file);
 }
 
 static void write_groups(const struct groups_setting *groups, FILE *file)

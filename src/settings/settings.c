@@ -93,7 +93,7 @@ bool sieve_keys_visit(const char *topic, void (*visit)(void *context, const siev
     for (const struct key *key = KEYS; key->name; key++) {
         if (topic && !key_is_in(key, topic))
             continue;
-        const struct phrase allowed = key_allowed(key);
+        const struct description allowed = key_allowed(key);
         visit(context, &(sieve_key){key->name, key->initial, allowed.text, key->help});
         found = true;
     }

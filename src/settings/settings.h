@@ -23,10 +23,10 @@ struct groups_setting {
     const int *sizes, *channels;
 };
 
-struct later_path {
+struct extra_path {
     const char *path;
-    struct later_path *next;
-    struct later_path *last; /* of the list, kept in its first */
+    struct extra_path *next;
+    struct extra_path *last; /* of the list, kept in its first */
 };
 
 enum input_format {
@@ -58,7 +58,7 @@ enum { MOST_INPUTS = 16384 };
 
 struct input_settings {
     const char *path, *times, *model, *probe;
-    struct later_path *later_paths; /* the files that follow `path` */
+    struct extra_path *extra_paths; /* the files that follow `path` */
     int later_count;
     enum toggle check_model;
     enum input_format format;
@@ -178,7 +178,8 @@ struct compute_settings {
     int threads;
     struct gpus_setting gpus;
     double gpu_memory;
-    int turn, turns; /* not keys: this job's place among the channel groups that share the cards */
+    int group_index,
+        group_count; /* not keys: this job's place among the channel groups that share the cards */
 };
 
 enum record_format { RECORDS_TEXT, RECORDS_BINARY };

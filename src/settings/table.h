@@ -49,12 +49,12 @@ void key_write_value(const struct key *key, const struct sieve_settings *setting
 /* NULL if there is no such key; the error then suggests the nearest. */
 const struct key *key_find(const char *name, sieve_error *error);
 
-struct phrase {
+struct description {
     char text[256];
 };
 
 /* The values that the key takes, in words. */
-struct phrase key_allowed(const struct key *key);
+struct description key_allowed(const struct key *key);
 
 /* Fails, saying what the key takes instead of `text`. */
 bool key_refuse(const struct key *key, const char *text, sieve_error *error);

@@ -18,46 +18,47 @@ bool number_parse(const char *text, double *number)
     return end != text && end[strspn(end, "L \t\r\n")] == '\0' && isfinite(*number) && !vanished;
 }
 
-static struct phrase choices_phrase(const struct key *key)
+static struct description describe_choices(const struct key *key)
 {
-    struct phrase phrase = {"one of"};
+    struct description description = {"one of"};
     if (key->type == KEY_CHOICES)
-        phrase = (struct phrase){"a list, with commas, of"};
+        description = (struct description){"a list, with commas, of"};
     const char *separator = " ";
     for (int i = 0; i < LENGTH(key->choices); i++) {
         const char *choice = key->choices[i];
         if (!choice)
             continue;
-        const size_t used = strlen(phrase.text);
-        snprintf(phrase.text + used, sizeof phrase.text - used, "%s%.*s", separator,
+        const size_t used = strlen(description.text);
+        snprintf(description.text + used, sizeof description.text - used, "%s%.*s", separator,
                  (int)strcspn(choice, " "), choice);
         separator = ", ";
     }
-    return phrase;
+    return description;
 }
 
-struct phrase key_allowed(const struct key *key)
+struct description key_allowed(const struct key *key)
 {
     if (key->type == KEY_CHOICE || key->type == KEY_CHOICES)
-        return choices_phrase(key);
+        return describe_choices(key);
     if (key->type == KEY_NAME)
-        return (struct phrase){"a name"};
+        return (struct description){"a name"};
     if (key->type == KEY_PATH)
-        return (struct phrase){"a path"};
+        return (struct description){"a path"};
     if (key->type == KEY_INPUTS)
-        return (struct phrase){"a path or, in a .prm file, a list of them"};
+        return (struct description){"a path or, in a .prm file, a list of them"};
     if (key->type == KEY_GROUPS)
-        return (struct phrase){
+        return (struct description){
             "auto, a size such as 4 or every 4, or lists such as ((0, 1), (2, 3))"};
     if (key->type == KEY_GPUS)
-        return (struct phrase){"auto, a card's number, or a list of up to 32 such as (0, 1)"};
+        return (struct description){"auto, a card's number, or a list of up to 32 such as (0, 1)"};
     if (key->type == KEY_TABLE)
-        return (struct phrase){"rows such as ((0, 4.5), (8, 0)), or a .npy or text file's path"};
-    struct phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%sa %snumber from %.15g to %.15g",
+        return (struct description){
+            "rows such as ((0, 4.5), (8, 0)), or a .npy or text file's path"};
+    struct description description;
+    snprintf(description.text, sizeof description.text, "%sa %snumber from %.15g to %.15g",
              key->automatic ? "auto or " : "", key->type == KEY_WHOLE ? "whole " : "", key->least,
              key->most);
-    return phrase;
+    return description;
 }
 
 bool key_refuse(const struct key *key, const char *text, sieve_error *error)
@@ -144,11 +145,11 @@ bool settings_add_input(struct sieve_settings *settings, const char *text, const
     if (input->later_count + 1 == MOST_INPUTS)
         return FAIL(error, SIEVE_BAD_SETTING, "a run takes up to %d files; sort them in parts",
                     MOST_INPUTS);
-    struct later_path *added = TAKE(&settings->pool, struct later_path, 1);
+    struct extra_path *added = TAKE(&settings->pool, struct extra_path, 1);
     TRY(pool_check(&settings->pool, error) &&
         assign_path(text, folder, &settings->pool, &added->path, error));
-    *(input->later_paths ? &input->later_paths->last->next : &input->later_paths) = added;
-    input->later_paths->last = added;
+    *(input->extra_paths ? &input->extra_paths->last->next : &input->extra_paths) = added;
+    input->extra_paths->last = added;
     input->later_count++;
     return true;
 }
@@ -198,7 +199,7 @@ bool key_assign(const struct key *key, const char *text, const char *folder,
     if (key->type == KEY_GPUS)
         return assign_gpus(text, field) || key_refuse(key, text, error);
     if (key->type == KEY_INPUTS) {
-        settings->input.later_paths = NULL;
+        settings->input.extra_paths = NULL;
         settings->input.later_count = 0;
     }
     if (key->type == KEY_NAME)

@@ -13,8 +13,8 @@ enum {
 /* A spike that a template explains. */
 struct matched_spike {
     int64_t frame;
-    int32_t template, rival; /* the rival is the next likeliest template, or -1 */
-    float probability, rival_probability;
+    int32_t template, runner_up; /* the runner-up is the next likeliest template, or -1 */
+    float probability, runner_up_probability;
     float amplitude; /* as a multiple of the template */
 
     /* The further shift of the tissue that would fit it best, in micrometres, and the inverse of

@@ -1,17 +1,18 @@
 /* The spikes that a probe's units are learnt from. */
 #pragma once
 
-#include "base/growing.h"
+#include "base/dynamic_array.h"
 #include "types/probe_spikes.h"
 
 struct snippet_set {
     const struct probe_model *model;
     int64_t count;
-    struct snippet *snippets;     /* in order of time */
-    float *shifts;                /* of the tissue, at each snippet's time and depth */
-    float *ranks;                 /* of each snippet's block: see probe_backend.h */
-    double duration;              /* of the recording, in seconds */
-    const struct growing *trains; /* for each template that was matched, all its int64_t frames */
+    struct snippet *snippets; /* in order of time */
+    float *shifts;            /* of the tissue, at each snippet's time and depth */
+    float *ranks;             /* of each snippet's block: see probe_backend.h */
+    double duration;          /* of the recording, in seconds */
+    const struct dynamic_array
+        *trains; /* for each template that was matched, all its int64_t frames */
 };
 
 /* Where a snippet lies in the tissue. */

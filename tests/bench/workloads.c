@@ -18,7 +18,7 @@ static bool lloyd(struct workload *work, sieve_error *error)
     work->reversed = work->centres;
     work->centres = reversed;
     struct lloyd_sums sums = {.counts = work->counts, .deviations = work->sums.deviations};
-    return table(work)->lloyd_pass(&work->resident, work->centres, work->shape.k, &sums, error);
+    return table(work)->lloyd_pass(&work->uploaded, work->centres, work->shape.k, &sums, error);
 }
 
 /* All of greedy k-means++, with scikit-learn's number of trials. */
@@ -28,18 +28,18 @@ static bool seed(struct workload *work, sieve_error *error)
     struct random random = random_start(1, 0);
     double potential = 0, draws[32];
     int64_t row = 0;
-    TRY(table(work)->seed_start(&work->resident, row, &potential, error));
+    TRY(table(work)->seed_start(&work->uploaded, row, &potential, error));
     for (int round = 1; round < work->shape.k && potential > 0; round++) {
         for (int trial = 0; trial < trials; trial++)
             draws[trial] = random_uniform(&random);
-        TRY(table(work)->seed_round(&work->resident, draws, trials, &row, &potential, error));
+        TRY(table(work)->seed_round(&work->uploaded, draws, trials, &row, &potential, error));
     }
     return true;
 }
 
 static bool em(struct workload *work, sieve_error *error)
 {
-    struct em_job job = {&work->resident, {0, work->shape.n}, work->terms, work->sums};
+    struct em_job job = {&work->uploaded, {0, work->shape.n}, work->terms, work->sums};
     return table(work)->em_pass(&job, 1, error);
 }
 
@@ -48,16 +48,16 @@ static bool expect(struct workload *work, sieve_error *error)
     void *weights = matrix_slice(&work->per_row, work->shape.n, work->shape.n).values;
     struct expectations expectations = {work->per_row.values,
                                         work->shape.freedom > 0 ? weights : NULL, 0};
-    return table(work)->expect(&work->resident, (struct span){0, work->shape.n}, &work->terms,
+    return table(work)->expect(&work->uploaded, (struct span){0, work->shape.n}, &work->terms,
                                &expectations, error);
 }
 
 /* The passes of PCA, but for Cholesky QR, are timed with the upload of their rows. */
 static bool upload_afresh(struct workload *work, struct centred_rows *rows, sieve_error *error)
 {
-    device_array_free(&work->resident);
-    *rows = (struct centred_rows){&work->resident, NULL, work->origin};
-    return device_upload_matrix(work->opened.device, &work->rows, &work->resident, error);
+    device_array_free(&work->uploaded);
+    *rows = (struct centred_rows){&work->uploaded, NULL, work->origin};
+    return device_upload_matrix(work->opened.device, &work->rows, &work->uploaded, error);
 }
 
 static bool gram(struct workload *work, sieve_error *error)
@@ -72,7 +72,7 @@ static bool cholesky(struct workload *work, sieve_error *error)
 {
     AUTO(moments) moments = {0};
     struct factor factor = {work->square, 0, work->shape.d};
-    return moments_measure(&work->resident, NULL, &moments, error) &&
+    return moments_measure(&work->uploaded, NULL, &moments, error) &&
            reduce_by_cholesky(&moments, &factor, error);
 }
 
@@ -119,13 +119,13 @@ static bool classifier(struct workload *work, sieve_error *error)
 
 static bool neighbours(struct workload *work, sieve_error *error)
 {
-    return table(work)->neighbours(&work->resident, &work->rows, work->shape.order, &work->found,
+    return table(work)->neighbours(&work->uploaded, &work->rows, work->shape.order, &work->found,
                                    error);
 }
 
 static bool load_rows(struct workload *work, sieve_error *error)
 {
-    return device_upload_matrix(work->opened.device, &work->rows, &work->resident, error);
+    return device_upload_matrix(work->opened.device, &work->rows, &work->uploaded, error);
 }
 
 static bool reverse_centres(struct workload *work, sieve_error *error)
@@ -148,7 +148,7 @@ static bool load_queries(struct workload *work, sieve_error *error)
     work->found = (struct neighbours){shape->k, TAKE(&work->pool, int32_t, length),
                                       TAKE(&work->pool, double, length)};
     const struct matrix queries = matrix_slice(&work->rows, shape->n, shape->queries);
-    return device_upload_matrix(work->opened.device, &queries, &work->resident, error);
+    return device_upload_matrix(work->opened.device, &queries, &work->uploaded, error);
 }
 
 /* The true mixture: equal weights and unit covariances. */
@@ -258,7 +258,7 @@ bool workload_create(const struct compute_settings *settings, const struct shape
 
 void workload_free(struct workload *workload)
 {
-    device_array_free(&workload->resident);
+    device_array_free(&workload->uploaded);
     open_device_free(&workload->opened);
     pool_free(&workload->pool);
 }

@@ -18,7 +18,7 @@ struct workload {
     const struct compute_settings *settings;
     struct shape shape;
     struct open_device opened;
-    struct device_array resident;
+    struct device_array uploaded;
     struct pool pool;
 
     struct matrix rows; /* any queries follow them in memory */

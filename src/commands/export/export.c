@@ -210,8 +210,8 @@ static bool is_available(const struct input_settings *input, const sieve_observe
         return false;
     }
     const char *lost = is_readable_again(input->path) ? NULL : input->path;
-    for (const struct later_path *later = input->later_paths; !lost && later; later = later->next)
-        lost = is_readable_again(later->path) ? NULL : later->path;
+    for (const struct extra_path *extra = input->extra_paths; !lost && extra; extra = extra->next)
+        lost = is_readable_again(extra->path) ? NULL : extra->path;
     if (lost)
         observer_note(
             observer,

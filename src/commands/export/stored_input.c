@@ -242,7 +242,7 @@ struct sieve_settings stored_input_settings(const struct sieve_settings *stored,
         settings.input.times = NULL;
     if (given->input.path) {
         settings.input.path = given->input.path;
-        settings.input.later_paths = given->input.later_paths;
+        settings.input.extra_paths = given->input.extra_paths;
         settings.input.later_count = given->input.later_count;
     }
     if (settings.input.sample_rate == AUTOMATIC)

@@ -52,7 +52,7 @@ static bool open_side(struct input_settings settings, const char *path,
                       const sieve_observer *observer, struct knn_side *side, sieve_error *error)
 {
     settings.path = path;
-    settings.later_paths = NULL;
+    settings.extra_paths = NULL;
     settings.later_count = 0;
     TRY(input_open(&settings, observer, &side->input, error));
     if (side->input.continuous || side->input.dataset_count != 1)

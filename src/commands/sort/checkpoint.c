@@ -21,7 +21,7 @@ static uint64_t stamp_of(const FTSENT *entry)
     return digest_bytes(digest_text(DIGEST_START, entry->fts_path), facts, sizeof facts);
 }
 
-/* The stamps are added up, so the order of a folder's listing plays no part. */
+/* The stamps are added up, so the order of a folder's listing does not matter. */
 static uint64_t add_stamps(uint64_t digest, const char *path, const struct stat *ignored)
 {
     char whole[PATH_MAX];

@@ -12,7 +12,7 @@ int groups_count_own(const struct group *groups, int count)
 {
     int own = 0;
     for (int i = 0; i < count; i++)
-        own += !groups[i].elsewhere;
+        own += !groups[i].skipped;
     return own;
 }
 
@@ -20,8 +20,8 @@ struct pipeline_group *groups_for_pipeline(struct group *groups, int count, stru
 {
     struct pipeline_group *parts = TAKE(pool, struct pipeline_group, count);
     for (int i = 0; parts && i < count; i++)
-        parts[i] = (struct pipeline_group){groups[i].number, groups[i].elsewhere,
-                                           &groups[i].settings, .result = &groups[i].result};
+        parts[i] = (struct pipeline_group){groups[i].number, groups[i].skipped, &groups[i].settings,
+                                           .result = &groups[i].result};
     return parts;
 }
 

@@ -9,7 +9,7 @@
 
 struct group {
     int number;
-    bool elsewhere;                 /* whether another rank sorts it, or an earlier job did */
+    bool skipped;                   /* whether another rank sorts it, or an earlier job did */
     struct sieve_settings settings; /* a view, resolved for this group */
     struct dataset dataset;
     struct intervals

@@ -67,19 +67,19 @@ static bool has_spikes(const sieve_result *result)
 }
 
 /* One silent electrode among others is common, and points to no mistake in the settings. */
-static void tell_of_silence(const struct recording *recording, const struct group *groups,
-                            const sieve_observer *observer)
+static void report_silence(const struct recording *recording, const struct group *groups,
+                           const sieve_observer *observer)
 {
     int silent = 0;
     for (int i = 0; i < recording->group_count; i++)
-        silent += !groups[i].elsewhere && !has_spikes(&groups[i].result);
+        silent += !groups[i].skipped && !has_spikes(&groups[i].result);
     if (silent == recording->group_count) {
         observer_note(observer, "%s: no spikes of a neuron were found. " DETECTION_LIKELY_CAUSES,
                       recording->name);
         return;
     }
     for (int i = 0; i < recording->group_count; i++)
-        if (!groups[i].elsewhere && !has_spikes(&groups[i].result))
+        if (!groups[i].skipped && !has_spikes(&groups[i].result))
             observer_note(observer, "%s: no spikes of a neuron were found in group %d",
                           recording->name, groups[i].number);
 }
@@ -99,10 +99,10 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
         pipeline_apply(&pipeline, error));
     for (int i = 0; i < count; i++) {
         TRY(take_spikes(recording, &parts[i].found, &groups[i], error));
-        if (!groups[i].elsewhere)
+        if (!groups[i].skipped)
             group_tell_of_misfit(&groups[i], observer);
     }
-    tell_of_silence(recording, groups, observer);
+    report_silence(recording, groups, observer);
     return true;
 }
 

@@ -61,8 +61,8 @@ bool run_divide(struct run *run, struct directory *folder, const sieve_observer 
     TRY(find_finished(run, finished, observer, error) &&
         ranks_share_plan(ranks, digest_text(run->digest, checkpoint), finished,
                          run->group_count * sizeof *finished, error));
-    for (int i = 0, turn = 0; i < run->group_count; i++)
-        run->groups[i].elsewhere = finished[i] || turn++ % ranks_count(ranks) != ranks_own(ranks);
+    for (int i = 0, pending = 0; i < run->group_count; i++)
+        run->groups[i].skipped = finished[i] || pending++ % ranks_count(ranks) != ranks_own(ranks);
     return true;
 }
 
@@ -150,7 +150,7 @@ static bool cannot_collect(const struct run *run, const struct group *group, sie
 bool run_collect_groups(struct run *run, sieve_error *error)
 {
     for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
-        TRY(!group->elsewhere || collect_group(run, group, error) ||
+        TRY(!group->skipped || collect_group(run, group, error) ||
             cannot_collect(run, group, error));
     return true;
 }

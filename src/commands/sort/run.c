@@ -33,8 +33,8 @@ bool run_make_groups(struct run *run, sieve_error *error)
         group->number =
             input->continuous ? input->recording.groups[i].number : input->datasets[i].group;
         group->settings = run->settings;
-        group->settings.compute.turn = i;
-        group->settings.compute.turns = count;
+        group->settings.compute.group_index = i;
+        group->settings.compute.group_count = count;
         if (input->continuous) {
             group->settings.input.kind = KIND_WAVEFORMS;
             group->settings.input.channels = group->settings.input.samples = AUTOMATIC;
@@ -46,7 +46,7 @@ bool run_make_groups(struct run *run, sieve_error *error)
     return true;
 }
 
-static void tell_of_curation(const char *model, const sieve_observer *observer)
+static void report_curation(const char *model, const sieve_observer *observer)
 {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", model);
@@ -63,11 +63,11 @@ static void tell_of_curation(const char *model, const sieve_observer *observer)
 static bool admit_models(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
     TRY(run_read_models(run, observer, error));
-    tell_of_curation(run->settings.input.model, observer);
+    report_curation(run->settings.input.model, observer);
     for (int i = 0; i < run->group_count; i++)
         if (run->groups[i].result.model.path &&
             run->groups[i].result.model.path != run->settings.input.model)
-            tell_of_curation(run->groups[i].result.model.path, observer);
+            report_curation(run->groups[i].result.model.path, observer);
     observer_note(observer,
                   "%s: applied on the CPU; the align, pca and cluster settings are ignored",
                   run->settings.input.model);
@@ -98,7 +98,7 @@ static bool sort_recording(struct run *run, const sieve_observer *observer, siev
     if (groups_count_own(run->groups, run->group_count) > 0)
         TRY(groups_sort_recording(&run->input.recording, run->groups, observer, error));
     for (int i = 0; i < run->group_count; i++)
-        TRY(run->groups[i].elsewhere || run_checkpoint_group(run, &run->groups[i], error));
+        TRY(run->groups[i].skipped || run_checkpoint_group(run, &run->groups[i], error));
     return true;
 }
 

@@ -80,7 +80,7 @@ static int by_number(const void *left, const void *right)
 bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_observer *observer,
                           sieve_error *error)
 {
-    int spare = run->groups[run->group_count - 1].number, matched = 0;
+    int unused = run->groups[run->group_count - 1].number, matched = 0;
     for (struct group *group = run->groups; group < run->groups + run->group_count; group++) {
         const json_t *entry = find_entry(run, entries, group);
         matched += entry != NULL;
@@ -88,7 +88,7 @@ bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_ob
             group->number = number_of(entry);
         else
             while (is_listed(entries, group->number))
-                group->number = ++spare;
+                group->number = ++unused;
         const bool has_units = json_member_number(entry, "units") > 0;
         TRY(has_units ? run_read_group_model(run, group, group->number, error)
                       : give_empty_model(group, observer, error));

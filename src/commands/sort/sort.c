@@ -31,8 +31,8 @@ static const char *const *list_inputs(struct run *run)
     for (int i = 0; i < LENGTH(named); i++)
         if (named[i])
             inputs[count++] = named[i];
-    for (const struct later_path *later = input->later_paths; later; later = later->next)
-        inputs[count++] = later->path;
+    for (const struct extra_path *extra = input->extra_paths; extra; extra = extra->next)
+        inputs[count++] = extra->path;
     for (int i = 0; i < files; i++)
         inputs[count++] = run->input.paths[i];
     for (int i = 0; i < run->group_count; i++)

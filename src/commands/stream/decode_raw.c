@@ -209,7 +209,7 @@ static bool answer_detected(struct decoding *decoding, sieve_error *error)
 }
 
 /* The user must not wait for the end of the day to be told that a channel has died. */
-static void tell_of_losses(const struct decoding *decoding)
+static void report_losses(const struct decoding *decoding)
 {
     struct trace_state *state = decoding->state;
     const struct preprocessor *preprocessor = &state->scanner.preprocessor;
@@ -236,7 +236,7 @@ static bool take_frames(struct decoding *decoding, const char *bytes, int64_t co
         const int block = (int)smaller(LIVE_BLOCK_FRAMES, count - first);
         TRY(scanner_push(&state->scanner, bytes + first * state->frames.row_stride, block, error) &&
             answer_detected(decoding, error));
-        tell_of_losses(decoding);
+        report_losses(decoding);
         for (int i = 0; i < state->count; i++)
             live_detector_check_noise(&state->detectors[i], decoding->batch->observer);
     }

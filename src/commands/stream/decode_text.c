@@ -110,7 +110,7 @@ static bool check_first_column(const struct lines *lines, struct dialect dialect
         (heading_role(name) == ROLE_VALUE && !text_is_empty(name)))
         return true;
     return FAIL(error, SIEVE_BAD_SETTING,
-                "the header calls the first column \"%.*s\", which is no sample; set "
+                "the header calls the first column \"%.*s\", which is not a sample; set "
                 "stream.timestamps=true if it is the time, or else leave it out",
                 (int)(name.end - name.start), name.start);
 }

@@ -60,7 +60,7 @@ static bool resolve_stream(sieve_stream *stream, sieve_error *error)
                     "a stream cannot be in this input.format; use text, binary or raw");
     if (input->path || input->times)
         observer_note(stream->groups.observer,
-                      "input.path and input.times play no part in a stream");
+                      "input.path and input.times cannot be used with a stream");
     input->path = input->times = NULL;
     return table_read(&stream->settings.cluster.centers, &stream->pool, error);
 }

@@ -250,7 +250,7 @@ bool stream_writer_poll(struct stream_writer *writer, sieve_error *error)
     TRY(await_save(writer, error));
     return !is_save_due(writer) ||
            (take_snapshot(writer, error) &&
-            task_start(&writer->saver, save_snapshot, writer, TASK_BESIDE, error));
+            task_start(&writer->saver, save_snapshot, writer, TASK_BACKGROUND, error));
 }
 
 static bool write_settings(FILE *file, const void *content)

@@ -48,7 +48,7 @@ static double measure(const struct centre_error *watch, struct centres centres)
     return sqrt(sum / (double)smaller(watch->true_count, k));
 }
 
-static void see(void *context, int iteration, struct centres centres)
+static void on_iteration(void *context, int iteration, struct centres centres)
 {
     struct centre_error *watch = context;
     if (centres.count > MOST_CENTRES || iteration > MOST_ITERATIONS)
@@ -67,10 +67,10 @@ static void see(void *context, int iteration, struct centres centres)
 void centre_error_watch(struct run *run, struct centre_error *watch)
 {
     watch->run = run;
-    watch->watcher = (struct watcher){see, watch};
+    watch->callback = (struct iteration_callback){on_iteration, watch};
     if (run->group_count == 1 && run->groups->truth.values &&
         run->settings.cluster.metric != METRIC_COSINE)
-        run->groups->result.clustering.watcher = &watch->watcher;
+        run->groups->result.clustering.callback = &watch->callback;
 }
 
 /* The restarts are the last that were seen: any before them were on a GPU that failed. */

@@ -6,7 +6,7 @@
 
 struct centre_error {
     const struct run *run;
-    struct watcher watcher;
+    struct iteration_callback callback;
     int true_count;
     double *truth, *squares, *weights;
     int *partners;

@@ -209,9 +209,9 @@ static bool run_own_tasks(struct sweep *sweep, sieve_error *error)
     const char *scratch = pool_print(&sweep->pool, "%s/%d", sweep->scratch, ranks_own(ranks));
     TRY(pool_check(&sweep->pool, error));
     AUTO(input_cache) cache = {.scratch = scratch};
-    for (int i = 0, turn = 0; i < sweep->count; i++) {
+    for (int i = 0, pending = 0; i < sweep->count; i++) {
         observer_progress(sweep->observer, "sweep", (double)i / sweep->count);
-        if (sweep->tasks[i].wanted && turn++ % ranks_count(ranks) == ranks_own(ranks))
+        if (sweep->tasks[i].wanted && pending++ % ranks_count(ranks) == ranks_own(ranks))
             TRY(run_task(sweep, &cache, &sweep->tasks[i], error));
     }
     return true;

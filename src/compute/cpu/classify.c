@@ -50,7 +50,7 @@ static void score_epoch(struct classifier *classifier, int epoch, const struct m
 {
     if (epoch != classifier->epoch)
         pack_epoch(classifier, epoch);
-    const struct share tile = {rows, {0, rows->rows}, classifier->scratch};
+    const struct row_block tile = {rows, {0, rows->rows}, classifier->scratch};
     classifier->kernels->score(&tile, &classifier->packed, scores->responsibilities,
                                scores->distances, scores->log_densities);
 }
@@ -235,7 +235,7 @@ struct job {
     const struct classification *result;
 };
 
-static void classify_part(const void *context, const struct share *part, double *expected)
+static void classify_part(const void *context, const struct row_block *part, double *expected)
 {
     const struct job *job = context;
     /* One thread may be part of an outer team, in which it has any number. */

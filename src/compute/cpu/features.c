@@ -27,7 +27,7 @@ static void read_rows(const struct centred_rows *rows, int64_t first, const stru
 }
 
 /* Reads the tile that starts `done` rows into a part to the start of the scratch. */
-static struct matrix read_tile(const struct job *job, const struct share *part, int64_t done,
+static struct matrix read_tile(const struct job *job, const struct row_block *part, int64_t done,
                                enum precision precision)
 {
     const struct span span = span_piece(part->span, done, TILE_ROWS);
@@ -46,7 +46,7 @@ static struct pass pass_over(const struct job *job, int64_t row_cost, int64_t sc
 }
 
 /* The sums are those of the columns, then the upper triangle of the Gram matrix. */
-static void add_gram(const void *context, const struct share *part, double *restrict sums)
+static void add_gram(const void *context, const struct row_block *part, double *restrict sums)
 {
     double ones[TILE_ROWS];
     for (int row = 0; row < TILE_ROWS; row++)
@@ -89,7 +89,7 @@ static void absorb(double *r, int n, double *block, int rows, int triangular, do
                         width, work + (int64_t)width * n);
 }
 
-static void absorb_part(const void *context, const struct share *part, double *r)
+static void absorb_part(const void *context, const struct row_block *part, double *r)
 {
     for (int64_t done = 0; done < part->span.count; done += TILE_ROWS) {
         const struct matrix tile = read_tile(context, part, done, PRECISION_DOUBLE);
@@ -124,7 +124,7 @@ bool cpu_householder(const struct centred_rows *rows, double *r, sieve_error *er
     return true;
 }
 
-static void project_part(const void *context, const struct share *part,
+static void project_part(const void *context, const struct row_block *part,
                          double *no_sums __attribute__((unused)))
 {
     const struct job *job = context;
@@ -135,7 +135,7 @@ static void project_part(const void *context, const struct share *part,
     }
 }
 
-static void centre_part(const void *context, const struct share *part,
+static void centre_part(const void *context, const struct row_block *part,
                         double *no_sums __attribute__((unused)))
 {
     const struct job *job = context;

@@ -10,7 +10,7 @@
 enum { TILE_ROWS = BLOCK_ROWS };
 
 /* Consecutive rows of a matrix, and memory to work on them: scratch_bytes, aligned as a pool's. */
-struct share {
+struct row_block {
     const struct matrix *rows;
     struct span span;
     void *scratch;
@@ -80,28 +80,28 @@ struct kernels {
 
     /* For one tile: lowers `nearest` (a whole tile of squared distances) by the first seed, and
      * gives the potential that would remain with each of the others. */
-    void (*try_seeds)(const struct share *tile, const struct packed_rows *seeds, void *nearest,
+    void (*try_seeds)(const struct row_block *tile, const struct packed_rows *seeds, void *nearest,
                       double *potentials);
 
     /* Completes centres that are packed. `earlier` is their packed values in the pass that set the
      * bounds, or NULL. */
     void (*prepare_centres)(struct lloyd_centres *centres, const void *earlier);
     /* Here labels, distances and bounds are indexed like the matrix. */
-    void (*assign)(const struct share *share, const struct lloyd_centres *centres, int32_t *labels,
-                   double *distances);
+    void (*assign)(const struct row_block *part, const struct lloyd_centres *centres,
+                   int32_t *labels, double *distances);
     /* Updates the memory, or only its labels from `given` unless that is NULL. Adds to `sums`, and
      * to the centres' padded `deviations` unless that is NULL. */
-    void (*lloyd)(const struct share *share, const struct lloyd_centres *centres,
+    void (*lloyd)(const struct row_block *part, const struct lloyd_centres *centres,
                   const struct assignment *given, const struct lloyd_memory *memory, double *sums,
                   double *deviations);
     /* The deviations alone, of the chosen centres. It needs no scratch. */
-    void (*add_deviations)(const struct share *share, const struct packed_rows *centres,
+    void (*add_deviations)(const struct row_block *part, const struct packed_rows *centres,
                            const int32_t *labels, struct span chosen, double *deviations);
 
     /* For up to a tile of queries, with a scratch of neighbours_bytes. `found` is indexed like the
      * queries' matrix. */
     size_t (*neighbours_bytes)(int columns);
-    void (*neighbours)(const struct share *tile, const struct matrix *references, double order,
+    void (*neighbours)(const struct row_block *tile, const struct matrix *references, double order,
                        const struct neighbours *found);
 
     /* See `gradient_kernel` in block.h. */
@@ -113,17 +113,17 @@ struct kernels {
     struct packed_mixture (*pack_mixture)(const struct mixture_terms *terms, void *memory);
 
     /* For one tile: the arrays of struct block_scores. */
-    void (*score)(const struct share *tile, const struct packed_mixture *mixture,
+    void (*score)(const struct row_block *tile, const struct packed_mixture *mixture,
                   float *responsibilities, float *distances, float *log_densities);
     /* Fills the share's part of the arrays, which cover `whole`. Returns its log-likelihood. */
-    double (*expect)(const struct share *share, const struct packed_mixture *mixture,
+    double (*expect)(const struct row_block *part, const struct packed_mixture *mixture,
                      struct span whole, const struct expectations *expectations);
 
     /* Adds to `sums`, of em_sums_length. The E-step is taken from `given`, which covers `whole`,
      * unless that is NULL. */
     int64_t (*em_sums_length)(const struct packed_mixture *mixture);
-    void (*em)(const struct share *share, const struct packed_mixture *mixture, struct span whole,
-               const struct expectations *given, double *sums);
+    void (*em)(const struct row_block *part, const struct packed_mixture *mixture,
+               struct span whole, const struct expectations *given, double *sums);
     void (*unpack_em_sums)(const struct packed_mixture *mixture, const double *means,
                            const double *packed, struct mixture_sums *sums);
 };

@@ -21,7 +21,7 @@ static void read_row(const struct job *job, int64_t row, double *values)
                    &(struct matrix){values, 1, job->rows.columns, PRECISION_DOUBLE});
 }
 
-static void add_sums(const void *context, const struct share *part, double *sums)
+static void add_sums(const void *context, const struct row_block *part, double *sums)
 {
     const struct job *job = context;
     const int64_t columns = job->rows.columns;
@@ -48,7 +48,7 @@ static void read_by_label(const struct job *job, struct span run, double *values
 }
 
 /* The scatters follow the sums, as upper triangles. */
-static void add_sums_and_scatters(const void *context, const struct share *part, double *sums)
+static void add_sums_and_scatters(const void *context, const struct row_block *part, double *sums)
 {
     const struct job *job = context;
     const int n = job->rows.columns;

@@ -44,7 +44,7 @@ static bool pack_centres(const struct device_array *points, const double *centre
     return true;
 }
 
-static void assign_part(const void *context, const struct share *part,
+static void assign_part(const void *context, const struct row_block *part,
                         double *no_sums __attribute__((unused)))
 {
     const struct job *job = context;
@@ -84,7 +84,7 @@ static bool recall(const struct device_array *points, const double *centres, int
     return true;
 }
 
-static void lloyd_part(const void *context, const struct share *part, double *sums)
+static void lloyd_part(const void *context, const struct row_block *part, double *sums)
 {
     const struct job *job = context;
     job->kernels->lloyd(part, &job->centres, job->given, &job->memory, sums,
@@ -94,7 +94,7 @@ static void lloyd_part(const void *context, const struct share *part, double *su
 static void sum_by_centre(const struct device_array *points, const struct job *job,
                           double *deviations)
 {
-    const struct share all = {&cpu_array_of(points)->matrix, {0, points->rows}, NULL};
+    const struct row_block all = {&cpu_array_of(points)->matrix, {0, points->rows}, NULL};
     const struct span centres = {0, job->centres.packed.count};
     const int threads = points->device->threads;
     const int64_t each = divide_up(centres.count, 2L * threads);

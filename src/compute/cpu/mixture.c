@@ -30,7 +30,7 @@ static struct pass pass_over(const struct matrix *rows, const struct job *job)
                          .context = job};
 }
 
-static void expect_part(const void *context, const struct share *part, double *log_likelihood)
+static void expect_part(const void *context, const struct row_block *part, double *log_likelihood)
 {
     const struct job *job = context;
     *log_likelihood += job->kernels->expect(part, job->mixture, job->span, job->expectations);
@@ -61,7 +61,7 @@ bool cpu_em_start(struct cpu_device *cpu, const struct device_array *points,
     return cpu_start_total(cpu, cpu->kernels->em_sums_length(&em->mixture), error);
 }
 
-static void em_part(const void *context, const struct share *part, double *sums)
+static void em_part(const void *context, const struct row_block *part, double *sums)
 {
     const struct job *job = context;
     job->kernels->em(part, job->mixture, job->span, job->expectations, sums);

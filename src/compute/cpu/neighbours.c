@@ -24,8 +24,8 @@ bool cpu_neighbours(const struct device_array *queries, const struct matrix *ref
 
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
     for (int64_t done = 0; done < all.count; done += each) {
-        const struct share tile = {&cpu_array_of(queries)->matrix, span_piece(all, done, each),
-                                   scratch + omp_get_thread_num() * bytes};
+        const struct row_block tile = {&cpu_array_of(queries)->matrix, span_piece(all, done, each),
+                                       scratch + omp_get_thread_num() * bytes};
         cpu->kernels->neighbours(&tile, references, order, found);
     }
     return true;

@@ -73,13 +73,13 @@ static double *sums_of(const struct plan *plan, int64_t part)
 static void run_part(const struct plan *plan, int64_t part, int thread)
 {
     const struct pass *pass = plan->pass;
-    const struct share share = {pass->rows,
-                                span_piece(pass->span, part * plan->part_rows, plan->part_rows),
-                                plan->scratch + thread * plan->scratch_step};
+    const struct row_block block = {pass->rows,
+                                    span_piece(pass->span, part * plan->part_rows, plan->part_rows),
+                                    plan->scratch + thread * plan->scratch_step};
     double *sums = plan->total;
     if (part > 0)
         sums = memset(sums_of(plan, part), 0, (size_t)pass->sums_length * sizeof *sums);
-    pass->work(pass->context, &share, sums);
+    pass->work(pass->context, &block, sums);
 }
 
 static void combine_part(const struct plan *plan, int64_t part)

@@ -34,7 +34,7 @@ struct pass {
     const void *context;
 
     /* Adds a part to `sums`. Parts start a whole number of tiles into the span. */
-    void (*work)(const void *context, const struct share *part, double *sums);
+    void (*work)(const void *context, const struct row_block *part, double *sums);
     /* Takes a part's sums, which it may spoil, into the total. NULL adds them. */
     void (*combine)(const void *context, double *sums, double *total, void *scratch);
 };

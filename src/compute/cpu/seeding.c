@@ -35,15 +35,15 @@ static double whole_potential(const struct seeding *seeding, int64_t tiles, int 
     return sum;
 }
 
-static void try_part(const void *context, const struct share *part,
+static void try_part(const void *context, const struct row_block *part,
                      double *no_sums __attribute__((unused)))
 {
     const struct job *job = context;
     const struct matrix nearest = nearest_by_tile(job->seeding, part->rows);
     double *potentials = job->seeding->potentials.memory;
     for (int64_t done = 0; done < part->span.count; done += TILE_ROWS) {
-        const struct share tile = {part->rows, span_piece(part->span, done, TILE_ROWS),
-                                   part->scratch};
+        const struct row_block tile = {part->rows, span_piece(part->span, done, TILE_ROWS),
+                                       part->scratch};
         const int64_t number = tile.span.first / TILE_ROWS;
         job->kernels->try_seeds(&tile, &job->seeds, matrix_slice(&nearest, number, 1).values,
                                 potentials + number * job->seeding->trials);

@@ -103,7 +103,7 @@ static bool take_timestamps(const struct table *table, struct dataset *dataset, 
     TRY(pool_check(&dataset->pool, error));
     for (int64_t row = 0; row < table->rows; row++) {
         if (!(last_of(table, row) >= 0 && last_of(table, row) <= LARGEST_EXACT))
-            return FAIL(error, SIEVE_BAD_INPUT, "%g is no time in samples; repair it",
+            return FAIL(error, SIEVE_BAD_INPUT, "%g is not a time in samples; repair it",
                         last_of(table, row));
         dataset->timestamps[row] = llround(last_of(table, row));
     }

@@ -23,9 +23,10 @@ static bool check_series(const struct nwb_series *series, sieve_error *error)
     const int64_t *shape = series->shape;
     const double row_values = (double)shape[1] * (double)shape[2];
     if (series->dtype == DTYPE_UNKNOWN)
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "its data are missing or are no numbers; if they lie in another file, put that "
-                    "beside this one");
+        return FAIL(
+            error, SIEVE_BAD_INPUT,
+            "its data are missing or are not numbers; if they lie in another file, put that "
+            "beside this one");
     if (series->rank < 1 + series->holds_spikes || series->rank > 2 + series->holds_spikes ||
         shape[0] < 0 || shape[1] < 1 || shape[2] < 1 || row_values > MOST_ROW_VALUES)
         return FAIL(error, SIEVE_BAD_INPUT, "its data are %s; save them as %s",

@@ -10,7 +10,7 @@ struct nwb_series {
     char path[NWB_PATH_BYTES]; /* of its group, without the first slash */
     bool holds_spikes;
 
-    enum dtype dtype; /* DTYPE_UNKNOWN if the values are no numbers */
+    enum dtype dtype; /* DTYPE_UNKNOWN if the values are not numbers */
     int rank;
     int64_t shape[3];
 

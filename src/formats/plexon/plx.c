@@ -105,7 +105,7 @@ static bool check_blocks(const struct read_request *request, struct plx *plx, bo
     if (end < plx->end)
         observer_note(request->observer,
                       "%s: is cut short; its last %" PRId64
-                      " bytes are no whole block, and are left out",
+                      " bytes are not a whole block, and are left out",
                       request->dataset->name, plx->end - end);
     plx->end = end;
     return true;

@@ -30,6 +30,6 @@ struct detected_dialect {
 /* Fails if the text does not begin like a table of numbers. One line is enough. */
 bool dialect_detect(struct text text, struct detected_dialect *detected, sieve_error *error);
 
-/* Whether a field begins as a word does, and so is no number that was written badly. */
+/* Whether a field begins as a word does, and so is not a badly written number. */
 bool field_is_wordlike(struct text field);
 bool line_begins_with_word(struct text line, char separator);

@@ -261,11 +261,11 @@ bool line_read(struct text line, const struct line_format *format, double *value
         }
         width = column + 1;
         const enum role role = format->roles ? format->roles[column] : ROLE_VALUE;
-        double stray = 0;
+        double unexpected = 0;
         if (role == ROLE_VALUE || role == ROLE_TIME)
             TRY(read_field(field, column, dialect.decimal, role == ROLE_TIME ? time : values++,
                            error));
-        else if (role == ROLE_WORDS && field_to_number(field, dialect.decimal, &stray))
+        else if (role == ROLE_WORDS && field_to_number(field, dialect.decimal, &unexpected))
             return refuse_field(field, column, "though the lines above have no number there",
                                 error);
     }

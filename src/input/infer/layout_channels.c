@@ -100,16 +100,16 @@ static double stair_score(const struct subsample *subsample, int lag, int ways, 
             steps[phase] +=
                 phase_power(subsample_row(subsample, i), subsample->columns, lag, ways, phase);
     }
-    int rival = 1;
+    int runner_up = 1;
     for (int phase = 2; phase < ways; phase++)
-        rival = steps[phase] > steps[rival] ? phase : rival;
-    if (steps[0] - steps[rival] < (whole - steps[rival]) / 2)
+        runner_up = steps[phase] > steps[runner_up] ? phase : runner_up;
+    if (steps[0] - steps[runner_up] < (whole - steps[runner_up]) / 2)
         return 0;
     struct paired_test test = {0};
     for (int i = 0; i < subsample->rows; i++)
         paired_test_add(
             &test, phase_power(subsample_row(subsample, i), subsample->columns, lag, ways, 0),
-            phase_power(subsample_row(subsample, i), subsample->columns, lag, ways, rival));
+            phase_power(subsample_row(subsample, i), subsample->columns, lag, ways, runner_up));
     return paired_test_lead(&test);
 }
 

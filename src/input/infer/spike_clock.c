@@ -120,8 +120,8 @@ bool spike_clock_convert(struct dataset *dataset, sieve_error *error)
     const int64_t count = dataset->array.rank > 0 ? dataset->array.shape[0] : dataset->rows.count;
     dataset->times = TAKE(&dataset->pool, double, count);
     TRY(pool_check(&dataset->pool, error));
-    const double turn = ldexp(1, dataset->timestamp_bits ? dataset->timestamp_bits : 64);
-    double turns = 0;
+    const double period = ldexp(1, dataset->timestamp_bits ? dataset->timestamp_bits : 64);
+    double wraps = 0;
     for (int64_t row = 0; row < count; row++) {
         if (ticks[row] < 0)
             return FAIL(error, SIEVE_BAD_INPUT,
@@ -129,8 +129,8 @@ bool spike_clock_convert(struct dataset *dataset, sieve_error *error)
                         "damaged, so copy it again",
                         row);
         /* A clock that runs over goes from near its end to near 0. */
-        turns += row > 0 && (double)(ticks[row - 1] - ticks[row]) > 0.9 * turn;
-        dataset->times[row] = (turns * turn + (double)ticks[row]) / dataset->timestamp_rate;
+        wraps += row > 0 && (double)(ticks[row - 1] - ticks[row]) > 0.9 * period;
+        dataset->times[row] = (wraps * period + (double)ticks[row]) / dataset->timestamp_rate;
     }
     return true;
 }

@@ -12,8 +12,8 @@ enum { POWER_STEPS = 6 };
 struct traces {
     int rows, channels, samples;
     double *values;
-    double *shape, *spare; /* samples */
-    float *sorted;         /* samples */
+    double *shape, *scratch; /* samples */
+    float *sorted;           /* samples */
 };
 
 static double *trace(const struct traces *traces, int index)
@@ -49,7 +49,7 @@ static void gather(const struct subsample *subsample, bool interleaved, const st
 static double peak_share(const struct traces *traces)
 {
     const int samples = traces->samples, width = samples / 4 + 1;
-    double *peaks = traces->spare, within = 0, most = 0;
+    double *peaks = traces->scratch, within = 0, most = 0;
     clear(peaks, samples);
     for (int row = 0; row < traces->rows; row++)
         peaks[extreme(trace(traces, row * traces->channels), traces->channels * samples) %
@@ -93,11 +93,11 @@ static bool find_shape(const struct traces *traces)
     const int count = traces->rows * traces->channels, samples = traces->samples;
     TRY(normalise(traces, trace(traces, extreme(traces->values, count * samples) / samples)));
     for (int step = 0; step < POWER_STEPS; step++) {
-        clear(traces->spare, samples);
+        clear(traces->scratch, samples);
         for (int i = 0; i < count; i++)
-            add_scaled(traces->spare, dot(trace(traces, i), traces->shape, samples),
+            add_scaled(traces->scratch, dot(trace(traces, i), traces->shape, samples),
                        trace(traces, i), samples);
-        TRY(normalise(traces, traces->spare));
+        TRY(normalise(traces, traces->scratch));
     }
     return true;
 }
@@ -128,10 +128,10 @@ static double noise_smoothness(const struct traces *traces)
     const int samples = traces->samples;
     struct smoothness sums = {0};
     for (int i = 0; i < traces->rows * traces->channels; i++) {
-        copy(traces->spare, trace(traces, i), samples);
-        add_scaled(traces->spare, -dot(traces->spare, traces->shape, samples), traces->shape,
+        copy(traces->scratch, trace(traces, i), samples);
+        add_scaled(traces->scratch, -dot(traces->scratch, traces->shape, samples), traces->shape,
                    samples);
-        smoothness_add(&sums, traces->spare, samples);
+        smoothness_add(&sums, traces->scratch, samples);
     }
     return correlation(sums);
 }
@@ -193,7 +193,7 @@ bool waveform_score_measure(const struct subsample *subsample, struct layout lay
                                   .samples = layout.samples,
                                   .values = TAKE(&pool, double, values),
                                   .shape = TAKE(&pool, double, layout.samples),
-                                  .spare = TAKE(&pool, double, layout.samples),
+                                  .scratch = TAKE(&pool, double, layout.samples),
                                   .sorted = TAKE(&pool, float, layout.samples)};
     TRY(pool_check(&pool, error));
     gather(subsample, layout.interleaved, &traces);

@@ -108,7 +108,7 @@ static bool is_known(const struct comparison *comparison, int fresh)
 }
 
 /* The distance of a live mean from its anchor, in that component's own deviations. */
-static double strayed(const struct mixture *mixture, int component, const double *anchor)
+static double displacement(const struct mixture *mixture, int component, const double *anchor)
 {
     const double *mean = mixture_mean(mixture, component);
     const double *factor = mixture_factor(mixture, component);
@@ -127,7 +127,7 @@ static void move_anchors(const struct comparison *comparison)
         double *anchor = comparison->new_units->anchors + (size_t)component * online->dimensions;
         const double share = comparison->confirmed[component]
                                  ? 1
-                                 : CREEP / fmax(strayed(online, component, anchor), CREEP);
+                                 : CREEP / fmax(displacement(online, component, anchor), CREEP);
         scale(anchor, 1 - share, online->dimensions);
         add_scaled(anchor, share, mixture_mean(online, component), online->dimensions);
     }
@@ -222,7 +222,7 @@ bool new_units_admit(const struct new_units *new_units, struct model *model, sie
     for (int component = 0; component < known; component++) {
         const double *anchor = new_units->anchors + (size_t)component * mixture->dimensions;
         units[component] = model->component_units[component];
-        if (strayed(mixture, component, anchor) > 1)
+        if (displacement(mixture, component, anchor) > 1)
             copy(mixture_mean(mixture, component), anchor, mixture->dimensions);
     }
     for (int i = 0; i < added; i++) {

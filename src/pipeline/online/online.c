@@ -93,7 +93,8 @@ static bool start_fit(struct online_sorter *online, bool (*fit)(void *context, s
                       void *context, sieve_error *error)
 {
     const bool replays = online->settings.stream.replay == TOGGLE_ON;
-    return task_start(&online->task, fit, context, replays ? TASK_AT_ONCE : TASK_YIELDING, error);
+    return task_start(&online->task, fit, context, replays ? TASK_INLINE : TASK_LOW_PRIORITY,
+                      error);
 }
 
 /* ---- Learning ---- */

@@ -13,12 +13,12 @@ struct application {
 
 void probe_sorting_free(struct probe_sorting *sorting)
 {
-    growing_free(&sorting->frames);
-    growing_free(&sorting->labels);
-    growing_free(&sorting->probabilities);
-    growing_free(&sorting->amplitudes);
-    growing_free(&sorting->features);
-    growing_free(&sorting->excluded);
+    dynamic_array_free(&sorting->frames);
+    dynamic_array_free(&sorting->labels);
+    dynamic_array_free(&sorting->probabilities);
+    dynamic_array_free(&sorting->amplitudes);
+    dynamic_array_free(&sorting->features);
+    dynamic_array_free(&sorting->excluded);
     pool_free(&sorting->pool);
 }
 
@@ -47,13 +47,14 @@ static bool keep_spike(struct probe_sorting *sorting, int64_t frame,
     const int32_t label = spike->template + 1;
     sorting->count++;
     sorting->expected[spike->template] += spike->probability;
-    if (spike->rival >= 0)
-        sorting->expected[spike->rival] += spike->rival_probability;
-    return growing_append(&sorting->frames, &frame, sizeof frame, error) &&
-           growing_append(&sorting->labels, &label, sizeof label, error) &&
-           growing_append(&sorting->probabilities, &spike->probability, sizeof(float), error) &&
-           growing_append(&sorting->amplitudes, &spike->amplitude, sizeof(float), error) &&
-           growing_append(&sorting->features, spike->features, sizeof spike->features, error);
+    if (spike->runner_up >= 0)
+        sorting->expected[spike->runner_up] += spike->runner_up_probability;
+    return dynamic_array_append(&sorting->frames, &frame, sizeof frame, error) &&
+           dynamic_array_append(&sorting->labels, &label, sizeof label, error) &&
+           dynamic_array_append(&sorting->probabilities, &spike->probability, sizeof(float),
+                                error) &&
+           dynamic_array_append(&sorting->amplitudes, &spike->amplitude, sizeof(float), error) &&
+           dynamic_array_append(&sorting->features, spike->features, sizeof spike->features, error);
 }
 
 static bool keep_artefacts(const struct application *application,
@@ -67,7 +68,8 @@ static bool keep_artefacts(const struct application *application,
             fmin((double)(findings->first + span.end) / rate, application->duration),
             .cause = "artefact"};
         if (interval.start < interval.stop)
-            TRY(growing_append(&application->sorting->excluded, &interval, sizeof interval, error));
+            TRY(dynamic_array_append(&application->sorting->excluded, &interval, sizeof interval,
+                                     error));
     }
     return true;
 }

@@ -1,25 +1,25 @@
 /* Matching a probe's recording with a model's templates. */
 #pragma once
 
-#include "base/growing.h"
+#include "base/dynamic_array.h"
 #include "pipeline/probe/scan.h"
 #include "types/intervals.h"
 
 struct probe_sorting {
     /* Per spike, in order of time. */
     int64_t count;
-    struct growing frames;        /* int64_t */
-    struct growing labels;        /* int32_t, from 1 */
-    struct growing probabilities; /* float */
-    struct growing amplitudes;    /* float: as a multiple of the unit's template */
-    struct growing features;      /* PROBE_FEATURES floats */
+    struct dynamic_array frames;        /* int64_t */
+    struct dynamic_array labels;        /* int32_t, from 1 */
+    struct dynamic_array probabilities; /* float */
+    struct dynamic_array amplitudes;    /* float: as a multiple of the unit's template */
+    struct dynamic_array features;      /* PROBE_FEATURES floats */
 
     /* Per unit. The waveforms are the mean filtered ones, in counts, on the unit's site. */
     double *expected; /* the sum of the unit's probability over all the spikes */
     float *waveforms; /* units x sites.width x samples */
 
     struct motion motion;
-    struct growing excluded; /* struct interval */
+    struct dynamic_array excluded; /* struct interval */
     struct pool pool;
 };
 

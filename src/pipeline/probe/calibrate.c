@@ -154,8 +154,8 @@ static bool choose_references(const struct probe_preprocessing *preprocessing, s
     return true;
 }
 
-static void tell_of_faults(const struct probe_job *job, const struct channel_group *group,
-                           const enum channel_fault *faults)
+static void report_faults(const struct probe_job *job, const struct channel_group *group,
+                          const enum channel_fault *faults)
 {
     static const char *const names[CHANNEL_FAULTS] = {"", "dead", "noisy", "outside the brain"};
     for (int fault = CHANNEL_DEAD; fault < CHANNEL_FAULTS; fault++) {
@@ -218,7 +218,7 @@ bool probe_calibrate(const struct probe_job *job, const struct channel_group *gr
                     "%s: its channels are constant, or vary for fewer than the %d frames that are "
                     "needed to measure their noise; check that this is the right file",
                     recording->name, FEWEST_FRAMES);
-    tell_of_faults(job, group, faults);
+    report_faults(job, group, faults);
 
     TRY(whitening_fit(&sample, preprocessing, pool, error) &&
         sample_traces(job, model, true, &sample, error) &&

@@ -22,7 +22,8 @@ static bool exclude_bad_channels(const struct probe_job *job, const struct model
             columns[count++] = group->channels[i];
     const struct interval interval = {0, scan_duration(job->recording), count, columns,
                                       "bad channel"};
-    return count == 0 || growing_append(&sorting->excluded, &interval, sizeof interval, error);
+    return count == 0 ||
+           dynamic_array_append(&sorting->excluded, &interval, sizeof interval, error);
 }
 
 static bool take_spikes(const struct probe_job *job, struct probe_sorting *sorting,
@@ -34,9 +35,9 @@ static bool take_spikes(const struct probe_job *job, struct probe_sorting *sorti
     TRY(exclude_bad_channels(job, model, sorting, &found->pool, error) &&
         loss_log_intervals(&(struct loss_log){0}, recording, NULL, &found->pool, &known, error));
     for (int64_t i = 0; i < known.count; i++)
-        TRY(growing_append(&sorting->excluded, &known.list[i], sizeof *known.list, error));
+        TRY(dynamic_array_append(&sorting->excluded, &known.list[i], sizeof *known.list, error));
     const int64_t intervals = (int64_t)(sorting->excluded.bytes / sizeof(struct interval));
-    found->frames = growing_give(&sorting->frames, &found->pool);
+    found->frames = dynamic_array_release(&sorting->frames, &found->pool);
     found->times = TAKE(&found->pool, double, sorting->count);
     found->spikes = (struct spikes){
         .name = recording->name,
@@ -45,10 +46,10 @@ static bool take_spikes(const struct probe_job *job, struct probe_sorting *sorti
         .microvolts = model->microvolts,
         .sample_rate = recording->sample_rate,
         .duration = scan_duration(recording),
-        .excluded = {intervals, growing_give(&sorting->excluded, &found->pool)}};
-    result->labels = growing_give(&sorting->labels, &result->pool);
-    result->probabilities = growing_give(&sorting->probabilities, &result->pool);
-    result->features = (struct matrix){growing_give(&sorting->features, &result->pool),
+        .excluded = {intervals, dynamic_array_release(&sorting->excluded, &found->pool)}};
+    result->labels = dynamic_array_release(&sorting->labels, &result->pool);
+    result->probabilities = dynamic_array_release(&sorting->probabilities, &result->pool);
+    result->features = (struct matrix){dynamic_array_release(&sorting->features, &result->pool),
                                        sorting->count, PROBE_FEATURES, PRECISION_SINGLE};
     result->expected =
         pool_copy(&result->pool, sorting->expected, model->unit_count, sizeof(double));
@@ -151,7 +152,8 @@ bool probe_describe(const struct probe_job *job, struct probe_sorting *sorting,
                                   .width = sites->width,
                                   .samples = model->detection.samples,
                                   .places = (const float *)model->bank.positions,
-                                  .amplitudes = growing_give(&sorting->amplitudes, &result->pool)};
+                                  .amplitudes =
+                                      dynamic_array_release(&sorting->amplitudes, &result->pool)};
     result->probe = probe;
     TRY(find_gains(job->recording, &result->model, gains, error) &&
         take_spikes(job, sorting, found, result, error) &&

@@ -30,22 +30,22 @@ static const double KNOT_MARGIN = 8;
 struct gathering {
     const struct probe_model *model;
     float kept_share; /* of the blocks: those whose snippets are kept */
-    struct growing snippets, ranks, coefficients, located;
+    struct dynamic_array snippets, ranks, coefficients, located;
     bool locates;
     int templates; /* that are matched */
-    struct growing *trains;
+    struct dynamic_array *trains;
     struct refinement refinement; /* if the tissue moves */
     struct pool pool;
 };
 
 static void gathering_free(struct gathering *gathering)
 {
-    growing_free(&gathering->snippets);
+    dynamic_array_free(&gathering->snippets);
     for (int template = 0; gathering->trains && template <gathering->templates; template ++)
-        growing_free(&gathering->trains[template]);
-    growing_free(&gathering->ranks);
-    growing_free(&gathering->coefficients);
-    growing_free(&gathering->located);
+        dynamic_array_free(&gathering->trains[template]);
+    dynamic_array_free(&gathering->ranks);
+    dynamic_array_free(&gathering->coefficients);
+    dynamic_array_free(&gathering->located);
     pool_free(&gathering->pool);
 }
 
@@ -89,18 +89,19 @@ static bool gather(void *context, const struct block_findings *findings, sieve_e
         tracking_add_matched(model, findings, &gathering->refinement);
     for (int i = 0; i < findings->spike_count; i++) {
         const int64_t frame = findings->first + findings->spikes[i].frame;
-        TRY(growing_append(&gathering->trains[findings->spikes[i].template], &frame, sizeof frame,
-                           error));
+        TRY(dynamic_array_append(&gathering->trains[findings->spikes[i].template], &frame,
+                                 sizeof frame, error));
     }
     if (findings->rank >= gathering->kept_share)
         return true;
     for (int i = 0; i < findings->snippet_count; i++) {
         struct snippet snippet = findings->snippets[i];
         snippet.frame += findings->first;
-        TRY(growing_append(&gathering->snippets, &snippet, sizeof snippet, error) &&
-            growing_append(&gathering->ranks, &findings->rank, sizeof findings->rank, error) &&
-            growing_append(&gathering->coefficients, snippet.coefficients, snippet_bytes(model),
-                           error));
+        TRY(dynamic_array_append(&gathering->snippets, &snippet, sizeof snippet, error) &&
+            dynamic_array_append(&gathering->ranks, &findings->rank, sizeof findings->rank,
+                                 error) &&
+            dynamic_array_append(&gathering->coefficients, snippet.coefficients,
+                                 snippet_bytes(model), error));
     }
     if (count_snippets(gathering) > (int64_t)SNIPPETS_A_CHANNEL * model->preprocessing.sites.count)
         thin(gathering);
@@ -191,7 +192,7 @@ static bool learn_from_matches(struct fitting *fitting, const char *const stages
     const struct probe_model *model = fitting->model;
     AUTO(gathering) gathering = {model, .kept_share = share_of(fitting, SAMPLE_SECONDS)};
     gathering.templates = model->bank.count;
-    gathering.trains = TAKE(&gathering.pool, struct growing, model->bank.count);
+    gathering.trains = TAKE(&gathering.pool, struct dynamic_array, model->bank.count);
     float *shares = TAKE(&gathering.pool, float, model->bank.count);
     TRY(pool_check(&gathering.pool, error));
     for (int template = 0; template <model->bank.count; template ++)

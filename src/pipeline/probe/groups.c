@@ -73,7 +73,7 @@ bool probe_groups_wanted(const struct pipeline *pipeline, bool *wanted, sieve_er
     return find_moving(pipeline, wanted, error);
 }
 
-static void tell_of_motion(const struct probe_job *job, const struct motion *motion)
+static void report_motion(const struct probe_job *job, const struct motion *motion)
 {
     float least = 0, most = 0;
     motion_range(motion, &least, &most);
@@ -136,7 +136,7 @@ static bool choose_motion(const struct probe_job *job, const struct probe_model 
 }
 
 /* Small templates match the background of any recording, so only the large ones tell. */
-static void tell_of_misfit(const struct probe_job *job, const sieve_result *result)
+static void report_misfit(const struct probe_job *job, const sieve_result *result)
 {
     const struct probe_model *probe = result->model.probe;
     int large = 0, found = 0;
@@ -169,12 +169,12 @@ static bool apply_group(const void *context, int index, const sieve_observer *ob
     const double began = clock_seconds();
     AUTO(probe_sorting) sorting = {0};
     TRY(choose_motion(&job, probe, &sorting.motion, &result->pool, error));
-    tell_of_motion(&job, &sorting.motion);
+    report_motion(&job, &sorting.motion);
     TRY(probe_apply(&job, probe, &sorting, error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;
     TRY(probe_describe(&job, &sorting, &group->found, result, error));
     if (job.settings->input.model)
-        tell_of_misfit(&job, result);
+        report_misfit(&job, result);
     return true;
 }
 

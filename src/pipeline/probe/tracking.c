@@ -6,7 +6,7 @@
 #include <string.h>
 
 bool tracking_locate(const struct probe_model *model, const struct block_findings *findings,
-                     struct growing *located, sieve_error *error)
+                     struct dynamic_array *located, sieve_error *error)
 {
     for (int i = 0; i < findings->snippet_count; i++) {
         const struct snippet *snippet = &findings->snippets[i];
@@ -14,12 +14,12 @@ bool tracking_locate(const struct probe_model *model, const struct block_finding
             (float)((double)(findings->first + snippet->frame) / model->preprocessing.sample_rate),
             snippet->position.y, snippet->size};
         if (snippet->size > REGISTRATION_LEAST_SIZE)
-            TRY(growing_append(located, &spike, sizeof spike, error));
+            TRY(dynamic_array_append(located, &spike, sizeof spike, error));
     }
     return true;
 }
 
-static struct located_spikes view_located(const struct growing *located)
+static struct located_spikes view_located(const struct dynamic_array *located)
 {
     return (struct located_spikes){(int64_t)(located->bytes / sizeof(struct located_spike)),
                                    located->items};
@@ -56,7 +56,7 @@ bool tracking_start(const struct probe_job *job, const struct probe_model *model
 }
 
 bool tracking_register(const struct probe_job *job, const struct probe_model *model,
-                       const struct growing *located, struct motion *motion, bool *moves,
+                       const struct dynamic_array *located, struct motion *motion, bool *moves,
                        struct pool *pool, sieve_error *error)
 {
     const struct located_spikes spikes = view_located(located);
@@ -83,14 +83,14 @@ void tracking_add_matched(const struct probe_model *model, const struct block_fi
 
 struct tracking {
     const struct probe_model *model;
-    struct growing located;
+    struct dynamic_array located;
     struct refinement refinement;
     struct pool pool;
 };
 
 static void tracking_free(struct tracking *tracking)
 {
-    growing_free(&tracking->located);
+    dynamic_array_free(&tracking->located);
     pool_free(&tracking->pool);
 }
 

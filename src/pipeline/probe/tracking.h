@@ -1,13 +1,13 @@
 /* The passes that follow the tissue's motion. */
 #pragma once
 
-#include "base/growing.h"
+#include "base/dynamic_array.h"
 #include "pipeline/probe/scan.h"
 #include "stages/motion/refinement.h"
 
 /* Adds those of a block's snippets that can be registered to an array of located_spike. */
 bool tracking_locate(const struct probe_model *model, const struct block_findings *findings,
-                     struct growing *located, sieve_error *error);
+                     struct dynamic_array *located, sieve_error *error);
 
 /* A motion that is all zeros. */
 bool tracking_start(const struct probe_job *job, const struct probe_model *model,
@@ -23,7 +23,7 @@ bool tracking_detect(const struct probe_job *job, const struct probe_model *mode
 /* Estimates the motion of those spikes. It is all zeros if it does not help, unless the settings
  * insist. */
 bool tracking_register(const struct probe_job *job, const struct probe_model *model,
-                       const struct growing *located, struct motion *motion, bool *moves,
+                       const struct dynamic_array *located, struct motion *motion, bool *moves,
                        struct pool *pool, sieve_error *error);
 
 /* Adds what a block's matched spikes say of the motion. */

@@ -120,9 +120,9 @@ static bool check_noise(const struct adoption *adoption, sieve_error *error)
     int own = 0, misfits = 0;
     for (int i = 0; adoption->measured && i < pipeline->recording->group_count; i++) {
         const struct pipeline_group *group = &pipeline->groups[i];
-        own += !group->elsewhere;
-        misfits += !group->elsewhere && !scale_check_noise(&group->result->model.detection,
-                                                           adoption->measured[i], error);
+        own += !group->skipped;
+        misfits += !group->skipped && !scale_check_noise(&group->result->model.detection,
+                                                         adoption->measured[i], error);
     }
     if (2 * misfits <= own)
         return true;

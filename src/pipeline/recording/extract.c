@@ -103,7 +103,7 @@ static bool open_group(struct extraction *extraction, int index, struct pipeline
     own->waveform_bytes =
         sizeof(float) * model->detection.group.count * detection_samples(&model->detection);
     own->record_bytes = sizeof(struct record) + (own->waveform_bytes + 7) / 8 * 8;
-    if (group->elsewhere)
+    if (group->skipped)
         return true;
     scanner->sink = (struct spike_sink){keep_spike, own};
     if (model->unit_count == 0)

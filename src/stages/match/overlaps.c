@@ -143,19 +143,19 @@ static void choose_phase(struct matcher *matcher, struct matched_spike *spike, i
     const int64_t other =
         highest_untried(matcher, larger(place - reach, first), smaller(place + reach, last),
                         -residual_extreme(residual, place), NULL, 0);
-    struct matched_spike *rival = &matcher->spikes[MATCHER_MOST_SPIKES];
+    struct matched_spike *runner_up = &matcher->spikes[MATCHER_MOST_SPIKES];
     if (other < 0 || residual_height(residual, other) < RIVAL_PHASE * spike->height ||
-        !examine(matcher, other, rival))
+        !examine(matcher, other, runner_up))
         return;
     const int64_t start = smaller(place, other) - detection->before;
     const int64_t end = larger(place, other) + detection->after;
     const double energy = residual_energy(residual, start, end);
     const double explained = energy - energy_without(matcher, spike, start, end);
-    const double by_rival = energy - energy_without(matcher, rival, start, end);
-    if (fabs(explained - by_rival) < EQUALLY_GOOD * explained
-            ? rival->match.weight > spike->match.weight
-            : by_rival > explained)
-        swap(spike, rival);
+    const double by_runner_up = energy - energy_without(matcher, runner_up, start, end);
+    if (fabs(explained - by_runner_up) < EQUALLY_GOOD * explained
+            ? runner_up->match.weight > spike->match.weight
+            : by_runner_up > explained)
+        swap(spike, runner_up);
 }
 
 static void find_greedily(struct matcher *matcher, int64_t first, int64_t last)
@@ -163,7 +163,7 @@ static void find_greedily(struct matcher *matcher, int64_t first, int64_t last)
     const struct detection_parameters *detection = matcher->residual->detection;
     int64_t tried[MOST_TRIES];
     int tries = 0;
-    for (int turn = 0; turn < MOST_TRIES && matcher->count < MATCHER_MOST_SPIKES; turn++) {
+    for (int attempt = 0; attempt < MOST_TRIES && matcher->count < MATCHER_MOST_SPIKES; attempt++) {
         const int64_t place = highest_untried(matcher, first, last, 0, tried, tries);
         struct matched_spike *spike = &matcher->spikes[matcher->count];
         if (place < 0)

@@ -15,7 +15,7 @@ enum { LEVELS = 16 };
 static const double LEVEL_RATIO = 1.2;
 
 /* This share of the spikes is taken to lie anywhere. */
-static const double STRAY_SHARE = 0.2;
+static const double BACKGROUND_SHARE = 0.2;
 
 /* The log-likelihood that a micrometre of change from one bin to the next must gain. */
 static const double PRICE = 1.5;
@@ -111,9 +111,9 @@ static void make_density(const struct registration *registration, double blur)
         double total = 1;
         for (int64_t cell = 0; cell < cells; cell++)
             total += density[cell];
-        const double stray = STRAY_SHARE / (double)(cells - 2L * BORDER + 100);
+        const double background = BACKGROUND_SHARE / (double)(cells - 2L * BORDER + 100);
         for (int64_t cell = 0; cell < cells; cell++)
-            density[cell] = logf((float)(density[cell] / total + stray));
+            density[cell] = logf((float)(density[cell] / total + background));
     }
 }
 

@@ -163,9 +163,9 @@ static bool find_neighbours(struct search *search, int queries, const int64_t *r
     matrix_gather(&search->sample->rows, search->queries, &from);
     matrix_gather(&search->sample->rows, references, &to);
     struct neighbours found = {neighbours, search->indices, search->distances};
-    AUTO(device_array) resident = {0};
-    return device_upload_matrix(search->device, &from, &resident, error) &&
-           search->device->cluster->neighbours(&resident, &to, 2, &found, error);
+    AUTO(device_array) uploaded = {0};
+    return device_upload_matrix(search->device, &from, &uploaded, error) &&
+           search->device->cluster->neighbours(&uploaded, &to, 2, &found, error);
 }
 
 /* Keeps the queries whose nearest intruder, just searched for, is within reach. */

@@ -141,19 +141,19 @@ static bool take_turns(const struct members *a, const struct members *b,
 {
     enum { STEPS = 64 };
     const double in_a = (double)a->count, in_b = (double)b->count;
-    double widest = 0, turn = 0;
+    double widest = 0, change_time = 0;
     for (int64_t step = 0; step < STEPS; step++) {
         const struct members *unit = step % 2 ? a : b;
         const double time = unit->times[step * unit->count / STEPS];
         const double lead = fabs(spikes_before(a, time) / in_a - spikes_before(b, time) / in_b);
         if (lead > widest) {
             widest = lead;
-            turn = time;
+            change_time = time;
         }
     }
-    const double passed = valid_time_before(valid, turn) / valid->seconds;
-    const double a_early = spikes_before(a, turn) - passed * in_a,
-                 b_early = spikes_before(b, turn) - passed * in_b;
+    const double passed = valid_time_before(valid, change_time) / valid->seconds;
+    const double a_early = spikes_before(a, change_time) - passed * in_a,
+                 b_early = spikes_before(b, change_time) - passed * in_b;
     const double by_chance = 2 * sqrt(in_a + in_b); /* four standard deviations at the most */
     return widest > LEAST_LEAD &&
            fabs(a_early + b_early) < fmax(fmax(fabs(a_early), fabs(b_early)) / 2, by_chance);

@@ -28,7 +28,7 @@ static const char *why_noise(const struct findings *findings, const sieve_unit *
 
 /* The shares of a unit that are false, and of its neuron that are missed, by cause. */
 struct errors {
-    double overlap_false, overlap_missed, contamination, undetected, elsewhere;
+    double overlap_false, overlap_missed, contamination, undetected, in_other_units;
 };
 
 /* Both estimates of the false share count the same spikes, whereas the causes of a miss differ. */
@@ -36,7 +36,7 @@ static double accuracy_of(struct errors errors)
 {
     const double precision = 1 - fmax(errors.overlap_false, errors.contamination);
     const double recall =
-        (1 - errors.overlap_missed) * (1 - errors.undetected) * (1 - errors.elsewhere);
+        (1 - errors.overlap_missed) * (1 - errors.undetected) * (1 - errors.in_other_units);
     return precision > 0 && recall > 0 ? 1 / (1 / precision + 1 / recall - 1) : 0;
 }
 
@@ -74,12 +74,12 @@ static const char *largest_cause(struct errors errors, const struct findings *fi
 {
     const double overlap = errors.overlap_false + errors.overlap_missed;
     const double largest =
-        fmax(fmax(overlap, errors.contamination), fmax(errors.undetected, errors.elsewhere));
+        fmax(fmax(overlap, errors.contamination), fmax(errors.undetected, errors.in_other_units));
     if (errors.undetected == largest)
         return "at the threshold";
     if (errors.contamination == largest)
         return "refractory violations";
-    if (errors.elsewhere == largest)
+    if (errors.in_other_units == largest)
         return pool_print(reasons, "may be one neuron with unit %d", findings->other_part);
     return "overlaps others";
 }

@@ -137,12 +137,12 @@ static bool find_groups(struct search *search, struct rare_search *rare_search, 
     rare_search->labels = TAKE(&rare_search->pool, int32_t, outliers);
     rare_search->distances = TAKE(&rare_search->pool, double, outliers);
     TRY(pool_check(&rare_search->pool, error));
-    AUTO(device_array) resident = {0};
-    TRY(device_upload_matrix(search->points->device, &rare_search->outliers, &resident, error));
+    AUTO(device_array) uploaded = {0};
+    TRY(device_upload_matrix(search->points->device, &rare_search->outliers, &uploaded, error));
     TRY(seed_at_random(&rare_search->outliers, rare_search->groups, &search->random,
                        rare_search->centres, error));
     for (int shift = 1; shift <= parameters->shifts && rare_search->groups > 0; shift++)
-        TRY(shift_centres(rare_search, &resident,
+        TRY(shift_centres(rare_search, &uploaded,
                           shift < parameters->shifts ? parameters->fewest_seed_rows
                                                      : search_parameters.prune.fewest_rows,
                           error));

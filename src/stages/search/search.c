@@ -156,10 +156,10 @@ bool search_units(const struct search_input *input, const struct sieve_settings 
                            .waveform_prior = input->waveform_prior,
                            .split_bias = exp2(cluster->split_bias),
                            .random = random_start(settings->seed, 0)};
-    AUTO(device_array) resident = {0};
+    AUTO(device_array) uploaded = {0};
     TRY(sample_rows(input, &search, &pool, error));
-    TRY(device_upload_matrix(input->points->device, &search.rows, &resident, error));
-    search.points = &resident;
+    TRY(device_upload_matrix(input->points->device, &search.rows, &uploaded, error));
+    search.points = &uploaded;
 
     TRY(start(&search, cluster, error));
     report->start_seconds = clock_seconds() - began;

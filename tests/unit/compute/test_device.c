@@ -11,7 +11,7 @@ static void a_small_job_stays_on_the_cpu(void **state)
     AUTO(open_device) opened = {0};
     sieve_error error;
     assert_succeeds(
-        device_open(&settings, &(struct work){.multiply_adds = {1e9}}, NULL, &opened, &error),
+        device_open(&settings, &(struct job_cost){.multiply_adds = {1e9}}, NULL, &opened, &error),
         error);
     assert_false(opened.device->is_gpu);
     assert_int_equal(opened.device->precision, PRECISION_DOUBLE);
@@ -31,7 +31,7 @@ static void a_large_job_gets_the_gpu_if_there_is_one(void **state)
         assert_null(demanded.device);
     }
     assert_succeeds(device_open(&(struct compute_settings){0},
-                                &(struct work){.multiply_adds = {1e15}}, NULL, &chosen, &error),
+                                &(struct job_cost){.multiply_adds = {1e15}}, NULL, &chosen, &error),
                     error);
     assert_int_equal(chosen.device->is_gpu, has_gpu);
 }

@@ -123,19 +123,19 @@ static void check_labels(const struct device_array *points, const double *centre
 static void check_all(void **state)
 {
     AUTO(open_device) opened = {0};
-    AUTO(device_array) resident = {0};
+    AUTO(device_array) uploaded = {0};
     sieve_error error;
     assert_succeeds(device_open(*state, NULL, NULL, &opened, &error) &&
-                        device_upload_matrix(opened.device, &rows, &resident, &error),
+                        device_upload_matrix(opened.device, &rows, &uploaded, &error),
                     error);
     double centres[K * D];
     for (int c = 0; c < K; c++)
         for (int j = 0; j < D; j++)
             centres[c * D + j] = SPACING * c;
-    check_kmeans(&resident, centres);
-    check_seeding(&resident);
-    check_mixture(&resident, centres);
-    check_labels(&resident, centres);
+    check_kmeans(&uploaded, centres);
+    check_seeding(&uploaded);
+    check_mixture(&uploaded, centres);
+    check_labels(&uploaded, centres);
 }
 
 int main(void)

@@ -5,7 +5,7 @@
 /* A part's sums are the rows that it covers. */
 enum { FIRST, END, PARTS };
 
-static void note_span(const void *context, const struct share *part, double *sums)
+static void note_span(const void *context, const struct row_block *part, double *sums)
 {
     (void)context;
     sums[FIRST] += part->span.first;

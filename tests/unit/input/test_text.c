@@ -53,10 +53,10 @@ static void one_line_is_enough_for_a_stream(void **state)
                                         "\"1,5\", \"-2\", \"30\""};
     for (int i = 0; i < LENGTH(lines); i++) {
         sieve_error error;
-        struct detected_dialect survey;
-        assert_succeeds(dialect_detect(text_of(lines[i]), &survey, &error), error);
-        assert_int_equal(survey.width, 3);
-        const struct line_format format = {survey.dialect, 3, NULL};
+        struct detected_dialect detected;
+        assert_succeeds(dialect_detect(text_of(lines[i]), &detected, &error), error);
+        assert_int_equal(detected.width, 3);
+        const struct line_format format = {detected.dialect, 3, NULL};
         double values[3];
         assert_succeeds(line_read(text_of(lines[i]), &format, values, NULL, &error), error);
         assert_memory_equal(values, ((double[]){1.5, -2, 30}), sizeof values);
@@ -76,9 +76,9 @@ static void any_text_has_a_body_or_is_refused(void **state)
         for (int64_t i = 0; i < size; i++)
             bytes[i] = alphabet[random_below(&random, sizeof alphabet - 1)];
         sieve_error error;
-        struct detected_dialect survey;
-        if (dialect_detect((struct text){bytes, bytes + size}, &survey, &error)) {
-            assert_true(survey.body.start <= survey.model.start);
+        struct detected_dialect detected;
+        if (dialect_detect((struct text){bytes, bytes + size}, &detected, &error)) {
+            assert_true(detected.body.start <= detected.model.start);
             tables++;
         }
         free(bytes);

@@ -41,16 +41,16 @@ static void fit(struct walk *walk, struct mixture *mixture)
     const struct matrix rows = {walk->rows, walk->starts[walk->epochs], DIMENSIONS,
                                 PRECISION_DOUBLE};
     AUTO(open_device) cpu = {0};
-    AUTO(device_array) resident = {0};
+    AUTO(device_array) uploaded = {0};
     *mixture = (struct mixture){1, DIMENSIONS, COVARIANCE_FULL, .epochs = walk->epochs};
     assert_succeeds(device_open_cpu(&compute, &cpu, &error) &&
-                        device_upload_matrix(cpu.device, &rows, &resident, &error) &&
+                        device_upload_matrix(cpu.device, &rows, &uploaded, &error) &&
                         mixture_allocate(mixture, &error),
                     error);
     mixture_make_spherical(mixture, 1);
     double objective;
     assert_succeeds(
-        drift_iterate(&resident, walk->starts, (struct prior){0}, mixture, &objective, &error),
+        drift_iterate(&uploaded, walk->starts, (struct prior){0}, mixture, &objective, &error),
         error);
 }
 

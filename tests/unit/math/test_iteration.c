@@ -30,7 +30,7 @@ struct seen {
     double centres[RUNS][K];
 };
 
-static void see(void *context, int iteration, struct centres centres)
+static void on_iteration(void *context, int iteration, struct centres centres)
 {
     struct seen *seen = context;
     seen->runs += iteration == 0;
@@ -42,7 +42,7 @@ static void see(void *context, int iteration, struct centres centres)
         seen->centres[run][i] = centres.values[i];
 }
 
-static void a_watcher_sees_each_iteration_of_each_run(void **state)
+static void a_callback_sees_each_iteration_of_each_run(void **state)
 {
     (void)state;
     double values[ROWS];
@@ -53,18 +53,19 @@ static void a_watcher_sees_each_iteration_of_each_run(void **state)
     const struct compute_settings compute = {.precision = PRECISION_DOUBLE, .threads = 1};
     sieve_error error;
     AUTO(open_device) cpu = {0};
-    AUTO(device_array) resident = {0};
+    AUTO(device_array) uploaded = {0};
     assert_true(device_open_cpu(&compute, &cpu, &error) &&
-                device_upload_matrix(cpu.device, &rows, &resident, &error));
+                device_upload_matrix(cpu.device, &rows, &uploaded, &error));
 
     for (enum cluster_method method = CLUSTER_GMM; method <= CLUSTER_KMEANS; method++) {
         const struct cluster_settings settings = {
             .method = method, .k = K, .max_iter = 20, .restarts = RUNS};
         struct seen seen = {0};
-        struct cluster_report report = {.watcher = &(struct watcher){see, &seen}};
+        struct cluster_report report = {.callback =
+                                            &(struct iteration_callback){on_iteration, &seen}};
         AUTO(mixture) mixture = {0};
         assert_true(
-            cluster_fit(&resident, NULL, &settings, &compute, 1, NULL, &mixture, &report, &error));
+            cluster_fit(&uploaded, NULL, &settings, &compute, 1, NULL, &mixture, &report, &error));
         assert_int_equal(seen.runs, RUNS);
         assert_int_equal(seen.iterations[report.best_run], report.outcome.iterations);
         assert_memory_equal(seen.centres[report.best_run], mixture.means, sizeof *seen.centres);
@@ -75,6 +76,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_history_stays_even_and_reaches_near_the_end),
-        cmocka_unit_test(a_watcher_sees_each_iteration_of_each_run)};
+        cmocka_unit_test(a_callback_sees_each_iteration_of_each_run)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -295,10 +295,10 @@ double VARIANT(tile_log_likelihood)(const struct tile *tile, const struct packed
     return sum_doubles(sums) + tile->count * mixture->top_offset;
 }
 
-void VARIANT(score)(const struct share *share, const struct packed_mixture *mixture,
+void VARIANT(score)(const struct row_block *part, const struct packed_mixture *mixture,
                     float *responsibilities, float *distances, float *log_densities)
 {
-    const struct tile tile = VARIANT(tile_open)(share, 0, mixture->means.count);
+    const struct tile tile = VARIANT(tile_open)(part, 0, mixture->means.count);
     VARIANT(tile_expect)(&tile, mixture);
     for (int64_t c = 0; c < mixture->means.count; c++)
         for (int64_t row = 0; row < tile.count; row += LANES) {
@@ -311,18 +311,18 @@ void VARIANT(score)(const struct share *share, const struct packed_mixture *mixt
                      load(tile.log_densities + row) + (real)mixture->top_offset);
 }
 
-double VARIANT(expect)(const struct share *share, const struct packed_mixture *mixture,
+double VARIANT(expect)(const struct row_block *part, const struct packed_mixture *mixture,
                        struct span whole, const struct expectations *expectations)
 {
     double log_likelihood = 0;
-    for (int64_t done = 0; done < share->span.count; done += TILE_ROWS) {
-        struct tile tile = VARIANT(tile_open)(share, done, mixture->means.count);
+    for (int64_t done = 0; done < part->span.count; done += TILE_ROWS) {
+        struct tile tile = VARIANT(tile_open)(part, done, mixture->means.count);
         tile.distances = tile.weights;
         VARIANT(tile_expect)(&tile, mixture);
         log_likelihood += VARIANT(tile_log_likelihood)(&tile, mixture);
         const size_t bytes = (size_t)tile.count * sizeof(real);
         for (int64_t c = 0; c < mixture->means.count; c++) {
-            const int64_t to = c * whole.count + share->span.first + done - whole.first;
+            const int64_t to = c * whole.count + part->span.first + done - whole.first;
             memcpy((real *)expectations->responsibilities + to, tile.responsibilities + c * PITCH,
                    bytes);
             if (mixture->freedom > 0 && expectations->weights)

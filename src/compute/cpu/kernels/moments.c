@@ -191,14 +191,14 @@ static void take_given(const real *from, int64_t pitch, int components, int coun
     }
 }
 
-void VARIANT(em)(const struct share *share, const struct packed_mixture *mixture, struct span whole,
-                 const struct expectations *given, double *sums)
+void VARIANT(em)(const struct row_block *part, const struct packed_mixture *mixture,
+                 struct span whole, const struct expectations *given, double *sums)
 {
     const int k = mixture->means.count;
-    for (int64_t done = 0; done < share->span.count; done += TILE_ROWS) {
-        struct tile tile = VARIANT(tile_open)(share, done, k);
+    for (int64_t done = 0; done < part->span.count; done += TILE_ROWS) {
+        struct tile tile = VARIANT(tile_open)(part, done, k);
         if (given) {
-            const int64_t at = share->span.first + done - whole.first;
+            const int64_t at = part->span.first + done - whole.first;
             take_given((const real *)given->responsibilities + at, whole.count, k, tile.count,
                        tile.responsibilities);
             if (mixture->freedom > 0)

@@ -21,10 +21,10 @@ INLINE void store_distances(const struct tile *tile, const struct packed_rows *s
             store(distances + (first + c) * PITCH + v * LANES, squares[c][v]);
 }
 
-void VARIANT(try_seeds)(const struct share *share, const struct packed_rows *seeds, void *nearest,
-                        double *potentials)
+void VARIANT(try_seeds)(const struct row_block *part, const struct packed_rows *seeds,
+                        void *nearest, double *potentials)
 {
-    const struct tile tile = VARIANT(tile_open)(share, 0, seeds->count);
+    const struct tile tile = VARIANT(tile_open)(part, 0, seeds->count);
     for (int64_t row = 0; row < tile.count; row += STRIP_ROWS) {
         VARIANT(tile_turn)(&tile, row, WIDTH);
         struct lookahead ahead = look_ahead(&tile, row);
@@ -49,12 +49,12 @@ void VARIANT(try_seeds)(const struct share *share, const struct packed_rows *see
     }
 }
 
-void VARIANT(assign)(const struct share *share, const struct lloyd_centres *centres,
+void VARIANT(assign)(const struct row_block *part, const struct lloyd_centres *centres,
                      int32_t *labels, double *distances)
 {
-    for (int64_t done = 0; done < share->span.count; done += TILE_ROWS) {
-        const struct tile tile = VARIANT(tile_open)(share, done, 0);
-        const int64_t first = share->span.first + done;
+    for (int64_t done = 0; done < part->span.count; done += TILE_ROWS) {
+        const struct tile tile = VARIANT(tile_open)(part, done, 0);
+        const int64_t first = part->span.first + done;
         VARIANT(tile_label)(&tile, centres, NULL, labels + first, distances + first);
     }
 }
@@ -73,16 +73,16 @@ static void remember_labels(int count, struct assignment found, int32_t *labels,
     sums[LLOYD_CHANGED] += changed;
 }
 
-void VARIANT(add_deviations)(const struct share *share, const struct packed_rows *centres,
+void VARIANT(add_deviations)(const struct row_block *part, const struct packed_rows *centres,
                              const int32_t *labels, struct span chosen, double *deviations)
 {
     const int64_t columns = centres->columns, length = padded(centres->columns);
-    const int64_t end = share->span.first + share->span.count;
-    const real *rows = share->rows->values, *values = centres->values;
+    const int64_t end = part->span.first + part->span.count;
+    const real *rows = part->rows->values, *values = centres->values;
     /* A row that a whole vector follows may be read past its end, into the padding's sums. */
-    const int64_t roomy = share->rows->rows - LANES;
-    const int64_t ahead = fetch_distance(columns, (share->rows->rows - end + TILE_ROWS) * columns);
-    for (int64_t i = share->span.first; i < end; i++) {
+    const int64_t roomy = part->rows->rows - LANES;
+    const int64_t ahead = fetch_distance(columns, (part->rows->rows - end + TILE_ROWS) * columns);
+    for (int64_t i = part->span.first; i < end; i++) {
         const int64_t label = labels[i];
         if ((uint64_t)(label - chosen.first) >= (uint64_t)chosen.count)
             continue;
@@ -139,16 +139,16 @@ static void add_tile_sums(const struct tile *tile, const struct packed_rows *cen
         counts[c] += own_counts[c];
 }
 
-void VARIANT(lloyd)(const struct share *share, const struct lloyd_centres *centres,
+void VARIANT(lloyd)(const struct row_block *part, const struct lloyd_centres *centres,
                     const struct assignment *given, const struct lloyd_memory *memory, double *sums,
                     double *deviations)
 {
     int32_t own_labels[TILE_ROWS];
     double own_distances[TILE_ROWS];
     const struct span all = {0, centres->packed.count};
-    for (int64_t done = 0; done < share->span.count; done += TILE_ROWS) {
-        const struct tile tile = VARIANT(tile_open)(share, done, 0);
-        const int64_t first = share->span.first + done;
+    for (int64_t done = 0; done < part->span.count; done += TILE_ROWS) {
+        const struct tile tile = VARIANT(tile_open)(part, done, 0);
+        const int64_t first = part->span.first + done;
         struct assignment found = {own_labels, own_distances};
         if (given) {
             found = (struct assignment){given->labels + first, given->distances + first};
@@ -164,7 +164,7 @@ void VARIANT(lloyd)(const struct share *share, const struct lloyd_centres *centr
         }
         for (int i = 0; i < tile.count; i++)
             sums[LLOYD_COUNTS + found.labels[i]]++;
-        const struct share piece = {share->rows, {first, tile.count}, NULL};
+        const struct row_block piece = {part->rows, {first, tile.count}, NULL};
         if (deviations)
             VARIANT(add_deviations)(&piece, &centres->packed, memory->labels, all, deviations);
     }

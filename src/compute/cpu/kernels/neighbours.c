@@ -231,8 +231,8 @@ static void screen_block(struct search *search, int64_t query, struct span refer
     }
 }
 
-void VARIANT(neighbours)(const struct share *tile, const struct matrix *references, double order,
-                         const struct neighbours *found)
+void VARIANT(neighbours)(const struct row_block *tile, const struct matrix *references,
+                         double order, const struct neighbours *found)
 {
     const int64_t length = padded(references->columns), first = tile->span.first * found->count;
     real *scratch = tile->scratch;

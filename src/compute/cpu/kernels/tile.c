@@ -28,15 +28,15 @@ size_t VARIANT(scratch_bytes)(int columns, int components)
     return (size_t)(strip + 2 * rows_room(columns) + (1 + 3L * components) * PITCH) * sizeof(real);
 }
 
-struct tile VARIANT(tile_open)(const struct share *share, int64_t done, int components)
+struct tile VARIANT(tile_open)(const struct row_block *part, int64_t done, int components)
 {
-    const struct span span = span_piece(share->span, done, TILE_ROWS);
-    const int64_t columns = share->rows->columns, room = rows_room((int)columns);
-    struct tile tile = {.rows = matrix_slice(share->rows, span.first, span.count).values,
-                        .readable = (share->rows->rows - span.first) * columns,
+    const struct span span = span_piece(part->span, done, TILE_ROWS);
+    const int64_t columns = part->rows->columns, room = rows_room((int)columns);
+    struct tile tile = {.rows = matrix_slice(part->rows, span.first, span.count).values,
+                        .readable = (part->rows->rows - span.first) * columns,
                         .count = (int)span.count,
                         .columns = (int)columns,
-                        .strip = share->scratch};
+                        .strip = part->scratch};
     real *copy = (real *)tile.strip + padded(tile.columns) * TILE_ROWS;
     tile.gathered = copy + room;
     tile.log_densities = tile.gathered + room;

@@ -71,7 +71,7 @@ INLINE struct lookahead look_ahead(const struct tile *tile, int64_t row)
 }
 
 /* The tile that starts `done` rows into a share. */
-struct tile VARIANT(tile_open)(const struct share *share, int64_t done, int components);
+struct tile VARIANT(tile_open)(const struct row_block *part, int64_t done, int components);
 
 /* Fills the first `width` vectors of each of the strip's columns with the rows from `first` on. */
 void VARIANT(tile_turn)(const struct tile *tile, int64_t first, int64_t width);

@@ -51,8 +51,8 @@ struct fit {
     int template, sample, phase;
     float amplitude, gain;
     float product; /* of the template and the residual */
-    int rival;
-    float probability, rival_probability;
+    int runner_up;
+    float probability, runner_up_probability;
     bool stale, contested; /* whether it is due to be fitted again, alone and in a pair */
 };
 

@@ -93,7 +93,7 @@ static struct fit fit_template(const struct probe_block *block, int template, in
                         amplitude,
                         gain_at(placed, product, amplitude),
                         .product = product,
-                        .rival = -1,
+                        .runner_up = -1,
                         .probability = 1};
 }
 
@@ -155,8 +155,8 @@ struct fit fit_best(struct probe_block *block, const struct peak *peak)
         total += expf(weight * (options[i].gain - best.gain));
     best.probability = 1 / total;
     if (count > 1) {
-        best.rival = options[1].template;
-        best.rival_probability = expf(weight * (options[1].gain - best.gain)) / total;
+        best.runner_up = options[1].template;
+        best.runner_up_probability = expf(weight * (options[1].gain - best.gain)) / total;
     }
     return best;
 }

@@ -29,9 +29,9 @@ static struct matched_spike describe(const struct probe_block *block, const stru
 {
     struct matched_spike spike = {.frame = fit_frame(fit),
                                   .template = fit->template,
-                                  .rival = fit->rival,
+                                  .runner_up = fit->runner_up,
                                   .probability = fit->probability,
-                                  .rival_probability = fit->rival_probability,
+                                  .runner_up_probability = fit->runner_up_probability,
                                   .amplitude =
                                       fit->product / block->matcher.placed[fit->template].energy};
     const struct template_bank *bank = &block->model->bank;

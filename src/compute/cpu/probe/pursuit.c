@@ -24,7 +24,7 @@ static const struct placed_template *placed_of(const struct probe_block *block,
     return &block->matcher.placed[fit->template];
 }
 
-/* Where to look for a spike's rivals, which may be up to some times as large. */
+/* Where to look for a spike's other candidates, which may be up to some times as large. */
 static struct peak place_of(const struct probe_block *block, const struct fit *fit)
 {
     const struct placed_template *placed = placed_of(block, fit);

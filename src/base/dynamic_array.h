@@ -3,14 +3,15 @@
 
 #include "base/memory.h"
 
-struct growing {
+struct dynamic_array {
     void *items;
     size_t bytes, room;
 };
 
 /* Adds bytes at the end. The items may move. */
-bool growing_append(struct growing *array, const void *items, size_t bytes, sieve_error *error);
+bool dynamic_array_append(struct dynamic_array *array, const void *items, size_t bytes,
+                          sieve_error *error);
 
 /* Returns the items, which then belong to the pool. It is NULL only if the pool fails. */
-void *growing_give(struct growing *array, struct pool *pool);
-void growing_free(struct growing *array);
+void *dynamic_array_release(struct dynamic_array *array, struct pool *pool);
+void dynamic_array_free(struct dynamic_array *array);

@@ -1,14 +1,15 @@
-#include "base/growing.h"
+#include "base/dynamic_array.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void *block_of(const struct growing *array)
+static void *block_of(const struct dynamic_array *array)
 {
     return array->items ? (char *)array->items - POOL_HEADER : NULL;
 }
 
-bool growing_append(struct growing *array, const void *items, size_t bytes, sieve_error *error)
+bool dynamic_array_append(struct dynamic_array *array, const void *items, size_t bytes,
+                          sieve_error *error)
 {
     if (array->bytes + bytes >= array->room) {
         const size_t room = (array->bytes + bytes) / 2 * 3 + 4096;
@@ -24,18 +25,18 @@ bool growing_append(struct growing *array, const void *items, size_t bytes, siev
     return true;
 }
 
-void *growing_give(struct growing *array, struct pool *pool)
+void *dynamic_array_release(struct dynamic_array *array, struct pool *pool)
 {
     void *items = array->items;
     if (!items)
         return TAKE(pool, char, 0);
     pool_adopt(pool, block_of(array));
-    *array = (struct growing){0};
+    *array = (struct dynamic_array){0};
     return items;
 }
 
-void growing_free(struct growing *array)
+void dynamic_array_free(struct dynamic_array *array)
 {
     free(block_of(array));
-    *array = (struct growing){0};
+    *array = (struct dynamic_array){0};
 }
