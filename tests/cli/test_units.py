@@ -202,6 +202,12 @@ def test_alignment_takes_the_jitter_out_of_the_features(sort):
     assert spreads[0] < 0.4 * spreads[1]
 
 
+@pytest.mark.parametrize("count", [20, 30, 50, 90, 200])
+def test_the_features_of_few_spikes_keep_the_neurons_apart(sort, count):
+    waveforms, _, truth = together(*(neuron(i, count, size=30 + 10 * i) for i in range(3)))
+    assert accuracies(truth, sort(waveforms, {"cluster.k": 3}).labels).min() > 0.95
+
+
 def test_the_explained_variances_are_those_of_the_features(sort, tetrode):
     result = sort(tetrode[0], {"cluster.k": 1})
     ratios = np.array(result.summary["explained_variance_ratio"])

@@ -9,6 +9,7 @@
 #include "math/seeding.h"
 
 #include <float.h>
+#include <math.h>
 
 enum { MOST_ROWS = 8000, MOST_VALUES = 1 << 22 }; /* in the sample */
 enum {
@@ -20,9 +21,8 @@ enum { MOST_GROUPS = 30, ROWS_A_GROUP = 100, GROUPING_ITERATIONS = 5 };
 /* The first grouping is in coloured noise, and partly follows it. The second is in white noise. */
 enum { GROUPINGS = 2 };
 
-/* The variance of the neurons that the groups miss, in that of the noise. On several channels they
- * may lie 10 deviations away in directions that no group shows. On one wire the groups show all. */
-static const double POSSIBLE_VARIANCE = 100, POSSIBLE_VARIANCE_OF_A_WIRE = 2;
+/* The variance of the neurons that the groups miss, in that of the noise. */
+static const double LEAST_POSSIBLE_VARIANCE = 2, MOST_POSSIBLE_VARIANCE = 100;
 
 /* Random streams of the seed that no run of the clustering uses. */
 static const uint64_t STREAM = UINT64_C(1) << 32;
@@ -155,13 +155,13 @@ static bool group_rows(struct fitting *fitting, int32_t *labels, int groups, sie
     TRY(pool_check(&pool, error));
     TRY(project(fitting->device, &fitting->loadings, fitting->axes.basis, &scores, error));
 
-    AUTO(device_array) resident = {0};
+    AUTO(device_array) uploaded = {0};
     struct outcome outcome;
     const struct stopping briefly = {.max_iterations = GROUPING_ITERATIONS};
-    return device_upload_matrix(fitting->device, &scores, &resident, error) &&
-           seed_plus_plus(&resident, groups, AUTOMATIC, &fitting->random, centres, error) &&
-           kmeans_fit(&resident, groups, briefly, centres, &outcome, error) &&
-           fitting->device->cluster->assign(&resident, centres, groups, labels, distances, error);
+    return device_upload_matrix(fitting->device, &scores, &uploaded, error) &&
+           seed_plus_plus(&uploaded, groups, AUTOMATIC, &fitting->random, centres, error) &&
+           kmeans_fit(&uploaded, groups, briefly, centres, &outcome, error) &&
+           fitting->device->cluster->assign(&uploaded, centres, groups, labels, distances, error);
 }
 
 /* Waveforms without noise must not have their rounding errors whitened. */
@@ -176,7 +176,8 @@ static double rounding_variance(const struct fitting *fitting)
 }
 
 /* A neuron that the groups miss has a time course like theirs, on any of the channels. So each
- * temporal component is given the variance that the groups' means have in it, over all channels. */
+ * temporal component is given the variance that the groups' means have in it, over all channels.
+ * A single spike counts as one more group, for a sample that is too small to have several. */
 static bool find_possible(const struct fitting *fitting, const int32_t *labels, int groups,
                           double *possible, sieve_error *error)
 {
@@ -189,12 +190,24 @@ static bool find_possible(const struct fitting *fitting, const int32_t *labels, 
         add_scaled(sums + labels[row] * width, 1, loadings + row * width, width);
         counts[labels[row]]++;
     }
-    clear(possible, period);
+    for (int64_t j = 0; j < period; j++)
+        possible[j] =
+            fitting->temporal_basis.variances[j] * fitting->projection->alignment.channels;
     for (int64_t i = 0; i < groups * width; i++)
         possible[i % period] += sums[i] * sums[i] / (counts[i / width] + 1);
     for (int64_t j = period; j < width; j++)
         possible[j] = possible[j % period];
     return true;
+}
+
+/* On several channels a missed neuron may lie 10 deviations away, in a direction that no group
+ * shows. On one wire the groups show every direction. Few groups leave neurons' differences in the
+ * noise, where they look small, so those must not be outweighed. */
+static double possible_variance(const struct fitting *fitting, int groups)
+{
+    const double trust =
+        fitting->projection->alignment.channels > 1 ? (groups - 1.0) / (MOST_GROUPS - 1) : 0;
+    return LEAST_POSSIBLE_VARIANCE * pow(MOST_POSSIBLE_VARIANCE / LEAST_POSSIBLE_VARIANCE, trust);
 }
 
 static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *error)
@@ -210,14 +223,9 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
 
     TRY(analyse(fitting->device, &fitting->loadings, fitting->settings, pca, error));
     copy(fitting->axes.basis, pca->basis, size);
-    const struct grouping grouping = {fitting->loadings,
-                                      labels,
-                                      groups,
-                                      possible,
-                                      fitting->projection->alignment.channels > 1
-                                          ? POSSIBLE_VARIANCE
-                                          : POSSIBLE_VARIANCE_OF_A_WIRE,
-                                      rounding_variance(fitting)};
+    const struct grouping grouping = {
+        fitting->loadings,         labels, groups, possible, possible_variance(fitting, groups),
+        rounding_variance(fitting)};
     for (int round = 0; round < GROUPINGS; round++) {
         pca_free(pca);
         TRY(group_rows(fitting, labels, groups, error) &&
