@@ -27,6 +27,7 @@ bool fuzz_target(struct bundle *bundle, sieve_error *error)
     const int columns = model.detection.columns;
     *input = (struct input_settings){.path = bundle_path(bundle, "made.bin"),
                                      .model = bundle->first,
+                                     .check_model = TOGGLE_ON,
                                      .format = columns ? FORMAT_RAW : FORMAT_BINARY,
                                      .dtype = DTYPE_INT16,
                                      .channels = columns ? columns : model.channels,
