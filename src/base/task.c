@@ -2,6 +2,7 @@
 
 #include "base/thread_pool.h"
 
+#include <omp.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -14,9 +15,10 @@ static void run(struct task *task)
 }
 
 /* On Linux a priority belongs to the thread. */
-static void *run_beside(void *context)
+static void *run_in_background(void *context)
 {
     struct task *task = context;
+    omp_set_num_threads(1); /* see compute/blas_hold.h */
     if (task->mode == TASK_LOW_PRIORITY)
         setpriority(PRIO_PROCESS, gettid(), LOWEST_PRIORITY);
     run(task);
@@ -29,11 +31,11 @@ bool task_start(struct task *task, bool (*work)(void *context, sieve_error *erro
     task->work = work;
     task->context = context;
     task->mode = mode;
-    const bool at_once = mode == TASK_INLINE;
+    const bool is_inline = mode == TASK_INLINE;
     atomic_store(&task->done, false);
-    TRY(at_once || thread_start(&task->thread, run_beside, task, error));
+    TRY(is_inline || thread_start(&task->thread, run_in_background, task, error));
     task->started = true;
-    if (at_once)
+    if (is_inline)
         run(task);
     return true;
 }

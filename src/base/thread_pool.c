@@ -1,5 +1,6 @@
 #include "base/thread_pool.h"
 
+#include <omp.h>
 #include <signal.h>
 #include <string.h>
 
@@ -31,6 +32,7 @@ static void *serve(void *context)
 {
     struct pool_thread *member = context;
     struct thread_pool *thread_pool = member->thread_pool;
+    omp_set_num_threads(1); /* see compute/blas_hold.h */
     for (await(&member->called); thread_pool->job; await(&member->called)) {
         thread_pool->job(thread_pool->context, (int)(member - thread_pool->members));
         sem_post(&thread_pool->finished);

@@ -1,7 +1,8 @@
 #include "compute/address_limit.h"
 
+#include "compute/blas_hold.h"
+
 #include <limits.h>
-#include <omp.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/mman.h>
@@ -38,7 +39,8 @@ static void provide(void)
     if (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA))
         return;
     provided = 0;
-    while (provided < omp_get_max_threads() && provided < MOST_THREADS && has_room(provided + 1))
+    while (provided < blas_hold_default_threads() && provided < MOST_THREADS &&
+           has_room(provided + 1))
         provided++;
     void *buffers[MOST_THREADS] = {0};
     for (int i = 0; i < provided; i++)

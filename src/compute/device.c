@@ -2,6 +2,7 @@
 
 #include "base/observer.h"
 #include "compute/address_limit.h"
+#include "compute/blas_hold.h"
 #include "compute/cpu/cpu.h"
 #include "compute/gpus.h"
 
@@ -14,7 +15,8 @@ static const double GPU_START_SECONDS = 0.45, GPU_BYTES_A_SECOND = 15e9;
 
 int compute_threads(const struct compute_settings *settings)
 {
-    const int wanted = settings->threads == AUTOMATIC ? omp_get_max_threads() : settings->threads;
+    const int wanted =
+        settings->threads == AUTOMATIC ? blas_hold_default_threads() : settings->threads;
     return (int)smaller(wanted, larger(address_limit_threads(), 1));
 }
 

@@ -1,4 +1,4 @@
-"""Too little memory, no driver for the GPU, and a locale with a decimal comma."""
+"""Too little memory, no driver for the GPU, another build of BLAS, and a decimal comma."""
 
 import resource
 import shutil
@@ -109,3 +109,18 @@ def test_a_decimal_comma_changes_no_file(run, inject_faults, tmp_path):
     plain = files_made({})
     made = files_made(hosted)
     assert [path for path in plain | made if plain.get(path) != made.get(path)] == []
+
+
+def test_the_openmp_build_of_openblas_leaves_us_our_threads(sort, simulate):
+    builds = list(Path("/usr/lib").glob("*/openblas-openmp"))
+    if not builds:
+        pytest.skip("needs Debian's libopenblas0-openmp")
+    data = simulate({"simulate.spikes": 3000}).path / "waveforms.npy"
+    # OpenMP prints this line for each thread of a team, when it first runs.
+    show = {"OMP_DISPLAY_AFFINITY": "true", "OMP_AFFINITY_FORMAT": "team of %N"}
+    env = show | {"LD_LIBRARY_PATH": str(builds[0]), "OMP_NUM_THREADS": "3"}
+    result = sort(data, env=env)
+    assert "team of 3" in result.stderr
+    alone = sort(data, {"compute.threads": 1}, env=env)
+    assert "team of 3" not in alone.stderr
+    np.testing.assert_array_equal(result.features, alone.features)
