@@ -181,7 +181,7 @@ def test_a_faulty_probe_is_refused(sort, recording, tmp_path, change, message):
         ({"input.sample_rate": "auto"}, 2, "add -s input.sample_rate=30000, with"),
         ({"input.dtype": "auto", "input.channels": "auto"}, 2, "int16 -s input.channels=4, with"),
         ({"input.channels": 13}, 1, "9, 10, 12, 15, 16"),
-        ({"input.offset": 1}, 1, "no whole number of 2-byte values"),
+        ({"input.offset": 1}, 1, "not a whole number of 2-byte values"),
         ({"input.offset": 10**10}, 1, "nothing follows"),
         ({"input.channels": 24, "input.groups": "auto"}, 2, "24 channels, and the limit is 16"),
         ({"input.groups": 5}, 2, "groups of 5 do not divide 12"),

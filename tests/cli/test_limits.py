@@ -216,7 +216,8 @@ def model(sort):
     ],
 )
 def test_a_model(refusal, tmp_path, model, claims, expected):
-    path = put(tmp_path / "model.json", json.dumps(model | claims))
+    mixture = model["mixture"] | claims.get("mixture", {})
+    path = put(tmp_path / "model.json", json.dumps(model | claims | {"mixture": mixture}))
     assert expected in refusal(ntt(tmp_path), "-m", path)
 
 

@@ -209,4 +209,5 @@ def test_pip_names_the_packages_that_are_missing(source, root, call, tmp_path):
     said = call(*command, status=1, PKG_CONFIG_LIBDIR=tmp_path, PKG_CONFIG_PATH="")
     asked = re.search(r"sudo apt install (.*)", said)[1].split()
     documented = re.search(r"sudo apt install (.*)", (root / "docs/install.md").read_text())[1]
-    assert {"gcc", *asked} == set(documented.split())
+    # libcsv is found without pkg-config, so it cannot be hidden.
+    assert {"gcc", "libcsv-dev", *asked} == set(documented.split())
