@@ -23,6 +23,7 @@ sources += files(
   'cpu/probe/placement.c',
   'cpu/probe/preprocess.c',
   'cpu/probe/pursuit.c',
+  'cpu/probe/timeline.c',
   'cpu/preprocess.c',
   'cpu/seeding.c',
   'device.c',

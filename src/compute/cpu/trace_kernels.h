@@ -22,11 +22,6 @@ struct waveform_factors {
     int samples;
 };
 
-/* A comparison of a sorting network: afterwards the lesser value is at `low`. */
-struct comparator {
-    uint16_t low, high;
-};
-
 struct trace_kernels {
     /* Row i of `to` gets column to.channels[i] of the frames. Any count of frames will do. */
     void (*transpose)(const struct rows *frames, const struct trace_rows *to);
@@ -34,10 +29,8 @@ struct trace_kernels {
     /* Sets to 0 what is not a number or is absurdly large. */
     void (*zero_invalid)(float *values, int count);
 
-    /* Takes the rows' median off each, given a network that puts their middle values in place. The
-     * scratch is aligned, and holds TRACE_STEP values a row. */
-    void (*subtract_median)(const struct trace_rows *rows, const struct comparator *network,
-                            int comparators, int count, float *scratch);
+    /* Takes the rows' median off each. The scratch is aligned, and holds TRACE_STEP values a row. */
+    void (*subtract_median)(const struct trace_rows *rows, int count, float *scratch);
 
     /* sums[i] = the sum over the rows of weights[row] row[i] */
     void (*combine)(const struct trace_rows *rows, const float *weights, int count, float *sums);

@@ -17,6 +17,7 @@ void probe_sorting_free(struct probe_sorting *sorting)
     dynamic_array_free(&sorting->labels);
     dynamic_array_free(&sorting->probabilities);
     dynamic_array_free(&sorting->amplitudes);
+    dynamic_array_free(&sorting->depths);
     dynamic_array_free(&sorting->features);
     dynamic_array_free(&sorting->excluded);
     pool_free(&sorting->pool);
@@ -54,6 +55,7 @@ static bool keep_spike(struct probe_sorting *sorting, int64_t frame,
            dynamic_array_append(&sorting->probabilities, &spike->probability, sizeof(float),
                                 error) &&
            dynamic_array_append(&sorting->amplitudes, &spike->amplitude, sizeof(float), error) &&
+           dynamic_array_append(&sorting->depths, &spike->depth, sizeof(float), error) &&
            dynamic_array_append(&sorting->features, spike->features, sizeof spike->features, error);
 }
 

@@ -12,6 +12,7 @@ struct probe_sorting {
     struct dynamic_array labels;        /* int32_t, from 1 */
     struct dynamic_array probabilities; /* float */
     struct dynamic_array amplitudes;    /* float: as a multiple of the unit's template */
+    struct dynamic_array depths;        /* float: on the probe */
     struct dynamic_array features;      /* PROBE_FEATURES floats */
 
     /* Per unit. The waveforms are the mean filtered ones, in counts, on the unit's site. */

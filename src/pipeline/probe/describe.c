@@ -114,22 +114,16 @@ static bool describe_units(const struct probe_sorting *sorting, const double *ga
     return true;
 }
 
-static bool describe_motion(const struct motion *motion, const struct found_spikes *found,
+static bool describe_motion(const struct motion *motion,
                             sieve_result *result, struct probe_units *probe, sieve_error *error)
 {
     float *levels = TAKE(&result->pool, float, motion->depths);
-    float *depths = TAKE(&result->pool, float, result->features.rows);
     TRY(pool_check(&result->pool, error));
     for (int level = 0; level < motion->depths; level++)
         levels[level] =
             motion->lowest +
             (motion->highest - motion->lowest) *
                 (motion->depths > 1 ? (float)level / (float)(motion->depths - 1) : 0.5F);
-    for (int64_t i = 0; i < result->features.rows; i++) {
-        const float depth = result->model.probe->bank.positions[result->labels[i] - 1].y;
-        depths[i] = depth + motion_shift(motion, found->times[i], depth);
-    }
-    probe->depths = depths;
     probe->motion = motion->shifts;
     probe->motion_bins = motion->bins;
     probe->motion_levels = motion->depths;
@@ -154,11 +148,12 @@ bool probe_describe(const struct probe_job *job, struct probe_sorting *sorting,
                                   .places = (const float *)model->bank.positions,
                                   .amplitudes =
                                       dynamic_array_release(&sorting->amplitudes, &result->pool)};
+    probe->depths = dynamic_array_release(&sorting->depths, &result->pool);
     result->probe = probe;
     TRY(find_gains(job->recording, &result->model, gains, error) &&
         take_spikes(job, sorting, found, result, error) &&
         describe_units(sorting, gains, result, probe, error) &&
-        describe_motion(&sorting->motion, found, result, probe, error));
+        describe_motion(&sorting->motion, result, probe, error));
     const struct sorting measured = {.unit_count = result->model.unit_count,
                                      .features = {.rows = result->features.rows},
                                      .labels = result->labels,

@@ -69,22 +69,61 @@ static void zero_invalid(float *values, int count)
     }
 }
 
-static void subtract_median(const struct trace_rows *rows, const struct comparator *network,
-                            int comparators, int count, float *scratch)
+INLINE vector count_up_to(const vector *values, int count, vector limit)
 {
-    vector *sorted = (vector *)scratch;
-    for (int first = 0; first < count; first += LANES) {
-        for (int row = 0; row < rows->count; row++)
-            sorted[row] = load(row_of(rows, row) + first);
-        for (const struct comparator *pair = network; pair < network + comparators; pair++) {
-            vector *low = sorted + pair->low, *high = sorted + pair->high;
-            const vector a = *low, b = *high;
-            *low = minimum(a, b);
-            *high = maximum(a, b);
+    vector_bits counts[2] = {0}; /* a comparison that holds is -1 */
+    for (int64_t i = 0; i + 1 < count; i += 2)
+        FOR_EACH (k, 2)
+            counts[k] -= (vector_bits)(values[i + k] <= limit);
+    if (count % 2)
+        counts[0] -= (vector_bits)(values[count - 1] <= limit);
+    return __builtin_convertvector((loose_wholes)(counts[0] + counts[1]), vector);
+}
+
+/* Bisects the values' range until a limit has the lower half of them at or below it, which takes
+ * about a dozen steps. Equal values may allow no such limit, and it then closes in on them. */
+INLINE vector median_of(const vector *values, int count, vector low, vector high)
+{
+    enum { MOST_STEPS = 48 };
+    const vector half = splat(floorf((float)(count + 1) / 2));
+    for (int step = 0; step < MOST_STEPS && lanes_less(low, high); step++) {
+        const vector middle = (low + high) * 0.5F, below = count_up_to(values, count, middle);
+        low = if_less(half, below, low, middle);
+        high = if_less(below, half, high, middle);
+    }
+    vector lower = splat(-REAL_MAX), upper = splat(REAL_MAX);
+    for (int i = 0; i < count; i++) {
+        lower = maximum(lower, if_less(high, values[i], splat(-REAL_MAX), values[i]));
+        upper = minimum(upper, if_less(high, values[i], values[i], splat(REAL_MAX)));
+    }
+    if (count % 2)
+        return lower;
+    return if_less(half, count_up_to(values, count, high), lower, (lower + upper) * 0.5F);
+}
+
+/* The rows lie far apart, so each is visited once for several vectors. */
+static void subtract_median(const struct trace_rows *rows, int count, float *scratch)
+{
+    const struct trace_rows own = *rows;
+    vector *columns = (vector *)scratch;
+    for (int first = 0; first < count; first += TRACE_STEP) {
+        vector low[STEP_VECTORS], high[STEP_VECTORS], medians[STEP_VECTORS];
+        FOR_EACH (i, STEP_VECTORS)
+            low[i] = high[i] = load(row_of(&own, 0) + first + i * LANES);
+        for (int row = 0; row < own.count; row++)
+            FOR_EACH (i, STEP_VECTORS) {
+                const vector values = load(row_of(&own, row) + first + i * LANES);
+                columns[i * own.count + row] = values;
+                low[i] = minimum(low[i], values);
+                high[i] = maximum(high[i], values);
+            }
+        for (int64_t i = 0; i < STEP_VECTORS; i++)
+            medians[i] = median_of(columns + i * own.count, own.count, low[i], high[i]);
+        for (int row = 0; row < own.count; row++) {
+            float *values = row_of(&own, row) + first;
+            FOR_EACH (i, STEP_VECTORS)
+                store(values + i * LANES, load(values + i * LANES) - medians[i]);
         }
-        const vector median = (sorted[(rows->count - 1) / 2] + sorted[rows->count / 2]) * 0.5F;
-        for (int row = 0; row < rows->count; row++)
-            store(row_of(rows, row) + first, load(row_of(rows, row) + first) - median);
     }
 }
 

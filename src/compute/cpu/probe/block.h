@@ -6,11 +6,13 @@
 #include "compute/cpu/trace_kernels.h"
 #include "types/sinc.h"
 
-/* The comparators that find the median of one set of channels. */
+/* A channel's amplitude places a spike only by what it has above so many deviations. */
+static const float POSITION_FLOOR = 2.5F;
+
+/* The channels that share a median. */
 struct reference_set {
-    int count, comparators;
+    int count;
     int32_t *channels;
-    struct comparator *network;
 };
 
 /* A local maximum of the detector's output. */
@@ -73,6 +75,11 @@ struct matcher {
 
     int count, capacity;
     struct fit *fits;
+
+    /* The fits that are subtracted, in a chain for each stretch of time. An end is -1. */
+    int32_t *chain_starts, *chain_links;
+    struct fit **near; /* what timeline_find found */
+
     int tried_count;
     struct peak *tried; /* the peaks of the last round */
     struct matched_spike *spikes;
@@ -131,6 +138,7 @@ bool block_take_traces(struct probe_block *block, int rows, struct trace_view *t
 bool preprocess_open(struct probe_block *block, sieve_error *error);
 bool peaks_open(struct probe_block *block, sieve_error *error);
 bool placement_open(struct probe_block *block, sieve_error *error);
+bool timeline_open(struct probe_block *block, sieve_error *error);
 bool extract_open(struct probe_block *block, sieve_error *error);
 
 /* Lists the peaks of the whitened traces in the finder, the highest first. */
@@ -144,6 +152,14 @@ static inline int fit_frame(const struct fit *fit)
     return fit->sample + (fit->phase > PHASES / 2);
 }
 
+/* The matcher's fits by their time. A fit must not change while it is on the timeline. */
+void timeline_clear(const struct probe_block *block);
+void timeline_add(const struct probe_block *block, const struct fit *fit);
+void timeline_remove(const struct probe_block *block, const struct fit *fit);
+
+/* Lists those within reach of a sample in the matcher's `near`, and returns how many. */
+int timeline_find(const struct probe_block *block, int sample, int reach);
+
 struct waveform_factors fit_waveform(const struct probe_block *block, int template, int phase);
 
 /* Adds a multiple of a fitted spike to the whitened traces. */
@@ -151,7 +167,7 @@ void fit_add(const struct probe_block *block, const struct fit *fit, float sign)
 
 /* Fits each of the candidates that could make a peak. Leaves those that gain anything in the
  * matcher's options, the best first, and returns how many. The spikes that are subtracted at
- * present must be the matcher's fits with a template of 0 or more. */
+ * present must be those on the timeline. */
 int fit_options(struct probe_block *block, const struct peak *peak);
 
 /* The best of those, with its probabilities. Its template is -1 if none gains anything. */

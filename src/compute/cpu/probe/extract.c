@@ -19,9 +19,6 @@ static const double ECHO_RATIO = 2.5;
 static const double LOBE_RADIUS = 120;
 static const double ECHO_RADIUS = 400;
 
-/* A channel's amplitude places a peak only by what it has above so many deviations. */
-static const double POSITION_FLOOR = 2.5;
-
 struct event {
     int sample, phase, site;
     struct point position;
@@ -127,7 +124,7 @@ static void locate(const struct sites *sites, const float *products, struct snip
         for (int k = 0; k < FEATURE_COMPONENTS; k++)
             energies[slot] += products[slot * BASIS_SIZE + k] * products[slot * BASIS_SIZE + k];
     snippet->size =
-        sites_locate(sites, snippet->site, energies, (float)POSITION_FLOOR, &snippet->position);
+        sites_locate(sites, snippet->site, energies, POSITION_FLOOR, &snippet->position);
 }
 
 static void cut(const struct probe_block *block, const struct event *event, struct snippet *snippet)

@@ -101,13 +101,12 @@ static struct fit fit_template(const struct probe_block *block, int template, in
 static float penalty(const struct probe_block *block, const struct fit *fit)
 {
     const struct matcher *matcher = &block->matcher;
-    const int reach = block->model->detection.samples / 2;
+    const int count = timeline_find(block, fit->sample, block->model->detection.samples / 2);
     const int channel = matcher->placed[fit->template].peak_channel;
     float energy = 0;
-    for (const struct fit *other = matcher->fits; other < matcher->fits + matcher->count; other++) {
+    for (int i = 0; i < count; i++) {
+        const struct fit *other = matcher->near[i];
         const int lag = abs(other->sample - fit->sample);
-        if (lag > reach || other->template <0)
-            continue;
         if (other->template == fit->template && lag <= block_samples_in(block, REFRACTORY_SECONDS))
             return INFINITY;
         const struct placed_template *placed = &matcher->placed[other->template];

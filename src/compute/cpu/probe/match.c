@@ -2,17 +2,11 @@
 #include "compute/cpu/probe/block.h"
 
 /* One step of Gauss and Newton, along the part of the template's change that is not a change of
- * size. The spike must not be subtracted. */
-static void measure_shift(const struct probe_block *block, const struct fit *fit,
-                          struct matched_spike *spike)
+ * size. The products are the spike's with the template's time courses. */
+static void measure_shift(const struct placed_template *placed, const struct fit *fit,
+                          const float *products, int values, struct matched_spike *spike)
 {
-    const struct placed_template *placed = &block->matcher.placed[fit->template];
-    const struct trace_rows rows = block_window(block, placed->site, fit->sample);
-    const struct waveform_factors waveform = fit_waveform(block, fit->template, fit->phase);
-    const int values = rows.count * TEMPLATE_RANK;
-    float products[SITE_MOST_CHANNELS * TEMPLATE_RANK], along = 0, slope = 0, curvature = 0;
-    block->kernels->project(&rows, waveform.temporal_basis, TEMPLATE_RANK, waveform.samples,
-                            products);
+    float along = 0, slope = 0, curvature = 0;
     for (int i = 0; i < values; i++)
         along += placed->change[i] * placed->footprint[i];
     along /= placed->energy;
@@ -23,6 +17,26 @@ static void measure_shift(const struct probe_block *block, const struct fit *fit
     }
     spike->shift_error = curvature > 0 ? slope / curvature : 0;
     spike->shift_precision = curvature;
+}
+
+/* The depth comes from the spike's own amplitudes, so it shows motion that was not corrected too.
+ * The spike must not be subtracted. */
+static void locate(const struct probe_block *block, const struct fit *fit,
+                   struct matched_spike *spike)
+{
+    const struct placed_template *placed = &block->matcher.placed[fit->template];
+    const struct trace_rows rows = block_window(block, placed->site, fit->sample);
+    const struct waveform_factors waveform = fit_waveform(block, fit->template, fit->phase);
+    const int values = rows.count * TEMPLATE_RANK;
+    float products[SITE_MOST_CHANNELS * TEMPLATE_RANK], energies[SITE_MOST_CHANNELS] = {0};
+    block->kernels->project(&rows, waveform.temporal_basis, TEMPLATE_RANK, waveform.samples,
+                            products);
+    for (int i = 0; i < values; i++)
+        energies[i / TEMPLATE_RANK] += products[i] * products[i];
+    struct point position = placed->position;
+    sites_locate(block->sites, placed->site, energies, POSITION_FLOOR, &position);
+    spike->depth = position.y;
+    measure_shift(placed, fit, products, values, spike);
 }
 
 static struct matched_spike describe(const struct probe_block *block, const struct fit *fit)
@@ -39,8 +53,7 @@ static struct matched_spike describe(const struct probe_block *block, const stru
     rows.count = (int)smaller(rows.count, FEATURE_CHANNELS);
     fit_add(block, fit, 1);
     extract_project(block, &rows, fit->phase, FEATURE_COMPONENTS, spike.features);
-    if (bank->knots > 1)
-        measure_shift(block, fit, &spike);
+    locate(block, fit, &spike);
     fit_add(block, fit, -1);
     return spike;
 }

@@ -6,46 +6,12 @@
 /* Channels are turned and filtered so many at a time. */
 enum { CHANNELS_AT_ONCE = 16 };
 
+/* So many samples of a site's channels stay in the nearest cache, for the next site. */
+enum { SAMPLES_AT_ONCE = 128 };
+
 /* No spike takes this share of the channels beyond so many deviations of their noise at once. */
 static const float ARTEFACT_SHARE = 0.75F, ARTEFACT_LEVEL = 8;
 static const double ARTEFACT_SECONDS = 0.001;
-
-/* Batcher's odd-even merge sort, for any count. With no network, it only counts. */
-static int list_comparators(int count, struct comparator *network)
-{
-    int listed = 0;
-    for (int run = 1; run < count; run *= 2)
-        for (int step = run; step >= 1; step /= 2)
-            for (int start = step % run; start + step < count; start += 2 * step)
-                for (int low = start; low < start + step && low + step < count; low++) {
-                    if (low / (2 * run) != (low + step) / (2 * run))
-                        continue;
-                    if (network)
-                        network[listed] = (struct comparator){low, low + step};
-                    listed++;
-                }
-    return listed;
-}
-
-/* Works backwards from the middle, and keeps only the comparators that lead there. */
-static bool plan_median(struct reference_set *set, struct pool *pool, sieve_error *error)
-{
-    const int all = list_comparators(set->count, NULL);
-    struct comparator *network = TAKE(pool, struct comparator, all);
-    bool *needed = TAKE(pool, bool, set->count);
-    TRY(pool_check(pool, error));
-    list_comparators(set->count, network);
-    needed[(set->count - 1) / 2] = needed[set->count / 2] = true;
-    int first = all;
-    for (int i = all - 1; i >= 0; i--)
-        if (needed[network[i].low] || needed[network[i].high]) {
-            needed[network[i].low] = needed[network[i].high] = true;
-            network[--first] = network[i];
-        }
-    set->network = network + first;
-    set->comparators = all - first;
-    return true;
-}
 
 static bool plan_references(struct probe_block *block, sieve_error *error)
 {
@@ -63,7 +29,6 @@ static bool plan_references(struct probe_block *block, sieve_error *error)
             if (references[channel] == index)
                 set->channels[set->count++] = channel;
         members += set->count;
-        TRY(set->count == 0 || plan_median(set, &block->pool, error));
     }
     return true;
 }
@@ -107,7 +72,7 @@ struct trace_view cpu_probe_filter(struct probe_block *block, const struct rows 
             block->kernels->subtract_median(
                 &(struct trace_rows){block->filtered.values - block->margin, block->filtered.pitch,
                                      set->channels, set->count},
-                set->network, set->comparators, block->length, block->scratch);
+                block->length, block->scratch);
     return block->filtered;
 }
 
@@ -144,18 +109,29 @@ static struct frame_spans blank_artefacts(struct probe_block *block)
     return (struct frame_spans){count, block->blanked};
 }
 
+static void whiten_across_channels(const struct probe_block *block)
+{
+    const struct sites *sites = block->sites;
+    const float *weights = block->model->preprocessing.spatial;
+    const int end = block->length - block->margin;
+    for (int first = -block->margin; first < end; first += SAMPLES_AT_ONCE)
+        for (const int32_t *site = block->order; site < block->order + sites->count; site++) {
+            const struct trace_rows rows = {block->filtered.values + first, block->filtered.pitch,
+                                            sites_channels(sites, *site), sites->width};
+            block->kernels->combine(&rows, weights + (int64_t)*site * sites->width,
+                                    (int)smaller(SAMPLES_AT_ONCE, end - first),
+                                    trace_row(&block->whitened, *site) + first);
+        }
+}
+
 struct trace_view cpu_probe_whiten(struct probe_block *block, struct frame_spans *blanked)
 {
     const struct probe_preprocessing *preprocessing = &block->model->preprocessing;
-    const struct sites *sites = block->sites;
-    for (const int32_t *site = block->order; site < block->order + sites->count; site++) {
-        const struct trace_rows rows = {block->filtered.values - block->margin,
-                                        block->filtered.pitch, sites_channels(sites, *site),
-                                        sites->width};
+    whiten_across_channels(block);
+    for (int channel = 0; channel < block->sites->count; channel++) {
         float *mixed = block->mixed.values - block->margin;
-        float *row = trace_row(&block->whitened, *site) - block->margin;
-        block->kernels->combine(&rows, preprocessing->spatial + (int64_t)*site * sites->width,
-                                block->length, mixed);
+        float *row = trace_row(&block->whitened, channel) - block->margin;
+        memcpy(mixed, row, (size_t)block->length * sizeof *row);
         block->correlate(preprocessing->temporal, preprocessing->temporal_length,
                          mixed - preprocessing->temporal_length / 2, row, block->length);
         block->kernels->zero_invalid(row, block->length);

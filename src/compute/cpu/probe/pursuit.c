@@ -33,35 +33,38 @@ static struct peak place_of(const struct probe_block *block, const struct fit *f
 }
 
 static bool is_within(const struct probe_block *block, const struct fit *fit, struct point position,
-                      int sample, double radius, int reach)
+                      double radius)
 {
-    return abs(fit->sample - sample) <= reach && fit->template >= 0 &&
-           point_distance(placed_of(block, fit)->position, position) <= radius;
+    return point_distance(placed_of(block, fit)->position, position) <= radius;
 }
 
 static void disturb_neighbours(const struct probe_block *block, const struct fit *fit)
 {
-    const struct matcher *matcher = &block->matcher;
-    const int reach = block->model->detection.samples * 2 / 3;
+    struct fit *const *near = block->matcher.near;
+    const int count = timeline_find(block, fit->sample, block->model->detection.samples * 2 / 3);
     const struct point position = placed_of(block, fit)->position;
-    for (struct fit *other = matcher->fits; other < matcher->fits + matcher->count; other++)
-        if (other != fit && is_within(block, other, position, fit->sample, NEIGHBOUR_RADIUS, reach))
-            other->stale = true;
+    for (int i = 0; i < count; i++)
+        if (near[i] != fit && is_within(block, near[i], position, NEIGHBOUR_RADIUS))
+            near[i]->stale = true;
 }
 
 /* Subtracts a fit, and keeps it in a slot. Like the next, it does nothing with an empty one. */
 static void put(const struct probe_block *block, struct fit *slot, struct fit fit)
 {
     *slot = fit;
-    if (fit.template >= 0)
+    if (fit.template >= 0) {
         fit_add(block, slot, -1);
+        timeline_add(block, slot);
+    }
 }
 
 static struct fit take(const struct probe_block *block, struct fit *slot)
 {
     const struct fit fit = *slot;
-    if (fit.template >= 0)
+    if (fit.template >= 0) {
         fit_add(block, slot, 1);
+        timeline_remove(block, slot);
+    }
     slot->template = -1;
     return fit;
 }
@@ -153,14 +156,13 @@ static void resolve_pair(struct probe_block *block, struct fit *const slots[2],
 static struct fit *find_close(const struct probe_block *block, const struct peak *peak,
                               const struct fit *except)
 {
-    const struct matcher *matcher = &block->matcher;
-    const int reach = block_samples_in(block, CLOSE_SECONDS);
+    struct fit *const *near = block->matcher.near, *found = NULL;
+    const int count = timeline_find(block, peak->sample, block_samples_in(block, CLOSE_SECONDS));
     const struct point position = block->sites->positions[peak->channel];
-    struct fit *found = NULL;
-    for (struct fit *fit = matcher->fits; fit < matcher->fits + matcher->count; fit++)
-        if (is_within(block, fit, position, peak->sample, CLOSE_RADIUS, reach) && fit != except &&
-            (!found || placed_of(block, fit)->energy > placed_of(block, found)->energy))
-            found = fit;
+    for (int i = 0; i < count; i++)
+        if (near[i] != except && is_within(block, near[i], position, CLOSE_RADIUS) &&
+            (!found || placed_of(block, near[i])->energy > placed_of(block, found)->energy))
+            found = near[i];
     return found;
 }
 
@@ -229,6 +231,7 @@ void pursuit_run(struct probe_block *block)
 {
     struct matcher *matcher = &block->matcher;
     matcher->count = matcher->tried_count = 0;
+    timeline_clear(block);
     for (int round = 0; round < ROUNDS; round++) {
         peaks_find(block, (float)(SCREENING * block->model->detection.threshold));
         fit_peaks(block);
