@@ -49,7 +49,8 @@ static json_t *pack_templates(const struct probe_model *probe)
     const int64_t count = bank->count, ranks = count * TEMPLATE_RANK;
     const int64_t samples = probe->detection.samples;
     return json_pack(
-        "{s:i, s:f, s:f, s:o, s:o, s:o, s:o, s:o, s:o}",                           //
+        "{s:i, s:i, s:f, s:f, s:o, s:o, s:o, s:o, s:o, s:o}", //
+        "echoes", bank->echoes, //
         "knots", bank->knots,                                                      //
         "first_shift", (double)bank->first_shift,                                  //
         "knot_spacing", (double)bank->knot_spacing,                                //
@@ -158,6 +159,8 @@ static bool read_templates(const struct json_reader *in, struct probe_model *pro
 {
     struct template_bank *bank = &probe->bank;
     const struct sites *sites = &probe->preprocessing.sites;
+    TRY(json_read_whole(in, "templates.echoes", 0, MOST_TEMPLATES, &bank->echoes));
+    bank->count += bank->echoes;
     const int64_t count = bank->count, ranks = count * TEMPLATE_RANK;
     const int64_t samples = probe->detection.samples;
     const struct range unit = {-1.001, 1.001}, sizes = {-MOST_FOOTPRINT, MOST_FOOTPRINT};

@@ -12,6 +12,16 @@ float template_cost(float rate)
     return (float)(-2 * log(DISTINCT_SECONDS * fmin(rate, HIGHEST_RATE)));
 }
 
+float template_energy(const struct probe_model *model, const struct template_bank *bank, int template)
+{
+    const float *footprint =
+        template_footprint(model, bank, template, (int)lrintf(template_bank_place(bank, 0)));
+    float energy = 0;
+    for (int i = 0; i < model->preprocessing.sites.width * TEMPLATE_RANK; i++)
+        energy += footprint[i] * footprint[i];
+    return energy;
+}
+
 void template_energies(const struct probe_model *model, int template, float *energies)
 {
     const struct template_bank *bank = &model->bank;
@@ -40,11 +50,7 @@ float template_threshold(const struct probe_model *model, int template)
 {
     const double precision = 1 / (AMPLITUDE_DEVIATION * AMPLITUDE_DEVIATION);
     const double cost = template_cost(model->bank.rates[template]);
-    float energies[SITE_MOST_CHANNELS];
-    template_energies(model, template, energies);
-    double energy = 1e-9;
-    for (int slot = 0; slot < LENGTH(energies); slot++)
-        energy += energies[slot];
+    const double energy = template_energy(model, &model->bank, template) + 1e-9;
     return (float)fmax((sqrt((cost + precision) * (energy + precision)) - precision) / energy,
                        LEAST_AMPLITUDE);
 }

@@ -42,6 +42,7 @@ struct probe_detection {
  * on the channels. The footprints are kept for evenly spaced shifts of the tissue, the knots. */
 struct template_bank {
     int count, knots;
+    int echoes; /* the last so many take up what large spikes leave, and are no units */
     float first_shift, knot_spacing; /* micrometres */
 
     struct point *positions; /* in the tissue */
@@ -69,6 +70,9 @@ float template_cost(float rate);
 /* The least multiple of a template that gains as much, with the tissue at rest. */
 float template_threshold(const struct probe_model *model, int template);
 
+/* With the tissue at rest. */
+float template_energy(const struct probe_model *model, const struct template_bank *bank, int template);
+
 /* A template's energy in each of the SITE_MOST_CHANNELS slots of its site, with the tissue at rest,
  * and the channel on which it is greatest. */
 void template_energies(const struct probe_model *model, int template, float *energies);
@@ -81,6 +85,11 @@ bool template_bank_allocate(const struct probe_model *model, struct template_ban
 /* Between two banks with the same knots, or within one. */
 void template_bank_copy(const struct probe_model *model, const struct template_bank *from,
                         int source, const struct template_bank *to, int target);
+
+static inline int template_bank_units(const struct template_bank *bank)
+{
+    return bank->count - bank->echoes;
+}
 
 /* Where a shift lies among the knots: from 0 to knots - 1. */
 static inline float template_bank_place(const struct template_bank *bank, float shift)

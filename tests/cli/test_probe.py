@@ -72,6 +72,22 @@ def test_spikes_that_collide_are_both_found(sort_scene):
     assert np.mean(found) > 0.95
 
 
+def test_what_a_large_spike_leaves_beyond_its_template_is_no_unit(sort_scene):
+    scene = make_scene(24, neurons=0, seconds=6)
+    samples = np.cumsum(np.random.default_rng(0).integers(200, 1500, 120))
+    lags = np.arange(-16, 56)[:, None]
+    depths = scene.contacts[:, 1]
+    spike = -50 * np.exp(-((lags / 2.5) ** 2) / 2 - ((depths - 60) / 25) ** 2 / 2)
+    late = 7 * np.exp(-(((lags - 40) / 2.5) ** 2) / 2 - ((depths - 200) / 20) ** 2 / 2)
+    frames = scene.frames.copy()
+    frames[samples[:, None] + lags.T] += (NOISE * (spike + late)).astype("<i2")
+    result = sort_scene(scene.with_frames(frames))
+    assert result.model["probe"]["templates"]["echoes"] > 0
+    assert result.samples == pytest.approx(samples, abs=1)
+    again = sort_scene(scene.with_frames(frames), None, "-m", result.path)
+    assert np.array_equal(again.samples, result.samples)
+
+
 def test_the_result_says_where_each_unit_lies(still, still_result):
     labels = paired(still, still_result)[1]
     table = read_table(still_result.path / "units.csv")

@@ -83,6 +83,8 @@ static bool keep_spikes(void *context, const struct block_findings *findings, si
     TRY(keep_artefacts(application, findings, error));
     for (const struct matched_spike *spike = findings->spikes;
          spike < findings->spikes + findings->spike_count; spike++) {
+        if (spike->template >= template_bank_units(&model->bank))
+            continue;
         /* Two blocks may both claim a spike on their border. */
         const int64_t frame = findings->first + spike->frame;
         int64_t *latest = &application->latest[spike->template];
@@ -101,12 +103,12 @@ static bool keep_spikes(void *context, const struct block_findings *findings, si
 bool probe_apply(const struct probe_job *job, const struct probe_model *model,
                  struct probe_sorting *sorting, sieve_error *error)
 {
-    const int64_t units = model->bank.count;
+    const int64_t units = template_bank_units(&model->bank);
     const int64_t values = (int64_t)model->preprocessing.sites.width * model->detection.samples;
     AUTO(pool) pool = {0};
     struct application application = {model, sorting, scan_duration(job->recording),
                                       TAKE(&pool, int64_t, units), TAKE(&pool, int, units)};
-    sorting->expected = TAKE(&sorting->pool, double, units);
+    sorting->expected = TAKE(&sorting->pool, double, model->bank.count);
     sorting->waveforms = TAKE(&sorting->pool, float, (units * values));
     const struct scan scan = {"matching", 1,           model,       &sorting->motion,
                               NULL,       keep_spikes, &application};

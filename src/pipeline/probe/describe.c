@@ -80,7 +80,7 @@ static bool describe_units(const struct probe_sorting *sorting, const double *ga
 {
     const struct probe_model *model = result->model.probe;
     const struct sites *sites = &model->preprocessing.sites;
-    const int64_t units = model->bank.count, width = sites->width, samples = probe->samples;
+    const int64_t units = result->model.unit_count, width = sites->width, samples = probe->samples;
     struct pool *pool = &result->pool;
     int32_t *channels = TAKE(pool, int32_t, (units * width));
     float *templates = TAKE(pool, float, (units * width * samples));

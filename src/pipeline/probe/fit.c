@@ -224,7 +224,7 @@ static bool keep_bank(struct fitting *fitting, struct pool *pool, sieve_error *e
         template_bank_allocate(model, &model->bank, pool, error));
     for (int template = 0; template <last.count; template ++)
         order[template] = template;
-    qsort_r(order, last.count, sizeof *order, by_depth, last.positions);
+    qsort_r(order, template_bank_units(&last), sizeof *order, by_depth, last.positions);
     for (int template = 0; template <last.count; template ++)
         template_bank_copy(model, &last, order[template], &model->bank, template);
     /* Finer steps would only lengthen model.json. */

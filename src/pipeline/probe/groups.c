@@ -104,7 +104,7 @@ static bool fit_group(const void *context, int index, const sieve_observer *obse
                                       .threshold = probe->detection.threshold,
                                       .polarity = probe->detection.polarity};
     return model_set_probe(model, probe, error) &&
-           model_set_units(model, NULL, probe->bank.count, error);
+           model_set_units(model, NULL, template_bank_units(&probe->bank), error);
 }
 
 /* The model's whitening is in counts, and its templates are matched at about their own size. */
@@ -140,7 +140,7 @@ static void report_misfit(const struct probe_job *job, const sieve_result *resul
 {
     const struct probe_model *probe = result->model.probe;
     int large = 0, found = 0;
-    for (int unit = 0; unit < probe->bank.count; unit++) {
+    for (int unit = 0; unit < template_bank_units(&probe->bank); unit++) {
         const double expected = probe->bank.rates[unit] * scan_valid_seconds(job->recording);
         const bool tells = result->probe->thresholds[unit] <= 0.6F && expected > 20;
         large += tells;

@@ -1,5 +1,6 @@
 sources += files(
   'comparison.c',
+  'echoes.c',
   'refractory_gap.c',
   'stitch.c',
   'template_interpolation.c',

@@ -25,15 +25,15 @@ int cluster_main_template(const struct snippet_set *set, const struct snippet_cl
     return 2 * votes > cluster->count ? leader : -1;
 }
 
-static int64_t first_from(const int64_t *frames, int64_t count, int64_t frame)
+int64_t frame_train_find(struct frame_train train, int64_t frame)
 {
-    int64_t low = 0;
-    while (low < count) {
-        const int64_t middle = (low + count) / 2;
-        if (frames[middle] < frame)
+    int64_t low = 0, high = train.count;
+    while (low < high) {
+        const int64_t middle = (low + high) / 2;
+        if (train.frames[middle] < frame)
             low = middle + 1;
         else
-            count = middle;
+            high = middle;
     }
     return low;
 }
@@ -42,13 +42,13 @@ bool cluster_avoids_template(const struct snippet_set *set, const struct snippet
                              int template)
 {
     const double rate = set->model->preprocessing.sample_rate;
-    const int64_t *frames = set->trains[template].items, reach = (int64_t)(LONGEST_LAG * rate);
-    const int64_t count = (int64_t)(set->trains[template].bytes / sizeof *frames);
+    const struct frame_train train = template_train(set, template);
+    const int64_t *frames = train.frames, reach = (int64_t)(LONGEST_LAG * rate);
     double inside = 0, beyond = 0;
     for (int i = 0; i < cluster->count; i++) {
         const int64_t frame = set->snippets[cluster->members[i].snippet].frame;
-        for (int64_t j = first_from(frames, count, frame - reach);
-             j < count && frames[j] <= frame + reach; j++) {
+        for (int64_t j = frame_train_find(train, frame - reach);
+             j < train.count && frames[j] <= frame + reach; j++) {
             const double lag = (double)llabs(frames[j] - frame) / rate;
             inside += lag > DEAD_TIME && lag <= GAP;
             beyond += lag > GAP;

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "stages/stitch/comparison.h"
+#include "stages/stitch/echoes.h"
 #include "stages/stitch/refractory_gap.h"
 
 #include <string.h>
@@ -126,6 +127,29 @@ static bool join_partners(struct stitching *stitching, bool *joined, sieve_error
     return true;
 }
 
+/* The units come first, and then the echoes. */
+static bool keep_templates(struct stitching *stitching, int threads, struct template_bank *bank,
+                           struct pool *pool, sieve_error *error)
+{
+    const struct snippet_set *set = stitching->set;
+    const struct snippet_cluster *clusters = stitching->clusters;
+    const int count = stitching->bank.count;
+    bool *echoes = TAKE(&stitching->pool, bool, count);
+    TRY(pool_check(&stitching->pool, error) &&
+        echoes_find(set, clusters, &stitching->bank, threads, echoes, error));
+    bank->count = bank->echoes = 0;
+    for (int index = 0; index < count; index++) {
+        bank->count += clusters[index].count > 0;
+        bank->echoes += echoes[index];
+    }
+    TRY(template_bank_allocate(set->model, bank, pool, error));
+    for (int index = 0, unit = 0, echo = template_bank_units(bank); index < count; index++)
+        if (clusters[index].count > 0)
+            template_bank_copy(set->model, &stitching->bank, index, bank,
+                               echoes[index] ? echo++ : unit++);
+    return true;
+}
+
 bool stitch_clusters(const struct snippet_set *set, struct snippet_cluster *clusters, int count,
                      int threads, struct template_bank *bank, struct pool *pool, sieve_error *error)
 {
@@ -142,13 +166,5 @@ bool stitch_clusters(const struct snippet_set *set, struct snippet_cluster *clus
         TRY(parallel_for(count, threads, fit_if_changed, &stitching, error) &&
             parallel_for(count, threads, find_partner, &stitching, error) &&
             join_partners(&stitching, &joined, error));
-
-    bank->count = 0;
-    for (int index = 0; index < count; index++)
-        bank->count += clusters[index].count > 0;
-    TRY(template_bank_allocate(set->model, bank, pool, error));
-    for (int index = 0, kept = 0; index < count; index++)
-        if (clusters[index].count > 0)
-            template_bank_copy(set->model, &stitching.bank, index, bank, kept++);
-    return true;
+    return keep_templates(&stitching, threads, bank, pool, error);
 }

@@ -1,0 +1,9 @@
+/* A very large spike reaches beyond its template's channels and window. What is left of it there
+ * makes clusters of its own, its echoes, which are known by keeping a fixed lag to it. */
+#pragma once
+
+#include "types/snippet_set.h"
+
+/* Marks the clusters most of whose members are echoes. The bank has a template for each cluster. */
+bool echoes_find(const struct snippet_set *set, const struct snippet_cluster *clusters,
+                 const struct template_bank *bank, int threads, bool *echoes, sieve_error *error);
