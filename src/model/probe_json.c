@@ -49,8 +49,8 @@ static json_t *pack_templates(const struct probe_model *probe)
     const int64_t count = bank->count, ranks = count * TEMPLATE_RANK;
     const int64_t samples = probe->detection.samples;
     return json_pack(
-        "{s:i, s:i, s:f, s:f, s:o, s:o, s:o, s:o, s:o, s:o}", //
-        "echoes", bank->echoes, //
+        "{s:i, s:i, s:f, s:f, s:o, s:o, s:o, s:o, s:o, s:o}",                      //
+        "echoes", bank->echoes,                                                    //
         "knots", bank->knots,                                                      //
         "first_shift", (double)bank->first_shift,                                  //
         "knot_spacing", (double)bank->knot_spacing,                                //

@@ -12,7 +12,8 @@ float template_cost(float rate)
     return (float)(-2 * log(DISTINCT_SECONDS * fmin(rate, HIGHEST_RATE)));
 }
 
-float template_energy(const struct probe_model *model, const struct template_bank *bank, int template)
+float template_energy(const struct probe_model *model, const struct template_bank *bank,
+                      int template)
 {
     const float *footprint =
         template_footprint(model, bank, template, (int)lrintf(template_bank_place(bank, 0)));

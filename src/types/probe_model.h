@@ -71,7 +71,8 @@ float template_cost(float rate);
 float template_threshold(const struct probe_model *model, int template);
 
 /* With the tissue at rest. */
-float template_energy(const struct probe_model *model, const struct template_bank *bank, int template);
+float template_energy(const struct probe_model *model, const struct template_bank *bank,
+                      int template);
 
 /* A template's energy in each of the SITE_MOST_CHANNELS slots of its site, with the tissue at rest,
  * and the channel on which it is greatest. */

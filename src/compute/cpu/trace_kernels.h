@@ -29,7 +29,8 @@ struct trace_kernels {
     /* Sets to 0 what is not a number or is absurdly large. */
     void (*zero_invalid)(float *values, int count);
 
-    /* Takes the rows' median off each. The scratch is aligned, and holds TRACE_STEP values a row. */
+    /* Takes the rows' median off each. The scratch is aligned, and holds TRACE_STEP values a row.
+     */
     void (*subtract_median)(const struct trace_rows *rows, int count, float *scratch);
 
     /* sums[i] = the sum over the rows of weights[row] row[i] */

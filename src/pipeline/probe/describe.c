@@ -114,8 +114,8 @@ static bool describe_units(const struct probe_sorting *sorting, const double *ga
     return true;
 }
 
-static bool describe_motion(const struct motion *motion,
-                            sieve_result *result, struct probe_units *probe, sieve_error *error)
+static bool describe_motion(const struct motion *motion, sieve_result *result,
+                            struct probe_units *probe, sieve_error *error)
 {
     float *levels = TAKE(&result->pool, float, motion->depths);
     TRY(pool_check(&result->pool, error));

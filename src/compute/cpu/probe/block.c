@@ -74,8 +74,8 @@ static bool open_block(const struct probe_model *model, const struct channel_fil
                                   .margin = probe_margin(model),
                                   .length = PROBE_BLOCK_FRAMES + 2 * probe_margin(model)};
     TRY(order_sites(block, error) && preprocess_open(block, error));
-    return !model->detection.basis ||
-           (peaks_open(block, error) && placement_open(block, error) && timeline_open(block, error) && extract_open(block, error));
+    return !model->detection.basis || (peaks_open(block, error) && placement_open(block, error) &&
+                                       timeline_open(block, error) && extract_open(block, error));
 }
 
 const struct probe_operations cpu_probe_operations = {
