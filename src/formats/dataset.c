@@ -11,6 +11,21 @@ void dataset_set_rate(struct dataset *dataset, double rate)
         dataset->sample_rate = rate;
 }
 
+bool sample_rate_check(double given, double stated, const char *remedy, sieve_error *error)
+{
+    return given == AUTOMATIC || stated == 0 || fabs(given / stated - 1) <= 1e-3 ||
+           FAIL(error, SIEVE_BAD_SETTING,
+                "gives a rate of %.10g Hz, but input.sample_rate is %.10g; %s", stated, given,
+                remedy);
+}
+
+bool dataset_fix_rate(struct dataset *dataset, double rate, sieve_error *error)
+{
+    TRY(sample_rate_check(dataset->sample_rate, rate, "leave the setting out", error));
+    dataset->sample_rate = rate;
+    return true;
+}
+
 bool dataset_set_gain(struct dataset *dataset, double microvolts, sieve_error *error)
 {
     if (microvolts < 0 || !gain_is_possible(microvolts))

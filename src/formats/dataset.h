@@ -26,8 +26,9 @@ struct strided_array {
         ARRAY_ROWS_FIRST, /* the first axis counts the spikes, unless it is a recording */
         ARRAY_ANY_ORDER,  /* any axis may count them */
     } convention;
-    int samples;      /* on each channel, if the file says; else 0 */
-    const char *name; /* for messages, if the file has several arrays; else NULL */
+    int samples;             /* on each channel, if the file says; else 0 */
+    const char *name;        /* for messages, if the file has several arrays; else NULL */
+    const int *file_columns; /* for messages: where each column is, if a table has others too */
 };
 
 /* Gives the array the strides of values that lie without gaps, in C's order or in Fortran's. */
@@ -147,6 +148,14 @@ void dataset_set_start(struct dataset *dataset, const double date[6], bool utc);
 
 /* Takes the header's sample rate, if it is a possible one and input.sample_rate gives none. */
 void dataset_set_rate(struct dataset *dataset, double rate);
+
+/* Refuses an input.sample_rate that contradicts a header's rate. Either may be 0, for none. They
+ * may differ by 0.1%, since one may be the nominal rate and the other a calibrated one. */
+bool sample_rate_check(double given, double stated, const char *remedy, sieve_error *error);
+
+/* Takes the rate of a recording whose timestamps count real time. Any other would make false gaps,
+ * so input.sample_rate may only agree with it. */
+bool dataset_fix_rate(struct dataset *dataset, double rate, sieve_error *error);
 
 static inline bool gain_is_possible(double microvolts)
 {

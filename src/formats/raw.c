@@ -60,13 +60,18 @@ static bool check_neuroscope(const struct read_request *request, sieve_error *er
     struct klusters_parameters stated;
     sieve_error unreadable;
     TRY(pool_check(&dataset->pool, error));
-    if (!klusters_xml_read(path, 0, &stated, &unreadable) || stated.recorded_channels == 0 ||
-        stated.recorded_channels == request->settings->channels)
+    if (!klusters_xml_read(path, 0, &stated, &unreadable))
         return true;
-    return FAIL(
-        error, SIEVE_BAD_SETTING,
-        "%s says that it has %d channels, but input.channels is %d; correct whichever is wrong",
-        basename(path), stated.recorded_channels, request->settings->channels);
+    if (stated.recorded_channels != 0 && stated.recorded_channels != request->settings->channels)
+        return FAIL(
+            error, SIEVE_BAD_SETTING,
+            "%s says that it has %d channels, but input.channels is %d; correct whichever is wrong",
+            basename(path), stated.recorded_channels, request->settings->channels);
+    if (sample_rate_check(request->settings->sample_rate, stated.sample_rate,
+                          "correct whichever is wrong", error))
+        return true;
+    error_prefix(error, "%s", basename(path));
+    return false;
 }
 
 static bool read_raw(const struct read_request *request, sieve_error *error)

@@ -47,14 +47,18 @@ static bool check_header_beside(const struct read_request *request, sieve_error 
     if (!mapped_file_open(file.path, &file.contents, &fault) ||
         !file.format->read(&(struct read_request){READ_SPIKES, settings, NULL, &file}, &fault))
         return fault.status != SIEVE_BAD_SETTING || FAIL(error, fault.status, "%s", fault.message);
+    if (file.continuous && !sample_rate_check(settings->sample_rate, file.sample_rate,
+                                              "leave input.format and that setting out", error)) {
+        error_prefix(error, "the header beside it (%s)", file.format->name);
+        return false;
+    }
     const bool channels =
         settings->channels == AUTOMATIC || settings->channels == file.rows.samples;
     const bool dtype = settings->dtype == DTYPE_UNKNOWN || settings->dtype == file.rows.dtype;
     return !file.continuous || (channels && dtype) ||
            FAIL(error, SIEVE_BAD_SETTING,
                 "the header beside it (%s) gives %d channels of %s, which input.%s contradicts; "
-                "leave "
-                "input.format and that setting out",
+                "leave input.format and that setting out",
                 file.format->name, file.rows.samples, dtype_name(file.rows.dtype),
                 channels ? "dtype" : "channels");
 }

@@ -139,8 +139,8 @@ static bool list_gaps(struct recording *recording, const sieve_observer *observe
                       recording->name, files->gap_count - tally.steps_back, tally.missing);
     if (tally.steps_back > 0)
         observer_note(observer,
-                      "%s: the rig's clock steps back or starts again; spikes.csv keeps its "
-                      "timestamps, and times.npy runs on",
+                      "%s: the rig's clock steps back or starts again; in times.npy the later "
+                      "spikes are shifted to follow the earlier ones",
                       recording->name);
     return true;
 }

@@ -171,7 +171,14 @@ def spoil_the_heap(path):
     path.write_bytes(content)
 
 
+def link_in_circles(path):
+    with h5py.File(path, "r+") as file:
+        for number in range(50):
+            file[f"processing/{number}"] = file["processing"]
+
+
 FAULTS = {
+    "crashed or hung": link_in_circles,
     "copy or save it again": spoil_the_heap,
     "input.variable to one of acquisition/other (20000 x 4), acquisition/raw": copy_series,
     "data cannot be read": spoil_a_chunk,

@@ -157,7 +157,8 @@ def test_raw_must_not_contradict_any_header_beside_it(read_recording, tmp_path):
     stream = rigs.write_open_ephys(tmp_path, SHORT, np.arange(1280))
     (tmp_path / "info.rhd").write_bytes(rigs.rhd_header((3, 3)))
     (tmp_path / "rat.xml").write_text(
-        "<parameters><acquisitionSystem><nChannels>4</nChannels></acquisitionSystem></parameters>"
+        "<parameters><acquisitionSystem><nChannels>4</nChannels>"
+        f"<samplingRate>{RATE}</samplingRate></acquisitionSystem></parameters>"
     )
     for name in "amplifier.dat", "rat.dat":
         SHORT.tofile(tmp_path / name)
@@ -171,6 +172,20 @@ def test_raw_must_not_contradict_any_header_beside_it(read_recording, tmp_path):
         assert f"{right} channels" in read_recording(
             path, raw | {"input.channels": 2}, refused=True
         )
+        faster = raw | {"input.channels": right, "input.sample_rate": 30000}
+        assert f"a rate of {RATE} Hz" in read_recording(path, faster, refused=True)
+
+
+def test_a_rate_must_not_contradict_timestamps_in_real_time(read_recording, tmp_path):
+    blocks = [(5, t, c, FRAMES[t : t + 512, c]) for t in (0, 512, 1024) for c in range(4)]
+    for path, rate in (
+        (rigs.write_ncs(tmp_path, FRAMES, CLOCK)[0], RATE),
+        (rigs.write_plx(tmp_path / "a.plx", blocks), 40000),
+        (rigs.write_nsx(tmp_path / "a.ns5", [(0, FRAMES), (len(FRAMES), SHORT)]), 30000),
+    ):
+        assert "gap" not in read_recording(path, {"input.sample_rate": rate + 9}).notes
+        refusal = read_recording(path, {"input.sample_rate": 20000}, refused=True)
+        assert f"a rate of {rate} Hz" in refusal
 
 
 @pytest.mark.parametrize("form", ["plain", "with DC", "apart"])
@@ -263,7 +278,7 @@ def test_nsx_after_a_crash(read_recording, tmp_path, promised):
     content[583] = 9
     content[584] = 0
     path.write_bytes(content)
-    assert "no sound packet at byte 659" in read_recording(path, refused=True)
+    assert "no valid packet at byte 659" in read_recording(path, refused=True)
 
 
 def test_a_real_nsx(read_recording, shared):

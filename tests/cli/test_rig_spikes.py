@@ -158,6 +158,14 @@ def test_a_quiet_electrode_s_clock_runs_over_with_the_others(read_back, tmp_path
     assert_same(of_group(read_back(path), 2, "times"), ticks[-2:] / 30000)
 
 
+def test_spikes_out_of_turn_where_the_clock_runs_over(read_back, tmp_path):
+    ticks = 2**32 + 100 * np.r_[-9:-1, 0, -1, 1:9]
+    path = rigs.write_nev(
+        tmp_path / "a.nev", rigs.make_spikes(18, 1, 32), ticks % 2**32, np.ones(18, int)
+    )
+    assert_same(read_back(path).times, ticks / 30000)
+
+
 SPIKES = rigs.make_spikes(200, 1, 32)[:, 0] / 1000
 TIMES = rigs.make_ticks(200, 900) / 40000
 CHANNELS, UNITS = np.resize([3, 3, 12, 3, 12], 200), np.resize([0, 1, 1], 200)
@@ -194,6 +202,7 @@ def test_a_table_of_channel_unit_time_and_waveform(read_back, sort, tmp_path, na
         ([], [TIMES], True),
         ([TIMES, CHANNELS * 0], [], True),
         ([np.arange(200), TIMES], [], True),
+        ([CHANNELS * 0 + 5], [TIMES], True),
         ([TIMES * 1e3], [], False),
         ([CHANNELS * 0, UNITS, np.rint(TIMES * 4e4)], [], False),
     ],
@@ -206,14 +215,18 @@ def test_a_column_of_times_is_never_a_sample(read_back, tmp_path, before, after,
 
 
 def test_columns_that_are_in_doubt(sort, read_back):
-    assert "channels or units" in sort(np.c_[CHANNELS, TIMES, SPIKES], status=1).stderr
+    for before, after in ([CHANNELS, TIMES], []), ([CHANNELS], [TIMES]), ([CHANNELS, UNITS], []):
+        refusal = sort(np.column_stack([*before, SPIKES, *after]), status=1).stderr
+        assert "column 1 " in refusal and "channels or units" in refusal
+    level = SPIKES - SPIKES[:, :1]
+    assert_same(read_back(level).values[:, 0], level)
     features = np.random.default_rng(0).normal(size=(200, 20))
     features[:, 0].sort()
     assert read_back(features).values.shape == (200, 1, 20)
 
 
 @pytest.mark.parametrize("names", [CHANNELS, [f"sig{c:03}" for c in CHANNELS]])
-@pytest.mark.parametrize("heading", ["Channel", "electrode", "Channel (raw)"])
+@pytest.mark.parametrize("heading", ["Channel", "electrode", "Channel (raw)", "wire_id"])
 def test_each_value_in_a_column_of_channels_is_a_group(read_back, tmp_path, names, heading):
     table = pd.DataFrame({heading: names, "Unit": UNITS, "Timestamp": TIMES})
     table.join(pd.DataFrame(SPIKES).add_prefix("v")).to_csv(tmp_path / "a.csv", index=False)
@@ -221,6 +234,45 @@ def test_each_value_in_a_column_of_channels_is_a_group(read_back, tmp_path, name
     for number in 3, 12:
         assert_same(of_group(result, number, "values")[:, 0], SPIKES[number == CHANNELS])
         assert_same(of_group(result, number, "times"), TIMES[number == CHANNELS])
+
+
+def save_headed(folder, spikes=SPIKES, **columns):
+    table = pd.DataFrame(columns).join(pd.DataFrame(spikes).add_prefix("v"))
+    table.to_csv(folder / "a.csv", index=False)
+    return folder / "a.csv"
+
+
+def test_a_label_under_an_unknown_name_is_never_a_sample(sort, read_back, tmp_path):
+    for spikes in SPIKES, np.rint(SPIKES * 9000):
+        path = save_headed(tmp_path, spikes, time=TIMES, cell=UNITS, Kanal=CHANNELS)
+        refusal = sort(path, status=1).stderr
+        assert "column 3 " in refusal and "channels or units" in refusal
+    result = read_back(save_headed(tmp_path, ch_no=CHANNELS, Einheit=UNITS, time=TIMES))
+    assert "columns 4 to 35" in result.stderr
+    again = sort(None, None, "-p", result.path / "group-3/run.prm")
+    assert_same(of_group(result, 12, "values")[:, 0], SPIKES[CHANNELS == 12])
+    assert_array_equal(of_group(again, 12, "features"), of_group(result, 12, "features"))
+
+
+def test_ticks_under_a_name_with_no_unit_are_not_seconds(read_back, tmp_path):
+    ticks = np.rint(TIMES * 1e6)
+    result = read_back(save_headed(tmp_path, timestamp=ticks))
+    assert not hasattr(result, "times") and "unknown unit" in result.stderr
+    assert_same(read_back(save_headed(tmp_path, timestamp_s=ticks)).times, ticks)
+
+
+@pytest.mark.parametrize("samples", [0, 32])
+def test_features_after_channel_unit_and_time(read_back, sort, samples):
+    rest = np.c_[np.random.default_rng(0).normal(size=(200, 3)), SPIKES[:, :samples]]
+    result = read_back(np.c_[CHANNELS, UNITS, TIMES, rest])
+    again = sort(None, None, "-p", result.path / "group-3/run.prm")
+    assert_same(of_group(result, 12, "values")[:, 0], rest[CHANNELS == 12])
+    assert_same(of_group(again, 12, "times"), TIMES[CHANNELS == 12])
+
+
+def test_a_plexon_file_of_times_alone(sort, tmp_path):
+    path = rigs.write_plx(tmp_path / "a.plx", [(1, 5, 1, np.zeros(0))])
+    assert "and no waveforms" in sort(path, status=1).stderr
 
 
 def test_input_format_names_any_format(run, tmp_path):

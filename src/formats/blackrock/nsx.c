@@ -140,7 +140,7 @@ static bool check_end(const struct mapped_file *contents, int64_t at, int64_t fr
     return rest < frame_size + time_size(contents) + 5 ||
            (bytes[at] == 0 && memcmp(bytes + at, bytes + at + 1, rest - 1) == 0) ||
            FAIL(error, SIEVE_BAD_INPUT,
-                "has no sound packet at byte %" PRId64 "; the file is damaged, so copy it again",
+                "has no valid packet at byte %" PRId64 "; the file is damaged, so copy it again",
                 at);
 }
 
@@ -198,7 +198,7 @@ static bool read_nsx(const struct read_request *request, sieve_error *error)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has no whole Blackrock header with a rate and 1 to %d channels; copy it again",
                     RECORDING_MOST_CHANNELS);
-    dataset_set_rate(dataset, rate_of(contents));
+    TRY(dataset_fix_rate(dataset, rate_of(contents), error));
     dataset->continuous = true;
     dataset->rows =
         rows_packed((const char *)contents->bytes + size, DTYPE_INT16, 0, 1, (int)channels);

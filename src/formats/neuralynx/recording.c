@@ -10,7 +10,7 @@
  * room for the samples. */
 enum { RATE_AT = 12, VALID_AT = 16, SAMPLES_AT = 20, SAMPLES = 512 };
 enum { RECORD_SIZE = SAMPLES_AT + SAMPLES * sizeof(int16_t) };
-enum { TIMED_RECORDS = 256, RECORDS_BETWEEN_RELEASES = 4096 };
+enum { FEWEST_TIMED_RECORDS = 8, TIMED_RECORDS = 256, RECORDS_BETWEEN_RELEASES = 4096 };
 
 /* A record follows the last without a gap if it is this near to where it was due: within so many
  * samples, or so many times the file's median wobble, but never by over a quarter of a record. */
@@ -23,6 +23,9 @@ static const double SHORTEST_PAUSE = 0.0005;
 /* Old rigs state a rate that is off by up to a few per cent, since their period was a whole number
  * of microseconds. Between these shares of error, the timestamps are believed instead. */
 static const double LEAST_RATE_ERROR = 5e-4, MOST_RATE_ERROR = 0.05;
+
+/* An input.sample_rate that is further off than this share could make a gap of every record. */
+static const double MOST_SETTING_ERROR = 0.01;
 
 struct record {
     uint64_t stamp;
@@ -49,7 +52,8 @@ static double median(double *values, int count)
 }
 
 /* Measures the sample period and its wobble on full records from all over the file. */
-static void measure_clock(struct dataset *dataset, int64_t records, bool rate_is_given)
+static bool measure_clock(struct dataset *dataset, int64_t records, bool rate_is_given,
+                          sieve_error *error)
 {
     double periods[TIMED_RECORDS];
     int count = 0;
@@ -61,11 +65,17 @@ static void measure_clock(struct dataset *dataset, int64_t records, bool rate_is
     }
     dataset->segments.tolerance = LEAST_TOLERANCE;
     if (count == 0)
-        return;
+        return true;
     const double period = median(periods, count);
     for (int i = 0; i < count; i++)
         periods[i] = fabs(periods[i] - period);
     const double wobble = median(periods, count), stated = 1e6 / dataset->sample_rate;
+    if (rate_is_given && count >= FEWEST_TIMED_RECORDS &&
+        fabs(period / stated - 1) > MOST_SETTING_ERROR)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "its timestamps give a rate of %.5g Hz, but input.sample_rate is %.10g; leave "
+                    "the setting out",
+                    1e6 / period, dataset->sample_rate);
     const double excess = fabs(round(period) / stated - 1);
     if (!rate_is_given && excess > LEAST_RATE_ERROR && excess < MOST_RATE_ERROR &&
         fabs(period - round(period)) <= 1.0 / SAMPLES + wobble &&
@@ -73,6 +83,7 @@ static void measure_clock(struct dataset *dataset, int64_t records, bool rate_is
         dataset->sample_rate = 1e6 / round(period);
     dataset->segments.tolerance =
         fmin(fmax(LEAST_TOLERANCE, WOBBLES * SAMPLES * wobble / period), SAMPLES / 4.0);
+    return true;
 }
 
 static bool choose_rate(const struct neuralynx_header *header, struct dataset *dataset,
@@ -88,8 +99,7 @@ static bool choose_rate(const struct neuralynx_header *header, struct dataset *d
                      (double)little_endian_number(dataset->segments.block_stamps + RATE_AT, 4));
     if (dataset->sample_rate == 0)
         return FAIL(error, SIEVE_BAD_INPUT, "gives no sample rate; set input.sample_rate");
-    measure_clock(dataset, records, given);
-    return true;
+    return measure_clock(dataset, records, given, error);
 }
 
 static bool follow_records(struct dataset *dataset, int64_t records, sieve_error *error)

@@ -107,7 +107,7 @@ static bool reduce_timestamps(const void *context, void *answer, sieve_error *er
                     "has %" PRId64 " samples, but %" PRId64 " timestamps; save one for each",
                     stamps.count, nwb_count(stamps.dataset));
     TRY(measure_rate(&stamps, request->series->rate, &clock->rate, error));
-    /* A sound clock breaks far less often than this. */
+    /* A healthy clock breaks far less often than this. */
     const int64_t most = smaller(MOST_SEGMENTS, 16 + stamps.count / 256);
     for (int widening = 1; 0.5 * widening / clock->rate <= WIDEST_TOLERANCE; widening *= 4) {
         TRY(find_segments(&stamps, 0.5 * widening / clock->rate, clock, error));
@@ -135,9 +135,9 @@ bool nwb_clock_read(const struct nwb_series *series, struct dataset *dataset, si
     AUTO(pool) pool = {0};
     struct clock *clock = TAKE(&pool, struct clock, 1);
     TRY(pool_check(&pool, error) &&
-        nwb_ask(reduce_timestamps, &(struct request){dataset->path, series}, clock, sizeof *clock,
-                sizeof(double) * (double)series->shape[0], error));
-    dataset_set_rate(dataset, clock->rate);
+        nwb_ask(dataset->path, reduce_timestamps, &(struct request){dataset->path, series}, clock,
+                sizeof *clock, sizeof(double) * (double)series->shape[0], error));
+    TRY(dataset_fix_rate(dataset, clock->rate, error));
     for (int64_t i = 0; i < clock->count; i++)
         TRY(segments_add(dataset, clock->list[i], error));
     return true;

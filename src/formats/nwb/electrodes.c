@@ -124,6 +124,6 @@ bool nwb_electrodes_read(const char *file, const struct nwb_series *series,
                          struct nwb_electrodes *electrodes, sieve_error *error)
 {
     memset(electrodes, 0, sizeof *electrodes);
-    return nwb_ask(read_electrodes, &(struct request){file, series}, electrodes, sizeof *electrodes,
-                   0, error);
+    return nwb_ask(file, read_electrodes, &(struct request){file, series}, electrodes,
+                   sizeof *electrodes, 0, error);
 }

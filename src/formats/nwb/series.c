@@ -125,7 +125,7 @@ static bool list_file(const void *path, void *answer, sieve_error *error)
 
 bool nwb_series_list(const char *file, struct nwb_catalogue *catalogue, sieve_error *error)
 {
-    return nwb_ask(list_file, file, catalogue, sizeof *catalogue, 0, error);
+    return nwb_ask(file, list_file, file, catalogue, sizeof *catalogue, 0, error);
 }
 
 struct rows_request {
@@ -153,8 +153,8 @@ bool nwb_series_read(const char *file, const struct nwb_series *series, int64_t 
     const struct rows_request request = {
         file,  series->path, "data", series->dtype, shape[0], shape[0] * shape[1] * shape[2],
         first, count};
-    return nwb_ask(read_rows, &request, values, (size_t)(count * bytes),
-                   (double)series->chunk_rows * (double)bytes, error);
+    return nwb_ask(file, read_rows, &request, values, (size_t)(count * bytes),
+                   (double)smaller(series->chunk_rows, shape[0]) * (double)bytes, error);
 }
 
 bool nwb_series_read_times(const char *file, const struct nwb_series *series, double *seconds,
@@ -163,5 +163,5 @@ bool nwb_series_read_times(const char *file, const struct nwb_series *series, do
     const int64_t rows = series->shape[0];
     const struct rows_request request = {
         file, series->path, "timestamps", DTYPE_FLOAT64, rows, rows, 0, rows};
-    return nwb_ask(read_rows, &request, seconds, sizeof *seconds * rows, 0, error);
+    return nwb_ask(file, read_rows, &request, seconds, sizeof *seconds * rows, 0, error);
 }

@@ -39,7 +39,7 @@ static bool read_fields(const void *path, void *answer, sieve_error *error)
 
 bool nwb_session_read(const char *path, struct nwb_session *session, sieve_error *error)
 {
-    if (nwb_ask(read_fields, path, session, sizeof *session, 0, error))
+    if (nwb_ask(path, read_fields, path, session, sizeof *session, 0, error))
         return true;
     error_prefix(error, "%s", path);
     return false;

@@ -3,11 +3,21 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-/* A child's CPU time is far more than a sound file takes. */
-enum { LEAST_SECONDS = 10, BYTES_A_SECOND = 1 << 20 };
+/* A child gets far more CPU time than an undamaged file takes: some to find its way in the file,
+ * which is more in a large one, and some to decode. */
+enum { LEAST_SECONDS = 3, MOST_FINDING_SECONDS = 16, BYTES_A_SECOND = 1 << 22 };
 
-bool nwb_ask(bool (*run)(const void *context, void *answer, sieve_error *error),
+static int allowed_seconds(const char *path, double decoded_bytes)
+{
+    struct stat status = {0};
+    stat(path, &status);
+    return LEAST_SECONDS + (int)smaller(status.st_size / BYTES_A_SECOND, MOST_FINDING_SECONDS) +
+           (int)fmin(decoded_bytes / BYTES_A_SECOND, 1e6);
+}
+
+bool nwb_ask(const char *path, bool (*run)(const void *context, void *answer, sieve_error *error),
              const void *context, void *answer, size_t size, double extra_bytes, sieve_error *error)
 {
     const struct subprocess_job job = {
@@ -15,7 +25,7 @@ bool nwb_ask(bool (*run)(const void *context, void *answer, sieve_error *error),
         .context = context,
         .answer = answer,
         .size = size,
-        .seconds = LEAST_SECONDS + (int)fmin(((double)size + extra_bytes) / BYTES_A_SECOND, 1e6),
+        .seconds = allowed_seconds(path, (double)size + extra_bytes),
         .crash_message =
             "is damaged: the HDF5 library crashed or hung on it; copy or save it again"};
     return hdf5_run(&job, error);

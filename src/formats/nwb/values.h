@@ -7,7 +7,7 @@
 
 /* Has `run` fill `answer` in a child process, and takes a crash or a hang for a damaged file.
  * `extra_bytes` is how much it must decode beyond its answer. */
-bool nwb_ask(bool (*run)(const void *context, void *answer, sieve_error *error),
+bool nwb_ask(const char *path, bool (*run)(const void *context, void *answer, sieve_error *error),
              const void *context, void *answer, size_t size, double extra_bytes,
              sieve_error *error);
 

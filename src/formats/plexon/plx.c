@@ -87,8 +87,7 @@ static bool read_header(const struct read_request *request, struct plx *plx, sie
 }
 
 /* Finds where the whole blocks end, and whether any is a spike with a waveform. */
-static bool check_blocks(const struct read_request *request, struct plx *plx, bool *has_spikes,
-                         sieve_error *error)
+static bool check_blocks(const struct read_request *request, struct plx *plx, sieve_error *error)
 {
     int64_t end = plx->start;
     for (struct plx_block block = {.end = end}; plx_next(plx, &block); end = block.end) {
@@ -100,7 +99,7 @@ static bool check_blocks(const struct read_request *request, struct plx *plx, bo
                         "has a block of the unknown type %d at byte %" PRId64
                         "; the file is damaged, so copy it again",
                         block.type, end);
-        *has_spikes |= block.type == PLX_SPIKE && block.waveforms > 0 && block.samples > 0;
+        plx->has_waveforms |= block.type == PLX_SPIKE && block.waveforms > 0 && block.samples > 0;
     }
     if (end < plx->end)
         observer_note(request->observer,
@@ -114,14 +113,13 @@ static bool check_blocks(const struct read_request *request, struct plx *plx, bo
 static bool read_plx(const struct read_request *request, sieve_error *error)
 {
     struct plx plx = {0};
-    bool has_spikes = false;
-    TRY(read_header(request, &plx, error) && check_blocks(request, &plx, &has_spikes, error));
+    TRY(read_header(request, &plx, error) && check_blocks(request, &plx, error));
     bool has_traces = false;
     for (int64_t i = 0; i < plx.continuous_channels; i++) {
         const char *channel = plx.continuous_headers + i * PLX_OTHER_HEADER;
         has_traces |= plx_int32(channel, 44) && plx_int32(channel, 36) >= LOWEST_SPIKE_RATE;
     }
-    const bool recording = !has_spikes || request->settings->kind == KIND_RECORDING ||
+    const bool recording = !plx.has_waveforms || request->settings->kind == KIND_RECORDING ||
                            settings_give_groups(request->settings);
     if (!recording && has_traces)
         observer_note(request->observer,

@@ -12,6 +12,7 @@ struct plx {
     const char *header, *spike_headers, *continuous_headers;
     int version, spike_channels, continuous_channels;
     int64_t start, end; /* of the whole blocks, in bytes */
+    bool has_waveforms;
 };
 
 struct plx_block {

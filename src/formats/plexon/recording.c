@@ -104,11 +104,12 @@ static bool choose_channels(const struct read_request *request, const struct plx
         }
     if (!fastest || plx_int32(fastest, 36) < LOWEST_SPIKE_RATE || plx_int32(fastest, 36) > 1e7)
         return FAIL(
-            error, SIEVE_BAD_INPUT,
-            "has no continuous channel of %d Hz or more; to sort any waveforms in it, leave "
-            "input.kind, input.groups and input.probe out",
-            LOWEST_SPIKE_RATE);
-    dataset_set_rate(request->dataset, plx_int32(fastest, 36));
+            error, SIEVE_BAD_INPUT, "has no continuous channel of %d Hz or more%s",
+            LOWEST_SPIKE_RATE,
+            plx->has_waveforms
+                ? "; to sort its waveforms, leave input.kind, input.groups and input.probe out"
+                : ", and no waveforms; export it again from Plexon's software, with either");
+    TRY(dataset_fix_rate(request->dataset, plx_int32(fastest, 36), error));
     if (others > 0)
         observer_note(request->observer,
                       "%s: its %d fastest channels of one source are read, and %d other continuous "

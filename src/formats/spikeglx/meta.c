@@ -8,9 +8,6 @@
 
 enum { MOST_ACQUIRED = 2 * RECORDING_MOST_CHANNELS, MOST_SLOTS = 64, FARTHEST = 1000000 };
 
-/* A rate that was typed in may be the nominal one, or one that was calibrated later. */
-static const double RATE_TOLERANCE = 1e-3;
-
 struct meta {
     struct text lines;
     struct dataset *dataset;
@@ -261,12 +258,7 @@ static bool check_settings(const struct input_settings *settings, int columns, d
                     "says that %d channels were saved, counting sync, but input.channels is %d; "
                     "leave the setting out, and choose channels with input.groups",
                     columns, settings->channels);
-    if (settings->sample_rate != AUTOMATIC &&
-        fabs(settings->sample_rate / rate - 1) > RATE_TOLERANCE)
-        return FAIL(
-            error, SIEVE_BAD_SETTING,
-            "gives a rate of %.10g Hz, but input.sample_rate is %.10g; leave the setting out", rate,
-            settings->sample_rate);
+    TRY(sample_rate_check(settings->sample_rate, rate, "leave the setting out", error));
     if ((settings->dtype != DTYPE_UNKNOWN && settings->dtype != DTYPE_INT16) || settings->offset)
         return FAIL(
             error, SIEVE_BAD_SETTING,

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <math.h>
+
 enum { NAME_LIMIT = 32 };
 
 /* A rate of 0 stands for the sample rate. */
@@ -9,7 +11,8 @@ static const struct unit {
     const char *names[8];
     double per_second;
 } units[] = {
-    {{"", "s", "sec", "secs", "second", "seconds"}, 1},
+    {{""}, NAN},
+    {{"s", "sec", "secs", "second", "seconds"}, 1},
     {{"ms", "msec", "millisecond", "milliseconds"}, 1e3},
     {{"us", "usec", "\u00b5s", "\u03bcs", "microsecond", "microseconds"}, 1e6},
     {{"ns", "nanoseconds"}, 1e9},
@@ -55,21 +58,33 @@ static const struct unit *find_time(struct text letters)
     return NULL;
 }
 
+/* Whether the name is one of the stems, alone or as in "Channel No." and "unit_id". */
+static bool is_label(struct text name, const char *const *stems)
+{
+    static const char *const endings[] = {"",    "s",      "id", "idx", "index", "no",
+                                          "num", "number", "nr", "raw", NULL};
+    char buffer[NAME_LIMIT];
+    const struct text letters = squeeze(name, buffer);
+    for (; *stems; stems++) {
+        struct text rest = letters;
+        if (text_take(&rest, *stems) && text_is_one_of(rest, endings))
+            return true;
+    }
+    return false;
+}
+
 bool heading_is_channel(struct text name)
 {
-    static const char *const names[] = {"channel",     "channelid", "channelname", "channelnumber",
-                                        "channelraw",  "chan",      "ch",          "electrode",
-                                        "electrodeid", "tetrode",   NULL};
-    char buffer[NAME_LIMIT];
-    return text_is_one_of(squeeze(name, buffer), names);
+    static const char *const stems[] = {"channel", "channelname", "chan", "ch", "electrode",
+                                        "elec",    "tetrode",     "wire", NULL};
+    return is_label(name, stems);
 }
 
 bool heading_is_unit(struct text name)
 {
-    static const char *const names[] = {"unit",      "units", "unitid", "cluster", "clusters",
-                                        "clusterid", "label", "labels", NULL};
-    char buffer[NAME_LIMIT];
-    return text_is_one_of(squeeze(name, buffer), names);
+    static const char *const stems[] = {"unit",   "cluster", "label",    "cell",
+                                        "neuron", "class",   "sortcode", NULL};
+    return is_label(name, stems);
 }
 
 enum role heading_role(struct text name)
@@ -92,6 +107,6 @@ double heading_ticks_per_second(struct text name, double sample_rate)
     const struct unit *unit = find_time(letters);
     unit = unit ? unit : find_unit(letters);
     if (!unit)
-        return 1;
-    return unit->per_second > 0 ? unit->per_second : sample_rate;
+        return NAN;
+    return unit->per_second == 0 ? sample_rate : unit->per_second;
 }

@@ -7,7 +7,7 @@
 enum role heading_role(struct text name);
 
 /* How many of the unit in a name such as "Time (ms)" or "ms" make a second: `sample_rate` for
- * samples, and 1 where it gives none. */
+ * samples, and NaN where it gives none. */
 double heading_ticks_per_second(struct text name, double sample_rate);
 
 /* Whether the column says which unit a spike belongs to. */

@@ -10,8 +10,8 @@
 
 enum { SNIFFED_BYTES = 4096, PROGRESS_ROWS = 4096 };
 
-/* A first column that counts the rows is taken for their index from this many rows on. */
-enum { SURELY_INDEX = 16 };
+/* With fewer rows, a column's values do not show that it is an index, or a clock's ticks. */
+enum { JUDGED_ROWS = 16 };
 
 struct table {
     struct detected_dialect detected;
@@ -21,7 +21,7 @@ struct table {
     int unit_column;         /* the first that is headed so, or -1 */
     int channel_column;      /* likewise */
     int time_column;         /* or -1 */
-    double ticks_per_second; /* of that column; 0 if it counts samples at an unknown rate */
+    double ticks_per_second; /* of that column: NaN if unstated, 0 for samples at no known rate */
 
     int64_t rows;
     double *values, *times;
@@ -132,7 +132,7 @@ static void assign_roles(struct table *table, double sample_rate)
             const double ticks = heading_ticks_per_second(name, sample_rate);
             table->time_column = column;
             table->ticks_per_second =
-                ticks != 1 ? ticks : heading_ticks_per_second(unit, sample_rate);
+                isnan(ticks) ? heading_ticks_per_second(unit, sample_rate) : ticks;
         }
     }
 }
@@ -216,7 +216,7 @@ static bool read_rows(const struct read_request *request, struct table *table, s
 /* An index that no header gives away: whole numbers that count the rows from 0 or from 1. */
 static bool first_column_counts(const struct table *table)
 {
-    if (table->rows < SURELY_INDEX || table->columns < 2 || table->roles[0] != ROLE_VALUE)
+    if (table->rows < JUDGED_ROWS || table->columns < 2 || table->roles[0] != ROLE_VALUE)
         return false;
     const struct dialect dialect = table->detected.dialect;
     AUTO(fields) cells = fields_split(table->detected.model, dialect.separator);
@@ -230,10 +230,29 @@ static bool first_column_counts(const struct table *table)
     return counts;
 }
 
+/* Whole numbers that mostly lie several apart are a clock's ticks, and no seconds. */
+static bool looks_like_ticks(const struct table *table)
+{
+    int64_t long_steps = 0;
+    for (int64_t row = 1; row < table->rows; row++) {
+        TRY(table->times[row] == trunc(table->times[row]));
+        long_steps += fabs(table->times[row] - table->times[row - 1]) > 2;
+    }
+    return table->rows >= JUDGED_ROWS && 2 * long_steps > table->rows;
+}
+
 static void set_times(const struct read_request *request, const struct table *table)
 {
     struct dataset *dataset = request->dataset;
-    const double ticks = table->ticks_per_second;
+    const bool unstated = isnan(table->ticks_per_second);
+    if (unstated && request->purpose == READ_SPIKES && looks_like_ticks(table)) {
+        observer_note(request->observer,
+                      "%s: column %d holds times in an unknown unit; to use them, add s, ms, us or "
+                      "samples to its name, as in \"time (ms)\"",
+                      dataset->name, table->time_column + 1);
+        return;
+    }
+    const double ticks = unstated ? 1 : table->ticks_per_second;
     if (ticks == 0) {
         observer_note(request->observer,
                       "%s: column %d holds times in samples; set input.sample_rate to use them",
@@ -286,6 +305,12 @@ static bool fill_dataset(const struct read_request *request, const struct table 
         array->data = table->values + 1;
         array->shape[1]--;
     }
+    int *file_columns = TAKE(&dataset->pool, int, table->columns);
+    TRY(pool_check(&dataset->pool, error));
+    array->file_columns = file_columns;
+    for (int column = 0; column < table->format.width; column++)
+        if (table->roles[column] == ROLE_VALUE)
+            *file_columns++ = column;
     note_guesses(request, table);
     if (table->time_column >= 0)
         set_times(request, table);

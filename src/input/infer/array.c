@@ -97,13 +97,12 @@ static bool interpret(const struct read_request *request, sieve_error *error)
     TRY(orientation_choose(request, error) && finite_check(&dataset->rows, error));
 
     struct input_settings settings = *request->settings;
-    const bool all_samples =
-        settings.samples != AUTOMATIC && dataset->rows.samples % settings.samples == 0;
-    if (spikes && array->rank == 2 && !dataset->times && !all_samples &&
-        dataset->kind == KIND_AUTO && settings.kind != KIND_FEATURES)
-        TRY(table_columns_separate(request, error));
     if (!is_given(&settings) && array->samples > 0 && dataset->rows.samples % array->samples == 0)
         settings.samples = array->samples;
+    const bool all_samples =
+        settings.samples != AUTOMATIC && dataset->rows.samples % settings.samples == 0;
+    if (spikes && array->rank == 2 && !all_samples && dataset->kind == KIND_AUTO)
+        TRY(table_columns_separate(request, error));
     return (array->rank == 3 ? choose_axes : divide_channels)(&settings, dataset, error);
 }
 

@@ -97,7 +97,8 @@ static bool settle_restarts(enum spike_clock clock, const sieve_observer *observ
         }
         observer_note(observer,
                       "%s: the clock starts again, first at row %" PRId64
-                      "; spikes.csv keeps any timestamps, and times.npy runs on (input.clock)",
+                      "; in times.npy the later spikes are shifted to follow the earlier ones "
+                      "(input.clock)",
                       dataset->name, row);
         TRY(shared_clock_run_on(dataset, datasets, count, clock, observer, error));
     }
@@ -128,8 +129,10 @@ bool spike_clock_convert(struct dataset *dataset, sieve_error *error)
                         "spike %" PRId64 " (counting from 0) has an impossible time; the file is "
                         "damaged, so copy it again",
                         row);
-        /* A clock that runs over goes from near its end to near 0. */
-        wraps += row > 0 && (double)(ticks[row - 1] - ticks[row]) > 0.9 * period;
+        /* A clock that runs over goes from near its end to near 0. A spike that was written out of
+         * turn just then goes back. */
+        const double step = row > 0 ? (double)(ticks[row] - ticks[row - 1]) : 0;
+        wraps += (step < -0.9 * period) - (step > 0.9 * period && wraps > 0);
         dataset->times[row] = (wraps * period + (double)ticks[row]) / dataset->timestamp_rate;
     }
     return true;

@@ -10,7 +10,13 @@ static const double RISING_SHARE = 0.8;
 /* Times in seconds have shorter intervals than this, and times in milliseconds have longer ones. */
 static const double LONGEST_INTERVAL = 1;
 
-enum column_kind { COLUMN_SAMPLES, COLUMN_LABELS, COLUMN_INDEX, COLUMN_TIMES };
+enum column_kind {
+    COLUMN_SAMPLES,
+    COLUMN_LABELS,
+    COLUMN_LABELS_FROM_ONE,
+    COLUMN_INDEX,
+    COLUMN_TIMES
+};
 
 static struct rows columns_of(struct rows rows, int first, int count)
 {
@@ -26,12 +32,13 @@ static enum column_kind judge_column(const struct rows *rows, int column)
     const struct source source = rows_source(&own);
     const int count = (int)smaller(rows->count, JUDGED_ROWS);
     source.read(&source, 0, NULL, &(struct matrix){values, count, 1, PRECISION_DOUBLE});
-    int rises = 0, falls = 0, counted = 0, labels = 0;
+    int rises = 0, falls = 0, counted = 0, labels = 0, positive = 0;
     for (int row = 0; row < count; row++) {
         const double step = row > 0 ? values[row] - values[row - 1] : 0;
         rises += step > 0;
         falls += step < 0;
         counted += step == 1;
+        positive += values[row] > 0;
         labels +=
             values[row] == trunc(values[row]) && values[row] >= -1 && values[row] <= HIGHEST_GROUP;
     }
@@ -41,36 +48,103 @@ static enum column_kind judge_column(const struct rows *rows, int column)
     if (rises > RISING_SHARE * (rises + falls) && 2 * (rises - counted) > count &&
         (count > 4 * FEWEST_ROWS || falls == 0))
         return COLUMN_TIMES;
-    return labels == count ? COLUMN_LABELS : COLUMN_SAMPLES;
+    if (labels < count)
+        return COLUMN_SAMPLES;
+    return positive == count && count > 4 * FEWEST_ROWS ? COLUMN_LABELS_FROM_ONE : COLUMN_LABELS;
 }
 
-/* The columns at one end of a table that hold no samples. */
+/* The columns at one end of a table that may hold no samples. */
 struct margin {
-    int first, count;
-    int time; /* a column of the table */
+    int count;
+    int time; /* a column of the table, or -1 */
     int labels[MOST_EXTRA_COLUMNS], label_count;
+    bool counts_from_one; /* one of its labels does, as channels do and noise does not */
 };
 
-/* Its count is 0 if it has no times. Unsigned samples look like labels, but there are many. */
+static const struct margin NO_MARGIN = {.time = -1};
+
+/* Unsigned samples look like labels, but there are many. */
 static struct margin find_margin(const struct rows *rows, bool leading)
 {
-    enum column_kind kinds[MOST_EXTRA_COLUMNS + 1];
-    int count = 0, time = -1;
-    for (; count <= MOST_EXTRA_COLUMNS; count++) {
-        kinds[count] = judge_column(rows, leading ? count : rows->samples - 1 - count);
-        if (kinds[count] == COLUMN_SAMPLES)
+    struct margin margin = NO_MARGIN, up_to_time = NO_MARGIN;
+    for (; margin.count < rows->samples; margin.count++) {
+        const int column = leading ? margin.count : rows->samples - 1 - margin.count;
+        const enum column_kind kind = judge_column(rows, column);
+        if (kind == COLUMN_SAMPLES)
+            return margin;
+        if (margin.count == MOST_EXTRA_COLUMNS)
             break;
-        time = time < 0 && kinds[count] == COLUMN_TIMES ? count : time;
+        margin.counts_from_one |= kind == COLUMN_LABELS_FROM_ONE;
+        if (kind == COLUMN_LABELS || kind == COLUMN_LABELS_FROM_ONE)
+            margin.labels[margin.label_count++] = column;
+        if (kind == COLUMN_TIMES && margin.time < 0) {
+            margin.time = column;
+            up_to_time = margin;
+            up_to_time.count++;
+        }
     }
-    if (time < 0 || time == MOST_EXTRA_COLUMNS)
-        return (struct margin){0};
-    count = count > MOST_EXTRA_COLUMNS ? time + 1 : count;
-    struct margin margin = {leading ? 0 : rows->samples - count, count,
-                            .time = leading ? time : rows->samples - 1 - time};
-    for (int i = 0; i < count; i++)
-        if (kinds[leading ? i : count - 1 - i] == COLUMN_LABELS)
-            margin.labels[margin.label_count++] = margin.first + i;
-    return margin;
+    return up_to_time.count < rows->samples ? up_to_time : NO_MARGIN;
+}
+
+/* Channel, unit, time. */
+static bool is_in_plexon_order(const struct margin *margin)
+{
+    return margin->label_count == 2 && larger(margin->labels[0], margin->labels[1]) < margin->time;
+}
+
+static struct rows between(const struct rows *rows, const struct margin margins[2])
+{
+    return columns_of(*rows, margins[0].count, rows->samples - margins[0].count - margins[1].count);
+}
+
+static bool leave_waveforms(const struct read_request *request, const struct margin margins[2],
+                            bool *waveforms, sieve_error *error)
+{
+    const struct input_settings *settings = request->settings;
+    const struct rows rest = between(&request->dataset->rows, margins);
+    struct layout_verdict verdict = {{1, rest.samples, false}, .waveforms = false};
+    if (settings->samples != AUTOMATIC)
+        verdict.waveforms = rest.samples % settings->samples == 0;
+    else if (settings->kind != KIND_FEATURES && rest.samples >= FEWEST_SAMPLES)
+        TRY(layout_of_matrix(&rest, settings->layout, &verdict, error));
+    *waveforms = verdict.waveforms || verdict.layout.channels > 1;
+    return true;
+}
+
+/* A feature may rise from row to row, and a sample may be a small whole number. So as few columns
+ * are taken out as leave waveforms: first the margins with times, and then the others too. */
+static bool choose_margins(const struct read_request *request, struct margin chosen[2],
+                           sieve_error *error)
+{
+    const struct rows *rows = &request->dataset->rows;
+    const struct margin front = find_margin(rows, true);
+    const bool narrow = rows->samples < FEWEST_SAMPLES + MOST_EXTRA_COLUMNS;
+    const struct margin all[2] = {front, narrow ? NO_MARGIN : find_margin(rows, false)};
+    for (int end = 0; end < 2; end++)
+        chosen[end] = all[end].time >= 0 ? all[end] : NO_MARGIN;
+    /* Small labels can pass for the baseline of a waveform in counts. */
+    if (front.counts_from_one && (request->dataset->times || all[1].time >= 0))
+        chosen[0] = front;
+    if (all[0].count + all[1].count == 0)
+        return true;
+    bool waveforms = false;
+    TRY(leave_waveforms(request, chosen, &waveforms, error));
+    if (waveforms)
+        return true;
+    TRY(leave_waveforms(request, all, &waveforms, error));
+    const bool told = request->settings->kind == KIND_WAVEFORMS && !narrow;
+    for (int end = 0; end < 2; end++)
+        if (waveforms)
+            chosen[end] = all[end];
+        else if (!(told && all[end].time >= 0) && !is_in_plexon_order(&all[end]))
+            chosen[end] = NO_MARGIN;
+    return true;
+}
+
+/* As the user counts it: from 1, and with any columns that the file's reader has left out. */
+static int column_number(const struct dataset *dataset, int column)
+{
+    return 1 + (dataset->array.file_columns ? dataset->array.file_columns[column] : column);
 }
 
 static bool copy_column(struct dataset *dataset, int column, struct pool *pool, double **values,
@@ -83,31 +157,39 @@ static bool copy_column(struct dataset *dataset, int column, struct pool *pool, 
     return true;
 }
 
-/* Plexon's order is channel, unit, time. In any other, only a header can tell the first two apart.
- */
-static bool take_channels(const struct margin *margin, struct dataset *dataset, sieve_error *error)
+static bool divide_by_column(struct dataset *dataset, int column, sieve_error *error)
 {
-    const bool usual = margin->label_count == 2 && margin->labels[1] < margin->time;
-    for (int i = 0; i < (usual ? 1 : margin->label_count); i++) {
-        AUTO(pool) pool = {0};
-        double *values = NULL;
-        dataset->row_parts = TAKE(&dataset->pool, int32_t, dataset->rows.count);
-        dataset->part_count = 0;
-        TRY(pool_check(&dataset->pool, error) &&
-            copy_column(dataset, margin->labels[i], &pool, &values, error));
-        for (int64_t row = 0; row < dataset->rows.count; row++) {
-            char label[40];
-            snprintf(label, sizeof label, "channel %.0f", values[row]);
-            TRY(dataset_assign_row(dataset, row, label, error));
-        }
-        if (!usual && dataset->part_count > 1)
-            return FAIL(
-                error, SIEVE_BAD_INPUT,
-                "column %d (counting from 1) holds times, and column %d may hold channels or "
-                "units; save it as text with a header such as channel, unit, time, or "
-                "remove that column",
-                margin->time + 1, margin->labels[i] + 1);
+    AUTO(pool) pool = {0};
+    double *values = NULL;
+    dataset->row_parts = TAKE(&dataset->pool, int32_t, dataset->rows.count);
+    dataset->part_count = 0;
+    TRY(pool_check(&dataset->pool, error) && copy_column(dataset, column, &pool, &values, error));
+    for (int64_t row = 0; row < dataset->rows.count; row++) {
+        char label[40];
+        snprintf(label, sizeof label, "channel %.0f", values[row]);
+        TRY(dataset_assign_row(dataset, row, label, error));
     }
+    return true;
+}
+
+/* In any order but Plexon's, only a header can tell the channels from the units. */
+static bool take_channels(const struct margin margins[2], struct dataset *dataset,
+                          sieve_error *error)
+{
+    for (const struct margin *margin = margins; margin < margins + 2; margin++)
+        if (is_in_plexon_order(margin))
+            return divide_by_column(dataset, (int)smaller(margin->labels[0], margin->labels[1]),
+                                    error);
+    for (const struct margin *margin = margins; margin < margins + 2; margin++)
+        for (int i = 0; i < margin->label_count; i++) {
+            TRY(divide_by_column(dataset, margin->labels[i], error));
+            if (dataset->part_count > 1)
+                return FAIL(error, SIEVE_BAD_INPUT,
+                            "column %d (counting from 1) is not part of the waveforms, and may "
+                            "hold channels or units; remove it, or save the table as text with "
+                            "\"channel\" or \"unit\" above it",
+                            column_number(dataset, margin->labels[i]));
+        }
     return true;
 }
 
@@ -121,36 +203,34 @@ static bool are_seconds(const double *times, int64_t count)
     return 2 * short_steps > count && 2 * fractions > count;
 }
 
-bool table_columns_separate(const struct read_request *request, sieve_error *error)
+static bool take_times(const struct read_request *request, int column, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
-    const struct rows *rows = &dataset->rows;
-    if (rows->count < FEWEST_ROWS || rows->samples < FEWEST_SAMPLES + MOST_EXTRA_COLUMNS)
-        return true;
-    struct margin margin = find_margin(rows, true);
-    margin = margin.count ? margin : find_margin(rows, false);
-    if (margin.count == 0)
-        return true;
-    const struct rows samples =
-        columns_of(*rows, margin.first ? 0 : margin.count, rows->samples - margin.count);
-    struct layout_verdict verdict = {{1, samples.samples, false}, .waveforms = false};
-    TRY(layout_of_matrix(&samples, request->settings->layout, &verdict, error));
-    if (!verdict.waveforms && verdict.layout.channels == 1 &&
-        request->settings->kind != KIND_WAVEFORMS)
-        return true; /* features, by one of which the rows are ordered */
-
     double *times = NULL;
-    TRY((dataset->row_parts || take_channels(&margin, dataset, error)) &&
-        copy_column(dataset, margin.time, &dataset->pool, &times, error));
-    dataset->times = are_seconds(times, rows->count) ? times : NULL;
-    dataset->rows = samples;
-    const int first = margin.first ? 1 : margin.count + 1;
+    TRY(copy_column(dataset, column, &dataset->pool, &times, error));
+    dataset->times = are_seconds(times, dataset->rows.count) ? times : NULL;
     observer_note(
-        request->observer,
-        "%s: the waveforms are columns %d to %d (counting from 1), and column %d %s", dataset->name,
-        first, first + samples.samples - 1, margin.time + 1,
+        request->observer, "%s: column %d %s", dataset->name, column_number(dataset, column),
         dataset->times
             ? "is taken for times in seconds"
             : "holds times in an unknown unit; to use them, give them in seconds with input.times");
+    return true;
+}
+
+bool table_columns_separate(const struct read_request *request, sieve_error *error)
+{
+    struct dataset *dataset = request->dataset;
+    struct margin margins[2] = {NO_MARGIN, NO_MARGIN};
+    TRY(dataset->rows.count < FEWEST_ROWS || choose_margins(request, margins, error));
+    const struct rows rest = between(&dataset->rows, margins);
+    if (rest.samples == dataset->rows.samples)
+        return true;
+    TRY(dataset->row_parts || take_channels(margins, dataset, error));
+    observer_note(request->observer, "%s: the spikes are in columns %d to %d (counting from 1)",
+                  dataset->name, column_number(dataset, margins[0].count),
+                  column_number(dataset, margins[0].count + rest.samples - 1));
+    const int time = margins[margins[0].time < 0].time;
+    TRY(dataset->times || time < 0 || take_times(request, time, error));
+    dataset->rows = rest;
     return true;
 }

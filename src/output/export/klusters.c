@@ -342,7 +342,7 @@ static bool write_klusters(const struct export_job *job, struct directory *folde
     TRY(prepare(&session, error));
     note_missing_waveforms(job);
     timeline_explain(&session.timeline, job, "Klusters",
-                     "the .seconds files have each spike's time on that");
+                     "the .seconds files have each spike's time on that clock");
     for (int i = 0; i < job->group_count; i++)
         TRY(job->groups[i].count == 0 ||
             write_electrode(&session.electrodes[i], base, folder, error));

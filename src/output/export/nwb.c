@@ -223,7 +223,8 @@ static bool write_nwb(const struct export_job *job, struct directory *folder, si
         first_id += export_label_count(&job->groups[i]);
     }
     if (table.origin != 0)
-        timeline_explain(&timeline, job, "the NWB file", "its column rig_clock_offset says so too");
+        timeline_explain(&timeline, job, "the NWB file",
+                         "add its column rig_clock_offset to get times on that clock");
     return write_table(&table, name, folder, error);
 }
 

@@ -349,7 +349,8 @@ static bool write_phy(const struct export_job *job, struct directory *folder, si
     /* Once some waveforms are stored, phy shows no others. */
     TRY(!first->dataset || layout->has_probe || choose_stored(&phy, error));
 
-    timeline_explain(&layout->timeline, job, "phy", "rig_times.npy has each spike's time on that");
+    timeline_explain(&layout->timeline, job, "phy",
+                     "rig_times.npy has each spike's time on that clock");
     params.sample_rate = layout->timeline.sample_rate;
     params.columns = params.columns ? params.columns : layout->channel_count;
     return write_arrays(&phy, folder, error) && write_columns(layout, folder, error) &&
