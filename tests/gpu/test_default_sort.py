@@ -1,5 +1,7 @@
 """The default sort with every stage on the GPU, against the same sort on the CPU."""
 
+import csv
+
 import numpy as np
 import pytest
 
@@ -22,7 +24,9 @@ def assert_all_on_gpu(summary):
 
 
 def measures(result):
-    return np.genfromtxt(result.path / "units.csv", delimiter=",", names=True)
+    with (result.path / "units.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +54,8 @@ def test_units_and_their_measures_are_the_cpus(sort, drifting, more):
     assert np.mean(cpu.labels == gpu.labels) > 0.999
     assert np.allclose(gpu.templates, cpu.templates, atol=0.01 * np.abs(cpu.templates).max())
     for name in ["count", "snr", "isolation_distance"]:
-        assert np.allclose(measures(gpu)[name], measures(cpu)[name], rtol=0.05), name
+        ours, theirs = (measures(result)[name].astype(float) for result in (gpu, cpu))
+        assert np.allclose(ours, theirs, rtol=0.05), name
 
 
 def test_two_runs_give_the_same_bytes_at_any_thread_count(sort, drifting):
@@ -106,3 +111,17 @@ def test_a_recording_is_fitted_on_the_gpu(sort, simulate):
     assert gpu.summary["devices"]["cluster"] == "gpu"
     assert gpu.summary["units"] == cpu.summary["units"]
     assert abs(len(gpu.labels) - len(cpu.labels)) < 0.01 * len(cpu.labels)
+
+
+@pytest.mark.parametrize(
+    "name", ["axona/DVH_2012101525.8", "neuralynx/Sample1.ntt", "hc1/waveforms.npy"]
+)
+def test_real_files(sort, shared, name):
+    cpu, gpu = (sort(shared / "data" / name, {"compute.device": on}) for on in ("cpu", "gpu"))
+    assert_all_on_gpu(gpu.summary)
+    # Rounding may send the search another way, so only the good units must agree.
+    good = measures(cpu)["unit"][measures(cpu)["verdict"] == "good"].astype(int)
+    for unit in good:
+        members = cpu.labels == unit
+        partner = gpu.labels == np.bincount(gpu.labels[members]).argmax()
+        assert (members & partner).sum() > 0.85 * (members | partner).sum(), unit
