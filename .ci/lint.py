@@ -9,6 +9,10 @@ from pathlib import Path
 
 TIDY_DATABASE = Path("build/tidy/compile_commands.json")
 
+# The analyzer stops following a function's paths after this many steps. Its own limit of 225,000
+# makes the whole check five times as long.
+TIDY_ARGUMENTS = "-Wno-unknown-warning-option -Xclang -analyzer-config -Xclang max-nodes=20000"
+
 
 def sources(*suffixes: str) -> list[str]:
     tops = (".ci", "cuda", "docs", "src", "tests")
@@ -26,7 +30,8 @@ def tidy_commands() -> list[list[str]]:
     tidy = ["clang-tidy", "--quiet", "-p", str(TIDY_DATABASE.parent)]
     # The C files of the GPU module can be parsed only where the toolkit's headers are.
     files = [file for file in sources(".c") if file in entries or not file.startswith("cuda/")]
-    return [[*tidy, "--extra-arg=-Wno-unknown-warning-option", file] for file in files]
+    extra = [f"--extra-arg={word}" for word in TIDY_ARGUMENTS.split()]
+    return [[*tidy, *extra, file] for file in files]
 
 
 def commands() -> list[list[str]]:
