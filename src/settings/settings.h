@@ -184,7 +184,12 @@ struct compute_settings {
 
 enum record_format { RECORDS_TEXT, RECORDS_BINARY };
 
+enum stream_source { SOURCE_STDIN, SOURCE_OPEN_EPHYS, SOURCE_INTAN, SOURCE_SPIKEGLX };
+
 struct stream_settings {
+    enum stream_source source;
+    const char *address; /* NULL for the rig program's own port on this machine */
+    int probe;
     enum toggle timestamps, groups;
     enum record_format output;
     double save_interval;

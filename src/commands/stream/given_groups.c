@@ -11,13 +11,6 @@ static bool read_model(struct groups *groups, int number, struct model *model, s
     TRY(model_load_to_sort(groups->settings->input.model, number, model, error));
     if (groups->settings->input.format == FORMAT_RAW)
         return true;
-    /* A trace would pass for binary records, and be answered with nonsense. */
-    if (model->detection.columns > 0 && groups->format_guessed &&
-        groups->settings->input.format == FORMAT_BINARY)
-        return FAIL(error, SIEVE_BAD_SETTING,
-                    "%s: is the model of a recording; set input.format=raw for a continuous trace, "
-                    "or input.format=binary for spikes that are already cut",
-                    model->path);
     if ((groups->channels > 0 && groups->channels != model->channels) ||
         (groups->samples > 0 && groups->samples != model->samples))
         return FAIL(error, SIEVE_BAD_INPUT,
@@ -41,6 +34,22 @@ static bool read_group_models(struct groups *groups, int *count, sieve_error *er
         ++*count;
     }
     return true;
+}
+
+/* The first of the given models. */
+static int find_model(const char *given)
+{
+    for (int number = 0; !model_exists(given, WHOLE_RESULT) && number < SIEVE_MOST_GROUPS; number++)
+        if (model_exists(given, number))
+            return number;
+    return WHOLE_RESULT;
+}
+
+bool groups_given_for_trace(const char *given)
+{
+    AUTO(model) model = {0};
+    return given && model_load(given, find_model(given), &model, &(sieve_error){0}) &&
+           model.detection.columns > 0;
 }
 
 static bool read_models(struct groups *groups, bool resuming, sieve_error *error)

@@ -161,19 +161,11 @@ static bool probe_order(const struct groups *groups, struct live_group *group, s
     return true;
 }
 
-/* Another scale is told of, but does not stop the stream: a burst of artefacts would look the same.
- */
 static bool probe(const struct groups *groups, struct live_group *group, const char *row,
                   sieve_error *error)
 {
-    struct rows rows = group->layout;
-    memcpy(group->probe + group->probed * rows.row_stride, row, (size_t)rows.row_stride);
-    rows.data = group->probe;
-    rows.count = ++group->probed;
-    sieve_error misfit;
-    if (rows.count == PROBED_SPIKES &&
-        !scale_check_rows(online_model(group->sorter.online), &rows, &misfit))
-        observer_note(groups->observer, "%s: %s", group->name, misfit.message);
+    const int64_t size = group->layout.row_stride;
+    memcpy(group->probe + group->probed++ * size, row, (size_t)size);
     return probe_order(groups, group, error);
 }
 

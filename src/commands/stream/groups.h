@@ -25,8 +25,7 @@ struct live_group {
 struct groups {
     struct sieve_settings *settings;
     const sieve_observer *observer;
-    bool recorded;       /* whether the input can wait for a fit */
-    bool format_guessed; /* input.format was `auto` */
+    bool recorded; /* whether the input can wait for a fit */
 
     /* Of every given model and of the settings, or 0 where none says. */
     int channels, samples;
@@ -63,6 +62,9 @@ int group_units(const struct live_group *group);
 int groups_units(const struct groups *groups);
 
 /* ---- given_groups.c ---- */
+
+/* Whether this input.model, which may be NULL, names the model of a continuous recording. */
+bool groups_given_for_trace(const char *given);
 
 /* Reads every model that input.model names, and settles the spikes' shape. It is all done before
  * the first spike, which then waits for no disk. A run that is resumed may have no model yet. */

@@ -48,9 +48,9 @@ static bool resolve_stream(sieve_stream *stream, sieve_error *error)
                                                      [FORMAT_BINARY] = &binary_decoder,
                                                      [FORMAT_RAW] = &raw_decoder};
     struct input_settings *input = &stream->settings.input;
-    stream->groups.format_guessed = input->format == FORMAT_AUTO;
     if (input->format == FORMAT_AUTO &&
-        (settings_give_groups(input) || input->kind == KIND_RECORDING))
+        (settings_give_groups(input) || input->kind == KIND_RECORDING ||
+         groups_given_for_trace(input->model)))
         input->format = FORMAT_RAW;
     if (input->format == FORMAT_AUTO)
         input->format = input->dtype == DTYPE_UNKNOWN ? FORMAT_TEXT : FORMAT_BINARY;

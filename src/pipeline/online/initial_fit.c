@@ -46,8 +46,70 @@ bool initial_fit_run(void *context, sieve_error *error)
     TRY(initial_fit->arrange(&pipeline.spikes.rows, &settings.input, error) &&
         pipeline_fit(&pipeline, error) && pipeline_apply(&pipeline, error));
     initial_fit->interleaved = settings.input.layout == LAYOUT_INTERLEAVED;
-    return model_copy(&result.model, &initial_fit->model, error) &&
+    initial_fit->arranged = pipeline.spikes.rows;
+    initial_fit->labels =
+        pool_copy(&initial_fit->pool, result.labels, pipeline.spikes.rows.count, sizeof(int32_t));
+    return pool_check(&initial_fit->pool, error) &&
+           model_copy(&result.model, &initial_fit->model, error) &&
            mixture_settle(&initial_fit->model.mixture, error);
+}
+
+/* Counts the spikes of each pair of a found unit and an earlier one, unit 0 included. */
+static bool count_pairs(const struct initial_fit *initial_fit, const struct model *earlier,
+                        int64_t *pairs, sieve_error *error)
+{
+    const struct compute_settings *compute = &initial_fit->settings.compute;
+    const struct source source = rows_source(&initial_fit->arranged);
+    AUTO(pool) pool = {0};
+    struct projector *projector = model_projector(earlier, compute, &pool);
+    struct classifier classifier = model_classifier(earlier, compute, &pool);
+    struct matrix features =
+        matrix_take(&pool, BLOCK_ROWS, earlier->mixture.dimensions, earlier->precision);
+    TRY(pool_check(&pool, error));
+    for (int64_t first = 0; first < source.rows; first += BLOCK_ROWS) {
+        int32_t labels[BLOCK_ROWS];
+        features.rows = smaller(BLOCK_ROWS, source.rows - first);
+        projector_run(projector, &source, first, &features);
+        classifier_label(&classifier, &features, NULL, &(struct classification){.labels = labels});
+        for (int64_t i = 0; i < features.rows; i++)
+            pairs[initial_fit->labels[first + i] * (earlier->unit_count + 1L) + labels[i]]++;
+    }
+    return true;
+}
+
+/* The earlier unit that has most of this one's spikes, and most of whose spikes this one has; or 0.
+ */
+static int32_t find_same_unit(const int64_t *pairs, int64_t unit, int64_t rows, int64_t columns)
+{
+    for (int32_t old = 1; old < columns; old++) {
+        int64_t own = 0, olds = 0;
+        for (int64_t column = 0; column < columns; column++)
+            own += pairs[unit * columns + column];
+        for (int64_t row = 0; row < rows; row++)
+            olds += pairs[row * columns + old];
+        if (2 * pairs[unit * columns + old] > larger(own, olds))
+            return old;
+    }
+    return 0;
+}
+
+bool initial_fit_number(struct initial_fit *initial_fit, const struct model *earlier,
+                        int numbers_used, sieve_error *error)
+{
+    struct model *model = &initial_fit->model;
+    const int64_t rows = model->unit_count + 1, columns = earlier ? earlier->unit_count + 1 : 1;
+    int64_t *pairs = TAKE(&initial_fit->pool, int64_t, (rows * columns));
+    int32_t *numbers = TAKE(&initial_fit->pool, int32_t, rows);
+    TRY(pool_check(&initial_fit->pool, error) &&
+        (!earlier || count_pairs(initial_fit, earlier, pairs, error)));
+    int highest = (int)larger(numbers_used, columns - 1);
+    for (int unit = 1; unit < rows; unit++) {
+        const int32_t old = find_same_unit(pairs, unit, rows, columns);
+        numbers[unit] = old > 0 ? old : ++highest;
+    }
+    for (int component = 0; component < model->mixture.count; component++)
+        model->component_units[component] = numbers[model->component_units[component]];
+    return model_set_units(model, model->component_units, highest, error);
 }
 
 void initial_fit_free(struct initial_fit *initial_fit)

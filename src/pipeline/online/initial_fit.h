@@ -16,6 +16,8 @@ struct initial_fit {
 
     /* What initial_fit_run finds. */
     struct model model;
+    struct rows arranged; /* the spikes, in its shape */
+    int32_t *labels;
     bool interleaved; /* the channels of a flat row */
 };
 
@@ -30,6 +32,11 @@ static inline bool initial_fit_is_full(const struct initial_fit *initial_fit)
 
 /* A task's work, whose context is the struct initial_fit. */
 bool initial_fit_run(void *context, sieve_error *error);
+
+/* Numbers the units that were found, from above `numbers_used`. If there is an `earlier` model, a
+ * unit that has much the same spikes as one of its units takes that one's number. */
+bool initial_fit_number(struct initial_fit *initial_fit, const struct model *earlier,
+                        int numbers_used, sieve_error *error);
 
 /* Leaves the settings, so that the fit can begin again. */
 void initial_fit_free(struct initial_fit *initial_fit);

@@ -7,8 +7,12 @@
 #include "stages/search/search.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { FEWEST_SPIKES = 30, MOST_COMPONENTS = 1000 };
+
+/* The live model describes only the present, so its labels are taken for only so many spikes. */
+enum { COMPARED_SPIKES = 4096 };
 
 /* In standard deviations: nearer than this is the same neuron, and farther than that another. */
 static const double SAME = 2.5, OTHER = 4;
@@ -107,8 +111,7 @@ static bool is_known(const struct comparison *comparison, int fresh)
     return known;
 }
 
-/* The distance of a live mean from its anchor, in that component's own deviations. */
-static double displacement(const struct mixture *mixture, int component, const double *anchor)
+double new_units_displacement(const struct mixture *mixture, int component, const double *anchor)
 {
     const double *mean = mixture_mean(mixture, component);
     const double *factor = mixture_factor(mixture, component);
@@ -127,39 +130,139 @@ static void move_anchors(const struct comparison *comparison)
         double *anchor = comparison->new_units->anchors + (size_t)component * online->dimensions;
         const double share = comparison->confirmed[component]
                                  ? 1
-                                 : CREEP / fmax(displacement(online, component, anchor), CREEP);
+                                 : CREEP / fmax(new_units_displacement(online, component, anchor), CREEP);
         scale(anchor, 1 - share, online->dimensions);
         add_scaled(anchor, share, mixture_mean(online, component), online->dimensions);
     }
 }
 
+/* ---- Units that hold two neurons ---- */
+
+/* What the live model makes of one fresh unit's latest spikes. */
+struct fresh_unit {
+    double spikes;   /* in the whole search */
+    bool known;      /* whether any of its components is */
+    bool background; /* whether its heaviest is */
+    double weight;   /* of that one */
+    int32_t holder;  /* the live unit that has most of them, or 0 */
+    int64_t early;   /* of its spikes, among the first of the search */
+    int32_t number; /* that it is to have in the live model, or 0 if it is not to be taken */
+};
+
+/* Counts the latest spikes of each pair of a fresh unit and a live one, unit 0 included, and each
+ * fresh unit's early ones. */
+static bool count_pairs(const struct comparison *comparison, int64_t *pairs,
+ struct fresh_unit *units, sieve_error *error)
+{
+    const struct new_units *new_units = comparison->new_units;
+    const struct model *model = &new_units->model;
+    const struct model fresh = {.precision = model->precision,
+                                .mixture = comparison->found->mixture,
+                                .unit_count = comparison->found->count,
+                                .component_units = comparison->found->units,
+                                .outlier_distance = comparison->found->outlier_distance};
+    AUTO(pool) pool = {0};
+    struct classifier by_live = model_classifier(model, &new_units->settings.compute, &pool);
+    struct classifier by_fresh = model_classifier(&fresh, &new_units->settings.compute, &pool);
+    TRY(pool_check(&pool, error));
+    const int64_t count = new_units->features.rows;
+    for (int64_t first = 0; first < count; first += BLOCK_ROWS) {
+        const struct matrix block =
+            matrix_slice(&new_units->features, first, smaller(BLOCK_ROWS, count - first));
+        int32_t live[BLOCK_ROWS], found[BLOCK_ROWS];
+        classifier_label(&by_live, &block, NULL, &(struct classification){.labels = live});
+        classifier_label(&by_fresh, &block, new_units->times + first,
+                         &(struct classification){.labels = found});
+        for (int64_t i = 0; i < block.rows; i++) {
+            units[found[i]].early += first + i < count / 4;
+            pairs[found[i] * (model->unit_count + 1L) + live[i]] +=
+                first + i >= count - COMPARED_SPIKES;
+        }
+    }
+    return true;
+}
+
+static void find_holder(const int64_t *pairs, int live_units, struct fresh_unit *unit)
+{
+    int64_t all = 0;
+    for (int32_t live = 0; live <= live_units; live++) {
+        all += pairs[live];
+        unit->holder = pairs[live] > pairs[unit->holder] ? live : unit->holder;
+    }
+    const int64_t held = pairs[unit->holder];
+    unit->holder = 2 * held > all && held >= FEWEST_SPIKES ? unit->holder : 0;
+}
+
+/* `units` has a place for each fresh unit's number. */
+static bool describe_units(const struct comparison *comparison, struct fresh_unit *units,
+                           sieve_error *error)
+{
+    const struct found_units *found = comparison->found;
+    const int live_units = comparison->new_units->model.unit_count;
+    AUTO(pool) pool = {0};
+    int64_t *pairs = TAKE(&pool, int64_t, (found->count + 1L) * (live_units + 1));
+    TRY(pool_check(&pool, error) && count_pairs(comparison, pairs, units, error));
+    for (int fresh = 0; fresh < found->mixture.count; fresh++) {
+        struct fresh_unit *unit = &units[found->units[fresh]];
+        const double weight = found->mixture.weights[fresh];
+        unit->known |= is_known(comparison, fresh);
+        unit->spikes += weight * (double)comparison->new_units->features.rows;
+        if (weight > unit->weight)
+            unit->background = is_background(comparison, mixture_mean(&found->mixture, fresh));
+        unit->weight = fmax(unit->weight, weight);
+    }
+    for (int64_t unit = 1; unit <= found->count; unit++)
+        find_holder(pairs + unit * (live_units + 1), live_units, &units[unit]);
+    return true;
+}
+
+/* If the search has made several units of a live one, they take its place. The one that fired most
+ * at first keeps its number, so a newcomer does not take it. */
+static void split_unit(struct new_units *new_units, int32_t live, struct fresh_unit *units,
+                       int count)
+{
+    struct fresh_unit *largest = NULL;
+    int parts = 0, neurons = 0;
+    for (struct fresh_unit *unit = units + 1; unit <= units + count; unit++)
+        if (unit->holder == live && unit->number == 0) {
+            largest = !largest || unit->early > largest->early ? unit : largest;
+            parts++;
+            neurons += !unit->background;
+        }
+    if (parts >= 2 && getenv("DBG")) { fprintf(stderr, "n=%ld live %d:", new_units->features.rows, live); for (struct fresh_unit *unit = units + 1; unit <= units + count; unit++) if (unit->holder == live) fprintf(stderr, " [%ld bg%d num%d]", unit->early, unit->background, unit->number); fprintf(stderr, "\n"); }
+    if (parts < 2 || neurons == 0 || new_units->model.units[live - 1].curated ||
+        new_units->model.units[live - 1].parent_count > 0)
+        return;
+    for (struct fresh_unit *unit = units + 1; unit <= units + count; unit++)
+        if (unit->holder == live && unit->number == 0)
+            unit->number = unit == largest ? live : ++new_units->unit_count;
+}
+
 /* A fresh unit is new if it has enough spikes and none of its components is known. */
-static bool choose_new_units(const struct comparison *comparison, bool *old, sieve_error *error)
+static bool choose_units(const struct comparison *comparison, bool *unwanted, sieve_error *error)
 {
     struct new_units *new_units = comparison->new_units;
     const struct found_units *found = comparison->found;
     AUTO(pool) pool = {0};
-    double *spikes = TAKE(&pool, double, found->count + 1);
-    int32_t *numbers = TAKE(&pool, int32_t, found->count + 1);
-    TRY(pool_check(&pool, error));
-    for (int fresh = 0; fresh < found->mixture.count; fresh++)
-        spikes[found->units[fresh]] +=
-            is_known(comparison, fresh)
-                ? -INFINITY
-                : found->mixture.weights[fresh] * (double)new_units->features.rows;
-
+    struct fresh_unit *units = TAKE(&pool, struct fresh_unit, found->count + 1);
+    TRY(pool_check(&pool, error) && describe_units(comparison, units, error));
     new_units->unit_count = new_units->model.unit_count;
+    for (struct fresh_unit *unit = units + 1; unit <= units + found->count; unit++)
+        if (!unit->known && unit->spikes >= FEWEST_SPIKES)
+            unit->number = ++new_units->unit_count;
+    for (int32_t live = 1; live <= new_units->model.unit_count; live++)
+        split_unit(new_units, live, units, found->count);
+
     for (int fresh = 0, kept = 0; fresh < found->mixture.count; fresh++) {
-        const int32_t unit = found->units[fresh];
-        old[fresh] = spikes[unit] < FEWEST_SPIKES;
-        if (old[fresh])
-            continue;
-        if (numbers[unit] == 0)
-            numbers[unit] = ++new_units->unit_count;
-        new_units->units[kept++] = numbers[unit];
+        const int32_t number = units[found->units[fresh]].number;
+        unwanted[fresh] = number == 0;
+        if (number > 0)
+            new_units->units[kept++] = number;
     }
     return true;
 }
+
+/* ---- The search ---- */
 
 /* The fresh components must be of the model's kind, whatever the settings say. */
 static bool search_afresh(const struct new_units *new_units,
@@ -204,31 +307,49 @@ bool new_units_search(void *context, sieve_error *error)
     TRY(search_afresh(new_units, comparison.waveform_prior, &found, error));
     comparison.lowest_height = select_quantile(new_units->heights, new_units->features.rows, 0.01);
 
-    bool *old = TAKE(&new_units->pool, bool, found.mixture.count);
+    bool *unwanted = TAKE(&new_units->pool, bool, found.mixture.count);
     new_units->units = TAKE(&new_units->pool, int32_t, found.mixture.count);
-    TRY(pool_check(&new_units->pool, error) && choose_new_units(&comparison, old, error));
+    TRY(pool_check(&new_units->pool, error) && choose_units(&comparison, unwanted, error));
     move_anchors(&comparison);
-    mixture_remove(&found.mixture, old);
+    mixture_remove(&found.mixture, unwanted);
     mixture_move(&found.mixture, &new_units->found);
     return mixture_settle(&new_units->found, error);
+}
+
+static bool is_replaced(const struct new_units *new_units, int32_t unit)
+{
+    for (int i = 0; i < new_units->found.count; i++)
+        if (new_units->units[i] == unit)
+            return true;
+    return false;
 }
 
 bool new_units_admit(const struct new_units *new_units, struct model *model, sieve_error *error)
 {
     struct mixture *mixture = &model->mixture;
     const int known = mixture->count, added = new_units->found.count;
-    int32_t *units = TAKE(&model->pool, int32_t, known + added);
-    TRY(pool_check(&model->pool, error) && mixture_reshape(mixture, known + added, 1, error));
+    const size_t dimensions = mixture->dimensions;
+    AUTO(pool) pool = {0};
+    int32_t *units = TAKE(&pool, int32_t, known + added);
+    bool *replaced = TAKE(&pool, bool, known + added);
+    TRY(pool_check(&pool, error) && mixture_reshape(mixture, known + added, 1, error));
+    int count = 0;
     for (int component = 0; component < known; component++) {
-        const double *anchor = new_units->anchors + (size_t)component * mixture->dimensions;
-        units[component] = model->component_units[component];
-        if (displacement(mixture, component, anchor) > 1)
+        const double *anchor = new_units->anchors + component * dimensions;
+        replaced[component] = is_replaced(new_units, model->component_units[component]);
+        if (replaced[component])
+            continue;
+        if (new_units_displacement(mixture, component, anchor) > 1)
             copy(mixture_mean(mixture, component), anchor, mixture->dimensions);
+        memmove(new_units->anchors + count * dimensions, anchor, dimensions * sizeof *anchor);
+        units[count++] = model->component_units[component];
     }
     for (int i = 0; i < added; i++) {
         mixture_copy_component(&new_units->found, i, mixture, known + i);
-        units[known + i] = new_units->units[i];
+        units[count++] = new_units->units[i];
     }
+    mixture_remove(mixture, replaced);
+    mixture_factorise(mixture);
     return model_set_units(model, units, new_units->unit_count, error);
 }
 

@@ -1,10 +1,11 @@
 /* One channel group, sorted as its spikes come: a model that is given or learnt, and may adapt.
  *
  * Everything that changes the model happens after a fixed count of spikes, so the answers do not
- * depend on how the spikes are cut into blocks. The slow work, fitting, runs on a thread of its own
- * and takes effect when it is done; with stream.replay it runs at once, and the answers repeat. */
+ * depend on how the spikes are cut into blocks. The slow work, fitting and testing the fit, runs on
+ * threads of its own and takes effect when it is done; with stream.replay it runs at once, and the answers repeat. */
 #pragma once
 
+#include "pipeline/online/fit_watch.h"
 #include "pipeline/online/initial_fit.h"
 
 struct online_sorter;
@@ -34,17 +35,42 @@ bool online_poll(struct online_sorter *online, sieve_error *error);
 /* At the end of the input: waits for a first fit, or makes it from the spikes that there are. */
 bool online_finish(struct online_sorter *online, sieve_error *error);
 
-/* Goes up whenever the model changes. */
-int64_t online_revision(const struct online_sorter *online);
+/* Each goes up whenever the model has other values, other components, or has been learnt again. */
+struct online_revision {
+    int64_t parameters, components, relearnt;
+};
+struct online_revision online_revision(const struct online_sorter *online);
 
-/* For spikes that are cut from a trace: the given model's parameters, which may be all zero, and
- * the ones that a model is to have once it is learnt. */
-const struct detection_parameters *online_detection(const struct online_sorter *online);
-void online_set_detection(struct online_sorter *online,
-                          const struct detection_parameters *detection);
+struct fit_watch *online_watch(struct online_sorter *online);
 
 /* The present model, or NULL if there is none yet. It holds until the next call to the above. */
 const struct model *online_model(const struct online_sorter *online);
 
 /* The same, or a given model with no units: that still says how a trace is cut. */
 const struct model *online_model_to_keep(const struct online_sorter *online);
+
+/* ---- For spikes that are cut from a trace ---- */
+
+/* The model's parameters, which may be all zero, and those that it is to have once it is learnt. */
+const struct detection_parameters *online_detection(const struct online_sorter *online);
+void online_set_detection(struct online_sorter *online,
+                          const struct detection_parameters *detection);
+
+/* The microvolts of a count on each of those channels, for the model to keep. */
+bool online_set_gains(struct online_sorter *online, const double *microvolts, sieve_error *error);
+
+/* For one spike that the matcher has labelled, and that is not to be learnt from: whether it may
+ * keep its unit. */
+bool online_admits(struct online_sorter *online, const struct rows *spike, double time);
+
+/* The watch's sample must be plain threshold crossings, so the caller fills it, and then calls this
+ * in the place of fit_watch_poll. */
+bool online_test_fit(struct online_sorter *online, bool waits, sieve_error *error);
+
+/* Forgets the spikes that were to be learnt from, as they will be detected in another way. A model
+ * that there is goes on answering, until online_relearn has been given enough crossings for a new
+ * one. Meanwhile online_relearning gives these parameters, and otherwise NULL. */
+void online_learn_afresh(struct online_sorter *online, const struct detection_parameters *detection);
+const struct detection_parameters *online_relearning(const struct online_sorter *online);
+bool online_relearn(struct online_sorter *online, const struct rows *crossings, const double *times,
+                    sieve_error *error);

@@ -20,6 +20,16 @@ static const float LEAST_RESPONSIBILITY = 0.02F;
  * Else a new neuron would drag the nearest component over to itself, and take its number. */
 static const double GATE = 3.5;
 
+double online_em_gate(int dimensions)
+{
+    return dimensions + GATE * sqrt(2.0 * dimensions);
+}
+
+double online_em_scatter(int dimensions)
+{
+    return sqrt(dimensions / MEAN_MEMORY);
+}
+
 struct online_em online_em_take(struct pool *pool, struct mixture *mixture)
 {
     const struct online_em online_em = {.mixture = mixture,
@@ -48,7 +58,7 @@ static void observe(struct online_em *online_em, int component, double responsib
     if (mixture->covariance == COVARIANCE_FULL)
         add_outer(sums->scatters + component * mixture_matrix_size(mixture), weight,
                   online_em->offset, online_em->offset, dimensions);
-    if (distance < dimensions + GATE * sqrt(2.0 * dimensions)) {
+    if (distance < online_em_gate(dimensions)) {
         sums->weights[component] += weight;
         add_scaled(sums->deviations + (size_t)component * dimensions, weight, online_em->offset,
                    dimensions);

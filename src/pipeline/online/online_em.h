@@ -27,3 +27,9 @@ void online_em_observe(struct online_em *online_em, const struct matrix *feature
                        const struct block_scores *scores, const int32_t *labels);
 
 void online_em_step(struct online_em *online_em);
+
+/* The squared distance from a mean beyond which a spike does not move it. */
+double online_em_gate(int dimensions);
+
+/* How far a mean lies by chance from where it was, in its component's deviations. */
+double online_em_scatter(int dimensions);

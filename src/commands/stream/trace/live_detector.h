@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "commands/stream/groups.h"
+#include "commands/stream/trace/trace.h"
 #include "pipeline/recording/scanner.h"
 #include "pipeline/recording/templates.h"
 
@@ -26,25 +26,24 @@ struct live_detector {
     struct detection_parameters detection;
     struct live_group *group;
     struct live_spikes *pending;
+    struct live_trace *trace;
     struct group_scanner *scanner;
     struct group_state *channels;
 
     struct templates templates;
-    int components;   /* of the model that the templates were opened for */
-    int64_t revision; /* and its revision when they were last drawn */
+    bool matches;                    /* whether it has them */
+    struct online_revision revision; /* of the model that they were drawn from */
 
-    /* Until there is a model: what it is to be told of the noise and the sign, and since when the
+    /* What the model has been told of the noise and the sign. Until there is one: since when the
      * same channels have been missing. */
     struct detection_parameters learnt;
     uint32_t missing;
     int64_t missing_since;
-
-    bool noise_checked;
 };
 
-/* The first five fields must be set. */
-bool live_detector_open(struct live_detector *live, sieve_error *error);
+/* Takes the detection parameters that the group's model has. */
+void live_detector_take_models(struct live_detector *live);
 
-/* After a second of signal, this tells once if the noise is not the model's. */
-void live_detector_check_noise(struct live_detector *live, const sieve_observer *observer);
+/* The first six fields must be set. It may be opened again, with another scanner. */
+bool live_detector_open(struct live_detector *live, sieve_error *error);
 void live_detector_free(struct live_detector *live);

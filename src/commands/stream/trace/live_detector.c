@@ -1,7 +1,4 @@
-#include "commands/stream/live_detector.h"
-
-#include "base/observer.h"
-#include "model/scale.h"
+#include "commands/stream/trace/live_detector.h"
 
 /* A model is learnt without a channel that has been missing for this many seconds. */
 static const double LONG_MISSING = 1;
@@ -17,6 +14,7 @@ static void stop_learning(struct live_detector *live, const struct model *model)
     live->channels->learning_until =
         smaller(live->channels->learning_until,
                 live->scanner->decided + 2L * LIVE_BLOCK_FRAMES + residual->history);
+    live->learnt = model->detection;
     live->detection.polarity = model->detection.polarity;
     residual_refresh(residual);
 }
@@ -28,18 +26,19 @@ static bool follow_model(struct live_detector *live, sieve_error *error)
     const struct model *model = online_model(sorter);
     if (!model)
         return true;
-    if (live->components == 0)
+    const struct online_revision revision = online_revision(sorter);
+    if (!live->matches)
         stop_learning(live, model);
-    if (model->mixture.count != live->components) {
-        live->components = model->mixture.count;
+    if (!live->matches || revision.components != live->revision.components) {
         live->scanner->matcher.templates = NULL;
         templates_free(&live->templates);
         TRY(templates_open(model, &live->group->settings.compute, &live->scanner->matcher,
                            &live->templates, error));
-    } else if (online_revision(sorter) != live->revision) {
+    } else if (revision.parameters != live->revision.parameters) {
         templates_refresh(&live->templates);
     }
-    live->revision = online_revision(sorter);
+    live->matches = true;
+    live->revision = revision;
     return true;
 }
 
@@ -65,59 +64,55 @@ static bool learn_from(struct live_detector *live, const struct detected_spike *
     return detection_seeks(learnt->polarity, spike->extreme);
 }
 
-/* A fixed model has said all there is to say when it matched the spike. An adapting one does not
- * learn from a spike that lacks a channel. */
+/* A fixed model has labelled the spike in matching it. An adapting one does not learn from a spike
+ * that lacks a channel. */
 static bool take_spike(void *context, const struct detected_spike *spike, sieve_error *error)
 {
     struct live_detector *live = context;
-    struct live_group *group = live->group;
+    struct online_sorter *sorter = live->group->sorter.online;
     const struct detection_parameters *detection = &live->detection;
-    const bool matched = live->components > 0;
-    if (!matched && !learn_from(live, spike))
+    if (!live->matches && !learn_from(live, spike))
         return true;
     struct live_spikes *pending = live->pending;
     struct live_spike *answer = &pending->spikes[pending->count];
-    *answer = (struct live_spike){spike->decided,           spike->place,
-                                  detection->group.number,  spike->match.unit,
-                                  spike->match.probability, pending->count};
+    *answer = (struct live_spike){spike->decided, spike->place, detection->group.number,
+                                  .order = pending->count};
     pending->count++;
-    group->spikes++;
-    if (matched && (group->settings.stream.adapt == TOGGLE_OFF || spike->missing))
-        return templates_check(&live->templates, error);
     const struct rows rows = rows_packed(spike->waveform, DTYPE_FLOAT32, 1, detection->group.count,
                                          detection_samples(detection));
     const double time = (double)spike->place / detection->sample_rate;
-    return online_sort(group->sorter.online, &rows, &time, &answer->unit, &answer->probability,
-                       error) &&
-           follow_model(live, error);
+    if (!live->matches || (live->group->settings.stream.adapt == TOGGLE_ON && !spike->missing))
+        return online_sort(sorter, &rows, &time, &answer->unit, &answer->probability, error) &&
+               follow_model(live, error);
+    if (online_admits(sorter, &rows, time)) {
+        answer->unit = spike->match.unit;
+        answer->probability = spike->match.probability;
+    }
+    return templates_check(&live->templates, error);
+}
+
+void live_detector_take_models(struct live_detector *live)
+{
+    const struct channel_group group = live->detection.group;
+    live->detection = *online_detection(live->group->sorter.online);
+    live->detection.group = group;
 }
 
 bool live_detector_open(struct live_detector *live, sieve_error *error)
 {
     struct online_sorter *sorter = live->group->sorter.online;
-    if (!online_model(sorter)) {
+    const struct channel_group *group = &live->detection.group;
+    double microvolts[GROUP_MOST_CHANNELS];
+    if (!online_model(sorter))
         live->channels->learning_until = INT64_MAX;
-        live->noise_checked = !online_model_to_keep(sorter);
-    }
+    live->matches = false;
     live->learnt = live->detection;
     online_set_detection(sorter, &live->detection);
+    TRY(online_model_to_keep(sorter) ||
+        !recording_gains(&live->trace->recording, group->channels, group->count, microvolts) ||
+        online_set_gains(sorter, microvolts, error));
     live->scanner->sink = (struct spike_sink){take_spike, live};
     return follow_model(live, error);
-}
-
-void live_detector_check_noise(struct live_detector *live, const sieve_observer *observer)
-{
-    if (live->noise_checked)
-        return;
-    struct detection_parameters found = live->detection;
-    for (int i = 0; i < found.group.count; i++) {
-        const double level = noise_tracker_first_level(&live->channels->channels[i].tracker);
-        found.noise[i] *= level;
-        live->noise_checked |= level > 0;
-    }
-    sieve_error misfit;
-    if (live->noise_checked && !scale_check_noise(&live->detection, &found, &misfit))
-        observer_note(observer, "%s: %s", live->group->name, misfit.message);
 }
 
 void live_detector_free(struct live_detector *live)

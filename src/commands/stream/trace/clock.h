@@ -1,0 +1,26 @@
+/* From the frames that a stream has taken, which are counted without gaps, to the rig's sample
+ * numbers. They differ by an offset that changes at each gap or restart. */
+#pragma once
+
+#include "base/dynamic_array.h"
+#include "types/recording.h"
+
+struct trace_clock {
+    int64_t frames; /* so far */
+
+    /* The recent jumps: an exclusion of the first frame after each, and the offset from there on. */
+    int64_t count;
+    struct dynamic_array exclusions, offsets;
+    int64_t offset_before; /* the first of them */
+};
+
+void trace_clock_free(struct trace_clock *clock);
+
+/* The next frame is this sample. Jumps more than `memory` frames ago are forgotten. */
+bool trace_clock_jump(struct trace_clock *clock, int64_t sample, int64_t memory,
+                      sieve_error *error);
+
+int64_t trace_clock_sample(const struct trace_clock *clock, int64_t frame);
+
+/* Gives the recording the jumps as its exclusions. They hold until the next jump. */
+void trace_clock_exclude(const struct trace_clock *clock, struct recording *recording);

@@ -1,0 +1,391 @@
+/* Sorting a trace of wires and tetrodes.
+ *
+ * The frames are gathered by the second, in the terms of the models. The first second gives the noise
+ * of the groups that have no model, and later ones are surveyed when there is reason to. Whatever
+ * comes of that takes effect at a tick, so the answers do not depend on how the input is cut. */
+#include "commands/stream/trace/review.h"
+#include "commands/stream/trace/trace.h"
+#include "pipeline/online/pace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { TICKS_A_SECOND = 4 };
+
+/* A second is surveyed at least once in so many. */
+enum { ROUTINE_SURVEY = 8 };
+
+/* Lost signal is reported when it reaches this many seconds, and at every tenfold of that. */
+static const double FIRST_LOSS_TOLD = 1;
+
+enum { DEAD_START_PARTS = 100 };
+
+/* What a column of the frames that are scanned is made from. */
+struct column {
+    int source;
+    float factor;
+};
+
+struct wires {
+    struct live_trace *trace;
+    int count;
+    struct live_detector *detectors;
+    struct review *reviews;
+    struct detection_parameters **detections;
+
+    /* The frames as they are scanned: those of the input, or floats if any group is converted. */
+    struct recording recording;
+    struct column *columns;
+    bool converts;
+    struct matrix input;
+
+    /* The present second, which begins at the frame `first`, and the one that is surveyed. */
+    char *second, *surveyed;
+    int64_t first, filled, tick;
+
+    bool scanning;
+    struct scanner scanner;
+    struct live_spikes pending;
+    double next_loss_told;
+
+    struct survey survey;
+    struct task surveyor;
+    int64_t survey_first, seconds;
+    bool stale; /* whether the survey is of frames that were converted otherwise */
+    struct pace pace;
+};
+
+/* ---- Converting the frames ---- */
+
+/* The rig's gain against the model's, where both are known. */
+static double known_gain(const struct wires *wires, int group, int channel)
+{
+    const struct live_detector *detector = &wires->detectors[group];
+    const struct model *model = online_model_to_keep(detector->group->sorter.online);
+    const double *microvolts = wires->trace->recording.microvolts;
+    const double gain =
+        model && model->microvolts && microvolts
+            ? model->microvolts[channel] / microvolts[detector->detection.group.channels[channel]]
+            : 1;
+    return isnormal(gain) && fabs(gain - 1) > 1e-4 ? gain : 1;
+}
+
+static void plan_conversion(struct wires *wires)
+{
+    wires->converts = false;
+    for (int column = 0; column < wires->recording.channels; column++)
+        wires->columns[column] = (struct column){column, 1};
+    for (int i = 0; i < wires->count; i++) {
+        const struct channel_group *group = &wires->detections[i]->group;
+        const struct fit_watch *watch = online_watch(wires->detectors[i].group->sorter.online);
+        const struct conversion conversion =
+            watch->conversions > 0 ? watch->conversion : conversion_none();
+        for (int channel = 0; channel < group->count; channel++) {
+            const double gain = conversion.gain * known_gain(wires, i, channel);
+            wires->columns[group->channels[conversion.sources[channel]]] =
+                (struct column){group->channels[channel], (float)(1 / gain)};
+            wires->converts |= gain != 1 || conversion.sources[channel] != channel;
+        }
+    }
+    wires->recording.dtype = wires->converts ? DTYPE_FLOAT32 : wires->trace->recording.dtype;
+}
+
+static void store_frames(const struct wires *wires, const char *frames, int64_t count, char *room)
+{
+    const int channels = wires->recording.channels;
+    const struct rows rows = rows_packed(frames, wires->trace->recording.dtype, count, 1, channels);
+    if (!wires->converts) {
+        memcpy(room, frames, (size_t)(count * rows.row_stride));
+        return;
+    }
+    const struct source source = rows_source(&rows);
+    const struct matrix input = matrix_slice(&wires->input, 0, count);
+    source.read(&source, 0, NULL, &input);
+    float *value = (float *)room;
+    for (const float *frame = input.values; count-- > 0; frame += channels)
+        for (int i = 0; i < channels; i++)
+            *value++ = wires->columns[i].factor * frame[wires->columns[i].source];
+}
+
+/* ---- Scanning ---- */
+
+/* From the first frame of the present second on. */
+static bool start_scanning(struct wires *wires, sieve_error *error)
+{
+    struct compute_settings compute = wires->trace->groups->settings->compute;
+    compute.threads = 1;
+    scanner_free(&wires->scanner);
+    wires->scanner = (struct scanner){0};
+    TRY(scanner_open(&wires->recording,
+                     (const struct detection_parameters *const *)wires->detections, wires->count,
+                     &compute, &wires->scanner, error));
+    scanner_skip(&wires->scanner, wires->first);
+    for (int i = 0; i < wires->count; i++) {
+        wires->detectors[i].scanner = &wires->scanner.groups[i];
+        wires->detectors[i].channels = &wires->scanner.preprocessor.groups[i];
+        TRY(live_detector_open(&wires->detectors[i], error));
+    }
+    if (!wires->scanning)
+        wires->pending.spikes = TAKE(&wires->trace->pool, struct live_spike,
+                                     scanner_most_spikes(&wires->scanner, LIVE_BLOCK_FRAMES));
+    wires->scanning = true;
+    wires->next_loss_told = FIRST_LOSS_TOLD;
+    return pool_check(&wires->trace->pool, error);
+}
+
+/* By the sample that settled each, the order is the same however the input was cut. */
+static int by_decision(const void *left, const void *right)
+{
+    const struct live_spike *a = left, *b = right;
+    if (a->decided != b->decided)
+        return a->decided < b->decided ? -1 : 1;
+    return a->order - b->order;
+}
+
+static bool answer_pending(struct wires *wires, sieve_error *error)
+{
+    struct live_spikes *pending = &wires->pending;
+    qsort(pending->spikes, pending->count, sizeof *pending->spikes, by_decision);
+    for (const struct live_spike *spike = pending->spikes; spike < pending->spikes + pending->count;
+         spike++)
+        TRY(live_trace_answer(wires->trace, spike->place, spike->group, spike->unit,
+                              spike->probability, error));
+    pending->count = 0;
+    return true;
+}
+
+/* The user must not wait for the end of the day to be told that a channel has died. */
+static void report_losses(struct wires *wires)
+{
+    if (faults_worst_loss(&wires->scanner.preprocessor) < wires->next_loss_told)
+        return;
+    faults_report(&wires->scanner.preprocessor, wires->trace->groups->observer);
+    wires->next_loss_told *= 10;
+}
+
+/* What has been gathered of the present second, and not yet scanned. */
+static bool scan(struct wires *wires, sieve_error *error)
+{
+    trace_clock_exclude(&wires->trace->clock, &wires->recording);
+    for (int64_t done; (done = wires->scanner.frames - wires->first) < wires->filled;) {
+        TRY(scanner_push(&wires->scanner,
+                         wires->second + done * recording_frame_bytes(&wires->recording),
+                         (int)smaller(LIVE_BLOCK_FRAMES, wires->filled - done), error) &&
+            answer_pending(wires, error));
+        report_losses(wires);
+    }
+    return true;
+}
+
+/* ---- The first second ---- */
+
+static struct recording view_second(const struct wires *wires)
+{
+    return (struct recording){wires->recording.name,    wires->filled,
+                              wires->recording.channels, wires->recording.sample_rate,
+                              wires->recording.dtype,    .direct = wires->second};
+}
+
+/* In a run that is resumed, the groups that have a model keep its filter and thresholds. */
+static bool calibrate(struct wires *wires, const sieve_observer *observer, sieve_error *error)
+{
+    const struct recording second = view_second(wires);
+    TRY(scanner_calibrate(&second, wires->trace->groups->settings, observer, wires->detections,
+                          wires->count, error));
+    for (int i = 0; i < wires->count; i++)
+        if (online_model_to_keep(wires->detectors[i].group->sorter.online))
+            live_detector_take_models(&wires->detectors[i]);
+    return true;
+}
+
+/* A rig may send one frame over and over until its amplifier is on. */
+static void skip_dead_start(struct wires *wires)
+{
+    const size_t size = (size_t)recording_frame_bytes(&wires->recording);
+    int64_t dead = 0;
+    while (dead + 1 < wires->filled &&
+           !memcmp(wires->second + dead * size, wires->second + (dead + 1) * size, size))
+        dead++;
+    if (dead < wires->filled / DEAD_START_PARTS)
+        return;
+    wires->filled -= dead;
+    wires->first += dead;
+    memmove(wires->second, wires->second + dead * size, wires->filled * size);
+}
+
+static bool begin(struct wires *wires, sieve_error *error)
+{
+    return calibrate(wires, wires->trace->groups->observer, error) &&
+           start_scanning(wires, error) && scan(wires, error);
+}
+
+/* ---- Surveys ---- */
+
+static void begin_second(struct wires *wires)
+{
+    wires->first += wires->filled;
+    wires->filled = 0;
+    for (int i = 0; i < wires->count; i++)
+        review_begin_second(&wires->reviews[i]);
+}
+
+static bool start_survey(struct wires *wires, bool waits, sieve_error *error)
+{
+    bool wanted = wires->seconds++ % ROUTINE_SURVEY == 0;
+    for (int i = 0; i < wires->count; i++)
+        wanted |= review_is_urgent(&wires->reviews[i]);
+    if (!wanted || wires->surveyor.started)
+        return true;
+    survey_clear(&wires->survey);
+    for (int i = 0; i < wires->count; i++)
+        review_ask(&wires->reviews[i], &wires->survey.groups[i]);
+    wires->survey.recording = view_second(wires);
+    wires->survey_first = wires->first;
+    wires->stale = false;
+    char *spare = wires->surveyed;
+    wires->surveyed = wires->second;
+    wires->second = spare;
+    return task_start(&wires->surveyor, survey_run, &wires->survey,
+                      waits ? TASK_INLINE : TASK_BACKGROUND, error);
+}
+
+static bool end_survey(struct wires *wires, sieve_error *error)
+{
+    TRY(task_finish(&wires->surveyor, error));
+    for (int i = 0; wires->survey.measured && !wires->stale && i < wires->count; i++)
+        TRY(review_take(&wires->reviews[i], &wires->survey.groups[i], wires->survey_first, error));
+    return true;
+}
+
+/* The few spikes that were waiting for their last samples are lost. */
+static bool restart(struct wires *wires, sieve_error *error)
+{
+    faults_report(&wires->scanner.preprocessor, wires->trace->groups->observer);
+    for (int i = 0; i < wires->count; i++)
+        review_renew_detection(&wires->reviews[i]);
+    plan_conversion(wires);
+    wires->stale = true;
+    begin_second(wires);
+    return start_scanning(wires, error);
+}
+
+static bool tick(struct wires *wires, sieve_error *error)
+{
+    const bool waits =
+        pace_waits(&wires->pace, &wires->trace->groups->settings->stream, 0.5 / TICKS_A_SECOND);
+    const bool ends_second = wires->filled == TICKS_A_SECOND * wires->tick;
+    TRY(!ends_second || start_survey(wires, waits, error));
+    if (wires->surveyor.started && (waits || task_is_done(&wires->surveyor)))
+        TRY(end_survey(wires, error));
+    bool changed = false;
+    for (int i = 0; i < wires->count; i++) {
+        TRY(online_test_fit(wires->detectors[i].group->sorter.online, waits, error));
+        changed |= review_needs_restart(&wires->reviews[i]);
+    }
+    if (ends_second && !changed)
+        begin_second(wires);
+    return !changed || restart(wires, error);
+}
+
+/* ---- The sorter ---- */
+
+static bool take_memory(struct wires *wires, sieve_error *error)
+{
+    struct pool *pool = &wires->trace->pool;
+    const int channels = wires->recording.channels;
+    const size_t size = (size_t)larger((int64_t)dtype_size(wires->recording.dtype), sizeof(float));
+    wires->tick = samples_in(1.0 / TICKS_A_SECOND, wires->recording.sample_rate);
+    wires->second = pool_take(pool, TICKS_A_SECOND * wires->tick * channels, size);
+    wires->surveyed = pool_take(pool, TICKS_A_SECOND * wires->tick * channels, size);
+    wires->input = matrix_take(pool, LIVE_BLOCK_FRAMES, channels, PRECISION_SINGLE);
+    wires->columns = TAKE(pool, struct column, channels);
+    return pool_check(pool, error);
+}
+
+static bool add_groups(struct wires *wires, sieve_error *error)
+{
+    struct live_trace *trace = wires->trace;
+    const int count = trace->recording.group_count;
+    wires->detectors = TAKE(&trace->pool, struct live_detector, count);
+    wires->reviews = TAKE(&trace->pool, struct review, count);
+    wires->detections = TAKE(&trace->pool, struct detection_parameters *, count);
+    wires->survey.groups = TAKE(&trace->pool, struct surveyed_group, count);
+    TRY(pool_check(&trace->pool, error));
+    wires->count = wires->survey.count = count;
+    for (int i = 0; i < count; i++) {
+        struct live_detector *detector = &wires->detectors[i];
+        *detector = (struct live_detector){.detection.group = trace->recording.groups[i],
+                                           .group = live_trace_group(trace, i),
+                                           .pending = &wires->pending,
+                                           .trace = trace};
+        wires->detections[i] = &detector->detection;
+        wires->reviews[i] = (struct review){.detector = detector};
+    }
+    return true;
+}
+
+static bool open_wires(struct live_trace *trace, sieve_error *error)
+{
+    struct wires *wires = trace->state = TAKE(&trace->pool, struct wires, 1);
+    TRY(pool_check(&trace->pool, error));
+    wires->trace = trace;
+    wires->recording = trace->recording;
+    wires->recording.microvolts = NULL;
+    wires->survey.settings = trace->groups->settings;
+    TRY(add_groups(wires, error));
+    bool modelled = true;
+    for (int i = 0; i < wires->count; i++)
+        modelled &= online_model_to_keep(wires->detectors[i].group->sorter.online) != NULL;
+    for (int i = 0; modelled && i < wires->count; i++)
+        live_detector_take_models(&wires->detectors[i]);
+    /* A calibration on no frames, so that bad settings are refused before any input is taken. */
+    TRY((modelled || calibrate(wires, NULL, error)) && take_memory(wires, error));
+    plan_conversion(wires);
+    begin_second(wires);
+    return !modelled || start_scanning(wires, error);
+}
+
+static bool push_wires(struct live_trace *trace, const char *frames, int64_t count,
+                       sieve_error *error)
+{
+    struct wires *wires = trace->state;
+    const int64_t second = TICKS_A_SECOND * wires->tick;
+    while (count > 0) {
+        const int64_t taken =
+            smaller(smaller(count, LIVE_BLOCK_FRAMES), wires->tick - wires->filled % wires->tick);
+        store_frames(wires, frames, taken,
+                     wires->second + wires->filled * recording_frame_bytes(&wires->recording));
+        wires->filled += taken;
+        frames += taken * recording_frame_bytes(&trace->recording);
+        count -= taken;
+        if (!wires->scanning && wires->filled == second)
+            skip_dead_start(wires);
+        TRY(wires->scanning ? scan(wires, error) : wires->filled < second || begin(wires, error));
+        TRY(!wires->scanning || wires->filled % wires->tick > 0 || tick(wires, error));
+    }
+    return true;
+}
+
+static bool end_wires(struct live_trace *trace, sieve_error *error)
+{
+    struct wires *wires = trace->state;
+    if (!wires->scanning && wires->filled == 0)
+        return true;
+    TRY((wires->scanning || begin(wires, error)) && scan(wires, error) &&
+        scanner_flush(&wires->scanner, error) && answer_pending(wires, error));
+    faults_report(&wires->scanner.preprocessor, trace->groups->observer);
+    return true;
+}
+
+static void close_wires(struct live_trace *trace)
+{
+    struct wires *wires = trace->state;
+    if (wires->surveyor.started)
+        task_finish(&wires->surveyor, &(sieve_error){0});
+    survey_clear(&wires->survey);
+    for (int i = 0; i < wires->count; i++)
+        live_detector_free(&wires->detectors[i]);
+    scanner_free(&wires->scanner);
+}
+
+const struct trace_sorter wire_sorter = {open_wires, push_wires, end_wires, close_wires};

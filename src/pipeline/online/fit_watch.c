@@ -1,0 +1,227 @@
+#include "pipeline/online/fit_watch.h"
+
+#include "base/algebra.h"
+#include "base/observer.h"
+
+#include <math.h>
+
+/* A test is made on half of its sample, to be prompt, and again on the whole. */
+enum { SAMPLE = 256, HALF_SAMPLE = SAMPLE / 2 };
+
+/* The spikes until the next routine test. They double with each test that changes nothing. */
+enum { FIRST_ROUTINE = 512, LONGEST_ROUTINE = 1 << 16, LONGEST_ROUTINE_IN_MISFIT = 1 << 12 };
+
+/* A spike's misfit is 0 at the usual distance. It is bounded, so that one artefact counts little. */
+static const float LEAST_MISFIT = -1.5F, MOST_MISFIT = 2.5F;
+
+/* The running mean remembers this many spikes. It has changed once it has moved by so many of its
+ * standard errors, within these bounds. The upper one is also what counts as far. */
+static const double MEMORY = 32, STANDARD_ERRORS = 4.5, LEAST_CHANGE = 0.25, FAR = 0.7;
+
+/* Two conversions that undo each other leave a gain within this factor of 1. */
+static const double SAME_GAIN = 1.1;
+
+static void begin_test(struct fit_watch *watch)
+{
+    watch->collecting = true;
+    watch->sampled = watch->tested = watch->summed = 0;
+    watch->sum = watch->squares = 0;
+}
+
+static void abandon_test(struct fit_watch *watch)
+{
+    if (watch->task.started)
+        task_finish(&watch->task, &(sieve_error){0});
+    model_free(&watch->copy);
+}
+
+bool fit_watch_start(struct fit_watch *watch, const struct model *model, sieve_error *error)
+{
+    abandon_test(watch);
+    pool_free(&watch->pool);
+    watch->model = model;
+    if (watch->conversions == 0)
+        watch->conversion = conversion_none();
+    watch->misfit = false;
+    watch->level = watch->fitting_level = 0;
+    watch->routine_interval = FIRST_ROUTINE;
+    watch->sample = TAKE(&watch->pool, float, (int64_t)SAMPLE *model_columns(model));
+    begin_test(watch);
+    return pool_check(&watch->pool, error);
+}
+
+void fit_watch_free(struct fit_watch *watch)
+{
+    abandon_test(watch);
+    pool_free(&watch->pool);
+}
+
+void fit_watch_suspect(struct fit_watch *watch)
+{
+    if (!watch->model || watch->collecting)
+        return;
+    watch->routine_interval = FIRST_ROUTINE;
+    begin_test(watch);
+}
+
+static void resume(struct fit_watch *watch)
+{
+    if (watch->misfit)
+        observer_note(watch->observer, "%s: the spikes fit the model again", watch->name);
+    watch->misfit = false;
+}
+
+/* After a burst of artefacts the misfit falls back to what it was, and no test need be awaited. */
+static bool has_recovered(const struct fit_watch *watch)
+{
+    return watch->fitting_level != 0 && watch->tested_level > watch->fitting_level + FAR &&
+           watch->level < watch->fitting_level + LEAST_CHANGE;
+}
+
+bool fit_watch_admits(struct fit_watch *watch, float distance)
+{
+    if (!watch->model)
+        return true;
+    const float logarithm = logf(distance / (float)watch->model->mixture.dimensions);
+    const double misfit = logarithm < LEAST_MISFIT  ? LEAST_MISFIT
+                          : logarithm < MOST_MISFIT ? logarithm
+                                                    : MOST_MISFIT;
+    watch->level += (misfit - watch->level) / MEMORY;
+    if (watch->collecting && watch->summed < HALF_SAMPLE) {
+        watch->summed++;
+        watch->sum += misfit;
+        watch->squares += misfit * misfit;
+    }
+    if (!watch->collecting && fabs(watch->level - watch->tested_level) > watch->tolerance)
+        fit_watch_suspect(watch);
+    else if (!watch->collecting && --watch->until_routine <= 0)
+        begin_test(watch);
+    if (watch->misfit && has_recovered(watch))
+        resume(watch);
+    const double far = watch->fitting_level + FAR;
+    return !watch->misfit && (watch->level < far || misfit < far);
+}
+
+void fit_watch_sample(struct fit_watch *watch, const struct rows *spikes)
+{
+    if (!watch->collecting || watch->sampled == SAMPLE)
+        return;
+    const struct source source = rows_source(spikes);
+    const struct matrix room = {watch->sample + (int64_t)watch->sampled * source.columns,
+                                smaller(spikes->count, SAMPLE - watch->sampled), source.columns,
+                                PRECISION_SINGLE};
+    source.read(&source, 0, NULL, &room);
+    watch->sampled += (int)room.rows;
+}
+
+static bool run_test(void *context, sieve_error *error)
+{
+    struct fit_watch *watch = context;
+    const struct rows rows = rows_packed(watch->sample, DTYPE_FLOAT32, watch->tested,
+                                         watch->copy.channels, watch->copy.samples);
+    return model_check(&watch->copy, &rows, &watch->check, error);
+}
+
+/* A model that drifts is tested as it is at present. */
+static bool start_test(struct fit_watch *watch, double time, bool waits, sieve_error *error)
+{
+    struct mixture *mixture = &watch->copy.mixture;
+    model_free(&watch->copy);
+    TRY(model_copy(watch->model, &watch->copy, error));
+    if (mixture->epochs > 1 && isfinite(time)) {
+        for (int component = 0; component < mixture->count; component++)
+            copy(mixture_mean(mixture, component),
+                 mixture_path(mixture, component, mixture_epoch(mixture, time)),
+                 mixture->dimensions);
+        TRY(mixture_reshape(mixture, mixture->count, 1, error));
+    }
+    watch->tested = watch->sampled;
+    return task_start(&watch->task, run_test, watch, waits ? TASK_INLINE : TASK_BACKGROUND, error);
+}
+
+void fit_watch_convert(struct fit_watch *watch, const struct conversion *further)
+{
+    struct conversion *conversion = &watch->conversion;
+    if (watch->conversions++ == 0)
+        *conversion = conversion_none();
+    for (int channel = 0; channel < CONVERSION_MOST_CHANNELS; channel++)
+        conversion->sources[channel] = further->sources[conversion->sources[channel]];
+    conversion->gain *= further->gain;
+}
+
+static void take_conversion(struct fit_watch *watch)
+{
+    const bool first = watch->conversions == 0;
+    double *gain = &watch->conversion.gain;
+    fit_watch_convert(watch, &watch->check.conversion);
+    if (fabs(log(fabs(*gain))) < log(SAME_GAIN))
+        *gain = copysign(1, *gain);
+    observer_note(watch->observer, "%s: %s%s, so they are converted to suit the model", watch->name,
+                  first ? "" : "after their last conversion, ", watch->check.cause);
+    watch->misfit = false;
+    watch->level = watch->fitting_level;
+    watch->routine_interval = FIRST_ROUTINE;
+    begin_test(watch);
+}
+
+/* The level is that of the first spikes since the test began. The sample is no older than they, so
+ * a change that the sample has missed is not taken for tested. */
+static void note_level(struct fit_watch *watch)
+{
+    const double count = (double)larger(watch->summed, 1);
+    const double mean = watch->summed > 0 ? watch->sum / count : watch->level;
+    const double variance = fmax(watch->squares / count - mean * mean, 0);
+    const double error = sqrt(variance * (1 / count + 1 / (2 * MEMORY)));
+    watch->tested_level = mean;
+    watch->tolerance = fmin(fmax(STANDARD_ERRORS * error, LEAST_CHANGE), FAR);
+}
+
+static void take_verdict(struct fit_watch *watch)
+{
+    if (watch->check.fit == MODEL_FITS_CONVERTED) {
+        take_conversion(watch);
+        return;
+    }
+    note_level(watch);
+    if (watch->check.fit == MODEL_FITS) {
+        resume(watch);
+        watch->fitting_level = watch->tested_level;
+    } else if (!watch->misfit && !has_recovered(watch)) {
+        observer_note(watch->observer, "%s: %s; they get unit 0 until they fit again", watch->name,
+                      watch->check.cause);
+        watch->misfit = true;
+    }
+    if (watch->tested < SAMPLE)
+        return;
+    watch->collecting = false;
+    watch->until_routine = smaller(watch->routine_interval,
+                                   watch->misfit ? LONGEST_ROUTINE_IN_MISFIT : LONGEST_ROUTINE);
+    watch->routine_interval = 2 * watch->until_routine;
+}
+
+bool fit_watch_poll(struct fit_watch *watch, double time, bool waits, sieve_error *error)
+{
+    const bool ready =
+        watch->collecting && watch->sampled >= (watch->tested > 0 ? SAMPLE : HALF_SAMPLE);
+    TRY(!ready || watch->task.started || start_test(watch, time, waits, error));
+    if (!watch->task.started || !(waits || task_is_done(&watch->task)))
+        return true;
+    TRY(task_finish(&watch->task, error));
+    take_verdict(watch);
+    return true;
+}
+
+void fit_watch_restore(const struct fit_watch *watch, const struct matrix *waveforms)
+{
+    const int64_t channels = watch->model->channels, samples = watch->model->samples;
+    const float factor = (float)(1 / watch->conversion.gain);
+    for (int64_t row = 0; row < waveforms->rows; row++)
+        for (int64_t sample = 0; sample < samples; sample++) {
+            float *first = (float *)waveforms->values + row * waveforms->columns + sample;
+            float given[CONVERSION_MOST_CHANNELS];
+            for (int64_t channel = 0; channel < channels; channel++)
+                given[channel] = first[channel * samples];
+            for (int64_t channel = 0; channel < channels; channel++)
+                first[watch->conversion.sources[channel] * samples] = factor * given[channel];
+        }
+}

@@ -1,0 +1,60 @@
+/* Watching whether a stream's spikes still fit its model.
+ *
+ * The verdict is that of model_check, which is too slow to give for every spike. So each spike only
+ * moves a running mean of its misfit, the logarithm of its squared distance from the nearest
+ * component. The test is made at the start, whenever that mean has changed, and now and then
+ * besides. The model is never converted: the spikes are, so that it stays what it was. */
+#pragma once
+
+#include "base/task.h"
+#include "model/check.h"
+
+struct fit_watch {
+    const struct model *model; /* NULL if nothing is watched */
+    const char *name;
+    const sieve_observer *observer;
+
+    struct conversion conversion; /* how the input differs from what the model takes */
+    int conversions;              /* the times that this has changed */
+    bool misfit;
+
+    /* The mean misfit: at present; at the last test, with the change that is beyond chance; and at
+     * the last test that was passed, or 0. */
+    double level, tested_level, tolerance, fitting_level;
+    int64_t until_routine, routine_interval; /* spikes */
+
+    /* The test that is under way. */
+    bool collecting;
+    float *sample;
+    int sampled, tested; /* of its spikes */
+    int summed;
+    double sum, squares; /* of the first misfits since it began */
+    struct task task;
+    struct model copy;
+    struct model_check check;
+    struct pool pool;
+};
+
+/* Begins to watch this model, which must stay in place. The name and the observer must be set. */
+bool fit_watch_start(struct fit_watch *watch, const struct model *model, sieve_error *error);
+void fit_watch_free(struct fit_watch *watch);
+
+/* Takes a spike's squared distance from the nearest component, and says whether it may be given a
+ * unit. While the running mean is high and no test has excused it, only near spikes may. */
+bool fit_watch_admits(struct fit_watch *watch, float distance);
+
+/* Asks for a test, unless one is under way. */
+void fit_watch_suspect(struct fit_watch *watch);
+
+/* Keeps as many of these spikes, which are converted, as the test wants. */
+void fit_watch_sample(struct fit_watch *watch, const struct rows *spikes);
+
+/* Starts a test whose sample is ready, and takes up one that is done. With `waits`, that is at once.
+ * `time` is the present on the clock of the model's epochs. */
+bool fit_watch_poll(struct fit_watch *watch, double time, bool waits, sieve_error *error);
+
+/* Adds to what is known of the input: it differs in this further way. */
+void fit_watch_convert(struct fit_watch *watch, const struct conversion *further);
+
+/* Puts a block of waveforms, in place, into the terms of the model. */
+void fit_watch_restore(const struct fit_watch *watch, const struct matrix *waveforms);
