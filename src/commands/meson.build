@@ -45,6 +45,7 @@ sources += files(
   'stream/trace/clock.c',
   'stream/trace/live_detector.c',
   'stream/trace/review.c',
+  'stream/trace/rewiring.c',
   'stream/trace/trace.c',
   'stream/trace/wires.c',
   'stream/writer.c',

@@ -7,7 +7,7 @@
 #include "stages/search/search.h"
 
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 enum { FEWEST_SPIKES = 30, MOST_COMPONENTS = 1000 };
 
@@ -182,15 +182,24 @@ static bool count_pairs(const struct comparison *comparison, int64_t *pairs,
     return true;
 }
 
-static void find_holder(const int64_t *pairs, int live_units, struct fresh_unit *unit)
+/* A fresh unit that has most of two live ones is the coarser, and so is part of neither. */
+static int32_t find_holder(const int64_t *pairs, int64_t fresh, int64_t rows, int64_t columns)
 {
+    const int64_t *own = pairs + fresh * columns;
     int64_t all = 0;
-    for (int32_t live = 0; live <= live_units; live++) {
-        all += pairs[live];
-        unit->holder = pairs[live] > pairs[unit->holder] ? live : unit->holder;
+    int32_t holder = 0;
+    for (int32_t live = 0; live < columns; live++) {
+        all += own[live];
+        holder = own[live] > own[holder] ? live : holder;
     }
-    const int64_t held = pairs[unit->holder];
-    unit->holder = 2 * held > all && held >= FEWEST_SPIKES ? unit->holder : 0;
+    for (int32_t live = 1; live < columns; live++) {
+        int64_t lives = 0;
+        for (int64_t row = 0; row < rows; row++)
+            lives += pairs[row * columns + live];
+        if (live != holder && 2 * own[live] > larger(lives, FEWEST_SPIKES))
+            return 0;
+    }
+    return 2 * own[holder] > all && own[holder] >= FEWEST_SPIKES ? holder : 0;
 }
 
 /* `units` has a place for each fresh unit's number. */
@@ -212,12 +221,13 @@ static bool describe_units(const struct comparison *comparison, struct fresh_uni
         unit->weight = fmax(unit->weight, weight);
     }
     for (int64_t unit = 1; unit <= found->count; unit++)
-        find_holder(pairs + unit * (live_units + 1), live_units, &units[unit]);
+        units[unit].holder = find_holder(pairs, unit, found->count + 1, live_units + 1);
     return true;
 }
 
 /* If the search has made several units of a live one, they take its place. The one that fired most
- * at first keeps its number, so a newcomer does not take it. */
+ * at first keeps its number, so a newcomer does not take it. Mere background is not split, and nor
+ * is a unit that a person has made or judged. */
 static void split_unit(struct new_units *new_units, int32_t live, struct fresh_unit *units,
                        int count)
 {
@@ -229,7 +239,6 @@ static void split_unit(struct new_units *new_units, int32_t live, struct fresh_u
             parts++;
             neurons += !unit->background;
         }
-    if (parts >= 2 && getenv("DBG")) { fprintf(stderr, "n=%ld live %d:", new_units->features.rows, live); for (struct fresh_unit *unit = units + 1; unit <= units + count; unit++) if (unit->holder == live) fprintf(stderr, " [%ld bg%d num%d]", unit->early, unit->background, unit->number); fprintf(stderr, "\n"); }
     if (parts < 2 || neurons == 0 || new_units->model.units[live - 1].curated ||
         new_units->model.units[live - 1].parent_count > 0)
         return;

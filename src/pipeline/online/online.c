@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Whatever changes the answers happens after a whole number of steps. */
 enum { STEP = ONLINE_EM_STEP };

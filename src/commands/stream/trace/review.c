@@ -4,6 +4,8 @@
 #include "model/scale.h"
 #include "stages/preprocess/mains.h"
 
+#include <string.h>
+
 /* A group so quiet that these seconds do not fill the test's sample waits for routine surveys. */
 enum { MOST_SECONDS_SAMPLING = 16 };
 

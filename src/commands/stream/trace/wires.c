@@ -4,7 +4,7 @@
  * of the groups that have no model, and later ones are surveyed when there is reason to. Whatever
  * comes of that takes effect at a tick, so the answers do not depend on how the input is cut. */
 #include "commands/stream/trace/review.h"
-#include "commands/stream/trace/trace.h"
+#include "commands/stream/trace/rewiring.h"
 #include "pipeline/online/pace.h"
 
 #include <stdlib.h>
@@ -20,12 +20,6 @@ static const double FIRST_LOSS_TOLD = 1;
 
 enum { DEAD_START_PARTS = 100 };
 
-/* What a column of the frames that are scanned is made from. */
-struct column {
-    int source;
-    float factor;
-};
-
 struct wires {
     struct live_trace *trace;
     int count;
@@ -33,11 +27,8 @@ struct wires {
     struct review *reviews;
     struct detection_parameters **detections;
 
-    /* The frames as they are scanned: those of the input, or floats if any group is converted. */
-    struct recording recording;
-    struct column *columns;
-    bool converts;
-    struct matrix input;
+    struct rewiring rewiring;
+    struct recording recording; /* of the frames as they are scanned */
 
     /* The present second, which begins at the frame `first`, and the one that is surveyed. */
     char *second, *surveyed;
@@ -55,56 +46,10 @@ struct wires {
     struct pace pace;
 };
 
-/* ---- Converting the frames ---- */
-
-/* The rig's gain against the model's, where both are known. */
-static double known_gain(const struct wires *wires, int group, int channel)
-{
-    const struct live_detector *detector = &wires->detectors[group];
-    const struct model *model = online_model_to_keep(detector->group->sorter.online);
-    const double *microvolts = wires->trace->recording.microvolts;
-    const double gain =
-        model && model->microvolts && microvolts
-            ? model->microvolts[channel] / microvolts[detector->detection.group.channels[channel]]
-            : 1;
-    return isnormal(gain) && fabs(gain - 1) > 1e-4 ? gain : 1;
-}
-
 static void plan_conversion(struct wires *wires)
 {
-    wires->converts = false;
-    for (int column = 0; column < wires->recording.channels; column++)
-        wires->columns[column] = (struct column){column, 1};
-    for (int i = 0; i < wires->count; i++) {
-        const struct channel_group *group = &wires->detections[i]->group;
-        const struct fit_watch *watch = online_watch(wires->detectors[i].group->sorter.online);
-        const struct conversion conversion =
-            watch->conversions > 0 ? watch->conversion : conversion_none();
-        for (int channel = 0; channel < group->count; channel++) {
-            const double gain = conversion.gain * known_gain(wires, i, channel);
-            wires->columns[group->channels[conversion.sources[channel]]] =
-                (struct column){group->channels[channel], (float)(1 / gain)};
-            wires->converts |= gain != 1 || conversion.sources[channel] != channel;
-        }
-    }
-    wires->recording.dtype = wires->converts ? DTYPE_FLOAT32 : wires->trace->recording.dtype;
-}
-
-static void store_frames(const struct wires *wires, const char *frames, int64_t count, char *room)
-{
-    const int channels = wires->recording.channels;
-    const struct rows rows = rows_packed(frames, wires->trace->recording.dtype, count, 1, channels);
-    if (!wires->converts) {
-        memcpy(room, frames, (size_t)(count * rows.row_stride));
-        return;
-    }
-    const struct source source = rows_source(&rows);
-    const struct matrix input = matrix_slice(&wires->input, 0, count);
-    source.read(&source, 0, NULL, &input);
-    float *value = (float *)room;
-    for (const float *frame = input.values; count-- > 0; frame += channels)
-        for (int i = 0; i < channels; i++)
-            *value++ = wires->columns[i].factor * frame[wires->columns[i].source];
+    rewiring_plan(&wires->rewiring);
+    wires->recording.dtype = rewiring_dtype(&wires->rewiring);
 }
 
 /* ---- Scanning ---- */
@@ -263,6 +208,7 @@ static bool restart(struct wires *wires, sieve_error *error)
     faults_report(&wires->scanner.preprocessor, wires->trace->groups->observer);
     for (int i = 0; i < wires->count; i++)
         review_renew_detection(&wires->reviews[i]);
+    rewiring_find_slip(&wires->rewiring, &wires->survey.recording);
     plan_conversion(wires);
     wires->stale = true;
     begin_second(wires);
@@ -297,8 +243,7 @@ static bool take_memory(struct wires *wires, sieve_error *error)
     wires->tick = samples_in(1.0 / TICKS_A_SECOND, wires->recording.sample_rate);
     wires->second = pool_take(pool, TICKS_A_SECOND * wires->tick * channels, size);
     wires->surveyed = pool_take(pool, TICKS_A_SECOND * wires->tick * channels, size);
-    wires->input = matrix_take(pool, LIVE_BLOCK_FRAMES, channels, PRECISION_SINGLE);
-    wires->columns = TAKE(pool, struct column, channels);
+    wires->rewiring = rewiring_take(wires->trace, LIVE_BLOCK_FRAMES, pool);
     return pool_check(pool, error);
 }
 
@@ -353,7 +298,7 @@ static bool push_wires(struct live_trace *trace, const char *frames, int64_t cou
     while (count > 0) {
         const int64_t taken =
             smaller(smaller(count, LIVE_BLOCK_FRAMES), wires->tick - wires->filled % wires->tick);
-        store_frames(wires, frames, taken,
+        rewiring_convert(&wires->rewiring, frames, taken,
                      wires->second + wires->filled * recording_frame_bytes(&wires->recording));
         wires->filled += taken;
         frames += taken * recording_frame_bytes(&trace->recording);

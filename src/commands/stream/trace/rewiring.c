@@ -1,0 +1,111 @@
+#include "commands/stream/trace/rewiring.h"
+
+#include "base/observer.h"
+
+#include <string.h>
+
+/* Rigs and files print their gains to about this share. */
+static const double GAIN_ROUNDING = 1e-4;
+
+struct rewiring rewiring_take(const struct live_trace *trace, int frames, struct pool *pool)
+{
+    const int channels = trace->recording.channels;
+    return (struct rewiring){trace, .sources = TAKE(pool, int, channels),
+                             .factors = TAKE(pool, float, channels),
+                             .input = matrix_take(pool, 1 + frames, channels, PRECISION_SINGLE)};
+}
+
+/* The rig's counts for one of the model's, or 1 if either does not state its gain. */
+static double stated_gain(const struct live_trace *trace, int group, int channel)
+{
+    const struct model *model = online_model_to_keep(live_trace_group(trace, group)->sorter.online);
+    const struct recording *recording = &trace->recording;
+    if (!model || !model->microvolts || !recording->microvolts)
+        return 1;
+    const double gain = model->microvolts[channel] /
+                        recording->microvolts[recording->groups[group].channels[channel]];
+    return isnormal(gain) && fabs(gain - 1) > GAIN_ROUNDING ? gain : 1;
+}
+
+void rewiring_plan(struct rewiring *rewiring)
+{
+    const struct live_trace *trace = rewiring->trace;
+    rewiring->converts = rewiring->slip > 0;
+    for (int i = 0; i < trace->recording.group_count; i++) {
+        const struct channel_group *group = &trace->recording.groups[i];
+        const struct fit_watch *watch = online_watch(live_trace_group(trace, i)->sorter.online);
+        const struct conversion conversion =
+            watch->conversions > 0 ? watch->conversion : conversion_none();
+        for (int channel = 0; channel < group->count; channel++) {
+            const double gain = conversion.gain * stated_gain(trace, i, channel);
+            const int column = group->channels[conversion.sources[channel]];
+            rewiring->sources[column] = group->channels[channel] - rewiring->slip;
+            rewiring->factors[column] = (float)(1 / gain);
+            rewiring->converts |= gain != 1 || conversion.sources[channel] != channel;
+        }
+    }
+}
+
+void rewiring_convert(const struct rewiring *rewiring, const char *frames, int64_t count,
+                      void *converted)
+{
+    const int channels = rewiring->input.columns;
+    const struct rows rows =
+        rows_packed(frames, rewiring->trace->recording.dtype, count, 1, channels);
+    if (!rewiring->converts) {
+        memcpy(converted, frames, (size_t)(count * rows.row_stride));
+        return;
+    }
+    const struct source source = rows_source(&rows);
+    const struct matrix input = matrix_slice(&rewiring->input, 1, count);
+    source.read(&source, 0, NULL, &input);
+    float *value = converted;
+    const float *frame = input.values;
+    for (; count > 0; count--, frame += channels)
+        for (int i = 0; i < channels; i++)
+            *value++ = rewiring->factors[i] * frame[rewiring->sources[i]];
+    memcpy(rewiring->input.values, frame - channels, sizeof *frame * channels);
+}
+
+/* Whether the last `turn` columns change a frame before the others do, and not with them. */
+static bool leads(const struct recording *recent, int turn)
+{
+    const int channels = recent->channels;
+    const struct rows rows = rows_packed(recent->direct, recent->dtype, recent->frames, 1, channels);
+    const struct source source = rows_source(&rows);
+    double together = 0, early = 0, last_change = 0, before[2] = {0};
+    for (int64_t frame = 0; frame < rows.count; frame++) {
+        double values[GROUP_MOST_CHANNELS], sums[2] = {0};
+        source.read(&source, frame, NULL, &(struct matrix){values, 1, channels, PRECISION_DOUBLE});
+        for (int i = 0; i < channels; i++)
+            sums[i >= channels - turn] += values[i];
+        if (frame > 1) {
+            together += (sums[0] - before[0]) * (sums[1] - before[1]);
+            early += (sums[0] - before[0]) * last_change;
+        }
+        last_change = sums[1] - before[1];
+        memcpy(before, sums, sizeof sums);
+    }
+    return early > together;
+}
+
+void rewiring_find_slip(struct rewiring *rewiring, const struct recording *recent)
+{
+    const struct live_trace *trace = rewiring->trace;
+    const struct channel_group *group = trace->recording.groups;
+    struct conversion *conversion =
+        &online_watch(live_trace_group(trace, 0)->sorter.online)->conversion;
+    const int channels = trace->recording.channels, turn = conversion->sources[0];
+    if (group->count < channels || turn == 0)
+        return;
+    for (int i = 0; i < channels; i++)
+        if (group->channels[i] != i || conversion->sources[i] != (i + turn) % channels)
+            return;
+    if (!leads(recent, turn))
+        return;
+    rewiring->slip = (rewiring->slip + turn) % channels;
+    memcpy(conversion->sources, conversion_none().sources, sizeof conversion->sources);
+    observer_note(trace->groups->observer,
+                  "the cause is %d value%s missing from the input, so its frames are cut afresh",
+                  turn, turn == 1 ? "" : "s");
+}
