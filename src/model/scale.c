@@ -50,14 +50,6 @@ static bool refuse(double ratio, sieve_error *error)
                 ratio);
 }
 
-bool scale_check_rows(const struct model *model, const struct rows *rows, sieve_error *error)
-{
-    double spacing = 0;
-    return model->spacing == 0 || (scale_measure_spacing(rows, &spacing, error) &&
-                                   (scale_is_plausible(model, spacing / model->spacing) ||
-                                    refuse(spacing / model->spacing, error)));
-}
-
 /* One wire may go bad, so it is the channel that has changed least that counts. */
 bool scale_check_noise(const struct detection_parameters *models,
                        const struct detection_parameters *found, sieve_error *error)

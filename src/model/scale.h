@@ -13,9 +13,6 @@ bool scale_measure_spacing(const struct rows *rows, double *spacing, sieve_error
 /* Whether data with this many times the model's spacing can be on its scale. */
 bool scale_is_plausible(const struct model *model, double ratio);
 
-/* Fails if the rows' spacing is far from the model's. */
-bool scale_check_rows(const struct model *model, const struct rows *rows, sieve_error *error);
-
-/* The same for the noise levels of a group of channels. */
+/* Fails if the noise levels of a group of channels are far from the model's. */
 bool scale_check_noise(const struct detection_parameters *models,
                        const struct detection_parameters *found, sieve_error *error);

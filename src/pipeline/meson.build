@@ -8,6 +8,7 @@ sources += files(
   'online/fit_task.c',
   'online/fit_watch.c',
   'online/initial_fit.c',
+  'online/learning.c',
   'online/new_units.c',
   'online/online.c',
   'online/online_em.c',

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from commands import PROGRAM, command_line, spikesieve
+from commands import PROGRAM, command_line, read_clocks, spikesieve
 from passes import print_table
 
 DRIVER = PROGRAM.parent / "tests/bench/stream_round_trip"
@@ -80,6 +80,21 @@ def flood(records: bytes, spikes: int, command: list[str]) -> list[str]:
     return [f"{millions:g}", *(f"{rate:.2f}" for rate in rates), f"{early:.1f}", f"{late:.1f}"]
 
 
+def print_replay(records: Path, spikes: int = 3_000_000) -> None:
+    """From a file, so that the stream waits for every search."""
+    simulation = {"spikes": spikes, "units": 8, "pace": 0, "format": "binary"}
+    settings = {f"simulate.{key}": value for key, value in simulation.items()}
+    with records.open("wb") as file:
+        subprocess.run(command_line("simulate", "-o", "-", settings=settings), stdout=file, check=True)
+    rows = []
+    for name, line in ("`cat`", ["cat"]), ("Learning and adapting", stream_line(output="binary")):
+        with records.open("rb") as file:
+            quiet, before = subprocess.DEVNULL, read_clocks()
+            subprocess.run(line, stdin=file, stdout=quiet, stderr=quiet, check=True)
+        rows.append([name, *(f"{seconds:.1f}" for seconds in np.subtract(read_clocks(), before))])
+    print_table([f"A replay of {spikes:,} spikes", "Seconds", "CPU seconds"], rows)
+
+
 def run(*arguments: str) -> None:
     parser = argparse.ArgumentParser("./dev bench stream", description=__doc__)
     parser.add_argument("--spikes", type=int, default=100_000_000, help="in the longest run")
@@ -115,3 +130,4 @@ def run(*arguments: str) -> None:
             ],
             [[name, *flood(records.read_bytes(), *case)] for name, case in floods.items()],
         )
+        print_replay(records)

@@ -158,11 +158,16 @@ def test_a_lone_channel_is_not_referenced_away(offline, frames):
     assert "filter.reference=none" in result.stderr
 
 
-def test_a_model_of_the_other_kind_is_refused(run, live, sort, simulate, frames, fitted):
+def test_a_model_of_the_other_kind_is_refused(live, sort, simulate, frames):
     of_spikes = sort(simulate({"simulate.spikes": 200}).waveforms)
     assert "cut waveforms" in live(frames, None, "-m", of_spikes.path, status=1).stderr
-    as_records = run("stream", "-m", fitted.path, settings={"input.dtype": "int16"}, status=2)
-    assert "input.format=raw" in as_records.stderr
+
+
+def test_a_recordings_model_says_that_the_input_is_a_trace(run, live, frames, fitted):
+    given = ["stream", "-m", fitted.path]
+    bare = run(*given, settings={"input.dtype": "int16"}, stdin=frames.tobytes())
+    assert bare.stdout == live(frames, None, "-m", fitted.path).stdout != ""
+    assert "input.dtype" in run(*given, stdin=frames.tobytes(), status=2).stderr
 
 
 def test_models_with_different_filters_are_refused(offline, live, frames, fitted, tmp_path):

@@ -24,6 +24,7 @@ static const double SAME_GAIN = 1.1;
 static void begin_test(struct fit_watch *watch)
 {
     watch->collecting = true;
+    watch->again = false;
     watch->sampled = watch->tested = watch->summed = 0;
     watch->sum = watch->squares = 0;
 }
@@ -58,10 +59,10 @@ void fit_watch_free(struct fit_watch *watch)
 
 void fit_watch_suspect(struct fit_watch *watch)
 {
-    if (!watch->model || watch->collecting)
-        return;
     watch->routine_interval = FIRST_ROUTINE;
-    begin_test(watch);
+    watch->again = watch->collecting;
+    if (watch->model && !watch->collecting)
+        begin_test(watch);
 }
 
 static void resume(struct fit_watch *watch)
@@ -99,7 +100,7 @@ bool fit_watch_admits(struct fit_watch *watch, float distance)
     if (watch->misfit && has_recovered(watch))
         resume(watch);
     const double far = watch->fitting_level + FAR;
-    return !watch->misfit && (watch->level < far || misfit < far);
+    return !watch->misfit && (watch->trusted || watch->level < far || misfit < far);
 }
 
 void fit_watch_sample(struct fit_watch *watch, const struct rows *spikes)
@@ -139,29 +140,28 @@ static bool start_test(struct fit_watch *watch, double time, bool waits, sieve_e
     return task_start(&watch->task, run_test, watch, waits ? TASK_INLINE : TASK_BACKGROUND, error);
 }
 
-void fit_watch_convert(struct fit_watch *watch, const struct conversion *further)
+void fit_watch_convert(struct fit_watch *watch, const struct conversion *conversion)
 {
-    struct conversion *conversion = &watch->conversion;
-    if (watch->conversions++ == 0)
-        *conversion = conversion_none();
-    for (int channel = 0; channel < CONVERSION_MOST_CHANNELS; channel++)
-        conversion->sources[channel] = further->sources[conversion->sources[channel]];
-    conversion->gain *= further->gain;
-}
-
-static void take_conversion(struct fit_watch *watch)
-{
-    const bool first = watch->conversions == 0;
-    double *gain = &watch->conversion.gain;
-    fit_watch_convert(watch, &watch->check.conversion);
-    if (fabs(log(fabs(*gain))) < log(SAME_GAIN))
-        *gain = copysign(1, *gain);
-    observer_note(watch->observer, "%s: %s%s, so they are converted to suit the model", watch->name,
-                  first ? "" : "after their last conversion, ", watch->check.cause);
+    watch->conversion = *conversion;
+    watch->conversions++;
     watch->misfit = false;
     watch->level = watch->fitting_level;
     watch->routine_interval = FIRST_ROUTINE;
     begin_test(watch);
+}
+
+/* The sample had been converted already, so the two conversions are combined. */
+static void take_conversion(struct fit_watch *watch)
+{
+    const struct conversion *further = &watch->check.conversion;
+    struct conversion both = {.gain = watch->conversion.gain * further->gain};
+    for (int channel = 0; channel < CONVERSION_MOST_CHANNELS; channel++)
+        both.sources[channel] = further->sources[watch->conversion.sources[channel]];
+    if (fabs(log(fabs(both.gain))) < log(SAME_GAIN))
+        both.gain = copysign(1, both.gain);
+    observer_note(watch->observer, "%s: %s%s, so they are converted to suit the model", watch->name,
+                  watch->conversions > 0 ? "after their last conversion, " : "", watch->check.cause);
+    fit_watch_convert(watch, &both);
 }
 
 /* The level is that of the first spikes since the test began. The sample is no older than they, so
@@ -197,6 +197,8 @@ static void take_verdict(struct fit_watch *watch)
     watch->until_routine = smaller(watch->routine_interval,
                                    watch->misfit ? LONGEST_ROUTINE_IN_MISFIT : LONGEST_ROUTINE);
     watch->routine_interval = 2 * watch->until_routine;
+    if (watch->again)
+        begin_test(watch);
 }
 
 bool fit_watch_poll(struct fit_watch *watch, double time, bool waits, sieve_error *error)
@@ -207,6 +209,8 @@ bool fit_watch_poll(struct fit_watch *watch, double time, bool waits, sieve_erro
     if (!watch->task.started || !(waits || task_is_done(&watch->task)))
         return true;
     TRY(task_finish(&watch->task, error));
+    watch->verdicts++;
+    watch->trusted = false;
     take_verdict(watch);
     return true;
 }

@@ -16,15 +16,18 @@ struct fit_watch {
 
     struct conversion conversion; /* how the input differs from what the model takes */
     int conversions;              /* the times that this has changed */
+    int64_t verdicts; /* so far. The last is in `check`, until the next test starts */
     bool misfit;
 
     /* The mean misfit: at present; at the last test, with the change that is beyond chance; and at
      * the last test that was passed, or 0. */
     double level, tested_level, tolerance, fitting_level;
+    bool trusted; /* until its first test, as it has just been learnt from these spikes */
     int64_t until_routine, routine_interval; /* spikes */
 
     /* The test that is under way. */
     bool collecting;
+    bool again; /* whether another is to follow it */
     float *sample;
     int sampled, tested; /* of its spikes */
     int summed;
@@ -43,7 +46,7 @@ void fit_watch_free(struct fit_watch *watch);
  * unit. While the running mean is high and no test has excused it, only near spikes may. */
 bool fit_watch_admits(struct fit_watch *watch, float distance);
 
-/* Asks for a test, unless one is under way. */
+/* Asks for a test. */
 void fit_watch_suspect(struct fit_watch *watch);
 
 /* Keeps as many of these spikes, which are converted, as the test wants. */
@@ -53,8 +56,8 @@ void fit_watch_sample(struct fit_watch *watch, const struct rows *spikes);
  * `time` is the present on the clock of the model's epochs. */
 bool fit_watch_poll(struct fit_watch *watch, double time, bool waits, sieve_error *error);
 
-/* Adds to what is known of the input: it differs in this further way. */
-void fit_watch_convert(struct fit_watch *watch, const struct conversion *further);
+/* Says that the input is converted otherwise from now on, and tests it afresh. */
+void fit_watch_convert(struct fit_watch *watch, const struct conversion *conversion);
 
 /* Puts a block of waveforms, in place, into the terms of the model. */
 void fit_watch_restore(const struct fit_watch *watch, const struct matrix *waveforms);

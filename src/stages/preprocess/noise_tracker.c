@@ -40,7 +40,6 @@ struct noise_tracker noise_tracker_start(double sample_rate)
                                   .usual = 1,
                                   .onset = (int)ceil(ONSET * windows_a_second),
                                   .hold = (int)ceil(HOLD * windows_a_second),
-                                  .second = (int)windows_a_second,
                                   .level = 1};
 }
 
@@ -78,8 +77,6 @@ static enum fault find_fault(struct noise_tracker *tracker, float window, float 
 void noise_tracker_update(struct noise_tracker *tracker, float magnitude, bool learning)
 {
     const float window = magnitude / TYPICAL_WINDOW;
-    if (tracker->windows < tracker->second && window > 0)
-        tracker->first_logarithms += logf(window);
     tracker->recent[tracker->windows++ % NOISE_RECENT_WINDOWS] = window;
     if (magnitude > 0 && (learning || tracker->fault == FAULT_NONE))
         tracker->slow *= window > tracker->slow ? SLOW_STEP : 1 / SLOW_STEP;
@@ -91,10 +88,4 @@ void noise_tracker_update(struct noise_tracker *tracker, float magnitude, bool l
         tracker->slow > SLOW_SCATTER * tracker->usual ? tracker->slow : tracker->usual;
     tracker->level = fast > FAST_SCATTER * base ? fast : base;
     tracker->fault = find_fault(tracker, window, fast);
-}
-
-double noise_tracker_first_level(const struct noise_tracker *tracker)
-{
-    return tracker->windows < tracker->second ? 0
-                                              : exp(tracker->first_logarithms / tracker->second);
 }

@@ -22,10 +22,6 @@ struct noise_tracker {
     int held_for;            /* windows until a noisy channel is taken back */
     int onset, hold;         /* the limits of those counts */
 
-    /* The windows in a second, and the sum of the logarithms of the first second's levels. */
-    int second;
-    double first_logarithms;
-
     /* For the next window. */
     float level; /* that the threshold is a multiple of */
     enum fault fault;
@@ -39,6 +35,3 @@ struct noise_tracker noise_tracker_start(double sample_rate);
 /* Takes a window's mean magnitude, in deviations. With `learning`, no model depends on the usual
  * level yet, and so that follows the noise too. */
 void noise_tracker_update(struct noise_tracker *tracker, float magnitude, bool learning);
-
-/* The level of the first second, or 0 until that has been measured. */
-double noise_tracker_first_level(const struct noise_tracker *tracker);

@@ -46,6 +46,8 @@ static bool follow_model(struct live_detector *live, sieve_error *error)
 static bool learn_from(struct live_detector *live, const struct detected_spike *spike)
 {
     struct detection_parameters *learnt = &live->learnt;
+    if (spike->place < live->settled)
+        return false;
     if (spike->missing != live->missing)
         live->missing_since = spike->place;
     live->missing = spike->missing;
@@ -106,6 +108,7 @@ bool live_detector_open(struct live_detector *live, sieve_error *error)
     if (!online_model(sorter))
         live->channels->learning_until = INT64_MAX;
     live->matches = false;
+    live->settled = live->scanner->residual.cursor + detection_settling(&live->detection);
     live->learnt = live->detection;
     online_set_detection(sorter, &live->detection);
     TRY(online_model_to_keep(sorter) ||

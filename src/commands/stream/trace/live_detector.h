@@ -37,6 +37,7 @@ struct live_detector {
     /* What the model has been told of the noise and the sign. Until there is one: since when the
      * same channels have been missing. */
     struct detection_parameters learnt;
+    int64_t settled; /* the frame from which any hum is gone */
     uint32_t missing;
     int64_t missing_since;
 };

@@ -54,7 +54,7 @@ bool review_is_urgent(const struct review *review)
 void review_ask(struct review *review, struct surveyed_group *group)
 {
     const struct detection_parameters *next = online_relearning(sorter_of(review));
-    review->sampled = review->sampling;
+    review->sampled = review->sampling && !next;
     group->detection = next ? *next : review->detector->detection;
     group->wants_crossings = review->sampled || next || may_gain_sign(review);
 }
@@ -105,7 +105,8 @@ static void test_fit(struct review *review, const struct surveyed_group *group)
 
     sieve_error misfit;
     if (!review->told_of_scale && !scale_check_noise(models, &group->measured, &misfit)) {
-        observer_note(watch->observer, "%s: %s", watch->name, misfit.message);
+        observer_note(watch->observer, "%s: the noise is on about %.2g times the model's scale",
+                      watch->name, most);
         review->told_of_scale = true;
     }
 }

@@ -93,18 +93,23 @@ void rewiring_find_slip(struct rewiring *rewiring, const struct recording *recen
 {
     const struct live_trace *trace = rewiring->trace;
     const struct channel_group *group = trace->recording.groups;
-    struct conversion *conversion =
-        &online_watch(live_trace_group(trace, 0)->sorter.online)->conversion;
-    const int channels = trace->recording.channels, turn = conversion->sources[0];
-    if (group->count < channels || turn == 0)
+    const int channels = trace->recording.channels;
+    struct fit_watch *watch = online_watch(live_trace_group(trace, 0)->sorter.online);
+    const bool judged = watch->verdicts != rewiring->verdicts;
+    rewiring->verdicts = watch->verdicts;
+    if (!judged || watch->check.fit == MODEL_FITS || group->count < channels)
         return;
+    const int *sources = (watch->misfit ? &watch->check.conversion : &watch->conversion)->sources;
+    const int turn = sources[0];
     for (int i = 0; i < channels; i++)
-        if (group->channels[i] != i || conversion->sources[i] != (i + turn) % channels)
+        if (group->channels[i] != i || sources[i] != (i + turn) % channels)
             return;
-    if (!leads(recent, turn))
+    if (turn == 0 || !leads(recent, turn))
         return;
     rewiring->slip = (rewiring->slip + turn) % channels;
-    memcpy(conversion->sources, conversion_none().sources, sizeof conversion->sources);
+    struct conversion in_order = conversion_none();
+    in_order.gain = watch->conversion.gain;
+    fit_watch_convert(watch, &in_order);
     observer_note(trace->groups->observer,
                   "the cause is %d value%s missing from the input, so its frames are cut afresh",
                   turn, turn == 1 ? "" : "s");

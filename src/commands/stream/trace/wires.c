@@ -208,7 +208,6 @@ static bool restart(struct wires *wires, sieve_error *error)
     faults_report(&wires->scanner.preprocessor, wires->trace->groups->observer);
     for (int i = 0; i < wires->count; i++)
         review_renew_detection(&wires->reviews[i]);
-    rewiring_find_slip(&wires->rewiring, &wires->survey.recording);
     plan_conversion(wires);
     wires->stale = true;
     begin_second(wires);
@@ -224,10 +223,11 @@ static bool tick(struct wires *wires, sieve_error *error)
     if (wires->surveyor.started && (waits || task_is_done(&wires->surveyor)))
         TRY(end_survey(wires, error));
     bool changed = false;
-    for (int i = 0; i < wires->count; i++) {
+    for (int i = 0; i < wires->count; i++)
         TRY(online_test_fit(wires->detectors[i].group->sorter.online, waits, error));
+    rewiring_find_slip(&wires->rewiring, &wires->survey.recording);
+    for (int i = 0; i < wires->count; i++)
         changed |= review_needs_restart(&wires->reviews[i]);
-    }
     if (ends_second && !changed)
         begin_second(wires);
     return !changed || restart(wires, error);

@@ -1,0 +1,164 @@
+"""A stream whose input stops suiting its model, or was never what its first second showed."""
+
+import io
+import resource
+
+import numpy as np
+import pytest
+from neurons import accuracies, neuron, together
+from test_real_rigs import SECONDS, THREE, Rig
+
+RECORDS = {"input.dtype": "float32", "input.channels": 4, "input.samples": 32, "stream.replay": 1}
+CHANGE = 1000
+CHANGES = {
+    "gain": lambda values: 2 * values,
+    "sign": lambda values: -0.3 * values,
+    "wires": lambda values: values[:, [1, 2, 3, 0]],
+}
+
+
+def columns(process):
+    """Each answer's time, if it has one, and its unit."""
+    table = np.genfromtxt(io.StringIO(process.stdout), delimiter=",")
+    return table[:, 1], table[:, 3].astype(int)
+
+
+@pytest.fixture(scope="module")
+def spikes(sort):
+    waveforms = together(*(neuron(i, 750, size=12 + 3 * i) for i in range(4)))[0]
+    return waveforms, sort(waveforms)
+
+
+@pytest.fixture(scope="module")
+def answer(run, spikes):
+    def answer_spikes(*parts, settings=None):
+        data, keys = np.concatenate(parts).astype("f4").tobytes(), RECORDS | (settings or {})
+        process = run("stream", "-m", spikes[1].path, settings=keys, stdin=data)
+        return columns(process)[1], process.stderr
+
+    return answer_spikes
+
+
+@pytest.mark.parametrize("adapt", [0, 1])
+@pytest.mark.parametrize("change", CHANGES)
+def test_spikes_are_converted_and_converted_back(answer, spikes, change, adapt):
+    (first, second, third), right = np.split(spikes[0], 3), spikes[1].labels
+    units, notes = answer(first, CHANGES[change](second), third, settings={"stream.adapt": adapt})
+    assert notes.count("converted to suit") == 2
+    assert np.mean(units == right) > 0.85
+    assert np.sum((units != right) & (units > 0)) < 40
+    assert np.mean(units[-600:] == right[-600:]) > 0.99
+
+
+def test_foreign_spikes_get_no_unit_until_the_own_return(answer, spikes):
+    foreign = together(*(neuron(i, 200, size=14) for i in range(10, 15)))[0]
+    parts = spikes[0][:CHANGE], foreign, spikes[0][CHANGE:]
+    units, notes = answer(*parts)
+    assert "unit 0 until they fit again" in notes
+    assert "fit the model again" in notes
+    assert not units[CHANGE + 250 : 2 * CHANGE].any()
+    assert np.array_equal(units[2 * CHANGE + 150 :], spikes[1].labels[CHANGE + 150 :])
+    unwatched, notes = answer(*parts, settings={"input.check_model": 0})
+    assert unwatched[CHANGE + 250 : 2 * CHANGE].any()
+    assert len(notes.splitlines()) == 1
+
+
+def test_a_burst_of_artefacts_costs_few_spikes(answer, spikes):
+    burst = np.random.default_rng(0).normal(0, 1500, (300, 4, 32))
+    units = answer(spikes[0][:CHANGE], burst, spikes[0][CHANGE:])[0]
+    assert not units[CHANGE : CHANGE + 300].any()
+    assert np.sum(np.delete(units, np.s_[CHANGE : CHANGE + 300]) != spikes[1].labels) < 150
+
+
+def test_a_neuron_that_the_first_fit_hid_in_another_gets_its_own_number(run):
+    common, rare = neuron(0, 6000, size=7, seconds=600), neuron(3, 500, size=6, seconds=600)
+    waveforms, _, truth = together(common, rare, neuron(2, 1500, size=20, seconds=600))
+    scores = []
+    for adapt in 0, 1:
+        keys = RECORDS | {"stream.learn_spikes": 100, "stream.adapt": adapt}
+        units = columns(run("stream", settings=keys, stdin=waveforms.astype("f4").tobytes()))[1]
+        scores.append(accuracies(truth[4000:], units[4000:]).min())
+    assert scores[0] < 0.5
+    assert scores[1] > 0.9
+
+
+def test_groups_that_learn_at_once_do_not_hang_under_an_address_limit(run, spikes):
+    records = np.zeros(2400, [("group", "<i4"), ("values", "<f4", (4, 32))])
+    records["group"], records["values"] = np.arange(2400) % 8, spikes[0][:2400]
+    keys = RECORDS | {"stream.groups": 1, "stream.learn_spikes": 250, "stream.replay": 0}
+    process = run(
+        "stream",
+        settings=keys,
+        stdin=records.tobytes(),
+        status=None,
+        timeout=60,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20)),
+    )
+    assert process.returncode == 1 or process.stdout.count("\n") == 2400
+
+
+@pytest.fixture(scope="module")
+def rig():
+    return Rig()
+
+
+@pytest.fixture(scope="module")
+def live(run, rig):
+    def stream_frames(frames, *arguments):
+        keys = rig.settings | {"stream.learn_spikes": 200, "stream.replay": 1}
+        data = np.rint(frames).astype("<i2").tobytes()
+        process = run("stream", *arguments, settings=keys, stdin=data)
+        samples, units = columns(process)
+        return samples / rig.rate, units, process.stderr
+
+    return stream_frames
+
+
+@pytest.fixture(scope="module")
+def model(sort, rig, fresh_path):
+    rig.frames.tofile(path := fresh_path(".bin"))
+    result = sort(path, rig.settings)
+    return result.path, rig.match(result.times, result.labels)[0]
+
+
+def lose_a_value(frames):
+    return np.roll(frames, -1)
+
+
+@pytest.mark.parametrize("change", [*CHANGES.values(), lose_a_value])
+def test_a_trace_is_converted(live, rig, model, change):
+    before, after = np.split(rig.trace, [7 * rig.rate])
+    times, units, notes = live(np.r_[before, change(after)], "-m", model[0])
+    numbers, accuracy = rig.match(times, units, start=SECONDS - 6)
+    assert numbers == model[1]
+    assert accuracy > 0.95
+    assert ("1 value missing" in notes) == (change is lose_a_value)
+
+
+@pytest.mark.parametrize("factor", [0.001, 0.5, 8])
+def test_the_first_seconds_set_no_threshold_for_good(live, rig, factor):
+    frames = rig.trace.copy()
+    frames[: 2 * rig.rate] *= factor
+    assert rig.match(*live(frames)[:2], start=SECONDS - 6)[1] > 0.9
+
+
+@pytest.mark.parametrize(("seconds", "told"), [(1, "is taken back"), (7, "learnt again")])
+def test_a_wire_that_recovers_is_taken_back(live, seconds, told):
+    """The last neuron shows only on that wire."""
+    rig = Rig([*THREE[:2], (150, 0.15, [0, 0, 0, 1])])
+    rig.trace[: int((seconds + 0.1) * rig.rate), 3] = 0
+    times, units, notes = live(np.tile(rig.trace, (2, 1))[: 30 * rig.rate])
+    assert told in notes
+    numbers, accuracy = rig.match(times, units, start=SECONDS - 3)
+    assert accuracy > 0.9
+    assert numbers[:2] == rig.match(times, units, start=15, stop=16)[0][:2]
+
+
+def test_a_neuron_of_the_other_sign_is_found_however_late(live):
+    rig = Rig()
+    early = rig.trace[: 7 * rig.rate].copy()
+    rig.trains.append(rig.fire(-170, 0.15, [0.3, 0.2, 1, 0.5]))
+    rig.trace[: len(early)] = early
+    times, units, notes = live(rig.trace)
+    assert "both signs" in notes
+    assert rig.match(times, units, start=SECONDS - 4)[1] > 0.9
