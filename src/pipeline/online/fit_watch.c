@@ -5,8 +5,7 @@
 
 #include <math.h>
 
-/* A test is made on half of its sample, to be prompt, and again on the whole. */
-enum { SAMPLE = 256, HALF_SAMPLE = SAMPLE / 2 };
+enum { HALF_SAMPLE = FIT_WATCH_FIRST_SAMPLE, SAMPLE = 2 * HALF_SAMPLE };
 
 /* The spikes until the next routine test. They double with each test that changes nothing. */
 enum { FIRST_ROUTINE = 512, LONGEST_ROUTINE = 1 << 16, LONGEST_ROUTINE_IN_MISFIT = 1 << 12 };

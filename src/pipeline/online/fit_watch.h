@@ -9,6 +9,9 @@
 #include "base/task.h"
 #include "model/check.h"
 
+/* A test is made on so many spikes, to be prompt, and again on twice as many. */
+enum { FIT_WATCH_FIRST_SAMPLE = 128 };
+
 struct fit_watch {
     const struct model *model; /* NULL if nothing is watched */
     const char *name;

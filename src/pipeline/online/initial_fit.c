@@ -54,13 +54,25 @@ bool initial_fit_run(void *context, sieve_error *error)
            mixture_settle(&initial_fit->model.mixture, error);
 }
 
+static void clear_unused_channels(const struct model *model, const struct matrix *waveforms)
+{
+    double *trace = waveforms->values;
+    for (int64_t i = 0; i < waveforms->rows * model->channels; i++, trace += model->samples)
+        if (model->detection.noise[i % model->channels] == 0)
+            clear(trace, model->samples);
+}
+
 /* Counts the spikes of each pair of a found unit and an earlier one, unit 0 included. */
 static bool count_pairs(const struct initial_fit *initial_fit, const struct model *earlier,
                         int64_t *pairs, sieve_error *error)
 {
     const struct compute_settings *compute = &initial_fit->settings.compute;
-    const struct source source = rows_source(&initial_fit->arranged);
     AUTO(pool) pool = {0};
+    struct matrix waveforms;
+    TRY(rows_copy(&initial_fit->arranged, PRECISION_DOUBLE, &pool, &waveforms, error));
+    clear_unused_channels(earlier, &waveforms);
+    const struct rows rows = rows_of_matrix(&waveforms);
+    const struct source source = rows_source(&rows);
     struct projector *projector = model_projector(earlier, compute, &pool);
     struct classifier classifier = model_classifier(earlier, compute, &pool);
     struct matrix features =

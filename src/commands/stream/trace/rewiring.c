@@ -67,29 +67,28 @@ void rewiring_convert(const struct rewiring *rewiring, const char *frames, int64
     memcpy(rewiring->input.values, frame - channels, sizeof *frame * channels);
 }
 
-/* Whether the last `turn` columns change a frame before the others do, and not with them. */
-static bool leads(const struct recording *recent, int turn)
+/* Whether the spikes of the last test came a sample sooner on the last `turn` channels than on the
+ * others. */
+static bool come_early(const struct fit_watch *watch, int turn)
 {
-    const int channels = recent->channels;
-    const struct rows rows = rows_packed(recent->direct, recent->dtype, recent->frames, 1, channels);
-    const struct source source = rows_source(&rows);
-    double together = 0, early = 0, last_change = 0, before[2] = {0};
-    for (int64_t frame = 0; frame < rows.count; frame++) {
-        double values[GROUP_MOST_CHANNELS], sums[2] = {0};
-        source.read(&source, frame, NULL, &(struct matrix){values, 1, channels, PRECISION_DOUBLE});
-        for (int i = 0; i < channels; i++)
-            sums[i >= channels - turn] += values[i];
-        if (frame > 1) {
-            together += (sums[0] - before[0]) * (sums[1] - before[1]);
-            early += (sums[0] - before[0]) * last_change;
+    const int channels = watch->model->channels, samples = watch->model->samples;
+    double together = 0, early = 0;
+    for (int64_t spike = 0; spike < FIT_WATCH_FIRST_SAMPLE; spike++) {
+        const float *waveform = watch->sample + spike * channels * samples;
+        double before = 0;
+        for (int sample = 0; sample < samples; sample++) {
+            double sums[2] = {0};
+            for (int channel = 0; channel < channels; channel++)
+                sums[channel >= channels - turn] += waveform[channel * samples + sample];
+            together += sums[0] * sums[1];
+            early += sums[0] * before;
+            before = sums[1];
         }
-        last_change = sums[1] - before[1];
-        memcpy(before, sums, sizeof sums);
     }
     return early > together;
 }
 
-void rewiring_find_slip(struct rewiring *rewiring, const struct recording *recent)
+void rewiring_find_slip(struct rewiring *rewiring)
 {
     const struct live_trace *trace = rewiring->trace;
     const struct channel_group *group = trace->recording.groups;
@@ -104,7 +103,7 @@ void rewiring_find_slip(struct rewiring *rewiring, const struct recording *recen
     for (int i = 0; i < channels; i++)
         if (group->channels[i] != i || sources[i] != (i + turn) % channels)
             return;
-    if (turn == 0 || !leads(recent, turn))
+    if (turn == 0 || !come_early(watch, turn))
         return;
     rewiring->slip = (rewiring->slip + turn) % channels;
     struct conversion in_order = conversion_none();

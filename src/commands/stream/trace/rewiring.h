@@ -28,6 +28,6 @@ void rewiring_convert(const struct rewiring *rewiring, const char *frames, int64
                       void *converted);
 
 /* A value that is lost from a pipe turns the wires round like another cable, but also makes those
- * that wrap round a frame early. If the last test has found them turned, and these frames
- * as last converted show that too, the slip is undone. */
-void rewiring_find_slip(struct rewiring *rewiring, const struct recording *recent);
+ * that wrap round a frame early. If the last test has found both,
+ * the slip is undone. */
+void rewiring_find_slip(struct rewiring *rewiring);

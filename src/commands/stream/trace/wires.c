@@ -12,7 +12,7 @@
 
 enum { TICKS_A_SECOND = 4 };
 
-/* A second is surveyed at least once in so many. */
+/* The first so many seconds are surveyed, and after those at least one in so many. */
 enum { ROUTINE_SURVEY = 8 };
 
 /* Lost signal is reported when it reaches this many seconds, and at every tenfold of that. */
@@ -176,7 +176,8 @@ static void begin_second(struct wires *wires)
 
 static bool start_survey(struct wires *wires, bool waits, sieve_error *error)
 {
-    bool wanted = wires->seconds++ % ROUTINE_SURVEY == 0;
+    bool wanted = wires->seconds < ROUTINE_SURVEY || wires->seconds % ROUTINE_SURVEY == 0;
+    wires->seconds++;
     for (int i = 0; i < wires->count; i++)
         wanted |= review_is_urgent(&wires->reviews[i]);
     if (!wanted || wires->surveyor.started)
@@ -225,7 +226,7 @@ static bool tick(struct wires *wires, sieve_error *error)
     bool changed = false;
     for (int i = 0; i < wires->count; i++)
         TRY(online_test_fit(wires->detectors[i].group->sorter.online, waits, error));
-    rewiring_find_slip(&wires->rewiring, &wires->survey.recording);
+    rewiring_find_slip(&wires->rewiring);
     for (int i = 0; i < wires->count; i++)
         changed |= review_needs_restart(&wires->reviews[i]);
     if (ends_second && !changed)
