@@ -85,7 +85,9 @@ def print_replay(records: Path, spikes: int = 3_000_000) -> None:
     simulation = {"spikes": spikes, "units": 8, "pace": 0, "format": "binary"}
     settings = {f"simulate.{key}": value for key, value in simulation.items()}
     with records.open("wb") as file:
-        subprocess.run(command_line("simulate", "-o", "-", settings=settings), stdout=file, check=True)
+        subprocess.run(
+            command_line("simulate", "-o", "-", settings=settings), stdout=file, check=True
+        )
     rows = []
     for name, line in ("`cat`", ["cat"]), ("Learning and adapting", stream_line(output="binary")):
         with records.open("rb") as file:

@@ -1,5 +1,5 @@
-/* A model that follows its spikes: online EM for their drift, and now and then a search of the latest
- * ones for neurons that it does not have.
+/* A model that follows its spikes: online EM for their drift, and now and then a search of the
+ * latest ones for neurons that it does not have.
  *
  * Searches are slow, so they become rarer while they find nothing. One is made soon all the same if
  * a mean has moved, or more spikes lie far from every component. */

@@ -10,7 +10,8 @@ enum { HALF_SAMPLE = FIT_WATCH_FIRST_SAMPLE, SAMPLE = 2 * HALF_SAMPLE };
 /* The spikes until the next routine test. They double with each test that changes nothing. */
 enum { FIRST_ROUTINE = 512, LONGEST_ROUTINE = 1 << 16, LONGEST_ROUTINE_IN_MISFIT = 1 << 12 };
 
-/* A spike's misfit is 0 at the usual distance. It is bounded, so that one artefact counts little. */
+/* A spike's misfit is 0 at the usual distance. It is bounded, so that one artefact counts little.
+ */
 static const float LEAST_MISFIT = -1.5F, MOST_MISFIT = 2.5F;
 
 /* The running mean remembers this many spikes. It has changed once it has moved by so many of its
@@ -159,7 +160,8 @@ static void take_conversion(struct fit_watch *watch)
     if (fabs(log(fabs(both.gain))) < log(SAME_GAIN))
         both.gain = copysign(1, both.gain);
     observer_note(watch->observer, "%s: %s%s, so they are converted to suit the model", watch->name,
-                  watch->conversions > 0 ? "after their last conversion, " : "", watch->check.cause);
+                  watch->conversions > 0 ? "after their last conversion, " : "",
+                  watch->check.cause);
     fit_watch_convert(watch, &both);
 }
 

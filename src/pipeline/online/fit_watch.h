@@ -19,7 +19,7 @@ struct fit_watch {
 
     struct conversion conversion; /* how the input differs from what the model takes */
     int conversions;              /* the times that this has changed */
-    int64_t verdicts; /* so far. The last is in `check`, until the next test starts */
+    int64_t verdicts;             /* so far. The last is in `check`, until the next test starts */
     bool misfit;
 
     /* The mean misfit: at present; at the last test, with the change that is beyond chance; and at
@@ -55,8 +55,8 @@ void fit_watch_suspect(struct fit_watch *watch);
 /* Keeps as many of these spikes, which are converted, as the test wants. */
 void fit_watch_sample(struct fit_watch *watch, const struct rows *spikes);
 
-/* Starts a test whose sample is ready, and takes up one that is done. With `waits`, that is at once.
- * `time` is the present on the clock of the model's epochs. */
+/* Starts a test whose sample is ready, and takes up one that is done. With `waits`, that is at
+ * once. `time` is the present on the clock of the model's epochs. */
 bool fit_watch_poll(struct fit_watch *watch, double time, bool waits, sieve_error *error);
 
 /* Says that the input is converted otherwise from now on, and tests it afresh. */

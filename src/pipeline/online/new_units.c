@@ -128,9 +128,10 @@ static void move_anchors(const struct comparison *comparison)
     const struct mixture *online = &comparison->new_units->model.mixture;
     for (int component = 0; component < online->count; component++) {
         double *anchor = comparison->new_units->anchors + (size_t)component * online->dimensions;
-        const double share = comparison->confirmed[component]
-                                 ? 1
-                                 : CREEP / fmax(new_units_displacement(online, component, anchor), CREEP);
+        const double share =
+            comparison->confirmed[component]
+                ? 1
+                : CREEP / fmax(new_units_displacement(online, component, anchor), CREEP);
         scale(anchor, 1 - share, online->dimensions);
         add_scaled(anchor, share, mixture_mean(online, component), online->dimensions);
     }
@@ -146,13 +147,13 @@ struct fresh_unit {
     double weight;   /* of that one */
     int32_t holder;  /* the live unit that has most of them, or 0 */
     int64_t early;   /* of its spikes, among the first of the search */
-    int32_t number; /* that it is to have in the live model, or 0 if it is not to be taken */
+    int32_t number;  /* that it is to have in the live model, or 0 if it is not to be taken */
 };
 
 /* Counts the latest spikes of each pair of a fresh unit and a live one, unit 0 included, and each
  * fresh unit's early ones. */
 static bool count_pairs(const struct comparison *comparison, int64_t *pairs,
- struct fresh_unit *units, sieve_error *error)
+                        struct fresh_unit *units, sieve_error *error)
 {
     const struct new_units *new_units = comparison->new_units;
     const struct model *model = &new_units->model;

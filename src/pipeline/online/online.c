@@ -236,8 +236,8 @@ bool online_open(const struct sieve_settings *settings, struct model *model, int
         online->settings.compute.threads = 1;
     online->initial_fit.settings = online->settings;
     online->initial_fit.arrange = arrange;
-    online->adaptation = (struct adaptation){&online->model, &online->settings, name,
-                                             .observer = observer};
+    online->adaptation =
+        (struct adaptation){&online->model, &online->settings, name, .observer = observer};
 
     AUTO(open_device) cpu = {0}; /* which checks the settings that the kernels depend on */
     return device_open_cpu(&online->settings.compute, &cpu, error) &&

@@ -2,7 +2,8 @@
  *
  * Everything that changes the model happens after a fixed count of spikes, so the answers do not
  * depend on how the spikes are cut into blocks. The slow work, fitting and testing the fit, runs on
- * threads of its own and takes effect when it is done; with stream.replay it runs at once, and the answers repeat. */
+ * threads of its own and takes effect when it is done; with stream.replay it runs at once, and the
+ * answers repeat. */
 #pragma once
 
 #include "pipeline/online/fit_watch.h"
@@ -70,7 +71,8 @@ bool online_test_fit(struct online_sorter *online, bool waits, sieve_error *erro
 /* Forgets the spikes that were to be learnt from, as they will be detected in another way. A model
  * that there is goes on answering, until online_relearn has been given enough crossings for a new
  * one. Meanwhile online_relearning gives these parameters, and otherwise NULL. */
-void online_learn_afresh(struct online_sorter *online, const struct detection_parameters *detection);
+void online_learn_afresh(struct online_sorter *online,
+                         const struct detection_parameters *detection);
 const struct detection_parameters *online_relearning(const struct online_sorter *online);
 bool online_relearn(struct online_sorter *online, const struct rows *crossings, const double *times,
                     sieve_error *error);

@@ -1,5 +1,6 @@
-/* Slow work runs beside a stream, and takes effect when it is done. But input that comes faster than
- * any rig sends it would be over by then, so such a stream waits for the work, as a replay does. */
+/* Slow work runs beside a stream, and takes effect when it is done. But input that comes faster
+ * than any rig sends it would be over by then, so such a stream waits for the work, as a replay
+ * does. */
 #pragma once
 
 #include "base/observer.h"

@@ -1,5 +1,5 @@
-/* What the two halves of the live sorter share: online.c answers spikes with a model, and learning.c
- * comes by one. */
+/* What the two halves of the live sorter share: online.c answers spikes with a model, and
+ * learning.c comes by one. */
 #pragma once
 
 #include "pipeline/online/adaptation.h"

@@ -1,6 +1,6 @@
-/* A fresh look at a second of a live trace, as `sort -m` takes at a recording: its own noise, and its
- * plain threshold crossings of either sign. Neither depends on the model's gain or templates, so
- * they show what the stream's own scanner has become blind to. */
+/* A fresh look at a second of a live trace, as `sort -m` takes at a recording: its own noise, and
+ * its plain threshold crossings of either sign. Neither depends on the model's gain or templates,
+ * so they show what the stream's own scanner has become blind to. */
 #pragma once
 
 #include "base/dynamic_array.h"
@@ -13,7 +13,8 @@ struct crossing {
 };
 
 struct surveyed_group {
-    struct detection_parameters detection; /* how to cut its crossings, but for the noise and sign */
+    struct detection_parameters
+        detection; /* how to cut its crossings, but for the noise and sign */
     bool wants_crossings;
 
     /* What survey_run finds. */

@@ -8,7 +8,8 @@
 struct trace_clock {
     int64_t frames; /* so far */
 
-    /* The recent jumps: an exclusion of the first frame after each, and the offset from there on. */
+    /* The recent jumps: an exclusion of the first frame after each, and the offset from there on.
+     */
     int64_t count;
     struct dynamic_array exclusions, offsets;
     int64_t offset_before; /* the first of them */

@@ -86,7 +86,8 @@ static bool take_spike(void *context, const struct detected_spike *spike, sieve_
     if (!live->matches || (live->group->settings.stream.adapt == TOGGLE_ON && !spike->missing))
         return online_sort(sorter, &rows, &time, &answer->unit, &answer->probability, error) &&
                follow_model(live, error);
-    if (spike->place < live->settled ? !online_watch(sorter)->misfit : online_admits(sorter, &rows, time)) {
+    if (spike->place < live->settled ? !online_watch(sorter)->misfit
+                                     : online_admits(sorter, &rows, time)) {
         answer->unit = spike->match.unit;
         answer->probability = spike->match.probability;
     }

@@ -197,8 +197,8 @@ static void review_signs(struct review *review, const struct surveyed_group *gro
         detector_polarity(&(struct detector){.rising = review->rising, .falling = review->falling});
     if (next.polarity != POLARITY_BOTH)
         return;
-    observer_note(watch->observer, "%s: there are spikes of both signs, so the model is learnt again",
-                  watch->name);
+    observer_note(watch->observer,
+                  "%s: there are spikes of both signs, so the model is learnt again", watch->name);
     online_learn_afresh(sorter, &next);
 }
 
@@ -250,7 +250,8 @@ void review_renew_detection(struct review *review)
     if (online_model(sorter))
         live_detector_take_models(review->detector);
     else
-        memcpy(detection->noise, (review->recalibrates ? &review->last : &review->detector->learnt)->noise,
+        memcpy(detection->noise,
+               (review->recalibrates ? &review->last : &review->detector->learnt)->noise,
                sizeof detection->noise);
     detection->mains = mains;
     mains_report(review->takes_mains ? mains : 0, watch->observer);

@@ -6,9 +6,9 @@
 struct rewiring {
     const struct live_trace *trace;
     bool converts; /* or else the frames stay as they are */
-    int slip;      /* the values that a pipe has lost, so that each frame begins in the one before */
+    int slip; /* the values that a pipe has lost, so that each frame begins in the one before */
     int64_t verdicts; /* that have been looked at for a slip */
-    int *sources;  /* of each column */
+    int *sources;     /* of each column */
     float *factors;
     struct matrix input; /* the last frame, and room for the next block */
 };

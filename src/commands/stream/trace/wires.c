@@ -1,8 +1,9 @@
 /* Sorting a trace of wires and tetrodes.
  *
- * The frames are gathered by the second, in the terms of the models. The first second gives the noise
- * of the groups that have no model, and later ones are surveyed when there is reason to. Whatever
- * comes of that takes effect at a tick, so the answers do not depend on how the input is cut. */
+ * The frames are gathered by the second, in the terms of the models. The first second gives the
+ * noise of the groups that have no model, and later ones are surveyed when there is reason to.
+ * Whatever comes of that takes effect at a tick, so the answers do not depend on how the input is
+ * cut. */
 #include "commands/stream/trace/review.h"
 #include "commands/stream/trace/rewiring.h"
 #include "pipeline/online/pace.h"
@@ -126,7 +127,7 @@ static bool scan(struct wires *wires, sieve_error *error)
 
 static struct recording view_second(const struct wires *wires)
 {
-    return (struct recording){wires->recording.name,    wires->filled,
+    return (struct recording){wires->recording.name,     wires->filled,
                               wires->recording.channels, wires->recording.sample_rate,
                               wires->recording.dtype,    .direct = wires->second};
 }
@@ -300,7 +301,7 @@ static bool push_wires(struct live_trace *trace, const char *frames, int64_t cou
         const int64_t taken =
             smaller(smaller(count, LIVE_BLOCK_FRAMES), wires->tick - wires->filled % wires->tick);
         rewiring_convert(&wires->rewiring, frames, taken,
-                     wires->second + wires->filled * recording_frame_bytes(&wires->recording));
+                         wires->second + wires->filled * recording_frame_bytes(&wires->recording));
         wires->filled += taken;
         frames += taken * recording_frame_bytes(&trace->recording);
         count -= taken;
