@@ -108,6 +108,14 @@ def test_real_axona_files_agree_with_neo(read_back, shared, tmp_path, name):
     assert_allclose(result.model["microvolts"], reader._get_channel_gain(1), 1e-6)
 
 
+def test_a_real_axona_set_gives_its_trial_and_gains(run, shared):
+    """It has ADC_fullscale_mv 1500, and gains of 16000 on tetrode 6 and 9000 on tetrode 8."""
+    groups = run("info", shared / "data/axona/DVH_2012101525.set").stdout.split("\n\n")
+    for text, (number, gain) in zip(groups, [(6, 16000), (8, 9000)], strict=True):
+        assert f"tetrode {number}" in text and "48000 Hz" in text
+        assert f"{1.5e6 / 128 / gain:.6g} microvolts" in text
+
+
 def test_axona_after_a_crash_and_a_turn_of_its_clock(read_back, tmp_path):
     spikes, ticks = rigs.make_spikes(30, 4, 50), rigs.make_ticks(30, 900, 2**32 - 9000)
     path = rigs.write_axona(tmp_path / "trial.2", spikes, ticks % 2**32)
