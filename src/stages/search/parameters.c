@@ -124,7 +124,7 @@ const struct search_parameters search_parameters = {
      * deviations from it. */
     .unite.satellite_ratio = 8,
     .unite.satellite_slope = 1.25,
-    .unite.satellite_strength = 3.5,
+    .unite.satellite_strength = 2.5,
     /* Two equal Gaussians overlap this much when 4.7 and 1.9 deviations apart. */
     .unite.least_overlap = 0.02,
     .unite.most_overlap = 0.35,
