@@ -27,21 +27,22 @@ json_t *detection_pack(const struct model *model)
     const int count = detection->group.count, columns = model_wide_columns(model);
     const bool wide = model->margin > 0;
     return json_pack(
-        "{s:i, s:o, s:o, s:f, s:f, s:s, s:f, s:b, s:o, s:f, s:s, s:i, s:i, s:o, s:o}", //
-        "columns", detection->columns,                                                 //
-        "channels", json_integers(detection->group.channels, count),                   //
-        "positions", pack_positions(&detection->group.probe),                          //
-        "low", detection->filter.low,                                                  //
-        "high", detection->filter.high,                                                //
-        "reference", REFERENCES[detection->filter.reference],                          //
-        "mains", detection->mains,                                                     //
-        "version_1_rules", detection->version_1_rules,                                 //
-        "noise", json_numbers(detection->noise, model->probe ? 0 : count),             //
-        "threshold", detection->threshold,                                             //
-        "polarity", POLARITIES[detection->polarity],                                   //
-        "before", detection->before,                                                   //
-        "margin", model->margin,                                                       //
-        "wide_centre", wide ? json_numbers(model->wide_centre, columns) : json_null(), //
+        "{s:i, s:o, s:o, s:f, s:f, s:s, s:f, s:o*, s:b, s:o, s:f, s:s, s:i, s:i, s:o, s:o}", //
+        "columns", detection->columns,                                                       //
+        "channels", json_integers(detection->group.channels, count),                         //
+        "positions", pack_positions(&detection->group.probe),                                //
+        "low", detection->filter.low,                                                        //
+        "high", detection->filter.high,                                                      //
+        "reference", REFERENCES[detection->filter.reference],                                //
+        "mains", detection->mains[0],                                                        //
+        "second_mains", detection->mains[1] > 0 ? json_real(detection->mains[1]) : NULL,     //
+        "version_1_rules", detection->version_1_rules,                                       //
+        "noise", json_numbers(detection->noise, model->probe ? 0 : count),                   //
+        "threshold", detection->threshold,                                                   //
+        "polarity", POLARITIES[detection->polarity],                                         //
+        "before", detection->before,                                                         //
+        "margin", model->margin,                                                             //
+        "wide_centre", wide ? json_numbers(model->wide_centre, columns) : json_null(),       //
         "wide_shapes",
         wide ? json_table(model->wide_shapes, model->mixture.dimensions, columns) : json_null());
 }
@@ -95,16 +96,22 @@ static bool read_detection(const struct json_reader *in, struct detection_parame
     return true;
 }
 
+static bool read_mains(const struct json_reader *in, const char *key, double *frequency)
+{
+    TRY(json_read_number(in, key, (struct range){0, MAINS_HIGHEST}, frequency));
+    return *frequency == 0 || *frequency >= MAINS_LOWEST ||
+           json_refuse(in, key, "0, or at least %g", MAINS_LOWEST);
+}
+
 static bool read_cleaning(const struct json_reader *in, struct detection_parameters *detection)
 {
     const json_t *rules = json_field(in, "recording.version_1_rules");
     if (!json_is_boolean(rules))
         return json_refuse(in, "recording.version_1_rules", "true or false");
     detection->version_1_rules = json_is_true(rules);
-    TRY(json_read_number(in, "recording.mains", (struct range){0, MAINS_HIGHEST},
-                         &detection->mains));
-    return detection->mains == 0 || detection->mains >= MAINS_LOWEST ||
-           json_refuse(in, "recording.mains", "0, or at least %g", MAINS_LOWEST);
+    return read_mains(in, "recording.mains", &detection->mains[0]) &&
+           (!json_field(in, "recording.second_mains") ||
+            read_mains(in, "recording.second_mains", &detection->mains[1]));
 }
 
 bool detection_read(const struct json_reader *in, struct model *model)

@@ -16,11 +16,15 @@ enum { RECORDING_LOWEST_RATE = 2000, RECORDING_HIGHEST_RATE = 250000 };
 /* Hum is gone once this many of its cycles have been seen. */
 enum { MAINS_SETTLING_CYCLES = 16 };
 
+/* A family is all the multiples of one frequency. A rig may have a line besides those of the mains.
+ */
+enum { MAINS_FAMILIES = 2 };
+
 struct detection_parameters {
     int columns; /* of the whole recording; 0 in a model of ready-cut spikes */
     double sample_rate;
     struct filter_settings filter;
-    double mains; /* Hz, or 0 if no steady interference is removed */
+    double mains[MAINS_FAMILIES]; /* Hz, in the order in which they are removed, and then zeros */
 
     struct channel_group group;
     double noise[GROUP_MOST_CHANNELS]; /* of each filtered channel; 0 for one that is left out */
@@ -83,12 +87,21 @@ static inline int detection_most_margin(const struct detection_parameters *detec
     return 4 * detection->after;
 }
 
+static inline int detection_mains_count(const struct detection_parameters *detection)
+{
+    int count = 0;
+    while (count < MAINS_FAMILIES && detection->mains[count] > 0)
+        count++;
+    return count;
+}
+
 /* The frames from the start until any hum is gone. */
 static inline int detection_settling(const struct detection_parameters *detection)
 {
-    return detection->mains > 0
-               ? samples_in(MAINS_SETTLING_CYCLES / detection->mains, detection->sample_rate)
-               : 0;
+    int frames = 0;
+    for (int i = 0; i < detection_mains_count(detection); i++)
+        frames += samples_in(MAINS_SETTLING_CYCLES / detection->mains[i], detection->sample_rate);
+    return frames;
 }
 
 /* Whether a peak of this sign is sought. */

@@ -172,6 +172,16 @@ def test_hum_is_removed(offline, live, rate, mains, wander):
     assert_live_is_offline(live, rig, result)
 
 
+def test_a_line_besides_the_hum_is_removed_too(offline, live):
+    rig = Rig()
+    for frequency, height in (300, 100), (420, 80), (1000, 40):
+        rig.trace += height * np.sin(2 * np.pi * frequency * rig.clock)[:, None]
+    result = offline(rig)
+    assert result.model["recording"]["second_mains"] > 0
+    assert accuracy(rig, result, 0.8) > 0.96
+    assert_live_is_offline(live, rig, result)
+
+
 def test_a_neuron_that_follows_a_50_hz_stimulus_is_not_hum(offline):
     rig = Rig([(200, 0.15, [1])], jitter=0.0001)
     result = offline(rig)
@@ -222,6 +232,21 @@ def test_the_other_wires_go_on_under_the_same_numbers(offline, live, clean, caus
         (before, _), (after, least) = rig.match(*answers, 0, 12), rig.match(*answers, 12.1)
         assert before == after
         assert least > 0.9
+
+
+@pytest.mark.parametrize("start", [0, 5])
+def test_a_wire_that_is_noisy_for_most_of_the_time_is_left_out(offline, start):
+    rig = Rig()
+    rig.trace[:, 1] += (rig.clock > start) * rig.random.normal(0, 200, len(rig.clock))
+    result = offline(rig)
+    assert [row[2:] for row in intervals(result)] == [("1", "bad channel")]
+    assert accuracy(rig, result) > 0.9
+
+
+def test_a_wire_with_a_higher_gain_is_kept(offline):
+    rig = Rig()
+    rig.trace[:, 1] *= 5
+    assert intervals(offline(rig)) == []
 
 
 def test_a_model_serves_a_session_in_which_a_wire_is_dead(offline, clean):

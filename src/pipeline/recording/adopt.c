@@ -1,5 +1,6 @@
 /* Taking given models for a recording. They are tested on its plain threshold crossings, because
  * their templates may not suit it. */
+#include "base/algebra.h"
 #include "model/scale.h"
 #include "pipeline/recording/extract.h"
 #include "pipeline/recording/recording.h"
@@ -39,14 +40,17 @@ static void take_levels(const struct detection_parameters *measured,
 static void take_mains(const struct adoption *adoption)
 {
     const struct pipeline *pipeline = adoption->pipeline;
-    double mains = 0;
+    const struct detection_parameters *changed = NULL;
     for (int i = 0; adoption->measured && i < pipeline->recording->group_count; i++) {
         struct detection_parameters *detection = &pipeline->groups[i].result->model.detection;
-        if (detection->mains == 0 && adoption->measured[i]->mains > 0 &&
-            !detection->version_1_rules)
-            mains = detection->mains = adoption->measured[i]->mains;
+        if (detection_mains_count(adoption->measured[i]) > detection_mains_count(detection) &&
+            !detection->version_1_rules) {
+            copy(detection->mains, adoption->measured[i]->mains, MAINS_FAMILIES);
+            changed = detection;
+        }
     }
-    mains_report(mains, recording_observer(pipeline));
+    for (int family = 0; changed && family < MAINS_FAMILIES; family++)
+        mains_report(changed->mains[family], recording_observer(pipeline));
 }
 
 static bool extract_crossings(const struct adoption *adoption, sieve_error *error)

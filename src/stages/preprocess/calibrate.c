@@ -25,6 +25,9 @@ static const double ALIKE = 1.5, SPIKE_HEIGHT = 6;
 /* A channel is flat if its noise is under this share of the typical one's. */
 static const double FLAT = 0.02;
 
+/* It is noisy if its noise is over this many times that of its group's typical channel. */
+static const double NOISY = 3;
+
 /* A model is fitted where all of a group's channels work. Channels are left out until that is so
  * for this share of the time in which any of them does. */
 static const double LEAST_COMMON_TIME = 1.0 / 3;
@@ -104,8 +107,11 @@ static bool visit(const struct calibration *calibration, int most, stretch_visit
             visitor(calibration, g, stretch, &traces);
         }
     }
-    for (int g = 0; g < calibration->group_count; g++)
-        calibration->steady[g] = mains_canceller_is_steady(&preprocessor.groups[g].mains);
+    for (int g = 0; g < calibration->group_count; g++) {
+        const int families = detection_mains_count(calibration->groups[g]);
+        calibration->steady[g] =
+            families > 0 && mains_canceller_is_steady(&preprocessor.groups[g].mains[families - 1]);
+    }
     return true;
 }
 
@@ -131,22 +137,29 @@ static void measure_stretch(const struct calibration *calibration, int group, in
     }
 }
 
-/* Noise may fill most of a recording, so the quiet quarter sets the level. But a quiet part without
- * spikes, as when the amplifier was off, is not what is to be sorted. */
+/* Whether spikes stand out of the stretches whose noise is alike to `level`, or lower. */
+static bool shows_spikes(const struct channel_sample *sample, double level)
+{
+    int spiking = 0;
+    for (const struct stretch *stretch = sample->stretches; stretch < sample->stretches + STRETCHES;
+         stretch++)
+        spiking += stretch->level < ALIKE * level && stretch->peak > SPIKE_HEIGHT * level;
+    return spiking >= 2;
+}
+
+/* Noise may fill most of a recording, so the quietest tenth sets the level. But a quiet part
+ * without spikes, as when the amplifier was off, is not what is to be sorted. */
 static double usual_level(const struct channel_sample *sample)
 {
     float levels[STRETCHES];
-    int count = 0, spiking = 0;
+    int count = 0;
     for (const struct stretch *stretch = sample->stretches; stretch < sample->stretches + STRETCHES;
          stretch++)
         if (stretch->level > 0)
             levels[count++] = stretch->level;
-    const double quiet = select_quantile(levels, count, 0.25);
+    const double quiet = select_quantile(levels, count, 0.1);
     const double median = select_quantile(levels, count, 0.5);
-    for (const struct stretch *stretch = sample->stretches; stretch < sample->stretches + STRETCHES;
-         stretch++)
-        spiking += stretch->level < ALIKE * quiet && stretch->peak > SPIKE_HEIGHT * quiet;
-    return median > ALIKE * quiet && spiking >= 2 ? quiet : median;
+    return median > ALIKE * quiet && shows_spikes(sample, quiet) ? quiet : median;
 }
 
 /* Over the stretches that are alike to the usual level. */
@@ -201,6 +214,25 @@ static void leave_out_flat_channels(const struct calibration *calibration,
         for (int i = 0; i < calibration->groups[g]->group.count; i++)
             if (calibration->groups[g]->noise[i] <= FLAT * typical)
                 leave_out(calibration->groups[g], i, "flat", observer);
+}
+
+/* Such a wire would decide where the others' spikes are aligned. One that shows spikes of its own
+ * may merely have a higher gain. */
+static void leave_out_noisy_channels(struct detection_parameters *group,
+                                     const struct channel_sample *sampled,
+                                     const sieve_observer *observer)
+{
+    float levels[GROUP_MOST_CHANNELS];
+    int count = 0;
+    for (int i = 0; i < group->group.count; i++)
+        if (group->noise[i] > 0)
+            levels[count++] = (float)group->noise[i];
+    if (count == 0)
+        return;
+    const double typical = select_rank(levels, count, (count - 1) / 2);
+    for (int i = 0; i < group->group.count; i++)
+        if (group->noise[i] > NOISY * typical && !shows_spikes(&sampled[i], group->noise[i]))
+            leave_out(group, i, "far noisier than the others, and shows no spikes", observer);
 }
 
 static double usable_share(const struct stretch *stretch, double noise)
@@ -280,25 +312,43 @@ static void search_stretch(const struct calibration *calibration, int group, int
     mains_search_add(&calibration->searches[group], traces);
 }
 
-static bool find_mains(const struct calibration *calibration, const sieve_observer *observer,
-                       sieve_error *error)
+/* Searches what the earlier families have left, in the groups that have them all. */
+static bool find_family(const struct calibration *calibration, int family, double *frequency,
+                        sieve_error *error)
 {
+    for (int g = 0; g < calibration->group_count; g++)
+        mains_search_restart(&calibration->searches[g]);
     TRY(visit(calibration, MAINS_STRETCHES, search_stretch, error));
     bool found = false, withdrawn = false;
     for (int g = 0; g < calibration->group_count; g++) {
-        calibration->groups[g]->mains = mains_search_frequency(&calibration->searches[g]);
-        found |= calibration->groups[g]->mains > 0;
+        struct detection_parameters *group = calibration->groups[g];
+        if (detection_mains_count(group) == family)
+            group->mains[family] = mains_search_frequency(&calibration->searches[g]);
+        found |= group->mains[family] > 0;
     }
     TRY(!found || measure_noise(calibration, error));
-    double frequency = 0;
+    *frequency = 0;
     for (int g = 0; g < calibration->group_count; g++) {
-        withdrawn |= calibration->groups[g]->mains > 0 && !calibration->steady[g];
+        double *own = &calibration->groups[g]->mains[family];
+        withdrawn |= *own > 0 && !calibration->steady[g];
         if (!calibration->steady[g])
-            calibration->groups[g]->mains = 0;
-        frequency = frequency > 0 ? frequency : calibration->groups[g]->mains;
+            *own = 0;
+        *frequency = *frequency > 0 ? *frequency : *own;
     }
-    mains_report(frequency, observer);
     return !withdrawn || measure_noise(calibration, error);
+}
+
+static bool find_mains(const struct calibration *calibration, const sieve_observer *observer,
+                       sieve_error *error)
+{
+    for (int family = 0; family < MAINS_FAMILIES; family++) {
+        double frequency = 0;
+        TRY(find_family(calibration, family, &frequency, error));
+        if (frequency == 0)
+            break;
+        mains_report(frequency, observer);
+    }
+    return true;
 }
 
 /* ---- The whole ---- */
@@ -368,8 +418,10 @@ bool calibrate_detection(const struct device *device, const struct recording *re
     TRY(settings->filter.reference == REFERENCE_NONE ||
         take_reference(&calibration, settings->filter.reference, error));
     TRY(find_mains(&calibration, observer, error));
-    for (int g = 0; g < count; g++)
+    for (int g = 0; g < count; g++) {
+        leave_out_noisy_channels(groups[g], calibration.sampled[g], observer);
         for (int i = 0; i < groups[g]->group.count; i++)
             groups[g]->noise[i] = fmax(groups[g]->noise[i], 0);
+    }
     return true;
 }

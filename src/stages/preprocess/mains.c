@@ -23,14 +23,15 @@ static const double STEADY_NOISE = 2, STEADY_SHARE = 0.04;
 
 struct mains_canceller mains_canceller_take(const struct device *device,
                                             const struct detection_parameters *detection,
-                                            struct pool *pool)
+                                            int family, struct pool *pool)
 {
-    const double period = detection->sample_rate / detection->mains;
+    const double period = detection->sample_rate / detection->mains[family];
     const int channels = detection->group.count;
     const int piece = (int)(period * (1 - 2 * WANDER)) - TAPS / 2 - 1;
     const int past = (int)(period * (1 + 2 * WANDER)) + TAPS;
     return (struct mains_canceller){device,
                                     detection,
+                                    period,
                                     period,
                                     .piece = piece,
                                     .history = traces_take(pool, channels, past + piece),
@@ -84,7 +85,7 @@ static double assess_piece(struct mains_canceller *canceller)
 
 static void follow_period(struct mains_canceller *canceller)
 {
-    const double first = canceller->detection->sample_rate / canceller->detection->mains;
+    const double first = canceller->first_period;
     const double most = WANDER * first;
     double error = assess_piece(canceller);
     error = fmax(-most, fmin(error, most));

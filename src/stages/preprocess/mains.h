@@ -18,7 +18,8 @@
 struct mains_canceller {
     const struct device *device;
     const struct detection_parameters *detection;
-    double period, correction; /* in samples; the second applies to the next piece alone */
+    double first_period, period; /* in samples */
+    double correction;           /* of the period, for the next piece alone */
 
     /* A piece is somewhat shorter than a cycle, so that all of it can be predicted at once. */
     int piece, filled;
@@ -31,10 +32,10 @@ struct mains_canceller {
     double weight, weighted_prediction, weighted_error;
 };
 
-/* For a group whose `mains` is not 0. It is usable once the pool is checked. */
+/* For one of the group's families of lines. It is usable once the pool is checked. */
 struct mains_canceller mains_canceller_take(const struct device *device,
                                             const struct detection_parameters *detection,
-                                            struct pool *pool);
+                                            int family, struct pool *pool);
 
 /* Forgets the past, before a jump to another place. */
 void mains_canceller_restart(struct mains_canceller *canceller);
@@ -46,7 +47,7 @@ void mains_canceller_push(struct mains_canceller *canceller, const struct traces
  * with a stimulus also repeats, but never so exactly. False until it has settled. */
 bool mains_canceller_is_steady(const struct mains_canceller *canceller);
 
-/* The autocorrelation of a group's traces, at the lags of one cycle of the mains and of several. */
+/* The autocorrelation of a group's traces, at the lags of the first few cycles of the mains. */
 struct mains_search {
     const struct device *device;
     const struct detection_parameters *detection;
@@ -60,6 +61,7 @@ struct mains_search {
 struct mains_search mains_search_take(const struct device *device,
                                       const struct detection_parameters *detection, int samples,
                                       struct pool *pool);
+void mains_search_restart(struct mains_search *search);
 void mains_search_add(struct mains_search *search, const struct traces *stretch);
 
 /* In Hz, or 0 if nothing repeats steadily enough to be worth removing. */

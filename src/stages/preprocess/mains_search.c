@@ -6,6 +6,7 @@
 #include "base/observer.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A neuron that fires regularly has lost the beat after this many cycles, and the mains has not. */
 enum { CYCLES = 4 };
@@ -38,6 +39,12 @@ struct mains_search mains_search_take(const struct device *device,
                                  .sums = traces_take(pool, detection->group.count, lags)};
 }
 
+void mains_search_restart(struct mains_search *search)
+{
+    memset(search->sums.values, 0, sizeof(float) * search->sums.channels * search->sums.stride);
+    search->seconds = 0;
+}
+
 static void add_lags(const struct mains_search *search, int channel, int first, int last)
 {
     const int length = search->clipped.samples - CYCLES * search->longest;
@@ -65,17 +72,20 @@ void mains_search_add(struct mains_search *search, const struct traces *stretch)
         if (!(noise > 0))
             continue;
         add_lags(search, channel, 0, 0);
-        add_lags(search, channel, search->shortest, search->longest);
-        add_lags(search, channel, CYCLES * search->shortest, CYCLES * search->longest);
+        for (int cycles = 1; cycles <= CYCLES; cycles++)
+            add_lags(search, channel, cycles * search->shortest, cycles * search->longest);
     }
 }
 
-/* The share of the variance that repeats after `lag` samples, and after one CYCLES-th of that. */
+/* The share of the variance that repeats after `lag` samples, and after each cycle on the way
+ * there. Two unrelated lines can both be in step after all the cycles, but not after each. */
 static double repeated_share(const struct mains_search *search, int channel, int lag)
 {
     const float *sums = traces_channel(&search->sums, channel);
-    const float once = fmaxf(sums[lag / CYCLES], sums[(lag + CYCLES - 1) / CYCLES]);
-    return sums[0] > 0 ? fminf(sums[lag], 2 * once) / sums[0] : 0;
+    float mean = 0;
+    for (int part = lag; part <= CYCLES * lag; part += lag)
+        mean += fmaxf(sums[part / CYCLES], sums[(part + CYCLES - 1) / CYCLES]) / CYCLES;
+    return sums[0] > 0 ? fminf(sums[lag], mean) / sums[0] : 0;
 }
 
 double mains_search_frequency(const struct mains_search *search)

@@ -33,8 +33,8 @@ static void add_group(struct preprocessor *preprocessor,
     struct pool *pool = &preprocessor->pool;
     struct group_state *group = &preprocessor->groups[preprocessor->group_count++];
     *group = (struct group_state){detection, first, .channels = preprocessor->channels + first};
-    if (detection->mains > 0)
-        group->mains = mains_canceller_take(preprocessor->device, detection, pool);
+    for (int family = 0; family < detection_mains_count(detection); family++)
+        group->mains[family] = mains_canceller_take(preprocessor->device, detection, family, pool);
     const int live_before = preprocessor->live_channels;
     for (int i = 0; i < detection->group.count; i++) {
         const int column = detection->group.channels[i];
@@ -110,8 +110,8 @@ void preprocessor_restart(struct preprocessor *preprocessor)
     for (int i = 0; i < preprocessor->group_count; i++) {
         struct group_state *group = &preprocessor->groups[i];
         group->filled_run = group->packet_for = 0;
-        if (group->detection->mains > 0)
-            mains_canceller_restart(&group->mains);
+        for (int family = 0; family < detection_mains_count(group->detection); family++)
+            mains_canceller_restart(&group->mains[family]);
     }
 }
 
@@ -218,8 +218,8 @@ static void clean_block(struct preprocessor *preprocessor)
     for (int g = 0; g < preprocessor->group_count; g++) {
         struct group_state *group = &preprocessor->groups[g];
         const struct traces traces = preprocessor_part(preprocessor, &preprocessor->filtered, g);
-        if (group->detection->mains > 0)
-            mains_canceller_push(&group->mains, &traces);
+        for (int family = 0; family < detection_mains_count(group->detection); family++)
+            mains_canceller_push(&group->mains[family], &traces);
         for (int i = 0; !preprocessor->calibrating && i < traces.channels; i++)
             if (group->channels[i].used)
                 track_noise(preprocessor, group, i);

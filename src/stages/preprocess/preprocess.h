@@ -30,7 +30,7 @@ struct group_state {
     int first; /* of its channels, among all the groups' */
     struct channel_state *channels;
     int64_t learning_until; /* a frame, which is the caller's to set: see noise_tracker_update */
-    struct mains_canceller mains;
+    struct mains_canceller mains[MAINS_FAMILIES];
 
     int filled_run;  /* frames in a row that hold only the value with which a rig fills a hole */
     bool stepped_in; /* whether the signal jumped into that run */

@@ -175,10 +175,11 @@ static void review_channels(struct review *review, const struct detection_parame
     const bool learning = !online_model(sorter_of(review));
     const uint32_t recovered = find_recovered(used, found), before = find_recovered(used, last);
     const bool miscalibrated = learning && is_miscalibrated(used, found);
-    const bool hums = used->mains == 0 && found->mains > 0 && !used->version_1_rules;
+    const bool hums =
+        detection_mains_count(found) > detection_mains_count(used) && !used->version_1_rules;
     review->unconfirmed = recovered & ~before || miscalibrated || hums;
     review->recalibrates |= miscalibrated && is_miscalibrated(used, last);
-    review->takes_mains |= hums && last->mains > 0;
+    review->takes_mains |= hums && detection_mains_count(last) > detection_mains_count(used);
     if (recovered & before)
         take_back(review, found, recovered & before);
 }
@@ -246,15 +247,17 @@ void review_renew_detection(struct review *review)
     struct online_sorter *sorter = sorter_of(review);
     struct detection_parameters *detection = &review->detector->detection;
     const struct fit_watch *watch = online_watch(sorter);
-    const double mains = review->takes_mains ? review->last.mains : detection->mains;
+    double mains[MAINS_FAMILIES];
+    memcpy(mains, review->takes_mains ? review->last.mains : detection->mains, sizeof mains);
     if (online_model(sorter))
         live_detector_take_models(review->detector);
     else
         memcpy(detection->noise,
                (review->recalibrates ? &review->last : &review->detector->learnt)->noise,
                sizeof detection->noise);
-    detection->mains = mains;
-    mains_report(review->takes_mains ? mains : 0, watch->observer);
+    memcpy(detection->mains, mains, sizeof mains);
+    for (int family = 0; review->takes_mains && family < MAINS_FAMILIES; family++)
+        mains_report(mains[family], watch->observer);
     if (review->conversions != watch->conversions)
         *review = (struct review){.detector = review->detector};
     review->conversions = watch->conversions;
