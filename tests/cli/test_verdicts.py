@@ -145,10 +145,29 @@ def test_coarse_timestamps_are_no_machines(judge):
 @pytest.mark.parametrize(
     ("gains", "variation"), [(EVEN, 0), (np.ones(4), 0.1), (np.array([1, 0.6, -0.5, 0.8]), 0.1)]
 )
-def test_one_signal_on_every_wire_is_noise(judge, gains, variation):
+@pytest.mark.parametrize("pause", [0, 0.05], ids=["at random", "spaced"])
+def test_one_signal_on_every_wire_is_noise(judge, gains, variation, pause):
     rng = np.random.default_rng(7)
-    (unit,) = judge(source(rng, train(rng, 3), gains, 20, variation))
+    (unit,) = judge(source(rng, train(rng, 3, pause), gains, 20, variation))
     assert (unit.verdict, unit.reason) == ("noise", "one shape on every wire")
+
+
+@pytest.mark.parametrize(
+    ("gains", "variation", "pause"),
+    [(EVEN, 0.2, 0.1), (np.array([1, 0.55, 0.8, 0.7]), 0, 0.1), (EVEN, 0, 0.003)],
+    ids=["stimuli of many strengths", "uneven stimuli", "constant, but refractory"],
+)
+def test_a_unit_with_only_some_signs_of_an_artefact_is_unsure(judge, gains, variation, pause):
+    rng = np.random.default_rng(7)
+    (unit,) = judge(source(rng, train(rng, 6, pause), gains, 30, variation))
+    assert (unit.verdict, unit.reason) == ("unsure", "may be an artefact")
+
+
+@pytest.mark.parametrize("size", [20, 93])
+def test_a_neuron_that_all_wires_see_alike_is_known_by_its_firing(judge, size):
+    rng = np.random.default_rng(7)
+    (unit,) = judge(source(rng, train(rng, 6), np.array([1, 0.9, 0.95, 0.9]), size))
+    assert unit.verdict == "good"
 
 
 def test_neurons_that_are_large_on_every_wire_are_good(judge):

@@ -16,13 +16,24 @@ struct error_share {
     double cautious; /* what it may well be, given how few spikes it was measured on */
 };
 
+/* What a unit's short intervals say about its source. */
+enum firing {
+    FIRING_UNCLEAR,
+    FIRING_REFRACTORY, /* they begin after a few milliseconds, as a neuron's do */
+    FIRING_SPACED,     /* there are none, as between stimuli */
+};
+
+/* Whether a unit is one signal that all the wires pick up. */
+enum common_signal { COMMON_NO, COMMON_PERHAPS, COMMON_YES };
+
 /* What the verdict needs to know of a unit, beyond its published measures. */
 struct findings {
-    bool identical;     /* its spikes are all the same */
-    bool misshapen;     /* its template is not that of a spike */
-    bool common_signal; /* it is one signal that all the wires pick up */
-    bool faint;         /* it is too small to be told from the many like it */
-    bool clock_like;    /* its intervals repeat as only a machine's do */
+    bool identical;  /* its spikes are all the same */
+    bool misshapen;  /* its template is not that of a spike */
+    bool faint;      /* it is too small to be told from the many like it */
+    bool clock_like; /* its intervals repeat as only a machine's do */
+    enum firing firing;
+    enum common_signal common_signal;
 
     struct error_share contamination; /* other neurons' spikes, by the refractory period */
     struct error_share undetected;    /* its neuron's spikes that stayed under the threshold */
@@ -59,7 +70,7 @@ struct assessment {
 /* ---- spike_trains.c ---- */
 
 /* Sets the valid time and the blind time. Measures rate, violations, presence and contamination,
- * and finds clock-like times. */
+ * and judges the intervals. */
 bool measure_trains(struct assessment *assessment, struct period period, struct pool *pool,
                     sieve_error *error);
 

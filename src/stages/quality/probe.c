@@ -44,7 +44,7 @@ static void measure_unit(const struct assessment *assessment, int64_t index)
     struct findings *findings = &assessment->findings[index];
     sieve_unit *unit = &assessment->units[index];
     findings->misshapen = shape_is_misshapen(&trace, false);
-    findings->common_signal = fails_to_fade(probe, index, &trace);
+    findings->common_signal = fails_to_fade(probe, index, &trace) ? COMMON_YES : COMMON_NO;
     unit->noise_source = "recording";
     unit->snr = fabsf(trace.values[trace.top]) / probe->noise[channel];
     findings->faint = unit->snr < FAINT;

@@ -66,15 +66,20 @@ bool shape_is_misshapen(const struct peak_channel *trace, bool clipped)
 /* ---- One signal on every wire ----
  *
  * A neuron can be equally large on all four wires of a tetrode, but each wire sees other parts of
- * the cell, so the time courses differ a little. An artefact's differ only by noise. */
+ * the cell, so the time courses differ a little. An artefact's differ only by noise.
+ * That alone proves too little, so its size and its times are weighed too. */
 
 /* Shares of the template's energy that one time course may leave unexplained: beyond what noise
  * accounts for, and in all. */
 static const double MOST_OWN_MISFIT = 0.0002, MOST_MISFIT = 0.001;
 
-/* The smallest wire's size over the largest's. The lower limit holds for a signal whose size does
- * not vary, and the lowest for one that has opposite signs on different wires. */
-static const double EVEN = 0.84, EVEN_IF_STEADY = 0.65, EVEN_IF_OPPOSED = 0.2, DEAD_WIRE = 0.02;
+/* The smallest wire's size over the largest's. The lower limits hold for a signal whose size does
+ * not vary, and for one that has opposite signs on different wires. */
+static const double EVEN = 0.84, EVEN_IF_STEADY = 0.65, EVEN_IF_OPPOSED = 0.2;
+static const double UNEVEN = 0.5, DEAD_WIRE = 0.02;
+
+/* Many a neuron lies midway between two wires. */
+enum { WIRES_TO_BE_SURE = 3 };
 
 /* A neuron's size varies by more than this share from spike to spike. */
 static const double MOST_STEADY_VARIATION = 0.035;
@@ -177,18 +182,31 @@ static struct gain_pattern fit_gains(const struct common_fit *fit, const struct 
     return pattern;
 }
 
-bool shape_is_common(const struct waveforms *waveforms, int unit, const struct peak_channel *trace,
-                     const struct members *members, bool clipped, double *scratch)
+/* A neuron's size varies, and it has a refractory period. A unit that shows both is one, however
+ * alike its wires are. Uneven wires make a unit doubtful only if its times are spaced as well. */
+static enum common_signal weigh_signs(struct gain_pattern pattern, bool steady, enum firing firing)
 {
-    enum { FEWEST_WIRES = 3 };
+    const bool many_wires = pattern.wires >= WIRES_TO_BE_SURE;
+    if (many_wires && (pattern.opposed || pattern.evenness >= (steady ? EVEN_IF_STEADY : EVEN)))
+        return firing != FIRING_REFRACTORY ? COMMON_YES : steady ? COMMON_PERHAPS : COMMON_NO;
+    const double doubtful = !many_wires ? EVEN : steady ? UNEVEN : EVEN_IF_STEADY;
+    return firing == FIRING_SPACED && pattern.evenness >= doubtful ? COMMON_PERHAPS : COMMON_NO;
+}
+
+enum common_signal shape_common_signal(const struct assessment *assessment, int unit,
+                                       const struct peak_channel *trace, bool clipped,
+                                       double *scratch)
+{
+    const struct waveforms *waveforms = assessment->sorting->waveforms;
+    const struct members *members = &assessment->members[unit + 1];
     const double *template = waveforms->templates + (int64_t)unit * waveforms->rows.columns;
     double *gains = scratch + waveforms->rows.columns;
     const struct common_fit fit = {waveforms, template, gains, gains + waveforms->channels,
                                    trace->top};
     const struct gain_pattern pattern = fit_gains(&fit, trace);
-    if (pattern.wires < larger(FEWEST_WIRES, 3 * waveforms->channels / 4) ||
-        pattern.evenness < (pattern.opposed ? EVEN_IF_OPPOSED : EVEN_IF_STEADY))
-        return false;
+    if (pattern.wires < larger(2, 3 * waveforms->channels / 4) ||
+        pattern.evenness < (pattern.opposed ? EVEN_IF_OPPOSED : UNEVEN))
+        return COMMON_NO;
 
     struct energy mean = {0};
     double peak = 0;
@@ -198,11 +216,10 @@ bool shape_is_common(const struct waveforms *waveforms, int unit, const struct p
     const double own_noise = residuals.energy.total - residuals.energy.common;
     const double allowed = MOST_OWN_MISFIT * mean.total + 2 * own_noise / (double)members->count;
     if (mean.total - mean.common > fmin(allowed, MOST_MISFIT * mean.total))
-        return false;
-    if (pattern.opposed)
-        return true;
+        return COMMON_NO;
     const bool steady = !clipped && residuals.variation < pow(MOST_STEADY_VARIATION * peak, 2);
-    const bool bridged =
-        pattern.evenness >= EVEN && !steady && own_noise < LEAST_OWN_NOISE * residuals.energy.total;
-    return steady || (pattern.evenness >= EVEN && !bridged);
+    const bool bridged = own_noise < LEAST_OWN_NOISE * residuals.energy.total;
+    if (bridged && !steady && !pattern.opposed)
+        return COMMON_NO;
+    return weigh_signs(pattern, steady, assessment->findings[unit].firing);
 }

@@ -16,7 +16,9 @@ struct peak_channel shape_peak_channel(const struct unit_templates *templates, i
  */
 bool shape_is_misshapen(const struct peak_channel *trace, bool clipped);
 
-/* True if the unit is one signal that every wire picks up, such as a stimulus or a step of the
- * offset. `scratch` holds a row and then two values for each channel. */
-bool shape_is_common(const struct waveforms *waveforms, int unit, const struct peak_channel *trace,
-                     const struct members *members, bool clipped, double *scratch);
+/* Whether the unit is one signal that every wire picks up, such as a stimulus or a step of the
+ * offset. Its firing must have been judged. `scratch` holds a row and then two values for each
+ * channel. */
+enum common_signal shape_common_signal(const struct assessment *assessment, int unit,
+                                       const struct peak_channel *trace, bool clipped,
+                                       double *scratch);

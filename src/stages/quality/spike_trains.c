@@ -18,7 +18,10 @@ static const double LONGEST_DEAD_TIME = 0.01;
 /* A machine repeats an interval to within a sample or two. The best-timed neurons do not. */
 static const float CLOCK_TOLERANCE = 0.000105F, CLOCK_SURROUNDINGS = 0.001F;
 
-enum { MERGED_SPIKES = 10000, CLOCK_SAMPLE = 1000, FEWEST_INTERVALS = 19 };
+/* Most neurons have some intervals under this length, and most stimuli have none. */
+static const double BRIEF = 0.02;
+
+enum { MERGED_SPIKES = 10000, INTERVAL_SAMPLE = 1000, FEWEST_INTERVALS = 19 };
 
 static int by_length(const void *left, const void *right)
 {
@@ -55,16 +58,48 @@ static double repeated_share(float *intervals, int64_t count)
     return count >= FEWEST_INTERVALS ? (double)repeated / (double)count : 0;
 }
 
-static bool is_clock_like(const struct members *unit)
+/* Whether the intervals leave a gap after the blind time, and are frequent soon after it. This is a
+ * ratio of Poisson likelihoods, with chance taken from the intervals between the gap and BRIEF. */
+static bool has_refractory_gap(const float *intervals, int64_t count, double blind_time, double gap)
 {
-    static const double LEAST_SHARE = 0.75;
-    float intervals[CLOCK_SAMPLE];
-    const int64_t count = smaller(unit->count - 1, CLOCK_SAMPLE);
+    static const double GAP_SHARE = 0.1, LEAST_LOG_ODDS = 5;
+    double in_gap = 0, after = 0;
+    for (int64_t i = 0; i < count; i++) {
+        in_gap += intervals[i] >= blind_time && intervals[i] < gap;
+        after += intervals[i] >= gap && intervals[i] < BRIEF;
+    }
+    const double by_chance = after * (gap - blind_time) / (BRIEF - gap);
+    return in_gap * log(GAP_SHARE) + by_chance * (1 - GAP_SHARE) > LEAST_LOG_ODDS;
+}
+
+/* Spaced times have nearly no brief intervals, and their shortest are several times as long as
+ * those of random times, of which a share q lies under q / rate. */
+static enum firing judge_firing(float *intervals, int64_t count, double rate, double blind_time)
+{
+    static const double GAPS[] = {0.002, 0.003, 0.005}, SHORTEST = 0.05, TIMES_AS_LONG = 3;
+    for (int i = 0; i < LENGTH(GAPS); i++)
+        if (has_refractory_gap(intervals, count, blind_time, GAPS[i]))
+            return FIRING_REFRACTORY;
+    const double shortest = select_quantile(intervals, count, SHORTEST);
+    return shortest > fmax(BRIEF, TIMES_AS_LONG * SHORTEST / rate) ? FIRING_SPACED : FIRING_UNCLEAR;
+}
+
+static void judge_intervals(const struct assessment *assessment, int index)
+{
+    static const double CLOCK_SHARE = 0.75;
+    const struct members *unit = &assessment->members[index + 1];
+    struct findings *findings = &assessment->findings[index];
+    float intervals[INTERVAL_SAMPLE];
+    const int64_t count = smaller(unit->count - 1, INTERVAL_SAMPLE);
     for (int64_t i = 0; i < count; i++) {
         const double *pair = unit->times + i * (unit->count - 1) / count;
         intervals[i] = (float)(pair[1] - pair[0]);
     }
-    return repeated_share(intervals, count) >= LEAST_SHARE;
+    if (!assessment->fine_clock || count < FEWEST_INTERVALS)
+        return;
+    findings->firing =
+        judge_firing(intervals, count, assessment->units[index].rate, assessment->blind_time);
+    findings->clock_like = repeated_share(intervals, count) >= CLOCK_SHARE;
 }
 
 struct merged_spike {
@@ -189,7 +224,7 @@ static void measure_train(const struct assessment *assessment, int index)
     unit->isi_violation_ratio =
         (double)count_violations(members) / (2 * count * VIOLATION_PERIOD * unit->rate);
     unit->presence_ratio = presence(members, &assessment->valid);
-    findings->clock_like = assessment->fine_clock && is_clock_like(members);
+    judge_intervals(assessment, index);
     findings->contamination = contamination_estimate(members, unit->rate, assessment->blind_time);
     unit->contamination = (float)findings->contamination.likely;
 }

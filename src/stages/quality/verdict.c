@@ -21,9 +21,19 @@ static const char *why_noise(const struct findings *findings, const sieve_unit *
         return "no signal";
     if (findings->clock_like)
         return "clock-like times";
-    if (findings->common_signal)
+    if (findings->common_signal == COMMON_YES)
         return "one shape on every wire";
     return findings->misshapen ? "not a spike's shape" : NULL;
+}
+
+/* What keeps a unit from being good, however well it is sorted. */
+static const char *why_unsure(const struct findings *findings, const sieve_unit *unit)
+{
+    if (findings->common_signal == COMMON_PERHAPS)
+        return "may be an artefact";
+    if (findings->faint)
+        return "too faint to judge";
+    return unit->spikes < FEWEST_TO_JUDGE ? "too few spikes to judge" : NULL;
 }
 
 /* The shares of a unit that are false, and of its neuron that are missed, by cause. */
@@ -94,9 +104,9 @@ void verdict_decide(const struct findings *findings, struct pool *reasons, sieve
     } else if (unit->accuracy < WELL_SORTED) {
         unit->verdict = SIEVE_MULTI_UNIT;
         unit->reason = largest_cause(likely, findings, reasons);
-    } else if (unit->spikes < FEWEST_TO_JUDGE || findings->faint) {
+    } else if (why_unsure(findings, unit)) {
         unit->verdict = SIEVE_UNSURE;
-        unit->reason = findings->faint ? "too faint to judge" : "too few spikes to judge";
+        unit->reason = why_unsure(findings, unit);
     } else {
         const struct errors cautious = cautious_errors(findings, unit);
         const bool good = accuracy_of(cautious) >= LEAST_CAUTIOUS_ACCURACY;

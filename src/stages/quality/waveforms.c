@@ -145,8 +145,7 @@ static void measure_unit(const struct assessment *assessment, int index, const f
     struct findings *findings = &assessment->findings[index];
     const bool clipped = level.spikes > count / SPIKES_A_CLIPPED_ONE;
     findings->misshapen = shape_is_misshapen(&trace, clipped);
-    findings->common_signal =
-        shape_is_common(waveforms, index, &trace, members, clipped, scratch->row);
+    findings->common_signal = shape_common_signal(assessment, index, &trace, clipped, scratch->row);
 
     const double *recorded = waveforms->noise;
     const double noise =
