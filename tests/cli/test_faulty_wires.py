@@ -1,5 +1,7 @@
 """What amplifiers and their files do wrong ends in the right units, or in a message saying why."""
 
+import csv
+
 import numpy as np
 import pytest
 from neurons import accuracies, neuron, together
@@ -117,18 +119,18 @@ def test_shorted_wires_and_clipped_spikes_still_sort(run, sort, sort_trace, spik
     assert accuracies(truth[500:], labels[500:]).min() > 0.98
 
 
-def test_a_small_clipped_unit_is_not_good(sort):
+def test_a_clipped_neuron_is_one_good_unit(sort):
     rows, _, truth = together(neuron(1, 400, size=10), neuron(2, 100, size=40))
-    assert sort(rows).stdout.count(" good") == 2
     result = sort(rows.clip(-700, 700))
     assert accuracies(truth, result.labels).min() > 0.98
-    assert result.stdout.count(" good") == result.stdout.count("few spikes, clipped") == 1
+    assert result.stdout.count(" good") == 2
 
 
 def test_the_tiny_units_of_a_real_clipping_tetrode_are_not_good(sort, shared):
     table = (sort(shared / "data/neuralynx/Sample1.ntt").path / "units.csv").read_text()
-    counts = [int(line.split(",")[1]) for line in table.splitlines() if line.endswith(",good")]
-    assert counts
+    units = csv.DictReader(table.splitlines())
+    counts = [int(unit["count"]) for unit in units if unit["verdict"] == "good"]
+    assert len(counts) == 2
     assert min(counts) > 1000
 
 

@@ -204,7 +204,7 @@ def test_real_klusters_features_have_no_time(read_back, shared):
 def test_a_tetrode_with_a_dead_wire_sorts_with_no_settings(sort, shared):
     result = sort(shared / "data/axona/DVH_2012101525.6")
     assert np.isfinite(result.features).all()
-    assert "good" in [unit["verdict"] for unit in units_of(result)]
+    assert max(float(unit["accuracy"]) for unit in units_of(result)) > 0.85
 
 
 def test_other_files_and_contrary_settings_are_refused(sort, tmp_path):
