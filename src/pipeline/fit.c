@@ -8,6 +8,7 @@
 #include "pipeline/resolve.h"
 #include "pipeline/steps.h"
 #include "stages/features/features.h"
+#include "stages/features/quiet_rows.h"
 #include "stages/features/variation.h"
 #include "stages/search/search.h"
 
@@ -135,11 +136,17 @@ bool pipeline_search(const struct model *model, const struct rows *rows,
                                          model->centre,     model->basis, model->shapes};
     const struct waveform_prior waveform_prior = {variation_add, variation_height,
                                                   variation_contrast, &space, variation_collide};
+    const bool timed = model->clock == CLOCK_SECONDS;
+    AUTO(pool) pool = {0};
+    struct quiet_rows quiet;
+    TRY(quiet_rows_find(rows, waveforms && timed ? times : NULL, &pool, &quiet, error));
     const struct search_input input = {.points = points,
                                        .times = times,
-                                       .times_are_seconds = model->clock == CLOCK_SECONDS,
+                                       .times_are_seconds = timed,
                                        .waveform_prior =
-                                           waveforms && model->basis ? &waveform_prior : NULL};
+                                           waveforms && model->basis ? &waveform_prior : NULL,
+                                       .fitted_rows = quiet.list,
+                                       .fitted_count = quiet.count};
     return search_units(&input, settings, observer, found, report, error);
 }
 
@@ -176,8 +183,8 @@ static bool find_features(struct pipeline *pipeline, sieve_error *error)
 
     const double began = clock_seconds();
     struct projection projection;
-    TRY(features_fit(&pipeline->rows, pipeline->settings, &projection, &result->pca, &model->pool,
-                     error));
+    TRY(features_fit(&pipeline->rows, pipeline->spikes.times, pipeline->settings, &projection,
+                     &result->pca, &model->pool, error));
     model->alignment = projection.alignment;
     model->centre = projection.centre;
     model->basis = projection.basis;

@@ -154,6 +154,28 @@ def test_a_neuron_whose_height_steps_is_one_unit(sort_timed, levels):
     assert accuracies(truth, result.labels).min() > 0.99
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_bursting_neuron_whose_height_steps_is_one_unit(sort_timed, seed):
+    random = np.random.default_rng(seed)
+    intervals = 0.003 + random.exponential(np.where(random.random(1200) < 0.3, 0.004, 0.15))
+    gains = (1 - 0.3 * np.exp(-intervals / 0.012)) * np.repeat([1, 0.7], [960, 240])
+    stepping = with_gain(neuron(4, 1200, size=60)[0], gains), np.cumsum(intervals)
+    waveforms, times, truth = together(stepping, neuron(5, 800, size=30, seconds=130))
+    assert accuracies(truth, sort_timed(waveforms, times).labels).min() > 0.98
+
+
+@pytest.mark.parametrize("channels", [1, 4])
+def test_chewing_among_cut_spikes_loses_no_neuron(sort_timed, channels):
+    random = np.random.default_rng(0)
+    starts = np.repeat(30 + np.arange(60) / 4, 60)
+    chews = 300 * random.standard_normal((len(starts), 1, 32), np.float32)
+    chewing = neuron(0, len(starts), channels, size=0)[0] + chews
+    neurons = [neuron(i, 600, channels, size=9 * i, seconds=100) for i in (1, 2)]
+    waveforms, times, truth = together(*neurons, (chewing, starts + np.arange(3600) % 60 / 600))
+    quiet = (times < 30) | (times > 45)
+    assert accuracies(truth[quiet], sort_timed(waveforms, times).labels[quiet]).min() > 0.95
+
+
 def test_a_neuron_that_starts_when_another_stops_is_a_unit_of_its_own(sort_timed):
     early, (late, times) = neuron(1, 900, size=20, seconds=99), neuron(2, 900, size=20, seconds=99)
     waveforms, times, truth = together(early, (late, times + early[1][-1]))

@@ -288,7 +288,8 @@ static bool search_afresh(const struct new_units *new_units,
         settings.cluster.freedom = mixture->freedom;
     AUTO(open_device) cpu = {0};
     AUTO(device_array) points = {0};
-    const struct search_input input = {&points, new_units->times, new_units->timed, waveform_prior};
+    const struct search_input input = {&points, new_units->times, new_units->timed,
+                                       .waveform_prior = waveform_prior};
     struct cluster_report report;
     return device_open_cpu(&settings.compute, &cpu, error) &&
            device_upload_matrix(cpu.device, &new_units->features, &points, error) &&

@@ -108,7 +108,8 @@ static bool search_neighbourhood(const struct clustering *clustering,
                                          pca.centre, pca.basis, pca.basis};
     const struct waveform_prior prior = {
         .add_variation = variation_add, .contrast = variation_contrast, .context = &space};
-    const struct search_input input = {&features, times, !clustering->moves, &prior};
+    const struct search_input input = {&features, times, !clustering->moves,
+                                       .waveform_prior = &prior};
     AUTO(found_units) found = {0};
     struct cluster_report report = {0};
     TRY(search_units(&input, &clustering->settings, NULL, &found, &report, error));

@@ -248,9 +248,9 @@ static void expand(const struct fitting *fitting, const double *loadings, double
                             waveforms + trace * temporal_basis->columns);
 }
 
-bool basis_fit(const struct device_array *waveforms, const struct sieve_settings *settings,
-               struct projection *projection, struct pca *pca, struct pool *pool,
-               sieve_error *error)
+bool basis_fit(struct device *device, const struct source *waveforms,
+               const struct sieve_settings *settings, struct projection *projection,
+               struct pca *pca, struct pool *pool, sieve_error *error)
 {
     const int64_t size = (int64_t)projection->dimensions * waveforms->columns;
     projection->centre = TAKE(pool, double, waveforms->columns);
@@ -258,11 +258,10 @@ bool basis_fit(const struct device_array *waveforms, const struct sieve_settings
     projection->shapes = TAKE(pool, double, size);
     TRY(pool_check(pool, error));
 
-    const struct source stored = rows_source(&waveforms->host);
-    const struct aligned_rows aligned = {&projection->alignment, &stored};
+    const struct aligned_rows aligned = {&projection->alignment, waveforms};
     const struct source source = aligned_source(&aligned);
-    AUTO(fitting) fitting = {waveforms->device, &settings->pca,
-                             random_start(settings->seed, STREAM), .projection = projection};
+    AUTO(fitting) fitting = {device, &settings->pca, random_start(settings->seed, STREAM),
+                             .projection = projection};
     TRY(take_sample(&fitting, &source, error) && find_temporal_basis(&fitting, error) &&
         find_axes(&fitting, pca, error));
     expand(&fitting, fitting.axes.basis, projection->basis);

@@ -5,6 +5,6 @@
 #include "stages/features/features.h"
 
 /* Completes a projection that has its alignment. Its arrays are taken from `pool`. */
-bool basis_fit(const struct device_array *waveforms, const struct sieve_settings *settings,
-               struct projection *projection, struct pca *pca, struct pool *pool,
-               sieve_error *error);
+bool basis_fit(struct device *device, const struct source *waveforms,
+               const struct sieve_settings *settings, struct projection *projection,
+               struct pca *pca, struct pool *pool, sieve_error *error);

@@ -3,6 +3,7 @@
 #include "base/algebra.h"
 #include "stages/features/align.h"
 #include "stages/features/basis.h"
+#include "stages/features/quiet_rows.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -69,13 +70,17 @@ bool features_check(const struct matrix *features, int threads, sieve_error *err
                 limit, remedy_for_scale(features->precision));
 }
 
-bool features_fit(const struct device_array *rows, const struct sieve_settings *settings,
-                  struct projection *projection, struct pca *pca, struct pool *pool,
-                  sieve_error *error)
+bool features_fit(const struct device_array *rows, const double *times,
+                  const struct sieve_settings *settings, struct projection *projection,
+                  struct pca *pca, struct pool *pool, sieve_error *error)
 {
     const bool waveforms = settings->input.kind == KIND_WAVEFORMS;
     const bool reduced = settings->pca.method != PCA_NONE;
-    const struct source raw = rows_source(&rows->host);
+    const struct source all = rows_source(&rows->host);
+    struct quiet_source quiet = {.all = &all};
+    AUTO(pool) scratch = {0};
+    TRY(quiet_rows_find(&rows->host, waveforms ? times : NULL, &scratch, &quiet.quiet, error));
+    const struct source raw = quiet_rows_source(&quiet);
     AUTO(subsample) subsample = {0};
     TRY(subsample_take(&raw, SUBSAMPLE_ROWS, &subsample, error));
     TRY(check_spread(&subsample, rows->device->precision, error));
@@ -86,7 +91,7 @@ bool features_fit(const struct device_array *rows, const struct sieve_settings *
         TRY(alignment_fit(&subsample, &settings->align, &projection->alignment, pool, error));
 
     if (waveforms && settings->pca.whiten == TOGGLE_ON)
-        return basis_fit(rows, settings, projection, pca, pool, error);
+        return basis_fit(rows->device, &raw, settings, projection, pca, pool, error);
     if (reduced) {
         TRY(pca_fit(rows, &projection->alignment, &settings->pca, pca, error));
         projection->centre = pca->centre;

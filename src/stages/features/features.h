@@ -12,10 +12,11 @@ struct projection {
     double *shapes; /* like the basis, and leading back: row = centre + shapes' features, nearly */
 };
 
-/* The settings must be resolved. The projection's arrays belong to `pool` or to `pca`. */
-bool features_fit(const struct device_array *rows, const struct sieve_settings *settings,
-                  struct projection *projection, struct pca *pca, struct pool *pool,
-                  sieve_error *error);
+/* The settings must be resolved, and `times` may be NULL. The projection's arrays belong to `pool`
+ * or to `pca`. */
+bool features_fit(const struct device_array *rows, const double *times,
+                  const struct sieve_settings *settings, struct projection *projection,
+                  struct pca *pca, struct pool *pool, sieve_error *error);
 
 /* Refuses features whose squares would overflow. The fit, which takes a sample, may have missed a
  * single such row. */

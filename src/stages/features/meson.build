@@ -3,6 +3,7 @@ sources += files(
   'basis.c',
   'features.c',
   'neighbourhood.c',
+  'quiet_rows.c',
   'temporal_basis.c',
   'variation.c',
 )

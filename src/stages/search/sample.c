@@ -42,7 +42,8 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
                  sieve_error *error)
 {
     const struct matrix host = device_array_matrix(input->points), *all = &host;
-    int64_t count = smaller(all->rows, parameters->most_rows);
+    const int64_t offered = input->fitted_rows ? input->fitted_count : all->rows;
+    int64_t count = smaller(offered, parameters->most_rows);
     AUTO(pool) scratch = {0};
     int64_t *chosen = TAKE(&scratch, int64_t, count), *kept = TAKE(&scratch, int64_t, count);
     float *intervals = TAKE(&scratch, float, count);
@@ -50,8 +51,11 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
     search->rows = matrix_take(pool, count, all->columns, all->precision);
     TRY(pool_check(&scratch, error) && pool_check(pool, error));
 
-    for (int64_t i = 0; i < count; i++)
-        chosen[i] = (i - i % parameters->run_rows) * all->rows / count + i % parameters->run_rows;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t place =
+            (i - i % parameters->run_rows) * offered / count + i % parameters->run_rows;
+        chosen[i] = input->fitted_rows ? input->fitted_rows[place] : place;
+    }
     if (times)
         qsort_r(chosen, count, sizeof *chosen, by_time, (void *)input->times);
     matrix_gather(all, chosen, &search->rows);

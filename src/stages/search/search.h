@@ -33,6 +33,9 @@ struct search_input {
     const double *times;                         /* one a row, in any order, or NULL */
     bool times_are_seconds;                      /* else they only put the rows in order */
     const struct waveform_prior *waveform_prior; /* or NULL, for bare features */
+
+    const int64_t *fitted_rows; /* the rows that the sample is taken from, or NULL for all */
+    int64_t fitted_count;
 };
 
 struct found_units {
