@@ -1,5 +1,7 @@
 """cluster.k = auto: finding the units."""
 
+import csv
+
 import numpy as np
 import pytest
 from neurons import accuracies, neuron, together
@@ -198,6 +200,15 @@ def test_small_neurons_stand_out_of_the_thresholds_background(sort_timed, seed):
     waveforms, times, truth = together(*small, background(0, 12000))
     result = sort_timed(waveforms, times, {"seed": seed})
     assert accuracies(truth, result.labels)[:3].min() > 0.8
+
+
+def test_the_good_units_of_a_real_tetrode_come_back_with_other_seeds(sort, shared):
+    first, *others = (sort(shared / "data/neuralynx/Sample1.ntt", {"seed": s}) for s in (1, 2, 3))
+    units = csv.DictReader((first.path / "units.csv").read_text().splitlines())
+    good = [unit["verdict"] == "good" for unit in units]
+    assert any(good)
+    for other in others:
+        assert accuracies(first.labels, other.labels)[good].min() > 0.97
 
 
 def test_the_bias_leans_towards_splitting_or_joining(sort):

@@ -163,6 +163,13 @@ def test_a_unit_with_only_some_signs_of_an_artefact_is_unsure(judge, gains, vari
     assert (unit.verdict, unit.reason) == ("unsure", "may be an artefact")
 
 
+@pytest.mark.parametrize(("variation", "verdict"), [(0, "unsure"), (0.05, "good")])
+def test_on_one_wire_a_large_event_with_no_brief_intervals_must_vary(judge, variation, verdict):
+    rng = np.random.default_rng(7)
+    event = source(rng, train(rng, 6, 0.1), FADING[::-1], 60, variation)
+    assert judge(event, change=lambda rows: rows[:, 3:])[0].verdict == verdict
+
+
 @pytest.mark.parametrize("size", [20, 93])
 def test_a_neuron_that_all_wires_see_alike_is_known_by_its_firing(judge, size):
     rng = np.random.default_rng(7)

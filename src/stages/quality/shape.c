@@ -118,6 +118,7 @@ static double along_gains(const struct common_fit *fit, const double *row, const
 /* What the sampled spikes show once the template is taken away. */
 struct residuals {
     struct energy energy; /* of one spike */
+    double spread;        /* the deviation at the peak */
     double variation;     /* the variance at the peak, less that before the spike */
 };
 
@@ -144,6 +145,7 @@ static struct residuals measure_residuals(const struct common_fit *fit,
     const double peak_spread = select_quantile(at_peak, members->sampled, 0.5) / MEDIAN_MAGNITUDE;
     const double noise = select_quantile(quiet, quiet_count, 0.5) / MEDIAN_MAGNITUDE;
     return (struct residuals){{energy.total / count, energy.common / count},
+                              peak_spread,
                               peak_spread * peak_spread - noise * noise};
 }
 
@@ -204,7 +206,7 @@ enum common_signal shape_common_signal(const struct assessment *assessment, int 
     const struct common_fit fit = {waveforms, template, gains, gains + waveforms->channels,
                                    trace->top};
     const struct gain_pattern pattern = fit_gains(&fit, trace);
-    if (pattern.wires < larger(2, 3 * waveforms->channels / 4) ||
+    if (pattern.wires < larger(1, 3 * waveforms->channels / 4) ||
         pattern.evenness < (pattern.opposed ? EVEN_IF_OPPOSED : UNEVEN))
         return COMMON_NO;
 
@@ -213,6 +215,13 @@ enum common_signal shape_common_signal(const struct assessment *assessment, int 
     for (int sample = 0; sample < waveforms->samples; sample++)
         peak = fmax(peak, fabs(along_gains(&fit, template, NULL, sample, &mean)));
     const struct residuals residuals = measure_residuals(&fit, members, scratch);
+    const enum firing firing = assessment->findings[unit].firing;
+    if (pattern.wires ==
+        1) /* The size is the only other sign, so noise may not excuse its spread. */
+        return firing == FIRING_SPACED && !clipped &&
+                       residuals.spread < MOST_STEADY_VARIATION * peak
+                   ? COMMON_PERHAPS
+                   : COMMON_NO;
     const double own_noise = residuals.energy.total - residuals.energy.common;
     const double allowed = MOST_OWN_MISFIT * mean.total + 2 * own_noise / (double)members->count;
     if (mean.total - mean.common > fmin(allowed, MOST_MISFIT * mean.total))
@@ -221,5 +230,5 @@ enum common_signal shape_common_signal(const struct assessment *assessment, int 
     const bool bridged = own_noise < LEAST_OWN_NOISE * residuals.energy.total;
     if (bridged && !steady && !pattern.opposed)
         return COMMON_NO;
-    return weigh_signs(pattern, steady, assessment->findings[unit].firing);
+    return weigh_signs(pattern, steady, firing);
 }
