@@ -15,6 +15,10 @@
 /* Offsets: of a unit that has hardly moved, and of one that may be another neuron. */
 static const double CLOSE = 0.125, FAR = 0.25;
 
+/* A quarter of the offsets lie within this after a day's drift, and hardly ever for another
+ * electrode, where that quartile is over 0.27. */
+static const double DRIFTED = 0.18;
+
 /* A smaller change of scale is left to be drift. A larger one must be the noise's too, within this
  * factor, to be the amplifier's. */
 static const double LEAST_GAIN_CHANGE = 1.2, MOST_NOISE_DISAGREEMENT = 1.35;
@@ -163,7 +167,7 @@ static struct score score_conversion(const struct workspace *work, struct conver
 /* The second clause is for a day on which new neurons outweigh the old. */
 static bool is_acceptable(struct score score)
 {
-    return score.median <= FAR || score.quartile <= CLOSE;
+    return score.median <= FAR || score.quartile <= DRIFTED;
 }
 
 /* A wire may fail, or the tissue move, after a session has begun as the model's. */

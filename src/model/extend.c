@@ -111,6 +111,7 @@ static bool measure_pairs(struct matching *matching, sieve_error *error)
     double *origin = TAKE(&pool, double, dimensions), *difference = TAKE(&pool, double, dimensions);
     TRY(pool_check(&pool, error));
     model_origin(model, origin);
+    clear(matching->spikes, fresh->unit_count);
     for (int64_t i = 0; i < (int64_t)fresh->unit_count * model->unit_count; i++)
         matching->pairs[i] = (struct pair){.separation = INFINITY, .offset = INFINITY};
 
@@ -162,6 +163,18 @@ static bool pair_units(struct matching *matching, sieve_error *error)
                        weights, error);
 }
 
+/* Whether most of the units that have a partner lie apart from it. */
+static bool have_moved(const struct matching *matching)
+{
+    int paired = 0, moved = 0;
+    for (int i = 0; i < matching->fresh->unit_count; i++)
+        if (matching->partners[i] >= 0) {
+            paired++;
+            moved += pair_of(matching, i, matching->partners[i])->separation > STILL;
+        }
+    return 2 * moved > paired;
+}
+
 static bool is_new(const struct matching *matching, int fresh_index)
 {
     TRY(matching->partners[fresh_index] < 0 && matching->spikes[fresh_index] >= FEWEST_SPIKES);
@@ -180,17 +193,37 @@ static const struct pair *displaced(const struct matching *matching, int fresh_i
     return pair && pair->separation > least && !follows_session ? pair : NULL;
 }
 
-/* All of a unit's components go the same way. */
+/* Whether a person cut the two from one unit, and the fresh sort has left the second within it. */
+static bool is_other_part(const struct matching *matching, int32_t unit, int32_t other)
+{
+    const struct model_unit *a = &matching->model->units[unit - 1];
+    const struct model_unit *b = &matching->model->units[other - 1];
+    TRY(unit != other && a->parent_count == 1 && b->parent_count == 1 &&
+        a->parents[0] == b->parents[0]);
+    for (int i = 0; i < matching->fresh->unit_count; i++)
+        TRY(matching->partners[i] != other - 1);
+    return true;
+}
+
+/* All of a unit's components go the same way. So do the other parts of a split, whose common centre
+ * is what the fresh unit shows. */
 static void move_unit(const struct matching *matching, const struct pair *pair)
 {
     const struct model *model = matching->model;
     const struct mixture *mixture = &model->mixture;
+    const int32_t *units = model->component_units, unit = units[pair->component];
     for (int j = 0; j < mixture->dimensions; j++) {
-        const double shift = mixture_mean(matching->fresh->mixture, pair->fresh_component)[j] -
-                             mixture_mean(mixture, pair->component)[j];
-        for (int component = 0; component < mixture->count; component++)
-            if (model->component_units[component] == model->component_units[pair->component])
-                mixture_mean(mixture, component)[j] += shift;
+        double sum = 0, weight = 0;
+        for (int i = 0; i < mixture->count; i++)
+            if (i == pair->component || is_other_part(matching, unit, units[i])) {
+                sum += (mixture->weights[i] + LEAST_WEIGHT) * mixture_mean(mixture, i)[j];
+                weight += mixture->weights[i] + LEAST_WEIGHT;
+            }
+        const double shift =
+            mixture_mean(matching->fresh->mixture, pair->fresh_component)[j] - sum / weight;
+        for (int i = 0; i < mixture->count; i++)
+            if (units[i] == unit || is_other_part(matching, unit, units[i]))
+                mixture_mean(mixture, i)[j] += shift;
     }
 }
 
@@ -240,8 +273,14 @@ bool model_extend(struct model *model, const struct fresh_sort *fresh, struct ex
     TRY(pool_check(&matching.pool, error) && measure_pairs(&matching, error) &&
         pair_units(&matching, error));
 
+    /* Units that are off their whole paths are another day's, whose clock merely reads the same. */
+    if (model->session > 0 && have_moved(&matching)) {
+        model->session = 0;
+        TRY(measure_pairs(&matching, error) && pair_units(&matching, error));
+    }
+
     *extension = (struct extension){0};
-    bool lost = false; /* whether some unit has drifted out of its own spikes */
+    bool lost = have_moved(&matching); /* or some unit has drifted out of its own spikes */
     for (int i = 0; i < fresh->unit_count; i++) {
         numbers[i] = is_new(&matching, i) ? model->unit_count + ++extension->added : 0;
         lost |= displaced(&matching, i, SAME) != NULL;

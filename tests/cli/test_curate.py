@@ -84,6 +84,9 @@ def test_corrections_in_phy_hold_offline_and_live(run, sort, curate, made, first
     right, was_cut = result.labels == corrected(uncurated.labels, later), uncurated.labels == 3
     assert right[~was_cut].all()
     assert right[was_cut].mean() > 0.75  # the cut goes through the middle of one neuron
+    drifted = sort(later * np.float32([1.12, 0.88, 1.06, 0.94])[:, None], None, "-m", curated.path)
+    assert "moved to follow" in drifted.stderr
+    assert np.mean(drifted.labels[was_cut] == result.labels[was_cut]) > 0.8
     records = {"input.format": "binary", "input.dtype": "float32"}
     live = run("stream", "-m", curated.path, settings=records, stdin=later.astype("f4").tobytes())
     assert_array_equal(

@@ -93,6 +93,14 @@ def test_a_neuron_that_was_silent_gets_a_new_number(sort, made, tuesday, silent,
     assert np.mean(second.labels == numbers[after[after != 6]]) > 0.98
 
 
+def test_units_that_drifted_overnight_are_followed(sort, made, monday, tuesday):
+    numbers = np.zeros(7, int)
+    numbers[made.truth[:2000]] = monday.labels
+    second = sort(tuesday * np.float32([1.12, 0.88, 1.06, 0.94])[:, None], None, "-m", monday.path)
+    assert "moved to follow the drift" in second.stderr
+    assert np.mean(second.labels == numbers[made.truth[2000:]]) > 0.99
+
+
 def test_a_recording_is_converted_and_gets_new_units(sort, simulate, fresh_path):
     def sort_frames(frames, *arguments, **options):
         frames.astype(np.float32).tofile(path := fresh_path(".bin"))
