@@ -62,7 +62,7 @@ SIEVE_API bool sieve_settings_load(sieve_settings *settings, const char *path, s
 SIEVE_API bool sieve_settings_set(sieve_settings *settings, const char *key, const char *value,
                                   sieve_error *error);
 
-/* Appends a file to input.path. Files of spikes are a group each, and those of a
+/* Appends a file to input.path. Each electrode's spikes are a group, and the files of a
  * recording are joined. */
 SIEVE_API bool sieve_settings_add_input(sieve_settings *settings, const char *path,
                                         sieve_error *error);
@@ -205,6 +205,10 @@ typedef struct sieve_place {
  * unit, or the group is no dense probe. */
 SIEVE_API sieve_place sieve_result_place(const sieve_result *result, int index, int unit);
 
+/* The session of each spike in the group with this index, from 1. NULL unless several sessions were
+ * sorted as one, and for a group that another rank sorted. */
+SIEVE_API const int32_t *sieve_result_sessions(const sieve_result *result, int index);
+
 /* Writes the result folder `result` in the formats of output.export, each into a folder of its name
  * within output.dir, or else within `result`. input.path, if set, says where the input lies now. An
  * earlier export is replaced only if `replace` is set and nothing in it was changed or added. */
@@ -230,6 +234,29 @@ typedef struct sieve_edit {
 SIEVE_API sieve_result *sieve_curate(const char *result, const sieve_edit *edits, int edit_count,
                                      const sieve_settings *settings, bool replace,
                                      const sieve_observer *observer, sieve_error *error);
+
+/* ---- Following cells across sessions. docs/track.md has the method. ---- */
+
+/* A line of tracks.csv. */
+typedef struct sieve_tracked_unit {
+    int session; /* from 1, in the order of the results */
+    int group;
+    int32_t unit;
+    int32_t cell;       /* from 1. The units of one neuron share it */
+    double probability; /* that its link is right, or for a unit that is alone, that it has none */
+} sieve_tracked_unit;
+
+typedef struct sieve_tracks {
+    int unit_count, cell_count;
+    const sieve_tracked_unit *units; /* those that have spikes, by session, group and number */
+} sieve_tracks;
+
+/* Links the units of two or more result folders, which are given in the order of their recording.
+ * If output.dir is set, it gets the table and a page, and is treated as sieve_sort treats it. */
+SIEVE_API sieve_tracks *sieve_track(const char *const *results, int count,
+                                    const sieve_settings *settings, bool replace,
+                                    const sieve_observer *observer, sieve_error *error);
+SIEVE_API void sieve_tracks_free(sieve_tracks *tracks);
 
 /* ---- What an input holds, and what the machine offers ---- */
 

@@ -52,8 +52,9 @@ struct command {
     bool (*run)(const struct request *request, sieve_error *error);
 };
 
-extern const struct command SORT_COMMAND, CURATE_COMMAND, EXPORT_COMMAND, STREAM_COMMAND,
-    COMPARE_COMMAND, KNN_COMMAND, SIMULATE_COMMAND, SWEEP_COMMAND, INFO_COMMAND, SETTINGS_COMMAND;
+extern const struct command SORT_COMMAND, CURATE_COMMAND, TRACK_COMMAND, EXPORT_COMMAND,
+    STREAM_COMMAND, COMPARE_COMMAND, KNN_COMMAND, SIMULATE_COMMAND, SWEEP_COMMAND, INFO_COMMAND,
+    SETTINGS_COMMAND;
 
 /* Prints the table of units and frees the result. False if that is NULL. */
 bool sort_print_result(sieve_result *result);

@@ -13,4 +13,5 @@ program_sources = files(
   'startup.c',
   'stream.c',
   'sweep.c',
+  'track.c',
 )

@@ -8,6 +8,7 @@ sources += files(
   'curate/import_json.c',
   'export/export.c',
   'export/names.c',
+  'export/session_view.c',
   'export/stored_arrays.c',
   'export/stored_input.c',
   'export/view.c',
@@ -26,6 +27,7 @@ sources += files(
   'sort/given_model.c',
   'sort/group.c',
   'sort/recording_sort.c',
+  'sort/report_trace.c',
   'sort/result_files.c',
   'sort/result_report.c',
   'sort/resume.c',
@@ -55,4 +57,7 @@ sources += files(
   'sweep/sweep.c',
   'sweep/table.c',
   'sweep/trial.c',
+  'track/cells.c',
+  'track/sessions.c',
+  'track/track.c',
 )

@@ -4,6 +4,7 @@
 #include "base/mapped_file.h"
 #include "formats/segments.h"
 #include "types/recording.h"
+#include "types/sessions.h"
 #include "types/spikes.h"
 
 #include <math.h>
@@ -63,6 +64,7 @@ struct dataset {
      * NO_GROUP and NULL, and input_open fills them in. */
     int group;
     const char *label;
+    bool named_by_file; /* whether the label comes from a rig or from within the file */
 
     /* A format fills in one of the two, and input/infer makes rows of an array. */
     struct strided_array array;
@@ -102,6 +104,10 @@ struct dataset {
     const int64_t *frames; /* at which they lie in it */
     double duration;
     struct intervals excluded; /* what was left out of it, on the clock of `times` */
+
+    /* If it joins several sessions. For files of spikes, each one's own dataset, or NULL. */
+    struct sessions sessions;
+    const struct dataset *const *session_files;
 
     /* Only within the reader: the electrodes of a file that has several. A rig's format makes the
      * parts, and a table only gives their labels. `row_parts` has the part of each of the file's

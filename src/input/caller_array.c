@@ -13,6 +13,7 @@ struct input_settings caller_array_settings(const struct input_settings *given)
 {
     return (struct input_settings){.times = given->times,
                                    .model = given->model,
+                                   .sessions = given->sessions,
                                    .check_model = given->check_model,
                                    .probe = given->probe,
                                    .clock = given->clock,

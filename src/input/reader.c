@@ -6,6 +6,7 @@
 #include "input/infer/signedness.h"
 #include "input/infer/spike_clock.h"
 #include "input/input_files.h"
+#include "input/sessions.h"
 #include "input/table_parts.h"
 #include "input/time_selection.h"
 
@@ -176,6 +177,7 @@ static bool move_datasets(struct dataset *file, struct input *input, sieve_error
             return FAIL(error, SIEVE_BAD_INPUT,
                         "%s: holds %" PRId64 " spikes, and the limit is %d; sort them in parts",
                         found[i].name, found[i].rows.count, INT32_MAX);
+        found[i].named_by_file = found[i].label && (file->parts || file->format->from_rig);
         TRY(name_electrode(&found[i], error));
         all[input->dataset_count++] = found[i];
         found[i] = (struct dataset){0};
@@ -244,6 +246,12 @@ static bool add_dataset(const struct read_request *request, struct input *input,
     return true;
 }
 
+static bool refuse_times(sieve_error *error)
+{
+    return FAIL(error, SIEVE_BAD_SETTING,
+                "input.times is for one electrode's spikes; leave it out, or sort one file");
+}
+
 static bool add_file(struct input_settings settings, const char *path,
                      const sieve_observer *observer, struct input *input, sieve_error *error)
 {
@@ -254,10 +262,44 @@ static bool add_file(struct input_settings settings, const char *path,
     if (settings.variable && file.format != &matlab_format && file.format != &nwb_format)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s: is not a MATLAB or NWB file; leave input.variable out", file.name);
-    if (settings.times && (file.parts || input->paths[1]))
-        return FAIL(error, SIEVE_BAD_SETTING,
-                    "input.times is for one electrode's spikes; leave it out, or sort one file");
+    if (settings.times && (file.parts || (input->paths[1] && settings.sessions != TOGGLE_ON)))
+        return refuse_times(error);
+    settings.times = input->paths[1] ? NULL : settings.times;
     return add_dataset(&request, input, error);
+}
+
+/* For the sessions of one electrode, input.times has the times of one file after another. */
+static bool share_times(const struct input_settings *settings, const struct session_plan *plan,
+                        const sieve_observer *observer, struct input *input, sieve_error *error)
+{
+    AUTO(dataset) all = {.name = "the input", .sample_rate = input->datasets->sample_rate};
+    for (int i = 0; i < input->dataset_count; i++)
+        all.rows.count += input->datasets[i].rows.count;
+    TRY((plan->electrodes == 1 || refuse_times(error)) &&
+        read_request_add_times(&(struct read_request){READ_SPIKES, settings, observer, &all},
+                               error));
+    const double *times = all.times;
+    for (struct dataset *file = input->datasets; file < input->datasets + input->dataset_count;
+         times += file++->rows.count) {
+        file->times = pool_copy(&file->pool, times, file->rows.count, sizeof *times);
+        file->timestamps = NULL;
+        TRY(pool_check(&file->pool, error));
+    }
+    return true;
+}
+
+static bool settle_spikes(const struct input_settings *settings, const sieve_observer *observer,
+                          struct input *input, sieve_error *error)
+{
+    struct session_plan plan;
+    TRY(session_files_plan(settings, input, &plan, error));
+    if (settings->times && input->paths[1])
+        TRY(share_times(settings, &plan, observer, input, error));
+    TRY(spike_clock_settle(settings, observer, input->datasets, input->dataset_count, error) &&
+        (plan.sessions == 0 || session_spikes_join(&plan, observer, input, error)));
+    input_files_number(input->datasets, input->dataset_count, observer);
+    return time_selection_apply(settings, input, error) &&
+           session_spikes_exclude_pauses(input, error);
 }
 
 bool input_open(const struct input_settings *settings, const sieve_observer *observer,
@@ -267,14 +309,13 @@ bool input_open(const struct input_settings *settings, const sieve_observer *obs
     for (const char **path = input->paths; *path; path++)
         TRY(add_file(*settings, *path, observer, input, error));
     input->continuous = input->datasets->continuous;
-    TRY(spike_clock_settle(settings, observer, input->datasets, input->dataset_count, error));
     if (!input->continuous)
-        input_files_number(input->datasets, input->dataset_count, observer);
+        return settle_spikes(settings, observer, input, error);
     struct recording *recording = &input->recording;
-    TRY(!input->continuous ||
-        (recording_join(input->datasets, input->dataset_count, observer, recording, error) &&
-         recording_choose_groups(settings, observer, recording, error)));
-    return time_selection_apply(settings, input, error);
+    return recording_join(input->datasets, input->dataset_count, observer, recording, error) &&
+           session_recording_divide(settings, NULL, observer, recording, error) &&
+           recording_choose_groups(settings, observer, recording, error) &&
+           time_selection_apply(settings, input, error);
 }
 
 bool input_borrow(const struct input *input, struct input *view, sieve_error *error)
@@ -284,6 +325,8 @@ bool input_borrow(const struct input *input, struct input *view, sieve_error *er
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
     *view = *input;
     view->datasets = datasets;
+    view->session_files = NULL;
+    view->session_file_count = 0;
     view->pool = view->recording.pool = (struct pool){0};
     for (int i = 0; i < input->dataset_count; i++) {
         datasets[i] = input->datasets[i];
@@ -313,9 +356,11 @@ bool input_view(const sieve_array *array, const struct input_settings *settings,
         spike_clock_settle(settings, observer, input->datasets, 1, error));
     input->continuous = input->datasets->continuous;
     struct recording *recording = &input->recording;
-    TRY(!input->continuous || (recording_join(input->datasets, 1, observer, recording, error) &&
-                               caller_array_add_breaks(array, recording, error) &&
-                               recording_choose_groups(settings, observer, recording, error)));
+    TRY(!input->continuous ||
+        (recording_join(input->datasets, 1, observer, recording, error) &&
+         caller_array_add_breaks(array, recording, error) &&
+         session_recording_divide(settings, array, observer, recording, error) &&
+         recording_choose_groups(settings, observer, recording, error)));
     return time_selection_apply(settings, input, error);
 }
 
@@ -324,7 +369,10 @@ void input_free(struct input *input)
     recording_free(&input->recording);
     for (int i = 0; i < input->dataset_count; i++)
         dataset_free(&input->datasets[i]);
+    for (int i = 0; i < input->session_file_count; i++)
+        dataset_free(&input->session_files[i]);
     free(input->datasets);
+    free(input->session_files);
     pool_free(&input->pool);
 }
 

@@ -9,6 +9,8 @@ struct input {
     const char **paths; /* of the files that were read; ends with NULL */
     int dataset_count;
     struct dataset *datasets;
+    int session_file_count;
+    struct dataset *session_files; /* that the datasets join, or NULL */
     bool continuous;
     struct recording recording;
     struct pool pool;

@@ -47,6 +47,8 @@ struct recording_files {
 
     int64_t gap_count;
     struct recording_gap *gaps;
+
+    struct sessions sessions; /* with no counts of spikes */
 };
 
 /* Joins continuous datasets end to end, or side by side if each is one channel of a rig. They must

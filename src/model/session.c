@@ -24,6 +24,35 @@ bool session_record(struct model *model, const double *times, int64_t count, sie
     return true;
 }
 
+/* A recording's epochs are in recorded time, and not on the rig's clock. */
+static struct model_session describe_part(const struct model *model,
+                                          const struct session_span *part, double frame_rate)
+{
+    if (frame_rate > 0)
+        return (struct model_session){0, (double)part->frames / frame_rate,
+                                      (double)part->first_frame / frame_rate};
+    if (model->clock == CLOCK_ROWS)
+        return (struct model_session){0, (double)part->count - 1, (double)part->first};
+    return (struct model_session){part->start - part->shift, part->stop - part->shift, part->shift};
+}
+
+bool session_record_parts(struct model *model, struct sessions parts, double frame_rate,
+                          sieve_error *error)
+{
+    if (model->session_count != 1 || parts.count == 0)
+        return true;
+    struct model_session *sessions = TAKE(&model->pool, struct model_session, parts.count + 1);
+    TRY(pool_check(&model->pool, error));
+    sessions[0] = model->sessions[0];
+    model->sessions = sessions;
+    for (int i = 0; i < parts.count; i++) {
+        const struct model_session part = describe_part(model, &parts.list[i], frame_rate);
+        if (parts.list[i].count > 0 && part.shift != 0)
+            sessions[model->session_count++] = part;
+    }
+    return true;
+}
+
 double session_time(const struct model *model, double time)
 {
     return model->session > 0 ? time + model->sessions[model->session - 1].shift : INFINITY;

@@ -7,9 +7,10 @@
 #pragma once
 
 #include "math/mixture.h"
+#include "types/sessions.h"
 #include "types/source.h"
 
-enum { MOST_SESSIONS = 256 };
+enum { MOST_SESSIONS = SESSIONS_LIMIT + 1 };
 
 struct model_session {
     double start, stop; /* the times of its first and last spike, on its own clock */
@@ -21,6 +22,11 @@ struct model;
 
 /* Records that the model was fitted to one session with these times, and is now sorting it. */
 bool session_record(struct model *model, const double *times, int64_t count, sieve_error *error);
+
+/* Says that what was recorded so is several sessions, so that each is also known when it comes
+ * alone. `frame_rate` is a recording's, or 0. */
+bool session_record_parts(struct model *model, struct sessions parts, double frame_rate,
+                          sieve_error *error);
 
 /* A time of model->session on the clock of the epochs' edges. Without a session it is infinite, and
  * so falls in the last epoch. */

@@ -112,7 +112,7 @@ static bool delete_exported_group(int parent, const char *name, int target)
 bool cleanup_export(struct directory_handle directory)
 {
     return delete_listed_files(directory) &&
-           visit_entries(directory, is_group_folder, -1, delete_exported_group);
+           visit_entries(directory, is_export_subfolder, -1, delete_exported_group);
 }
 
 bool cleanup_result(struct directory_handle directory)

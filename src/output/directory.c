@@ -148,12 +148,22 @@ bool directory_begin_export(const char *destination, bool replace, const char *c
                 destination);
 }
 
-bool directory_enter_group(struct directory *folder, int number, sieve_error *error)
+static bool enter(struct directory *folder, const char *name, sieve_error *error)
 {
-    TRY(directory_open_workspace(folder, error));
-    folder->entered = pool_print(&folder->pool, "%s/" GROUP_FOLDER, folder->staging, number);
+    TRY(pool_check(&folder->pool, error) && directory_open_workspace(folder, error));
+    folder->entered = pool_print(&folder->pool, "%s/%s", folder->staging, name);
     TRY(pool_check(&folder->pool, error));
     return mkdir(folder->entered, 0777) == 0 || directory_failed(folder, error);
+}
+
+bool directory_enter_group(struct directory *folder, int number, sieve_error *error)
+{
+    return enter(folder, pool_print(&folder->pool, GROUP_FOLDER, number), error);
+}
+
+bool directory_enter_session(struct directory *folder, int number, sieve_error *error)
+{
+    return enter(folder, pool_print(&folder->pool, SESSION_FOLDER, number), error);
 }
 
 bool directory_leave_group(struct directory *folder, sieve_error *error)

@@ -12,6 +12,8 @@
  */
 #define EXTRACTION_MODEL "extraction.json"
 
+#define SESSION_FOLDER "session-%d"
+
 struct directory {
     const char *destination; /* as it was given, for messages */
     const char *path;        /* the same, absolute and with links followed */
@@ -80,8 +82,10 @@ bool make_directories(char *path);
 bool directory_write_array(struct directory *folder, const char *name, struct array array,
                            sieve_error *error);
 
-/* Until directory_leave_group, files go into a new folder for the group with this number. */
+/* Until directory_leave_group, files go into a new folder for the group with this number, or
+ * in an export for the session. */
 bool directory_enter_group(struct directory *folder, int number, sieve_error *error);
+bool directory_enter_session(struct directory *folder, int number, sieve_error *error);
 bool directory_leave_group(struct directory *folder, sieve_error *error);
 
 bool directory_commit(struct directory *folder, sieve_error *error);

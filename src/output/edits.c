@@ -5,6 +5,7 @@
 #include "formats/npy.h"
 #include "output/cleanup.h"
 #include "output/manifest.h"
+#include "output/overwrite.h"
 #include "output/units_csv.h"
 
 #include <dirent.h>
@@ -153,6 +154,7 @@ bool edits_in_result(const char *folder, const char *name)
     return summary && edits_found(folder, directory.descriptor, summary, name);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): into the sessions' folders, following no link */
 static bool has_changed_clusters(int parent, const char *export)
 {
     AUTO(directory_handle) directory = directory_handle_open(parent, export);
@@ -160,14 +162,22 @@ static bool has_changed_clusters(int parent, const char *export)
     DIR *listing = copy < 0 ? NULL : fdopendir(copy);
     bool changed = false;
     for (const struct dirent *entry; listing && !changed && (entry = readdir(listing));)
-        changed = fnmatch("@(spike_clusters.npy|cluster_group.tsv|*.cut|*.clu.*)", entry->d_name,
+        changed =
+            is_export_subfolder(entry->d_name)
+                ? has_changed_clusters(directory.descriptor, entry->d_name)
+                : fnmatch("@(spike_clusters.npy|cluster_group.tsv|*.cut|*.clu.*)", entry->d_name,
                           FNM_EXTMATCH) == 0 &&
-                  manifest_file_status(directory.descriptor, entry->d_name) == FILE_CHANGED;
+                      manifest_file_status(directory.descriptor, entry->d_name) == FILE_CHANGED;
     if (listing)
         closedir(listing);
     else if (copy >= 0)
         close(copy);
     return changed;
+}
+
+bool edits_in_export(const char *folder)
+{
+    return has_changed_clusters(AT_FDCWD, folder);
 }
 
 const char *edits_find_curation(const char *folder)

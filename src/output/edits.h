@@ -23,3 +23,6 @@ json_t *edits_load_summary(int directory);
 
 /* The name of a file or an export in the result whose labels or verdicts were changed, or NULL. */
 const char *edits_find_curation(const char *folder);
+
+/* Whether the clusters or their labels in an export's folder are no longer as they were written. */
+bool edits_in_export(const char *folder);

@@ -18,6 +18,7 @@ sources += files(
   'intervals_csv.c',
   'manifest.c',
   'overwrite.c',
+  'sessions.c',
   'spikes_csv.c',
   'stored_result.c',
   'stream_directory.c',

@@ -35,6 +35,9 @@ const char *const result_files[] = {"summary.json",
                                     "motion.npy",
                                     EXTRACTION_MODEL,
                                     "intervals.csv",
+                                    "sessions.npy",
+                                    "sessions.csv",
+                                    "tracks.csv",
                                     NULL};
 
 bool is_result_file(const char *name)
@@ -45,13 +48,23 @@ bool is_result_file(const char *name)
     return false;
 }
 
-bool is_group_folder(const char *name)
+static bool is_numbered(const char *name, const char *pattern)
 {
-    const size_t start = strcspn(GROUP_FOLDER, "%");
-    TRY(strncmp(name, GROUP_FOLDER, start) == 0);
+    const size_t start = strcspn(pattern, "%");
+    TRY(strncmp(name, pattern, start) == 0);
     const char *number = name + start;
     const size_t digits = strspn(number, "0123456789");
     return digits > 0 && !number[digits] && (digits == 1 || number[0] != '0');
+}
+
+bool is_group_folder(const char *name)
+{
+    return is_numbered(name, GROUP_FOLDER);
+}
+
+bool is_export_subfolder(const char *name)
+{
+    return is_group_folder(name) || is_numbered(name, SESSION_FOLDER);
 }
 
 bool is_export_folder(const char *name)
@@ -202,7 +215,7 @@ static bool check_subfolder(const struct directory *folder, const struct level *
         return directory_failed(folder, error);
     const int directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct level level = {.listing = directory < 0 ? NULL : fdopendir(directory),
-                          .is_group = is_group_folder(name),
+                          .is_group = is_export_subfolder(name),
                           .exported = above->exported || is_export_folder(name),
                           .half_moved = above->half_moved};
     if (!level.listing) {
@@ -220,8 +233,8 @@ static bool may_hold_folder(const struct directory *folder, const struct level *
 {
     if (level->is_group || !(level->exported || level->ours))
         return false;
-    return is_group_folder(name) ||
-           (!level->exported && !folder->streamed && is_export_folder(name));
+    return level->exported ? is_export_subfolder(name)
+                           : is_group_folder(name) || (!folder->streamed && is_export_folder(name));
 }
 
 static bool check_result_file(const struct directory *folder, const struct level *level,

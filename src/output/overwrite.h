@@ -13,6 +13,9 @@ bool is_result_file(const char *name);
 bool is_group_folder(const char *name);
 bool is_export_folder(const char *name);
 
+/* Whether an export may hold a folder of this name: a group's or a session's. */
+bool is_export_subfolder(const char *name);
+
 /* The start of a workspace's name, and the file in it that its writer locks. */
 #define WORKSPACE_PREFIX ".spikesieve-"
 #define LOCK_FILE "lock"

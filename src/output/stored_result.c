@@ -4,6 +4,7 @@
 #include "base/json_file.h"
 #include "formats/format.h"
 #include "output/directory.h"
+#include "output/sessions.h"
 #include "output/units_csv.h"
 
 #include <inttypes.h>
@@ -77,6 +78,24 @@ static bool recall_session(const char *folder, struct stored_group *group, sieve
            session_choose(model, &features, group->labels.dataset.times, error);
 }
 
+/* They are in the group's own summary, which a result of one session is spared reading. */
+static bool read_sessions(struct stored_result *result, struct stored_group *group,
+                          sieve_error *error)
+{
+    const char *numbers = pool_print(&result->pool, "%s/sessions.npy", group->folder);
+    const char *path = pool_print(&result->pool, "%s/summary.json", group->folder);
+    TRY(pool_check(&result->pool, error));
+    json_auto_t *summary = NULL;
+    if (access(numbers, F_OK) == 0 && !json_file_load(path, 0, &summary, error)) {
+        error_prefix(error, "%s", path);
+        return false;
+    }
+    return (sessions_unpack(json_object_get(summary, "sessions"), group->count, &result->pool,
+                            &group->sessions) &&
+            group->sessions.count == result->groups->sessions.count) ||
+           refuse_file(path, "has sessions that do not fit the rest of the result", error);
+}
+
 /* `entry` is the group's part of the summary. */
 static bool read_group(const json_t *entry, struct stored_result *result,
                        struct stored_group *group, sieve_error *error)
@@ -98,6 +117,7 @@ static bool read_group(const json_t *entry, struct stored_result *result,
     const char *units = pool_print(&result->pool, "%s/units.csv", folder);
     TRY(pool_check(&result->pool, error) && model_load(folder, WHOLE_RESULT, &group->model, error));
     group->folder = folder;
+    TRY(read_sessions(result, group, error));
     TRY(access(extraction, F_OK) != 0 ||
         model_load(extraction, WHOLE_RESULT, &group->extraction, error));
     group->units = TAKE(&result->unit_pool, sieve_unit, group->model.unit_count);

@@ -18,7 +18,8 @@ struct stored_group {
     struct labels labels;    /* with the times, if there are any */
     int highest; /* label. They may have been edited, so it can exceed the model's units */
     struct dataset features;
-    sieve_unit *units; /* one for each of the model's, as units.csv has them */
+    struct sessions sessions; /* every group has equally many */
+    sieve_unit *units;        /* one for each of the model's, as units.csv has them */
 };
 
 /* The model that found the group's spikes in a recording. */

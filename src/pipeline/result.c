@@ -46,6 +46,11 @@ int sieve_result_group_count(const sieve_result *result)
     return result->group_count;
 }
 
+const int32_t *sieve_result_sessions(const sieve_result *result, int index)
+{
+    return index >= 0 && index < result->group_count ? result[index].sessions : NULL;
+}
+
 sieve_place sieve_result_place(const sieve_result *result, int index, int unit)
 {
     if (index < 0 || index >= result->group_count || !result[index].template_columns || unit < 1 ||

@@ -28,7 +28,8 @@ struct sieve_result {
     struct matrix features;
     int32_t *labels;
     float *probabilities;
-    double *times; /* from result_detach on, or NULL */
+    double *times;           /* from result_detach on, or NULL */
+    const int32_t *sessions; /* likewise */
 
     /* Per unit, in the order of their numbers. */
     sieve_unit *units;

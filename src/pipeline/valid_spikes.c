@@ -43,6 +43,10 @@ bool valid_spikes_choose(struct pipeline *pipeline, struct valid_spikes *valid, 
             valid->rows[count] = row;
             times[count++] = all->times[row];
         }
+    if (count == all->rows.count) {
+        valid->rows = NULL;
+        return true;
+    }
     const size_t row_bytes = dtype_size(all->rows.dtype) * all->rows.channels * all->rows.samples;
     char *values = pool_take(&valid->pool, count, row_bytes);
     TRY(pool_check(&valid->pool, error));

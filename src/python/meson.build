@@ -4,6 +4,7 @@ python.install_sources(
   'spikesieve/_call.py',
   'spikesieve/_curate.py',
   'spikesieve/_errors.py',
+  'spikesieve/_export.py',
   'spikesieve/_knn.py',
   'spikesieve/_library.py',
   'spikesieve/_register.py',
@@ -13,6 +14,7 @@ python.install_sources(
   'spikesieve/_sorter.py',
   'spikesieve/_sorting.py',
   'spikesieve/_spikeinterface.py',
+  'spikesieve/_track.py',
   'spikesieve/py.typed',
   subdir: 'spikesieve',
 )

@@ -325,6 +325,7 @@ static bool migrate(const struct prm_reader *reader, double version, sieve_error
     const bool applied_model = model && text_of(model) && *text_of(model);
     return version >= 2 ||
            (sieve_settings_set(reader->settings, "motion.correct", "false", error) &&
+            sieve_settings_set(reader->settings, "input.sessions", "false", error) &&
             (!applied_model ||
              sieve_settings_set(reader->settings, "input.check_model", "false", error)));
 }

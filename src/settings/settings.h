@@ -60,7 +60,7 @@ struct input_settings {
     const char *path, *times, *model, *probe;
     struct extra_path *extra_paths; /* the files that follow `path` */
     int later_count;
-    enum toggle check_model;
+    enum toggle sessions, check_model;
     enum input_format format;
     enum input_kind kind;
     enum dtype dtype;

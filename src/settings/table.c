@@ -91,6 +91,10 @@ const struct key KEYS[] = {
     KEY(input.gain, "auto", REAL(1e-9, 1e9), OR_AUTO,
         .help = "The microvolts of one count, where the file does not say. Amplitudes and "
                 "templates are then given in microvolts."),
+    KEY(input.sessions, "auto", SWITCH_OR_AUTO,
+        .help = "Whether the inputs are sessions of the same electrodes, to be sorted as one. "
+                "`auto` takes them so if a rig's files name an electrode twice, or if a "
+                "recording comes in several folders or its clock stops between two files."),
     KEY(input.time_range, "", TABLE,
         .help = "The start and the stop of the time to sort, as in (60, 600). They are seconds on "
                 "the clock of `times.npy`."),

@@ -210,7 +210,7 @@ def test_the_table_shows_units_csv_and_sorts(tetrode, browser):
         units = list(csv.DictReader(file))
 
     def column(name):
-        return browser.each(f"td:nth-child({browser.each('th').index(name) + 1})")
+        return browser.each(f"#units td:nth-child({browser.each('th').index(name) + 1})")
 
     assert column("SNR") == [f"{float(unit['snr']):.1f}" for unit in units]
     assert column("NN hit") == [f"{float(unit['nn_hit_rate']):.3f}" for unit in units]

@@ -1,33 +1,81 @@
 /* Taking corrected labels from a file of labels or from a phy folder. */
 #include "commands/curate/curation.h"
+#include "output/edits.h"
 
 #include <dirent.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* A file of labels does not say which group it is of, but its length does. */
-static bool find_group(struct curation *curation, const struct dataset *file,
-                       struct curated_group **found, sieve_error *error)
+/* The spikes that a file of labels is of: all of a group's, or those of one of its sessions. */
+struct target {
+    struct curated_group *group;
+    int session; /* from 1, or 0 for all */
+    int64_t first;
+};
+
+struct target_search {
+    struct target best;
+    int likeness, matches; /* of the best so far, and how many have as much */
+};
+
+/* How far a file's name points to a session: by its folder, and by beginning as its input does. */
+static int name_likeness(const char *path, const struct session_span *span, int session)
 {
-    int matches = 0;
-    for (int i = 0; i < curation->stored.group_count; i++)
-        if (curation->groups[i].stored->count == file->rows.count) {
-            *found = &curation->groups[i];
-            matches++;
-        }
-    if (matches == 1)
+    char folder[32];
+    snprintf(folder, sizeof folder, SESSION_FOLDER "/", session);
+    const char *name = basename(path), *input = span->path ? basename(span->path) : "";
+    int common = 0;
+    while (name[common] &&
+           (name[common] == input[common] || (name[common] == '_' && input[common] == '.')))
+        common++;
+    return (strstr(path, folder) ? NAME_MAX : 0) + common;
+}
+
+static void consider(struct target_search *search, struct target target, int likeness)
+{
+    if (search->matches == 0 || likeness > search->likeness)
+        *search = (struct target_search){target, likeness, 1};
+    else
+        search->matches += likeness == search->likeness;
+}
+
+/* A file of labels does not say which spikes it is of, but its length does. Its name decides
+ * between sessions that have equally many. */
+static bool find_target(struct curation *curation, const struct dataset *file, struct target *found,
+                        sieve_error *error)
+{
+    struct target_search search = {0};
+    for (struct curated_group *group = curation->groups;
+         group < curation->groups + curation->stored.group_count; group++) {
+        const struct sessions sessions = group->stored->sessions;
+        const bool whole = group->stored->count == file->rows.count;
+        if (whole)
+            consider(&search, (struct target){.group = group}, 0);
+        for (int i = 0; !whole && i < sessions.count; i++)
+            if (sessions.list[i].count == file->rows.count)
+                consider(&search, (struct target){group, i + 1, sessions.list[i].first},
+                         name_likeness(file->name, &sessions.list[i], i + 1));
+    }
+    *found = search.best;
+    if (search.matches == 1)
         return true;
-    if (curation->stored.group_count == 1)
+    const bool has_sessions = curation->stored.groups->sessions.count > 0;
+    if (curation->stored.group_count == 1 && !has_sessions)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: has %" PRId64 " spikes, but the result has %" PRId64 "; it must be of the "
                     "same sort, with no spike deleted",
                     file->name, file->rows.count, curation->groups->stored->count);
     return FAIL(error, SIEVE_BAD_INPUT,
-                "%s: has %" PRId64 " spikes, as %s of the result's groups do; check that it is of "
-                "this sort, or curate its own group-N folder",
-                file->name, file->rows.count, matches ? "several" : "none");
+                "%s: has %" PRId64
+                " spikes, as %s of the result's groups%s do; check that it is of "
+                "this sort, %s",
+                file->name, file->rows.count, search.matches ? "several" : "none",
+                has_sessions ? " and sessions" : "",
+                has_sessions ? "and has the name that it was exported with"
+                             : "or curate its own group-N folder");
 }
 
 static bool set_label(struct curated_group *group, int64_t row, int32_t label, const char *name,
@@ -44,28 +92,66 @@ static bool set_label(struct curated_group *group, int64_t row, int32_t label, c
 static bool import_labels(struct curation *curation, const char *path, sieve_error *error)
 {
     AUTO(labels) labels = {0};
-    struct curated_group *group = NULL;
-    TRY(labels_open(&(struct input_settings){.path = path}, NULL, &labels, error) &&
-        find_group(curation, &labels.dataset, &group, error) &&
-        labels_follow_times(&labels, group->stored->labels.dataset.times, group->stored->count,
-                            error));
-    for (int64_t row = 0; row < group->stored->count; row++)
-        TRY(set_label(group, row, labels.values[row], path, error));
+    struct target target;
+    TRY(labels_open(&(struct input_settings){.path = path}, NULL, &labels, error));
+    const int64_t count = labels.dataset.rows.count;
+    if (count == 0 && curation->stored.groups->sessions.count > 0)
+        return true; /* an electrode that was silent in a session */
+    TRY(find_target(curation, &labels.dataset, &target, error));
+    const double *times = target.group->stored->labels.dataset.times;
+    TRY(labels_follow_times(&labels, times ? times + target.first : NULL, count, error));
+    for (int64_t row = 0; row < count; row++)
+        TRY(set_label(target.group, target.first + row, labels.values[row], path, error));
     return true;
 }
 
-static bool import_cluster_files(struct curation *curation, const char *path, DIR *listing,
+/* Counts them in `found`. A folder that is not there has none. */
+static bool import_cluster_files(struct curation *curation, const char *path, int *found,
                                  sieve_error *error)
 {
-    int found = 0;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    DIR *listing = opendir(path);
+    bool imported = true;
+    for (const struct dirent *entry; listing && imported && (entry = readdir(listing));) {
         if (entry->d_name[0] == '.' || !cluster_file_is_named(entry->d_name))
             continue;
         const char *file = pool_print(&curation->pool, "%s/%s", path, entry->d_name);
-        TRY(pool_check(&curation->pool, error) && import_labels(curation, file, error));
-        found++;
+        imported = pool_check(&curation->pool, error) && import_labels(curation, file, error);
+        ++*found;
     }
-    return (found > 0 && found <= curation->stored.group_count) ||
+    if (listing)
+        closedir(listing);
+    return imported;
+}
+
+/* An export has the labels of each session beside those of the whole. Corrections in the one must
+ * not be passed over because the other was named. */
+static bool check_sessions_untouched(struct curation *curation, const char *path,
+                                     sieve_error *error)
+{
+    for (int session = 1; session <= curation->stored.groups->sessions.count; session++) {
+        const char *folder = pool_print(&curation->pool, "%s/" SESSION_FOLDER, path, session);
+        TRY(pool_check(&curation->pool, error));
+        if (edits_in_export(folder))
+            return FAIL(error, SIEVE_BAD_INPUT,
+                        "%s: has corrections of its own, which %s would not bring; name the files "
+                        "that you corrected, or move that folder away",
+                        folder, path);
+    }
+    return true;
+}
+
+static bool import_cluster_folder(struct curation *curation, const char *path, sieve_error *error)
+{
+    const int sessions = curation->stored.groups->sessions.count;
+    int found = 0;
+    TRY(import_cluster_files(curation, path, &found, error) &&
+        (found == 0 || check_sessions_untouched(curation, path, error)));
+    for (int session = 1, last = found ? 0 : sessions; session <= last; session++) {
+        const char *folder = pool_print(&curation->pool, "%s/" SESSION_FOLDER, path, session);
+        TRY(pool_check(&curation->pool, error) &&
+            import_cluster_files(curation, folder, &found, error));
+    }
+    return (found > 0 && found <= curation->stored.group_count * larger(sessions, 1)) ||
            FAIL(error, SIEVE_BAD_INPUT, "%s: %s; name the file of labels", path,
                 found ? "holds more files of clusters than the result has groups"
                       : "is not a phy folder, and holds no .clu or .cut file");
@@ -164,20 +250,25 @@ static void read_phy_verdicts(const struct phy_folder *phy, FILE *table)
 /* A label of -1 marks the spikes that have yet to be placed. */
 static bool place_spikes(struct curation *curation, struct phy_folder *phy, sieve_error *error)
 {
-    struct curated_group *only = NULL;
+    struct target only = {0};
     const bool several = phy->groups.values && curation->stored.group_count > 1;
-    TRY(several || find_group(curation, &phy->clusters.dataset, &only, error));
+    TRY(several || find_target(curation, &phy->clusters.dataset, &only, error));
+    if (only.session)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: is of one session, and phy numbers new clusters anew in each; correct and "
+                    "name the phy folder of all the sessions",
+                    phy->path);
     int64_t expected = 0;
     for (struct curated_group *group = curation->groups;
          group < curation->groups + curation->stored.group_count; group++)
-        for (int64_t row = 0; (several || group == only) && row < group->stored->count;
+        for (int64_t row = 0; (several || group == only.group) && row < group->stored->count;
              row++, expected++)
             group->labels[row] = -1;
     if (expected != phy->clusters.dataset.rows.count)
         return refuse_phy(phy, "it has another number of spikes than the result", error);
     for (int64_t spike = 0; spike < expected; spike++)
         TRY(place_spike(curation, phy, spike,
-                        several ? group_numbered(curation, phy->groups.values[spike]) : only,
+                        several ? group_numbered(curation, phy->groups.values[spike]) : only.group,
                         error));
     return true;
 }
@@ -215,9 +306,9 @@ bool curation_import(struct curation *curation, const char *path, sieve_error *e
     if (!listing)
         return (ending && strcasecmp(ending, ".json") == 0 ? curation_import_json
                                                            : import_labels)(curation, path, error);
-    const bool imported = faccessat(dirfd(listing), "spike_clusters.npy", F_OK, 0) == 0
-                              ? import_phy(curation, path, error)
-                              : import_cluster_files(curation, path, listing, error);
+    const bool is_phy = faccessat(dirfd(listing), "spike_clusters.npy", F_OK, 0) == 0;
     closedir(listing);
-    return imported;
+    return is_phy ? check_sessions_untouched(curation, path, error) &&
+                        import_phy(curation, path, error)
+                  : import_cluster_folder(curation, path, error);
 }

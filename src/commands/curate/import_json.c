@@ -1,5 +1,6 @@
 /* SpikeInterface's curation format, versions 1 and 2. Its unit ids count from 1 through all the
- * groups, as those of spikesieve.load_sorting do. */
+ * groups, as those of spikesieve.load_sorting do. A file that a report saved names its one group.
+ */
 #include "base/json_fields.h"
 #include "base/json_file.h"
 #include "commands/curate/curation.h"
@@ -8,17 +9,42 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool find_unit(const struct curation *curation, const json_t *id, struct curated_unit *unit,
+/* The groups through which the ids count. */
+struct id_range {
+    struct curated_group *groups;
+    int count;
+};
+
+static bool find_range(const struct curation *curation, const json_t *origin,
+                       struct id_range *range, sieve_error *error)
+{
+    *range = (struct id_range){curation->groups, curation->stored.group_count};
+    if (!origin)
+        return true;
+    const double number = json_member_number(origin, "group");
+    const double spikes = json_member_number(origin, "spikes");
+    for (int i = 0; i < curation->stored.group_count; i++) {
+        const struct stored_group *stored = curation->groups[i].stored;
+        *range = (struct id_range){&curation->groups[i], 1};
+        if (stored->number == number && (double)stored->count == spikes)
+            return true;
+    }
+    return FAIL(error, SIEVE_BAD_INPUT,
+                "was saved from the report of group %g with %.0f spikes, which the result does not "
+                "have; check that it is of this sort",
+                number, spikes);
+}
+
+static bool find_unit(const struct id_range *range, const json_t *id, struct curated_unit *unit,
                       sieve_error *error)
 {
     const double given =
         json_is_string(id) ? strtod(json_string_value(id), NULL) : json_number_value(id);
     double number = given;
-    for (int i = 0; number >= 1 && number == trunc(number) && i < curation->stored.group_count;
-         i++) {
-        const int count = curation->groups[i].stored->model.unit_count;
+    for (int i = 0; number >= 1 && number == trunc(number) && i < range->count; i++) {
+        const int count = range->groups[i].stored->model.unit_count;
         if (number <= count) {
-            *unit = (struct curated_unit){&curation->groups[i], (int32_t)number};
+            *unit = (struct curated_unit){&range->groups[i], (int32_t)number};
             return true;
         }
         number -= count;
@@ -29,10 +55,10 @@ static bool find_unit(const struct curation *curation, const json_t *id, struct 
 }
 
 /* Version 1 has the lists of labels beside unit_id, and version 2 within "labels". */
-static bool read_label(const struct curation *curation, json_t *entry, sieve_error *error)
+static bool read_label(const struct id_range *range, json_t *entry, sieve_error *error)
 {
     struct curated_unit unit;
-    TRY(find_unit(curation, json_object_get(entry, "unit_id"), &unit, error));
+    TRY(find_unit(range, json_object_get(entry, "unit_id"), &unit, error));
     json_t *lists =
         json_is_object(json_object_get(entry, "labels")) ? json_object_get(entry, "labels") : entry;
     struct given_verdict *verdict = &unit.group->verdicts[unit.number];
@@ -44,15 +70,15 @@ static bool read_label(const struct curation *curation, json_t *entry, sieve_err
     return true;
 }
 
-static bool read_removal(const struct curation *curation, json_t *id, sieve_error *error)
+static bool read_removal(const struct id_range *range, json_t *id, sieve_error *error)
 {
     struct curated_unit unit;
-    TRY(find_unit(curation, id, &unit, error));
+    TRY(find_unit(range, id, &unit, error));
     unit.group->verdicts[unit.number] = (struct given_verdict){true, SIEVE_NOISE};
     return true;
 }
 
-static bool read_merge(const struct curation *curation, json_t *entry, sieve_error *error)
+static bool read_merge(const struct id_range *range, json_t *entry, sieve_error *error)
 {
     const json_t *ids = json_is_object(entry) ? json_object_get(entry, "unit_ids") : entry;
     const int count = (int)json_array_size(ids);
@@ -62,7 +88,7 @@ static bool read_merge(const struct curation *curation, json_t *entry, sieve_err
     struct curated_unit *units = TAKE(&pool, struct curated_unit, count);
     TRY(pool_check(&pool, error));
     for (int i = 0; i < count; i++)
-        TRY(find_unit(curation, json_array_get(ids, i), &units[i], error));
+        TRY(find_unit(range, json_array_get(ids, i), &units[i], error));
     return curation_merge(units, count, error);
 }
 
@@ -90,10 +116,10 @@ static bool read_parts(const json_t *entry, int64_t count, int32_t *parts)
     return true;
 }
 
-static bool read_split(const struct curation *curation, json_t *entry, sieve_error *error)
+static bool read_split(const struct id_range *range, json_t *entry, sieve_error *error)
 {
     struct curated_unit unit;
-    TRY(find_unit(curation, json_object_get(entry, "unit_id"), &unit, error));
+    TRY(find_unit(range, json_object_get(entry, "unit_id"), &unit, error));
     struct curated_group *group = unit.group;
     const double *all_times = group->stored->labels.dataset.times;
     AUTO(labels) parts = {.in_time_order = true};
@@ -126,7 +152,7 @@ static bool read_curation(const struct curation *curation, const char *path, sie
 {
     static const struct {
         const char *name;
-        bool (*read)(const struct curation *curation, json_t *entry, sieve_error *error);
+        bool (*read)(const struct id_range *range, json_t *entry, sieve_error *error);
     } LISTS[] = {{"manual_labels", read_label},   {"removed", read_removal},
                  {"removed_units", read_removal}, {"merge_unit_groups", read_merge},
                  {"merges", read_merge},          {"splits", read_split}};
@@ -135,13 +161,21 @@ static bool read_curation(const struct curation *curation, const char *path, sie
     if (!json_is_array(json_field(&in, "unit_ids")))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has no unit_ids, so it is not a curation in SpikeInterface's format 1 or 2");
-    for (size_t i = 0; i < json_array_size(json_field(&in, "unit_ids")); i++)
-        TRY(find_unit(curation, json_array_get(json_field(&in, "unit_ids"), i),
+    struct id_range range;
+    TRY(find_range(curation, json_field(&in, "spikesieve"), &range, error));
+    const size_t listed = json_array_size(json_field(&in, "unit_ids"));
+    if (json_field(&in, "spikesieve") && listed != (size_t)range.groups->stored->model.unit_count)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "was saved from a report of %zu units, but the result has %d; name the result "
+                    "whose report it was",
+                    listed, range.groups->stored->model.unit_count);
+    for (size_t i = 0; i < listed; i++)
+        TRY(find_unit(&range, json_array_get(json_field(&in, "unit_ids"), i),
                       &(struct curated_unit){0}, error));
     for (int list = 0; list < LENGTH(LISTS); list++) {
         const json_t *entries = json_field(&in, LISTS[list].name);
         for (size_t i = 0; i < json_array_size(entries); i++)
-            TRY(LISTS[list].read(curation, json_array_get(entries, i), error));
+            TRY(LISTS[list].read(&range, json_array_get(entries, i), error));
     }
     return true;
 }

@@ -2,6 +2,7 @@
  * those of a later `export`, and a failure here cannot cost the result. */
 #include "base/observer.h"
 #include "commands/export/names.h"
+#include "commands/export/session_view.h"
 #include "commands/export/view.h"
 #include "compute/blas_hold.h"
 #include "input/infer/resolve_layout.h"
@@ -19,6 +20,8 @@ struct export_context {
     const struct run *run; /* holds the input; NULL if that is not available */
     const sieve_observer *observer;
     struct export_job job;
+    int session_count;
+    struct export_job *sessions; /* a job for each */
     struct pool pool;
 };
 
@@ -126,7 +129,62 @@ static bool make_job(struct export_context *context, sieve_error *error)
         .settings = &context->settings->output,
         .sorted = result->summary_status.st_mtime,
         .observer = context->observer};
-    return names_choose(groups, result->group_count, &context->pool, error);
+    TRY(names_choose(groups, result->group_count, &context->pool, error));
+    return result->groups->sessions.count == 0 || context->job.recording_columns > 0 ||
+           names_choose_for_sessions(groups, result->group_count, &context->pool, error);
+}
+
+static bool make_session_jobs(struct export_context *context, sieve_error *error)
+{
+    context->session_count = context->result.groups->sessions.count;
+    context->sessions = TAKE(&context->pool, struct export_job, context->session_count);
+    TRY(pool_check(&context->pool, error));
+    for (int i = 0; i < context->session_count; i++)
+        TRY(session_view(&context->result, &context->job, i, &context->pool, &context->sessions[i],
+                         error));
+    return true;
+}
+
+static bool share_a_name(const struct export_job *a, const struct export_job *b)
+{
+    for (int i = 0; i < a->group_count; i++)
+        for (int j = 0; j < b->group_count; j++)
+            if (strcmp(a->groups[i].name, b->groups[j].name) == 0)
+                return true;
+    return false;
+}
+
+/* Files that belong beside the input's lie together, as long as their names allow it. */
+static bool sessions_need_folders(const struct export_context *context, const struct writer *writer)
+{
+    bool needed = !writer->labels_files;
+    for (int i = 0; !needed && i < context->session_count; i++)
+        for (int earlier = 0; !needed && earlier < i; earlier++)
+            needed = share_a_name(&context->sessions[earlier], &context->sessions[i]);
+    return needed;
+}
+
+/* A session may be too little for a format that holds the whole, as one with no spikes is. */
+static bool write_sessions(const struct export_context *context, enum export_format format,
+                           struct directory *folder, sieve_error *error)
+{
+    const struct writer *writer = writer_of(format);
+    const bool in_folders = sessions_need_folders(context, writer);
+    for (int i = 0; i < context->session_count; i++) {
+        const struct export_job *job = &context->sessions[i];
+        sieve_error objection;
+        if (job->group_count == 0)
+            continue;
+        if (!writer_check(format, job, &objection)) {
+            observer_note(context->observer, "session %d is not exported by itself: %s", i + 1,
+                          objection.message);
+            continue;
+        }
+        TRY((!in_folders || directory_enter_session(folder, i + 1, error)) &&
+            writer->write(job, folder, error) &&
+            (!in_folders || directory_leave_group(folder, error)));
+    }
+    return true;
 }
 
 static bool claim(struct export_context *context, enum export_format format,
@@ -150,8 +208,11 @@ static bool write_format(struct export_context *context, enum export_format form
 {
     AUTO(directory) folder = {0};
     observer_progress(context->observer, "exporting", (double)format / EXPORT_COUNT);
+    const struct writer *writer = writer_of(format);
+    const bool writes_whole = context->session_count == 0 || !writer->labels_files;
     TRY(claim(context, format, &folder, error) &&
-        writer_of(format)->write(&context->job, &folder, error) &&
+        (!writes_whole || writer->write(&context->job, &folder, error)) &&
+        write_sessions(context, format, &folder, error) &&
         stored_result_check_current(&context->result, error) && directory_commit(&folder, error));
     observer_note(context->observer, "exported to %s", folder.destination);
     return true;
@@ -166,7 +227,8 @@ static void remove_abandoned(const char *home)
 /* Whatever can be refused is refused before anything is written. */
 static bool write_formats(struct export_context *context, sieve_error *error)
 {
-    TRY(make_job(context, error) && check_formats(context->settings, &context->job, error));
+    TRY(make_job(context, error) && make_session_jobs(context, error) &&
+        check_formats(context->settings, &context->job, error));
     for (int format = 0; format < EXPORT_COUNT; format++) {
         AUTO(directory) folder = {0};
         TRY(!is_asked(context->settings, format) || claim(context, format, &folder, error));

@@ -78,3 +78,13 @@ bool names_choose(struct export_group *groups, int count, struct pool *pool, sie
         groups[i].name = pool_print(pool, "%s_%d", groups[i].name, groups[i].number);
     return pool_check(pool, error);
 }
+
+bool names_choose_for_sessions(struct export_group *groups, int count, struct pool *pool,
+                               sieve_error *error)
+{
+    for (struct export_group *group = groups; group < groups + count; group++) {
+        group->base = "sessions";
+        group->name = pool_print(pool, "%s_%d", group->base, group->number);
+    }
+    return pool_check(pool, error);
+}

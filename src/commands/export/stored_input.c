@@ -204,6 +204,10 @@ static bool check_group(const struct stored_result *result, const struct stored_
     if (dataset->rows.count != stored->count)
         return FAIL(error, SIEVE_BAD_INPUT, "it has %" PRId64 " spikes, not %" PRId64,
                     dataset->rows.count, stored->count);
+    for (int i = 0; dataset->session_files && i < stored->sessions.count; i++)
+        if (dataset->sessions.count != stored->sessions.count ||
+            dataset->sessions.list[i].count != stored->sessions.list[i].count)
+            return FAIL(error, SIEVE_BAD_INPUT, "it has other sessions");
     if (stored->count == 0)
         return true;
     if (dataset->rows.channels * dataset->rows.samples != model_columns(&stored->model))
@@ -235,10 +239,12 @@ struct sieve_settings stored_input_settings(const struct sieve_settings *stored,
     settings.output = given->output;
     settings.compute.threads = given->compute.threads;
     settings.compute.instructions = given->compute.instructions;
-    /* The result has the times, so their file is needed only to tell which spikes were left out. */
+    /* The result has the times, so their file is needed only to tell which spikes were left out,
+     * and when each session was. */
     const struct table_setting *range = &stored->input.time_range,
                                *exclude = &stored->input.exclude;
-    if (!range->path && !range->rows && !exclude->path && !exclude->rows)
+    if (!range->path && !range->rows && !exclude->path && !exclude->rows &&
+        stored->input.sessions != TOGGLE_ON)
         settings.input.times = NULL;
     if (given->input.path) {
         settings.input.path = given->input.path;

@@ -100,5 +100,13 @@ bool group_sort(struct group *group, const sieve_observer *observer, sieve_error
     }
     TRY(pipeline_apply(&pipeline, error));
     group_tell_of_misfit(group, observer);
-    return valid_spikes_restore(&pipeline, &valid, error);
+    return valid_spikes_restore(&pipeline, &valid, error) && group_record_sessions(group, error);
+}
+
+bool group_record_sessions(struct group *group, sieve_error *error)
+{
+    const struct dataset *spikes = &group->dataset;
+    return group->settings.input.model ||
+           session_record_parts(&group->result.model, spikes->sessions,
+                                spikes->frames ? spikes->sample_rate : 0, error);
 }

@@ -47,6 +47,9 @@ bool groups_for_each(const struct group_work *work, sieve_error *error);
 /* Fits a model to the group's dataset unless it has one, applies it, and assesses the units. */
 bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error);
 
+/* Tells a model that was just fitted of the sessions among its spikes. */
+bool group_record_sessions(struct group *group, sieve_error *error);
+
 /* Once the spikes are labelled: says so if a given model or a given k does not suit them. */
 void group_tell_of_misfit(const struct group *group, const sieve_observer *observer);
 

@@ -1,6 +1,7 @@
 /* Handing a recording's groups to the pipeline, and their spikes on to the output. */
 #include "commands/sort/given_model.h"
 #include "commands/sort/group.h"
+#include "input/sessions.h"
 #include "pipeline/recording/extract.h"
 
 /* The model's thresholds and shapes are in counts, so they are converted to the recording's. */
@@ -54,7 +55,7 @@ static bool take_spikes(const struct recording *recording, struct found_spikes *
                                                      excluded.count, sizeof *excluded.list)};
     TRY(pool_check(&group->dataset.pool, error));
     recording_stamp(recording, &group->dataset);
-    return true;
+    return session_recording_give(recording, &group->dataset, error);
 }
 
 /* Noise alone passes the threshold now and then, and makes a unit that is called so. */
@@ -98,7 +99,8 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
     TRY((given ? pipeline_adopt : pipeline_fit)(&pipeline, error) &&
         pipeline_apply(&pipeline, error));
     for (int i = 0; i < count; i++) {
-        TRY(take_spikes(recording, &parts[i].found, &groups[i], error));
+        TRY(take_spikes(recording, &parts[i].found, &groups[i], error) &&
+            group_record_sessions(&groups[i], error));
         if (!groups[i].skipped)
             group_tell_of_misfit(&groups[i], observer);
     }

@@ -4,6 +4,7 @@
 #include "commands/sort/summary.h"
 #include "compute/device.h"
 #include "output/intervals_csv.h"
+#include "output/sessions.h"
 #include "output/spikes_csv.h"
 #include "output/units_csv.h"
 
@@ -121,6 +122,18 @@ static bool start_probe(const struct group *group, struct directory *folder, sie
            start_array(group, "motion.npy", motion, folder, error);
 }
 
+static bool write_sessions(const struct group *group, struct directory *folder, sieve_error *error)
+{
+    const struct dataset *spikes = &group->dataset;
+    const struct array numbers = {
+        sessions_of_spikes(spikes->sessions, &folder->pool), DTYPE_INT32, 1, {spikes->rows.count}};
+    struct session_counts counts;
+    session_counts_make(spikes->sessions, group->result.labels, group->result.model.unit_count,
+                        spikes->excluded, &folder->pool, &counts);
+    return start_array(group, "sessions.npy", numbers, folder, error) &&
+           directory_write(folder, "sessions.csv", session_counts_write, &counts, error);
+}
+
 bool run_write_units(const struct run *run, const struct group *group, struct directory *folder,
                      sieve_error *error)
 {
@@ -142,6 +155,7 @@ bool run_write_group(const struct run *run, const struct group *group, struct di
     TRY(directory_has_started(folder, "features.npy") || run_start_features(group, folder, error));
     TRY(directory_has_started(folder, "labels.npy") || run_start_labels(group, folder, error));
     TRY(!group->result.probe || start_probe(group, folder, error));
+    TRY(group->dataset.sessions.count == 0 || write_sessions(group, folder, error));
     TRY(!group->extraction_model || directory_start(folder, EXTRACTION_MODEL, model_write,
                                                     group->extraction_model, false, error));
     if (run->input.continuous || group->dataset.excluded.count > 0)

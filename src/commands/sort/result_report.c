@@ -1,6 +1,7 @@
 #include "commands/sort/result_report.h"
 
 #include "base/algebra.h"
+#include "commands/sort/report_trace.h"
 #include "commands/sort/truth.h"
 #include "compute/device.h"
 #include "output/report/page.h"
@@ -90,7 +91,6 @@ static bool describe_probe(const struct group *group, struct report *report, str
     TRY(places);
     for (int64_t i = 0; i < count; i++)
         places[i] = probe->places[i];
-    report->frames = group->dataset.frames;
     report->dimensions = 2;
     report->centres = places;
     return true;
@@ -127,12 +127,16 @@ static bool write_group(FILE *file, const struct run *run, const struct group *g
                             .labels = result->labels,
                             .times = group->dataset.times,
                             .excluded = group->dataset.excluded,
+                            .sessions = group->dataset.sessions,
+                            .frames = group->dataset.frames,
                             .threads = compute_threads(&group->settings.compute)};
     if (!(result->probe ? describe_probe(group, &report, &pool)
                         : describe_electrode(run, group, &report, &pool))) {
         json_decref(about);
         return false;
     }
+    if (run->input.continuous)
+        report_trace_take(&run->input.recording, group, &pool, &report.trace);
     about = json_merged(
         about, json_pack("{s:o, s:b}", "fit", pack_fit(group), "inArray", run->group_count > 1));
     return report_write(file, group->dataset.name, &report, about);

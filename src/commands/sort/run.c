@@ -2,6 +2,7 @@
 
 #include "commands/sort/resume.h"
 #include "output/edits.h"
+#include "output/sessions.h"
 
 #include <libgen.h>
 #include <limits.h>
@@ -149,9 +150,13 @@ struct run_totals run_totals(const struct run *run)
 
 sieve_result *run_take_results(struct run *run, sieve_error *error)
 {
-    for (struct group *group = run->groups; group < run->groups + run->group_count; group++)
+    for (struct group *group = run->groups; group < run->groups + run->group_count; group++) {
+        group->result.sessions =
+            group->skipped ? NULL
+                           : sessions_of_spikes(group->dataset.sessions, &group->result.pool);
         if (!result_detach(&group->result, group->dataset.times, &group->dataset.pool, error))
             return NULL;
+    }
     sieve_result *results = calloc(run->group_count, sizeof *results);
     if (!results) {
         error_set(error, SIEVE_NO_MEMORY, "out of memory");

@@ -3,6 +3,7 @@
 #include "base/json_build.h"
 #include "base/json_file.h"
 #include "formats/format.h"
+#include "output/sessions.h"
 
 #include <limits.h>
 #include <math.h>
@@ -123,6 +124,9 @@ json_t *summary_pack(const struct run *run, const struct group *group)
     if (group && group->result.model.mixture.epochs > 1)
         place =
             json_merged(place, json_pack("{s:i}", "drift_session", group->result.model.session));
+    if (group && group->dataset.sessions.count > 0)
+        place = json_merged(place,
+                            json_pack("{s:o}", "sessions", sessions_pack(group->dataset.sessions)));
     if (group && group->result.misfit)
         place = json_merged(place, json_pack("{s:s}", "misfit", group->result.misfit));
     if (group && group->curation)

@@ -43,4 +43,5 @@ static const char *objection(const struct export_job *job, const struct export_g
                  "format";
 }
 
-const struct writer neuralynx_writer = {.objection = objection, .write = write_neuralynx};
+const struct writer neuralynx_writer = {
+    .labels_files = true, .objection = objection, .write = write_neuralynx};

@@ -57,4 +57,5 @@ static const char *objection(const struct export_job *job, const struct export_g
                                       : NULL;
 }
 
-const struct writer tint_writer = {.objection = objection, .write = write_tint};
+const struct writer tint_writer = {
+    .labels_files = true, .objection = objection, .write = write_tint};

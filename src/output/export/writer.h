@@ -73,6 +73,7 @@ struct export_job {
 struct writer {
     bool needs_times, needs_rate;
     bool stores_waveforms; /* if they are available */
+    bool labels_files;     /* each goes with one file of the input, so no two sessions share one */
 
     /* Says why the format cannot hold a group, or NULL if it can. It is also asked before the sort,
      * of a group that has only its count, times, sample rate, dataset and samples. May be NULL. */

@@ -33,3 +33,8 @@ bool trains_add(const struct page_data *page, json_t *units);
 
 /* Returns the probe's channels and motion, and adds to each unit where its channels lie. */
 json_t *probe_pack(const struct page_data *page, json_t *units);
+
+/* ---- trace.c ---- */
+
+/* JSON's null if the report has no trace. */
+json_t *trace_pack(const struct page_data *page);

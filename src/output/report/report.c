@@ -1,6 +1,7 @@
 /* The page of one group. Its size is bounded, since every part of it shares out a fixed budget. */
 #include "output/report/page.h"
 #include "output/report/page_data.h"
+#include "output/sessions.h"
 
 #include <math.h>
 
@@ -77,6 +78,34 @@ static json_t *pack_gaps(const struct valid_time *valid)
     return page_floats(ends, count);
 }
 
+static json_t *pack_session(const struct page_data *page, const struct session_counts *counts,
+                            int index)
+{
+    const struct session_span *span = &page->report->sessions.list[index];
+    const bool timed = page->report->times;
+    float values[REPORT_MOST_PROBE_UNITS] = {0};
+    for (int unit = 0; unit < page->unit_count; unit++)
+        values[unit] = timed ? (float)session_counts_rate(counts, unit, index)
+                             : (float)counts->spikes[unit * counts->sessions + index];
+    return json_pack("{s:o, s:o, s:o}", "path", page_text(span->path ? span->path : ""), "start",
+                     page_number(timed ? span->start - page->valid.start : (double)span->first),
+                     "activity", page_floats(values, page->unit_count));
+}
+
+/* Each unit's activity in a session is its rate, or without times its count. */
+static json_t *pack_sessions(const struct page_data *page, struct pool *pool)
+{
+    const struct report *report = page->report;
+    struct session_counts counts;
+    json_t *list = session_counts_make(report->sessions, report->labels, page->unit_count,
+                                       report->excluded, pool, &counts)
+                       ? json_array()
+                       : NULL;
+    for (int i = 0; list && i < report->sessions.count; i++)
+        list = json_appended(list, pack_session(page, &counts, i));
+    return list;
+}
+
 static json_t *pack_time(const struct page_data *page)
 {
     const struct valid_time *valid = &page->valid;
@@ -108,14 +137,17 @@ static json_t *pack_report(const struct report *report)
                              "units", units, "points", points, "truth", truth, "probe", probe, //
                              "dimensions", report->dimensions,                                 //
                              "featureCount", report->features.columns);
-    return json_merged(data, pack_time(&page));
+    json_t *more = json_pack("{s:o, s:o}", "sessions", pack_sessions(&page, &pool), "trace",
+                             trace_pack(&page));
+    return json_merged(json_merged(data, more), pack_time(&page));
 }
 
 bool report_write(FILE *file, const char *title, const struct report *report, json_t *about)
 {
-    static const char *const SCRIPTS[] = {"units.js",      "run.js",    "waveforms.js",
-                                          "separation.js", "detail.js", "peaks.js",
-                                          "probe.js",      "report.js", NULL};
+    static const char *const SCRIPTS[] = {
+        "units.js", "run.js",   "waveforms.js", "separation.js", "correlogram.js", "detail.js",
+        "peaks.js", "probe.js", "trace.js",     "merges.js",     "curation.js",    "report.js",
+        NULL};
     return page_write(file, title, SCRIPTS, json_merged(about, pack_report(report)));
 }
 

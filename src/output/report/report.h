@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/json_build.h"
+#include "types/channel_group.h"
 #include "types/intervals.h"
 #include "types/probe_units.h"
+#include "types/sessions.h"
 #include "types/source.h"
 
 /* The page shows the first so many. */
@@ -29,6 +31,15 @@ struct report_group {
     const int32_t *unit_channel_numbers;
 };
 
+/* A filtered stretch of a recording. */
+struct report_trace {
+    int64_t first, frames; /* no frames if there is none */
+    int64_t first_spike;   /* the row of the first that is not before it */
+    int channels;
+    int32_t channel_numbers[GROUP_MOST_CHANNELS];
+    const float *values; /* channels x frames, on the scale of the waveforms */
+};
+
 struct report {
     struct report_group group;
     struct source rows; /* as the input has them */
@@ -38,16 +49,18 @@ struct report {
     int peak_reach;      /* the samples by which a spike's peak may miss its template's */
 
     struct intervals excluded;
+    struct sessions sessions;
     int threads;
 
     /* Of a recording: each channel's noise in counts, or NULL, and the threshold in those levels.
      */
     const double *noise;
     double threshold;
+    const int64_t *frames; /* of each spike */
+    struct report_trace trace;
 
-    /* Of a dense probe, which has no rows; otherwise NULL. Each spike's frame goes with it. */
+    /* Of a dense probe, which has no rows; otherwise NULL. */
     const struct probe_units *probe;
-    const int64_t *frames;
 
     /* In the features that are shown, or on a probe the units' places. */
     int dimensions;

@@ -1,32 +1,17 @@
-/* The histograms of spike times, and each unit's nearest units.
- *
- * Their cost is bounded twice. Of a unit with too many spikes, only some evenly spaced stretches
- * are used as the first spikes of pairs. And a correlogram stops when it has counted its share. */
+/* The histograms of spike times, and each unit's nearest units. */
 #include "base/algebra.h"
+#include "output/report/correlogram.h"
 #include "output/report/page.h"
 #include "output/report/page_data.h"
 
 #include <math.h>
 
-enum { NEIGHBOURS = 3, BINS_A_SIDE = 50, STRETCHES = 32 };
-enum { MOST_SPIKES = 1000000, MOST_SPIKES_A_UNIT = 50000, MOST_PAIRS = 16000000 };
+enum { NEIGHBOURS = 3 };
 enum { FEWEST_RATE_BINS = 10, MOST_RATE_BINS = 50, SPIKES_A_RATE_BIN = 15 };
-
-/* In seconds. */
-static const double NARROW_BIN = 0.001, WIDE_BIN = 0.01;
 
 /* The bins of the intervals are even in the logarithm, from 0.1 ms to 10 s. */
 enum { INTERVAL_BINS = 50, BINS_A_DECADE = 10 };
 static const double SHORTEST_INTERVAL = 1e-4;
-
-/* In bins. Times are whole samples, so many lags lie on an edge, where rounding must not decide. */
-static const double EDGE_MARGIN = 1e-3;
-
-struct correlogram {
-    int32_t counts[2 * BINS_A_SIDE];
-    double bin;
-    bool whole; /* whether every pair was counted */
-};
 
 struct histograms {
     struct correlogram narrow, wide, across[NEIGHBOURS];
@@ -36,56 +21,10 @@ struct histograms {
     float rates[MOST_RATE_BINS];
 };
 
-static int64_t spikes_used(const struct page_data *page, const struct members *unit)
+static void count_intervals(const struct members *unit, int64_t used, int32_t *counts)
 {
-    return smaller(unit->count, smaller(MOST_SPIKES / page->unit_count, MOST_SPIKES_A_UNIT));
-}
-
-/* The place in a train of the i-th of the spikes that are used. */
-static int64_t used_spike(const struct members *unit, int64_t used, int64_t i)
-{
-    return i + (unit->count - used) * (i * STRETCHES / used) / STRETCHES;
-}
-
-/* Moves on to the first spike that is not before `time`, which is mostly near. */
-static int64_t skip_to(const struct members *unit, int64_t spike, double time)
-{
-    enum { NEAR = 16 };
-    for (const int64_t end = smaller(spike + NEAR, unit->count); spike < end; spike++)
-        if (unit->times[spike] >= time)
-            return spike;
-    return spike + times_find(unit->times + spike, unit->count - spike, time);
-}
-
-/* Counts the lags of `to`'s spikes after `from`'s. A lag on an edge goes to the outer bin. */
-static struct correlogram correlate(const struct page_data *page, const struct members *from,
-                                    const struct members *to, double bin)
-{
-    struct correlogram correlogram = {.bin = bin};
-    const double reach = BINS_A_SIDE * bin, bins_a_second = 1 / bin;
-    const int64_t used = spikes_used(page, from);
-    int64_t pairs = MOST_PAIRS / (page->unit_count * (NEIGHBOURS + 2)), done = 0;
-    for (int64_t first = 0; done < used && pairs > 0; done++) {
-        const int64_t spike = used_spike(from, used, done);
-        const double time = from->times[spike];
-        first = skip_to(to, first, time - reach);
-        for (int64_t i = first; i < to->count && to->times[i] - time < reach; i++, pairs--) {
-            const double lag = to->times[i] - time, place = fabs(lag) * bins_a_second + EDGE_MARGIN;
-            if (place < BINS_A_SIDE && (from != to || i != spike))
-                correlogram
-                    .counts[lag < 0 ? BINS_A_SIDE - 1 - (int)place : BINS_A_SIDE + (int)place]++;
-        }
-    }
-    correlogram.whole = done == from->count;
-    return correlogram;
-}
-
-static void count_intervals(const struct page_data *page, const struct members *unit,
-                            int32_t *counts)
-{
-    const int64_t used = spikes_used(page, unit);
     for (int64_t i = 1; i < used; i++) {
-        const double *second = unit->times + used_spike(unit, used, i);
+        const double *second = unit->times + correlogram_used_spike(unit, used, i);
         const double bin =
             BINS_A_DECADE * log10((second[0] - second[-1]) / SHORTEST_INTERVAL) + EDGE_MARGIN;
         if (bin < INTERVAL_BINS)
@@ -143,23 +82,14 @@ static void measure_unit(const struct page_data *page, int index, struct histogr
     histograms->neighbour_count = find_neighbours(page, index, histograms->neighbours);
     if (!page->report->times)
         return;
-    histograms->narrow = correlate(page, unit, unit, NARROW_BIN);
-    histograms->wide = correlate(page, unit, unit, WIDE_BIN);
+    const struct correlogram_budget budget = correlogram_budget(page->unit_count, NEIGHBOURS + 2);
+    histograms->narrow = correlogram_count(unit, unit, NARROW_BIN, budget);
+    histograms->wide = correlogram_count(unit, unit, WIDE_BIN, budget);
     for (int i = 0; i < histograms->neighbour_count; i++)
-        histograms->across[i] =
-            correlate(page, unit, &page->members[histograms->neighbours[i] + 1], NARROW_BIN);
-    count_intervals(page, unit, histograms->intervals);
+        histograms->across[i] = correlogram_count(
+            unit, &page->members[histograms->neighbours[i] + 1], NARROW_BIN, budget);
+    count_intervals(unit, smaller(unit->count, budget.spikes), histograms->intervals);
     measure_rates(&page->valid, unit, histograms);
-}
-
-/* One that was never counted, for want of times, has no bin. */
-static json_t *pack_correlogram(const struct correlogram *correlogram)
-{
-    if (correlogram->bin == 0)
-        return json_null();
-    return json_pack("{s:o, s:f, s:b}", "counts",
-                     page_counts(correlogram->counts, LENGTH(correlogram->counts)), "binMs",
-                     1e3 * correlogram->bin, "whole", correlogram->whole);
 }
 
 static json_t *pack_histograms(const struct histograms *histograms)
@@ -168,11 +98,11 @@ static json_t *pack_histograms(const struct histograms *histograms)
     for (int i = 0; i < histograms->neighbour_count; i++)
         neighbours = json_appended(neighbours, json_pack("{s:i, s:o}", "index",
                                                          histograms->neighbours[i], "correlogram",
-                                                         pack_correlogram(&histograms->across[i])));
+                                                         correlogram_pack(&histograms->across[i])));
     return json_pack("{s:o, s:o, s:o, s:o, s:o}",                                    //
                      "neighbours", neighbours,                                       //
-                     "correlogram", pack_correlogram(&histograms->narrow),           //
-                     "wideCorrelogram", pack_correlogram(&histograms->wide),         //
+                     "correlogram", correlogram_pack(&histograms->narrow),           //
+                     "wideCorrelogram", correlogram_pack(&histograms->wide),         //
                      "intervals", page_counts(histograms->intervals, INTERVAL_BINS), //
                      "rates", page_floats(histograms->rates, histograms->rate_bins));
 }

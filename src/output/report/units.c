@@ -99,7 +99,7 @@ static double spike_width(const struct view *view)
                : NAN;
 }
 
-static int channel_number(const struct view *view, int channel)
+int view_channel_number(const struct view *view, int channel)
 {
     const struct report_group *group = view->group;
     if (group->unit_channel_numbers)
@@ -147,15 +147,15 @@ json_t *view_pack(const struct view *view)
     int32_t numbers[VIEW_MOST_CHANNELS];
     view_read(view, view->template, mean);
     for (int i = 0; i < view->channel_count; i++)
-        numbers[i] = channel_number(view, view->channels[i]);
+        numbers[i] = view_channel_number(view, view->channels[i]);
     return json_merged(json_merged(verdict_pack(view->unit), pack_measures(view->unit)),
                        json_pack("{s:o, s:o, s:i, s:o, s:i, s:o}", //
                                  "amplitude",
-                                 page_number(view->height),                               //
-                                 "width", page_number(spike_width(view)),                 //
-                                 "peakChannel", channel_number(view, view->peak_channel), //
-                                 "channels", json_integers(numbers, view->channel_count), //
-                                 "step", view->step,                                      //
+                                 page_number(view->height),                                    //
+                                 "width", page_number(spike_width(view)),                      //
+                                 "peakChannel", view_channel_number(view, view->peak_channel), //
+                                 "channels", json_integers(numbers, view->channel_count),      //
+                                 "step", view->step,                                           //
                                  "mean", page_floats(mean, view_size(view))));
 }
 

@@ -31,6 +31,9 @@ void view_read(const struct view *view, const double *row, float *values);
 double channel_height(const struct report_group *group, const double *row, int channel, int peak,
                       int reach);
 
+/* What one of the template's channels is called: in a recording, its column. */
+int view_channel_number(const struct view *view, int channel);
+
 json_t *view_pack(const struct view *view);
 
 /* A unit's verdict and reason, and how many units have each verdict, from the best to the worst. */

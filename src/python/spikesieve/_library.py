@@ -108,6 +108,18 @@ class sieve_place(Structure):
     _fields_ = (*_fields(c_double, "x depth"), ("channel", c_int), ("columns", POINTER(c_int32)))
 
 
+class sieve_tracked_unit(Structure):
+    _fields_ = (
+        *_fields(c_int, "session group"),
+        *_fields(c_int32, "unit cell"),
+        ("probability", c_double),
+    )
+
+
+class sieve_tracks(Structure):
+    _fields_ = (*_fields(c_int, "unit_count cell_count"), ("units", POINTER(sieve_tracked_unit)))
+
+
 class sieve_neighbours(Structure):
     _fields_ = (
         ("queries", c_int64),
@@ -121,7 +133,7 @@ def _load() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(resources.files("spikesieve") / "libspikesieve.so"))
     error, observer, table = POINTER(sieve_error), POINTER(sieve_observer), POINTER(sieve_table)
     settings = result = c_void_p
-    neighbours = POINTER(sieve_neighbours)
+    neighbours, tracks = POINTER(sieve_neighbours), POINTER(sieve_tracks)
     signatures: dict[str, tuple[Any, ...]] = {  # what is returned, and then the arguments
         "version": (c_char_p,),
         "verdict_name": (c_char_p, c_int),
@@ -133,9 +145,13 @@ def _load() -> ctypes.CDLL:
         "sort": (result, settings, c_bool, observer, error),
         "sort_array": (result, POINTER(sieve_array), settings, c_bool, observer, error),
         "curate": (result, c_char_p, POINTER(sieve_edit), c_int, settings, c_bool, observer, error),
+        "export": (c_bool, c_char_p, settings, c_bool, observer, error),
+        "track": (tracks, POINTER(c_char_p), c_int, settings, c_bool, observer, error),
+        "tracks_free": (None, tracks),
         "result_group_count": (c_int, result),
         "result_group": (sieve_group, result, c_int),
         "result_place": (sieve_place, result, c_int, c_int),
+        "result_sessions": (c_void_p, result, c_int),
         "result_free": (None, result),
         "knn_tables": (neighbours, settings, table, c_void_p, table, observer, error),
         "neighbours_free": (None, neighbours),

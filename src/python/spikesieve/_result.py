@@ -63,6 +63,8 @@ class Group:
     """Whether the templates and amplitudes are. If not, they are in the input's own unit."""
     template_channels: NDArray[np.int32] | None = field(default=None, repr=False)
     """On a dense probe, the recording's channels of each template, padded with -1."""
+    sessions: NDArray[np.int32] | None = field(default=None, repr=False)
+    """Each spike's session, from 1, if several were sorted as one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +105,7 @@ def _take_group(handle: int, index: int) -> Group:
     group = library.sieve_result_group(handle, index)
     places = [library.sieve_result_place(handle, index, i + 1) for i in range(group.unit_count)]
     rows = [place.columns[: group.channels] for place in places if place.columns]
-    features = group.features
+    features, sessions = group.features, library.sieve_result_sessions(handle, index)
     precision = np.float64 if features.is_double else np.float32
     shape = (
         (group.channels, group.samples) if group.waveforms else (group.channels * group.samples,)
@@ -121,6 +123,7 @@ def _take_group(handle: int, index: int) -> Group:
         templates=copy_of(group.templates, np.float64, group.unit_count, *shape),
         in_microvolts=group.in_microvolts,
         template_channels=np.array(rows, np.int32) if rows else None,
+        sessions=copy_of(sessions, np.int32, group.spikes) if sessions else None,
     )
 
 
@@ -162,8 +165,9 @@ def _load_group(folder: Path, entry: dict[str, Any]) -> Group:
         templates=np.load(folder / "templates.npy"),
         in_microvolts=in_microvolts,
         template_channels=np.load(folder / "template_channels.npy") if is_probe else None,
+        sessions=np.load(folder / "sessions.npy") if (folder / "sessions.npy").exists() else None,
     )
-    arrays = (group.labels, group.probabilities, group.times, group.features)
+    arrays = (group.labels, group.probabilities, group.times, group.features, group.sessions)
     if any(array is not None and len(array) != entry["spikes"] for array in arrays):
         raise ValueError(f"not all its files hold {entry['spikes']} spikes")
     return group

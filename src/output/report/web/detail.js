@@ -2,37 +2,11 @@
 'use strict';
 
 /**
- * @typedef {{counts: ArrayLike<number>, binMs: number, whole: boolean}} Correlogram
  * @typedef {Unit & Cluster & {rows: number[], correlogram: ?Correlogram}} ShownUnit `rows` are
  *     its points in PAGE.points. It also has what trains.c adds.
  */
 
-const REFRACTORY_MS = 1.5;
 const TIME_LABEL = PAGE.duration === null ? 'Row of the input' : 'Time (s)';
-
-/**
- * @param {Element} parent
- * @param {string} title
- * @param {Correlogram} correlogram
- * @param {string} colour
- * @param {number} height
- */
-function addCorrelogram(parent, title, {counts, binMs, whole}, colour, height) {
-    const reach = binMs * counts.length / 2;
-    const lags = sequence(counts.length, bin => (bin + 0.5) * binMs - reach);
-    const plot = new Plot(parent, {title, note: whole ? '' : 'of a sample', height})
-                     .show(
-                         {label: 'Lag (ms)', range: [-reach, reach]}, {
-                             label: `Pairs per ${binMs} ms`,
-                             range: [0, 1.05 * Math.max(4, ...counts)],
-                             whole: true
-                         },
-                         [
-                             stripe(-REFRACTORY_MS, REFRACTORY_MS, {colour: GREY, opacity: 0.35}),
-                             bars(lags, counts, {colour}, binMs),
-                         ]);
-    enableZoom(plot);
-}
 
 /**
  * The bins are even in the logarithm, ten to a decade from 0.1 ms on.
@@ -57,11 +31,16 @@ function timeAxis() {
     return {label: TIME_LABEL, range: [0, PAGE.span ?? PAGE.group.spikes - 1]};
 }
 
-/** @returns {Layer[]} The shading of the time that was left out. */
-function gapLayers() {
-    const {gaps} = PAGE;
-    return sequence(
-        gaps.length / 2, i => stripe(gaps[2 * i], gaps[2 * i + 1], {colour: GREY, opacity: 0.35}));
+/** @returns {Layer[]} The shading of the time that was left out, and where sessions begin. */
+function timeMarks() {
+    const {gaps, sessions} = PAGE;
+    return [
+        ...sequence(
+            gaps.length / 2,
+            i => stripe(gaps[2 * i], gaps[2 * i + 1], {colour: GREY, opacity: 0.35})),
+        ...sessions.flatMap(
+            ({start}, i) => start === null ? [] : [boundary(Math.max(start, 0), `S${i + 1}`)]),
+    ];
 }
 
 /**
@@ -96,7 +75,7 @@ function addAmplitudes(parent, unit, height) {
     };
     const plot = new Plot(parent, {title: 'Amplitude', note, height});
     enableZoom(plot.show(
-        timeAxis(), y, [...gapLayers(), dots(times, amplitudes, look), thresholdLayer(unit)]));
+        timeAxis(), y, [...timeMarks(), dots(times, amplitudes, look), thresholdLayer(unit)]));
 }
 
 /**
@@ -111,7 +90,25 @@ function addRates(parent, {rates, style}, height) {
     new Plot(parent, {title: 'Firing rate', note, height})
         .show(
             timeAxis(), {label: 'Rate (Hz)', zero: true},
-            [bars(times, rates, style, 0.9 * breadth), ...gapLayers()]);
+            [bars(times, rates, style, 0.9 * breadth), ...timeMarks()]);
+}
+
+/** @returns {string} What the units' activity in a session is. */
+function activityName() {
+    return PAGE.duration === null ? 'Spikes' : 'Rate (Hz)';
+}
+
+/**
+ * @param {Element} parent
+ * @param {ShownUnit} unit
+ * @param {number} height
+ */
+function addSessionActivity(parent, {number, style}, height) {
+    const values = PAGE.sessions.map(session => session.activity[number - 1]);
+    new Plot(parent, {title: 'By session', height})
+        .show(
+            {label: 'Session', whole: true}, {label: activityName(), zero: true},
+            [bars(sequence(values.length, i => i + 1), values, style)]);
 }
 
 /**
@@ -167,6 +164,7 @@ function addUnitPlots(parent, unit) {
     const row = add(parent, 'div.row.plots');
     if (PAGE.group.waveforms) addAmplitudes(row, unit, height);
     if (PAGE.span > 0) addRates(row, unit, height);
+    if (PAGE.sessions.length) addSessionActivity(row, unit, height);
 }
 
 /**

@@ -89,6 +89,21 @@ function stripe(from, to, look) {
 }
 
 /**
+ * A line over the whole height, with a short text to the right of its top.
+ * @param {number} at
+ * @param {string} text
+ * @returns {Layer}
+ */
+function boundary(at, text) {
+    const draw = (context, x, y) => {
+        context.fillRect(x.pixel(at) - 0.5, 0, 1, y.pixels[0]);
+        Object.assign(context, {textAlign: 'left'})
+            .fillText(text, x.pixel(at) + 3, y.pixels[1] + 7);
+    };
+    return {xs: [], ys: [], look: {colour: INK}, draw, at};
+}
+
+/**
  * @param {ArrayLike<number>} xs
  * @param {ArrayLike<number>} ys
  * @param {Look & {outline?: string}} look

@@ -82,7 +82,7 @@ function addDepths(parent, depthAxis) {
         ({depth, shifts}) =>
             line(motion.times, shifts.map(shift => depth + shift), {colour: INK, width: 1.2}));
     const plot = new Plot(card, {height: moved ? 400 : 560});
-    enableZoom(plot.show(timeAxis(), depthAxis, [...gapLayers(), ...spikes, ...lines]));
+    enableZoom(plot.show(timeAxis(), depthAxis, [...timeMarks(), ...spikes, ...lines]));
     if (!moved) return;
     const name = depth => levels.length > 1 ? `at ${formatNumber(depth)} µm` : '';
     const shifts = levels.map(

@@ -12,11 +12,12 @@ function formatDuration(seconds) {
 }
 
 function addReportHeader() {
-    const {group, duration, span, gaps, inArray} = PAGE;
+    const {group, duration, span, gaps, sessions, inArray} = PAGE;
     const header = addHeader(inArray ? `group ${group.number}` : 'sorting report', [
         counted(group.spikes, 'spike'),
         ...duration ? [[formatDuration(duration), 'duration']] : [],
         ...gaps.length ? [[formatDuration(span - duration), 'left out']] : [],
+        ...sessions.length ? [counted(sessions.length, 'session')] : [],
         counted(group.unitCount, 'unit'),
         ...verdictFigures([group]),
     ]);
@@ -68,6 +69,27 @@ function addUnitTable(parent) {
     return rows;
 }
 
+/** @param {Element} parent */
+function addSessions(parent) {
+    const {sessions, units} = PAGE, MOST_COLUMNS = 100;
+    const card = addCard(parent, 'Sessions', `${activityName()} of each unit in each session.`);
+    card.id = 'sessions';
+    const columns = units.filter(unit => unit.spikes)
+                        .slice(0, MOST_COLUMNS)
+                        .map(({number}) => ({
+                                 name: `Unit ${number}`,
+                                 value: session => session.activity[number - 1],
+                             }));
+    addTable(
+        card,
+        [
+            {name: 'Session', value: session => `S${sessions.indexOf(session) + 1}`, text: true},
+            {name: 'File', value: session => session.path || '–', text: true},
+            ...columns,
+        ],
+        sessions);
+}
+
 /**
  * @param {Element} parent
  * @param {Feature[]} features
@@ -103,6 +125,7 @@ function showUnit(card, unit, row) {
     addVerdict(heading, unit);
     add(heading, 'span.note.grow',
         [unit.reason, counted(unit.spikes, 'spike').join(' ')].filter(Boolean).join(' · '));
+    addUnitControls(heading, unit);
     const step = (textContent, id, side) =>
         add(heading, 'button', {textContent, id, onclick: () => row[side]?.click()});
     step('← Previous', 'ArrowLeft', 'previousSibling');
@@ -129,6 +152,7 @@ function showNeighbours(panels, unit, scatter, features) {
         const title = 'Show these two alone, in the features that part them best';
         const heading = addNeighbour(panels, pair, correlogram, features);
         if (scatter) add(heading, 'button', {textContent: 'Scatter', title, onclick});
+        addMergeButton(heading, pair);
     }
 }
 
@@ -147,8 +171,11 @@ function addUnits() {
         addCard(document.body, 'Nearest units') :
         addCard(document.body, 'Most similar units', 'by the distance between centres');
     const panels = add(similar, 'div.neighbours');
+    addCuration(document.body);
     const onPeaks =
         probe ? null : addPeakProjections(document.body, features.slice(PAGE.dimensions));
+    const onTrace = addTrace(document.body);
+    if (PAGE.sessions.length) addSessions(document.body);
     const pick = () => {
         const unit = units.find(unit => location.hash === `#unit-${unit.number}`) ??
             units.find(unit => unit.verdict === 'good') ?? units[0];
@@ -157,6 +184,7 @@ function addUnits() {
         scatter?.pick(unit.number);
         onMap?.(unit);
         onPeaks?.(unit);
+        onTrace?.(unit);
         footprint?.replaceChildren();
         if (footprint) addFootprint(footprint, [unit], {title: 'Footprint', height: 430});
         showUnit(card, unit, rows.get(unit));

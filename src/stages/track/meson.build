@@ -1,0 +1,6 @@
+sources += files(
+  'posterior.c',
+  'shift.c',
+  'track.c',
+  'waveform.c',
+)
