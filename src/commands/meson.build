@@ -6,6 +6,7 @@ sources += files(
   'curate/edit.c',
   'curate/import.c',
   'curate/import_json.c',
+  'curate/probe.c',
   'export/export.c',
   'export/names.c',
   'export/session_view.c',

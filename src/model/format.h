@@ -39,6 +39,10 @@ bool detection_read_channels(const struct json_reader *in, int count,
 json_t *probe_json_pack(const struct probe_model *probe);
 bool probe_json_read(const struct json_reader *in, struct model *model);
 
+/* Its field "curation". The reader's document is the field "probe". */
+json_t *probe_curation_json_pack(const struct probe_model *probe);
+bool probe_curation_json_read(const struct json_reader *in, int units, struct probe_model *probe);
+
 /* The field "unit_table". It is read once the counts are known. */
 json_t *units_pack(const struct model *model);
 bool units_read(const struct json_reader *in, struct model *model);

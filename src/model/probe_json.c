@@ -78,8 +78,11 @@ static json_t *pack_motion(const struct probe_model *probe)
 
 json_t *probe_json_pack(const struct probe_model *probe)
 {
-    return json_pack("{s:o, s:o, s:o}", "sites", pack_channels(&probe->preprocessing), "templates",
-                     pack_templates(probe), "motion", pack_motion(probe));
+    json_t *fields = json_pack("{s:o, s:o, s:o}", "sites", pack_channels(&probe->preprocessing),
+                               "templates", pack_templates(probe), "motion", pack_motion(probe));
+    if (!probe->curation)
+        return fields;
+    return json_merged(fields, json_pack("{s:o}", "curation", probe_curation_json_pack(probe)));
 }
 
 /* Reads a list as floats or as whole numbers. Both take four bytes. */
@@ -205,8 +208,11 @@ static bool read_probe(const struct json_reader *whole,
         .detection = {.threshold = detection->threshold, .polarity = detection->polarity},
         .bank.count = units};
     temporal_basis_window(detection->sample_rate, &probe->detection);
-    if (read_channels(&in, probe->detection.samples, &probe->preprocessing) &&
-        read_templates(&in, probe) && read_motion(&in, probe))
+    const bool curated = json_field(&in, "curation");
+    if ((!curated || json_read_whole(&in, "curation.templates", 0, units, &probe->bank.count)) &&
+        read_channels(&in, probe->detection.samples, &probe->preprocessing) &&
+        read_templates(&in, probe) && read_motion(&in, probe) &&
+        (!curated || probe_curation_json_read(&in, units, probe)))
         return true;
     error_prefix(in.error, "probe");
     return false;

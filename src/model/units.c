@@ -1,4 +1,5 @@
 #include "model/model.h"
+#include "types/probe_curation.h"
 
 #include <strings.h>
 
@@ -18,9 +19,20 @@ bool model_set_units(struct model *model, const int32_t *component_units, int un
     return true;
 }
 
-/* The units of a dense probe have templates, and no components. */
+/* A unit of a dense probe has its own template, unless that was given to others, or parts. */
+static bool has_no_template(const struct probe_model *probe, int32_t number)
+{
+    int parts = 0;
+    probe_template_parts(probe, number - 1, &parts);
+    for (int i = 0; probe->curation && i < probe->curation->part_count; i++)
+        TRY(probe->curation->parts[i].unit != number);
+    return parts > 0 || number > template_bank_units(&probe->bank);
+}
+
 static bool is_retired(const struct model *model, int32_t number)
 {
+    if (model->probe)
+        return has_no_template(model->probe, number);
     for (int component = 0; component < model->mixture.count; component++)
         TRY(model->component_units[component] != number);
     return model->mixture.count > 0;

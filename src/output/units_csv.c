@@ -109,10 +109,11 @@ void units_csv_write_probe_header(FILE *file)
 
 void units_csv_write_probe_unit(FILE *file, const sieve_unit *unit, const struct probe_model *probe)
 {
-    const struct point place = probe->bank.positions[unit->number - 1];
+    const int template = probe_unit_template(probe, unit->number - 1);
+    const struct point place = probe->bank.positions[template];
     write_values(file, unit, ',');
     fprintf(file, "%.1f,%.1f,%d\n", place.x, place.y,
-            probe->preprocessing.site_columns[template_peak_channel(probe, unit->number - 1)]);
+            probe->preprocessing.site_columns[template_peak_channel(probe, template)]);
 }
 
 enum { MOST_FIELDS = 256 };

@@ -1,7 +1,7 @@
 /* units.csv, written and read back. docs/quality.md defines its columns. */
 #pragma once
 
-#include "types/probe_model.h"
+#include "types/probe_curation.h"
 
 /* Each writes one line. */
 void units_csv_write_header(FILE *file);

@@ -39,6 +39,7 @@ struct pipeline_group {
     struct sieve_settings *settings;
     sieve_result *result;
     struct found_spikes found; /* in a recording. The pipeline frees what the caller leaves here */
+    const struct given_labels *given; /* a person's labels for a dense probe's spikes, or NULL */
 };
 
 struct pipeline {

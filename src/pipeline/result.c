@@ -1,5 +1,7 @@
 #include "pipeline/result.h"
 
+#include "types/probe_curation.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,9 +60,10 @@ sieve_place sieve_result_place(const sieve_result *result, int index, int unit)
         return (sieve_place){NAN, NAN, -1, NULL};
     result += index;
     const struct probe_model *probe = result->model.probe;
-    const struct point place = probe->bank.positions[unit - 1];
+    const int template = probe_unit_template(probe, unit - 1);
+    const struct point place = probe->bank.positions[template];
     return (sieve_place){place.x, place.y,
-                         probe->preprocessing.site_columns[template_peak_channel(probe, unit - 1)],
+                         probe->preprocessing.site_columns[template_peak_channel(probe, template)],
                          result->template_columns + (int64_t)(unit - 1) * result->model.channels};
 }
 

@@ -4,6 +4,7 @@ sources += files(
   'matrix.c',
   'motion.c',
   'probe.c',
+  'probe_curation.c',
   'probe_model.c',
   'recording.c',
   'rows.c',

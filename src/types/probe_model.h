@@ -58,6 +58,8 @@ struct probe_model {
     struct template_bank bank; /* template k is unit k + 1 */
     struct motion motion;      /* of the recording that was fitted */
     uint64_t motion_digest;    /* by which that recording is known */
+
+    const struct probe_curation *curation; /* or NULL. It gives the templates other units */
 };
 
 /* A neuron's spikes vary in size about its template by this share, and never beyond the bounds. */

@@ -30,7 +30,7 @@ from commands import spikesieve
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 DAYS, REPLACED = 3, 0.2
 ONE_THREAD = {"compute.threads": 1}
-EDGES = (0, 0.7, 0.9, 0.99, 1.001)
+EDGES = (0, 0.6, 0.9, 0.99, 1.001)
 
 Day = tuple[Path, dict[int, int]]
 """A result, and the neuron that each of its units stands for."""

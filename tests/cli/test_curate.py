@@ -5,6 +5,7 @@ import json
 import shutil
 
 import numpy as np
+import probes
 import pytest
 from conftest import Result
 from hypothesis import given, settings
@@ -235,3 +236,36 @@ def test_time_that_was_left_out_stays_out(run, sort, curate, made):
     run("export", curated.path, "tint")
     for name in "units.csv", "intervals.csv", "spikes.csv":
         assert (curated.path / name).read_bytes() == (result.path / name).read_bytes()
+
+
+def test_a_dense_probe(run, sort, curate, tmp_path):
+    """Two neurons are merged and a third is cut by its size, and that holds on another take."""
+    takes = [probes.make_scene(20, 5, 4, take=take, rate=30) for take in (0, 1)]
+    first, later = (probes.save_scene(take, tmp_path / str(i)) for i, take in enumerate(takes))
+    result = sort(*first)
+    plain = sort(*later, "-m", result.path)
+    assert result.summary["units"] == 5
+    middle = np.median(result.amplitudes[result.labels == 3])
+
+    def correct(sorting):
+        halves = np.where(sorting.amplitudes > middle, 7, 8)
+        return np.where(sorting.labels == 3, halves, np.array([0, 6, 6, 3, 4, 0])[sorting.labels])
+
+    np.save(tmp_path / "labels.npy", wanted := correct(result))
+    curated = curate(result.path, "--from", tmp_path / "labels.npy", "--label", "4=noise")
+    assert_array_equal(curated.labels, wanted)
+    assert_array_equal(curated.samples, result.samples)
+    assert [unit["parents"] for unit in curated.model["unit_table"][5:]] == [[1, 2], [3], [3]]
+    larger, smaller = np.abs(curated.templates[6:]).max((1, 2))
+    assert larger > np.abs(result.templates[2]).max() > smaller
+    assert (curated.path / "run.prm").read_text() == (result.path / "run.prm").read_text()
+    run("export", curated.path, "phy")
+
+    again = sort(*later, "-m", curated.path)
+    right = again.labels == correct(plain)
+    assert right[plain.labels != 3].all() and right[plain.labels == 3].mean() > 0.75
+    assert verdicts(again.path)[:5] == ["noise"] * 5
+
+    np.save(curated.path / "labels.npy", np.where(wanted == 8, 7, wanted).astype(np.int32))
+    undone = curate(curated.path, "--split", "6")
+    assert undone.summary["curation"]["agreement"][6:] == [1, None, 1, 1]

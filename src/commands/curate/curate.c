@@ -24,18 +24,16 @@ static bool open_input(struct curation *curation, const sieve_settings *given,
                        const sieve_observer *observer, sieve_error *error)
 {
     struct run *run = &curation->run;
-    if (curation->stored.groups->model.probe)
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "%s: is the result of a dense probe, which cannot be curated here; use its phy "
-                    "export",
-                    curation->stored.path);
+    const struct stored_result *stored = &curation->stored;
+    const bool is_probe = stored_input_is_probe(stored);
     run->settings = stored_input_settings(curation->stored.settings, given);
     if (!run->settings.input.path)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "%s: was sorted from an array, and curating needs its waveforms; save them, "
                     "and set input.path",
                     curation->stored.path);
-    if (!stored_input_open(&curation->stored, observer, run, error)) {
+    if (!(is_probe ? stored_input_open_probes(stored, run, error)
+                   : stored_input_open(stored, observer, run, error))) {
         const sieve_error cause = *error;
         return cause.status == SIEVE_SYSTEM && FAIL(error, cause.status,
                                                     "curating needs the input that was sorted "
@@ -44,7 +42,9 @@ static bool open_input(struct curation *curation, const sieve_settings *given,
     }
     run->settings.input.times = curation->stored.settings->input.times;
     run->settings.input.model = curation->stored.settings->input.model;
-    return stored_input_check(&curation->stored, run, error);
+    run->settings.input.probe = curation->stored.settings->input.probe;
+    run->settings.input.groups = curation->stored.settings->input.groups;
+    return is_probe || stored_input_check(stored, run, error);
 }
 
 /* The result's times may have come from input.times, in the place of the input's own. */
@@ -86,50 +86,58 @@ static bool open_group(struct curation *curation, int index, sieve_error *error)
     group->settings.compute.device = DEVICE_CPU;
     group->settings.compute.m_step = DEVICE_AUTO;
     group->settings.compute.precision = stored->model.precision;
-    group->extraction_model =
-        stored->model.detection.columns > 0 ? stored_extraction_model(stored) : NULL;
     *curated = (struct curated_group){
         stored,
         {.settings = &group->settings, .result = &group->result},
         pool_copy(&curation->pool, stored->labels.values, stored->count, sizeof(int32_t)),
-        (int)larger(stored->model.unit_count, stored->highest),
-        TAKE(&curation->pool, struct given_verdict, HIGHEST_CURATED_UNIT + 1)};
+        .highest = (int)larger(stored->model.unit_count, stored->highest),
+        .verdicts = TAKE(&curation->pool, struct given_verdict, HIGHEST_CURATED_UNIT + 1)};
+    TRY(pool_check(&curation->pool, error));
+    if (stored->model.probe)
+        return true;
+    group->extraction_model =
+        stored->model.detection.columns > 0 ? stored_extraction_model(stored) : NULL;
     model_free(&group->result.model);
-    return pool_check(&curation->pool, error) &&
-           model_copy(&stored->model, &group->result.model, error) &&
+    return model_copy(&stored->model, &group->result.model, error) &&
            describe_spikes(stored, group, &curated->pipeline.spikes, error) &&
            pipeline_run(&curated->pipeline, NULL, pipeline_label, error);
 }
 
-/* A verdict in an edited units.csv is a person's if it is not the one that would be measured. */
-static bool take_edited_verdicts(struct curated_group *group, sieve_error *error)
+void curation_take_verdicts(const struct curated_group *group)
 {
     const struct stored_group *stored = group->stored;
-    if (!edits_in_result(stored->folder, "units.csv"))
-        return true;
-    TRY(pipeline_apply(&group->pipeline, error));
     for (int index = 0; index < stored->model.unit_count; index++)
         if (stored->units[index].verdict != group->pipeline.result->units[index].verdict)
             group->verdicts[index + 1] = (struct given_verdict){true, stored->units[index].verdict};
+}
+
+static bool take_edited_verdicts(struct curated_group *group, sieve_error *error)
+{
+    if (group->stored->model.probe || !edits_in_result(group->stored->folder, "units.csv"))
+        return true;
+    TRY(pipeline_apply(&group->pipeline, error));
+    curation_take_verdicts(group);
     return true;
 }
 
 /* For each unit: the spikes that the curation and the model both give it, over those that either
  * does. */
-static json_t *pack_agreement(const struct curated_group *group, const char *name,
-                              const sieve_observer *observer)
+static json_t *pack_agreement(const struct curated_group *group, const int32_t *learnt,
+                              int64_t count, const char *name, const sieve_observer *observer)
 {
     const sieve_result *result = group->pipeline.result;
     AUTO(pool) pool = {0};
     int64_t *curated = TAKE(&pool, int64_t, result->model.unit_count + 1);
     int64_t *both = TAKE(&pool, int64_t, result->model.unit_count + 1);
-    json_t *list = curated && both ? json_array() : NULL;
-    for (int64_t row = 0; list && row < result->features.rows; row++) {
+    int64_t *modelled = TAKE(&pool, int64_t, result->model.unit_count + 1);
+    json_t *list = curated && both && modelled ? json_array() : NULL;
+    for (int64_t row = 0; list && row < count; row++) {
+        modelled[learnt[row]]++;
         curated[group->labels[row]]++;
-        both[group->labels[row]] += group->labels[row] == result->labels[row];
+        both[group->labels[row]] += group->labels[row] == learnt[row];
     }
     for (int32_t unit = 1; list && unit <= result->model.unit_count; unit++) {
-        const int64_t either = curated[unit] + result->units[unit - 1].spikes - both[unit];
+        const int64_t either = curated[unit] + modelled[unit] - both[unit];
         const double agreement = (double)both[unit] / (double)larger(either, 1);
         if (curated[unit] > 0 && (unit > group->stored->model.unit_count || agreement < 0.95))
             observer_note(observer, "%s: the model reproduces unit %d with an agreement of %.2f",
@@ -137,6 +145,29 @@ static json_t *pack_agreement(const struct curated_group *group, const char *nam
         list = json_appended(list, curated[unit] > 0 ? json_real(agreement) : json_null());
     }
     return list;
+}
+
+bool curation_record(struct curation *curation, int index, json_t *history, const int32_t *learnt,
+                     int64_t count, const sieve_observer *observer, sieve_error *error)
+{
+    struct group *group = &curation->run.groups[index];
+    const char *name = curation->run.group_count > 1
+                           ? pool_print(&curation->pool, "group %d", group->number)
+                           : curation->stored.path;
+    TRY(pool_check(&curation->pool, error));
+    json_t *agreement = pack_agreement(&curation->groups[index], learnt, count, name, observer);
+    group->curation = json_merged(json_copy(history), json_pack("{s:o}", "agreement", agreement));
+    return group->curation || FAIL(error, SIEVE_NO_MEMORY, "out of memory");
+}
+
+void curation_give_verdicts(const struct curated_group *group)
+{
+    const struct model *model = &group->pipeline.result->model;
+    for (int number = 1; number <= group->highest; number++)
+        if (group->verdicts[number].given) {
+            model->units[number - 1].curated = true;
+            model->units[number - 1].verdict = group->verdicts[number].verdict;
+        }
 }
 
 static bool learn(struct curated_group *group, sieve_error *error)
@@ -154,11 +185,7 @@ static bool learn(struct curated_group *group, sieve_error *error)
         result->features, model_epoch_times(model, &group->pipeline.spikes, &pool),
         edited ? result->labels : group->stored->labels.values, group->labels, group->highest};
     TRY(pool_check(&pool, error) && model_learn(model, &spikes, error));
-    for (int number = 1; number <= group->highest; number++)
-        if (group->verdicts[number].given) {
-            model->units[number - 1].curated = true;
-            model->units[number - 1].verdict = group->verdicts[number].verdict;
-        }
+    curation_give_verdicts(group);
     return true;
 }
 
@@ -189,16 +216,10 @@ static bool finish_group(struct curation *curation, int index, json_t *history,
     TRY(group->dataset.frames || keep_valid_spikes(curated, &valid, error));
     TRY(pipeline_run(pipeline, NULL, pipeline_label, error) && learn(curated, error) &&
         pipeline_label(pipeline, error));
-    const char *name = curation->run.group_count > 1
-                           ? pool_print(&curation->pool, "group %d", group->number)
-                           : curation->stored.path;
-    TRY(pool_check(&curation->pool, error));
-    group->curation =
-        json_merged(json_copy(history),
-                    json_pack("{s:o}", "agreement", pack_agreement(curated, name, observer)));
+    TRY(curation_record(curation, index, history, group->result.labels, group->result.features.rows,
+                        observer, error));
     pipeline->given_labels = curated->labels;
-    return (group->curation || FAIL(error, SIEVE_NO_MEMORY, "out of memory")) &&
-           pipeline_apply(pipeline, error) && valid_spikes_restore(pipeline, &valid, error);
+    return pipeline_apply(pipeline, error) && valid_spikes_restore(pipeline, &valid, error);
 }
 
 /* JSON cannot hold a name that is not UTF-8, so that is null. */
@@ -233,6 +254,8 @@ static bool correct(struct curation *curation, const sieve_edit *edits, int coun
     TRY(pool_check(&curation->pool, error));
     for (int i = 0; i < groups; i++)
         TRY(open_group(curation, i, error) && take_edited_verdicts(&curation->groups[i], error));
+    const bool is_probe = stored_input_is_probe(&curation->stored);
+    TRY(!is_probe || curation_open_probes(curation, observer, error));
     for (int i = 0; i < count; i++) {
         if (i > 0 && edits[i].kind == SIEVE_EDIT_FROM && edits[i - 1].kind != SIEVE_EDIT_FROM)
             return FAIL(error, SIEVE_BAD_SETTING,
@@ -240,7 +263,8 @@ static bool correct(struct curation *curation, const sieve_edit *edits, int coun
         TRY(curation_edit(curation, &edits[i], error));
     }
     json_auto_t *history = pack_history(curation->stored.path, edits, count);
-    for (int i = 0; i < groups; i++)
+    TRY(!is_probe || curation_finish_probes(curation, history, observer, error));
+    for (int i = 0; !is_probe && i < groups; i++)
         TRY(observer_allows(observer, error) &&
             finish_group(curation, i, history, observer, error));
     return across_groups_compare(curation->run.groups, groups, error);

@@ -14,6 +14,7 @@ struct curated_group {
     struct stored_group *stored;
     struct pipeline pipeline;       /* whose result has the features, and the model's own labels */
     int32_t *labels;                /* as corrected so far */
+    const int32_t *previous;        /* on a dense probe, the model's own */
     int highest;                    /* number that has been used */
     struct given_verdict *verdicts; /* by number, up to HIGHEST_CURATED_UNIT */
 };
@@ -30,6 +31,26 @@ struct curated_unit {
     struct curated_group *group;
     int32_t number;
 };
+
+/* ---- curate.c ---- */
+
+/* Takes as a person's the verdicts in units.csv that are not those of the pipeline's result. */
+void curation_take_verdicts(const struct curated_group *group);
+
+/* Puts the person's verdicts into the model, which must have all the units. */
+void curation_give_verdicts(const struct curated_group *group);
+
+/* Records in the group what was done, and how well the labels that the model has `learnt` agree. */
+bool curation_record(struct curation *curation, int index, json_t *history, const int32_t *learnt,
+                     int64_t count, const sieve_observer *observer, sieve_error *error);
+
+/* ---- probe.c ---- */
+
+/* What comes before the edits and after them, for the result of a dense probe. */
+bool curation_open_probes(struct curation *curation, const sieve_observer *observer,
+                          sieve_error *error);
+bool curation_finish_probes(struct curation *curation, json_t *history,
+                            const sieve_observer *observer, sieve_error *error);
 
 /* ---- edit.c ---- */
 

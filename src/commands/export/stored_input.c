@@ -2,6 +2,7 @@
 #include "commands/export/stored_input.h"
 #include "base/algebra.h"
 #include "base/json_file.h"
+#include "commands/export/stored_arrays.h"
 #include "commands/sort/given_model.h"
 
 #include <inttypes.h>
@@ -149,6 +150,22 @@ bool stored_input_open_recording(const struct stored_result *result, struct run 
               frames)) &&
         detection_check(detection, recording->channels, recording->sample_rate, error);
     return fits || refuse(result, run->settings.input.path, error);
+}
+
+bool stored_input_open_probes(const struct stored_result *result, struct run *run,
+                              sieve_error *error)
+{
+    struct channel_group *groups = TAKE(&run->pool, struct channel_group, result->group_count);
+    TRY(pool_check(&run->pool, error) && stored_input_open_recording(result, run, error));
+    for (int i = 0; i < result->group_count; i++) {
+        if (!result->groups[i].model.probe)
+            return stored_arrays_refuse(result->groups[i].folder, "model.json", error);
+        groups[i] = result->groups[i].model.detection.group;
+        groups[i].number = result->groups[i].number;
+    }
+    run->input.recording.groups = groups;
+    run->input.recording.group_count = result->group_count;
+    return run_make_groups(run, error);
 }
 
 static bool refuse_row(int64_t row, const char *what, sieve_error *error)

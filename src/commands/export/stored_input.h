@@ -19,6 +19,10 @@ bool stored_input_is_probe(const struct stored_result *result);
 bool stored_input_open_recording(const struct stored_result *result, struct run *run,
                                  sieve_error *error);
 
+/* The same, but the run gets the groups that the models have, to match them again. */
+bool stored_input_open_probes(const struct stored_result *result, struct run *run,
+                              sieve_error *error);
+
 /* Fails unless the run's spikes give the stored features and times, every one of them. */
 bool stored_input_check(const struct stored_result *result, const struct run *run,
                         sieve_error *error);

@@ -22,6 +22,7 @@ struct group {
     /* Of a group that was curated, and otherwise NULL. */
     json_t *curation;                     /* what summary.json says of that */
     const struct model *extraction_model; /* the one that found a recording's spikes */
+    const struct given_labels *given;     /* for the spikes of a dense probe */
 };
 
 /* Of those that are not sorted elsewhere. */

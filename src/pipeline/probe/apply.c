@@ -7,7 +7,7 @@ struct application {
     const struct probe_model *model;
     struct probe_sorting *sorting;
     double duration;
-    int64_t *latest; /* each unit's last frame, plus 1 */
+    int64_t *latest; /* each template's last frame, plus 1 */
     int *averaged;   /* each unit's spikes in its mean waveform */
 };
 
@@ -24,32 +24,56 @@ void probe_sorting_free(struct probe_sorting *sorting)
 }
 
 static void add_waveform(const struct application *application,
-                         const struct block_findings *findings, const struct matched_spike *spike)
+                         const struct block_findings *findings, int64_t frame, int64_t unit)
 {
     const struct probe_model *model = application->model;
     const struct sites *sites = &model->preprocessing.sites;
     const int64_t samples = model->detection.samples;
-    const int32_t *channels = sites_channels(sites, template_site(&model->bank, spike->template));
-    float *restrict sums =
-        application->sorting->waveforms + spike->template * samples * sites->width;
+    const int32_t *channels =
+        sites_channels(sites, template_site(&model->bank, probe_unit_template(model, unit)));
+    float *restrict sums = application->sorting->waveforms + unit * samples * sites->width;
     for (int slot = 0; slot < sites->width; slot++) {
         const float *values = findings->filtered.values +
-                              channels[slot] * findings->filtered.pitch + spike->frame -
+                              channels[slot] * findings->filtered.pitch + frame -
                               model->detection.before;
         for (int t = 0; t < samples; t++)
             sums[slot * samples + t] += values[t];
     }
-    application->averaged[spike->template]++;
+    application->averaged[unit]++;
 }
 
-static bool keep_spike(struct probe_sorting *sorting, int64_t frame,
+static int32_t choose_label(const struct application *application,
+                            const struct matched_spike *spike)
+{
+    const struct given_labels *given = application->sorting->given;
+    const int64_t row = application->sorting->count;
+    if (!given || row >= given->count)
+        return probe_spike_unit(application->model, spike);
+    given->spikes[row] = *spike;
+    return given->labels[row];
+}
+
+/* A runner-up that was merged into the same unit adds to the spike's probability. */
+static void add_probabilities(const struct application *application, int32_t label,
+                              struct matched_spike *spike)
+{
+    const struct probe_model *model = application->model;
+    double *expected = application->sorting->expected;
+    const bool has_rival =
+        spike->runner_up >= 0 && spike->runner_up < template_bank_units(&model->bank);
+    const int32_t rival = has_rival ? probe_template_unit(model, spike->runner_up) : 0;
+    if (rival > 0 && rival == label)
+        spike->probability = fminf(spike->probability + spike->runner_up_probability, 1);
+    else if (rival > 0)
+        expected[rival - 1] += spike->runner_up_probability;
+    if (label > 0)
+        expected[label - 1] += spike->probability;
+}
+
+static bool keep_spike(struct probe_sorting *sorting, int64_t frame, int32_t label,
                        const struct matched_spike *spike, sieve_error *error)
 {
-    const int32_t label = spike->template + 1;
     sorting->count++;
-    sorting->expected[spike->template] += spike->probability;
-    if (spike->runner_up >= 0)
-        sorting->expected[spike->runner_up] += spike->runner_up_probability;
     return dynamic_array_append(&sorting->frames, &frame, sizeof frame, error) &&
            dynamic_array_append(&sorting->labels, &label, sizeof label, error) &&
            dynamic_array_append(&sorting->probabilities, &spike->probability, sizeof(float),
@@ -91,11 +115,14 @@ static bool keep_spikes(void *context, const struct block_findings *findings, si
         if (*latest > 0 && frame - *latest < model->detection.samples / 8)
             continue;
         *latest = frame + 1;
-        TRY(keep_spike(application->sorting, frame, spike, error));
-        if (findings->rank * model->bank.rates[spike->template] * application->duration <
-                SPIKES_A_MEAN ||
-            application->averaged[spike->template] == 0)
-            add_waveform(application, findings, spike);
+        const int32_t label = choose_label(application, spike);
+        struct matched_spike own = probe_spike_of_unit(model, spike, label);
+        add_probabilities(application, label, &own);
+        TRY(keep_spike(application->sorting, frame, label, &own, error));
+        const double spikes =
+            findings->rank * model->bank.rates[spike->template] * application->duration;
+        if (label > 0 && (spikes < SPIKES_A_MEAN || application->averaged[label - 1] == 0))
+            add_waveform(application, findings, spike->frame, label - 1);
     }
     return true;
 }
@@ -103,12 +130,12 @@ static bool keep_spikes(void *context, const struct block_findings *findings, si
 bool probe_apply(const struct probe_job *job, const struct probe_model *model,
                  struct probe_sorting *sorting, sieve_error *error)
 {
-    const int64_t units = template_bank_units(&model->bank);
+    const int64_t units = probe_unit_count(model);
     const int64_t values = (int64_t)model->preprocessing.sites.width * model->detection.samples;
     AUTO(pool) pool = {0};
     struct application application = {model, sorting, scan_duration(job->recording),
                                       TAKE(&pool, int64_t, units), TAKE(&pool, int, units)};
-    sorting->expected = TAKE(&sorting->pool, double, model->bank.count);
+    sorting->expected = TAKE(&sorting->pool, double, units);
     sorting->waveforms = TAKE(&sorting->pool, float, (units * values));
     const struct scan scan = {"matching", 1,           model,       &sorting->motion,
                               NULL,       keep_spikes, &application};

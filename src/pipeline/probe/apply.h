@@ -4,12 +4,15 @@
 #include "base/dynamic_array.h"
 #include "pipeline/probe/scan.h"
 #include "types/intervals.h"
+#include "types/probe_curation.h"
 
 struct probe_sorting {
+    const struct given_labels *given; /* the caller sets this, or leaves it NULL */
+
     /* Per spike, in order of time. */
     int64_t count;
     struct dynamic_array frames;        /* int64_t */
-    struct dynamic_array labels;        /* int32_t, from 1 */
+    struct dynamic_array labels;        /* int32_t, from 1. Only a person gives a spike 0 */
     struct dynamic_array probabilities; /* float */
     struct dynamic_array amplitudes;    /* float: as a multiple of the unit's template */
     struct dynamic_array depths;        /* float: on the probe */

@@ -85,6 +85,7 @@ static bool describe_units(const struct probe_sorting *sorting, const double *ga
     int32_t *channels = TAKE(pool, int32_t, (units * width));
     float *templates = TAKE(pool, float, (units * width * samples));
     float *noise = TAKE(pool, float, sites->count), *thresholds = TAKE(pool, float, units);
+    struct point *places = TAKE(pool, struct point, units);
     result->template_columns = TAKE(pool, int32_t, (units * width));
     result->templates = TAKE(pool, double, (units * width * samples));
     result->units = TAKE(pool, sieve_unit, units);
@@ -93,11 +94,12 @@ static bool describe_units(const struct probe_sorting *sorting, const double *ga
         noise[site] = (float)gains[site] * model->preprocessing.noise[site];
     for (int unit = 0; unit < units; unit++) {
         result->units[unit].number = unit + 1;
-        thresholds[unit] = template_threshold(model, unit);
+        thresholds[unit] = template_threshold(model, probe_unit_template(model, unit));
+        places[unit] = model->bank.positions[probe_unit_template(model, unit)];
     }
     for (int64_t i = 0; i < units * width; i++) {
-        const int channel = channels[i] =
-            sites_channels(sites, template_site(&model->bank, i / width))[i % width];
+        const int channel = channels[i] = sites_channels(
+            sites, template_site(&model->bank, probe_unit_template(model, i / width)))[i % width];
         sieve_unit *unit = &result->units[i / width];
         result->template_columns[i] = channel < 0 ? -1 : model->preprocessing.site_columns[channel];
         for (int64_t j = i * samples; channel >= 0 && j < (i + 1) * samples; j++) {
@@ -106,7 +108,9 @@ static bool describe_units(const struct probe_sorting *sorting, const double *ga
         }
     }
     for (int64_t i = 0; i < sorting->count; i++)
-        result->units[result->labels[i] - 1].spikes++;
+        if (result->labels[i] > 0)
+            result->units[result->labels[i] - 1].spikes++;
+    probe->places = (const float *)places;
     probe->noise = noise;
     probe->unit_channels = channels;
     probe->templates = templates;
@@ -145,7 +149,6 @@ bool probe_describe(const struct probe_job *job, struct probe_sorting *sorting,
                                   .positions = (const float *)sites->positions,
                                   .width = sites->width,
                                   .samples = model->detection.samples,
-                                  .places = (const float *)model->bank.positions,
                                   .amplitudes =
                                       dynamic_array_release(&sorting->amplitudes, &result->pool)};
     probe->depths = dynamic_array_release(&sorting->depths, &result->pool);

@@ -142,6 +142,8 @@ static void report_misfit(const struct probe_job *job, const sieve_result *resul
     int large = 0, found = 0;
     for (int unit = 0; unit < template_bank_units(&probe->bank); unit++) {
         const double expected = probe->bank.rates[unit] * scan_valid_seconds(job->recording);
+        if (probe_template_unit(probe, unit) != unit + 1)
+            continue;
         const bool tells = result->probe->thresholds[unit] <= 0.6F && expected > 20;
         large += tells;
         found += tells && (double)result->units[unit].spikes > 0.1 * expected;
@@ -167,13 +169,13 @@ static bool apply_group(const void *context, int index, const sieve_observer *ob
             "group %d has no model of a probe, as the others have; give -m the folder of one sort",
             group->number);
     const double began = clock_seconds();
-    AUTO(probe_sorting) sorting = {0};
+    AUTO(probe_sorting) sorting = {.given = group->given};
     TRY(choose_motion(&job, probe, &sorting.motion, &result->pool, error));
     report_motion(&job, &sorting.motion);
     TRY(probe_apply(&job, probe, &sorting, error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;
     TRY(probe_describe(&job, &sorting, &group->found, result, error));
-    if (job.settings->input.model)
+    if (job.settings->input.model && !group->given)
         report_misfit(&job, result);
     return true;
 }

@@ -214,8 +214,7 @@ function addCuration(parent) {
     const save =
         add(add(side, 'div.controls'), 'button', {id: 'save', onclick: () => curation.save()});
     add(side, 'p.note',
-        PAGE.probe ? 'SpikeInterface’s apply_curation takes the file.' :
-                     `Then run: spikesieve curate RESULT --from ${curationFileName()} -o curated`);
+        `Then run: spikesieve curate RESULT --from ${curationFileName()} -o curated`);
     const unsaved = () => curation.text() !== curation.saved;
     curation.onChange = () => {
         showDecisions(list);

@@ -1,0 +1,43 @@
+/* A person's units on a dense probe. The templates stay as they were, so the same spikes are found,
+ * and each template's spikes are then shared out among units. */
+#pragma once
+
+#include "types/probe_spikes.h"
+
+/* A spike goes to the part of its template with the highest score, weights . (features, 1). */
+struct template_part {
+    int32_t template;
+    int32_t unit; /* from 1, or 0 for none */
+    float weights[PROBE_FEATURES + 1];
+};
+
+struct probe_curation {
+    int unit_count;
+    int32_t *unit_templates; /* for each unit, the one that gives it its place and its channels */
+    int part_count;
+    struct template_part *parts; /* by rising template. A template's largest comes first */
+};
+
+/* Labels that take the place of the model's, for the spikes that it finds. */
+struct given_labels {
+    int64_t count;
+    const int32_t *labels;
+    struct matched_spike *spikes; /* gets each one as it was matched */
+};
+
+/* These also serve a model that was never curated, in which template k is unit k + 1. */
+
+int probe_unit_count(const struct probe_model *model);
+int probe_unit_template(const struct probe_model *model, int64_t index);
+
+/* The parts of a template, and their count, which is 0 if its spikes are all of unit k + 1. */
+const struct template_part *probe_template_parts(const struct probe_model *model, int template,
+                                                 int *count);
+
+/* The unit that has most of a template's spikes, and the unit of one spike. */
+int32_t probe_template_unit(const struct probe_model *model, int template);
+int32_t probe_spike_unit(const struct probe_model *model, const struct matched_spike *spike);
+
+/* The spike with its amplitude and its features in the terms of a unit's own template. */
+struct matched_spike probe_spike_of_unit(const struct probe_model *model,
+                                         const struct matched_spike *spike, int32_t unit);
