@@ -43,15 +43,15 @@ static bool are_apart_in_time(const struct dataset *a, const struct dataset *b)
 }
 
 /* CSC1_0001.ncs goes on from CSC1.ncs. Two numbered files may also be two channels, and so may two
- * files of one name in different folders. */
-static bool is_same_channel(const struct dataset *a, const struct dataset *b)
+ * files of one name in different folders, unless those are said to be sessions. */
+static bool is_same_channel(const struct dataset *a, const struct dataset *b, bool sessions)
 {
     const char *name = basename(a->path), *other = basename(b->path);
     int number = 0, other_number = 0;
     const int stem = neuralynx_stem(name, &number);
     TRY(stem == neuralynx_stem(other, &other_number) && strncmp(name, other, stem) == 0);
     if (name - a->path != other - b->path || strncmp(a->path, b->path, name - a->path) != 0)
-        return are_apart_in_time(a, b);
+        return sessions || are_apart_in_time(a, b);
     return number != other_number &&
            (number == 0 || other_number == 0 || strcmp(a->label, b->label) == 0);
 }
@@ -74,7 +74,7 @@ static bool assign_columns(struct recording_file *files, int count, struct recor
     TRY(pool_check(&recording->pool, error));
     for (int i = 0; i < count; i++) {
         int column = 0;
-        while (column < recording->channels && !is_same_channel(firsts[column], files[i].dataset))
+        while (column < recording->channels && !is_same_channel(firsts[column], files[i].dataset, recording->files->are_sessions))
             column++;
         if (column == RECORDING_MOST_CHANNELS)
             return FAIL(error, SIEVE_BAD_INPUT,

@@ -214,3 +214,17 @@ def test_the_curated_units_of_a_real_day_keep_their_numbers(sort, shared):
         theirs = read_cut(trial.with_name(f"{trial.name}mf_1.cut"))
         largest.append([np.bincount(ours[theirs == unit]).argmax() for unit in (1, 3)])
     assert largest[0] == largest[1] == largest[2] and len(set(largest[0])) == 2
+
+
+@pytest.mark.parametrize(("second_start", "asked"), [(0, "true"), (60_000_000, "auto")])
+def test_a_recordings_folders_are_its_sessions(sort, two_tetrodes, tmp_path, second_start, asked):
+    frames = two_tetrodes[: 512 * 100, :4].reshape(2, -1, 4)
+    folders = [tmp_path / "run", tmp_path / "rest"]
+    for folder, part, start in zip(folders, frames, (0, second_start), strict=True):
+        folder.mkdir()
+        rigs.write_ncs(folder, part, start + 40 * np.arange(len(part)), rate=25000)
+    result = sort(folders[0], {"output.export": "phy", "input.sessions": asked}, folders[1])
+    later = result.samples >= 512 * 50
+    assert_array_equal(result.sessions, 1 + later)
+    own = second_start / 1e6 + (result.samples[later] - 512 * 50) / 25000
+    assert_allclose(np.load(result.path / "phy/session-2/rig_times.npy"), own, atol=1e-6)

@@ -103,7 +103,7 @@ static bool link_sessions(struct tracking *tracking, const struct tracked_sessio
             if (later == earlier + 1 && isfinite(shift))
                 observer_note(observer,
                               "%s: group %d lies %+.0f micrometres from where it did in %s",
-                              later->path, b->shown.number, shift, earlier->path);
+                              later->path, b->shown.number, round(shift) + 0, earlier->path);
         }
     return true;
 }
