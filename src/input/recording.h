@@ -48,14 +48,15 @@ struct recording_files {
     int64_t gap_count;
     struct recording_gap *gaps;
 
-    bool are_sessions; /* by the user's word */
+    bool are_sessions;        /* by the user's word */
     struct sessions sessions; /* with no counts of spikes */
 };
 
 /* Joins continuous datasets end to end, or side by side if each is one channel of a rig. They must
  * outlive the recording. */
-bool recording_join(const struct dataset *datasets, int count, bool are_sessions, const sieve_observer *observer,
-                    struct recording *recording, sieve_error *error);
+bool recording_join(const struct dataset *datasets, int count, bool are_sessions,
+                    const sieve_observer *observer, struct recording *recording,
+                    sieve_error *error);
 
 /* The steps of recording_join. The first gives the recording its size and its tracks, and the last
  * then makes it readable. */

@@ -191,8 +191,8 @@ static bool list_jumps(struct recording *recording, const sieve_observer *observ
     return true;
 }
 
-bool recording_join(const struct dataset *datasets, int count, bool are_sessions, const sieve_observer *observer,
-                    struct recording *recording, sieve_error *error)
+bool recording_join(const struct dataset *datasets, int count, bool are_sessions,
+                    const sieve_observer *observer, struct recording *recording, sieve_error *error)
 {
     struct recording_file *files = TAKE(&recording->pool, struct recording_file, count + 1);
     recording->files = TAKE(&recording->pool, struct recording_files, 1);
@@ -208,7 +208,8 @@ bool recording_join(const struct dataset *datasets, int count, bool are_sessions
         TRY(check_alike(leader, &datasets[i], error));
         files[i].dataset = &datasets[i];
     }
-    *recording->files = (struct recording_files){.list = files, .leader = leader, .are_sessions = are_sessions};
+    *recording->files =
+        (struct recording_files){.list = files, .leader = leader, .are_sessions = are_sessions};
     recording->sample_rate = leader->sample_rate;
     TRY(leader->segments.one_channel
             ? recording_lay_side_by_side(files, count, observer, recording, error)

@@ -74,7 +74,8 @@ static bool assign_columns(struct recording_file *files, int count, struct recor
     TRY(pool_check(&recording->pool, error));
     for (int i = 0; i < count; i++) {
         int column = 0;
-        while (column < recording->channels && !is_same_channel(firsts[column], files[i].dataset, recording->files->are_sessions))
+        while (column < recording->channels &&
+               !is_same_channel(firsts[column], files[i].dataset, recording->files->are_sessions))
             column++;
         if (column == RECORDING_MOST_CHANNELS)
             return FAIL(error, SIEVE_BAD_INPUT,
