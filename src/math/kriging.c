@@ -21,6 +21,16 @@ void kriging_prepare(struct kriging *kriging, double noise)
         kriging->inverse[i] = (float)covariance[i];
 }
 
+void kriging_prepare_site(struct kriging *kriging, const struct sites *sites, int site, float length,
+                          double noise)
+{
+    kriging->count = sites_within(sites, site, INFINITY);
+    kriging->length = length;
+    for (int slot = 0; slot < kriging->count; slot++)
+        kriging->sources[slot] = sites->positions[sites_channels(sites, site)[slot]];
+    kriging_prepare(kriging, noise);
+}
+
 void kriging_weights(const struct kriging *kriging, struct point target, float *restrict weights)
 {
     const int count = kriging->count;

@@ -21,5 +21,9 @@ struct kriging {
  * error, as a share of the field's, and must be positive. */
 void kriging_prepare(struct kriging *kriging, double noise);
 
+/* The same, with a site's channels as the sources. */
+void kriging_prepare_site(struct kriging *kriging, const struct sites *sites, int site, float length,
+ double noise);
+
 /* The weights of the sources in the estimate at a point. */
 void kriging_weights(const struct kriging *kriging, struct point target, float *weights);

@@ -18,6 +18,7 @@ sources += files(
   'probe/cluster.c',
   'probe/describe.c',
   'probe/fit.c',
+  'probe/follow.c',
   'probe/groups.c',
   'probe/scan.c',
   'probe/tracking.c',

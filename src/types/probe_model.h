@@ -94,6 +94,11 @@ static inline int template_bank_units(const struct template_bank *bank)
     return bank->count - bank->echoes;
 }
 
+static inline float template_bank_shift(const struct template_bank *bank, int knot)
+{
+    return bank->first_shift + (float)knot * bank->knot_spacing;
+}
+
 /* Where a shift lies among the knots: from 0 to knots - 1. */
 static inline float template_bank_place(const struct template_bank *bank, float shift)
 {

@@ -152,6 +152,18 @@ def test_a_model_finds_its_units_in_a_recording_with_other_motion(
     assert np.array_equal(labels, paired(moving, moving_result)[1])
 
 
+@pytest.mark.parametrize(("offset", "speed"), [(0, 0), (-13, 0), (22, 2)])
+def test_a_model_of_still_tissue_follows_it_elsewhere(
+    still, still_result, sort_scene, offset, speed
+):
+    other = make_scene(seconds=5, motion=lambda seconds, _: offset + speed * seconds, take=1)
+    result = sort_scene(other, None, "-m", still_result.path)
+    accuracies, labels = paired(other, result)
+    assert accuracies[:-1].min() > 0.9  # the last may have left the probe
+    assert np.array_equal(labels, paired(still, still_result)[1])
+    assert np.median(result.motion) == pytest.approx(offset + speed * 2.5, abs=2)
+
+
 def test_a_model_of_other_neurons_is_remarked_on(still_result, sort_scene):
     result = sort_scene(make_scene(neurons=0, seconds=3), None, "-m", still_result.path)
     assert "only 0 of the model's 8 large units" in result.stderr

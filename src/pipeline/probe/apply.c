@@ -135,6 +135,7 @@ bool probe_apply(const struct probe_job *job, const struct probe_model *model,
     AUTO(pool) pool = {0};
     struct application application = {model, sorting, scan_duration(job->recording),
                                       TAKE(&pool, int64_t, units), TAKE(&pool, int, units)};
+    sorting->motion = model->motion;
     sorting->expected = TAKE(&sorting->pool, double, units);
     sorting->waveforms = TAKE(&sorting->pool, float, (units * values));
     const struct scan scan = {"matching", 1,           model,       &sorting->motion,

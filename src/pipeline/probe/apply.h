@@ -29,6 +29,6 @@ struct probe_sorting {
 
 void probe_sorting_free(struct probe_sorting *sorting);
 
-/* The sorting's motion must be set. */
+/* The model's motion must be this recording's. */
 bool probe_apply(const struct probe_job *job, const struct probe_model *model,
                  struct probe_sorting *sorting, sieve_error *error);

@@ -3,6 +3,7 @@
 #include "pipeline/probe/calibrate.h"
 #include "pipeline/probe/cluster.h"
 #include "pipeline/probe/tracking.h"
+#include "stages/motion/knots.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,10 +22,6 @@ enum { SNIPPETS_A_CHANNEL = 4000 };
 /* The sample is matched and the units are learnt anew in these stages. */
 static const char *const RELEARNINGS[][2] = {{"trying units, 1 of 2", "refining, 1 of 2"},
                                              {"trying units, 2 of 2", "refining, 2 of 2"}};
-
-/* In micrometres. The knots reach beyond the motion, which another recording may exceed. */
-static const double KNOT_SPACING = 4;
-static const double KNOT_MARGIN = 8;
 
 /* What one pass over the recording gathers. */
 struct gathering {
@@ -108,20 +105,6 @@ static bool gather(void *context, const struct block_findings *findings, sieve_e
     return true;
 }
 
-static struct template_bank lay_knots(const struct motion *motion, bool moves)
-{
-    if (!moves)
-        return (struct template_bank){.knots = 1, .knot_spacing = (float)KNOT_SPACING};
-    float least = 0, most = 0;
-    motion_range(motion, &least, &most);
-    const double span = most - least + 2 * KNOT_MARGIN;
-    const double spacing = fmax(KNOT_SPACING, span / (MOST_KNOTS - 2));
-    const double first = floor((least - KNOT_MARGIN) / spacing + 0.5);
-    return (struct template_bank){.knots = (int)(span / spacing + 1.5),
-                                  .first_shift = (float)(first * spacing),
-                                  .knot_spacing = (float)spacing};
-}
-
 struct fitting {
     const struct probe_job *job;
     struct probe_model *model;
@@ -161,7 +144,7 @@ static bool learn(struct fitting *fitting, struct gathering *gathering, const ch
     }
     pool_free(&fitting->banks);
     fitting->banks = (struct pool){0};
-    model->bank = lay_knots(&model->motion, fitting->moves);
+    model->bank = knots_lay(fitting->moves ? &model->motion : NULL);
     return probe_cluster(fitting->job, &set, stage, &model->bank, &fitting->banks, error);
 }
 

@@ -1,10 +1,10 @@
 #include "pipeline/probe/groups.h"
 
 #include "compute/blas_hold.h"
-#include "pipeline/group_threads.h"
 #include "pipeline/probe/calibrate.h"
 #include "pipeline/probe/describe.h"
 #include "pipeline/probe/fit.h"
+#include "pipeline/probe/follow.h"
 #include "pipeline/probe/tracking.h"
 
 /* Motion can be followed along so many contacts that span so many micrometres. */
@@ -77,17 +77,15 @@ static void report_motion(const struct probe_job *job, const struct motion *moti
 {
     float least = 0, most = 0;
     motion_range(motion, &least, &most);
-    if (most > least)
+    if (least != 0 || most != 0)
         observer_note(job->observer,
                       "%s: the tissue moves by up to %.0f micrometres, which is corrected",
-                      job->recording->name, most - least);
+                      job->recording->name, fmaxf(most, 0) - fminf(least, 0));
 }
 
-static bool fit_group(const void *context, int index, const sieve_observer *observer,
-                      sieve_error *error)
+static bool fit_group(const struct pipeline *pipeline, int index, sieve_error *error)
 {
-    const struct pipeline *pipeline = context;
-    const struct probe_job job = job_of(pipeline, index, observer);
+    const struct probe_job job = job_of(pipeline, index, pipeline->observer);
     const struct channel_group *group = &pipeline->recording->groups[index];
     sieve_result *result = pipeline->groups[index].result;
     struct model *model = &result->model;
@@ -121,18 +119,14 @@ static bool check_scale(const struct probe_job *job, const struct probe_model *p
 }
 
 /* The recording that was fitted keeps the motion that was found with its templates. */
-static bool choose_motion(const struct probe_job *job, const struct probe_model *probe,
-                          struct motion *motion, struct pool *pool, sieve_error *error)
+static bool adapt_model(const struct probe_job *job, const struct probe_model *probe,
+                        struct probe_model *adapted, struct pool *pool, sieve_error *error)
 {
     uint64_t digest = 0;
     TRY(tracking_digest(job, &digest, error));
-    *motion = probe->motion;
-    if (digest == probe->motion_digest)
-        return true;
-    TRY(check_scale(job, probe, error));
-    if (probe->bank.knots > 1 && job->settings->motion.correct != TOGGLE_OFF)
-        return tracking_follow(job, probe, motion, pool, error);
-    return tracking_start(job, probe, motion, pool, error);
+    *adapted = *probe;
+    return digest == probe->motion_digest ||
+           (check_scale(job, probe, error) && probe_follow(job, probe, adapted, pool, error));
 }
 
 /* Small templates match the background of any recording, so only the large ones tell. */
@@ -155,11 +149,9 @@ static void report_misfit(const struct probe_job *job, const sieve_result *resul
                       job->recording->name, found, large);
 }
 
-static bool apply_group(const void *context, int index, const sieve_observer *observer,
-                        sieve_error *error)
+static bool apply_group(const struct pipeline *pipeline, int index, sieve_error *error)
 {
-    const struct pipeline *pipeline = context;
-    const struct probe_job job = job_of(pipeline, index, observer);
+    const struct probe_job job = job_of(pipeline, index, pipeline->observer);
     struct pipeline_group *group = &pipeline->groups[index];
     sieve_result *result = group->result;
     const struct probe_model *probe = result->model.probe;
@@ -170,9 +162,10 @@ static bool apply_group(const void *context, int index, const sieve_observer *ob
             group->number);
     const double began = clock_seconds();
     AUTO(probe_sorting) sorting = {.given = group->given};
-    TRY(choose_motion(&job, probe, &sorting.motion, &result->pool, error));
-    report_motion(&job, &sorting.motion);
-    TRY(probe_apply(&job, probe, &sorting, error));
+    struct probe_model adapted;
+    TRY(adapt_model(&job, probe, &adapted, &result->pool, error));
+    report_motion(&job, &adapted.motion);
+    TRY(probe_apply(&job, &adapted, &sorting, error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;
     TRY(probe_describe(&job, &sorting, &group->found, result, error));
     if (job.settings->input.model && !group->given)
@@ -180,9 +173,9 @@ static bool apply_group(const void *context, int index, const sieve_observer *ob
     return true;
 }
 
-typedef bool probe_step(const void *context, int index, const sieve_observer *observer,
-                        sieve_error *error);
+typedef bool probe_step(const struct pipeline *pipeline, int index, sieve_error *error);
 
+/* One group keeps all the threads busy, so the groups take turns, and each shows its progress. */
 static bool for_each_group(const struct pipeline *pipeline, probe_step *step, sieve_error *error)
 {
     HOLD_BLAS;
@@ -190,12 +183,16 @@ static bool for_each_group(const struct pipeline *pipeline, probe_step *step, si
     TRY(device_open_cpu(&pipeline->groups->settings->compute, &cpu, error));
     const int count = pipeline->recording->group_count;
     for (int i = 0; i < count; i++) {
-        sieve_result *result = pipeline->groups[i].result;
-        result->processor = pool_print(&result->pool, "%s", cpu.device->name);
-        TRY(pool_check(&result->pool, error));
+        const struct pipeline_group *group = &pipeline->groups[i];
+        group->result->processor = pool_print(&group->result->pool, "%s", cpu.device->name);
+        TRY(pool_check(&group->result->pool, error));
+        if (group->skipped || step(pipeline, i, error))
+            continue;
+        if (count > 1)
+            error_prefix(error, "group %d", group->number);
+        return false;
     }
-    return group_threads_run(
-        &(struct group_steps){pipeline->groups, count, step, pipeline, pipeline->observer}, error);
+    return true;
 }
 
 bool probe_groups_fit(const struct pipeline *pipeline, sieve_error *error)

@@ -1,7 +1,6 @@
 #include "pipeline/probe/tracking.h"
 
 #include "base/digest.h"
-#include "stages/motion/registration.h"
 
 #include <string.h>
 
@@ -19,7 +18,7 @@ bool tracking_locate(const struct probe_model *model, const struct block_finding
     return true;
 }
 
-static struct located_spikes view_located(const struct dynamic_array *located)
+struct located_spikes tracking_view(const struct dynamic_array *located)
 {
     return (struct located_spikes){(int64_t)(located->bytes / sizeof(struct located_spike)),
                                    located->items};
@@ -59,7 +58,7 @@ bool tracking_register(const struct probe_job *job, const struct probe_model *mo
                        const struct dynamic_array *located, struct motion *motion, bool *moves,
                        struct pool *pool, sieve_error *error)
 {
-    const struct located_spikes spikes = view_located(located);
+    const struct located_spikes spikes = tracking_view(located);
     TRY(tracking_start(job, model, motion, pool, error));
     *moves = false;
     if (job->settings->motion.correct != TOGGLE_OFF)
@@ -83,21 +82,14 @@ void tracking_add_matched(const struct probe_model *model, const struct block_fi
 
 struct tracking {
     const struct probe_model *model;
-    struct dynamic_array located;
+    struct dynamic_array *located;
     struct refinement refinement;
-    struct pool pool;
 };
-
-static void tracking_free(struct tracking *tracking)
-{
-    dynamic_array_free(&tracking->located);
-    pool_free(&tracking->pool);
-}
 
 static bool take_snippets(void *context, const struct block_findings *findings, sieve_error *error)
 {
-    struct tracking *tracking = context;
-    return tracking_locate(tracking->model, findings, &tracking->located, error);
+    const struct tracking *tracking = context;
+    return tracking_locate(tracking->model, findings, tracking->located, error);
 }
 
 static bool take_matched(void *context, const struct block_findings *findings, sieve_error *error)
@@ -111,62 +103,30 @@ static bool take_matched(void *context, const struct block_findings *findings, s
 bool tracking_refine(const struct probe_job *job, const struct probe_model *model,
                      const struct motion *motion, sieve_error *error)
 {
-    AUTO(tracking) tracking = {.model = model};
+    AUTO(pool) pool = {0};
+    struct tracking tracking = {.model = model};
     const struct scan scan = {"refining the motion", 1,        model, motion, NULL,
                               take_matched,          &tracking};
-    return refinement_start(motion, &tracking.refinement, &tracking.pool, error) &&
+    return refinement_start(motion, &tracking.refinement, &pool, error) &&
            scan_run(job, &scan, error) && refinement_finish(&tracking.refinement, error);
 }
 
-static bool register_all(const struct probe_job *job, struct tracking *tracking,
-                         struct motion *motion, bool *moves, struct pool *pool, sieve_error *error)
+bool tracking_survey(const struct probe_job *job, const struct probe_model *model,
+                     struct dynamic_array *located, struct motion *motion, bool *moves,
+                     struct pool *pool, sieve_error *error)
 {
+    struct tracking tracking = {.model = model, .located = located};
     const struct snippet_request request = {.unmatched_share = 1};
-    const struct scan scan = {"finding the motion", 1,       tracking->model, NULL, &request,
-                              take_snippets,        tracking};
+    const struct scan scan = {"finding the motion", 1, model, NULL, &request, take_snippets, &tracking};
     return scan_run(job, &scan, error) &&
-           tracking_register(job, tracking->model, &tracking->located, motion, moves, pool, error);
+           tracking_register(job, model, located, motion, moves, pool, error);
 }
 
 bool tracking_detect(const struct probe_job *job, const struct probe_model *model, bool *moves,
                      sieve_error *error)
 {
-    AUTO(tracking) tracking = {.model = model};
+    AUTO(pool) pool = {0};
+    AUTO(dynamic_array) located = {0};
     struct motion motion;
-    return register_all(job, &tracking, &motion, moves, &tracking.pool, error);
-}
-
-/* Each template as the detector would place a spike of it, with the tissue at rest. */
-static int locate_templates(const struct probe_model *model, struct located_spike *neurons)
-{
-    const struct template_bank *bank = &model->bank;
-    const struct sites *sites = &model->preprocessing.sites;
-    int count = 0;
-    for (int template = 0; template <template_bank_units(bank); template ++) {
-        float energies[SITE_MOST_CHANNELS];
-        template_energies(model, template, energies);
-        struct point position = {0};
-        const float size =
-            sites_locate(sites, template_site(bank, template), energies, 0, &position);
-        if (size > REGISTRATION_LEAST_SIZE)
-            neurons[count++] = (struct located_spike){0, position.y, size};
-    }
-    return count;
-}
-
-bool tracking_follow(const struct probe_job *job, const struct probe_model *model,
-                     struct motion *motion, struct pool *pool, sieve_error *error)
-{
-    enum { REFINEMENTS = 2 };
-    AUTO(tracking) tracking = {.model = model};
-    struct located_spike *places = TAKE(&tracking.pool, struct located_spike, model->bank.count);
-    bool moves = false;
-    TRY(pool_check(&tracking.pool, error) &&
-        register_all(job, &tracking, motion, &moves, pool, error));
-    const struct located_spikes spikes = view_located(&tracking.located);
-    const struct located_spikes neurons = {locate_templates(model, places), places};
-    TRY(registration_anchor(&spikes, &neurons, motion, error));
-    for (int pass = 0; pass < REFINEMENTS; pass++)
-        TRY(tracking_refine(job, model, motion, error));
-    return true;
+    return tracking_survey(job, model, &located, &motion, moves, &pool, error);
 }

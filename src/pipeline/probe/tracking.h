@@ -4,10 +4,13 @@
 #include "base/dynamic_array.h"
 #include "pipeline/probe/scan.h"
 #include "stages/motion/refinement.h"
+#include "stages/motion/registration.h"
 
 /* Adds those of a block's snippets that can be registered to an array of located_spike. */
 bool tracking_locate(const struct probe_model *model, const struct block_findings *findings,
                      struct dynamic_array *located, sieve_error *error);
+
+struct located_spikes tracking_view(const struct dynamic_array *located);
 
 /* A motion that is all zeros. */
 bool tracking_start(const struct probe_job *job, const struct probe_model *model,
@@ -30,9 +33,10 @@ bool tracking_register(const struct probe_job *job, const struct probe_model *mo
 void tracking_add_matched(const struct probe_model *model, const struct block_findings *findings,
                           const struct refinement *refinement);
 
-/* The motion of a recording other than the one that a model with several knots was fitted to. */
-bool tracking_follow(const struct probe_job *job, const struct probe_model *model,
-                     struct motion *motion, struct pool *pool, sieve_error *error);
+/* Reads the recording, locates its spikes and registers them. */
+bool tracking_survey(const struct probe_job *job, const struct probe_model *model,
+                     struct dynamic_array *located, struct motion *motion, bool *moves,
+                     struct pool *pool, sieve_error *error);
 
 /* Matches the whole recording once, to refine its motion. */
 bool tracking_refine(const struct probe_job *job, const struct probe_model *model,

@@ -131,15 +131,6 @@ static int by_site_and_shift(const void *left, const void *right)
                                   : a->row - b->row;
 }
 
-static void prepare_site(const struct sites *sites, int site, struct kriging *kriging)
-{
-    kriging->count = sites_within(sites, site, INFINITY);
-    kriging->length = (float)FIELD_LENGTH;
-    for (int slot = 0; slot < kriging->count; slot++)
-        kriging->sources[slot] = sites->positions[sites_channels(sites, site)[slot]];
-    kriging_prepare(kriging, KRIGING_NOISE);
-}
-
 static void resample(const int16_t *coefficients, int sources, const float *weights, int channels,
                      float *row)
 {
@@ -184,7 +175,7 @@ bool neighbourhood_waveforms(const struct snippet_set *set,
     for (const struct resampling *next = order; next < order + neighbourhood->count; next++) {
         const bool new_site = next == order || next->site != next[-1].site;
         if (new_site)
-            prepare_site(sites, next->site, kriging);
+            kriging_prepare_site(kriging, sites, next->site, (float)FIELD_LENGTH, KRIGING_NOISE);
         for (int64_t i = 0; (new_site || next->shift != next[-1].shift) && i < count; i++) {
             const struct point contact = sites->positions[channels[i]];
             kriging_weights(kriging, (struct point){contact.x, contact.y + (float)next->shift},

@@ -1,4 +1,5 @@
 sources += files(
+  'knots.c',
   'refinement.c',
   'registration.c',
 )

@@ -256,8 +256,8 @@ bool registration_estimate(const struct located_spikes *spikes, const struct mot
     return true;
 }
 
-bool registration_anchor(const struct located_spikes *spikes, const struct located_spikes *neurons,
-                         const struct motion *motion, sieve_error *error)
+bool registration_offset(const struct located_spikes *spikes, const struct located_spikes *neurons,
+const struct motion *motion, float *offset, sieve_error *error)
 {
     AUTO(registration) registration = {.spikes = spikes, .motion = motion};
     TRY(registration_open(&registration, error));
@@ -271,7 +271,6 @@ bool registration_anchor(const struct located_spikes *spikes, const struct locat
     int best = RIGID_REACH;
     for (int i = 0; i < LENGTH(totals); i++)
         best = totals[i] > totals[best] ? i : best;
-    for (int64_t i = 0; i < (int64_t)motion->bins * motion->depths; i++)
-        motion->shifts[i] += (float)(best - RIGID_REACH);
+    *offset = (float)(best - RIGID_REACH);
     return true;
 }

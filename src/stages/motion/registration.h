@@ -29,7 +29,7 @@ bool registration_start(double duration, float lowest, float highest, struct mot
 bool registration_estimate(const struct located_spikes *spikes, const struct motion *motion,
                            bool *helps, sieve_error *error);
 
-/* Adds to all the shifts the one that lays the spikes best over these neurons, each of which is
- * given as one spike at its depth in the tissue. */
-bool registration_anchor(const struct located_spikes *spikes, const struct located_spikes *neurons,
-                         const struct motion *motion, sieve_error *error);
+/* The further shift that lays the spikes best over these neurons, each of which is given as one
+ * spike at its depth in the tissue. */
+bool registration_offset(const struct located_spikes *spikes, const struct located_spikes *neurons,
+                         const struct motion *motion, float *offset, sieve_error *error);

@@ -40,11 +40,6 @@ static void field_free(struct field *field)
     pool_free(&field->pool);
 }
 
-static float knot_shift(const struct template_bank *bank, int knot)
-{
-    return bank->first_shift + (float)knot * bank->knot_spacing;
-}
-
 static int32_t *knot_sites(const struct field *field)
 {
     return field->bank->sites + (int64_t)field->template * field->bank->knots;
@@ -65,7 +60,7 @@ static void choose_sites(const struct field *field, const struct snippet_cluster
     bank->rates[field->template] = (float)(spikes / field->set->duration);
     for (int knot = 0; knot < bank->knots; knot++)
         knot_sites(field)[knot] = sites_nearest(
-            field->sites, (struct point){centre.x, centre.y + knot_shift(bank, knot)});
+            field->sites, (struct point){centre.x, centre.y + template_bank_shift(bank, knot)});
 }
 
 /* What a delay does to a waveform's coefficients: coefficient k feeds row k. */
@@ -131,7 +126,7 @@ static bool observe(struct field *field, const struct snippet_cluster *cluster, 
         const struct point contact = field->sites->positions[larger(own->channel, 0)];
         own->seen = (struct point){contact.x, contact.y + own->seen.y / fmaxf(own->count, 1)};
         own->wanted =
-            (struct point){contact.x, contact.y - knot_shift(field->bank, (int)(i / width))};
+            (struct point){contact.x, contact.y - template_bank_shift(field->bank, (int)(i / width))};
     }
     return true;
 }
@@ -251,7 +246,7 @@ static int locate(const struct field *field, int knot)
     struct point centre;
     if (sites_locate(field->sites, knot_sites(field)[knot], energies, 0, &centre) > 0)
         field->bank->positions[field->template] =
-            (struct point){centre.x, centre.y - knot_shift(field->bank, knot)};
+            (struct point){centre.x, centre.y - template_bank_shift(field->bank, knot)};
     return best;
 }
 

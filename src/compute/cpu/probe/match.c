@@ -44,6 +44,7 @@ static struct matched_spike describe(const struct probe_block *block, const stru
     struct matched_spike spike = {.frame = fit_frame(fit),
                                   .template = fit->template,
                                   .runner_up = fit->runner_up,
+                                  .gain = fit->gain,
                                   .probability = fit->probability,
                                   .runner_up_probability = fit->runner_up_probability,
                                   .amplitude =
