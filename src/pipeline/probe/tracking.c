@@ -1,6 +1,7 @@
 #include "pipeline/probe/tracking.h"
 
 #include "base/digest.h"
+#include "compute/device.h"
 
 #include <string.h>
 
@@ -62,7 +63,7 @@ bool tracking_register(const struct probe_job *job, const struct probe_model *mo
     TRY(tracking_start(job, model, motion, pool, error));
     *moves = false;
     if (job->settings->motion.correct != TOGGLE_OFF)
-        TRY(registration_estimate(&spikes, motion, moves, error));
+        TRY(registration_estimate(&spikes, motion, compute_threads(&job->settings->compute), moves, error));
     *moves = *moves || job->settings->motion.correct == TOGGLE_ON;
     if (!*moves)
         memset(motion->shifts, 0, sizeof *motion->shifts * motion->bins * motion->depths);

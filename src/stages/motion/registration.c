@@ -3,10 +3,11 @@
 #include "types/matrix.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* In micrometres. The density has a cell for each, and shifts are tried in steps of one. */
-enum { RIGID_REACH = 100, LOCAL_REACH = 10, BORDER = 4 * RIGID_REACH };
+enum { RIGID_REACH = 100, TILT_REACH = 30, LOCAL_REACH = 10, BORDER = 4 * RIGID_REACH };
 static const double DEPTH_SPACING = 350;
 static const double BLUR = 2.5;
 
@@ -20,10 +21,16 @@ static const double BACKGROUND_SHARE = 0.2;
 /* The log-likelihood that a micrometre of change from one bin to the next must gain. */
 static const double PRICE = 1.5;
 
-enum { RIGID_ROUNDS = 4, LOCAL_ROUNDS = 5, HELD_OUT = 5 };
+/* A rigid shift is judged at its best tilt. Tilts are tried in these steps, on so many bands of the
+ * probe, at this price a micrometre. */
+enum { TILT_STEP = 3, BANDS = 16 };
+static const float TILT_PRICE = 0.3F;
 
-/* The first density is made of a stretch with so many spikes a micrometre. */
-static const double FIRST_SPIKES = 4;
+/* The first density is made of so many spikes a micrometre, and each later one of this many times
+ * as many as the last. */
+static const double FIRST_SPIKES = 2, GROWTH = 1.5;
+
+enum { LAST_ROUNDS = 3, HELD_OUT = 5 };
 
 /* A motion helps if held-out spikes gain this much log-likelihood each, and so many standard
  * errors. */
@@ -33,10 +40,15 @@ struct registration {
     const struct located_spikes *spikes;
     const struct motion *motion;
     bool holds_out;
+    int threads;
+    int64_t bins;    /* that take part so far */
+    int64_t *starts; /* of each bin's spikes */
     int cells;
     float *counts, *density; /* LEVELS x cells; the density's logarithm */
     float *scores;           /* bins x shifts */
     int *path;
+    float *shares; /* each depth's share in the shift that is sought */
+    float *present; /* that shift as it is now, in each bin */
     struct pool pool;
 };
 
@@ -55,6 +67,11 @@ bool registration_start(double duration, float lowest, float highest, struct mot
     return pool_check(pool, error);
 }
 
+static int64_t bin_of(const struct motion *motion, const struct located_spike *spike)
+{
+    return smaller((int64_t)(spike->seconds / MOTION_BIN_SECONDS), motion->bins - 1);
+}
+
 static bool registration_open(struct registration *registration, sieve_error *error)
 {
     const struct motion *motion = registration->motion;
@@ -64,12 +81,16 @@ static bool registration_open(struct registration *registration, sieve_error *er
     registration->density = TAKE(pool, float, (int64_t)LEVELS * registration->cells);
     registration->scores = TAKE(pool, float, motion->bins *(2L * RIGID_REACH + 1));
     registration->path = TAKE(pool, int, motion->bins);
-    return pool_check(pool, error);
-}
-
-static int64_t bin_of(const struct motion *motion, const struct located_spike *spike)
-{
-    return smaller((int64_t)(spike->seconds / MOTION_BIN_SECONDS), motion->bins - 1);
+    registration->shares = TAKE(pool, float, motion->depths + 1);
+    registration->present = TAKE(pool, float, motion->bins);
+    registration->starts = TAKE(pool, int64_t, motion->bins + 1);
+    registration->bins = motion->bins;
+    TRY(pool_check(pool, error));
+    for (int64_t i = 0; i < registration->spikes->count; i++)
+        registration->starts[bin_of(motion, &registration->spikes->spikes[i]) + 1]++;
+    for (int64_t bin = 0; bin < motion->bins; bin++)
+        registration->starts[bin + 1] += registration->starts[bin];
+    return true;
 }
 
 static float shift_of(const struct motion *motion, const struct located_spike *spike)
@@ -117,10 +138,10 @@ static void make_density(const struct registration *registration, double blur)
     }
 }
 
-static void learn_density(const struct registration *registration, int64_t first, int64_t end)
+static void learn_density(const struct registration *registration)
 {
     memset(registration->counts, 0, sizeof(float) * LEVELS * registration->cells);
-    for (int64_t i = first; i < end; i++) {
+    for (int64_t i = 0; i < registration->starts[registration->bins]; i++) {
         const struct located_spike *spike = &registration->spikes->spikes[i];
         if (!is_held_out(registration, i))
             registration
@@ -129,42 +150,82 @@ static void learn_density(const struct registration *registration, int64_t first
     make_density(registration, BLUR);
 }
 
-/* The log-likelihood of each bin under each further shift of one depth, or of all if it is -1. */
-static void score_shifts(const struct registration *registration, int depth, int reach)
+/* Fills a bin's scores from the bands' own, each at the best tilt. */
+static void score_best_tilts(float bands[BANDS][2 * RIGID_REACH + 1], int tilt_reach, float *scores)
+{
+    enum { SHIFTS = 2 * RIGID_REACH + 1 };
+    for (int i = 0; i < SHIFTS; i++)
+        scores[i] = -INFINITY;
+    for (int tilt = -tilt_reach; tilt <= tilt_reach; tilt += TILT_STEP) {
+        const int edge = abs(tilt);
+        float sums[SHIFTS] = {0};
+        for (int band = 0; band < BANDS; band++) {
+            const float *own = bands[band] + tilt * (2 * band + 1 - BANDS) / BANDS;
+            for (int i = edge; i < SHIFTS - edge; i++)
+                sums[i] += own[i];
+        }
+        for (int i = edge; i < SHIFTS - edge; i++) {
+            const float score = sums[i] - TILT_PRICE * (float)edge;
+            scores[i] = score > scores[i] ? score : scores[i];
+        }
+    }
+}
+
+/* The log-likelihood of each bin under each further shift of the whole probe. */
+static void score_rigid_shifts(const struct registration *registration, int tilt_reach)
 {
     const struct motion *motion = registration->motion;
-    const int64_t shifts = 2L * reach + 1;
-    memset(registration->scores, 0, sizeof(float) * motion->bins * shifts);
-    for (int64_t i = 0; i < registration->spikes->count; i++) {
+    const struct located_spike *spikes = registration->spikes->spikes;
+    const float span = fmaxf(motion->highest - motion->lowest, 1);
+#pragma omp parallel for schedule(dynamic, 8) num_threads(registration->threads)
+    for (int64_t bin = 0; bin < registration->bins; bin++) {
+        float bands[BANDS][2 * RIGID_REACH + 1] = {0};
+        for (int64_t i = registration->starts[bin]; i < registration->starts[bin + 1]; i++) {
+            if (is_held_out(registration, i))
+                continue;
+            const float *density = registration->density +
+                                   cell_of(registration, &spikes[i], shift_of(motion, &spikes[i]));
+            const int64_t band = (int64_t)(BANDS * (spikes[i].depth - motion->lowest) / span);
+            float *scores = bands[larger(smaller(band, BANDS - 1), 0)] + RIGID_REACH;
+            for (int step = -RIGID_REACH; step <= RIGID_REACH; step++)
+                scores[step] += density[-step];
+        }
+        score_best_tilts(bands, tilt_reach, registration->scores + bin * LENGTH(bands[0]));
+    }
+}
+
+/* The same for one bin, and a shift that the depths take their shares of. */
+static void score_shared_shifts(const struct registration *registration, int64_t bin, int reach)
+{
+    const struct motion *motion = registration->motion;
+    float *scores = registration->scores + bin * (2L * reach + 1) + reach;
+    memset(scores - reach, 0, sizeof(float) * (2L * reach + 1));
+    for (int64_t i = registration->starts[bin]; i < registration->starts[bin + 1]; i++) {
         const struct located_spike *spike = &registration->spikes->spikes[i];
-        const float weight =
-            depth < 0 ? 1 : 1 - fabsf(motion_place(motion, spike->depth) - (float)depth);
-        if (weight <= 0 || is_held_out(registration, i))
+        const float depth = motion_place(motion, spike->depth);
+        const float *shares = registration->shares + (int)depth;
+        const float share = shares[0] + (depth - (float)(int)depth) * (shares[1] - shares[0]);
+        if (share == 0 || is_held_out(registration, i))
             continue;
         const float *density =
             registration->density + cell_of(registration, spike, shift_of(motion, spike));
-        float *scores = registration->scores + bin_of(motion, spike) * shifts + reach;
-        for (int step = -reach; depth < 0 && step <= reach; step++)
-            scores[step] += density[-step];
-        for (int step = -reach; depth >= 0 && step <= reach; step++) {
-            const float place = (float)reach - weight * (float)step;
+        for (int step = -reach; step <= reach; step++) {
+            const float place = (float)reach - share * (float)step;
             const float *below = density + (int)place - reach;
             scores[step] += below[0] + (place - (float)(int)place) * (below[1] - below[0]);
         }
     }
 }
 
-/* Viterbi's algorithm. Each bin's scores become those of the best paths that end there. `depth` is
- * the one whose present shifts the changes add to. */
-static void find_path(const struct registration *registration, int depth, int reach)
+/* Viterbi's algorithm. Each bin's scores become those of the best paths that end there. */
+static void find_path(const struct registration *registration, int reach)
 {
-    const struct motion *motion = registration->motion;
     const int64_t shifts = 2L * reach + 1;
+    const float *present = registration->present;
     float carried[2 * RIGID_REACH + 1] = {0};
-    for (int64_t bin = 0; bin < motion->bins; bin++) {
+    for (int64_t bin = 0; bin < registration->bins; bin++) {
         float *scores = registration->scores + bin * shifts, best = -INFINITY;
-        const float *now = motion->shifts + bin * motion->depths + depth;
-        const int64_t moved = bin > 0 ? lrintf(*now - now[-motion->depths]) : 0;
+        const int64_t moved = bin > 0 ? lrintf(present[bin] - present[bin - 1]) : 0;
         for (int64_t i = 0; i < shifts; i++) {
             const int64_t from = larger(smaller(i + moved, shifts - 1), 0);
             scores[i] += carried[from] - (float)PRICE * fabsf((float)(i + moved - from));
@@ -175,12 +236,11 @@ static void find_path(const struct registration *registration, int depth, int re
         for (int64_t i = shifts - 2; i >= 0; i--)
             carried[i] = fmaxf(carried[i], carried[i + 1] - (float)PRICE);
     }
-    for (int64_t bin = motion->bins - 1; bin >= 0; bin--) {
+    for (int64_t bin = registration->bins - 1; bin >= 0; bin--) {
         const float *scores = registration->scores + bin * shifts;
-        const float *now = motion->shifts + bin * motion->depths + depth;
-        const bool last = bin == motion->bins - 1;
-        const float next =
-            last ? (float)reach : (float)registration->path[bin + 1] + now[motion->depths] - *now;
+        const bool last = bin == registration->bins - 1;
+        const float next = last ? (float)reach
+                                : (float)registration->path[bin + 1] + present[bin + 1] - present[bin];
         const float price = last ? 1e-3F : (float)PRICE * 1.001F;
         int best = 0;
         for (int i = 1; i < shifts; i++)
@@ -191,16 +251,57 @@ static void find_path(const struct registration *registration, int depth, int re
     }
 }
 
-static void improve(const struct registration *registration, int depth, int reach)
+/* Adds the likeliest path through the scores to the motion, by the depths' shares. */
+static void follow_scores(const struct registration *registration, int reach)
 {
     const struct motion *motion = registration->motion;
-    score_shifts(registration, depth, reach);
-    find_path(registration, (int)larger(depth, 0), reach);
-    for (int64_t bin = 0; bin < motion->bins; bin++)
-        for (int other = 0; other < motion->depths; other++)
-            if (depth < 0 || other == depth)
-                motion->shifts[bin * motion->depths + other] +=
-                    (float)(registration->path[bin] - reach);
+    const float *shares = registration->shares;
+    for (int64_t bin = 0; bin < registration->bins; bin++) {
+        float product = 0, squares = 0;
+        for (int depth = 0; depth < motion->depths; depth++) {
+            product += shares[depth] * motion->shifts[bin * motion->depths + depth];
+            squares += shares[depth] * shares[depth];
+        }
+        registration->present[bin] = product / squares;
+    }
+    find_path(registration, reach);
+    for (int64_t bin = 0; bin < registration->bins; bin++)
+        for (int depth = 0; depth < motion->depths; depth++)
+            motion->shifts[bin * motion->depths + depth] +=
+                shares[depth] * (float)(registration->path[bin] - reach);
+}
+
+/* Shifts the whole probe, then tilts it, and then shifts each depth. */
+static void improve(const struct registration *registration)
+{
+    const int depths = registration->motion->depths;
+    float *shares = registration->shares;
+    for (int depth = 0; depth < depths; depth++)
+        shares[depth] = 1;
+    score_rigid_shifts(registration, depths > 1 ? TILT_REACH : 0);
+    follow_scores(registration, RIGID_REACH);
+    for (int chosen = -1; depths > 1 && chosen < depths; chosen++) {
+        const int reach = chosen < 0 ? TILT_REACH : LOCAL_REACH;
+        for (int depth = 0; depth < depths; depth++)
+            shares[depth] =
+                chosen < 0 ? 2 * (float)depth / (float)(depths - 1) - 1 : (float)(depth == chosen);
+#pragma omp parallel for schedule(dynamic, 8) num_threads(registration->threads)
+        for (int64_t bin = 0; bin < registration->bins; bin++)
+            score_shared_shifts(registration, bin, reach);
+        follow_scores(registration, reach);
+    }
+}
+
+/* Lets more bins take part, to have so many spikes. They start as the last one ended. */
+static void admit(struct registration *registration, double count)
+{
+    const struct motion *motion = registration->motion;
+    int64_t bins = registration->bins + 1;
+    while (bins < motion->bins && (double)registration->starts[bins] <= count)
+        bins++;
+    for (int64_t i = larger(registration->bins, 1) * motion->depths; i < bins * motion->depths; i++)
+        motion->shifts[i] = motion->shifts[i - motion->depths];
+    registration->bins = bins;
 }
 
 /* The tissue is at rest where it is on average. */
@@ -232,26 +333,28 @@ static bool motion_helps(const struct registration *registration, const float *s
 }
 
 bool registration_estimate(const struct located_spikes *spikes, const struct motion *motion,
-                           bool *helps, sieve_error *error)
+int threads, bool *helps, sieve_error *error)
 {
-    AUTO(registration) registration = {spikes, motion, .holds_out = true};
+    AUTO(registration) registration = {spikes, motion, .holds_out = true, .threads = threads};
     TRY(registration_open(&registration, error));
     float *still = TAKE(&registration.pool, float, (int64_t)LEVELS *registration.cells);
     TRY(pool_check(&registration.pool, error));
-    learn_density(&registration, 0, spikes->count);
+    learn_density(&registration);
     memcpy(still, registration.density, sizeof(float) * LEVELS * registration.cells);
 
-    const int64_t first =
-        smaller((int64_t)(FIRST_SPIKES * (motion->highest - motion->lowest + 100)), spikes->count);
-    learn_density(&registration, (spikes->count - first) / 2, (spikes->count + first) / 2);
-    for (int round = 0; round < RIGID_ROUNDS + (motion->depths > 1 ? LOCAL_ROUNDS : 0); round++) {
-        if (round < RIGID_ROUNDS)
-            improve(&registration, -1, RIGID_REACH);
-        for (int depth = 0; round >= RIGID_ROUNDS && depth < motion->depths; depth++)
-            improve(&registration, depth, LOCAL_REACH);
-        centre(motion);
-        learn_density(&registration, 0, spikes->count);
+    registration.bins = 0;
+    admit(&registration, FIRST_SPIKES * (motion->highest - motion->lowest + 100));
+    while (registration.bins < motion->bins) {
+        learn_density(&registration);
+        admit(&registration, GROWTH * (double)registration.starts[registration.bins]);
+        improve(&registration);
     }
+    for (int round = 0; round < LAST_ROUNDS; round++) {
+        learn_density(&registration);
+        improve(&registration);
+    }
+    centre(motion);
+    learn_density(&registration);
     *helps = motion_helps(&registration, still);
     return true;
 }
@@ -259,12 +362,12 @@ bool registration_estimate(const struct located_spikes *spikes, const struct mot
 bool registration_offset(const struct located_spikes *spikes, const struct located_spikes *neurons,
 const struct motion *motion, float *offset, sieve_error *error)
 {
-    AUTO(registration) registration = {.spikes = spikes, .motion = motion};
+    AUTO(registration) registration = {.spikes = spikes, .motion = motion, .threads = 1};
     TRY(registration_open(&registration, error));
     for (int64_t i = 0; i < neurons->count; i++)
         registration.counts[cell_of(&registration, &neurons->spikes[i], 0)]++;
     make_density(&registration, 2 * BLUR);
-    score_shifts(&registration, -1, RIGID_REACH);
+    score_rigid_shifts(&registration, 0);
     double totals[2 * RIGID_REACH + 1] = {0};
     for (int64_t i = 0; i < (int64_t)motion->bins * LENGTH(totals); i++)
         totals[i % LENGTH(totals)] += registration.scores[i];

@@ -1,9 +1,9 @@
 /* Estimating the tissue's motion from where the large spikes are.
  *
- * The spikes of all times, with their motion undone, make a density over depth and size. Each bin
- * of time is given the shift under which its spikes are likeliest, with a price on every
- * micrometre of change, and the density is made again. One shift serves the whole probe at first,
- * and then each depth gets its own. */
+ * Spikes with their motion undone make a density over depth and size. Each bin of time is given the
+ * shift under which its spikes are likeliest, with a price on every micrometre of change. A density
+ * of all times would confirm whatever place the tissue stays at for long. So the first is made of
+ * the first few seconds, and grows as later bins are lined up with it. */
 #pragma once
 
 #include "types/motion.h"
@@ -27,7 +27,7 @@ bool registration_start(double duration, float lowest, float highest, struct mot
 /* Fills a started motion. It helps if it makes spikes that played no part in it clearly likelier.
  */
 bool registration_estimate(const struct located_spikes *spikes, const struct motion *motion,
-                           bool *helps, sieve_error *error);
+int threads, bool *helps, sieve_error *error);
 
 /* The further shift that lays the spikes best over these neurons, each of which is given as one
  * spike at its depth in the tissue. */

@@ -88,7 +88,7 @@ static bool registers(double scale, struct motion *motion, struct pool *pool)
     sieve_error error;
     assert_succeeds(
         registration_start(SECONDS, 0, LENGTH_OF_PROBE, motion, pool, &error) &&
-            registration_estimate(&(struct located_spikes){SPIKES, spikes}, motion, &helps, &error),
+            registration_estimate(&(struct located_spikes){SPIKES, spikes}, motion, 1, &helps, &error),
         error);
     return helps;
 }
