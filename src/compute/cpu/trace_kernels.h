@@ -5,7 +5,7 @@
 
 #include "compute/probe_backend.h"
 
-enum { TRACE_STEP = 32, SCORE_LAGS = 32 };
+enum { TRACE_STEP = 32, SCORE_LAGS = 32, MIXED_ROWS = 4 };
 
 /* Some of the channels, from one sample on. */
 struct trace_rows {
@@ -35,6 +35,11 @@ struct trace_kernels {
 
     /* sums[i] = the sum over the rows of weights[row] row[i] */
     void (*combine)(const struct trace_rows *rows, const float *weights, int count, float *sums);
+
+    /* The same for MIXED_ROWS sums at once, which lie `pitch` apart. The weights are rows.count x
+     * MIXED_ROWS. */
+    void (*mix)(const struct trace_rows *rows, const float *weights, int count, float *sums,
+                int64_t pitch);
 
     /* Adds 1 to tallies[i] where |values[i]| exceeds the limit. */
     void (*tally_large)(const float *values, int count, float limit, float *tallies);

@@ -151,6 +151,27 @@ static void combine(const struct trace_rows *rows, const float *weights, int cou
         combine_vectors(rows, weights, done, sums, STEP_VECTORS);
 }
 
+static void mix(const struct trace_rows *rows, const float *weights, int count, float *sums,
+                int64_t pitch)
+{
+    for (int first = 0; first < count; first += 2 * LANES) {
+        vector totals[MIXED_ROWS][2] = {0};
+        for (int64_t row = 0; row < rows->count; row++) {
+            const float *values = row_of(rows, row) + first;
+            __builtin_prefetch(values + 2L * TRACE_STEP); /* the rows are too many to be foreseen */
+            FOR_EACH (i, 2) {
+                vector own = load(values + i * LANES);
+                KEEP_IN_REGISTER(own);
+                FOR_EACH (sum, MIXED_ROWS)
+                    totals[sum][i] = fused(splat(weights[row * MIXED_ROWS + sum]), own, totals[sum][i]);
+            }
+        }
+        FOR_EACH (sum, MIXED_ROWS)
+            FOR_EACH (i, 2)
+                store(sums + sum * pitch + first + i * LANES, totals[sum][i]);
+    }
+}
+
 static void tally_large(const float *values, int count, float limit, float *tallies)
 {
     for (int i = 0; i < count; i += LANES)
@@ -262,6 +283,7 @@ const struct trace_kernels VARIANT(trace_kernels) = {
     .zero_invalid = zero_invalid,
     .subtract_median = subtract_median,
     .combine = combine,
+    .mix = mix,
     .tally_large = tally_large,
     .rectify = rectify,
     .list_maxima = list_maxima,

@@ -102,7 +102,7 @@ struct probe_block {
     int32_t *order;     /* the sites by depth, so that each needs much the same rows as the last */
     int margin, length; /* the traces run from -margin for `length` samples */
     struct trace_view filtered, whitened;
-    struct trace_view mixed; /* one row, whitened across channels but not yet in time */
+    struct trace_view mixed; /* a few rows, whitened across channels but not yet in time */
     float *raw, *scratch;
     struct frame_span *blanked;
     int set_count;

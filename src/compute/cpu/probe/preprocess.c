@@ -6,9 +6,6 @@
 /* Channels are turned and filtered so many at a time. */
 enum { CHANNELS_AT_ONCE = 16 };
 
-/* So many samples of a site's channels stay in the nearest cache, for the next site. */
-enum { SAMPLES_AT_ONCE = 128 };
-
 /* No spike takes this share of the channels beyond so many deviations of their noise at once. */
 static const float ARTEFACT_SHARE = 0.75F, ARTEFACT_LEVEL = 8;
 static const double ARTEFACT_SECONDS = 0.001;
@@ -45,7 +42,7 @@ bool preprocess_open(struct probe_block *block, sieve_error *error)
         TAKE(&block->pool, float,
              larger(block->length + CORRELATOR_SLACK, (int64_t)block->sites->count * TRACE_STEP));
     block->blanked = TAKE(&block->pool, struct frame_span, PROBE_BLOCK_FRAMES / 2);
-    return block_take_traces(block, 1, &block->mixed, error) &&
+    return block_take_traces(block, MIXED_ROWS, &block->mixed, error) &&
            block_take_traces(block, block->sites->count, &block->filtered, error) &&
            block_take_traces(block, block->sites->count, &block->whitened, error) &&
            plan_references(block, error);
@@ -109,31 +106,39 @@ static struct frame_spans blank_artefacts(struct probe_block *block)
     return (struct frame_spans){count, block->blanked};
 }
 
-static void whiten_across_channels(const struct probe_block *block)
+/* Neighbouring sites have most of their channels in common, so several are mixed at once. */
+static void whiten_across_channels(const struct probe_block *block, const int32_t *group, int count)
 {
     const struct sites *sites = block->sites;
-    const float *weights = block->model->preprocessing.spatial;
-    const int end = block->length - block->margin;
-    for (int first = -block->margin; first < end; first += SAMPLES_AT_ONCE)
-        for (const int32_t *site = block->order; site < block->order + sites->count; site++) {
-            const struct trace_rows rows = {block->filtered.values + first, block->filtered.pitch,
-                                            sites_channels(sites, *site), sites->width};
-            block->kernels->combine(&rows, weights + (int64_t)*site * sites->width,
-                                    (int)smaller(SAMPLES_AT_ONCE, end - first),
-                                    trace_row(&block->whitened, *site) + first);
+    int32_t channels[MIXED_ROWS * SITE_MOST_CHANNELS];
+    float weights[LENGTH(channels)][MIXED_ROWS] = {0};
+    struct trace_rows rows = {block->filtered.values - block->margin, block->filtered.pitch,
+                              channels, 0};
+    for (int i = 0; i < count; i++)
+        for (int slot = 0; slot < sites->width; slot++) {
+            const int channel = sites_channels(sites, group[i])[slot];
+            int row = 0;
+            while (row < rows.count && channels[row] != channel)
+                row++;
+            channels[row] = channel;
+            rows.count += row == rows.count;
+            weights[row][i] =
+                block->model->preprocessing.spatial[(int64_t)group[i] * sites->width + slot];
         }
+    block->kernels->mix(&rows, *weights, block->length, block->mixed.values - block->margin,
+                        block->mixed.pitch);
 }
 
 struct trace_view cpu_probe_whiten(struct probe_block *block, struct frame_spans *blanked)
 {
     const struct probe_preprocessing *preprocessing = &block->model->preprocessing;
-    whiten_across_channels(block);
-    for (int channel = 0; channel < block->sites->count; channel++) {
-        float *mixed = block->mixed.values - block->margin;
-        float *row = trace_row(&block->whitened, channel) - block->margin;
-        memcpy(mixed, row, (size_t)block->length * sizeof *row);
-        block->correlate(preprocessing->temporal, preprocessing->temporal_length,
-                         mixed - preprocessing->temporal_length / 2, row, block->length);
+    const int channels = block->sites->count, length = preprocessing->temporal_length;
+    for (int i = 0; i < channels; i++) {
+        if (i % MIXED_ROWS == 0)
+            whiten_across_channels(block, block->order + i, (int)smaller(channels - i, MIXED_ROWS));
+        const float *mixed = trace_row(&block->mixed, i % MIXED_ROWS) - block->margin;
+        float *row = trace_row(&block->whitened, block->order[i]) - block->margin;
+        block->correlate(preprocessing->temporal, length, mixed - length / 2, row, block->length);
         block->kernels->zero_invalid(row, block->length);
     }
     *blanked = blank_artefacts(block);
