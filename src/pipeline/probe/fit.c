@@ -8,8 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Units are learnt from so many seconds of the recording, and the first ones from fewer. */
-static const double SAMPLE_SECONDS = 300;
+/* The first units are learnt from so many seconds of the recording. */
 static const double FIRST_SECONDS = 150;
 
 /* Of a template's spikes, about so many are learnt from again. */
@@ -19,9 +18,12 @@ static const double SNIPPETS_A_TEMPLATE = 1000;
  */
 enum { SNIPPETS_A_CHANNEL = 4000 };
 
-/* The sample is matched and the units are learnt anew in these stages. */
-static const char *const RELEARNINGS[][2] = {{"trying units, 1 of 2", "refining, 1 of 2"},
-                                             {"trying units, 2 of 2", "refining, 2 of 2"}};
+/* A sample is matched and the units are learnt anew in these rounds. */
+static const struct relearning {
+    double seconds;
+    const char *matching, *learning; /* the stages */
+} RELEARNINGS[] = {{150, "trying units, 1 of 2", "refining, 1 of 2"},
+                   {300, "trying units, 2 of 2", "refining, 2 of 2"}};
 
 /* What one pass over the recording gathers. */
 struct gathering {
@@ -169,11 +171,11 @@ static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_e
 }
 
 /* A busy unit gives only some of its spikes, so that the rare ones stand out. */
-static bool learn_from_matches(struct fitting *fitting, const char *const stages[2],
+static bool learn_from_matches(struct fitting *fitting, const struct relearning *round,
                                sieve_error *error)
 {
     const struct probe_model *model = fitting->model;
-    AUTO(gathering) gathering = {model, .kept_share = share_of(fitting, SAMPLE_SECONDS)};
+    AUTO(gathering) gathering = {model, .kept_share = share_of(fitting, round->seconds)};
     gathering.templates = model->bank.count;
     gathering.trains = TAKE(&gathering.pool, struct dynamic_array, model->bank.count);
     float *shares = TAKE(&gathering.pool, float, model->bank.count);
@@ -182,13 +184,13 @@ static bool learn_from_matches(struct fitting *fitting, const char *const stages
         shares[template] = share_of(fitting, SNIPPETS_A_TEMPLATE / model->bank.rates[template]);
     const struct snippet_request request = {.unmatched_share = 1, .template_shares = shares};
     const struct scan scan = {
-        stages[0], gathering.kept_share, model, &model->motion, &request, gather, &gathering};
+        round->matching, gathering.kept_share, model, &model->motion, &request, gather, &gathering};
     if (fitting->moves)
         TRY(refinement_start(&model->motion, &gathering.refinement, &gathering.pool, error));
     TRY(scan_run(fitting->job, &scan, error));
     if (fitting->moves)
         TRY(refinement_finish(&gathering.refinement, error));
-    return learn(fitting, &gathering, stages[1], error);
+    return learn(fitting, &gathering, round->learning, error);
 }
 
 static int by_depth(const void *left, const void *right, void *context)
@@ -224,9 +226,9 @@ bool probe_fit(const struct probe_job *job, const struct channel_group *group,
     *model = (struct probe_model){0};
     TRY(probe_calibrate(job, group, model, pool, error) && learn_from_peaks(&fitting, pool, error));
     for (int round = 0; round < LENGTH(RELEARNINGS); round++)
-        TRY(learn_from_matches(&fitting, RELEARNINGS[round], error));
+        TRY(learn_from_matches(&fitting, &RELEARNINGS[round], error));
     TRY(keep_bank(&fitting, pool, error));
     /* Only the sample's motion has been refined so far. */
-    return !fitting.moves || share_of(&fitting, SAMPLE_SECONDS) == 1 ||
+    return !fitting.moves || share_of(&fitting, RELEARNINGS[LENGTH(RELEARNINGS) - 1].seconds) == 1 ||
            tracking_refine(job, model, &model->motion, error);
 }

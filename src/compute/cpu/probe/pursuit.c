@@ -12,6 +12,9 @@ enum { ROUNDS = 3, SWEEPS = 2, STARTS = 4 };
 /* Templates judge better than the detector, so they are tried at this share of its threshold. */
 static const double SCREENING = 0.85;
 
+/* A peak is not tried again unless its height has changed by so many deviations. */
+static const float SAME_HEIGHT = 0.05F;
+
 /* Spikes disturb each other's fit within the first radius, and can be confused within the second
  * and this time. */
 static const double NEIGHBOUR_RADIUS = 120;
@@ -203,19 +206,26 @@ static void fit_peak(struct probe_block *block, const struct peak *peak)
     matcher->count -= slot->template <0;
 }
 
-/* Both lists fall in height, and a peak whose height has not changed is not tried again. */
+/* Whether the last round had the same peak. Both lists fall in height, so `first` only advances. */
+static bool was_tried(const struct matcher *matcher, const struct peak *peak, int *first)
+{
+    const struct peak *tried = matcher->tried;
+    while (*first < matcher->tried_count && tried[*first].height > peak->height + SAME_HEIGHT)
+        ++*first;
+    for (int i = *first; i < matcher->tried_count && tried[i].height > peak->height - SAME_HEIGHT; i++)
+        if (tried[i].sample == peak->sample && tried[i].channel == peak->channel)
+            return true;
+    return false;
+}
+
 static void fit_peaks(struct probe_block *block)
 {
     struct matcher *matcher = &block->matcher;
     const struct peak_finder *finder = &block->finder;
-    int old = 0;
-    for (int i = 0; i < finder->count && matcher->count < matcher->capacity; i++) {
-        const struct peak *peak = &finder->peaks[i];
-        while (old < matcher->tried_count && matcher->tried[old].height > peak->height)
-            old++;
-        if (old == matcher->tried_count || matcher->tried[old].height != peak->height)
-            fit_peak(block, peak);
-    }
+    int first = 0;
+    for (int i = 0; i < finder->count && matcher->count < matcher->capacity; i++)
+        if (!was_tried(matcher, &finder->peaks[i], &first))
+            fit_peak(block, &finder->peaks[i]);
     matcher->tried_count = finder->count;
     memcpy(matcher->tried, finder->peaks, (size_t)finder->count * sizeof *finder->peaks);
 }
