@@ -1,14 +1,20 @@
 #include "pipeline/probe/apply.h"
 
+#include <float.h>
+
 /* A mean waveform is taken of about so many spikes, from all over the recording. */
 enum { SPIKES_A_MEAN = 1000 };
+
+/* Motion would blur it, so a spike counts for little once the tissue is so many micrometres from
+ * rest. */
+static const float BLURRING_SHIFT = 4;
 
 struct application {
     const struct probe_model *model;
     struct probe_sorting *sorting;
     double duration;
     int64_t *latest; /* each template's last frame, plus 1 */
-    int *averaged;   /* each unit's spikes in its mean waveform */
+    double *weights; /* of the spikes in each unit's mean waveform */
 };
 
 void probe_sorting_free(struct probe_sorting *sorting)
@@ -29,17 +35,20 @@ static void add_waveform(const struct application *application,
     const struct probe_model *model = application->model;
     const struct sites *sites = &model->preprocessing.sites;
     const int64_t samples = model->detection.samples;
-    const int32_t *channels =
-        sites_channels(sites, template_site(&model->bank, probe_unit_template(model, unit)));
+    const int template = probe_unit_template(model, unit);
+    const int32_t *channels = sites_channels(sites, template_site(&model->bank, template));
+    const double seconds = (double)findings->first / model->preprocessing.sample_rate;
+    const float shift = motion_shift(&model->motion, seconds, model->bank.positions[template].y);
+    const float weight = 1 / (1 + powf(shift / BLURRING_SHIFT, 4));
     float *restrict sums = application->sorting->waveforms + unit * samples * sites->width;
     for (int slot = 0; slot < sites->width; slot++) {
         const float *values = findings->filtered.values +
                               channels[slot] * findings->filtered.pitch + frame -
                               model->detection.before;
         for (int t = 0; t < samples; t++)
-            sums[slot * samples + t] += values[t];
+            sums[slot * samples + t] += weight * values[t];
     }
-    application->averaged[unit]++;
+    application->weights[unit] += weight;
 }
 
 static int32_t choose_label(const struct application *application,
@@ -121,7 +130,7 @@ static bool keep_spikes(void *context, const struct block_findings *findings, si
         TRY(keep_spike(application->sorting, frame, label, &own, error));
         const double spikes =
             findings->rank * model->bank.rates[spike->template] * application->duration;
-        if (label > 0 && (spikes < SPIKES_A_MEAN || application->averaged[label - 1] == 0))
+        if (label > 0 && (spikes < SPIKES_A_MEAN || application->weights[label - 1] == 0))
             add_waveform(application, findings, spike->frame, label - 1);
     }
     return true;
@@ -134,7 +143,7 @@ bool probe_apply(const struct probe_job *job, const struct probe_model *model,
     const int64_t values = (int64_t)model->preprocessing.sites.width * model->detection.samples;
     AUTO(pool) pool = {0};
     struct application application = {model, sorting, scan_duration(job->recording),
-                                      TAKE(&pool, int64_t, units), TAKE(&pool, int, units)};
+                                      TAKE(&pool, int64_t, units), TAKE(&pool, double, units)};
     sorting->motion = model->motion;
     sorting->expected = TAKE(&sorting->pool, double, units);
     sorting->waveforms = TAKE(&sorting->pool, float, (units * values));
@@ -143,6 +152,6 @@ bool probe_apply(const struct probe_job *job, const struct probe_model *model,
     TRY(pool_check(&pool, error) && pool_check(&sorting->pool, error) &&
         scan_run(job, &scan, error));
     for (int64_t i = 0; i < units * values; i++)
-        sorting->waveforms[i] /= (float)larger(application.averaged[i / values], 1);
+        sorting->waveforms[i] /= (float)fmax(application.weights[i / values], FLT_MIN);
     return true;
 }

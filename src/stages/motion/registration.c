@@ -1,5 +1,6 @@
 #include "stages/motion/registration.h"
 
+#include "base/select.h"
 #include "types/matrix.h"
 
 #include <math.h>
@@ -304,15 +305,16 @@ static void admit(struct registration *registration, double count)
     registration->bins = bins;
 }
 
-/* The tissue is at rest where it is on average. */
-static void centre(const struct motion *motion)
+/* The tissue is at rest at its median shift, which unlike the mean is one that it really has. */
+static void centre(const struct registration *registration)
 {
+    const struct motion *motion = registration->motion;
     for (int depth = 0; depth < motion->depths; depth++) {
-        double sum = 0;
         for (int64_t bin = 0; bin < motion->bins; bin++)
-            sum += motion->shifts[bin * motion->depths + depth];
+            registration->present[bin] = motion->shifts[bin * motion->depths + depth];
+        const float median = select_rank(registration->present, motion->bins, motion->bins / 2);
         for (int64_t bin = 0; bin < motion->bins; bin++)
-            motion->shifts[bin * motion->depths + depth] -= (float)(sum / motion->bins);
+            motion->shifts[bin * motion->depths + depth] -= median;
     }
 }
 
@@ -353,7 +355,7 @@ int threads, bool *helps, sieve_error *error)
         learn_density(&registration);
         improve(&registration);
     }
-    centre(motion);
+    centre(&registration);
     learn_density(&registration);
     *helps = motion_helps(&registration, still);
     return true;

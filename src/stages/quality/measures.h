@@ -90,6 +90,12 @@ bool measure_waveforms(const struct assessment *assessment, sieve_error *error);
 /* The same, on a dense probe. */
 void measure_probe_units(const struct assessment *assessment);
 
+/* ---- shifts.c ---- */
+
+/* On a probe, after the SNR and the parts of neurons: finds the units that are missing at some
+ * shifts of the tissue. */
+bool measure_shifts(const struct assessment *assessment, sieve_error *error);
+
 /* ---- threshold.c ---- */
 
 /* The share of a neuron's spikes that stayed under the threshold. `margins` say by how much up to

@@ -7,6 +7,7 @@ sources += files(
   'probe.c',
   'quality.c',
   'shape.c',
+  'shifts.c',
   'spike_trains.c',
   'threshold.c',
   'unit_pairs.c',

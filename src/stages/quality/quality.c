@@ -71,6 +71,8 @@ static bool judge_units(struct assessment assessment, sieve_error *error)
     if (sorting->probe)
         measure_probe_units(&assessment);
     find_split_neurons(&assessment);
+    if (sorting->probe)
+        TRY(measure_shifts(&assessment, error));
     for (int index = 0; index < sorting->unit_count; index++)
         verdict_decide(&assessment.findings[index], assessment.reasons, &assessment.units[index]);
     return mark_duplicates(&assessment, error);
