@@ -10,7 +10,7 @@
 /* In micrometres. The density has a cell for each, and shifts are tried in steps of one. */
 enum { RIGID_REACH = 100, TILT_REACH = 30, LOCAL_REACH = 10, BORDER = 4 * RIGID_REACH };
 static const double DEPTH_SPACING = 350;
-static const double BLUR = 2.5;
+static const double BLUR = 5; /* spikes seem to cling to the contacts, which must not show */
 
 /* Sizes are told apart in so many levels, each this ratio above the last. */
 enum { LEVELS = 16 };
@@ -368,7 +368,7 @@ const struct motion *motion, float *offset, sieve_error *error)
     TRY(registration_open(&registration, error));
     for (int64_t i = 0; i < neurons->count; i++)
         registration.counts[cell_of(&registration, &neurons->spikes[i], 0)]++;
-    make_density(&registration, 2 * BLUR);
+    make_density(&registration, BLUR);
     score_rigid_shifts(&registration, 0);
     double totals[2 * RIGID_REACH + 1] = {0};
     for (int64_t i = 0; i < (int64_t)motion->bins * LENGTH(totals); i++)

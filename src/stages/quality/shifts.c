@@ -15,49 +15,57 @@ static const float PART_DISTANCE = 25, MOST_IN_COMMON = 0.25F;
 
 /* A unit below this SNR may fade as it moves. It has done so where it keeps less than this share of
  * its usual rate, by so many standard deviations. A larger one is taken to have fallen silent. */
-static const double MAY_FADE = 6, FADED_SHARE = 0.5, DEVIATIONS = 3;
+static const double MAY_FADE = 8, FADED_SHARE = 0.7, DEVIATIONS = 3;
+
+/* A unit's usual rate is that at which this share of its spikes were fired, or more slowly. */
+static const double USUAL_QUANTILE = 0.6;
 
 struct shift_counts {
-    float spikes[STEPS];
+    double steps[STEPS];
 };
-
-static int step_at(const struct motion *motion, double seconds, float depth)
-{
-    const int64_t step = lrintf(motion_shift(motion, seconds, depth) / STEP) + STEPS / 2;
-    return (int)larger(smaller(step, STEPS - 1), 0);
-}
 
 static float depth_of(const struct assessment *assessment, int64_t index)
 {
     return assessment->sorting->probe->places[2 * index + 1];
 }
 
-/* The rate at which the median spike was fired. */
-static double usual_rate(const float *spikes, const double *exposures, double count)
+/* Shares a count between the two steps about a bin's shift. */
+static void count_at(const struct motion *motion, int64_t bin, float depth, double count,
+                     struct shift_counts *counts)
 {
-    double usual = INFINITY;
+    const double shift = motion_shift(motion, ((double)bin + 0.5) * MOTION_BIN_SECONDS, depth);
+    const double place = fmin(fmax(shift / STEP + STEPS / 2.0, 0), STEPS - 2);
+    const int below = (int)place;
+    counts->steps[below] += count * (below + 1 - place);
+    counts->steps[below + 1] += count * (place - below);
+}
+
+static double usual_rate(const double *spikes, const double *exposures, double count)
+{
+    double rates[STEPS], usual = INFINITY;
+    for (int step = 0; step < STEPS; step++)
+        rates[step] = spikes[step] > 0 ? spikes[step] / exposures[step] : 0;
     for (int step = 0; step < STEPS; step++) {
-        const double rate = spikes[step] > 0 ? spikes[step] / exposures[step] : INFINITY;
         double slower = 0;
         for (int other = 0; other < STEPS; other++)
-            slower += spikes[other] > 0 && spikes[other] / exposures[other] <= rate ? spikes[other] : 0;
-        usual = 2 * slower >= count ? fmin(usual, rate) : usual;
+            slower += rates[other] <= rates[step] ? spikes[other] : 0;
+        usual = slower >= USUAL_QUANTILE * count ? fmin(usual, rates[step]) : usual;
     }
     return usual;
 }
 
 /* Time is measured by all the units' spikes, so that what was not recorded does not count. */
 static void find_fading(const struct assessment *assessment, const struct motion *motion,
-                        const double *activity, const float *spikes, int index)
+                        const double *activity, const double *spikes, int index)
 {
     const double count = (double)assessment->members[index + 1].count;
-    double exposures[STEPS] = {0}, missing = 0;
+    struct shift_counts exposures = {0};
     for (int bin = 0; bin < motion->bins; bin++)
-        exposures[step_at(motion, (bin + 0.5) * MOTION_BIN_SECONDS, depth_of(assessment, index))] +=
-            activity[bin];
-    const double rate = usual_rate(spikes, exposures, count);
+        count_at(motion, bin, depth_of(assessment, index), activity[bin], &exposures);
+    const double rate = usual_rate(spikes, exposures.steps, count);
+    double missing = 0;
     for (int step = 0; step < STEPS; step++) {
-        const double expected = rate * exposures[step], lack = expected - spikes[step];
+        const double expected = rate * exposures.steps[step], lack = expected - spikes[step];
         missing += spikes[step] < FADED_SHARE * expected && lack > DEVIATIONS * sqrt(expected) ? lack : 0;
     }
     struct error_share *undetected = &assessment->findings[index].undetected;
@@ -77,7 +85,7 @@ static void find_counterparts(const struct assessment *assessment, const struct 
             continue;
         double common = 0;
         for (int step = 0; step < STEPS; step++)
-            common += sqrt((double)counts[index].spikes[step] * counts[other].spikes[step]);
+            common += sqrt(counts[index].steps[step] * counts[other].steps[step]);
         if (common < MOST_IN_COMMON * sqrt((double)members[index].count * (double)members[other].count)) {
             findings->other_part = other + 1;
             findings->other_spikes = (double)members[other].count;
@@ -100,9 +108,10 @@ bool measure_shifts(const struct assessment *assessment, sieve_error *error)
     for (int index = 0; index < sorting->unit_count; index++) {
         const struct members *members = &assessment->members[index + 1];
         for (int64_t i = 0; i < members->count; i++) {
-            const double bin = floor(fmin(fmax(members->times[i] / MOTION_BIN_SECONDS, 0), motion.bins - 1));
-            activity[(int64_t)bin]++;
-            counts[index].spikes[step_at(&motion, (bin + 0.5) * MOTION_BIN_SECONDS, depth_of(assessment, index))]++;
+            const int64_t bin =
+                (int64_t)fmin(fmax(members->times[i] / MOTION_BIN_SECONDS, 0), motion.bins - 1);
+            activity[bin]++;
+            count_at(&motion, bin, depth_of(assessment, index), 1, &counts[index]);
         }
     }
     for (int index = 0; index < sorting->unit_count; index++) {
@@ -110,7 +119,7 @@ bool measure_shifts(const struct assessment *assessment, sieve_error *error)
             continue;
         find_counterparts(assessment, counts, index);
         if (assessment->units[index].snr < MAY_FADE)
-            find_fading(assessment, &motion, activity, counts[index].spikes, index);
+            find_fading(assessment, &motion, activity, counts[index].steps, index);
     }
     return true;
 }

@@ -2,10 +2,13 @@
 #include "../check.h"
 
 #include "base/random.h"
+#include "compute/cpu/trace_kernels.h"
 #include "math/kriging.h"
 #include "stages/motion/refinement.h"
 #include "stages/motion/registration.h"
 #include "stages/preprocess/channel_filters.h"
+
+#include <stdlib.h>
 
 enum { SECONDS = 60, NEURONS = 60, SPIKES = SECONDS * NEURONS * 5, LENGTH_OF_PROBE = 1000 };
 
@@ -34,6 +37,41 @@ static void sampling_delays_and_inversion_are_undone(void **state)
     }
 }
 
+static int rising(const void *left, const void *right)
+{
+    const float a = *(const float *)left, b = *(const float *)right;
+    return (a > b) - (a < b);
+}
+
+/* The samples have distinct values, many equal ones, or one that is huge. */
+static void the_median_is_that_of_a_sort(void **state)
+{
+    (void)state;
+    enum { MOST_ROWS = 97 };
+    static _Alignas(64) float values[MOST_ROWS][TRACE_STEP], scratch[MOST_ROWS * TRACE_STEP];
+    static float sorted[TRACE_STEP][MOST_ROWS];
+    const struct trace_kernels *kernels = trace_kernels_choose(&(struct compute_settings){0});
+    struct random random = random_start(3, 0);
+    int32_t channels[MOST_ROWS];
+    for (int count = 1; count <= MOST_ROWS; count++) {
+        channels[count - 1] = count - 1;
+        for (int row = 0; row < count; row++)
+            for (int i = 0; i < TRACE_STEP; i++) {
+                const double value = 2 * random_normal(&random);
+                sorted[i][row] = values[row][i] =
+                    (float)(i % 3 == 1 ? rint(value) : i % 3 == 2 && row == 0 ? 1e6 : value);
+            }
+        kernels->subtract_median(&(struct trace_rows){*values, TRACE_STEP, channels, count},
+                                 TRACE_STEP, scratch);
+        for (int i = 0; i < TRACE_STEP; i++) {
+            const float last = sorted[i][count - 1];
+            qsort(sorted[i], count, sizeof(float), rising);
+            const float median = (sorted[i][(count - 1) / 2] + sorted[i][count / 2]) / 2;
+            assert_near(values[count - 1][i], last - median, 1e-6);
+        }
+    }
+}
+
 static void kriging_follows_a_smooth_field(void **state)
 {
     (void)state;
@@ -51,26 +89,50 @@ static void kriging_follows_a_smooth_field(void **state)
     }
 }
 
-/* A swing and a step, twice as large at the top as at the tip. */
-static double true_shift(double seconds, double depth)
+typedef double course(double seconds);
+
+static double stillness(double seconds)
 {
-    return (10 * sin(2 * M_PI * seconds / SECONDS) + (seconds < 30 ? -4 : 4)) *
-           (1 + depth / LENGTH_OF_PROBE);
+    return 0 * seconds;
 }
 
-static double error_of(const struct motion *motion)
+static double swing_and_step(double seconds)
 {
-    double squares = 0;
-    for (int bin = 0; bin < motion->bins; bin++)
-        for (int depth = 100; depth < LENGTH_OF_PROBE; depth += 200) {
+    return 10 * sin(2 * M_PI * seconds / SECONDS) + (seconds < 30 ? -4 : 4);
+}
+
+/* The tissue stays long at each of three places. */
+static double jumps(double seconds)
+{
+    static const double places[] = {0, 25, -25, 0, -25, 25};
+    return places[(int)(seconds / 10) % LENGTH(places)];
+}
+
+/* It is twice as large at the top as at the tip. */
+static double true_shift(course *moves, double seconds, double depth)
+{
+    return moves(seconds) * (1 + depth / LENGTH_OF_PROBE);
+}
+
+/* Where the tissue rests is a matter of choice, so each depth's mean error does not count. */
+static double error_of(course *moves, const struct motion *motion)
+{
+    double variance = 0;
+    for (int depth = 100; depth < LENGTH_OF_PROBE; depth += 200) {
+        double sum = 0, squares = 0;
+        for (int bin = 0; bin < motion->bins; bin++) {
             const double seconds = (bin + 0.5) * MOTION_BIN_SECONDS;
-            squares +=
-                pow(motion_shift(motion, seconds, (float)depth) - true_shift(seconds, depth), 2);
+            const double miss =
+                motion_shift(motion, seconds, (float)depth) - true_shift(moves, seconds, depth);
+            sum += miss;
+            squares += miss * miss;
         }
-    return sqrt(squares / motion->bins / 5);
+        variance += (squares / motion->bins - pow(sum / motion->bins, 2)) / 5;
+    }
+    return sqrt(variance);
 }
 
-static bool registers(double scale, struct motion *motion, struct pool *pool)
+static bool registers(course *moves, struct motion *motion, struct pool *pool)
 {
     static struct located_spike neurons[NEURONS], spikes[SPIKES];
     struct random random = random_start(1, 0);
@@ -80,7 +142,7 @@ static bool registers(double scale, struct motion *motion, struct pool *pool)
     for (int i = 0; i < SPIKES; i++) {
         spikes[i] = neurons[random_below(&random, NEURONS)];
         spikes[i].seconds = (float)i * SECONDS / SPIKES;
-        spikes[i].depth += (float)(scale * true_shift(spikes[i].seconds, spikes[i].depth) +
+        spikes[i].depth += (float)(true_shift(moves, spikes[i].seconds, spikes[i].depth) +
                                    3 * random_normal(&random));
         spikes[i].size *= (float)exp(0.1 * random_normal(&random));
     }
@@ -98,9 +160,11 @@ static void registration_finds_motion_only_where_there_is_some(void **state)
     (void)state;
     AUTO(pool) pool = {0};
     struct motion motion;
-    assert_false(registers(0, &motion, &pool));
-    assert_true(registers(1, &motion, &pool));
-    assert_near(error_of(&motion), 0, 1.2);
+    assert_false(registers(stillness, &motion, &pool));
+    assert_true(registers(swing_and_step, &motion, &pool));
+    assert_near(error_of(swing_and_step, &motion), 0, 1.2);
+    assert_true(registers(jumps, &motion, &pool));
+    assert_near(error_of(jumps, &motion), 0, 2);
 }
 
 static void refinement_lowers_the_error(void **state)
@@ -110,7 +174,7 @@ static void refinement_lowers_the_error(void **state)
     struct motion motion;
     struct refinement refinement;
     sieve_error error;
-    registers(1, &motion, &pool);
+    registers(swing_and_step, &motion, &pool);
     for (int i = 0; i < motion.bins * motion.depths; i++)
         motion.shifts[i] *= 0.7F;
     assert_succeeds(refinement_start(&motion, &refinement, &pool, &error), error);
@@ -118,19 +182,20 @@ static void refinement_lowers_the_error(void **state)
     for (int i = 0; i < SPIKES; i++) {
         const double seconds = (double)i * SECONDS / SPIKES;
         const float depth = (float)(LENGTH_OF_PROBE * random_uniform(&random));
-        const double miss = true_shift(seconds, depth) - motion_shift(&motion, seconds, depth);
+        const double miss = true_shift(swing_and_step, seconds, depth) - motion_shift(&motion, seconds, depth);
         refinement_add(&refinement, seconds, depth, (float)(miss + 2 * random_normal(&random)),
                        0.25F);
     }
-    assert_true(error_of(&motion) > 1.5);
+    assert_true(error_of(swing_and_step, &motion) > 1.5);
     assert_succeeds(refinement_finish(&refinement, &error), error);
-    assert_near(error_of(&motion), 0, 0.5);
+    assert_near(error_of(swing_and_step, &motion), 0, 0.5);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sampling_delays_and_inversion_are_undone),
+        cmocka_unit_test(the_median_is_that_of_a_sort),
         cmocka_unit_test(kriging_follows_a_smooth_field),
         cmocka_unit_test(registration_finds_motion_only_where_there_is_some),
         cmocka_unit_test(refinement_lowers_the_error),
