@@ -21,8 +21,8 @@ void kriging_prepare(struct kriging *kriging, double noise)
         kriging->inverse[i] = (float)covariance[i];
 }
 
-void kriging_prepare_site(struct kriging *kriging, const struct sites *sites, int site, float length,
-                          double noise)
+void kriging_prepare_site(struct kriging *kriging, const struct sites *sites, int site,
+                          float length, double noise)
 {
     kriging->count = sites_within(sites, site, INFINITY);
     kriging->length = length;

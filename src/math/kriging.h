@@ -22,8 +22,8 @@ struct kriging {
 void kriging_prepare(struct kriging *kriging, double noise);
 
 /* The same, with a site's channels as the sources. */
-void kriging_prepare_site(struct kriging *kriging, const struct sites *sites, int site, float length,
- double noise);
+void kriging_prepare_site(struct kriging *kriging, const struct sites *sites, int site,
+                          float length, double noise);
 
 /* The weights of the sources in the estimate at a point. */
 void kriging_weights(const struct kriging *kriging, struct point target, float *weights);

@@ -16,7 +16,7 @@ struct matched_spike {
     int32_t template, runner_up; /* the runner-up is the next likeliest template, or -1 */
     float probability, runner_up_probability;
     float amplitude; /* as a multiple of the template */
-    float gain; /* twice the log odds that there is a spike */
+    float gain;      /* twice the log odds that there is a spike */
     float depth;     /* on the probe */
 
     /* The further shift of the tissue that would fit it best, in micrometres, and the inverse of

@@ -229,6 +229,7 @@ bool probe_fit(const struct probe_job *job, const struct channel_group *group,
         TRY(learn_from_matches(&fitting, &RELEARNINGS[round], error));
     TRY(keep_bank(&fitting, pool, error));
     /* Only the sample's motion has been refined so far. */
-    return !fitting.moves || share_of(&fitting, RELEARNINGS[LENGTH(RELEARNINGS) - 1].seconds) == 1 ||
+    return !fitting.moves ||
+           share_of(&fitting, RELEARNINGS[LENGTH(RELEARNINGS) - 1].seconds) == 1 ||
            tracking_refine(job, model, &model->motion, error);
 }

@@ -14,7 +14,7 @@ static int locate_templates(const struct probe_model *model, struct located_spik
     const struct template_bank *bank = &model->bank;
     const struct sites *sites = &model->preprocessing.sites;
     int count = 0;
-    for (int template = 0; template < template_bank_units(bank); template++) {
+    for (int template = 0; template <template_bank_units(bank); template ++) {
         float energies[SITE_MOST_CHANNELS];
         template_energies(model, template, energies);
         struct point position = {0};

@@ -63,7 +63,8 @@ bool tracking_register(const struct probe_job *job, const struct probe_model *mo
     TRY(tracking_start(job, model, motion, pool, error));
     *moves = false;
     if (job->settings->motion.correct != TOGGLE_OFF)
-        TRY(registration_estimate(&spikes, motion, compute_threads(&job->settings->compute), moves, error));
+        TRY(registration_estimate(&spikes, motion, compute_threads(&job->settings->compute), moves,
+                                  error));
     *moves = *moves || job->settings->motion.correct == TOGGLE_ON;
     if (!*moves)
         memset(motion->shifts, 0, sizeof *motion->shifts * motion->bins * motion->depths);
@@ -118,7 +119,8 @@ bool tracking_survey(const struct probe_job *job, const struct probe_model *mode
 {
     struct tracking tracking = {.model = model, .located = located};
     const struct snippet_request request = {.unmatched_share = 1};
-    const struct scan scan = {"finding the motion", 1, model, NULL, &request, take_snippets, &tracking};
+    const struct scan scan = {"finding the motion", 1,        model, NULL, &request,
+                              take_snippets,        &tracking};
     return scan_run(job, &scan, error) &&
            tracking_register(job, model, located, motion, moves, pool, error);
 }

@@ -48,7 +48,7 @@ struct registration {
     float *counts, *density; /* LEVELS x cells; the density's logarithm */
     float *scores;           /* bins x shifts */
     int *path;
-    float *shares; /* each depth's share in the shift that is sought */
+    float *shares;  /* each depth's share in the shift that is sought */
     float *present; /* that shift as it is now, in each bin */
     struct pool pool;
 };
@@ -240,8 +240,9 @@ static void find_path(const struct registration *registration, int reach)
     for (int64_t bin = registration->bins - 1; bin >= 0; bin--) {
         const float *scores = registration->scores + bin * shifts;
         const bool last = bin == registration->bins - 1;
-        const float next = last ? (float)reach
-                                : (float)registration->path[bin + 1] + present[bin + 1] - present[bin];
+        const float next =
+            last ? (float)reach
+                 : (float)registration->path[bin + 1] + present[bin + 1] - present[bin];
         const float price = last ? 1e-3F : (float)PRICE * 1.001F;
         int best = 0;
         for (int i = 1; i < shifts; i++)
@@ -335,7 +336,7 @@ static bool motion_helps(const struct registration *registration, const float *s
 }
 
 bool registration_estimate(const struct located_spikes *spikes, const struct motion *motion,
-int threads, bool *helps, sieve_error *error)
+                           int threads, bool *helps, sieve_error *error)
 {
     AUTO(registration) registration = {spikes, motion, .holds_out = true, .threads = threads};
     TRY(registration_open(&registration, error));
@@ -362,7 +363,7 @@ int threads, bool *helps, sieve_error *error)
 }
 
 bool registration_offset(const struct located_spikes *spikes, const struct located_spikes *neurons,
-const struct motion *motion, float *offset, sieve_error *error)
+                         const struct motion *motion, float *offset, sieve_error *error)
 {
     AUTO(registration) registration = {.spikes = spikes, .motion = motion, .threads = 1};
     TRY(registration_open(&registration, error));

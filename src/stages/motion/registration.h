@@ -27,7 +27,7 @@ bool registration_start(double duration, float lowest, float highest, struct mot
 /* Fills a started motion. It helps if it makes spikes that played no part in it clearly likelier.
  */
 bool registration_estimate(const struct located_spikes *spikes, const struct motion *motion,
-int threads, bool *helps, sieve_error *error);
+                           int threads, bool *helps, sieve_error *error);
 
 /* The further shift that lays the spikes best over these neurons, each of which is given as one
  * spike at its depth in the tissue. */

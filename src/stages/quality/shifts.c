@@ -66,14 +66,15 @@ static void find_fading(const struct assessment *assessment, const struct motion
     double missing = 0;
     for (int step = 0; step < STEPS; step++) {
         const double expected = rate * exposures.steps[step], lack = expected - spikes[step];
-        missing += spikes[step] < FADED_SHARE * expected && lack > DEVIATIONS * sqrt(expected) ? lack : 0;
+        missing +=
+            spikes[step] < FADED_SHARE * expected && lack > DEVIATIONS * sqrt(expected) ? lack : 0;
     }
     struct error_share *undetected = &assessment->findings[index].undetected;
     undetected->cautious = fmax(undetected->cautious, missing / (missing + count));
 }
 
-static void find_counterparts(const struct assessment *assessment, const struct shift_counts *counts,
-                              int index)
+static void find_counterparts(const struct assessment *assessment,
+                              const struct shift_counts *counts, int index)
 {
     const float *places = assessment->sorting->probe->places;
     const struct members *members = assessment->members + 1;
@@ -86,7 +87,8 @@ static void find_counterparts(const struct assessment *assessment, const struct 
         double common = 0;
         for (int step = 0; step < STEPS; step++)
             common += sqrt(counts[index].steps[step] * counts[other].steps[step]);
-        if (common < MOST_IN_COMMON * sqrt((double)members[index].count * (double)members[other].count)) {
+        if (common <
+            MOST_IN_COMMON * sqrt((double)members[index].count * (double)members[other].count)) {
             findings->other_part = other + 1;
             findings->other_spikes = (double)members[other].count;
         }
@@ -100,7 +102,8 @@ bool measure_shifts(const struct assessment *assessment, sieve_error *error)
     if (!probe->motion)
         return true;
     const struct motion motion = {probe->motion_bins, probe->motion_levels, probe->level_depths[0],
-                                  probe->level_depths[probe->motion_levels - 1], (float *)probe->motion};
+                                  probe->level_depths[probe->motion_levels - 1],
+                                  (float *)probe->motion};
     AUTO(pool) pool = {0};
     double *activity = TAKE(&pool, double, motion.bins);
     struct shift_counts *counts = TAKE(&pool, struct shift_counts, sorting->unit_count);

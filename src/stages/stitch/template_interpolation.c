@@ -125,8 +125,8 @@ static bool observe(struct field *field, const struct snippet_cluster *cluster, 
         struct observation *own = &field->observations[i];
         const struct point contact = field->sites->positions[larger(own->channel, 0)];
         own->seen = (struct point){contact.x, contact.y + own->seen.y / fmaxf(own->count, 1)};
-        own->wanted =
-            (struct point){contact.x, contact.y - template_bank_shift(field->bank, (int)(i / width))};
+        own->wanted = (struct point){
+            contact.x, contact.y - template_bank_shift(field->bank, (int)(i / width))};
     }
     return true;
 }

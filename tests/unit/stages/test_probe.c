@@ -58,8 +58,9 @@ static void the_median_is_that_of_a_sort(void **state)
         for (int row = 0; row < count; row++)
             for (int i = 0; i < TRACE_STEP; i++) {
                 const double value = 2 * random_normal(&random);
-                sorted[i][row] = values[row][i] =
-                    (float)(i % 3 == 1 ? rint(value) : i % 3 == 2 && row == 0 ? 1e6 : value);
+                sorted[i][row] = values[row][i] = (float)(i % 3 == 1               ? rint(value)
+                                                          : i % 3 == 2 && row == 0 ? 1e6
+                                                                                   : value);
             }
         kernels->subtract_median(&(struct trace_rows){*values, TRACE_STEP, channels, count},
                                  TRACE_STEP, scratch);
@@ -148,10 +149,10 @@ static bool registers(course *moves, struct motion *motion, struct pool *pool)
     }
     bool helps = false;
     sieve_error error;
-    assert_succeeds(
-        registration_start(SECONDS, 0, LENGTH_OF_PROBE, motion, pool, &error) &&
-            registration_estimate(&(struct located_spikes){SPIKES, spikes}, motion, 1, &helps, &error),
-        error);
+    assert_succeeds(registration_start(SECONDS, 0, LENGTH_OF_PROBE, motion, pool, &error) &&
+                        registration_estimate(&(struct located_spikes){SPIKES, spikes}, motion, 1,
+                                              &helps, &error),
+                    error);
     return helps;
 }
 
@@ -182,7 +183,8 @@ static void refinement_lowers_the_error(void **state)
     for (int i = 0; i < SPIKES; i++) {
         const double seconds = (double)i * SECONDS / SPIKES;
         const float depth = (float)(LENGTH_OF_PROBE * random_uniform(&random));
-        const double miss = true_shift(swing_and_step, seconds, depth) - motion_shift(&motion, seconds, depth);
+        const double miss =
+            true_shift(swing_and_step, seconds, depth) - motion_shift(&motion, seconds, depth);
         refinement_add(&refinement, seconds, depth, (float)(miss + 2 * random_normal(&random)),
                        0.25F);
     }

@@ -26,7 +26,9 @@ static void make_template(int64_t unit)
 {
     const int64_t first = unit == SECOND_PART ? 2L * FIRST_PART : 2 * unit;
     const double size = unit == FAINT ? 3 : unit == COPY || unit == FADING ? 6 : 12;
-    scene.centres[2 * unit + 1] = scene.places[2 * unit + 1] = scene.positions[2 * first + 1] + (unit >= FADING && unit < FAULTY ? 100.0F * (float)unit : 0);
+    scene.centres[2 * unit + 1] = scene.places[2 * unit + 1] =
+        scene.positions[2 * first + 1] +
+        (unit >= FADING && unit < FAULTY ? 100.0F * (float)unit : 0);
     for (int64_t i = 0; i < WIDTH; i++) {
         const double gain = unit == EVERYWHERE ? 1 : exp((double)-i);
         scene.channels[unit * WIDTH + i] = (int32_t)(first + i);
@@ -51,7 +53,8 @@ static void make_spikes(int64_t unit, struct random *random)
             unit == COPY ? scene.times[i] + 0.0002 : ((double)i + 0.9 * random_uniform(random)) / 2;
         if (unit >= WHILE_UP && unit < FAULTY) {
             const int64_t bin = i / 2 * 2 + (unit != WHILE_DOWN);
-            scene.times[row] = ((double)bin + ((double)(i % 2) + 0.8 * random_uniform(random)) / 2) / 2;
+            scene.times[row] =
+                ((double)bin + ((double)(i % 2) + 0.8 * random_uniform(random)) / 2) / 2;
         }
     }
 }
@@ -70,11 +73,21 @@ static struct probe_units make_probe(void)
     }
     for (int bin = 1; bin < BINS; bin += 2)
         scene.motion[bin] = 20;
-    return (struct probe_units){CHANNELS,         scene.positions,
-                                scene.noise,      WIDTH,
-                                SAMPLES,          scene.channels,
-                                scene.templates,  scene.places,
-                                scene.thresholds, .amplitudes = scene.amplitudes, .motion = scene.motion, BINS, 1, 0.5, &scene.level};
+    return (struct probe_units){CHANNELS,
+                                scene.positions,
+                                scene.noise,
+                                WIDTH,
+                                SAMPLES,
+                                scene.channels,
+                                scene.templates,
+                                scene.places,
+                                scene.thresholds,
+                                .amplitudes = scene.amplitudes,
+                                .motion = scene.motion,
+                                BINS,
+                                1,
+                                0.5,
+                                &scene.level};
 }
 
 static void each_fault_is_named_and_the_page_stays_small(void **state)
@@ -86,7 +99,11 @@ static void each_fault_is_named_and_the_page_stays_small(void **state)
                                                 "may be one neuron with unit 3",
                                                 "at the threshold",
                                                 "too faint to judge",
-                                                "one shape on every wire", "may be one neuron with unit 9", "may be one neuron with unit 8", "at the threshold", ""};
+                                                "one shape on every wire",
+                                                "may be one neuron with unit 9",
+                                                "may be one neuron with unit 8",
+                                                "at the threshold",
+                                                ""};
     struct probe_units probe = make_probe();
     const struct sorting sorting = {.unit_count = UNITS,
                                     .features.rows = SPIKES,

@@ -163,7 +163,8 @@ static void mix(const struct trace_rows *rows, const float *weights, int count, 
                 vector own = load(values + i * LANES);
                 KEEP_IN_REGISTER(own);
                 FOR_EACH (sum, MIXED_ROWS)
-                    totals[sum][i] = fused(splat(weights[row * MIXED_ROWS + sum]), own, totals[sum][i]);
+                    totals[sum][i] =
+                        fused(splat(weights[row * MIXED_ROWS + sum]), own, totals[sum][i]);
             }
         }
         FOR_EACH (sum, MIXED_ROWS)

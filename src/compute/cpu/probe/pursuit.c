@@ -212,7 +212,8 @@ static bool was_tried(const struct matcher *matcher, const struct peak *peak, in
     const struct peak *tried = matcher->tried;
     while (*first < matcher->tried_count && tried[*first].height > peak->height + SAME_HEIGHT)
         ++*first;
-    for (int i = *first; i < matcher->tried_count && tried[i].height > peak->height - SAME_HEIGHT; i++)
+    for (int i = *first; i < matcher->tried_count && tried[i].height > peak->height - SAME_HEIGHT;
+         i++)
         if (tried[i].sample == peak->sample && tried[i].channel == peak->channel)
             return true;
     return false;
