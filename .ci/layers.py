@@ -18,13 +18,14 @@ ALLOWED: dict[str, tuple[str, ...]] = {
     "stages": (*FOUNDATION, *ALGORITHMS),
     "formats": FOUNDATION,
     "input": (*FOUNDATION, "formats/"),
+    "rigs": (*FOUNDATION, "formats/"),
     "model": (*FOUNDATION, *ALGORITHMS, "stages/"),
     "pipeline": (*FOUNDATION, *ALGORITHMS, "stages/", "model/"),
     "output": (*FOUNDATION, "model/", "input/", "formats/", "stages/quality/"),
     "commands": (
         *FOUNDATION,
         *ALGORITHMS,
-        *("stages/", "formats/", "input/", "model/", "pipeline/", "output/"),
+        *("stages/", "formats/", "rigs/", "input/", "model/", "pipeline/", "output/"),
     ),
     "cli": (),
 }

@@ -324,7 +324,7 @@ typedef struct sieve_answers {
     size_t size;
 } sieve_answers;
 
-/* Called within push and close, on their thread. The answers last until it returns. */
+/* Called within push, pull and close, on their thread. The answers last until it returns. */
 typedef void sieve_receiver(void *context, const sieve_answers *answers);
 
 enum {
@@ -346,6 +346,12 @@ SIEVE_API sieve_stream *sieve_stream_open(const sieve_settings *settings, unsign
  * lets an idle stream save its models. After a failure the stream can only be closed. */
 SIEVE_API bool sieve_stream_push(sieve_stream *stream, const void *bytes, size_t size,
                                  sieve_error *error);
+
+/* Whether stream.source is a rig. Its input is then pulled, and not pushed: each call waits about so
+ * many seconds for the next samples, and answers their spikes. A rig that is away is no failure. */
+SIEVE_API bool sieve_stream_has_rig(const sieve_stream *stream);
+SIEVE_API bool sieve_stream_pull(sieve_stream *stream, double seconds, sieve_error *error);
+
 SIEVE_API sieve_stream_counts sieve_stream_count(const sieve_stream *stream);
 
 /* Answers a last line that has no newline, saves into output.dir, and frees the stream even if that

@@ -20,6 +20,7 @@ static volatile sig_atomic_t stop_signal;
 
 struct loop_state {
     sieve_stream *stream;
+    bool shows_status;
     int64_t written;   /* answers */
     int write_failure; /* an errno, or 0 */
     int read_failure;
@@ -98,9 +99,12 @@ static void draw_status(struct loop_state *loop, double now)
 {
     const sieve_stream_counts counts = sieve_stream_count(loop->stream);
     char status[128];
-    snprintf(status, sizeof status, "%" PRId64 " spikes, %.0f a second, %d units, latency %.0f us",
-             counts.spikes, (double)(loop->written - loop->written_before) / (now - loop->since),
-             counts.units, loop->reads ? 1e6 * loop->latency_sum / (double)loop->reads : 0);
+    const int length =
+        snprintf(status, sizeof status, "%" PRId64 " spikes, %.0f a second, %d units", counts.spikes,
+                 (double)(loop->written - loop->written_before) / (now - loop->since), counts.units);
+    if (!sieve_stream_has_rig(loop->stream))
+        snprintf(status + length, sizeof status - length, ", latency %.0f us",
+                 loop->reads ? 1e6 * loop->latency_sum / (double)loop->reads : 0);
     console_show_status(status);
     loop->since = now;
     loop->written_before = loop->written;
@@ -108,10 +112,22 @@ static void draw_status(struct loop_state *loop, double now)
     loop->reads = 0;
 }
 
+/* A rig has no end of input. */
+static bool pull_loop(struct loop_state *loop, sieve_error *error)
+{
+    loop->since = omp_get_wtime();
+    while (!stop_signal && !loop->write_failure) {
+        if (!sieve_stream_pull(loop->stream, 1e-6 * TICK_MICROSECONDS, error))
+            return false;
+        if (loop->shows_status && omp_get_wtime() >= loop->since + STATUS_INTERVAL)
+            draw_status(loop, omp_get_wtime());
+    }
+    return true;
+}
+
 static bool read_loop(struct loop_state *loop, sieve_error *error)
 {
     static char bytes[READ_BYTES];
-    const bool shows_status = isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO);
     loop->since = omp_get_wtime();
     while (!stop_signal && !loop->write_failure) {
         const ssize_t size = read(STDIN_FILENO, bytes, sizeof bytes);
@@ -119,10 +135,10 @@ static bool read_loop(struct loop_state *loop, sieve_error *error)
             loop->read_failure = size < 0 ? errno : 0;
             break;
         }
-        const double began = shows_status ? omp_get_wtime() : 0;
+        const double began = loop->shows_status ? omp_get_wtime() : 0;
         if (!sieve_stream_push(loop->stream, bytes, size > 0 ? (size_t)size : 0, error))
             return false;
-        if (!shows_status)
+        if (!loop->shows_status)
             continue;
         const double now = omp_get_wtime();
         loop->latency_sum += size > 0 ? now - began : 0;
@@ -168,7 +184,7 @@ static bool run(const struct request *request, sieve_error *error)
     const unsigned flags = (recorded ? SIEVE_STREAM_RECORDED : 0) |
                            (request->given & OPTION_FORCE ? SIEVE_STREAM_REPLACE : 0);
     const sieve_observer notes = {request->observer->note, .context = request->observer->context};
-    struct loop_state loop = {0};
+    struct loop_state loop = {.shows_status = isatty(STDERR_FILENO) && !isatty(STDOUT_FILENO)};
     catch_signals();
     loop.stream = sieve_stream_open(request->settings, flags, write_answers, &loop, &notes, error);
     if (!loop.stream)
@@ -177,7 +193,7 @@ static bool run(const struct request *request, sieve_error *error)
     set_timer(TICK_MICROSECONDS);
     sieve_stream_counts counts;
     sieve_error later;
-    bool done = read_loop(&loop, error);
+    bool done = (sieve_stream_has_rig(loop.stream) ? pull_loop : read_loop)(&loop, error);
     done = sieve_stream_close(loop.stream, &counts, done ? error : &later) && done;
     set_timer(0);
     done = done && check_pipes(&loop, error);
@@ -187,13 +203,14 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command STREAM_COMMAND = {
     .name = "stream",
-    .summary = "sort spikes live, from stdin to stdout",
+    .summary = "sort spikes live, from stdin or a rig to stdout",
     .details =
         "Reads spikes from stdin, a line or a binary record each, and answers each at once with\n"
         "index,time,group,unit,probability. With no model it learns one from the first spikes.\n"
         "With -o it logs the answers and saves the model; -m DIR -o DIR resumes that run.\n"
+        "With stream.source it reads the trace of Open Ephys, Intan RHX or SpikeGLX instead.\n"
         "`spikesieve settings stream` lists the keys.\n\n"
-        "  acquire | spikesieve stream -m out/model.json | controller",
+        "  spikesieve stream -s stream.source=open_ephys -m out | controller",
     .options = OPTIONS_OF_A_RUN | OPTION_MODEL,
     .run = run,
 };

@@ -261,6 +261,16 @@ const struct key KEYS[] = {
     KEY(compute.threads, "auto", WHOLE(1, 1024), OR_AUTO,
         .help = "CPU threads. `auto` is all available cores. The result does not depend on it."),
 
+    KEY(stream.source, "stdin",
+        CHOICE([SOURCE_STDIN] = "stdin", [SOURCE_OPEN_EPHYS] = "open_ephys",
+               [SOURCE_INTAN] = "intan", [SOURCE_SPIKEGLX] = "spikeglx"),
+        .help = "Where the input comes from: stdin, or a rig's program. `simulate` stands in for "
+                "that program if it is given no `-o`."),
+    KEY(stream.address, "", .type = KEY_NAME,
+        .help = "Where that program listens: HOST, PORT or HOST:PORT. By default it is this "
+                "machine, at port 5556 for `open_ephys`, 5000 for `intan` and 4142 for `spikeglx`."),
+    KEY(stream.probe, "0", WHOLE(0, 255),
+        .help = "Which of SpikeGLX's probes is read: 0 for imec0, and so on."),
     KEY(stream.timestamps, "false", SWITCH,
         .help = "Whether each record begins with its time: seconds in text, an int64 count of "
                 "samples in binary."),

@@ -1,7 +1,7 @@
 /* A simulation as a folder of files. Each array is written in its own pass over the spike train. */
 #include "base/observer.h"
 #include "commands/simulate/play.h"
-#include "commands/simulate/trace.h"
+#include "commands/simulate/stand_in/stand_in.h"
 #include "compute/device.h"
 #include "formats/npy.h"
 #include "input/reader.h"
@@ -164,6 +164,8 @@ static bool write_files(struct simulation *simulation, struct simulate_settings 
 bool sieve_simulate(const sieve_settings *settings, bool replace, const sieve_observer *observer,
                     sieve_error *error)
 {
+    if (!settings->output.dir && settings->stream.source != SOURCE_STDIN)
+        return stand_in_serve(settings, observer, error);
     if (!settings->output.dir)
         return FAIL(error, SIEVE_BAD_SETTING, "no folder to write: give -o DIR, or set output.dir");
     if (strcmp(settings->output.dir, "-") == 0)

@@ -81,4 +81,4 @@ static bool end_records(struct decoding *decoding, sieve_error *error)
     return true;
 }
 
-const struct decoder binary_decoder = {open_records, take_records, end_records, NULL};
+const struct decoder binary_decoder = {open_records, take_records, end_records, NULL, NULL};

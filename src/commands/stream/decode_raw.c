@@ -81,4 +81,4 @@ static void free_frames(struct decoding *decoding)
         live_trace_free(&frames->trace);
 }
 
-const struct decoder raw_decoder = {open_frames, take_frames, end_frames, free_frames};
+const struct decoder raw_decoder = {open_frames, take_frames, end_frames, free_frames, NULL};

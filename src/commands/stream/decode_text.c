@@ -197,4 +197,4 @@ static bool take_lines(struct decoding *decoding, struct text bytes, sieve_error
     return true;
 }
 
-const struct decoder text_decoder = {open_lines, take_lines, take_held_line, NULL};
+const struct decoder text_decoder = {open_lines, take_lines, take_held_line, NULL, NULL};

@@ -26,9 +26,11 @@ struct decoder {
     bool (*end)(struct decoding *decoding, sieve_error *error);
     /* Frees what the state holds outside the pool. May be NULL. */
     void (*close)(struct decoding *decoding);
+    /* In the place of `take`, waits about so long for a rig's input. NULL for the others. */
+    bool (*pull)(struct decoding *decoding, double seconds, sieve_error *error);
 };
 
-extern const struct decoder text_decoder, binary_decoder, raw_decoder;
+extern const struct decoder text_decoder, binary_decoder, raw_decoder, rig_decoder;
 
 static inline int32_t group_of_number(double number)
 {

@@ -10,7 +10,12 @@ static bool read_model(struct groups *groups, int number, struct model *model, s
 {
     TRY(model_load_to_sort(groups->settings->input.model, number, model, error));
     if (groups->settings->input.format == FORMAT_RAW)
-        return true;
+        return model->detection.columns > 0 ||
+               FAIL(error, SIEVE_BAD_INPUT,
+                    "%s: was fitted to cut waveforms, and does not know how the rig filtered and "
+                    "detected them, so it cannot sort a trace; give -m the result of sorting a "
+                    "continuous recording of these electrodes, or leave -m out to learn a model",
+                    model->path);
     if ((groups->channels > 0 && groups->channels != model->channels) ||
         (groups->samples > 0 && groups->samples != model->samples))
         return FAIL(error, SIEVE_BAD_INPUT,

@@ -48,6 +48,12 @@ static bool resolve_stream(sieve_stream *stream, sieve_error *error)
                                                      [FORMAT_BINARY] = &binary_decoder,
                                                      [FORMAT_RAW] = &raw_decoder};
     struct input_settings *input = &stream->settings.input;
+    const bool of_rig = stream->settings.stream.source != SOURCE_STDIN;
+    if (of_rig)
+        input->format = FORMAT_RAW;
+    else if (stream->settings.stream.address)
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "stream.address is a rig's; name its program with stream.source");
     if (input->format == FORMAT_AUTO &&
         (settings_give_groups(input) || input->kind == KIND_RECORDING ||
          groups_given_for_trace(input->model)))
@@ -55,6 +61,8 @@ static bool resolve_stream(sieve_stream *stream, sieve_error *error)
     if (input->format == FORMAT_AUTO)
         input->format = input->dtype == DTYPE_UNKNOWN ? FORMAT_TEXT : FORMAT_BINARY;
     stream->decoder = (int)input->format < LENGTH(decoders) ? decoders[input->format] : NULL;
+    if (of_rig)
+        stream->decoder = &rig_decoder;
     if (!stream->decoder)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "a stream cannot be in this input.format; use text, binary or raw");
@@ -110,7 +118,8 @@ sieve_stream *sieve_stream_open(const sieve_settings *settings, unsigned flags,
     }
     stream->blas = blas_hold_enter();
     stream->settings = *settings;
-    stream->groups.recorded = flags & SIEVE_STREAM_RECORDED;
+    stream->groups.recorded =
+        flags & SIEVE_STREAM_RECORDED && settings->stream.source == SOURCE_STDIN;
     stream->receive = receive;
     stream->context = context;
     stream->batch = (struct batch){.answer = answer_batch, .context = stream, .observer = observer};
@@ -122,16 +131,40 @@ sieve_stream *sieve_stream_open(const sieve_settings *settings, unsigned flags,
     return NULL;
 }
 
-bool sieve_stream_push(sieve_stream *stream, const void *bytes, size_t size, sieve_error *error)
+static bool check_alive(const sieve_stream *stream, sieve_error *error)
 {
-    if (stream->failed)
-        return FAIL(error, SIEVE_BAD_INPUT, "the stream has failed, and can only be closed");
-    const char *start = size > 0 ? bytes : "";
+    return !stream->failed ||
+           FAIL(error, SIEVE_BAD_INPUT, "the stream has failed, and can only be closed");
+}
+
+/* Whatever follows the taking of input, if that has succeeded. */
+static bool answer_input(sieve_stream *stream, bool taken, sieve_error *error)
+{
     stream->failed =
-        !(stream->decoder->take(&stream->decoding, (struct text){start, start + size}, error) &&
-          batch_flush(&stream->batch, error) && groups_poll(&stream->groups, error) &&
+        !(taken && batch_flush(&stream->batch, error) && groups_poll(&stream->groups, error) &&
           (!stream->settings.output.dir || stream_writer_poll(&stream->writer, error)));
     return !stream->failed;
+}
+
+bool sieve_stream_push(sieve_stream *stream, const void *bytes, size_t size, sieve_error *error)
+{
+    const char *start = size > 0 ? bytes : "";
+    const struct text text = {start, start + size};
+    return check_alive(stream, error) &&
+           answer_input(stream, stream->decoder->take(&stream->decoding, text, error), error);
+}
+
+bool sieve_stream_has_rig(const sieve_stream *stream)
+{
+    return stream->decoder->pull;
+}
+
+bool sieve_stream_pull(sieve_stream *stream, double seconds, sieve_error *error)
+{
+    if (!sieve_stream_has_rig(stream))
+        return FAIL(error, SIEVE_BAD_SETTING, "stream.source names no rig; call sieve_stream_push");
+    return check_alive(stream, error) &&
+           answer_input(stream, stream->decoder->pull(&stream->decoding, seconds, error), error);
 }
 
 sieve_stream_counts sieve_stream_count(const sieve_stream *stream)

@@ -1,10 +1,16 @@
 #include "commands/stream/trace/trace.h"
 
 #include "base/observer.h"
+#include "commands/stream/trace/rig_groups.h"
 #include "input/channel_groups.h"
 
 /* In seconds. No spike waits longer for its answer, even before the noise has been measured. */
 static const double LONGEST_WAIT = 2;
+
+static bool is_of_rig(const struct live_trace *trace)
+{
+    return trace->groups->settings->stream.source != SOURCE_STDIN;
+}
 
 /* The settings may leave the recording's shape to the models, which must agree with each other. */
 static bool take_groups_of_models(struct live_trace *trace, int count, sieve_error *error)
@@ -37,7 +43,10 @@ static bool take_groups_of_settings(struct live_trace *trace, sieve_error *error
         return FAIL(error, SIEVE_BAD_SETTING,
                     "a raw stream needs input.channels and input.sample_rate, unless every group "
                     "has a model");
-    TRY(channel_groups_choose(&groups->settings->input, recording->channels, &trace->pool,
+    struct input_settings input = groups->settings->input;
+    TRY(!is_of_rig(trace) || settings_give_groups(&input) ||
+        rig_groups_choose(trace, &input.groups, error));
+    TRY(channel_groups_choose(&input, recording->channels, &trace->pool,
                               &recording->groups, &recording->group_count, error));
     const int count = recording->group_count;
     if (count > SIEVE_MOST_GROUPS)
@@ -54,6 +63,17 @@ static bool take_groups_of_settings(struct live_trace *trace, sieve_error *error
     return true;
 }
 
+/* A rig's files and its stream may differ in the sync and auxiliary channels that follow the
+ * electrodes. */
+static int columns_to_check(const struct live_trace *trace,
+                            const struct detection_parameters *detection)
+{
+    bool present = is_of_rig(trace);
+    for (int i = 0; i < detection->group.count; i++)
+        present &= detection->group.channels[i] < trace->recording.channels;
+    return present ? detection->columns : trace->recording.channels;
+}
+
 static bool check_model(const struct live_trace *trace, int index, sieve_error *error)
 {
     const struct recording *recording = &trace->recording;
@@ -61,13 +81,7 @@ static bool check_model(const struct live_trace *trace, int index, sieve_error *
     const struct model *model = online_model_to_keep(live_trace_group(trace, index)->sorter.online);
     if (!model)
         return true;
-    if (model->detection.columns == 0)
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "%s: was fitted to cut waveforms, and does not know how the rig filtered and "
-                    "detected them, so it cannot sort a trace; give -m the result of sorting a "
-                    "continuous recording of these electrodes, or leave -m out to learn a model",
-                    model->path ? model->path : "the model");
-    TRY(detection_check(&model->detection, recording->channels, recording->sample_rate, error));
+    TRY(detection_check(&model->detection, columns_to_check(trace, &model->detection), recording->sample_rate, error));
     return detection_has_channels(&model->detection, group) ||
            FAIL(error, SIEVE_BAD_SETTING,
                 "group %d has other channels than its model; set input.groups as in run.prm",
