@@ -347,8 +347,9 @@ SIEVE_API sieve_stream *sieve_stream_open(const sieve_settings *settings, unsign
 SIEVE_API bool sieve_stream_push(sieve_stream *stream, const void *bytes, size_t size,
                                  sieve_error *error);
 
-/* Whether stream.source is a rig. Its input is then pulled, and not pushed: each call waits about so
- * many seconds for the next samples, and answers their spikes. A rig that is away is no failure. */
+/* Whether stream.source is a rig. Its input is then pulled, and not pushed: each call waits about
+ * so many seconds for the next samples, and answers their spikes. A rig that is away is no failure.
+ */
 SIEVE_API bool sieve_stream_has_rig(const sieve_stream *stream);
 SIEVE_API bool sieve_stream_pull(sieve_stream *stream, double seconds, sieve_error *error);
 

@@ -99,9 +99,9 @@ static void draw_status(struct loop_state *loop, double now)
 {
     const sieve_stream_counts counts = sieve_stream_count(loop->stream);
     char status[128];
-    const int length =
-        snprintf(status, sizeof status, "%" PRId64 " spikes, %.0f a second, %d units", counts.spikes,
-                 (double)(loop->written - loop->written_before) / (now - loop->since), counts.units);
+    const int length = snprintf(
+        status, sizeof status, "%" PRId64 " spikes, %.0f a second, %d units", counts.spikes,
+        (double)(loop->written - loop->written_before) / (now - loop->since), counts.units);
     if (!sieve_stream_has_rig(loop->stream))
         snprintf(status + length, sizeof status - length, ", latency %.0f us",
                  loop->reads ? 1e6 * loop->latency_sum / (double)loop->reads : 0);

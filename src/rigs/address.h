@@ -10,7 +10,7 @@ struct address {
     int port;
 };
 
-/* From stream.address, which is HOST, PORT or HOST:PORT. What it leaves out is this machine, and the
- * port that the program of stream.source comes with. */
+/* From stream.address, which is HOST, PORT or HOST:PORT. What it leaves out is this machine, and
+ * the port that the program of stream.source comes with. */
 bool address_resolve(const struct stream_settings *settings, struct address *address,
                      sieve_error *error);

@@ -119,7 +119,8 @@ bool connection_line(struct connection *connection, double deadline, const char 
                      sieve_error *error)
 {
     char *end = NULL;
-    while (!(end = memchr(connection->bytes + connection->start, '\n', connection_size(connection))))
+    while (
+        !(end = memchr(connection->bytes + connection->start, '\n', connection_size(connection))))
         TRY(connection_await(connection, connection_size(connection) + 1, deadline, error));
     *line = connection_bytes(connection);
     connection->start = (size_t)(end + 1 - connection->bytes);

@@ -1,5 +1,5 @@
-/* Intan RHX's command port and waveform port. The commands only choose what the waveform port sends:
- * the wide band of every amplifier channel, a block at a time. */
+/* Intan RHX's command port and waveform port. The commands only choose what the waveform port
+ * sends: the wide band of every amplifier channel, a block at a time. */
 #include "rigs/intan.h"
 
 #include "base/observer.h"
@@ -120,7 +120,7 @@ static bool connect_intan(struct rig *rig, sieve_error *error)
         rig_offer(rig, channels, rate, DTYPE_INT16, INTAN_MICROVOLTS, error) &&
         choose_outputs(rig, counts, error) && report_delay(rig, error));
     own->frames =
-        TAKE(&rig->connection_pool, int16_t, (int64_t)MOST_BLOCKS *INTAN_BLOCK_FRAMES *channels);
+        TAKE(&rig->connection_pool, int16_t, (int64_t)MOST_BLOCKS * INTAN_BLOCK_FRAMES * channels);
     return pool_check(&rig->connection_pool, error);
 }
 
@@ -188,9 +188,9 @@ static void take_blocks(struct rig *rig, struct rig_block *block)
         }
         const uint32_t timestamp = word_at(bytes + sizeof(uint32_t));
         if (block->count == 0)
-            *block = (struct rig_block){
-                (const char *)own->frames,
-                .first = unwrap(timestamp, rig->next, rig->layout.channels > 0)};
+            *block =
+                (struct rig_block){(const char *)own->frames,
+                                   .first = unwrap(timestamp, rig->next, rig->layout.channels > 0)};
         if (timestamp != (uint32_t)(block->first + block->count))
             return;
         copy_block(bytes, channels, own->frames + block->count * channels);

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { HEADER_BYTES = 4096, MOST_FRAMES = 1 << 14, MOST_WAITING_MESSAGES = 1 << 17 };
 

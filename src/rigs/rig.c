@@ -16,10 +16,10 @@ enum { JUMPS_TOLD = 10 };
 
 bool rig_open(struct rig *rig, sieve_error *error)
 {
-    static const struct rig_protocol *const protocols[] = {
-        [SOURCE_OPEN_EPHYS] = &open_ephys_protocol,
-        [SOURCE_INTAN] = &intan_protocol,
-        [SOURCE_SPIKEGLX] = &spikeglx_protocol};
+    static const struct rig_protocol *const protocols[] = {[SOURCE_OPEN_EPHYS] =
+                                                               &open_ephys_protocol,
+                                                           [SOURCE_INTAN] = &intan_protocol,
+                                                           [SOURCE_SPIKEGLX] = &spikeglx_protocol};
     rig->protocol = protocols[rig->settings->source];
     TRY(address_resolve(rig->settings, &rig->address, error));
     if (rig->address.port == 0)

@@ -5,6 +5,7 @@ subdir('settings')
 subdir('compute')
 subdir('math')
 subdir('stages')
+subdir('rigs')
 subdir('input')
 subdir('output')
 

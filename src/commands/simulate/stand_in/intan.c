@@ -30,11 +30,11 @@ static bool answer(const struct stand_in *rig, const struct server *server, cons
     const struct {
         const char *question, *name;
         double value;
-    } known[] = {{"get sampleratehertz", "SampleRateHertz", rig->settings->simulate.sample_rate},
-                 {"get a.numberamplifierchannels", "NumberAmplifierChannels", rig->channels},
-                 {"get tcpnumberdatablocksperwrite", "TCPNumberDataBlocksPerWrite", 1},
-                 {"get tcpwaveformdataoutputport", "TCPWaveformDataOutputPort",
-                  server->waveform_port.port}};
+    } known[] = {
+        {"get sampleratehertz", "SampleRateHertz", rig->settings->simulate.sample_rate},
+        {"get a.numberamplifierchannels", "NumberAmplifierChannels", rig->channels},
+        {"get tcpnumberdatablocksperwrite", "TCPNumberDataBlocksPerWrite", 1},
+        {"get tcpwaveformdataoutputport", "TCPWaveformDataOutputPort", server->waveform_port.port}};
     char text[128] = "Unrecognized parameter";
     for (int i = 0; i < LENGTH(known); i++)
         if (strcasecmp(command, known[i].question) == 0)
@@ -48,7 +48,8 @@ static bool answer_commands(const struct stand_in *rig, struct server *server, d
 {
     struct connection *commands = &server->commands;
     TRY(connection_receive(commands, deadline, error));
-    for (char *end; (end = memchr(commands->bytes + commands->start, ';', connection_size(commands)));
+    for (char *end;
+         (end = memchr(commands->bytes + commands->start, ';', connection_size(commands)));
          commands->start = (size_t)(end + 1 - commands->bytes)) {
         *end = '\0';
         TRY(answer(rig, server, connection_bytes(commands), error));

@@ -19,7 +19,8 @@ static void publish(const struct stand_in *rig, const struct zmq *zmq, int64_t f
     char header[512];
     const int length = snprintf(
         header, sizeof header,
-        "{\"message_num\": %" PRId64 ", \"type\": \"data\", \"content\": {\"stream\": \"simulated\", "
+        "{\"message_num\": %" PRId64
+        ", \"type\": \"data\", \"content\": {\"stream\": \"simulated\", "
         "\"channel_num\": %d, \"channel_name\": \"CH%d\", \"num_samples\": %d, \"sample_num\": "
         "%" PRId64 ", \"sample_rate\": %.17g}, \"data_size\": %zu, \"timestamp\": %.0f}",
         first / BLOCK_FRAMES * rig->channels + channel, channel, channel + 1, count, first,

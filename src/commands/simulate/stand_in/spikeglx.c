@@ -1,4 +1,5 @@
-/* Stands in for SpikeGLX's command server. Each group is a shank, and a fetch gives all channels. */
+/* Stands in for SpikeGLX's command server. Each group is a shank, and a fetch gives all channels.
+ */
 #include "base/observer.h"
 #include "commands/simulate/stand_in/stand_in.h"
 

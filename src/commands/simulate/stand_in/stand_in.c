@@ -20,10 +20,11 @@ static void stand_in_free(struct stand_in *rig)
 
 void stand_in_announce(const struct stand_in *rig, const char *source, int port)
 {
-    observer_note(rig->observer,
-                  "a stand-in rig with %d channels waits for: spikesieve stream -s stream.source=%s "
-                  "-s stream.address=" LOOPBACK ":%d",
-                  rig->channels, source, port);
+    observer_note(
+        rig->observer,
+        "a stand-in rig with %d channels waits for: spikesieve stream -s stream.source=%s "
+        "-s stream.address=" LOOPBACK ":%d",
+        rig->channels, source, port);
 }
 
 double stand_in_moment(struct stand_in *rig, int64_t frame)
@@ -84,7 +85,7 @@ bool listener_accept(const struct listener *listener, double deadline,
 bool stand_in_serve(const struct sieve_settings *settings, const sieve_observer *observer,
                     sieve_error *error)
 {
-    static bool (*const protocols[])(struct stand_in *rig, sieve_error *error) = {
+    static bool (*const protocols[])(struct stand_in * rig, sieve_error * error) = {
         [SOURCE_OPEN_EPHYS] = stand_in_open_ephys,
         [SOURCE_INTAN] = stand_in_intan,
         [SOURCE_SPIKEGLX] = stand_in_spikeglx};
@@ -105,6 +106,5 @@ bool stand_in_serve(const struct sieve_settings *settings, const sieve_observer 
                     RECORDING_MOST_CHANNELS);
     rig.frames = TAKE(&rig.pool, int16_t, (int64_t)STAND_IN_MOST_FRAMES * rig.channels);
     return pool_check(&rig.pool, error) && table_read(&own.simulate.means, &rig.pool, error) &&
-           trace_create(&own, &rig.trace, error) &&
-           protocols[settings->stream.source](&rig, error);
+           trace_create(&own, &rig.trace, error) && protocols[settings->stream.source](&rig, error);
 }

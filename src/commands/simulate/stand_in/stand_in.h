@@ -18,7 +18,7 @@ struct stand_in {
 
     struct trace trace;
     int64_t block_frames, unread; /* of its last block */
-    int64_t position; /* of the next frame to take */
+    int64_t position;             /* of the next frame to take */
     int16_t *frames;
     double began; /* on the clock, or 0 */
     struct pool pool;

@@ -32,11 +32,12 @@ static bool divide_dense_groups(struct live_trace *trace, struct groups_setting 
             sizes[count++] = (int)smaller(left, most);
     }
     if (count > lists->count)
-        observer_note(trace->groups->observer,
-                      "%s: with no model, its contacts are sorted in %d groups of %d neighbours, so "
-                      "a neuron may appear in several; for whole neurons, sort a recording of this "
-                      "probe and give the result with -m",
-                      trace->recording.name, count, NEIGHBOURS);
+        observer_note(
+            trace->groups->observer,
+            "%s: with no model, its contacts are sorted in %d groups of %d neighbours, so "
+            "a neuron may appear in several; for whole neurons, sort a recording of this "
+            "probe and give the result with -m",
+            trace->recording.name, count, NEIGHBOURS);
     *lists = (struct groups_setting){0, count, sizes, channels};
     return true;
 }
@@ -44,7 +45,8 @@ static bool divide_dense_groups(struct live_trace *trace, struct groups_setting 
 static bool group_by_position(struct live_trace *trace, struct groups_setting *lists,
                               sieve_error *error)
 {
-    struct wired_contact *wired = TAKE(&trace->pool, struct wired_contact, trace->recording.channels);
+    struct wired_contact *wired =
+        TAKE(&trace->pool, struct wired_contact, trace->recording.channels);
     TRY(pool_check(&trace->pool, error));
     int count = 0;
     for (int channel = 0; channel < trace->recording.channels; channel++) {

@@ -46,8 +46,8 @@ static bool take_groups_of_settings(struct live_trace *trace, sieve_error *error
     struct input_settings input = groups->settings->input;
     TRY(!is_of_rig(trace) || settings_give_groups(&input) ||
         rig_groups_choose(trace, &input.groups, error));
-    TRY(channel_groups_choose(&input, recording->channels, &trace->pool,
-                              &recording->groups, &recording->group_count, error));
+    TRY(channel_groups_choose(&input, recording->channels, &trace->pool, &recording->groups,
+                              &recording->group_count, error));
     const int count = recording->group_count;
     if (count > SIEVE_MOST_GROUPS)
         return FAIL(error, SIEVE_BAD_SETTING, "a stream takes up to %d groups, not %d",
@@ -81,7 +81,8 @@ static bool check_model(const struct live_trace *trace, int index, sieve_error *
     const struct model *model = online_model_to_keep(live_trace_group(trace, index)->sorter.online);
     if (!model)
         return true;
-    TRY(detection_check(&model->detection, columns_to_check(trace, &model->detection), recording->sample_rate, error));
+    TRY(detection_check(&model->detection, columns_to_check(trace, &model->detection),
+                        recording->sample_rate, error));
     return detection_has_channels(&model->detection, group) ||
            FAIL(error, SIEVE_BAD_SETTING,
                 "group %d has other channels than its model; set input.groups as in run.prm",

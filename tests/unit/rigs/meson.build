@@ -1,0 +1,3 @@
+unit_tests += {
+  'address': files('test_address.c'),
+}
