@@ -312,13 +312,28 @@ static void search_stretch(const struct calibration *calibration, int group, int
     mains_search_add(&calibration->searches[group], traces);
 }
 
+static bool search_groups(const struct calibration *calibration, bool thorough, bool *repeats,
+                          sieve_error *error)
+{
+    for (int g = 0; g < calibration->group_count; g++)
+        mains_search_restart(&calibration->searches[g], thorough);
+    TRY(visit(calibration, MAINS_STRETCHES, search_stretch, error));
+    *repeats = false;
+    for (int g = 0; g < calibration->group_count; g++)
+        *repeats |= mains_search_frequency(&calibration->searches[g]) > 0;
+    return true;
+}
+
 /* Searches what the earlier families have left, in the groups that have them all. */
 static bool find_family(const struct calibration *calibration, int family, double *frequency,
                         sieve_error *error)
 {
-    for (int g = 0; g < calibration->group_count; g++)
-        mains_search_restart(&calibration->searches[g]);
-    TRY(visit(calibration, MAINS_STRETCHES, search_stretch, error));
+    *frequency = 0;
+    bool repeats = false;
+    TRY(search_groups(calibration, false, &repeats, error) &&
+        (!repeats || search_groups(calibration, true, &repeats, error)));
+    if (!repeats)
+        return true;
     bool found = false, withdrawn = false;
     for (int g = 0; g < calibration->group_count; g++) {
         struct detection_parameters *group = calibration->groups[g];
@@ -327,7 +342,6 @@ static bool find_family(const struct calibration *calibration, int family, doubl
         found |= group->mains[family] > 0;
     }
     TRY(!found || measure_noise(calibration, error));
-    *frequency = 0;
     for (int g = 0; g < calibration->group_count; g++) {
         double *own = &calibration->groups[g]->mains[family];
         withdrawn |= *own > 0 && !calibration->steady[g];

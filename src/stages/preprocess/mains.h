@@ -52,6 +52,7 @@ struct mains_search {
     const struct device *device;
     const struct detection_parameters *detection;
     int shortest, longest; /* the periods that are tried, in samples */
+    int cycles;            /* that are compared */
     struct traces clipped, products;
     struct traces sums; /* for each channel, by lag */
     double seconds;     /* that they are over */
@@ -61,7 +62,9 @@ struct mains_search {
 struct mains_search mains_search_take(const struct device *device,
                                       const struct detection_parameters *detection, int samples,
                                       struct pool *pool);
-void mains_search_restart(struct mains_search *search);
+
+/* Begins a search. Unless it is thorough, it costs a tenth and shows only whether anything repeats. */
+void mains_search_restart(struct mains_search *search, bool thorough);
 void mains_search_add(struct mains_search *search, const struct traces *stretch);
 
 /* In Hz, or 0 if nothing repeats steadily enough to be worth removing. */

@@ -39,10 +39,11 @@ struct mains_search mains_search_take(const struct device *device,
                                  .sums = traces_take(pool, detection->group.count, lags)};
 }
 
-void mains_search_restart(struct mains_search *search)
+void mains_search_restart(struct mains_search *search, bool thorough)
 {
     memset(search->sums.values, 0, sizeof(float) * search->sums.channels * search->sums.stride);
     search->seconds = 0;
+    search->cycles = thorough ? CYCLES : 1;
 }
 
 static void add_lags(const struct mains_search *search, int channel, int first, int last)
@@ -72,20 +73,22 @@ void mains_search_add(struct mains_search *search, const struct traces *stretch)
         if (!(noise > 0))
             continue;
         add_lags(search, channel, 0, 0);
-        for (int cycles = 1; cycles <= CYCLES; cycles++)
+        for (int cycles = 1; cycles <= search->cycles; cycles++)
             add_lags(search, channel, cycles * search->shortest, cycles * search->longest);
     }
 }
 
-/* The share of the variance that repeats after `lag` samples, and after each cycle on the way
- * there. Two unrelated lines can both be in step after all the cycles, but not after each. */
+/* The share of the variance that repeats after each cycle, if CYCLES of them take `lag` samples.
+ * Two unrelated lines can both be in step after the last cycle, but not after each. */
 static double repeated_share(const struct mains_search *search, int channel, int lag)
 {
     const float *sums = traces_channel(&search->sums, channel);
-    float mean = 0;
-    for (int part = lag; part <= CYCLES * lag; part += lag)
-        mean += fmaxf(sums[part / CYCLES], sums[(part + CYCLES - 1) / CYCLES]) / CYCLES;
-    return sums[0] > 0 ? fminf(sums[lag], mean) / sums[0] : 0;
+    float mean = 0, last = 0;
+    for (int part = lag; part <= search->cycles * lag; part += lag) {
+        last = fmaxf(sums[part / CYCLES], sums[(part + CYCLES - 1) / CYCLES]);
+        mean += last / (float)search->cycles;
+    }
+    return sums[0] > 0 ? fminf(last, mean) / sums[0] : 0;
 }
 
 double mains_search_frequency(const struct mains_search *search)
