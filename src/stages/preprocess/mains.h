@@ -63,7 +63,8 @@ struct mains_search mains_search_take(const struct device *device,
                                       const struct detection_parameters *detection, int samples,
                                       struct pool *pool);
 
-/* Begins a search. Unless it is thorough, it costs a tenth and shows only whether anything repeats. */
+/* Begins a search. Unless it is thorough, it costs a tenth and shows only whether anything repeats.
+ */
 void mains_search_restart(struct mains_search *search, bool thorough);
 void mains_search_add(struct mains_search *search, const struct traces *stretch);
 
