@@ -30,7 +30,7 @@ from commands import spikesieve
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 DAYS, REPLACED = 3, 0.2
 ONE_THREAD = {"compute.threads": 1}
-EDGES = (0, 0.6, 0.9, 0.99, 1.001)
+EDGES = (0, 0.7, 0.9, 0.99, 1.001)
 
 Day = tuple[Path, dict[int, int]]
 """A result, and the neuron that each of its units stands for."""
@@ -178,7 +178,7 @@ def score(days: list[Day], folder: Path, ours: Tally, peer: Tally) -> None:
 
 def run(*words: str) -> None:
     parser = argparse.ArgumentParser(prog="tracking", description=__doc__)
-    parser.add_argument("--seed", type=int, default=100, help="the first")
+    parser.add_argument("--seed", type=int, default=300, help="the first")
     parser.add_argument("--tetrodes", type=int, default=15, help="series at each drift")
     parser.add_argument("--probes", type=int, default=2, help="series of each probe")
     options = parser.parse_args(words)

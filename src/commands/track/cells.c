@@ -8,7 +8,7 @@
 enum { MOST_SESSIONS_BACK = 5 };
 
 /* A false link puts two neurons' data together, and so costs more than a missed one. */
-static const double LEAST_PROBABILITY = 0.6;
+static const double LEAST_PROBABILITY = 0.7;
 
 static int count_labelled(const struct tracked_session *session, const char *label)
 {

@@ -22,9 +22,8 @@ enum { MOST_SOURCES = 32, MOST_TARGETS = 16 };
 static const float RADIUS = 80, FARTHEST_SOURCE = 30, OVERHANG = 5;
 static const double KRIGING_NOISE = 0.003;
 
-/* Of a squared error of interpolation: half of the way leaves a quarter, and the two sessions and
- * the two distances each take half of that. */
-static const double ERROR_SHARE = 1.0 / 16;
+/* Of the squared error of interpolating all the way, half of the way leaves this much. */
+static const double ERROR_SHARE = 0.25;
 
 /* Filtered noise stays alike over about this many samples, so it sways a length that much more. */
 static const double NOISE_WIDTH = 4;
