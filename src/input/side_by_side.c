@@ -284,7 +284,8 @@ bool recording_lay_side_by_side(struct recording_file *files, int count,
 
     for (int i = 0; i < channels; i++) {
         const struct cursor *cursor = &layout.cursors[i];
-        if (cursor->named && layout.longest->named && (!cursor->overlaps || cursor->restarts != layout.longest->restarts))
+        if (cursor->named && layout.longest->named &&
+            (!cursor->overlaps || cursor->restarts != layout.longest->restarts))
             return FAIL(error, SIEVE_BAD_INPUT,
                         "%s: %s %s; name only channels that were recorded together",
                         cursor->named->name,
