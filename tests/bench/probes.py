@@ -32,8 +32,8 @@ LAYOUT = {
 
 def generate_sets(parent: Path, seed: int) -> None:
     # Given sets need neither of these.
-    from probeinterface import write_probeinterface  # noqa: PLC0415
-    from spikeinterface.generation import generate_drifting_recording  # noqa: PLC0415
+    from probeinterface import write_probeinterface
+    from spikeinterface.generation import generate_drifting_recording
 
     *recordings, truth = generate_drifting_recording(
         num_units=60, duration=200.0, probe_name=None, generate_probe_kwargs=LAYOUT, seed=seed

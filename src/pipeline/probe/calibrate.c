@@ -14,8 +14,9 @@ enum { SAMPLE_BLOCKS = 16, FEWEST_FRAMES = 1024 };
 /* So many equal frames in a row are a stretch in which nothing was recorded. */
 enum { FLAT_FRAMES = 16 };
 
-/* The median of fewer channels would take a good part of each spike with it. */
-enum { FEWEST_TO_REFERENCE = 24 };
+/* The median of fewer channels, or of ones within fewer micrometres, would take a good part of each
+ * spike with it. */
+enum { FEWEST_TO_REFERENCE = 24, SHORTEST_TO_REFERENCE = 200 };
 
 /* Contacts with a gap this wide between them, in micrometres, lie on different shanks. */
 static const double SHANK_GAP = 100;
@@ -144,13 +145,22 @@ static bool choose_references(const struct probe_preprocessing *preprocessing, s
     int32_t *references = preprocessing->references;
     AUTO(pool) pool = {0};
     int *sizes = TAKE(&pool, int, sites->count);
+    float *lengths = TAKE(&pool, float, sites->count);
     TRY(pool_check(&pool, error));
-    for (int site = 0; site < sites->count; site++)
-        sizes[references[site] = find_shank(sites, site)]++;
-    const int fewest =
-        preprocessing->filter.reference == REFERENCE_MEDIAN ? 3 : FEWEST_TO_REFERENCE;
-    for (int site = 0; site < sites->count; site++)
-        references[site] = sizes[references[site]] < fewest ? -1 : references[site];
+    for (int site = 0; site < sites->count; site++) {
+        const int shank = references[site] = find_shank(sites, site);
+        sizes[shank]++;
+        for (int other = 0; other < site; other++)
+            if (references[other] == shank)
+                lengths[shank] = fmaxf(
+                    lengths[shank], point_distance(sites->positions[site], sites->positions[other]));
+    }
+    const bool asked = preprocessing->filter.reference == REFERENCE_MEDIAN;
+    for (int site = 0; site < sites->count; site++) {
+        const int shank = references[site];
+        const bool suits = sizes[shank] >= FEWEST_TO_REFERENCE && lengths[shank] >= SHORTEST_TO_REFERENCE;
+        references[site] = suits || (asked && sizes[shank] >= 3) ? shank : -1;
+    }
     return true;
 }
 

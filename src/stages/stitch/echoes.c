@@ -3,7 +3,8 @@
 #include "base/parallel.h"
 #include "stages/stitch/refractory_gap.h"
 
-/* An echo's source is this many times as large, and lies within so many micrometres. */
+/* An echo's source lies within so many micrometres, and is this many times as large. Where the
+ * contacts are too dense for a site to hold a spike's field, it need only be larger. */
 static const double SIZE_RATIO = 3, RADIUS = 500;
 
 /* The lags from the source that are tried, in steps of a tenth of a millisecond. An echo keeps to a
@@ -66,11 +67,12 @@ static bool judge_cluster(void *context, int64_t index, sieve_error *error)
     const struct echo_search *search = context;
     const struct point *positions = search->bank->positions;
     const int count = (int)smaller(search->clusters[index].count, MOST_MEMBERS);
+    const bool cut_short = search->set->model->preprocessing.sites.width == SITE_MOST_CHANNELS;
+    const double least = (cut_short ? 1 : SIZE_RATIO * SIZE_RATIO) * search->origins[index].energy;
     bool marked[MOST_MEMBERS] = {0};
     for (int other = 0; count > 0 && other < search->bank->count; other++)
         if (search->origins[other].template >= 0 &&
-            search->origins[other].energy >
-                SIZE_RATIO * SIZE_RATIO * search->origins[index].energy &&
+            search->origins[other].energy > least &&
             point_distance(positions[index], positions[other]) <= RADIUS)
             mark_members(search->set, &search->clusters[index], count,
                          search->origins[other].template, marked);
