@@ -152,13 +152,14 @@ static bool choose_references(const struct probe_preprocessing *preprocessing, s
         sizes[shank]++;
         for (int other = 0; other < site; other++)
             if (references[other] == shank)
-                lengths[shank] = fmaxf(
-                    lengths[shank], point_distance(sites->positions[site], sites->positions[other]));
+                lengths[shank] = fmaxf(lengths[shank], point_distance(sites->positions[site],
+                                                                      sites->positions[other]));
     }
     const bool asked = preprocessing->filter.reference == REFERENCE_MEDIAN;
     for (int site = 0; site < sites->count; site++) {
         const int shank = references[site];
-        const bool suits = sizes[shank] >= FEWEST_TO_REFERENCE && lengths[shank] >= SHORTEST_TO_REFERENCE;
+        const bool suits =
+            sizes[shank] >= FEWEST_TO_REFERENCE && lengths[shank] >= SHORTEST_TO_REFERENCE;
         references[site] = suits || (asked && sizes[shank] >= 3) ? shank : -1;
     }
     return true;

@@ -71,8 +71,7 @@ static bool judge_cluster(void *context, int64_t index, sieve_error *error)
     const double least = (cut_short ? 1 : SIZE_RATIO * SIZE_RATIO) * search->origins[index].energy;
     bool marked[MOST_MEMBERS] = {0};
     for (int other = 0; count > 0 && other < search->bank->count; other++)
-        if (search->origins[other].template >= 0 &&
-            search->origins[other].energy > least &&
+        if (search->origins[other].template >= 0 && search->origins[other].energy > least &&
             point_distance(positions[index], positions[other]) <= RADIUS)
             mark_members(search->set, &search->clusters[index], count,
                          search->origins[other].template, marked);
