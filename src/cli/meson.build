@@ -7,6 +7,7 @@ program_sources = files(
   'knn.c',
   'main.c',
   'options.c',
+  'report.c',
   'settings.c',
   'simulate.c',
   'sort.c',

@@ -49,6 +49,7 @@ sources += files(
   'stream/decode_text.c',
   'stream/given_groups.c',
   'stream/groups.c',
+  'stream/result.c',
   'stream/stream.c',
   'stream/trace/clock.c',
   'stream/trace/live_detector.c',

@@ -15,6 +15,7 @@ const struct format *const FORMATS[] = {
     &open_ephys_spikes_format,
     &spikeglx_format,
     &mtscomp_format,
+    &stream_spikes_format,
     &npy_format,
     &matlab_format,
     &nwb_format,

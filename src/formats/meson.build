@@ -43,6 +43,7 @@ sources += files(
   'text/heading.c',
   'text/line.c',
   'text/text.c',
+  'stream_spikes.c',
   'unsupported.c',
   'xml_file.c',
 )

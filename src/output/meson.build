@@ -19,6 +19,7 @@ sources += files(
   'manifest.c',
   'overwrite.c',
   'sessions.c',
+  'spike_log.c',
   'spikes_csv.c',
   'stored_result.c',
   'stream_directory.c',

@@ -130,16 +130,30 @@ bool stream_directory_log(struct stream_directory *folder, const char *lines, si
     return true;
 }
 
+/* Gives the path of a file within the folder, and makes its group's folder. */
+static bool locate(const struct stream_directory *folder, int group, const char *name,
+                   char path[NAME_BYTES])
+{
+    char inner[NAME_BYTES / 2] = ".";
+    if (group >= 0)
+        snprintf(inner, sizeof inner, GROUP_FOLDER, group);
+    snprintf(path, NAME_BYTES, "%s/%s", inner, name);
+    return group < 0 || mkdirat(fileno(folder->directory), inner, 0777) == 0 || errno == EEXIST;
+}
+
+int stream_directory_open(const struct stream_directory *folder, int group, const char *name,
+                          int flags)
+{
+    char path[NAME_BYTES];
+    return locate(folder, group, name, path) ? open_inside(folder, path, flags) : -1;
+}
+
 bool stream_directory_save(const struct stream_directory *folder, int group, const char *name,
                            file_filler *fill, const void *content, sieve_error *error)
 {
     const int directory = fileno(folder->directory);
-    char inner[NAME_BYTES / 2] = ".", path[NAME_BYTES];
-    if (group >= 0)
-        snprintf(inner, sizeof inner, GROUP_FOLDER, group);
-    snprintf(path, sizeof path, "%s/%s", inner, name);
-    if ((folder->log && fdatasync(fileno(folder->log)) != 0) ||
-        (group >= 0 && mkdirat(directory, inner, 0777) != 0 && errno != EEXIST))
+    char path[NAME_BYTES];
+    if ((folder->log && fdatasync(fileno(folder->log)) != 0) || !locate(folder, group, name, path))
         return directory_failed(&folder->place, error);
 
     const int draft = open_inside(folder, DRAFT, O_WRONLY | O_TRUNC);

@@ -29,6 +29,10 @@ bool stream_directory_open_log(struct stream_directory *folder, const char *head
 bool stream_directory_log(struct stream_directory *folder, const char *lines, size_t size,
                           sieve_error *error);
 
+/* Opens a file as `open` does, in a group's folder unless `group` is negative. It creates both. */
+int stream_directory_open(const struct stream_directory *folder, int group, const char *name,
+ int flags);
+
 /* Replaces a file, in a group's folder unless `group` is negative, after flushing the log to the
  * disk. It may run beside stream_directory_log, on another thread. */
 bool stream_directory_save(const struct stream_directory *folder, int group, const char *name,

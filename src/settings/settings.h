@@ -193,6 +193,7 @@ struct stream_settings {
     enum toggle timestamps, groups;
     enum record_format output;
     double save_interval;
+    enum toggle keep_spikes;
     int learn_spikes;
     enum toggle adapt, replay;
 };

@@ -281,6 +281,9 @@ const struct key KEYS[] = {
         .help = "Whether an answer is a line or a record of 40 bytes."),
     KEY(stream.save_interval, "10", REAL(0.01, 1e6),
         .help = "Seconds between saves of a model that adapts. A new unit is saved at once."),
+    KEY(stream.keep_spikes, "true", SWITCH,
+        .help = "With `-o`, whether each spike's values are saved too, in 4 bytes each. `report`, "
+                "`export` and `curate` need them."),
     KEY(stream.learn_spikes, "2000", WHOLE(20, 1e7),
         .help = "With no model, how many of a group's first spikes it is learnt from. They are "
                 "answered with unit 0."),

@@ -3,6 +3,7 @@
 #include "base/plain_locale.h"
 #include "commands/curate/curation.h"
 #include "commands/sort/across_groups.h"
+#include "commands/stream/result.h"
 #include "compute/blas_hold.h"
 #include "model/learn.h"
 #include "output/edits.h"
@@ -282,6 +283,7 @@ sieve_result *sieve_curate(const char *result, const sieve_edit *edits, int edit
     const bool done =
         (settings->output.dir ||
          FAIL(error, SIEVE_BAD_SETTING, "no folder for the curated result: give -o DIR")) &&
+        stream_result_locate(&result, settings, observer, &curation.pool, error) &&
         stored_result_open(result, &curation.stored, error) &&
         claim_folder(&curation, edits, edit_count, settings->output.dir, replace, &folder, error) &&
         open_input(&curation, settings, observer, error) &&

@@ -4,6 +4,7 @@
 #include "commands/export/names.h"
 #include "commands/export/session_view.h"
 #include "commands/export/view.h"
+#include "commands/stream/result.h"
 #include "compute/blas_hold.h"
 #include "input/infer/resolve_layout.h"
 #include "output/cleanup.h"
@@ -293,7 +294,8 @@ bool sieve_export(const char *result, const sieve_settings *settings, bool repla
     AUTO(export_context) context = {.home = settings->output.dir ? settings->output.dir : result,
                                     .replace = replace,
                                     .observer = observer};
-    TRY(stored_result_open(result, &context.result, error));
+    TRY(stream_result_locate(&result, settings, observer, &context.pool, error) &&
+        stored_result_open(result, &context.result, error));
     AUTO(run) run = {.settings = stored_input_settings(context.result.settings, settings)};
     context.settings = &run.settings;
     if (settings->input.path || is_available(&run.settings.input, observer)) {

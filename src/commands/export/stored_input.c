@@ -91,7 +91,9 @@ static bool check_model_fits(struct stored_group *stored, const struct run *run,
                              struct group *group, sieve_error *error)
 {
     const struct recording *recording = &run->input.recording;
-    if (run->input.continuous != (stored->model.detection.columns > 0))
+    /* A stream keeps the spikes that its model cut from a trace. */
+    if (run->input.continuous != (stored->model.detection.columns > 0) &&
+        group->dataset.format != &stream_spikes_format)
         return FAIL(error, SIEVE_BAD_INPUT, "one is a recording, and the other is not");
     if (run->input.continuous)
         return detection_check(&stored->model.detection, recording->channels,

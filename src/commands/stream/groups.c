@@ -65,8 +65,10 @@ bool groups_add(struct groups *groups, int number, struct model *model, sieve_er
 void groups_free(struct groups *groups)
 {
     for (int number = 0; number < groups->end; number++)
-        if (groups->by_number[number])
+        if (groups->by_number[number]) {
             open_online_sorter_free(&groups->by_number[number]->sorter);
+ spike_log_free(&groups->by_number[number]->log);
+}
     model_free(&groups->common);
     pool_free(&groups->pool);
 }
@@ -179,6 +181,50 @@ static double sorters_time(struct live_group *group, double seconds)
     return seconds + group->shift;
 }
 
+static bool keeps(const struct groups *groups, const sieve_answer *answer)
+{
+    return groups->folder && (answer->unit > 0 || groups->by_number[answer->group]->log.bytes);
+}
+
+bool groups_keep_spike(const struct groups *groups, const sieve_answer *answer, const float *values,
+                       sieve_error *error)
+{
+    if (!keeps(groups, answer))
+        return true;
+    struct live_group *group = groups->by_number[answer->group];
+    const struct model *model = online_model(group->sorter.online);
+    const struct stream_spike spike = {answer->sample, answer->seconds, answer->unit,
+                                       answer->probability};
+    TRY(group->log.bytes ||
+        spike_log_open(groups->folder, groups->settings->stream.groups == TOGGLE_ON, answer->group,
+                       model, groups->sample_rate, &group->log, error));
+    return spike_log_add(&group->log, spike, values, error);
+}
+
+bool groups_flush_spikes(const struct groups *groups, sieve_error *error)
+{
+    for (int number = 0; number < groups->end; number++)
+        TRY(!groups->by_number[number] || spike_log_flush(&groups->by_number[number]->log, error));
+    return true;
+}
+
+static bool keep_cut_spike(struct groups *groups, const struct batch *batch, int index,
+                           sieve_error *error)
+{
+    const sieve_answer *answer = &batch->answers[index];
+    struct live_group *group = groups->by_number[answer->group];
+    if (!keeps(groups, answer))
+        return true;
+    if (!group->restored)
+        group->restored = TAKE(&groups->pool, float, batch->columns);
+    TRY(pool_check(&groups->pool, error));
+    struct rows row = group->layout;
+    row.data = batch->rows + index * batch->row_bytes;
+    row.count = 1;
+    online_restore(group->sorter.online, &row, group->restored);
+    return groups_keep_spike(groups, answer, group->restored, error);
+}
+
 /* Sorts a group's spikes, which `next` chains together. */
 static bool sort_group(struct groups *groups, struct live_group *group, const struct batch *batch,
                        const int *next, sieve_error *error)
@@ -207,6 +253,7 @@ static bool sort_group(struct groups *groups, struct live_group *group, const st
     for (int i = group->first, place = 0; place < count; i = next[i], place++) {
         batch->answers[i].unit = units[place];
         batch->answers[i].probability = probabilities[place];
+        TRY(keep_cut_spike(groups, batch, i, error));
     }
     group->first = END;
     group->spikes += count;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/stream/batch.h"
+#include "output/spike_log.h"
 #include "pipeline/online/online.h"
 
 struct live_group {
@@ -16,6 +17,9 @@ struct live_group {
 
     double latest, shift; /* the last spike's time as it came, and what the sorter's clock adds */
 
+    struct spike_log log;
+    float *restored; /* room for one cut spike, as it is kept there */
+
     int64_t spikes;
     int64_t spikes_when_saved;
     int highest_when_saved; /* -1 before the first time */
@@ -25,6 +29,7 @@ struct live_group {
 struct groups {
     struct sieve_settings *settings;
     const sieve_observer *observer;
+    const struct stream_directory *folder; /* in which spikes are kept, or NULL */
     bool recorded; /* whether the input can wait for a fit */
 
     /* Of every given model and of the settings, or 0 where none says. */
@@ -49,6 +54,12 @@ void groups_free(struct groups *groups);
 
 /* Fills in the unit and the probability of every spike that is not bad. */
 bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *error);
+
+/* With a folder, keeps a spike whose values are as the model takes them. A group's log begins with
+ * its first spike that has a unit. */
+bool groups_keep_spike(const struct groups *groups, const sieve_answer *answer, const float *values,
+                       sieve_error *error);
+bool groups_flush_spikes(const struct groups *groups, sieve_error *error);
 
 /* See online_poll and online_finish. */
 bool groups_poll(struct groups *groups, sieve_error *error);

@@ -230,7 +230,7 @@ static bool await_save(struct stream_writer *writer, sieve_error *error)
 bool stream_writer_save(struct stream_writer *writer, sieve_error *error)
 {
     return await_save(writer, error) && take_snapshot(writer, error) &&
-           save_snapshot(writer, error);
+           save_snapshot(writer, error) && groups_flush_spikes(writer->groups, error);
 }
 
 /* A new unit is saved at once, since a run that resumed without it would have to renumber it. */
@@ -249,7 +249,7 @@ bool stream_writer_poll(struct stream_writer *writer, sieve_error *error)
         return true;
     TRY(await_save(writer, error));
     return !is_save_due(writer) ||
-           (take_snapshot(writer, error) &&
+           (groups_flush_spikes(writer->groups, error) && take_snapshot(writer, error) &&
             task_start(&writer->saver, save_snapshot, writer, TASK_BACKGROUND, error));
 }
 
@@ -265,6 +265,7 @@ bool stream_writer_start(struct stream_writer *writer, struct batch *batch, siev
     const struct sieve_settings *settings = groups->settings;
     struct stream_directory *folder = &writer->folder;
     writer->batch = batch;
+    groups->folder = settings->stream.keep_spikes == TOGGLE_ON ? folder : NULL;
     const char *model = settings->input.model;
     const char *const inputs[] = {
         "-", model ? model_locate(model, WHOLE_RESULT, &groups->pool) : NULL, NULL};

@@ -66,17 +66,24 @@ static struct rows in_models_shape(const struct online_sorter *online, struct ro
     return spikes;
 }
 
+void online_restore(const struct online_sorter *online, const struct rows *spikes, float *values)
+{
+    const struct rows rows = in_models_shape(online, *spikes);
+    const struct source source = rows_source(&rows);
+    const struct matrix block = {values, rows.count, source.columns, PRECISION_SINGLE};
+    source.read(&source, 0, NULL, &block);
+    if (online->watch.conversions > 0)
+        fit_watch_restore(&online->watch, &block);
+}
+
 /* Up to a step of them. A trace is converted before its spikes are cut. */
 static struct rows in_models_terms(const struct online_sorter *online, const struct rows *spikes)
 {
-    const struct rows rows = in_models_shape(online, *spikes);
     if (online->watch.conversions == 0 || online->of_trace)
-        return rows;
-    const struct source source = rows_source(&rows);
-    const struct matrix block = matrix_slice(&online->converted, 0, rows.count);
-    source.read(&source, 0, NULL, &block);
-    fit_watch_restore(&online->watch, &block);
-    return rows_packed(block.values, DTYPE_FLOAT32, rows.count, rows.channels, rows.samples);
+        return in_models_shape(online, *spikes);
+    online_restore(online, spikes, online->converted.values);
+    return rows_packed(online->converted.values, DTYPE_FLOAT32, spikes->count,
+                       online->model.channels, online->model.samples);
 }
 
 static bool follows_epochs(const struct online_sorter *online, const double *times)

@@ -30,6 +30,9 @@ void open_online_sorter_free(struct open_online_sorter *opened);
 bool online_sort(struct online_sorter *online, const struct rows *spikes, const double *times,
                  int32_t *labels, float *probabilities, sieve_error *error);
 
+/* Writes cut spikes as the model takes them: in its shape, and with any conversion. */
+void online_restore(const struct online_sorter *online, const struct rows *spikes, float *values);
+
 /* Takes up a first fit that is done, without waiting for the next spike. */
 bool online_poll(struct online_sorter *online, sieve_error *error);
 

@@ -68,18 +68,11 @@ static bool learn_from(struct live_detector *live, const struct detected_spike *
 
 /* A fixed model has labelled the spike in matching it. An adapting one does not learn from a spike
  * that lacks a channel. */
-static bool take_spike(void *context, const struct detected_spike *spike, sieve_error *error)
+static bool label(struct live_detector *live, const struct detected_spike *spike,
+                  sieve_answer *answer, sieve_error *error)
 {
-    struct live_detector *live = context;
     struct online_sorter *sorter = live->group->sorter.online;
     const struct detection_parameters *detection = &live->detection;
-    if (!live->matches && !learn_from(live, spike))
-        return true;
-    struct live_spikes *pending = live->pending;
-    struct live_spike *answer = &pending->spikes[pending->count];
-    *answer = (struct live_spike){spike->decided, spike->place, detection->group.number,
-                                  .order = pending->count};
-    pending->count++;
     const struct rows rows = rows_packed(spike->waveform, DTYPE_FLOAT32, 1, detection->group.count,
                                          detection_samples(detection));
     const double time = (double)spike->place / detection->sample_rate;
@@ -92,6 +85,21 @@ static bool take_spike(void *context, const struct detected_spike *spike, sieve_
         answer->probability = spike->match.probability;
     }
     return templates_check(&live->templates, error);
+}
+
+static bool take_spike(void *context, const struct detected_spike *spike, sieve_error *error)
+{
+    struct live_detector *live = context;
+    if (!live->matches && !learn_from(live, spike))
+        return true;
+    struct live_spikes *pending = live->pending;
+    struct live_spike *own = &pending->spikes[pending->count];
+    *own = (struct live_spike){
+        live_trace_spike(live->trace, spike->place, live->detection.group.number), spike->decided,
+        pending->count};
+    pending->count++;
+    return label(live, spike, &own->answer, error) &&
+           groups_keep_spike(live->trace->groups, &own->answer, spike->waveform, error);
 }
 
 void live_detector_take_models(struct live_detector *live)

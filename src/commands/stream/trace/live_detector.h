@@ -8,9 +8,8 @@
 
 /* An answer that waits for those of the other groups in the same block. */
 struct live_spike {
-    int64_t decided, place;
-    int32_t group, unit;
-    float probability;
+    sieve_answer answer;
+    int64_t decided;
     int order;
 };
 

@@ -101,6 +101,7 @@ bool live_trace_open(struct live_trace *trace, sieve_error *error)
             : take_groups_of_settings(trace, error));
     for (int i = 0; i < trace->recording.group_count; i++)
         TRY(check_model(trace, i, error));
+    trace->groups->sample_rate = trace->recording.sample_rate;
     trace->sorter = &wire_sorter;
     return trace->sorter->open(trace, error);
 }
@@ -127,16 +128,20 @@ bool live_trace_jump(struct live_trace *trace, int64_t sample, sieve_error *erro
                             samples_in(LONGEST_WAIT, trace->recording.sample_rate), error);
 }
 
-bool live_trace_answer(struct live_trace *trace, int64_t frame, int32_t group, int32_t unit,
-                       float probability, sieve_error *error)
+sieve_answer live_trace_spike(const struct live_trace *trace, int64_t frame, int32_t group)
 {
-    sieve_answer *answer = batch_begin(trace->batch);
-    answer->sample = trace_clock_sample(&trace->clock, frame);
-    answer->seconds = (double)answer->sample / trace->recording.sample_rate;
-    answer->group = group;
-    answer->unit = unit;
-    answer->probability = probability;
-    trace->groups->by_number[group]->spikes++;
+    const int64_t sample = trace_clock_sample(&trace->clock, frame);
+    return (sieve_answer){.sample = sample,
+                          .seconds = (double)sample / trace->recording.sample_rate,
+                          .group = group};
+}
+
+bool live_trace_answer(struct live_trace *trace, sieve_answer answer, sieve_error *error)
+{
+    sieve_answer *place = batch_begin(trace->batch);
+    answer.index = place->index;
+    *place = answer;
+    trace->groups->by_number[answer.group]->spikes++;
     return batch_advance(trace->batch, error);
 }
 

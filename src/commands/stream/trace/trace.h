@@ -51,6 +51,7 @@ static inline struct live_group *live_trace_group(const struct live_trace *trace
     return trace->groups->by_number[trace->recording.groups[index].number];
 }
 
-/* Answers a spike whose peak is at this frame. */
-bool live_trace_answer(struct live_trace *trace, int64_t frame, int32_t group, int32_t unit,
-                       float probability, sieve_error *error);
+/* The answer for a spike whose peak is at this frame, with no unit and no index yet. */
+sieve_answer live_trace_spike(const struct live_trace *trace, int64_t frame, int32_t group);
+
+bool live_trace_answer(struct live_trace *trace, sieve_answer answer, sieve_error *error);

@@ -94,8 +94,7 @@ static bool answer_pending(struct wires *wires, sieve_error *error)
     qsort(pending->spikes, pending->count, sizeof *pending->spikes, by_decision);
     for (const struct live_spike *spike = pending->spikes; spike < pending->spikes + pending->count;
          spike++)
-        TRY(live_trace_answer(wires->trace, spike->place, spike->group, spike->unit,
-                              spike->probability, error));
+        TRY(live_trace_answer(wires->trace, spike->answer, error));
     pending->count = 0;
     return true;
 }
