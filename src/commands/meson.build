@@ -53,6 +53,7 @@ sources += files(
   'stream/stream.c',
   'stream/trace/clock.c',
   'stream/trace/live_detector.c',
+  'stream/trace/probes.c',
   'stream/trace/review.c',
   'stream/trace/rewiring.c',
   'stream/trace/rig_groups.c',

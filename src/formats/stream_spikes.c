@@ -61,6 +61,7 @@ static bool read_spikes(const struct read_request *request, sieve_error *error)
     dataset->layout_known = true;
     dataset->kind = header.are_features ? KIND_FEATURES : KIND_WAVEFORMS;
     dataset->group = header.group;
+    dataset->label = pool_print(&dataset->pool, "group %d", header.group);
     dataset->sample_rate = header.sample_rate;
     const double *gains =
         pool_copy(&dataset->pool, bytes + sizeof header, header.channels, sizeof(double));

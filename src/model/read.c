@@ -284,7 +284,7 @@ bool model_load_to_sort(const char *given, int group, struct model *model, sieve
     return !model->probe ||
            FAIL(
                error, SIEVE_BAD_INPUT,
-               "%s: is the model of a dense probe, which sorts only a saved recording; use it with "
-               "`sort -m`",
+               "%s: is the model of a dense probe, which sorts only a continuous trace; use it "
+               "on one",
                model->path);
 }

@@ -9,6 +9,8 @@ sources += files(
   'online/fit_watch.c',
   'online/initial_fit.c',
   'online/learning.c',
+  'online/live_motion.c',
+  'online/live_probe.c',
   'online/new_units.c',
   'online/online.c',
   'online/online_em.c',

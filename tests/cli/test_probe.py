@@ -3,6 +3,7 @@
 import csv
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -193,8 +194,42 @@ def test_a_damaged_model_is_refused(still, still_result, sort_scene, tmp_path, p
     assert f"{part}.{field}" in refusal.stderr
 
 
-def test_a_stream_refuses_the_model_of_a_probe(still_result, run):
-    assert "dense probe" in run("stream", "-m", still_result.path, status=1).stderr
+@pytest.fixture(scope="module")
+def live(run):
+    def stream_frames(frames, model, settings=None):
+        keys = {"input.dtype": frames.dtype.name} | (settings or {})
+        process = run("stream", "-m", model.path, settings=keys, stdin=frames.tobytes())
+        rows = np.array([line.split(",")[1:4:2] for line in process.stdout.splitlines()], int)
+        return SimpleNamespace(samples=rows[:, 0], labels=rows[:, 1], notes=process.stderr)
+
+    return stream_frames
+
+
+def test_a_stream_follows_the_motion_under_the_same_numbers(moving, moving_result, live):
+    accuracies, labels = paired(moving, live(moving.frames, moving_result))
+    offline, offline_labels = paired(moving, moving_result)
+    assert accuracies.mean() > offline.mean() - 0.03
+    assert np.array_equal(labels, offline_labels)
+
+
+def test_a_streams_spikes_depend_on_neither_threads_nor_type(still, still_result, live):
+    frames = still.frames[:RATE]
+    one = live(frames, still_result, {"compute.threads": 1})
+    other = live(frames.astype("i4"), still_result, {"compute.threads": 3})
+    assert are_near(still_result.samples[still_result.samples < RATE], one.samples, 1).mean() > 0.95
+    assert np.array_equal(one.samples, other.samples)
+    assert np.array_equal(one.labels, other.labels)
+
+
+def test_a_stream_converts_the_first_gain_and_no_later_one(still, still_result, live):
+    frames = still.frames[: 4 * RATE] * np.float32(0.195)
+    frames[2 * RATE :] *= 2
+    answers = live(frames, still_result)
+    units = dict(zip(answers.samples, answers.labels, strict=True))
+    middle = abs(still_result.samples - 1.5 * RATE) < 0.4 * RATE
+    found = [units.get(sample) for sample in still_result.samples[middle]]
+    assert np.mean(found == still_result.labels[middle]) > 0.9
+    assert not answers.labels[answers.samples > 2.3 * RATE].any()
 
 
 def test_bad_channels_and_artefacts_are_left_out(still, sort_scene):

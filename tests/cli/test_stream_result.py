@@ -44,8 +44,8 @@ def test_the_result_and_its_export_have_the_answers(run, live):
         assert_array_equal(result.labels, own[:, 3])
         assert_allclose(result.times * 25000, own[:, 1])
         assert (result.path / "report.html").exists()
-        exported = np.load(folder / f"phy/group-{group}/spike_times.npy").ravel()
-        assert set(own[own[:, 3] > 0, 1]) <= set(exported) <= set(own[:, 1])
+    exported = np.load(folder / "phy/spike_times.npy").ravel()
+    assert set(answers[answers[:, 3] > 0, 1]) <= set(exported) <= set(answers[:, 1])
 
 
 def test_a_curated_stream_gives_the_next_one_its_units(run, live, frames, tmp_path):

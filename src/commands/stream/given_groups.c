@@ -8,8 +8,9 @@
 /* Records have one size, so the settings and all the models must agree on a spike's shape. */
 static bool read_model(struct groups *groups, int number, struct model *model, sieve_error *error)
 {
-    TRY(model_load_to_sort(groups->settings->input.model, number, model, error));
-    if (groups->settings->input.format == FORMAT_RAW)
+    const bool of_trace = groups->settings->input.format == FORMAT_RAW;
+    TRY((of_trace ? model_load_for_recording : model_load_to_sort)(groups->settings->input.model, number, model, error));
+    if (of_trace)
         return model->detection.columns > 0 ||
                FAIL(error, SIEVE_BAD_INPUT,
                     "%s: was fitted to cut waveforms, and does not know how the rig filtered and "

@@ -85,7 +85,7 @@ int group_units(const struct live_group *group)
     if (group_highest_unit(group) <= 0)
         return 0;
     const struct model *model = online_model(group->sorter.online);
-    int units = 0;
+    int units = model->probe ? model->unit_count : 0;
     for (int component = 0; component < model->mixture.count; component++) {
         int first = 0;
         while (model->component_units[first] != model->component_units[component])

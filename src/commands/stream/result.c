@@ -114,6 +114,7 @@ static bool make_result(struct stream_result *result, const struct sieve_setting
     const char *destination = pool_print(&result->pool, "%s/" RESULT_FOLDER, result->path);
     TRY(result->settings && pool_check(&result->pool, error) && list_spike_files(result, error));
     run->settings = *result->settings;
+    run->settings.input.sessions = TOGGLE_OFF;
     run->settings.compute.device = DEVICE_CPU;
     run->settings.compute.threads = given->compute.threads;
     TRY(directory_begin(destination, true, NULL, &result->folder, error) &&

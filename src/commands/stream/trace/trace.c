@@ -99,10 +99,13 @@ bool live_trace_open(struct live_trace *trace, sieve_error *error)
     TRY(models > 0 && models >= trace->groups->count_before
             ? take_groups_of_models(trace, models, error)
             : take_groups_of_settings(trace, error));
-    for (int i = 0; i < trace->recording.group_count; i++)
-        TRY(check_model(trace, i, error));
-    trace->groups->sample_rate = trace->recording.sample_rate;
     trace->sorter = &wire_sorter;
+    for (int i = 0; i < trace->recording.group_count; i++) {
+        const struct model *model = online_model_to_keep(live_trace_group(trace, i)->sorter.online);
+        TRY(check_model(trace, i, error));
+        trace->sorter = model && model->probe ? &probe_sorter : trace->sorter;
+    }
+    trace->groups->sample_rate = trace->recording.sample_rate;
     return trace->sorter->open(trace, error);
 }
 

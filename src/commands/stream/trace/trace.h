@@ -44,7 +44,7 @@ struct trace_sorter {
     void (*close)(struct live_trace *trace);
 };
 
-extern const struct trace_sorter wire_sorter;
+extern const struct trace_sorter wire_sorter, probe_sorter;
 
 static inline struct live_group *live_trace_group(const struct live_trace *trace, int index)
 {

@@ -13,7 +13,7 @@
 
 enum { TICKS_A_SECOND = 4 };
 
-/* The first so many seconds are surveyed, and after those at least one in so many. */
+/* At least one second in so many is surveyed, and as many after a calibration. */
 enum { ROUTINE_SURVEY = 8 };
 
 /* Lost signal is reported when it reaches this many seconds, and at every tenfold of that. */
@@ -35,7 +35,7 @@ struct wires {
     char *second, *surveyed;
     int64_t first, filled, tick;
 
-    bool scanning;
+    bool calibrated, scanning;
     struct scanner scanner;
     struct live_spikes pending;
     double next_loss_told;
@@ -160,6 +160,7 @@ static void skip_dead_start(struct wires *wires)
 
 static bool begin(struct wires *wires, sieve_error *error)
 {
+    wires->calibrated = true;
     return calibrate(wires, wires->trace->groups->observer, error) &&
            start_scanning(wires, error) && scan(wires, error);
 }
@@ -176,7 +177,7 @@ static void begin_second(struct wires *wires)
 
 static bool start_survey(struct wires *wires, bool waits, sieve_error *error)
 {
-    bool wanted = wires->seconds < ROUTINE_SURVEY || wires->seconds % ROUTINE_SURVEY == 0;
+    bool wanted = (wires->calibrated && wires->seconds < ROUTINE_SURVEY) || wires->seconds % ROUTINE_SURVEY == 0;
     wires->seconds++;
     for (int i = 0; i < wires->count; i++)
         wanted |= review_is_urgent(&wires->reviews[i]);

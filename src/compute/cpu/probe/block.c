@@ -59,8 +59,8 @@ static void close_block(struct probe_block *block)
     free(block);
 }
 
-static bool open_block(const struct probe_model *model, const struct channel_filters *filters,
-                       const struct compute_settings *compute, struct probe_block **opened,
+bool cpu_probe_open(const struct probe_model *model, const struct channel_filters *filters,
+                       const struct compute_settings *compute, struct probe_block_shape shape, struct probe_block **opened,
                        sieve_error *error)
 {
     struct probe_block *block = *opened = malloc(sizeof *block);
@@ -71,11 +71,20 @@ static bool open_block(const struct probe_model *model, const struct channel_fil
                                   .filters = filters,
                                   .kernels = trace_kernels_choose(compute),
                                   .correlate = correlator_choose(compute),
-                                  .margin = probe_margin(model),
-                                  .length = PROBE_BLOCK_FRAMES + 2 * probe_margin(model)};
+                                  .frames = shape.frames,
+ .margin = shape.margin,
+                                  .length = shape.frames + 2 * shape.margin};
     TRY(order_sites(block, error) && preprocess_open(block, error));
     return !model->detection.basis || (peaks_open(block, error) && placement_open(block, error) &&
                                        timeline_open(block, error) && extract_open(block, error));
+}
+
+static bool open_block(const struct probe_model *model, const struct channel_filters *filters,
+                       const struct compute_settings *compute, struct probe_block **opened,
+                       sieve_error *error)
+{
+    const struct probe_block_shape shape = {PROBE_BLOCK_FRAMES, probe_margin(model)};
+    return cpu_probe_open(model, filters, compute, shape, opened, error);
 }
 
 const struct probe_operations cpu_probe_operations = {

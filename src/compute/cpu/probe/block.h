@@ -100,6 +100,7 @@ struct probe_block {
     correlator *correlate;
 
     int32_t *order;     /* the sites by depth, so that each needs much the same rows as the last */
+    int frames;
     int margin, length; /* the traces run from -margin for `length` samples */
     struct trace_view filtered, whitened;
     struct trace_view mixed; /* a few rows, whitened across channels but not yet in time */

@@ -160,7 +160,7 @@ int cpu_probe_extract(struct probe_block *block, const struct snippet_request *r
             end++;
         const float share =
             event->fit ? request->template_shares[event->fit->template] : request->unmatched_share;
-        if (event->sample < 0 || event->sample >= PROBE_BLOCK_FRAMES || share <= request->rank ||
+        if (event->sample < 0 || event->sample >= block->frames || share <= request->rank ||
             !leads(block, event, first, end))
             continue;
         extractor->snippets[count] = (struct snippet){

@@ -122,7 +122,7 @@ int fit_options(struct probe_block *block, const struct peak *peak)
     const int channel = peak->channel, sample = peak->sample;
     const struct matcher *matcher = &block->matcher;
     const int border = block->model->detection.samples - block->margin;
-    if (sample < border || sample >= PROBE_BLOCK_FRAMES - border)
+    if (sample < border || sample >= block->frames - border)
         return 0;
     int count = 0;
     for (int i = matcher->starts[channel]; i < matcher->starts[channel + 1]; i++) {

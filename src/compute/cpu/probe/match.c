@@ -63,11 +63,12 @@ int cpu_probe_match(struct probe_block *block, const float *shifts,
                     const struct matched_spike **spikes)
 {
     const struct matcher *matcher = &block->matcher;
-    placement_update(block, shifts);
+    if (shifts)
+        placement_update(block, shifts);
     pursuit_run(block);
     int count = 0;
     for (const struct fit *fit = matcher->fits; fit < matcher->fits + matcher->count; fit++)
-        if (fit_frame(fit) >= 0 && fit_frame(fit) < PROBE_BLOCK_FRAMES)
+        if (fit_frame(fit) >= 0 && fit_frame(fit) < block->frames)
             matcher->spikes[count++] = describe(block, fit);
     *spikes = matcher->spikes;
     return count;

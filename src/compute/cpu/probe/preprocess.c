@@ -32,7 +32,7 @@ static bool plan_references(struct probe_block *block, sieve_error *error)
 
 static int64_t raw_pitch(const struct probe_block *block)
 {
-    return (probe_frames_read(block->model, block->filters) + CORRELATOR_SLACK) / 32 * 32 + 48;
+    return (block->length + block->filters->length - 1 + CORRELATOR_SLACK) / 32 * 32 + 48;
 }
 
 bool preprocess_open(struct probe_block *block, sieve_error *error)
@@ -41,7 +41,7 @@ bool preprocess_open(struct probe_block *block, sieve_error *error)
     block->scratch =
         TAKE(&block->pool, float,
              larger(block->length + CORRELATOR_SLACK, (int64_t)block->sites->count * TRACE_STEP));
-    block->blanked = TAKE(&block->pool, struct frame_span, PROBE_BLOCK_FRAMES / 2);
+    block->blanked = TAKE(&block->pool, struct frame_span, block->frames / 2 + 1);
     return block_take_traces(block, MIXED_ROWS, &block->mixed, error) &&
            block_take_traces(block, block->sites->count, &block->filtered, error) &&
            block_take_traces(block, block->sites->count, &block->whitened, error) &&
@@ -95,7 +95,7 @@ static struct frame_spans blank_artefacts(struct probe_block *block)
             memset(trace_row(&block->whitened, channel) - block->margin + start, 0,
                    (size_t)(end - start) * sizeof(float));
         const struct frame_span span = {(int)larger(start - block->margin, 0),
-                                        (int)smaller(end - block->margin, PROBE_BLOCK_FRAMES)};
+                                        (int)smaller(end - block->margin, block->frames)};
         if (span.first >= span.end)
             continue;
         if (count > 0 && block->blanked[count - 1].end == span.first)

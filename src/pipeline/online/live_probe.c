@@ -1,0 +1,341 @@
+#include "pipeline/online/live_probe.h"
+
+#include "base/observer.h"
+#include "compute/device.h"
+#include "stages/motion/knots.h"
+#include "stages/preprocess/channel_filters.h"
+#include "types/probe_curation.h"
+
+#include <omp.h>
+#include <string.h>
+
+/* In micrometres: how far beyond the motion that it was fitted with a model is followed. */
+static const float FURTHER_MOTION = 40;
+
+/* A block's length is a multiple of this. Its margin lets a peak be fitted this many samples after
+ * the hop. */
+enum { LENGTH_STEP = 32, LOOK_AHEAD = 16 };
+
+/* Two blocks may time a spike differently, so each also claims these frames before its hop. */
+enum { OVERLAP = 2 };
+
+/* The mean logarithm of the magnitude of Gaussian noise whose deviation is 1. */
+static const double GAUSSIAN_LOGARITHM = -0.635;
+
+/* Noise that stays within this factor for so many steps shows a gain. */
+static const double SAME_GAIN = 1.15;
+enum { STEPS_OF_A_GAIN = 3 };
+
+/* The units are judged every so many steps. As offline, a unit tells of
+ * the fit if it is found at this share of its size, and should have had so many spikes. */
+enum { UNIT_STEPS_JUDGED = 64, FEWEST_EXPECTED = 20 };
+static const float LARGE_THRESHOLD = 0.6F;
+
+struct probe_worker {
+    struct probe_block *block;
+    int64_t placed_at; /* the step whose shifts its templates have, or -1 */
+};
+
+struct hop_findings {
+    int count;
+    struct matched_spike *spikes; /* whose frames count from the hop's first */
+    float noise;                  /* the mean logarithm of a magnitude, in the model's deviations */
+};
+
+static bool follows_motion(const struct live_probe *probe)
+{
+    return probe->settings->motion.correct != TOGGLE_OFF;
+}
+
+static bool widen_knots(struct live_probe *probe, const struct probe_model *model,
+                        sieve_error *error)
+{
+    float range[2];
+    motion_range(&model->motion, &range[0], &range[1]);
+    range[0] -= FURTHER_MOTION;
+    range[1] += FURTHER_MOTION;
+    const struct motion reach = {.bins = 2, .depths = 1, .shifts = range};
+    return knots_cover(model, &reach, &probe->model.bank, &probe->pool, error);
+}
+
+/* The hop is the end of the block. What precedes it lets the earlier spikes be taken away. */
+static void choose_shape(struct live_probe *probe)
+{
+    const int samples = probe->model.detection.samples, margin = samples + LOOK_AHEAD;
+    probe->hop = samples / 2;
+    const int length = (samples / 2 + probe->hop + 2 * margin + LENGTH_STEP - 1) / LENGTH_STEP;
+    probe->shape = (struct probe_block_shape){length * LENGTH_STEP - 2 * margin, margin};
+    probe->after = margin + probe->filters.delay;
+    probe->before =
+        probe->shape.frames - probe->hop + margin + probe->filters.length - 1 - probe->filters.delay;
+}
+
+static bool take_memory(struct live_probe *probe, sieve_error *error)
+{
+    struct pool *pool = &probe->pool;
+    const int64_t templates = probe->model.bank.count;
+    struct matched_spike *spikes = TAKE(pool, struct matched_spike, (PROBE_STEP_HOPS * templates));
+    probe->findings = TAKE(pool, struct hop_findings, PROBE_STEP_HOPS);
+    probe->answers = TAKE(pool, struct probe_answer, templates);
+    probe->shifts = TAKE(pool, float, templates);
+    probe->latest = TAKE(pool, int64_t, templates);
+    probe->counts = TAKE(pool, int64_t, templates);
+    probe->workers = TAKE(pool, struct probe_worker, compute_threads(&probe->settings->compute));
+    TRY(pool_check(pool, error));
+    probe->worker_count = compute_threads(&probe->settings->compute);
+    for (int hop = 0; hop < PROBE_STEP_HOPS; hop++)
+        probe->findings[hop].spikes = spikes + hop * templates;
+    for (int64_t i = 0; i < templates; i++)
+        probe->latest[i] = INT32_MIN;
+    return true;
+}
+
+bool live_probe_open(const struct probe_model *model, struct live_probe *probe, sieve_error *error)
+{
+    probe->model = *model;
+    probe->gain = 1;
+    probe->placed = !follows_motion(probe);
+    TRY(channel_filters_design(&model->preprocessing, NULL, &probe->filters, &probe->pool, error) &&
+        (!follows_motion(probe) || widen_knots(probe, model, error)) &&
+        live_motion_start(&probe->model, &probe->motion, &probe->pool, error) &&
+        take_memory(probe, error));
+    choose_shape(probe);
+    for (int i = 0; i < probe->worker_count; i++) {
+        probe->workers[i].placed_at = -1;
+        TRY(cpu_probe_open(&probe->model, &probe->filters, &probe->settings->compute, probe->shape,
+                           &probe->workers[i].block, error));
+    }
+    return true;
+}
+
+void live_probe_free(struct live_probe *probe)
+{
+    for (int i = 0; i < probe->worker_count; i++)
+        cpu_probe_operations.close(probe->workers[i].block);
+    pool_free(&probe->pool);
+}
+
+/* ---- Matching ---- */
+
+/* Of one frame. Logarithms make light of the spikes. */
+static float measure_noise(const struct live_probe *probe, struct trace_view filtered)
+{
+    const struct probe_preprocessing *preprocessing = &probe->model.preprocessing;
+    float sum = 0;
+    int count = 0;
+    for (int channel = 0; channel < preprocessing->sites.count; channel++) {
+        const float size = fabsf(filtered.values[channel * filtered.pitch]) /
+                           preprocessing->noise[channel];
+        sum += isnormal(size) ? logf(size) : 0;
+        count += isnormal(size) != 0;
+    }
+    return count > 0 ? sum / (float)count : -INFINITY;
+}
+
+/* `offset` is the hop's among the frames. NULL shifts are those that the block had last. */
+static void match_hop(const struct live_probe *probe, struct probe_block *block,
+                      const struct rows *frames, int64_t offset, const float *shifts,
+                      struct hop_findings *found)
+{
+    const struct probe_operations *operations = &cpu_probe_operations;
+    struct rows own = *frames;
+    own.data = (const char *)frames->data + (offset * probe->hop - probe->before) * own.row_stride;
+    own.count = probe->before + probe->hop + probe->after;
+    found->noise = measure_noise(probe, operations->filter(block, &own));
+    operations->whiten(block, &(struct frame_spans){0});
+    const struct matched_spike *spikes = NULL;
+    const int count = operations->match(block, shifts, &spikes);
+    const int first = probe->shape.frames - probe->hop;
+    found->count = 0;
+    for (int i = 0; i < count && found->count < probe->model.bank.count; i++)
+        if (spikes[i].frame >= first - OVERLAP) {
+            found->spikes[found->count] = spikes[i];
+            found->spikes[found->count++].frame -= first;
+        }
+}
+
+static void match_hops(const struct live_probe *probe, const struct rows *frames, int64_t hop,
+                       int count)
+{
+    const int threads = (int)smaller(probe->worker_count, count);
+#pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
+    for (int i = 0; i < count; i++) {
+        struct probe_worker *worker = &probe->workers[omp_get_thread_num()];
+        match_hop(probe, worker->block, frames, i,
+                  worker->placed_at == probe->steps ? NULL : probe->shifts,
+                  &probe->findings[(hop + i) % PROBE_STEP_HOPS]);
+        worker->placed_at = probe->steps;
+    }
+}
+
+static void renew_shifts(struct live_probe *probe)
+{
+    const struct template_bank *bank = &probe->model.bank;
+    for (int i = 0; i < bank->count; i++)
+        probe->shifts[i] = motion_shift(&probe->motion.motion, 0, bank->positions[i].y);
+    for (int i = 0; i < probe->worker_count; i++)
+        probe->workers[i].placed_at = -1;
+}
+
+/* The first shift is the one at which the templates explain the most. Every other knot is near
+ * enough for the filter to go on from. */
+static void place(struct live_probe *probe, const struct rows *frames, int64_t hop, int count)
+{
+    const struct template_bank *bank = &probe->model.bank;
+    double most = 0;
+    float best = 0;
+    for (int knot = (int)lrintf(template_bank_place(bank, 0)) % 2; knot < bank->knots; knot += 2) {
+        live_motion_set(&probe->motion, template_bank_shift(bank, knot));
+        renew_shifts(probe);
+        match_hops(probe, frames, hop, count);
+        double gain = 0;
+        for (int i = 0; i < count; i++) {
+            const struct hop_findings *found = &probe->findings[(hop + i) % PROBE_STEP_HOPS];
+            for (int spike = 0; spike < found->count; spike++)
+                gain += found->spikes[spike].gain;
+        }
+        best = gain > most ? template_bank_shift(bank, knot) : best;
+        most = fmax(gain, most);
+    }
+    live_motion_set(&probe->motion, best);
+    renew_shifts(probe);
+    probe->placed = true;
+}
+
+void live_probe_match(struct live_probe *probe, const struct rows *frames, int64_t hop, int count)
+{
+    match_hops(probe, frames, hop, count);
+    bool any = false;
+    for (int i = 0; !probe->placed && i < count; i++)
+        any |= probe->findings[(hop + i) % PROBE_STEP_HOPS].count > 0;
+    if (!any)
+        return;
+    place(probe, frames, hop, count);
+    match_hops(probe, frames, hop, count);
+}
+
+/* ---- The fit ---- */
+
+static double step_seconds(const struct live_probe *probe)
+{
+    return PROBE_STEP_HOPS * probe->hop / probe->model.preprocessing.sample_rate;
+}
+
+static bool is_within(double ratio, double factor)
+{
+    return ratio < factor && ratio * factor > 1;
+}
+
+static void take_gain(struct live_probe *probe, double gain)
+{
+    float *taps = (float *)probe->filters.taps; /* which are the probe's own */
+    for (int i = 0; i < probe->model.preprocessing.sites.count * probe->filters.length; i++)
+        taps[i] *= (float)(probe->gain / gain);
+    probe->gain = gain;
+    probe->steps_suspected = 0;
+    probe->placed = !follows_motion(probe);
+    observer_note(probe->observer, "%s: the trace is now taken to have %.3g times the model's scale",
+                  probe->name, gain);
+}
+
+/* The bounds are those of `sort -m`. */
+static void judge_noise(struct live_probe *probe)
+{
+    const double ratio = exp(probe->noise_sum / PROBE_STEP_HOPS - GAUSSIAN_LOGARITHM);
+    const double gain = ratio * probe->gain;
+    const bool other = !is_within(ratio, MOST_AMPLITUDE);
+    if (other && !probe->other_scale)
+        observer_note(probe->observer,
+                      "%s: the noise is on about %.2g times the model's scale, so the spikes get "
+                      "unit 0",
+                      probe->name, ratio);
+    const bool holds = other && is_within(gain / probe->suspected_gain, SAME_GAIN);
+    probe->steps_suspected = holds ? probe->steps_suspected + 1 : 0;
+    probe->suspected_gain = gain;
+    probe->other_scale = other;
+    probe->scale_fitted |= !other;
+    probe->noise_sum = 0;
+    const bool original = is_within(gain, MOST_AMPLITUDE);
+    if (probe->steps_suspected >= STEPS_OF_A_GAIN && (original || !probe->scale_fitted))
+        take_gain(probe, original ? 1 : gain);
+}
+
+/* Small templates match the background of any recording, so only the large ones tell. */
+static void judge_units(struct live_probe *probe)
+{
+    const struct template_bank *bank = &probe->model.bank;
+    int large = 0, found = 0;
+    for (int i = 0; i < template_bank_units(bank); i++) {
+        const double expected = bank->rates[i] * UNIT_STEPS_JUDGED * step_seconds(probe);
+        const bool tells =
+            expected > FEWEST_EXPECTED && template_threshold(&probe->model, i) <= LARGE_THRESHOLD;
+        large += tells;
+        found += tells && (double)probe->counts[i] > 0.1 * expected;
+    }
+    const bool other = 3 * found < large;
+    if (other && !probe->other_units)
+        observer_note(probe->observer,
+                      "%s: only %d of the model's %d large units are found, as if the probe had been "
+                      "moved; the spikes get unit 0 until they fit again",
+                      probe->name, found, large);
+    probe->other_units = other;
+    memset(probe->counts, 0, sizeof *probe->counts * bank->count);
+}
+
+static bool is_misfit(const struct live_probe *probe)
+{
+    return probe->other_scale || probe->other_units;
+}
+
+static void end_step(struct live_probe *probe)
+{
+    const bool watched = probe->settings->input.check_model != TOGGLE_OFF, was = is_misfit(probe);
+    probe->steps++;
+    if (watched)
+        judge_noise(probe);
+    if (watched && probe->steps % UNIT_STEPS_JUDGED == 0)
+        judge_units(probe);
+    if (was && !is_misfit(probe))
+        observer_note(probe->observer, "%s: the spikes fit the model again", probe->name);
+    if (follows_motion(probe) && probe->placed) {
+        live_motion_step(&probe->motion, step_seconds(probe));
+        renew_shifts(probe);
+    }
+}
+
+/* A runner-up that was merged into the same unit adds to the spike's probability. */
+static struct probe_answer answer_spike(const struct live_probe *probe, int64_t frame,
+                                        const struct matched_spike *spike)
+{
+    const struct probe_model *model = &probe->model;
+    const int32_t unit = is_misfit(probe) ? 0 : probe_spike_unit(model, spike);
+    const bool merged = spike->runner_up >= 0 &&
+                        spike->runner_up < template_bank_units(&model->bank) &&
+                        probe_template_unit(model, spike->runner_up) == unit;
+    const float probability = spike->probability + (merged ? spike->runner_up_probability : 0);
+    return (struct probe_answer){frame, unit, unit > 0 ? fminf(probability, 1) : 0};
+}
+
+int live_probe_answer(struct live_probe *probe, int64_t hop, const struct probe_answer **answers)
+{
+    const struct template_bank *bank = &probe->model.bank;
+    const struct hop_findings *found = &probe->findings[hop % PROBE_STEP_HOPS];
+    int count = 0;
+    for (const struct matched_spike *spike = found->spikes; spike < found->spikes + found->count;
+         spike++) {
+        const int64_t frame = hop * probe->hop + spike->frame;
+        if (spike->template >= template_bank_units(bank) ||
+            frame - probe->latest[spike->template] < probe->model.detection.samples / 8)
+            continue;
+        probe->latest[spike->template] = frame;
+        probe->counts[spike->template]++;
+        if (!probe->other_scale)
+            live_motion_add(&probe->motion, bank->positions[spike->template].y, spike);
+        probe->answers[count++] = answer_spike(probe, frame, spike);
+    }
+    probe->noise_sum += found->noise;
+    if ((hop + 1) % PROBE_STEP_HOPS == 0)
+        end_step(probe);
+    *answers = probe->answers;
+    return count;
+}
