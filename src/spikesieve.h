@@ -361,7 +361,8 @@ SIEVE_API bool sieve_stream_close(sieve_stream *stream, sieve_stream_counts *cou
                                   sieve_error *error);
 
 /* Makes the result of a closed stream's output.dir, in the folder "result" there, and returns it as
- * sieve_sort does. sieve_export and sieve_curate do so themselves when they are given such a folder.
+ * sieve_sort does. sieve_export and sieve_curate do so themselves when they are given such a
+ * folder.
  */
 SIEVE_API sieve_result *sieve_stream_report(const char *folder, const sieve_settings *settings,
                                             const sieve_observer *observer, sieve_error *error);

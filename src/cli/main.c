@@ -5,10 +5,19 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const COMMANDS[] = {
-    &SORT_COMMAND,   &EXPORT_COMMAND,  &CURATE_COMMAND,   &TRACK_COMMAND,
-    &STREAM_COMMAND, &REPORT_COMMAND, &COMPARE_COMMAND, &KNN_COMMAND,      &SIMULATE_COMMAND,
-    &SWEEP_COMMAND,  &INFO_COMMAND,    &SETTINGS_COMMAND, NULL};
+static const struct command *const COMMANDS[] = {&SORT_COMMAND,
+                                                 &EXPORT_COMMAND,
+                                                 &CURATE_COMMAND,
+                                                 &TRACK_COMMAND,
+                                                 &STREAM_COMMAND,
+                                                 &REPORT_COMMAND,
+                                                 &COMPARE_COMMAND,
+                                                 &KNN_COMMAND,
+                                                 &SIMULATE_COMMAND,
+                                                 &SWEEP_COMMAND,
+                                                 &INFO_COMMAND,
+                                                 &SETTINGS_COMMAND,
+                                                 NULL};
 
 /* Under mpirun, the other ranks leave it to rank 0 to print and to fail. */
 static struct {

@@ -12,9 +12,10 @@ const struct command REPORT_COMMAND = {
     .name = "report",
     .summary = "make the result and the report of a stream's folder",
     .operands = {"DIR"},
-    .details = "Writes a complete result into DIR/result, from the spikes that `stream -o DIR` kept\n"
-               "and the units that it answered. `export` and `curate` do so by themselves.\n\n"
-               "  spikesieve report live",
+    .details =
+        "Writes a complete result into DIR/result, from the spikes that `stream -o DIR` kept\n"
+        "and the units that it answered. `export` and `curate` do so by themselves.\n\n"
+        "  spikesieve report live",
     .options = OPTION_SET,
     .run = run,
 };

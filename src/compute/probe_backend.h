@@ -87,9 +87,9 @@ struct probe_operations {
 
 extern const struct probe_operations cpu_probe_operations;
 
-/* The CPU's blocks may have another shape, as a stream's short ones do. Their frames and both margins
- * add up to a multiple of 32, and to 128 or more. Peaks are fitted up to a window from either end.
- * Its `match` also takes NULL for the shifts that the block had last. */
+/* The CPU's blocks may have another shape, as a stream's short ones do. Their frames and both
+ * margins add up to a multiple of 32, and to 128 or more. Peaks are fitted up to a window from
+ * either end. Its `match` also takes NULL for the shifts that the block had last. */
 struct probe_block_shape {
     int frames, margin;
 };

@@ -60,7 +60,8 @@ extern const struct format axona_format, klusters_format, plexon_format, intan_f
 extern const struct format blackrock_spikes_format, blackrock_recording_format;
 extern const struct format neuralynx_spikes_format, neuralynx_recording_format;
 extern const struct format open_ephys_spikes_format, open_ephys_recording_format;
-extern const struct format spikeglx_format, mtscomp_format, stream_spikes_format, unsupported_format;
+extern const struct format spikeglx_format, mtscomp_format, stream_spikes_format,
+    unsupported_format;
 
 bool path_has_extension(const char *path, const char *pattern);
 bool format_has_extension(const struct format *format, const char *path);

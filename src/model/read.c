@@ -282,9 +282,8 @@ bool model_load_to_sort(const char *given, int group, struct model *model, sieve
 {
     TRY(model_load_for_recording(given, group, model, error));
     return !model->probe ||
-           FAIL(
-               error, SIEVE_BAD_INPUT,
-               "%s: is the model of a dense probe, which sorts only a continuous trace; use it "
-               "on one",
-               model->path);
+           FAIL(error, SIEVE_BAD_INPUT,
+                "%s: is the model of a dense probe, which sorts only a continuous trace; use it "
+                "on one",
+                model->path);
 }

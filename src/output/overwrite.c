@@ -38,7 +38,7 @@ const char *const result_files[] = {"summary.json",
                                     "sessions.npy",
                                     "sessions.csv",
                                     "tracks.csv",
- "spikes.live",
+                                    "spikes.live",
                                     NULL};
 
 bool is_result_file(const char *name)

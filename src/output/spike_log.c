@@ -44,9 +44,11 @@ static bool take_up(const struct spike_log *log, bool *begun, sieve_error *error
     *begun = size >= start;
     if (size < 0 || (*begun && pread(file.number, &old, sizeof old, 0) != sizeof old))
         return directory_failed(place, error);
-    if (*begun && memcmp(&old, &log->header, offsetof(struct stream_spikes_header, sample_rate)) != 0)
+    if (*begun &&
+        memcmp(&old, &log->header, offsetof(struct stream_spikes_header, sample_rate)) != 0)
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "%s: the " STREAM_SPIKES_NAME " of group %d is not of this model's spikes; move "
+                    "%s: the " STREAM_SPIKES_NAME
+                    " of group %d is not of this model's spikes; move "
                     "it away, or choose another folder for -o",
                     place->destination, log->header.group);
     return ftruncate(file.number, *begun ? size - (size - start) % record : 0) == 0 ||
@@ -57,9 +59,10 @@ bool spike_log_open(const struct stream_directory *folder, bool grouped, int gro
                     const struct model *model, double sample_rate, struct spike_log *log,
                     sieve_error *error)
 {
-    *log = (struct spike_log){folder, grouped ? group : -1,
-                              .header = {STREAM_SPIKES_MAGIC, group, model->channels,
-                                         model->samples, model->kind == KIND_FEATURES, sample_rate}};
+    *log =
+        (struct spike_log){folder, grouped ? group : -1,
+                           .header = {STREAM_SPIKES_MAGIC, group, model->channels, model->samples,
+                                      model->kind == KIND_FEATURES, sample_rate}};
     bool begun = false;
     TRY(take_up(log, &begun, error));
     log->room = GATHERED_BYTES + stream_spikes_header_bytes(&log->header) +
@@ -97,8 +100,9 @@ bool spike_log_flush(struct spike_log *log, sieve_error *error)
     AUTO(descriptor) file = open_file(log);
     for (size_t done = 0; done < size;) {
         const ssize_t written =
-            file.number < 0 ? -1
-                            : TEMP_FAILURE_RETRY(write(file.number, log->bytes + done, size - done));
+            file.number < 0
+                ? -1
+                : TEMP_FAILURE_RETRY(write(file.number, log->bytes + done, size - done));
         if (written < 0)
             return directory_failed(&log->folder->place, error);
         done += (size_t)written;

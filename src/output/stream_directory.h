@@ -31,7 +31,7 @@ bool stream_directory_log(struct stream_directory *folder, const char *lines, si
 
 /* Opens a file as `open` does, in a group's folder unless `group` is negative. It creates both. */
 int stream_directory_open(const struct stream_directory *folder, int group, const char *name,
- int flags);
+                          int flags);
 
 /* Replaces a file, in a group's folder unless `group` is negative, after flushing the log to the
  * disk. It may run beside stream_directory_log, on another thread. */

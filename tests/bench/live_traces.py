@@ -79,7 +79,11 @@ def measure(folder: Path, scratch: Path, options: argparse.Namespace) -> list[st
     keys |= {"probe": folder / "probe.json"} if (folder / "probe.json").exists() else {}
     settings = {f"input.{key}": value for key, value in keys.items()}
     settings["compute.threads"] = options.threads
-    model, part, truth = (options.models or scratch) / folder.name, scratch / "part", scratch / "truth"
+    model, part, truth = (
+        (options.models or scratch) / folder.name,
+        scratch / "part",
+        scratch / "truth",
+    )
     if not model.exists():
         spikesieve("sort", folder / "recording.bin", "-o", model, settings=settings)
     whole = np.memmap(folder / "recording.bin", "<i2", "r").reshape(-1, channels)

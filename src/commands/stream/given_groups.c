@@ -9,7 +9,8 @@
 static bool read_model(struct groups *groups, int number, struct model *model, sieve_error *error)
 {
     const bool of_trace = groups->settings->input.format == FORMAT_RAW;
-    TRY((of_trace ? model_load_for_recording : model_load_to_sort)(groups->settings->input.model, number, model, error));
+    TRY((of_trace ? model_load_for_recording : model_load_to_sort)(groups->settings->input.model,
+                                                                   number, model, error));
     if (of_trace)
         return model->detection.columns > 0 ||
                FAIL(error, SIEVE_BAD_INPUT,

@@ -67,8 +67,8 @@ void groups_free(struct groups *groups)
     for (int number = 0; number < groups->end; number++)
         if (groups->by_number[number]) {
             open_online_sorter_free(&groups->by_number[number]->sorter);
- spike_log_free(&groups->by_number[number]->log);
-}
+            spike_log_free(&groups->by_number[number]->log);
+        }
     model_free(&groups->common);
     pool_free(&groups->pool);
 }

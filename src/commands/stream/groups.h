@@ -30,7 +30,7 @@ struct groups {
     struct sieve_settings *settings;
     const sieve_observer *observer;
     const struct stream_directory *folder; /* in which spikes are kept, or NULL */
-    bool recorded; /* whether the input can wait for a fit */
+    bool recorded;                         /* whether the input can wait for a fit */
 
     /* Of every given model and of the settings, or 0 where none says. */
     int channels, samples;

@@ -72,11 +72,12 @@ static bool list_spike_files(struct stream_result *result, sieve_error *error)
         input->later_count++;
     }
     return input->path ||
-           FAIL(error, SIEVE_BAD_INPUT,
-                "%s: is a stream's folder without " STREAM_SPIKES_NAME ", as when no spike got a "
-                "unit, stream.keep_spikes was off, or the model was a dense probe's; sort the rig's "
-                "own file with -m instead",
-                result->path);
+           FAIL(
+               error, SIEVE_BAD_INPUT,
+               "%s: is a stream's folder without " STREAM_SPIKES_NAME ", as when no spike got a "
+               "unit, stream.keep_spikes was off, or the model was a dense probe's; sort the rig's "
+               "own file with -m instead",
+               result->path);
 }
 
 /* A kill may have kept the newest unit from being saved. */

@@ -61,7 +61,8 @@ void live_motion_step(const struct live_motion *motion, double seconds)
         float *shift = &motion->motion.shifts[depth];
         const double before = filter->variance + WANDERING * WANDERING * seconds;
         const double variance = 1 / (1 / before + filter->weight);
-        *shift = fminf(fmaxf(*shift + (float)(variance * filter->sum), motion->least), motion->most);
+        *shift =
+            fminf(fmaxf(*shift + (float)(variance * filter->sum), motion->least), motion->most);
         *filter = (struct depth_filter){.variance = variance};
     }
 }

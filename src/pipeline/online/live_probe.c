@@ -66,8 +66,8 @@ static void choose_shape(struct live_probe *probe)
     const int length = (samples / 2 + probe->hop + 2 * margin + LENGTH_STEP - 1) / LENGTH_STEP;
     probe->shape = (struct probe_block_shape){length * LENGTH_STEP - 2 * margin, margin};
     probe->after = margin + probe->filters.delay;
-    probe->before =
-        probe->shape.frames - probe->hop + margin + probe->filters.length - 1 - probe->filters.delay;
+    probe->before = probe->shape.frames - probe->hop + margin + probe->filters.length - 1 -
+                    probe->filters.delay;
 }
 
 static bool take_memory(struct live_probe *probe, sieve_error *error)
@@ -124,8 +124,8 @@ static float measure_noise(const struct live_probe *probe, struct trace_view fil
     float sum = 0;
     int count = 0;
     for (int channel = 0; channel < preprocessing->sites.count; channel++) {
-        const float size = fabsf(filtered.values[channel * filtered.pitch]) /
-                           preprocessing->noise[channel];
+        const float size =
+            fabsf(filtered.values[channel * filtered.pitch]) / preprocessing->noise[channel];
         sum += isnormal(size) ? logf(size) : 0;
         count += isnormal(size) != 0;
     }
@@ -234,8 +234,9 @@ static void take_gain(struct live_probe *probe, double gain)
     probe->gain = gain;
     probe->steps_suspected = 0;
     probe->placed = !follows_motion(probe);
-    observer_note(probe->observer, "%s: the trace is now taken to have %.3g times the model's scale",
-                  probe->name, gain);
+    observer_note(probe->observer,
+                  "%s: the trace is now taken to have %.3g times the model's scale", probe->name,
+                  gain);
 }
 
 /* The bounds are those of `sort -m`. */
@@ -274,10 +275,11 @@ static void judge_units(struct live_probe *probe)
     }
     const bool other = 3 * found < large;
     if (other && !probe->other_units)
-        observer_note(probe->observer,
-                      "%s: only %d of the model's %d large units are found, as if the probe had been "
-                      "moved; the spikes get unit 0 until they fit again",
-                      probe->name, found, large);
+        observer_note(
+            probe->observer,
+            "%s: only %d of the model's %d large units are found, as if the probe had been "
+            "moved; the spikes get unit 0 until they fit again",
+            probe->name, found, large);
     probe->other_units = other;
     memset(probe->counts, 0, sizeof *probe->counts * bank->count);
 }

@@ -1,6 +1,6 @@
-/* A dense probe's model, matched live. The offline matcher works on a short block about each hop of a
- * millisecond. The blocks overlap, so each has its own past, and the hops can be shared among threads.
- * The spikes do not depend on how many hops come at once. */
+/* A dense probe's model, matched live. The offline matcher works on a short block about each hop of
+ * a millisecond. The blocks overlap, so each has its own past, and the hops can be shared among
+ * threads. The spikes do not depend on how many hops come at once. */
 #pragma once
 
 #include "compute/probe_backend.h"
@@ -25,7 +25,7 @@ struct live_probe {
     struct probe_worker *workers;
     struct hop_findings *findings; /* for each hop of a step */
 
-    struct probe_answer *answers;  /* of one hop */
+    struct probe_answer *answers; /* of one hop */
 
     bool placed; /* whether the tissue's first shift has been found */
     struct live_motion motion;

@@ -30,14 +30,16 @@ static bool open_probe(struct live_trace *trace, int index, sieve_error *error)
     const struct live_group *group = live_trace_group(trace, index);
     const struct model *model = online_model_to_keep(group->sorter.online);
     if (!model || !model->probe)
-        return FAIL(error, SIEVE_BAD_INPUT,
-                    "%s has no model of a probe, as the others have; give -m the folder of one sort",
-                    group->name);
+        return FAIL(
+            error, SIEVE_BAD_INPUT,
+            "%s has no model of a probe, as the others have; give -m the folder of one sort",
+            group->name);
     if (group->settings.stream.adapt == TOGGLE_ON && model->unit_count > 0)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "a dense probe's model follows motion, but does not adapt; leave stream.adapt "
                     "out");
-    *probe = (struct live_probe){group->name, trace->groups->observer, .settings = &group->settings};
+    *probe =
+        (struct live_probe){group->name, trace->groups->observer, .settings = &group->settings};
     TRY(live_probe_open(model->probe, probe, error));
     probes->hop = probes->each->hop;
     probes->before = (int)larger(probes->before, probe->before);

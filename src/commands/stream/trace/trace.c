@@ -134,9 +134,8 @@ bool live_trace_jump(struct live_trace *trace, int64_t sample, sieve_error *erro
 sieve_answer live_trace_spike(const struct live_trace *trace, int64_t frame, int32_t group)
 {
     const int64_t sample = trace_clock_sample(&trace->clock, frame);
-    return (sieve_answer){.sample = sample,
-                          .seconds = (double)sample / trace->recording.sample_rate,
-                          .group = group};
+    return (sieve_answer){
+        .sample = sample, .seconds = (double)sample / trace->recording.sample_rate, .group = group};
 }
 
 bool live_trace_answer(struct live_trace *trace, sieve_answer answer, sieve_error *error)

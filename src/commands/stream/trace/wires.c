@@ -177,7 +177,8 @@ static void begin_second(struct wires *wires)
 
 static bool start_survey(struct wires *wires, bool waits, sieve_error *error)
 {
-    bool wanted = (wires->calibrated && wires->seconds < ROUTINE_SURVEY) || wires->seconds % ROUTINE_SURVEY == 0;
+    bool wanted = (wires->calibrated && wires->seconds < ROUTINE_SURVEY) ||
+                  wires->seconds % ROUTINE_SURVEY == 0;
     wires->seconds++;
     for (int i = 0; i < wires->count; i++)
         wanted |= review_is_urgent(&wires->reviews[i]);

@@ -60,8 +60,8 @@ static void close_block(struct probe_block *block)
 }
 
 bool cpu_probe_open(const struct probe_model *model, const struct channel_filters *filters,
-                       const struct compute_settings *compute, struct probe_block_shape shape, struct probe_block **opened,
-                       sieve_error *error)
+                    const struct compute_settings *compute, struct probe_block_shape shape,
+                    struct probe_block **opened, sieve_error *error)
 {
     struct probe_block *block = *opened = malloc(sizeof *block);
     if (!block)
@@ -72,7 +72,7 @@ bool cpu_probe_open(const struct probe_model *model, const struct channel_filter
                                   .kernels = trace_kernels_choose(compute),
                                   .correlate = correlator_choose(compute),
                                   .frames = shape.frames,
- .margin = shape.margin,
+                                  .margin = shape.margin,
                                   .length = shape.frames + 2 * shape.margin};
     TRY(order_sites(block, error) && preprocess_open(block, error));
     return !model->detection.basis || (peaks_open(block, error) && placement_open(block, error) &&

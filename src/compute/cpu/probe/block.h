@@ -99,7 +99,7 @@ struct probe_block {
     const struct trace_kernels *kernels;
     correlator *correlate;
 
-    int32_t *order;     /* the sites by depth, so that each needs much the same rows as the last */
+    int32_t *order; /* the sites by depth, so that each needs much the same rows as the last */
     int frames;
     int margin, length; /* the traces run from -margin for `length` samples */
     struct trace_view filtered, whitened;
