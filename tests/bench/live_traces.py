@@ -1,8 +1,10 @@
 """A continuous trace, live: accuracy, speed, delay and memory, beside the offline sort.
 
 A set is a folder as `probes` or `recordings` takes it: recording.bin, true_samples.npy,
-true_units.npy, about.json and, for a dense probe, probe.json. By default they are a simulated tetrode
-and probe. A spike's delay runs from when its trough is due to when its answer is read, while the
+true_units.npy, about.json and, for a dense probe, probe.json. By default they are a simulated
+tetrode and probe.
+
+A spike's delay runs from when its trough is due to when its answer is read, while the
 trace is played at its real pace in pieces of 0.1 ms.
 """
 
@@ -23,7 +25,7 @@ PIECE_SECONDS, WARM_UP_SECONDS = 0.0001, 2
 
 
 def simulate_sets(parent: Path) -> list[Path]:
-    from probes import generate_sets  # noqa: PLC0415, as it needs SpikeInterface
+    from probes import generate_sets  # only here, as it needs SpikeInterface
 
     folder = parent / "tetrode"
     spikesieve("simulate", "-o", folder, settings={"simulate.kind": "recording"})
