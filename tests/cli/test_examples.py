@@ -84,3 +84,15 @@ def test_kmeans_plus_plus_finds_the_six_means(sort, root, seed):
     centres = sort(None, {"seed": seed}, "-p", root / "prm" / "six-means.prm").templates
     _, order = linear_sum_assignment(cdist(SIX_MEANS, centres))
     assert_allclose(centres[order], SIX_MEANS, atol=0.25)
+
+
+def test_the_manual_s_links_lead_somewhere(root):
+    for page in [root / "README.md", *root.glob("docs/*.md")]:
+        for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text()):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, link)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                anchors = [re.sub(r"[^\w\- ]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in anchors, (page.name, link)
