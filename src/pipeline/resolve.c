@@ -9,6 +9,16 @@ enum { MOST_AUTOMATIC_COMPONENTS = 24, ROWS_A_COMPONENT = 40 };
 /* Features wider than this are reduced by PCA before the units are searched for. */
 enum { WIDEST_UNREDUCED = 64 };
 
+/* The fourth feature of a channel helps neurons of a few hundred spikes. In a very large input the
+ * search's sample holds too little of those, and features are most of the memory and the result. */
+static int64_t components_for_waveforms(const struct rows *rows)
+{
+    enum { OF_ONE_WIRE = 11, MANY_ROWS = 1000000 };
+    const int64_t per_channel = rows->count < MANY_ROWS ? 4 : 3;
+    return smaller(OF_ONE_WIRE + per_channel * (rows->channels - 1),
+                   4 + rows->count / ROWS_A_COMPONENT);
+}
+
 static bool resolve_start(int columns, struct cluster_settings *cluster, sieve_error *error)
 {
     const struct table_setting *centres = &cluster->centers;
@@ -56,9 +66,7 @@ static bool resolve_pca(const struct rows *rows, struct sieve_settings *settings
                     "pca.components is %d, but a row has only %d values; lower it", pca->components,
                     columns);
     if (pca->components == AUTOMATIC) {
-        const int64_t wanted =
-            waveforms ? smaller(8 + 3 * rows->channels, 4 + rows->count / ROWS_A_COMPONENT)
-                      : columns;
+        const int64_t wanted = waveforms ? components_for_waveforms(rows) : columns;
         pca->components = (int)smaller(smaller(wanted, MOST_AUTOMATIC_COMPONENTS), columns);
     }
     return true;

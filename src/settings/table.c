@@ -180,8 +180,8 @@ const struct key KEYS[] = {
         .help = "How the centred rows are reduced to a triangle. `auto` is the faster `cholesky` "
                 "where that is accurate, else `householder`."),
     KEY(pca.components, "auto", WHOLE(1, 100000), OR_AUTO,
-        .help = "Principal components to keep as features. `auto` is up to 24; for waveforms, 8 "
-                "and 3 a channel, or fewer if there are few spikes."),
+        .help = "Principal components to keep as features. `auto` is up to 24; for waveforms, 11 "
+                "and 4 for each further channel, or fewer if there are very few or very many spikes."),
     KEY(pca.whiten, "true", SWITCH,
         .help = "Whether waveforms are whitened by their noise before the components are taken."),
 
