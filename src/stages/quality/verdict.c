@@ -60,7 +60,7 @@ static struct errors likely_errors(const struct findings *findings, const sieve_
  * asked too. Such a unit is also the likeliest to be cut differently with another seed. */
 static double overlap_by_neighbours(const struct findings *findings, const sieve_unit *unit)
 {
-    enum { FEW_SPIKES = 300 };
+    enum { FEW_SPIKES = 200 };
     static const double ERRORS_A_WRONG_NEIGHBOUR = 1.5;
     return unit->spikes < FEW_SPIKES ? ERRORS_A_WRONG_NEIGHBOUR * findings->foreign_neighbours : 0;
 }
