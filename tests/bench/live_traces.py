@@ -11,6 +11,7 @@ trace is played at its real pace in pieces of 0.1 ms.
 import argparse
 import json
 import os
+import select
 import subprocess
 import tempfile
 import time
@@ -50,9 +51,12 @@ def measure_delays(line: list[str], frames: np.ndarray, rate: int) -> np.ndarray
         time.sleep(1)
         began = time.perf_counter() - start / rate
         for first in range(start, len(frames), piece):
-            while time.perf_counter() < began + (first + piece) / rate:
-                if text := process.stdout.read():
-                    reads.append((time.perf_counter() - began, text))
+            due = began + (first + piece) / rate
+            while select.select([process.stdout], [], [], max(due - time.perf_counter(), 0))[0]:
+                text = process.stdout.read()
+                if not text:
+                    raise SystemExit(f"{' '.join(line)} ended early")
+                reads.append((time.perf_counter() - began, text))
             os.write(process.stdin.fileno(), frames[first : first + piece].tobytes())
         process.kill()
     answers = np.array(

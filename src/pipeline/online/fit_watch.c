@@ -188,8 +188,9 @@ static void take_verdict(struct fit_watch *watch)
         resume(watch);
         watch->fitting_level = watch->tested_level;
     } else if (!watch->misfit && !has_recovered(watch)) {
-        observer_note(watch->observer, "%s: %s; they get unit 0 until they fit again", watch->name,
-                      watch->check.cause);
+        observer_note(watch->observer, "%s: %s; they get unit 0 until they fit again%s",
+                      watch->name, watch->check.cause,
+                      watch->adapts ? "" : ". If the cause is drift, stream.adapt=true follows it");
         watch->misfit = true;
     }
     if (watch->tested < SAMPLE)

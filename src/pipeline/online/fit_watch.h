@@ -16,6 +16,7 @@ struct fit_watch {
     const struct model *model; /* NULL if nothing is watched */
     const char *name;
     const sieve_observer *observer;
+    bool adapts; /* whether the model does */
 
     struct conversion conversion; /* how the input differs from what the model takes */
     int conversions;              /* the times that this has changed */

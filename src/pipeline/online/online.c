@@ -235,7 +235,7 @@ bool online_open(const struct sieve_settings *settings, struct model *model, int
     online->numbers_used = numbers_used;
     online->name = online->watch.name = name;
     online->observer = online->watch.observer = observer;
-    online->adapts = settings->stream.adapt == TOGGLE_ON;
+    online->adapts = online->watch.adapts = settings->stream.adapt == TOGGLE_ON;
     online->of_trace = settings->input.format == FORMAT_RAW;
     online->time = INFINITY;
     /* A team of threads would compete with the stream for the cores. */
