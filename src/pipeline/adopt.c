@@ -114,6 +114,16 @@ static bool sort_afresh(const struct pipeline *pipeline, const struct sample *sa
                            pipeline->observer, found, &report, error);
 }
 
+void pipeline_note_new_units(const sieve_observer *observer, const char *name,
+                             const struct model *model, int added)
+{
+    if (added == 1)
+        observer_note(observer, "%s: unit %d is new to the model", name, model->unit_count);
+    if (added > 1)
+        observer_note(observer, "%s: units %d to %d are new to the model", name,
+                      model->unit_count - added + 1, model->unit_count);
+}
+
 static bool extend_model(const struct pipeline *pipeline, const struct sample *sample,
                          sieve_error *error)
 {
@@ -125,12 +135,7 @@ static bool extend_model(const struct pipeline *pipeline, const struct sample *s
                                      pipeline->result->misfit != NULL};
     struct extension extension;
     TRY(model_extend(model, &fresh, &extension, error));
-    if (extension.added == 1)
-        observer_note(pipeline->observer, "%s: unit %d is new to the model", name,
-                      model->unit_count);
-    if (extension.added > 1)
-        observer_note(pipeline->observer, "%s: units %d to %d are new to the model", name,
-                      model->unit_count - extension.added + 1, model->unit_count);
+    pipeline_note_new_units(pipeline->observer, name, model, extension.added);
     if (extension.moved > 0)
         observer_note(pipeline->observer,
                       "%s: the model was moved to follow the drift of %d unit%s", name,

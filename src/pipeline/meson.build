@@ -19,6 +19,7 @@ sources += files(
   'probe/calibrate.c',
   'probe/cluster.c',
   'probe/describe.c',
+  'probe/extend.c',
   'probe/fit.c',
   'probe/follow.c',
   'probe/groups.c',

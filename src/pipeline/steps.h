@@ -24,6 +24,10 @@ bool pipeline_search(const struct model *model, const struct rows *rows,
 /* Records the seconds that a stage has taken since `began`, and the device that it ran on. */
 void pipeline_end_stage(const struct pipeline *pipeline, enum stage stage, double began);
 
+/* Tells the user of the model's last units, which were added to a given one. */
+void pipeline_note_new_units(const sieve_observer *observer, const char *name,
+                             const struct model *model, int added);
+
 void pipeline_announce(const struct pipeline *pipeline, enum pipeline_output output);
 
 /* The first half of pipeline_apply, which leaves the units unmeasured. */

@@ -82,3 +82,29 @@ struct matched_spike probe_spike_of_unit(const struct probe_model *model,
     }
     return converted;
 }
+
+bool probe_curation_add_units(struct probe_model *model, int added, struct pool *pool,
+                              sieve_error *error)
+{
+    const struct probe_curation *old = model->curation;
+    if (!old)
+        return true;
+    struct probe_curation *curation = pool_copy(pool, old, 1, sizeof *old);
+    int32_t *templates = TAKE(pool, int32_t, old->unit_count + added);
+    struct template_part *parts = TAKE(pool, struct template_part, old->part_count + added);
+    TRY(pool_check(pool, error));
+    for (int i = 0; i < old->unit_count; i++)
+        templates[i] = old->unit_templates[i];
+    for (int i = 0; i < old->part_count; i++)
+        parts[i] = old->parts[i];
+    for (int left = added; left > 0; left--) {
+        const int template = template_bank_units(&model->bank) - left;
+        templates[curation->unit_count++] = template;
+        parts[curation->part_count++] =
+            (struct template_part){.template = template, .unit = curation->unit_count};
+    }
+    curation->unit_templates = templates;
+    curation->parts = parts;
+    model->curation = curation;
+    return true;
+}

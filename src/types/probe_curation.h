@@ -41,3 +41,7 @@ int32_t probe_spike_unit(const struct probe_model *model, const struct matched_s
 /* The spike with its amplitude and its features in the terms of a unit's own template. */
 struct matched_spike probe_spike_of_unit(const struct probe_model *model,
                                          const struct matched_spike *spike, int32_t unit);
+
+/* Gives the next free numbers to the last so many templates of units, which the bank has gained. */
+bool probe_curation_add_units(struct probe_model *model, int added, struct pool *pool,
+                              sieve_error *error);

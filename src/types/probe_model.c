@@ -82,3 +82,10 @@ void template_bank_copy(const struct probe_model *model, const struct template_b
     memmove(template_footprint(model, to, target, 0), template_footprint(model, from, source, 0),
             sizeof(float) * knots * model->preprocessing.sites.width * TEMPLATE_RANK);
 }
+
+void template_bank_round(const struct probe_model *model, const struct template_bank *bank)
+{
+    const float *end = template_footprint(model, bank, bank->count, 0);
+    for (float *value = bank->footprints; value < end; value++)
+        *value = rintf(*value * 64) / 64;
+}

@@ -89,6 +89,9 @@ bool template_bank_allocate(const struct probe_model *model, struct template_ban
 void template_bank_copy(const struct probe_model *model, const struct template_bank *from,
                         int source, const struct template_bank *to, int target);
 
+/* Rounds the footprints, whose finer steps would only lengthen model.json. */
+void template_bank_round(const struct probe_model *model, const struct template_bank *bank);
+
 static inline int template_bank_units(const struct template_bank *bank)
 {
     return bank->count - bank->echoes;

@@ -111,6 +111,7 @@ struct fitting {
     const struct probe_job *job;
     struct probe_model *model;
     bool moves;
+    bool settled;      /* whether the motion and the knots are to stay as they are */
     struct pool banks; /* of the rounds */
 };
 
@@ -146,7 +147,10 @@ static bool learn(struct fitting *fitting, struct gathering *gathering, const ch
     }
     pool_free(&fitting->banks);
     fitting->banks = (struct pool){0};
-    model->bank = knots_lay(fitting->moves ? &model->motion : NULL);
+    const struct template_bank same_knots = {.knots = model->bank.knots,
+                                             .first_shift = model->bank.first_shift,
+                                             .knot_spacing = model->bank.knot_spacing};
+    model->bank = fitting->settled ? same_knots : knots_lay(fitting->moves ? &model->motion : NULL);
     return probe_cluster(fitting->job, &set, stage, &model->bank, &fitting->banks, error);
 }
 
@@ -212,11 +216,22 @@ static bool keep_bank(struct fitting *fitting, struct pool *pool, sieve_error *e
     qsort_r(order, template_bank_units(&last), sizeof *order, by_depth, last.positions);
     for (int template = 0; template <last.count; template ++)
         template_bank_copy(model, &last, order[template], &model->bank, template);
-    /* Finer steps would only lengthen model.json. */
-    const float *end = template_footprint(model, &model->bank, last.count, 0);
-    for (float *value = model->bank.footprints; value < end; value++)
-        *value = rintf(*value * 64) / 64;
+    template_bank_round(model, &model->bank);
     return true;
+}
+
+static bool relearn(struct fitting *fitting, struct pool *pool, sieve_error *error)
+{
+    for (int round = 0; round < LENGTH(RELEARNINGS); round++)
+        TRY(learn_from_matches(fitting, &RELEARNINGS[round], error));
+    return keep_bank(fitting, pool, error);
+}
+
+bool probe_refit(const struct probe_job *job, struct probe_model *model, struct pool *pool,
+                 sieve_error *error)
+{
+    AUTO(fitting) fitting = {job, model, .settled = true};
+    return relearn(&fitting, pool, error);
 }
 
 bool probe_fit(const struct probe_job *job, const struct channel_group *group,
@@ -224,10 +239,8 @@ bool probe_fit(const struct probe_job *job, const struct channel_group *group,
 {
     AUTO(fitting) fitting = {job, .model = model};
     *model = (struct probe_model){0};
-    TRY(probe_calibrate(job, group, model, pool, error) && learn_from_peaks(&fitting, pool, error));
-    for (int round = 0; round < LENGTH(RELEARNINGS); round++)
-        TRY(learn_from_matches(&fitting, &RELEARNINGS[round], error));
-    TRY(keep_bank(&fitting, pool, error));
+    TRY(probe_calibrate(job, group, model, pool, error) && learn_from_peaks(&fitting, pool, error) &&
+        relearn(&fitting, pool, error));
     /* Only the sample's motion has been refined so far. */
     return !fitting.moves ||
            share_of(&fitting, RELEARNINGS[LENGTH(RELEARNINGS) - 1].seconds) == 1 ||

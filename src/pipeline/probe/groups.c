@@ -3,6 +3,7 @@
 #include "compute/blas_hold.h"
 #include "pipeline/probe/calibrate.h"
 #include "pipeline/probe/describe.h"
+#include "pipeline/probe/extend.h"
 #include "pipeline/probe/fit.h"
 #include "pipeline/probe/follow.h"
 #include "pipeline/probe/tracking.h"
@@ -119,20 +120,24 @@ static bool check_scale(const struct probe_job *job, const struct probe_model *p
 }
 
 /* The recording that was fitted keeps the motion that was found with its templates. */
-static bool adapt_model(const struct probe_job *job, const struct probe_model *probe,
-                        struct probe_model *adapted, struct pool *pool, sieve_error *error)
+static bool adapt_model(const struct probe_job *job, bool extends, struct model *model,
+                        struct probe_model *adapted, sieve_error *error)
 {
+    const struct probe_model *probe = model->probe;
     uint64_t digest = 0;
     TRY(tracking_digest(job, &digest, error));
     *adapted = *probe;
-    return digest == probe->motion_digest ||
-           (check_scale(job, probe, error) && probe_follow(job, probe, adapted, pool, error));
+    if (digest == probe->motion_digest)
+        return true;
+    TRY(check_scale(job, probe, error) && probe_follow(job, probe, adapted, &model->pool, error));
+    adapted->motion_digest = digest;
+    return !extends || probe_extend(job, adapted, model, error);
 }
 
 /* Small templates match the background of any recording, so only the large ones tell. */
-static void report_misfit(const struct probe_job *job, const sieve_result *result)
+static void report_misfit(const struct probe_job *job, const struct probe_model *probe,
+                          const sieve_result *result)
 {
-    const struct probe_model *probe = result->model.probe;
     int large = 0, found = 0;
     for (int unit = 0; unit < template_bank_units(&probe->bank); unit++) {
         const double expected = probe->bank.rates[unit] * scan_valid_seconds(job->recording);
@@ -163,13 +168,14 @@ static bool apply_group(const struct pipeline *pipeline, int index, sieve_error 
     const double began = clock_seconds();
     AUTO(probe_sorting) sorting = {.given = group->given};
     struct probe_model adapted;
-    TRY(adapt_model(&job, probe, &adapted, &result->pool, error));
+    const bool extends = job.settings->input.check_model != TOGGLE_OFF && !group->given;
+    TRY(adapt_model(&job, extends, &result->model, &adapted, error));
     report_motion(&job, &adapted.motion);
     TRY(probe_apply(&job, &adapted, &sorting, error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;
     TRY(probe_describe(&job, &sorting, &group->found, result, error));
     if (job.settings->input.model && !group->given)
-        report_misfit(&job, result);
+        report_misfit(&job, probe, result);
     return true;
 }
 
