@@ -312,7 +312,7 @@ bool input_open(const struct input_settings *settings, const sieve_observer *obs
     if (!input->continuous)
         return settle_spikes(settings, observer, input, error);
     struct recording *recording = &input->recording;
-    return recording_join(input->datasets, input->dataset_count, settings->sessions == TOGGLE_ON,
+    return recording_join(input->datasets, input->dataset_count, settings->sessions,
                           observer, recording, error) &&
            session_recording_divide(settings, NULL, observer, recording, error) &&
            recording_choose_groups(settings, observer, recording, error) &&
@@ -358,7 +358,7 @@ bool input_view(const sieve_array *array, const struct input_settings *settings,
     input->continuous = input->datasets->continuous;
     struct recording *recording = &input->recording;
     TRY(!input->continuous ||
-        (recording_join(input->datasets, 1, false, observer, recording, error) &&
+        (recording_join(input->datasets, 1, TOGGLE_OFF, observer, recording, error) &&
          caller_array_add_breaks(array, recording, error) &&
          session_recording_divide(settings, array, observer, recording, error) &&
          recording_choose_groups(settings, observer, recording, error)));

@@ -48,13 +48,13 @@ struct recording_files {
     int64_t gap_count;
     struct recording_gap *gaps;
 
-    bool are_sessions;        /* by the user's word */
+    enum toggle are_sessions; /* input.sessions */
     struct sessions sessions; /* with no counts of spikes */
 };
 
 /* Joins continuous datasets end to end, or side by side if each is one channel of a rig. They must
  * outlive the recording. */
-bool recording_join(const struct dataset *datasets, int count, bool are_sessions,
+bool recording_join(const struct dataset *datasets, int count, enum toggle are_sessions,
                     const sieve_observer *observer, struct recording *recording,
                     sieve_error *error);
 

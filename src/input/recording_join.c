@@ -191,7 +191,7 @@ static bool list_jumps(struct recording *recording, const sieve_observer *observ
     return true;
 }
 
-bool recording_join(const struct dataset *datasets, int count, bool are_sessions,
+bool recording_join(const struct dataset *datasets, int count, enum toggle are_sessions,
                     const sieve_observer *observer, struct recording *recording, sieve_error *error)
 {
     struct recording_file *files = TAKE(&recording->pool, struct recording_file, count + 1);

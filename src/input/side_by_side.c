@@ -42,18 +42,19 @@ static bool are_apart_in_time(const struct dataset *a, const struct dataset *b)
             segments_stamp(b, 0) > segments_stamp(a, a->rows.count - 1));
 }
 
-/* CSC1_0001.ncs goes on from CSC1.ncs. Two numbered files may also be two channels, and so may two
- * files of one name in different folders, unless those are said to be sessions. */
-static bool is_same_channel(const struct dataset *a, const struct dataset *b, bool sessions)
+/* CSC1_0001.ncs goes on from CSC1.ncs, and so does a CSC1.ncs in another folder, whatever its clock
+ * reads. Files that were renamed may instead be two channels, which their headers then name. */
+static bool is_same_channel(const struct dataset *a, const struct dataset *b, enum toggle sessions)
 {
     const char *name = basename(a->path), *other = basename(b->path);
     int number = 0, other_number = 0;
     const int stem = neuralynx_stem(name, &number);
     TRY(stem == neuralynx_stem(other, &other_number) && strncmp(name, other, stem) == 0);
+    const bool named_alike = strcmp(a->label, b->label) == 0;
     if (name - a->path != other - b->path || strncmp(a->path, b->path, name - a->path) != 0)
-        return sessions || are_apart_in_time(a, b);
-    return number != other_number &&
-           (number == 0 || other_number == 0 || strcmp(a->label, b->label) == 0);
+        return sessions == TOGGLE_ON || (sessions == TOGGLE_AUTO && named_alike) ||
+               are_apart_in_time(a, b);
+    return number != other_number && (number == 0 || other_number == 0 || named_alike);
 }
 
 static int by_column(const void *left, const void *right)
