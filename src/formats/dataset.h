@@ -109,6 +109,10 @@ struct dataset {
     struct sessions sessions;
     const struct dataset *const *session_files;
 
+    /* A rig's file and those that continue it, which this one joins. It does not own them. */
+    int piece_count;
+    const struct dataset *const *pieces;
+
     /* Only within the reader: the electrodes of a file that has several. A rig's format makes the
      * parts, and a table only gives their labels. `row_parts` has the part of each of the file's
      * spikes, in the order in which they were written, or is NULL. */

@@ -24,6 +24,7 @@ sources += files(
   'reader.c',
   'recording.c',
   'recording_join.c',
+  'sequel_files.c',
   'session_files.c',
   'session_recording.c',
   'session_spikes.c',

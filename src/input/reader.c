@@ -292,7 +292,8 @@ static bool settle_spikes(const struct input_settings *settings, const sieve_obs
                           struct input *input, sieve_error *error)
 {
     struct session_plan plan;
-    TRY(session_files_plan(settings, input, &plan, error));
+    TRY((settings->sessions != TOGGLE_AUTO || sequel_files_join(observer, input, error)) &&
+        session_files_plan(settings, input, &plan, error));
     if (settings->times && input->paths[1])
         TRY(share_times(settings, &plan, observer, input, error));
     TRY(spike_clock_settle(settings, observer, input->datasets, input->dataset_count, error) &&
@@ -326,8 +327,8 @@ bool input_borrow(const struct input *input, struct input *view, sieve_error *er
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory");
     *view = *input;
     view->datasets = datasets;
-    view->session_files = NULL;
-    view->session_file_count = 0;
+    view->session_files = view->pieces = NULL;
+    view->session_file_count = view->piece_count = 0;
     view->pool = view->recording.pool = (struct pool){0};
     for (int i = 0; i < input->dataset_count; i++) {
         datasets[i] = input->datasets[i];
@@ -372,8 +373,11 @@ void input_free(struct input *input)
         dataset_free(&input->datasets[i]);
     for (int i = 0; i < input->session_file_count; i++)
         dataset_free(&input->session_files[i]);
+    for (int i = 0; i < input->piece_count; i++)
+        dataset_free(&input->pieces[i]);
     free(input->datasets);
     free(input->session_files);
+    free(input->pieces);
     pool_free(&input->pool);
 }
 

@@ -11,6 +11,8 @@ struct input {
     struct dataset *datasets;
     int session_file_count;
     struct dataset *session_files; /* that the datasets join, or NULL */
+    int piece_count;
+    struct dataset *pieces; /* files that were joined to those that continue them, or NULL */
     bool continuous;
     struct recording recording;
     struct pool pool;

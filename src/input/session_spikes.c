@@ -104,9 +104,7 @@ static void append_file(const struct dataset *leader, const struct dataset *file
         memcpy(joined->timestamps + span->first, file->timestamps, span->count * sizeof(int64_t));
 }
 
-/* `joined` comes with its files and its sessions' times. It describes itself as the first file
- * with spikes does, and owns only its pool. */
-static bool join_electrode(struct dataset *joined, sieve_error *error)
+bool session_spikes_concatenate(struct dataset *joined, sieve_error *error)
 {
     const struct dataset *const *files = joined->session_files, *leader = NULL;
     const struct sessions sessions = joined->sessions;
@@ -172,7 +170,7 @@ bool session_spikes_join(const struct session_plan *plan, const sieve_observer *
         joined[i].session_files = files + i * sessions;
         joined[i].sessions = (struct sessions){
             plan->sessions, pool_copy(&input->pool, spans, sessions, sizeof *spans)};
-        TRY(pool_check(&input->pool, error) && join_electrode(&joined[i], error));
+        TRY(pool_check(&input->pool, error) && session_spikes_concatenate(&joined[i], error));
     }
     observer_note(observer,
                   "the files are sorted as %d sessions of the same electrode%s (input.sessions)",

@@ -3,6 +3,12 @@
 
 #include "input/reader.h"
 
+/* ---- sequel_files.c ---- */
+
+/* Joins each of Neuralynx's files of spikes to those that continue it, and keeps them as the
+ * input's pieces. If the clock starts again in any, all stay apart, and are sessions. */
+bool sequel_files_join(const sieve_observer *observer, struct input *input, sieve_error *error);
+
 /* ---- session_files.c ---- */
 
 /* Which session and which electrode each file of spikes is of. Both count from 0. */
@@ -16,6 +22,10 @@ bool session_files_plan(const struct input_settings *settings, struct input *inp
                         struct session_plan *plan, sieve_error *error);
 
 /* ---- session_spikes.c ---- */
+
+/* `joined` comes with its session_files and its sessions' times, and gets their spikes. It
+ * describes itself as the first file with spikes does, and owns only its pool. */
+bool session_spikes_concatenate(struct dataset *joined, sieve_error *error);
 
 /* Replaces the input's datasets by one for each electrode, and keeps them as its session_files. */
 bool session_spikes_join(const struct session_plan *plan, const sieve_observer *observer,

@@ -113,6 +113,56 @@ def test_one_trials_corrections_come_back(run, day, tmp_path):
     assert "curation" in run("export", copy, "klusters", "--force", status=1).stderr
 
 
+def test_corrections_in_one_sessions_phy_folder_hold_all_day(run, day, tmp_path):
+    copy = shutil.copytree(day.result.path, tmp_path / "copy")
+    labels = np.load(day.own / "labels.npy")
+
+    def merge_in_phy(session):
+        folder = copy / f"phy/session-{session}"
+        clusters = np.load(folder / "spike_clusters.npy")
+        merged = clusters.max() + 1
+        clusters[np.load(folder / "input_groups.npy") == 8] = merged
+        np.save(folder / "spike_clusters.npy", clusters)
+        (folder / "cluster_group.tsv").write_text(f"cluster_id\tgroup\n{merged}\tnoise\n")
+        return "--from", folder
+
+    untouched = "--from", copy / "phy/session-1"  # which has as many spikes as the third
+    run("curate", copy, *merge_in_phy(3), *merge_in_phy(2), *untouched, "-o", tmp_path / "merged")
+    assert_array_equal(np.load(tmp_path / "merged/group-8/labels.npy"), [3] * 800)
+    assert [row["reason"] for row in table(tmp_path / "merged/group-8/units.csv")][2:] == ["curated"]
+    assert_array_equal(
+        np.load(tmp_path / "merged/group-2/labels.npy"), np.load(copy / "group-2/labels.npy")
+    )
+
+    run("export", tmp_path / "merged", "phy")
+    folder = tmp_path / "merged/phy/session-2"
+    rows = np.load(folder / "input_rows.npy")
+    np.save(folder / "spike_clusters.npy", (3 + labels[300 + rows]).astype(np.int32))
+    run("curate", tmp_path / "merged", "--from", folder, "-o", tmp_path / "split")
+    assert_array_equal(np.load(tmp_path / "split/group-8/labels.npy"), 3 + labels)
+
+
+def test_a_neuralynx_file_goes_on_in_its_sequel(run, sort, tmp_path):
+    """Only the busier tetrode fills its file, while the other records on."""
+    (folder := tmp_path / "rig").mkdir()
+    spikes, ticks = two_neurons(120, 90000)
+    pieces = {"TT1": slice(70), "TT1_0001": slice(70, None), "TT2": slice(None, None, 3)}
+    for name, rows in pieces.items():
+        rigs.write_neuralynx(folder / f"{name}.ntt", spikes[rows], ticks[rows], AcqEntName=name[:3])
+    result = sort(folder, {"output.export": "neuralynx"})
+    assert not list(result.path.glob("*/sessions.npy"))
+    assert_allclose(np.load(result.path / "group-1/times.npy"), ticks / 1e6)
+    labels = np.load(result.path / "group-1/labels.npy")
+    for name in "TT1", "TT1_0001":
+        copy, own = (np.fromfile(f / f"{name}.ntt", "u1") for f in (result.path / "neuralynx", folder))
+        assert_array_equal(copy[copy != own], labels[pieces[name]])
+    run("curate", result.path, "--merge", "1:1,1:2", "-o", tmp_path / "curated")
+
+    rigs.write_neuralynx(folder / "TT1_0001.ntt", spikes[:50], ticks[:50], AcqEntName="TT1")
+    restarted = np.load(sort(folder).path / "group-1/sessions.npy")
+    assert_array_equal(restarted, np.repeat([1, 2], [70, 50]))
+
+
 def test_the_report_marks_the_sessions(day, browser):
     browser.open(day.own / "report.html")
     shown = browser.each("#sessions td:nth-child(3)")
@@ -216,14 +266,14 @@ def test_the_curated_units_of_a_real_day_keep_their_numbers(sort, shared):
     assert largest[0] == largest[1] == largest[2] and len(set(largest[0])) == 2
 
 
-@pytest.mark.parametrize(("second_start", "asked"), [(0, "true"), (60_000_000, "auto")])
-def test_a_recordings_folders_are_its_sessions(sort, two_tetrodes, tmp_path, second_start, asked):
+@pytest.mark.parametrize("second_start", [0, 60_000_000])
+def test_a_recordings_folders_are_its_sessions(sort, two_tetrodes, tmp_path, second_start):
     frames = two_tetrodes[: 512 * 100, :4].reshape(2, -1, 4)
     folders = [tmp_path / "run", tmp_path / "rest"]
     for folder, part, start in zip(folders, frames, (0, second_start), strict=True):
         folder.mkdir()
         rigs.write_ncs(folder, part, start + 40 * np.arange(len(part)), rate=25000)
-    result = sort(folders[0], {"output.export": "phy", "input.sessions": asked}, folders[1])
+    result = sort(folders[0], {"output.export": "phy"}, folders[1])
     later = result.samples >= 512 * 50
     assert_array_equal(result.sessions, 1 + later)
     own = second_start / 1e6 + (result.samples[later] - 512 * 50) / 25000

@@ -5,31 +5,53 @@
 
 enum { CELL_AT = 12 }; /* bytes into a record */
 
+struct labelled_file {
+    const struct dataset *dataset;
+    const int32_t *labels;
+};
+
 static bool fill_copy(FILE *file, const void *content)
 {
-    const struct export_group *group = content;
-    const struct mapped_file *original = &group->dataset->contents;
+    const struct labelled_file *labelled = content;
+    const struct mapped_file *original = &labelled->dataset->contents;
     const char *bytes = original->bytes;
-    const struct rows *rows = &group->dataset->rows;
+    const struct rows *rows = &labelled->dataset->rows;
     size_t done = 0, cell = NEURALYNX_HEADER_SIZE + CELL_AT;
-    for (int64_t row = 0; row < group->count; row++, cell += rows->row_stride) {
+    for (int64_t row = 0; row < rows->count; row++, cell += rows->row_stride) {
         fwrite(bytes + done, 1, cell - done, file);
-        fwrite(&group->labels[row], sizeof *group->labels, 1, file);
-        done = cell + sizeof *group->labels;
+        fwrite(&labelled->labels[row], sizeof *labelled->labels, 1, file);
+        done = cell + sizeof *labelled->labels;
     }
     fwrite(bytes + done, 1, original->size - done, file);
+    return true;
+}
+
+/* The files that continue the first keep their numbers. */
+static bool write_group(const struct export_group *group, struct directory *folder,
+                        sieve_error *error)
+{
+    const struct dataset *whole = group->dataset;
+    AUTO(pool) pool = {0};
+    const char *first = pool_print(&pool, "%s%s", group->name, group->extension);
+    TRY(pool_check(&pool, error));
+    int number = 0;
+    const int stem = neuralynx_stem(first, &number);
+    for (int64_t i = 0, row = 0; i < larger(whole->piece_count, 1); i++) {
+        const struct labelled_file file = {whole->pieces ? whole->pieces[i] : whole,
+                                           row ? group->labels + row : group->labels};
+        const char *name =
+            i ? pool_print(&pool, "%.*s_%04d%s", stem, first, ++number, group->extension) : first;
+        TRY(pool_check(&pool, error) && directory_write(folder, name, fill_copy, &file, error));
+        row += file.dataset->rows.count;
+    }
     return true;
 }
 
 static bool write_neuralynx(const struct export_job *job, struct directory *folder,
                             sieve_error *error)
 {
-    AUTO(pool) pool = {0};
-    for (const struct export_group *group = job->groups; group < job->groups + job->group_count;
-         group++) {
-        const char *name = pool_print(&pool, "%s%s", group->name, group->extension);
-        TRY(pool_check(&pool, error) && directory_write(folder, name, fill_copy, group, error));
-    }
+    for (int i = 0; i < job->group_count; i++)
+        TRY(write_group(&job->groups[i], folder, error));
     return true;
 }
 
