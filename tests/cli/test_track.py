@@ -102,6 +102,18 @@ def test_twins_share_the_probability(sort, run, track, days, tmp_path):
     assert [line["probability"] for line in twins] == pytest.approx([0.5, 0.5], abs=0.2)
 
 
+def test_a_neuron_that_the_sort_cut_in_two_is_followed_by_its_larger_part(sort, track, days):
+    rows, _, truth = make_day(DAYS[0], 0)
+    result = sort(rows, {"cluster.k": 7, "cluster.method": "kmeans", "input.sample_rate": 30000})
+    neurons, counts = neurons_of(result.labels, truth), np.bincount(result.labels)
+    assert sorted(set(neurons.values())) == DAYS[0]
+    largest = {neurons[unit]: unit for unit in sorted(neurons, key=counts.__getitem__)}
+    _, lines = track(result.path, days[0][0])
+    assert_cells_are_neurons(lines, [{unit: name for name, unit in largest.items()}, days[0][1]])
+    (part,) = (line for line in lines[:7] if line["unit"] not in largest.values())
+    assert part["probability"] < 0.1
+
+
 def test_electrodes_are_told_by_their_labels(sort, track, tmp_path):
     results = []
     for day, numbers in enumerate([(1, 2), (2, 3)]):

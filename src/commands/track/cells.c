@@ -78,10 +78,11 @@ static bool link_groups(struct tracking *tracking, const struct tracked_group *e
                    pair->probability);
         *shift = pairs.shift;
     }
-    for (int i = 0; i < count + later->compared.count; i++) {
+    for (int i = 0; pairs.count > 0 && i < count + later->compared.count; i++) {
+        const int whole = i < count ? pairs.wholes[0][i] : count + pairs.wholes[1][i - count];
         struct tracked_line *line =
             &tracking->lines[i < count ? earlier->lines[i] : later->lines[i - count]];
-        line->chance = fmin(fmax(line->chance, chances[i]), 1);
+        line->chance = fmin(fmax(line->chance, chances[whole]), 1);
     }
     return true;
 }

@@ -137,6 +137,7 @@ static bool choose_compared(const struct model *model, struct pool *pool,
     int32_t *channels = TAKE(pool, int32_t, (count * width));
     double *noise = TAKE(pool, double, count);
     int64_t *spikes = TAKE(pool, int64_t, count), taken = 0;
+    bool *drawn_by_hand = TAKE(pool, bool, count);
     group->lines = TAKE(pool, int, count);
     const struct point *positions =
         model->probe || contacts->count >= FEWEST_ON_A_PROBE
@@ -152,6 +153,7 @@ static bool choose_compared(const struct model *model, struct pool *pool,
         for (int64_t slot = 0; slot < width; slot++)
             channels[taken * width + slot] = place_of(model, shown, index * width + slot);
         noise[taken] = unit->snr > 0 && unit->amplitude > 0 ? unit->amplitude / unit->snr : 0;
+        drawn_by_hand[taken] = model->units[index].parent_count > 0;
         spikes[taken++] = unit->spikes;
     }
     group->compared =
@@ -165,6 +167,7 @@ static bool choose_compared(const struct model *model, struct pool *pool,
                              .channels = channels,
                              .noise = noise,
                              .spikes = spikes,
+ .drawn_by_hand = drawn_by_hand,
                              .positions = positions,
                              .channel_count = model->probe ? contacts->count : model->channels};
     return true;

@@ -67,38 +67,59 @@ static double log_distance(double distance)
     return log(distance * distance + LEAST_DISTANCE * LEAST_DISTANCE) / 2;
 }
 
-static double log_density(const struct density *density, const double *point)
+static double squared_deviations(const struct density *density, const double *point)
 {
     const double x = (point[0] - density->centre[0]) / density->scale[0];
     const double y = (point[1] - density->centre[1]) / density->scale[1];
-    const double rest = 1 - density->correlation * density->correlation;
-    const double square = (x * x - 2 * density->correlation * x * y + y * y) / rest;
-    return -(density->freedom + 2) / 2 * log1p(square / density->freedom) -
-           log(2 * M_PI * density->scale[0] * density->scale[1] * sqrt(rest));
+    return (x * x - 2 * density->correlation * x * y + y * y) /
+           (1 - density->correlation * density->correlation);
 }
 
-/* By their moments, as if the usual pairs were among them. */
-static struct density fit_strangers(const struct track_pairs *strangers)
+static double log_density(const struct density *density, const double *point)
+{
+    const double area = density->scale[0] * density->scale[1] *
+                        sqrt(1 - density->correlation * density->correlation);
+    const double square = squared_deviations(density, point);
+    return -(density->freedom + 2) / 2 * log1p(square / density->freedom) - log(2 * M_PI * area);
+}
+
+/* One step of EM, as if the usual pairs were among them. A pair that lies far out weighs little. */
+static struct density refit_strangers(const struct track_pairs *strangers,
+                                      const struct density *last)
 {
     const struct density *usual = &USUAL_STRANGERS;
-    const double weight = USUAL_STRANGERS_WEIGHT, total = weight + (double)strangers->count;
-    double x = 0, y = 0, xx = weight * pow(usual->scale[0], 2),
-           yy = weight * pow(usual->scale[1], 2);
-    double xy = weight * usual->correlation * usual->scale[0] * usual->scale[1];
+    double total = USUAL_STRANGERS_WEIGHT, x = 0, y = 0;
+    double xx = total * pow(usual->scale[0], 2), yy = total * pow(usual->scale[1], 2);
+    double xy = total * usual->correlation * usual->scale[0] * usual->scale[1];
     for (int64_t i = 0; i < strangers->count; i++) {
-        const double u = log_distance(strangers->list[i].distances[0]) - usual->centre[0];
-        const double v = log_distance(strangers->list[i].distances[1]) - usual->centre[1];
-        x += u / total;
-        y += v / total;
-        xx += u * u;
-        yy += v * v;
-        xy += u * v;
+        const double *distances = strangers->list[i].distances;
+        const double point[] = {log_distance(distances[0]), log_distance(distances[1])};
+        const double weight =
+            (last->freedom + 2) / (last->freedom + squared_deviations(last, point));
+        const double u = point[0] - usual->centre[0], v = point[1] - usual->centre[1];
+        total += weight;
+        x += weight * u;
+        y += weight * v;
+        xx += weight * u * u;
+        yy += weight * v * v;
+        xy += weight * u * v;
     }
+    x /= total;
+    y /= total;
     const double across = sqrt(xx / total - x * x), along = sqrt(yy / total - y * y);
     return (struct density){{usual->centre[0] + x, usual->centre[1] + y},
                             {across, along},
                             (xy / total - x * y) / (across * along),
                             usual->freedom};
+}
+
+static struct density fit_strangers(const struct track_pairs *strangers)
+{
+    enum { STEPS = 10 };
+    struct density density = USUAL_STRANGERS;
+    for (int step = 0; step < STEPS; step++)
+        density = refit_strangers(strangers, &density);
+    return density;
 }
 
 /* A pair's factor in the likelihood. Lying nearer than one neuron usually does is no evidence

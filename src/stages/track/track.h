@@ -14,6 +14,7 @@ struct track_units {
     const int32_t *channels; /* count x width, or -1 for a slot that has none */
     const double *noise;     /* for each unit: the deviation of one spike about the mean, or 0 */
     const int64_t *spikes;
+    const bool *drawn_by_hand; /* for each unit: whether a person merged or split it */
 
     /* Of channels along which the tissue can move, and otherwise NULL. */
     const struct point *positions;
@@ -34,6 +35,10 @@ struct track_pairs {
     int64_t count;
     struct track_pair *list; /* by their earlier units. Those that are missing are too far apart */
     double shift;            /* of the tissue at the middle of a probe, in micrometres, or NaN */
+
+    /* For the earlier and the later units: the larger one of whose neuron each is a part, or else
+     * itself. A part has no pairs. */
+    const int *wholes[2];
 };
 
 /* Without positions, both must have the same channels. No unit's probabilities add up to over 1. */
