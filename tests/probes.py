@@ -32,7 +32,7 @@ def shank(channels):
     return np.c_[24.0 * (index % 2), 10.0 * index]
 
 
-def make_scene(channels=32, neurons=8, seconds=12, motion=None, take=0, rate=12):
+def make_scene(channels=32, neurons=8, seconds=12, motion=None, take=0, rate=12, silent=()):
     """`motion(seconds, depth)` is the tissue's shift. Another `take` has the same neurons, with
     other spikes and noise."""
     cells, random = np.random.default_rng(1), np.random.default_rng([2, take])
@@ -47,6 +47,7 @@ def make_scene(channels=32, neurons=8, seconds=12, motion=None, take=0, rate=12)
         width, rebound, reach, size = cells.uniform([2, 0.2, 22, 12], [3, 0.5, 32, 24])
         sign = -1 if unit == 1 else 1
         times = np.cumsum(0.003 + random.exponential(1 / rate, int(3 * rate * seconds))) * RATE
+        times = times[:0] if unit in silent else times
         for time in times[(times > 50) & (times < len(traces) - 50)]:
             shift = motion(time / RATE, place[1]) if motion else 0
             distances = np.hypot(*(contacts - place - (0, shift)).T)

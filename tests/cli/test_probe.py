@@ -170,6 +170,26 @@ def test_a_model_of_other_neurons_is_remarked_on(still_result, sort_scene):
     assert "only 0 of the model's 8 large units" in result.stderr
 
 
+def test_a_neuron_that_was_silent_gets_a_new_unit(run, sort_scene, tmp_path):
+    """It lies between two others, whose templates would otherwise take its spikes."""
+    before = make_scene(20, 11, 4, rate=20, silent=[5])
+    after = make_scene(20, 11, 4, rate=20, take=1)
+    first = sort_scene(before)
+    run("curate", first.path, "--merge", "1,2", "-o", tmp_path / "curated")
+    for model, number in (first.path, 11), (tmp_path / "curated", 12):
+        result = sort_scene(after, None, "-m", model)
+        assert f"unit {number} is new" in result.stderr
+        accuracies, labels = paired(after, result)
+        assert accuracies[2:].min() > 0.9
+        assert list(labels[2:]) == [3, 4, 5, number, 6, 7, 8, 9, 10]
+    assert np.array_equal(sort_scene(after, None, "-m", result.path).labels, result.labels)
+
+
+def test_a_model_refuses_other_neurons(still, still_result, sort_scene):
+    other = still.with_frames(-still.frames[: 4 * RATE, np.arange(32) ^ 1])
+    assert "another animal" in sort_scene(other, None, "-m", still_result.path, status=1).stderr
+
+
 def test_a_model_refuses_another_scale(still, still_result, sort_scene):
     louder = still.with_frames(4 * still.frames[:RATE])
     assert "4 times the scale" in sort_scene(louder, None, "-m", still_result.path, status=1).stderr
