@@ -172,6 +172,58 @@ def test_the_curation_format_of_spikeinterface(curate, first, tmp_path):
     assert verdicts(curated.path)[3:6] == ["good", "noise", "multi-unit"]
 
 
+def test_a_sequence_of_curations_agrees_with_spikeinterface(sieve, curate, first, tmp_path):
+    from spikeinterface.curation import apply_curation
+    from spikeinterface.curation.curation_model import SequentialCuration
+
+    quality = {"quality": {"label_options": ["good", "noise"], "exclusive": True}}
+    steps = [
+        {
+            "unit_ids": [1, 2, 3, 4, 5],
+            "manual_labels": [{"unit_id": 3, "labels": {"quality": ["noise"]}}],
+            "merges": [{"unit_ids": [1, 2], "new_unit_id": 20}],
+            "splits": [{"unit_id": 3, "indices": [list(range(9, 40))], "new_unit_ids": [31, 30]}],
+        },
+        {"unit_ids": [4, 5, 20, 30, 31], "merges": [{"unit_ids": [20, 31], "new_unit_id": 40}]},
+    ]
+    common = {"format_version": "2", "label_definitions": quality}
+    curation = SequentialCuration(curation_steps=[common | step for step in steps])
+    (tmp_path / "curation.json").write_text(curation.model_dump_json())
+    curated = sieve.curate(first.path, tmp_path / "out", source=[tmp_path / "curation.json"])
+
+    def trains(sorting):
+        return {tuple(sorting.get_unit_spike_train(unit)) for unit in sorting.unit_ids} - {()}
+
+    theirs = apply_curation(sieve.load_sorting(first.path), curation)
+    assert trains(sieve.load_sorting(tmp_path / "out")) == trains(theirs)
+    rest = curated.labels[first.labels == 3][0]
+    assert curated.units[rest - 1].verdict == "noise"
+
+
+def test_a_new_cluster_does_not_take_the_number_of_a_silent_unit(sort, curate, made, first, tmp_path):
+    kept = first.labels != 5
+    np.save(tmp_path / "times.npy", first.times[kept])
+    exported = RATE | {"input.times": tmp_path / "times.npy", "output.export": "phy"}
+    result = sort(made.waveforms[:HALF][kept], exported, "-m", first.path)
+    clusters = np.load(path := result.path / "phy/spike_clusters.npy")
+    np.save(path, np.where(np.isin(clusters, [1, 2]), clusters.max() + 1, clusters))
+    curated = curate(result.path, "--from", path.parent)
+    assert_array_equal(curated.labels, np.array([0, 6, 6, 3, 4])[result.labels])
+
+
+def test_groups_of_equally_many_spikes_get_their_own_files(sort, curate, made, tmp_path):
+    for number in 1, 2:
+        np.save(tmp_path / f"tt{number}.npy", made.waveforms[600 * number :][:600])
+    result = sort(tmp_path / "tt1.npy", None, tmp_path / "tt2.npy")
+    before = [np.load(result.path / f"group-{number}/labels.npy") for number in (1, 2)]
+    np.save(tmp_path / "mine.npy", wanted := np.where(before[1] == 2, 1, before[1]) + 10)
+    curated = curate(result.path, "--from", tmp_path / "mine.npy")
+    assert_array_equal(np.load(curated.path / "group-1/labels.npy"), before[0])
+    assert_array_equal(np.load(curated.path / "group-2/labels.npy"), wanted)
+    np.save(tmp_path / "mine.npy", np.arange(600) % 3)
+    assert "several" in curate(result.path, "--from", tmp_path / "mine.npy", status=1).stderr
+
+
 def test_a_recording_of_two_groups(run, sort, curate, two_tetrodes, tmp_path):
     two_tetrodes.tofile(tmp_path / "rec.bin")
     raw = {"input.format": "raw", "input.dtype": "int16", "input.channels": 8, "input.groups": 4}
@@ -200,6 +252,7 @@ def test_a_recording_of_two_groups(run, sort, curate, two_tetrodes, tmp_path):
         ("--merge 1", 2, "two or more units"),
         ("--merge 1,9", 2, "numbered from 1 to 5"),
         ("--merge 1,2 --split 1", 1, "merged or split already"),
+        ("--merge 1,2 --label 1=good", 1, "label the new unit"),
         ("--label 1=fine", 2, "give UNIT=VERDICT"),
         ("--from short.npy", 1, "has 10 spikes, but the result has 1500"),
         ("--from other.json", 1, "names the unit 12"),

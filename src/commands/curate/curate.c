@@ -80,8 +80,8 @@ static bool open_group(struct curation *curation, int index, sieve_error *error)
     struct stored_group *stored = &curation->stored.groups[index];
     struct group *group = &curation->run.groups[index];
     struct curated_group *curated = &curation->groups[index];
-    if (stored->model.unit_count > HIGHEST_CURATED_UNIT)
-        return FAIL(error, SIEVE_BAD_INPUT, "%s: has over %d units; sort it again", stored->folder,
+    if (curation_stored_highest(stored) > HIGHEST_CURATED_UNIT)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s: numbers its units beyond %d, which is the limit; number them lower, or sort again", stored->folder,
                     HIGHEST_CURATED_UNIT);
     group->settings.input.times = curation->run.settings.input.times;
     group->settings.compute.device = DEVICE_CPU;
@@ -91,7 +91,7 @@ static bool open_group(struct curation *curation, int index, sieve_error *error)
         stored,
         {.settings = &group->settings, .result = &group->result},
         pool_copy(&curation->pool, stored->labels.values, stored->count, sizeof(int32_t)),
-        .highest = (int)larger(stored->model.unit_count, stored->highest),
+        .highest = curation_stored_highest(stored),
         .verdicts = TAKE(&curation->pool, struct given_verdict, HIGHEST_CURATED_UNIT + 1)};
     TRY(pool_check(&curation->pool, error));
     if (stored->model.probe)

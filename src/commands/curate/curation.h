@@ -26,6 +26,12 @@ struct curation {
     struct pool pool;
 };
 
+/* The highest number in the result as it was stored, whose labels may have been edited. */
+static inline int curation_stored_highest(const struct stored_group *stored)
+{
+    return (int)larger(stored->model.unit_count, stored->highest);
+}
+
 /* One unit of one group. */
 struct curated_unit {
     struct curated_group *group;
@@ -66,9 +72,38 @@ bool curation_merge(const struct curated_unit *units, int count, sieve_error *er
 /* Takes our own words for verdicts, and those of phy and SpikeInterface. */
 bool curation_parse_verdict(const char *word, sieve_verdict *verdict);
 
-/* ---- import.c, import_json.c ---- */
+/* ---- import.c, import_phy.c, import_json.c ---- */
 
-/* `path` is a phy folder, a file of labels, a folder of .clu or .cut files, or a curation's JSON.
- */
+/* `path` is a phy folder, a file of labels, a folder of .clu or .cut files, or a JSON file. */
 bool curation_import(struct curation *curation, const char *path, sieve_error *error);
+bool curation_import_phy(struct curation *curation, const char *path, sieve_error *error);
 bool curation_import_json(struct curation *curation, const char *path, sieve_error *error);
+
+/* `name` is of the file that gave the label. */
+bool curation_set_label(struct curated_group *group, int64_t row, int32_t label, const char *name,
+                        sieve_error *error);
+
+/* ---- target.c ---- */
+
+/* The spikes that a file of labels is of: all of a group's, or those of one of its sessions. */
+struct target {
+    struct curated_group *group;
+    int64_t first;
+};
+
+bool curation_find_target(struct curation *curation, const struct labels *file,
+                          struct target *found, sieve_error *error);
+
+/* ---- other_sessions.c ---- */
+
+/* A group as it was before one session's corrections. */
+struct earlier_labels {
+    const int32_t *labels;
+    int highest;
+};
+
+/* Carries those corrections to the other sessions. `numbers` gets, by the number that each unit
+ * came with, the one that it has now. */
+bool curation_carry_session(struct curated_group *group, const struct session_span *span,
+                            const struct earlier_labels *earlier, int32_t *numbers,
+                            sieve_error *error);

@@ -26,12 +26,17 @@ bool curation_parse_verdict(const char *word, sieve_verdict *verdict)
     return verdict_parse(word, verdict);
 }
 
-static int64_t count_spikes(struct curated_unit unit)
+static int64_t count_among(struct curated_unit unit, const int32_t *labels)
 {
     int64_t count = 0;
     for (int64_t row = 0; row < unit.group->stored->count; row++)
-        count += unit.group->labels[row] == unit.number;
+        count += labels[row] == unit.number;
     return count;
+}
+
+static int64_t count_spikes(struct curated_unit unit)
+{
+    return count_among(unit, unit.group->labels);
 }
 
 bool curation_merge(const struct curated_unit *units, int count, sieve_error *error)
@@ -152,6 +157,10 @@ static bool parse_split_or_label(struct curation *curation, const sieve_edit *ed
     TRY(parse_unit(curation, &text, &unit, error));
     if (edit->kind == SIEVE_EDIT_SPLIT)
         return *text ? FAIL(error, SIEVE_BAD_SETTING, "name one unit") : split(unit, error);
+    if (count_spikes(unit) == 0 && count_among(unit, unit.group->stored->labels.values) > 0)
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "unit %d was merged or split already; label the new unit, or label it first",
+                    unit.number);
     struct given_verdict *verdict = &unit.group->verdicts[unit.number];
     verdict->given =
         *text == '=' && curation_parse_verdict(text + 1 + strspn(text + 1, " "), &verdict->verdict);

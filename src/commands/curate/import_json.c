@@ -5,7 +5,6 @@
 #include "base/json_file.h"
 #include "commands/curate/curation.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,19 +12,48 @@
 struct id_range {
     struct curated_group *groups;
     int count;
+    json_t *made; /* for each id that an earlier step has made: its group's index, and its number */
 };
+
+/* An id is a number or a string, and "3" is 3. */
+struct id_text {
+    char text[128];
+};
+
+static struct id_text spell_id(const json_t *id)
+{
+    struct id_text spelt;
+    if (json_is_string(id))
+        snprintf(spelt.text, sizeof spelt.text, "%s", json_string_value(id));
+    else
+        snprintf(spelt.text, sizeof spelt.text, "%.15g", json_number_value(id));
+    return spelt;
+}
+
+/* Without an id, no later step can name the unit. */
+static bool remember_id(const struct id_range *range, const json_t *id, struct curated_unit unit,
+                        sieve_error *error)
+{
+    return !id || json_is_null(id) ||
+           json_object_set_new_nocheck(
+               range->made, spell_id(id).text,
+               json_pack("[i, i]", (int)(unit.group - range->groups), unit.number)) == 0 ||
+           FAIL(error, SIEVE_NO_MEMORY, "out of memory");
+}
 
 static bool find_range(const struct curation *curation, const json_t *origin,
                        struct id_range *range, sieve_error *error)
 {
-    *range = (struct id_range){curation->groups, curation->stored.group_count};
+    range->groups = curation->groups;
+    range->count = curation->stored.group_count;
     if (!origin)
         return true;
     const double number = json_member_number(origin, "group");
     const double spikes = json_member_number(origin, "spikes");
     for (int i = 0; i < curation->stored.group_count; i++) {
         const struct stored_group *stored = curation->groups[i].stored;
-        *range = (struct id_range){&curation->groups[i], 1};
+        range->groups = &curation->groups[i];
+        range->count = 1;
         if (stored->number == number && (double)stored->count == spikes)
             return true;
     }
@@ -38,11 +66,16 @@ static bool find_range(const struct curation *curation, const json_t *origin,
 static bool find_unit(const struct id_range *range, const json_t *id, struct curated_unit *unit,
                       sieve_error *error)
 {
-    const double given =
-        json_is_string(id) ? strtod(json_string_value(id), NULL) : json_number_value(id);
-    double number = given;
-    for (int i = 0; number >= 1 && number == trunc(number) && i < range->count; i++) {
-        const int count = range->groups[i].stored->model.unit_count;
+    const struct id_text spelt = spell_id(id);
+    int group = 0;
+    if (json_unpack(json_object_get(range->made, spelt.text), "[i, i]", &group, &unit->number) == 0) {
+        unit->group = &range->groups[group];
+        return true;
+    }
+    char *end = NULL;
+    long number = strtol(spelt.text, &end, 10);
+    for (int i = 0; number >= 1 && !*end && i < range->count; i++) {
+        const int count = curation_stored_highest(range->groups[i].stored);
         if (number <= count) {
             *unit = (struct curated_unit){&range->groups[i], (int32_t)number};
             return true;
@@ -50,8 +83,8 @@ static bool find_unit(const struct id_range *range, const json_t *id, struct cur
         number -= count;
     }
     return FAIL(error, SIEVE_BAD_INPUT,
-                "names the unit %g, which the result does not have; check that it is of this sort",
-                given);
+                "names the unit %s, which the result does not have; check that it is of this sort",
+                spelt.text);
 }
 
 /* Version 1 has the lists of labels beside unit_id, and version 2 within "labels". */
@@ -89,7 +122,9 @@ static bool read_merge(const struct id_range *range, json_t *entry, sieve_error 
     TRY(pool_check(&pool, error));
     for (int i = 0; i < count; i++)
         TRY(find_unit(range, json_array_get(ids, i), &units[i], error));
-    return curation_merge(units, count, error);
+    return curation_merge(units, count, error) &&
+           remember_id(range, json_object_get(entry, "new_unit_id"),
+                       (struct curated_unit){units->group, units->group->highest}, error);
 }
 
 /* Gives each of a unit's spikes, in time order, its part from 1. Any that are left out get 0. */
@@ -116,6 +151,21 @@ static bool read_parts(const json_t *entry, int64_t count, int32_t *parts)
     return true;
 }
 
+/* The new ids go to the parts in their order. The spikes that a list of indices left out are last. */
+static bool remember_parts(const struct id_range *range, const json_t *entry,
+                           struct curated_group *group, const int32_t *numbers, sieve_error *error)
+{
+    const int first = strcmp(json_member_text(entry, "mode"), "labels") != 0;
+    const json_t *ids = json_object_get(entry, "new_unit_ids");
+    for (int i = 0, named = 0; i <= HIGHEST_CURATED_UNIT; i++) {
+        const int32_t number = numbers[(first + i) % (HIGHEST_CURATED_UNIT + 1)];
+        TRY(number == 0 || remember_id(range, json_array_get(ids, named++),
+                                       (struct curated_unit){group, number}, error));
+    }
+    return true;
+}
+
+/* The parts keep the unit's label, as they do in SpikeInterface. */
 static bool read_split(const struct id_range *range, json_t *entry, sieve_error *error)
 {
     struct curated_unit unit;
@@ -144,11 +194,13 @@ static bool read_split(const struct id_range *range, json_t *entry, sieve_error 
             int32_t *number = &numbers[parts.values[spike++]];
             TRY(*number || curation_new_unit(group, number, error));
             group->labels[row] = *number;
+            group->verdicts[*number] = group->verdicts[unit.number];
         }
-    return true;
+    return remember_parts(range, entry, group, numbers, error);
 }
 
-static bool read_curation(const struct curation *curation, const char *path, sieve_error *error)
+static bool read_step(const struct curation *curation, const json_t *step, struct id_range *range,
+                      sieve_error *error)
 {
     static const struct {
         const char *name;
@@ -156,27 +208,40 @@ static bool read_curation(const struct curation *curation, const char *path, sie
     } LISTS[] = {{"manual_labels", read_label},   {"removed", read_removal},
                  {"removed_units", read_removal}, {"merge_unit_groups", read_merge},
                  {"merges", read_merge},          {"splits", read_split}};
-    AUTO(json_reader) in = {NULL, NULL, error};
-    TRY(json_reader_open(path, &in));
-    if (!json_is_array(json_field(&in, "unit_ids")))
+    const json_t *ids = json_object_get(step, "unit_ids");
+    const json_t *origin = json_object_get(step, "spikesieve");
+    if (!json_is_array(ids))
         return FAIL(error, SIEVE_BAD_INPUT,
                     "has no unit_ids, so it is not a curation in SpikeInterface's format 1 or 2");
-    struct id_range range;
-    TRY(find_range(curation, json_field(&in, "spikesieve"), &range, error));
-    const size_t listed = json_array_size(json_field(&in, "unit_ids"));
-    if (json_field(&in, "spikesieve") && listed != (size_t)range.groups->stored->model.unit_count)
+    TRY(range->groups || find_range(curation, origin, range, error));
+    if (origin && json_array_size(ids) != (size_t)range->groups->stored->model.unit_count)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "was saved from a report of %zu units, but the result has %d; name the result "
                     "whose report it was",
-                    listed, range.groups->stored->model.unit_count);
-    for (size_t i = 0; i < listed; i++)
-        TRY(find_unit(&range, json_array_get(json_field(&in, "unit_ids"), i),
-                      &(struct curated_unit){0}, error));
+                    json_array_size(ids), range->groups->stored->model.unit_count);
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        TRY(find_unit(range, json_array_get(ids, i), &(struct curated_unit){0}, error));
     for (int list = 0; list < LENGTH(LISTS); list++) {
-        const json_t *entries = json_field(&in, LISTS[list].name);
+        const json_t *entries = json_object_get(step, LISTS[list].name);
         for (size_t i = 0; i < json_array_size(entries); i++)
-            TRY(LISTS[list].read(&range, json_array_get(entries, i), error));
+            TRY(LISTS[list].read(range, json_array_get(entries, i), error));
     }
+    return true;
+}
+
+/* A file holds one curation, or a sequence of them. */
+static bool read_curation(const struct curation *curation, const char *path, sieve_error *error)
+{
+    AUTO(json_reader) in = {NULL, NULL, error};
+    json_auto_t *made = json_object();
+    struct id_range range = {.made = made};
+    TRY(json_reader_open(path, &in));
+    const json_t *steps =
+        json_is_array(in.document) ? in.document : json_field(&in, "curation_steps");
+    if (json_array_size(steps) == 0)
+        return read_step(curation, in.document, &range, error);
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        TRY(read_step(curation, json_array_get(steps, i), &range, error));
     return true;
 }
 

@@ -1,5 +1,6 @@
 """Bringing a person's corrections back into a result."""
 
+import os
 from collections.abc import Iterable, Mapping
 
 from ._call import observed
@@ -20,7 +21,7 @@ def curate(
     result: FilePath,
     output: FilePath,
     *,
-    source: FilePath | None = None,
+    source: FilePath | Iterable[FilePath] | None = None,
     merge: Iterable[Iterable[UnitName]] = (),
     split: Iterable[UnitName] = (),
     label: Mapping[UnitName, str] | None = None,
@@ -35,14 +36,16 @@ def curate(
     Args:
         result: The folder of the earlier result, which is not changed.
         output: A folder for the new result.
-        source: A phy folder, a .clu, .cut or .npy file of labels, or a curation's JSON.
+        source: A phy folder, a .clu, .cut or .npy file of labels, or a curation's JSON; or a list
+            of them, such as one for each group.
         merge: Lists of units that are one neuron, such as [[3, 5]].
         split: Units to cut in two.
         label: Verdicts, such as {7: "noise"}.
         settings: Such as {"output.export": "phy"}, or input.path if the input has moved.
         replace: Whether an earlier result in `output` may be replaced.
     """
-    edits = [] if source is None else [(FROM, encoded(source))]
+    sources = [source] if isinstance(source, (str, os.PathLike)) else source or ()
+    edits = [(FROM, encoded(path)) for path in sources]
     edits += [(MERGE, ",".join(map(_name, units)).encode()) for units in merge]
     edits += [(SPLIT, _name(unit).encode()) for unit in split]
     edits += [(LABEL, f"{_name(unit)}={word}".encode()) for unit, word in (label or {}).items()]
