@@ -12,7 +12,7 @@ static const double SAME_NOISE = 1.5;
 
 /* Two units of one session that differ by no more than this, and the noise, are one neuron that
  * the sort has cut in two. They would share its links, and then neither would have them. */
-static const double ONE_NEURON[DISTANCE_COUNT] = {[IN_FOOTPRINT] = 0.05, [IN_SHAPE] = 0.08};
+static const double ONE_NEURON[DISTANCE_COUNT] = {[IN_FOOTPRINT] = 0.08, [IN_SHAPE] = 0.08};
 static const double NOISE_MARGIN = 1.5;
 
 enum { REFINEMENTS = 2 };
