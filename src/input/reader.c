@@ -313,8 +313,8 @@ bool input_open(const struct input_settings *settings, const sieve_observer *obs
     if (!input->continuous)
         return settle_spikes(settings, observer, input, error);
     struct recording *recording = &input->recording;
-    return recording_join(input->datasets, input->dataset_count, settings->sessions,
-                          observer, recording, error) &&
+    return recording_join(input->datasets, input->dataset_count, settings->sessions, observer,
+                          recording, error) &&
            session_recording_divide(settings, NULL, observer, recording, error) &&
            recording_choose_groups(settings, observer, recording, error) &&
            time_selection_apply(settings, input, error);

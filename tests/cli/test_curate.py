@@ -200,7 +200,9 @@ def test_a_sequence_of_curations_agrees_with_spikeinterface(sieve, curate, first
     assert curated.units[rest - 1].verdict == "noise"
 
 
-def test_a_new_cluster_does_not_take_the_number_of_a_silent_unit(sort, curate, made, first, tmp_path):
+def test_a_new_cluster_does_not_take_the_number_of_a_silent_unit(
+    sort, curate, made, first, tmp_path
+):
     kept = first.labels != 5
     np.save(tmp_path / "times.npy", first.times[kept])
     exported = RATE | {"input.times": tmp_path / "times.npy", "output.export": "phy"}

@@ -129,7 +129,9 @@ def test_corrections_in_one_sessions_phy_folder_hold_all_day(run, day, tmp_path)
     untouched = "--from", copy / "phy/session-1"  # which has as many spikes as the third
     run("curate", copy, *merge_in_phy(3), *merge_in_phy(2), *untouched, "-o", tmp_path / "merged")
     assert_array_equal(np.load(tmp_path / "merged/group-8/labels.npy"), [3] * 800)
-    assert [row["reason"] for row in table(tmp_path / "merged/group-8/units.csv")][2:] == ["curated"]
+    assert [row["reason"] for row in table(tmp_path / "merged/group-8/units.csv")][2:] == [
+        "curated"
+    ]
     assert_array_equal(
         np.load(tmp_path / "merged/group-2/labels.npy"), np.load(copy / "group-2/labels.npy")
     )
@@ -154,7 +156,9 @@ def test_a_neuralynx_file_goes_on_in_its_sequel(run, sort, tmp_path):
     assert_allclose(np.load(result.path / "group-1/times.npy"), ticks / 1e6)
     labels = np.load(result.path / "group-1/labels.npy")
     for name in "TT1", "TT1_0001":
-        copy, own = (np.fromfile(f / f"{name}.ntt", "u1") for f in (result.path / "neuralynx", folder))
+        copy, own = (
+            np.fromfile(f / f"{name}.ntt", "u1") for f in (result.path / "neuralynx", folder)
+        )
         assert_array_equal(copy[copy != own], labels[pieces[name]])
     run("curate", result.path, "--merge", "1:1,1:2", "-o", tmp_path / "curated")
 

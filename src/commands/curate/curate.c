@@ -81,8 +81,10 @@ static bool open_group(struct curation *curation, int index, sieve_error *error)
     struct group *group = &curation->run.groups[index];
     struct curated_group *curated = &curation->groups[index];
     if (curation_stored_highest(stored) > HIGHEST_CURATED_UNIT)
-        return FAIL(error, SIEVE_BAD_INPUT, "%s: numbers its units beyond %d, which is the limit; number them lower, or sort again", stored->folder,
-                    HIGHEST_CURATED_UNIT);
+        return FAIL(
+            error, SIEVE_BAD_INPUT,
+            "%s: numbers its units beyond %d, which is the limit; number them lower, or sort again",
+            stored->folder, HIGHEST_CURATED_UNIT);
     group->settings.input.times = curation->run.settings.input.times;
     group->settings.compute.device = DEVICE_CPU;
     group->settings.compute.m_step = DEVICE_AUTO;

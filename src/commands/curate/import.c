@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 bool curation_set_label(struct curated_group *group, int64_t row, int32_t label, const char *name,
-                      sieve_error *error)
+                        sieve_error *error)
 {
     if (label > HIGHEST_CURATED_UNIT)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: has the unit %d; number the units up to %d", name,

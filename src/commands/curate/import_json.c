@@ -68,7 +68,8 @@ static bool find_unit(const struct id_range *range, const json_t *id, struct cur
 {
     const struct id_text spelt = spell_id(id);
     int group = 0;
-    if (json_unpack(json_object_get(range->made, spelt.text), "[i, i]", &group, &unit->number) == 0) {
+    if (json_unpack(json_object_get(range->made, spelt.text), "[i, i]", &group, &unit->number) ==
+        0) {
         unit->group = &range->groups[group];
         return true;
     }
@@ -151,7 +152,8 @@ static bool read_parts(const json_t *entry, int64_t count, int32_t *parts)
     return true;
 }
 
-/* The new ids go to the parts in their order. The spikes that a list of indices left out are last. */
+/* The new ids go to the parts in their order. The spikes that a list of indices left out are last.
+ */
 static bool remember_parts(const struct id_range *range, const json_t *entry,
                            struct curated_group *group, const int32_t *numbers, sieve_error *error)
 {

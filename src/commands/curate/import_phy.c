@@ -102,7 +102,8 @@ static bool find_scope(struct curation *curation, struct phy_folder *phy, sieve_
     phy->only = count > 0 ? group_of(curation, phy, 0) : NULL;
     return (phy->only && (has_as_many_spikes(curation, phy) || find_session(curation, phy))) ||
            FAIL(error, SIEVE_BAD_INPUT,
-                "%s: has %" PRId64 " spikes, but the result has another number; name the phy folder "
+                "%s: has %" PRId64
+                " spikes, but the result has another number; name the phy folder "
                 "that was exported from this result",
                 phy->path, count);
 }
@@ -133,9 +134,11 @@ static bool place_spike(const struct curation *curation, const struct phy_folder
                         int64_t spike, sieve_error *error)
 {
     struct curated_group *group = group_of(curation, phy, spike);
-    const struct session_span span = group ? span_of(phy, group) : (struct session_span){0};
+    if (!group)
+        return refuse_phy(phy, "it has a group that the result lacks", error);
+    const struct session_span span = span_of(phy, group);
     const int64_t row = span.first + phy->rows.values[spike];
-    if (!group || row < span.first || row >= span.first + span.count || group->labels[row] >= 0)
+    if (row < span.first || row >= span.first + span.count || group->labels[row] >= 0)
         return refuse_phy(phy, "its spikes are not the result's", error);
     struct curated_unit *unit = &phy->units[phy->clusters.values[spike]];
     if (!unit->group)
@@ -168,7 +171,8 @@ static bool place_session(struct curation *curation, const struct phy_folder *ph
 {
     AUTO(pool) pool = {0};
     struct curated_group *groups = curation->groups;
-    struct earlier_labels *earlier = TAKE(&pool, struct earlier_labels, curation->stored.group_count);
+    struct earlier_labels *earlier =
+        TAKE(&pool, struct earlier_labels, curation->stored.group_count);
     int32_t *numbers = TAKE(&pool, int32_t, HIGHEST_CURATED_UNIT + 1);
     for (int i = 0; earlier && i < curation->stored.group_count; i++)
         earlier[i] = (struct earlier_labels){

@@ -167,7 +167,7 @@ static bool choose_compared(const struct model *model, struct pool *pool,
                              .channels = channels,
                              .noise = noise,
                              .spikes = spikes,
- .drawn_by_hand = drawn_by_hand,
+                             .drawn_by_hand = drawn_by_hand,
                              .positions = positions,
                              .channel_count = model->probe ? contacts->count : model->channels};
     return true;

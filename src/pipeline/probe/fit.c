@@ -239,8 +239,8 @@ bool probe_fit(const struct probe_job *job, const struct channel_group *group,
 {
     AUTO(fitting) fitting = {job, .model = model};
     *model = (struct probe_model){0};
-    TRY(probe_calibrate(job, group, model, pool, error) && learn_from_peaks(&fitting, pool, error) &&
-        relearn(&fitting, pool, error));
+    TRY(probe_calibrate(job, group, model, pool, error) &&
+        learn_from_peaks(&fitting, pool, error) && relearn(&fitting, pool, error));
     /* Only the sample's motion has been refined so far. */
     return !fitting.moves ||
            share_of(&fitting, RELEARNINGS[LENGTH(RELEARNINGS) - 1].seconds) == 1 ||

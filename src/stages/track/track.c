@@ -118,8 +118,8 @@ static bool move_sides(const struct side sides[2], const struct shift *shift, st
                        struct side moved[2])
 {
     for (int i = 0; i < 2; i++) {
-        moved[i] =
-            (struct side){sides[i].units, TAKE(pool, struct waveform, sides[i].units->count), sides[i].wholes};
+        moved[i] = (struct side){sides[i].units, TAKE(pool, struct waveform, sides[i].units->count),
+                                 sides[i].wholes};
         TRY(moved[i].waveforms);
         for (int unit = 0; unit < sides[i].units->count; unit++) {
             const struct waveform *waveform = &sides[i].waveforms[unit];
