@@ -48,10 +48,12 @@ static bool read_phy_array(struct phy_folder *phy, const char *name, bool needed
 static struct curated_group *group_of(const struct curation *curation, const struct phy_folder *phy,
                                       int64_t spike)
 {
-    for (int i = 0; !phy->only && i < curation->stored.group_count; i++)
+    if (curation->stored.group_count == 1)
+        return curation->groups;
+    for (int i = 0; i < curation->stored.group_count; i++)
         if (curation->groups[i].stored->number == phy->groups.values[spike])
             return &curation->groups[i];
-    return phy->only;
+    return NULL;
 }
 
 /* The group's spikes that the folder has. */
@@ -93,9 +95,7 @@ static bool find_session(const struct curation *curation, struct phy_folder *phy
 static bool find_scope(struct curation *curation, struct phy_folder *phy, sieve_error *error)
 {
     const int64_t count = phy->clusters.dataset.rows.count;
-    if (curation->stored.group_count == 1)
-        phy->only = curation->groups;
-    else if (!phy->groups.values)
+    if (curation->stored.group_count > 1 && !phy->groups.values)
         return refuse_phy(phy, "it has no input_groups.npy", error);
     if (has_as_many_spikes(curation, phy) || find_session(curation, phy))
         return true;
