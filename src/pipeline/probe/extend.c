@@ -12,10 +12,10 @@
 
 /* Squared differences, over what one neuron's templates may differ by in one recording. A neuron
  * may have drifted by the first, and a new one differs from every known one by the second. */
-static const float MOST_DRIFT = 9, LEAST_NOVELTY = 2;
+static const float MOST_DRIFT = 16, LEAST_NOVELTY = 2;
 
 /* In micrometres: templates that lie farther apart are not compared. */
-static const float REACH = 60;
+static const float REACH = 30;
 
 enum { FEWEST_SPIKES = 30 };
 
