@@ -19,7 +19,8 @@ static const float REACH = 30;
 
 enum { FEWEST_SPIKES = 30 };
 
-/* A model is another tissue's if fewer than one in so many units have a partner. */
+/* A model is another tissue's if fewer than one in so many units have a close partner. Distant ones
+ * are also found by chance. */
 enum { UNITS_A_PARTNER = 4 };
 
 struct pairing {
@@ -92,7 +93,7 @@ static bool check_tissue(const struct probe_job *job, const struct pairing *pair
     const int fresh = template_bank_units(pairing->fresh);
     int paired = 0;
     for (int i = 0; i < fresh; i++)
-        paired += pairing->partners[i] >= 0;
+        paired += pairing->partners[i] >= 0 && pairing->nearest[i] < MOST_DRIFT / 2;
     return job->recording->group_count > 1 || paired >= smaller(known, fresh) / UNITS_A_PARTNER ||
            FAIL(error, SIEVE_BAD_INPUT,
                 "%s: only %d of its %d units are like the model's, as with another animal, another "
