@@ -21,6 +21,7 @@ sources += files(
   'probe/describe.c',
   'probe/extend.c',
   'probe/fit.c',
+  'probe/duplicates.c',
   'probe/follow.c',
   'probe/groups.c',
   'probe/scan.c',

@@ -89,6 +89,25 @@ def test_what_a_large_spike_leaves_beyond_its_template_is_no_unit(sort_scene):
     assert np.array_equal(again.samples, result.samples)
 
 
+def test_a_spike_that_two_templates_share_is_counted_once(sort_scene, run, tmp_path):
+    scene = make_scene(32, neurons=0, seconds=6)
+    samples = np.cumsum(np.random.default_rng(0).integers(200, 1500, 120))
+    lags = np.arange(-16, 32)[:, None]
+    depths = scene.contacts[:, 1]
+    spike = sum(
+        -size * np.exp(-(((lags - lag) / 2.5) ** 2) / 2 - ((depths - depth) / 15) ** 2 / 2)
+        for size, lag, depth in [(16, 0, 20), (12, 4, 290)]
+    )
+    frames = scene.frames.copy()
+    frames[samples[:, None] + lags.T] += (NOISE * spike).astype("<i2")
+    result = sort_scene(scene.with_frames(frames))
+    assert np.sum(result.labels == 0) == len(samples)
+    assert result.samples[result.labels > 0] == pytest.approx(samples, abs=1)
+    run("export", result.path, "phy", "-o", tmp_path)
+    run("curate", result.path, "--from", tmp_path / "phy", "-o", tmp_path / "curated")
+    assert np.array_equal(np.load(tmp_path / "curated/labels.npy"), result.labels)
+
+
 def test_the_result_says_where_each_unit_lies(still, still_result):
     labels = paired(still, still_result)[1]
     table = read_table(still_result.path / "units.csv")

@@ -12,7 +12,7 @@ struct probe_sorting {
     /* Per spike, in order of time. */
     int64_t count;
     struct dynamic_array frames;        /* int64_t */
-    struct dynamic_array labels;        /* int32_t, from 1. Only a person gives a spike 0 */
+    struct dynamic_array labels;        /* int32_t, from 1, or 0 for none */
     struct dynamic_array probabilities; /* float */
     struct dynamic_array amplitudes;    /* float: as a multiple of the unit's template */
     struct dynamic_array depths;        /* float: on the probe */

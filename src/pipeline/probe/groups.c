@@ -3,6 +3,7 @@
 #include "compute/blas_hold.h"
 #include "pipeline/probe/calibrate.h"
 #include "pipeline/probe/describe.h"
+#include "pipeline/probe/duplicates.h"
 #include "pipeline/probe/extend.h"
 #include "pipeline/probe/fit.h"
 #include "pipeline/probe/follow.h"
@@ -172,6 +173,8 @@ static bool apply_group(const struct pipeline *pipeline, int index, sieve_error 
     TRY(adapt_model(&job, extends, &result->model, &adapted, error));
     report_motion(&job, &adapted.motion);
     TRY(probe_apply(&job, &adapted, &sorting, error));
+    if (!group->given)
+        TRY(duplicates_unlabel(&adapted, &sorting, error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;
     TRY(probe_describe(&job, &sorting, &group->found, result, error));
     if (job.settings->input.model && !group->given)
