@@ -13,6 +13,10 @@ static const double NOISE_TOLERANCE = 2;
  * kriged from the other's side. Two neurons would be seen at the same knots. */
 static const double APART_TOLERANCE = 0.55;
 
+/* It grows by up to this much if they also lie within so many micrometres. Kriging fails for a neuron that
+ * shows on one contact at a time, but two neurons would hardly take turns at one place. */
+static const double SAME_PLACE_TOLERANCE = 0.95, SAME_PLACE = 14;
+
 /* The sizes of one neuron's spikes in and out of bursts are within this ratio. */
 static const double SIZE_RATIO = 1.45;
 
@@ -29,7 +33,7 @@ struct overlap {
     double products[TEMPLATE_RANK][TEMPLATE_RANK];
     double squares[2][TEMPLATE_RANK][TEMPLATE_RANK]; /* the same, of each with itself */
     double energies[2], noise;
-    double apart; /* from 0 to 1: how far their spikes keep to different knots */
+    double tolerance; /* the share of their length by which they may differ */
     double bound; /* of their inner product, whatever their time courses */
 };
 
@@ -94,8 +98,12 @@ static struct overlap measure_overlap(const struct probe_model *model,
     for (int knot = 0; knot < bank->knots; knot++)
         total += precisions[knot] = 1 / (1 / spikes_near(&supports[pair[0]], bank->knots, knot) +
                                          1 / spikes_near(&supports[pair[1]], bank->knots, knot));
+    const double apart = measure_apart(&supports[pair[0]], &supports[pair[1]], bank->knots);
+    const bool same_place =
+        point_distance(bank->positions[pair[0]], bank->positions[pair[1]]) <= SAME_PLACE;
     struct overlap overlap = {
-        .apart = measure_apart(&supports[pair[0]], &supports[pair[1]], bank->knots)};
+        .tolerance = SHAPE_TOLERANCE +
+                     apart * fmax(APART_TOLERANCE, same_place ? apart * SAME_PLACE_TOLERANCE : 0)};
     for (int knot = 0; knot < bank->knots; knot++)
         if (precisions[knot] > 0.02 * total) {
             add_knot(model, bank, pair, knot, precisions[knot] / total, &overlap);
@@ -163,7 +171,7 @@ static double excess_at(const struct overlap *overlap, double product)
     const double ratio = sqrt(fmax(overlap->energies[0], overlap->energies[1]) /
                               fmin(overlap->energies[0], overlap->energies[1]));
     const double left = fmax(ratio / SIZE_RATIO, 1);
-    const double share = SHAPE_TOLERANCE + APART_TOLERANCE * overlap->apart;
+    const double share = overlap->tolerance;
     return (energy * (left + 1 / left) - 2 * product) /
            (share * share * energy + NOISE_TOLERANCE * NOISE_TOLERANCE +
             fmin(overlap->noise, 0.1 * energy));
