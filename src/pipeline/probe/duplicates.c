@@ -45,7 +45,8 @@ static void count_pairs(const struct pairing *pairing)
 {
     for (int64_t i = 0; i < pairing->count; i++) {
         pairing->units[pairing->labels[i]].spikes++;
-        for (int64_t j = i + 1; j < pairing->count && lag_between(pairing, i, j) <= FLANK_END; j++) {
+        for (int64_t j = i + 1; j < pairing->count && lag_between(pairing, i, j) <= FLANK_END;
+             j++) {
             struct pair_counts *pair = pair_of(pairing, pairing->labels[i], pairing->labels[j]);
             if (pair) {
                 pair->together += lag_between(pairing, i, j) <= TOGETHER;
@@ -72,8 +73,12 @@ bool duplicates_unlabel(const struct probe_model *model, const struct probe_sort
     const int64_t label_count = probe_unit_count(model) + 1;
     struct unit *units = TAKE(&pool, struct unit, label_count);
     int32_t *labels = sorting->labels.items;
-    const struct pairing pairing = {sorting->frames.items, labels, sorting->count, label_count,
-                                    model->preprocessing.sample_rate, units,
+    const struct pairing pairing = {sorting->frames.items,
+                                    labels,
+                                    sorting->count,
+                                    label_count,
+                                    model->preprocessing.sample_rate,
+                                    units,
                                     TAKE(&pool, struct pair_counts, (label_count * label_count))};
     TRY(pool_check(&pool, error));
     for (int64_t label = 1; label < label_count; label++) {

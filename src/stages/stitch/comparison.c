@@ -13,8 +13,9 @@ static const double NOISE_TOLERANCE = 2;
  * kriged from the other's side. Two neurons would be seen at the same knots. */
 static const double APART_TOLERANCE = 0.55;
 
-/* It grows by up to this much if they also lie within so many micrometres. Kriging fails for a neuron that
- * shows on one contact at a time, but two neurons would hardly take turns at one place. */
+/* It grows by up to this much if they also lie within so many micrometres. Kriging fails for a
+ * neuron that shows on one contact at a time, but two neurons would hardly take turns at one place.
+ */
 static const double SAME_PLACE_TOLERANCE = 0.95, SAME_PLACE = 14;
 
 /* The sizes of one neuron's spikes in and out of bursts are within this ratio. */
@@ -34,7 +35,7 @@ struct overlap {
     double squares[2][TEMPLATE_RANK][TEMPLATE_RANK]; /* the same, of each with itself */
     double energies[2], noise;
     double tolerance; /* the share of their length by which they may differ */
-    double bound; /* of their inner product, whatever their time courses */
+    double bound;     /* of their inner product, whatever their time courses */
 };
 
 static double spikes_near(const struct template_support *support, int knots, int knot)
