@@ -10,6 +10,7 @@ from test_real_rigs import SECONDS, THREE, Rig
 
 RECORDS = {"input.dtype": "float32", "input.channels": 4, "input.samples": 32, "stream.replay": 1}
 CHANGE = 1000
+DRIFT = np.array([1.4, 0.6, 1.35, 0.65])
 CHANGES = {
     "gain": lambda values: 2 * values,
     "sign": lambda values: -0.3 * values,
@@ -46,7 +47,7 @@ def test_spikes_are_converted_and_converted_back(answer, spikes, change, adapt):
     units, notes = answer(first, CHANGES[change](second), third, settings={"stream.adapt": adapt})
     assert notes.count("converted to suit") == 2
     assert np.mean(units == right) > 0.8
-    assert np.sum((units != right) & (units > 0)) < 40
+    assert np.sum((units != right) & (units > 0)) < 2 * 32  # the running mean's memory, twice
     assert np.mean(units[-600:] == right[-600:]) > 0.99
 
 
@@ -61,6 +62,49 @@ def test_foreign_spikes_get_no_unit_until_the_own_return(answer, spikes):
     unwatched, notes = answer(*parts, settings={"input.check_model": 0})
     assert unwatched[CHANGE + 250 : 2 * CHANGE].any()
     assert len(notes.splitlines()) == 1
+
+
+def drifting(waveforms, gains):
+    """The neurons three times over, as their size on each wire slowly changes by these factors."""
+    waveforms = np.tile(waveforms, (3, 1, 1))
+    return waveforms * np.linspace(np.ones(4), gains, len(waveforms))[:, :, None]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_slow_drift_is_answered_and_a_change_after_it_is_converted(answer, spikes, change):
+    slow = drifting(spikes[0], DRIFT)
+    moved = spikes[0] * DRIFT[:, None]
+    units, notes = answer(slow, CHANGES[change](moved))
+    unwatched = answer(slow, moved, settings={"input.check_model": 0})[0]
+    assert np.mean(unwatched[-3000:] == spikes[1].labels) > 0.9
+    assert np.mean((units == unwatched)[: len(slow)]) > 0.99
+    assert np.mean((units == unwatched)[-2000:]) > 0.97
+    assert notes.count("have drifted from the model") == notes.count("converted to suit") == 1
+
+
+@pytest.mark.parametrize("before", [0, CHANGE])
+def test_as_large_a_change_at_once_gets_no_unit(answer, spikes, before):
+    units, notes = answer(spikes[0][:before], spikes[0] * DRIFT[:, None])
+    assert "unit 0 until they fit again" in notes
+    assert not units[before + 500 :].any()
+
+
+def test_foreign_spikes_get_no_unit_after_drift(answer, spikes):
+    foreign = together(*(neuron(i, 400, size=14) for i in range(10, 15)))[0]
+    units = answer(drifting(spikes[0], DRIFT), foreign, spikes[0])[0]
+    assert not units[-4500:-3000].any()
+    assert np.array_equal(units[-2500:], spikes[1].labels[-2500:])
+
+
+def test_drift_that_confuses_the_units_gets_no_unit(run, sort):
+    """Two neurons differ only in size, and the smaller grows to what the larger was."""
+    pair, _, truth = together(*(neuron(0, 1500, size=size) for size in (12, 24)))
+    shapes = np.array([pair[truth == unit].mean(axis=0) for unit in (1, 2)])[truth - 1]
+    grown = np.tile(pair - shapes, (3, 1, 1)) + drifting(shapes, np.full(4, 3))
+    data = grown.astype("f4").tobytes()
+    process = run("stream", "-m", sort(pair).path, settings=RECORDS, stdin=data)
+    assert "confuses its units" in process.stderr
+    assert not columns(process)[1][-1000:].any()
 
 
 def test_a_burst_of_artefacts_costs_few_spikes(answer, spikes):

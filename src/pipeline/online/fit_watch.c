@@ -47,6 +47,10 @@ bool fit_watch_start(struct fit_watch *watch, const struct model *model, sieve_e
     watch->level = watch->fitting_level = 0;
     watch->routine_interval = FIRST_ROUTINE;
     watch->sample = TAKE(&watch->pool, float, (int64_t)SAMPLE *model_columns(model));
+    watch->displacement = (struct displacement){0};
+    if (!watch->adapts && model->kind == KIND_WAVEFORMS && model->basis)
+        watch->displacement.offsets =
+            TAKE(&watch->pool, double, (int64_t)model->mixture.count * model->mixture.dimensions);
     begin_test(watch);
     return pool_check(&watch->pool, error);
 }
@@ -120,6 +124,9 @@ static bool run_test(void *context, sieve_error *error)
     struct fit_watch *watch = context;
     const struct rows rows = rows_packed(watch->sample, DTYPE_FLOAT32, watch->tested,
                                          watch->copy.channels, watch->copy.samples);
+    if (watch->displacement.offsets)
+        return displacement_check(&watch->displacement, &watch->copy, &rows, watch->compute,
+                                  &watch->check, error);
     return model_check(&watch->copy, &rows, &watch->check, error);
 }
 
@@ -177,6 +184,17 @@ static void note_level(struct fit_watch *watch)
     watch->tolerance = fmin(fmax(STANDARD_ERRORS * error, LEAST_CHANGE), FAR);
 }
 
+static void tell_of_drift(struct fit_watch *watch)
+{
+    if (!watch->displacement.needed || watch->told_of_drift)
+        return;
+    observer_note(watch->observer,
+                  "%s: the spikes have drifted from the model, which still tells its units apart; "
+                  "stream.adapt=true would follow them",
+                  watch->name);
+    watch->told_of_drift = true;
+}
+
 static void take_verdict(struct fit_watch *watch)
 {
     if (watch->check.fit == MODEL_FITS_CONVERTED) {
@@ -186,6 +204,7 @@ static void take_verdict(struct fit_watch *watch)
     note_level(watch);
     if (watch->check.fit == MODEL_FITS) {
         resume(watch);
+        tell_of_drift(watch);
         watch->fitting_level = watch->tested_level;
     } else if (!watch->misfit && !has_recovered(watch)) {
         observer_note(watch->observer, "%s: %s; they get unit 0 until they fit again%s",
@@ -196,8 +215,9 @@ static void take_verdict(struct fit_watch *watch)
     if (watch->tested < SAMPLE)
         return;
     watch->collecting = false;
-    watch->until_routine = smaller(watch->routine_interval,
-                                   watch->misfit ? LONGEST_ROUTINE_IN_MISFIT : LONGEST_ROUTINE);
+    const bool astray = watch->misfit || watch->displacement.needed;
+    watch->until_routine =
+        smaller(watch->routine_interval, astray ? LONGEST_ROUTINE_IN_MISFIT : LONGEST_ROUTINE);
     watch->routine_interval = 2 * watch->until_routine;
     if (watch->again)
         begin_test(watch);

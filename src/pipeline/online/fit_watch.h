@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/task.h"
-#include "model/check.h"
+#include "pipeline/online/displacement.h"
 
 /* A test is made on so many spikes, to be prompt, and again on twice as many. */
 enum { FIT_WATCH_FIRST_SAMPLE = 128 };
@@ -16,12 +16,15 @@ struct fit_watch {
     const struct model *model; /* NULL if nothing is watched */
     const char *name;
     const sieve_observer *observer;
+    const struct compute_settings *compute;
     bool adapts; /* whether the model does */
 
     struct conversion conversion; /* how the input differs from what the model takes */
     int conversions;              /* the times that this has changed */
     int64_t verdicts;             /* so far. The last is in `check`, until the next test starts */
     bool misfit;
+    struct displacement displacement; /* of a fixed model of waveforms. It belongs to the test */
+    bool told_of_drift;
 
     /* The mean misfit: at present; at the last test, with the change that is beyond chance; and at
      * the last test that was passed, or 0. */
@@ -42,7 +45,7 @@ struct fit_watch {
     struct pool pool;
 };
 
-/* Begins to watch this model, which must stay in place. The name and the observer must be set. */
+/* Begins to watch this model, which must stay in place. The fields up to `adapts` must be set. */
 bool fit_watch_start(struct fit_watch *watch, const struct model *model, sieve_error *error);
 void fit_watch_free(struct fit_watch *watch);
 

@@ -235,6 +235,7 @@ bool online_open(const struct sieve_settings *settings, struct model *model, int
     online->numbers_used = numbers_used;
     online->name = online->watch.name = name;
     online->observer = online->watch.observer = observer;
+    online->watch.compute = &online->settings.compute;
     online->adapts = online->watch.adapts = settings->stream.adapt == TOGGLE_ON;
     online->of_trace = settings->input.format == FORMAT_RAW;
     online->time = INFINITY;

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* A group so quiet that these seconds do not fill the test's sample waits for routine surveys. */
+/* A group so quiet that these seconds do not fill the test's sample waits for routine excerpts. */
 enum { MOST_SECONDS_SAMPLING = 16 };
 
 /* Noise that has changed by this factor on every channel may be another gain. */
@@ -51,7 +51,7 @@ bool review_is_urgent(const struct review *review)
            review->unconfirmed || online_relearning(sorter_of(review));
 }
 
-void review_ask(struct review *review, struct surveyed_group *group)
+void review_ask(struct review *review, struct excerpt_group *group)
 {
     const struct detection_parameters *next = online_relearning(sorter_of(review));
     review->sampled = review->sampling && !next;
@@ -75,7 +75,7 @@ static void compare_noise(const struct detection_parameters *used,
 }
 
 /* The sign that the spikes of the model's neurons have now. */
-static enum polarity present_sign(enum polarity models, const struct surveyed_group *group)
+static enum polarity present_sign(enum polarity models, const struct excerpt_group *group)
 {
     if (models == POLARITY_NEGATIVE && group->rising > OTHER_SIGN * group->falling)
         return POLARITY_POSITIVE;
@@ -85,7 +85,7 @@ static enum polarity present_sign(enum polarity models, const struct surveyed_gr
 }
 
 /* As offline, crossings that lack one of the model's channels are not tested. */
-static void test_fit(struct review *review, const struct surveyed_group *group)
+static void test_fit(struct review *review, const struct excerpt_group *group)
 {
     const struct detection_parameters *models = online_detection(sorter_of(review));
     struct fit_watch *watch = online_watch(sorter_of(review));
@@ -99,7 +99,7 @@ static void test_fit(struct review *review, const struct surveyed_group *group)
     compare_noise(models, &group->measured, &least, &most);
     for (int64_t i = 0; review->sampled && least > FAULT_FAINT * most && i < group->count; i++)
         if (detection_seeks(sign, crossings[i].extreme)) {
-            const struct rows waveform = survey_waveform(group, i);
+            const struct rows waveform = excerpt_waveform(group, i);
             fit_watch_sample(watch, &waveform);
         }
 
@@ -185,7 +185,7 @@ static void review_channels(struct review *review, const struct detection_parame
 }
 
 /* The rule is the offline one. An inverted trace is not taken for a neuron of the other sign. */
-static void review_signs(struct review *review, const struct surveyed_group *group)
+static void review_signs(struct review *review, const struct excerpt_group *group)
 {
     struct online_sorter *sorter = sorter_of(review);
     const struct fit_watch *watch = online_watch(sorter);
@@ -203,14 +203,14 @@ static void review_signs(struct review *review, const struct surveyed_group *gro
     online_learn_afresh(sorter, &next);
 }
 
-static bool relearn(const struct review *review, const struct surveyed_group *group, int64_t first,
+static bool relearn(const struct review *review, const struct excerpt_group *group, int64_t first,
                     sieve_error *error)
 {
     struct online_sorter *sorter = sorter_of(review);
     const struct detection_parameters *next = online_relearning(sorter);
     const struct crossing *crossings = group->crossings.items;
     for (int64_t i = 0; i < group->count && online_relearning(sorter); i++) {
-        const struct rows waveform = survey_waveform(group, i);
+        const struct rows waveform = excerpt_waveform(group, i);
         const double time = (double)(first + crossings[i].place) / next->sample_rate;
         TRY(!detection_seeks(next->polarity, crossings[i].extreme) ||
             online_relearn(sorter, &waveform, &time, error));
@@ -218,7 +218,7 @@ static bool relearn(const struct review *review, const struct surveyed_group *gr
     return true;
 }
 
-bool review_take(struct review *review, const struct surveyed_group *group, int64_t first,
+bool review_take(struct review *review, const struct excerpt_group *group, int64_t first,
                  sieve_error *error)
 {
     struct online_sorter *sorter = sorter_of(review);

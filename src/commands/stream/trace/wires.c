@@ -1,7 +1,7 @@
 /* Sorting a trace of wires and tetrodes.
  *
  * The frames are gathered by the second, in the terms of the models. The first second gives the
- * noise of the groups that have no model, and later ones are surveyed when there is reason to.
+ * noise of the groups that have no model, and later ones are measured when there is reason to.
  * Whatever comes of that takes effect at a tick, so the answers do not depend on how the input is
  * cut. */
 #include "commands/stream/trace/review.h"
@@ -13,8 +13,8 @@
 
 enum { TICKS_A_SECOND = 4 };
 
-/* At least one second in so many is surveyed, and as many after a calibration. */
-enum { ROUTINE_SURVEY = 8 };
+/* At least one second in so many is measured, and as many after a calibration. */
+enum { ROUTINE_EXCERPT = 8 };
 
 /* Lost signal is reported when it reaches this many seconds, and at every tenfold of that. */
 static const double FIRST_LOSS_TOLD = 1;
@@ -31,8 +31,8 @@ struct wires {
     struct rewiring rewiring;
     struct recording recording; /* of the frames as they are scanned */
 
-    /* The present second, which begins at the frame `first`, and the one that is surveyed. */
-    char *second, *surveyed;
+    /* The present second, which begins at the frame `first`, and the one that is measured. */
+    char *second, *measured;
     int64_t first, filled, tick;
 
     bool calibrated, scanning;
@@ -40,10 +40,10 @@ struct wires {
     struct live_spikes pending;
     double next_loss_told;
 
-    struct survey survey;
-    struct task surveyor;
-    int64_t survey_first, seconds;
-    bool stale; /* whether the survey is of frames that were converted otherwise */
+    struct excerpt excerpt;
+    struct task measuring;
+    int64_t excerpt_first, seconds;
+    bool stale; /* whether the excerpt is of frames that were converted otherwise */
     struct pace pace;
 };
 
@@ -165,7 +165,7 @@ static bool begin(struct wires *wires, sieve_error *error)
            start_scanning(wires, error) && scan(wires, error);
 }
 
-/* ---- Surveys ---- */
+/* ---- Excerpts ---- */
 
 static void begin_second(struct wires *wires)
 {
@@ -175,33 +175,34 @@ static void begin_second(struct wires *wires)
         review_begin_second(&wires->reviews[i]);
 }
 
-static bool start_survey(struct wires *wires, bool waits, sieve_error *error)
+static bool start_excerpt(struct wires *wires, bool waits, sieve_error *error)
 {
-    bool wanted = (wires->calibrated && wires->seconds < ROUTINE_SURVEY) ||
-                  wires->seconds % ROUTINE_SURVEY == 0;
+    bool wanted = (wires->calibrated && wires->seconds < ROUTINE_EXCERPT) ||
+                  wires->seconds % ROUTINE_EXCERPT == 0;
     wires->seconds++;
     for (int i = 0; i < wires->count; i++)
         wanted |= review_is_urgent(&wires->reviews[i]);
-    if (!wanted || wires->surveyor.started)
+    if (!wanted || wires->measuring.started)
         return true;
-    survey_clear(&wires->survey);
+    excerpt_clear(&wires->excerpt);
     for (int i = 0; i < wires->count; i++)
-        review_ask(&wires->reviews[i], &wires->survey.groups[i]);
-    wires->survey.recording = view_second(wires);
-    wires->survey_first = wires->first;
+        review_ask(&wires->reviews[i], &wires->excerpt.groups[i]);
+    wires->excerpt.recording = view_second(wires);
+    wires->excerpt_first = wires->first;
     wires->stale = false;
-    char *spare = wires->surveyed;
-    wires->surveyed = wires->second;
+    char *spare = wires->measured;
+    wires->measured = wires->second;
     wires->second = spare;
-    return task_start(&wires->surveyor, survey_run, &wires->survey,
+    return task_start(&wires->measuring, excerpt_measure, &wires->excerpt,
                       waits ? TASK_INLINE : TASK_BACKGROUND, error);
 }
 
-static bool end_survey(struct wires *wires, sieve_error *error)
+static bool end_excerpt(struct wires *wires, sieve_error *error)
 {
-    TRY(task_finish(&wires->surveyor, error));
-    for (int i = 0; wires->survey.measured && !wires->stale && i < wires->count; i++)
-        TRY(review_take(&wires->reviews[i], &wires->survey.groups[i], wires->survey_first, error));
+    TRY(task_finish(&wires->measuring, error));
+    for (int i = 0; wires->excerpt.measured && !wires->stale && i < wires->count; i++)
+        TRY(review_take(&wires->reviews[i], &wires->excerpt.groups[i], wires->excerpt_first,
+                        error));
     return true;
 }
 
@@ -222,9 +223,9 @@ static bool tick(struct wires *wires, sieve_error *error)
     const bool waits =
         pace_waits(&wires->pace, &wires->trace->groups->settings->stream, 0.5 / TICKS_A_SECOND);
     const bool ends_second = wires->filled == TICKS_A_SECOND * wires->tick;
-    TRY(!ends_second || start_survey(wires, waits, error));
-    if (wires->surveyor.started && (waits || task_is_done(&wires->surveyor)))
-        TRY(end_survey(wires, error));
+    TRY(!ends_second || start_excerpt(wires, waits, error));
+    if (wires->measuring.started && (waits || task_is_done(&wires->measuring)))
+        TRY(end_excerpt(wires, error));
     bool changed = false;
     for (int i = 0; i < wires->count; i++)
         TRY(online_test_fit(wires->detectors[i].group->sorter.online, waits, error));
@@ -245,7 +246,7 @@ static bool take_memory(struct wires *wires, sieve_error *error)
     const size_t size = (size_t)larger((int64_t)dtype_size(wires->recording.dtype), sizeof(float));
     wires->tick = samples_in(1.0 / TICKS_A_SECOND, wires->recording.sample_rate);
     wires->second = pool_take(pool, TICKS_A_SECOND * wires->tick * channels, size);
-    wires->surveyed = pool_take(pool, TICKS_A_SECOND * wires->tick * channels, size);
+    wires->measured = pool_take(pool, TICKS_A_SECOND * wires->tick * channels, size);
     wires->rewiring = rewiring_take(wires->trace, LIVE_BLOCK_FRAMES, pool);
     return pool_check(pool, error);
 }
@@ -257,9 +258,9 @@ static bool add_groups(struct wires *wires, sieve_error *error)
     wires->detectors = TAKE(&trace->pool, struct live_detector, count);
     wires->reviews = TAKE(&trace->pool, struct review, count);
     wires->detections = TAKE(&trace->pool, struct detection_parameters *, count);
-    wires->survey.groups = TAKE(&trace->pool, struct surveyed_group, count);
+    wires->excerpt.groups = TAKE(&trace->pool, struct excerpt_group, count);
     TRY(pool_check(&trace->pool, error));
-    wires->count = wires->survey.count = count;
+    wires->count = wires->excerpt.count = count;
     for (int i = 0; i < count; i++) {
         struct live_detector *detector = &wires->detectors[i];
         *detector = (struct live_detector){.detection.group = trace->recording.groups[i],
@@ -279,7 +280,7 @@ static bool open_wires(struct live_trace *trace, sieve_error *error)
     wires->trace = trace;
     wires->recording = trace->recording;
     wires->recording.microvolts = NULL;
-    wires->survey.settings = trace->groups->settings;
+    wires->excerpt.settings = trace->groups->settings;
     TRY(add_groups(wires, error));
     bool modelled = true;
     for (int i = 0; i < wires->count; i++)
@@ -328,9 +329,9 @@ static bool end_wires(struct live_trace *trace, sieve_error *error)
 static void close_wires(struct live_trace *trace)
 {
     struct wires *wires = trace->state;
-    if (wires->surveyor.started)
-        task_finish(&wires->surveyor, &(sieve_error){0});
-    survey_clear(&wires->survey);
+    if (wires->measuring.started)
+        task_finish(&wires->measuring, &(sieve_error){0});
+    excerpt_clear(&wires->excerpt);
     for (int i = 0; i < wires->count; i++)
         live_detector_free(&wires->detectors[i]);
     scanner_free(&wires->scanner);
