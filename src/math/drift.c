@@ -164,3 +164,54 @@ bool drift_iterate(const struct device_array *points, const int64_t *starts, str
     em_maximise(mixture, &total, prior); /* with no deviations, it leaves the means alone */
     return true;
 }
+
+/* While a path is followed, its last mean counts as this many rows, so a few rows cannot move it.
+ */
+static const double INERTIA = 20;
+enum { STEPS_AN_EPOCH = 2 };
+
+static bool follow_into(struct em_job *job, int epoch, struct mixture *mixture, double *means,
+                        sieve_error *error)
+{
+    const int dimensions = mixture->dimensions;
+    for (int component = 0; component < mixture->count; component++)
+        copy(mixture_path(mixture, component, epoch), mixture_path(mixture, component, epoch - 1),
+             dimensions);
+    for (int step = 0; step < STEPS_AN_EPOCH; step++) {
+        job->terms = mixture_terms_at(mixture, epoch, means);
+        TRY(job->points->device->cluster->em_pass(job, 1, error));
+        for (int component = 0; component < mixture->count; component++)
+            add_scaled(mixture_path(mixture, component, epoch),
+                       1 / (job->sums.weights[component] + INERTIA),
+                       job->sums.deviations + (size_t)component * dimensions, dimensions);
+    }
+    return true;
+}
+
+bool drift_follow(const struct device_array *points, const int64_t *starts, struct mixture *mixture,
+                  sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    double *means = TAKE(&pool, double, ((int64_t)mixture->count * mixture->dimensions));
+    struct em_job job = {points, .sums = mixture_sums_take(&pool, mixture)};
+    TRY(pool_check(&pool, error));
+    for (int epoch = 1; epoch < mixture->epochs; epoch++) {
+        job.span = (struct span){starts[epoch], starts[epoch + 1] - starts[epoch]};
+        TRY(follow_into(&job, epoch, mixture, means, error));
+    }
+    return true;
+}
+
+double drift_reach(const struct mixture *mixture, double *scratch)
+{
+    const int dimensions = mixture->dimensions;
+    double *offset = scratch, *whitened = scratch + dimensions, farthest = 0;
+    for (int component = 0; component < mixture->count; component++)
+        for (int epoch = 0; epoch < mixture->epochs; epoch++) {
+            copy(offset, mixture_path(mixture, component, epoch), dimensions);
+            add_scaled(offset, -1, mixture_mean(mixture, component), dimensions);
+            multiply(mixture_factor(mixture, component), dimensions, dimensions, offset, whitened);
+            farthest = fmax(farthest, dot(whitened, whitened, dimensions));
+        }
+    return sqrt(farthest);
+}

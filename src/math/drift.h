@@ -12,3 +12,10 @@
  * epoch e is rows starts[e] to starts[e + 1]. The covariances must be full or tied. */
 bool drift_iterate(const struct device_array *points, const int64_t *starts, struct prior prior,
                    struct mixture *mixture, double *objective, sieve_error *error);
+
+/* Draws the paths afresh from the first epoch's means, each epoch starting from the one before. */
+bool drift_follow(const struct device_array *points, const int64_t *starts, struct mixture *mixture,
+                  sieve_error *error);
+
+/* The farthest that any path lies from its mean, in deviations. `scratch` has 2 d values. */
+double drift_reach(const struct mixture *mixture, double *scratch);

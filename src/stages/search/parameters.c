@@ -27,6 +27,8 @@ const struct search_parameters search_parameters = {
     .fit.most_rounds = 24,
     .fit.least_growth = 1.05,
     .fit.clear_split = 4,
+    /* Neurons lie some 4 deviations apart or more, so shorter paths cannot meet. */
+    .fit.far_drift = 2,
     /* A few dozen spikes cannot fill a covariance of their own. */
     .fit.shrinkage = 3,
     /* Overlapping spikes come nearer than this, and artefacts do not. */

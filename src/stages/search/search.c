@@ -90,6 +90,26 @@ static bool simplify(struct search *search, bool keep_shapes, sieve_error *error
     }
 }
 
+/* A component that was fitted to a stretch of one neuron's path extends into the other epochs all
+ * at once, and may take another neuron there. Followed epoch by epoch, it stays with its own. */
+static bool start_drift(struct search *search, sieve_error *error)
+{
+    struct mixture *mixture = &search->mixture;
+    TRY(sample_divide_time(search, error) &&
+        search_iterate(search, parameters->after_drift, error));
+    double scratch[2 * SEARCH_MOST_DIMENSIONS];
+    if (drift_reach(mixture, scratch) < parameters->far_drift)
+        return true;
+    const double objective = search->outcome.objective;
+    AUTO(mixture) extended = {0};
+    TRY(mixture_copy(mixture, mixture->count, mixture->epochs, &extended, error) &&
+        drift_follow(search->points, search->epoch_starts, mixture, error) &&
+        search_iterate(search, parameters->after_drift, error));
+    if (search->outcome.objective < objective)
+        mixture_move(&extended, mixture);
+    return true;
+}
+
 /* Splits and simplifies for as long as that brings more components than ever before. A few more
  * are reason enough only if one of the splits was clear. */
 static bool grow(struct search *search, const sieve_observer *observer, sieve_error *error)
@@ -166,8 +186,7 @@ bool search_units(const struct search_input *input, const struct sieve_settings 
     /* A shape may yet prove to be drift, so none is kept until the means can follow that. */
     TRY(simplify(&search, false, error));
     if (search.times && cluster->drift == TOGGLE_ON)
-        TRY(sample_divide_time(&search, error) &&
-            search_iterate(&search, parameters->after_drift, error));
+        TRY(start_drift(&search, error));
     TRY(grow(&search, observer, error) && simplify(&search, true, error));
     TRY(search_iterate(&search, parameters->last_em, error));
     const int common = search.mixture.count;
