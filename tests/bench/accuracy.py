@@ -15,12 +15,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from commands import mean_accuracy, read_clocks, spikesieve
 from labelled_sets import LabelledSet, open_set, simulate_sets
 from passes import figure, print_table
 from sorters import PEERS
 from threadpoolctl import threadpool_limits
-
-from commands import mean_accuracy, read_clocks, spikesieve
 
 OURS = "spikesieve"
 

@@ -21,11 +21,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from commands import spikesieve
 from numpy.typing import NDArray
 from scipy import io, ndimage, signal
 from scipy.optimize import linear_sum_assignment
-
-from commands import spikesieve
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 DAYS, REPLACED = 3, 0.2

@@ -16,10 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from commands import spikesieve
 from labelled_sets import open_set, simulate_sets
 from passes import print_table
-
-from commands import spikesieve
 
 WELL_SORTED, COMES_BACK = 0.8, 0.9
 WINDOW = 0.0004  # seconds within which a found spike is a true one

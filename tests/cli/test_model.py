@@ -128,7 +128,7 @@ def test_another_day_whose_clock_starts_again_gets_the_final_state(
 
     lines = "".join(
         f"{time:.9f}," + ",".join(map(str, row.ravel())) + "\n"
-        for time, row in zip(times, waveforms)
+        for time, row in zip(times, waveforms, strict=True)
     )
     answers = run("stream", "-m", drifting.path, "-s", "stream.timestamps=true", stdin=lines).stdout
     live = [int(line.split(",")[3]) for line in answers.splitlines()]
@@ -138,11 +138,14 @@ def test_another_day_whose_clock_starts_again_gets_the_final_state(
 def test_each_session_is_known_on_its_own_clock(sort, fresh_path, moving, drifting):
     thirds = np.array_split(np.arange(8000), 3)
     starts = [moving.times[rows[0]] for rows in thirds]
-    sessions = [[0, moving.times[rows[-1]] - start, start] for rows, start in zip(thirds, starts)]
+    sessions = [
+        [0, moving.times[rows[-1]] - start, start]
+        for rows, start in zip(thirds, starts, strict=True)
+    ]
     (path := fresh_path(".json")).write_text(
         edited(drifting.model, ["drift", "sessions"], sessions)
     )
-    for number, (rows, start) in enumerate(zip(thirds, starts), 1):
+    for number, (rows, start) in enumerate(zip(thirds, starts, strict=True), 1):
         result = with_times(
             sort, fresh_path, moving.waveforms[rows], moving.times[rows] - start, path
         )

@@ -95,9 +95,46 @@ static void the_path_is_the_likeliest_and_its_step_near_the_true_one(void **stat
     }
 }
 
+/* Two neurons travel 15 deviations in opposite directions, and pass 5 apart on the way. */
+static void paths_that_pass_each_other_are_followed(void **state)
+{
+    (void)state;
+    struct random random = random_start(1, 0);
+    struct walk walk = {.epochs = MOST_EPOCHS};
+    AUTO(mixture) mixture = {2, DIMENSIONS, COVARIANCE_FULL, .epochs = MOST_EPOCHS};
+    double truth[2][MOST_EPOCHS][DIMENSIONS] = {0};
+    for (int epoch = 0, row = 0; epoch < MOST_EPOCHS; walk.starts[++epoch] = row)
+        for (int i = 0; i < MOST_ROWS_AN_EPOCH; i++, row++) {
+            double *place = truth[i % 2][epoch];
+            place[0] = (i % 2 ? 15 : -15) * (epoch / (MOST_EPOCHS - 1.0) - 0.5);
+            place[1] = i % 2 * 5;
+            for (int j = 0; j < DIMENSIONS; j++)
+                walk.rows[row][j] = place[j] + random_normal(&random);
+        }
+
+    sieve_error error;
+    const struct compute_settings compute = {.threads = 1, .precision = PRECISION_DOUBLE};
+    const struct matrix rows = {walk.rows, LENGTH(walk.rows), DIMENSIONS, PRECISION_DOUBLE};
+    AUTO(open_device) cpu = {0};
+    AUTO(device_array) uploaded = {0};
+    assert_succeeds(device_open_cpu(&compute, &cpu, &error) &&
+                        device_upload_matrix(cpu.device, &rows, &uploaded, &error) &&
+                        mixture_allocate(&mixture, &error),
+                    error);
+    mixture_make_spherical(&mixture, 1);
+    for (int neuron = 0; neuron < 2; neuron++)
+        copy(mixture_path(&mixture, neuron, 0), truth[neuron][0], DIMENSIONS);
+    assert_succeeds(drift_follow(&uploaded, walk.starts, &mixture, &error), error);
+    for (int neuron = 0; neuron < 2; neuron++)
+        for (int epoch = 0; epoch < MOST_EPOCHS; epoch++)
+            for (int j = 0; j < DIMENSIONS; j++)
+                assert_near(mixture_path(&mixture, neuron, epoch)[j], truth[neuron][epoch][j], 0.7);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_path_is_the_likeliest_and_its_step_near_the_true_one)};
+        cmocka_unit_test(the_path_is_the_likeliest_and_its_step_near_the_true_one),
+        cmocka_unit_test(paths_that_pass_each_other_are_followed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
