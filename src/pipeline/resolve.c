@@ -9,12 +9,12 @@ enum { MOST_AUTOMATIC_COMPONENTS = 24, ROWS_A_COMPONENT = 40 };
 /* Features wider than this are reduced by PCA before the units are searched for. */
 enum { WIDEST_UNREDUCED = 64 };
 
-/* The fourth feature of a channel helps neurons of a few hundred spikes. In a very large input the
- * search's sample holds too little of those, and features are most of the memory and the result. */
+/* The fourth feature of a channel helps small neurons beside large ones. Few spikes cannot fill its
+ * covariances. With very many, the features are most of the memory and of the result. */
 static int64_t components_for_waveforms(const struct rows *rows)
 {
-    enum { OF_ONE_WIRE = 11, MANY_ROWS = 1000000 };
-    const int64_t per_channel = rows->count < MANY_ROWS ? 4 : 3;
+    enum { OF_ONE_WIRE = 11, FEW_ROWS = 5000, MANY_ROWS = 1000000 };
+    const int64_t per_channel = rows->count >= FEW_ROWS && rows->count < MANY_ROWS ? 4 : 3;
     return smaller(OF_ONE_WIRE + per_channel * (rows->channels - 1),
                    4 + rows->count / ROWS_A_COMPONENT);
 }
