@@ -184,7 +184,7 @@ bool session_files_plan(const struct input_settings *settings, struct input *inp
                     "input.sessions is true, but no electrode is in two of the files (%s is of "
                     "%s); leave it out, or name sessions of the same electrodes",
                     input->datasets->name, input->datasets->label);
-    if (settings->later_count == 0)
+    if (settings->extra_count == 0)
         order_by_date(input, plan);
     if (plan->sessions == 1)
         *plan = (struct session_plan){0};

@@ -40,7 +40,7 @@ static bool begins_session(const struct input_settings *settings, const struct r
 {
     const char *folder = folder_of(settings, file->dataset->path);
     const bool asked = settings->sessions == TOGGLE_ON;
-    if (settings->later_count == 0)
+    if (settings->extra_count == 0)
         return asked;
     for (const struct recording_file *other = recording->files->list; folder && other->dataset;
          other++)

@@ -29,7 +29,7 @@ static void apply_value(const struct grid_value *value, struct sieve_settings *s
                key->size);
         if (key->type == KEY_INPUTS) {
             settings->input.extra_paths = value->holder.input.extra_paths;
-            settings->input.later_count = value->holder.input.later_count;
+            settings->input.extra_count = value->holder.input.extra_count;
         }
     }
 }

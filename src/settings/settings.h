@@ -59,7 +59,7 @@ enum { MOST_INPUTS = 16384 };
 struct input_settings {
     const char *path, *times, *model, *probe;
     struct extra_path *extra_paths; /* the files that follow `path` */
-    int later_count;
+    int extra_count;
     enum toggle sessions, check_model;
     enum input_format format;
     enum input_kind kind;

@@ -142,7 +142,7 @@ bool settings_add_input(struct sieve_settings *settings, const char *text, const
         return FAIL(error, SIEVE_BAD_SETTING, "an input's name is empty; name a file");
     if (!input->path)
         return assign_path(text, folder, &settings->pool, &input->path, error);
-    if (input->later_count + 1 == MOST_INPUTS)
+    if (input->extra_count + 1 == MOST_INPUTS)
         return FAIL(error, SIEVE_BAD_SETTING, "a run takes up to %d files; sort them in parts",
                     MOST_INPUTS);
     struct extra_path *added = TAKE(&settings->pool, struct extra_path, 1);
@@ -150,7 +150,7 @@ bool settings_add_input(struct sieve_settings *settings, const char *text, const
         assign_path(text, folder, &settings->pool, &added->path, error));
     *(input->extra_paths ? &input->extra_paths->last->next : &input->extra_paths) = added;
     input->extra_paths->last = added;
-    input->later_count++;
+    input->extra_count++;
     return true;
 }
 
@@ -200,7 +200,7 @@ bool key_assign(const struct key *key, const char *text, const char *folder,
         return assign_gpus(text, field) || key_refuse(key, text, error);
     if (key->type == KEY_INPUTS) {
         settings->input.extra_paths = NULL;
-        settings->input.later_count = 0;
+        settings->input.extra_count = 0;
     }
     if (key->type == KEY_NAME)
         return assign_path(text, "", &settings->pool, field, error);

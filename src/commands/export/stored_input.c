@@ -268,7 +268,7 @@ struct sieve_settings stored_input_settings(const struct sieve_settings *stored,
     if (given->input.path) {
         settings.input.path = given->input.path;
         settings.input.extra_paths = given->input.extra_paths;
-        settings.input.later_count = given->input.later_count;
+        settings.input.extra_count = given->input.extra_count;
     }
     if (settings.input.sample_rate == AUTOMATIC)
         settings.input.sample_rate = given->input.sample_rate;

@@ -53,7 +53,7 @@ static bool open_side(struct input_settings settings, const char *path,
 {
     settings.path = path;
     settings.extra_paths = NULL;
-    settings.later_count = 0;
+    settings.extra_count = 0;
     TRY(input_open(&settings, observer, &side->input, error));
     if (side->input.continuous || side->input.dataset_count != 1)
         return FAIL(error, SIEVE_BAD_INPUT,

@@ -148,9 +148,9 @@ static bool write_index(FILE *file, const struct run *run, json_t *about)
     struct report_group *groups = TAKE(&pool, struct report_group, run->group_count);
     const struct input_settings *input = &run->settings.input;
     const char *first = input->path ? input->path : run->input.recording.name;
-    const char *title = input->later_count == 0
+    const char *title = input->extra_count == 0
                             ? first
-                            : pool_print(&pool, "%s and %d more", first, input->later_count);
+                            : pool_print(&pool, "%s and %d more", first, input->extra_count);
     if (!groups || !title) {
         json_decref(about);
         return false;

@@ -24,7 +24,7 @@ static const char *const *list_inputs(struct run *run)
     while (run->input.paths && run->input.paths[files])
         files++;
     const char **inputs = TAKE(&run->pool, const char *,
-                               LENGTH(named) + input->later_count + files + run->group_count + 1);
+                               LENGTH(named) + input->extra_count + files + run->group_count + 1);
     if (!inputs)
         return NULL;
     int count = 0;

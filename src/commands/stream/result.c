@@ -69,7 +69,7 @@ static bool list_spike_files(struct stream_result *result, sieve_error *error)
         extra->path = path;
         *end = extra;
         end = &extra->next;
-        input->later_count++;
+        input->extra_count++;
     }
     return input->path ||
            FAIL(

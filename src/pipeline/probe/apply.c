@@ -68,13 +68,13 @@ static void add_probabilities(const struct application *application, int32_t lab
 {
     const struct probe_model *model = application->model;
     double *expected = application->sorting->expected;
-    const bool has_rival =
+    const bool has_runner_up =
         spike->runner_up >= 0 && spike->runner_up < template_bank_units(&model->bank);
-    const int32_t rival = has_rival ? probe_template_unit(model, spike->runner_up) : 0;
-    if (rival > 0 && rival == label)
+    const int32_t runner_up = has_runner_up ? probe_template_unit(model, spike->runner_up) : 0;
+    if (runner_up > 0 && runner_up == label)
         spike->probability = fminf(spike->probability + spike->runner_up_probability, 1);
-    else if (rival > 0)
-        expected[rival - 1] += spike->runner_up_probability;
+    else if (runner_up > 0)
+        expected[runner_up - 1] += spike->runner_up_probability;
     if (label > 0)
         expected[label - 1] += spike->probability;
 }

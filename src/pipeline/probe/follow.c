@@ -85,7 +85,7 @@ bool probe_follow(const struct probe_job *job, const struct probe_model *model,
     AUTO(dynamic_array) located = {0};
     bool moves = false;
     float offset = 0;
-    TRY(tracking_survey(job, model, &located, motion, &moves, pool, error));
+    TRY(tracking_estimate(job, model, &located, motion, &moves, pool, error));
     const struct located_spikes spikes = tracking_view(&located);
     TRY(find_offset(job, model, &spikes, motion, &offset, error));
     if (!moves && offset == 0 && model->bank.knots == 1)

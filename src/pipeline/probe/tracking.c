@@ -113,9 +113,9 @@ bool tracking_refine(const struct probe_job *job, const struct probe_model *mode
            scan_run(job, &scan, error) && refinement_finish(&tracking.refinement, error);
 }
 
-bool tracking_survey(const struct probe_job *job, const struct probe_model *model,
-                     struct dynamic_array *located, struct motion *motion, bool *moves,
-                     struct pool *pool, sieve_error *error)
+bool tracking_estimate(const struct probe_job *job, const struct probe_model *model,
+                       struct dynamic_array *located, struct motion *motion, bool *moves,
+                       struct pool *pool, sieve_error *error)
 {
     struct tracking tracking = {.model = model, .located = located};
     const struct snippet_request request = {.unmatched_share = 1};
@@ -131,5 +131,5 @@ bool tracking_detect(const struct probe_job *job, const struct probe_model *mode
     AUTO(pool) pool = {0};
     AUTO(dynamic_array) located = {0};
     struct motion motion;
-    return tracking_survey(job, model, &located, &motion, moves, &pool, error);
+    return tracking_estimate(job, model, &located, &motion, moves, &pool, error);
 }

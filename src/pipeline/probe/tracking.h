@@ -34,9 +34,9 @@ void tracking_add_matched(const struct probe_model *model, const struct block_fi
                           const struct refinement *refinement);
 
 /* Reads the recording, locates its spikes and registers them. */
-bool tracking_survey(const struct probe_job *job, const struct probe_model *model,
-                     struct dynamic_array *located, struct motion *motion, bool *moves,
-                     struct pool *pool, sieve_error *error);
+bool tracking_estimate(const struct probe_job *job, const struct probe_model *model,
+                       struct dynamic_array *located, struct motion *motion, bool *moves,
+                       struct pool *pool, sieve_error *error);
 
 /* Matches the whole recording once, to refine its motion. */
 bool tracking_refine(const struct probe_job *job, const struct probe_model *model,

@@ -54,7 +54,7 @@ static bool is_noisy(const struct blocks *blocks, int64_t block)
 }
 
 /* Sets what is usual from a sample of the blocks, and tells whether enough of those are noisy. */
-static bool survey_blocks(struct blocks *blocks)
+static bool measure_blocks(struct blocks *blocks)
 {
     const int64_t sampled = smaller(blocks->count, SAMPLED_BLOCKS);
     float values[SAMPLED_BLOCKS];
@@ -105,7 +105,7 @@ bool quiet_rows_find(const struct rows *waveforms, const double *times, struct p
                                                 PRECISION_DOUBLE),
                             .steps = TAKE(&scratch, float, ((int64_t)BLOCK * waveforms->channels))};
     TRY(pool_check(&scratch, error));
-    if (!survey_blocks(&blocks))
+    if (!measure_blocks(&blocks))
         return true;
     int64_t *list = TAKE(pool, int64_t, waveforms->count);
     TRY(pool_check(pool, error));

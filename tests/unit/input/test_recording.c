@@ -52,7 +52,7 @@ static void test_joined_files_read_as_one_array_does(void **state)
         AUTO(scratch) tail = write_scratch(bytes + CUT * frame, (FRAMES - CUT) * frame, HEADER);
         struct input_settings settings = raw_settings(head.path, dtype, CHANNELS);
         settings.extra_paths = &(struct extra_path){.path = tail.path};
-        settings.later_count = 1;
+        settings.extra_count = 1;
         settings.offset = HEADER;
         AUTO(input) input = {0};
         assert_succeeds(input_open(&settings, NULL, &input, &error), error);
