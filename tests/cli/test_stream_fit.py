@@ -92,7 +92,7 @@ def test_as_large_a_change_at_once_gets_no_unit(answer, spikes, before):
 def test_foreign_spikes_get_no_unit_after_drift(answer, spikes):
     foreign = together(*(neuron(i, 400, size=14) for i in range(10, 15)))[0]
     units = answer(drifting(spikes[0], DRIFT), foreign, spikes[0])[0]
-    assert not units[-4500:-3000].any()
+    assert not units[-5000 + 640 : -3000].any()  # a sample, the wait after it, and half the next
     assert np.array_equal(units[-2500:], spikes[1].labels[-2500:])
 
 

@@ -54,7 +54,7 @@ static bool prepare_model(struct group *group, struct pipeline *pipeline,
     return (settings->input.model ? pipeline_adopt : pipeline_fit)(pipeline, error);
 }
 
-void group_tell_of_misfit(const struct group *group, const sieve_observer *observer)
+void group_report_misfit(const struct group *group, const sieve_observer *observer)
 {
     const sieve_result *result = &group->result;
     const bool given = group->settings.input.model;
@@ -99,7 +99,7 @@ bool group_sort(struct group *group, const sieve_observer *observer, sieve_error
         return false;
     }
     TRY(pipeline_apply(&pipeline, error));
-    group_tell_of_misfit(group, observer);
+    group_report_misfit(group, observer);
     return valid_spikes_restore(&pipeline, &valid, error) && group_record_sessions(group, error);
 }
 

@@ -52,7 +52,7 @@ bool group_sort(struct group *group, const sieve_observer *observer, sieve_error
 bool group_record_sessions(struct group *group, sieve_error *error);
 
 /* Once the spikes are labelled: says so if a given model or a given k does not suit them. */
-void group_tell_of_misfit(const struct group *group, const sieve_observer *observer);
+void group_report_misfit(const struct group *group, const sieve_observer *observer);
 
 /* Finds the spikes of each of the recording's groups, and sorts them. `groups` come with their
  * numbers, settings and any given models. They leave with results, and with datasets of the

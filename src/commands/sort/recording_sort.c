@@ -102,7 +102,7 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
         TRY(take_spikes(recording, &parts[i].found, &groups[i], error) &&
             group_record_sessions(&groups[i], error));
         if (!groups[i].skipped)
-            group_tell_of_misfit(&groups[i], observer);
+            group_report_misfit(&groups[i], observer);
     }
     report_silence(recording, groups, observer);
     return true;

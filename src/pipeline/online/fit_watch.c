@@ -184,15 +184,15 @@ static void note_level(struct fit_watch *watch)
     watch->tolerance = fmin(fmax(STANDARD_ERRORS * error, LEAST_CHANGE), FAR);
 }
 
-static void tell_of_drift(struct fit_watch *watch)
+static void report_drift(struct fit_watch *watch)
 {
-    if (!watch->displacement.needed || watch->told_of_drift)
+    if (!watch->displacement.needed || watch->drift_reported)
         return;
     observer_note(watch->observer,
                   "%s: the spikes have drifted from the model, which still tells its units apart; "
                   "stream.adapt=true would follow them",
                   watch->name);
-    watch->told_of_drift = true;
+    watch->drift_reported = true;
 }
 
 static void take_verdict(struct fit_watch *watch)
@@ -204,7 +204,7 @@ static void take_verdict(struct fit_watch *watch)
     note_level(watch);
     if (watch->check.fit == MODEL_FITS) {
         resume(watch);
-        tell_of_drift(watch);
+        report_drift(watch);
         watch->fitting_level = watch->tested_level;
     } else if (!watch->misfit && !has_recovered(watch)) {
         observer_note(watch->observer, "%s: %s; they get unit 0 until they fit again%s",
@@ -215,9 +215,12 @@ static void take_verdict(struct fit_watch *watch)
     if (watch->tested < SAMPLE)
         return;
     watch->collecting = false;
-    const bool astray = watch->misfit || watch->displacement.needed;
-    watch->until_routine =
-        smaller(watch->routine_interval, astray ? LONGEST_ROUTINE_IN_MISFIT : LONGEST_ROUTINE);
+    /* Spikes that have drifted are as far from the model as foreign ones, so the running mean would
+     * not show a change. */
+    const int longest = watch->displacement.needed ? SAMPLE
+                        : watch->misfit            ? LONGEST_ROUTINE_IN_MISFIT
+                                                   : LONGEST_ROUTINE;
+    watch->until_routine = smaller(watch->routine_interval, longest);
     watch->routine_interval = 2 * watch->until_routine;
     if (watch->again)
         begin_test(watch);

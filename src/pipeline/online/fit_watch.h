@@ -24,7 +24,7 @@ struct fit_watch {
     int64_t verdicts;             /* so far. The last is in `check`, until the next test starts */
     bool misfit;
     struct displacement displacement; /* of a fixed model of waveforms. It belongs to the test */
-    bool told_of_drift;
+    bool drift_reported;
 
     /* The mean misfit: at present; at the last test, with the change that is beyond chance; and at
      * the last test that was passed, or 0. */
