@@ -92,18 +92,13 @@ static bool sort_afresh(const struct pipeline *pipeline, const struct sample *sa
                         struct found_units *found, sieve_error *error)
 {
     const struct model *model = &pipeline->result->model;
-    const struct mixture *mixture = &model->mixture;
     struct sieve_settings *defaults = sieve_settings_create(error);
     TRY(defaults);
     struct sieve_settings settings = {.seed = defaults->seed,
                                       .cluster = defaults->cluster,
                                       .compute = pipeline->settings->compute};
     sieve_settings_free(defaults);
-    settings.compute.precision = model->precision;
-    settings.cluster.covariance = mixture->covariance;
-    settings.cluster.method = mixture->freedom > 0 ? CLUSTER_TMIX : CLUSTER_GMM;
-    if (mixture->freedom > 0)
-        settings.cluster.freedom = mixture->freedom;
+    pipeline_take_model_kind(model, &settings);
 
     AUTO(open_device) cpu = {0};
     AUTO(device_array) points = {0};

@@ -78,3 +78,13 @@ bool pipeline_project(struct pipeline *pipeline, int dimensions, sieve_error *er
         pipeline_announce(pipeline, PIPELINE_FEATURES);
     return true;
 }
+
+void pipeline_take_model_kind(const struct model *model, struct sieve_settings *settings)
+{
+    const struct mixture *mixture = &model->mixture;
+    settings->compute.precision = model->precision;
+    settings->cluster.covariance = mixture->covariance;
+    settings->cluster.method = mixture->freedom > 0 ? CLUSTER_TMIX : CLUSTER_GMM;
+    if (mixture->freedom > 0)
+        settings->cluster.freedom = mixture->freedom;
+}

@@ -21,6 +21,9 @@ bool pipeline_search(const struct model *model, const struct rows *rows,
                      const struct sieve_settings *settings, const sieve_observer *observer,
                      struct found_units *found, struct cluster_report *report, sieve_error *error);
 
+/* Sets a search to give components of the model's kind and precision, so that they can join it. */
+void pipeline_take_model_kind(const struct model *model, struct sieve_settings *settings);
+
 /* Records the seconds that a stage has taken since `began`, and the device that it ran on. */
 void pipeline_end_stage(const struct pipeline *pipeline, enum stage stage, double began);
 

@@ -3,6 +3,7 @@
 #include "base/algebra.h"
 #include "base/select.h"
 #include "compute/device.h"
+#include "pipeline/steps.h"
 #include "stages/features/variation.h"
 #include "stages/search/search.h"
 
@@ -279,13 +280,8 @@ static bool search_afresh(const struct new_units *new_units,
                           const struct waveform_prior *waveform_prior, struct found_units *found,
                           sieve_error *error)
 {
-    const struct mixture *mixture = &new_units->model.mixture;
     struct sieve_settings settings = new_units->settings;
-    settings.compute.precision = new_units->model.precision;
-    settings.cluster.covariance = mixture->covariance;
-    settings.cluster.method = mixture->freedom > 0 ? CLUSTER_TMIX : CLUSTER_GMM;
-    if (mixture->freedom > 0)
-        settings.cluster.freedom = mixture->freedom;
+    pipeline_take_model_kind(&new_units->model, &settings);
     AUTO(open_device) cpu = {0};
     AUTO(device_array) points = {0};
     const struct search_input input = {&points, new_units->times, new_units->timed,
