@@ -37,7 +37,7 @@ static const struct entry *run_end(const struct entry *first, const struct entry
 
 /* The entries are one unit's spikes, by their previous labels. */
 static bool inherit(struct model *model, const struct entry *first, const struct entry *end,
-                    int32_t *template, sieve_error *error)
+                    int32_t *template_id, sieve_error *error)
 {
     struct model_unit *unit = &model->units[first->major - 1];
     int32_t parents[MOST_PARENTS];
@@ -47,7 +47,7 @@ static bool inherit(struct model *model, const struct entry *first, const struct
         next = run_end(run, end, true);
         if (run->minor > 0 && next - run > most) {
             most = next - run;
-            *template = probe_unit_template(model->probe, run->minor - 1);
+            *template_id = probe_unit_template(model->probe, run->minor - 1);
         }
         if (run->minor > 0 && run->minor != run->major &&
             MOST_PARENTS * (next - run) >= end - first)
@@ -138,7 +138,7 @@ static bool add_fitted_part(struct learning *learning, const struct entry *first
     find_mean(learning, first, end, mean, NULL);
     multiply(factor, FEATURES, FEATURES, mean, whitened);
     multiply_transposed(factor, FEATURES, FEATURES, whitened, weights);
-    struct template_part part = {.template = first->major, .unit = first->minor};
+    struct template_part part = {.template_id = first->major, .unit = first->minor};
     for (int j = 0; j < FEATURES; j++)
         part.weights[j] = (float)weights[j];
     part.weights[FEATURES] =
@@ -172,7 +172,7 @@ static bool fit_parts(struct learning *learning, const struct entry *first, cons
 }
 
 /* A template whose spikes already get their labels, or that has none, stays as it is. */
-static bool learn_template(struct learning *learning, int template, const struct entry *first,
+static bool learn_template(struct learning *learning, int template_id, const struct entry *first,
                            const struct entry *end, sieve_error *error)
 {
     const struct probe_model *probe = learning->model->probe;
@@ -180,7 +180,7 @@ static bool learn_template(struct learning *learning, int template, const struct
         if (entry->minor != probe_spike_unit(probe, &learning->given->spikes[entry->row]))
             return fit_parts(learning, first, end, error);
     int count = 0;
-    const struct template_part *parts = probe_template_parts(probe, template, &count);
+    const struct template_part *parts = probe_template_parts(probe, template_id, &count);
     for (int i = 0; i < count; i++)
         TRY(add_part(learning, parts[i], error));
     return true;
@@ -195,13 +195,14 @@ bool model_learn_probe(struct model *model, const struct given_labels *given, si
     struct entry *entries = TAKE(&pool, struct entry, given->count);
     TRY(pool_check(&pool, error));
     for (int64_t row = 0; row < given->count; row++)
-        entries[row] = (struct entry){given->spikes[row].template, given->labels[row], row};
+        entries[row] = (struct entry){given->spikes[row].template_id, given->labels[row], row};
     qsort(entries, given->count, sizeof *entries, by_numbers);
     const struct entry *first = entries, *end = entries + given->count;
-    for (int template = 0; template <template_bank_units(&model->probe->bank); template ++) {
+    for (int template_id = 0; template_id < template_bank_units(&model->probe->bank);
+         template_id++) {
         const struct entry *next =
-            first < end && first->major == template ? run_end(first, end, false) : first;
-        TRY(learn_template(&learning, template, first, next, error));
+            first < end && first->major == template_id ? run_end(first, end, false) : first;
+        TRY(learn_template(&learning, template_id, first, next, error));
         first = next;
     }
     return replace_curation(model, learning.curation, error);

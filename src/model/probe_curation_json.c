@@ -10,7 +10,7 @@ json_t *probe_curation_json_pack(const struct probe_model *probe)
     json_t *parts = json_array();
     for (int i = 0; i < curation->part_count; i++) {
         const struct template_part *part = &curation->parts[i];
-        double values[PART_VALUES] = {part->template, part->unit};
+        double values[PART_VALUES] = {part->template_id, part->unit};
         for (int j = 0; j < LENGTH(part->weights); j++)
             values[2 + j] = part->weights[j];
         parts = json_appended(parts, json_numbers(values, PART_VALUES));
@@ -38,7 +38,7 @@ static bool read_parts(const struct json_reader *in, int templates, struct probe
             !is_whole(values[1], 0, curation->unit_count))
             return json_refuse(in, name, "rows that begin with a template, rising, and a unit");
         struct template_part *part = &curation->parts[curation->part_count++];
-        part->template = last = (int)values[0];
+        part->template_id = last = (int)values[0];
         part->unit = (int32_t)values[1];
         for (int j = 0; j < LENGTH(part->weights); j++)
             part->weights[j] = (float)values[2 + j];

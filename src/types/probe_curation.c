@@ -10,7 +10,7 @@ int probe_unit_template(const struct probe_model *model, int64_t index)
     return model->curation ? model->curation->unit_templates[index] : (int)index;
 }
 
-const struct template_part *probe_template_parts(const struct probe_model *model, int template,
+const struct template_part *probe_template_parts(const struct probe_model *model, int template_id,
                                                  int *count)
 {
     const struct probe_curation *curation = model->curation;
@@ -20,29 +20,29 @@ const struct template_part *probe_template_parts(const struct probe_model *model
     int first = 0;
     for (int end = curation->part_count; first < end;) {
         const int middle = first + (end - first) / 2;
-        if (curation->parts[middle].template <template)
+        if (curation->parts[middle].template_id < template_id)
             first = middle + 1;
         else
             end = middle;
     }
     while (first + *count < curation->part_count &&
-           curation->parts[first + *count].template == template)
+           curation->parts[first + *count].template_id == template_id)
         ++*count;
     return curation->parts + first;
 }
 
-int32_t probe_template_unit(const struct probe_model *model, int template)
+int32_t probe_template_unit(const struct probe_model *model, int template_id)
 {
     int count = 0;
-    const struct template_part *parts = probe_template_parts(model, template, &count);
-    return count > 0 ? parts->unit : template + 1;
+    const struct template_part *parts = probe_template_parts(model, template_id, &count);
+    return count > 0 ? parts->unit : template_id + 1;
 }
 
 int32_t probe_spike_unit(const struct probe_model *model, const struct matched_spike *spike)
 {
     int count = 0;
-    const struct template_part *parts = probe_template_parts(model, spike->template, &count);
-    int32_t unit = spike->template + 1;
+    const struct template_part *parts = probe_template_parts(model, spike->template_id, &count);
+    int32_t unit = spike->template_id + 1;
     float highest = 0;
     for (int i = 0; i < count; i++) {
         float score = parts[i].weights[PROBE_FEATURES];
@@ -61,18 +61,18 @@ struct matched_spike probe_spike_of_unit(const struct probe_model *model,
 {
     const struct template_bank *bank = &model->bank;
     const struct sites *sites = &model->preprocessing.sites;
-    const int own = unit > 0 ? probe_unit_template(model, unit - 1) : spike->template;
+    const int own = unit > 0 ? probe_unit_template(model, unit - 1) : spike->template_id;
     struct matched_spike converted = *spike;
-    if (own == spike->template)
+    if (own == spike->template_id)
         return converted;
     const float energy = template_energy(model, bank, own);
     if (energy > 0)
-        converted.amplitude *= sqrtf(template_energy(model, bank, spike->template) / energy);
+        converted.amplitude *= sqrtf(template_energy(model, bank, spike->template_id) / energy);
     const int32_t *channels = sites_channels(sites, template_site(bank, own));
     for (int slot = 0; slot < FEATURE_CHANNELS; slot++) {
         const int from =
             slot < sites->width
-                ? sites_slot(sites, template_site(bank, spike->template), channels[slot])
+                ? sites_slot(sites, template_site(bank, spike->template_id), channels[slot])
                 : -1;
         for (int j = 0; j < FEATURE_COMPONENTS; j++)
             converted.features[slot * FEATURE_COMPONENTS + j] =
@@ -98,10 +98,10 @@ bool probe_curation_add_units(struct probe_model *model, int added, struct pool 
     for (int i = 0; i < old->part_count; i++)
         parts[i] = old->parts[i];
     for (int left = added; left > 0; left--) {
-        const int template = template_bank_units(&model->bank) - left;
-        templates[curation->unit_count++] = template;
+        const int template_id = template_bank_units(&model->bank) - left;
+        templates[curation->unit_count++] = template_id;
         parts[curation->part_count++] =
-            (struct template_part){.template = template, .unit = curation->unit_count};
+            (struct template_part){.template_id = template_id, .unit = curation->unit_count};
     }
     curation->unit_templates = templates;
     curation->parts = parts;

@@ -6,7 +6,7 @@
 
 /* A spike goes to the part of its template with the highest score, weights . (features, 1). */
 struct template_part {
-    int32_t template;
+    int32_t template_id;
     int32_t unit; /* from 1, or 0 for none */
     float weights[PROBE_FEATURES + 1];
 };
@@ -31,11 +31,11 @@ int probe_unit_count(const struct probe_model *model);
 int probe_unit_template(const struct probe_model *model, int64_t index);
 
 /* The parts of a template, and their count, which is 0 if its spikes are all of unit k + 1. */
-const struct template_part *probe_template_parts(const struct probe_model *model, int template,
+const struct template_part *probe_template_parts(const struct probe_model *model, int template_id,
                                                  int *count);
 
 /* The unit that has most of a template's spikes, and the unit of one spike. */
-int32_t probe_template_unit(const struct probe_model *model, int template);
+int32_t probe_template_unit(const struct probe_model *model, int template_id);
 int32_t probe_spike_unit(const struct probe_model *model, const struct matched_spike *spike);
 
 /* The spike with its amplitude and its features in the terms of a unit's own template. */

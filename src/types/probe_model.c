@@ -13,32 +13,32 @@ float template_cost(float rate)
 }
 
 float template_energy(const struct probe_model *model, const struct template_bank *bank,
-                      int template)
+                      int template_id)
 {
     const float *footprint =
-        template_footprint(model, bank, template, (int)lrintf(template_bank_place(bank, 0)));
+        template_footprint(model, bank, template_id, (int)lrintf(template_bank_place(bank, 0)));
     float energy = 0;
     for (int i = 0; i < model->preprocessing.sites.width * TEMPLATE_RANK; i++)
         energy += footprint[i] * footprint[i];
     return energy;
 }
 
-void template_energies(const struct probe_model *model, int template, float *energies)
+void template_energies(const struct probe_model *model, int template_id, float *energies)
 {
     const struct template_bank *bank = &model->bank;
     const float *footprint =
-        template_footprint(model, bank, template, (int)lrintf(template_bank_place(bank, 0)));
+        template_footprint(model, bank, template_id, (int)lrintf(template_bank_place(bank, 0)));
     memset(energies, 0, SITE_MOST_CHANNELS * sizeof *energies);
     for (int i = 0; i < model->preprocessing.sites.width * TEMPLATE_RANK; i++)
         energies[i / TEMPLATE_RANK] += footprint[i] * footprint[i];
 }
 
-int template_peak_channel(const struct probe_model *model, int template)
+int template_peak_channel(const struct probe_model *model, int template_id)
 {
     const struct sites *sites = &model->preprocessing.sites;
-    const int32_t *channels = sites_channels(sites, template_site(&model->bank, template));
+    const int32_t *channels = sites_channels(sites, template_site(&model->bank, template_id));
     float energies[SITE_MOST_CHANNELS];
-    template_energies(model, template, energies);
+    template_energies(model, template_id, energies);
     int best = 0;
     for (int slot = 1; slot < sites->width; slot++)
         best = channels[slot] >= 0 && energies[slot] > energies[best] ? slot : best;
@@ -47,11 +47,11 @@ int template_peak_channel(const struct probe_model *model, int template)
 
 /* At the best amplitude, an inner product b gains (b + p)^2 / (energy + p) - p, where p is the
  * precision of the amplitude's prior. */
-float template_threshold(const struct probe_model *model, int template)
+float template_threshold(const struct probe_model *model, int template_id)
 {
     const double precision = 1 / (AMPLITUDE_DEVIATION * AMPLITUDE_DEVIATION);
-    const double cost = template_cost(model->bank.rates[template]);
-    const double energy = template_energy(model, &model->bank, template) + 1e-9;
+    const double cost = template_cost(model->bank.rates[template_id]);
+    const double energy = template_energy(model, &model->bank, template_id) + 1e-9;
     return (float)fmax((sqrt((cost + precision) * (energy + precision)) - precision) / energy,
                        LEAST_AMPLITUDE);
 }

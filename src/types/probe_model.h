@@ -70,16 +70,16 @@ static const double AMPLITUDE_DEVIATION = 0.12, LEAST_AMPLITUDE = 0.5, MOST_AMPL
 float template_cost(float rate);
 
 /* The least multiple of a template that gains as much, with the tissue at rest. */
-float template_threshold(const struct probe_model *model, int template);
+float template_threshold(const struct probe_model *model, int template_id);
 
 /* With the tissue at rest. */
 float template_energy(const struct probe_model *model, const struct template_bank *bank,
-                      int template);
+                      int template_id);
 
 /* A template's energy in each of the SITE_MOST_CHANNELS slots of its site, with the tissue at rest,
  * and the channel on which it is greatest. */
-void template_energies(const struct probe_model *model, int template, float *energies);
-int template_peak_channel(const struct probe_model *model, int template);
+void template_energies(const struct probe_model *model, int template_id, float *energies);
+int template_peak_channel(const struct probe_model *model, int template_id);
 
 /* Gives arrays to a bank whose count and knots are set. */
 bool template_bank_allocate(const struct probe_model *model, struct template_bank *bank,
@@ -110,21 +110,21 @@ static inline float template_bank_place(const struct template_bank *bank, float 
 }
 
 static inline float *template_temporal_basis(const struct probe_model *model,
-                                             const struct template_bank *bank, int64_t template)
+                                             const struct template_bank *bank, int64_t template_id)
 {
-    return bank->temporal_basis + template * TEMPLATE_RANK * model->detection.samples;
+    return bank->temporal_basis + template_id * TEMPLATE_RANK * model->detection.samples;
 }
 
 static inline float *template_footprint(const struct probe_model *model,
-                                        const struct template_bank *bank, int64_t template,
+                                        const struct template_bank *bank, int64_t template_id,
                                         int knot)
 {
     return bank->footprints +
-           (template * bank->knots + knot) * model->preprocessing.sites.width * TEMPLATE_RANK;
+           (template_id * bank->knots + knot) * model->preprocessing.sites.width * TEMPLATE_RANK;
 }
 
 /* The site of a template when the tissue is at rest. */
-static inline int template_site(const struct template_bank *bank, int64_t template)
+static inline int template_site(const struct template_bank *bank, int64_t template_id)
 {
-    return bank->sites[template * bank->knots + lrintf(template_bank_place(bank, 0))];
+    return bank->sites[template_id * bank->knots + lrintf(template_bank_place(bank, 0))];
 }

@@ -13,7 +13,7 @@ enum {
 /* A spike that a template explains. */
 struct matched_spike {
     int64_t frame;
-    int32_t template, runner_up; /* the runner-up is the next likeliest template, or -1 */
+    int32_t template_id, runner_up; /* the runner-up is the next likeliest template, or -1 */
     float probability, runner_up_probability;
     float amplitude; /* as a multiple of the template */
     float gain;      /* twice the log odds that there is a spike */
@@ -33,7 +33,7 @@ static const float SNIPPET_UNIT = 1.0F / 16;
 struct snippet {
     int64_t frame;
     int32_t site;
-    int32_t template;      /* that matched it, or -1 */
+    int32_t template_id;   /* that matched it, or -1 */
     struct point position; /* on the probe */
     float size;            /* the length of its waveform, in deviations of the noise */
     float share;           /* of the recording from which spikes like it were taken */

@@ -326,13 +326,13 @@ int live_probe_answer(struct live_probe *probe, int64_t hop, const struct probe_
     for (const struct matched_spike *spike = found->spikes; spike < found->spikes + found->count;
          spike++) {
         const int64_t frame = hop * probe->hop + spike->frame;
-        if (spike->template >= template_bank_units(bank) ||
-            frame - probe->latest[spike->template] < probe->model.detection.samples / 8)
+        if (spike->template_id >= template_bank_units(bank) ||
+            frame - probe->latest[spike->template_id] < probe->model.detection.samples / 8)
             continue;
-        probe->latest[spike->template] = frame;
-        probe->counts[spike->template]++;
+        probe->latest[spike->template_id] = frame;
+        probe->counts[spike->template_id]++;
         if (!probe->other_scale)
-            live_motion_add(&probe->motion, bank->positions[spike->template].y, spike);
+            live_motion_add(&probe->motion, bank->positions[spike->template_id].y, spike);
         probe->answers[count++] = answer_spike(probe, frame, spike);
     }
     probe->noise_sum += found->noise;

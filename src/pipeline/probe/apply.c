@@ -35,10 +35,10 @@ static void add_waveform(const struct application *application,
     const struct probe_model *model = application->model;
     const struct sites *sites = &model->preprocessing.sites;
     const int64_t samples = model->detection.samples;
-    const int template = probe_unit_template(model, unit);
-    const int32_t *channels = sites_channels(sites, template_site(&model->bank, template));
+    const int template_id = probe_unit_template(model, unit);
+    const int32_t *channels = sites_channels(sites, template_site(&model->bank, template_id));
     const double seconds = (double)findings->first / model->preprocessing.sample_rate;
-    const float shift = motion_shift(&model->motion, seconds, model->bank.positions[template].y);
+    const float shift = motion_shift(&model->motion, seconds, model->bank.positions[template_id].y);
     const float weight = 1 / (1 + powf(shift / BLURRING_SHIFT, 4));
     float *restrict sums = application->sorting->waveforms + unit * samples * sites->width;
     for (int slot = 0; slot < sites->width; slot++) {
@@ -116,11 +116,11 @@ static bool keep_spikes(void *context, const struct block_findings *findings, si
     TRY(keep_artefacts(application, findings, error));
     for (const struct matched_spike *spike = findings->spikes;
          spike < findings->spikes + findings->spike_count; spike++) {
-        if (spike->template >= template_bank_units(&model->bank))
+        if (spike->template_id >= template_bank_units(&model->bank))
             continue;
         /* Two blocks may both claim a spike on their border. */
         const int64_t frame = findings->first + spike->frame;
-        int64_t *latest = &application->latest[spike->template];
+        int64_t *latest = &application->latest[spike->template_id];
         if (*latest > 0 && frame - *latest < model->detection.samples / 8)
             continue;
         *latest = frame + 1;
@@ -129,7 +129,7 @@ static bool keep_spikes(void *context, const struct block_findings *findings, si
         add_probabilities(application, label, &own);
         TRY(keep_spike(application->sorting, frame, label, &own, error));
         const double spikes =
-            findings->rank * model->bank.rates[spike->template] * application->duration;
+            findings->rank * model->bank.rates[spike->template_id] * application->duration;
         if (label > 0 && (spikes < SPIKES_A_MEAN || application->weights[label - 1] == 0))
             add_waveform(application, findings, spike->frame, label - 1);
     }

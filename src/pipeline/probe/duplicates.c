@@ -82,9 +82,9 @@ bool duplicates_unlabel(const struct probe_model *model, const struct probe_sort
                                     TAKE(&pool, struct pair_counts, (label_count * label_count))};
     TRY(pool_check(&pool, error));
     for (int64_t label = 1; label < label_count; label++) {
-        const int template = probe_unit_template(model, label - 1);
-        units[label] = (struct unit){model->bank.positions[template],
-                                     .energy = template_energy(model, &model->bank, template)};
+        const int template_id = probe_unit_template(model, label - 1);
+        units[label] = (struct unit){model->bank.positions[template_id],
+                                     .energy = template_energy(model, &model->bank, template_id)};
     }
     count_pairs(&pairing);
     const float *probabilities = sorting->probabilities.items;

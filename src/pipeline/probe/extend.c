@@ -35,12 +35,12 @@ struct pairing {
 static void append(const struct probe_model *model, const struct template_bank *from, int first,
                    int end, const struct template_bank *to, int *count)
 {
-    for (int template = first; template <end; template ++)
-        template_bank_copy(model, from, template, to, (*count)++);
+    for (int template_id = first; template_id < end; template_id++)
+        template_bank_copy(model, from, template_id, to, (*count)++);
 }
 
 /* Two templates are compared at the shifts that the tissue took, where the fresh one is known. */
-static struct template_support find_support(const struct pairing *pairing, int template)
+static struct template_support find_support(const struct pairing *pairing, int template_id)
 {
     const struct motion *motion = &pairing->model->motion;
     const struct template_bank *fresh = pairing->fresh;
@@ -48,9 +48,9 @@ static struct template_support find_support(const struct pairing *pairing, int t
     struct template_support support = {0};
     for (int bin = 0; bin < bins; bin++) {
         const float shift =
-            motion_shift(motion, (bin + 0.5) * MOTION_BIN_SECONDS, fresh->positions[template].y);
+            motion_shift(motion, (bin + 0.5) * MOTION_BIN_SECONDS, fresh->positions[template_id].y);
         support.counts[lrintf(template_bank_place(fresh, shift))] +=
-            (float)(fresh->rates[template] * pairing->seconds / bins);
+            (float)(fresh->rates[template_id] * pairing->seconds / bins);
     }
     return support;
 }
@@ -102,17 +102,17 @@ static bool check_tissue(const struct probe_job *job, const struct pairing *pair
                 job->recording->name, paired, fresh);
 }
 
-static bool is_new(const struct pairing *pairing, int template)
+static bool is_new(const struct pairing *pairing, int template_id)
 {
-    return pairing->partners[template] < 0 && pairing->nearest[template] > LEAST_NOVELTY &&
-           pairing->fresh->rates[template] * pairing->seconds >= FEWEST_SPIKES;
+    return pairing->partners[template_id] < 0 && pairing->nearest[template_id] > LEAST_NOVELTY &&
+           pairing->fresh->rates[template_id] * pairing->seconds >= FEWEST_SPIKES;
 }
 
 static int count_new(const struct pairing *pairing, int first, int end)
 {
     int count = 0;
-    for (int template = first; template <end; template ++)
-        count += is_new(pairing, template);
+    for (int template_id = first; template_id < end; template_id++)
+        count += is_new(pairing, template_id);
     return count;
 }
 
@@ -130,8 +130,10 @@ static bool join_banks(const struct pairing *pairing, struct template_bank *bank
     TRY(template_bank_allocate(model, bank, pool, error));
     for (int kind = 0, count = 0; kind < 2; kind++) {
         append(model, &model->bank, known_edges[kind], known_edges[kind + 1], bank, &count);
-        for (int template = fresh_edges[kind]; template <fresh_edges[kind + 1]; template ++)
-            append(model, fresh, template, template + is_new(pairing, template), bank, &count);
+        for (int template_id = fresh_edges[kind]; template_id < fresh_edges[kind + 1];
+             template_id++)
+            append(model, fresh, template_id, template_id + is_new(pairing, template_id), bank,
+                   &count);
     }
     template_bank_round(model, bank);
     return true;

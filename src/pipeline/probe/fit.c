@@ -40,8 +40,9 @@ struct gathering {
 static void gathering_free(struct gathering *gathering)
 {
     dynamic_array_free(&gathering->snippets);
-    for (int template = 0; gathering->trains && template <gathering->templates; template ++)
-        dynamic_array_free(&gathering->trains[template]);
+    for (int template_id = 0; gathering->trains && template_id < gathering->templates;
+         template_id++)
+        dynamic_array_free(&gathering->trains[template_id]);
     dynamic_array_free(&gathering->ranks);
     dynamic_array_free(&gathering->coefficients);
     dynamic_array_free(&gathering->located);
@@ -88,7 +89,7 @@ static bool gather(void *context, const struct block_findings *findings, sieve_e
         tracking_add_matched(model, findings, &gathering->refinement);
     for (int i = 0; i < findings->spike_count; i++) {
         const int64_t frame = findings->first + findings->spikes[i].frame;
-        TRY(dynamic_array_append(&gathering->trains[findings->spikes[i].template], &frame,
+        TRY(dynamic_array_append(&gathering->trains[findings->spikes[i].template_id], &frame,
                                  sizeof frame, error));
     }
     if (findings->rank >= gathering->kept_share)
@@ -184,8 +185,9 @@ static bool learn_from_matches(struct fitting *fitting, const struct relearning 
     gathering.trains = TAKE(&gathering.pool, struct dynamic_array, model->bank.count);
     float *shares = TAKE(&gathering.pool, float, model->bank.count);
     TRY(pool_check(&gathering.pool, error));
-    for (int template = 0; template <model->bank.count; template ++)
-        shares[template] = share_of(fitting, SNIPPETS_A_TEMPLATE / model->bank.rates[template]);
+    for (int template_id = 0; template_id < model->bank.count; template_id++)
+        shares[template_id] =
+            share_of(fitting, SNIPPETS_A_TEMPLATE / model->bank.rates[template_id]);
     const struct snippet_request request = {.unmatched_share = 1, .template_shares = shares};
     const struct scan scan = {
         round->matching, gathering.kept_share, model, &model->motion, &request, gather, &gathering};
@@ -211,11 +213,11 @@ static bool keep_bank(struct fitting *fitting, struct pool *pool, sieve_error *e
     int *order = TAKE(&fitting->banks, int, last.count);
     TRY(pool_check(&fitting->banks, error) &&
         template_bank_allocate(model, &model->bank, pool, error));
-    for (int template = 0; template <last.count; template ++)
-        order[template] = template;
+    for (int template_id = 0; template_id < last.count; template_id++)
+        order[template_id] = template_id;
     qsort_r(order, template_bank_units(&last), sizeof *order, by_depth, last.positions);
-    for (int template = 0; template <last.count; template ++)
-        template_bank_copy(model, &last, order[template], &model->bank, template);
+    for (int template_id = 0; template_id < last.count; template_id++)
+        template_bank_copy(model, &last, order[template_id], &model->bank, template_id);
     template_bank_round(model, &model->bank);
     return true;
 }

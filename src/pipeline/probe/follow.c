@@ -14,12 +14,12 @@ static int locate_templates(const struct probe_model *model, struct located_spik
     const struct template_bank *bank = &model->bank;
     const struct sites *sites = &model->preprocessing.sites;
     int count = 0;
-    for (int template = 0; template <template_bank_units(bank); template ++) {
+    for (int template_id = 0; template_id < template_bank_units(bank); template_id++) {
         float energies[SITE_MOST_CHANNELS];
-        template_energies(model, template, energies);
+        template_energies(model, template_id, energies);
         struct point position = {0};
         const float size =
-            sites_locate(sites, template_site(bank, template), energies, 0, &position);
+            sites_locate(sites, template_site(bank, template_id), energies, 0, &position);
         if (size > REGISTRATION_LEAST_SIZE)
             neurons[count++] = (struct located_spike){0, position.y, size};
     }

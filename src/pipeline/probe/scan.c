@@ -120,9 +120,9 @@ static bool work_on(struct block_reader *reader, const struct scan *scan, int64_
     operations->whiten(reader->block, &found->blanked);
     if (scan->motion && bank->count > 0) {
         const double middle = ((double)found->first + (double)frames / 2) / recording->sample_rate;
-        for (int template = 0; template <bank->count; template ++)
-            reader->shifts[template] =
-                motion_shift(scan->motion, middle, bank->positions[template].y);
+        for (int template_id = 0; template_id < bank->count; template_id++)
+            reader->shifts[template_id] =
+                motion_shift(scan->motion, middle, bank->positions[template_id].y);
         found->spike_count = operations->match(reader->block, reader->shifts, &found->spikes);
     }
     if (scan->request) {

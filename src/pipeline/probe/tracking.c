@@ -78,7 +78,7 @@ void tracking_add_matched(const struct probe_model *model, const struct block_fi
         ((double)findings->first + PROBE_BLOCK_FRAMES / 2.0) / model->preprocessing.sample_rate;
     for (const struct matched_spike *spike = findings->spikes;
          spike < findings->spikes + findings->spike_count; spike++)
-        refinement_add(refinement, middle, model->bank.positions[spike->template].y,
+        refinement_add(refinement, middle, model->bank.positions[spike->template_id].y,
                        spike->shift_error, spike->shift_precision);
 }
 

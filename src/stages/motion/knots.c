@@ -32,7 +32,7 @@ struct template_bank knots_lay(const struct motion *motion)
 
 /* The model's knot from which a template is best moved to a shift: a near one, from which its
  * central contacts land on or near other contacts. */
-static int choose_origin(const struct probe_model *model, int64_t template, float shift)
+static int choose_origin(const struct probe_model *model, int64_t template_id, float shift)
 {
     enum { CENTRAL = 4 };
     const struct template_bank *bank = &model->bank;
@@ -40,7 +40,7 @@ static int choose_origin(const struct probe_model *model, int64_t template, floa
     float least = INFINITY;
     int best = 0;
     for (int knot = 0; knot < bank->knots; knot++) {
-        const int site = bank->sites[template * bank->knots + knot];
+        const int site = bank->sites[template_id * bank->knots + knot];
         const int32_t *channels = sites_channels(sites, site);
         const int count = sites_within(sites, site, INFINITY);
         const float move = shift - template_bank_shift(bank, knot);
@@ -60,22 +60,22 @@ static int choose_origin(const struct probe_model *model, int64_t template, floa
 }
 
 static void fill_knot(const struct probe_model *model, const struct template_bank *bank,
-                      int64_t template, int knot, struct kriging *kriging)
+                      int64_t template_id, int knot, struct kriging *kriging)
 {
     const struct sites *sites = &model->preprocessing.sites;
     const float shift = template_bank_shift(bank, knot);
-    const int origin = choose_origin(model, template, shift);
+    const int origin = choose_origin(model, template_id, shift);
     const float move = shift - template_bank_shift(&model->bank, origin);
-    const float *known = template_footprint(model, &model->bank, template, origin);
-    float *footprint = template_footprint(model, bank, template, knot);
-    int32_t *site = &bank->sites[template * bank->knots + knot];
-    *site = model->bank.sites[template * model->bank.knots + origin];
+    const float *known = template_footprint(model, &model->bank, template_id, origin);
+    float *footprint = template_footprint(model, bank, template_id, knot);
+    int32_t *site = &bank->sites[template_id * bank->knots + knot];
+    *site = model->bank.sites[template_id * model->bank.knots + origin];
     if (fabsf(move) < 0.01F) {
         memcpy(footprint, known, sizeof(float) * sites->width * TEMPLATE_RANK);
         return;
     }
     kriging_prepare_site(kriging, sites, *site, (float)FIELD_LENGTH, KRIGING_NOISE);
-    const struct point position = bank->positions[template];
+    const struct point position = bank->positions[template_id];
     *site = sites_nearest(sites, (struct point){position.x, position.y + shift});
     const int count = sites_within(sites, *site, INFINITY);
     for (int slot = 0; slot < count; slot++) {

@@ -18,7 +18,7 @@ enum { TIMES_CHANCE = 4, FEWEST_PAIRS = 5 };
 enum { MOST_MEMBERS = 500 };
 
 struct origin {
-    int template; /* that matched the cluster's spikes, or -1 */
+    int template_id; /* that matched the cluster's spikes, or -1 */
     float energy;
 };
 
@@ -32,17 +32,17 @@ struct echo_search {
 
 /* Marks those of `count` evenly chosen members that keep the commonest lag to a train. */
 static void mark_members(const struct snippet_set *set, const struct snippet_cluster *cluster,
-                         int count, int template, bool *marked)
+                         int count, int template_id, bool *marked)
 {
     const double step = STEP_SECONDS * set->model->preprocessing.sample_rate;
-    const struct frame_train train = template_train(set, template);
+    const struct frame_train train = template_train(set, template_id);
     int steps[MOST_MEMBERS], pairs[STEPS] = {0}, total = 0, most = 0, best = 0;
     for (int i = 0; i < count; i++) {
         const struct snippet *snippet =
             &set->snippets[cluster->members[(int64_t)i * cluster->count / count].snippet];
         const int64_t latest = snippet->frame + lrint(STEPS_BEFORE * step);
         const int64_t last = frame_train_find(train, latest + 1) - 1;
-        const bool paired = last >= 0 && snippet->template != template;
+        const bool paired = last >= 0 && snippet->template_id != template_id;
         steps[i] = paired ? (int)fmin((double)(latest - train.frames[last]) / step, STEPS) : STEPS;
         if (steps[i] < STEPS) {
             pairs[steps[i]]++;
@@ -71,10 +71,10 @@ static bool judge_cluster(void *context, int64_t index, sieve_error *error)
     const double least = (cut_short ? 1 : SIZE_RATIO * SIZE_RATIO) * search->origins[index].energy;
     bool marked[MOST_MEMBERS] = {0};
     for (int other = 0; count > 0 && other < search->bank->count; other++)
-        if (search->origins[other].template >= 0 && search->origins[other].energy > least &&
+        if (search->origins[other].template_id >= 0 && search->origins[other].energy > least &&
             point_distance(positions[index], positions[other]) <= RADIUS)
             mark_members(search->set, &search->clusters[index], count,
-                         search->origins[other].template, marked);
+                         search->origins[other].template_id, marked);
     int echoes = 0;
     for (int i = 0; i < count; i++)
         echoes += marked[i];

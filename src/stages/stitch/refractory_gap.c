@@ -16,12 +16,12 @@ int cluster_main_template(const struct snippet_set *set, const struct snippet_cl
 {
     int leader = -1, lead = 0, votes = 0;
     for (int i = 0; i < cluster->count; i++) {
-        const int template = set->snippets[cluster->members[i].snippet].template;
-        leader = lead == 0 ? template : leader;
-        lead += template == leader ? 1 : -1;
+        const int template_id = set->snippets[cluster->members[i].snippet].template_id;
+        leader = lead == 0 ? template_id : leader;
+        lead += template_id == leader ? 1 : -1;
     }
     for (int i = 0; i < cluster->count; i++)
-        votes += set->snippets[cluster->members[i].snippet].template == leader;
+        votes += set->snippets[cluster->members[i].snippet].template_id == leader;
     return 2 * votes > cluster->count ? leader : -1;
 }
 
@@ -39,10 +39,10 @@ int64_t frame_train_find(struct frame_train train, int64_t frame)
 }
 
 bool cluster_avoids_template(const struct snippet_set *set, const struct snippet_cluster *cluster,
-                             int template)
+                             int template_id)
 {
     const double rate = set->model->preprocessing.sample_rate;
-    const struct frame_train train = template_train(set, template);
+    const struct frame_train train = template_train(set, template_id);
     const int64_t *frames = train.frames, reach = (int64_t)(LONGEST_LAG * rate);
     double inside = 0, beyond = 0;
     for (int i = 0; i < cluster->count; i++) {

@@ -12,9 +12,9 @@ struct frame_train {
     int64_t count;
 };
 
-static inline struct frame_train template_train(const struct snippet_set *set, int template)
+static inline struct frame_train template_train(const struct snippet_set *set, int template_id)
 {
-    const struct dynamic_array *train = &set->trains[template];
+    const struct dynamic_array *train = &set->trains[template_id];
     return (struct frame_train){train->items, (int64_t)(train->bytes / sizeof(int64_t))};
 }
 
@@ -25,4 +25,4 @@ int64_t frame_train_find(struct frame_train train, int64_t frame);
 int cluster_main_template(const struct snippet_set *set, const struct snippet_cluster *cluster);
 
 bool cluster_avoids_template(const struct snippet_set *set, const struct snippet_cluster *cluster,
-                             int template);
+                             int template_id);

@@ -51,10 +51,11 @@ static struct template_comparison compare(const struct stitching *stitching, int
     if (comparison.excess < 1 || !(comparison.excess < REFRACTORY_EXCESS))
         return comparison;
     const bool first_busier = stitching->bank.rates[first] >= stitching->bank.rates[second];
-    const int template =
+    const int template_id =
         cluster_main_template(set, &stitching->clusters[first_busier ? first : second]);
-    if (template >= 0 &&
-        cluster_avoids_template(set, &stitching->clusters[first_busier ? second : first], template))
+    if (template_id >= 0 &&
+        cluster_avoids_template(set, &stitching->clusters[first_busier ? second : first],
+                                template_id))
         comparison.excess /= (float)REFRACTORY_EXCESS;
     return comparison;
 }

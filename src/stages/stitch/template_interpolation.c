@@ -28,7 +28,7 @@ struct field {
     const struct snippet_set *set;
     const struct sites *sites;
     const struct template_bank *bank;
-    int template;
+    int template_id;
     int count; /* knots x width */
     struct observation *observations;
     double axes[BASIS_SIZE * BASIS_SIZE]; /* the first rows are the template's time courses */
@@ -42,7 +42,7 @@ static void field_free(struct field *field)
 
 static int32_t *knot_sites(const struct field *field)
 {
-    return field->bank->sites + (int64_t)field->template * field->bank->knots;
+    return field->bank->sites + (int64_t)field->template_id * field->bank->knots;
 }
 
 static void choose_sites(const struct field *field, const struct snippet_cluster *cluster)
@@ -56,8 +56,8 @@ static void choose_sites(const struct field *field, const struct snippet_cluster
         spikes += member->weight;
     }
     const struct point centre = {(float)(x / cluster->count), (float)(y / cluster->count)};
-    bank->positions[field->template] = centre;
-    bank->rates[field->template] = (float)(spikes / field->set->duration);
+    bank->positions[field->template_id] = centre;
+    bank->rates[field->template_id] = (float)(spikes / field->set->duration);
     for (int knot = 0; knot < bank->knots; knot++)
         knot_sites(field)[knot] = sites_nearest(
             field->sites, (struct point){centre.x, centre.y + template_bank_shift(bank, knot)});
@@ -220,7 +220,7 @@ static void regress(const struct field *field, const struct regression *regressi
     if (count == 0 || LAPACKE_sposv_work(LAPACK_COL_MAJOR, 'L', (int)count, 1, regression->matrix,
                                          (int)count, regression->values, (int)count) != 0)
         memset(regression->values, 0, sizeof(float) * count);
-    float *footprints = template_footprint(field->set->model, field->bank, field->template, 0);
+    float *footprints = template_footprint(field->set->model, field->bank, field->template_id, 0);
     for (int i = 0; i < field->count; i++) {
         const float *correlations = regression->towards + i * count;
         float sum = 0;
@@ -235,7 +235,7 @@ static void regress(const struct field *field, const struct regression *regressi
 static int locate(const struct field *field, int knot)
 {
     const float *footprint =
-        template_footprint(field->set->model, field->bank, field->template, knot);
+        template_footprint(field->set->model, field->bank, field->template_id, knot);
     float energies[SITE_MOST_CHANNELS] = {0};
     int best = 0;
     for (int slot = 0; slot < field->sites->width; slot++) {
@@ -245,7 +245,7 @@ static int locate(const struct field *field, int knot)
     }
     struct point centre;
     if (sites_locate(field->sites, knot_sites(field)[knot], energies, 0, &centre) > 0)
-        field->bank->positions[field->template] =
+        field->bank->positions[field->template_id] =
             (struct point){centre.x, centre.y - template_bank_shift(field->bank, knot)};
     return best;
 }
@@ -272,8 +272,8 @@ static void orthonormalise_basis(const struct field *field)
 {
     const struct probe_model *model = field->set->model;
     const int64_t samples = model->detection.samples;
-    float *temporal_basis = template_temporal_basis(model, field->bank, field->template);
-    float *footprints = template_footprint(model, field->bank, field->template, 0);
+    float *temporal_basis = template_temporal_basis(model, field->bank, field->template_id);
+    float *footprints = template_footprint(model, field->bank, field->template_id, 0);
     for (int rank = 0; rank < TEMPLATE_RANK; rank++)
         for (int other = 0; other <= rank; other++) {
             float *own = temporal_basis + rank * samples, product = 0;
@@ -309,18 +309,19 @@ static bool write_temporal_basis(struct field *field, const float *best, float *
     *centring = find_centring(waveform, &model->detection);
     for (int rank = 0; rank < TEMPLATE_RANK; rank++)
         sinc_delay(temporal_basis + rank * samples, (int)samples, *centring,
-                   template_temporal_basis(model, field->bank, field->template) + rank * samples);
+                   template_temporal_basis(model, field->bank, field->template_id) +
+                       rank * samples);
     orthonormalise_basis(field);
     return true;
 }
 
 bool template_interpolation_fit(const struct snippet_set *set,
                                 const struct snippet_cluster *cluster,
-                                const struct template_bank *bank, int template,
+                                const struct template_bank *bank, int template_id,
                                 struct template_support *support, sieve_error *error)
 {
     const struct sites *sites = &set->model->preprocessing.sites;
-    AUTO(field) field = {set, sites, bank, template, .count = bank->knots * sites->width};
+    AUTO(field) field = {set, sites, bank, template_id, .count = bank->knots * sites->width};
     field.observations = TAKE(&field.pool, struct observation, field.count);
     *support = (struct template_support){0};
     choose_sites(&field, cluster);
@@ -335,6 +336,6 @@ bool template_interpolation_fit(const struct snippet_set *set,
         fullest = support->counts[knot] > support->counts[fullest] ? knot : fullest;
     const int64_t best = locate(&field, fullest);
     return write_temporal_basis(
-        &field, template_footprint(set->model, bank, template, fullest) + best * TEMPLATE_RANK,
+        &field, template_footprint(set->model, bank, template_id, fullest) + best * TEMPLATE_RANK,
         &support->centring, error);
 }

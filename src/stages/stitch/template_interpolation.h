@@ -17,5 +17,5 @@ struct template_support {
 /* Fills one template of the bank. */
 bool template_interpolation_fit(const struct snippet_set *set,
                                 const struct snippet_cluster *cluster,
-                                const struct template_bank *bank, int template,
+                                const struct template_bank *bank, int template_id,
                                 struct template_support *support, sieve_error *error);

@@ -50,7 +50,7 @@ struct placed_template {
 
 /* A template at a time and a size. The gain is twice the log odds against there being no spike. */
 struct fit {
-    int template, sample, phase;
+    int template_id, sample, phase;
     float amplitude, gain;
     float product; /* of the template and the residual */
     int runner_up;
@@ -60,7 +60,7 @@ struct fit {
 
 /* A template that is large on a channel, and the length of its waveform there. */
 struct candidate {
-    int template;
+    int template_id;
     float size;
 };
 
@@ -161,7 +161,7 @@ void timeline_remove(const struct probe_block *block, const struct fit *fit);
 /* Lists those within reach of a sample in the matcher's `near`, and returns how many. */
 int timeline_find(const struct probe_block *block, int sample, int reach);
 
-struct waveform_factors fit_waveform(const struct probe_block *block, int template, int phase);
+struct waveform_factors fit_waveform(const struct probe_block *block, int template_id, int phase);
 
 /* Adds a multiple of a fitted spike to the whitened traces. */
 void fit_add(const struct probe_block *block, const struct fit *fit, float sign);

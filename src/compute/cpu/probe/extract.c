@@ -67,7 +67,7 @@ static int list_events(struct probe_block *block)
     struct event *events = block->extractor.events;
     int count = 0;
     for (const struct fit *fit = matcher->fits; fit < matcher->fits + matcher->count; fit++) {
-        const struct placed_template *placed = &matcher->placed[fit->template];
+        const struct placed_template *placed = &matcher->placed[fit->template_id];
         events[count++] = (struct event){fit->sample,
                                          fit->phase,
                                          placed->site,
@@ -158,13 +158,13 @@ int cpu_probe_extract(struct probe_block *block, const struct snippet_request *r
             first++;
         while (end < all && end->sample <= event->sample + reach)
             end++;
-        const float share =
-            event->fit ? request->template_shares[event->fit->template] : request->unmatched_share;
+        const float share = event->fit ? request->template_shares[event->fit->template_id]
+                                       : request->unmatched_share;
         if (event->sample < 0 || event->sample >= block->frames || share <= request->rank ||
             !leads(block, event, first, end))
             continue;
         extractor->snippets[count] = (struct snippet){
-            event->sample, event->site, event->fit ? event->fit->template : -1,  event->position,
+            event->sample, event->site, event->fit ? event->fit->template_id : -1, event->position,
             event->size,   share,       extractor->coefficients + count * values};
         add_joint(block, event, first, end, 1);
         cut(block, event, &extractor->snippets[count++]);

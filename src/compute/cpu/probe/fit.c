@@ -18,12 +18,12 @@ static const double REFRACTORY_SECONDS = 0.0007;
 /* Distant neurons make the noise heavier than Gaussian, so probabilities take gains at this. */
 static const double TRUST = 0.7;
 
-struct waveform_factors fit_waveform(const struct probe_block *block, int template, int phase)
+struct waveform_factors fit_waveform(const struct probe_block *block, int template_id, int phase)
 {
     const int samples = block->model->detection.samples;
-    return (struct waveform_factors){block->matcher.placed[template].footprint,
+    return (struct waveform_factors){block->matcher.placed[template_id].footprint,
                                      block->matcher.temporal_basis +
-                                         ((int64_t) template * PHASES + phase) * TEMPLATE_RANK *
+                                         ((int64_t)template_id * PHASES + phase) * TEMPLATE_RANK *
                                              samples,
                                      samples};
 }
@@ -31,8 +31,8 @@ struct waveform_factors fit_waveform(const struct probe_block *block, int templa
 void fit_add(const struct probe_block *block, const struct fit *fit, float sign)
 {
     const struct trace_rows rows =
-        block_window(block, block->matcher.placed[fit->template].site, fit->sample);
-    const struct waveform_factors waveform = fit_waveform(block, fit->template, fit->phase);
+        block_window(block, block->matcher.placed[fit->template_id].site, fit->sample);
+    const struct waveform_factors waveform = fit_waveform(block, fit->template_id, fit->phase);
     block->kernels->add_waveform(&rows, &waveform, sign * fit->amplitude);
 }
 
@@ -54,9 +54,9 @@ static float gain_at(const struct placed_template *placed, float product, float 
 
 float fit_gain(const struct probe_block *block, const struct fit *fit)
 {
-    const struct placed_template *placed = &block->matcher.placed[fit->template];
+    const struct placed_template *placed = &block->matcher.placed[fit->template_id];
     const struct trace_rows rows = block_window(block, placed->site, fit->sample);
-    const struct waveform_factors waveform = fit_waveform(block, fit->template, fit->phase);
+    const struct waveform_factors waveform = fit_waveform(block, fit->template_id, fit->phase);
     float products[SITE_MOST_CHANNELS * TEMPLATE_RANK], product = 0;
     block->kernels->project(&rows, waveform.temporal_basis, TEMPLATE_RANK, waveform.samples,
                             products);
@@ -66,13 +66,13 @@ float fit_gain(const struct probe_block *block, const struct fit *fit)
 }
 
 /* The best time is found among whole samples, and then between them. */
-static struct fit fit_template(const struct probe_block *block, int template, int sample)
+static struct fit fit_template(const struct probe_block *block, int template_id, int sample)
 {
     const struct matcher *matcher = &block->matcher;
-    const struct placed_template *placed = &matcher->placed[template];
+    const struct placed_template *placed = &matcher->placed[template_id];
     const int first = sample - SCORE_LAGS / 2;
     const struct trace_rows rows = block_window(block, placed->site, first);
-    const struct waveform_factors waveform = fit_waveform(block, template, 0);
+    const struct waveform_factors waveform = fit_waveform(block, template_id, 0);
     float scores[SCORE_LAGS];
     block->kernels->score(&rows, &waveform, matcher->scratch, scores);
 
@@ -87,7 +87,7 @@ static struct fit fit_template(const struct probe_block *block, int template, in
     for (int tap = 0; tap < 2 * SINC_REACH; tap++)
         product += matcher->interpolation[phase][tap] * scores[whole + tap + 1 - SINC_REACH];
     const float amplitude = best_amplitude(placed, product);
-    return (struct fit){template,
+    return (struct fit){template_id,
                         first + whole,
                         phase,
                         amplitude,
@@ -102,14 +102,15 @@ static float penalty(const struct probe_block *block, const struct fit *fit)
 {
     const struct matcher *matcher = &block->matcher;
     const int count = timeline_find(block, fit->sample, block->model->detection.samples / 2);
-    const int channel = matcher->placed[fit->template].peak_channel;
+    const int channel = matcher->placed[fit->template_id].peak_channel;
     float energy = 0;
     for (int i = 0; i < count; i++) {
         const struct fit *other = matcher->near[i];
         const int lag = abs(other->sample - fit->sample);
-        if (other->template == fit->template && lag <= block_samples_in(block, REFRACTORY_SECONDS))
+        if (other->template_id == fit->template_id &&
+            lag <= block_samples_in(block, REFRACTORY_SECONDS))
             return INFINITY;
-        const struct placed_template *placed = &matcher->placed[other->template];
+        const struct placed_template *placed = &matcher->placed[other->template_id];
         const int slot = sites_slot(block->sites, placed->site, channel);
         if (slot >= 0)
             energy += other->amplitude * other->amplitude * placed->energies[slot];
@@ -128,7 +129,7 @@ int fit_options(struct probe_block *block, const struct peak *peak)
     for (int i = matcher->starts[channel]; i < matcher->starts[channel + 1]; i++) {
         if (matcher->candidates[i].size > LARGEST_RATIO * peak->height)
             continue;
-        struct fit fit = fit_template(block, matcher->candidates[i].template, sample);
+        struct fit fit = fit_template(block, matcher->candidates[i].template_id, sample);
         if (fit.gain > 0)
             fit.gain -= penalty(block, &fit);
         if (!(fit.gain > 0))
@@ -146,7 +147,7 @@ struct fit fit_best(struct probe_block *block, const struct peak *peak)
     const struct fit *options = block->matcher.options;
     const int count = fit_options(block, peak);
     if (count == 0)
-        return (struct fit){.template = -1};
+        return (struct fit){.template_id = -1};
     struct fit best = options[0];
     const float weight = (float)TRUST / 2;
     float total = expf(-weight * best.gain);
@@ -154,7 +155,7 @@ struct fit fit_best(struct probe_block *block, const struct peak *peak)
         total += expf(weight * (options[i].gain - best.gain));
     best.probability = 1 / total;
     if (count > 1) {
-        best.runner_up = options[1].template;
+        best.runner_up = options[1].template_id;
         best.runner_up_probability = expf(weight * (options[1].gain - best.gain)) / total;
     }
     return best;

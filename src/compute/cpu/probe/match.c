@@ -24,9 +24,9 @@ static void measure_shift(const struct placed_template *placed, const struct fit
 static void locate(const struct probe_block *block, const struct fit *fit,
                    struct matched_spike *spike)
 {
-    const struct placed_template *placed = &block->matcher.placed[fit->template];
+    const struct placed_template *placed = &block->matcher.placed[fit->template_id];
     const struct trace_rows rows = block_window(block, placed->site, fit->sample);
-    const struct waveform_factors waveform = fit_waveform(block, fit->template, fit->phase);
+    const struct waveform_factors waveform = fit_waveform(block, fit->template_id, fit->phase);
     const int values = rows.count * TEMPLATE_RANK;
     float products[SITE_MOST_CHANNELS * TEMPLATE_RANK], energies[SITE_MOST_CHANNELS] = {0};
     block->kernels->project(&rows, waveform.temporal_basis, TEMPLATE_RANK, waveform.samples,
@@ -42,15 +42,16 @@ static void locate(const struct probe_block *block, const struct fit *fit,
 static struct matched_spike describe(const struct probe_block *block, const struct fit *fit)
 {
     struct matched_spike spike = {.frame = fit_frame(fit),
-                                  .template = fit->template,
+                                  .template_id = fit->template_id,
                                   .runner_up = fit->runner_up,
                                   .gain = fit->gain,
                                   .probability = fit->probability,
                                   .runner_up_probability = fit->runner_up_probability,
-                                  .amplitude =
-                                      fit->product / block->matcher.placed[fit->template].energy};
+                                  .amplitude = fit->product /
+                                               block->matcher.placed[fit->template_id].energy};
     const struct template_bank *bank = &block->model->bank;
-    struct trace_rows rows = block_window(block, template_site(bank, fit->template), fit->sample);
+    struct trace_rows rows =
+        block_window(block, template_site(bank, fit->template_id), fit->sample);
     rows.count = (int)smaller(rows.count, FEATURE_CHANNELS);
     fit_add(block, fit, 1);
     extract_project(block, &rows, fit->phase, FEATURE_COMPONENTS, spike.features);

@@ -27,16 +27,17 @@ bool placement_open(struct probe_block *block, sieve_error *error)
     TRY(pool_check(pool, error));
 
     float *temporal_basis = matcher->temporal_basis;
-    for (int template = 0; template <count; template ++) {
-        struct placed_template *placed = &matcher->placed[template];
+    for (int template_id = 0; template_id < count; template_id++) {
+        struct placed_template *placed = &matcher->placed[template_id];
         placed->footprint = values;
         placed->change = placed->footprint + width * TEMPLATE_RANK;
         placed->energies = placed->change + width * TEMPLATE_RANK;
         values = placed->energies + width;
-        placed->cost = template_cost(model->bank.rates[template]);
+        placed->cost = template_cost(model->bank.rates[template_id]);
         for (int phase = 0; phase < PHASES; phase++)
             for (int64_t rank = 0; rank < TEMPLATE_RANK; rank++, temporal_basis += samples)
-                sinc_delay(template_temporal_basis(model, &model->bank, template) + rank * samples,
+                sinc_delay(template_temporal_basis(model, &model->bank, template_id) +
+                               rank * samples,
                            samples, (double)phase / PHASES, temporal_basis);
     }
     for (int phase = 0; phase < PHASES; phase++)
@@ -47,23 +48,23 @@ bool placement_open(struct probe_block *block, sieve_error *error)
 }
 
 /* Interpolates between the two knots about the shift, on the nearer one's channels. */
-static void place(const struct probe_block *block, int template, float shift)
+static void place(const struct probe_block *block, int template_id, float shift)
 {
     const struct template_bank *bank = &block->model->bank;
     const struct sites *sites = block->sites;
-    struct placed_template *placed = &block->matcher.placed[template];
+    struct placed_template *placed = &block->matcher.placed[template_id];
     const float where = template_bank_place(bank, shift);
     const int near = (int)lrintf(where);
     const bool upwards = near == 0 || (where > (float)near && near + 1 < bank->knots);
     const int far = bank->knots == 1 ? 0 : near + (upwards ? 1 : -1);
-    const int32_t *knot_sites = bank->sites + (int64_t) template * bank->knots;
-    const float *own = template_footprint(block->model, bank, template, near);
-    const float *other = template_footprint(block->model, bank, template, far);
+    const int32_t *knot_sites = bank->sites + (int64_t)template_id * bank->knots;
+    const float *own = template_footprint(block->model, bank, template_id, near);
+    const float *other = template_footprint(block->model, bank, template_id, far);
     const float step = (upwards ? 1.0F : -1.0F) * bank->knot_spacing;
     const float offset = (where - (float)near) * bank->knot_spacing;
 
     placed->site = knot_sites[near];
-    placed->position = bank->positions[template];
+    placed->position = bank->positions[template_id];
     placed->position.y += shift;
     placed->energy = 0;
     int best = 0;
@@ -93,8 +94,8 @@ static void list_candidates(const struct probe_block *block)
     const struct sites *sites = block->sites;
     memset(matcher->starts, 0, (size_t)(sites->count + 2) * sizeof *matcher->starts);
     for (int pass = 0; pass < 2; pass++) {
-        for (int template = 0; template <block->model->bank.count; template ++) {
-            const struct placed_template *placed = &matcher->placed[template];
+        for (int template_id = 0; template_id < block->model->bank.count; template_id++) {
+            const struct placed_template *placed = &matcher->placed[template_id];
             const double least =
                 CANDIDATE_SHARE *
                 placed->energies[sites_slot(sites, placed->site, placed->peak_channel)];
@@ -104,7 +105,7 @@ static void list_candidates(const struct probe_block *block)
                     matcher->starts[channel + 2]++;
                 else if (placed->energies[slot] > least)
                     matcher->candidates[matcher->starts[channel + 1]++] =
-                        (struct candidate){template, sqrtf(placed->energies[slot])};
+                        (struct candidate){template_id, sqrtf(placed->energies[slot])};
             }
         }
         for (int channel = 0; pass == 0 && channel < sites->count; channel++)
@@ -114,7 +115,7 @@ static void list_candidates(const struct probe_block *block)
 
 void placement_update(struct probe_block *block, const float *shifts)
 {
-    for (int template = 0; template <block->model->bank.count; template ++)
-        place(block, template, shifts[template]);
+    for (int template_id = 0; template_id < block->model->bank.count; template_id++)
+        place(block, template_id, shifts[template_id]);
     list_candidates(block);
 }

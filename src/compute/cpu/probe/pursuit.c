@@ -24,7 +24,7 @@ static const double CLOSE_SECONDS = 0.0005;
 static const struct placed_template *placed_of(const struct probe_block *block,
                                                const struct fit *fit)
 {
-    return &block->matcher.placed[fit->template];
+    return &block->matcher.placed[fit->template_id];
 }
 
 /* Where to look for a spike's other candidates, which may be up to some times as large. */
@@ -55,7 +55,7 @@ static void disturb_neighbours(const struct probe_block *block, const struct fit
 static void put(const struct probe_block *block, struct fit *slot, struct fit fit)
 {
     *slot = fit;
-    if (fit.template >= 0) {
+    if (fit.template_id >= 0) {
         fit_add(block, slot, -1);
         timeline_add(block, slot);
     }
@@ -64,11 +64,11 @@ static void put(const struct probe_block *block, struct fit *slot, struct fit fi
 static struct fit take(const struct probe_block *block, struct fit *slot)
 {
     const struct fit fit = *slot;
-    if (fit.template >= 0) {
+    if (fit.template_id >= 0) {
         fit_add(block, slot, 1);
         timeline_remove(block, slot);
     }
-    slot->template = -1;
+    slot->template_id = -1;
     return fit;
 }
 
@@ -76,7 +76,7 @@ static struct fit take(const struct probe_block *block, struct fit *slot)
 static struct fit refit(struct probe_block *block, struct fit *slot)
 {
     const struct fit old = take(block, slot);
-    if (old.template >= 0) {
+    if (old.template_id >= 0) {
         const struct peak place = place_of(block, &old);
         put(block, slot, fit_best(block, &place));
     }
@@ -88,11 +88,11 @@ static void refit_stale(struct probe_block *block)
     const struct matcher *matcher = &block->matcher;
     for (int sweep = 0; sweep < SWEEPS; sweep++)
         for (struct fit *fit = matcher->fits; fit < matcher->fits + matcher->count; fit++) {
-            if (!fit->stale || fit->template <0)
+            if (!fit->stale || fit->template_id < 0)
                 continue;
             const struct fit old = refit(block, fit);
             fit->contested = old.contested;
-            if (fit->template != old.template || abs(fit->sample - old.sample) > 1 ||
+            if (fit->template_id != old.template_id || abs(fit->sample - old.sample) > 1 ||
                 fabsf(fit->amplitude - old.amplitude) > 0.05F) {
                 disturb_neighbours(block, &old);
                 fit->stale = false;
@@ -107,7 +107,7 @@ static float take_pair(const struct probe_block *block, struct fit *const slots[
     float gain = 0;
     for (int i = 0; i < 2; i++) {
         pair[i] = take(block, slots[i]);
-        gain += pair[i].template >= 0 ? fit_gain(block, &pair[i]) : 0;
+        gain += pair[i].template_id >= 0 ? fit_gain(block, &pair[i]) : 0;
     }
     return gain;
 }
@@ -134,7 +134,7 @@ static void resolve_pair(struct probe_block *block, struct fit *const slots[2],
         starts[start].amplitude = fminf(starts[start].amplitude, 1);
         put(block, slots[0], starts[start]);
         put(block, slots[1], fit_either(block, places));
-        if (slots[1]->template >= 0) {
+        if (slots[1]->template_id >= 0) {
             refit(block, slots[0]);
             refit(block, slots[1]);
         }
@@ -151,7 +151,7 @@ static void resolve_pair(struct probe_block *block, struct fit *const slots[2],
         slots[i]->contested = false;
     }
     for (int i = 0; changed && i < 2; i++)
-        if (best[i].template >= 0)
+        if (best[i].template_id >= 0)
             disturb_neighbours(block, slots[i]);
 }
 
@@ -173,7 +173,7 @@ static void resolve_contested(struct probe_block *block)
 {
     const struct matcher *matcher = &block->matcher;
     for (struct fit *fit = matcher->fits; fit < matcher->fits + matcher->count; fit++) {
-        if (!fit->contested || fit->template <0)
+        if (!fit->contested || fit->template_id < 0)
             continue;
         fit->contested = false;
         const struct peak place = place_of(block, fit);
@@ -191,7 +191,7 @@ static void fit_peak(struct probe_block *block, const struct peak *peak)
     const struct fit fit = fit_best(block, peak);
     struct fit *slot = &matcher->fits[matcher->count++];
     put(block, slot, fit);
-    if (fit.template >= 0) {
+    if (fit.template_id >= 0) {
         slot->contested = true;
         disturb_neighbours(block, slot);
         return;
@@ -203,7 +203,7 @@ static void fit_peak(struct probe_block *block, const struct peak *peak)
         places[1].height = places[0].height;
         resolve_pair(block, (struct fit *[]){other, slot}, places);
     }
-    matcher->count -= slot->template <0;
+    matcher->count -= slot->template_id < 0;
 }
 
 /* Whether the last round had the same peak. Both lists fall in height, so `first` only advances. */
@@ -235,7 +235,7 @@ static int by_time(const void *left, const void *right)
 {
     const struct fit *a = left, *b = right;
     const int lead = (a->sample - b->sample) * PHASES + a->phase - b->phase;
-    return lead != 0 ? lead : a->template - b->template;
+    return lead != 0 ? lead : a->template_id - b->template_id;
 }
 
 void pursuit_run(struct probe_block *block)
@@ -252,7 +252,7 @@ void pursuit_run(struct probe_block *block)
     refit_stale(block);
     int kept = 0;
     for (int i = 0; i < matcher->count; i++)
-        if (matcher->fits[i].template >= 0)
+        if (matcher->fits[i].template_id >= 0)
             matcher->fits[kept++] = matcher->fits[i];
     matcher->count = kept;
     qsort(matcher->fits, kept, sizeof *matcher->fits, by_time);
