@@ -97,7 +97,8 @@ enum { SIEVE_VERDICT_COUNT = SIEVE_UNSURE + 1 };
 /* "noise", "multi-unit", "good" or "unsure". */
 SIEVE_API const char *sieve_verdict_name(sieve_verdict verdict);
 
-/* docs/quality.md defines the measures. One that is undefined is NaN. The result owns the strings.
+/* docs/reference/quality.md defines the measures. One that is undefined is NaN. The result owns the
+ * strings.
  */
 typedef struct sieve_unit {
     int32_t number; /* from 1 */
@@ -169,8 +170,9 @@ typedef struct sieve_table {
     bool is_double;
 } sieve_table;
 
-/* The channels that were sorted together. The result owns the arrays, which docs/results.md
- * describes. Of a group that another rank sorted, only the labels and the units are here. */
+/* The channels that were sorted together. The result owns the arrays, which
+ * docs/reference/results.md describes. Of a group that another rank sorted, only the labels and the
+ * units are here. */
 typedef struct sieve_group {
     int number;
     int64_t spikes;
@@ -215,7 +217,7 @@ SIEVE_API const int32_t *sieve_result_sessions(const sieve_result *result, int i
 SIEVE_API bool sieve_export(const char *result, const sieve_settings *settings, bool replace,
                             const sieve_observer *observer, sieve_error *error);
 
-/* ---- Curation. docs/curate.md has the rules. ---- */
+/* ---- Curation. docs/reference/curate.md has the rules. ---- */
 
 typedef enum sieve_edit_kind {
     SIEVE_EDIT_FROM,  /* the path of corrections that another program saved; these come first */
@@ -235,7 +237,7 @@ SIEVE_API sieve_result *sieve_curate(const char *result, const sieve_edit *edits
                                      const sieve_settings *settings, bool replace,
                                      const sieve_observer *observer, sieve_error *error);
 
-/* ---- Following cells across sessions. docs/track.md has the method. ---- */
+/* ---- Following cells across sessions. docs/reference/track.md has the method. ---- */
 
 /* A line of tracks.csv. */
 typedef struct sieve_tracked_unit {
@@ -298,7 +300,8 @@ typedef struct sieve_machine {
 SIEVE_API bool sieve_machine_describe(const sieve_settings *settings, sieve_machine *machine,
                                       sieve_error *error);
 
-/* ---- Live sorting. docs/stream.md describes the formats, and docs/examples has a program. ---- */
+/* ---- Live sorting. See docs/reference/stream.md, and the program in docs/examples. ---- */
+ * program. ---- */
 
 typedef struct sieve_stream sieve_stream;
 
@@ -411,7 +414,7 @@ SIEVE_API sieve_comparison *sieve_compare(const sieve_settings *settings,
                                           const sieve_observer *observer, sieve_error *error);
 SIEVE_API void sieve_comparison_free(sieve_comparison *comparison);
 
-/* ---- Nearest neighbours. docs/knn.md has the rules. ---- */
+/* ---- Nearest neighbours. docs/reference/knn.md has the rules. ---- */
 
 typedef struct sieve_neighbours {
     int64_t queries;
@@ -452,7 +455,7 @@ SIEVE_API bool sieve_simulate(const sieve_settings *settings, bool replace,
 SIEVE_API bool sieve_sweep(const sieve_settings *settings, bool replace, FILE *brief,
                            const sieve_observer *observer, sieve_error *error);
 
-/* ---- Several processes, through MPI. docs/parallel.md has more. ---- */
+/* ---- Several processes, through MPI. docs/reference/parallel.md has more. ---- */
 
 typedef struct sieve_ranks sieve_ranks;
 

@@ -1,4 +1,5 @@
-/* What the writer and the reader of model.json agree on. docs/results.md describes the fields. */
+/* What the writer and the reader of model.json agree on. docs/reference/results.md describes the
+ * fields. */
 #pragma once
 
 #include "base/json_fields.h"

@@ -1,4 +1,4 @@
-/* intervals.csv: what was left out of a sort. docs/results.md defines its columns. */
+/* intervals.csv: what was left out of a sort. docs/reference/results.md defines its columns. */
 #pragma once
 
 #include "types/intervals.h"

@@ -1,4 +1,4 @@
-/* units.csv, written and read back. docs/quality.md defines its columns. */
+/* units.csv, written and read back. docs/reference/quality.md defines its columns. */
 #pragma once
 
 #include "types/probe_curation.h"

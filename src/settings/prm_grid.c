@@ -1,4 +1,4 @@
-/* Reading the `sweep` group. docs/sweep.md gives its syntax. */
+/* Reading the `sweep` group. docs/reference/sweep.md gives its syntax. */
 #include "settings/prm_reader.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Every setting. A new one needs a field in settings.h, named as its key, and an entry here; then
- * `build/spikesieve settings --markdown > docs/settings.md` renews the reference page. */
+ * `build/spikesieve settings --markdown > docs/reference/settings.md` renews the reference page. */
 #include "settings/table.h"
 
 #define KEY(field, default_text, ...)                                                              \

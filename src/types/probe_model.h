@@ -1,5 +1,5 @@
 /* What is learnt from a probe's recording: how its traces are cleaned, how spikes are detected in
- * them, and each unit's template. docs/probes.md describes the method. */
+ * them, and each unit's template. docs/method/probes.md describes the method. */
 #pragma once
 
 #include "settings/settings.h"

@@ -38,7 +38,9 @@ def test_the_readme(root, checkout):
 
 
 def test_the_tutorial(root, checkout):
-    blocks = re.findall(r"```sh\n(.*?)```", (root / "docs/tutorial.md").read_text(), re.DOTALL)
+    blocks = re.findall(
+        r"```sh\n(.*?)```", (root / "docs/guides/tetrodes.md").read_text(), re.DOTALL
+    )
     command = ["bash", "-e", "-o", "pipefail", "-c", "".join(blocks)]
     printed = subprocess.check_output(command, cwd=checkout, text=True)
     offline = np.load(checkout / "out/monday/group-0/labels.npy")
@@ -87,7 +89,7 @@ def test_kmeans_plus_plus_finds_the_six_means(sort, root, seed):
 
 
 def test_the_manual_s_links_lead_somewhere(root):
-    for page in [root / "README.md", *root.glob("docs/*.md")]:
+    for page in [root / "README.md", *root.glob("docs/**/*.md")]:
         for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text()):
             name, _, anchor = link.partition("#")
             target = page.parent / name if name else page

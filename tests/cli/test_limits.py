@@ -1,4 +1,4 @@
-"""A file that claims more than it holds, or passes a limit in docs/limits.md, is refused at once.
+"""A file that claims more than it holds, or passes a documented limit, is refused at once.
 
 The program runs under caps on its address space and CPU time, which believing the file would break.
 """

@@ -14,7 +14,7 @@ POINTS = np.random.default_rng(1).normal(size=(60, 2)) + np.repeat([[0, 0], [9, 
 
 
 def test_the_reference_page_is_current(run, root):
-    page = (root / "docs" / "settings.md").read_text()
+    page = (root / "docs/reference/settings.md").read_text()
     assert page == run("settings", "--markdown").stdout, "renew it: see settings_table.c"
 
 

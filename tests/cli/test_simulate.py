@@ -1,4 +1,4 @@
-"""The simulator's data has the properties that docs/simulation.md states."""
+"""The simulator's data has the properties that docs/reference/simulation.md states."""
 
 import resource
 

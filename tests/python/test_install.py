@@ -208,6 +208,8 @@ def test_pip_names_the_packages_that_are_missing(source, root, call, tmp_path):
     command = [sys.executable, *PIP, "wheel", *PIP_OPTIONS, "-w", tmp_path, source]
     said = call(*command, status=1, PKG_CONFIG_LIBDIR=tmp_path, PKG_CONFIG_PATH="")
     asked = re.search(r"sudo apt install (.*)", said)[1].split()
-    documented = re.search(r"sudo apt install (.*)", (root / "docs/install.md").read_text())[1]
+    documented = re.search(r"sudo apt install (.*)", (root / "docs/guides/install.md").read_text())[
+        1
+    ]
     # libcsv is found without pkg-config, so it cannot be hidden.
     assert {"gcc", "libcsv-dev", *asked} == set(documented.split())

@@ -1,4 +1,4 @@
-"""Recordings and snippets in, sortings out, and the examples in docs/python.md."""
+"""Recordings and snippets in, sortings out, and the examples in docs/guides/python.md."""
 
 import json
 import re
@@ -201,7 +201,9 @@ def test_the_examples(sieve, root, tmp_path, monkeypatch):
     (tmp_path / "data").symlink_to(root / "data")
     monkeypatch.chdir(tmp_path)
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", (root / "docs/python.md").read_text(), re.S):
+    for example in re.findall(
+        r"```python\n(.*?)```", (root / "docs/guides/python.md").read_text(), re.S
+    ):
         exec(example, names)
     assert len(names["result"].units) == 5
     assert np.mean(names["near"].labels == names["afternoon"].labels) > 0.9

@@ -1,4 +1,5 @@
-/* Scoring a sorting against the truth, by SpikeInterface's rules. docs/compare.md gives them. */
+/* Scoring a sorting against the truth, by SpikeInterface's rules. docs/reference/compare.md gives
+ * them. */
 #pragma once
 
 #include "commands/compare/shared_spikes.h"

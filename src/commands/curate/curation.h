@@ -1,4 +1,4 @@
-/* A result on its way through a person's corrections. docs/curate.md describes them. */
+/* A result on its way through a person's corrections. docs/reference/curate.md describes them. */
 #pragma once
 
 #include "commands/export/stored_input.h"

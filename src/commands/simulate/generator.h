@@ -1,5 +1,5 @@
 /* Simulated data with its truth, a row at a time, so that a run of any length needs little memory.
- * docs/simulation.md describes the model. */
+ * docs/reference/simulation.md describes the model. */
 #pragma once
 
 #include "commands/simulate/neuron.h"

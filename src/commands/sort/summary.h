@@ -1,4 +1,4 @@
-/* What summary.json says of a sort. docs/results.md describes the keys. */
+/* What summary.json says of a sort. docs/reference/results.md describes the keys. */
 #pragma once
 
 #include "commands/sort/run.h"

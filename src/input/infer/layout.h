@@ -1,4 +1,5 @@
-/* What a bare array holds and how it is laid out, read from its values: see docs/layout.md. */
+/* What a bare array holds and how it is laid out, read from its values: see
+ * docs/reference/layout.md. */
 #pragma once
 
 #include "settings/settings.h"

@@ -1,4 +1,4 @@
-/* Fitting a model to a dense probe's recording. docs/probes.md describes the steps. */
+/* Fitting a model to a dense probe's recording. docs/method/probes.md describes the steps. */
 #pragma once
 
 #include "pipeline/probe/scan.h"

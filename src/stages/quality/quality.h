@@ -1,4 +1,4 @@
-/* How far each unit of a sorting can be trusted. docs/quality.md defines the measures. */
+/* How far each unit of a sorting can be trusted. docs/reference/quality.md defines the measures. */
 #pragma once
 
 #include "compute/backend.h"
