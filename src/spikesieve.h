@@ -301,7 +301,6 @@ SIEVE_API bool sieve_machine_describe(const sieve_settings *settings, sieve_mach
                                       sieve_error *error);
 
 /* ---- Live sorting. See docs/reference/stream.md, and the program in docs/examples. ---- */
- * program. ---- */
 
 typedef struct sieve_stream sieve_stream;
 
