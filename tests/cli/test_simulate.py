@@ -179,6 +179,13 @@ def test_a_recording_s_noise_is_correlated_and_has_no_seams(simulate):
     assert np.allclose(products.mean(axis=0) / 15**2, np.exp(-0.5), atol=0.12)
 
 
+def test_a_recording_is_the_same_at_any_thread_count(simulate):
+    settings = RECORDING | {"simulate.dtype": "float64", "simulate.groups": 2}
+    one, three = (simulate(settings | {"compute.threads": threads}) for threads in (1, 3))
+    for name in ("recording.bin", "group-1/times.npy", "summary.json"):
+        assert (one.path / name).read_bytes() == (three.path / name).read_bytes()
+
+
 def test_a_recording_s_groups_are_the_next_seeds_and_play_to_stdout(simulate, run, tmp_path):
     settings = RECORDING | {"simulate.groups": 2, "simulate.pace": 0}
     both, second = simulate(settings), simulate(RECORDING | {"seed": 2})

@@ -141,6 +141,16 @@ static void fill_normal(struct random *random, int count, double *values)
     }
 }
 
+/* Makes the draws that fill_normal would, at a fraction of its cost. */
+static void skip_normal(struct random *random, int count)
+{
+    for (int pairs = (count + 1) / 2; pairs > 0;) {
+        const double x = 2 * random_uniform(random) - 1, y = 2 * random_uniform(random) - 1;
+        const double square = x * x + y * y;
+        pairs -= (square < 1) & (square != 0);
+    }
+}
+
 /* White noise, partly shared by the channels, through x[t] = a x[t-1] + sqrt(1 - a^2) white[t],
  * which keeps its variance. */
 void generator_noise(const struct simulate_settings *settings, struct random *random, double *last,
@@ -163,6 +173,12 @@ void generator_noise(const struct simulate_settings *settings, struct random *ra
         if (last)
             *last++ = values[samples - 1];
     }
+}
+
+void generator_skip_noise(const struct simulate_settings *settings, struct random *random)
+{
+    for (int source = 0; source <= settings->channels; source++)
+        skip_normal(random, settings->samples);
 }
 
 struct random generator_random(const struct generator *generator, int64_t row)

@@ -34,6 +34,9 @@ double generator_scale(const struct generator *generator, struct random *random)
 void generator_noise(const struct simulate_settings *settings, struct random *random, double *last,
                      double *values);
 
+/* Leaves `random` as generator_noise would. */
+void generator_skip_noise(const struct simulate_settings *settings, struct random *random);
+
 /* Stores a row as simulate.dtype, from index `first` on. Values saturate, as in an amplifier;
  * returns how many did. */
 int64_t generator_narrow(const struct generator *generator, const double *values, void *stored,

@@ -8,9 +8,14 @@
 #include "output/directory.h"
 
 #include <inttypes.h>
+#include <omp.h>
 #include <string.h>
 
 enum { BLOCK_VALUES = 1 << 18 };
+
+/* A thread makes a stretch of a recording at a time. It must still pass over the others' stretches,
+ * so more threads than this would gain little. */
+enum { STRETCH_BYTES = 1 << 20, FEWEST_STRETCH_BLOCKS = 64, MOST_RECORDING_THREADS = 16 };
 
 struct simulation {
     struct sieve_settings settings;
@@ -71,17 +76,61 @@ static bool write_waveforms(FILE *file, const void *content)
     return true;
 }
 
+/* Fills `frames` with those from `first` up to `end`, and returns their bytes. */
+static size_t make_stretch(struct trace *trace, int64_t first, int64_t end, char *frames)
+{
+    size_t bytes = 0;
+    for (trace_seek(trace, first); trace->made < end;) {
+        const size_t block = trace_advance(trace) * trace->frame_bytes;
+        memcpy(frames + bytes, trace->block, block);
+        bytes += block;
+    }
+    return bytes;
+}
+
+/* Each thread runs a simulation of its own. Returns false if memory runs out. */
+static bool write_stretches(FILE *file, const struct simulation *simulation, int64_t length,
+                            int64_t *clipped)
+{
+    const int64_t frames = simulation->trace->frames;
+    AUTO(pool) pool = {0};
+    AUTO(trace) copy = {0};
+    struct trace *trace = omp_get_thread_num() == 0 ? simulation->trace : &copy;
+    char *stretch = pool_take(&pool, length, simulation->trace->frame_bytes);
+    sieve_error error;
+    const bool ready =
+        stretch && (trace != &copy || trace_create(&simulation->settings, &copy, &error));
+#pragma omp for ordered schedule(static, 1)
+    for (int64_t first = 0; first < frames; first += length) {
+        if (!ready || ferror(file))
+            continue;
+        const size_t bytes = make_stretch(trace, first, smaller(first + length, frames), stretch);
+#pragma omp ordered
+        fwrite(stretch, 1, bytes, file);
+        if (trace != &copy)
+            observer_progress(simulation->observer, "simulating", (double)first / (double)frames);
+    }
+    *clipped = trace->clipped;
+    return ready;
+}
+
 static bool write_recording(FILE *file, const void *content)
 {
     const struct simulation *simulation = content;
     struct trace *trace = simulation->trace;
-    for (int64_t count; !ferror(file) && (count = trace_advance(trace)) > 0;) {
-        fwrite(trace->block, trace->frame_bytes, (size_t)count, file);
-        observer_progress(simulation->observer, "simulating",
-                          (double)trace->made / (double)trace->frames);
-    }
-    note_clipping(simulation->observer, trace->clipped);
-    return true;
+    const int64_t block = trace_generator(trace, 0)->settings.samples;
+    const int64_t length = block * larger(STRETCH_BYTES / (block * (int64_t)trace->frame_bytes),
+                                          FEWEST_STRETCH_BLOCKS);
+    const int threads = (int)smaller(smaller(simulation->threads, MOST_RECORDING_THREADS),
+                                     trace->frames / length + 1);
+    int64_t clipped = 0;
+    bool written = true;
+#pragma omp parallel num_threads(threads) reduction(+ : clipped) reduction(&& : written)
+    written = write_stretches(file, simulation, length, &clipped);
+    if (written && !ferror(file))
+        trace_seek(trace, trace->frames); /* which counts the spikes */
+    note_clipping(simulation->observer, clipped);
+    return written;
 }
 
 /* The times, if the type is DTYPE_FLOAT64, or else the units. */

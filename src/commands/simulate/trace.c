@@ -6,6 +6,9 @@
 
 static const double SPIKE_SECONDS = 4.5e-3;
 
+/* In this time the noise forgets its past, to far below the last bit of a double. */
+static const double FORGETTING_SECONDS = 0.01;
+
 /* The field potential, and the largest offset, over simulate.amplitude. */
 static const struct wave {
     double hertz, size;
@@ -130,6 +133,22 @@ int64_t trace_advance(struct trace *trace)
     }
     trace->made += count;
     return count;
+}
+
+void trace_seek(struct trace *trace, int64_t frame)
+{
+    const struct simulate_settings *settings = &trace->electrodes->generator.settings;
+    const int64_t lead = settings->samples + llrint(FORGETTING_SECONDS * settings->sample_rate);
+    for (; trace->made + lead < frame; trace->made += settings->samples)
+        for (int group = 0; group < trace->group_count; group++) {
+            struct electrode *electrode = &trace->electrodes[group];
+            add_spikes(electrode, trace->made, trace->frames, trace->values);
+            generator_skip_noise(settings, &electrode->random);
+        }
+    const int64_t clipped = trace->clipped;
+    while (trace->made < frame)
+        trace_advance(trace);
+    trace->clipped = clipped;
 }
 
 struct generator *trace_generator(const struct trace *trace, int group)

@@ -22,5 +22,9 @@ void trace_free(struct trace *trace);
 /* Makes the next frames, and returns how many: 0 at the end. */
 int64_t trace_advance(struct trace *trace);
 
+/* Goes on to the first frame of a later block, or to the end, far faster than trace_advance does.
+ * What follows is the same. The values that are passed over do not count as clipped. */
+void trace_seek(struct trace *trace, int64_t frame);
+
 /* A group's neurons and, after the end, the count of their spikes in settings.spikes. */
 struct generator *trace_generator(const struct trace *trace, int group);
