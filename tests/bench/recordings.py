@@ -15,7 +15,6 @@ import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import mountainsort5
@@ -23,35 +22,11 @@ import numpy as np
 import spikeinterface.core as si
 from commands import mean_accuracy, spikesieve
 from passes import figure, print_table
+from recording_sets import Recording, open_set, save_spikes
 from spikeinterface.preprocessing import bandpass_filter, whiten
 from threadpoolctl import threadpool_limits
 
 MICROVOLTS_A_COUNT = 0.195
-
-
-@dataclass(frozen=True)
-class Recording:
-    folder: Path
-    rate: float
-    channels: int
-
-    @property
-    def path(self) -> Path:
-        return self.folder / "recording.bin"
-
-    def settings(self, threads: int) -> dict[str, object]:
-        keys = {"format": "raw", "dtype": "int16", "channels": self.channels}
-        return {f"input.{key}": value for key, value in keys.items()} | {
-            "input.sample_rate": self.rate,
-            "compute.threads": threads,
-            "compute.device": "cpu",
-        }
-
-
-def open_set(folder: Path) -> Recording:
-    about = json.loads((folder / "about.json").read_text())
-    channels = about.get("channels") or np.load(folder / "waveforms.npy", mmap_mode="r").shape[1]
-    return Recording(folder, about["sample_rate"], channels)
 
 
 def generate_set(folder: Path, seed: int) -> None:
@@ -65,12 +40,6 @@ def generate_set(folder: Path, seed: int) -> None:
     np.save(folder / "true_samples.npy", spikes["sample_index"])
     np.save(folder / "true_units.npy", spikes["unit_index"] + 1)
     (folder / "about.json").write_text(json.dumps({"sample_rate": 25000, "channels": 4}))
-
-
-def save_spikes(folder: Path, times: np.ndarray, labels: np.ndarray) -> None:
-    folder.mkdir(exist_ok=True)
-    np.save(folder / "times.npy", times)
-    np.save(folder / "labels.npy", labels)
 
 
 def sort_offline(recording: Recording, out: Path, threads: int) -> None:
@@ -124,8 +93,7 @@ def measure(recording: Recording, sorters: list[str], threads: int) -> np.ndarra
     results = []
     with tempfile.TemporaryDirectory() as scratch:
         truth = Path(scratch) / "truth"
-        samples, units = (np.load(recording.folder / f"true_{n}.npy") for n in ("samples", "units"))
-        save_spikes(truth, samples / recording.rate, units)
+        recording.save_truth(truth)
         for sorter in map(SORTERS.__getitem__, sorters):
             out, start = Path(scratch) / sorter.__name__, time.perf_counter()
             sorter(recording, out, threads)
