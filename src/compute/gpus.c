@@ -68,12 +68,17 @@ static bool add_card(struct gpus *gpus, int card, int sharers, sieve_error *erro
     return true;
 }
 
+static bool add_listed_in_turn(struct gpus *gpus, sieve_error *error)
+{
+    const struct gpus_setting *listed = &gpus->settings->gpus;
+    return add_card(gpus, listed->numbers[gpus->settings->group_index % listed->count], 1, error);
+}
+
 static bool add_listed(struct gpus *gpus, sieve_error *error)
 {
     const struct gpus_setting *listed = &gpus->settings->gpus;
     if (gpus->settings->group_count >= listed->count)
-        return add_card(gpus, listed->numbers[gpus->settings->group_index % listed->count], 1,
-                        error);
+        return add_listed_in_turn(gpus, error);
     for (int i = 0; i < listed->count; i++)
         TRY(add_card(gpus, listed->numbers[i], listed->count, error));
     return true;
@@ -90,19 +95,34 @@ static bool add_if_alike(struct gpus *gpus, int card, int sharers)
     return false;
 }
 
+static int visible_cards(const struct gpus *gpus)
+{
+    return (int)smaller(gpus->opened->device->visible_gpus, MOST_GPUS);
+}
+
+/* Exchanges the first card for the one whose turn it is. */
+static bool take_turn(struct gpus *gpus)
+{
+    const int card = gpus->settings->group_index % visible_cards(gpus);
+    if (card > 0 && add_if_alike(gpus, card, 1)) {
+        open_device_free(&gpus->opened[0]);
+        gpus->opened[0] = gpus->opened[--gpus->count];
+    }
+    return true;
+}
+
+static bool add_found_in_turn(struct gpus *gpus, sieve_error *error)
+{
+    return add_card(gpus, 0, 1, error) && take_turn(gpus);
+}
+
 /* Only an open card can say how many there are. Opening it again costs little. */
 static bool add_found(struct gpus *gpus, double multiply_adds, sieve_error *error)
 {
     TRY(add_card(gpus, 0, 1, error));
-    const int visible = (int)smaller(gpus->opened->device->visible_gpus, MOST_GPUS);
-    if (gpus->settings->group_count >= visible) {
-        const int card = gpus->settings->group_index % visible;
-        if (card > 0 && add_if_alike(gpus, card, 1)) {
-            open_device_free(&gpus->opened[0]);
-            gpus->opened[0] = gpus->opened[--gpus->count];
-        }
-        return true;
-    }
+    const int visible = visible_cards(gpus);
+    if (gpus->settings->group_count >= visible)
+        return take_turn(gpus);
     const int wanted = (int)fmin(1 + multiply_adds / MULTIPLY_ADDS_A_CARD, visible);
     if (wanted == 1)
         return true;
@@ -124,6 +144,17 @@ enum gpu_status gpus_open(const struct compute_settings *settings, const struct 
         return gpus.status == GPU_ABSENT ? GPU_ABSENT : GPU_UNUSABLE;
     return multi_gpu_open(settings, gpus.opened, gpus.count, opened, error) ? GPU_OPENED
                                                                             : GPU_UNUSABLE;
+}
+
+enum gpu_status gpus_open_one(const struct compute_settings *settings, struct open_device *opened,
+                              sieve_error *error)
+{
+    AUTO(gpus) gpus = {.settings = settings, .status = GPU_ABSENT};
+    if (!(settings->gpus.count > 0 ? add_listed_in_turn(&gpus, error)
+                                   : add_found_in_turn(&gpus, error)))
+        return gpus.status == GPU_ABSENT ? GPU_ABSENT : GPU_UNUSABLE;
+    *opened = gpus.opened[--gpus.count];
+    return GPU_OPENED;
 }
 
 static bool open_and_close(void *settings, sieve_error *error)

@@ -11,6 +11,11 @@ extern const struct module GPU_MODULE;
 enum gpu_status gpus_open(const struct compute_settings *settings, const struct job_cost *cost,
                           struct open_device *opened, sieve_error *error);
 
+/* Opens the one card whose turn it is by the settings' group_index, with a stream of its own. This
+ * is the module's device itself, as the tables that work on traces need it. */
+enum gpu_status gpus_open_one(const struct compute_settings *settings, struct open_device *opened,
+                              sieve_error *error);
+
 /* A GPU takes half a second to start. Where compute.device demands one, this starts it beside the
  * reading of the input. A failure is left for device_open to report. */
 struct gpu_start {

@@ -2,6 +2,7 @@
  * row-major arrays of double throughout the library. */
 #pragma once
 
+#include "base/host_or_device.h"
 #include "base/memory.h"
 
 enum precision { PRECISION_SINGLE, PRECISION_DOUBLE };
@@ -14,12 +15,12 @@ struct matrix {
     enum precision precision;
 };
 
-static inline int64_t smaller(int64_t a, int64_t b)
+HOST_OR_DEVICE static inline int64_t smaller(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }
 
-static inline int64_t larger(int64_t a, int64_t b)
+HOST_OR_DEVICE static inline int64_t larger(int64_t a, int64_t b)
 {
     return a > b ? a : b;
 }
