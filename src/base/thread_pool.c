@@ -54,25 +54,32 @@ bool thread_pool_start(struct thread_pool *thread_pool, int size, sieve_error *e
     return true;
 }
 
-static void call_members(struct thread_pool *thread_pool, thread_pool_job *job, void *context)
+static void call_members(struct thread_pool *thread_pool, int count, thread_pool_job *job,
+                         void *context)
 {
     thread_pool->job = job;
     thread_pool->context = context;
-    for (int i = 1; i < thread_pool->size; i++)
+    for (int i = 1; i < count; i++)
         sem_post(&thread_pool->members[i].called);
+}
+
+void thread_pool_run_first(struct thread_pool *thread_pool, int count, thread_pool_job *job,
+                           void *context)
+{
+    call_members(thread_pool, count, job, context);
+    job(context, 0);
+    for (int i = 1; i < count; i++)
+        await(&thread_pool->finished);
 }
 
 void thread_pool_run(struct thread_pool *thread_pool, thread_pool_job *job, void *context)
 {
-    call_members(thread_pool, job, context);
-    job(context, 0);
-    for (int i = 1; i < thread_pool->size; i++)
-        await(&thread_pool->finished);
+    thread_pool_run_first(thread_pool, thread_pool->size, job, context);
 }
 
 void thread_pool_free(struct thread_pool *thread_pool)
 {
-    call_members(thread_pool, NULL, NULL);
+    call_members(thread_pool, thread_pool->size, NULL, NULL);
     for (int i = 1; i < thread_pool->size; i++)
         pthread_join(thread_pool->members[i].thread, NULL);
     thread_pool->size = 0;

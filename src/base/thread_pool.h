@@ -22,6 +22,9 @@ struct thread_pool {
 bool thread_pool_start(struct thread_pool *thread_pool, int size, sieve_error *error);
 /* Every member does the job once, all at the same time. Returns when the last has finished. */
 void thread_pool_run(struct thread_pool *thread_pool, thread_pool_job *job, void *context);
+/* The same with only the first `count` members. The others stay asleep. */
+void thread_pool_run_first(struct thread_pool *thread_pool, int count, thread_pool_job *job,
+                           void *context);
 void thread_pool_free(struct thread_pool *thread_pool);
 
 /* The thread takes no signals, which are meant for the caller's. */

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <omp.h>
 #include <poll.h>
@@ -12,7 +13,10 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 1 << 18, TICK_MICROSECONDS = 250000 };
+/* One read can take 45 ms of a probe with 384 channels, which is enough work for many threads. */
+enum { READ_BYTES = 1 << 20 };
+
+enum { TICK_MICROSECONDS = 250000 };
 static const double STATUS_INTERVAL = 1; /* seconds */
 static const double STOP_PATIENCE = 2;   /* with a reader that takes nothing, once told to stop */
 
@@ -128,6 +132,7 @@ static bool pull_loop(struct loop_state *loop, sieve_error *error)
 static bool read_loop(struct loop_state *loop, sieve_error *error)
 {
     static char bytes[READ_BYTES];
+    fcntl(STDIN_FILENO, F_SETPIPE_SZ, READ_BYTES); /* if this fails, the reads are only smaller */
     loop->since = omp_get_wtime();
     while (!stop_signal && !loop->write_failure) {
         const ssize_t size = read(STDIN_FILENO, bytes, sizeof bytes);

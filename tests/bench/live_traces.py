@@ -1,28 +1,38 @@
-"""A continuous trace, live: accuracy, speed, delay and memory, beside the offline sort.
+"""A continuous trace, live: accuracy, speed and delay, beside the offline sort.
 
 A set is a folder as `probes` or `recordings` takes it: recording.bin, true_samples.npy,
 true_units.npy, about.json and, for a dense probe, probe.json. By default they are a simulated
-tetrode and probe.
+tetrode and probe. A set of up to 64 channels is streamed on one thread, and a larger one on all.
 
-A spike's delay runs from when its trough is due to when its answer is read, while the
-trace is played at its real pace in pieces of 0.1 ms.
+A spike's delay runs from the moment of its trough until its answer is read, while the trace is
+played into a pipe at its real pace, in pieces of 0.1 ms. The player never sleeps, since waking
+would add 0.1 ms or more, so it needs a core of its own.
 """
 
 import argparse
 import json
 import os
-import select
 import subprocess
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from commands import command_line, mean_accuracy, read_clocks, spikesieve
 from passes import figure, print_table
-from scaling import peak_bytes
 
-PIECE_SECONDS, WARM_UP_SECONDS = 0.0001, 2
+PIECE_SECONDS, WARM_UP_SECONDS, TIMED_SECONDS = 0.0001, 2, 10
+MOST_CHANNELS_ON_ONE_THREAD = 64
+
+
+@dataclass(frozen=True)
+class TraceSet:
+    folder: Path
+    rate: int
+    frames: np.ndarray
+    settings: dict[str, object]
+    model: Path
 
 
 def simulate_sets(parent: Path) -> list[Path]:
@@ -37,100 +47,94 @@ def simulate_sets(parent: Path) -> list[Path]:
     return sorted(path.parent for path in parent.glob("*/about.json"))
 
 
-def measure_delays(line: list[str], frames: np.ndarray, rate: int) -> np.ndarray:
-    """In milliseconds. The first seconds are played at once, for the stream to settle on."""
-    piece, start = max(round(PIECE_SECONDS * rate), 1), WARM_UP_SECONDS * rate
-    reads = []
-    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
-    with subprocess.Popen(line, stdin=pipe, stdout=pipe, stderr=quiet) as process:
-        assert process.stdin
-        assert process.stdout
-        os.set_blocking(process.stdout.fileno(), False)
-        process.stdin.write(frames[:start].tobytes())
-        process.stdin.flush()
-        time.sleep(1)
-        began = time.perf_counter() - start / rate
-        for first in range(start, len(frames), piece):
-            due = began + (first + piece) / rate
-            while select.select([process.stdout], [], [], max(due - time.perf_counter(), 0))[0]:
-                text = process.stdout.read()
-                if not text:
-                    raise SystemExit(f"{' '.join(line)} ended early")
-                reads.append((time.perf_counter() - began, text))
-            os.write(process.stdin.fileno(), frames[first : first + piece].tobytes())
-        process.kill()
-    answers = np.array(
-        [(now, int(line.split(b",")[1])) for now, text in reads for line in text.splitlines()]
-    )
-    moments, samples = answers[answers[:, 1] > start].T
-    return np.array(1e3 * (moments - samples / rate))
-
-
-def score(samples: np.ndarray, labels: np.ndarray, truth: Path, rate: int, folder: Path) -> str:
-    folder.mkdir()
-    np.save(folder / "times.npy", samples / rate)
-    np.save(folder / "labels.npy", labels.astype(np.int32))
-    return f"{mean_accuracy(folder, truth):.3f}"
-
-
-def measure_peak(line: list[str], part: Path, repeats: int) -> str:
-    with subprocess.Popen(["cat", *[str(part)] * repeats], stdout=subprocess.PIPE) as player:
-        return figure(peak_bytes(line, player.stdout) / 1e6)
-
-
-def measure(folder: Path, scratch: Path, options: argparse.Namespace) -> list[str]:
+def open_set(folder: Path, sorts: Path) -> TraceSet:
+    """Sorts the set, unless `sorts` already has a result under its name."""
     about = json.loads((folder / "about.json").read_text())
     rate, channels = about["sample_rate"], about.get("channels", 4)
     keys = {"format": "raw", "dtype": "int16", "channels": channels, "sample_rate": rate}
     keys |= {"probe": folder / "probe.json"} if (folder / "probe.json").exists() else {}
     settings = {f"input.{key}": value for key, value in keys.items()}
-    settings["compute.threads"] = options.threads
-    model, part, truth = (
-        (options.models or scratch) / folder.name,
-        scratch / "part",
-        scratch / "truth",
-    )
+    model = sorts / folder.name
     if not model.exists():
         spikesieve("sort", folder / "recording.bin", "-o", model, settings=settings)
-    whole = np.memmap(folder / "recording.bin", "<i2", "r").reshape(-1, channels)
-    frames = whole[: round(options.seconds * rate)]
-    frames.tofile(part)
+    settings["compute.threads"] = 1 if channels <= MOST_CHANNELS_ON_ONE_THREAD else "auto"
+    frames = np.memmap(folder / "recording.bin", "<i2", "r").reshape(-1, channels)
+    return TraceSet(folder, rate, frames, settings, model)
 
-    before = read_clocks()
-    with part.open("rb") as stdin:
-        lines = spikesieve("stream", "-m", model, settings=settings, stdin=stdin).splitlines()
-    speeds = len(frames) / rate / np.subtract(read_clocks(), before)
-    live = np.loadtxt(lines, delimiter=",", usecols=(1, 3))
-    offline, true = np.load(model / "samples.npy"), np.load(folder / "true_samples.npy")
-    truth.mkdir()
-    np.save(truth / "times.npy", true[true < len(frames)] / rate)
-    np.save(truth / "labels.npy", np.load(folder / "true_units.npy")[true < len(frames)])
-    labels = np.load(model / "labels.npy")[offline < len(frames)]
-    scores = [
-        score(offline[offline < len(frames)], labels, truth, rate, scratch / "offline"),
-        score(live[:, 0], live[:, 1], truth, rate, scratch / "live"),
-    ]
 
-    line = command_line("stream", "-m", model, settings=settings)
-    delays = measure_delays(line, np.array(whole[: (WARM_UP_SECONDS + 5) * rate]), rate)
-    whole[: round(options.session * rate)].tofile(part)
-    peaks = [measure_peak(line, part, repeats) for repeats in (1, 10)]
-    percentiles = (f"{delay:.2f}" for delay in np.percentile(delays, [50, 99]))
-    return [folder.name, *scores, *map(figure, speeds), *percentiles, *peaks]
+def parse_arguments(parser: argparse.ArgumentParser, words: tuple[str, ...]) -> argparse.Namespace:
+    parser.add_argument("--sets", nargs="+", type=Path)
+    parser.add_argument("--models", type=Path, help="a folder that keeps each set's offline result")
+    return parser.parse_args(words)
+
+
+def measure_delays(line: list[str], frames: np.ndarray, rate: int) -> np.ndarray:
+    """In milliseconds. The first seconds are played at once, and then the stream may catch up."""
+    piece, start = max(round(PIECE_SECONDS * rate), 1), WARM_UP_SECONDS * rate
+    texts, moments = [], []
+    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+    with subprocess.Popen(line, 0, stdin=pipe, stdout=pipe, stderr=quiet) as process:
+        assert process.stdin
+        assert process.stdout
+        os.set_blocking(process.stdout.fileno(), False)
+        began = -np.inf
+        for first in range(0, len(frames), piece):
+            if first - piece < start <= first:
+                began = time.perf_counter() + 1 - start / rate
+            due, now = began + (first + piece - 1) / rate, -np.inf
+            while now <= due:
+                text, now = process.stdout.read(1 << 16), time.perf_counter()
+                if text:
+                    texts.append(text)
+                    moments += [now] * text.count(b"\n")
+            process.stdin.write(frames[first : first + piece].data)
+        process.kill()
+    samples = np.array([int(answer.split(b",")[1]) for answer in b"".join(texts).split(b"\n")[:-1]])
+    return np.array(1e3 * (np.array(moments) - began - samples / rate)[samples > start])
+
+
+def save_sorting(samples: np.ndarray, labels: np.ndarray, rate: int, end: int, to: Path) -> Path:
+    to.mkdir()
+    np.save(to / "times.npy", samples[samples < end] / rate)
+    np.save(to / "labels.npy", labels[samples < end].astype(np.int32))
+    return to
+
+
+def measure(trace: TraceSet, seconds: float, scratch: Path) -> list[str]:
+    rate, end = trace.rate, min(round(seconds * trace.rate), len(trace.frames))
+    head = ["head", "-c", str(trace.frames[:end].nbytes), str(trace.folder / "recording.bin")]
+    with subprocess.Popen(head, stdout=subprocess.PIPE) as player:
+        before = read_clocks()
+        text = spikesieve("stream", "-m", trace.model, settings=trace.settings, stdin=player.stdout)
+        speeds = end / rate / np.subtract(read_clocks(), before)
+
+    sortings = {
+        "truth": [np.load(trace.folder / f"true_{name}.npy") for name in ("samples", "units")],
+        "offline": [np.load(trace.model / f"{name}.npy") for name in ("samples", "labels")],
+        "live": list(np.loadtxt(text.splitlines(), delimiter=",", usecols=(1, 3)).T),
+    }
+    truth, *found = (
+        save_sorting(samples, labels, rate, end, scratch / name)
+        for name, (samples, labels) in sortings.items()
+    )
+    scores = [f"{mean_accuracy(sorting, truth):.3f}" for sorting in found]
+
+    line = command_line("stream", "-m", trace.model, settings=trace.settings)
+    played = np.array(trace.frames[: (WARM_UP_SECONDS + TIMED_SECONDS) * rate])
+    delays = np.percentile(measure_delays(line, played, rate), [50, 90, 99])
+    cells = [trace.folder.name, str(trace.settings["compute.threads"]), *scores]
+    return [*cells, *map(figure, speeds), *(f"{delay:.2f}" for delay in delays)]
 
 
 def run(*arguments: str) -> None:
     parser = argparse.ArgumentParser("./dev bench live_traces", description=__doc__)
-    parser.add_argument("--sets", nargs="+", type=Path)
-    parser.add_argument("--models", type=Path, help="a folder that keeps each set's offline result")
-    parser.add_argument("--seconds", type=float, default=300, help="that are streamed and scored")
-    parser.add_argument("--session", type=float, default=30, help="seconds, for the memory")
-    parser.add_argument("--threads", type=int, default=1)
-    options = parser.parse_args(arguments)
-    heading = ["Set", "Offline", "Live", "Times real time", "By CPU time", "Delay, ms", "99%"]
+    parser.add_argument("--seconds", type=float, default=60, help="that are streamed and scored")
+    options = parse_arguments(parser, arguments)
+    heading = ["Set", "Threads", "Offline", "Live", "Times real time", "By CPU time"]
     with tempfile.TemporaryDirectory() as name:
+        sorts = options.models or Path(tempfile.mkdtemp(dir=name))
         rows = (
-            measure(folder, Path(tempfile.mkdtemp(dir=name)), options)
+            measure(open_set(folder, sorts), options.seconds, Path(tempfile.mkdtemp(dir=name)))
             for folder in options.sets or simulate_sets(Path(name))
         )
-        print_table([*heading, "Peak MB", "Ten times as long"], rows)
+        print_table([*heading, "Median delay, ms", "90%", "99%"], rows)

@@ -1,8 +1,7 @@
-"""Live sorting of 4 x 32 int16 spikes: round trips beside cat's, speed on one core, and memory."""
+"""Live sorting of 4 x 32 int16 spikes: round trips beside cat's, and speed on one core."""
 
 import argparse
 import os
-import re
 import subprocess
 import tempfile
 import time
@@ -53,23 +52,16 @@ def print_round_trips(records: Path, model: Path, scratch: Path) -> None:
     print_table(["Round trip, microseconds", "Spikes", "Median", "99%", "99.9%"], rows)
 
 
-def read_peak_megabytes(process: int) -> float:
-    status = Path(f"/proc/{process}/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1e3
-
-
 def flood(records: bytes, spikes: int, command: list[str]) -> list[str]:
     """The command has one core; whatever feeds it may use another."""
-    repeats, early = max(spikes // SPIKES, 1), 0.0
+    repeats = max(spikes // SPIKES, 1)
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet) as process:
         assert process.stdin
         os.sched_setaffinity(process.pid, {max(os.sched_getaffinity(0))})
         began = time.perf_counter()
-        for repeat in range(repeats):
+        for _ in range(repeats):
             process.stdin.write(records)
-            early = read_peak_megabytes(process.pid) if repeat == repeats // 100 else early
-        late = read_peak_megabytes(process.pid)
         process.stdin.close()
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - began
@@ -77,7 +69,7 @@ def flood(records: bytes, spikes: int, command: list[str]) -> list[str]:
         raise SystemExit(f"{' '.join(command)} failed")
     millions = repeats * SPIKES / 1e6
     rates = [millions / wall, millions / (usage.ru_utime + usage.ru_stime)]
-    return [f"{millions:g}", *(f"{rate:.2f}" for rate in rates), f"{early:.1f}", f"{late:.1f}"]
+    return [f"{millions:g}", *(f"{rate:.2f}" for rate in rates)]
 
 
 def print_replay(records: Path, spikes: int = 3_000_000) -> None:
@@ -127,8 +119,6 @@ def run(*arguments: str) -> None:
                 "Million spikes",
                 "Million a second",
                 "A CPU second",
-                "Peak MB after 1%",
-                "At the end",
             ],
             [[name, *flood(records.read_bytes(), *case)] for name, case in floods.items()],
         )

@@ -6,7 +6,7 @@
 #include "stages/preprocess/channel_filters.h"
 #include "types/probe_curation.h"
 
-#include <omp.h>
+#include <stdatomic.h>
 #include <string.h>
 
 /* In micrometres: how far beyond the motion that it was fitted with a model is followed. */
@@ -33,7 +33,7 @@ static const float LARGE_THRESHOLD = 0.6F;
 
 struct probe_worker {
     struct probe_block *block;
-    int64_t placed_at; /* the step whose shifts its templates have, or -1 */
+    bool has_shifts; /* whether its templates lie at the probe's present shifts */
 };
 
 struct hop_findings {
@@ -100,16 +100,15 @@ bool live_probe_open(const struct probe_model *model, struct live_probe *probe, 
         live_motion_start(&probe->model, &probe->motion, &probe->pool, error) &&
         take_memory(probe, error));
     choose_shape(probe);
-    for (int i = 0; i < probe->worker_count; i++) {
-        probe->workers[i].placed_at = -1;
+    for (int i = 0; i < probe->worker_count; i++)
         TRY(cpu_probe_open(&probe->model, &probe->filters, &probe->settings->compute, probe->shape,
                            &probe->workers[i].block, error));
-    }
-    return true;
+    return thread_pool_start(&probe->threads, probe->worker_count, error);
 }
 
 void live_probe_free(struct live_probe *probe)
 {
+    thread_pool_free(&probe->threads);
     for (int i = 0; i < probe->worker_count; i++)
         cpu_probe_operations.close(probe->workers[i].block);
     pool_free(&probe->pool);
@@ -154,18 +153,34 @@ static void match_hop(const struct live_probe *probe, struct probe_block *block,
         }
 }
 
-static void match_hops(const struct live_probe *probe, const struct rows *frames, int64_t hop,
-                       int count)
+/* Hops that have all arrived, and that the workers share. */
+struct hop_queue {
+    const struct live_probe *probe;
+    const struct rows *frames;
+    int64_t first;
+    int count;
+    atomic_int taken;
+};
+
+static void work_on_queue(void *context, int member)
 {
-    const int threads = (int)smaller(probe->worker_count, count);
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
-    for (int i = 0; i < count; i++) {
-        struct probe_worker *worker = &probe->workers[omp_get_thread_num()];
-        match_hop(probe, worker->block, frames, i,
-                  worker->placed_at == probe->steps ? NULL : probe->shifts,
-                  &probe->findings[(hop + i) % PROBE_STEP_HOPS]);
-        worker->placed_at = probe->steps;
+    struct hop_queue *queue = context;
+    const struct live_probe *probe = queue->probe;
+    struct probe_worker *worker = &probe->workers[member];
+    for (int i; (i = atomic_fetch_add(&queue->taken, 1)) < queue->count;) {
+        match_hop(probe, worker->block, queue->frames, i, worker->has_shifts ? NULL : probe->shifts,
+                  &probe->findings[(queue->first + i) % PROBE_STEP_HOPS]);
+        worker->has_shifts = true;
     }
+}
+
+/* The number of hops changes from call to call. OpenMP would then end and start threads each time,
+ * or keep them all spinning on the cores that the rig's program needs. */
+static void match_hops(struct live_probe *probe, const struct rows *frames, int64_t hop, int count)
+{
+    struct hop_queue queue = {probe, frames, hop, .count = count};
+    thread_pool_run_first(&probe->threads, (int)smaller(probe->worker_count, count), work_on_queue,
+                          &queue);
 }
 
 static void renew_shifts(struct live_probe *probe)
@@ -174,7 +189,7 @@ static void renew_shifts(struct live_probe *probe)
     for (int i = 0; i < bank->count; i++)
         probe->shifts[i] = motion_shift(&probe->motion.motion, 0, bank->positions[i].y);
     for (int i = 0; i < probe->worker_count; i++)
-        probe->workers[i].placed_at = -1;
+        probe->workers[i].has_shifts = false;
 }
 
 /* The first shift is the one at which the templates explain the most. Every other knot is near

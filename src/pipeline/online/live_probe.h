@@ -3,6 +3,7 @@
  * threads. The spikes do not depend on how many hops come at once. */
 #pragma once
 
+#include "base/thread_pool.h"
 #include "compute/probe_backend.h"
 #include "pipeline/online/live_motion.h"
 
@@ -23,6 +24,7 @@ struct live_probe {
 
     int worker_count;
     struct probe_worker *workers;
+    struct thread_pool threads;
     struct hop_findings *findings; /* for each hop of a step */
 
     struct probe_answer *answers; /* of one hop */
@@ -53,7 +55,7 @@ struct probe_answer {
     float probability;
 };
 
-/* The model must outlive the probe. */
+/* The model must outlive the probe, and the probe must not move. */
 bool live_probe_open(const struct probe_model *model, struct live_probe *probe, sieve_error *error);
 void live_probe_free(struct live_probe *probe);
 

@@ -63,11 +63,9 @@ static int32_t choose_label(const struct application *application,
 }
 
 /* A runner-up that was merged into the same unit adds to the spike's probability. */
-static void add_probabilities(const struct application *application, int32_t label,
-                              struct matched_spike *spike)
+static void add_probabilities(const struct probe_model *model, int32_t label,
+                              struct matched_spike *spike, double *expected)
 {
-    const struct probe_model *model = application->model;
-    double *expected = application->sorting->expected;
     const bool has_runner_up =
         spike->runner_up >= 0 && spike->runner_up < template_bank_units(&model->bank);
     const int32_t runner_up = has_runner_up ? probe_template_unit(model, spike->runner_up) : 0;
@@ -90,6 +88,15 @@ static bool keep_spike(struct probe_sorting *sorting, int64_t frame, int32_t lab
            dynamic_array_append(&sorting->amplitudes, &spike->amplitude, sizeof(float), error) &&
            dynamic_array_append(&sorting->depths, &spike->depth, sizeof(float), error) &&
            dynamic_array_append(&sorting->features, spike->features, sizeof spike->features, error);
+}
+
+bool probe_sorting_add(struct probe_sorting *sorting, const struct probe_model *model,
+                       int64_t frame, int32_t label, const struct matched_spike *spike,
+                       sieve_error *error)
+{
+    struct matched_spike own = probe_spike_of_unit(model, spike, label);
+    add_probabilities(model, label, &own, sorting->expected);
+    return keep_spike(sorting, frame, label, &own, error);
 }
 
 static bool keep_artefacts(const struct application *application,
@@ -125,9 +132,7 @@ static bool keep_spikes(void *context, const struct block_findings *findings, si
             continue;
         *latest = frame + 1;
         const int32_t label = choose_label(application, spike);
-        struct matched_spike own = probe_spike_of_unit(model, spike, label);
-        add_probabilities(application, label, &own);
-        TRY(keep_spike(application->sorting, frame, label, &own, error));
+        TRY(probe_sorting_add(application->sorting, model, frame, label, spike, error));
         const double spikes =
             findings->rank * model->bank.rates[spike->template_id] * application->duration;
         if (label > 0 && (spikes < SPIKES_A_MEAN || application->weights[label - 1] == 0))

@@ -29,6 +29,11 @@ struct probe_sorting {
 
 void probe_sorting_free(struct probe_sorting *sorting);
 
+/* Appends a spike under this label. `expected` must have its room. */
+bool probe_sorting_add(struct probe_sorting *sorting, const struct probe_model *model,
+                       int64_t frame, int32_t label, const struct matched_spike *spike,
+                       sieve_error *error);
+
 /* The model's motion must be this recording's. */
 bool probe_apply(const struct probe_job *job, const struct probe_model *model,
                  struct probe_sorting *sorting, sieve_error *error);
