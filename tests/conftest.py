@@ -15,6 +15,8 @@ import numpy as np
 import pytest
 from browser import Browser
 
+pytest.register_assert_rewrite("helpers")
+
 ROOT = Path(__file__).resolve().parent.parent
 
 hypothesis.settings.register_profile(

@@ -1,7 +1,5 @@
 """What the tests of exports share."""
 
-from pathlib import Path
-
 import numpy as np
 
 RATE = 30000
@@ -12,12 +10,6 @@ def load_phy(folder):
     from phylib.io.model import load_model
 
     return load_model(folder / "params.py")
-
-
-def files_of(folder):
-    return {
-        str(p.relative_to(folder)): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()
-    }
 
 
 def make_spikes(count=600, channels=4, units=3, seed=0):

@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from helpers import blobs
 
 ROWS = 6001
 KMEANS = {"cluster.method": "kmeans", "cluster.k": 4, "compute.precision": "double"}
@@ -36,11 +37,8 @@ def on_mocks(program, sort, fresh_path):
     return sort_on_mocks
 
 
-def blobs(count=ROWS, columns=5):
-    random = np.random.default_rng(0)
-    centres = 1.5 * random.normal(size=(4, columns))
-    noise = random.standard_normal((count, columns), np.float32)
-    return (centres[np.arange(count) % 4] + noise).astype(np.float32)
+def rows_of(count=ROWS, columns=5):
+    return blobs(count, columns, 4, spread=1.5, seed=0).astype(np.float32)
 
 
 @pytest.mark.parametrize("method", ["kmeans", "tmix"])
@@ -48,7 +46,7 @@ def test_shared_and_passing_rows_give_the_cpus_result(sort, on_mocks, method):
     """With no tolerance, k-means ends when no label changes, on whichever card it was."""
     settings = {**KMEANS, "cluster.method": method, "cluster.restarts": 1, "pca.components": 4}
     settings["cluster.tolerance"] = 0 if method == "kmeans" else 1e-4
-    data = blobs(100_001)
+    data = rows_of(100_001)
     cpu = sort(data, settings)
     shared = {**GPU, "compute.gpus": "1,0", "compute.gpu_memory": 0.001}
     result = on_mocks(data, {**settings, **shared}, cards="AA")
@@ -61,7 +59,7 @@ def test_shared_and_passing_rows_give_the_cpus_result(sort, on_mocks, method):
 
 
 def test_a_small_job_keeps_its_rows_and_their_features_on_one_card(on_mocks):
-    result = on_mocks(blobs(), {**KMEANS, **GPU}, cards="AAAA")
+    result = on_mocks(rows_of(), {**KMEANS, **GPU}, cards="AAAA")
     assert result.uploads == [(0, ROWS, "float32"), (0, ROWS, "float64")]
 
 
@@ -80,7 +78,7 @@ def test_the_default_sort_runs_every_stage_on_the_card(sort, on_mocks, simulate,
 
 def test_a_large_job_takes_the_cards_that_are_alike(on_mocks):
     """The job is sized by cluster.k, and loaded before that is found to be too large."""
-    data = np.repeat(blobs(4, 50), 25_000, axis=0)
+    data = np.repeat(rows_of(4, 50), 25_000, axis=0)
     settings = {**GPU, "cluster.method": "gmm", "cluster.k": 2000}
     result = on_mocks(data, settings, status=1, cards="ABA")
     assert "distinct" in result.stderr
@@ -101,14 +99,16 @@ def test_groups_get_the_cards_in_turn(on_mocks, simulate, gpus, cards):
 @pytest.mark.parametrize("failure", [1, 2, 3, 4])
 def test_a_demanded_gpu_reports_its_failure(on_mocks, failure):
     settings = {**KMEANS, **GPU, "compute.gpus": "0,0", "pca.components": 3}
-    assert "the mock card gave up" in on_mocks(blobs(), settings, 1, failure=2 * failure - 1).stderr
+    assert (
+        "the mock card gave up" in on_mocks(rows_of(), settings, 1, failure=2 * failure - 1).stderr
+    )
 
 
 @pytest.fixture(scope="module")
 def large_job(sort, fresh_path):
     """Data, settings and the CPU's result. Its size alone sends it to a GPU."""
     data = fresh_path(".npy")
-    np.save(data, blobs(20_000, 100))
+    np.save(data, rows_of(20_000, 100))
     cores = len(os.sched_getaffinity(0))
     settings = {"cluster.method": "gmm", "cluster.k": max(cores // 2, 2), "cluster.tolerance": 1e6}
     settings |= {"pca.components": 100, "cluster.init": "random", "input.kind": "features"}
@@ -155,4 +155,4 @@ def test_auto_passes_over_a_slow_card_and_tells_of_an_old_driver(
 
 @pytest.mark.parametrize("cards", ["-1", "0,", "0;1", "0.5", "(0, x)", "((0, 1))", "0," * 32 + "0"])
 def test_a_bad_list_of_cards_is_refused(sort, cards):
-    assert "compute.gpus must be" in sort(blobs(9), {"compute.gpus": cards}, status=2).stderr
+    assert "compute.gpus must be" in sort(rows_of(9), {"compute.gpus": cards}, status=2).stderr

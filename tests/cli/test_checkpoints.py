@@ -2,27 +2,18 @@
 
 import json
 import os
-import re
 
 import numpy as np
 import pytest
 import rigs
-
-QUICK = ["-s", "compute.threads=1", "-s", "cluster.k=3", "-s", "cluster.restarts=1"]
-
-
-def contents(folder):
-    """Every file, less the timings and the checksums that depend on them."""
-    files = (path for path in folder.rglob("*") if path.is_file())
-    varying = rb'"(seconds|checksums)": ?\{[^}]*\}'
-    return {path.relative_to(folder): re.sub(varying, b"", path.read_bytes()) for path in files}
+from helpers import QUICK_SORT, untimed_snapshot
 
 
 def sort_until_the_end_fails(run, paths, tmp_path):
     """A file in the place of the workspace fails the sort once all its groups are finished."""
     obstacle = keep_checkpoints(tmp_path)
     obstacle.touch()
-    arguments = ["sort", *paths, *QUICK, "-o"]
+    arguments = ["sort", *paths, *QUICK_SORT, "-o"]
     run(*arguments, tmp_path / "out", status=1)
     obstacle.unlink()
     return arguments
@@ -58,7 +49,7 @@ def test_kept_groups_are_compared_as_in_an_unbroken_sort(run, simulate, tmp_path
     arguments = sort_until_the_end_fails(run, paths, tmp_path)
     assert "2 of the 2 groups are kept" in run(*arguments, tmp_path / "out").stderr
     run(*arguments, tmp_path / "whole")
-    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+    assert untimed_snapshot(tmp_path / "out") == untimed_snapshot(tmp_path / "whole")
     assert (tmp_path / "out/group-1/report.html").read_text().count("duplicate of unit") == 3
 
 
@@ -68,7 +59,7 @@ def test_kept_groups_give_the_result_of_an_unbroken_sort(run, cut_short, tmp_pat
     resumed = run(*cut_short, tmp_path / "out")
     assert "3 of the 3 groups are kept" in resumed.stderr
     assert resumed.stdout == run(*cut_short, tmp_path / "whole").stdout
-    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+    assert untimed_snapshot(tmp_path / "out") == untimed_snapshot(tmp_path / "whole")
     assert not list(tmp_path.glob(".*"))
     assert json.loads((tmp_path / "out/summary.json").read_text())["devices"]["apply"] == "cpu"
 

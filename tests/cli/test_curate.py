@@ -1,6 +1,5 @@
 """Corrections come back in, and hold when the curated model sorts more spikes."""
 
-import csv
 import json
 import shutil
 
@@ -8,6 +7,7 @@ import numpy as np
 import probes
 import pytest
 from conftest import Result
+from helpers import read_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -48,8 +48,7 @@ def copy(first, tmp_path):
 
 
 def verdicts(path):
-    with (path / "units.csv").open() as file:
-        return [row["verdict"] for row in csv.DictReader(file)]
+    return [row["verdict"] for row in read_table(path / "units.csv")]
 
 
 def corrected(labels, waveforms):

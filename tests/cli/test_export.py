@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import scipy.io
-from exports import RATE, START, files_of, load_phy, make_spikes, save_spikes
+from exports import RATE, START, load_phy, make_spikes, save_spikes
+from helpers import snapshot
 
 FORMATS = ["phy", "klusters", "tint", "wave_clus"]
 RAW = {"input.format": "raw", "input.dtype": "int16", "input.sample_rate": RATE}
@@ -41,11 +42,11 @@ def tetrode(sort, tmp_path_factory):
 def test_a_later_export_has_the_same_bytes(run, tetrode, tmp_path):
     run("export", tetrode.out, *FORMATS, "-o", tmp_path)
     for name in FORMATS:
-        assert files_of(tmp_path / name) == files_of(tetrode.out / name) != {}
+        assert snapshot(tmp_path / name) == snapshot(tetrode.out / name) != {}
 
 
 def test_phylib_reads_everything(tetrode):
-    before = files_of(tetrode.out)
+    before = snapshot(tetrode.out)
     model, labels, order = load_phy(tetrode.out / "phy"), tetrode.result.labels, tetrode.order
     np.testing.assert_array_equal(model.spike_samples, tetrode.samples[order] - START)
     rig_times = np.load(tetrode.out / "phy/rig_times.npy")
@@ -74,7 +75,7 @@ def test_phylib_reads_everything(tetrode):
     words = {"good": "good", "unsure": "unsorted", "multi-unit": "mua", "noise": "noise"}
     verdicts = ["noise"] + [words[row.split(",")[14]] for row in rows]
     assert model.metadata["group"] == dict(enumerate(verdicts))
-    assert files_of(tetrode.out) == before
+    assert snapshot(tetrode.out) == before
 
 
 def test_spikeinterface_reads_phy_klusters_and_wave_clus(tetrode, monkeypatch):
@@ -136,7 +137,7 @@ def test_a_recording_of_several_groups_and_files(run, simulate, tmp_path):
     out = tmp_path / "out"
     run("export", out, "phy", "klusters", "-o", tmp_path / "later")
     for name in ("phy", "klusters"):
-        assert files_of(tmp_path / "later" / name) == files_of(out / name)
+        assert snapshot(tmp_path / "later" / name) == snapshot(out / name)
 
     assert (out / "phy/params.py").read_bytes().isascii()
     model, owners = load_phy(out / "phy"), np.load(out / "phy/input_groups.npy")
@@ -244,9 +245,9 @@ def test_neuralynx_copies_differ_only_in_their_cells(run, sort, tmp_path):
     records = {n: write_neuralynx(tmp_path / f"TT{n}.ntt", n) for n in (2, 5)}
     with (tmp_path / "TT5.ntt").open("ab") as file:
         file.write(b"cut short")
-    before = files_of(tmp_path)
+    before = snapshot(tmp_path)
     out = sort(tmp_path, {"output.export": "neuralynx,phy,klusters"}).path
-    assert files_of(tmp_path) == before
+    assert snapshot(tmp_path) == before
     for n, expected in records.items():
         expected["cell"] = np.load(out / f"group-{n}/labels.npy")
         original = before[f"TT{n}.ntt"]
@@ -287,7 +288,7 @@ def test_electrodes_that_are_empty_or_renumbered_by_a_model(run, sort, tmp_path)
     out = sort(tmp_path / "tuesday", {"output.export": ",".join(formats)}, "-m", model).path
     run("export", out, *formats, "-o", tmp_path / "later")
     for name in formats:
-        assert files_of(tmp_path / "later" / name) == files_of(out / name)
+        assert snapshot(tmp_path / "later" / name) == snapshot(out / name)
     cuts = {
         path.stem: path.read_text().split("spikes:")[1].split() for path in out.glob("tint/*.cut")
     }

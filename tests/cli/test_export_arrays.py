@@ -7,7 +7,8 @@ import numpy as np
 import probes
 import pytest
 import rigs
-from exports import files_of, load_phy
+from exports import load_phy
+from helpers import snapshot
 from numpy.testing import assert_allclose, assert_array_equal
 
 
@@ -125,7 +126,7 @@ def test_a_probe_in_the_other_formats_and_later(run, dense, tmp_path):
     shank = result.path / "group-1"
     run("export", result.path, "-o", tmp_path, settings=EVERY_FORMAT)
     for name in EVERY_FORMAT["output.export"].split(","):
-        assert files_of(tmp_path / name) == files_of(result.path / name) != {}
+        assert snapshot(tmp_path / name) == snapshot(result.path / name) != {}
 
     assert "Klusters cannot open" in result.stderr
     assert_array_equal(

@@ -6,7 +6,8 @@ from datetime import datetime
 import numpy as np
 import pytest
 import rigs
-from exports import RATE, files_of, make_spikes, save_spikes
+from exports import RATE, make_spikes, save_spikes
+from helpers import snapshot
 from numpy.testing import assert_allclose, assert_array_equal
 
 BEGAN = {"output.start_time": "2024-02-29 14:30+01:00"}
@@ -39,7 +40,7 @@ def test_three_readers_get_the_same_units(run, sort, read_valid, tmp_path):
     given = BEGAN | {f"output.{key}": text for key, text in SUBJECT.items()}
     out = sort(tmp_path, given | {"cluster.k": 2, "output.export": "nwb"}).path
     run("export", out, "nwb", "-o", tmp_path / "later", settings=given)
-    assert files_of(tmp_path / "later/nwb") == files_of(out / "nwb")
+    assert snapshot(tmp_path / "later/nwb") == snapshot(out / "nwb")
 
     path = out / "nwb/session_units.nwb"
     file, sorting = read_valid(path), read_nwb_sorting(path)

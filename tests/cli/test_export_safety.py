@@ -8,7 +8,8 @@ import signal
 import numpy as np
 import pytest
 import rigs
-from exports import RATE, START, files_of, load_phy, make_spikes, save_spikes
+from exports import RATE, START, load_phy, make_spikes, save_spikes
+from helpers import snapshot
 
 
 class Lab:
@@ -66,10 +67,10 @@ def link_elsewhere(path):
 def test_curation_survives_force(lab, name, curate):
     lab.sort(formats="phy,klusters")
     curate(lab.out / name)
-    before = files_of(lab.folder)
+    before = snapshot(lab.folder)
     assert "never replaced" in lab.sort("--force", k=2, status=1)
     assert "never replaced" in lab.export("tint", "phy", "klusters", "--force", status=1)
-    assert files_of(lab.folder) == before
+    assert snapshot(lab.folder) == before
 
 
 def test_a_renamed_export_is_the_user_s(lab):
@@ -81,10 +82,10 @@ def test_a_renamed_export_is_the_user_s(lab):
 @pytest.mark.parametrize("inside", [False, True])
 def test_an_untouched_export_is_replaced_by_force_only(lab, inside):
     lab.sort(formats="phy,tint")
-    before = files_of(lab.folder)
+    before = snapshot(lab.folder)
     assert "earlier export; add --force" in lab.export("phy", status=1)
     lab.export("phy", "--force")
-    assert files_of(lab.folder) == before
+    assert snapshot(lab.folder) == before
     lab.sort("--force", formats="phy", k=2, cwd=lab.out if inside else None)
     assert np.load(lab.out / "phy/spike_clusters.npy").max() == 2
     assert not (lab.out / "tint").exists()
@@ -93,21 +94,21 @@ def test_an_untouched_export_is_replaced_by_force_only(lab, inside):
 
 def test_an_export_that_is_the_input_is_kept(run, lab):
     lab.sort(formats="klusters")
-    exported, before = lab.out / "klusters/spikes.spk.1", files_of(lab.out)
+    exported, before = lab.out / "klusters/spikes.spk.1", snapshot(lab.out)
     assert "holds the input" in run("sort", exported, "-o", lab.out, "--force", status=1).stderr
     again = lab.folder / "again"
     run("sort", exported, "-o", again)
     np.testing.assert_array_equal(np.load(again / "times.npy"), np.sort(lab.samples - START) / RATE)
     refused = run("export", again, "klusters", "-o", lab.out, "--force", status=1)
     assert "holds the input" in refused.stderr
-    assert files_of(lab.out) == before
+    assert snapshot(lab.out) == before
 
 
 def test_a_stream_does_not_leave_a_stale_export(run, lab):
     lab.sort(formats="phy")
-    before = files_of(lab.out)
+    before = snapshot(lab.out)
     assert "holds phy" in run("stream", "-o", lab.out, "--force", status=1).stderr
-    assert files_of(lab.out) == before
+    assert snapshot(lab.out) == before
 
 
 @pytest.mark.parametrize(
@@ -151,7 +152,7 @@ def test_an_input_that_has_moved(lab, reduction):
 
     lab.settings |= {"pca.method": reduction, "cluster.method": "kmeans"}
     lab.sort(formats="phy,klusters")
-    whole, bare = files_of(lab.out), lab.folder / "bare"
+    whole, bare = snapshot(lab.out), lab.folder / "bare"
     (lab.folder / "archive").mkdir()
     moved = shutil.move(lab.path, lab.folder / "archive")
     (lab.folder / "when.npy").unlink()
@@ -174,7 +175,7 @@ def test_an_input_that_has_moved(lab, reduction):
 
     assert "last copy of the waveforms" in lab.export("klusters", "--force", status=1)
     lab.export("phy", "klusters", "--force", "-s", f"input.path={moved}")
-    assert files_of(lab.out) == whole
+    assert snapshot(lab.out) == whole
 
 
 def test_an_input_from_stdin(lab):
@@ -182,7 +183,7 @@ def test_an_input_from_stdin(lab):
     lab.sort(formats="klusters", stdin=piped)
     assert "came from stdin" in lab.export("phy")
     lab.export("klusters", "-s", "input.path=-", "-o", lab.folder, stdin=piped)
-    assert files_of(lab.folder / "klusters") == files_of(lab.out / "klusters")
+    assert snapshot(lab.folder / "klusters") == snapshot(lab.out / "klusters")
 
 
 @pytest.mark.parametrize(

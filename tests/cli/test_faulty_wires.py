@@ -1,9 +1,8 @@
 """What amplifiers and their files do wrong ends in the right units, or in a message saying why."""
 
-import csv
-
 import numpy as np
 import pytest
+from helpers import raw_settings_for, read_table
 from neurons import accuracies, neuron, together
 
 RATE = 25000
@@ -28,18 +27,19 @@ def trace(spikes):
     return frames.round().astype(np.int16), troughs
 
 
-def raw(frames):
-    shape = {"input.channels": frames.shape[1], "input.sample_rate": RATE}
-    return {"input.format": "raw", "input.dtype": frames.dtype.name} | shape
-
-
 @pytest.fixture(scope="module")
 def sort_trace(sort, fresh_path):
     def sort_frames(*pieces, settings=None, arguments=(), **options):
         paths = [fresh_path(".bin") for _ in pieces]
         for piece, path in zip(pieces, paths, strict=True):
             piece.tofile(path)
-        return sort(paths[0], raw(pieces[0]) | (settings or {}), *paths[1:], *arguments, **options)
+        return sort(
+            paths[0],
+            raw_settings_for(pieces[0], RATE) | (settings or {}),
+            *paths[1:],
+            *arguments,
+            **options,
+        )
 
     return sort_frames
 
@@ -85,7 +85,9 @@ def test_a_trace_with_the_wrong_sign_is_refused(run, sort_trace, trace):
     frames = trace[0]
     for wrong, right in [*wrongly_signed(frames), ((frames + 400).view("uint16"), "int16")]:
         assert f"as {right} samples" in sort_trace(wrong, status=1).stderr
-        live = run("stream", settings=raw(wrong), stdin=wrong.tobytes(), status=1)
+        live = run(
+            "stream", settings=raw_settings_for(wrong, RATE), stdin=wrong.tobytes(), status=1
+        )
         assert f"as {right} samples" in live.stderr
 
 
@@ -127,8 +129,7 @@ def test_a_clipped_neuron_is_one_good_unit(sort):
 
 
 def test_the_tiny_units_of_a_real_clipping_tetrode_are_not_good(sort, shared):
-    table = (sort(shared / "data/neuralynx/Sample1.ntt").path / "units.csv").read_text()
-    units = csv.DictReader(table.splitlines())
+    units = read_table(sort(shared / "data/neuralynx/Sample1.ntt").path / "units.csv")
     counts = [int(unit["count"]) for unit in units if unit["verdict"] == "good"]
     assert len(counts) == 2
     assert min(counts) > 1000
@@ -143,7 +144,12 @@ def test_a_nearly_flat_recording_that_rails_has_no_neurons(run, sort_trace, nois
     result = sort_trace(frames)
     assert "saturated" in result.stderr or "flat" in result.stderr
     assert len(result.labels) < 20
-    assert run("stream", settings=raw(frames), stdin=frames.tobytes()).stdout.count("\n") < 20
+    assert (
+        run("stream", settings=raw_settings_for(frames, RATE), stdin=frames.tobytes()).stdout.count(
+            "\n"
+        )
+        < 20
+    )
 
 
 def test_brief_rails_among_spikes_make_no_unit(sort_trace, spikes, trace):
@@ -188,7 +194,13 @@ def test_a_model_notices_another_scale(run, sort, sort_trace, spikes, trace, gai
 def test_a_live_trace_on_another_scale_is_told_of(run, sort_trace, trace, gain, told):
     model, frames = sort_trace(trace[0][:RATE]).path, trace[0][:RATE].astype(np.float32)
     same, other = (
-        run("stream", "-m", model, settings=raw(frames), stdin=(frames * factor).tobytes()).stderr
+        run(
+            "stream",
+            "-m",
+            model,
+            settings=raw_settings_for(frames, RATE),
+            stdin=(frames * factor).tobytes(),
+        ).stderr
         for factor in (1, gain)
     )
     assert told in other

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from helpers import snapshot
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 KMEANS = ["-scluster.method=kmeans", "-scluster.k=5"]
@@ -42,10 +43,6 @@ def aim(command, folder):
 def earlier(run, command, tmp_path):
     run(*aim(command, tmp_path / "phy"))
     return tmp_path / "phy"
-
-
-def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def arrays(folder):

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from helpers import snapshot
 
 
 @pytest.fixture(scope="session")
@@ -26,10 +27,6 @@ def sort_into(run, fresh_path):
 def result(sort_into, tmp_path):
     sort_into(tmp_path / "out")
     return tmp_path / "out"
-
-
-def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def units(folder):

@@ -7,15 +7,10 @@ import threading
 
 import numpy as np
 import pytest
+from helpers import ROWS_AS_READ, assert_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-PLAIN = {
-    "input.kind": "features",
-    "cluster.method": "kmeans",
-    "cluster.k": 1,
-    "compute.precision": "double",
-}
 TYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 ROWS = np.random.default_rng(0).normal(size=(40, 12))
 
@@ -32,15 +27,6 @@ def with_header(header, values=b""):
 
 def with_shape(shape, values=b""):
     return with_header(f"{{'descr': '<f8', 'fortran_order': False, 'shape': {shape}}}", values)
-
-
-def assert_rows(result, expected):
-    """Features are the rows less a centre, and the one template is their mean."""
-    expected = expected.reshape(len(expected), -1).astype(float)
-    features = result.features
-    assert features.shape == expected.shape
-    rows = features - features.mean(axis=0) + result.templates[0]
-    np.testing.assert_allclose(rows, expected, atol=1e-12 * np.abs(expected).max(), equal_nan=False)
 
 
 @pytest.fixture(scope="session")
@@ -63,7 +49,7 @@ def test_every_type(sort, code, byte_order):
         limits, native = np.iinfo(dtype), np.dtype(code)
         rng = np.random.default_rng(1)
         rows = rng.integers(limits.min, limits.max, ROWS.shape, native, True).astype(dtype)
-    assert_rows(sort(rows, PLAIN), rows)
+    assert_rows(sort(rows, ROWS_AS_READ), rows)
 
 
 @given(
@@ -80,12 +66,12 @@ def test_any_layout(sort, file, shape, code, byte_order, order, version, stored)
     if stored == "samples first" and shape[1] != shape[2]:
         array = spikes.transpose(0, 2, 1)
     path = file(npy_bytes(np.array(array, order=order), version))
-    assert_rows(sort(path, {**PLAIN, "input.channels": shape[1]}), spikes)
+    assert_rows(sort(path, {**ROWS_AS_READ, "input.channels": shape[1]}), spikes)
 
 
 @pytest.mark.parametrize("layout", [{"input.channels": 3}, {"input.samples": 4}])
 def test_a_matrix_is_divided_into_channels(sort, layout):
-    result = sort(ROWS, {**PLAIN, "input.kind": "waveforms", **layout})
+    result = sort(ROWS, {**ROWS_AS_READ, "input.kind": "waveforms", **layout})
     assert result.templates.shape == (1, 3, 4)
 
 
@@ -99,36 +85,36 @@ def test_a_matrix_is_divided_into_channels(sort, layout):
     ],
 )
 def test_a_layout_that_does_not_fit(sort, shape, layout):
-    message = sort(ROWS.reshape(shape), {**PLAIN, **layout}, status=1).stderr
+    message = sort(ROWS.reshape(shape), {**ROWS_AS_READ, **layout}, status=1).stderr
     assert "does not fit input.channels" in message
 
 
 @pytest.mark.parametrize("suffix", [".NPY", ".dat", ".waveforms", ""])
 def test_npy_under_any_name(sort, file, suffix):
-    assert_rows(sort(file(npy_bytes(ROWS), suffix), PLAIN), ROWS)
+    assert_rows(sort(file(npy_bytes(ROWS), suffix), ROWS_AS_READ), ROWS)
 
 
 def test_a_header_from_another_writer(sort, file):
     header = '{"shape":(40L,12L),"fortran_order":False,"descr":"=f8"} '
-    assert_rows(sort(file(with_header(header, ROWS.tobytes())), PLAIN), ROWS)
+    assert_rows(sort(file(with_header(header, ROWS.tobytes())), ROWS_AS_READ), ROWS)
 
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdin"])
 def test_a_pipe(sort, name):
     rows = np.random.default_rng(3).normal(size=(30_000, 12))
-    assert_rows(sort(name, PLAIN, stdin=npy_bytes(rows)), rows)
+    assert_rows(sort(name, ROWS_AS_READ, stdin=npy_bytes(rows)), rows)
 
 
 def test_a_named_pipe(sort, fresh_path):
     path = fresh_path(".npy")
     os.mkfifo(path)
     threading.Thread(target=path.write_bytes, args=[npy_bytes(ROWS)], daemon=True).start()
-    assert_rows(sort(path, PLAIN), ROWS)
+    assert_rows(sort(path, ROWS_AS_READ), ROWS)
 
 
 def test_binary(sort, file):
     rows = (100 * ROWS).astype("<i2")
-    layout = {**PLAIN, "input.dtype": "int16", "input.samples": 4}
+    layout = {**ROWS_AS_READ, "input.dtype": "int16", "input.samples": 4}
     assert_rows(sort(file(rows.tobytes(), ".BIN"), layout), rows.reshape(-1, 4))
     layout |= {"input.format": "binary", "input.channels": 3}
     assert_rows(sort("-", layout, stdin=rows.tobytes()), rows)
@@ -136,9 +122,9 @@ def test_binary(sort, file):
 
 
 def test_binary_names_the_settings_it_needs(sort, file):
-    message = sort(file(ROWS.tobytes(), ".dat"), PLAIN, status=2).stderr
+    message = sort(file(ROWS.tobytes(), ".dat"), ROWS_AS_READ, status=2).stderr
     assert all(f"input.{key}" in message for key in ["dtype", "channels", "samples"])
-    assert "input.format" in sort("-", PLAIN, stdin=ROWS.tobytes(), status=1).stderr
+    assert "input.format" in sort("-", ROWS_AS_READ, stdin=ROWS.tobytes(), status=1).stderr
 
 
 BAD_FILES = {
@@ -163,15 +149,18 @@ BAD_FILES = {
 @pytest.mark.parametrize("cause", BAD_FILES)
 def test_a_bad_file(sort, file, cause):
     path = file(BAD_FILES[cause])
-    message = sort(path, PLAIN, status=1).stderr
+    message = sort(path, ROWS_AS_READ, status=1).stderr
     assert f"{path}: " in message
     assert cause in message
 
 
 def test_no_file(sort, tmp_path):
-    assert "absent.npy: cannot be opened" in sort(tmp_path / "absent.npy", PLAIN, status=1).stderr
-    assert "is a folder" in sort(tmp_path, PLAIN, status=1).stderr
-    assert "stdin: is empty" in sort("-", PLAIN, status=1).stderr
+    assert (
+        "absent.npy: cannot be opened"
+        in sort(tmp_path / "absent.npy", ROWS_AS_READ, status=1).stderr
+    )
+    assert "is a folder" in sort(tmp_path, ROWS_AS_READ, status=1).stderr
+    assert "stdin: is empty" in sort("-", ROWS_AS_READ, status=1).stderr
 
 
 @given(
@@ -184,7 +173,7 @@ def test_no_file(sort, tmp_path):
 def test_one_value_that_is_not_finite(sort, dtype, order, value, row, column):
     rows = np.array(ROWS[:39, :11], dtype, order=order)
     rows[row, column] = value
-    message = sort(rows, PLAIN, status=1).stderr
+    message = sort(rows, ROWS_AS_READ, status=1).stderr
     assert f"row {row}, column {column} " in message
     assert ("NaN" if np.isnan(value) else "infinite") in message
 
@@ -202,7 +191,7 @@ TIME_FILES = {
 
 @pytest.mark.parametrize("form", TIME_FILES)
 def test_times(sort, file, form):
-    result = sort(ROWS, {**PLAIN, "input.times": file(TIME_FILES[form], "")})
+    result = sort(ROWS, {**ROWS_AS_READ, "input.times": file(TIME_FILES[form], "")})
     assert result.times.tolist() == TIMES.tolist()
 
 
@@ -212,12 +201,12 @@ def test_times(sort, file, form):
 )
 def test_bad_times(sort, file, times, cause):
     path = file(npy_bytes(times))
-    message = sort(ROWS, {**PLAIN, "input.times": path}, status=1).stderr
+    message = sort(ROWS, {**ROWS_AS_READ, "input.times": path}, status=1).stderr
     assert f"{path}: " in message
     assert cause in message
 
 
 @pytest.mark.parametrize("content", [npy_bytes(np.array([[9, 9], [0, 0]])), b"x;y\n9;9\n0;0\n"])
 def test_centres_from_a_file(sort, file, content):
-    settings = {**PLAIN, "cluster.k": 2, "cluster.centers": file(content, "")}
+    settings = {**ROWS_AS_READ, "cluster.k": 2, "cluster.centers": file(content, "")}
     assert sort(np.array([[0, 1], [9, 8], [1, 0]]), settings).labels.tolist() == [2, 1, 2]

@@ -2,16 +2,14 @@
 
 import numpy as np
 import pytest
+from helpers import blobs
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 KMEANS = {"input.kind": "features", "cluster.method": "kmeans"}
-
-
-def blobs(rows=1500, columns=6, k=5, seed=0):
-    return make_blobs(rows, columns, centers=k, cluster_std=3, random_state=seed)[0]
+ROWS = blobs(1500, 6, 5, seed=0)
 
 
 def inertia(data, result):
@@ -21,7 +19,7 @@ def inertia(data, result):
 @pytest.mark.parametrize(("precision", "error"), [("single", 1e-4), ("double", 1e-10)])
 @pytest.mark.parametrize("iterations", [1, 4, 300])
 def test_agrees_with_scikit_learn_from_the_same_start(sort, precision, error, iterations):
-    data = blobs()
+    data = ROWS
     theirs = KMeans(5, init=data[:5], n_init=1, max_iter=iterations, tol=0).fit(data)
     ours = sort(
         data,
@@ -36,7 +34,7 @@ def test_agrees_with_scikit_learn_from_the_same_start(sort, precision, error, it
 
 @pytest.mark.parametrize("method", ["kmeans", "gmm"])
 def test_equal_centres_come_apart(sort, method):
-    result = sort(blobs(), KMEANS | {"cluster.method": method, "cluster.centers": np.zeros((5, 6))})
+    result = sort(ROWS, KMEANS | {"cluster.method": method, "cluster.centers": np.zeros((5, 6))})
     assert np.bincount(result.labels, minlength=6)[1:].min() > 10
 
 
@@ -48,7 +46,7 @@ def test_equal_centres_come_apart(sort, method):
     init=st.sampled_from(["random", "kmeans++"]),
 )
 def test_ends_at_a_fixed_point_with_no_empty_cluster(sort, seed, rows, columns, k, init):
-    data = blobs(rows, columns, seed=seed) + 1000
+    data = blobs(rows, columns, 5, seed=seed) + 1000
     settings = {"cluster.k": k, "cluster.init": init, "cluster.tolerance": 0, "seed": seed}
     result = sort(data, KMEANS | settings)
     means = np.array([data[result.labels == unit].mean(axis=0) for unit in range(1, k + 1)])
@@ -96,7 +94,7 @@ def test_a_step_is_the_means_on_either_side_of_each_kernels_limits(sort, columns
 
 @pytest.mark.parametrize(("precision", "value"), [("single", 1e20), ("double", 1e120)])
 def test_one_wild_row_is_named(sort, precision, value):
-    rows = blobs(9000)
+    rows = blobs(9000, 6, 5)
     rows[[4100, 8500], 3] = value
     settings = KMEANS | {"cluster.k": 2, "compute.precision": precision}
     assert "row 4100 (from 0) lies over" in sort(rows, settings, status=1).stderr

@@ -5,16 +5,11 @@ import struct
 import numpy as np
 import pytest
 import rigs
-from numpy.testing import assert_allclose
+from helpers import assert_same_values
 from rigs import save_hdf5
 from scipy.io import loadmat, savemat
 
 WIRE, TETRODE = rigs.make_spikes(150, 1, 32) * 1.0, rigs.make_spikes(150, 4, 32) * 1.0
-
-
-def assert_same(found, expected):
-    assert found.shape == expected.shape
-    assert_allclose(found, expected, rtol=0, atol=1e-8, equal_nan=False)
 
 
 def save_compressed(path, variables):
@@ -31,7 +26,7 @@ def test_wave_clus(read_back, tmp_path, save):
         | {"index": index, "par": par},
     )
     result = read_back(path)
-    assert_same(result.values, TETRODE[:40])
+    assert_same_values(result.values, TETRODE[:40])
     assert np.array_equal(result.times, index / 1e3)
     assert (result.summary["group"], result.model["sample_rate"]) == (5, 24000)
 
@@ -60,8 +55,8 @@ def test_a_wave_clus_folder_with_quiet_channels(sort, tmp_path):
 def test_any_orientation_is_read_and_repeats(read_back, sort, tmp_path, array, spikes):
     savemat(tmp_path / "a.mat", {"w": array, "labels": np.ones(150), "note": "text"})
     result = read_back(tmp_path / "a.mat")
-    assert_same(result.values, spikes)
-    assert_same(sort(None, None, "-p", result.path / "run.prm").features, result.features)
+    assert_same_values(result.values, spikes)
+    assert_same_values(sort(None, None, "-p", result.path / "run.prm").features, result.features)
 
 
 def test_doubt_lists_the_choices(read_back, sort, tmp_path):
@@ -69,18 +64,18 @@ def test_doubt_lists_the_choices(read_back, sort, tmp_path):
     save_compressed(path, {"few": WIRE[:20, 0], "unit": {"waves": TETRODE}})
     assert "one of few (20 x 32), unit.waves (150 x 4 x 32)" in sort(path, status=1).stderr
     chosen = read_back(path, {"input.variable": "unit.waves"})
-    assert_same(chosen.values, TETRODE)
-    assert_same(sort(None, None, "-p", chosen.path / "run.prm").features, chosen.features)
+    assert_same_values(chosen.values, TETRODE)
+    assert_same_values(sort(None, None, "-p", chosen.path / "run.prm").features, chosen.features)
     few = {"input.variable": "few"}
     assert "first for 20 spikes or last for 32" in sort(path, few, status=1).stderr
-    assert_same(read_back(path, few | {"input.spike_axis": "rows"}).values, WIRE[:20])
+    assert_same_values(read_back(path, few | {"input.spike_axis": "rows"}).values, WIRE[:20])
 
 
 @pytest.mark.parametrize(("name", "save"), [("a.npy", np.save), ("a.txt", np.savetxt)])
 def test_no_other_file_is_sorted_crosswise(read_back, sort, tmp_path, name, save):
     save(tmp_path / name, WIRE[:, 0].T)
     assert "last for 150" in sort(tmp_path / name, status=1).stderr
-    assert_same(read_back(tmp_path / name, {"input.spike_axis": "columns"}).values, WIRE)
+    assert_same_values(read_back(tmp_path / name, {"input.spike_axis": "columns"}).values, WIRE)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +89,7 @@ def test_no_other_file_is_sorted_crosswise(read_back, sort, tmp_path, name, save
 )
 def test_real_files_agree_with_scipy(read_back, shared, name, variable, axes):
     path = shared / "data" / name
-    assert_same(read_back(path).values.squeeze(), loadmat(path)[variable].transpose(axes))
+    assert_same_values(read_back(path).values.squeeze(), loadmat(path)[variable].transpose(axes))
 
 
 def test_a_real_hdf5_file_agrees_with_h5py(read_back, shared):
@@ -103,7 +98,7 @@ def test_a_real_hdf5_file_agrees_with_h5py(read_back, shared):
     path = shared / "data/matlab/v73_qualityMetricDetailsforGUI.mat"
     result = read_back(path, {"input.variable": "forGUI.tempWv", "input.spike_axis": "first"})
     with h5py.File(path) as file:
-        assert_same(result.values[:, 0], file["forGUI/tempWv"][()].T)
+        assert_same_values(result.values[:, 0], file["forGUI/tempWv"][()].T)
 
 
 def test_a_long_vector_is_a_recording(sort, tmp_path):

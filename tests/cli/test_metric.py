@@ -4,24 +4,19 @@ import json
 
 import numpy as np
 import pytest
+from helpers import blobs
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
 
 KMEANS = {"input.kind": "features", "cluster.method": "kmeans", "cluster.tolerance": 0}
 METRICS = [1, 1.05, 1.5, 3, 50, "cosine"]
+ROWS = blobs(400, 11, 4, spread=0.7)
 
 
 def settings_of(metric):
     if metric in ("cosine", 1):
         return KMEANS | {"cluster.metric": {1: "manhattan"}.get(metric, metric)}
     return KMEANS | {"cluster.metric": "minkowski", "cluster.order": metric}
-
-
-def blobs(rows=400, columns=11, seed=0):
-    rng = np.random.default_rng(seed)
-    return rng.normal(1, 1, (4, columns))[rng.integers(4, size=rows)] + rng.laplace(
-        size=(rows, columns)
-    )
 
 
 def unit(rows):
@@ -53,7 +48,7 @@ def objective(rows, centres, metric):
 
 @pytest.mark.parametrize(("metric", "offset"), [*((each, 0) for each in METRICS), ("cosine", 20)])
 def test_each_iteration_equals_the_reference_and_lowers_the_objective(sort, metric, offset):
-    rows = blobs() + offset
+    rows = ROWS + offset
     centres, objectives = rows[:4], []
     settings = settings_of(metric) | {"cluster.centers": centres, "compute.precision": "double"}
     for iterations in range(1, 5):
@@ -69,7 +64,7 @@ def test_each_iteration_equals_the_reference_and_lowers_the_objective(sort, metr
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_converges_and_the_model_labels_by_its_metric(sort, run, metric):
-    rows, others = blobs(), blobs(300, seed=1)
+    rows, others = ROWS, blobs(300, 11, 4, spread=0.7)
     settings = settings_of(metric) | {"cluster.k": 5, "cluster.restarts": 2}
     result, again = (sort(rows, settings | {"compute.threads": n}) for n in (1, 3))
     assert result.summary["converged"]
@@ -87,7 +82,7 @@ def test_converges_and_the_model_labels_by_its_metric(sort, run, metric):
 
 
 def test_a_learning_stream_keeps_its_metric(run, fresh_path):
-    rows, out = blobs(600), fresh_path()
+    rows, out = blobs(600, 11, 4, spread=0.7), fresh_path()
     lines = "".join(",".join(map(str, row)) + "\n" for row in rows)
     learning = {"cluster.k": 4, "stream.learn_spikes": 200, "stream.replay": "true"}
     answers = run("stream", "-o", out, settings=settings_of(1) | learning, stdin=lines).stdout
@@ -100,7 +95,7 @@ def test_a_learning_stream_keeps_its_metric(run, fresh_path):
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_a_high_order_neither_overflows_nor_vanishes(sort, scale):
-    rows = blobs()
+    rows = ROWS
     settings = settings_of(1000) | {"cluster.centers": rows[:4] * scale}
     result = sort(rows * scale, settings)
     gaps = np.abs(rows[:, None] - result.templates / scale).max(axis=2)
@@ -109,12 +104,12 @@ def test_a_high_order_neither_overflows_nor_vanishes(sort, scale):
 
 @pytest.mark.parametrize("metric", [1, 3, "cosine"])
 def test_equal_centres_come_apart(sort, metric):
-    result = sort(blobs(), settings_of(metric) | {"cluster.centers": np.ones((5, 11))})
+    result = sort(ROWS, settings_of(metric) | {"cluster.centers": np.ones((5, 11))})
     assert np.bincount(result.labels, minlength=6)[1:].min() > 0
 
 
 def test_cosine_ignores_lengths_and_gives_zeros_no_unit(sort):
-    rows = blobs()
+    rows = ROWS
     settings = settings_of("cosine") | {"cluster.centers": rows[:4]}
     lengths = 10 ** np.random.default_rng(0).uniform(-3, 3, (len(rows), 1))
     result = sort(np.r_[rows * lengths, np.zeros((2, 11))], settings)
@@ -141,4 +136,4 @@ def test_cosine_tells_nearly_equal_directions_apart(sort):
     ],
 )
 def test_what_makes_no_sense_is_refused(sort, settings, remedy):
-    assert remedy in sort(blobs(), KMEANS | {"cluster.k": 2} | settings, status=2).stderr
+    assert remedy in sort(ROWS, KMEANS | {"cluster.k": 2} | settings, status=2).stderr

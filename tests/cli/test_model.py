@@ -1,7 +1,6 @@
 """Saving a model, and applying it with -m."""
 
 import copy
-import csv
 import functools
 import json
 import operator
@@ -9,10 +8,9 @@ import shutil
 
 import numpy as np
 import pytest
+from helpers import assert_same_result, read_table
 from hypothesis import given
 from hypothesis import strategies as st
-
-SAME = ["labels.npy", "features.npy", "templates.npy", "spikes.csv", "units.csv", "model.json"]
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +47,6 @@ def apply_text(sort, spikes, fresh_path):
     return apply
 
 
-def assert_same(first, second):
-    for name in SAME:
-        assert (first.path / name).read_bytes() == (second.path / name).read_bytes(), name
-
-
 def edited(model, place, value):
     model = copy.deepcopy(model)
     functools.reduce(operator.getitem, place[:-1], model)[place[-1]] = value
@@ -77,7 +70,7 @@ def edited(model, place, value):
 )
 def test_a_model_repeats_its_own_result(sort, spikes, settings, precision):
     first = sort(spikes.waveforms, {**settings, "compute.precision": precision})
-    assert_same(first, sort(spikes.waveforms, None, "-m", first.path))
+    assert_same_result(first, sort(spikes.waveforms, None, "-m", first.path))
 
 
 def test_a_spherical_variance_is_stored_once(sort):
@@ -93,12 +86,12 @@ def test_a_spherical_variance_is_stored_once(sort):
 def test_a_model_of_hardly_anything_loads(sort, spikes, rows, k, method):
     data = spikes.waveforms[list(rows)]
     first = sort(data, {"cluster.k": k, "cluster.method": method, "input.channels": 4})
-    assert_same(first, sort(data, None, "-m", first.path))
+    assert_same_result(first, sort(data, None, "-m", first.path))
 
 
 def test_drift_is_followed_only_where_there_are_times(sort, moving, drifting):
     timed = {"input.times": moving.path / "times.npy"}
-    assert_same(drifting, sort(moving.waveforms, timed, "-m", drifting.path / "model.json"))
+    assert_same_result(drifting, sort(moving.waveforms, timed, "-m", drifting.path / "model.json"))
 
     untimed = sort(moving.waveforms, None, "-m", drifting.path)
     last = moving.times >= drifting.model["drift"]["edges"][-1]
@@ -155,8 +148,7 @@ def test_each_session_is_known_on_its_own_clock(sort, fresh_path, moving, drifti
 
 def test_a_stored_verdict_overrides_the_measured_one(sort, spikes, fitted, fresh_path):
     def verdicts(result):
-        with (result.path / "units.csv").open() as file:
-            return [(row["verdict"], row["reason"]) for row in csv.DictReader(file)]
+        return [(row["verdict"], row["reason"]) for row in read_table(result.path / "units.csv")]
 
     model = fitted.model
     model["unit_table"][0]["verdict"], model["unit_table"][1]["verdict"] = "noise", "good"
@@ -170,7 +162,7 @@ def test_a_stored_verdict_overrides_the_measured_one(sort, spikes, fitted, fresh
 def test_drift_along_the_rows_is_repeated(sort, moving):
     first = sort(moving.waveforms)
     assert first.model["drift"]["clock"] == "rows"
-    assert_same(first, sort(moving.waveforms, None, "-m", first.path))
+    assert_same_result(first, sort(moving.waveforms, None, "-m", first.path))
 
 
 def test_units_keep_their_numbers_and_rows(sort, spikes):
@@ -191,8 +183,8 @@ def test_any_layout_and_any_count(sort, spikes, fitted, count, flat, transposed)
     data = data.transpose(0, 2, 1) if transposed else data
     result = sort(data.reshape(count, 128) if flat else data.copy(), None, "-m", fitted.path)
     assert len(result.labels) == count
-    assert_same(expected, result)
-    assert_same(expected, sort(None, None, "-p", result.path / "run.prm"))
+    assert_same_result(expected, result)
+    assert_same_result(expected, sort(None, None, "-p", result.path / "run.prm"))
 
 
 def test_the_axes_of_a_square_array(sort, simulate):
@@ -200,8 +192,8 @@ def test_the_axes_of_a_square_array(sort, simulate):
     first = sort(data.waveforms, {"cluster.k": 5, "input.layout": "side_by_side"})
     for stored in [data.waveforms, data.waveforms.transpose(0, 2, 1).copy()]:
         result = sort(stored, None, "-m", first.path)
-        assert_same(first, result)
-        assert_same(first, sort(None, None, "-p", result.path / "run.prm"))
+        assert_same_result(first, result)
+        assert_same_result(first, sort(None, None, "-p", result.path / "run.prm"))
 
 
 @pytest.mark.parametrize("shape", [(4, 31), (2, 64), (1, 127), (8, 32)])
@@ -245,7 +237,7 @@ def test_no_rows_give_an_empty_result(sort, shape):
     result = sort(np.zeros(shape, np.float32))
     assert result.summary["spikes"] == result.summary["units"] == result.model["units"] == 0
     assert len(result.labels) == len(result.features) == len(result.templates) == 0
-    assert_same(result, sort(None, None, "-p", result.path / "run.prm"))
+    assert_same_result(result, sort(None, None, "-p", result.path / "run.prm"))
     assert (
         "has no units" in sort(np.ones((2, *shape[1:])), None, "-m", result.path, status=1).stderr
     )

@@ -1,22 +1,17 @@
 """Sorting dense probes."""
 
-import csv
 import json
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from helpers import read_table
 from probes import NOISE, RATE, are_near, make_scene, pair_units, save_scene
 
 
 def paired(scene, result):
     return pair_units(scene.samples, scene.units, result.samples, result.labels)
-
-
-def read_table(path):
-    with open(path) as file:
-        return list(csv.DictReader(file))
 
 
 def swing(seconds, depth):

@@ -31,7 +31,7 @@ def assess(sort, fresh_path):
     return sort_and_read
 
 
-def blobs(counts, dimensions, apart=3.0):
+def clusters_in_line(counts, dimensions, apart=3.0):
     rng = np.random.default_rng(0)
     groups = [rng.normal(apart * i, 1, (count, dimensions)) for i, count in enumerate(counts)]
     return rng.permutation(np.concatenate(groups))
@@ -59,7 +59,7 @@ def assert_isolation_equals_the_reference(result, units):
 @pytest.mark.parametrize("precision", ["single", "double"])
 @pytest.mark.parametrize("dimensions", [2, 5, 17])
 def test_isolation_equals_spikeinterface(assess, dimensions, precision):
-    rows = blobs([300, 1500, 4000], dimensions, 5 / np.sqrt(dimensions)) + 1e4
+    rows = clusters_in_line([300, 1500, 4000], dimensions, 5 / np.sqrt(dimensions)) + 1e4
     result, units = assess(rows, {"cluster.k": 3, "compute.precision": precision})
     assert_isolation_equals_the_reference(result, units)
     assert units["isolation_distance"].isna().tolist() == (2 * units["count"] > len(rows)).tolist()
@@ -73,7 +73,7 @@ def assert_hit_rates_equal_the_reference(result, units, sample=slice(None)):
 
 @pytest.mark.parametrize(("dimensions", "apart"), [(2, 2), (2, 4), (17, 1), (17, 2), (17, 9)])
 def test_hit_rates_equal_spikeinterface(assess, dimensions, apart):
-    rows = blobs([4, 300, 1500, 600], dimensions, apart) + 100
+    rows = clusters_in_line([4, 300, 1500, 600], dimensions, apart) + 100
     centres = np.outer(np.arange(4), np.full(dimensions, apart)) + 100
     settings = {"cluster.method": "kmeans", "cluster.centers": centres, "cluster.max_iter": 1}
     assert_hit_rates_equal_the_reference(*assess(rows, settings))
@@ -81,12 +81,14 @@ def test_hit_rates_equal_spikeinterface(assess, dimensions, apart):
 
 def test_hit_rates_of_many_small_units(assess):
     settings = {"cluster.method": "kmeans", "cluster.k": 20}
-    assert_hit_rates_equal_the_reference(*assess(blobs([700], 3), settings))
+    assert_hit_rates_equal_the_reference(*assess(clusters_in_line([700], 3), settings))
 
 
 def test_hit_rates_of_one_unit_and_of_a_sample(assess):
-    assert assess(blobs([50], 2), {"cluster.k": 1})[1][HIT_RATES].to_numpy().tolist() == [[1, 0]]
-    result, units = assess(blobs([20000, 10000], 2, 2), {"cluster.k": 2})
+    assert assess(clusters_in_line([50], 2), {"cluster.k": 1})[1][
+        HIT_RATES
+    ].to_numpy().tolist() == [[1, 0]]
+    result, units = assess(clusters_in_line([20000, 10000], 2, 2), {"cluster.k": 2})
     assert_hit_rates_equal_the_reference(result, units, slice(None, None, 3))
 
 
@@ -101,21 +103,21 @@ def test_spikes_without_a_unit_count_among_the_others(assess, simulate):
 
 def test_many_rows_give_the_same_isolation_at_any_thread_count(assess):
     settings = {"cluster.k": 12, "cluster.method": "kmeans", "cluster.max_iter": 5}
-    rows = blobs([10000] * 12, 3)
+    rows = clusters_in_line([10000] * 12, 3)
     (result, one), (_, five) = (assess(rows, settings | {"compute.threads": n}) for n in (1, 5))
     assert one.equals(five)
     assert_isolation_equals_the_reference(result, one)
 
 
 def test_isolation_is_undefined_when_singular_or_too_wide(assess):
-    narrow = blobs([300, 300], 3)
-    for rows in np.c_[narrow, narrow[:, 0] - narrow[:, 1]], blobs([300, 300], 129):
+    narrow = clusters_in_line([300, 300], 3)
+    for rows in np.c_[narrow, narrow[:, 0] - narrow[:, 1]], clusters_in_line([300, 300], 129):
         settings = {"cluster.k": 2, "cluster.method": "kmeans", "input.kind": "features"}
         assert assess(rows, settings)[1][ISOLATION].isna().all(axis=None)
 
 
 def test_unsorted_negative_and_repeated_times_equal_spikeinterface(assess):
-    rows = blobs([3000, 3000], 2, 20)
+    rows = clusters_in_line([3000, 3000], 2, 20)
     times = np.random.default_rng(0).uniform(-100, 330, len(rows)).round(3)
     times[rows[:, 0] > 10] /= 3
     result, units = assess(rows, {"cluster.k": 2}, times)
@@ -130,7 +132,7 @@ def test_unsorted_negative_and_repeated_times_equal_spikeinterface(assess):
 
 
 def test_what_needs_times_is_undefined_without_them(assess):
-    rows = blobs([100, 100], 2, 20)
+    rows = clusters_in_line([100, 100], 2, 20)
     for times in None, np.full(200, 7.0):
         _, units = assess(rows, {"cluster.k": 2}, times)
         assert units[[*BY_TIME, "snr"]].isna().all(axis=None)
@@ -206,6 +208,6 @@ def test_crossings_of_pure_noise_are_noise(assess):
 
 def test_timestamps_read_back_to_the_nanosecond(assess):
     times = np.array([0, -0.25, 1 / 3, 0.9999999999, 86400.000000001, 1.7e9 + 1e-6, 1e30, 120])
-    result, _ = assess(blobs([len(times)], 2), {"cluster.k": 1}, times)
+    result, _ = assess(clusters_in_line([len(times)], 2), {"cluster.k": 1}, times)
     lines = (result.path / "spikes.csv").read_text().splitlines()[1:]
     assert np.abs([float(line.split(",")[1]) for line in lines] - times).max() <= 5e-10

@@ -1,6 +1,5 @@
 """sort and sweep under mpirun, with real ranks on this machine that talk through shared memory."""
 
-import csv
 import json
 import os
 import re
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from test_checkpoints import QUICK, contents
+from helpers import QUICK_SORT, read_table, untimed_snapshot
 
 MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none"]
 MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
@@ -56,11 +55,11 @@ def electrodes(root, tmp_path):
 
 
 def test_electrodes_give_the_result_of_one_process(launch, run, electrodes, tmp_path):
-    alone = run("sort", *electrodes, *QUICK, "-o", tmp_path / "alone")
-    stdout, notes = finish(launch(3, "sort", *electrodes, *QUICK, "-o", tmp_path / "shared"))
+    alone = run("sort", *electrodes, *QUICK_SORT, "-o", tmp_path / "alone")
+    stdout, notes = finish(launch(3, "sort", *electrodes, *QUICK_SORT, "-o", tmp_path / "shared"))
     assert stdout == alone.stdout
     assert sorted(f"spikesieve: {note}" for note in notes) == sorted(alone.stderr.splitlines())
-    assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
+    assert untimed_snapshot(tmp_path / "shared") == untimed_snapshot(tmp_path / "alone")
     assert not list(tmp_path.glob(".*"))
 
 
@@ -71,10 +70,10 @@ def test_a_recording_gives_the_result_of_one_process(launch, run, simulate, tmp_
         "input = { format = raw; dtype = int16; channels = 12; sample_rate = 25000; groups = 4; };"
         "filter.reference = median; output.export = klusters;"
     )
-    arguments = ["sort", made.path / "recording.bin", "-p", tmp_path / "rig.prm", *QUICK, "-o"]
+    arguments = ["sort", made.path / "recording.bin", "-p", tmp_path / "rig.prm", *QUICK_SORT, "-o"]
     alone = run(*arguments, tmp_path / "alone")
     assert finish(launch(2, *arguments, tmp_path / "shared"))[0] == alone.stdout
-    assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
+    assert untimed_snapshot(tmp_path / "shared") == untimed_snapshot(tmp_path / "alone")
     assert list(tmp_path.glob("shared/klusters/*.spk.*"))
 
 
@@ -82,7 +81,7 @@ def test_a_failing_rank_gives_one_error_and_a_changed_input_is_sorted_again(
     launch, run, electrodes, tmp_path
 ):
     np.save(electrodes[1], 1e20 * np.load(electrodes[1]))
-    arguments = ["sort", *electrodes, *QUICK, "-s", "input.kind=waveforms"]
+    arguments = ["sort", *electrodes, *QUICK_SORT, "-s", "input.kind=waveforms"]
     stdout, notes = finish(launch(2, *arguments, "-o", tmp_path / "out"), status=1)
     (error,) = (note for note in notes if not re.search("holds no spikes|taken as", note))
     assert error.startswith("rank 1: group ")
@@ -100,7 +99,7 @@ def test_a_rerun_after_a_killed_rank_keeps_the_finished_groups(
 ):
     """Rank 1's last group is much the largest, and the rank is killed once the others are done."""
     np.save(electrodes[3], np.tile(np.load(root / "data/tetrode/waveforms.npy"), (100, 1, 1)))
-    arguments = ["sort", *electrodes, *QUICK, "-o"]
+    arguments = ["sort", *electrodes, *QUICK_SORT, "-o"]
     job = launch(2, *arguments, tmp_path / "out")
     while job.poll() is None and not list(tmp_path.glob(".*/[0-9a-f]*-1/summary.json")):
         time.sleep(0.002)
@@ -123,11 +122,12 @@ def test_a_rerun_after_a_killed_rank_keeps_the_finished_groups(
     assert f"{finished} of the 4 groups are kept from a sort that did not finish" in notes
     assert json.loads((tmp_path / "out/group-1/summary.json").read_text())["seconds"] == seconds
     run(*arguments, tmp_path / "alone")
-    assert contents(tmp_path / "out") == contents(tmp_path / "alone")
+    assert untimed_snapshot(tmp_path / "out") == untimed_snapshot(tmp_path / "alone")
 
 
 def test_what_was_put_among_the_finished_groups_stays(launch, run, electrodes, tmp_path):
-    arguments = ["sort", *electrodes, *QUICK, "-s", "input.kind=waveforms", "-o", tmp_path / "out"]
+    arguments = ["sort", *electrodes, *QUICK_SORT, "-s", "input.kind=waveforms"]
+    arguments += ["-o", tmp_path / "out"]
     np.save(electrodes[3], 1e20 * np.load(electrodes[3]))
     finish(launch(2, *arguments), status=1)
     (first,) = tmp_path.glob(".*/[0-9a-f]*-0")
@@ -143,8 +143,7 @@ def test_what_was_put_among_the_finished_groups_stays(launch, run, electrodes, t
 
 def test_a_sweep_gives_the_table_of_one_process(launch, run, root, tmp_path):
     def table(name):
-        with (tmp_path / name / "sweep.csv").open(newline="") as file:
-            rows = list(csv.DictReader(file))
+        rows = read_table(tmp_path / name / "sweep.csv")
         return [[row[key] for key in row if not re.search("seconds|reused", key)] for row in rows]
 
     arguments = ["sweep", root / "prm/sweep-starts.prm", "-s", "compute.threads=1", "-o"]
@@ -184,7 +183,7 @@ def test_ranks_with_different_commands_are_refused(launch, program, electrodes, 
 )
 def test_an_ordinary_start_loads_no_mpi(run, electrodes, tmp_path, env):
     env = {**env, "LD_DEBUG": "files"}
-    process = run("sort", electrodes[0], *QUICK, "-o", tmp_path / "out", env=env)
+    process = run("sort", electrodes[0], *QUICK_SORT, "-o", tmp_path / "out", env=env)
     assert "libjansson" in process.stderr
     assert "libmpi" not in process.stderr
     assert "verdict" in process.stdout

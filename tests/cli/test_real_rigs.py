@@ -1,74 +1,15 @@
 """What real rigs record: ringing spikes, both signs, noise, hum, dying wires and lost packets; and
 the choice of the time to sort."""
 
-import csv
 import io
 
 import numpy as np
 import pytest
+from helpers import read_table
 from numpy.testing import assert_allclose, assert_array_equal
 from rigs import write_open_ephys
 from scipy.signal import butter, sosfilt
-
-SECONDS = 24
-THREE = [
-    (200, 0.15, [1, 0.5, 0.3, 0.2]),
-    (160, 0.2, [0.3, 1, 0.6, 0.2]),
-    (130, 0.13, [0.2, 0.3, 0.5, 1]),
-]
-
-
-class Rig:
-    """Noise of 10 counts and some neurons, each as (height, width in ms, gain on each wire)."""
-
-    def __init__(self, neurons=THREE, rate=20000, burst=1, jitter=None):
-        self.rate, self.random = rate, np.random.default_rng(0)
-        white = self.random.normal(size=(SECONDS * rate + 1, len(neurons[0][2])))
-        self.trace = 9 * white[1:] + 4.5 * white[:-1]
-        self.clock = np.arange(len(self.trace)) / rate
-        self.trains = [self.fire(*neuron, burst, jitter) for neuron in neurons]
-
-    def fire(self, height, width, gains, burst=1, jitter=None, interval=0.07):
-        times = np.cumsum(0.01 * burst + self.random.exponential(interval * burst, 20 * SECONDS))
-        if jitter:
-            times = np.arange(1, 50 * SECONDS) / 50 + self.random.normal(
-                0, jitter, 50 * SECONDS - 1
-            )
-        times = (times[times < SECONDS - 0.05, None] + 0.004 * np.arange(burst)).ravel()
-        lags = np.arange(-3 * self.rate // 1000, 8 * self.rate // 1000)
-        for place in times * self.rate:
-            x = (lags - place % 1) / self.rate * 1000 / width
-            course = 0.35 * np.exp(-((x - 3.2) ** 2) / 8) - np.exp(-(x**2) / 2)
-            size = height * self.random.lognormal(0, 0.05)
-            self.trace[int(place) + lags] += size * np.outer(course, gains)
-        return times
-
-    @property
-    def frames(self):
-        return np.rint(self.trace).astype("<i2")
-
-    @property
-    def settings(self):
-        keys = {
-            "format": "raw",
-            "dtype": "int16",
-            "channels": self.trace.shape[1],
-            "sample_rate": self.rate,
-        }
-        return {f"input.{key}": value for key, value in keys.items()}
-
-    def match(self, times, labels, start=0, stop=SECONDS):
-        """Each neuron's best unit and its accuracy, in a period, to within 0.2 ms."""
-        found = []
-        for train in self.trains:
-            true = train[(train > start) & (train < stop)]
-            scores = {0: 0}
-            for unit in set(labels) - {0}:
-                own = times[(labels == unit) & (times > start) & (times < stop)]
-                hits = np.sum(np.abs(true[:, None] - own).min(axis=1, initial=1) < 0.0002)
-                scores[unit] = hits / (len(true) + len(own) - hits)
-            found.append(max(scores.items(), key=lambda item: item[1]))
-        return [unit for unit, _ in found], min(score for _, score in found)
+from wires import SECONDS, THREE, Rig
 
 
 @pytest.fixture(scope="module")
@@ -96,12 +37,8 @@ def clean(offline):
     return offline(Rig())
 
 
-def table(result, name):
-    return list(csv.DictReader((result.path / name).read_text().splitlines()))
-
-
 def intervals(result):
-    rows = table(result, "intervals.csv")
+    rows = read_table(result.path / "intervals.csv")
     return [
         (float(row["start"]), float(row["stop"]), row["channels"], row["cause"]) for row in rows
     ]
@@ -201,7 +138,7 @@ def test_chewing_is_left_out(offline, live):
     assert accuracy(rig, result, 10.2) > 0.97
     lost = sum(stop - start for start, stop, *rest in intervals(result) if rest == ["all", "noise"])
     assert 9.5 < lost < 10.2
-    for unit in table(result, "units.csv"):
+    for unit in read_table(result.path / "units.csv"):
         assert_allclose(float(unit["rate"]), int(unit["count"]) / (SECONDS - lost), rtol=0.01)
     assert_live_is_offline(live, rig, result)
 
@@ -295,7 +232,7 @@ def test_only_the_chosen_time_of_a_recording_is_sorted(offline, tmp_path):
     ]
     assert np.all((result.times > 4) & (result.times < 20) & (np.abs(result.times - 11) > 1))
     assert min(accuracy(rig, result, 4.01, 9.99), accuracy(rig, result, 12.01, 19.99)) > 0.95
-    for unit in table(result, "units.csv"):
+    for unit in read_table(result.path / "units.csv"):
         assert_allclose(float(unit["rate"]), int(unit["count"]) / 14, rtol=1e-6)
 
 
@@ -323,7 +260,7 @@ def test_excluded_spikes_of_a_file_keep_their_rows_and_have_no_say(run, sort, si
     assert_array_equal(result.features[valid], alone.features)
     assert not result.labels[~valid].any()
     assert_allclose(intervals(result)[0][:2], (start, stop))
-    for unit in table(result, "units.csv"):
+    for unit in read_table(result.path / "units.csv"):
         seconds = np.ptp(times) - (stop - start)
         assert_allclose(float(unit["rate"]), int(unit["count"]) / seconds, rtol=0.01)
     run("export", result.path, "phy", settings={"input.sample_rate": 30000})

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from helpers import raw_settings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import loadmat
@@ -13,11 +14,6 @@ from scipy.signal import lfilter
 
 RATE = 25000
 GAINS = np.array([[1, 0.5, 0.3, 0.2], [0.3, 1, 0.6, 0.2], [0.2, 0.3, 0.5, 1]])
-
-
-def raw(channels=4, dtype="int16", rate=RATE):
-    keys = {"format": "raw", "dtype": dtype, "channels": channels, "sample_rate": rate}
-    return {f"input.{key}": value for key, value in keys.items()}
 
 
 def add_spikes(trace, samples, unit, size):
@@ -47,7 +43,12 @@ def sort_trace(sort, fresh_path):
     def sort_samples(trace, settings=None, *arguments, dtype="int16", **options):
         path = fresh_path(".bin")
         np.rint(trace).astype(dtype).tofile(path)
-        return sort(path, raw(trace.shape[1], dtype) | (settings or {}), *arguments, **options)
+        return sort(
+            path,
+            raw_settings(trace.shape[1], RATE, dtype) | (settings or {}),
+            *arguments,
+            **options,
+        )
 
     return sort_samples
 
@@ -220,7 +221,7 @@ def test_a_lone_spike_is_answered_within_2_ms_of_signal(program, tetrode, fitted
 
 def test_a_stream_with_no_model_learns_one_from_the_trace(run, tetrode, sort_trace, fresh_path):
     out, data = fresh_path(), np.rint(tetrode[0]).astype(np.int16).tobytes()
-    keys = raw() | {"stream.learn_spikes": 400, "stream.replay": 1}
+    keys = raw_settings(4, RATE) | {"stream.learn_spikes": 400, "stream.replay": 1}
     lines = answers(run("stream", "-o", out, settings=keys, stdin=data).stdout)[400:]
     for true in tetrode[1]:
         units = lines[found(lines[:, 1], true), 3].astype(int)
@@ -229,7 +230,7 @@ def test_a_stream_with_no_model_learns_one_from_the_trace(run, tetrode, sort_tra
 
 
 def test_the_locust_tetrode_has_clean_units(sort, shared):
-    result = sort(shared / "data/locust/locust_trial_01.raw", raw(rate=15000))
+    result = sort(shared / "data/locust/locust_trial_01.raw", raw_settings(4, 15000))
     units = np.genfromtxt(result.path / "units.csv", delimiter=",", names=True, dtype=None)
     good = units["unit"][units["verdict"] == "good"]
     assert len(good) >= 3
@@ -239,7 +240,7 @@ def test_the_locust_tetrode_has_clean_units(sort, shared):
 def test_the_three_units_of_the_quiroga_trace_are_found(sort, shared, fresh_path):
     content, path = loadmat(shared / "data/quiroga/C_Easy1_noise015_5sec.mat"), fresh_path(".bin")
     content["data"].astype(np.float32).tofile(path)
-    result = sort(path, raw(1, "float32"))
+    result = sort(path, raw_settings(1, RATE, "float32"))
     times, classes = content["true_spike_times"][0] + 23, content["true_spike_class"][0]
     for unit in (1, 2, 3):
         assert best_accuracy(result, times[classes == unit].astype(int), window=10) > 0.85

@@ -10,17 +10,13 @@ import subprocess
 import numpy as np
 import pytest
 from conftest import setting_arguments
+from helpers import raw_settings_for
 from numpy.testing import assert_array_equal
 
 RATE = 25000
 SAMPLE, GROUP, UNIT = 1, 2, 3
 LEARN = {"stream.learn_spikes": 100, "stream.replay": 1}
 TRACE = {"input.format": "raw", "input.dtype": "int16"}
-
-
-def raw(frames, rate=RATE):
-    shape = {"input.channels": frames.shape[1], "input.sample_rate": rate}
-    return TRACE | shape | {"input.dtype": frames.dtype.name}
 
 
 def table(text):
@@ -46,7 +42,7 @@ def frames(record):
 def offline(sort, fresh_path):
     def sort_frames(frames, settings=None, *arguments, **options):
         frames.tofile(path := fresh_path(".bin"))
-        return sort(path, raw(frames) | (settings or {}), *arguments, **options)
+        return sort(path, raw_settings_for(frames, RATE) | (settings or {}), *arguments, **options)
 
     return sort_frames
 
@@ -54,7 +50,7 @@ def offline(sort, fresh_path):
 @pytest.fixture(scope="module")
 def live(run):
     def stream_frames(frames, settings=None, *arguments, **options):
-        keys = raw(frames) | LEARN | (settings or {})
+        keys = raw_settings_for(frames, RATE) | LEARN | (settings or {})
         return run("stream", *arguments, settings=keys, stdin=frames.tobytes(), **options)
 
     return stream_frames
@@ -143,7 +139,11 @@ def test_a_channel_that_dies_is_reported_while_the_stream_runs(program, frames, 
 
 
 def test_a_header_is_skipped_and_groups_mean_a_trace(run, live, frames):
-    keys = raw(frames) | LEARN | {"input.format": "auto", "input.groups": 4, "input.offset": 3}
+    keys = (
+        raw_settings_for(frames, RATE)
+        | LEARN
+        | {"input.format": "auto", "input.groups": 4, "input.offset": 3}
+    )
     headed = run("stream", settings=keys, stdin=b"abc" + frames.tobytes())
     assert headed.stdout == live(frames).stdout != ""
 

@@ -1,7 +1,6 @@
 """report.html: its data against NumPy's, its size, and the page itself in headless Chromium."""
 
 import base64
-import csv
 import json
 import os
 import re
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 import rigs
 from browser import NEXT_FRAME
+from helpers import read_table
 
 RATE = 25000
 MOST_BYTES = 8e6
@@ -107,10 +107,8 @@ def test_a_rigs_gain_gives_microvolts(sort, tmp_path, browser):
     own = -1e6 * volts[:, None] * counts[result.labels == 1]
     np.testing.assert_allclose(unit["spread"], own.std(0).ravel(), atol=1e-3, equal_nan=False)
     assert np.ptp(unit["mean"].reshape(4, 32) - own.mean(0), axis=1).max() < 1e-3
-    with (result.path / "units.csv").open() as file:
-        assert unit["amplitude"] == pytest.approx(
-            float(next(csv.DictReader(file))["amplitude"]), 1e-5
-        )
+    amplitude = float(read_table(result.path / "units.csv")[0]["amplitude"])
+    assert unit["amplitude"] == pytest.approx(amplitude, 1e-5)
     browser.open(result.path / "report.html")
     assert "Voltage (µV) against Channel (1 ms each)" in browser.each("canvas", "it.ariaLabel")
 
@@ -206,8 +204,7 @@ def test_many_units_and_columns_at_one_time_stay_bounded(sort, fresh_path, brows
 
 def test_the_table_shows_units_csv_and_sorts(tetrode, browser):
     browser.open(tetrode.path / "report.html")
-    with (tetrode.path / "units.csv").open() as file:
-        units = list(csv.DictReader(file))
+    units = read_table(tetrode.path / "units.csv")
 
     def column(name):
         return browser.each(f"#units td:nth-child({browser.each('th').index(name) + 1})")

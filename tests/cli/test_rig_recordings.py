@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pytest
 import rigs
+from helpers import neo_reader
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from rigs import RATE, RECORD
-from test_spike_files import neo_reader
 
 FRAMES = np.random.default_rng(0).integers(-3000, 3000, (40 * 512, 4)).astype("<i2")
 CLOCK = 10**9 + 40 * np.arange(len(FRAMES))

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import rigs
+from helpers import assert_microvolts, assert_same_values, neo_reader
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
-from test_spike_files import assert_gain, assert_same, neo_reader
 
 
 def of_group(result, number, name):
@@ -26,9 +26,9 @@ def test_plexon_spikes_agree_with_neo(read_back, tmp_path, version):
     assert "cut short" in result.stderr
     for index, number in enumerate([2, 7]):
         theirs = reader.get_spike_raw_waveforms(0, 0, index)
-        assert_same(theirs, spikes[channels == number])
-        assert_same(of_group(result, number, "values"), theirs)
-        assert_same(
+        assert_same_values(theirs, spikes[channels == number])
+        assert_same_values(of_group(result, number, "values"), theirs)
+        assert_same_values(
             of_group(result, number, "times"), reader.get_spike_timestamps(0, 0, index) / 4e4
         )
         gain = 1e3 * reader.header["spike_channels"][index]["wf_gain"]
@@ -44,9 +44,9 @@ def test_plexon_tetrodes(read_back, tmp_path, form):
         blocks = [(1, t, 2, x) for t, x in zip(ticks[1:], spikes[1:], strict=True)]
     result = read_back(rigs.write_plx(tmp_path / "a.plx", blocks, wires=4))
     spikes[:, 1] *= 1 in wires
-    assert_same(result.values, spikes[1:])
+    assert_same_values(result.values, spikes[1:])
     assert (result.summary["group"], rigs.read_timestamps(result.path)) == (2, ticks[1:].tolist())
-    assert_gain(
+    assert_microvolts(
         result, spikes[1:], 2.5e6 / 2**15 / 500 / (2 if form == "one block" else np.r_[5:9])
     )
 
@@ -58,9 +58,9 @@ def test_open_ephys_spikes_after_a_crash(read_back, tmp_path):
         file.write(spikes.astype("<i2").tobytes()[:-9])
     for path in tmp_path, tmp_path / "spikes", folder:
         result = read_back(path)
-        assert_same(result.values, spikes[:-1])
-        assert_same(result.times, ticks[:-1] / rigs.RATE)
-        assert_gain(result, spikes[:-1], [0.1, 0.2, 0.3, 0.4])
+        assert_same_values(result.values, spikes[:-1])
+        assert_same_values(result.times, ticks[:-1] / rigs.RATE)
+        assert_microvolts(result, spikes[:-1], [0.1, 0.2, 0.3, 0.4])
         assert result.summary["group"] == 3
 
 
@@ -68,8 +68,8 @@ def test_real_open_ephys_spikes(read_back, shared):
     result = read_back(shared / "data/openephys")
     for number in range(1, 9):
         folder = next((shared / "data/openephys/spikes").glob(f"*/Stereotrode {number}"))
-        assert_same(of_group(result, number, "values"), np.load(folder / "waveforms.npy"))
-        assert_same(of_group(result, number, "times"), np.load(folder / "timestamps.npy"))
+        assert_same_values(of_group(result, number, "values"), np.load(folder / "waveforms.npy"))
+        assert_same_values(of_group(result, number, "times"), np.load(folder / "timestamps.npy"))
 
 
 @pytest.mark.parametrize(("name", "channels"), [("a.nse", 1), ("a.nst", 2), ("a.ntt", 4)])
@@ -78,7 +78,7 @@ def test_neuralynx_waveforms_of_64_samples(read_back, tmp_path, name, channels, 
     spikes = rigs.make_spikes(9, channels, 64)
     keys = {key: {"WaveformLength": 64, "NumADChannels": channels}[key] for key in stated}
     path = rigs.write_neuralynx(tmp_path / name, spikes, rigs.make_ticks(9, 900), **keys)
-    assert_same(read_back(path).values, spikes)
+    assert_same_values(read_back(path).values, spikes)
 
 
 def test_a_neuralynx_header_that_contradicts_itself(sort, tmp_path):
@@ -146,7 +146,7 @@ def test_electrodes_that_share_a_clock_share_its_shift(read_back, tmp_path, form
         times[electrodes == number] = of_group(result, number, "times")
     steps = np.diff(seconds)
     steps[[299, 599]] = 1
-    assert_same(times, seconds[0] + np.r_[0, np.cumsum(steps)])
+    assert_same_values(times, seconds[0] + np.r_[0, np.cumsum(steps)])
     assert "kept" not in result.stderr
 
 
@@ -155,7 +155,7 @@ def test_a_quiet_electrode_s_clock_runs_over_with_the_others(read_back, tmp_path
     path = rigs.write_nev(
         tmp_path / "a.nev", rigs.make_spikes(50, 1, 32), ticks % 2**32, electrodes
     )
-    assert_same(of_group(read_back(path), 2, "times"), ticks[-2:] / 30000)
+    assert_same_values(of_group(read_back(path), 2, "times"), ticks[-2:] / 30000)
 
 
 def test_spikes_out_of_turn_where_the_clock_runs_over(read_back, tmp_path):
@@ -163,7 +163,7 @@ def test_spikes_out_of_turn_where_the_clock_runs_over(read_back, tmp_path):
     path = rigs.write_nev(
         tmp_path / "a.nev", rigs.make_spikes(18, 1, 32), ticks % 2**32, np.ones(18, int)
     )
-    assert_same(read_back(path).times, ticks / 30000)
+    assert_same_values(read_back(path).times, ticks / 30000)
 
 
 SPIKES = rigs.make_spikes(200, 1, 32)[:, 0] / 1000
@@ -188,8 +188,8 @@ def test_a_table_of_channel_unit_time_and_waveform(read_back, sort, tmp_path, na
     result = read_back(save_table(tmp_path / name, np.c_[CHANNELS, UNITS, TIMES, SPIKES][order]))
     again = sort(None, None, "-p", result.path / "group-3/run.prm")
     for number in 3, 12:
-        assert_same(of_group(result, number, "values")[:, 0], SPIKES[number == CHANNELS])
-        assert_same(of_group(result, number, "times"), TIMES[number == CHANNELS])
+        assert_same_values(of_group(result, number, "values")[:, 0], SPIKES[number == CHANNELS])
+        assert_same_values(of_group(result, number, "times"), TIMES[number == CHANNELS])
         assert_array_equal(
             of_group(again, number, "features"), of_group(result, number, "features")
         )
@@ -209,7 +209,7 @@ def test_a_table_of_channel_unit_time_and_waveform(read_back, sort, tmp_path, na
 )
 def test_a_column_of_times_is_never_a_sample(read_back, tmp_path, before, after, timed):
     result = read_back(save_table(tmp_path / "a.npy", np.column_stack([*before, SPIKES, *after])))
-    assert_same(result.values[:, 0], SPIKES)
+    assert_same_values(result.values[:, 0], SPIKES)
     assert hasattr(result, "times") == timed
     assert not timed or np.array_equal(result.times, TIMES)
 
@@ -219,7 +219,7 @@ def test_columns_that_are_in_doubt(sort, read_back):
         refusal = sort(np.column_stack([*before, SPIKES, *after]), status=1).stderr
         assert "column 1 " in refusal and "channels or units" in refusal
     level = SPIKES - SPIKES[:, :1]
-    assert_same(read_back(level).values[:, 0], level)
+    assert_same_values(read_back(level).values[:, 0], level)
     features = np.random.default_rng(0).normal(size=(200, 20))
     features[:, 0].sort()
     assert read_back(features).values.shape == (200, 1, 20)
@@ -232,8 +232,8 @@ def test_each_value_in_a_column_of_channels_is_a_group(read_back, tmp_path, name
     table.join(pd.DataFrame(SPIKES).add_prefix("v")).to_csv(tmp_path / "a.csv", index=False)
     result = read_back(tmp_path / "a.csv")
     for number in 3, 12:
-        assert_same(of_group(result, number, "values")[:, 0], SPIKES[number == CHANNELS])
-        assert_same(of_group(result, number, "times"), TIMES[number == CHANNELS])
+        assert_same_values(of_group(result, number, "values")[:, 0], SPIKES[number == CHANNELS])
+        assert_same_values(of_group(result, number, "times"), TIMES[number == CHANNELS])
 
 
 def save_headed(folder, spikes=SPIKES, **columns):
@@ -250,7 +250,7 @@ def test_a_label_under_an_unknown_name_is_never_a_sample(sort, read_back, tmp_pa
     result = read_back(save_headed(tmp_path, ch_no=CHANNELS, Einheit=UNITS, time=TIMES))
     assert "columns 4 to 35" in result.stderr
     again = sort(None, None, "-p", result.path / "group-3/run.prm")
-    assert_same(of_group(result, 12, "values")[:, 0], SPIKES[CHANNELS == 12])
+    assert_same_values(of_group(result, 12, "values")[:, 0], SPIKES[CHANNELS == 12])
     assert_array_equal(of_group(again, 12, "features"), of_group(result, 12, "features"))
 
 
@@ -258,7 +258,7 @@ def test_ticks_under_a_name_with_no_unit_are_not_seconds(read_back, tmp_path):
     ticks = np.rint(TIMES * 1e6)
     result = read_back(save_headed(tmp_path, timestamp=ticks))
     assert not hasattr(result, "times") and "unknown unit" in result.stderr
-    assert_same(read_back(save_headed(tmp_path, timestamp_s=ticks)).times, ticks)
+    assert_same_values(read_back(save_headed(tmp_path, timestamp_s=ticks)).times, ticks)
 
 
 @pytest.mark.parametrize("samples", [0, 32])
@@ -266,8 +266,8 @@ def test_features_after_channel_unit_and_time(read_back, sort, samples):
     rest = np.c_[np.random.default_rng(0).normal(size=(200, 3)), SPIKES[:, :samples]]
     result = read_back(np.c_[CHANNELS, UNITS, TIMES, rest])
     again = sort(None, None, "-p", result.path / "group-3/run.prm")
-    assert_same(of_group(result, 12, "values")[:, 0], rest[CHANNELS == 12])
-    assert_same(of_group(again, 12, "times"), TIMES[CHANNELS == 12])
+    assert_same_values(of_group(result, 12, "values")[:, 0], rest[CHANNELS == 12])
+    assert_same_values(of_group(again, 12, "times"), TIMES[CHANNELS == 12])
 
 
 def test_a_plexon_file_of_times_alone(sort, tmp_path):

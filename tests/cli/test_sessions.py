@@ -1,6 +1,5 @@
 """Several sessions of the same electrodes, sorted as one."""
 
-import csv
 import json
 import shutil
 from types import SimpleNamespace
@@ -8,17 +7,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import rigs
+from helpers import read_table
 from neurons import accuracies, neuron, together
 from numpy.testing import assert_allclose, assert_array_equal
 
 TICKS = 96000
 RAW = {"input.format": "raw", "input.dtype": "int16", "input.channels": 8, "input.groups": 4}
 RAW |= {"input.sample_rate": 25000}
-
-
-def table(path):
-    with path.open() as file:
-        return list(csv.DictReader(file))
 
 
 def read_cut(path):
@@ -55,20 +50,20 @@ def test_trials_share_their_units_on_one_clock(day):
     assert_array_equal(labels, np.arange(800) % 2 + 1)
     assert (np.diff(times) > 0).all()
     listed = json.loads((day.own / "summary.json").read_text())["sessions"]
-    rates = table(day.own / "sessions.csv")
+    rates = read_table(day.own / "sessions.csv")
     for number, (trial, entry) in enumerate(zip(day.trials, listed, strict=True), 1):
         assert_allclose(times[sessions == number] - entry["shift"], trial.times, atol=1e-9)
         own = [float(row["rate"]) for row in rates if row["session"] == str(number)]
         assert own == pytest.approx([trial.count / 2 / np.ptp(trial.times)] * 2)
     recorded = sum(np.ptp(trial.times) for trial in day.trials)
-    assert float(table(day.own / "units.csv")[0]["rate"]) == pytest.approx(400 / recorded)
+    assert float(read_table(day.own / "units.csv")[0]["rate"]) == pytest.approx(400 / recorded)
 
 
 def test_an_electrode_may_lack_a_session(day):
     other = day.result.path / "group-2"
     assert_array_equal(np.load(other / "sessions.npy"), np.repeat([1, 3], 100))
     assert_array_equal(np.load(other / "times.npy")[100:], np.load(day.own / "times.npy")[500:600])
-    assert [row["rate"] == "nan" for row in table(other / "sessions.csv")[:3]] == [0, 1, 0]
+    assert [row["rate"] == "nan" for row in read_table(other / "sessions.csv")[:3]] == [0, 1, 0]
 
 
 def test_each_session_is_exported_on_its_own_clock(run, day, tmp_path):
@@ -129,7 +124,7 @@ def test_corrections_in_one_sessions_phy_folder_hold_all_day(run, day, tmp_path)
     untouched = "--from", copy / "phy/session-1"  # which has as many spikes as the third
     run("curate", copy, *merge_in_phy(3), *merge_in_phy(2), *untouched, "-o", tmp_path / "merged")
     assert_array_equal(np.load(tmp_path / "merged/group-8/labels.npy"), [3] * 800)
-    assert [row["reason"] for row in table(tmp_path / "merged/group-8/units.csv")][2:] == [
+    assert [row["reason"] for row in read_table(tmp_path / "merged/group-8/units.csv")][2:] == [
         "curated"
     ]
     assert_array_equal(
@@ -170,7 +165,7 @@ def test_a_neuralynx_file_goes_on_in_its_sequel(run, sort, tmp_path):
 def test_the_report_marks_the_sessions(day, browser):
     browser.open(day.own / "report.html")
     shown = browser.each("#sessions td:nth-child(3)")
-    assert shown == [f"{float(row['rate']):.3}" for row in table(day.own / "sessions.csv")[:3]]
+    assert shown == [f"{float(row['rate']):.3}" for row in read_table(day.own / "sessions.csv")[:3]]
     marks = "it.plot.layers.flatMap(layer => layer.at ?? [])"
     times = np.load(day.own / "times.npy")
     starts = browser.each("canvas[aria-label='Rate (Hz) against Time (s)']", marks)[0]

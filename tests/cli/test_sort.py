@@ -2,17 +2,12 @@
 
 import numpy as np
 import pytest
-
-REPEATED = ["labels.npy", "features.npy", "templates.npy", "model.json", "spikes.csv", "units.csv"]
+from helpers import assert_same_result
 
 
 @pytest.fixture(scope="module")
 def tetrode(simulate):
     return simulate({"simulate.spikes": 40000, "simulate.units": 4})
-
-
-def contents(result):
-    return {name: (result.path / name).read_bytes() for name in REPEATED}
 
 
 def test_the_files_agree_with_each_other(sort, tetrode):
@@ -37,12 +32,12 @@ def test_the_files_agree_with_each_other(sort, tetrode):
 def test_any_thread_count_gives_the_same_bytes(sort, tetrode, method, precision):
     settings = {"cluster.k": 4, "cluster.method": method, "compute.precision": precision}
     one, five = (sort(tetrode.waveforms, settings | {"compute.threads": n}) for n in (1, 5))
-    assert contents(one) == contents(five)
+    assert_same_result(one, five)
 
 
 def test_run_prm_repeats_the_result(sort, tetrode):
     first = sort(tetrode.waveforms[:3000], {"cluster.k": 6, "seed": 7})
-    assert contents(sort(None, None, "-p", first.path / "run.prm")) == contents(first)
+    assert_same_result(sort(None, None, "-p", first.path / "run.prm"), first)
 
 
 def test_says_whether_it_took_the_rows_for_waveforms(sort, tetrode):

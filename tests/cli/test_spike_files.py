@@ -1,40 +1,17 @@
 """Rigs' files of spikes, against neo where it has a reader."""
 
-import csv
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import rigs
+from helpers import assert_microvolts, assert_same_values, neo_reader, read_table
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 EPOCH = 1_700_000_000_123_457  # microseconds
-
-
-def assert_same(found, expected):
-    assert_allclose(found, expected, rtol=0, atol=1e-8, equal_nan=False, strict=False)
-    assert np.shape(found) == np.shape(expected)
-
-
-def assert_gain(result, spikes, microvolts):
-    assert result.summary["amplitude_unit"] == "microvolts"
-    assert_same(result.templates[0], spikes.mean(0) * np.reshape(microvolts, (-1, 1)))
-
-
-def neo_reader(name, **arguments):
-    import neo.rawio
-
-    reader = getattr(neo.rawio, name)(**arguments)
-    reader.parse_header()
-    return reader
-
-
-def units_of(result):
-    with open(result.path / "units.csv") as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.mark.parametrize(("name", "channels"), [("TT3.ntt", 4), ("ST3.NST", 2), ("SE3.Nse", 1)])
@@ -43,10 +20,10 @@ def test_neuralynx(read_back, tmp_path, name, channels):
     volts = 1e-8 * np.arange(1, channels + 1)
     header = {"ADBitVolts": " ".join(map(str, volts)), "InputInverted": "True"}
     result = read_back(rigs.write_neuralynx(tmp_path / name, spikes, ticks, **header))
-    assert_same(result.values, spikes)
+    assert_same_values(result.values, spikes)
     assert rigs.read_timestamps(result.path) == ticks.tolist()
     assert np.array_equal(result.times, ticks / 1e6)
-    assert_gain(result, spikes, -1e6 * volts)
+    assert_microvolts(result, spikes, -1e6 * volts)
     assert (result.summary["group"], result.summary["label"]) == (3, name[:3])
     assert result.model["sample_rate"] == 32000
 
@@ -60,9 +37,9 @@ def test_real_neuralynx_files_agree_with_neo(read_back, shared, name):
     header = NlxHeader(path, props_only=True)
     records = np.fromfile(path, get_nse_or_ntt_dtype(header, "ntt"), offset=header.HEADER_SIZE)
     spikes, result = records["samples"].transpose(0, 2, 1), read_back(path)
-    assert_same(result.values, spikes)
+    assert_same_values(result.values, spikes)
     assert rigs.read_timestamps(result.path) == records["timestamp"].tolist()
-    assert_gain(result, spikes, header["bit_to_microVolt"])
+    assert_microvolts(result, spikes, header["bit_to_microVolt"])
 
 
 def test_an_epoch_clock_changes_no_label_or_measure(sort, tmp_path):
@@ -72,8 +49,10 @@ def test_an_epoch_clock_changes_no_label_or_measure(sort, tmp_path):
     assert late.labels.tolist() == early.labels.tolist() == [1, 2] * 300
     tables = [pd.read_csv(result.path / "units.csv") for result in (late, early)]
     pd.testing.assert_frame_equal(*tables, rtol=1e-6)
-    assert float(units_of(late)[0]["rate"]) == pytest.approx(300e6 / np.ptp(ticks), 1e-5)
-    assert float(units_of(late)[0]["amplitude"]) == pytest.approx(25, 0.1)
+    assert float(read_table(late.path / "units.csv")[0]["rate"]) == pytest.approx(
+        300e6 / np.ptp(ticks), 1e-5
+    )
+    assert float(read_table(late.path / "units.csv")[0]["amplitude"]) == pytest.approx(25, 0.1)
 
 
 def test_a_model_follows_a_change_of_range_and_polarity(sort, tmp_path):
@@ -92,7 +71,7 @@ def test_neuralynx_without_keys_and_after_a_crash(read_back, tmp_path):
     path = rigs.write_neuralynx(tmp_path / "rat12-TT7_0001.ntt", spikes, ticks, **missing)
     path.write_bytes(path.read_bytes() + bytes(2 * 304 + 100))
     result = read_back(path)
-    assert_same(result.values, spikes)
+    assert_same_values(result.values, spikes)
     assert "cut short, with 100 of 304 bytes" in result.stderr and "2 blank" in result.stderr
     assert (result.summary["group"], result.summary["amplitude_unit"]) == (7, "input")
 
@@ -103,7 +82,7 @@ def test_real_axona_files_agree_with_neo(read_back, shared, tmp_path, name):
     rigs.write_axona_set(tmp_path / "trial.set", [5000, 6000, 7000, 8000])
     reader, result = neo_reader("AxonaRawIO", filename=tmp_path / "trial.set"), read_back(path)
     spikes = reader.get_spike_raw_waveforms()
-    assert_same(result.values, spikes)
+    assert_same_values(result.values, spikes)
     assert rigs.read_timestamps(result.path) == reader.get_spike_timestamps().tolist()
     assert_allclose(result.model["microvolts"], reader._get_channel_gain(1), 1e-6)
 
@@ -122,16 +101,16 @@ def test_axona_after_a_crash_and_a_turn_of_its_clock(read_back, tmp_path):
     rigs.write_axona_set(tmp_path / "trial.SET", [1000] * 4 + [2000, 3000, 4000, 5000])
     path.write_bytes(path.read_bytes()[:-50])
     result = read_back(path)
-    assert_same(result.values, spikes[:-1])
+    assert_same_values(result.values, spikes[:-1])
     assert rigs.read_timestamps(result.path) == (ticks[:-1] % 2**32).tolist()
-    assert_same(result.times, ticks[:-1] / 96000)
-    assert_gain(result, spikes[:-1], 1.5e6 / 128 / np.array([2000, 3000, 4000, 5000]))
+    assert_same_values(result.times, ticks[:-1] / 96000)
+    assert_microvolts(result, spikes[:-1], 1.5e6 / 128 / np.array([2000, 3000, 4000, 5000]))
     assert "cut short" in result.stderr and "promises 30 spikes" in result.stderr
 
 
 def test_text_with_a_number_for_an_extension_is_text(read_back, tmp_path):
     np.savetxt(tmp_path / "spikes.1", np.eye(3) / 2)
-    assert_same(read_back(tmp_path / "spikes.1").values[:, 0], np.eye(3) / 2)
+    assert_same_values(read_back(tmp_path / "spikes.1").values[:, 0], np.eye(3) / 2)
 
 
 @pytest.mark.parametrize("version", [(2, 1), (2, 2), (2, 3), (3, 0)])
@@ -145,10 +124,12 @@ def test_blackrock_agrees_with_neo(read_back, tmp_path, version):
     for index, number in enumerate([3, 17]):
         folder, channel = result.path / f"group-{number}", reader.header["spike_channels"][index]
         theirs = reader.get_spike_raw_waveforms(0, 0, index)
-        assert_same(theirs, spikes[electrodes == number])
-        assert_same(np.load(folder / "values.npy"), theirs)
+        assert_same_values(theirs, spikes[electrodes == number])
+        assert_same_values(np.load(folder / "values.npy"), theirs)
         assert rigs.read_timestamps(folder) == reader.get_spike_timestamps(0, 0, index).tolist()
-        assert_same(np.load(folder / "templates.npy")[0], theirs.mean(0) * channel["wf_gain"])
+        assert_same_values(
+            np.load(folder / "templates.npy")[0], theirs.mean(0) * channel["wf_gain"]
+        )
 
 
 def test_epoch_nanoseconds_survive(read_back, tmp_path):
@@ -165,10 +146,10 @@ def test_epoch_nanoseconds_survive(read_back, tmp_path):
 def test_klusters_waveforms(read_back, tmp_path, bits):
     spikes, ticks = rigs.make_spikes(30, 4, 32), rigs.make_ticks(30, 900, 2**40)
     result = read_back(rigs.write_klusters(tmp_path / "rat.day", 2, spikes, ticks, bits))
-    assert_same(result.values, spikes)
+    assert_same_values(result.values, spikes)
     assert rigs.read_timestamps(result.path) == ticks.tolist()
     assert np.array_equal(result.times, ticks / 20000)
-    assert_gain(result, spikes, 20e6 / 1000 / 2**bits)
+    assert_microvolts(result, spikes, 20e6 / 1000 / 2**bits)
 
 
 def test_klusters_files_that_disagree(sort, read_back, tmp_path):
@@ -184,7 +165,7 @@ def test_klusters_files_that_disagree(sort, read_back, tmp_path):
     (tmp_path / "rat.xml").unlink()
     times.unlink()
     assert "set input.channels" in sort(path, status=1).stderr
-    assert_same(read_back(path, {"input.channels": 4, "input.samples": 32}).values, spikes)
+    assert_same_values(read_back(path, {"input.channels": 4, "input.samples": 32}).values, spikes)
 
 
 def test_klusters_features_end_with_their_time(read_back, tmp_path):
@@ -192,19 +173,19 @@ def test_klusters_features_end_with_their_time(read_back, tmp_path):
     path = tmp_path / "rat.fet.4"
     np.savetxt(path, np.c_[features, ticks], "%d", header="13", comments="")
     result = read_back(path, {"input.sample_rate": 20000})
-    assert_same(result.values[:, 0], features)
+    assert_same_values(result.values[:, 0], features)
     assert np.array_equal(result.times, ticks / 20000)
 
 
 def test_real_klusters_features_have_no_time(read_back, shared):
     path = shared / "data/klusters/electrode.fet.1"
-    assert_same(read_back(path).values[:, 0], np.loadtxt(path, skiprows=1))
+    assert_same_values(read_back(path).values[:, 0], np.loadtxt(path, skiprows=1))
 
 
 def test_a_tetrode_with_a_dead_wire_sorts_with_no_settings(sort, shared):
     result = sort(shared / "data/axona/DVH_2012101525.6")
     assert np.isfinite(result.features).all()
-    assert max(float(unit["accuracy"]) for unit in units_of(result)) > 0.85
+    assert max(float(unit["accuracy"]) for unit in read_table(result.path / "units.csv")) > 0.85
 
 
 def test_other_files_and_contrary_settings_are_refused(sort, tmp_path):

@@ -6,7 +6,7 @@ import resource
 import numpy as np
 import pytest
 from neurons import accuracies, neuron, together
-from test_real_rigs import SECONDS, THREE, Rig
+from wires import SECONDS, THREE, Rig
 
 RECORDS = {"input.dtype": "float32", "input.channels": 4, "input.samples": 32, "stream.replay": 1}
 CHANGE = 1000

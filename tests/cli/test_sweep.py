@@ -1,6 +1,5 @@
 """sweep: its table against single sorts and NumPy, its reuse, its resuming, and its page."""
 
-import csv
 import json
 import os
 import shutil
@@ -11,6 +10,7 @@ import time
 import numpy as np
 import pytest
 import rigs
+from helpers import read_table
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -26,8 +26,7 @@ def sweep(run, tmp_path):
         process = run("sweep", tmp_path / "grid.prm", "-o", tmp_path / "out", *arguments, **options)
         table = tmp_path / "out" / "sweep.csv"
         if table.exists():
-            with table.open(newline="", errors="replace") as file:
-                process.rows = list(csv.DictReader(file))
+            process.rows = read_table(table)
         return process
 
     return run_sweep

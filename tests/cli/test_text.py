@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import ROWS_AS_READ, assert_rows
 from hypothesis import given
 from hypothesis import strategies as st
-from test_input import PLAIN, assert_rows
 
 ROWS = np.random.default_rng(0).normal(0, 50, (20, 6)).round(2)
 TIMES = np.arange(1, 21) / 8
@@ -69,7 +69,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_form_of_the_table(sort, form):
-    result = sort("-", PLAIN, stdin=FORMS[form])
+    result = sort("-", ROWS_AS_READ, stdin=FORMS[form])
     assert_rows(result, ROWS)
     assert not hasattr(result, "times")
 
@@ -94,18 +94,18 @@ def test_whatever_pandas_writes(sort, fresh_path, shape, dialect, options, heade
     path = fresh_path(suffix)
     layout = {"header": header != "none", "index": "index" in header}
     frame.to_csv(path, sep=dialect[0], decimal=dialect[1], **layout, **options)
-    assert_rows(sort(path, PLAIN), rows)
+    assert_rows(sort(path, ROWS_AS_READ), rows)
 
 
 @pytest.mark.parametrize(
     "rows", [[[0, 1], [5, 5], [2, 3]], [[0.5], [1.5]], [[i * 1.0, 7] for i in range(20)]]
 )
 def test_rows_that_only_look_like_a_header_or_an_index(sort, rows):
-    assert_rows(sort("-", PLAIN, stdin=lines(rows=np.array(rows))), np.array(rows))
+    assert_rows(sort("-", ROWS_AS_READ, stdin=lines(rows=np.array(rows))), np.array(rows))
 
 
 def test_whole_numbers_among_decimal_commas(sort):
-    result = sort("-", PLAIN, stdin="7;2\n1,5;2,25\n3;4\n")
+    result = sort("-", ROWS_AS_READ, stdin="7;2\n1,5;2,25\n3;4\n")
     assert_rows(result, np.array([[7, 2], [1.5, 2.25], [3, 4]]))
 
 
@@ -123,15 +123,15 @@ TIMED = {
 
 @pytest.mark.parametrize("form", TIMED)
 def test_a_column_of_times(sort, form):
-    result = sort("-", {**PLAIN, "input.sample_rate": 8000}, stdin=TIMED[form])
+    result = sort("-", {**ROWS_AS_READ, "input.sample_rate": 8000}, stdin=TIMED[form])
     assert_rows(result, ROWS)
     assert result.times.tolist() == TIMES.tolist()
 
 
 def test_guesses_are_told(sort):
-    assert "line 1 is taken for a row" in sort("-", PLAIN, stdin="0,1\n5,5\n").stderr
-    assert "left out column 1 " in sort("-", PLAIN, stdin=FRAME.to_csv()).stderr
-    assert "input.sample_rate" in sort("-", PLAIN, stdin=TIMED["samples"]).stderr
+    assert "line 1 is taken for a row" in sort("-", ROWS_AS_READ, stdin="0,1\n5,5\n").stderr
+    assert "left out column 1 " in sort("-", ROWS_AS_READ, stdin=FRAME.to_csv()).stderr
+    assert "input.sample_rate" in sort("-", ROWS_AS_READ, stdin=TIMED["samples"]).stderr
 
 
 @given(
@@ -142,7 +142,7 @@ def test_guesses_are_told(sort):
 def test_a_bad_cell_is_never_skipped(sort, row, column, cell):
     cells = ROWS.astype(object)
     cells[row, column] = cell
-    message = sort("-", PLAIN, stdin=lines(rows=cells), status=1).stderr
+    message = sort("-", ROWS_AS_READ, stdin=lines(rows=cells), status=1).stderr
     assert f"stdin: line {row + 1}: " in message
     assert f"column {column + 1} " in message or "has 5 columns" in message
 
@@ -161,4 +161,4 @@ BAD_TEXT = {
 
 @pytest.mark.parametrize("cause", BAD_TEXT)
 def test_bad_text(sort, cause):
-    assert cause in sort("-", PLAIN, stdin=BAD_TEXT[cause], status=1).stderr
+    assert cause in sort("-", ROWS_AS_READ, stdin=BAD_TEXT[cause], status=1).stderr

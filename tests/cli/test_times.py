@@ -1,9 +1,8 @@
 """Timestamps that are out of order, repeated, reset, damaged or a day long."""
 
-import csv
-
 import numpy as np
 import pytest
+from helpers import read_table
 from neurons import accuracies, neuron, together
 from rigs import write_neuralynx
 
@@ -30,7 +29,7 @@ def sort_timed(sort, fresh_path):
 
 def assert_right(result, truth):
     assert accuracies(truth, result.labels).min() > 0.98
-    units = list(csv.DictReader((result.path / "units.csv").read_text().splitlines()))
+    units = read_table(result.path / "units.csv")
     assert [unit["verdict"] for unit in units] == ["good"] * 3
     assert [float(unit["rate"]) for unit in units] == pytest.approx([800 / SECONDS] * 3, rel=0.1)
 

@@ -41,7 +41,7 @@ def stamps(result):
     return np.array([int(line.split(",")[1]) for line in lines], np.int64)
 
 
-def assert_same(result, raw, clock=None, rate=RATE):
+def assert_sorted_as_raw(result, raw, clock=None, rate=RATE):
     """`clock` holds the timestamp of each sample."""
     expected = stamps(raw) if clock is None else clock[stamps(raw)]
     np.testing.assert_array_equal(stamps(result), expected)
@@ -93,17 +93,19 @@ def test_ncs_files_are_channels_in_natural_order(sort, plain, frames, tmp_path):
     np.testing.assert_allclose((samples * channels["gain"])[:, order], frames * 0.25)
     assert reader.global_t_start == pytest.approx(EPOCH / 1e6, abs=1e-6)
     result = sort(tmp_path, QUICK)
-    assert_same(result, plain, microseconds(frames), 1e6)
+    assert_sorted_as_raw(result, plain, microseconds(frames), 1e6)
     assert_gain(result, plain, 0.25)
     assert "4 channels are sorted as one group" in result.stderr
     assert (result.summary["timestamp_rate"], plain.summary["timestamp_rate"]) == (1e6, RATE)
-    assert_same(sort(None, None, "-p", result.path / "run.prm"), plain, microseconds(frames), 1e6)
+    assert_sorted_as_raw(
+        sort(None, None, "-p", result.path / "run.prm"), plain, microseconds(frames), 1e6
+    )
 
 
 def test_partly_valid_records_lose_nothing(sort, plain, frames, tmp_path):
     write_ncs(tmp_path, frames, microseconds(frames), [512] * 9 + [100, 0, 412] + [512] * 80)
     result = sort(tmp_path, QUICK)
-    assert_same(result, plain, microseconds(frames), 1e6)
+    assert_sorted_as_raw(result, plain, microseconds(frames), 1e6)
     assert "gaps" not in result.stderr
 
 
@@ -119,7 +121,7 @@ def test_the_step_at_a_gap_makes_no_spike(sort, sort_around, frames, tmp_path):
 
 def test_an_old_rig_s_rate_comes_from_its_clock(sort, plain, frames, tmp_path):
     write_ncs(tmp_path, frames, microseconds(frames), rate=24691)
-    assert_same(sort(tmp_path, QUICK), plain, microseconds(frames), 1e6)
+    assert_sorted_as_raw(sort(tmp_path, QUICK), plain, microseconds(frames), 1e6)
     assert sort(tmp_path, QUICK | {"input.sample_rate": 24990}).summary["sample_rate"] == 24990
 
 
@@ -144,7 +146,9 @@ def test_short_and_empty_channels(sort, sort_raw, frames, tmp_path):
     paths[0].write_bytes(paths[0].read_bytes()[:16384])
     paths[2].write_bytes(paths[2].read_bytes()[:-100])
     result = sort(tmp_path, QUICK)
-    assert_same(result, sort_raw(frames[:-512] * np.int16([0, 1, 1, 1])), microseconds(frames), 1e6)
+    assert_sorted_as_raw(
+        result, sort_raw(frames[:-512] * np.int16([0, 1, 1, 1])), microseconds(frames), 1e6
+    )
     assert "CSC10.ncs: its last record is cut short" in result.stderr
 
 
@@ -163,7 +167,7 @@ def test_each_version_of_rhd(sort, plain, frames, tmp_path, version):
     clock = np.arange(len(frames)) + (-3000 if version >= (1, 2) else 2**31)
     path = write_rhd(tmp_path / "a.rhd", frames, clock, version)
     np.testing.assert_array_equal(neo_samples(IntanRawIO(path)).astype(int) - 32768, frames)
-    assert_same(sort(path, QUICK), plain, clock)
+    assert_sorted_as_raw(sort(path, QUICK), plain, clock)
 
 
 def test_rhd_files_join_end_to_end(sort, plain, sort_around, frames, tmp_path):
@@ -172,7 +176,7 @@ def test_rhd_files_join_end_to_end(sort, plain, sort_around, frames, tmp_path):
     last = write_rhd(tmp_path / "rat_10.RHD", frames[12800:], clock[12800:])
     last.write_bytes(last.read_bytes() + bytes(99))
     result = sort(tmp_path, QUICK)
-    assert_same(result, plain, clock)
+    assert_sorted_as_raw(result, plain, clock)
     assert_gain(result, plain, 0.195)
     assert "cut short" in result.stderr
 
@@ -190,7 +194,7 @@ def test_an_rhd_header_with_its_frames_apart(sort, plain, frames, tmp_path, name
     (tmp_path / "info.rhd").write_bytes(rhd_header((3, 0)))
     frames.tofile(tmp_path / "amplifier.dat")
     clock.tofile(tmp_path / "time.dat")
-    assert_same(sort(tmp_path / name, QUICK | {"input.groups": 4}), plain, clock)
+    assert_sorted_as_raw(sort(tmp_path / name, QUICK | {"input.groups": 4}), plain, clock)
 
 
 def test_an_rhd_header_that_claims_too_much(sort, tmp_path):
@@ -210,7 +214,7 @@ def test_open_ephys_by_any_of_its_names(sort, plain, frames, tmp_path, old):
     names = [stream / "continuous.dat", stream.parents[1] / "structure.oebin"]
     for path in names if old else [session, stream]:
         result = sort(path, QUICK | ({"input.groups": 4} if old else {}))
-        assert_same(result, plain, clock)
+        assert_sorted_as_raw(result, plain, clock)
         assert_gain(result, plain, 0.195)
         assert "auxiliary channels are left out: 2 of 6" in result.stderr
 
@@ -237,7 +241,7 @@ def test_open_ephys_choices(sort, plain, frames, tmp_path):
     second = write_open_ephys(tmp_path, frames[9000:], clock[9000:], 2, [stream_entry("B", "ab")])
     assert "experiment1/recording2" in sort(tmp_path, status=1).stderr
     assert "continuous/B (2 channels" in sort(second.parents[1], status=1).stderr
-    assert_same(sort(first.parents[1], QUICK, second), plain)
+    assert_sorted_as_raw(sort(first.parents[1], QUICK, second), plain)
     assert "has 6 channels" in sort(second, {"input.channels": 4}, status=2).stderr
 
 
@@ -258,7 +262,7 @@ def test_a_real_rhd(sort, sort_raw, shared):
     settings = {"input.groups": [[0, 31, 32, 63]], "detect.threshold": 2.5}
     raw = sort_raw(np.ascontiguousarray(neo_samples(IntanRawIO(path))), 20000, settings)
     assert len(stamps(raw)) > 10
-    assert_same(sort(path, QUICK | settings), raw, rate=20000)
+    assert_sorted_as_raw(sort(path, QUICK | settings), raw, rate=20000)
 
 
 def test_a_real_ncs(sort, shared):
@@ -272,14 +276,14 @@ def test_a_real_ncs(sort, shared):
 )
 def test_a_narrow_matrix_is_a_recording(sort, plain, frames, arrange):
     result = sort(arrange(frames), QUICK | {"input.sample_rate": RATE})
-    assert_same(result, plain)
+    assert_sorted_as_raw(result, plain)
     assert "read as a recording of 46080 samples on 4 channels" in result.stderr
 
 
 def test_a_vector_is_a_recording_and_needs_its_rate(sort, sort_raw, frames):
     assert "add -s input.sample_rate" in sort(frames[:, 0], status=2).stderr
     result = sort(frames[:, 0], QUICK | {"input.sample_rate": RATE})
-    assert_same(result, sort_raw(frames[:, :1].copy()))
+    assert_sorted_as_raw(result, sort_raw(frames[:, :1].copy()))
 
 
 def test_real_traces_are_told_by_their_values(sort, shared):

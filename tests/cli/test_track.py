@@ -1,12 +1,12 @@
 """Units of separately sorted days are linked into cells."""
 
-import csv
 import itertools
 import shutil
 
 import numpy as np
 import probes
 import pytest
+from helpers import read_table
 from neurons import neuron, together
 
 DAYS = ([0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 6], [1, 2, 3, 4, 6, 8])
@@ -46,8 +46,7 @@ def days(sort, fresh_path):
 def track(run, fresh_path):
     def track_results(*results):
         run("track", *results, "-o", out := fresh_path())
-        with (out / "tracks.csv").open() as file:
-            lines = [{key: float(line[key]) for key in line} for line in csv.DictReader(file)]
+        lines = [{key: float(line[key]) for key in line} for line in read_table(out / "tracks.csv")]
         return out, lines
 
     return track_results

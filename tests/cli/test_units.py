@@ -1,9 +1,8 @@
 """cluster.k = auto: finding the units."""
 
-import csv
-
 import numpy as np
 import pytest
+from helpers import read_table
 from neurons import accuracies, neuron, together
 from sklearn.datasets import make_blobs
 
@@ -204,7 +203,7 @@ def test_small_neurons_stand_out_of_the_thresholds_background(sort_timed, seed):
 
 def test_the_good_units_of_a_real_tetrode_come_back_with_other_seeds(sort, shared):
     first, *others = (sort(shared / "data/neuralynx/Sample1.ntt", {"seed": s}) for s in (1, 2, 3))
-    units = csv.DictReader((first.path / "units.csv").read_text().splitlines())
+    units = read_table(first.path / "units.csv")
     good = [unit["verdict"] == "good" for unit in units]
     assert any(good)
     for other in others:

@@ -1,9 +1,8 @@
 """The default sort with every stage on the GPU, against the same sort on the CPU."""
 
-import csv
-
 import numpy as np
 import pytest
+from helpers import read_table
 
 pytestmark = pytest.mark.usefixtures("card")
 
@@ -24,8 +23,7 @@ def assert_all_on_gpu(summary):
 
 
 def measures(result):
-    with (result.path / "units.csv").open() as file:
-        rows = list(csv.DictReader(file))
+    rows = read_table(result.path / "units.csv")
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 

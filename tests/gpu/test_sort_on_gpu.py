@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import blobs, blobs_and_centres
 
 pytestmark = pytest.mark.usefixtures("card")
 
@@ -16,13 +17,6 @@ METHODS = {
         for covariance in ["full", "diagonal", "tied", "spherical"]
     },
 }
-
-
-def blobs(count, columns, k, spread=2.0):
-    """Rows with unit noise, and their centres."""
-    random = np.random.default_rng(count)
-    centres = spread * random.normal(size=(k, columns))
-    return centres[np.arange(count) % k] + random.normal(size=(count, columns)), centres
 
 
 def fixed_work(method, k, precision):
@@ -80,14 +74,14 @@ def test_householder_over_several_stacks_with_a_dead_column(sort):
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("method", METHODS)
 def test_clustering_agrees_with_the_cpu(sort, method, precision, m_step):
-    data, _ = blobs(6001, 10, 6, spread=1.5)
+    data = blobs(6001, 10, 6, spread=1.5)
     assert_same_units(*on_both(sort, data, fixed_work(method, 6, precision), m_step), precision)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("columns", [3, 8, 13, 18, 24, 27, 32, 33])
 def test_each_width_that_has_kernels_of_its_own(sort, columns, precision):
-    data, _ = blobs(5003, columns, 5, spread=0.8)
+    data = blobs(5003, columns, 5, spread=0.8)
     for method in ["kmeans", "t"]:
         assert_same_units(*on_both(sort, data, fixed_work(method, 5, precision)), precision)
 
@@ -103,13 +97,13 @@ def test_each_width_that_has_kernels_of_its_own(sort, columns, precision):
     ],
 )
 def test_wide_rows_and_many_clusters(sort, method, count, columns, k):
-    data, _ = blobs(count, columns, k)
+    data = blobs(count, columns, k)
     assert_same_units(*on_both(sort, data, fixed_work(method, k, "double")), "double")
 
 
 @pytest.mark.parametrize("method", ["kmeans", "full", "t"])
 def test_close_clusters_far_from_the_origin_keep_their_accuracy(sort, method):
-    data, centres = blobs(8000, 8, 4, spread=1.5)
+    data, centres = blobs_and_centres(8000, 8, 4, spread=1.5)
     sides = np.array([1000, 1000, -1000, -1000])[:, None]
     data += np.tile(sides, (2000, 1))
     settings = {
@@ -125,7 +119,7 @@ def test_close_clusters_far_from_the_origin_keep_their_accuracy(sort, method):
 @pytest.mark.parametrize("method", ["kmeans", "full", "t"])
 def test_same_bytes_from_run_to_run(sort, method):
     """There are enough rows to give every block of a large card several tiles."""
-    data = blobs(400_000, 12, 9)[0].astype(np.float32)
+    data = blobs(400_000, 12, 9).astype(np.float32)
     settings = {**fixed_work(method, 9, "single"), "pca.components": 8, "compute.device": "gpu"}
     first, second = (sort(data, {**settings, "compute.threads": threads}) for threads in (1, 4))
     for name in ["labels.npy", "features.npy", "templates.npy", "model.json"]:
@@ -134,7 +128,7 @@ def test_same_bytes_from_run_to_run(sort, method):
 
 def test_a_hidden_card_is_a_clear_error(sort):
     settings = {"cluster.k": 2, "compute.device": "gpu"}
-    result = sort(blobs(20, 2, 2)[0], settings, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
+    result = sort(blobs(20, 2, 2), settings, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
     assert "no usable card" in result.stderr
 
 
@@ -159,7 +153,7 @@ SHARINGS = {
 @pytest.mark.parametrize("method", ["kmeans", "t"])
 def test_shared_and_passing_rows_agree_with_the_cpu(sort, method, sharing):
     """The features take 16 MB, twice the cap."""
-    data, _ = blobs(250_001, 10, 6, spread=1.5)
+    data = blobs(250_001, 10, 6, spread=1.5)
     settings = {**fixed_work(method, 6, "double"), "pca.components": 8, "pca.qr": "householder"}
     cpu = sort(data, {**settings, "compute.device": "cpu"})
     gpu = sort(data, {**settings, "compute.device": "gpu", **SHARINGS[sharing]})
@@ -170,13 +164,13 @@ def test_shared_and_passing_rows_agree_with_the_cpu(sort, method, sharing):
 
 def test_a_card_that_is_not_there_is_a_clear_error(sort):
     settings = {"cluster.k": 2, "compute.device": "gpu", "compute.gpus": "0,1023"}
-    assert "no card 1023" in sort(blobs(20, 2, 2)[0], settings, status=1).stderr
+    assert "no card 1023" in sort(blobs(20, 2, 2), settings, status=1).stderr
 
 
 def test_groups_that_share_a_card_at_once_give_the_same_bytes(run, fresh_path):
     files = [fresh_path(".npy") for _ in range(8)]
     for index, file in enumerate(files):
-        np.save(file, blobs(20_000 + index, 16, 32)[0])
+        np.save(file, blobs(20_000 + index, 16, 32))
     settings = {**fixed_work("kmeans", 32, "single"), "compute.device": "gpu"}
     models = []
     for threads in (1, 8):
@@ -191,14 +185,14 @@ def test_groups_that_share_a_card_at_once_give_the_same_bytes(run, fresh_path):
 def test_kmeans_under_other_metrics_agrees_with_the_cpu(sort, metric):
     settings = {**fixed_work("kmeans", 6, "double"), "cluster.metric": metric}
     order = {"cluster.order": 3} if metric == "minkowski" else {}
-    cpu, gpu = on_both(sort, blobs(5000, 40, 6)[0], settings | order)
+    cpu, gpu = on_both(sort, blobs(5000, 40, 6), settings | order)
     assert np.array_equal(cpu.labels, gpu.labels)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
 def test_knn_agrees_with_the_cpu(run, fresh_path, metric):
     data, found = fresh_path(".npy"), []
-    np.save(data, blobs(3000, 70, 4)[0].astype(np.float32) + 50)
+    np.save(data, blobs(3000, 70, 4).astype(np.float32) + 50)
     for device in ("cpu", "gpu"):
         out = fresh_path()
         run("knn", data, "-o", out, settings={"cluster.metric": metric, "compute.device": device})

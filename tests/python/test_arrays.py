@@ -24,7 +24,7 @@ def times(root):
     return np.load(root / "data/tetrode/times.npy")
 
 
-def assert_same(ours, theirs):
+def assert_same_groups(ours, theirs):
     """`theirs` may have been loaded, and so have lost digits."""
     for one, other in zip(ours.groups, theirs.groups, strict=True):
         for name in ("number", "channels", "in_microvolts"):
@@ -85,7 +85,7 @@ def test_waveforms_sort_as_by_the_command(
     folder = sort(data / "waveforms.npy", {"input.times": data / "times.npy"}).path
     result = sieve.sort(waveforms, times=times)
     assert len(result.units) == 5
-    assert_same(result, sieve.load(folder))
+    assert_same_groups(result, sieve.load(folder))
     header = (folder / "units.csv").read_text().splitlines()[0].split(",")
     names = {field.name for field in dataclasses.fields(sieve.Unit)}
     assert {*header} == names - {"x", "depth", "channel"}  # which only a dense probe has
@@ -97,19 +97,19 @@ def test_strides_and_types_change_nothing(sieve, waveforms, layout):
     for rows in (waveforms, waveforms.transpose(0, 2, 1), waveforms.reshape(-1, 128)):
         plain = sieve.sort(np.ascontiguousarray(rows), QUICK)
         assert plain.group.templates.shape == (5, 4, 32)
-        assert_same(sieve.sort(LAYOUTS[layout](rows), QUICK), plain)
+        assert_same_groups(sieve.sort(LAYOUTS[layout](rows), QUICK), plain)
 
 
 def test_a_trace_sorts_as_by_the_command(sieve, sort, two_tetrodes, tmp_path):
     wanted = sieve.load(sort(two_tetrodes, TETRODES).path)
     assert [group.channels for group in wanted.groups] == [(0, 1, 2, 3), (4, 5, 6, 7)]
     assert all(group.units for group in wanted.groups)
-    assert_same(sieve.sort(two_tetrodes, TETRODES, output=tmp_path), wanted)
+    assert_same_groups(sieve.sort(two_tetrodes, TETRODES, output=tmp_path), wanted)
     for layout in LAYOUTS.values():
-        assert_same(
+        assert_same_groups(
             sieve.sort(layout(two_tetrodes), TETRODES, model=tmp_path), sieve.load(tmp_path)
         )
-    assert_same(sieve.sort(two_tetrodes.T, prm=tmp_path / "run.prm"), wanted)
+    assert_same_groups(sieve.sort(two_tetrodes.T, prm=tmp_path / "run.prm"), wanted)
     with pytest.raises(ValueError, match="2 groups"):
         _ = wanted.labels
 
@@ -118,7 +118,7 @@ def test_a_group_with_no_spikes(sieve, two_tetrodes, tmp_path):
     trace = two_tetrodes[:50000, :2] * np.array([1, 0], np.int16)
     result = sieve.sort(trace, {"input.groups": 1}, sample_rate=25000, output=tmp_path)
     assert len(result.groups[1].labels) == 0
-    assert_same(result, sieve.load(tmp_path))
+    assert_same_groups(result, sieve.load(tmp_path))
 
 
 def test_features_and_settings_of_every_kind(sieve, root):
@@ -143,10 +143,10 @@ def test_gains_scale_the_templates(sieve, waveforms, gains):
 def test_a_folder_serves_as_any_other(sieve, run, waveforms, times, tmp_path):
     out, given = tmp_path / "out", {"times": times, "sample_rate": 25000}
     result = sieve.sort(waveforms, QUICK | {"output.export": ["klusters"]}, output=out, **given)
-    assert_same(result, sieve.load(out))
+    assert_same_groups(result, sieve.load(out))
     assert list(out.glob("klusters/*.spk.*"))
     assert "array in a program's memory" in (out / "run.prm").read_text()
-    assert_same(sieve.sort(waveforms, times=times, prm=out / "run.prm"), result)
+    assert_same_groups(sieve.sort(waveforms, times=times, prm=out / "run.prm"), result)
     assert_array_equal(sieve.sort(waveforms[500:], model=out).labels, result.labels[500:])
     assert "no input" in run("sort", "-p", out / "run.prm", "-o", tmp_path / "x", status=2).stderr
     assert "an array in memory" in run("export", out, "phy").stderr
