@@ -52,6 +52,8 @@ sources += files(
   'stream/decode_text.c',
   'stream/given_groups.c',
   'stream/groups.c',
+  'stream/probe_log.c',
+  'stream/probe_result.c',
   'stream/result.c',
   'stream/stream.c',
   'stream/trace/clock.c',

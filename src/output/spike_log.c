@@ -23,7 +23,7 @@ static void descriptor_free(const struct descriptor *descriptor)
 static struct descriptor open_file(const struct spike_log *log)
 {
     return (struct descriptor){stream_directory_open(log->folder, log->group_folder,
-                                                     STREAM_SPIKES_NAME, O_RDWR | O_APPEND)};
+                                                     log->name, O_RDWR | O_APPEND)};
 }
 
 static void gather(struct spike_log *log, const void *bytes, size_t size)
@@ -33,7 +33,7 @@ static void gather(struct spike_log *log, const void *bytes, size_t size)
 }
 
 /* Says whether the file has a header already. */
-static bool take_up(const struct spike_log *log, bool *begun, sieve_error *error)
+static bool take_up(struct spike_log *log, bool *begun, sieve_error *error)
 {
     const struct directory *place = &log->folder->place;
     const off_t start = (off_t)stream_spikes_header_bytes(&log->header);
@@ -47,22 +47,16 @@ static bool take_up(const struct spike_log *log, bool *begun, sieve_error *error
     if (*begun &&
         memcmp(&old, &log->header, offsetof(struct stream_spikes_header, sample_rate)) != 0)
         return FAIL(error, SIEVE_BAD_INPUT,
-                    "%s: the " STREAM_SPIKES_NAME
-                    " of group %d is not of this model's spikes; move "
-                    "it away, or choose another folder for -o",
-                    place->destination, log->header.group);
-    return ftruncate(file.number, *begun ? size - (size - start) % record : 0) == 0 ||
+                    "%s: the %s of group %d does not hold this model's spikes; move it away, or "
+                    "choose another folder for -o",
+                    place->destination, log->name, log->header.group);
+    log->count = *begun ? (size - start) / record : 0;
+    return ftruncate(file.number, *begun ? start + log->count * record : 0) == 0 ||
            directory_failed(place, error);
 }
 
-bool spike_log_open(const struct stream_directory *folder, bool grouped, int group,
-                    const struct model *model, double sample_rate, struct spike_log *log,
-                    sieve_error *error)
+bool spike_log_open(struct spike_log *log, const double *microvolts, sieve_error *error)
 {
-    *log =
-        (struct spike_log){folder, grouped ? group : -1,
-                           .header = {STREAM_SPIKES_MAGIC, group, model->channels, model->samples,
-                                      model->kind == KIND_FEATURES, sample_rate}};
     bool begun = false;
     TRY(take_up(log, &begun, error));
     log->room = GATHERED_BYTES + stream_spikes_header_bytes(&log->header) +
@@ -72,8 +66,8 @@ bool spike_log_open(const struct stream_directory *folder, bool grouped, int gro
     if (begun)
         return true;
     gather(log, &log->header, sizeof log->header);
-    for (int channel = 0; channel < model->channels; channel++)
-        gather(log, &(double){model->microvolts ? model->microvolts[channel] : 0}, sizeof(double));
+    for (int channel = 0; channel < log->header.channels; channel++)
+        gather(log, &(double){microvolts ? microvolts[channel] : 0}, sizeof(double));
     return spike_log_flush(log, error);
 }
 
@@ -82,9 +76,12 @@ void spike_log_free(struct spike_log *log)
     pool_free(&log->pool);
 }
 
-bool spike_log_add(struct spike_log *log, struct stream_spike spike, const float *values,
+bool spike_log_add(struct spike_log *log, const sieve_answer *answer, const void *values,
                    sieve_error *error)
 {
+    const struct stream_spike spike = {answer->sample, answer->seconds, answer->unit,
+                                       answer->probability};
+    log->count++;
     gather(log, &spike, sizeof spike);
     gather(log, values, stream_spikes_record_bytes(&log->header) - sizeof spike);
     return log->held < GATHERED_BYTES || spike_log_flush(log, error);

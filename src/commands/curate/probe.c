@@ -1,7 +1,9 @@
 /* Curating the result of a dense probe. It keeps no waveforms, so its recording is matched again,
- * which finds the same spikes, and they are measured under their new labels. */
+ * which finds the same spikes, and they are measured under their new labels. A stream's
+ * result has the matches that it kept in place of a recording. */
 #include "commands/curate/curation.h"
 #include "commands/export/stored_arrays.h"
+#include "commands/stream/probe_result.h"
 #include "model/learn_probe.h"
 #include "output/edits.h"
 
@@ -29,20 +31,22 @@ static bool check_spikes(const struct curation *curation, int index, sieve_error
     TRY(stored->count == 0 ||
         stored_arrays_frames(stored->folder, stored->count, &pool, &frames, error));
     return (found->rows.count == stored->count &&
-            (!frames || memcmp(frames, found->frames, stored->count * sizeof *frames) == 0)) ||
+            (!frames || !found->frames || memcmp(frames, found->frames, stored->count * sizeof *frames) == 0)) ||
            FAIL(error, SIEVE_BAD_INPUT,
                 "%s: does not give the spikes that %s has; name the original with -s "
                 "input.path=FILE, on the kind of processor that sorted it, or sort again",
-                curation->run.input.recording.name, stored->folder);
+                found->name, stored->folder);
 }
 
 static bool match_again(struct curation *curation, const sieve_observer *observer,
                         sieve_error *error)
 {
-    TRY(groups_sort_recording(&curation->run.input.recording, curation->run.groups, observer,
-                              error));
-    for (int i = 0; i < curation->run.group_count; i++)
-        TRY(check_spikes(curation, i, error));
+    const struct run *run = &curation->run;
+    TRY(!run->input.continuous ||
+        groups_sort_recording(&run->input.recording, run->groups, observer, error));
+    for (int i = 0; i < run->group_count; i++)
+        TRY((run->input.continuous || probe_result_make(&run->groups[i], error)) &&
+            check_spikes(curation, i, error));
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "commands/export/names.h"
 #include "commands/export/session_view.h"
 #include "commands/export/view.h"
+#include "commands/stream/probe_result.h"
 #include "commands/stream/result.h"
 #include "compute/blas_hold.h"
 #include "input/infer/resolve_layout.h"
@@ -298,7 +299,8 @@ bool sieve_export(const char *result, const sieve_settings *settings, bool repla
         stored_result_open(result, &context.result, error));
     AUTO(run) run = {.settings = stored_input_settings(context.result.settings, settings)};
     context.settings = &run.settings;
-    if (settings->input.path || is_available(&run.settings.input, observer)) {
+    if (!probe_result_is_input(run.settings.input.path) &&
+        (settings->input.path || is_available(&run.settings.input, observer))) {
         TRY(stored_input_is_probe(&context.result)
                 ? stored_input_open_recording(&context.result, &run, error)
                 : stored_input_open(&context.result, observer, &run, error));

@@ -4,6 +4,7 @@
 #include "base/json_file.h"
 #include "commands/export/stored_arrays.h"
 #include "commands/sort/given_model.h"
+#include "commands/stream/probe_result.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -154,9 +155,21 @@ bool stored_input_open_recording(const struct stored_result *result, struct run 
     return fits || refuse(result, run->settings.input.path, error);
 }
 
+static bool open_stream_matches(const struct stored_result *result, struct run *run,
+                                sieve_error *error)
+{
+    TRY(input_open(&run->settings.input, NULL, &run->input, error));
+    TRY((result->group_count > 1 || keep_own_group(result, run, error)) &&
+        run_make_groups(run, error));
+    return run->group_count == result->group_count ||
+           FAIL(error, SIEVE_BAD_INPUT, "%s: has other groups than its input", result->path);
+}
+
 bool stored_input_open_probes(const struct stored_result *result, struct run *run,
                               sieve_error *error)
 {
+    if (probe_result_is_input(run->settings.input.path))
+        return open_stream_matches(result, run, error);
     struct channel_group *groups = TAKE(&run->pool, struct channel_group, result->group_count);
     TRY(pool_check(&run->pool, error) && stored_input_open_recording(result, run, error));
     for (int i = 0; i < result->group_count; i++) {

@@ -68,6 +68,7 @@ void groups_free(struct groups *groups)
         if (groups->by_number[number]) {
             open_online_sorter_free(&groups->by_number[number]->sorter);
             spike_log_free(&groups->by_number[number]->log);
+            spike_log_free(&groups->by_number[number]->waveform_log);
         }
     model_free(&groups->common);
     pool_free(&groups->pool);
@@ -186,25 +187,36 @@ static bool keeps(const struct groups *groups, const sieve_answer *answer)
     return groups->folder && (answer->unit > 0 || groups->by_number[answer->group]->log.bytes);
 }
 
+struct spike_log groups_describe_log(const struct groups *groups, int number)
+{
+    const struct model *model = online_model(groups->by_number[number]->sorter.online);
+    return (struct spike_log){groups->folder,
+                              groups->settings->stream.groups == TOGGLE_ON ? number : -1,
+                              STREAM_SPIKES_NAME,
+                              .header = {STREAM_SPIKES_MAGIC, number, model->channels, model->samples,
+                                         model->kind == KIND_FEATURES, groups->sample_rate}};
+}
+
 bool groups_keep_spike(const struct groups *groups, const sieve_answer *answer, const float *values,
                        sieve_error *error)
 {
     if (!keeps(groups, answer))
         return true;
     struct live_group *group = groups->by_number[answer->group];
-    const struct model *model = online_model(group->sorter.online);
-    const struct stream_spike spike = {answer->sample, answer->seconds, answer->unit,
-                                       answer->probability};
-    TRY(group->log.bytes ||
-        spike_log_open(groups->folder, groups->settings->stream.groups == TOGGLE_ON, answer->group,
-                       model, groups->sample_rate, &group->log, error));
-    return spike_log_add(&group->log, spike, values, error);
+    if (!group->log.bytes) {
+        group->log = groups_describe_log(groups, answer->group);
+        TRY(spike_log_open(&group->log, online_model(group->sorter.online)->microvolts, error));
+    }
+    return spike_log_add(&group->log, answer, values, error);
 }
 
 bool groups_flush_spikes(const struct groups *groups, sieve_error *error)
 {
-    for (int number = 0; number < groups->end; number++)
-        TRY(!groups->by_number[number] || spike_log_flush(&groups->by_number[number]->log, error));
+    for (int number = 0; number < groups->end; number++) {
+        struct live_group *group = groups->by_number[number];
+        TRY(!group ||
+            (spike_log_flush(&group->waveform_log, error) && spike_log_flush(&group->log, error)));
+    }
     return true;
 }
 

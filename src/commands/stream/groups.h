@@ -18,6 +18,7 @@ struct live_group {
     double latest, shift; /* the last spike's time as it came, and what the sorter's clock adds */
 
     struct spike_log log;
+    struct spike_log waveform_log; /* of a dense probe, whose `log` has no waveforms */
     float *restored; /* room for one cut spike, as it is kept there */
 
     int64_t spikes;
@@ -54,6 +55,9 @@ void groups_free(struct groups *groups);
 
 /* Fills in the unit and the probability of every spike that is not bad. */
 bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *error);
+
+/* A log for the spikes that the group's model takes. It is not open yet. */
+struct spike_log groups_describe_log(const struct groups *groups, int number);
 
 /* With a folder, keeps a spike whose values are as the model takes them. A group's log begins with
  * its first spike that has a unit. */

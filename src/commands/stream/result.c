@@ -5,12 +5,12 @@
 #include "commands/sort/across_groups.h"
 #include "commands/sort/given_model.h"
 #include "commands/sort/run.h"
+#include "commands/stream/probe_log.h"
+#include "commands/stream/probe_result.h"
 #include "compute/blas_hold.h"
-#include "formats/stream_spikes.h"
 
 #include <errno.h>
 #include <fcntl.h>
-
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -58,6 +58,8 @@ static bool list_spike_files(struct stream_result *result, sieve_error *error)
                                : result->path;
         TRY(pool_check(&result->pool, error));
         const char *path = pool_print(&result->pool, "%s/" STREAM_SPIKES_NAME, home);
+        if (path && access(path, F_OK) != 0)
+            path = pool_print(&result->pool, "%s/" STREAM_MATCHES_NAME, home);
         struct extra_path *extra = TAKE(&result->pool, struct extra_path, 1);
         TRY(pool_check(&result->pool, error));
         if (access(path, F_OK) != 0 || !model_exists(home, WHOLE_RESULT))
@@ -74,9 +76,8 @@ static bool list_spike_files(struct stream_result *result, sieve_error *error)
     return input->path ||
            FAIL(
                error, SIEVE_BAD_INPUT,
-               "%s: is a stream's folder without " STREAM_SPIKES_NAME ", as when no spike got a "
-               "unit, stream.keep_spikes was off, or the model was a dense probe's; sort the rig's "
-               "own file with -m instead",
+               "%s: is a stream's folder without any kept spikes, because none got a unit or "
+               "stream.keep_spikes was off; sort the rig's own file with -m instead",
                result->path);
 }
 
@@ -86,10 +87,11 @@ static bool describe_group(const struct stream_result *result, struct group *gro
 {
     struct model *model = &group->result.model;
     struct dataset *dataset = &group->dataset;
+    const int number = result->grouped ? group->number : WHOLE_RESULT;
+    if (probe_result_is_input(dataset->path))
+        return model_load(result->path, number, model, error) && probe_result_make(group, error);
     int32_t *labels = TAKE(&dataset->pool, int32_t, dataset->rows.count);
-    TRY(pool_check(&dataset->pool, error) &&
-        model_load_to_sort(result->path, result->grouped ? group->number : WHOLE_RESULT, model,
-                           error));
+    TRY(pool_check(&dataset->pool, error) && model_load_to_sort(result->path, number, model, error));
     for (int64_t row = 0; row < dataset->rows.count; row++) {
         const int32_t unit = stream_spikes_record(dataset, row).unit;
         labels[row] = unit > 0 && unit <= model->unit_count ? unit : 0;

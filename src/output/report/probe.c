@@ -9,6 +9,8 @@ enum { MOST_MOTION_BINS = 1000, MOST_MOTION_LEVELS = 9 };
 static float time_on_page(const struct page_data *page, double recorded)
 {
     const struct report *report = page->report;
+    if (!report->frames) /* a stream's motion begins at its first spike */
+        return (float)recorded;
     const double frame = recorded * report->group.sample_rate;
     int64_t before = 0;
     for (int64_t after = report->group.spikes; after - before > 1;) {

@@ -14,8 +14,8 @@ static const double FARTHEST = 3;
 /* A spike counts this much at every depth, so that one without neurons moves with the others. */
 static const double COMMON_SHARE = 0.02;
 
-bool live_motion_start(const struct probe_model *model, struct live_motion *motion,
-                       struct pool *pool, sieve_error *error)
+bool live_motion_allocate(const struct probe_model *model, double seconds, struct motion *motion,
+struct pool *pool, sieve_error *error)
 {
     const struct sites *sites = &model->preprocessing.sites;
     float lowest = INFINITY, highest = -INFINITY;
@@ -23,7 +23,13 @@ bool live_motion_start(const struct probe_model *model, struct live_motion *moti
         lowest = fminf(lowest, sites->positions[site].y);
         highest = fmaxf(highest, sites->positions[site].y);
     }
-    TRY(registration_start(MOTION_BIN_SECONDS, lowest, highest, &motion->motion, pool, error));
+    return registration_start(seconds, lowest, highest, motion, pool, error);
+}
+
+bool live_motion_start(const struct probe_model *model, struct live_motion *motion,
+                       struct pool *pool, sieve_error *error)
+{
+    TRY(live_motion_allocate(model, MOTION_BIN_SECONDS, &motion->motion, pool, error));
     motion->filters = TAKE(pool, struct depth_filter, motion->motion.depths);
     motion->least = template_bank_shift(&model->bank, 0);
     motion->most = template_bank_shift(&model->bank, model->bank.knots - 1);

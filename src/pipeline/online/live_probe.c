@@ -31,6 +31,10 @@ enum { STEPS_OF_A_GAIN = 3 };
 enum { UNIT_STEPS_JUDGED = 64, FEWEST_EXPECTED = 20 };
 static const float LARGE_THRESHOLD = 0.6F;
 
+/* A template's first so many waveforms are sampled, and then one in so many steps, which is about
+ * every ten seconds. A hop has room for only a few. */
+enum { FIRST_WAVEFORMS = 32, STEPS_A_WAVEFORM = 72, WAVEFORMS_A_HOP = 4 };
+
 struct probe_worker {
     struct probe_block *block;
     bool has_shifts; /* whether its templates lie at the probe's present shifts */
@@ -40,6 +44,10 @@ struct hop_findings {
     int count;
     struct matched_spike *spikes; /* whose frames count from the hop's first */
     float noise;                  /* the mean logarithm of a magnitude, in the model's deviations */
+
+    int waveform_count;
+    int waveform_spikes[WAVEFORMS_A_HOP]; /* the index of the spike that each is of */
+    float *waveforms;
 };
 
 static bool follows_motion(const struct live_probe *probe)
@@ -70,6 +78,11 @@ static void choose_shape(struct live_probe *probe)
                     probe->filters.delay;
 }
 
+static int64_t waveform_values(const struct live_probe *probe)
+{
+    return (int64_t)probe->model.preprocessing.sites.width * probe->model.detection.samples;
+}
+
 static bool take_memory(struct live_probe *probe, sieve_error *error)
 {
     struct pool *pool = &probe->pool;
@@ -80,11 +93,15 @@ static bool take_memory(struct live_probe *probe, sieve_error *error)
     probe->shifts = TAKE(pool, float, templates);
     probe->latest = TAKE(pool, int64_t, templates);
     probe->counts = TAKE(pool, int64_t, templates);
+    probe->waveform_counts = TAKE(pool, int64_t, templates);
+    probe->waveform_counts_before = TAKE(pool, int64_t, templates);
+    const int64_t values = probe->samples_waveforms ? WAVEFORMS_A_HOP * waveform_values(probe) : 0;
+    float *waveforms = TAKE(pool, float, (PROBE_STEP_HOPS * values));
     probe->workers = TAKE(pool, struct probe_worker, compute_threads(&probe->settings->compute));
     TRY(pool_check(pool, error));
     probe->worker_count = compute_threads(&probe->settings->compute);
     for (int hop = 0; hop < PROBE_STEP_HOPS; hop++)
-        probe->findings[hop].spikes = spikes + hop * templates;
+        probe->findings[hop] = (struct hop_findings){.spikes = spikes + hop * templates, .waveforms = waveforms + hop * values};
     for (int64_t i = 0; i < templates; i++)
         probe->latest[i] = INT32_MIN;
     return true;
@@ -131,6 +148,26 @@ static float measure_noise(const struct live_probe *probe, struct trace_view fil
     return count > 0 ? sum / (float)count : -INFINITY;
 }
 
+/* The choice rests on earlier steps alone, so it does not depend on how many hops come at once. */
+static void sample_waveform(const struct live_probe *probe, struct trace_view filtered,
+                            const struct matched_spike *spike, struct hop_findings *found)
+{
+    const struct probe_model *model = &probe->model;
+    const struct sites *sites = &model->preprocessing.sites;
+    if (found->waveform_count == WAVEFORMS_A_HOP ||
+        spike->template_id >= template_bank_units(&model->bank) ||
+        probe->waveform_counts_before[spike->template_id] >=
+            FIRST_WAVEFORMS + probe->steps / STEPS_A_WAVEFORM)
+        return;
+    const int32_t *channels = sites_channels(sites, template_site(&model->bank, spike->template_id));
+    const float *first = filtered.values + spike->frame - model->detection.before;
+    float *values = found->waveforms + found->waveform_count * waveform_values(probe);
+    for (int slot = 0; slot < sites->width; slot++, values += model->detection.samples)
+        memcpy(values, first + channels[slot] * filtered.pitch,
+               sizeof *values * model->detection.samples);
+    found->waveform_spikes[found->waveform_count++] = found->count;
+}
+
 /* `offset` is the hop's among the frames. NULL shifts are those that the block had last. */
 static void match_hop(const struct live_probe *probe, struct probe_block *block,
                       const struct rows *frames, int64_t offset, const float *shifts,
@@ -140,14 +177,17 @@ static void match_hop(const struct live_probe *probe, struct probe_block *block,
     struct rows own = *frames;
     own.data = (const char *)frames->data + (offset * probe->hop - probe->before) * own.row_stride;
     own.count = probe->before + probe->hop + probe->after;
-    found->noise = measure_noise(probe, operations->filter(block, &own));
+    const struct trace_view filtered = operations->filter(block, &own);
+    found->noise = measure_noise(probe, filtered);
     operations->whiten(block, &(struct frame_spans){0});
     const struct matched_spike *spikes = NULL;
     const int count = operations->match(block, shifts, &spikes);
     const int first = probe->shape.frames - probe->hop;
-    found->count = 0;
+    found->count = found->waveform_count = 0;
     for (int i = 0; i < count && found->count < probe->model.bank.count; i++)
         if (spikes[i].frame >= first - OVERLAP) {
+            if (probe->samples_waveforms)
+                sample_waveform(probe, filtered, &spikes[i], found);
             found->spikes[found->count] = spikes[i];
             found->spikes[found->count++].frame -= first;
         }
@@ -308,6 +348,8 @@ static void end_step(struct live_probe *probe)
 {
     const bool watched = probe->settings->input.check_model != TOGGLE_OFF, was = is_misfit(probe);
     probe->steps++;
+    memcpy(probe->waveform_counts_before, probe->waveform_counts,
+           sizeof *probe->waveform_counts * probe->model.bank.count);
     if (watched)
         judge_noise(probe);
     if (watched && probe->steps % UNIT_STEPS_JUDGED == 0)
@@ -322,15 +364,21 @@ static void end_step(struct live_probe *probe)
 
 /* A runner-up that was merged into the same unit adds to the spike's probability. */
 static struct probe_answer answer_spike(const struct live_probe *probe, int64_t frame,
-                                        const struct matched_spike *spike)
+                                        const struct hop_findings *found, int index)
 {
+    const struct matched_spike *spike = &found->spikes[index];
     const struct probe_model *model = &probe->model;
     const int32_t unit = is_misfit(probe) ? 0 : probe_spike_unit(model, spike);
     const bool merged = spike->runner_up >= 0 &&
                         spike->runner_up < template_bank_units(&model->bank) &&
                         probe_template_unit(model, spike->runner_up) == unit;
     const float probability = spike->probability + (merged ? spike->runner_up_probability : 0);
-    return (struct probe_answer){frame, unit, unit > 0 ? fminf(probability, 1) : 0};
+    struct probe_answer answer = {frame, unit, unit > 0 ? fminf(probability, 1) : 0, spike,
+                                  .shift = probe->shifts[spike->template_id]};
+    for (int i = 0; !is_misfit(probe) && i < found->waveform_count; i++)
+        if (found->waveform_spikes[i] == index)
+            answer.waveform = found->waveforms + i * waveform_values(probe);
+    return answer;
 }
 
 int live_probe_answer(struct live_probe *probe, int64_t hop, const struct probe_answer **answers)
@@ -338,8 +386,8 @@ int live_probe_answer(struct live_probe *probe, int64_t hop, const struct probe_
     const struct template_bank *bank = &probe->model.bank;
     const struct hop_findings *found = &probe->findings[hop % PROBE_STEP_HOPS];
     int count = 0;
-    for (const struct matched_spike *spike = found->spikes; spike < found->spikes + found->count;
-         spike++) {
+    for (int i = 0; i < found->count; i++) {
+        const struct matched_spike *spike = &found->spikes[i];
         const int64_t frame = hop * probe->hop + spike->frame;
         if (spike->template_id >= template_bank_units(bank) ||
             frame - probe->latest[spike->template_id] < probe->model.detection.samples / 8)
@@ -348,7 +396,8 @@ int live_probe_answer(struct live_probe *probe, int64_t hop, const struct probe_
         probe->counts[spike->template_id]++;
         if (!probe->other_scale)
             live_motion_add(&probe->motion, bank->positions[spike->template_id].y, spike);
-        probe->answers[count++] = answer_spike(probe, frame, spike);
+        probe->answers[count] = answer_spike(probe, frame, found, i);
+        probe->waveform_counts[spike->template_id] += probe->answers[count++].waveform != NULL;
     }
     probe->noise_sum += found->noise;
     if ((hop + 1) % PROBE_STEP_HOPS == 0)

@@ -15,6 +15,7 @@ struct live_probe {
     const char *name;
     const sieve_observer *observer;
     const struct sieve_settings *settings;
+    bool samples_waveforms; /* whether some of the answers are to come with their waveforms */
 
     struct probe_model model; /* with knots for the motion that may come */
     struct channel_filters filters;
@@ -35,6 +36,9 @@ struct live_probe {
     int64_t steps;
     int64_t *latest; /* each template's last frame */
 
+    /* Each template's waveforms so far, and as they were when the present step began. */
+    int64_t *waveform_counts, *waveform_counts_before;
+
     /* Since the fit was last judged. */
     double noise_sum;
     int64_t *counts; /* of each template's spikes */
@@ -53,6 +57,9 @@ struct probe_answer {
     int64_t frame;
     int32_t unit;
     float probability;
+    const struct matched_spike *match;
+    float shift;           /* of the tissue, at the template's depth */
+    const float *waveform; /* filtered, on the channels of the template's site at rest; or NULL */
 };
 
 /* The model must outlive the probe, and the probe must not move. */

@@ -1,6 +1,6 @@
 /* Sorting a trace with the models of dense probes, which share one buffer of its latest frames. */
+#include "commands/stream/probe_log.h"
 #include "commands/stream/trace/trace.h"
-#include "pipeline/online/live_probe.h"
 
 #include <string.h>
 
@@ -39,7 +39,8 @@ static bool open_probe(struct live_trace *trace, int index, sieve_error *error)
                     "a dense probe's model follows motion, but does not adapt; leave stream.adapt "
                     "out");
     *probe =
-        (struct live_probe){group->name, trace->groups->observer, .settings = &group->settings};
+        (struct live_probe){group->name, trace->groups->observer, &group->settings,
+.samples_waveforms = group->settings.output.dir && group->settings.stream.keep_spikes == TOGGLE_ON};
     TRY(live_probe_open(model->probe, probe, error));
     probes->hop = probes->each->hop;
     probes->before = (int)larger(probes->before, probe->before);
@@ -90,7 +91,7 @@ static bool answer_hop(struct live_trace *trace, int index, sieve_error *error)
             live_trace_spike(trace, spike->frame, trace->recording.groups[index].number);
         answer.unit = spike->unit;
         answer.probability = spike->probability;
-        TRY(live_trace_answer(trace, answer, error));
+        TRY(probe_log_add(trace->groups, &answer, spike, error) && live_trace_answer(trace, answer, error));
     }
     return true;
 }
