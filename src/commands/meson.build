@@ -62,6 +62,7 @@ sources += files(
   'stream/trace/review.c',
   'stream/trace/rewiring.c',
   'stream/trace/rig_groups.c',
+  'stream/trace/slip_watch.c',
   'stream/trace/trace.c',
   'stream/trace/wires.c',
   'stream/writer.c',

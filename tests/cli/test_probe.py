@@ -1,11 +1,13 @@
 """Sorting dense probes."""
 
 import json
+import os
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from conftest import Result
 from helpers import read_table
 from probes import NOISE, RATE, are_near, make_scene, pair_units, save_scene
 
@@ -253,6 +255,33 @@ def test_a_streams_spikes_depend_on_neither_threads_nor_type(still, still_result
     assert are_near(still_result.samples[still_result.samples < RATE], one.samples, 1).mean() > 0.95
     assert np.array_equal(one.samples, other.samples)
     assert np.array_equal(one.labels, other.labels)
+
+
+def test_a_streams_folder_is_reported_on_exported_and_curated(run, moving, moving_result, tmp_path):
+    """The stream is resumed after a kill that cost it the last of its waveforms."""
+    keys, folder = {"input.dtype": "int16"}, tmp_path / "live"
+    first, second = (part.tobytes() for part in np.split(moving.frames[: 6 * RATE], 2))
+    text = run("stream", "-m", moving_result.path, "-o", folder, settings=keys, stdin=first).stdout
+    os.truncate(folder / "waveforms.live", (folder / "waveforms.live").stat().st_size - 50_000)
+    text += run("stream", "-m", folder, "-o", folder, settings=keys, stdin=second).stdout
+    answers = np.loadtxt(text.splitlines(), delimiter=",", usecols=3)
+    result = Result(folder / "result", run("report", folder))
+    assert np.array_equal(result.labels, answers)
+    assert result.times[-1] > 5.9
+    depth = moving.contacts[:, 1].mean()
+    motion = np.load(result.path / "motion.npy").mean(axis=1)
+    assert abs(motion[-1] - motion[0] - swing(5.75, depth) + swing(0.25, depth)) < 3
+    for unit in paired(moving, moving_result)[1] - 1:
+        offline = moving_result.templates[unit].ravel()
+        assert np.corrcoef(result.templates[unit].ravel(), offline)[0, 1] > 0.8
+
+    run("export", folder, "phy")
+    assert len(np.load(folder / "phy/spike_times.npy")) == len(answers)
+    curated = Result(tmp_path / "new", run("curate", folder, "--merge", "1,2", "-o", tmp_path / "new"))
+    merged = len(result.templates) + 1
+    assert np.array_equal(curated.labels, np.where(np.isin(answers, [1, 2]), merged, answers))
+    again = run("stream", "-m", curated.path, settings=keys, stdin=first[: len(first) // 3]).stdout
+    assert merged in np.loadtxt(again.splitlines(), delimiter=",", usecols=3)
 
 
 def test_a_stream_converts_the_first_gain_and_no_later_one(still, still_result, live):

@@ -5,6 +5,7 @@ import resource
 
 import numpy as np
 import pytest
+from helpers import raw_settings_for
 from neurons import accuracies, neuron, together
 from wires import SECONDS, THREE, Rig
 
@@ -177,7 +178,7 @@ def test_a_trace_is_converted(live, rig, model, change):
     numbers, accuracy = rig.match(times, units, start=SECONDS - 6)
     assert numbers == model[1]
     assert accuracy > 0.95
-    assert ("1 value missing" in notes) == (change is lose_a_value)
+    assert ("lost 1 value" in notes) == (change is lose_a_value)
 
 
 @pytest.mark.parametrize("factor", [0.001, 0.5, 8])
@@ -207,3 +208,27 @@ def test_a_neuron_of_the_other_sign_is_found_however_late(live):
     times, units, notes = live(rig.trace)
     assert "both signs" in notes
     assert rig.match(times, units, start=SECONDS - 4)[1] > 0.9
+
+
+@pytest.mark.parametrize(("groups", "lost"), [(4, 1), (4, 6), (1, 1)])
+def test_values_lost_from_several_groups_are_allowed_for(run, sort, fresh_path, groups, lost):
+    """On separate wires, a neighbour's neuron is near enough to pass the test of the fit."""
+    wires = [[(200, 0.15, [1])], [(140, 0.2, [1])], [(260, 0.12, [1])]]
+    others = [(height, 1.2 * width, gains[::-1]) for height, width, gains in THREE]
+    rigs = map(Rig, wires if groups == 1 else [THREE, others])
+    frames = np.hstack([np.roll(rig.frames[:200_000], 999 * i, 0) for i, rig in enumerate(rigs)])
+    frames.tofile(path := fresh_path(".bin"))
+    keys = raw_settings_for(frames, 20000) | {"input.groups": groups}
+    model = sort(path, keys).path
+    damaged = np.delete(frames.ravel(), np.arange(lost) + frames[:50_000].size + 1)
+    whole, cut = (
+        run("stream", "-m", model, settings=keys | {"stream.replay": 1}, stdin=data.tobytes())
+        for data in (frames, damaged)
+    )
+    assert f"has lost {lost} value" in cut.stderr
+    assert "has lost" not in whole.stderr
+    right, found = (
+        {(time, unit) for time, unit in zip(*columns(process), strict=True) if time > 150_000}
+        for process in (whole, cut)
+    )
+    assert len(right & found) > 0.97 * len(right | found) > 50

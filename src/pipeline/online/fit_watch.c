@@ -5,18 +5,18 @@
 
 #include <math.h>
 
-enum { HALF_SAMPLE = FIT_WATCH_FIRST_SAMPLE, SAMPLE = 2 * HALF_SAMPLE };
+/* A test is made on half the sample, to be prompt, and again on the whole. */
+enum { HALF_SAMPLE = 128, SAMPLE = 2 * HALF_SAMPLE };
 
 /* The spikes until the next routine test. They double with each test that changes nothing. */
 enum { FIRST_ROUTINE = 512, LONGEST_ROUTINE = 1 << 16, LONGEST_ROUTINE_IN_MISFIT = 1 << 12 };
 
-/* A spike's misfit is 0 at the usual distance. It is bounded, so that one artefact counts little.
- */
+/* The bounds of a spike's misfit. */
 static const float LEAST_MISFIT = -1.5F, MOST_MISFIT = 2.5F;
 
 /* The running mean remembers this many spikes. It has changed once it has moved by so many of its
- * standard errors, within these bounds. The upper one is also what counts as far. */
-static const double MEMORY = 32, STANDARD_ERRORS = 4.5, LEAST_CHANGE = 0.25, FAR = 0.7;
+ * standard errors, but by no less than the last of these and no more than FIT_WATCH_FAR. */
+static const double MEMORY = 32, STANDARD_ERRORS = 4.5, LEAST_CHANGE = 0.25;
 
 /* Two conversions that undo each other leave a gain within this factor of 1. */
 static const double SAME_GAIN = 1.1;
@@ -79,18 +79,27 @@ static void resume(struct fit_watch *watch)
 /* After a burst of artefacts the misfit falls back to what it was, and no test need be awaited. */
 static bool has_recovered(const struct fit_watch *watch)
 {
-    return watch->fitting_level != 0 && watch->tested_level > watch->fitting_level + FAR &&
+    return watch->fitting_level != 0 && watch->tested_level > watch->fitting_level + FIT_WATCH_FAR &&
            watch->level < watch->fitting_level + LEAST_CHANGE;
+}
+
+double fit_watch_misfit(const struct model *model, float distance)
+{
+    const float logarithm = logf(distance / (float)model->mixture.dimensions);
+    return logarithm < LEAST_MISFIT ? LEAST_MISFIT : logarithm < MOST_MISFIT ? logarithm : MOST_MISFIT;
+}
+
+bool fit_watch_doubts(const struct fit_watch *watch)
+{
+    return watch->misfit ||
+           watch->level > watch->fitting_level + fmax(watch->tolerance, LEAST_CHANGE);
 }
 
 bool fit_watch_admits(struct fit_watch *watch, float distance)
 {
     if (!watch->model)
         return true;
-    const float logarithm = logf(distance / (float)watch->model->mixture.dimensions);
-    const double misfit = logarithm < LEAST_MISFIT  ? LEAST_MISFIT
-                          : logarithm < MOST_MISFIT ? logarithm
-                                                    : MOST_MISFIT;
+    const double misfit = fit_watch_misfit(watch->model, distance);
     watch->level += (misfit - watch->level) / MEMORY;
     if (watch->collecting && watch->summed < HALF_SAMPLE) {
         watch->summed++;
@@ -103,7 +112,7 @@ bool fit_watch_admits(struct fit_watch *watch, float distance)
         begin_test(watch);
     if (watch->misfit && has_recovered(watch))
         resume(watch);
-    const double far = watch->fitting_level + FAR;
+    const double far = watch->fitting_level + FIT_WATCH_FAR;
     return !watch->misfit && (watch->trusted || watch->level < far || misfit < far);
 }
 
@@ -130,25 +139,30 @@ static bool run_test(void *context, sieve_error *error)
     return model_check(&watch->copy, &rows, &watch->check, error);
 }
 
-/* A model that drifts is tested as it is at present. */
+bool fit_watch_copy_model(const struct fit_watch *watch, double time, struct model *present,
+                          sieve_error *error)
+{
+    struct mixture *mixture = &present->mixture;
+    TRY(model_copy(watch->model, present, error));
+    if (mixture->epochs <= 1 || !isfinite(time))
+        return true;
+    for (int component = 0; component < mixture->count; component++)
+        copy(mixture_mean(mixture, component),
+             mixture_path(mixture, component, mixture_epoch(mixture, time)), mixture->dimensions);
+    return mixture_reshape(mixture, mixture->count, 1, error);
+}
+
 static bool start_test(struct fit_watch *watch, double time, bool waits, sieve_error *error)
 {
-    struct mixture *mixture = &watch->copy.mixture;
     model_free(&watch->copy);
-    TRY(model_copy(watch->model, &watch->copy, error));
-    if (mixture->epochs > 1 && isfinite(time)) {
-        for (int component = 0; component < mixture->count; component++)
-            copy(mixture_mean(mixture, component),
-                 mixture_path(mixture, component, mixture_epoch(mixture, time)),
-                 mixture->dimensions);
-        TRY(mixture_reshape(mixture, mixture->count, 1, error));
-    }
+    TRY(fit_watch_copy_model(watch, time, &watch->copy, error));
     watch->tested = watch->sampled;
     return task_start(&watch->task, run_test, watch, waits ? TASK_INLINE : TASK_BACKGROUND, error);
 }
 
 void fit_watch_convert(struct fit_watch *watch, const struct conversion *conversion)
 {
+    abandon_test(watch);
     watch->conversion = *conversion;
     watch->conversions++;
     watch->misfit = false;
@@ -181,7 +195,7 @@ static void note_level(struct fit_watch *watch)
     const double variance = fmax(watch->squares / count - mean * mean, 0);
     const double error = sqrt(variance * (1 / count + 1 / (2 * MEMORY)));
     watch->tested_level = mean;
-    watch->tolerance = fmin(fmax(STANDARD_ERRORS * error, LEAST_CHANGE), FAR);
+    watch->tolerance = fmin(fmax(STANDARD_ERRORS * error, LEAST_CHANGE), FIT_WATCH_FAR);
 }
 
 static void report_drift(struct fit_watch *watch)
@@ -234,7 +248,6 @@ bool fit_watch_poll(struct fit_watch *watch, double time, bool waits, sieve_erro
     if (!watch->task.started || !(waits || task_is_done(&watch->task)))
         return true;
     TRY(task_finish(&watch->task, error));
-    watch->verdicts++;
     watch->trusted = false;
     take_verdict(watch);
     return true;

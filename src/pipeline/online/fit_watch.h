@@ -9,8 +9,8 @@
 #include "base/task.h"
 #include "pipeline/online/displacement.h"
 
-/* A test is made on so many spikes, to be prompt, and again on twice as many. */
-enum { FIT_WATCH_FIRST_SAMPLE = 128 };
+/* A misfit that exceeds the usual one by this much is far from the model. */
+static const double FIT_WATCH_FAR = 0.7;
 
 struct fit_watch {
     const struct model *model; /* NULL if nothing is watched */
@@ -21,7 +21,6 @@ struct fit_watch {
 
     struct conversion conversion; /* how the input differs from what the model takes */
     int conversions;              /* the times that this has changed */
-    int64_t verdicts;             /* so far. The last is in `check`, until the next test starts */
     bool misfit;
     struct displacement displacement; /* of a fixed model of waveforms. It belongs to the test */
     bool drift_reported;
@@ -52,6 +51,17 @@ void fit_watch_free(struct fit_watch *watch);
 /* Takes a spike's squared distance from the nearest component, and says whether it may be given a
  * unit. While the running mean is high and no test has excused it, only near spikes may. */
 bool fit_watch_admits(struct fit_watch *watch, float distance);
+
+/* The misfit of a spike at that distance. It is 0 at the usual distance, and is bounded, so that
+ * one artefact counts for little. */
+double fit_watch_misfit(const struct model *model, float distance);
+
+/* Whether the spikes have failed the test, or fit worse than when they last passed it. */
+bool fit_watch_doubts(const struct fit_watch *watch);
+
+/* Copies the model. One that drifts is copied as it is at this time, on the clock of its epochs. */
+bool fit_watch_copy_model(const struct fit_watch *watch, double time, struct model *present,
+                          sieve_error *error);
 
 /* Asks for a test. */
 void fit_watch_suspect(struct fit_watch *watch);

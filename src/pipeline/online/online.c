@@ -112,15 +112,31 @@ static void classify(struct online_sorter *online, const struct source *source, 
     online_find_nearest(online, features.rows, distances);
 }
 
+/* The spikes that were kept to learn from are in the terms of the last conversion. */
+static void forget_spikes(struct online_sorter *online)
+{
+    adaptation_forget(&online->adaptation);
+    online->relearning = false;
+}
+
 bool online_test_fit(struct online_sorter *online, bool waits, sieve_error *error)
 {
     const int conversions = online->watch.conversions;
     TRY(fit_watch_poll(&online->watch, online->time, waits, error));
-    if (online->watch.conversions != conversions) {
-        adaptation_forget(&online->adaptation);
-        online->relearning = false;
-    }
+    if (online->watch.conversions != conversions)
+        forget_spikes(online);
     return true;
+}
+
+void online_convert(struct online_sorter *online, const struct conversion *conversion)
+{
+    fit_watch_convert(&online->watch, conversion);
+    forget_spikes(online);
+}
+
+bool online_copy_model(const struct online_sorter *online, struct model *present, sieve_error *error)
+{
+    return fit_watch_copy_model(&online->watch, online->time, present, error);
 }
 
 /* While the spikes do not fit, the units stay as they are. New ones may make them fit again. */

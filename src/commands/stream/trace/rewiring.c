@@ -1,7 +1,5 @@
 #include "commands/stream/trace/rewiring.h"
 
-#include "base/observer.h"
-
 #include <string.h>
 
 /* Rigs and files print their gains to about this share. */
@@ -52,11 +50,13 @@ void rewiring_convert(const struct rewiring *rewiring, const char *frames, int64
     const int channels = rewiring->input.columns;
     const struct rows rows =
         rows_packed(frames, rewiring->trace->recording.dtype, count, 1, channels);
+    const struct source source = rows_source(&rows);
     if (!rewiring->converts) {
+        const struct matrix last = matrix_slice(&rewiring->input, 0, 1);
+        source.read(&source, count - 1, NULL, &last);
         memcpy(converted, frames, (size_t)(count * rows.row_stride));
         return;
     }
-    const struct source source = rows_source(&rows);
     const struct matrix input = matrix_slice(&rewiring->input, 1, count);
     source.read(&source, 0, NULL, &input);
     float *value = converted;
@@ -65,51 +65,4 @@ void rewiring_convert(const struct rewiring *rewiring, const char *frames, int64
         for (int i = 0; i < channels; i++)
             *value++ = rewiring->factors[i] * frame[rewiring->sources[i]];
     memcpy(rewiring->input.values, frame - channels, sizeof *frame * channels);
-}
-
-/* Whether the spikes of the last test came a sample sooner on the last `turn` channels than on the
- * others. */
-static bool come_early(const struct fit_watch *watch, int turn)
-{
-    const int channels = watch->model->channels, samples = watch->model->samples;
-    double together = 0, early = 0;
-    for (int64_t spike = 0; spike < FIT_WATCH_FIRST_SAMPLE; spike++) {
-        const float *waveform = watch->sample + spike * channels * samples;
-        double before = 0;
-        for (int sample = 0; sample < samples; sample++) {
-            double sums[2] = {0};
-            for (int channel = 0; channel < channels; channel++)
-                sums[channel >= channels - turn] += waveform[channel * samples + sample];
-            together += sums[0] * sums[1];
-            early += sums[0] * before;
-            before = sums[1];
-        }
-    }
-    return early > together;
-}
-
-void rewiring_find_slip(struct rewiring *rewiring)
-{
-    const struct live_trace *trace = rewiring->trace;
-    const struct channel_group *group = trace->recording.groups;
-    const int channels = trace->recording.channels;
-    struct fit_watch *watch = online_watch(live_trace_group(trace, 0)->sorter.online);
-    const bool judged = watch->verdicts != rewiring->verdicts;
-    rewiring->verdicts = watch->verdicts;
-    if (!judged || watch->check.fit == MODEL_FITS || group->count < channels)
-        return;
-    const int *sources = (watch->misfit ? &watch->check.conversion : &watch->conversion)->sources;
-    const int turn = sources[0];
-    for (int i = 0; i < channels; i++)
-        if (group->channels[i] != i || sources[i] != (i + turn) % channels)
-            return;
-    if (turn == 0 || !come_early(watch, turn))
-        return;
-    rewiring->slip = (rewiring->slip + turn) % channels;
-    struct conversion in_order = conversion_none();
-    in_order.gain = watch->conversion.gain;
-    fit_watch_convert(watch, &in_order);
-    observer_note(trace->groups->observer,
-                  "the cause is %d value%s missing from the input, so its frames are cut afresh",
-                  turn, turn == 1 ? "" : "s");
 }

@@ -7,7 +7,6 @@ struct rewiring {
     const struct live_trace *trace;
     bool converts; /* or else the frames stay as they are */
     int slip; /* the values that a pipe has lost, so that each frame begins in the one before */
-    int64_t verdicts; /* that have been looked at for a slip */
     int *sources;     /* of each column */
     float *factors;
     struct matrix input; /* the last frame, and room for the next block */
@@ -26,8 +25,3 @@ static inline enum dtype rewiring_dtype(const struct rewiring *rewiring)
 
 void rewiring_convert(const struct rewiring *rewiring, const char *frames, int64_t count,
                       void *converted);
-
-/* A value that is lost from a pipe turns the wires round like another cable, but also makes those
- * that wrap round a frame early. If the last test has found both,
- * the slip is undone. */
-void rewiring_find_slip(struct rewiring *rewiring);

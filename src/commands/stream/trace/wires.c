@@ -5,7 +5,7 @@
  * Whatever comes of that takes effect at a tick, so the answers do not depend on how the input is
  * cut. */
 #include "commands/stream/trace/review.h"
-#include "commands/stream/trace/rewiring.h"
+#include "commands/stream/trace/slip_watch.h"
 #include "pipeline/online/pace.h"
 
 #include <stdlib.h>
@@ -29,6 +29,7 @@ struct wires {
     struct detection_parameters **detections;
 
     struct rewiring rewiring;
+    struct slip_watch slip_watch;
     struct recording recording; /* of the frames as they are scanned */
 
     /* The present second, which begins at the frame `first`, and the one that is measured. */
@@ -229,7 +230,7 @@ static bool tick(struct wires *wires, sieve_error *error)
     bool changed = false;
     for (int i = 0; i < wires->count; i++)
         TRY(online_test_fit(wires->detectors[i].group->sorter.online, waits, error));
-    rewiring_find_slip(&wires->rewiring);
+    TRY(slip_watch_tick(&wires->slip_watch, waits, error));
     for (int i = 0; i < wires->count; i++)
         changed |= review_needs_restart(&wires->reviews[i]);
     if (ends_second && !changed)
@@ -248,6 +249,7 @@ static bool take_memory(struct wires *wires, sieve_error *error)
     wires->second = pool_take(pool, TICKS_A_SECOND * wires->tick * channels, size);
     wires->measured = pool_take(pool, TICKS_A_SECOND * wires->tick * channels, size);
     wires->rewiring = rewiring_take(wires->trace, LIVE_BLOCK_FRAMES, pool);
+    wires->slip_watch.rewiring = &wires->rewiring;
     return pool_check(pool, error);
 }
 
@@ -304,6 +306,7 @@ static bool push_wires(struct live_trace *trace, const char *frames, int64_t cou
             smaller(smaller(count, LIVE_BLOCK_FRAMES), wires->tick - wires->filled % wires->tick);
         rewiring_convert(&wires->rewiring, frames, taken,
                          wires->second + wires->filled * recording_frame_bytes(&wires->recording));
+        slip_watch_push(&wires->slip_watch, frames, taken);
         wires->filled += taken;
         frames += taken * recording_frame_bytes(&trace->recording);
         count -= taken;
@@ -332,6 +335,7 @@ static void close_wires(struct live_trace *trace)
     if (wires->measuring.started)
         task_finish(&wires->measuring, &(sieve_error){0});
     excerpt_clear(&wires->excerpt);
+    slip_watch_free(&wires->slip_watch);
     for (int i = 0; i < wires->count; i++)
         live_detector_free(&wires->detectors[i]);
     scanner_free(&wires->scanner);
