@@ -39,8 +39,8 @@ const char *const result_files[] = {"summary.json",
                                     "sessions.csv",
                                     "tracks.csv",
                                     "spikes.live",
-"matches.live",
-"waveforms.live",
+                                    "matches.live",
+                                    "waveforms.live",
                                     NULL};
 
 bool is_result_file(const char *name)

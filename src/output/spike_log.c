@@ -22,8 +22,8 @@ static void descriptor_free(const struct descriptor *descriptor)
 
 static struct descriptor open_file(const struct spike_log *log)
 {
-    return (struct descriptor){stream_directory_open(log->folder, log->group_folder,
-                                                     log->name, O_RDWR | O_APPEND)};
+    return (struct descriptor){
+        stream_directory_open(log->folder, log->group_folder, log->name, O_RDWR | O_APPEND)};
 }
 
 static void gather(struct spike_log *log, const void *bytes, size_t size)

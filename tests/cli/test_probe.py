@@ -277,7 +277,9 @@ def test_a_streams_folder_is_reported_on_exported_and_curated(run, moving, movin
 
     run("export", folder, "phy")
     assert len(np.load(folder / "phy/spike_times.npy")) == len(answers)
-    curated = Result(tmp_path / "new", run("curate", folder, "--merge", "1,2", "-o", tmp_path / "new"))
+    curated = Result(
+        tmp_path / "new", run("curate", folder, "--merge", "1,2", "-o", tmp_path / "new")
+    )
     merged = len(result.templates) + 1
     assert np.array_equal(curated.labels, np.where(np.isin(answers, [1, 2]), merged, answers))
     again = run("stream", "-m", curated.path, settings=keys, stdin=first[: len(first) // 3]).stdout

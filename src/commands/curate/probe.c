@@ -31,7 +31,8 @@ static bool check_spikes(const struct curation *curation, int index, sieve_error
     TRY(stored->count == 0 ||
         stored_arrays_frames(stored->folder, stored->count, &pool, &frames, error));
     return (found->rows.count == stored->count &&
-            (!frames || !found->frames || memcmp(frames, found->frames, stored->count * sizeof *frames) == 0)) ||
+            (!frames || !found->frames ||
+             memcmp(frames, found->frames, stored->count * sizeof *frames) == 0)) ||
            FAIL(error, SIEVE_BAD_INPUT,
                 "%s: does not give the spikes that %s has; name the original with -s "
                 "input.path=FILE, on the kind of processor that sorted it, or sort again",

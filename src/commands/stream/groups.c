@@ -190,11 +190,11 @@ static bool keeps(const struct groups *groups, const sieve_answer *answer)
 struct spike_log groups_describe_log(const struct groups *groups, int number)
 {
     const struct model *model = online_model(groups->by_number[number]->sorter.online);
-    return (struct spike_log){groups->folder,
-                              groups->settings->stream.groups == TOGGLE_ON ? number : -1,
-                              STREAM_SPIKES_NAME,
-                              .header = {STREAM_SPIKES_MAGIC, number, model->channels, model->samples,
-                                         model->kind == KIND_FEATURES, groups->sample_rate}};
+    return (struct spike_log){
+        groups->folder, groups->settings->stream.groups == TOGGLE_ON ? number : -1,
+        STREAM_SPIKES_NAME,
+        .header = {STREAM_SPIKES_MAGIC, number, model->channels, model->samples,
+                   model->kind == KIND_FEATURES, groups->sample_rate}};
 }
 
 bool groups_keep_spike(const struct groups *groups, const sieve_answer *answer, const float *values,

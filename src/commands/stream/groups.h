@@ -19,7 +19,7 @@ struct live_group {
 
     struct spike_log log;
     struct spike_log waveform_log; /* of a dense probe, whose `log` has no waveforms */
-    float *restored; /* room for one cut spike, as it is kept there */
+    float *restored;               /* room for one cut spike, as it is kept there */
 
     int64_t spikes;
     int64_t spikes_when_saved;

@@ -149,7 +149,8 @@ static void fill_bins_without_spikes(const struct replay *replay)
 /* ---- The result ---- */
 
 /* The result keeps the motion, so that comes from its pool. */
-static bool take_memory(struct replay *replay, double duration, struct pool *kept, sieve_error *error)
+static bool take_memory(struct replay *replay, double duration, struct pool *kept,
+                        sieve_error *error)
 {
     const struct probe_model *model = replay->model;
     struct probe_sorting *sorting = &replay->sorting;

@@ -74,11 +74,10 @@ static bool list_spike_files(struct stream_result *result, sieve_error *error)
         input->extra_count++;
     }
     return input->path ||
-           FAIL(
-               error, SIEVE_BAD_INPUT,
-               "%s: is a stream's folder without any kept spikes, because none got a unit or "
-               "stream.keep_spikes was off; sort the rig's own file with -m instead",
-               result->path);
+           FAIL(error, SIEVE_BAD_INPUT,
+                "%s: is a stream's folder without any kept spikes, because none got a unit or "
+                "stream.keep_spikes was off; sort the rig's own file with -m instead",
+                result->path);
 }
 
 /* A kill may have kept the newest unit from being saved. */
@@ -91,7 +90,8 @@ static bool describe_group(const struct stream_result *result, struct group *gro
     if (probe_result_is_input(dataset->path))
         return model_load(result->path, number, model, error) && probe_result_make(group, error);
     int32_t *labels = TAKE(&dataset->pool, int32_t, dataset->rows.count);
-    TRY(pool_check(&dataset->pool, error) && model_load_to_sort(result->path, number, model, error));
+    TRY(pool_check(&dataset->pool, error) &&
+        model_load_to_sort(result->path, number, model, error));
     for (int64_t row = 0; row < dataset->rows.count; row++) {
         const int32_t unit = stream_spikes_record(dataset, row).unit;
         labels[row] = unit > 0 && unit <= model->unit_count ? unit : 0;

@@ -79,14 +79,17 @@ static void resume(struct fit_watch *watch)
 /* After a burst of artefacts the misfit falls back to what it was, and no test need be awaited. */
 static bool has_recovered(const struct fit_watch *watch)
 {
-    return watch->fitting_level != 0 && watch->tested_level > watch->fitting_level + FIT_WATCH_FAR &&
+    return watch->fitting_level != 0 &&
+           watch->tested_level > watch->fitting_level + FIT_WATCH_FAR &&
            watch->level < watch->fitting_level + LEAST_CHANGE;
 }
 
 double fit_watch_misfit(const struct model *model, float distance)
 {
     const float logarithm = logf(distance / (float)model->mixture.dimensions);
-    return logarithm < LEAST_MISFIT ? LEAST_MISFIT : logarithm < MOST_MISFIT ? logarithm : MOST_MISFIT;
+    return logarithm < LEAST_MISFIT  ? LEAST_MISFIT
+           : logarithm < MOST_MISFIT ? logarithm
+                                     : MOST_MISFIT;
 }
 
 bool fit_watch_doubts(const struct fit_watch *watch)

@@ -15,7 +15,7 @@ static const double FARTHEST = 3;
 static const double COMMON_SHARE = 0.02;
 
 bool live_motion_allocate(const struct probe_model *model, double seconds, struct motion *motion,
-struct pool *pool, sieve_error *error)
+                          struct pool *pool, sieve_error *error)
 {
     const struct sites *sites = &model->preprocessing.sites;
     float lowest = INFINITY, highest = -INFINITY;

@@ -17,7 +17,7 @@ struct live_motion {
 
 /* Bins for so many seconds, at the depths at which a stream follows this probe. All are at rest. */
 bool live_motion_allocate(const struct probe_model *model, double seconds, struct motion *motion,
-struct pool *pool, sieve_error *error);
+                          struct pool *pool, sieve_error *error);
 
 /* At rest. The model's bank must have all its knots. */
 bool live_motion_start(const struct probe_model *model, struct live_motion *motion,

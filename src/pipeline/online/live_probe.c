@@ -101,7 +101,8 @@ static bool take_memory(struct live_probe *probe, sieve_error *error)
     TRY(pool_check(pool, error));
     probe->worker_count = compute_threads(&probe->settings->compute);
     for (int hop = 0; hop < PROBE_STEP_HOPS; hop++)
-        probe->findings[hop] = (struct hop_findings){.spikes = spikes + hop * templates, .waveforms = waveforms + hop * values};
+        probe->findings[hop] = (struct hop_findings){.spikes = spikes + hop * templates,
+                                                     .waveforms = waveforms + hop * values};
     for (int64_t i = 0; i < templates; i++)
         probe->latest[i] = INT32_MIN;
     return true;
@@ -159,7 +160,8 @@ static void sample_waveform(const struct live_probe *probe, struct trace_view fi
         probe->waveform_counts_before[spike->template_id] >=
             FIRST_WAVEFORMS + probe->steps / STEPS_A_WAVEFORM)
         return;
-    const int32_t *channels = sites_channels(sites, template_site(&model->bank, spike->template_id));
+    const int32_t *channels =
+        sites_channels(sites, template_site(&model->bank, spike->template_id));
     const float *first = filtered.values + spike->frame - model->detection.before;
     float *values = found->waveforms + found->waveform_count * waveform_values(probe);
     for (int slot = 0; slot < sites->width; slot++, values += model->detection.samples)

@@ -134,7 +134,8 @@ void online_convert(struct online_sorter *online, const struct conversion *conve
     forget_spikes(online);
 }
 
-bool online_copy_model(const struct online_sorter *online, struct model *present, sieve_error *error)
+bool online_copy_model(const struct online_sorter *online, struct model *present,
+                       sieve_error *error)
 {
     return fit_watch_copy_model(&online->watch, online->time, present, error);
 }

@@ -73,7 +73,8 @@ bool online_test_fit(struct online_sorter *online, bool waits, sieve_error *erro
 
 /* For a model that is watched: see fit_watch_convert and fit_watch_copy_model. */
 void online_convert(struct online_sorter *online, const struct conversion *conversion);
-bool online_copy_model(const struct online_sorter *online, struct model *present, sieve_error *error);
+bool online_copy_model(const struct online_sorter *online, struct model *present,
+                       sieve_error *error);
 
 /* Forgets the spikes that were to be learnt from, as they will be detected in another way. A model
  * that there is goes on answering, until online_relearn has been given enough crossings for a new

@@ -115,10 +115,10 @@ static bool score_group(const struct slip_search *search, const struct model *mo
     const int64_t frames = search->frames.rows - 1;
     AUTO(pool) pool = {0};
     float *values = TAKE(&pool, float, (frames * channels));
-    struct scorer scorer = {
-        model, model_projector(model, &search->compute, &pool),
-        model_classifier(model, &search->compute, &pool),
-        .features = matrix_take(&pool, 1, model->mixture.dimensions, model->precision)};
+    struct scorer scorer = {model, model_projector(model, &search->compute, &pool),
+                            model_classifier(model, &search->compute, &pool),
+                            .features =
+                                matrix_take(&pool, 1, model->mixture.dimensions, model->precision)};
     TRY(pool_check(&pool, error));
     gather_channels(search, &model->detection.group, cut, values);
 
@@ -129,8 +129,8 @@ static bool score_group(const struct slip_search *search, const struct model *mo
     detection.columns = channels;
     detection.group.channels = in_order;
     detection.filter.reference = REFERENCE_NONE;
-    const struct recording recording = {"stdin",       frames,          channels, detection.sample_rate,
-                                        DTYPE_FLOAT32, .direct = values};
+    const struct recording recording = {
+        "stdin", frames, channels, detection.sample_rate, DTYPE_FLOAT32, .direct = values};
     AUTO(scanner) scanner = {0};
     TRY(scanner_open(&recording, &(const struct detection_parameters *){&detection}, 1,
                      &search->compute, &scanner, error));
@@ -206,7 +206,8 @@ bool slip_search_run(void *context, sieve_error *error)
     int best = -1;
     bool certain = false;
     qsort(search->groups, search->count, sizeof *search->groups, by_falling_spikes);
-    TRY(find_best_slip(search, &best, error) && (best < 0 || confirm(search, best, &certain, error)));
+    TRY(find_best_slip(search, &best, error) &&
+        (best < 0 || confirm(search, best, &certain, error)));
     search->slip = certain ? best : -1;
     return true;
 }

@@ -8,7 +8,8 @@
 #include "model/model.h"
 
 /* It takes a name, the count of values, and the ending of their plural. */
-#define LOST_VALUES_NOTE "%s: the input has lost %d value%s, so its frames are now cut to allow for that"
+#define LOST_VALUES_NOTE                                                                           \
+    "%s: the input has lost %d value%s, so its frames are now cut to allow for that"
 
 struct slip_group {
     struct model model; /* with one epoch */

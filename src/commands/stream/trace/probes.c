@@ -40,7 +40,8 @@ static bool open_probe(struct live_trace *trace, int index, sieve_error *error)
                     "out");
     *probe =
         (struct live_probe){group->name, trace->groups->observer, &group->settings,
-.samples_waveforms = group->settings.output.dir && group->settings.stream.keep_spikes == TOGGLE_ON};
+                            .samples_waveforms = group->settings.output.dir &&
+                                                 group->settings.stream.keep_spikes == TOGGLE_ON};
     TRY(live_probe_open(model->probe, probe, error));
     probes->hop = probes->each->hop;
     probes->before = (int)larger(probes->before, probe->before);
@@ -91,7 +92,8 @@ static bool answer_hop(struct live_trace *trace, int index, sieve_error *error)
             live_trace_spike(trace, spike->frame, trace->recording.groups[index].number);
         answer.unit = spike->unit;
         answer.probability = spike->probability;
-        TRY(probe_log_add(trace->groups, &answer, spike, error) && live_trace_answer(trace, answer, error));
+        TRY(probe_log_add(trace->groups, &answer, spike, error) &&
+            live_trace_answer(trace, answer, error));
     }
     return true;
 }

@@ -6,8 +6,8 @@
 struct rewiring {
     const struct live_trace *trace;
     bool converts; /* or else the frames stay as they are */
-    int slip; /* the values that a pipe has lost, so that each frame begins in the one before */
-    int *sources;     /* of each column */
+    int slip;     /* the values that a pipe has lost, so that each frame begins in the one before */
+    int *sources; /* of each column */
     float *factors;
     struct matrix input; /* the last frame, and room for the next block */
 };

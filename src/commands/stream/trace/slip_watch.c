@@ -50,8 +50,9 @@ static bool begin_gathering(struct slip_watch *watch, sieve_error *error)
 {
     const struct recording *recording = &watch->rewiring->trace->recording;
     struct slip_search *search = &watch->search;
-    search->frames = matrix_take(&search->pool, samples_in(SEARCHED_SECONDS, recording->sample_rate),
-                                 recording->channels, PRECISION_SINGLE);
+    search->frames =
+        matrix_take(&search->pool, samples_in(SEARCHED_SECONDS, recording->sample_rate),
+                    recording->channels, PRECISION_SINGLE);
     return pool_check(&search->pool, error);
 }
 
