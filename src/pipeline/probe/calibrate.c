@@ -2,6 +2,8 @@
 
 #include "base/observer.h"
 #include "base/select.h"
+#include "compute/device.h"
+#include "pipeline/probe/noise_sample.h"
 #include "stages/features/temporal_basis.h"
 #include "stages/preprocess/bad_channels.h"
 #include "stages/preprocess/whitening.h"
@@ -9,10 +11,7 @@
 
 #include <string.h>
 
-enum { SAMPLE_BLOCKS = 16, FEWEST_FRAMES = 1024 };
-
-/* So many equal frames in a row are a stretch in which nothing was recorded. */
-enum { FLAT_FRAMES = 16 };
+enum { FEWEST_FRAMES = 1024 };
 
 /* The median of fewer channels, or of ones within fewer micrometres, would take a good part of each
  * spike with it. */
@@ -20,84 +19,6 @@ enum { FEWEST_TO_REFERENCE = 24, SHORTEST_TO_REFERENCE = 200 };
 
 /* Contacts with a gap this wide between them, in micrometres, lie on different shanks. */
 static const double SHANK_GAP = 100;
-
-/* Lists the block's samples that are filtered from recorded frames alone. */
-static int list_live(const struct block_reader *reader, int64_t block, int32_t *live)
-{
-    const struct probe_preprocessing *preprocessing = &reader->model->preprocessing;
-    const int before = probe_frames_before(reader->model, &reader->filters);
-    const int64_t frames =
-        smaller(PROBE_BLOCK_FRAMES, reader->job->recording->frames - block * PROBE_BLOCK_FRAMES);
-    const int ahead = reader->filters.delay + FLAT_FRAMES;
-    int count = 0, flat = 0, clean = 0;
-    for (int64_t i = 1; i < before + frames + ahead; i++) {
-        const float *frame = reader->converted + i * preprocessing->columns;
-        bool moves = false;
-        for (int site = 0; !moves && site < preprocessing->sites.count; site++) {
-            const int column = preprocessing->site_columns[site];
-            moves = fabsf(frame[column] - frame[column - preprocessing->columns]) > 0;
-        }
-        flat = moves ? 0 : flat + 1;
-        clean = flat < FLAT_FRAMES ? clean + 1 : 0;
-        if (clean > reader->filters.length + FLAT_FRAMES && i - ahead >= before)
-            live[count++] = (int32_t)(i - ahead - before);
-    }
-    return count;
-}
-
-/* A stride through the blocks that visits each once, and spreads the first few over all. */
-static int64_t spreading_stride(int64_t blocks)
-{
-    for (int64_t stride = (int64_t)(0.618 * (double)blocks) + 1;; stride++) {
-        int64_t a = stride, b = blocks;
-        while (b > 0) {
-            const int64_t rest = a % b;
-            a = b;
-            b = rest;
-        }
-        if (a == 1)
-            return stride;
-    }
-}
-
-/* Fills the sample, which has room for its pitch, as far as the recording allows. */
-static bool sample_traces(const struct probe_job *job, const struct probe_model *model,
-                          bool whitened, struct trace_sample *sample, sieve_error *error)
-{
-    AUTO(block_reader) reader = {0};
-    TRY(block_reader_open(job, model, &reader, error));
-    const int64_t blocks = scan_blocks(job->recording), stride = spreading_stride(blocks);
-    sample->channels = model->preprocessing.sites.count;
-    sample->length = 0;
-    for (int64_t i = 1; i <= blocks && sample->length < sample->pitch; i++) {
-        int32_t live[PROBE_BLOCK_FRAMES];
-        struct frame_spans blanked;
-        TRY(observer_allows(job->observer, error) &&
-            block_reader_read(&reader, i * stride % blocks, false, error));
-        block_reader_release(&reader);
-        const int count = (int)smaller(list_live(&reader, i * stride % blocks, live),
-                                       sample->pitch - sample->length);
-        if (count == 0)
-            continue;
-        struct trace_view traces = job->operations->filter(reader.block, &reader.frames);
-        if (whitened)
-            traces = job->operations->whiten(reader.block, &blanked);
-        for (int channel = 0; channel < sample->channels; channel++)
-            for (int j = 0; j < count; j++)
-                trace_sample_row(sample, channel)[sample->length + j] =
-                    traces.values[channel * traces.pitch + live[j]];
-        sample->length += count;
-    }
-    return true;
-}
-
-static bool take_sample(int channels, struct pool *pool, struct trace_sample *sample,
-                        sieve_error *error)
-{
-    sample->pitch = SAMPLE_BLOCKS * PROBE_BLOCK_FRAMES - 16;
-    sample->values = TAKE(pool, float, (channels * sample->pitch));
-    return pool_check(pool, error);
-}
 
 /* Takes the group's channels that have no fault, with no reference yet. */
 static bool choose_channels(const struct recording *recording, const struct channel_group *group,
@@ -213,17 +134,18 @@ bool probe_calibrate(const struct probe_job *job, const struct channel_group *gr
     temporal_basis_window(recording->sample_rate, detection);
     observer_progress(job->observer, "measuring the noise", 0);
 
+    const int threads = compute_threads(&job->settings->compute);
     AUTO(pool) scratch = {0};
     struct trace_sample sample;
     enum channel_fault *faults = TAKE(&scratch, enum channel_fault, group->count);
-    TRY(take_sample(group->count, &scratch, &sample, error) &&
+    TRY(noise_sample_allocate(group->count, &scratch, &sample, error) &&
         choose_channels(recording, group, faults, preprocessing, pool, error) &&
-        sample_traces(job, model, false, &sample, error));
+        noise_sample_fill(job, model, false, &sample, error));
     if (sample.length >= FEWEST_FRAMES)
-        TRY(bad_channels_find(&sample, &preprocessing->sites, faults, error) &&
+        TRY(bad_channels_find(&sample, &preprocessing->sites, threads, faults, error) &&
             choose_channels(recording, group, faults, preprocessing, pool, error) &&
             choose_references(preprocessing, error) &&
-            sample_traces(job, model, false, &sample, error));
+            noise_sample_fill(job, model, false, &sample, error));
     if (sample.length < FEWEST_FRAMES || preprocessing->sites.count == 0)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: its channels are constant, or vary for fewer than the %d frames that are "
@@ -231,11 +153,11 @@ bool probe_calibrate(const struct probe_job *job, const struct channel_group *gr
                     recording->name, FEWEST_FRAMES);
     report_faults(job, group, faults);
 
-    TRY(whitening_fit(&sample, preprocessing, pool, error) &&
-        sample_traces(job, model, true, &sample, error) &&
-        temporal_basis_fit(&sample, &preprocessing->sites, recording->sample_rate, detection, pool,
-                           error));
-    whitening_scale(&sample, detection, preprocessing);
+    TRY(whitening_fit(&sample, threads, preprocessing, pool, error) &&
+        noise_sample_fill(job, model, true, &sample, error) &&
+        temporal_basis_fit(&sample, &preprocessing->sites, recording->sample_rate, threads,
+                           detection, pool, error));
+    whitening_scale(&sample, detection, threads, preprocessing);
     return true;
 }
 
@@ -246,8 +168,8 @@ bool probe_compare_noise(const struct probe_job *job, const struct probe_model *
     AUTO(pool) pool = {0};
     struct trace_sample sample;
     float *ratios = TAKE(&pool, float, channels);
-    TRY(take_sample(channels, &pool, &sample, error) &&
-        sample_traces(job, model, false, &sample, error));
+    TRY(noise_sample_allocate(channels, &pool, &sample, error) &&
+        noise_sample_fill(job, model, false, &sample, error));
     for (int channel = 0; sample.length >= FEWEST_FRAMES && channel < channels; channel++)
         ratios[channel] =
             trace_sample_noise(&sample, channel, NULL, 0) / model->preprocessing.noise[channel];

@@ -2,21 +2,17 @@
 
 #include "pipeline/probe/calibrate.h"
 #include "pipeline/probe/cluster.h"
+#include "pipeline/probe/snippet_store.h"
 #include "pipeline/probe/tracking.h"
 #include "stages/motion/knots.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* The first units are learnt from so many seconds of the recording. */
 static const double FIRST_SECONDS = 150;
 
 /* Of a template's spikes, about so many are learnt from again. */
 static const double SNIPPETS_A_TEMPLATE = 1000;
-
-/* Where spikes are so many that memory would suffer, the sample is thinned to this many a channel.
- */
-enum { SNIPPETS_A_CHANNEL = 4000 };
 
 /* A sample is matched and the units are learnt anew in these rounds. */
 static const struct relearning {
@@ -28,8 +24,8 @@ static const struct relearning {
 /* What one pass over the recording gathers. */
 struct gathering {
     const struct probe_model *model;
-    float kept_share; /* of the blocks: those whose snippets are kept */
-    struct dynamic_array snippets, ranks, coefficients, located;
+    struct snippet_store *store;
+    struct dynamic_array located;
     bool locates;
     int templates; /* that are matched */
     struct dynamic_array *trains;
@@ -39,44 +35,11 @@ struct gathering {
 
 static void gathering_free(struct gathering *gathering)
 {
-    dynamic_array_free(&gathering->snippets);
     for (int template_id = 0; gathering->trains && template_id < gathering->templates;
          template_id++)
         dynamic_array_free(&gathering->trains[template_id]);
-    dynamic_array_free(&gathering->ranks);
-    dynamic_array_free(&gathering->coefficients);
     dynamic_array_free(&gathering->located);
     pool_free(&gathering->pool);
-}
-
-static int64_t count_snippets(const struct gathering *gathering)
-{
-    return (int64_t)(gathering->snippets.bytes / sizeof(struct snippet));
-}
-
-static size_t snippet_bytes(const struct probe_model *model)
-{
-    return sizeof(int16_t) * model->preprocessing.sites.width * BASIS_SIZE;
-}
-
-/* Gives up a fifth of the blocks. */
-static void thin(struct gathering *gathering)
-{
-    const size_t bytes = snippet_bytes(gathering->model);
-    struct snippet *snippets = gathering->snippets.items;
-    float *ranks = gathering->ranks.items;
-    char *coefficients = gathering->coefficients.items;
-    gathering->kept_share *= 0.8F;
-    size_t kept = 0;
-    for (int64_t i = 0; i < count_snippets(gathering); i++)
-        if (ranks[i] < gathering->kept_share) {
-            memmove(coefficients + kept * bytes, coefficients + i * bytes, bytes);
-            snippets[kept] = snippets[i];
-            ranks[kept++] = ranks[i];
-        }
-    gathering->snippets.bytes = kept * sizeof *snippets;
-    gathering->ranks.bytes = kept * sizeof *ranks;
-    gathering->coefficients.bytes = kept * bytes;
 }
 
 static bool gather(void *context, const struct block_findings *findings, sieve_error *error)
@@ -92,32 +55,21 @@ static bool gather(void *context, const struct block_findings *findings, sieve_e
         TRY(dynamic_array_append(&gathering->trains[findings->spikes[i].template_id], &frame,
                                  sizeof frame, error));
     }
-    if (findings->rank >= gathering->kept_share)
-        return true;
-    for (int i = 0; i < findings->snippet_count; i++) {
-        struct snippet snippet = findings->snippets[i];
-        snippet.frame += findings->first;
-        TRY(dynamic_array_append(&gathering->snippets, &snippet, sizeof snippet, error) &&
-            dynamic_array_append(&gathering->ranks, &findings->rank, sizeof findings->rank,
-                                 error) &&
-            dynamic_array_append(&gathering->coefficients, snippet.coefficients,
-                                 snippet_bytes(model), error));
-    }
-    if (count_snippets(gathering) > (int64_t)SNIPPETS_A_CHANNEL * model->preprocessing.sites.count)
-        thin(gathering);
-    return true;
+    return snippet_store_add(gathering->store, findings, error);
 }
 
 struct fitting {
     const struct probe_job *job;
     struct probe_model *model;
     bool moves;
-    bool settled;      /* whether the motion and the knots are to stay as they are */
+    bool settled; /* whether the motion and the knots are to stay as they are */
+    struct snippet_store store;
     struct pool banks; /* of the rounds */
 };
 
 static void fitting_free(struct fitting *fitting)
 {
+    snippet_store_free(&fitting->store);
     pool_free(&fitting->banks);
 }
 
@@ -130,22 +82,9 @@ static bool learn(struct fitting *fitting, struct gathering *gathering, const ch
                   sieve_error *error)
 {
     struct probe_model *model = fitting->model;
-    struct snippet_set set = {model,
-                              count_snippets(gathering),
-                              gathering->snippets.items,
-                              .ranks = gathering->ranks.items,
-                              .trains = gathering->trains,
+    struct snippet_set set = {.trains = gathering->trains,
                               .duration = scan_valid_seconds(fitting->job->recording)};
-    set.shifts = TAKE(&gathering->pool, float, set.count);
-    TRY(pool_check(&gathering->pool, error));
-    for (int64_t i = 0; i < set.count; i++) {
-        set.snippets[i].share = fminf(set.snippets[i].share, gathering->kept_share);
-        set.snippets[i].coefficients =
-            (int16_t *)((char *)gathering->coefficients.items + i * snippet_bytes(model));
-        const double seconds = (double)set.snippets[i].frame / model->preprocessing.sample_rate;
-        const float depth = set.snippets[i].position.y;
-        set.shifts[i] = depth - motion_undo(&model->motion, seconds, depth);
-    }
+    TRY(snippet_store_view(&fitting->store, &set, &gathering->pool, error));
     pool_free(&fitting->banks);
     fitting->banks = (struct pool){0};
     const struct template_bank same_knots = {.knots = model->bank.knots,
@@ -159,16 +98,13 @@ static bool learn(struct fitting *fitting, struct gathering *gathering, const ch
 static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_error *error)
 {
     struct probe_model *model = fitting->model;
-    AUTO(gathering) gathering = {model, share_of(fitting, FIRST_SECONDS),
+    const float share = share_of(fitting, FIRST_SECONDS);
+    snippet_store_begin(&fitting->store, model, share);
+    AUTO(gathering) gathering = {model, &fitting->store,
                                  .locates = fitting->job->settings->motion.correct != TOGGLE_OFF};
     const struct snippet_request request = {.unmatched_share = 1};
-    const struct scan scan = {"finding spikes",
-                              gathering.locates ? 1 : gathering.kept_share,
-                              model,
-                              NULL,
-                              &request,
-                              gather,
-                              &gathering};
+    const struct scan scan = {
+        "finding spikes", gathering.locates ? 1 : share, model, NULL, &request, gather, &gathering};
     return scan_run(fitting->job, &scan, error) &&
            tracking_register(fitting->job, model, &gathering.located, &model->motion,
                              &fitting->moves, pool, error) &&
@@ -180,7 +116,9 @@ static bool learn_from_matches(struct fitting *fitting, const struct relearning 
                                sieve_error *error)
 {
     const struct probe_model *model = fitting->model;
-    AUTO(gathering) gathering = {model, .kept_share = share_of(fitting, round->seconds)};
+    const float share = share_of(fitting, round->seconds);
+    snippet_store_begin(&fitting->store, model, share);
+    AUTO(gathering) gathering = {model, .store = &fitting->store};
     gathering.templates = model->bank.count;
     gathering.trains = TAKE(&gathering.pool, struct dynamic_array, model->bank.count);
     float *shares = TAKE(&gathering.pool, float, model->bank.count);
@@ -189,8 +127,8 @@ static bool learn_from_matches(struct fitting *fitting, const struct relearning 
         shares[template_id] =
             share_of(fitting, SNIPPETS_A_TEMPLATE / model->bank.rates[template_id]);
     const struct snippet_request request = {.unmatched_share = 1, .template_shares = shares};
-    const struct scan scan = {
-        round->matching, gathering.kept_share, model, &model->motion, &request, gather, &gathering};
+    const struct scan scan = {round->matching, share,  model,     &model->motion,
+                              &request,        gather, &gathering};
     if (fitting->moves)
         TRY(refinement_start(&model->motion, &gathering.refinement, &gathering.pool, error));
     TRY(scan_run(fitting->job, &scan, error));

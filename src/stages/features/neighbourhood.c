@@ -83,6 +83,15 @@ static bool thin(const struct snippet_set *set, struct neighbourhood *cell, siev
     return true;
 }
 
+static int by_falling_count(const void *left, const void *right)
+{
+    const struct neighbourhood *a = left, *b = right;
+    if (a->count != b->count)
+        return b->count - a->count;
+    return a->centre.y != b->centre.y ? (a->centre.y < b->centre.y ? -1 : 1)
+                                      : (a->centre.x > b->centre.x) - (a->centre.x < b->centre.x);
+}
+
 bool neighbourhoods_find(const struct snippet_set *set, struct neighbourhood **neighbourhoods,
                          int *count, struct pool *pool, sieve_error *error)
 {
@@ -109,6 +118,7 @@ bool neighbourhoods_find(const struct snippet_set *set, struct neighbourhood **n
         if (cells[i].count >= FEWEST_MEMBERS)
             cells[(*count)++] = cells[i];
     }
+    qsort(cells, *count, sizeof *cells, by_falling_count);
     return true;
 }
 

@@ -11,7 +11,8 @@ struct neighbourhood {
     struct member *members; /* in order of time */
 };
 
-/* Lists the neighbourhoods that have enough spikes to hold a unit. */
+/* Lists the neighbourhoods that have enough spikes to hold a unit. The fullest come first, so that
+ * threads which take them in turn end together. */
 bool neighbourhoods_find(const struct snippet_set *set, struct neighbourhood **neighbourhoods,
                          int *count, struct pool *pool, sieve_error *error);
 

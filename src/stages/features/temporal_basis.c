@@ -12,6 +12,9 @@ static const double SHARE_BEFORE = 0.34;
 static const double PEAK_LEVEL = 6;
 enum { NEAREST = 4, MOST_A_CHANNEL = 100 };
 
+/* The sites are summed in so many parts, however many threads there are. */
+enum { PARTS = 32 };
+
 void temporal_basis_window(double sample_rate, struct probe_detection *detection)
 {
     const int steps = (int)larger(lrint(WINDOW_SECONDS * sample_rate / WINDOW_STEP), 2);
@@ -75,18 +78,24 @@ static void add_site(const struct trace_sample *traces, const struct sites *site
 }
 
 bool temporal_basis_fit(const struct trace_sample *traces, const struct sites *sites,
-                        double sample_rate, struct probe_detection *detection, struct pool *pool,
-                        sieve_error *error)
+                        double sample_rate, int threads, struct probe_detection *detection,
+                        struct pool *pool, sieve_error *error)
 {
     const int64_t samples = detection->samples;
     AUTO(pool) scratch = {0};
-    double *moments = TAKE(&scratch, double, (samples * samples));
-    double *waveform = TAKE(&scratch, double, samples), *values = TAKE(&scratch, double, samples);
+    double *moments = TAKE(&scratch, double, (PARTS * samples * samples));
+    double *waveforms = TAKE(&scratch, double, (PARTS * samples));
+    double *values = TAKE(&scratch, double, samples);
     float *basis = TAKE(pool, float, (BASIS_SIZE * samples));
     TRY(pool_check(&scratch, error) && pool_check(pool, error));
-    add_prior(detection, sample_rate, waveform, moments);
-    for (int site = 0; site < sites->count; site++)
-        add_site(traces, sites, site, detection, waveform, moments);
+    add_prior(detection, sample_rate, waveforms, moments);
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (int part = 0; part < PARTS; part++)
+        for (int site = part; site < sites->count; site += PARTS)
+            add_site(traces, sites, site, detection, waveforms + part * samples,
+                     moments + part * samples * samples);
+    for (int part = 1; part < PARTS; part++)
+        add_scaled(moments, 1, moments + part * samples * samples, samples * samples);
     TRY(eigen_decompose(moments, detection->samples, values, error));
     for (int64_t i = 0; i < BASIS_SIZE * samples; i++)
         basis[i] = (float)(moments[i / samples * samples + detection->before] < 0 ? -moments[i]

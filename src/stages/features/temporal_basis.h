@@ -9,5 +9,5 @@ void temporal_basis_window(double sample_rate, struct probe_detection *detection
 
 /* Learns the basis from whitened traces: the principal axes of the waveforms about their peaks. */
 bool temporal_basis_fit(const struct trace_sample *traces, const struct sites *sites,
-                        double sample_rate, struct probe_detection *detection, struct pool *pool,
-                        sieve_error *error);
+                        double sample_rate, int threads, struct probe_detection *detection,
+                        struct pool *pool, sieve_error *error);

@@ -44,6 +44,7 @@ struct registration {
     int threads;
     int64_t bins;    /* that take part so far */
     int64_t *starts; /* of each bin's spikes */
+    int32_t *places; /* each spike's cell */
     int cells;
     float *counts, *density; /* LEVELS x cells; the density's logarithm */
     float *scores;           /* bins x shifts */
@@ -85,6 +86,7 @@ static bool registration_open(struct registration *registration, sieve_error *er
     registration->shares = TAKE(pool, float, motion->depths + 1);
     registration->present = TAKE(pool, float, motion->bins);
     registration->starts = TAKE(pool, int64_t, motion->bins + 1);
+    registration->places = TAKE(pool, int32_t, registration->spikes->count);
     registration->bins = motion->bins;
     TRY(pool_check(pool, error));
     for (int64_t i = 0; i < registration->spikes->count; i++)
@@ -121,6 +123,7 @@ static void make_density(const struct registration *registration, double blur)
 {
     const int64_t cells = registration->cells, reach = (int64_t)(3 * blur);
     memset(registration->density, 0, sizeof(float) * LEVELS * cells);
+#pragma omp parallel for num_threads(registration->threads)
     for (int64_t level = 0; level < LEVELS; level++) {
         float *density = registration->density + level * cells;
         for (int64_t from = larger(level - 1, 0); from <= smaller(level + 1, LEVELS - 1); from++)
@@ -141,13 +144,16 @@ static void make_density(const struct registration *registration, double blur)
 
 static void learn_density(const struct registration *registration)
 {
+    const struct located_spike *spikes = registration->spikes->spikes;
+    const int64_t count = registration->starts[registration->bins];
+#pragma omp parallel for num_threads(registration->threads)
+    for (int64_t i = 0; i < count; i++)
+        registration->places[i] =
+            (int32_t)cell_of(registration, &spikes[i], shift_of(registration->motion, &spikes[i]));
     memset(registration->counts, 0, sizeof(float) * LEVELS * registration->cells);
-    for (int64_t i = 0; i < registration->starts[registration->bins]; i++) {
-        const struct located_spike *spike = &registration->spikes->spikes[i];
+    for (int64_t i = 0; i < count; i++)
         if (!is_held_out(registration, i))
-            registration
-                ->counts[cell_of(registration, spike, shift_of(registration->motion, spike))]++;
-    }
+            registration->counts[registration->places[i]]++;
     make_density(registration, BLUR);
 }
 
@@ -218,6 +224,12 @@ static void score_shared_shifts(const struct registration *registration, int64_t
     }
 }
 
+/* Unlike fmaxf, this is one instruction. */
+static float greater(float a, float b)
+{
+    return a > b ? a : b;
+}
+
 /* Viterbi's algorithm. Each bin's scores become those of the best paths that end there. */
 static void find_path(const struct registration *registration, int reach)
 {
@@ -230,12 +242,13 @@ static void find_path(const struct registration *registration, int reach)
         for (int64_t i = 0; i < shifts; i++) {
             const int64_t from = larger(smaller(i + moved, shifts - 1), 0);
             scores[i] += carried[from] - (float)PRICE * fabsf((float)(i + moved - from));
-            best = scores[i] > best ? scores[i] : best;
+            best = greater(scores[i], best);
         }
+        float reached = -INFINITY;
         for (int64_t i = 0; i < shifts; i++)
-            carried[i] = fmaxf(scores[i] - best, i > 0 ? carried[i - 1] - (float)PRICE : -INFINITY);
+            carried[i] = reached = greater(scores[i] - best, reached - (float)PRICE);
         for (int64_t i = shifts - 2; i >= 0; i--)
-            carried[i] = fmaxf(carried[i], carried[i + 1] - (float)PRICE);
+            carried[i] = reached = greater(carried[i], reached - (float)PRICE);
     }
     for (int64_t bin = registration->bins - 1; bin >= 0; bin--) {
         const float *scores = registration->scores + bin * shifts;
@@ -245,10 +258,12 @@ static void find_path(const struct registration *registration, int reach)
                  : (float)registration->path[bin + 1] + present[bin + 1] - present[bin];
         const float price = last ? 1e-3F : (float)PRICE * 1.001F;
         int best = 0;
-        for (int i = 1; i < shifts; i++)
-            if (scores[i] - price * fabsf((float)i - next) >
-                scores[best] - price * fabsf((float)best - next))
-                best = i;
+        float highest = -INFINITY;
+        for (int i = 0; i < shifts; i++) {
+            const float score = scores[i] - price * fabsf((float)i - next);
+            best = score > highest ? i : best;
+            highest = greater(score, highest);
+        }
         registration->path[bin] = best;
     }
 }

@@ -6,6 +6,8 @@
 #include "base/select.h"
 #include "types/matrix.h"
 
+#include <omp.h>
+
 /* Multiples of the typical channel's noise. */
 static const double DEAD_NOISE = 0.2, NOISY_NOISE = 3;
 
@@ -16,25 +18,45 @@ static const double LEAST_SHARED = 0.1, OUTSIDE_SHARE = 0.25;
 
 enum { MOST_FRAMES = 8192, NEIGHBOURS = 11 };
 
-/* The slope of each channel against the median. Returns the median's variance. */
-static double measure_sharing(const struct trace_sample *traces, const float *noise, float *scratch,
-                              float *slopes)
+static int64_t spread_frame(const struct trace_sample *traces, int64_t index, int64_t frames)
 {
-    const int64_t frames = smaller(traces->length, MOST_FRAMES);
-    double squares = 0;
+    return index * traces->length / frames;
+}
+
+/* The median of the live channels in each of so many frames. The scratch holds a value a channel
+ * for each thread. */
+static void find_medians(const struct trace_sample *traces, const float *noise, int64_t frames,
+                         int threads, float *scratch, float *medians)
+{
+#pragma omp parallel for num_threads(threads)
     for (int64_t i = 0; i < frames; i++) {
-        const int64_t frame = i * traces->length / frames;
+        const int64_t frame = spread_frame(traces, i, frames);
+        float *values = scratch + (int64_t)omp_get_thread_num() * traces->channels;
         int count = 0;
         for (int channel = 0; channel < traces->channels; channel++)
             if (noise[channel] > 0)
-                scratch[count++] = trace_sample_row(traces, channel)[frame];
-        const float median = select_quantile(scratch, count, 0.5);
-        squares += (double)median * median;
-        for (int channel = 0; channel < traces->channels; channel++)
-            slopes[channel] += median * trace_sample_row(traces, channel)[frame];
+                values[count++] = trace_sample_row(traces, channel)[frame];
+        medians[i] = select_quantile(values, count, 0.5);
     }
-    for (int channel = 0; squares > 0 && channel < traces->channels; channel++)
-        slopes[channel] /= (float)squares;
+}
+
+/* The slope of each channel against the median. Returns the median's variance. */
+static double measure_sharing(const struct trace_sample *traces, const float *noise, int threads,
+                              float *scratch, float *slopes)
+{
+    const int64_t frames = smaller(traces->length, MOST_FRAMES);
+    float medians[MOST_FRAMES];
+    find_medians(traces, noise, frames, threads, scratch, medians);
+    double squares = 0;
+    for (int64_t i = 0; i < frames; i++)
+        squares += (double)medians[i] * medians[i];
+#pragma omp parallel for num_threads(threads)
+    for (int channel = 0; channel < traces->channels; channel++) {
+        float sum = 0;
+        for (int64_t i = 0; i < frames; i++)
+            sum += medians[i] * trace_sample_row(traces, channel)[spread_frame(traces, i, frames)];
+        slopes[channel] = squares > 0 ? sum / (float)squares : 0;
+    }
     return squares / (double)frames;
 }
 
@@ -59,18 +81,18 @@ static void find_outside(const struct sites *sites, const float *slopes, enum ch
             faults[site] = CHANNEL_OUTSIDE;
 }
 
-bool bad_channels_find(const struct trace_sample *traces, const struct sites *sites,
+bool bad_channels_find(const struct trace_sample *traces, const struct sites *sites, int threads,
                        enum channel_fault *faults, sieve_error *error)
 {
     const int channels = traces->channels;
     AUTO(pool) pool = {0};
     float *noise = TAKE(&pool, float, channels), *slopes = TAKE(&pool, float, channels);
-    float *scratch = TAKE(&pool, float, channels);
+    float *scratch = TAKE(&pool, float, ((int64_t)threads * channels));
     TRY(pool_check(&pool, error));
-    float largest = 0;
+#pragma omp parallel for num_threads(threads)
     for (int channel = 0; channel < channels; channel++)
         scratch[channel] = noise[channel] = trace_sample_noise(traces, channel, NULL, 0);
-    largest = select_quantile(scratch, channels, 0.9);
+    const float largest = select_quantile(scratch, channels, 0.9);
 
     /* A constant channel leaves only the filter's rounding. */
     int live = 0;
@@ -86,7 +108,7 @@ bool bad_channels_find(const struct trace_sample *traces, const struct sites *si
             : noise[channel] > NOISY_NOISE * fmax(typical, local_median(sites, channel, noise))
                 ? CHANNEL_NOISY
                 : CHANNEL_WORKS;
-    if (live > 0 && measure_sharing(traces, noise, scratch, slopes) >
+    if (live > 0 && measure_sharing(traces, noise, threads, scratch, slopes) >
                         (LEAST_SHARED + M_PI_2 / live) * typical * typical)
         find_outside(sites, slopes, faults);
     return true;

@@ -1,6 +1,7 @@
 #include "stages/preprocess/whitening.h"
 
 #include "base/algebra.h"
+#include "base/parallel.h"
 #include "math/eigen.h"
 
 #include <cblas.h>
@@ -20,6 +21,8 @@ static const double TEMPORAL_SECONDS = 0.0003;
 
 /* Samples within this time of one beyond so many deviations hold a spike, not noise. */
 static const double SPIKE_SECONDS = 0.001, SPIKE_LEVEL = 4.5;
+
+enum { TILE = 32 };
 
 /* Leaves a trace of unit length that is zero at its spikes. */
 static void keep_noise(float *values, int length, double noise, int reach)
@@ -53,53 +56,96 @@ static bool inverse_root_row(double *correlations, int size, double ridge, int r
     return true;
 }
 
-static bool fit_spatial(const struct trace_sample *traces,
-                        const struct probe_preprocessing *preprocessing, sieve_error *error)
+/* The lower triangle of the channels' correlations. Only those within a site are needed, so it is
+ * cut into square tiles, and the tiles that no site touches are skipped. */
+static bool correlate_channels(const struct trace_sample *traces, const struct sites *sites,
+                               int threads, float *correlations, sieve_error *error)
 {
-    const struct sites *sites = &preprocessing->sites;
-    const int64_t channels = sites->count;
+    const int channels = sites->count, tiles = (channels + TILE - 1) / TILE;
     AUTO(pool) pool = {0};
-    float *all = TAKE(&pool, float, (channels * channels));
-    double *local = TAKE(&pool, double, (int64_t)sites->width * sites->width);
+    bool *needed = TAKE(&pool, bool, ((int64_t)tiles * tiles));
     TRY(pool_check(&pool, error));
-    cblas_ssyrk(CblasRowMajor, CblasLower, CblasNoTrans, sites->count, traces->length, 1,
-                traces->values, (int)traces->pitch, 0, all, sites->count);
     for (int site = 0; site < channels; site++) {
         const int32_t *near = sites_channels(sites, site);
         const int count = sites_within(sites, site, INFINITY);
-        float *weights = preprocessing->spatial + (int64_t)site * sites->width;
         for (int i = 0; i < count; i++)
             for (int j = 0; j < count; j++)
-                local[i * count + j] =
-                    all[larger(near[i], near[j]) * channels + smaller(near[i], near[j])] +
-                    (preprocessing->references[site] >= 0 ? MEDIAN_SHARE : 0);
-        TRY(inverse_root_row(local, count, SPATIAL_RIDGE, 0, weights, error));
-        for (int i = 0; i < count; i++)
-            weights[i] /= preprocessing->noise[near[i]];
+                needed[near[i] / TILE * tiles + near[j] / TILE] |= near[i] >= near[j];
+    }
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (int tile = 0; tile < tiles * tiles; tile++) {
+        const int row = tile / tiles * TILE, column = tile % tiles * TILE;
+        if (needed[tile])
+            cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)smaller(TILE, channels - row),
+                        (int)smaller(TILE, channels - column), traces->length, 1,
+                        trace_sample_row(traces, row), (int)traces->pitch,
+                        trace_sample_row(traces, column), (int)traces->pitch, 0,
+                        correlations + (int64_t)row * channels + column, channels);
     }
     return true;
 }
 
-static bool fit_temporal(const struct trace_sample *traces,
+struct spatial_fit {
+    const struct probe_preprocessing *preprocessing;
+    float *correlations; /* channels x channels */
+};
+
+static bool fit_site(void *context, int64_t site, sieve_error *error)
+{
+    const struct spatial_fit *fit = context;
+    const struct probe_preprocessing *preprocessing = fit->preprocessing;
+    const struct sites *sites = &preprocessing->sites;
+    const int32_t *near = sites_channels(sites, (int)site);
+    const int count = sites_within(sites, (int)site, INFINITY);
+    double local[SITE_MOST_CHANNELS * SITE_MOST_CHANNELS];
+    for (int i = 0; i < count; i++)
+        for (int j = 0; j < count; j++)
+            local[i * count + j] = fit->correlations[larger(near[i], near[j]) * sites->count +
+                                                     smaller(near[i], near[j])] +
+                                   (preprocessing->references[site] >= 0 ? MEDIAN_SHARE : 0);
+    float *weights = preprocessing->spatial + site * sites->width;
+    TRY(inverse_root_row(local, count, SPATIAL_RIDGE, 0, weights, error));
+    for (int i = 0; i < count; i++)
+        weights[i] /= preprocessing->noise[near[i]];
+    return true;
+}
+
+static bool fit_spatial(const struct trace_sample *traces, int threads,
+                        const struct probe_preprocessing *preprocessing, sieve_error *error)
+{
+    const int64_t channels = preprocessing->sites.count;
+    AUTO(pool) pool = {0};
+    struct spatial_fit fit = {preprocessing, TAKE(&pool, float, (channels * channels))};
+    return pool_check(&pool, error) &&
+           correlate_channels(traces, &preprocessing->sites, threads, fit.correlations, error) &&
+           parallel_for(channels, threads, fit_site, &fit, error);
+}
+
+static bool fit_temporal(const struct trace_sample *traces, int threads,
                          const struct probe_preprocessing *preprocessing, sieve_error *error)
 {
     const int size = preprocessing->temporal_length;
     AUTO(pool) pool = {0};
-    double *lags = TAKE(&pool, double, size), *matrix = TAKE(&pool, double, (int64_t)size *size);
+    double *lags = TAKE(&pool, double, ((int64_t)traces->channels * size));
+    double *matrix = TAKE(&pool, double, ((int64_t)size * size));
     TRY(pool_check(&pool, error));
+#pragma omp parallel for num_threads(threads)
     for (int channel = 0; channel < traces->channels; channel++) {
         const float *values = trace_sample_row(traces, channel);
         for (int lag = 0; lag < size; lag++)
-            lags[lag] += cblas_sdot(traces->length - lag, values, 1, values + lag, 1);
+            lags[channel * size + lag] =
+                cblas_sdot(traces->length - lag, values, 1, values + lag, 1);
     }
+    for (int64_t channel = 1; channel < traces->channels; channel++)
+        add_scaled(lags, 1, lags + channel * size, size);
     for (int i = 0; i < size; i++)
         for (int j = 0; j < size; j++)
             matrix[i * size + j] = lags[i > j ? i - j : j - i] / traces->channels;
     return inverse_root_row(matrix, size, TEMPORAL_RIDGE, size / 2, preprocessing->temporal, error);
 }
 
-bool whitening_fit(const struct trace_sample *traces, struct probe_preprocessing *preprocessing,
-                   struct pool *pool, sieve_error *error)
+bool whitening_fit(const struct trace_sample *traces, int threads,
+                   struct probe_preprocessing *preprocessing, struct pool *pool, sieve_error *error)
 {
     const struct sites *sites = &preprocessing->sites;
     const double rate = preprocessing->sample_rate;
@@ -108,6 +154,7 @@ bool whitening_fit(const struct trace_sample *traces, struct probe_preprocessing
     preprocessing->spatial = TAKE(pool, float, (int64_t)sites->count * sites->width);
     preprocessing->noise = TAKE(pool, float, sites->count);
     TRY(pool_check(pool, error));
+#pragma omp parallel for num_threads(threads)
     for (int channel = 0; channel < sites->count; channel++) {
         /* The median reference leaves nothing of a channel that most others copy. */
         const float noise = trace_sample_noise(traces, channel, NULL, 0);
@@ -115,13 +162,15 @@ bool whitening_fit(const struct trace_sample *traces, struct probe_preprocessing
         keep_noise(trace_sample_row(traces, channel), traces->length, noise,
                    (int)(SPIKE_SECONDS * rate));
     }
-    return fit_spatial(traces, preprocessing, error) && fit_temporal(traces, preprocessing, error);
+    return fit_spatial(traces, threads, preprocessing, error) &&
+           fit_temporal(traces, threads, preprocessing, error);
 }
 
 void whitening_scale(const struct trace_sample *traces, const struct probe_detection *detection,
-                     const struct probe_preprocessing *preprocessing)
+                     int threads, const struct probe_preprocessing *preprocessing)
 {
     const int width = preprocessing->sites.width;
+#pragma omp parallel for num_threads(threads)
     for (int channel = 0; channel < traces->channels; channel++) {
         const float noise =
             trace_sample_noise(traces, channel, detection->basis, detection->samples);

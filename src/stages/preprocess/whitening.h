@@ -7,10 +7,11 @@
 #include "types/trace_sample.h"
 
 /* Learns the noise and both filters from filtered, referenced traces, which it spoils. */
-bool whitening_fit(const struct trace_sample *traces, struct probe_preprocessing *preprocessing,
-                   struct pool *pool, sieve_error *error);
+bool whitening_fit(const struct trace_sample *traces, int threads,
+                   struct probe_preprocessing *preprocessing, struct pool *pool,
+                   sieve_error *error);
 
 /* Scales the filters so that, in these whitened traces, the detector's noise has a deviation of 1.
  */
 void whitening_scale(const struct trace_sample *traces, const struct probe_detection *detection,
-                     const struct probe_preprocessing *preprocessing);
+                     int threads, const struct probe_preprocessing *preprocessing);

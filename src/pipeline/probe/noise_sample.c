@@ -1,0 +1,154 @@
+#include "pipeline/probe/noise_sample.h"
+
+#include "base/observer.h"
+#include "base/parallel.h"
+#include "compute/device.h"
+
+enum { SAMPLE_BLOCKS = 16 };
+
+/* A reader's memory takes as long to map as a block takes to filter, so more would gain little. */
+enum { MOST_READERS = 8 };
+
+/* So many equal frames in a row are a stretch in which nothing was recorded. */
+enum { FLAT_FRAMES = 16 };
+
+/* What one block gives to the sample. */
+struct stretch {
+    struct block_reader reader;
+    int64_t block;
+    int start, count; /* in the sample */
+    int32_t live[PROBE_BLOCK_FRAMES];
+};
+
+struct sampling {
+    const struct probe_job *job;
+    const struct probe_model *model;
+    bool whitened;
+    struct trace_sample *sample;
+    int readers;
+    struct stretch *stretches; /* one for each reader */
+    struct pool pool;
+};
+
+static void sampling_free(struct sampling *sampling)
+{
+    for (int i = 0; sampling->stretches && i < sampling->readers; i++)
+        block_reader_free(&sampling->stretches[i].reader);
+    pool_free(&sampling->pool);
+}
+
+/* Lists the block's samples that are filtered from recorded frames alone. */
+static int list_live(const struct block_reader *reader, int64_t block, int32_t *live)
+{
+    const struct probe_preprocessing *preprocessing = &reader->model->preprocessing;
+    const int before = probe_frames_before(reader->model, &reader->filters);
+    const int64_t frames =
+        smaller(PROBE_BLOCK_FRAMES, reader->job->recording->frames - block * PROBE_BLOCK_FRAMES);
+    const int ahead = reader->filters.delay + FLAT_FRAMES;
+    int count = 0, flat = 0, clean = 0;
+    for (int64_t i = 1; i < before + frames + ahead; i++) {
+        const float *frame = reader->converted + i * preprocessing->columns;
+        bool moves = false;
+        for (int site = 0; !moves && site < preprocessing->sites.count; site++) {
+            const int column = preprocessing->site_columns[site];
+            moves = fabsf(frame[column] - frame[column - preprocessing->columns]) > 0;
+        }
+        flat = moves ? 0 : flat + 1;
+        clean = flat < FLAT_FRAMES ? clean + 1 : 0;
+        if (clean > reader->filters.length + FLAT_FRAMES && i - ahead >= before)
+            live[count++] = (int32_t)(i - ahead - before);
+    }
+    return count;
+}
+
+/* A stride through the blocks that visits each once, and spreads the first few over all. */
+static int64_t spreading_stride(int64_t blocks)
+{
+    for (int64_t stride = (int64_t)(0.618 * (double)blocks) + 1;; stride++) {
+        int64_t a = stride, b = blocks;
+        while (b > 0) {
+            const int64_t rest = a % b;
+            a = b;
+            b = rest;
+        }
+        if (a == 1)
+            return stride;
+    }
+}
+
+static bool open_reader(void *context, int64_t index, sieve_error *error)
+{
+    const struct sampling *sampling = context;
+    return block_reader_open(sampling->job, sampling->model, &sampling->stretches[index].reader,
+                             error);
+}
+
+static bool read_stretch(void *context, int64_t index, sieve_error *error)
+{
+    const struct sampling *sampling = context;
+    struct stretch *stretch = &sampling->stretches[index];
+    TRY(block_reader_read(&stretch->reader, stretch->block, false, error));
+    block_reader_release(&stretch->reader);
+    stretch->count = list_live(&stretch->reader, stretch->block, stretch->live);
+    return true;
+}
+
+static void filter_stretch(const struct sampling *sampling, const struct stretch *stretch)
+{
+    const struct block_reader *reader = &stretch->reader;
+    struct frame_spans blanked;
+    struct trace_view traces = cpu_probe_operations.filter(reader->block, &reader->frames);
+    if (sampling->whitened)
+        traces = cpu_probe_operations.whiten(reader->block, &blanked);
+    for (int channel = 0; channel < sampling->sample->channels; channel++) {
+        float *row = trace_sample_row(sampling->sample, channel) + stretch->start;
+        for (int i = 0; i < stretch->count; i++)
+            row[i] = traces.values[channel * traces.pitch + stretch->live[i]];
+    }
+}
+
+/* A stretch's place depends on the lengths of the earlier ones, so all are read first. */
+static bool add_stretches(struct sampling *sampling, int count, sieve_error *error)
+{
+    struct trace_sample *sample = sampling->sample;
+    struct stretch *stretches = sampling->stretches;
+    TRY(parallel_for(count, count, read_stretch, sampling, error));
+    for (int i = 0; i < count; i++) {
+        stretches[i].start = sample->length;
+        stretches[i].count = (int)smaller(stretches[i].count, sample->pitch - sample->length);
+        sample->length += stretches[i].count;
+    }
+#pragma omp parallel for schedule(dynamic) num_threads(count)
+    for (int i = 0; i < count; i++)
+        if (stretches[i].count > 0)
+            filter_stretch(sampling, &stretches[i]);
+    return true;
+}
+
+bool noise_sample_allocate(int channels, struct pool *pool, struct trace_sample *sample,
+                           sieve_error *error)
+{
+    sample->pitch = SAMPLE_BLOCKS * PROBE_BLOCK_FRAMES - 16;
+    sample->values = TAKE(pool, float, (channels * sample->pitch));
+    return pool_check(pool, error);
+}
+
+bool noise_sample_fill(const struct probe_job *job, const struct probe_model *model, bool whitened,
+                       struct trace_sample *sample, sieve_error *error)
+{
+    const int readers = (int)smaller(compute_threads(&job->settings->compute), MOST_READERS);
+    AUTO(sampling) sampling = {job, model, whitened, sample, .readers = readers};
+    sampling.stretches = TAKE(&sampling.pool, struct stretch, readers);
+    TRY(pool_check(&sampling.pool, error) &&
+        parallel_for(readers, readers, open_reader, &sampling, error));
+    const int64_t blocks = scan_blocks(job->recording), stride = spreading_stride(blocks);
+    sample->channels = model->preprocessing.sites.count;
+    sample->length = 0;
+    for (int64_t done = 0; done < blocks && sample->length < sample->pitch; done += readers) {
+        const int count = (int)smaller(readers, blocks - done);
+        for (int i = 0; i < count; i++)
+            sampling.stretches[i].block = (done + i + 1) * stride % blocks;
+        TRY(observer_allows(job->observer, error) && add_stretches(&sampling, count, error));
+    }
+    return true;
+}

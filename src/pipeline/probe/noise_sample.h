@@ -1,0 +1,14 @@
+/* The two seconds or so of a probe's traces from which its noise is learnt. They are filtered on
+ * the CPU. */
+#pragma once
+
+#include "pipeline/probe/scan.h"
+#include "types/trace_sample.h"
+
+bool noise_sample_allocate(int channels, struct pool *pool, struct trace_sample *sample,
+                           sieve_error *error);
+
+/* Fills the sample with the model's channels, as far as the recording allows. Stretches in which
+ * nothing was recorded are left out. */
+bool noise_sample_fill(const struct probe_job *job, const struct probe_model *model, bool whitened,
+                       struct trace_sample *sample, sieve_error *error);
