@@ -1,4 +1,4 @@
-/* Numbers as text, only for tables with a line for each spike. A line of spikes.csv takes 42 ns
+/* Numbers as text, only for files with millions of them. A line of spikes.csv takes 42 ns
  * this way and 390 ns with snprintf, which would add 3.5 s of processor time to ten million spikes.
  * Each function writes at `to`, adds no terminator, and returns the end of what it wrote. */
 #pragma once

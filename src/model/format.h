@@ -37,7 +37,7 @@ bool detection_read_channels(const struct json_reader *in, int count,
                              struct detection_parameters *detection);
 
 /* The field "probe". A model that has it is read by probe_json_read, and has no mixture. */
-json_t *probe_json_pack(const struct probe_model *probe);
+bool probe_json_write(const struct probe_model *probe, FILE *file);
 bool probe_json_read(const struct json_reader *in, struct model *model);
 
 /* Its field "curation". The reader's document is the field "probe". */

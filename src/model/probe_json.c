@@ -1,5 +1,6 @@
 /* The field "probe" of model.json, which takes the place of the alignment, the basis and the
  * mixture in a model of a dense probe. docs/method/probes.md describes it. */
+#include "base/print_number.h"
 #include "model/format.h"
 #include "stages/features/temporal_basis.h"
 
@@ -17,72 +18,94 @@ enum {
     DIGEST_DIGITS = 16
 };
 
-static json_t *pack_floats(const void *values, int64_t count)
+/* A model has up to millions of numbers, which Jansson would take seconds over. So they are printed
+ * here. */
+static void write_integers(FILE *file, const char *name, const int32_t *values, int64_t count)
 {
-    json_t *list = json_array();
-    for (int64_t i = 0; list && i < count; i++)
-        list = json_appended(list, json_real(((const float *)values)[i]));
-    return list;
+    fprintf(file, ",\n   \"%s\": [", name);
+    for (int64_t i = 0; i < count; i++) {
+        char text[PRINT_MOST_BYTES + 1], *end = print_integer(text, values[i]);
+        *end = ',';
+        fwrite_unlocked(text, 1, (size_t)(end - text) + (i + 1 < count), file);
+    }
+    fputc(']', file);
 }
 
-static json_t *pack_channels(const struct probe_preprocessing *preprocessing)
+/* Nine digits give a float back exactly. Most are rounded footprints, which nine decimals do. */
+static void write_floats(FILE *file, const char *name, const void *list, int64_t count)
+{
+    fprintf(file, ",\n   \"%s\": [", name);
+    for (int64_t i = 0; i < count; i++) {
+        const double value = ((const float *)list)[i];
+        char text[PRINT_MOST_BYTES + 1];
+        char *end = value * 512 == rint(value * 512)
+                        ? print_seconds(text, value)
+                        : text + snprintf(text, sizeof text, "%.9g", value);
+        *end = ',';
+        fwrite_unlocked(text, 1, (size_t)(end - text) + (i + 1 < count), file);
+    }
+    fputc(']', file);
+}
+
+static void write_channels(FILE *file, const struct probe_preprocessing *preprocessing)
 {
     const struct sites *sites = &preprocessing->sites;
     const int64_t count = sites->count;
-    return json_pack("{s:i, s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",                 //
-                     "count", sites->count,                                                //
-                     "width", sites->width,                                                //
-                     "columns", json_integers(preprocessing->site_columns, count),         //
-                     "positions", pack_floats(sites->positions, 2 * count),                //
-                     "neighbours", json_integers(sites->neighbours, count * sites->width), //
-                     "references", json_integers(preprocessing->references, count),        //
-                     "delays", pack_floats(preprocessing->delays, count),                  //
-                     "noise", pack_floats(preprocessing->noise, count),                    //
-                     "spatial", pack_floats(preprocessing->spatial, count * sites->width), //
-                     "temporal",
-                     pack_floats(preprocessing->temporal, preprocessing->temporal_length));
+    fprintf(file, "  \"sites\": {\n   \"count\": %d, \"width\": %d", sites->count, sites->width);
+    write_integers(file, "columns", preprocessing->site_columns, count);
+    write_floats(file, "positions", sites->positions, 2 * count);
+    write_integers(file, "neighbours", sites->neighbours, count * sites->width);
+    write_integers(file, "references", preprocessing->references, count);
+    write_floats(file, "delays", preprocessing->delays, count);
+    write_floats(file, "noise", preprocessing->noise, count);
+    write_floats(file, "spatial", preprocessing->spatial, count * sites->width);
+    write_floats(file, "temporal", preprocessing->temporal, preprocessing->temporal_length);
+    fputs("\n  },\n", file);
 }
 
-static json_t *pack_templates(const struct probe_model *probe)
+static void write_templates(FILE *file, const struct probe_model *probe)
 {
     const struct template_bank *bank = &probe->bank;
     const int64_t count = bank->count, ranks = count * TEMPLATE_RANK;
     const int64_t samples = probe->detection.samples;
-    return json_pack(
-        "{s:i, s:i, s:f, s:f, s:o, s:o, s:o, s:o, s:o, s:o}",                      //
-        "echoes", bank->echoes,                                                    //
-        "knots", bank->knots,                                                      //
-        "first_shift", (double)bank->first_shift,                                  //
-        "knot_spacing", (double)bank->knot_spacing,                                //
-        "shared_basis", pack_floats(probe->detection.basis, BASIS_SIZE * samples), //
-        "positions", pack_floats(bank->positions, 2 * count),                      //
-        "rates", pack_floats(bank->rates, count),                                  //
-        "temporal_basis", pack_floats(bank->temporal_basis, ranks * samples),      //
-        "sites", json_integers(bank->sites, count * bank->knots),                  //
-        "footprints",
-        pack_floats(bank->footprints, ranks * bank->knots * probe->preprocessing.sites.width));
+    fprintf(file,
+            "  \"templates\": {\n   \"echoes\": %d, \"knots\": %d, \"first_shift\": %.9g, "
+            "\"knot_spacing\": %.9g",
+            bank->echoes, bank->knots, bank->first_shift, bank->knot_spacing);
+    write_floats(file, "shared_basis", probe->detection.basis, BASIS_SIZE * samples);
+    write_floats(file, "positions", bank->positions, 2 * count);
+    write_floats(file, "rates", bank->rates, count);
+    write_floats(file, "temporal_basis", bank->temporal_basis, ranks * samples);
+    write_integers(file, "sites", bank->sites, count * bank->knots);
+    write_floats(file, "footprints", bank->footprints,
+                 ranks * bank->knots * probe->preprocessing.sites.width);
+    fputs("\n  },\n", file);
 }
 
 /* The digest is text because most readers of JSON keep only 53 bits of a number. */
-static json_t *pack_motion(const struct probe_model *probe)
+static void write_motion(FILE *file, const struct probe_model *probe)
 {
     const struct motion *motion = &probe->motion;
-    return json_pack("{s:o, s:i, s:i, s:f, s:f, s:o}",                            //
-                     "digest", json_sprintf("%016" PRIx64, probe->motion_digest), //
-                     "bins", motion->bins,                                        //
-                     "depths", motion->depths,                                    //
-                     "lowest", (double)motion->lowest,                            //
-                     "highest", (double)motion->highest,                          //
-                     "shifts", pack_floats(motion->shifts, (int64_t)motion->bins * motion->depths));
+    fprintf(file,
+            "  \"motion\": {\n   \"digest\": \"%016" PRIx64
+            "\", \"bins\": %d, \"depths\": %d, \"lowest\": %.9g, \"highest\": %.9g",
+            probe->motion_digest, motion->bins, motion->depths, motion->lowest, motion->highest);
+    write_floats(file, "shifts", motion->shifts, (int64_t)motion->bins * motion->depths);
+    fputs("\n  }", file);
 }
 
-json_t *probe_json_pack(const struct probe_model *probe)
+bool probe_json_write(const struct probe_model *probe, FILE *file)
 {
-    json_t *fields = json_pack("{s:o, s:o, s:o}", "sites", pack_channels(&probe->preprocessing),
-                               "templates", pack_templates(probe), "motion", pack_motion(probe));
-    if (!probe->curation)
-        return fields;
-    return json_merged(fields, json_pack("{s:o}", "curation", probe_curation_json_pack(probe)));
+    fputs(" \"probe\": {\n", file);
+    write_channels(file, &probe->preprocessing);
+    write_templates(file, probe);
+    write_motion(file, probe);
+    if (probe->curation) {
+        fputs(",\n  \"curation\": ", file);
+        TRY(json_write(probe_curation_json_pack(probe), file));
+    }
+    fputs("\n }\n", file);
+    return true;
 }
 
 /* Reads a list as floats or as whole numbers. Both take four bytes. */

@@ -1,5 +1,8 @@
 #include "model/format.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static json_t *pack_alignment(const struct model *model)
 {
     const struct alignment *alignment = &model->alignment;
@@ -102,7 +105,14 @@ bool model_write(FILE *file, const void *content)
                   "units", model->unit_count,                                          //
                   "unit_table", units_pack(model),                                     //
                   "recording", detection_pack(model));
-    json_t *rest = model->probe ? json_pack("{s:o}", "probe", probe_json_pack(model->probe))
-                                : pack_classifier(model);
-    return json_write(json_merged(common, rest), file);
+    if (!model->probe)
+        return json_write(json_merged(common, pack_classifier(model)), file);
+    char *fields = json_dumps(common, JSON_INDENT(1) | JSON_EMBED);
+    json_decref(common);
+    TRY(fields);
+    fprintf(file, "{%.*s,\n", (int)strlen(fields) - 1, fields); /* without its last line break */
+    free(fields);
+    TRY(probe_json_write(model->probe, file));
+    fputs("}\n", file);
+    return true;
 }
