@@ -15,6 +15,9 @@
 static const double MOST_FEATURES = 20;
 enum { ROWS_A_FEATURE = 40, FEWEST_MEMBERS = 15, MOST_PCA_ROWS = 3000 };
 
+/* A cell seldom has more neurons. Splitting finds any further ones. */
+enum { FIRST_COMPONENTS = 20 };
+
 /* A cluster belongs to the neighbourhoods whose cells hold this share of its spikes. */
 static const double OWNING_SHARE = 0.3;
 
@@ -109,7 +112,8 @@ static bool search_neighbourhood(const struct clustering *clustering,
     const struct waveform_prior prior = {
         .add_variation = variation_add, .contrast = variation_contrast, .context = &space};
     const struct search_input input = {&features, times, !clustering->moves,
-                                       .waveform_prior = &prior};
+                                       .waveform_prior = &prior,
+                                       .most_first_components = FIRST_COMPONENTS};
     AUTO(found_units) found = {0};
     struct cluster_report report = {0};
     TRY(search_units(&input, &clustering->settings, NULL, &found, &report, error));

@@ -9,17 +9,17 @@
 #include <stdlib.h>
 
 /* The first units are learnt from so many seconds of the recording. */
-static const double FIRST_SECONDS = 150;
+static const double FIRST_SECONDS = 75;
 
-/* Of a template's spikes, about so many are learnt from again. */
-static const double SNIPPETS_A_TEMPLATE = 1000;
-
-/* A sample is matched and the units are learnt anew in these rounds. */
+/* A sample is matched and the units are learnt anew in these rounds. The last decides how rare a
+ * neuron may be: it needs 15 spikes in the sample. It takes half of a short recording, since a unit
+ * with under 50 spikes in all could not be judged anyway. */
 static const struct relearning {
-    double seconds;
+    double share, least_seconds, most_seconds; /* of the recording */
+    double snippets;                 /* about so many of a template's spikes are learnt from */
     const char *matching, *learning; /* the stages */
-} RELEARNINGS[] = {{150, "trying units, 1 of 2", "refining, 1 of 2"},
-                   {300, "trying units, 2 of 2", "refining, 2 of 2"}};
+} RELEARNINGS[] = {{0.25, 75, 150, 400, "trying units, 1 of 2", "refining, 1 of 2"},
+                   {0.5, 150, 300, 600, "trying units, 2 of 2", "refining, 2 of 2"}};
 
 /* What one pass over the recording gathers. */
 struct gathering {
@@ -78,6 +78,12 @@ static float share_of(const struct fitting *fitting, double seconds)
     return (float)fmin(seconds / scan_valid_seconds(fitting->job->recording), 1);
 }
 
+static float round_share(const struct fitting *fitting, const struct relearning *round)
+{
+    return fmaxf(fminf((float)round->share, share_of(fitting, round->most_seconds)),
+                 share_of(fitting, round->least_seconds));
+}
+
 static bool learn(struct fitting *fitting, struct gathering *gathering, const char *stage,
                   sieve_error *error)
 {
@@ -94,7 +100,7 @@ static bool learn(struct fitting *fitting, struct gathering *gathering, const ch
     return probe_cluster(fitting->job, &set, stage, &model->bank, &fitting->banks, error);
 }
 
-/* The motion needs every block, and the units only a sample. */
+/* The motion needs a part of every second, and the units only a sample. */
 static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_error *error)
 {
     struct probe_model *model = fitting->model;
@@ -103,8 +109,13 @@ static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_e
     AUTO(gathering) gathering = {model, &fitting->store,
                                  .locates = fitting->job->settings->motion.correct != TOGGLE_OFF};
     const struct snippet_request request = {.unmatched_share = 1};
-    const struct scan scan = {
-        "finding spikes", gathering.locates ? 1 : share, model, NULL, &request, gather, &gathering};
+    const struct scan scan = {"finding spikes",
+                              gathering.locates ? tracking_first_share(fitting->job) : share,
+                              model,
+                              NULL,
+                              &request,
+                              gather,
+                              &gathering};
     return scan_run(fitting->job, &scan, error) &&
            tracking_register(fitting->job, model, &gathering.located, &model->motion,
                              &fitting->moves, pool, error) &&
@@ -116,7 +127,7 @@ static bool learn_from_matches(struct fitting *fitting, const struct relearning 
                                sieve_error *error)
 {
     const struct probe_model *model = fitting->model;
-    const float share = share_of(fitting, round->seconds);
+    const float share = round_share(fitting, round);
     snippet_store_begin(&fitting->store, model, share);
     AUTO(gathering) gathering = {model, .store = &fitting->store};
     gathering.templates = model->bank.count;
@@ -124,8 +135,7 @@ static bool learn_from_matches(struct fitting *fitting, const struct relearning 
     float *shares = TAKE(&gathering.pool, float, model->bank.count);
     TRY(pool_check(&gathering.pool, error));
     for (int template_id = 0; template_id < model->bank.count; template_id++)
-        shares[template_id] =
-            share_of(fitting, SNIPPETS_A_TEMPLATE / model->bank.rates[template_id]);
+        shares[template_id] = share_of(fitting, round->snippets / model->bank.rates[template_id]);
     const struct snippet_request request = {.unmatched_share = 1, .template_shares = shares};
     const struct scan scan = {round->matching, share,  model,     &model->motion,
                               &request,        gather, &gathering};
@@ -183,6 +193,7 @@ bool probe_fit(const struct probe_job *job, const struct channel_group *group,
         learn_from_peaks(&fitting, pool, error) && relearn(&fitting, pool, error));
     /* Only the sample's motion has been refined so far. */
     return !fitting.moves ||
-           share_of(&fitting, RELEARNINGS[LENGTH(RELEARNINGS) - 1].seconds) == 1 ||
+           round_share(&fitting, &RELEARNINGS[LENGTH(RELEARNINGS) - 1]) >=
+               tracking_matched_share(job, model, &model->motion) ||
            tracking_refine(job, model, &model->motion, error);
 }

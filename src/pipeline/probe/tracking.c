@@ -5,6 +5,33 @@
 
 #include <string.h>
 
+/* The motion is followed in at least this share of the blocks, which leaves out no more than two in
+ * a row, and in at least so many seconds. */
+static const double LEAST_SHARE = 0.4, LEAST_SECONDS = 75;
+
+/* The whole recording is read if that share has fewer spikes than this in a bin at a depth. */
+static const double FEWEST_SPIKES = 20;
+
+float tracking_first_share(const struct probe_job *job)
+{
+    return (float)fmin(fmax(LEAST_SHARE, LEAST_SECONDS / scan_valid_seconds(job->recording)), 1);
+}
+
+static bool is_enough(const struct motion *motion, double spikes_a_second)
+{
+    return spikes_a_second * MOTION_BIN_SECONDS >= FEWEST_SPIKES * motion->depths;
+}
+
+float tracking_matched_share(const struct probe_job *job, const struct probe_model *model,
+                             const struct motion *motion)
+{
+    double rate = 0;
+    for (int unit = 0; unit < template_bank_units(&model->bank); unit++)
+        rate += model->bank.rates[unit];
+    const float share = tracking_first_share(job);
+    return is_enough(motion, share * rate) ? share : 1;
+}
+
 bool tracking_locate(const struct probe_model *model, const struct block_findings *findings,
                      struct dynamic_array *located, sieve_error *error)
 {
@@ -55,22 +82,6 @@ bool tracking_start(const struct probe_job *job, const struct probe_model *model
     return registration_start(scan_duration(job->recording), lowest, highest, motion, pool, error);
 }
 
-bool tracking_register(const struct probe_job *job, const struct probe_model *model,
-                       const struct dynamic_array *located, struct motion *motion, bool *moves,
-                       struct pool *pool, sieve_error *error)
-{
-    const struct located_spikes spikes = tracking_view(located);
-    TRY(tracking_start(job, model, motion, pool, error));
-    *moves = false;
-    if (job->settings->motion.correct != TOGGLE_OFF)
-        TRY(registration_estimate(&spikes, motion, compute_threads(&job->settings->compute), moves,
-                                  error));
-    *moves = *moves || job->settings->motion.correct == TOGGLE_ON;
-    if (!*moves)
-        memset(motion->shifts, 0, sizeof *motion->shifts * motion->bins * motion->depths);
-    return true;
-}
-
 void tracking_add_matched(const struct probe_model *model, const struct block_findings *findings,
                           const struct refinement *refinement)
 {
@@ -107,21 +118,53 @@ bool tracking_refine(const struct probe_job *job, const struct probe_model *mode
 {
     AUTO(pool) pool = {0};
     struct tracking tracking = {.model = model};
-    const struct scan scan = {"refining the motion", 1,        model, motion, NULL,
-                              take_matched,          &tracking};
+    const struct scan scan = {"refining the motion",
+                              tracking_matched_share(job, model, motion),
+                              model,
+                              motion,
+                              NULL,
+                              take_matched,
+                              &tracking};
     return refinement_start(motion, &tracking.refinement, &pool, error) &&
            scan_run(job, &scan, error) && refinement_finish(&tracking.refinement, error);
+}
+
+static bool locate_spikes(const struct probe_job *job, const struct probe_model *model, float share,
+                          struct dynamic_array *located, sieve_error *error)
+{
+    struct tracking tracking = {.model = model, .located = located};
+    const struct snippet_request request = {.unmatched_share = 1};
+    const struct scan scan = {"finding the motion", share,    model, NULL, &request,
+                              take_snippets,        &tracking};
+    located->bytes = 0;
+    return scan_run(job, &scan, error);
+}
+
+bool tracking_register(const struct probe_job *job, const struct probe_model *model,
+                       struct dynamic_array *located, struct motion *motion, bool *moves,
+                       struct pool *pool, sieve_error *error)
+{
+    TRY(tracking_start(job, model, motion, pool, error));
+    *moves = false;
+    if (job->settings->motion.correct == TOGGLE_OFF)
+        return true;
+    const double rate = (double)tracking_view(located).count / scan_valid_seconds(job->recording);
+    if (tracking_first_share(job) < 1 && !is_enough(motion, rate))
+        TRY(locate_spikes(job, model, 1, located, error));
+    const struct located_spikes spikes = tracking_view(located);
+    TRY(registration_estimate(&spikes, motion, compute_threads(&job->settings->compute), moves,
+                              error));
+    *moves = *moves || job->settings->motion.correct == TOGGLE_ON;
+    if (!*moves)
+        memset(motion->shifts, 0, sizeof *motion->shifts * motion->bins * motion->depths);
+    return true;
 }
 
 bool tracking_estimate(const struct probe_job *job, const struct probe_model *model,
                        struct dynamic_array *located, struct motion *motion, bool *moves,
                        struct pool *pool, sieve_error *error)
 {
-    struct tracking tracking = {.model = model, .located = located};
-    const struct snippet_request request = {.unmatched_share = 1};
-    const struct scan scan = {"finding the motion", 1,        model, NULL, &request,
-                              take_snippets,        &tracking};
-    return scan_run(job, &scan, error) &&
+    return locate_spikes(job, model, tracking_first_share(job), located, error) &&
            tracking_register(job, model, located, motion, moves, pool, error);
 }
 

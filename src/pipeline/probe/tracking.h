@@ -6,6 +6,13 @@
 #include "stages/motion/refinement.h"
 #include "stages/motion/registration.h"
 
+/* The share of the blocks in which spikes are first located. */
+float tracking_first_share(const struct probe_job *job);
+
+/* The share of the blocks that must be matched to refine the motion. */
+float tracking_matched_share(const struct probe_job *job, const struct probe_model *model,
+                             const struct motion *motion);
+
 /* Adds those of a block's snippets that can be registered to an array of located_spike. */
 bool tracking_locate(const struct probe_model *model, const struct block_findings *findings,
                      struct dynamic_array *located, sieve_error *error);
@@ -23,10 +30,11 @@ bool tracking_digest(const struct probe_job *job, uint64_t *digest, sieve_error 
 bool tracking_detect(const struct probe_job *job, const struct probe_model *model, bool *moves,
                      sieve_error *error);
 
-/* Estimates the motion of those spikes. It is all zeros if it does not help, unless the settings
- * insist. */
+/* Estimates the motion of the spikes that were located in the first share. If they are too few,
+ * those of the whole recording take their place. The motion is all zeros if it does not help,
+ * unless the settings insist. */
 bool tracking_register(const struct probe_job *job, const struct probe_model *model,
-                       const struct dynamic_array *located, struct motion *motion, bool *moves,
+                       struct dynamic_array *located, struct motion *motion, bool *moves,
                        struct pool *pool, sieve_error *error);
 
 /* Adds what a block's matched spikes say of the motion. */
@@ -38,6 +46,6 @@ bool tracking_estimate(const struct probe_job *job, const struct probe_model *mo
                        struct dynamic_array *located, struct motion *motion, bool *moves,
                        struct pool *pool, sieve_error *error);
 
-/* Matches the whole recording once, to refine its motion. */
+/* Matches the recording once, to refine its motion. */
 bool tracking_refine(const struct probe_job *job, const struct probe_model *model,
                      const struct motion *motion, sieve_error *error);

@@ -53,14 +53,15 @@ bool search_assign(struct search *search, sieve_error *error)
                                &search->assignments, error);
 }
 
-static bool start(struct search *search, const struct cluster_settings *settings,
+static bool start(struct search *search, const struct cluster_settings *settings, int most,
                   sieve_error *error)
 {
     struct mixture *mixture = &search->mixture;
     const int dimensions = search->rows.columns;
     const int64_t count = search->rows.rows / parameters->rows_per_first_component + 1;
-    *mixture = (struct mixture){(int)smaller(count, parameters->most_first_components), dimensions,
-                                COVARIANCE_FULL, 1, .freedom = settings->freedom};
+    *mixture =
+        (struct mixture){(int)smaller(count, most ? most : parameters->most_first_components),
+                         dimensions, COVARIANCE_FULL, 1, .freedom = settings->freedom};
     TRY(mixture_allocate(mixture, error) &&
         cluster_variance(search->points, &search->variance, error));
     search->prior =
@@ -181,7 +182,7 @@ bool search_units(const struct search_input *input, const struct sieve_settings 
     TRY(device_upload_matrix(input->points->device, &search.rows, &uploaded, error));
     search.points = &uploaded;
 
-    TRY(start(&search, cluster, error));
+    TRY(start(&search, cluster, input->most_first_components, error));
     report->start_seconds = clock_seconds() - began;
     /* A shape may yet prove to be drift, so none is kept until the means can follow that. */
     TRY(simplify(&search, false, error));

@@ -36,6 +36,8 @@ struct search_input {
 
     const int64_t *fitted_rows; /* the rows that the sample is taken from, or NULL for all */
     int64_t fitted_count;
+
+    int most_first_components; /* where fewer neurons are expected than on a tetrode, or 0 */
 };
 
 struct found_units {
