@@ -6,6 +6,7 @@ sources += files(
   'finite.c',
   'frame_callback.c',
   'infer/array.c',
+  'infer/column_kind.c',
   'infer/file_format.c',
   'infer/layout.c',
   'infer/layout_channels.c',

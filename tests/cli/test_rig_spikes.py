@@ -214,6 +214,38 @@ def test_a_column_of_times_is_never_a_sample(read_back, tmp_path, before, after,
     assert not timed or np.array_equal(result.times, TIMES)
 
 
+SHUFFLED = np.random.default_rng(0).permutation(200)
+
+
+@pytest.mark.parametrize("spikes", [SPIKES, SPIKES * 1000, SPIKES * 1000.5], ids=["mV", "n", "uV"])
+def test_shuffled_times_are_never_a_sample(read_back, spikes):
+    spikes = spikes.round(6)
+    for columns in [TIMES, spikes], [spikes, TIMES], [CHANNELS * 0 + 5, UNITS, TIMES, spikes]:
+        result = read_back(np.column_stack(columns)[SHUFFLED])
+        assert_same_values(result.values[:, 0], spikes[SHUFFLED])
+        assert_same_values(result.times, TIMES[SHUFFLED])
+    for not_seconds in TIMES * 1e3, np.rint(TIMES * 1e6), 1e3 * np.ptp(spikes, axis=1) ** 2 + 0.5:
+        result = read_back(np.c_[not_seconds, spikes][SHUFFLED])
+        assert_same_values(result.values[:, 0], spikes[SHUFFLED])
+        assert not hasattr(result, "times")
+
+
+def test_a_wire_with_an_offset_is_no_column_of_times(read_back):
+    spikes = rigs.make_spikes(200, 4, 32) * 1.01
+    for offset in 9, 12, 500:
+        shifted = spikes + np.array([offset, 0, -offset, 0])[:, None]
+        assert read_back(shifted.transpose(0, 2, 1).reshape(200, -1)).values.shape == spikes.shape
+
+
+def test_units_before_channels_are_not_read_in_plexon_s_order(sort, read_back):
+    few, many = 1 + np.arange(200) // 7 % 2, 1 + SHUFFLED % 40
+    for units, channels in (UNITS, few), (UNITS * 0, few), (UNITS + 1, CHANNELS), (few, many):
+        refusal = sort(np.c_[units, channels, TIMES, SPIKES], status=1).stderr
+        assert "columns 1 and 2 " in refusal and "units and then channels" in refusal
+    result = read_back(np.c_[few, UNITS + 1, TIMES, SPIKES])
+    assert_same_values(of_group(result, 2, "times"), TIMES[few == 2])
+
+
 def test_columns_that_are_in_doubt(sort, read_back):
     for before, after in ([CHANNELS, TIMES], []), ([CHANNELS], [TIMES]), ([CHANNELS, UNITS], []):
         refusal = sort(np.column_stack([*before, SPIKES, *after]), status=1).stderr

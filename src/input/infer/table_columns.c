@@ -1,62 +1,18 @@
 #include "input/infer/table_columns.h"
 
+#include "input/infer/column_kind.h"
 #include "input/infer/layout.h"
 
-enum { MOST_EXTRA_COLUMNS = 4, FEWEST_ROWS = 12, FEWEST_SAMPLES = 8, JUDGED_ROWS = 1024 };
-
-/* Rows may be listed channel by channel or unit by unit, so times fall now and then. */
-static const double RISING_SHARE = 0.8;
+enum { FEWEST_SAMPLES = 8 };
 
 /* Times in seconds have shorter intervals than this, and times in milliseconds have longer ones. */
 static const double LONGEST_INTERVAL = 1;
-
-enum column_kind {
-    COLUMN_SAMPLES,
-    COLUMN_LABELS,
-    COLUMN_LABELS_FROM_ONE,
-    COLUMN_INDEX,
-    COLUMN_TIMES
-};
-
-static struct rows columns_of(struct rows rows, int first, int count)
-{
-    rows.data = (const char *)rows.data + first * rows.sample_stride;
-    rows.samples = count;
-    return rows;
-}
-
-static enum column_kind judge_column(const struct rows *rows, int column)
-{
-    double values[JUDGED_ROWS];
-    const struct rows own = columns_of(*rows, column, 1);
-    const struct source source = rows_source(&own);
-    const int count = (int)smaller(rows->count, JUDGED_ROWS);
-    source.read(&source, 0, NULL, &(struct matrix){values, count, 1, PRECISION_DOUBLE});
-    int rises = 0, falls = 0, counted = 0, labels = 0, positive = 0;
-    for (int row = 0; row < count; row++) {
-        const double step = row > 0 ? values[row] - values[row - 1] : 0;
-        rises += step > 0;
-        falls += step < 0;
-        counted += step == 1;
-        positive += values[row] > 0;
-        labels +=
-            values[row] == trunc(values[row]) && values[row] >= -1 && values[row] <= HIGHEST_GROUP;
-    }
-    if (counted == count - 1)
-        return COLUMN_INDEX;
-    /* Channels that take turns rise too, but by ones. */
-    if (rises > RISING_SHARE * (rises + falls) && 2 * (rises - counted) > count &&
-        (count > 4 * FEWEST_ROWS || falls == 0))
-        return COLUMN_TIMES;
-    if (labels < count)
-        return COLUMN_SAMPLES;
-    return positive == count && count > 4 * FEWEST_ROWS ? COLUMN_LABELS_FROM_ONE : COLUMN_LABELS;
-}
 
 /* The columns at one end of a table that may hold no samples. */
 struct margin {
     int count;
     int time; /* a column of the table, or -1 */
+    enum column_kind time_kind;
     int labels[MOST_EXTRA_COLUMNS], label_count;
     bool counts_from_one; /* one of its labels does, as channels do and noise does not */
 };
@@ -69,7 +25,7 @@ static struct margin find_margin(const struct rows *rows, bool leading)
     struct margin margin = NO_MARGIN, up_to_time = NO_MARGIN;
     for (; margin.count < rows->samples; margin.count++) {
         const int column = leading ? margin.count : rows->samples - 1 - margin.count;
-        const enum column_kind kind = judge_column(rows, column);
+        const enum column_kind kind = column_kind_judge(rows, column, leading ? 1 : -1);
         if (kind == COLUMN_SAMPLES)
             return margin;
         if (margin.count == MOST_EXTRA_COLUMNS)
@@ -77,8 +33,9 @@ static struct margin find_margin(const struct rows *rows, bool leading)
         margin.counts_from_one |= kind == COLUMN_LABELS_FROM_ONE;
         if (kind == COLUMN_LABELS || kind == COLUMN_LABELS_FROM_ONE)
             margin.labels[margin.label_count++] = column;
-        if (kind == COLUMN_TIMES && margin.time < 0) {
+        if (kind >= COLUMN_UNKNOWN && kind > margin.time_kind) {
             margin.time = column;
+            margin.time_kind = kind;
             up_to_time = margin;
             up_to_time.count++;
         }
@@ -133,11 +90,13 @@ static bool choose_margins(const struct read_request *request, struct margin cho
         return true;
     TRY(leave_waveforms(request, all, &waveforms, error));
     const bool told = request->settings->kind == KIND_WAVEFORMS && !narrow;
-    for (int end = 0; end < 2; end++)
+    for (int end = 0; end < 2; end++) {
+        const bool plexon = is_in_plexon_order(&all[end]) && all[end].time_kind == COLUMN_TIMES;
         if (waveforms)
             chosen[end] = all[end];
-        else if (!(told && all[end].time >= 0) && !is_in_plexon_order(&all[end]))
+        else if (!(told && all[end].time >= 0) && !plexon)
             chosen[end] = NO_MARGIN;
+    }
     return true;
 }
 
@@ -172,14 +131,26 @@ static bool divide_by_column(struct dataset *dataset, int column, sieve_error *e
     return true;
 }
 
+static bool take_plexon_channels(const struct margin *margin, struct dataset *dataset,
+                                 sieve_error *error)
+{
+    const int first = (int)smaller(margin->labels[0], margin->labels[1]);
+    const int second = (int)larger(margin->labels[0], margin->labels[1]);
+    if (column_kind_units_first(&dataset->rows, first, second))
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "columns %d and %d (counting from 1) seem to hold units and then channels; "
+                    "swap them, or save the table as text with \"unit\" and \"channel\" above them",
+                    column_number(dataset, first), column_number(dataset, second));
+    return divide_by_column(dataset, first, error);
+}
+
 /* In any order but Plexon's, only a header can tell the channels from the units. */
 static bool take_channels(const struct margin margins[2], struct dataset *dataset,
                           sieve_error *error)
 {
     for (const struct margin *margin = margins; margin < margins + 2; margin++)
         if (is_in_plexon_order(margin))
-            return divide_by_column(dataset, (int)smaller(margin->labels[0], margin->labels[1]),
-                                    error);
+            return take_plexon_channels(margin, dataset, error);
     for (const struct margin *margin = margins; margin < margins + 2; margin++)
         for (int i = 0; i < margin->label_count; i++) {
             TRY(divide_by_column(dataset, margin->labels[i], error));
@@ -193,27 +164,38 @@ static bool take_channels(const struct margin margins[2], struct dataset *datase
     return true;
 }
 
-static bool are_seconds(const double *times, int64_t count)
+/* The intervals between shuffled times are unknown, so their mean stands in for each. */
+static bool are_seconds(const double *times, int64_t count, bool shuffled)
 {
     int64_t short_steps = 0, fractions = 0;
+    double least = times[0], most = times[0];
     for (int64_t row = 1; row < count; row++) {
         short_steps += times[row] - times[row - 1] < LONGEST_INTERVAL;
         fractions += times[row] != trunc(times[row]);
+        least = fmin(least, times[row]);
+        most = fmax(most, times[row]);
     }
-    return 2 * short_steps > count && 2 * fractions > count;
+    const bool brief =
+        shuffled ? most - least < LONGEST_INTERVAL * (double)count : 2 * short_steps > count;
+    return brief && 2 * fractions > count;
 }
 
-static bool take_times(const struct read_request *request, int column, sieve_error *error)
+static bool take_times(const struct read_request *request, const struct margin *margin,
+                       sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
-    double *times = NULL;
-    TRY(copy_column(dataset, column, &dataset->pool, &times, error));
-    dataset->times = are_seconds(times, dataset->rows.count) ? times : NULL;
-    observer_note(
-        request->observer, "%s: column %d %s", dataset->name, column_number(dataset, column),
-        dataset->times
-            ? "is taken for times in seconds"
-            : "holds times in an unknown unit; to use them, give them in seconds with input.times");
+    const char *finding = "is left out; if it holds times, give them in seconds with input.times";
+    if (margin->time_kind != COLUMN_UNKNOWN) {
+        double *times = NULL;
+        TRY(copy_column(dataset, margin->time, &dataset->pool, &times, error));
+        const bool shuffled = margin->time_kind == COLUMN_SHUFFLED_TIMES;
+        dataset->times = are_seconds(times, dataset->rows.count, shuffled) ? times : NULL;
+        finding = dataset->times ? "is taken for times in seconds"
+                                 : "holds times in an unknown unit; to use them, give them in "
+                                   "seconds with input.times";
+    }
+    observer_note(request->observer, "%s: column %d %s", dataset->name,
+                  column_number(dataset, margin->time), finding);
     return true;
 }
 
@@ -221,7 +203,7 @@ bool table_columns_separate(const struct read_request *request, sieve_error *err
 {
     struct dataset *dataset = request->dataset;
     struct margin margins[2] = {NO_MARGIN, NO_MARGIN};
-    TRY(dataset->rows.count < FEWEST_ROWS || choose_margins(request, margins, error));
+    TRY(dataset->rows.count < FEWEST_JUDGED_ROWS || choose_margins(request, margins, error));
     const struct rows rest = between(&dataset->rows, margins);
     if (rest.samples == dataset->rows.samples)
         return true;
@@ -229,8 +211,8 @@ bool table_columns_separate(const struct read_request *request, sieve_error *err
     observer_note(request->observer, "%s: the spikes are in columns %d to %d (counting from 1)",
                   dataset->name, column_number(dataset, margins[0].count),
                   column_number(dataset, margins[0].count + rest.samples - 1));
-    const int time = margins[margins[0].time < 0].time;
-    TRY(dataset->times || time < 0 || take_times(request, time, error));
+    const struct margin *timed = &margins[margins[1].time_kind > margins[0].time_kind];
+    TRY(dataset->times || timed->time < 0 || take_times(request, timed, error));
     dataset->rows = rest;
     return true;
 }
