@@ -49,6 +49,9 @@ FORMS = {
     "pandas": FRAME.to_csv(),
     "pandas with tabs": FRAME.to_csv(sep="\t"),
     "pandas with spaces": FRAME.to_csv(sep=" "),
+    "pandas filtered, with names and spaces": FRAME.add_prefix("v")
+    .set_index(np.arange(20) * 3)
+    .to_csv(sep=" "),
     "pandas without index": FRAME.to_csv(index=False),
     "pandas without header": FRAME.to_csv(header=False),
     "pandas filtered": FRAME.set_index(np.arange(20) * 3).to_csv(),

@@ -217,14 +217,18 @@ static bool is_prose(struct text line, struct field_counts counts,
 }
 
 /* Of the lines that are as wide as the table, the header is the first with the most names, and a
- * comment only for want of another. R leaves out the cell above its quoted row names. */
+ * comment only for want of another. R leaves out the cell above its quoted row names, and between
+ * spaces the empty cell above pandas' index shows only as an indent. */
 static void consider_header(struct detected_dialect candidate, struct detected_dialect *detected)
 {
     const struct field_counts counts = count_fields(candidate.header, detected->dialect);
     const int64_t width = detected->counts.width;
+    const bool quoted = *detected->model.start == '"' && count_character(detected->model, '"') == 2;
+    const bool indented = detected->dialect.separator == ' ' && counts.width > 0 &&
+                          *candidate.header.start == ' ' && candidate.header.start[1] != ' ' &&
+                          *detected->model.start != ' ';
     candidate.row_names = counts.width == width - 1 && !candidate.commented &&
-                          (candidate.numbered || (*detected->model.start == '"' &&
-                                                  count_character(detected->model, '"') == 2));
+                          (candidate.numbered || quoted || indented);
     const bool fits = counts.width == width || candidate.row_names ||
                       (counts.width > width && detected->dialect.separator != ' ');
     const struct field_counts held = count_fields(detected->header, detected->dialect);
