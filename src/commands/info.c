@@ -4,7 +4,10 @@
 #include "formats/format.h"
 #include "input/infer/resolve_layout.h"
 
+#include <limits.h>
 #include <math.h>
+
+enum { LONGEST_NAME = 2 * PATH_MAX };
 
 static sieve_content describe_dataset(const struct dataset *dataset, enum input_kind kind)
 {
@@ -42,12 +45,29 @@ static bool visit_spikes(const struct input_settings *given, struct dataset *dat
     return true;
 }
 
+/* Where each channel has a file of its own, a group is known by its first and last channel's. */
+static const char *name_channels(const struct recording *recording, const int *channels, int count,
+                                 char name[LONGEST_NAME])
+{
+    if (recording->files->track_count < 2 || count == 0)
+        return recording->name;
+    const struct recording_file *first = recording->files->list, *last = first;
+    while (first->column != channels[0])
+        first++;
+    while (last->column != channels[count - 1])
+        last++;
+    snprintf(name, LONGEST_NAME, count > 1 ? "%s to %s" : "%s", first->dataset->name,
+             last->dataset->name);
+    return name;
+}
+
 static void visit_channels(const struct recording *recording, int group, const int *channels,
                            int count, sieve_content_visitor *visit, void *context)
 {
     double microvolts[RECORDING_MOST_CHANNELS];
     const bool scaled = recording_gains(recording, channels, count, microvolts);
-    const sieve_content content = {.name = recording->name,
+    char name[LONGEST_NAME];
+    const sieve_content content = {.name = name_channels(recording, channels, count, name),
                                    .format = recording->files->list->dataset->format->name,
                                    .group = group,
                                    .kind = SIEVE_RECORDING,
