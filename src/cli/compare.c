@@ -64,11 +64,11 @@ const struct command COMPARE_COMMAND = {
     .summary = "score a sorting against the truth, or against another sorting",
     .operands = {"SORTING", "TRUTH"},
     .keys = {"compare.sorting", "compare.truth"},
-    .details = "Pairs the units of SORTING with those of TRUTH, and prints three tables: the true\n"
-               "units, the found units, and the means. Each side is a result or simulation\n"
-               "folder, a Klusters .clu, a Tint .cut, or a .npy or text file of labels, or of\n"
-               "times and labels. "
-               "`spikesieve settings compare` lists the keys.\n\n"
+    .details = "Pairs the units of SORTING with those of TRUTH, and prints three tables: the\n"
+               "true units, the found units, and the mean scores. Each side may be a result or\n"
+               "simulation folder, a Klusters .clu, a Tint .cut, or a .npy or text file of\n"
+               "labels, with or without times. `spikesieve settings compare` lists the\n"
+               "settings.\n\n"
                "  spikesieve compare sorted simulated",
     .options = OPTION_PRM | OPTION_SET,
     .run = run,

@@ -34,17 +34,15 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command CURATE_COMMAND = {
     .name = "curate",
-    .summary = "make a new result, and its model, from your corrections",
+    .summary = "apply your merges, splits and labels to a result",
     .operands = {"RESULT"},
-    .details =
-        "Writes a complete result into DIR from RESULT and your corrections, and changes neither.\n"
-        "Its model learns them, so `sort -m DIR` and `stream -m DIR` give your units and "
-        "verdicts.\n"
-        "Merged and split units get the next free numbers, and the edits are made in their order.\n"
-        "With several groups, write a unit as GROUP:UNIT. If the input has moved, set "
-        "input.path.\n\n"
-        "  spikesieve curate out --from out/phy -o curated\n"
-        "  spikesieve curate out --merge 3,5 --split 2 --label 7=noise -o curated",
+    .details = "Writes a new result into DIR, with your corrections applied to RESULT. Its\n"
+               "model learns the corrections, so `sort -m DIR` and `stream -m DIR` give your\n"
+               "units and verdicts. Edits are made in the order given, and merged or split\n"
+               "units get new numbers. With several groups, write each unit as GROUP:UNIT. If\n"
+               "the original input has moved, set input.path.\n\n"
+               "  spikesieve curate out --from out/phy -o curated\n"
+               "  spikesieve curate out --merge 3,5 --split 2 --label 7=noise -o curated",
     .options = OPTIONS_OF_A_RUN | OPTIONS_OF_EDITS,
     .run = run,
 };

@@ -20,13 +20,13 @@ const struct command EXPORT_COMMAND = {
     .name = "export",
     .summary = "write a result for phy, NWB, Klusters, Tint, wave_clus or Neuralynx",
     .operands = {"RESULT", "FORMAT"},
-    .details =
-        "Writes the result in the folder RESULT for another program. A FORMAT is phy, nwb,\n"
-        "klusters, tint, wave_clus or neuralynx. Each gets a folder of its name in RESULT or DIR.\n"
-        "The waveforms come from the input that was sorted; if it has moved, set input.path.\n"
-        "--force replaces an earlier export only if nothing in it was changed or added.\n\n"
-        "  spikesieve export out phy klusters\n"
-        "  spikesieve export out phy -s input.path=/archive/TT1.ntt -o curation",
+    .details = "Writes the result in the folder RESULT for another program. FORMAT is phy, nwb,\n"
+               "klusters, tint, wave_clus or neuralynx. Each format gets its own folder, inside\n"
+               "RESULT or DIR. The waveforms are read from the original input, so set\n"
+               "input.path if that has moved. --force never replaces an export that you have\n"
+               "edited.\n\n"
+               "  spikesieve export out phy klusters\n"
+               "  spikesieve export out phy -s input.path=/archive/TT1.ntt -o curation",
     .options = OPTIONS_OF_A_RUN,
     .repeated_operand = 2,
     .run = run,

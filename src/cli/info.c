@@ -82,13 +82,12 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command INFO_COMMAND = {
     .name = "info",
-    .summary = "say what files hold, or what this machine offers",
+    .summary = "show what files hold, or what this machine offers",
     .operands = {"INPUT"},
-    .details =
-        "Reads INPUT, which may be several files or a folder, as `sort` would with the same\n"
-        "settings, and describes each group in it. With no INPUT, gives the version and the\n"
-        "instructions, threads and GPU that a sort could use.\n\n"
-        "  spikesieve info TT3.ntt",
+    .details = "Shows what INPUT holds and how `sort` would divide it into groups, without\n"
+               "sorting it. Without INPUT, it shows the version, and the processor, threads and\n"
+               "GPU that a sort could use.\n\n"
+               "  spikesieve info TT3.ntt",
     .options = OPTION_PRM | OPTION_SET,
     .repeated_operand = 1,
     .run = run,

@@ -33,15 +33,15 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command KNN_COMMAND = {
     .name = "knn",
-    .summary = "find exact nearest neighbours, and label new spikes from a curated set",
+    .summary = "find nearest neighbours, and label new spikes from curated ones",
     .operands = {"REFERENCES", "QUERIES"},
     .keys = {"knn.references", "knn.queries"},
     .details =
-        "Finds the knn.k rows of REFERENCES that are nearest to each row of QUERIES or, with no\n"
-        "QUERIES, to each other. Writes indices.npy and distances.npy into DIR and, given\n"
-        "knn.labels, the neighbours' vote as labels.npy. REFERENCES may be a result folder: its\n"
-        "model then turns QUERIES into features, and its labels vote. cluster.metric chooses the\n"
-        "distance. `spikesieve settings knn` lists the keys.\n\n"
+        "Finds the knn.k rows of REFERENCES that are nearest to each row of QUERIES, and\n"
+        "writes indices.npy and distances.npy into DIR. Without QUERIES, the references\n"
+        "are compared with each other. If REFERENCES is a result folder, or you set\n"
+        "knn.labels, the neighbours also vote on a label for each query, which goes into\n"
+        "labels.npy. `spikesieve settings knn` lists the settings.\n\n"
         "  spikesieve knn references.npy queries.npy -s knn.k=16 -s cluster.metric=cosine -o out\n"
         "  spikesieve knn monday tuesday.npy -s knn.labels=curated.csv -o tuesday",
     .options = OPTIONS_OF_A_RUN | OPTION_MODEL,

@@ -36,7 +36,8 @@ static void print_help(FILE *file)
     for (const struct command *const *command = COMMANDS; *command; command++)
         fprintf(file, "  %-10s%s\n", (*command)->name, (*command)->summary);
     fputs("\n`spikesieve COMMAND --help` describes a command, and `spikesieve --version` gives the "
-          "version.\nExit status: 0 done, 2 bad usage or settings, 1 anything else.\n",
+          "version.\nThe exit status is 0 on success, 2 for bad usage or settings, and otherwise "
+          "1.\n",
           file);
 }
 

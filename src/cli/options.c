@@ -14,14 +14,14 @@ static const struct option_entry {
     const char *name, *value, *help;
 } OPTIONS[] = {
     {OPTION_PRM, 'p', "prm", "FILE.prm", "read settings from a file"},
-    {OPTION_SET, 's', "set", "KEY=VALUE", "set one key, over any file; may be repeated"},
-    {OPTION_MODEL, 'm', "model", "MODEL", "apply a model.json, or a result folder's, and fit none"},
-    {OPTION_FROM, 0, "from", "PATH", "a phy folder, .clu, .cut, .npy or curation JSON"},
-    {OPTION_MERGE, 0, "merge", "A,B", "make these units one; may be repeated"},
-    {OPTION_SPLIT, 0, "split", "UNIT", "cut this unit in two; may be repeated"},
+    {OPTION_SET, 's', "set", "KEY=VALUE", "change one setting; may be repeated"},
+    {OPTION_MODEL, 'm', "model", "MODEL", "apply the model of an earlier result"},
+    {OPTION_FROM, 0, "from", "PATH", "read a phy folder, or a .clu, .cut, .npy or .json file"},
+    {OPTION_MERGE, 0, "merge", "A,B", "merge these units; may be repeated"},
+    {OPTION_SPLIT, 0, "split", "UNIT", "split this unit in two; may be repeated"},
     {OPTION_LABEL, 0, "label", "U=VERDICT", "good, multi-unit, noise or unsure; may be repeated"},
     {OPTION_OUTPUT, 'o', "output", "DIR", "the result folder, which must be new or empty"},
-    {OPTION_FORCE, 0, "force", NULL, "replace an earlier result in DIR (never anything else)"},
+    {OPTION_FORCE, 0, "force", NULL, "replace an earlier result in DIR, but never other files"},
     {OPTION_MARKDOWN, 0, "markdown", NULL, "print the reference page"},
 };
 

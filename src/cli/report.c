@@ -10,12 +10,12 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command REPORT_COMMAND = {
     .name = "report",
-    .summary = "make the result and the report of a stream's folder",
+    .summary = "make a result and a report from a live session",
     .operands = {"DIR"},
-    .details =
-        "Writes a complete result into DIR/result, from the spikes that `stream -o DIR` kept\n"
-        "and the units that it answered. `export` and `curate` do so by themselves.\n\n"
-        "  spikesieve report live",
+    .details = "Makes a complete result, with its report, from the folder that `stream -o DIR`\n"
+               "saved. The result goes into DIR/result. `export` and `curate` do this by\n"
+               "themselves.\n\n"
+               "  spikesieve report live",
     .options = OPTION_SET,
     .run = run,
 };

@@ -6,8 +6,8 @@ enum { INDENT = 4, TEXT_WIDTH = 76 };
 
 static const char PAGE_HEAD[] =
     "# Settings\n\n"
-    "A key is set in a [`.prm` file](prm.md) or with `-s KEY=VALUE`. `spikesieve settings [KEY or\n"
-    "group]` prints the same reference, and `spikesieve settings --markdown` writes this page.\n";
+    "The defaults suit most data. Change a setting with `-s KEY=VALUE`, or in a\n"
+    "[settings file](prm.md). `spikesieve settings` prints this same reference.\n";
 
 static void print_wrapped(const char *text)
 {
@@ -58,7 +58,8 @@ const struct command SETTINGS_COMMAND = {
     .name = "settings",
     .summary = "describe the settings",
     .operands = {"KEY or group"},
-    .details = "Prints each key with its default, its meaning and the values that it takes.\n\n"
+    .details = "Prints each setting with its default, its meaning and the values that it takes.\n"
+               "Name a key or a group of keys to see only those.\n\n"
                "  spikesieve settings cluster",
     .options = OPTION_MARKDOWN,
     .run = run,

@@ -64,16 +64,16 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command SORT_COMMAND = {
     .name = "sort",
-    .summary = "sort spikes or a recording into units",
+    .summary = "sort cut spikes or a recording into units",
     .operands = {"INPUT"},
-    .details =
-        "Sorts the spikes or the recording in INPUT: a rig's file or folder, several files, a\n"
-        ".npy or .mat array, delimited text or headerless binary; - is stdin. Writes the result\n"
-        "into DIR and prints a table of the units. A .prm file may name INPUT and DIR itself.\n"
-        "`spikesieve settings` lists the keys.\n\n"
-        "  spikesieve sort TT3.ntt -o out\n"
-        "  spikesieve sort rec.bin -s input.format=raw -s input.dtype=int16 \\\n"
-        "      -s input.channels=16 -s input.sample_rate=30000 -s input.groups=4 -o out",
+    .details = "Sorts INPUT into units, writes the result into DIR, and prints a table of the\n"
+               "units. INPUT is a rig's file or folder, a .npy or .mat array, a text table, a\n"
+               "binary file, or - for standard input. Open DIR/report.html to see the units.\n"
+               "`spikesieve settings` lists all the settings.\n\n"
+               "  spikesieve sort TT3.ntt -o out\n"
+               "  spikesieve sort open_field/ sleep/ -s input.groups=4 -o out\n"
+               "  spikesieve sort rec.bin -s input.format=raw -s input.dtype=int16 \\\n"
+               "      -s input.channels=16 -s input.sample_rate=30000 -s input.groups=4 -o out",
     .options = OPTIONS_OF_A_RUN | OPTION_MODEL,
     .repeated_operand = 1,
     .shares_ranks = true,

@@ -208,14 +208,14 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command STREAM_COMMAND = {
     .name = "stream",
-    .summary = "sort spikes live, from stdin or a rig to stdout",
-    .details =
-        "Reads spikes from stdin, a line or a binary record each, and answers each at once with\n"
-        "index,time,group,unit,probability. With no model it learns one from the first spikes.\n"
-        "With -o it logs the answers and saves the model; -m DIR -o DIR resumes that run.\n"
-        "With stream.source it reads the trace of Open Ephys, Intan RHX or SpikeGLX instead.\n"
-        "`spikesieve settings stream` lists the keys.\n\n"
-        "  spikesieve stream -s stream.source=open_ephys -m out | controller",
+    .summary = "sort spikes live, from a rig or from standard input",
+    .details = "Sorts spikes as they arrive, and prints a line for each:\n"
+               "index,time,group,unit,probability. Set stream.source to read from Open Ephys,\n"
+               "Intan RHX or SpikeGLX. Otherwise the spikes or the signal come from standard\n"
+               "input. Without -m, a model is learnt from the first spikes. With -o, the\n"
+               "answers and the model are saved, and -m DIR -o DIR resumes that run.\n"
+               "`spikesieve settings stream` lists the settings.\n\n"
+               "  spikesieve stream -s stream.source=open_ephys -m out | controller",
     .options = OPTIONS_OF_A_RUN | OPTION_MODEL,
     .run = run,
 };

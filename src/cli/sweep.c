@@ -8,12 +8,13 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command SWEEP_COMMAND = {
     .name = "sweep",
-    .summary = "run a grid of settings, seeds and inputs, and plot the results",
+    .summary = "sort with many combinations of settings, and plot the scores",
     .operands = {"FILE.prm"},
     .details = "Sorts with every combination of the values in the file's `sweep` group, such as\n"
-               "sweep = { cluster.k = 2..9; seed = (1, 2, 3); }; and writes sweep.csv and\n"
-               "sweep.html into DIR. Without input.path the data are simulated. Runs that an\n"
-               "earlier sweep into DIR finished are kept, unless --force is given.\n\n"
+               "sweep = { cluster.k = 2..9; seed = (1, 2, 3); };\n"
+               "and writes sweep.csv and sweep.html into DIR. Without input.path, the data are\n"
+               "simulated. Runs that an earlier sweep into DIR finished are not repeated,\n"
+               "unless you give --force.\n\n"
                "  spikesieve sweep prm/sweep-k.prm -o out/sweep-k",
     .options = OPTIONS_OF_A_RUN,
     .takes_prm = true,

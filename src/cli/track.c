@@ -31,14 +31,13 @@ static bool run(const struct request *request, sieve_error *error)
 
 const struct command TRACK_COMMAND = {
     .name = "track",
-    .summary = "link the units of separately sorted sessions into cells",
+    .summary = "find the same neurons in sessions that were sorted separately",
     .operands = {"RESULT", "RESULT"},
-    .details =
-        "Finds which units of the results are the same neuron, by their waveforms. Name the\n"
-        "results in the order in which they were recorded. DIR gets tracks.csv, with each unit's\n"
-        "cell and the probability that this is right, and report.html, which shows each cell's\n"
-        "units side by side. A unit may have no partner.\n\n"
-        "  spikesieve track monday tuesday wednesday -o week",
+    .details = "Compares the waveforms in several results, to find which units are the same\n"
+               "neuron. Name the results in the order in which they were recorded. In\n"
+               "DIR/tracks.csv, the units of one neuron share a cell number. DIR/report.html\n"
+               "shows them side by side.\n\n"
+               "  spikesieve track monday tuesday wednesday -o week",
     .options = OPTION_SET | OPTION_OUTPUT | OPTION_FORCE,
     .repeated_operand = 2,
     .run = run,
