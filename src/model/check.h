@@ -1,5 +1,5 @@
 /* Testing whether spikes come from the electrode that a model was fitted to. `sort -m` and a stream
- * both use this one test. docs/reference/results.md describes it. */
+ * both use this one test. docs/reference/models.md describes it. */
 #pragma once
 
 #include "model/convert.h"

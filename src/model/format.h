@@ -1,4 +1,4 @@
-/* What the writer and the reader of model.json agree on. docs/reference/results.md describes the
+/* What the writer and the reader of model.json agree on. docs/reference/models.md describes the
  * fields. */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* The field "probe" of model.json, which takes the place of the alignment, the basis and the
- * mixture in a model of a dense probe. docs/method/probes.md describes it. */
+ * mixture in a model of a dense probe. docs/reference/models.md describes it. */
 #include "base/print_number.h"
 #include "model/format.h"
 #include "stages/features/temporal_basis.h"

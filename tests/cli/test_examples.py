@@ -1,4 +1,4 @@
-"""The experiments in prm/, the data in data/, the README and the tutorial all work as they are."""
+"""The experiments in prm/, the data in data/, the README and the links of the manual all work."""
 
 import csv
 import re
@@ -35,17 +35,6 @@ def run_shown_commands(text, folder):
 
 def test_the_readme(root, checkout):
     run_shown_commands((root / "README.md").read_text(), checkout)
-
-
-def test_the_tutorial(root, checkout):
-    blocks = re.findall(
-        r"```sh\n(.*?)```", (root / "docs/guides/tetrodes.md").read_text(), re.DOTALL
-    )
-    command = ["bash", "-e", "-o", "pipefail", "-c", "".join(blocks)]
-    printed = subprocess.check_output(command, cwd=checkout, text=True)
-    offline = np.load(checkout / "out/monday/group-0/labels.npy")
-    assert printed.splitlines()[-1] == f"{np.sum(offline == 1)} spikes of unit 1 on tetrode 0"
-    assert (checkout / "out/monday/phy/params.py").exists()
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda path: path.name)

@@ -1,4 +1,4 @@
-"""Recordings and snippets in, sortings out, and the examples in docs/guides/python.md."""
+"""Recordings and snippets in, sortings out, and the examples in docs/reference/python.md."""
 
 import json
 import re
@@ -202,7 +202,7 @@ def test_the_examples(sieve, root, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for example in re.findall(
-        r"```python\n(.*?)```", (root / "docs/guides/python.md").read_text(), re.S
+        r"```python\n(.*?)```", (root / "docs/reference/python.md").read_text(), re.S
     ):
         exec(example, names)
     assert len(names["result"].units) == 5

@@ -1,5 +1,5 @@
 /* What a bare array holds and how it is laid out, read from its values: see
- * docs/reference/layout.md. */
+ * docs/reference/arrays.md. */
 #pragma once
 
 #include "settings/settings.h"

@@ -1,4 +1,4 @@
-/* cluster.k = auto: finding the units. docs/method/clustering.md tells the whole story.
+/* cluster.k = auto: finding the units. docs/method/clustering.md describes the method.
  *
  * First a t-mixture is fitted to the rows' density. Its components are split and merged until it
  * has as many as that needs. Then the components that cannot be told apart are united into units.

@@ -1,5 +1,5 @@
 /* Which units of two sessions are the same neuron. Only the mean waveforms are used, since how a
- * cell fires is what an experiment asks. docs/reference/track.md describes the method. */
+ * cell fires is what an experiment asks. docs/method/tracking.md describes the method. */
 #pragma once
 
 #include "types/sites.h"
