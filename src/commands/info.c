@@ -49,15 +49,11 @@ static bool visit_spikes(const struct input_settings *given, struct dataset *dat
 static const char *name_channels(const struct recording *recording, const int *channels, int count,
                                  char name[LONGEST_NAME])
 {
-    if (recording->files->track_count < 2 || count == 0)
+    const struct dataset *first = count > 0 ? recording_channel_file(recording, channels[0]) : NULL;
+    if (!first)
         return recording->name;
-    const struct recording_file *first = recording->files->list, *last = first;
-    while (first->column != channels[0])
-        first++;
-    while (last->column != channels[count - 1])
-        last++;
-    snprintf(name, LONGEST_NAME, count > 1 ? "%s to %s" : "%s", first->dataset->name,
-             last->dataset->name);
+    const struct dataset *last = recording_channel_file(recording, channels[count - 1]);
+    snprintf(name, LONGEST_NAME, count > 1 ? "%s to %s" : "%s", first->name, last->name);
     return name;
 }
 

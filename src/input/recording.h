@@ -74,6 +74,9 @@ bool recording_add_break(struct recording *recording, int64_t frame, sieve_error
 bool recording_give_gains(const struct recording *recording, const struct channel_group *group,
                           struct dataset *spikes, sieve_error *error);
 
+/* Where each channel has files of its own, the first of this channel's. Otherwise NULL. */
+const struct dataset *recording_channel_file(const struct recording *recording, int channel);
+
 /* The seconds at which a frame lies on the rig's clock, or else from the first frame. The frame may
  * be the one after the last. */
 double recording_time(const struct recording *recording, int64_t frame);

@@ -308,3 +308,13 @@ bool recording_lay_side_by_side(struct recording_file *files, int count,
         TRY(tracks[i].count == 0 || report_losses(recording, &tracks[i], observer, error));
     return true;
 }
+
+const struct dataset *recording_channel_file(const struct recording *recording, int channel)
+{
+    if (!recording->files || recording->files->track_count < 2)
+        return NULL;
+    const struct recording_file *file = recording->files->list;
+    while (file->dataset && file->column != channel)
+        file++;
+    return file->dataset;
+}

@@ -14,6 +14,7 @@ import pytest
 import rigs
 from helpers import read_table
 from neurons import neuron, together
+from scipy.io import loadmat
 
 BASH = ["bash", "-e", "-o", "pipefail", "-c"]
 
@@ -125,7 +126,9 @@ def test_microwires(follow, simulate):
     assert np.isin(stamps, clock).all()
     counts, _ = np.histogram(stamps - clock[0], [0, 5e6, 6.5e6, 12e6, 13.5e6, 20e6])
     assert (counts > 0).tolist() == [True, False, True, False, True]
-    assert Path("sorted/wave_clus/times_CSC1_3.mat").exists()
+    for group, file in enumerate(files):
+        exported = loadmat(f"sorted/wave_clus/times_{file.stem}.mat")["cluster_class"]
+        assert exported[:, 0].tolist() == np.load(f"sorted/group-{group}/labels.npy").tolist()
 
 
 def test_curating(follow):

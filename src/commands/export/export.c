@@ -131,7 +131,9 @@ static bool make_job(struct export_context *context, sieve_error *error)
         .settings = &context->settings->output,
         .sorted = result->summary_status.st_mtime,
         .observer = context->observer};
-    TRY(names_choose(groups, result->group_count, &context->pool, error));
+    TRY(names_choose(groups, result->group_count, &context->pool, error) &&
+        names_choose_for_wires(context->job.recording, groups, result->group_count, &context->pool,
+                               error));
     return result->groups->sessions.count == 0 || context->job.recording_columns > 0 ||
            names_choose_for_sessions(groups, result->group_count, &context->pool, error);
 }

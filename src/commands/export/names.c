@@ -1,5 +1,7 @@
 #include "commands/export/names.h"
 
+#include "input/recording.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -77,6 +79,25 @@ bool names_choose(struct export_group *groups, int count, struct pool *pool, sie
     for (int i = 0; shared && i < count; i++)
         groups[i].name = pool_print(pool, "%s_%d", groups[i].name, groups[i].number);
     return pool_check(pool, error);
+}
+
+bool names_choose_for_wires(const struct recording *recording, struct export_group *groups,
+                            int count, struct pool *pool, sieve_error *error)
+{
+    struct export_group *wires = TAKE(pool, struct export_group, count);
+    TRY(pool_check(pool, error));
+    for (int i = 0; i < count; i++) {
+        const bool single = recording && groups[i].columns && groups[i].channels == 1;
+        const struct dataset *file =
+            single ? recording_channel_file(recording, groups[i].columns[0]) : NULL;
+        if (!file)
+            return true;
+        wires[i] = (struct export_group){.number = groups[i].number, .path = file->path};
+    }
+    TRY(names_choose(wires, count, pool, error));
+    for (int i = 0; i < count; i++)
+        groups[i].name = wires[i].name;
+    return true;
 }
 
 bool names_choose_for_sessions(struct export_group *groups, int count, struct pool *pool,

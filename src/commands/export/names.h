@@ -6,6 +6,11 @@
 /* Derives each group's base, name and extension from its path. */
 bool names_choose(struct export_group *groups, int count, struct pool *pool, sieve_error *error);
 
+/* Renames single wires after their own files, if the recording has a file for each channel. It may
+ * be NULL. */
+bool names_choose_for_wires(const struct recording *recording, struct export_group *groups,
+                            int count, struct pool *pool, sieve_error *error);
+
 /* Renames groups that join several sessions' files, which must not pass for the first of them. */
 bool names_choose_for_sessions(struct export_group *groups, int count, struct pool *pool,
                                sieve_error *error);

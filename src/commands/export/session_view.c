@@ -112,5 +112,6 @@ bool session_view(const struct stored_result *result, const struct export_job *w
     if (whole->recording)
         part->recording =
             narrow_recording(whole->recording, &result->groups->sessions.list[session], pool);
-    return pool_check(pool, error) && names_choose(groups, part->group_count, pool, error);
+    return pool_check(pool, error) && names_choose(groups, part->group_count, pool, error) &&
+           names_choose_for_wires(whole->recording, groups, part->group_count, pool, error);
 }
