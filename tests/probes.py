@@ -34,7 +34,7 @@ def shank(channels):
 
 def make_scene(channels=32, neurons=8, seconds=12, motion=None, take=0, rate=12, silent=()):
     """`motion(seconds, depth)` is the tissue's shift. Another `take` has the same neurons, with
-    other spikes and noise."""
+    other spikes and noise. The `rate` may be given for each neuron."""
     cells, random = np.random.default_rng(1), np.random.default_rng([2, take])
     contacts = shank(channels)
     depths = np.linspace(25, contacts[-1, 1] - 25, neurons) + cells.uniform(-5, 5, neurons)
@@ -46,7 +46,8 @@ def make_scene(channels=32, neurons=8, seconds=12, motion=None, take=0, rate=12,
     for unit, place in enumerate(places):
         width, rebound, reach, size = cells.uniform([2, 0.2, 22, 12], [3, 0.5, 32, 24])
         sign = -1 if unit == 1 else 1
-        times = np.cumsum(0.003 + random.exponential(1 / rate, int(3 * rate * seconds))) * RATE
+        own = np.broadcast_to(rate, neurons)[unit]
+        times = np.cumsum(0.003 + random.exponential(1 / own, int(3 * own * seconds))) * RATE
         times = times[:0] if unit in silent else times
         for time in times[(times > 50) & (times < len(traces) - 50)]:
             shift = motion(time / RATE, place[1]) if motion else 0

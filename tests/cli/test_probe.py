@@ -146,12 +146,31 @@ def test_motion_can_be_left_alone(moving, sort_scene):
     assert np.all(sort_scene(short, {"motion.correct": "false"}).motion == 0)
 
 
-def test_a_small_shank_is_sorted_as_a_probe_only_if_it_moves(sort_scene):
+def test_a_small_shank_s_motion_is_corrected(sort_scene):
     scene = make_scene(16, neurons=5, seconds=20, motion=swing)
     result = sort_scene(scene)
     assert np.ptp(result.motion) == pytest.approx(np.ptp(swing(np.arange(0, 20, 0.5), 75)), abs=3)
     assert paired(scene, result)[0].min() > 0.95
-    assert "probe" not in sort_scene(make_scene(16, neurons=5, seconds=4)).model
+
+
+def test_a_still_shank_is_a_probe_but_its_model_of_one_site_still_applies(sort_scene):
+    scene = make_scene(8, neurons=2, seconds=6)
+    result = sort_scene(scene)
+    assert "probe" in result.model and paired(scene, result)[0].min() > 0.97
+    one_site = sort_scene(scene, {"motion.correct": "false"})
+    again = sort_scene(scene, None, "-m", one_site.path)
+    assert "probe" not in again.model and np.array_equal(again.labels, one_site.labels)
+    assert "probe" not in sort_scene(make_scene(4, neurons=1, seconds=2)).model
+
+
+def test_a_sample_of_a_long_recording_gives_its_motion_and_a_rare_neuron(sort_scene):
+    def drift(seconds, depth):
+        return 8 * np.sin(seconds / 20)
+
+    scene = make_scene(10, neurons=3, seconds=200, motion=drift, rate=[60, 0.25, 60])
+    result = sort_scene(scene)
+    assert paired(scene, result)[0].min() > 0.9
+    assert np.std(result.motion[:, 0] - drift(np.arange(0.25, 200, 0.5), 0)) < 1.5
 
 
 def test_a_model_repeats_its_own_sort(moving, moving_result, sort_scene):

@@ -9,8 +9,9 @@
 #include "pipeline/probe/follow.h"
 #include "pipeline/probe/tracking.h"
 
-/* Motion can be followed along so many contacts that span so many micrometres. */
-enum { FEWEST_TO_TRACK = 8, SHORTEST_TO_TRACK = 100 };
+/* So many contacts that reach so many micrometres see their neurons on different channels. They are
+ * then sorted better place by place than as one site, even if nothing moves. */
+enum { FEWEST_OF_A_SHANK = 8, SHORTEST_SHANK = 50 };
 
 static struct probe_job job_of(const struct pipeline *pipeline, int index,
                                const sieve_observer *observer)
@@ -19,32 +20,29 @@ static struct probe_job job_of(const struct pipeline *pipeline, int index,
                               &cpu_probe_operations};
 }
 
-static bool can_track(const struct channel_group *group)
+static bool is_shank(const struct channel_group *group)
 {
-    float lowest = INFINITY, highest = -INFINITY;
-    for (int i = 0; i < group->count; i++) {
-        lowest = fminf(lowest, group->probe.positions[2 * i + 1]);
-        highest = fmaxf(highest, group->probe.positions[2 * i + 1]);
-    }
-    return group->count >= FEWEST_TO_TRACK && highest - lowest >= SHORTEST_TO_TRACK;
+    const struct point *contacts = (const struct point *)group->probe.positions;
+    float length = 0;
+    for (int i = 0; i < group->count; i++)
+        for (int j = 0; j < i; j++)
+            length = fmaxf(length, point_distance(contacts[i], contacts[j]));
+    return group->count >= FEWEST_OF_A_SHANK && length >= SHORTEST_SHANK;
 }
 
-/* A small shank that cannot be calibrated as a probe is left to be sorted as one site. */
-static bool find_moving(const struct pipeline *pipeline, bool *moves, sieve_error *error)
+/* Small groups that cannot all be calibrated as probes are left to be sorted as single sites. */
+static bool find_shanks(const struct pipeline *pipeline, bool *found, sieve_error *error)
 {
     HOLD_BLAS;
-    for (int i = 0; !*moves && i < pipeline->recording->group_count; i++) {
-        const struct channel_group *group = &pipeline->recording->groups[i];
-        const struct probe_job job = job_of(pipeline, i, pipeline->observer);
+    const struct recording *recording = pipeline->recording;
+    for (int i = 0; i < recording->group_count; i++)
+        *found = *found || is_shank(&recording->groups[i]);
+    for (int i = 0; *found && i < recording->group_count; i++) {
         const struct probe_job quiet = job_of(pipeline, i, NULL);
         AUTO(pool) pool = {0};
         struct probe_model model = {0};
-        if (!can_track(group))
-            continue;
-        if (probe_calibrate(&quiet, group, &model, &pool, error))
-            TRY(tracking_detect(&job, &model, moves, error));
-        else if (error->status != SIEVE_BAD_INPUT)
-            return false;
+        *found = probe_calibrate(&quiet, &recording->groups[i], &model, &pool, error);
+        TRY(*found || error->status == SIEVE_BAD_INPUT);
     }
     return true;
 }
@@ -72,7 +70,7 @@ bool probe_groups_wanted(const struct pipeline *pipeline, bool *wanted, sieve_er
     if (*wanted || !placed || settings->motion.correct == TOGGLE_OFF ||
         settings->cluster.k != AUTOMATIC)
         return true;
-    return find_moving(pipeline, wanted, error);
+    return find_shanks(pipeline, wanted, error);
 }
 
 static void report_motion(const struct probe_job *job, const struct motion *motion)

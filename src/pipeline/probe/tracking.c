@@ -167,12 +167,3 @@ bool tracking_estimate(const struct probe_job *job, const struct probe_model *mo
     return locate_spikes(job, model, tracking_first_share(job), located, error) &&
            tracking_register(job, model, located, motion, moves, pool, error);
 }
-
-bool tracking_detect(const struct probe_job *job, const struct probe_model *model, bool *moves,
-                     sieve_error *error)
-{
-    AUTO(pool) pool = {0};
-    AUTO(dynamic_array) located = {0};
-    struct motion motion;
-    return tracking_estimate(job, model, &located, &motion, moves, &pool, error);
-}

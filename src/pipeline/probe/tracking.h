@@ -26,10 +26,6 @@ bool tracking_start(const struct probe_job *job, const struct probe_model *model
 /* What tells this recording from another: its length, and its frames in a few places. */
 bool tracking_digest(const struct probe_job *job, uint64_t *digest, sieve_error *error);
 
-/* Reads the recording, only to say whether correcting its motion would help. */
-bool tracking_detect(const struct probe_job *job, const struct probe_model *model, bool *moves,
-                     sieve_error *error);
-
 /* Estimates the motion of the spikes that were located in the first share. If they are too few,
  * those of the whole recording take their place. The motion is all zeros if it does not help,
  * unless the settings insist. */
