@@ -81,7 +81,7 @@ static bool group_contacts(const struct dataset *file, struct pool *pool,
         const bool unused = file->segments.auxiliary && file->segments.auxiliary[column];
         if (own->shank != NO_SHANK)
             contacts[count++] = (struct wired_contact){
-                {own->x, own->y}, own->shank, unused ? CONTACT_UNCONNECTED : column};
+                {own->x, own->y}, own->shank, .channel = unused ? CONTACT_UNCONNECTED : column};
     }
     return contact_groups_find(contacts, count, pool, groups, error);
 }
@@ -127,9 +127,24 @@ static bool list_groups(const struct input_settings *settings, const struct data
     return !file->contacts || place_channels(file, pool, groups, error);
 }
 
+/* Replaces the columns' delays, if the probe's file has any. */
+static bool give_delays(const struct placed_groups *placed, int channels, struct pool *pool,
+                        const float **delays, sieve_error *error)
+{
+    if (!delays || !placed->delays)
+        return true;
+    float *own = TAKE(pool, float, channels);
+    TRY(pool_check(pool, error));
+    for (int group = 0, listed = 0; group < placed->lists.count; group++)
+        for (int i = 0; i < placed->lists.sizes[group]; i++, listed++)
+            own[placed->lists.channels[listed]] = placed->delays[listed];
+    *delays = own;
+    return true;
+}
+
 static bool choose(const struct input_settings *settings, const struct dataset *file, int channels,
                    struct pool *pool, const struct channel_group **chosen, int *count,
-                   sieve_error *error)
+                   const float **delays, sieve_error *error)
 {
     struct placed_groups placed = {0};
     if (list_groups(settings, file, channels, pool, &placed, error)) {
@@ -137,7 +152,8 @@ static bool choose(const struct input_settings *settings, const struct dataset *
         *chosen = groups;
         *count = placed.lists.count;
         if (pool_check(pool, error) &&
-            fill_groups(&placed.lists, placed.positions, channels, pool, groups, error))
+            fill_groups(&placed.lists, placed.positions, channels, pool, groups, error) &&
+            give_delays(&placed, channels, pool, delays, error))
             return true;
     }
     error_prefix(error, "%s", settings->probe ? settings->probe : "input.groups");
@@ -147,7 +163,7 @@ static bool choose(const struct input_settings *settings, const struct dataset *
 bool channel_groups_choose(const struct input_settings *settings, int channels, struct pool *pool,
                            const struct channel_group **groups, int *count, sieve_error *error)
 {
-    TRY(choose(settings, &(struct dataset){0}, channels, pool, groups, count, error));
+    TRY(choose(settings, &(struct dataset){0}, channels, pool, groups, count, NULL, error));
     for (int i = 0; i < *count; i++)
         if ((*groups)[i].count > GROUP_MOST_CHANNELS)
             return FAIL(
@@ -197,7 +213,7 @@ bool recording_choose_groups(const struct input_settings *settings, const sieve_
     const bool listed = settings->probe || settings->groups.count;
     recording->groups_guessed = !given && !file->segments.groups.count && !file->contacts;
     if (!choose(settings, file, columns, &recording->pool, &recording->groups,
-                &recording->group_count, error)) {
+                &recording->group_count, &recording->delays, error)) {
         if (!listed)
             error_prefix(error, "%s", recording->name);
         return false;

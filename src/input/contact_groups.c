@@ -52,9 +52,10 @@ bool contact_groups_find(const struct wired_contact *contacts, int count, struct
     struct wired_contact *group = TAKE(&scratch, struct wired_contact, count);
     bool *grouped = TAKE(&scratch, bool, count);
     int *sizes = TAKE(pool, int, count), *channels = TAKE(pool, int, count);
-    float *positions = TAKE(pool, float, 2L * count);
+    float *positions = TAKE(pool, float, 2L * count), *delays = TAKE(pool, float, count);
     TRY(pool_check(pool, error) && pool_check(&scratch, error));
-    *groups = (struct placed_groups){{0, 0, sizes, channels}, positions};
+    *groups = (struct placed_groups){{0, 0, sizes, channels}, .positions = positions};
+    int listed = 0;
     for (int first = 0; first < count; first++) {
         if (grouped[first])
             continue;
@@ -63,7 +64,9 @@ bool contact_groups_find(const struct wired_contact *contacts, int count, struct
         for (const struct wired_contact *contact = group; contact < group + size; contact++)
             if (contact->channel != CONTACT_UNCONNECTED) {
                 sizes[groups->lists.count]++;
-                *channels++ = contact->channel;
+                delays[listed] = contact->delay;
+                channels[listed++] = contact->channel;
+                groups->delays = contact->delay != 0 ? delays : groups->delays;
                 *positions++ = (float)contact->place[unused == 0];
                 *positions++ = (float)contact->place[unused == 2 ? 1 : 2];
             }

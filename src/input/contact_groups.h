@@ -10,12 +10,14 @@ enum { CONTACT_UNCONNECTED = -1 };
 struct wired_contact {
     double place[3]; /* in micrometres */
     int shank, channel;
+    float delay; /* the share of a frame by which it is sampled late */
 };
 
-/* Lists of channels, and two coordinates in micrometres for each listed channel, or NULL. */
+/* Lists of channels, and what is known of each listed channel. */
 struct placed_groups {
     struct groups_setting lists;
-    const float *positions;
+    const float *positions; /* two coordinates in micrometres, or NULL */
+    const float *delays;    /* or NULL if none is late */
 };
 
 /* The groups come in the order of their first contacts, and their channels rise. */

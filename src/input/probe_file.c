@@ -88,6 +88,26 @@ static bool read_contacts(struct probe_file *file, const json_t *probe, size_t i
     return true;
 }
 
+/* They go by the name that SpikeInterface gives them. */
+static bool read_delays(const json_t *probe, size_t index, struct wired_contact *contacts,
+                        size_t count, sieve_error *error)
+{
+    const json_t *delays =
+        json_object_get(json_object_get(probe, "contact_annotations"), "inter_sample_shift");
+    for (size_t i = 0; delays && i < count; i++) {
+        const json_t *entry = json_array_get(delays, i);
+        const double delay = json_is_number(entry) ? json_number_value(entry) : NAN;
+        if (json_array_size(delays) != count || !(delay >= 0 && delay < 1))
+            return FAIL(
+                error, SIEVE_BAD_INPUT,
+                "probes[%zu].contact_annotations.inter_sample_shift must give each contact's delay "
+                "as a share of a sample, from 0 to below 1; or leave it out",
+                index);
+        contacts[i].delay = (float)delay;
+    }
+    return true;
+}
+
 static bool read_file(const char *path, struct probe_file *file, sieve_error *error)
 {
     TRY(json_file_load(path, 0, &file->document, error) ||
@@ -97,8 +117,12 @@ static bool read_file(const char *path, struct probe_file *file, sieve_error *er
         return FAIL(error, SIEVE_BAD_INPUT, "lists no probes; save it with write_probeinterface()");
     file->contacts = TAKE(&file->pool, struct wired_contact, MOST_CONTACTS);
     TRY(pool_check(&file->pool, error));
-    for (size_t i = 0; i < json_array_size(probes); i++)
-        TRY(read_contacts(file, json_array_get(probes, i), i, error));
+    for (size_t i = 0; i < json_array_size(probes); i++) {
+        const json_t *probe = json_array_get(probes, i);
+        const int first = file->count;
+        TRY(read_contacts(file, probe, i, error) &&
+            read_delays(probe, i, file->contacts + first, (size_t)(file->count - first), error));
+    }
     return true;
 }
 

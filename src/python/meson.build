@@ -3,6 +3,7 @@ python.install_sources(
   'spikesieve/__init__.py',
   'spikesieve/_call.py',
   'spikesieve/_curate.py',
+  'spikesieve/_delays.py',
   'spikesieve/_errors.py',
   'spikesieve/_export.py',
   'spikesieve/_knn.py',

@@ -163,6 +163,7 @@ def test_a_probe_file_gives_the_groups(sort, save, frames, tmp_path, probes, exp
         ({"device_channel_indices": [-1, -1]}, "connects no contact"),
         ({"contact_positions": [[0], [1]]}, "2 or 3 numbers"),
         ({"si_units": "inch"}, "si_units"),
+        ({"contact_annotations": {"inter_sample_shift": [0, 1]}}, "from 0 to below 1"),
     ],
 )
 def test_a_faulty_probe_is_refused(sort, recording, tmp_path, change, message):

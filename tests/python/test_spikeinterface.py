@@ -100,6 +100,32 @@ def test_a_dense_probe(sieve, si, tmp_path):
         assert_allclose(loaded.get_property(name), sorting.get_property(name), 0, 0.051, False)
 
 
+@pytest.mark.parametrize("shared", [0, 100], ids=["no shared signal", "shared signal"])
+def test_sampling_delays_are_corrected_once(sieve, si, tmp_path, shared):
+    from spikeinterface.preprocessing import phase_shift
+
+    scene = probes.make_scene(channels=12, neurons=2, seconds=1)
+    delays = np.arange(12) * 5 % 12 / 13
+    frames = scene.frames - scene.frames.mean(1, keepdims=True)
+    frames += shared * np.sin(0.7 * (np.arange(len(frames))[:, None] + delays))
+
+    def with_probe(traces):
+        recording = si.NumpyRecording([traces], probes.RATE)
+        recording.set_dummy_probe_from_locations(scene.contacts)
+        recording.set_property("inter_sample_shift", delays)
+        return recording
+
+    def corrected(recording):
+        sieve.sort_recording(recording, output=tmp_path, replace=True)
+        return json.loads((tmp_path / "model.json").read_text())["probe"]["sites"]["delays"]
+
+    raw = with_probe(frames)
+    assert_allclose(corrected(raw), delays, atol=1e-6, equal_nan=False)
+    assert not any(corrected(phase_shift(raw)))
+    if shared:  # the traces tell, though their history is lost
+        assert not any(corrected(with_probe(phase_shift(raw).get_traces())))
+
+
 def test_segments_share_their_units_and_their_joins_make_no_spike(sieve, si, two_tetrodes):
     trace = two_tetrodes[:, :4]
     recording = si.NumpyRecording([trace, trace[:0], trace - 3000, trace[:0]], RATE)

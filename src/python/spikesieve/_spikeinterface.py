@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._delays import remaining_delays
 from ._errors import InputError
 from ._library import FrameReader
 from ._settings import FilePath, Settings, flattened
@@ -74,6 +75,8 @@ def _grouping(recording: Any, prm: FilePath | None, scratch: Path) -> dict[str, 
         "shank_ids": shanks[order].tolist(),
         "device_channel_indices": order.tolist(),
     }
+    if (delays := remaining_delays(recording)) is not None:
+        probe["contact_annotations"] = {"inter_sample_shift": delays[order].tolist()}
     (scratch / "probe.json").write_text(json.dumps({"probes": [probe]}))
     return {"input.probe": scratch / "probe.json"}
 
@@ -89,9 +92,9 @@ def sort_recording(
 ) -> Any:
     """Sorts a SpikeInterface recording into a sorting, reading a piece at a time.
 
-    Each channel group is sorted apart, with the positions of the recording's probe, unless the
-    settings give input.groups or input.probe. All the segments share their units. The other
-    arguments are those of `sort`.
+    Each channel group is sorted apart, with the positions and sampling delays of the recording's
+    probe, unless the settings give input.groups or input.probe. All the segments share their units.
+    The other arguments are those of `sort`.
     """
     rate, traces = float(recording.get_sampling_frequency()), _Traces(recording)
     shape = (int(traces.edges[-1]), traces.channels)

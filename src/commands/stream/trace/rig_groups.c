@@ -52,7 +52,8 @@ static bool group_by_position(struct live_trace *trace, struct groups_setting *l
     for (int channel = 0; channel < trace->recording.channels; channel++) {
         const struct contact *own = &trace->contacts[channel];
         if (own->shank != NO_SHANK)
-            wired[count++] = (struct wired_contact){{own->x, own->y}, own->shank, channel};
+            wired[count++] =
+                (struct wired_contact){{own->x, own->y}, own->shank, .channel = channel};
     }
     struct placed_groups placed = {0};
     TRY(contact_groups_find(wired, count, &trace->pool, &placed, error));
