@@ -104,7 +104,7 @@ static void delete_workspace(const void *context)
 
 bool directory_open_workspace(struct directory *folder, sieve_error *error)
 {
-    if (folder->lock)
+    if (folder->lock || folder->inner)
         return true;
     struct pool *pool = &folder->pool;
     char *workspace = directory_hidden_path(folder, "");
@@ -148,32 +148,38 @@ bool directory_begin_export(const char *destination, bool replace, const char *c
                 destination);
 }
 
-static bool enter(struct directory *folder, const char *name, sieve_error *error)
+static bool open_inner(struct directory *folder, const char *name, struct directory *inner,
+                       sieve_error *error)
 {
     TRY(pool_check(&folder->pool, error) && directory_open_workspace(folder, error));
-    folder->entered = pool_print(&folder->pool, "%s/%s", folder->staging, name);
-    TRY(pool_check(&folder->pool, error));
-    return mkdir(folder->entered, 0777) == 0 || directory_failed(folder, error);
+    *inner = (struct directory){folder->destination, folder->path, .exported = folder->exported,
+                                .inner = true};
+    inner->staging = pool_print(&inner->pool, "%s/%s", folder->staging, name);
+    TRY(pool_check(&inner->pool, error));
+    return mkdir(inner->staging, 0777) == 0 || directory_failed(folder, error);
 }
 
-bool directory_enter_group(struct directory *folder, int number, sieve_error *error)
+bool directory_open_group(struct directory *folder, int number, struct directory *inner,
+                          sieve_error *error)
 {
-    return enter(folder, pool_print(&folder->pool, GROUP_FOLDER, number), error);
+    return open_inner(folder, pool_print(&folder->pool, GROUP_FOLDER, number), inner, error);
 }
 
-bool directory_enter_session(struct directory *folder, int number, sieve_error *error)
+bool directory_open_session(struct directory *folder, int number, struct directory *inner,
+                            sieve_error *error)
 {
-    return enter(folder, pool_print(&folder->pool, SESSION_FOLDER, number), error);
+    return open_inner(folder, pool_print(&folder->pool, SESSION_FOLDER, number), inner, error);
 }
 
-bool directory_leave_group(struct directory *folder, sieve_error *error)
+bool directory_close_inner(struct directory *inner, sieve_error *error)
 {
-    AUTO(directory_handle) group = directory_handle_open(AT_FDCWD, folder->entered);
-    folder->entered = NULL;
-    json_decref(folder->group_record);
-    folder->group_record = NULL;
-    return (group.descriptor >= 0 && file_flush(group.descriptor)) ||
-           directory_failed(folder, error);
+    TRY(directory_wait(inner, error));
+    AUTO(directory_handle) handle = directory_handle_open(AT_FDCWD, inner->staging);
+    if (handle.descriptor < 0 || !file_flush(handle.descriptor))
+        return directory_failed(inner, error);
+    directory_free(inner);
+    *inner = (struct directory){0};
+    return true;
 }
 
 /* For a destination that must stay. Meanwhile it has no summary, so it is no result, and the mark
@@ -254,6 +260,5 @@ void directory_free(struct directory *folder)
     directory_wait(folder, &ignored);
     close_workspace(folder);
     json_decref(folder->record);
-    json_decref(folder->group_record);
     pool_free(&folder->pool);
 }

@@ -21,13 +21,13 @@ struct directory {
     bool in_place; /* whether the folder itself must stay, and only its files can move */
     bool streamed; /* whether it is a stream_directory's, which is locked and may hold groups */
     bool exported; /* whether it is an export, whose files are listed in a manifest */
+    bool inner;    /* whether it lies in another, which owns the workspace and commits it */
 
     /* From the first write on. */
     const char *workspace, *staging, *retired, *lock_path;
-    const char *entered; /* where files are being written, if not in `staging` */
     FILE *lock;
-    struct started_file *started;  /* the newest first */
-    json_t *record, *group_record; /* of the files in `staging` and in `entered`: see edits.h */
+    struct started_file *started; /* the newest first */
+    json_t *record;               /* of the files in `staging`: see edits.h */
 
     struct pool pool;
 };
@@ -82,11 +82,13 @@ bool make_directories(char *path);
 bool directory_write_array(struct directory *folder, const char *name, struct array array,
                            sieve_error *error);
 
-/* Until directory_leave_group, files go into a new folder for the group with this number, or
- * in an export for the session. */
-bool directory_enter_group(struct directory *folder, int number, sieve_error *error);
-bool directory_enter_session(struct directory *folder, int number, sieve_error *error);
-bool directory_leave_group(struct directory *folder, sieve_error *error);
+/* Makes a folder inside `folder` for the group with this number, or in an export for the session.
+ * Several may be open at once. Each must be closed, or freed, before `folder` is. */
+bool directory_open_group(struct directory *folder, int number, struct directory *inner,
+                          sieve_error *error);
+bool directory_open_session(struct directory *folder, int number, struct directory *inner,
+                            sieve_error *error);
+bool directory_close_inner(struct directory *inner, sieve_error *error);
 
 bool directory_commit(struct directory *folder, sieve_error *error);
 

@@ -11,14 +11,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Has `record` tell an export's manifest about a file in the present folder. */
+/* Has `record` tell an export's manifest about a file in the folder. */
 static bool keep_manifest(const struct directory *folder, bool (*record)(int, const char *),
                           const char *name, sieve_error *error)
 {
     if (!folder->exported)
         return true;
-    AUTO(directory_handle) home =
-        directory_handle_open(AT_FDCWD, folder->entered ? folder->entered : folder->staging);
+    AUTO(directory_handle) home = directory_handle_open(AT_FDCWD, folder->staging);
     return (home.descriptor >= 0 && record(home.descriptor, name)) ||
            directory_failed(folder, error);
 }
@@ -29,8 +28,7 @@ static bool begin_file(struct directory *folder, const char *name, const char **
     if (!folder->exported && !is_result_file(name))
         return FAIL(error, SIEVE_SYSTEM, "%s is not among the files that a result may hold", name);
     TRY(directory_open_workspace(folder, error));
-    *path = pool_print(&folder->pool, "%s/%s", folder->entered ? folder->entered : folder->staging,
-                       name);
+    *path = pool_print(&folder->pool, "%s/%s", folder->staging, name);
     return pool_check(&folder->pool, error) && keep_manifest(folder, manifest_add, name, error);
 }
 
@@ -41,11 +39,6 @@ static bool check_written(const struct directory *folder, const struct file_writ
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory while writing %s", folder->destination);
     errno = writer->failure;
     return !writer->failure || directory_failed(folder, error);
-}
-
-static json_t **present_record(struct directory *folder)
-{
-    return folder->entered ? &folder->group_record : &folder->record;
 }
 
 struct started_file {
@@ -118,7 +111,7 @@ bool directory_wait(struct directory *folder, sieve_error *error)
     for (struct started_file *file = newest; file; file = file->older) {
         TRY(check_written(folder, &file->writer, error) &&
             keep_manifest(folder, manifest_add_checksum, file->name, error));
-        TRY(folder->exported || edits_record(present_record(folder), file->name, &file->writer) ||
+        TRY(folder->exported || edits_record(&folder->record, file->name, &file->writer) ||
             FAIL(error, SIEVE_NO_MEMORY, "out of memory"));
     }
     return true;
@@ -139,8 +132,8 @@ static bool write_summary(FILE *file, const void *summary)
 bool directory_write_summary(struct directory *folder, json_t *summary, sieve_error *error)
 {
     const bool ready = directory_wait(folder, error);
-    json_t *sealed = edits_seal(summary, *present_record(folder));
-    *present_record(folder) = NULL;
+    json_t *sealed = edits_seal(summary, folder->record);
+    folder->record = NULL;
     const bool written = ready && directory_write(folder, "summary.json", write_summary,
                                                   (const void *)&sealed, error);
     json_decref(sealed);

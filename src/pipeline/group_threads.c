@@ -1,6 +1,9 @@
 #include "pipeline/group_threads.h"
 
+#include "base/thread_pool.h"
+
 #include <omp.h>
+#include <stdatomic.h>
 
 /* Only the caller's thread may use its observer, so each group keeps its notes until all are done.
  * They then come in the groups' order, whatever the threads. */
@@ -22,42 +25,69 @@ static void keep_note(void *context, const char *message)
     }
 }
 
-static bool step_together(const struct group_steps *steps, int threads, int *failed,
-                          sieve_error *error)
+/* Workers that take one group after another, each with its share of the threads. */
+struct workers {
+    const struct group_steps *steps;
+    int count, threads;
+    struct message_queue *message_queues;
+    atomic_int next, finished;
+    int *failed;
+    sieve_error *error;
+};
+
+static void step_group(struct workers *workers, int index, int threads)
 {
-    AUTO(pool) pool = {0};
-    struct message_queue *message_queues = TAKE(&pool, struct message_queue, steps->count);
-    TRY(pool_check(&pool, error));
-    int finished = 0;
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int i = 0; i < steps->count; i++) {
-        const struct pipeline_group *group = &steps->groups[i];
-        const int asked = group->settings->compute.threads;
-        const sieve_observer observer = {.note = keep_note,
-                                         .context = &message_queues[i],
-                                         .stop = steps->observer ? steps->observer->stop : NULL};
-        sieve_error own;
-        group->settings->compute.threads = 1;
-        const bool done = group->skipped || steps->step(steps->context, i, &observer, &own);
-        group->settings->compute.threads = asked;
-        double fraction = 0;
+    const struct group_steps *steps = workers->steps;
+    struct compute_settings *compute = &steps->groups[index].settings->compute;
+    const int asked = compute->threads;
+    const sieve_observer observer = {.note = keep_note,
+                                     .context = &workers->message_queues[index],
+                                     .stop = steps->observer ? steps->observer->stop : NULL};
+    sieve_error error;
+    compute->threads = threads;
+    const bool done = steps->step(steps->context, index, &observer, &error);
+    compute->threads = asked;
 #pragma omp critical
-        {
-            fraction = (double)++finished / steps->count;
-            if (!done && i < *failed) {
-                *failed = i;
-                *error = own;
-            }
-        }
-        if (omp_get_thread_num() == 0)
-            observer_progress(steps->observer, "groups", fraction);
+    if (!done && index < *workers->failed) {
+        *workers->failed = index;
+        *workers->error = error;
     }
-    for (int i = 0; i < steps->count; i++) {
-        for (const struct kept_note *note = message_queues[i].first; note; note = note->next)
+}
+
+static void work(void *context, int worker)
+{
+    struct workers *workers = context;
+    const struct group_steps *steps = workers->steps;
+    for (int i; (i = workers->next++) < steps->count;) {
+        if (!steps->groups[i].skipped)
+            step_group(workers, i, (workers->threads + worker) / workers->count);
+        const int finished = ++workers->finished;
+        if (worker == 0)
+            observer_progress(steps->observer, "groups", (double)finished / steps->count);
+    }
+}
+
+static bool step_together(struct workers *workers)
+{
+    const struct group_steps *steps = workers->steps;
+    AUTO(pool) pool = {0};
+    workers->message_queues = TAKE(&pool, struct message_queue, steps->count);
+    TRY(pool_check(&pool, workers->error));
+    if (workers->count == workers->threads) {
+#pragma omp parallel num_threads(workers->count)
+        work(workers, omp_get_thread_num());
+    } else {
+        AUTO(thread_pool) thread_pool = {0};
+        TRY(thread_pool_start(&thread_pool, workers->count, workers->error));
+        thread_pool_run(&thread_pool, work, workers);
+    }
+    for (struct message_queue *queue = workers->message_queues;
+         queue < workers->message_queues + steps->count; queue++) {
+        for (const struct kept_note *note = queue->first; note; note = note->next)
             observer_note(steps->observer, "%s", note->message);
-        pool_free(&message_queues[i].pool);
+        pool_free(&queue->pool);
     }
-    return *failed == steps->count;
+    return *workers->failed == steps->count;
 }
 
 static bool step_in_turn(const struct group_steps *steps, int *failed, sieve_error *error)
@@ -81,8 +111,10 @@ bool group_threads_run(const struct group_steps *steps, sieve_error *error)
     const int threads = compute_threads(&steps->groups->settings->compute);
     const int own = group_threads_count(steps->groups, steps->count);
     int failed = steps->count;
-    if (own > 1 && 2 * own >= threads ? step_together(steps, threads, &failed, error)
-                                      : step_in_turn(steps, &failed, error))
+    struct workers workers = {steps, steps->small ? (int)smaller(own, threads) : threads, threads,
+                              .failed = &failed, .error = error};
+    if (own > 1 && (steps->small || 2 * own >= threads) ? step_together(&workers)
+                                                        : step_in_turn(steps, &failed, error))
         return true;
     if (steps->count > 1 && failed < steps->count)
         error_prefix(error, "group %d", steps->groups[failed].number);

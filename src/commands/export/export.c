@@ -184,9 +184,10 @@ static bool write_sessions(const struct export_context *context, enum export_for
                           objection.message);
             continue;
         }
-        TRY((!in_folders || directory_enter_session(folder, i + 1, error)) &&
-            writer->write(job, folder, error) &&
-            (!in_folders || directory_leave_group(folder, error)));
+        AUTO(directory) own = {0};
+        TRY(in_folders ? directory_open_session(folder, i + 1, &own, error) &&
+                             writer->write(job, &own, error) && directory_close_inner(&own, error)
+                       : writer->write(job, folder, error));
     }
     return true;
 }

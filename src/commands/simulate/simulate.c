@@ -114,6 +114,12 @@ static bool write_stretches(FILE *file, const struct simulation *simulation, int
     return ready;
 }
 
+static int recording_threads(const struct simulation *simulation, int64_t stretch_length)
+{
+    return (int)smaller(smaller(simulation->threads, MOST_RECORDING_THREADS),
+                        simulation->trace->frames / stretch_length + 1);
+}
+
 static bool write_recording(FILE *file, const void *content)
 {
     const struct simulation *simulation = content;
@@ -121,11 +127,9 @@ static bool write_recording(FILE *file, const void *content)
     const int64_t block = trace_generator(trace, 0)->settings.samples;
     const int64_t length = block * larger(STRETCH_BYTES / (block * (int64_t)trace->frame_bytes),
                                           FEWEST_STRETCH_BLOCKS);
-    const int threads = (int)smaller(smaller(simulation->threads, MOST_RECORDING_THREADS),
-                                     trace->frames / length + 1);
     int64_t clipped = 0;
     bool written = true;
-#pragma omp parallel num_threads(threads) reduction(+ : clipped) reduction(&& : written)
+#pragma omp parallel num_threads(recording_threads(simulation, length)) reduction(+ : clipped) reduction(&& : written)
     written = write_stretches(file, simulation, length, &clipped);
     if (written && !ferror(file))
         trace_seek(trace, trace->frames); /* which counts the spikes */
@@ -189,8 +193,9 @@ static bool write_groups(struct simulation *simulation, struct simulate_settings
     total->spikes = total->units = 0;
     for (int group = 0; group < simulation->trace->group_count; group++) {
         simulation->generator = trace_generator(simulation->trace, group);
-        TRY(directory_enter_group(folder, group, error) &&
-            write_truth_files(simulation, folder, error) && directory_leave_group(folder, error));
+        AUTO(directory) own = {0};
+        TRY(directory_open_group(folder, group, &own, error) &&
+            write_truth_files(simulation, &own, error) && directory_close_inner(&own, error));
         total->spikes += simulation->generator->settings.spikes;
         total->units += simulation->generator->settings.units;
     }

@@ -3,7 +3,6 @@
 #include "commands/sort/given_model.h"
 #include "commands/sort/run.h"
 #include "input/infer/resolve_layout.h"
-#include "pipeline/group_threads.h"
 #include "pipeline/valid_spikes.h"
 
 #include <inttypes.h>
@@ -16,6 +15,12 @@ int groups_count_own(const struct group *groups, int count)
     return own;
 }
 
+int group_writing_threads(const struct group *group)
+{
+    const struct compute_settings *compute = &group->settings.compute;
+    return (int)larger(compute_threads(compute) / larger(compute->group_count, 1), 1);
+}
+
 struct pipeline_group *groups_for_pipeline(struct group *groups, int count, struct pool *pool)
 {
     struct pipeline_group *parts = TAKE(pool, struct pipeline_group, count);
@@ -23,21 +28,6 @@ struct pipeline_group *groups_for_pipeline(struct group *groups, int count, stru
         parts[i] = (struct pipeline_group){groups[i].number, groups[i].skipped, &groups[i].settings,
                                            .result = &groups[i].result, .given = groups[i].given};
     return parts;
-}
-
-static bool step_group(const void *context, int index, const sieve_observer *observer,
-                       sieve_error *error)
-{
-    const struct group_work *work = context;
-    return work->step(work->context, &work->groups[index], observer, error);
-}
-
-bool groups_for_each(const struct group_work *work, sieve_error *error)
-{
-    AUTO(pool) pool = {0};
-    const struct group_steps steps = {groups_for_pipeline(work->groups, work->count, &pool),
-                                      work->count, step_group, work, work->observer};
-    return pool_check(&pool, error) && group_threads_run(&steps, error);
 }
 
 static bool prepare_model(struct group *group, struct pipeline *pipeline,

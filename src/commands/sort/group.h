@@ -28,22 +28,11 @@ struct group {
 /* Of those that are not sorted elsewhere. */
 int groups_count_own(const struct group *groups, int count);
 
+/* A group's share of the threads while its files are written, beside those of the others. */
+int group_writing_threads(const struct group *group);
+
 /* The groups as the pipeline takes them. NULL if the pool fails. */
 struct pipeline_group *groups_for_pipeline(struct group *groups, int count, struct pool *pool);
-
-typedef bool group_step(const void *context, struct group *group, const sieve_observer *observer,
-                        sieve_error *error);
-
-struct group_work {
-    struct group *groups;
-    int count;
-    group_step *step;
-    const void *context;
-    const sieve_observer *observer;
-};
-
-/* Takes the step with every group that is not sorted elsewhere, as group_threads_run does. */
-bool groups_for_each(const struct group_work *work, sieve_error *error);
 
 /* Fits a model to the group's dataset unless it has one, applies it, and assesses the units. */
 bool group_sort(struct group *group, const sieve_observer *observer, sieve_error *error);

@@ -8,6 +8,9 @@
 #include "output/spikes_csv.h"
 #include "output/units_csv.h"
 
+/* Each has a dozen files open while it is being written. */
+enum { MOST_GROUPS_AT_ONCE = 16 };
+
 /* The part of a run that one folder holds. */
 struct scope {
     const struct run *run;
@@ -89,7 +92,7 @@ bool run_start_labels(const struct group *group, struct directory *folder, sieve
     TRY(pool_check(&folder->pool, error));
     *spikes = (struct spikes_csv){result->features.rows, group->dataset.timestamps,
                                   group->dataset.times,  result->labels,
-                                  result->probabilities, compute_threads(&group->settings.compute)};
+                                  result->probabilities, group_writing_threads(group)};
     const struct array labels = {result->labels, DTYPE_INT32, 1, {spikes->count}};
     return directory_start(folder, "spikes.csv", spikes_csv_write, spikes, writes_beside(group),
                            error) &&
@@ -122,16 +125,18 @@ static bool start_probe(const struct group *group, struct directory *folder, sie
            start_array(group, "motion.npy", motion, folder, error);
 }
 
-static bool write_sessions(const struct group *group, struct directory *folder, sieve_error *error)
+static bool start_sessions(const struct group *group, struct directory *folder, sieve_error *error)
 {
     const struct dataset *spikes = &group->dataset;
     const struct array numbers = {
         sessions_of_spikes(spikes->sessions, &folder->pool), DTYPE_INT32, 1, {spikes->rows.count}};
-    struct session_counts counts;
+    struct session_counts *counts = TAKE(&folder->pool, struct session_counts, 1);
+    TRY(pool_check(&folder->pool, error));
     session_counts_make(spikes->sessions, group->result.labels, group->result.model.unit_count,
-                        spikes->excluded, &folder->pool, &counts);
+                        spikes->excluded, &folder->pool, counts);
     return start_array(group, "sessions.npy", numbers, folder, error) &&
-           directory_write(folder, "sessions.csv", session_counts_write, &counts, error);
+           directory_start(folder, "sessions.csv", session_counts_write, counts,
+                           writes_beside(group), error);
 }
 
 bool run_write_units(const struct run *run, const struct group *group, struct directory *folder,
@@ -140,40 +145,91 @@ bool run_write_units(const struct run *run, const struct group *group, struct di
     return directory_write(folder, "units.csv", write_units, &(struct scope){run, group}, error);
 }
 
-/* These are written on this thread, while the large files are still on their way. */
-static bool write_overview(struct scope scope, struct directory *folder, sieve_error *error)
+/* A lone report is written on this thread, while the other files are on their way. */
+static bool start_overview(const struct run *run, const struct group *group,
+                           struct directory *folder, sieve_error *error)
 {
-    return directory_start(folder, "report.html", write_report, &scope, false, error) &&
-           directory_start(folder, "run.prm", write_settings, settings_of(scope), false, error) &&
-           run_write_units(scope.run, scope.group, folder, error) &&
-           directory_write_summary(folder, summary_pack(scope.run, scope.group), error);
+    const struct scope *scope =
+        pool_copy(&folder->pool, &(struct scope){run, group}, 1, sizeof *scope);
+    const bool beside = writes_beside(group ? group : run->groups);
+    return pool_check(&folder->pool, error) &&
+           directory_start(folder, "run.prm", write_settings, settings_of(*scope), beside, error) &&
+           directory_start(folder, "units.csv", write_units, scope, beside, error) &&
+           directory_start(folder, "report.html", write_report, scope, beside && folder->inner,
+                           error);
+}
+
+/* Every file but the summary. */
+static bool start_group(const struct run *run, const struct group *group, struct directory *folder,
+                        sieve_error *error)
+{
+    const bool beside = writes_beside(group);
+    TRY(directory_has_started(folder, "features.npy") || run_start_features(group, folder, error));
+    TRY(directory_has_started(folder, "labels.npy") || run_start_labels(group, folder, error));
+    TRY(!group->result.probe || start_probe(group, folder, error));
+    TRY(group->dataset.sessions.count == 0 || start_sessions(group, folder, error));
+    TRY(!group->extraction_model || directory_start(folder, EXTRACTION_MODEL, model_write,
+                                                    group->extraction_model, beside, error));
+    if (run->input.continuous || group->dataset.excluded.count > 0)
+        TRY(directory_start(folder, "intervals.csv", intervals_csv_write, &group->dataset.excluded,
+                            beside, error));
+    return start_templates(group, folder, error) &&
+           directory_start(folder, "model.json", model_write, &group->result.model, beside,
+                           error) &&
+           start_overview(run, group, folder, error);
 }
 
 bool run_write_group(const struct run *run, const struct group *group, struct directory *folder,
                      sieve_error *error)
 {
-    TRY(directory_has_started(folder, "features.npy") || run_start_features(group, folder, error));
-    TRY(directory_has_started(folder, "labels.npy") || run_start_labels(group, folder, error));
-    TRY(!group->result.probe || start_probe(group, folder, error));
-    TRY(group->dataset.sessions.count == 0 || write_sessions(group, folder, error));
-    TRY(!group->extraction_model || directory_start(folder, EXTRACTION_MODEL, model_write,
-                                                    group->extraction_model, false, error));
-    if (run->input.continuous || group->dataset.excluded.count > 0)
-        TRY(directory_write(folder, "intervals.csv", intervals_csv_write, &group->dataset.excluded,
-                            error));
-    return start_templates(group, folder, error) &&
-           directory_start(folder, "model.json", model_write, &group->result.model,
-                           writes_beside(group), error) &&
-           write_overview((struct scope){run, group}, folder, error);
+    return start_group(run, group, folder, error) &&
+           directory_write_summary(folder, summary_pack(run, group), error);
+}
+
+/* The folders of the groups that are being written. Group i has folder i % count. */
+struct open_groups {
+    int count;
+    struct directory folders[MOST_GROUPS_AT_ONCE];
+};
+
+static void open_groups_free(struct open_groups *open)
+{
+    for (int i = 0; i < open->count; i++)
+        directory_free(&open->folders[i]);
+}
+
+/* At each step one group is finished, and a later one started in its place. */
+static bool write_groups(const struct run *run, struct directory *folder, sieve_error *error)
+{
+    AUTO(open_groups) open = {
+        .count = (int)smaller(compute_threads(&run->settings.compute), MOST_GROUPS_AT_ONCE)};
+    for (int next = 0, oldest = -open.count; oldest < run->group_count; next++, oldest++) {
+        struct directory *own = &open.folders[next % open.count];
+        if (oldest >= 0)
+            TRY(directory_write_summary(own, summary_pack(run, &run->groups[oldest]), error) &&
+                directory_close_inner(own, error));
+        if (next < run->group_count)
+            TRY(directory_open_group(folder, run->groups[next].number, own, error) &&
+                start_group(run, &run->groups[next], own, error));
+    }
+    return true;
+}
+
+static bool copy_groups(const struct run *run, struct directory *folder, sieve_error *error)
+{
+    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++) {
+        AUTO(directory) own = {0};
+        TRY(directory_open_group(folder, group->number, &own, error) &&
+            run_copy_group(run, group, &own, error) && directory_close_inner(&own, error));
+    }
+    return true;
 }
 
 bool run_write(const struct run *run, struct directory *folder, sieve_error *error)
 {
     if (run->group_count == 1)
         return run_write_group(run, run->groups, folder, error);
-    for (const struct group *group = run->groups; group < run->groups + run->group_count; group++)
-        TRY(directory_enter_group(folder, group->number, error) &&
-            (run->checkpoint ? run_copy_group : run_write_group)(run, group, folder, error) &&
-            directory_leave_group(folder, error));
-    return write_overview((struct scope){run, NULL}, folder, error);
+    return (run->checkpoint ? copy_groups : write_groups)(run, folder, error) &&
+           start_overview(run, NULL, folder, error) &&
+           directory_write_summary(folder, summary_pack(run, NULL), error);
 }

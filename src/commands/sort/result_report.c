@@ -3,7 +3,6 @@
 #include "base/algebra.h"
 #include "commands/sort/report_trace.h"
 #include "commands/sort/truth.h"
-#include "compute/device.h"
 #include "output/report/page.h"
 #include "output/report/report.h"
 
@@ -129,7 +128,7 @@ static bool write_group(FILE *file, const struct run *run, const struct group *g
                             .excluded = group->dataset.excluded,
                             .sessions = group->dataset.sessions,
                             .frames = group->dataset.frames,
-                            .threads = compute_threads(&group->settings.compute)};
+                            .threads = group_writing_threads(group)};
     if (!(result->probe ? describe_probe(group, &report, &pool)
                         : describe_electrode(run, group, &report, &pool))) {
         json_decref(about);

@@ -3,6 +3,7 @@
 #include "commands/sort/resume.h"
 #include "output/edits.h"
 #include "output/sessions.h"
+#include "pipeline/group_threads.h"
 
 #include <libgen.h>
 #include <limits.h>
@@ -83,15 +84,25 @@ bool run_prepare(struct run *run, const sieve_observer *observer, sieve_error *e
     return table_read(&settings->cluster.centers, &run->pool, error) && run_make_groups(run, error);
 }
 
-static bool sort_electrode(const void *context, struct group *group, const sieve_observer *observer,
+static bool sort_electrode(const void *context, int index, const sieve_observer *observer,
                            sieve_error *error)
 {
     const struct run *run = context;
+    struct group *group = &run->groups[index];
     if (group->dataset.rows.count == 0)
         observer_note(observer, "%s: holds no spikes", group->dataset.name);
     if (group->dataset.rows.count == 0 && run->group_count > 1)
         group->settings.cluster = (struct cluster_settings){0};
     return group_sort(group, observer, error) && run_checkpoint_group(run, group, error);
+}
+
+static bool sort_electrodes(const struct run *run, const sieve_observer *observer,
+                            sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    const struct group_steps steps = {groups_for_pipeline(run->groups, run->group_count, &pool),
+                                      run->group_count, sort_electrode, run, .observer = observer};
+    return pool_check(&pool, error) && group_threads_run(&steps, error);
 }
 
 static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
@@ -126,9 +137,8 @@ bool run_sort_groups(struct run *run, double reading, const sieve_observer *obse
 {
     for (int i = 0; i < run->group_count; i++)
         run->groups[i].result.seconds[STAGE_READ] = reading / run->group_count;
-    const struct group_work work = {run->groups, run->group_count, sort_electrode, run, observer};
     return run->input.continuous ? sort_recording(run, observer, error)
-                                 : groups_for_each(&work, error);
+                                 : sort_electrodes(run, observer, error);
 }
 
 struct run_totals run_totals(const struct run *run)

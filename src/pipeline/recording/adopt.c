@@ -138,8 +138,9 @@ bool recording_adopt(struct pipeline *pipeline, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     struct adoption adoption = {.pipeline = pipeline};
-    const struct group_steps steps = {pipeline->groups, pipeline->recording->group_count,
-                                      adopt_group, &adoption, pipeline->observer};
+    const struct group_steps steps = {pipeline->groups,   pipeline->recording->group_count,
+                                      adopt_group,        &adoption,
+                                      pipeline->observer, .small = true};
     TRY(measure(&adoption, &pool, error));
     take_mains(&adoption);
     return extract_crossings(&adoption, error) && group_threads_run(&steps, error) &&

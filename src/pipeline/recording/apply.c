@@ -23,6 +23,7 @@ bool recording_apply(struct pipeline *pipeline, sieve_error *error)
     TRY(extract_spikes(recording, pipeline->groups, recording_observer(pipeline), EXTRACT_FINAL,
                        error));
     return group_threads_run(&(struct group_steps){pipeline->groups, recording->group_count,
-                                                   finish_group, pipeline, pipeline->observer},
+                                                   finish_group, pipeline, pipeline->observer,
+                                                   .small = true},
                              error);
 }

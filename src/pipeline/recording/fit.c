@@ -6,7 +6,12 @@
 #include "pipeline/steps.h"
 #include "stages/detect/wiring.h"
 
+#include <omp.h>
 #include <string.h>
+
+/* The fit of a group's crossings is a long series of short passes. On a card it gains less than
+ * this many cores do by fitting a group each. */
+enum { CORES_OF_A_CARD = 6 };
 
 const sieve_observer *recording_observer(const struct pipeline *pipeline)
 {
@@ -76,6 +81,8 @@ static bool fit_group(const void *context, int index, const sieve_observer *obse
         settings.cluster = (struct cluster_settings){0};
     if (settings.align.polarity == POLARITY_AUTO)
         settings.align.polarity = model->detection.polarity;
+    if (smaller(fit->pipeline->recording->group_count, omp_get_num_procs()) >= CORES_OF_A_CARD)
+        settings.compute.device = settings.compute.m_step = DEVICE_CPU;
     AUTO(pipeline) crossings = {group->found.spikes, &settings, group->result,
                                 .observer = observer};
     TRY(pipeline_fit(&crossings, error));
@@ -101,7 +108,7 @@ bool recording_fit(struct pipeline *pipeline, sieve_error *error)
     TRY(extract_spikes(recording, groups, recording_observer(pipeline), EXTRACT_CROSSINGS, error));
     TRY(!recording->groups_guessed || check_wiring(recording, groups, error));
     pipeline->fitted = true;
-    return group_threads_run(
-        &(struct group_steps){groups, recording->group_count, fit_group, &fit, pipeline->observer},
-        error);
+    return group_threads_run(&(struct group_steps){groups, recording->group_count, fit_group, &fit,
+                                                   pipeline->observer, .small = true},
+                             error);
 }

@@ -3,6 +3,7 @@
 #include "base/observer.h"
 #include "base/select.h"
 #include "stages/preprocess/preprocess.h"
+#include "stages/preprocess/survey.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,7 +42,7 @@ struct stretch {
 
 struct channel_sample {
     struct stretch stretches[STRETCHES];
-    float magnitudes[STRETCHES][KEPT_A_STRETCH];
+    float magnitudes[STRETCHES * KEPT_A_STRETCH];
 };
 
 struct calibration {
@@ -51,88 +52,46 @@ struct calibration {
     int group_count;
     struct channel_sample **sampled; /* for each group, its channels' */
     struct mains_search *searches;   /* for each group */
-    bool *steady;          /* for each group: whether what was last removed as hum was steady */
-    int64_t valid_frames;  /* that the recording does not exclude */
-    int length;            /* of a stretch */
-    struct traces stretch; /* of all the groups */
-    float *scratch;
+    bool *steady;  /* for each group: whether what was last removed as hum was steady */
+    int length;    /* of a stretch */
+    float *levels; /* room for one of each channel */
 };
 
-typedef void stretch_visitor(const struct calibration *calibration, int group, int stretch,
-                             const struct traces *traces);
-
-/* The frame that has so many valid ones before it. */
-static int64_t frame_after(const struct recording *recording, int64_t valid)
-{
-    for (int64_t i = 0; i < recording->exclusion_count && recording->exclusions[i].first <= valid;
-         i++)
-        valid += recording->exclusions[i].count;
-    return valid;
-}
-
-/* Fills the calibration's stretch with the last samples of these frames. */
-static bool read_stretch(const struct calibration *calibration, struct preprocessor *preprocessor,
-                         int64_t first, int64_t count, sieve_error *error)
-{
-    preprocessor_restart(preprocessor);
-    const int64_t settling = count - calibration->length;
-    for (int64_t done = 0, block = 0; done < count; done += block) {
-        block = smaller(preprocessor->most_frames, (done < settling ? settling : count) - done);
-        TRY(preprocessor_read(preprocessor, first + done, (int)block, error));
-        for (int i = 0; done >= settling && i < preprocessor->channel_count; i++)
-            memcpy(traces_channel(&calibration->stretch, i) + (done - settling),
-                   preprocessor->channels[i].filtered, sizeof(float) * block);
-    }
-    return true;
-}
-
-/* Shows up to `most` evenly spread stretches to the visitor, each once the filters have settled. */
 static bool visit(const struct calibration *calibration, int most, stretch_visitor *visitor,
-                  sieve_error *error)
+                  bool any_order, sieve_error *error)
 {
-    const struct recording *recording = calibration->recording;
-    AUTO(preprocessor) preprocessor = {0};
-    TRY(preprocessor_open(calibration->device, recording,
-                          (const struct detection_parameters *const *)calibration->groups,
-                          calibration->group_count, true, &preprocessor, error));
-    const int64_t valid = calibration->valid_frames;
-    const int64_t count =
-        smaller(calibration->length + preprocessor_settling(&preprocessor), valid);
-    const int stretches = calibration->length > 0 ? (int)smaller(most, valid / count) : 0;
-    for (int stretch = 0; stretch < stretches; stretch++) {
-        TRY(read_stretch(calibration, &preprocessor,
-                         frame_after(recording, valid / stretches * stretch), count, error));
-        for (int g = 0; g < calibration->group_count; g++) {
-            const struct traces traces = preprocessor_part(&preprocessor, &calibration->stretch, g);
-            visitor(calibration, g, stretch, &traces);
-        }
-    }
-    for (int g = 0; g < calibration->group_count; g++) {
-        const int families = detection_mains_count(calibration->groups[g]);
-        calibration->steady[g] =
-            families > 0 && mains_canceller_is_steady(&preprocessor.groups[g].mains[families - 1]);
-    }
-    return true;
+    const struct survey survey = {calibration->device,
+                                  calibration->recording,
+                                  (const struct detection_parameters *const *)calibration->groups,
+                                  calibration->group_count,
+                                  most,
+                                  calibration->length,
+                                  visitor,
+                                  calibration,
+                                  any_order,
+                                  calibration->steady};
+    return survey_run(&survey, error);
 }
 
 /* ---- The noise ---- */
 
-static void measure_stretch(const struct calibration *calibration, int group, int index,
-                            const struct traces *traces)
+static void measure_stretch(const void *context, int group, int index, const struct traces *traces)
 {
+    const struct calibration *calibration = context;
     const int stride = (traces->samples + KEPT_A_STRETCH - 1) / KEPT_A_STRETCH;
     for (int channel = 0; channel < traces->channels; channel++) {
         struct channel_sample *sample = &calibration->sampled[group][channel];
         struct stretch *stretch = &sample->stretches[index];
         const float *values = traces_channel(traces, channel);
+        float *magnitudes = sample->magnitudes + (int64_t)index * KEPT_A_STRETCH;
         int seen = 0;
         for (int i = 0; i < traces->samples; i += stride, seen++)
             if (!isnan(values[i]))
-                sample->magnitudes[index][stretch->kept++] = fabsf(values[i]);
+                magnitudes[stretch->kept++] = fabsf(values[i]);
         for (int i = 0; i < traces->samples; i++)
             stretch->peak = fabsf(values[i]) > stretch->peak ? fabsf(values[i]) : stretch->peak;
-        stretch->level = (float)(select_quantile(sample->magnitudes[index], stretch->kept, 0.5) /
-                                 MEDIAN_MAGNITUDE);
+        stretch->level =
+            (float)(select_quantile(magnitudes, stretch->kept, 0.5) / MEDIAN_MAGNITUDE);
         stretch->usable = (float)stretch->kept / (float)seen;
     }
 }
@@ -162,19 +121,20 @@ static double usual_level(const struct channel_sample *sample)
     return median > ALIKE * quiet && shows_spikes(sample, quiet) ? quiet : median;
 }
 
-/* Over the stretches that are alike to the usual level. */
-static double channel_noise(const struct channel_sample *sample, float *scratch)
+/* Over the stretches that are alike to the usual level. It uses up the magnitudes. */
+static double channel_noise(struct channel_sample *sample)
 {
     const double usual = usual_level(sample);
     int64_t count = 0;
-    for (int i = 0; i < STRETCHES; i++) {
+    for (int64_t i = 0; i < STRETCHES; i++) {
         const struct stretch *stretch = &sample->stretches[i];
         if (stretch->level < ALIKE * usual && ALIKE * stretch->level > usual) {
-            memcpy(scratch + count, sample->magnitudes[i], sizeof *scratch * stretch->kept);
+            memmove(sample->magnitudes + count, sample->magnitudes + i * KEPT_A_STRETCH,
+                    sizeof(float) * stretch->kept);
             count += stretch->kept;
         }
     }
-    return select_quantile(scratch, count, 0.5) / MEDIAN_MAGNITUDE;
+    return select_quantile(sample->magnitudes, count, 0.5) / MEDIAN_MAGNITUDE;
 }
 
 static bool measure_noise(const struct calibration *calibration, sieve_error *error)
@@ -182,12 +142,14 @@ static bool measure_noise(const struct calibration *calibration, sieve_error *er
     for (int g = 0; g < calibration->group_count; g++)
         for (int i = 0; i < calibration->groups[g]->group.count; i++)
             memset(calibration->sampled[g][i].stretches, 0, sizeof(struct stretch) * STRETCHES);
-    TRY(visit(calibration, STRETCHES, measure_stretch, error));
+    TRY(visit(calibration, STRETCHES, measure_stretch, true, error));
+#pragma omp parallel for num_threads(                                                              \
+    smaller(calibration->device->threads, calibration->group_count))
     for (int g = 0; g < calibration->group_count; g++) {
         struct detection_parameters *group = calibration->groups[g];
         for (int i = 0; i < group->group.count; i++)
             if (group->noise[i] >= 0)
-                group->noise[i] = channel_noise(&calibration->sampled[g][i], calibration->scratch);
+                group->noise[i] = channel_noise(&calibration->sampled[g][i]);
     }
     return true;
 }
@@ -208,8 +170,8 @@ static void leave_out_flat_channels(const struct calibration *calibration,
     int count = 0;
     for (int g = 0; g < calibration->group_count; g++)
         for (int i = 0; i < calibration->groups[g]->group.count; i++)
-            calibration->scratch[count++] = (float)calibration->groups[g]->noise[i];
-    const double typical = select_quantile(calibration->scratch, count, 0.75);
+            calibration->levels[count++] = (float)calibration->groups[g]->noise[i];
+    const double typical = select_quantile(calibration->levels, count, 0.75);
     for (int g = 0; g < calibration->group_count; g++)
         for (int i = 0; i < calibration->groups[g]->group.count; i++)
             if (calibration->groups[g]->noise[i] <= FLAT * typical)
@@ -305,9 +267,9 @@ static bool take_reference(const struct calibration *calibration, enum reference
     return true;
 }
 
-static void search_stretch(const struct calibration *calibration, int group, int index,
-                           const struct traces *traces)
+static void search_stretch(const void *context, int group, int index, const struct traces *traces)
 {
+    const struct calibration *calibration = context;
     (void)index;
     mains_search_add(&calibration->searches[group], traces);
 }
@@ -317,7 +279,7 @@ static bool search_groups(const struct calibration *calibration, bool thorough, 
 {
     for (int g = 0; g < calibration->group_count; g++)
         mains_search_restart(&calibration->searches[g], thorough);
-    TRY(visit(calibration, MAINS_STRETCHES, search_stretch, error));
+    TRY(visit(calibration, MAINS_STRETCHES, search_stretch, false, error));
     *repeats = false;
     for (int g = 0; g < calibration->group_count; g++)
         *repeats |= mains_search_frequency(&calibration->searches[g]) > 0;
@@ -370,9 +332,8 @@ static bool find_mains(const struct calibration *calibration, const sieve_observ
 static bool calibration_take(struct calibration *calibration, struct pool *pool, sieve_error *error)
 {
     const struct recording *recording = calibration->recording;
-    calibration->valid_frames = recording_valid_frames(recording);
     calibration->length = (int)smaller(samples_in(STRETCH_SECONDS, recording->sample_rate),
-                                       (calibration->valid_frames + 1) / 2);
+                                       (recording_valid_frames(recording) + 1) / 2);
     calibration->sampled = TAKE(pool, struct channel_sample *, calibration->group_count);
     calibration->steady = TAKE(pool, bool, calibration->group_count);
     calibration->searches = TAKE(pool, struct mains_search, calibration->group_count);
@@ -385,8 +346,7 @@ static bool calibration_take(struct calibration *calibration, struct pool *pool,
             mains_search_take(calibration->device, group, calibration->length, pool);
         channels += group->group.count;
     }
-    calibration->stretch = traces_take(pool, channels, calibration->length);
-    calibration->scratch = TAKE(pool, float, larger((int64_t)STRETCHES * KEPT_A_STRETCH, channels));
+    calibration->levels = TAKE(pool, float, channels);
     return pool_check(pool, error);
 }
 

@@ -8,5 +8,6 @@ sources += files(
   'mains_search.c',
   'noise_tracker.c',
   'preprocess.c',
+  'survey.c',
   'whitening.c',
 )
