@@ -56,6 +56,7 @@ struct pipeline {
     void *context;
     const struct recording *recording;
     struct pipeline_group *groups; /* one for each of the recording's */
+    struct crossing_cache *crossings; /* of a sweep, or NULL */
 
     struct compute_settings compute; /* as it was before the device was chosen */
     struct open_device opened;

@@ -1,12 +1,14 @@
 """Recordings as input, their channel groups, and the results of several groups."""
 
 import json
+import resource
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import REPEATED
 from probeinterface import Probe, ProbeGroup, write_probeinterface
 
 RATE = 25000
@@ -81,6 +83,29 @@ def test_one_group_fills_the_folder_itself(sort, save, frames, recording, groups
     result = sort(recording, TETRODES | {"input.groups": groups})
     assert result.summary["channels"] == [8, 9, 10, 11]
     assert_same_spikes(result.path, sort(save(frames[:, 8:]), RAW | {"input.channels": 4}).path)
+
+
+@pytest.mark.parametrize("reference", ["none", "median"])
+def test_groups_are_the_same_however_they_share_the_threads(sort, save, frames, reference):
+    """Hum makes the preprocessing remember the past, and the median ties the groups together."""
+    hum = 40 * np.sin(2 * np.pi * 950 * np.arange(5 * RATE) / RATE)
+    path = save((frames[: len(hum)] + np.outer(hum, np.arange(12) == 1)).astype("<i2"))
+    settings = TETRODES | {"filter.reference": reference}
+    one, seven = (sort(path, settings | {"compute.threads": threads}) for threads in (1, 7))
+    assert "steady interference" in one.stderr
+    for name in (f"group-{group}/{name}" for group in range(3) for name in REPEATED):
+        assert (one.path / name).read_bytes() == (seven.path / name).read_bytes(), name
+
+
+def test_a_failure_to_write_one_of_the_groups_leaves_nothing(sort, save, frames):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    settings = TETRODES | {"compute.threads": 2}
+    result = sort(save(frames[:RATE]), settings, status=1, preexec_fn=limit)
+    assert "File too large" in result.stderr
+    assert not result.path.exists()
+    assert not list(result.path.parent.glob(".spikesieve*"))
 
 
 def test_a_dead_group_is_empty_whatever_k(sort, recording):

@@ -10,7 +10,7 @@ import time
 import numpy as np
 import pytest
 import rigs
-from helpers import read_table
+from helpers import raw_settings, read_table
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -89,6 +89,22 @@ def test_a_simulated_recording_is_scored_over_its_groups(sweep, tmp_path):
     assert found > 0.9
     assert none == 0
     assert sorted(os.listdir(tmp_path / "out")) == ["spikesieve-runs", "sweep.csv", "sweep.html"]
+
+
+def test_runs_that_share_a_recording_s_crossings_equal_single_sorts(sweep, simulate, sort):
+    made = simulate({"simulate.kind": "recording", "simulate.duration": 8, "simulate.units": 3})
+    path, settings = made.path / "recording.bin", raw_settings(4, 25000)
+    keys = "".join(f"{key} = {value};" for key, value in settings.items())
+    process = sweep(
+        f'input.path = "{path}"; {keys}'
+        "sweep = { pca.components = (3, 6); detect.threshold = (4, 9); };"
+    )
+    assert sorted(column(process, "reused")) == ["", "read"] + ["read crossings"] * 2
+    for row in process.rows:
+        varied = {key: row[key] for key in ("pca.components", "detect.threshold")}
+        alone = sort(path, settings | varied).summary
+        assert (int(row["spikes"]), int(row["units"])) == (alone["spikes"], alone["units"])
+        assert float(row["objective"]) == pytest.approx(alone["objective"], rel=1e-8)
 
 
 def test_finished_runs_are_kept_until_something_changes(sweep, tmp_path):

@@ -44,7 +44,7 @@ static bool match_again(struct curation *curation, const sieve_observer *observe
 {
     const struct run *run = &curation->run;
     TRY(!run->input.continuous ||
-        groups_sort_recording(&run->input.recording, run->groups, observer, error));
+        groups_sort_recording(&run->input.recording, run->groups, NULL, observer, error));
     for (int i = 0; i < run->group_count; i++)
         TRY((run->input.continuous || probe_result_make(&run->groups[i], error)) &&
             check_spikes(curation, i, error));

@@ -12,6 +12,7 @@ struct run {
     struct input input;
     int group_count;
     struct group *groups;
+    struct crossing_cache *crossings; /* of a sweep over a recording, or NULL */
     const char *checkpoint; /* the folder of finished groups, or NULL: see resume.h */
     uint64_t digest;        /* of the work there */
     struct pool pool;

@@ -6,6 +6,7 @@ void input_cache_free(struct input_cache *cache)
 {
     for (int i = 0; cache->features && i < cache->input.dataset_count; i++)
         feature_cache_free(&cache->features[i]);
+    crossing_cache_free(&cache->crossings);
     input_free(&cache->input);
     pool_free(&cache->pool);
     checkpoint_clear(cache->scratch);
@@ -17,6 +18,13 @@ bool input_cache_digest(const struct sieve_settings *settings, uint64_t *digest,
     static const char *const READ[] = {"input", NULL};
     static const char *const SIMULATED[] = {"input", "simulate", "seed", NULL};
     return checkpoint_digest(settings, settings->input.path ? READ : SIMULATED, digest, error);
+}
+
+bool input_cache_digest_preprocessing(const struct sieve_settings *settings, uint64_t *digest,
+                                      sieve_error *error)
+{
+    static const char *const PREPROCESSING[] = {"filter", "detect", "compute", NULL};
+    return checkpoint_digest(settings, PREPROCESSING, digest, error);
 }
 
 static bool simulate(const struct input_cache *cache, struct sieve_settings settings,
@@ -78,5 +86,16 @@ bool input_cache_open(struct input_cache *cache, struct sieve_settings *settings
     TRY(pool_check(&cache->pool, error));
     cache->digest = digest;
     cache->as_read = checkpoint_digest_input(digest, &cache->input);
+    return true;
+}
+
+bool input_cache_check_crossings(struct input_cache *cache, const struct sieve_settings *settings,
+                                 sieve_error *error)
+{
+    const uint64_t last = cache->preprocessing;
+    TRY(input_cache_digest_preprocessing(settings, &cache->preprocessing, error));
+    if (cache->preprocessing != last)
+        crossing_cache_free(&cache->crossings);
+    cache->crossings.reused = false;
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "input/reader.h"
 #include "pipeline/feature_cache.h"
+#include "pipeline/recording/crossing_cache.h"
 
 struct input_cache {
     const char *scratch; /* the folder that simulated data is written into */
@@ -12,6 +13,8 @@ struct input_cache {
     double seconds;                 /* that reading it took */
     bool reused;                    /* by the last run */
     struct feature_cache *features; /* for each dataset */
+    struct crossing_cache crossings; /* of a recording */
+    uint64_t preprocessing; /* the digest of the settings behind them */
     struct pool pool;
 };
 
@@ -19,7 +22,16 @@ struct input_cache {
 bool input_cache_digest(const struct sieve_settings *settings, uint64_t *digest,
                         sieve_error *error);
 
+/* The same for all runs that find the same crossings in one recording. */
+bool input_cache_digest_preprocessing(const struct sieve_settings *settings, uint64_t *digest,
+                                      sieve_error *error);
+
 /* Makes the run's input the open one. If that is simulated, its settings come to name the files. */
 bool input_cache_open(struct input_cache *cache, struct sieve_settings *settings,
                       const sieve_observer *observer, sieve_error *error);
+
+/* Then drops any crossings that this run would not find. */
+bool input_cache_check_crossings(struct input_cache *cache, const struct sieve_settings *settings,
+                                 sieve_error *error);
+
 void input_cache_free(struct input_cache *cache);

@@ -28,7 +28,8 @@ enum { MOST_NOTES = 256 };
 struct task {
     int run;
     uint64_t digest;
-    uint64_t input, features; /* digests too: runs that share these follow each other */
+    /* Digests too: runs that share these follow each other. */
+    uint64_t input, preprocessing, features;
     bool wanted;
 };
 
@@ -117,6 +118,8 @@ static int by_shared_stages(const void *left, const void *right)
     const struct task *a = left, *b = right;
     if (a->input != b->input)
         return a->input < b->input ? -1 : 1;
+    if (a->preprocessing != b->preprocessing)
+        return a->preprocessing < b->preprocessing ? -1 : 1;
     if (a->features != b->features)
         return a->features < b->features ? -1 : 1;
     return a->digest != b->digest ? (a->digest < b->digest ? -1 : 1) : a->run - b->run;
@@ -129,6 +132,7 @@ static bool digest_task(const struct sweep *sweep, struct task *task, sieve_erro
     const struct sieve_settings settings = grid_settings(sweep->settings, task->run);
     TRY(checkpoint_digest(&settings, TOPICS_OF_A_RUN, &task->digest, error) &&
         input_cache_digest(&settings, &task->input, error) &&
+ input_cache_digest_preprocessing(&settings, &task->preprocessing, error) &&
         checkpoint_digest(&settings, FEATURES, &task->features, error));
     task->features = task->features / 2 + (uint64_t)settings.seed;
     return true;

@@ -37,11 +37,19 @@ static bool score_groups(struct run *run, const char *truth, sieve_score *score,
     return true;
 }
 
+static const char *reused_stages(const struct input_cache *cache)
+{
+    if (cache->crossings.reused)
+        return "read crossings";
+    return cache->features->reused ? "read pca" : cache->reused ? "read" : "";
+}
+
 static bool sort_and_score(struct input_cache *cache, const struct sieve_settings *settings,
                            const sieve_observer *observer, json_t **record, sieve_error *error)
 {
-    AUTO(run) run = {.settings = *settings};
+    AUTO(run) run = {.settings = *settings, .crossings = &cache->crossings};
     TRY(input_cache_open(cache, &run.settings, observer, error) &&
+        input_cache_check_crossings(cache, settings, error) &&
         input_borrow(&cache->input, &run.input, error) && run_prepare(&run, observer, error) &&
         run_read_truth(&run, NULL, observer, error));
     AUTO(centre_error) watch = {0};
@@ -56,9 +64,8 @@ static bool sort_and_score(struct input_cache *cache, const struct sieve_setting
     const char *truth = run_truth_path(&run);
     sieve_score score = {0};
     TRY(!truth || score_groups(&run, truth, &score, error));
-    const char *reused = cache->features->reused ? "read pca" : cache->reused ? "read" : "";
     *record = record_of_run(&(struct finished_run){
-        &run, truth ? &score : NULL, centre_error_curve(&watch), reused, cache->as_read});
+        &run, truth ? &score : NULL, centre_error_curve(&watch), reused_stages(cache), cache->as_read});
     return true;
 }
 

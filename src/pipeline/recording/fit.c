@@ -1,4 +1,5 @@
 #include "base/ranks.h"
+#include "pipeline/recording/crossing_cache.h"
 #include "pipeline/recording/extract.h"
 #include "pipeline/recording/recording.h"
 #include "pipeline/recording/scanner.h"
@@ -61,19 +62,44 @@ static bool check_wiring(const struct recording *recording, const struct pipelin
                 recording->name, list, channels->count);
 }
 
-struct fit_context {
-    const struct pipeline *pipeline;
-    /* Apart from the models, since one group reads them all while another's model is made. */
-    struct detection_parameters **detections;
-};
+/* Work on the traces counts as detection, in equal parts for the groups that are sorted here. */
+static void count_as_detection(const struct pipeline *pipeline, double began)
+{
+    const int count = pipeline->recording->group_count;
+    const double each = (clock_seconds() - began) / group_threads_count(pipeline->groups, count);
+    for (int i = 0; i < count; i++)
+        pipeline->groups[i].result->seconds[STAGE_DETECT] += each;
+}
+
+static bool find_crossings(const struct pipeline *pipeline, sieve_error *error)
+{
+    const struct recording *recording = pipeline->recording;
+    struct pipeline_group *groups = pipeline->groups;
+    if (pipeline->crossings && pipeline->crossings->count > 0) {
+        crossing_cache_restore(pipeline->crossings, groups);
+        return true;
+    }
+    const double began = clock_seconds();
+    AUTO(pool) pool = {0};
+    struct detection_parameters **detections = NULL;
+    TRY(recording_calibrate(recording, groups->settings, pipeline->observer, &pool, &detections,
+                            error));
+    for (int i = 0; i < recording->group_count; i++)
+        groups[i].result->model.detection = *detections[i];
+    count_as_detection(pipeline, began);
+    TRY(extract_spikes(recording, groups, recording_observer(pipeline), EXTRACT_CROSSINGS, error));
+    TRY(!recording->groups_guessed || check_wiring(recording, groups, error));
+    return !pipeline->crossings ||
+           crossing_cache_store(pipeline->crossings, groups, recording->group_count, error);
+}
 
 /* The group's settings are resolved on a copy: those of a recording, such as its channels, are not
  * those of its waveforms, and it is the recording that a later run reads. */
 static bool fit_group(const void *context, int index, const sieve_observer *observer,
                       sieve_error *error)
 {
-    const struct fit_context *fit = context;
-    const struct pipeline_group *group = &fit->pipeline->groups[index];
+    const struct pipeline *pipeline = context;
+    const struct pipeline_group *group = &pipeline->groups[index];
     struct model *model = &group->result->model;
     struct sieve_settings settings = *group->settings;
     settings.input = (struct input_settings){.kind = KIND_WAVEFORMS};
@@ -81,34 +107,24 @@ static bool fit_group(const void *context, int index, const sieve_observer *obse
         settings.cluster = (struct cluster_settings){0};
     if (settings.align.polarity == POLARITY_AUTO)
         settings.align.polarity = model->detection.polarity;
-    if (smaller(fit->pipeline->recording->group_count, omp_get_num_procs()) >= CORES_OF_A_CARD)
+    if (smaller(pipeline->recording->group_count, omp_get_num_procs()) >= CORES_OF_A_CARD)
         settings.compute.device = settings.compute.m_step = DEVICE_CPU;
     AUTO(pipeline) crossings = {group->found.spikes, &settings, group->result,
                                 .observer = observer};
     TRY(pipeline_fit(&crossings, error));
     model->detection.group = channel_group_copy(&model->detection.group, &model->pool);
     TRY(pool_check(&model->pool, error));
-    return model->unit_count == 0 ||
-           (pipeline_label(&crossings, error) &&
-            template_fit(fit->pipeline->recording,
-                         (const struct detection_parameters *const *)fit->detections, index, group,
-                         error));
+    return model->unit_count == 0 || pipeline_label(&crossings, error);
 }
 
 bool recording_fit(struct pipeline *pipeline, sieve_error *error)
 {
-    const struct recording *recording = pipeline->recording;
-    struct pipeline_group *groups = pipeline->groups;
-    AUTO(pool) pool = {0};
-    struct fit_context fit = {.pipeline = pipeline};
-    TRY(recording_calibrate(recording, groups->settings, pipeline->observer, &pool, &fit.detections,
-                            error));
-    for (int i = 0; i < recording->group_count; i++)
-        groups[i].result->model.detection = *fit.detections[i];
-    TRY(extract_spikes(recording, groups, recording_observer(pipeline), EXTRACT_CROSSINGS, error));
-    TRY(!recording->groups_guessed || check_wiring(recording, groups, error));
+    const struct group_steps fits = {pipeline->groups, pipeline->recording->group_count, fit_group,
+                                     pipeline, pipeline->observer, .small = true};
     pipeline->fitted = true;
-    return group_threads_run(&(struct group_steps){groups, recording->group_count, fit_group, &fit,
-                                                   pipeline->observer, .small = true},
-                             error);
+    TRY(find_crossings(pipeline, error) && group_threads_run(&fits, error));
+    const double began = clock_seconds();
+    TRY(template_fit(pipeline, error));
+    count_as_detection(pipeline, began);
+    return true;
 }

@@ -1,7 +1,8 @@
 #include "pipeline/recording/template_fit.h"
 
 #include "base/algebra.h"
-#include "pipeline/recording/scanner.h"
+#include "base/parallel.h"
+#include "pipeline/recording/wide_cuts.h"
 
 #include <math.h>
 
@@ -17,42 +18,26 @@ struct regression {
     double *features, *cut, *aligned, *narrow;
 };
 
-/* Brings the preprocessor up to a frame, with enough of the past for its filters to have settled.
- */
-static bool seek(struct preprocessor *preprocessor, int64_t frame, int64_t settling,
-                 sieve_error *error)
-{
-    int64_t next = preprocessor->first + preprocessor->filtered.samples;
-    if (!preprocessor->started || next > frame || next < frame - settling) {
-        preprocessor_restart(preprocessor);
-        next = larger(frame - settling, 0);
-    }
-    for (; next < frame; next += preprocessor->most_frames)
-        TRY(preprocessor_read(preprocessor, next,
-                              (int)smaller(preprocessor->most_frames, frame - next), error));
-    return true;
-}
+/* The spikes of one group that its templates are learnt from. */
+struct chosen_spikes {
+    int64_t count, *rows;
+    float *cuts; /* a wide waveform for each */
+};
 
-/* Fills `cut` from the recording. It is not whole near the ends, or if a part is blanked. */
-static bool cut_wide(struct preprocessor *preprocessor, const struct model *model, int index,
-                     int64_t place, double *cut, bool *whole, sieve_error *error)
+struct template_job {
+    const struct pipeline *pipeline;
+    struct chosen_spikes *groups;
+};
+
+/* False if the cut is not whole. */
+static bool take_cut(const struct regression *regression, const float *cut)
 {
-    const int samples = model_wide_samples(model);
-    const int64_t first =
-        place - model->detection.before - model->margin + preprocessor->filter.delay;
-    *whole = false;
-    if (first < preprocessor->filter.length || first + samples > preprocessor->recording->frames)
-        return true;
-    TRY(seek(preprocessor, first, preprocessor_settling(preprocessor), error) &&
-        preprocessor_read(preprocessor, first, samples, error));
-    double sum = 0;
-    for (int channel = 0; channel < model->channels; channel++) {
-        const float *trace = preprocessor->groups[index].channels[channel].filtered;
-        for (int i = 0; i < samples; i++)
-            sum += cut[channel * samples + i] = trace[i];
+    bool blank = false;
+    for (int i = 0; i < regression->columns; i++) {
+        regression->cut[i] = cut[i];
+        blank |= isnan(cut[i]);
     }
-    *whole = !isnan(sum);
-    return true;
+    return !blank;
 }
 
 static void add_spike(const struct regression *regression, const struct pipeline_group *group,
@@ -152,10 +137,15 @@ static void count_alone(const struct pipeline_group *group, struct sampling *sam
             samplings[group->result->labels[row]].alone[strict] += is_alone(group, row, strict);
 }
 
+static int64_t quota_of_a_unit(const struct model *model)
+{
+    return smaller(SPIKES_A_UNIT, MOST_SPIKES / model->unit_count + 1);
+}
+
 static bool is_sampled(const struct pipeline_group *group, int64_t row, struct sampling *samplings)
 {
     const int unit = group->result->labels[row];
-    const int64_t quota = smaller(SPIKES_A_UNIT, MOST_SPIKES / group->result->model.unit_count + 1);
+    const int64_t quota = quota_of_a_unit(&group->result->model);
     struct sampling *sampling = &samplings[unit];
     const bool strict = 2 * sampling->alone[true] >= smaller(quota, sampling->alone[false]);
     if (unit == 0 || !is_alone(group, row, strict) ||
@@ -165,14 +155,55 @@ static bool is_sampled(const struct pipeline_group *group, int64_t row, struct s
     return true;
 }
 
-bool template_fit(const struct recording *recording,
-                  const struct detection_parameters *const *detections, int index,
-                  const struct pipeline_group *group, sieve_error *error)
+static bool choose_spikes(const struct pipeline_group *group, struct chosen_spikes *chosen,
+                          struct pool *pool, sieve_error *error)
 {
     struct model *model = &group->result->model;
-    if (!model->basis)
+    if (group->skipped || model->unit_count == 0 || !model->basis)
         return true;
     model->margin = detection_most_margin(&model->detection);
+    struct sampling *samplings = TAKE(pool, struct sampling, model->unit_count + 1);
+    chosen->rows = TAKE(pool, int64_t, (quota_of_a_unit(model) * model->unit_count));
+    TRY(pool_check(pool, error));
+    count_alone(group, samplings);
+    for (int64_t row = 0; row < group->found.spikes.rows.count; row++)
+        if (is_sampled(group, row, samplings))
+            chosen->rows[chosen->count++] = row;
+    chosen->cuts = TAKE(pool, float, (chosen->count * model_wide_columns(model)));
+    return pool_check(pool, error);
+}
+
+static bool cut_chosen(const struct template_job *job, sieve_error *error)
+{
+    const struct pipeline *pipeline = job->pipeline;
+    int64_t count = 0;
+    for (int g = 0; g < pipeline->recording->group_count; g++)
+        count += job->groups[g].count;
+    AUTO(pool) pool = {0};
+    struct wide_cut *cuts = TAKE(&pool, struct wide_cut, count), *cut = cuts;
+    TRY(pool_check(&pool, error));
+    int samples = 0; /* which the groups have in common */
+    for (int g = 0; g < pipeline->recording->group_count; g++) {
+        const struct chosen_spikes *chosen = &job->groups[g];
+        const struct model *model = &pipeline->groups[g].result->model;
+        for (int64_t i = 0; i < chosen->count; i++) {
+            const int64_t peak = pipeline->groups[g].found.frames[chosen->rows[i]];
+            *cut++ = (struct wide_cut){g, peak - model->detection.before - model->margin,
+                                       chosen->cuts + i * model_wide_columns(model)};
+            samples = model_wide_samples(model);
+        }
+    }
+    return count == 0 || wide_cuts_fill(pipeline, cuts, count, samples, error);
+}
+
+static bool fit_group(void *context, int64_t index, sieve_error *error)
+{
+    const struct template_job *job = context;
+    const struct pipeline_group *group = &job->pipeline->groups[index];
+    const struct chosen_spikes *chosen = &job->groups[index];
+    struct model *model = &group->result->model;
+    if (!chosen->rows)
+        return true;
     const int terms = model->mixture.dimensions + 1;
     const int64_t columns = model_wide_columns(model);
     AUTO(pool) pool = {0};
@@ -184,30 +215,13 @@ bool template_fit(const struct recording *recording,
                                           TAKE(&pool, double, columns),
                                           TAKE(&pool, double, columns),
                                           TAKE(&pool, double, columns)};
-    struct sampling *samplings = TAKE(&pool, struct sampling, model->unit_count + 1);
     TRY(pool_check(&pool, error));
-
-    /* Only a common reference needs the other groups' channels. */
-    const bool alone = model->detection.filter.reference == REFERENCE_NONE;
-    AUTO(open_device) opened = {0};
-    AUTO(preprocessor) preprocessor = {0};
-    TRY(scanner_open_device(&group->settings->compute, &opened, error) &&
-        preprocessor_open(opened.device, recording, alone ? detections + index : detections,
-                          alone ? 1 : recording->group_count, false, &preprocessor, error));
-
-    count_alone(group, samplings);
     int64_t used = 0;
-    for (int64_t row = 0; row < group->found.spikes.rows.count; row++) {
-        if (!is_sampled(group, row, samplings))
-            continue;
-        bool whole = false;
-        TRY(cut_wide(&preprocessor, model, alone ? 0 : index, group->found.frames[row],
-                     regression.cut, &whole, error));
-        if (whole) {
-            add_spike(&regression, group, row);
+    for (int64_t i = 0; i < chosen->count; i++)
+        if (take_cut(&regression, chosen->cuts + i * columns)) {
+            add_spike(&regression, group, chosen->rows[i]);
             used++;
         }
-    }
     if (used < 4L * terms) {
         model->margin = 0;
         return true;
@@ -215,4 +229,17 @@ bool template_fit(const struct recording *recording,
     TRY(solve(&regression, model, error));
     trim(model, needed_margin(model, regression.cut));
     return true;
+}
+
+bool template_fit(const struct pipeline *pipeline, sieve_error *error)
+{
+    const int count = pipeline->recording->group_count;
+    AUTO(pool) pool = {0};
+    struct template_job job = {pipeline, TAKE(&pool, struct chosen_spikes, count)};
+    TRY(pool_check(&pool, error));
+    for (int i = 0; i < count; i++)
+        TRY(choose_spikes(&pipeline->groups[i], &job.groups[i], &pool, error));
+    const int threads = compute_threads(&pipeline->groups->settings->compute);
+    return cut_chosen(&job, error) &&
+           parallel_for(count, (int)smaller(threads, count), fit_group, &job, error);
 }

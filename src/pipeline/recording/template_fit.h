@@ -5,8 +5,6 @@
 
 #include "pipeline/pipeline.h"
 
-/* Sets the wide centre and shapes of a model that was just fitted to the group's spikes.
- * `detections` are those of all the groups, among which it has this index. */
-bool template_fit(const struct recording *recording,
-                  const struct detection_parameters *const *detections, int index,
-                  const struct pipeline_group *group, sieve_error *error);
+/* Sets the wide centre and shapes of each group's model, which has just been fitted to the group's
+ * crossings and has labelled them. */
+bool template_fit(const struct pipeline *pipeline, sieve_error *error);

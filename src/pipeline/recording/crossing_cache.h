@@ -1,0 +1,21 @@
+/* The threshold crossings of a recording's groups, kept for later fits that would find the same
+ * ones. Its owner empties it when the recording or the preprocessing changes. */
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+struct crossing_cache {
+    int count; /* of its groups, or 0 while it is empty */
+    struct cached_crossings *groups;
+    bool reused; /* by the last fit */
+    struct pool pool;
+};
+
+/* Takes over the memory of what the groups have found. They may use it while the cache is full. */
+bool crossing_cache_store(struct crossing_cache *cache, struct pipeline_group *groups, int count,
+                          sieve_error *error);
+
+/* Lends the groups their crossings, and gives them the parameters that found those. */
+void crossing_cache_restore(struct crossing_cache *cache, struct pipeline_group *groups);
+
+void crossing_cache_free(struct crossing_cache *cache);
