@@ -55,7 +55,7 @@ struct pipeline {
     void (*ready)(void *context, enum pipeline_output output);
     void *context;
     const struct recording *recording;
-    struct pipeline_group *groups; /* one for each of the recording's */
+    struct pipeline_group *groups;    /* one for each of the recording's */
     struct crossing_cache *crossings; /* of a sweep, or NULL */
 
     struct compute_settings compute; /* as it was before the device was chosen */

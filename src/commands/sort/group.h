@@ -47,7 +47,8 @@ void group_report_misfit(const struct group *group, const sieve_observer *observ
  * numbers, settings and any given models. They leave with results, and with datasets of the
  * filtered waveforms, on the rig's clock. `crossings` may be NULL. */
 bool groups_sort_recording(const struct recording *recording, struct group *groups,
- struct crossing_cache *crossings,                           const sieve_observer *observer, sieve_error *error);
+                           struct crossing_cache *crossings, const sieve_observer *observer,
+                           sieve_error *error);
 
 /* Only cuts the spikes, by the models of a stored result, as they were cut for it. */
 bool groups_extract_again(const struct recording *recording, struct group *groups,

@@ -86,7 +86,8 @@ static void report_silence(const struct recording *recording, const struct group
 }
 
 bool groups_sort_recording(const struct recording *recording, struct group *groups,
- struct crossing_cache *crossings,                           const sieve_observer *observer, sieve_error *error)
+                           struct crossing_cache *crossings, const sieve_observer *observer,
+                           sieve_error *error)
 {
     const int count = recording->group_count;
     const bool given = groups->settings.input.model;
@@ -95,7 +96,8 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
     AUTO(pool) pool = {0};
     struct pipeline_group *parts = groups_for_pipeline(groups, count, &pool);
     TRY(pool_check(&pool, error));
-    AUTO(pipeline) pipeline = {.recording = recording, .groups = parts, .crossings = crossings, .observer = observer};
+    AUTO(pipeline) pipeline = {
+        .recording = recording, .groups = parts, .crossings = crossings, .observer = observer};
     TRY((given ? pipeline_adopt : pipeline_fit)(&pipeline, error) &&
         pipeline_apply(&pipeline, error));
     for (int i = 0; i < count; i++) {

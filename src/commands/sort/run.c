@@ -108,7 +108,8 @@ static bool sort_electrodes(const struct run *run, const sieve_observer *observe
 static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
     if (groups_count_own(run->groups, run->group_count) > 0)
-        TRY(groups_sort_recording(&run->input.recording, run->groups, run->crossings, observer, error));
+        TRY(groups_sort_recording(&run->input.recording, run->groups, run->crossings, observer,
+                                  error));
     for (int i = 0; i < run->group_count; i++)
         TRY(run->groups[i].skipped || run_checkpoint_group(run, &run->groups[i], error));
     return true;

@@ -13,8 +13,8 @@ struct run {
     int group_count;
     struct group *groups;
     struct crossing_cache *crossings; /* of a sweep over a recording, or NULL */
-    const char *checkpoint; /* the folder of finished groups, or NULL: see resume.h */
-    uint64_t digest;        /* of the work there */
+    const char *checkpoint;           /* the folder of finished groups, or NULL: see resume.h */
+    uint64_t digest;                  /* of the work there */
     struct pool pool;
 };
 

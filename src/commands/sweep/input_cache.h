@@ -9,12 +9,12 @@ struct input_cache {
     const char *scratch; /* the folder that simulated data is written into */
     uint64_t digest;     /* of the open input, or 0 */
     struct input input;
-    uint64_t as_read;               /* what checkpoint_digest_input makes of it */
-    double seconds;                 /* that reading it took */
-    bool reused;                    /* by the last run */
-    struct feature_cache *features; /* for each dataset */
+    uint64_t as_read;                /* what checkpoint_digest_input makes of it */
+    double seconds;                  /* that reading it took */
+    bool reused;                     /* by the last run */
+    struct feature_cache *features;  /* for each dataset */
     struct crossing_cache crossings; /* of a recording */
-    uint64_t preprocessing; /* the digest of the settings behind them */
+    uint64_t preprocessing;          /* the digest of the settings behind them */
     struct pool pool;
 };
 

@@ -132,7 +132,7 @@ static bool digest_task(const struct sweep *sweep, struct task *task, sieve_erro
     const struct sieve_settings settings = grid_settings(sweep->settings, task->run);
     TRY(checkpoint_digest(&settings, TOPICS_OF_A_RUN, &task->digest, error) &&
         input_cache_digest(&settings, &task->input, error) &&
- input_cache_digest_preprocessing(&settings, &task->preprocessing, error) &&
+        input_cache_digest_preprocessing(&settings, &task->preprocessing, error) &&
         checkpoint_digest(&settings, FEATURES, &task->features, error));
     task->features = task->features / 2 + (uint64_t)settings.seed;
     return true;

@@ -64,8 +64,9 @@ static bool sort_and_score(struct input_cache *cache, const struct sieve_setting
     const char *truth = run_truth_path(&run);
     sieve_score score = {0};
     TRY(!truth || score_groups(&run, truth, &score, error));
-    *record = record_of_run(&(struct finished_run){
-        &run, truth ? &score : NULL, centre_error_curve(&watch), reused_stages(cache), cache->as_read});
+    *record = record_of_run(&(struct finished_run){&run, truth ? &score : NULL,
+                                                   centre_error_curve(&watch), reused_stages(cache),
+                                                   cache->as_read});
     return true;
 }
 

@@ -119,8 +119,9 @@ static bool fit_group(const void *context, int index, const sieve_observer *obse
 
 bool recording_fit(struct pipeline *pipeline, sieve_error *error)
 {
-    const struct group_steps fits = {pipeline->groups, pipeline->recording->group_count, fit_group,
-                                     pipeline, pipeline->observer, .small = true};
+    const struct group_steps fits = {pipeline->groups,   pipeline->recording->group_count,
+                                     fit_group,          pipeline,
+                                     pipeline->observer, .small = true};
     pipeline->fitted = true;
     TRY(find_crossings(pipeline, error) && group_threads_run(&fits, error));
     const double began = clock_seconds();

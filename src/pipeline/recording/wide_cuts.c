@@ -89,10 +89,9 @@ static bool fill_batch(void *context, int64_t batch, sieve_error *error)
     const struct wide_cut *end = cutter->cuts + cutter->batches[batch + 1];
     AUTO(preprocessor) preprocessor = {0};
     TRY(observer_allows(cutter->pipeline->observer, error) &&
-        preprocessor_open(cutter->device, recording,
-                          cutter->detections + (cutter->together ? 0 : first->group),
-                          cutter->together ? recording->group_count : 1, false, &preprocessor,
-                          error));
+        preprocessor_open(
+            cutter->device, recording, cutter->detections + (cutter->together ? 0 : first->group),
+            cutter->together ? recording->group_count : 1, false, &preprocessor, error));
     for (const struct wide_cut *run = first, *next = first; run < end; run = next) {
         while (next < end && start_for(&preprocessor, next) == start_for(&preprocessor, run))
             next++;
@@ -126,14 +125,14 @@ bool wide_cuts_fill(const struct pipeline *pipeline, struct wide_cut *cuts, int6
     AUTO(open_device) opened = {0};
     TRY(scanner_open_device(&compute, &opened, error));
     AUTO(pool) pool = {0};
-    struct cutter cutter = {
-        pipeline,
-        opened.device,
-        TAKE(&pool, const struct detection_parameters *, groups),
-        pipeline->groups->result->model.detection.filter.reference != REFERENCE_NONE,
-        cuts,
-        samples,
-        TAKE(&pool, int64_t, count + 1)};
+    struct cutter cutter = {pipeline,
+                            opened.device,
+                            TAKE(&pool, const struct detection_parameters *, groups),
+                            pipeline->groups->result->model.detection.filter.reference !=
+                                REFERENCE_NONE,
+                            cuts,
+                            samples,
+                            TAKE(&pool, int64_t, count + 1)};
     TRY(pool_check(&pool, error));
     for (int i = 0; i < groups; i++)
         cutter.detections[i] = &pipeline->groups[i].result->model.detection;
