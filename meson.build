@@ -68,6 +68,9 @@ else
   library_place = {'version': meson.project_version()}
 endif
 
+# For the loops that would be too slow to test in a build without optimisation.
+some_optimization = get_option('optimization') == '0' ? ['optimization=1'] : []
+
 subdir('src')
 
 # Declared here so that they lie at the top of the build folder.

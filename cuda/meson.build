@@ -24,8 +24,32 @@ nvcc_arguments = [
   '-I' + meson.project_source_root() / 'src',
 ]
 
-# Code for 8.0 also runs on 8.6 and 8.9.
-cards = get_option('gpu_cards')
+# Code for 8.0 also runs on 8.6 and 8.9, and the driver compiles the last for any later card.
+known_cards = run_command(nvcc, '--list-gpu-code', check: false).stdout().split()
+cards = []
+foreach card : get_option('gpu_cards')
+  if 'sm_' + card in known_cards
+    cards += card
+  else
+    message('This nvcc cannot compile for compute capability', card)
+  endif
+endforeach
+
+# A toolkit may also be too old for our options, or for this version of GCC and its headers.
+obstacle = 'nvcc knows none of the compute capabilities in -Dgpu_cards; install CUDA 11.2 or later'
+if cards.length() > 0
+  empty_file = ['-x', 'cu', '/dev/null', '-o', meson.current_build_dir() / 'trial.cpp']
+  trial = run_command(nvcc, nvcc_arguments, '-include=functional', '-cuda', empty_file, check: false)
+  obstacle = trial.returncode() == 0 ? '' : 'nvcc fails: ' + trial.stderr()
+endif
+if obstacle != ''
+  if get_option('cuda').enabled()
+    error('The GPU module cannot be built, since', obstacle)
+  endif
+  warning('The GPU module is left out, since', obstacle)
+  subdir_done()
+endif
+
 foreach card : cards
   nvcc_arguments += '-gencode=arch=compute_@0@,code=sm_@0@'.format(card)
 endforeach

@@ -212,6 +212,30 @@ def read_recording(program, fresh_path):
 
 
 @pytest.fixture(scope="module")
+def on_mocks(program, sort, fresh_path):
+    """Like `sort`, with keywords for the mock's variables. Adds `uploads`: (card, rows, type)."""
+    mock = program.parent / "tests/unit/compute/libmock_gpu.so"
+    if not mock.exists():
+        pytest.skip("needs the mock card, which is built with the unit tests")
+    folder = fresh_path()
+    folder.mkdir()
+    shutil.copy(program, folder)
+    shutil.copy(mock, folder / "libspikesieve-cuda.so")
+
+    def sort_on_mocks(data, settings, status=0, **variables):
+        log = fresh_path()
+        log.touch()
+        env = {f"MOCK_{name.upper()}": str(value) for name, value in variables.items()}
+        env["MOCK_LOG"] = str(log)
+        result = sort(data, settings, status=status, env=env, executable=folder / program.name)
+        lines = (line.split() for line in log.read_text().splitlines())
+        result.uploads = [(int(card), int(rows), dtype) for card, rows, dtype in lines]
+        return result
+
+    return sort_on_mocks
+
+
+@pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     if not shutil.which("chromium"):
         pytest.skip("needs chromium, which ./dev installs only where it is a Debian package")

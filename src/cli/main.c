@@ -110,8 +110,8 @@ int main(int count, char **arguments)
         return EXIT_FAILED;
 
     sieve_error error = {0};
-    const bool done = sieve_ranks_agree(
-        job.ranks, run(count - 1, arguments + 1, &error) && flush_stdout(&error), &error);
+    const bool ran = run(count - 1, arguments + 1, &error) && flush_stdout(&error);
+    const bool done = sieve_ranks_agree(job.ranks, ran, &error);
     console_clear_bar();
     if (!done && !leads && !job.ranks)
         sleep(SECONDS_FOR_RANK_0);

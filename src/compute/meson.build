@@ -50,13 +50,19 @@ kernel_sources = files(
 )
 
 # kernels.c asks the processor for the same features.
+x86_flags = {
+  'avx2': ['-mavx2', '-mfma'],
+  'avx512': ['-mavx2', '-mfma', '-mavx512f', '-mavx512dq', '-mavx512vl'],
+}
 instruction_sets = {'baseline': []}
+built = configuration_data()
 if host_machine.cpu_family() == 'x86_64'
-  instruction_sets += {
-    'avx2': ['-mavx2', '-mfma'],
-    'avx512': ['-mavx2', '-mfma', '-mavx512f', '-mavx512dq', '-mavx512vl'],
-  }
+  foreach instructions : get_option('instruction_sets')
+    instruction_sets += {instructions: x86_flags[instructions]}
+    built.set('KERNELS_' + instructions.to_upper(), true)
+  endforeach
 endif
+configure_file(output: 'instruction_sets.h', configuration: built)
 
 foreach instructions, flags : instruction_sets
   foreach precision, bytes : {'single': 4, 'double': 8}
@@ -73,6 +79,7 @@ foreach instructions, flags : instruction_sets
       include_directories: includes,
       gnu_symbol_visibility: 'hidden',
       pic: true,
+      override_options: some_optimization,
     )
   endforeach
 endforeach

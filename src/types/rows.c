@@ -80,8 +80,9 @@ static double from_half(uint16_t bits)
         CONVERT_TO(float, type, widen)                                                             \
     break
 
-/* Wider vectors give the same bytes here. */
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) /* whose hooks come after the choice */
+/* Wider vectors give the same bytes here. A clone is chosen before a sanitizer's runtime has
+ * started, so the builds that may have one go without. */
+#if defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__
 __attribute__((target_clones("avx2", "default")))
 #endif
 static void

@@ -1,7 +1,6 @@
 """Several cards, small cards and failing cards, mocked by tests/unit/compute/mock_gpu.c."""
 
 import os
-import shutil
 from collections import Counter
 
 import numpy as np
@@ -13,28 +12,6 @@ KMEANS = {"cluster.method": "kmeans", "cluster.k": 4, "compute.precision": "doub
 GPU = {"compute.device": "gpu"}
 
 
-@pytest.fixture(scope="module")
-def on_mocks(program, sort, fresh_path):
-    """Like `sort`, with keywords for the mock's variables. Adds `uploads`: (card, rows, type)."""
-    mock = program.parent / "tests/unit/compute/libmock_gpu.so"
-    if not mock.exists():
-        pytest.skip("needs the mock card, which is built with the unit tests")
-    folder = fresh_path()
-    folder.mkdir()
-    shutil.copy(program, folder)
-    shutil.copy(mock, folder / "libspikesieve-cuda.so")
-
-    def sort_on_mocks(data, settings, status=0, **variables):
-        log = fresh_path()
-        log.touch()
-        env = {f"MOCK_{name.upper()}": str(value) for name, value in variables.items()}
-        env["MOCK_LOG"] = str(log)
-        result = sort(data, settings, status=status, env=env, executable=folder / program.name)
-        lines = (line.split() for line in log.read_text().splitlines())
-        result.uploads = [(int(card), int(rows), dtype) for card, rows, dtype in lines]
-        return result
-
-    return sort_on_mocks
 
 
 def rows_of(count=ROWS, columns=5):

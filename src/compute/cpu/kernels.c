@@ -1,18 +1,23 @@
 #include "compute/cpu/kernels.h"
 
+#include "compute/instruction_sets.h"
+
 extern const struct kernels kernels_baseline_single, kernels_baseline_double;
 extern const struct kernels kernels_avx2_single, kernels_avx2_double;
 extern const struct kernels kernels_avx512_single, kernels_avx512_double;
 
+#define HAS(feature) __builtin_cpu_supports(feature)
+
+/* NULL unless the kernels were built for these instructions and the processor has them. */
 static const struct kernels *if_supported(enum instruction_set instructions, bool single)
 {
-#ifdef __x86_64__
-    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
-                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-    if (instructions == ISA_AVX512 && avx512)
+#ifdef KERNELS_AVX512
+    if (instructions == ISA_AVX512 && HAS("avx2") && HAS("fma") && HAS("avx512f") &&
+        HAS("avx512dq") && HAS("avx512vl"))
         return single ? &kernels_avx512_single : &kernels_avx512_double;
-    if (instructions == ISA_AVX2 && avx2)
+#endif
+#ifdef KERNELS_AVX2
+    if (instructions == ISA_AVX2 && HAS("avx2") && HAS("fma"))
         return single ? &kernels_avx2_single : &kernels_avx2_double;
 #endif
     if (instructions == ISA_BASELINE)

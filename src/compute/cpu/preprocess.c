@@ -93,7 +93,7 @@ static void reference(const struct device *device, const struct traces *traces)
         reference_sample(traces, sample);
 }
 
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) /* whose hooks come after the choice */
+#if defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__
 __attribute__((target_clones("avx2", "default")))
 #endif
 static void

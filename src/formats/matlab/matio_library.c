@@ -10,8 +10,7 @@ static struct matio matio;
 static char load_failure[256];
 static _Thread_local char complaint[128];
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): matio's signature */
-static void keep_complaint(int level, char *message)
+static void keep_complaint(int level, const char *message)
 {
     if (level & (MATIO_LOG_LEVEL_ERROR | MATIO_LOG_LEVEL_CRITICAL) && !*complaint)
         snprintf(complaint, sizeof complaint, "%.*s", (int)strcspn(message, "\n"), message);
@@ -31,7 +30,8 @@ static void load(void)
         snprintf(load_failure, sizeof load_failure, "%s", dlerror());
         return;
     }
-    matio.Mat_LogInitFunc("spikesieve", keep_complaint);
+    /* The cast suits both older versions of matio, whose message is not const, and newer ones. */
+    matio.Mat_LogInitFunc("spikesieve", (void *)keep_complaint);
 }
 
 const struct matio *matio_load(sieve_error *error)

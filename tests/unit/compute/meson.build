@@ -23,6 +23,7 @@ test_operations = executable(
   'reference.c',
   'trial.c',
   dependencies: [core_dependency, cmocka],
+  override_options: some_optimization,
 )
 test('operations', test_operations, timeout: 300)
 test('operations_gpu', test_operations, args: 'gpu', suite: 'gpu', timeout: 600)

@@ -51,8 +51,13 @@ typedef uint64_t real_bits;
 #endif
 #endif
 
-#ifdef X86_PREFIX
+#ifdef __AVX2__
 #include <immintrin.h>
+#elif defined __SSE2__
+#include <emmintrin.h> /* a small part of the other, which takes half a second to compile */
+#endif
+
+#ifdef X86_PREFIX
 #define X86(operation) JOIN(X86_PREFIX, operation, BY_PRECISION(_ps, _pd))
 #endif
 

@@ -1,6 +1,7 @@
 #include "compute/cpu/probe/block.h"
 
 #include "compute/cpu/kernels.h"
+#include "compute/instruction_sets.h"
 
 #include <stdlib.h>
 
@@ -9,15 +10,20 @@ extern const struct trace_kernels trace_kernels_baseline_single, trace_kernels_a
 
 const struct trace_kernels *trace_kernels_choose(const struct compute_settings *settings)
 {
-#ifdef __x86_64__
     struct compute_settings single = *settings;
     single.precision = PRECISION_SINGLE;
-    const int lanes = kernels_choose(&single)->lanes;
-    if (lanes > 4)
-        return lanes == 8 ? &trace_kernels_avx2_single : &trace_kernels_avx512_single;
+    switch (kernels_choose(&single)->lanes) {
+#ifdef KERNELS_AVX512
+    case 16:
+        return &trace_kernels_avx512_single;
 #endif
-    (void)settings;
-    return &trace_kernels_baseline_single;
+#ifdef KERNELS_AVX2
+    case 8:
+        return &trace_kernels_avx2_single;
+#endif
+    default:
+        return &trace_kernels_baseline_single;
+    }
 }
 
 /* Zeros lie between the rows, for filters to run into. The pitch is an odd number of cache lines,
