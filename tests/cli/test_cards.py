@@ -12,8 +12,6 @@ KMEANS = {"cluster.method": "kmeans", "cluster.k": 4, "compute.precision": "doub
 GPU = {"compute.device": "gpu"}
 
 
-
-
 def rows_of(count=ROWS, columns=5):
     return blobs(count, columns, 4, spread=1.5, seed=0).astype(np.float32)
 

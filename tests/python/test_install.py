@@ -1,7 +1,7 @@
 """Installing outside the checkout: from an archive, from a wheel, and by pip from a git URL.
 
 The source is what `git add -A && git commit` would commit, so edits count before they are
-committed. The three builds are not optimised, and share their objects through ccache.
+committed. The three builds have the flags of the checkout's own, so ccache has their objects.
 """
 
 import ctypes
@@ -19,7 +19,7 @@ import pytest
 MODULE = "libspikesieve-cuda.so"
 PIP = ["-m", "pip", "--disable-pip-version-check", "--no-cache-dir"]
 PIP_OPTIONS = ["--no-index", "--no-deps", "--no-build-isolation"]
-NO_CUDA = "--config-settings=setup-args=-Dcuda=disabled"
+SETUP = [f"--config-settings=setup-args=-D{each}" for each in ("cuda=disabled", "b_ndebug=false")]
 ON_GPU = {"compute.device": "gpu", "cluster.method": "kmeans", "cluster.k": 5}
 
 
@@ -33,9 +33,6 @@ def call(work):
     """Runs a command, by default outside any source, and returns all that it printed."""
     common = {name: text for name, text in os.environ.items() if not name.startswith("GIT_")} | {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "CFLAGS": "-O0 -UNDEBUG",
-        "CCACHE_DIR": str(work / "ccache"),
-        "CCACHE_DEPEND": "1",  # which spares a miss the preprocessor's second run
         "GIT_CONFIG_GLOBAL": os.devnull,
     }
 
@@ -74,7 +71,7 @@ def source(root, work, call):
 @pytest.fixture(scope="module")
 def prefix(source, work, call):
     """Installed from an archive, which is then deleted, and moved from where it was meant for."""
-    options = ["-Dcuda=disabled", "-Dtests=disabled", "-Db_ndebug=true"]
+    options = ["-Dcuda=disabled", "-Dtests=disabled"]
     call("meson", "setup", work / "for-dist", source, *options)
     call("meson", "dist", "-C", work / "for-dist", "--no-tests", "--formats=gztar")
     (archive,) = work.glob("for-dist/meson-dist/*.tar.gz")
@@ -171,7 +168,7 @@ def install_by_pip(call, folder, what):
     call(sys.executable, "-m", "venv", "--without-pip", folder)
     (packages,) = folder.glob("lib/python*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    call(folder / "bin/python", *PIP, "install", "--ignore-installed", *PIP_OPTIONS, NO_CUDA, what)
+    call(folder / "bin/python", *PIP, "install", "--ignore-installed", *PIP_OPTIONS, *SETUP, what)
     return packages / "spikesieve"
 
 
@@ -190,7 +187,7 @@ def check_sorting(call, root, folder, settings):
 
 
 def test_a_wheel(source, root, call, add_card, tmp_path):
-    call(sys.executable, *PIP, "wheel", *PIP_OPTIONS, NO_CUDA, "-w", tmp_path, source)
+    call(sys.executable, *PIP, "wheel", *PIP_OPTIONS, *SETUP, "-w", tmp_path, source)
     package = install_by_pip(call, tmp_path / "env", *tmp_path.glob("*.whl"))
     for file in source.glob("src/python/spikesieve/*"):
         assert (package / file.name).is_file()
@@ -213,3 +210,37 @@ def test_pip_names_the_packages_that_are_missing(source, root, call, tmp_path):
     ]
     # libcsv is found without pkg-config, so it cannot be hidden.
     assert {"gcc", "libcsv-dev", *asked} == set(documented.split())
+
+
+@pytest.fixture
+def set_up_with_nvcc(root, call, tmp_path):
+    """Runs `meson setup` with a stand-in for nvcc, which lists these cards and else ends so."""
+
+    def set_up(cards, ending, *options, status=0):
+        for folder in "bin", "lib64":
+            (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / "lib64/libcudart_static.a").write_text("!<arch>\n")
+        nvcc = tmp_path / "bin/nvcc"
+        nvcc.write_text(f'#!/bin/sh\n[ "$1" = --list-gpu-code ] && exec echo {cards}\n{ending}\n')
+        nvcc.chmod(0o755)
+        (tmp_path / "machine.ini").write_text(f"[binaries]\nnvcc = '{nvcc}'\n")
+        shutil.rmtree(tmp_path / "build", ignore_errors=True)
+        options = [f"--native-file={tmp_path}/machine.ini", "-Dtests=disabled", *options]
+        return call("meson", "setup", tmp_path / "build", root, *options, status=status)
+
+    return set_up
+
+
+def test_an_old_nvcc_builds_for_the_cards_that_it_knows(set_up_with_nvcc, tmp_path):
+    said = set_up_with_nvcc("sm_70 sm_75 sm_80 sm_86", "true")
+    assert "cannot compile for compute capability 90" in said
+    targets = re.findall(r",code=(\w+)", (tmp_path / "build/build.ninja").read_text())
+    assert set(targets) == {"sm_75", "sm_80", "compute_80"}
+
+
+def test_an_nvcc_that_cannot_serve_is_left_out_unless_it_was_demanded(set_up_with_nvcc, tmp_path):
+    said = set_up_with_nvcc("sm_90", "echo unsupported GNU version >&2; exit 1")
+    assert "left out, since nvcc fails: unsupported GNU version" in said
+    assert "cuda/module.o" not in (tmp_path / "build/build.ninja").read_text()
+    said = set_up_with_nvcc("sm_60", "true", "-Dcuda=enabled", status=1)
+    assert "install CUDA 11.2 or later" in said
