@@ -16,6 +16,7 @@ sources += files(
   'online/new_units.c',
   'online/online.c',
   'online/online_em.c',
+  'online/probe_watch.c',
   'online/slip_search.c',
   'probe/apply.c',
   'probe/calibrate.c',

@@ -58,10 +58,10 @@ static bool list_spike_files(struct stream_result *result, sieve_error *error)
                                : result->path;
         TRY(pool_check(&result->pool, error));
         const char *path = pool_print(&result->pool, "%s/" STREAM_SPIKES_NAME, home);
-        if (path && access(path, F_OK) != 0)
-            path = pool_print(&result->pool, "%s/" STREAM_MATCHES_NAME, home);
+        const char *matches = pool_print(&result->pool, "%s/" STREAM_MATCHES_NAME, home);
         struct extra_path *extra = TAKE(&result->pool, struct extra_path, 1);
         TRY(pool_check(&result->pool, error));
+        path = access(matches, F_OK) == 0 ? matches : path;
         if (access(path, F_OK) != 0 || !model_exists(home, WHOLE_RESULT))
             continue;
         if (!input->path) {

@@ -1,6 +1,5 @@
 #include "pipeline/online/live_probe.h"
 
-#include "base/observer.h"
 #include "compute/device.h"
 #include "stages/motion/knots.h"
 #include "stages/preprocess/channel_filters.h"
@@ -22,15 +21,6 @@ enum { OVERLAP = 2 };
 /* The mean logarithm of the magnitude of Gaussian noise whose deviation is 1. */
 static const double GAUSSIAN_LOGARITHM = -0.635;
 
-/* Noise that stays within this factor for so many steps shows a gain. */
-static const double SAME_GAIN = 1.15;
-enum { STEPS_OF_A_GAIN = 3 };
-
-/* The units are judged every so many steps. As offline, a unit tells of
- * the fit if it is found at this share of its size, and should have had so many spikes. */
-enum { UNIT_STEPS_JUDGED = 64, FEWEST_EXPECTED = 20 };
-static const float LARGE_THRESHOLD = 0.6F;
-
 /* A template's first so many waveforms are sampled, and then one in so many steps, which is about
  * every ten seconds. A hop has room for only a few. */
 enum { FIRST_WAVEFORMS = 32, STEPS_A_WAVEFORM = 72, WAVEFORMS_A_HOP = 4 };
@@ -43,6 +33,7 @@ struct probe_worker {
 struct hop_findings {
     int count;
     struct matched_spike *spikes; /* whose frames count from the hop's first */
+    enum explanation *explanations;
     float noise;                  /* the mean logarithm of a magnitude, in the model's deviations */
 
     int waveform_count;
@@ -92,7 +83,8 @@ static bool take_memory(struct live_probe *probe, sieve_error *error)
     probe->answers = TAKE(pool, struct probe_answer, templates);
     probe->shifts = TAKE(pool, float, templates);
     probe->latest = TAKE(pool, int64_t, templates);
-    probe->counts = TAKE(pool, int64_t, templates);
+    probe->fitting_shifts = TAKE(pool, float, probe->motion.motion.depths);
+    enum explanation *explanations = TAKE(pool, enum explanation, (PROBE_STEP_HOPS * templates));
     probe->waveform_counts = TAKE(pool, int64_t, templates);
     probe->waveform_counts_before = TAKE(pool, int64_t, templates);
     const int64_t values = probe->samples_waveforms ? WAVEFORMS_A_HOP * waveform_values(probe) : 0;
@@ -101,7 +93,7 @@ static bool take_memory(struct live_probe *probe, sieve_error *error)
     TRY(pool_check(pool, error));
     probe->worker_count = compute_threads(&probe->settings->compute);
     for (int hop = 0; hop < PROBE_STEP_HOPS; hop++)
-        probe->findings[hop] = (struct hop_findings){.spikes = spikes + hop * templates,
+        probe->findings[hop] = (struct hop_findings){.spikes = spikes + hop * templates, .explanations = explanations + hop * templates,
                                                      .waveforms = waveforms + hop * values};
     for (int64_t i = 0; i < templates; i++)
         probe->latest[i] = INT32_MIN;
@@ -118,6 +110,11 @@ bool live_probe_open(const struct probe_model *model, struct live_probe *probe, 
         live_motion_start(&probe->model, &probe->motion, &probe->pool, error) &&
         take_memory(probe, error));
     choose_shape(probe);
+    probe->watch = (struct probe_watch){
+        probe->name, probe->observer, &probe->model,
+        PROBE_STEP_HOPS * probe->hop / model->preprocessing.sample_rate,
+        .may_slip = probe->settings->stream.source == SOURCE_STDIN};
+    TRY(probe_watch_start(&probe->watch, &probe->pool, error));
     for (int i = 0; i < probe->worker_count; i++)
         TRY(cpu_probe_open(&probe->model, &probe->filters, &probe->settings->compute, probe->shape,
                            &probe->workers[i].block, error));
@@ -177,17 +174,21 @@ static void match_hop(const struct live_probe *probe, struct probe_block *block,
 {
     const struct probe_operations *operations = &cpu_probe_operations;
     struct rows own = *frames;
-    own.data = (const char *)frames->data + (offset * probe->hop - probe->before) * own.row_stride;
+    own.data = (const char *)frames->data + (offset * probe->hop - probe->before) * own.row_stride -
+ probe->watch.conversion.slip * own.sample_stride;
     own.count = probe->before + probe->hop + probe->after;
     const struct trace_view filtered = operations->filter(block, &own);
     found->noise = measure_noise(probe, filtered);
-    operations->whiten(block, &(struct frame_spans){0});
+    const struct trace_view residual = operations->whiten(block, &(struct frame_spans){0});
     const struct matched_spike *spikes = NULL;
     const int count = operations->match(block, shifts, &spikes);
     const int first = probe->shape.frames - probe->hop;
     found->count = found->waveform_count = 0;
     for (int i = 0; i < count && found->count < probe->model.bank.count; i++)
         if (spikes[i].frame >= first - OVERLAP) {
+            found->explanations[found->count] =
+                probe_watch_explain(&probe->model, residual.values, residual.pitch, &spikes[i],
+                                    probe->shifts[spikes[i].template_id]);
             if (probe->samples_waveforms)
                 sample_waveform(probe, filtered, &spikes[i], found);
             found->spikes[found->count] = spikes[i];
@@ -271,97 +272,48 @@ void live_probe_match(struct live_probe *probe, const struct rows *frames, int64
     match_hops(probe, frames, hop, count);
 }
 
-/* ---- The fit ---- */
+/* ---- Answering ---- */
 
-static double step_seconds(const struct live_probe *probe)
-{
-    return PROBE_STEP_HOPS * probe->hop / probe->model.preprocessing.sample_rate;
-}
-
-static bool is_within(double ratio, double factor)
-{
-    return ratio < factor && ratio * factor > 1;
-}
-
-static void take_gain(struct live_probe *probe, double gain)
+static void apply_gain(struct live_probe *probe, double gain)
 {
     float *taps = (float *)probe->filters.taps; /* which are the probe's own */
     for (int i = 0; i < probe->model.preprocessing.sites.count * probe->filters.length; i++)
         taps[i] *= (float)(probe->gain / gain);
     probe->gain = gain;
-    probe->steps_suspected = 0;
-    probe->placed = !follows_motion(probe);
-    observer_note(probe->observer,
-                  "%s: the trace is now taken to have %.3g times the model's scale", probe->name,
-                  gain);
 }
 
-/* The bounds are those of `sort -m`. */
-static void judge_noise(struct live_probe *probe)
+static void move_templates(struct live_probe *probe, enum shift_request request)
 {
-    const double ratio = exp(probe->noise_sum / PROBE_STEP_HOPS - GAUSSIAN_LOGARITHM);
-    const double gain = ratio * probe->gain;
-    const bool other = !is_within(ratio, MOST_AMPLITUDE);
-    if (other && !probe->other_scale)
-        observer_note(probe->observer,
-                      "%s: the noise is on about %.2g times the model's scale, so the spikes get "
-                      "unit 0",
-                      probe->name, ratio);
-    const bool holds = other && is_within(gain / probe->suspected_gain, SAME_GAIN);
-    probe->steps_suspected = holds ? probe->steps_suspected + 1 : 0;
-    probe->suspected_gain = gain;
-    probe->other_scale = other;
-    probe->scale_fitted |= !other;
-    probe->noise_sum = 0;
-    const bool original = is_within(gain, MOST_AMPLITUDE);
-    if (probe->steps_suspected >= STEPS_OF_A_GAIN && (original || !probe->scale_fitted))
-        take_gain(probe, original ? 1 : gain);
+    const struct motion *motion = &probe->motion.motion;
+    const size_t size = sizeof *motion->shifts * motion->depths;
+    live_motion_step(&probe->motion, probe->watch.step_seconds);
+    if (probe_watch_fits(&probe->watch))
+        memcpy(probe->fitting_shifts, motion->shifts, size);
+    if (request == SHIFTS_RESTORED)
+        memcpy(motion->shifts, probe->fitting_shifts, size);
+    renew_shifts(probe);
 }
 
-/* Small templates match the background of any recording, so only the large ones tell. */
-static void judge_units(struct live_probe *probe)
+static bool is_watched(const struct live_probe *probe)
 {
-    const struct template_bank *bank = &probe->model.bank;
-    int large = 0, found = 0;
-    for (int i = 0; i < template_bank_units(bank); i++) {
-        const double expected = bank->rates[i] * UNIT_STEPS_JUDGED * step_seconds(probe);
-        const bool tells =
-            expected > FEWEST_EXPECTED && template_threshold(&probe->model, i) <= LARGE_THRESHOLD;
-        large += tells;
-        found += tells && (double)probe->counts[i] > 0.1 * expected;
-    }
-    const bool other = 3 * found < large;
-    if (other && !probe->other_units)
-        observer_note(
-            probe->observer,
-            "%s: only %d of the model's %d large units are found, as if the probe had been "
-            "moved; the spikes get unit 0 until they fit again",
-            probe->name, found, large);
-    probe->other_units = other;
-    memset(probe->counts, 0, sizeof *probe->counts * bank->count);
-}
-
-static bool is_misfit(const struct live_probe *probe)
-{
-    return probe->other_scale || probe->other_units;
+    return probe->settings->input.check_model != TOGGLE_OFF;
 }
 
 static void end_step(struct live_probe *probe)
 {
-    const bool watched = probe->settings->input.check_model != TOGGLE_OFF, was = is_misfit(probe);
+    const double noise = exp(probe->noise_sum / PROBE_STEP_HOPS - GAUSSIAN_LOGARITHM);
+    const enum shift_request request =
+        is_watched(probe) ? probe_watch_end_step(&probe->watch, noise) : SHIFTS_FOLLOWED;
+    if (probe->watch.conversion.gain != probe->gain)
+        apply_gain(probe, probe->watch.conversion.gain);
+    if (follows_motion(probe) && probe->placed)
+        move_templates(probe, request);
+    if (follows_motion(probe) && request == SHIFTS_SOUGHT)
+        probe->placed = false;
+    probe->noise_sum = 0;
     probe->steps++;
     memcpy(probe->waveform_counts_before, probe->waveform_counts,
            sizeof *probe->waveform_counts * probe->model.bank.count);
-    if (watched)
-        judge_noise(probe);
-    if (watched && probe->steps % UNIT_STEPS_JUDGED == 0)
-        judge_units(probe);
-    if (was && !is_misfit(probe))
-        observer_note(probe->observer, "%s: the spikes fit the model again", probe->name);
-    if (follows_motion(probe) && probe->placed) {
-        live_motion_step(&probe->motion, step_seconds(probe));
-        renew_shifts(probe);
-    }
 }
 
 /* A runner-up that was merged into the same unit adds to the spike's probability. */
@@ -370,14 +322,14 @@ static struct probe_answer answer_spike(const struct live_probe *probe, int64_t 
 {
     const struct matched_spike *spike = &found->spikes[index];
     const struct probe_model *model = &probe->model;
-    const int32_t unit = is_misfit(probe) ? 0 : probe_spike_unit(model, spike);
+    const int32_t unit = probe_watch_fits(&probe->watch) ? probe_spike_unit(model, spike) : 0;
     const bool merged = spike->runner_up >= 0 &&
                         spike->runner_up < template_bank_units(&model->bank) &&
                         probe_template_unit(model, spike->runner_up) == unit;
     const float probability = spike->probability + (merged ? spike->runner_up_probability : 0);
     struct probe_answer answer = {frame, unit, unit > 0 ? fminf(probability, 1) : 0, spike,
                                   .shift = probe->shifts[spike->template_id]};
-    for (int i = 0; !is_misfit(probe) && i < found->waveform_count; i++)
+    for (int i = 0; probe_watch_fits(&probe->watch) && i < found->waveform_count; i++)
         if (found->waveform_spikes[i] == index)
             answer.waveform = found->waveforms + i * waveform_values(probe);
     return answer;
@@ -395,8 +347,9 @@ int live_probe_answer(struct live_probe *probe, int64_t hop, const struct probe_
             frame - probe->latest[spike->template_id] < probe->model.detection.samples / 8)
             continue;
         probe->latest[spike->template_id] = frame;
-        probe->counts[spike->template_id]++;
-        if (!probe->other_scale)
+        if (is_watched(probe))
+            probe_watch_add(&probe->watch, spike->template_id, found->explanations[i]);
+        if (found->explanations[i] != EXPLAINED_POORLY)
             live_motion_add(&probe->motion, bank->positions[spike->template_id].y, spike);
         probe->answers[count] = answer_spike(probe, frame, found, i);
         probe->waveform_counts[spike->template_id] += probe->answers[count++].waveform != NULL;

@@ -6,6 +6,7 @@
 #include "base/thread_pool.h"
 #include "compute/probe_backend.h"
 #include "pipeline/online/live_motion.h"
+#include "pipeline/online/probe_watch.h"
 
 /* The motion and the fit are reviewed after each step of so many hops. */
 enum { PROBE_STEP_HOPS = 128 };
@@ -39,16 +40,10 @@ struct live_probe {
     /* Each template's waveforms so far, and as they were when the present step began. */
     int64_t *waveform_counts, *waveform_counts_before;
 
-    /* Since the fit was last judged. */
-    double noise_sum;
-    int64_t *counts; /* of each template's spikes */
-    bool other_scale, other_units;
-
-    /* The input's scale against the model's, which the filters undo. Another is taken only before
-     * any has fitted, and once it has held for some steps. */
-    double gain, suspected_gain;
-    int steps_suspected;
-    bool scale_fitted;
+    struct probe_watch watch;
+    double noise_sum;      /* of the step's hops */
+    double gain;           /* of the input, which the filters undo */
+    float *fitting_shifts; /* at each depth, when the model last fitted */
     struct pool pool;
 };
 
@@ -67,7 +62,7 @@ bool live_probe_open(const struct probe_model *model, struct live_probe *probe, 
 void live_probe_free(struct live_probe *probe);
 
 /* Matches `count` hops from this one on, which lie within one step. `frames` are int16 or float32,
- * and begin at that hop's first. Until the probe is `placed`, they should be a whole step. */
+ * and begin at that hop's first. One more frame than `before` must precede them, in case a pipe has lost values. Until the probe is `placed`, they should be a whole step. */
 void live_probe_match(struct live_probe *probe, const struct rows *frames, int64_t hop, int count);
 
 /* Then takes each of those hops in turn. The answers hold until the next call. */

@@ -44,7 +44,7 @@ static bool open_probe(struct live_trace *trace, int index, sieve_error *error)
                                                  group->settings.stream.keep_spikes == TOGGLE_ON};
     TRY(live_probe_open(model->probe, probe, error));
     probes->hop = probes->each->hop;
-    probes->before = (int)larger(probes->before, probe->before);
+    probes->before = (int)larger(probes->before, probe->before + 1);
     probes->after = (int)larger(probes->after, probe->after);
     return probe->hop == probes->hop ||
            FAIL(error, SIEVE_BAD_INPUT,
