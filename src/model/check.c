@@ -204,12 +204,6 @@ static bool nth_order(int channels, int index, int *sources)
     return index < channels * channels;
 }
 
-static bool keeps_order(const struct conversion *conversion)
-{
-    const struct conversion none = conversion_none();
-    return memcmp(conversion->sources, none.sources, sizeof none.sources) == 0;
-}
-
 static bool changes_scale(double gain)
 {
     return fabs(log(fabs(gain))) > log(LEAST_GAIN_CHANGE);
@@ -226,11 +220,11 @@ static struct score find_conversion(const struct workspace *work, double ratio)
             trial.gain = gains[i];
             if (!nth_order(work->model->channels, index, trial.sources))
                 break;
-            if (index > 0 && keeps_order(&trial))
+            if (index > 0 && conversion_keeps_order(&trial))
                 continue;
             const struct score score = score_conversion(work, trial);
             /* Wires that the spikes can hardly tell apart stay as they are. */
-            if (score.median < (index > 0 && keeps_order(&best.conversion) ? 0.7 : 1) * best.median)
+            if (score.median < (index > 0 && conversion_keeps_order(&best.conversion) ? 0.7 : 1) * best.median)
                 best = score;
         }
     struct score refined = best;
@@ -249,7 +243,7 @@ static bool is_certain(const struct score *score, double ratio)
 {
     const double gain = fabs(score->conversion.gain);
     return score->median <= CLOSE && fabs(log(gain / ratio)) < log(MOST_NOISE_DISAGREEMENT) &&
-           score->close >= (keeps_order(&score->conversion) ? 1 : 3);
+           score->close >= (conversion_keeps_order(&score->conversion) ? 1 : 3);
 }
 
 static void describe(const struct model *model, const char *hedge, struct model_check *check)
@@ -268,7 +262,7 @@ static void describe(const struct model *model, const char *hedge, struct model_
         fprintf(text, "%s %.3g times the scale", joint, fabs(conversion->gain));
         joint = " and";
     }
-    for (int channel = 0; !keeps_order(conversion) && channel < model->channels; channel++)
+    for (int channel = 0; !conversion_keeps_order(conversion) && channel < model->channels; channel++)
         fprintf(text, "%s%s %d", channel ? "," : joint,
                 channel ? "" : " the model's wires in the order", conversion->sources[channel]);
     fclose(text);

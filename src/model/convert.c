@@ -10,6 +10,12 @@ struct conversion conversion_none(void)
     return none;
 }
 
+bool conversion_keeps_order(const struct conversion *conversion)
+{
+    const struct conversion none = conversion_none();
+    return memcmp(conversion->sources, none.sources, sizeof none.sources) == 0;
+}
+
 /* `values` is rows x channels x samples, or NULL. */
 static void rewire(double *values, int rows, int channels, int samples, const int *sources,
                    double factor)

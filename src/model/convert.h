@@ -12,6 +12,7 @@ struct conversion {
 };
 
 struct conversion conversion_none(void);
+bool conversion_keeps_order(const struct conversion *conversion);
 
 /* The features and the mixture stay as they are, so every unit keeps its meaning. */
 void model_convert(struct model *model, const struct conversion *conversion);

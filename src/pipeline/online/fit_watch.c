@@ -21,6 +21,9 @@ static const double MEMORY = 32, STANDARD_ERRORS = 4.5, LEAST_CHANGE = 0.25;
 /* Two conversions that undo each other leave a gain within this factor of 1. */
 static const double SAME_GAIN = 1.1;
 
+/* A model that adapts follows a change of size within this factor by itself. */
+static const double FOLLOWED_GAIN = 1.4;
+
 static void begin_test(struct fit_watch *watch)
 {
     watch->collecting = true;
@@ -212,8 +215,18 @@ static void report_drift(struct fit_watch *watch)
     watch->drift_reported = true;
 }
 
+/* An adapting model moves while the sample is collected, so older spikes can seem to have another
+ * gain. Converting them would undo what it has learnt. */
+static bool is_followed(const struct fit_watch *watch, const struct conversion *conversion)
+{
+    return watch->adapts && conversion->gain < FOLLOWED_GAIN && conversion->gain > 1 / FOLLOWED_GAIN &&
+           conversion_keeps_order(conversion);
+}
+
 static void take_verdict(struct fit_watch *watch)
 {
+    if (watch->check.fit == MODEL_FITS_CONVERTED && is_followed(watch, &watch->check.conversion))
+        watch->check.fit = MODEL_FITS;
     if (watch->check.fit == MODEL_FITS_CONVERTED) {
         take_conversion(watch);
         return;

@@ -74,6 +74,15 @@ static void compare_noise(const struct detection_parameters *used,
         }
 }
 
+/* False if one of the channels in use has gone flat or turned noisy. */
+static bool has_all_channels(const struct detection_parameters *used,
+                             const struct detection_parameters *found)
+{
+    double least, most;
+    compare_noise(used, found, &least, &most);
+    return least > FAULT_FAINT * most;
+}
+
 /* The sign that the spikes of the model's neurons have now. */
 static enum polarity present_sign(enum polarity models, const struct excerpt_group *group)
 {
@@ -96,8 +105,8 @@ static void test_fit(struct review *review, const struct excerpt_group *group)
                   &most);
     if (least > OTHER_GAIN || most * OTHER_GAIN < 1 || sign != models->polarity)
         fit_watch_suspect(watch);
-    compare_noise(models, &group->measured, &least, &most);
-    for (int64_t i = 0; review->sampled && least > FAULT_FAINT * most && i < group->count; i++)
+    const bool samples = review->sampled && has_all_channels(models, &group->measured);
+    for (int64_t i = 0; samples && i < group->count; i++)
         if (detection_seeks(sign, crossings[i].extreme)) {
             const struct rows waveform = excerpt_waveform(group, i);
             fit_watch_sample(watch, &waveform);
@@ -105,6 +114,7 @@ static void test_fit(struct review *review, const struct excerpt_group *group)
 
     sieve_error misfit;
     if (!review->told_of_scale && !scale_check_noise(models, &group->measured, &misfit)) {
+        compare_noise(models, &group->measured, &least, &most);
         observer_note(watch->observer, "%s: the noise is on about %.2g times the model's scale",
                       watch->name, most);
         review->told_of_scale = true;
@@ -184,13 +194,15 @@ static void review_channels(struct review *review, const struct detection_parame
         take_back(review, found, recovered & before);
 }
 
-/* The rule is the offline one. An inverted trace is not taken for a neuron of the other sign. */
+/* The rule is the offline one. Neither an inverted trace nor a neuron whose largest wire is out
+ * counts as a neuron of the other sign. */
 static void review_signs(struct review *review, const struct excerpt_group *group)
 {
     struct online_sorter *sorter = sorter_of(review);
     const struct fit_watch *watch = online_watch(sorter);
     struct detection_parameters next = review->detector->learnt;
-    if (watch->misfit || present_sign(next.polarity, group) != next.polarity)
+    if (watch->misfit || present_sign(next.polarity, group) != next.polarity ||
+ !has_all_channels(&next, &group->measured))
         return;
     review->rising += group->rising;
     review->falling += group->falling;
@@ -209,6 +221,8 @@ static bool relearn(const struct review *review, const struct excerpt_group *gro
     struct online_sorter *sorter = sorter_of(review);
     const struct detection_parameters *next = online_relearning(sorter);
     const struct crossing *crossings = group->crossings.items;
+    if (!has_all_channels(next, &group->measured))
+        return true;
     for (int64_t i = 0; i < group->count && online_relearning(sorter); i++) {
         const struct rows waveform = excerpt_waveform(group, i);
         const double time = (double)(first + crossings[i].place) / next->sample_rate;
