@@ -1,6 +1,7 @@
 #include "model/convert.h"
 
 #include <math.h>
+#include <string.h>
 
 struct conversion conversion_none(void)
 {

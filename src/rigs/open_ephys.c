@@ -3,12 +3,12 @@
  *
  * Nothing says which channels there are, so they are those that two blocks in a row have had. A
  * block that lacks one is dropped, and leaves a gap. ZeroMQ connects again by itself. */
-#include "base/json_file.h"
 #include "base/observer.h"
 #include "rigs/rig.h"
 #include "rigs/zmq.h"
 
 #include <errno.h>
+#include <jansson.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -63,12 +63,12 @@ static int next_part(const struct zmq *zmq, void *bytes, size_t room)
 static bool read_header(struct open_ephys *own, const char *text, int size, int sample_bytes)
 {
     json_auto_t *header = json_loadb(text, (size_t)size, JSON_DISABLE_EOF_CHECK, NULL);
-    const json_t *content = json_object_get(header, "content");
-    const double channel = json_member_number(content, "channel_num");
-    const double count = json_member_number(content, "num_samples");
-    const double first = json_member_number(content, "sample_num");
-    const char *stream = json_member_text(content, "stream");
-    TRY(strcmp(json_member_text(header, "type"), "data") == 0 && channel >= 0 &&
+    const char *type = NULL, *stream = "";
+    double channel = 0, count = 0, first = 0, rate = 0;
+    TRY(json_unpack(header, "{s:s, s:{s?s, s:F, s:F, s:F, s:F}}", "type", &type, "content", "stream",
+                    &stream, "channel_num", &channel, "num_samples", &count, "sample_num", &first,
+                    "sample_rate", &rate) == 0);
+    TRY(strcmp(type, "data") == 0 && channel >= 0 &&
         channel < RECORDING_MOST_CHANNELS && count >= 1 && count <= MOST_FRAMES &&
         count * sizeof(float) <= sample_bytes && fabs(first) < (double)RIG_HIGHEST_SAMPLE);
     if (!own->stream[0])
@@ -76,7 +76,7 @@ static bool read_header(struct open_ephys *own, const char *text, int size, int 
     own->message.channel = (int)channel;
     own->message.count = (int)count;
     own->message.first = (int64_t)first;
-    own->message.sample_rate = json_member_number(content, "sample_rate");
+    own->message.sample_rate = rate;
     return strncmp(own->stream, stream, sizeof own->stream - 1) == 0;
 }
 

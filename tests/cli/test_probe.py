@@ -305,6 +305,25 @@ def test_a_streams_folder_is_reported_on_exported_and_curated(run, moving, movin
     assert merged in np.loadtxt(again.splitlines(), delimiter=",", usecols=3)
 
 
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [
+        (lambda frames: np.roll(frames, -1), "has lost 1 value"),
+        (lambda frames: -frames, "has changed its sign"),
+        (lambda frames: frames[:, ::-1], None),
+    ],
+)
+def test_a_stream_gives_no_wrong_units_after_a_change(still, still_result, live, change, told):
+    before, after = np.split(still.frames[: 6 * RATE], [RATE // 4])
+    answers = live(np.r_[before, change(after)], still_result)
+    assert "do not explain most of the large spikes" in answers.notes
+    assert told in answers.notes if told else "fit the model again" not in answers.notes
+    units = dict(zip(still_result.samples, still_result.labels, strict=True))
+    given = (answers.samples > RATE) & (answers.labels > 0)
+    right = [units.get(sample) for sample in answers.samples[given]] == answers.labels[given]
+    assert right.sum() > 0.95 * given.sum() > 50 if told else not given.any()
+
+
 def test_a_stream_converts_the_first_gain_and_no_later_one(still, still_result, live):
     frames = still.frames[: 4 * RATE] * np.float32(0.195)
     frames[2 * RATE :] *= 2

@@ -232,3 +232,40 @@ def test_values_lost_from_several_groups_are_allowed_for(run, sort, fresh_path, 
         for process in (whole, cut)
     )
     assert len(right & found) > 0.97 * len(right | found) > 50
+
+
+def test_an_after_wave_is_no_second_spike(live):
+    rig = Rig([(1200, 0.35, [1, 0.6, 0.3, 0.1])])
+    times, units, _ = live(rig.trace)
+    assert len(times) < 1.1 * len(rig.trains[0])
+    assert rig.match(times, units, start=SECONDS - 6)[1] > 0.95
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_stimuli_and_lost_packets_get_no_neurons_number(live, rig, model, given):
+    trace = rig.trace + 700
+    starts = np.arange(1, 100)[:, None] * 4321
+    trace[starts + np.arange(10)] += np.outer(np.repeat([-8000, 8000], 5), [1, 0.8, 1.1, 0.9])
+    trace[starts + 2000 + np.arange(16)] = 0
+    times, units, _ = live(trace, *["-m", model[0]] * given)
+    numbers, accuracy = rig.match(times, units, start=SECONDS - 12)
+    assert accuracy > 0.9
+    at_stimulus = np.abs(times * rig.rate - starts - 5).min(axis=0) < 10
+    assert not np.isin(units[at_stimulus], numbers).any()
+
+
+def test_a_dead_wire_is_no_reason_to_learn_again(live):
+    """Without its largest wire, the last neuron seems to have the other sign."""
+    rig = Rig([*THREE[:2], (250, 0.15, [-0.5, 0, 0, 1])])
+    rig.trace[7 * rig.rate :, 3] = 0
+    times, units, notes = live(rig.trace)
+    assert "learnt again" not in notes
+    before, after = (rig.match(times, units, start, start + 1)[0] for start in (6, SECONDS - 1))
+    assert before[:2] == after[:2]
+
+
+def test_an_adapting_model_is_left_to_follow_a_small_step_in_size(answer, spikes):
+    first, second = np.split(spikes[0], 2)
+    units, notes = answer(first, 0.78 * second, settings={"stream.adapt": 1})
+    assert "converted" not in notes
+    assert np.mean(units[-600:] == spikes[1].labels[-600:]) > 0.98

@@ -107,6 +107,23 @@ def test_gaps_pauses_and_restarts_shift_no_time(attach, fitted, kind):
     assert all(re.match(reading, command) for command in server.commands)
 
 
+@pytest.mark.parametrize("kind", SERVERS)
+def test_truncated_and_malformed_messages_give_no_spike(attach, fitted, kind):
+    """The faulty messages carry part 1, so all of that must be one gap."""
+    with (
+        contextlib.closing(kind(4, RATE)) as server,
+        attach(server.source, server.port, "-m", fitted[1].path) as stream,
+    ):
+        play(server, stream, fitted, 0, 0)
+        server.garble(PART, fitted[0][PART:])
+        play(server, stream, fitted, 2, 2 * PART)
+    assert not np.any(stream.answers()[:, 0] // PART == 1)
+    assert stream.notes().count("a gap of") == 1
+    assert f"a gap of {PART} samples" in stream.notes()
+    assert "has restarted" not in stream.notes()
+    assert stream.notes().replace("\n", "").isprintable()
+
+
 def test_a_rig_that_is_not_there_is_waited_for(attach):
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
