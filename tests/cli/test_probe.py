@@ -305,6 +305,15 @@ def test_a_streams_folder_is_reported_on_exported_and_curated(run, moving, movin
     assert merged in np.loadtxt(again.splitlines(), delimiter=",", usecols=3)
 
 
+@pytest.fixture(scope="module")
+def shuffled(sort_scene):
+    """The scene's neurons are alike. In order of depth, shifted channels would pass for motion."""
+    scene = make_scene(channels=20, neurons=6, seconds=5, rate=30)
+    order = np.random.default_rng(0).permutation(20)
+    scene = replace(scene, frames=scene.frames[:, order], contacts=scene.contacts[order])
+    return scene.frames, sort_scene(scene)
+
+
 @pytest.mark.parametrize(
     ("change", "told"),
     [
@@ -313,12 +322,12 @@ def test_a_streams_folder_is_reported_on_exported_and_curated(run, moving, movin
         (lambda frames: frames[:, ::-1], None),
     ],
 )
-def test_a_stream_gives_no_wrong_units_after_a_change(still, still_result, live, change, told):
-    before, after = np.split(still.frames[: 6 * RATE], [RATE // 4])
-    answers = live(np.r_[before, change(after)], still_result)
+def test_a_stream_gives_no_wrong_units_after_a_change(shuffled, live, change, told):
+    frames, result = shuffled
+    answers = live(np.r_[frames[: RATE // 4], change(frames[RATE // 4 :])], result)
     assert "do not explain most of the large spikes" in answers.notes
     assert told in answers.notes if told else "fit the model again" not in answers.notes
-    units = dict(zip(still_result.samples, still_result.labels, strict=True))
+    units = dict(zip(result.samples, result.labels, strict=True))
     given = (answers.samples > RATE) & (answers.labels > 0)
     right = [units.get(sample) for sample in answers.samples[given]] == answers.labels[given]
     assert right.sum() > 0.95 * given.sum() > 50 if told else not given.any()
