@@ -224,7 +224,8 @@ static struct score find_conversion(const struct workspace *work, double ratio)
                 continue;
             const struct score score = score_conversion(work, trial);
             /* Wires that the spikes can hardly tell apart stay as they are. */
-            if (score.median < (index > 0 && conversion_keeps_order(&best.conversion) ? 0.7 : 1) * best.median)
+            if (score.median <
+                (index > 0 && conversion_keeps_order(&best.conversion) ? 0.7 : 1) * best.median)
                 best = score;
         }
     struct score refined = best;
@@ -262,7 +263,8 @@ static void describe(const struct model *model, const char *hedge, struct model_
         fprintf(text, "%s %.3g times the scale", joint, fabs(conversion->gain));
         joint = " and";
     }
-    for (int channel = 0; !conversion_keeps_order(conversion) && channel < model->channels; channel++)
+    for (int channel = 0; !conversion_keeps_order(conversion) && channel < model->channels;
+         channel++)
         fprintf(text, "%s%s %d", channel ? "," : joint,
                 channel ? "" : " the model's wires in the order", conversion->sources[channel]);
     fclose(text);

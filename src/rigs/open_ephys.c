@@ -65,12 +65,12 @@ static bool read_header(struct open_ephys *own, const char *text, int size, int 
     json_auto_t *header = json_loadb(text, (size_t)size, JSON_DISABLE_EOF_CHECK, NULL);
     const char *type = NULL, *stream = "";
     double channel = 0, count = 0, first = 0, rate = 0;
-    TRY(json_unpack(header, "{s:s, s:{s?s, s:F, s:F, s:F, s:F}}", "type", &type, "content", "stream",
-                    &stream, "channel_num", &channel, "num_samples", &count, "sample_num", &first,
-                    "sample_rate", &rate) == 0);
-    TRY(strcmp(type, "data") == 0 && channel >= 0 &&
-        channel < RECORDING_MOST_CHANNELS && count >= 1 && count <= MOST_FRAMES &&
-        count * sizeof(float) <= sample_bytes && fabs(first) < (double)RIG_HIGHEST_SAMPLE);
+    TRY(json_unpack(header, "{s:s, s:{s?s, s:F, s:F, s:F, s:F}}", "type", &type, "content",
+                    "stream", &stream, "channel_num", &channel, "num_samples", &count, "sample_num",
+                    &first, "sample_rate", &rate) == 0);
+    TRY(strcmp(type, "data") == 0 && channel >= 0 && channel < RECORDING_MOST_CHANNELS &&
+        count >= 1 && count <= MOST_FRAMES && count * sizeof(float) <= sample_bytes &&
+        fabs(first) < (double)RIG_HIGHEST_SAMPLE);
     if (!own->stream[0])
         snprintf(own->stream, sizeof own->stream, "%s", stream);
     own->message.channel = (int)channel;

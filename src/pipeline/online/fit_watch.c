@@ -219,8 +219,8 @@ static void report_drift(struct fit_watch *watch)
  * gain. Converting them would undo what it has learnt. */
 static bool is_followed(const struct fit_watch *watch, const struct conversion *conversion)
 {
-    return watch->adapts && conversion->gain < FOLLOWED_GAIN && conversion->gain > 1 / FOLLOWED_GAIN &&
-           conversion_keeps_order(conversion);
+    return watch->adapts && conversion->gain < FOLLOWED_GAIN &&
+           conversion->gain > 1 / FOLLOWED_GAIN && conversion_keeps_order(conversion);
 }
 
 static void take_verdict(struct fit_watch *watch)

@@ -34,7 +34,7 @@ struct hop_findings {
     int count;
     struct matched_spike *spikes; /* whose frames count from the hop's first */
     enum explanation *explanations;
-    float noise;                  /* the mean logarithm of a magnitude, in the model's deviations */
+    float noise; /* the mean logarithm of a magnitude, in the model's deviations */
 
     int waveform_count;
     int waveform_spikes[WAVEFORMS_A_HOP]; /* the index of the spike that each is of */
@@ -93,7 +93,8 @@ static bool take_memory(struct live_probe *probe, sieve_error *error)
     TRY(pool_check(pool, error));
     probe->worker_count = compute_threads(&probe->settings->compute);
     for (int hop = 0; hop < PROBE_STEP_HOPS; hop++)
-        probe->findings[hop] = (struct hop_findings){.spikes = spikes + hop * templates, .explanations = explanations + hop * templates,
+        probe->findings[hop] = (struct hop_findings){.spikes = spikes + hop * templates,
+                                                     .explanations = explanations + hop * templates,
                                                      .waveforms = waveforms + hop * values};
     for (int64_t i = 0; i < templates; i++)
         probe->latest[i] = INT32_MIN;
@@ -110,10 +111,10 @@ bool live_probe_open(const struct probe_model *model, struct live_probe *probe, 
         live_motion_start(&probe->model, &probe->motion, &probe->pool, error) &&
         take_memory(probe, error));
     choose_shape(probe);
-    probe->watch = (struct probe_watch){
-        probe->name, probe->observer, &probe->model,
-        PROBE_STEP_HOPS * probe->hop / model->preprocessing.sample_rate,
-        .may_slip = probe->settings->stream.source == SOURCE_STDIN};
+    probe->watch =
+        (struct probe_watch){probe->name, probe->observer, &probe->model,
+                             PROBE_STEP_HOPS * probe->hop / model->preprocessing.sample_rate,
+                             .may_slip = probe->settings->stream.source == SOURCE_STDIN};
     TRY(probe_watch_start(&probe->watch, &probe->pool, error));
     for (int i = 0; i < probe->worker_count; i++)
         TRY(cpu_probe_open(&probe->model, &probe->filters, &probe->settings->compute, probe->shape,
@@ -175,7 +176,7 @@ static void match_hop(const struct live_probe *probe, struct probe_block *block,
     const struct probe_operations *operations = &cpu_probe_operations;
     struct rows own = *frames;
     own.data = (const char *)frames->data + (offset * probe->hop - probe->before) * own.row_stride -
- probe->watch.conversion.slip * own.sample_stride;
+               probe->watch.conversion.slip * own.sample_stride;
     own.count = probe->before + probe->hop + probe->after;
     const struct trace_view filtered = operations->filter(block, &own);
     found->noise = measure_noise(probe, filtered);

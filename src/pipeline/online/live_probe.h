@@ -62,7 +62,8 @@ bool live_probe_open(const struct probe_model *model, struct live_probe *probe, 
 void live_probe_free(struct live_probe *probe);
 
 /* Matches `count` hops from this one on, which lie within one step. `frames` are int16 or float32,
- * and begin at that hop's first. One more frame than `before` must precede them, in case a pipe has lost values. Until the probe is `placed`, they should be a whole step. */
+ * and begin at that hop's first. One more frame than `before` must precede them, in case a pipe has
+ * lost values. Until the probe is `placed`, they should be a whole step. */
 void live_probe_match(struct live_probe *probe, const struct rows *frames, int64_t hop, int count);
 
 /* Then takes each of those hops in turn. The answers hold until the next call. */

@@ -23,8 +23,8 @@ enum { EXPLAINED_CHANNELS = 8 };
  * the first share, and fits again below the second. Another conversion must get below the third. */
 static const double MISFIT_SHARE = 0.5, FITTING_SHARE = 0.35, CERTAIN_SHARE = 0.2;
 
-/* The running mean remembers this many large spikes. A trial lasts for as many, or until it has had
- * so many steps. */
+/* The running mean remembers this many large spikes. A trial lasts for as many, unless it can no
+ * longer succeed or has had so many steps. */
 enum { MEMORY = 32, MOST_TRIAL_STEPS = 32 };
 
 bool probe_watch_start(struct probe_watch *watch, struct pool *pool, sieve_error *error)
@@ -61,8 +61,9 @@ static bool judge_noise(struct probe_watch *watch, double ratio)
         return false;
     watch->accepted.gain = copysign(original ? 1 : gain, watch->accepted.gain);
     watch->steps_suspected = 0;
-    observer_note(watch->observer, "%s: the trace is now taken to have %.3g times the model's scale",
-                  watch->name, watch->accepted.gain);
+    observer_note(watch->observer,
+                  "%s: the trace is now taken to have %.3g times the model's scale", watch->name,
+                  watch->accepted.gain);
     return true;
 }
 
@@ -163,7 +164,9 @@ static enum shift_request choose_trial(struct probe_watch *watch)
     if (is_as_before(watch))
         return SHIFTS_RESTORED;
     const int64_t cause = (watch->trial / 2 - 1) % larger(columns + 1, FEWEST_CAUSES);
-    const int64_t lost = cause == ONE_VALUE ? 1 : cause >= MORE_VALUES ? cause - MORE_VALUES + 2 : 0;
+    const int64_t lost = cause == ONE_VALUE     ? 1
+                         : cause >= MORE_VALUES ? cause - MORE_VALUES + 2
+                                                : 0;
     if (watch->may_slip)
         watch->conversion.slip = (int)((watch->accepted.slip + lost) % columns);
     watch->conversion.gain *= cause == OTHER_SIGN ? -1 : 1;
@@ -188,10 +191,11 @@ static void accept_trial(struct probe_watch *watch)
 
 static enum shift_request judge_trial(struct probe_watch *watch)
 {
-    if (watch->trial_spikes < MEMORY && ++watch->trial_steps < MOST_TRIAL_STEPS)
+    const double share = is_as_before(watch) ? FITTING_SHARE : CERTAIN_SHARE;
+    const bool hopeless = watch->trial_poor >= share * MEMORY;
+    if (!hopeless && watch->trial_spikes < MEMORY && ++watch->trial_steps < MOST_TRIAL_STEPS)
         return SHIFTS_FOLLOWED;
-    if (2 * watch->trial_spikes >= MEMORY &&
-        watch->trial_poor < (is_as_before(watch) ? FITTING_SHARE : CERTAIN_SHARE) * watch->trial_spikes) {
+    if (2 * watch->trial_spikes >= MEMORY && watch->trial_poor < share * watch->trial_spikes) {
         accept_trial(watch);
         return SHIFTS_FOLLOWED;
     }

@@ -202,7 +202,7 @@ static void review_signs(struct review *review, const struct excerpt_group *grou
     const struct fit_watch *watch = online_watch(sorter);
     struct detection_parameters next = review->detector->learnt;
     if (watch->misfit || present_sign(next.polarity, group) != next.polarity ||
- !has_all_channels(&next, &group->measured))
+        !has_all_channels(&next, &group->measured))
         return;
     review->rising += group->rising;
     review->falling += group->falling;
