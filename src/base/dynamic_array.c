@@ -8,8 +8,7 @@ static void *block_of(const struct dynamic_array *array)
     return array->items ? (char *)array->items - POOL_HEADER : NULL;
 }
 
-bool dynamic_array_append(struct dynamic_array *array, const void *items, size_t bytes,
-                          sieve_error *error)
+bool dynamic_array_extend(struct dynamic_array *array, size_t bytes, sieve_error *error)
 {
     if (array->bytes + bytes >= array->room) {
         const size_t room = (array->bytes + bytes) / 2 * 3 + 4096;
@@ -20,8 +19,15 @@ bool dynamic_array_append(struct dynamic_array *array, const void *items, size_t
         array->items = moved + POOL_HEADER;
         array->room = room;
     }
-    memcpy((char *)array->items + array->bytes, items, bytes);
     array->bytes += bytes;
+    return true;
+}
+
+bool dynamic_array_append(struct dynamic_array *array, const void *items, size_t bytes,
+                          sieve_error *error)
+{
+    TRY(dynamic_array_extend(array, bytes, error));
+    memcpy((char *)array->items + array->bytes - bytes, items, bytes);
     return true;
 }
 

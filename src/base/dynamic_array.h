@@ -12,6 +12,9 @@ struct dynamic_array {
 bool dynamic_array_append(struct dynamic_array *array, const void *items, size_t bytes,
                           sieve_error *error);
 
+/* The same, with bytes that are left for the caller to write. */
+bool dynamic_array_extend(struct dynamic_array *array, size_t bytes, sieve_error *error);
+
 /* Returns the items, which then belong to the pool. It is NULL only if the pool fails. */
 void *dynamic_array_release(struct dynamic_array *array, struct pool *pool);
 void dynamic_array_free(struct dynamic_array *array);

@@ -15,6 +15,7 @@ sources += files(
   'export/session_view.c',
   'export/stored_arrays.c',
   'export/stored_input.c',
+  'export/stored_spikes.c',
   'export/view.c',
   'export/view_probe.c',
   'info.c',

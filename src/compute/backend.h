@@ -36,10 +36,10 @@ struct device {
     int64_t capacity; /* the bytes of a GPU's memory that may be used */
     double speeds[2]; /* a GPU's peak multiply-adds a second, by precision */
 
-    /* For recordings. Where a back end leaves these NULL, the CPU's run. */
+    /* For recordings of wires and tetrodes. The CPU has the first, which takes a block at a time.
+     * A GPU has the second, which takes whole stretches. */
     const struct preprocess_operations *preprocess;
-    const struct detect_operations *detect;
-    const struct match_operations *match;
+    const struct stretch_operations *stretches;
 };
 
 /* What one uploaded row takes of a GPU's capacity. Its values are padded to a multiple of four, and

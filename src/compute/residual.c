@@ -1,150 +1,196 @@
 #include "compute/residual.h"
-#include "compute/match_operations.h"
 
-#include <string.h>
-
-struct residual residual_take(const struct device *device,
-                              const struct detection_parameters *detection, int64_t first,
-                              int longest_wait, struct pool *pool)
+struct residual residual_take(const struct detection_parameters *detection, int longest_wait,
+                              struct pool *pool)
 {
     const int channels = detection->group.count;
     const int history = detection_samples(detection) + 2 * detection_most_margin(detection);
     const int capacity = RESIDUAL_PIECE + 2 * (history + longest_wait);
-    return (struct residual){device,
-                             detection,
-                             .start = first - history,
-                             .end = first,
-                             .cursor = 0,
-                             history,
-                             {traces_take(pool, channels, capacity),
-                              traces_take(pool, channels, capacity),
-                              traces_take(pool, channels, capacity)},
-                             TAKE(pool, float, capacity)};
+    const struct residual residual = {.detection = detection,
+                                      .history = history,
+                                      .traces = traces_take(pool, channels, capacity),
+                                      .fit = traces_take(pool, channels, capacity),
+                                      .scales = traces_take(pool, channels, capacity),
+                                      .extremes = TAKE(pool, float, capacity + LANES_RUN)};
+    return residual;
 }
 
-static struct residual_view view_of(const struct residual *residual, int64_t first, int count)
+ON_DEVICE void residual_restart(struct residual *residual, int64_t first, int64_t cursor)
 {
-    const int64_t offset = first - residual->start;
-    return (struct residual_view){traces_of_samples(&residual->view.traces, offset, count),
-                                  traces_of_samples(&residual->view.fit, offset, count),
-                                  traces_of_samples(&residual->view.scales, offset, count)};
+    residual->start = first - residual->history;
+    residual->end = first;
+    residual->cursor = cursor;
+    for (int channel = 0; channel < residual->traces.channels; channel++) {
+        lanes_fill(traces_channel(&residual->traces, channel), residual->history, 0);
+        lanes_fill(traces_channel(&residual->scales, channel), residual->history, 0);
+        lanes_fill(traces_channel(&residual->fit, channel), residual->fit.samples, 0);
+    }
+    lanes_fill(residual->extremes, residual->history, 0);
 }
 
-static void find_extremes(const struct residual *residual, int64_t first, int count)
+/* One channel of the three arrays, from a place on. */
+struct residual_row {
+    float *trace, *fit, *scales;
+};
+
+static inline ON_DEVICE struct residual_row row_at(const struct residual *residual, int channel,
+                                                   int64_t place)
 {
-    const struct residual_view view = view_of(residual, first, count);
-    residual->device->detect->extremes(residual->device, &view, residual->detection->polarity,
-                                       residual->extremes + (first - residual->start));
+    const int64_t offset = place - residual->start;
+    const struct residual_row row = {traces_channel(&residual->traces, channel) + offset,
+                                     traces_channel(&residual->fit, channel) + offset,
+                                     traces_channel(&residual->scales, channel) + offset};
+    return row;
 }
 
-void residual_refresh(const struct residual *residual)
+/* A NaN loses every comparison, so it never replaces an extreme. */
+static VECTORISED void find_extremes(const struct residual *residual, int64_t first, int count)
+{
+    const enum polarity polarity = residual->detection->polarity;
+    const float up = polarity == POLARITY_NEGATIVE ? -1 : 1;
+    const float down = polarity == POLARITY_POSITIVE ? 1 : -1;
+    float *extremes = residual->extremes + (first - residual->start);
+    lanes_fill(extremes, count, 0);
+    for (int channel = 0; channel < residual->traces.channels; channel++) {
+        const struct residual_row row = row_at(residual, channel, first);
+        FOR_LANES (i, 0, count) {
+            const float value = row.scales[i] * (row.trace[i] - row.fit[i]), extreme = extremes[i];
+            const float one = up * value, other = down * value;
+            extremes[i] = (one > other ? one : other) > fabsf(extreme) ? value : extreme;
+        }
+    }
+}
+
+ON_DEVICE void residual_refresh(const struct residual *residual)
 {
     find_extremes(residual, residual->start, (int)(residual->end - residual->start));
 }
 
-static void copy_traces(const struct traces *to, const struct traces *from)
-{
-    for (int channel = 0; channel < from->channels; channel++)
-        memmove(traces_channel(to, channel), traces_channel(from, channel),
-                sizeof(float) * from->samples);
-}
-
 /* Drops the samples before `place`. The fit may reach `ahead` samples beyond the end. */
-static void forget(struct residual *residual, int64_t place, int ahead)
+static ON_DEVICE void forget(struct residual *residual, int64_t place, int ahead)
 {
     const int kept = (int)(residual->end - place), dropped = (int)(place - residual->start);
-    struct residual_view from = view_of(residual, place, kept);
-    from.fit.samples += ahead;
-    copy_traces(&residual->view.traces, &from.traces);
-    copy_traces(&residual->view.scales, &from.scales);
-    copy_traces(&residual->view.fit, &from.fit);
-    for (int channel = 0; channel < from.fit.channels; channel++)
-        memset(traces_channel(&residual->view.fit, channel) + kept + ahead, 0,
-               sizeof(float) * dropped);
-    memmove(residual->extremes, residual->extremes + dropped, sizeof(float) * kept);
+    for (int channel = 0; channel < residual->traces.channels; channel++) {
+        const struct residual_row row = row_at(residual, channel, residual->start);
+        lanes_move(row.trace, row.trace + dropped, kept);
+        lanes_move(row.scales, row.scales + dropped, kept);
+        lanes_move(row.fit, row.fit + dropped, kept + ahead);
+        lanes_fill(row.fit + kept + ahead, dropped, 0);
+    }
+    lanes_move(residual->extremes, residual->extremes + dropped, kept);
     residual->start = place;
 }
 
-void residual_append(struct residual *residual, const struct traces *traces,
-                     const struct traces *scales)
+ON_DEVICE void residual_append(struct residual *residual, const struct traces *traces,
+                               const struct traces *scales)
 {
     const int count = traces->samples, margin = detection_most_margin(residual->detection);
-    if (residual->end + count + margin > residual->start + residual->view.traces.samples)
+    if (residual->end + count + margin > residual->start + residual->traces.samples)
         forget(residual, smaller(residual->cursor, residual->end) - residual->history, margin);
-    const struct residual_view room = view_of(residual, residual->end, count);
-    copy_traces(&room.traces, traces);
-    copy_traces(&room.scales, scales);
+    for (int channel = 0; channel < traces->channels; channel++) {
+        const struct residual_row row = row_at(residual, channel, residual->end);
+        lanes_move(row.trace, traces_channel(traces, channel), count);
+        lanes_move(row.scales, traces_channel(scales, channel), count);
+    }
     find_extremes(residual, residual->end, count);
     residual->end += count;
 }
 
-void residual_skip(struct residual *residual, int64_t count)
+/* The first peak above `least` in a run of LANES_RUN values, or LANES_RUN. Most runs are all low.
+ */
+static inline ON_DEVICE int find_in_run(const float *values, float least)
 {
-    residual->start += count;
-    residual->end += count;
-    residual->cursor += count;
+    int high = 0, found = LANES_RUN;
+    FOR_LANES_REDUCING (reduction(| : high), i, 0, LANES_RUN)
+        high |= fabsf(values[i]) > least;
+    if (!lanes_any(high))
+        return LANES_RUN;
+    FOR_LANES_REDUCING (reduction(min : found), i, 0, LANES_RUN) {
+        const float height = fabsf(values[i]);
+        const int is_peak =
+            (height > least) & (height > fabsf(values[i - 1])) & (height >= fabsf(values[i + 1]));
+        const int place = is_peak ? i : LANES_RUN;
+        found = place < found ? place : found;
+    }
+    return lanes_min(found);
 }
 
-int64_t residual_find(const struct residual *residual, int64_t first, int64_t end, double least)
+VECTORISED int64_t residual_find(const struct residual *residual, int64_t first, int64_t end,
+                                 double least)
 {
-    if (first >= end)
-        return end;
-    return first + residual->device->detect->find(residual->device,
-                                                  residual->extremes + (first - residual->start),
-                                                  end - first, (float)least);
+    for (; first < end; first += LANES_RUN) {
+        const int found = find_in_run(residual->extremes + (first - residual->start), (float)least);
+        if (found < LANES_RUN)
+            return smaller(first + found, end);
+    }
+    return end;
 }
 
-uint32_t residual_cut(const struct residual *residual, int64_t place, float *waveform)
+VECTORISED uint32_t residual_cut(const struct residual *residual, int64_t place, float *waveform)
 {
-    const struct detection_parameters *detection = residual->detection;
-    const struct residual_view view =
-        view_of(residual, place - detection->before, detection_samples(detection));
-    return residual->device->detect->extract(residual->device, &view, waveform);
+    const int count = detection_samples(residual->detection);
+    uint32_t missing = 0;
+    for (int channel = 0; channel < residual->traces.channels; channel++, waveform += count) {
+        const struct residual_row row =
+            row_at(residual, channel, place - residual->detection->before);
+        int blank = 0;
+        FOR_LANES_REDUCING (reduction(| : blank), i, 0, count) {
+            waveform[i] = row.trace[i] - row.fit[i];
+            blank |= isnan(waveform[i]);
+        }
+        if (lanes_any(blank)) {
+            lanes_fill(waveform, count, 0);
+            missing |= 1U << channel;
+        }
+    }
+    return missing;
 }
 
 /* A slow rebound may come after the waveform, so it is taken to have at least this share of the
  * peak's height. */
 static const double LEAST_REBOUND = 0.5;
 
-struct after_wave residual_after_wave(const struct residual *residual, int64_t place,
-                                      const float *waveform)
+ON_DEVICE struct after_wave residual_after_wave(const struct residual *residual, int64_t place,
+                                                const float *waveform)
 {
     const struct detection_parameters *detection = residual->detection;
     const float extreme = residual_extreme(residual, place), sign = extreme > 0 ? -1 : 1;
     const int samples = detection_samples(detection);
-    double height = LEAST_REBOUND * fabsf(extreme);
+    struct after_wave wave = {place, LEAST_REBOUND * fabsf(extreme)};
     for (int channel = 0; channel < detection->group.count; channel++, waveform += samples) {
         float rebound = 0;
-#pragma omp simd reduction(max : rebound)
-        for (int i = detection->before; i < samples; i++)
+        FOR_LANES_REDUCING (reduction(max : rebound), i, detection->before, samples)
             rebound = sign * waveform[i] > rebound ? sign * waveform[i] : rebound;
-        height = fmax(height, rebound / residual_noise(residual, place, channel));
+        const double height = lanes_max(rebound) / residual_noise(residual, place, channel);
+        wave.height = height > wave.height ? height : wave.height;
     }
-    return (struct after_wave){place, height};
+    return wave;
 }
 
-void residual_fit(struct residual *residual, int64_t place, int margin, const float *drawn,
-                  float factor)
+VECTORISED void residual_fit(struct residual *residual, int64_t place, int margin,
+                             const float *drawn, float factor)
 {
     const int64_t first = place - residual->detection->before - margin;
     const int count = detection_samples(residual->detection) + 2 * margin;
-    const struct residual_view view = view_of(residual, first, count);
-    residual->device->match->add(residual->device, drawn, factor, &view.fit);
+    for (int channel = 0; channel < residual->fit.channels; channel++, drawn += count) {
+        float *fit = row_at(residual, channel, first).fit;
+        FOR_LANES (i, 0, count)
+            fit[i] += factor * drawn[i];
+    }
     find_extremes(residual, first, (int)smaller(count, residual->end - first));
 }
 
-double residual_energy(const struct residual *residual, int64_t first, int64_t end)
+VECTORISED double residual_energy(const struct residual *residual, int64_t first, int64_t end)
 {
-    const struct residual_view view = view_of(residual, first, (int)(end - first));
+    const int count = (int)(end - first);
     double energy = 0;
-    for (int channel = 0; channel < view.traces.channels; channel++) {
-        const float *trace = traces_channel(&view.traces, channel);
-        const float *fit = traces_channel(&view.fit, channel);
-        const float *scales = traces_channel(&view.scales, channel);
-        for (int i = 0; i < view.traces.samples; i++) {
-            const double value = scales[i] * (trace[i] - fit[i]);
-            energy += isnan(value) ? 0 : value * value;
+    for (int channel = 0; channel < residual->traces.channels; channel++) {
+        const struct residual_row row = row_at(residual, channel, first);
+        FOR_LANES_REDUCING (reduction(+ : energy), i, 0, count) {
+            const float value = row.scales[i] * (row.trace[i] - row.fit[i]);
+            const double known = isnan(value) ? 0 : value;
+            energy += known * known;
         }
     }
-    return energy;
+    return lanes_sum(energy);
 }

@@ -13,7 +13,6 @@
  * their features stay there from the fit to the labelling. */
 #pragma once
 
-#include "base/mapped_file.h"
 #include "compute/device.h"
 #include "pipeline/result.h"
 #include "types/recording.h"
@@ -26,7 +25,6 @@ struct found_spikes {
     struct spikes spikes;
     int64_t *frames;
     double *times; /* in seconds from the first frame */
-    struct mapped_file records;
     struct pool pool;
 };
 

@@ -2,7 +2,6 @@
 
 void found_spikes_free(struct found_spikes *found)
 {
-    mapped_file_free(&found->records);
     pool_free(&found->pool);
     *found = (struct found_spikes){0};
 }

@@ -4,6 +4,8 @@
  * far above it. */
 #pragma once
 
+#include "base/host_or_device.h"
+
 #include <math.h>
 #include <stdint.h>
 
@@ -17,20 +19,22 @@ struct after_wave {
     double height; /* of the rebound, in deviations of the noise */
 };
 
-static inline double after_wave_at(struct after_wave wave, int64_t place, double sample_rate)
+static inline HOST_OR_DEVICE double after_wave_at(struct after_wave wave, int64_t place,
+                                                  double sample_rate)
 {
     const double lag = (double)(place - wave.place) / (AFTER_WAVE_SECONDS * sample_rate);
     return AFTER_WAVE_SHARE * wave.height * exp(-lag * lag);
 }
 
-static inline double after_wave_bound(struct after_wave wave, int64_t place, double sample_rate)
+static inline HOST_OR_DEVICE double after_wave_bound(struct after_wave wave, int64_t place,
+                                                     double sample_rate)
 {
     return after_wave_at(wave, place, sample_rate) + AFTER_WAVE_NOISE;
 }
 
 /* Of an earlier spike's and a new one's, the one that counts from here on. */
-static inline struct after_wave after_wave_larger(struct after_wave old, struct after_wave wave,
-                                                  double sample_rate)
+static inline HOST_OR_DEVICE struct after_wave
+after_wave_larger(struct after_wave old, struct after_wave wave, double sample_rate)
 {
     const double left = after_wave_at(old, wave.place, sample_rate);
     return left > AFTER_WAVE_SHARE * wave.height ? old : wave;

@@ -42,3 +42,22 @@ static inline struct peak_search alignment_search(const struct alignment *alignm
         (int)smaller(larger(lround(width), reach), ALIGN_MOST_LAG - 1)};
     return search;
 }
+
+/* The lag of the peak, from the fourth powers of the heights, which are indexed by the lag. */
+static inline HOST_OR_DEVICE double alignment_vertex(const double *heights,
+                                                     struct peak_search search)
+{
+    const int reach = search.reach, most = search.farthest;
+    int best = 0;
+    for (int lag = -reach; lag <= reach; lag++)
+        best = heights[lag] > heights[best] ? lag : best;
+    while (best < most && heights[best + 1] > heights[best])
+        best++;
+    while (best > -most && heights[best - 1] > heights[best])
+        best--;
+
+    const double before = sqrt(sqrt(heights[best - 1])), after = sqrt(sqrt(heights[best + 1]));
+    const double curvature = before + after - 2 * sqrt(sqrt(heights[best]));
+    const double vertex = curvature < 0 ? 0.5 * (before - after) / curvature : 0;
+    return best + fmax(-0.5, fmin(vertex, 0.5));
+}

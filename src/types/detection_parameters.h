@@ -53,41 +53,41 @@ bool detection_check(const struct detection_parameters *detection, int columns, 
 bool detection_has_channels(const struct detection_parameters *detection,
                             const struct channel_group *group);
 
-static inline int detection_samples(const struct detection_parameters *detection)
+static inline HOST_OR_DEVICE int detection_samples(const struct detection_parameters *detection)
 {
     return detection->before + detection->after;
 }
 
-static inline int samples_in(double seconds, double sample_rate)
+static inline HOST_OR_DEVICE int samples_in(double seconds, double sample_rate)
 {
     return (int)(seconds * sample_rate + 0.5);
 }
 
 /* A peak this near another may be hidden in it. */
-static inline int detection_slack(const struct detection_parameters *detection)
+static inline HOST_OR_DEVICE int detection_slack(const struct detection_parameters *detection)
 {
     return (int)larger((int)(0.00025 * detection->sample_rate), 1);
 }
 
 /* Nearer than this, two peaks are one spike unless templates say otherwise. */
-static inline int detection_exclusion(const struct detection_parameters *detection)
+static inline HOST_OR_DEVICE int detection_exclusion(const struct detection_parameters *detection)
 {
     return (int)smaller(larger(samples_in(0.0006, detection->sample_rate), 2), detection->after);
 }
 
 /* The samples after its peak that a lone spike waits for. */
-static inline int detection_wait(const struct detection_parameters *detection)
+static inline HOST_OR_DEVICE int detection_wait(const struct detection_parameters *detection)
 {
     return detection_slack(detection) + detection->after;
 }
 
 /* The most samples that a template may have on either side of a waveform. */
-static inline int detection_most_margin(const struct detection_parameters *detection)
+static inline HOST_OR_DEVICE int detection_most_margin(const struct detection_parameters *detection)
 {
     return 4 * detection->after;
 }
 
-static inline int detection_mains_count(const struct detection_parameters *detection)
+static inline HOST_OR_DEVICE int detection_mains_count(const struct detection_parameters *detection)
 {
     int count = 0;
     while (count < MAINS_FAMILIES && detection->mains[count] > 0)
@@ -96,7 +96,7 @@ static inline int detection_mains_count(const struct detection_parameters *detec
 }
 
 /* The frames from the start until any hum is gone. */
-static inline int detection_settling(const struct detection_parameters *detection)
+static inline HOST_OR_DEVICE int detection_settling(const struct detection_parameters *detection)
 {
     int frames = 0;
     for (int i = 0; i < detection_mains_count(detection); i++)
@@ -105,7 +105,7 @@ static inline int detection_settling(const struct detection_parameters *detectio
 }
 
 /* Whether a peak of this sign is sought. */
-static inline bool detection_seeks(enum polarity polarity, float extreme)
+static inline HOST_OR_DEVICE bool detection_seeks(enum polarity polarity, float extreme)
 {
     return polarity != (extreme > 0 ? POLARITY_NEGATIVE : POLARITY_POSITIVE);
 }

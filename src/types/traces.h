@@ -2,6 +2,7 @@
  * blank, which is to say NaN. */
 #pragma once
 
+#include "base/host_or_device.h"
 #include "base/memory.h"
 
 /* Kernels work in whole vectors, so they may touch this many values past a channel's end. */
@@ -23,19 +24,21 @@ static inline struct traces traces_take(struct pool *pool, int channels, int sam
     return traces;
 }
 
-static inline float *traces_channel(const struct traces *traces, int channel)
+static inline HOST_OR_DEVICE float *traces_channel(const struct traces *traces, int channel)
 {
     return traces->values + channel * traces->stride;
 }
 
-static inline struct traces traces_of_channels(const struct traces *traces, int first, int count)
+static inline HOST_OR_DEVICE struct traces traces_of_channels(const struct traces *traces,
+                                                              int first, int count)
 {
     const struct traces part = {traces_channel(traces, first), count, traces->samples,
                                 traces->stride};
     return part;
 }
 
-static inline struct traces traces_of_samples(const struct traces *traces, int64_t first, int count)
+static inline HOST_OR_DEVICE struct traces traces_of_samples(const struct traces *traces,
+                                                             int64_t first, int count)
 {
     const struct traces part = {traces->values + first, traces->channels, count, traces->stride};
     return part;

@@ -3,6 +3,7 @@
 #include "base/algebra.h"
 #include "base/json_file.h"
 #include "commands/export/stored_arrays.h"
+#include "commands/export/stored_spikes.h"
 #include "commands/sort/given_model.h"
 #include "commands/stream/probe_result.h"
 
@@ -11,6 +12,9 @@
 
 /* Another processor rounds differently, but by far less than this share of the longest row. */
 static const double TOLERANCE = 1e-4;
+
+/* Where hum is removed, the trace also depends slightly on where its scan began. */
+static const double HUM_TOLERANCE = 1e-2;
 
 static bool refuse(const struct stored_result *result, const char *name, sieve_error *error)
 {
@@ -125,7 +129,8 @@ bool stored_input_open(const struct stored_result *result, const sieve_observer 
             refuse(result, name, error));
     if (!run->input.continuous)
         return true;
-    return groups_extract_again(&run->input.recording, run->groups, observer, error);
+    return groups_extract_again(&run->input.recording, run->groups, observer, error) &&
+           stored_spikes_restore(result, run, error);
 }
 
 bool stored_input_is_probe(const struct stored_result *result)
@@ -188,8 +193,13 @@ static bool refuse_row(int64_t row, const char *what, sieve_error *error)
     return FAIL(error, SIEVE_BAD_INPUT, "spike %" PRId64 ", counting from 0, has %s", row, what);
 }
 
+struct leeway {
+    double tolerance;
+    int64_t rows; /* that may yet differ by more */
+};
+
 static bool compare_features(const struct matrix *found, const double *stored, int64_t first,
-                             double *row, sieve_error *error)
+                             struct leeway *leeway, double *row, sieve_error *error)
 {
     const int columns = found->columns;
     double longest = 0;
@@ -198,7 +208,8 @@ static bool compare_features(const struct matrix *found, const double *stored, i
     for (int64_t i = 0; i < found->rows; i++) {
         matrix_get_row(found, i, row);
         if (!(squared_distance(row, stored + i * columns, columns) <=
-              TOLERANCE * TOLERANCE * longest))
+              leeway->tolerance * leeway->tolerance * longest) &&
+            leeway->rows-- == 0)
             return refuse_row(first + i, "other values", error);
     }
     return true;
@@ -215,6 +226,11 @@ static bool check_values(const struct stored_group *stored, const struct group *
     struct matrix found = matrix_take(&pool, BLOCK_ROWS, kept.columns, model->precision);
     struct matrix wanted = matrix_take(&pool, BLOCK_ROWS, kept.columns, PRECISION_DOUBLE);
     double *row = TAKE(&pool, double, kept.columns);
+    struct leeway leeway = {TOLERANCE, 0};
+    if (group->dataset.frames)
+        leeway =
+            (struct leeway){detection_mains_count(&model->detection) ? HUM_TOLERANCE : TOLERANCE,
+                            stored_spikes_allowance(stored->count)};
     TRY(pool_check(&pool, error));
     for (int64_t first = 0; first < stored->count; first += BLOCK_ROWS) {
         found.rows = wanted.rows = smaller(BLOCK_ROWS, stored->count - first);
@@ -223,7 +239,7 @@ static bool check_values(const struct stored_group *stored, const struct group *
         else
             projector_run(projector, &raw, first, &found);
         kept.read(&kept, first, NULL, &wanted);
-        TRY(compare_features(&found, wanted.values, first, row, error));
+        TRY(compare_features(&found, wanted.values, first, &leeway, row, error));
     }
     return true;
 }

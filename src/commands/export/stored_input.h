@@ -23,6 +23,7 @@ bool stored_input_open_recording(const struct stored_result *result, struct run 
 bool stored_input_open_probes(const struct stored_result *result, struct run *run,
                               sieve_error *error);
 
-/* Fails unless the run's spikes give the stored features and times, every one of them. */
+/* Fails unless the run's spikes give the stored features and times: every one of them, but for
+ * what stored_spikes.h allows in a recording. */
 bool stored_input_check(const struct stored_result *result, const struct run *run,
                         sieve_error *error);

@@ -46,7 +46,6 @@ static bool take_spikes(const struct recording *recording, struct found_spikes *
                                       .frames = found->frames,
                                       .duration = spikes->duration,
                                       .excluded = spikes->excluded,
-                                      .contents = found->records,
                                       .pool = found->pool};
     *found = (struct found_spikes){0};
     const struct intervals excluded = group->dataset.excluded;

@@ -108,23 +108,10 @@ static void measure_heights(const struct alignment *alignment, const double *wav
 double alignment_lag(const struct alignment *alignment, const double *waveform)
 {
     const struct peak_search search = alignment_search(alignment);
-    const int reach = search.reach, most = search.farthest;
+    const int most = search.farthest;
     double storage[2 * ALIGN_MOST_LAG + RUN];
     measure_heights(alignment, waveform, most + 1, storage);
-    const double *heights = storage + most + 1;
-
-    int best = 0;
-    for (int lag = -reach; lag <= reach; lag++)
-        best = heights[lag] > heights[best] ? lag : best;
-    while (best < most && heights[best + 1] > heights[best])
-        best++;
-    while (best > -most && heights[best - 1] > heights[best])
-        best--;
-
-    const double before = sqrt(sqrt(heights[best - 1])), after = sqrt(sqrt(heights[best + 1]));
-    const double curvature = before + after - 2 * sqrt(sqrt(heights[best]));
-    const double vertex = curvature < 0 ? 0.5 * (before - after) / curvature : 0;
-    return best + fmax(-0.5, fmin(vertex, 0.5));
+    return alignment_vertex(storage + most + 1, search);
 }
 
 double alignment_height(const struct alignment *alignment, const double *waveform)

@@ -89,9 +89,7 @@ bool cpu_open(const struct kernels *kernels, int threads, struct device **device
                                           .cluster = &cluster,
                                           .precision = kernels->precision,
                                           .threads = threads,
-                                          .preprocess = &cpu_preprocess_operations,
-                                          .detect = &cpu_detect_operations,
-                                          .match = &cpu_match_operations},
+                                          .preprocess = &cpu_preprocess_operations},
                                .kernels = kernels,
                                .team = {.threads = threads}};
     snprintf(cpu->device.name, sizeof cpu->device.name, "%s", kernels->instructions);

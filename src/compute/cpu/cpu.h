@@ -68,8 +68,6 @@ OPERATION(cluster, isolation) cpu_isolation;
 OPERATION(cluster, neighbours) cpu_neighbours;
 
 extern const struct preprocess_operations cpu_preprocess_operations;
-extern const struct detect_operations cpu_detect_operations;
-extern const struct match_operations cpu_match_operations;
 
 /* A Lloyd pass whose labelling is `given`, unless that is NULL. */
 bool cpu_lloyd_sums(const struct device_array *points, const double *centres, int k,

@@ -1,3 +1,5 @@
+#include "base/lanes.h"
+#include "base/parallel.h"
 #include "base/select.h"
 #include "compute/cpu/cpu.h"
 #include "compute/preprocess_operations.h"
@@ -6,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { VALUES_A_THREAD = 1 << 15, RUN = 256 };
+enum { VALUES_A_THREAD = 1 << 15, RUN = 256, QUAD = 4, AHEAD = 32 };
 
 static int threads_for(const struct device *device, const struct traces *traces)
 {
@@ -48,13 +50,58 @@ static void convert_channel(const struct rows *frames, struct trace_source sourc
     }
 }
 
+/* Whether these sources are neighbouring columns of counts, as a tetrode's mostly are. */
+static bool is_quad(const struct rows *frames, const struct trace_source *sources, int count)
+{
+    bool quad = count >= QUAD && frames->dtype == DTYPE_INT16;
+    for (int i = 1; quad && i < QUAD; i++)
+        quad = sources[i].column == sources->column + i;
+    return quad;
+}
+
+/* One load fetches a frame's four counts, and vectors then take them apart. */
+static VECTORISED void convert_quad(const struct rows *frames, const struct trace_source *sources,
+                                    const struct traces *traces)
+{
+    const int64_t stride = frames->row_stride;
+    const char *bytes = (const char *)frames->data + sources->column * frames->sample_stride;
+    for (int done = 0; done < traces->samples; done += RUN) {
+        const int count = (int)smaller(RUN, traces->samples - done);
+        int16_t counts[RUN][QUAD];
+        for (int i = 0; i < count; i++, bytes += stride) {
+            __builtin_prefetch(bytes + AHEAD * stride);
+            memcpy(counts[i], bytes, sizeof *counts);
+        }
+        const struct trace_source a = sources[0], b = sources[1], c = sources[2], d = sources[3];
+        float *to = traces->values + done;
+        const int64_t pitch = traces->stride;
+#pragma omp simd
+        for (int i = 0; i < count; i++) {
+            to[i] = a.sign * ((float)counts[i][0] - (float)a.origin);
+            to[pitch + i] = b.sign * ((float)counts[i][1] - (float)b.origin);
+            to[2 * pitch + i] = c.sign * ((float)counts[i][2] - (float)c.origin);
+            to[3 * pitch + i] = d.sign * ((float)counts[i][3] - (float)d.origin);
+        }
+    }
+}
+
+static void convert_some(const struct rows *frames, const struct trace_source *sources,
+                         const struct traces *traces, int first)
+{
+    const int count = (int)smaller(QUAD, traces->channels - first);
+    const struct traces part = traces_of_channels(traces, first, count);
+    if (is_quad(frames, sources + first, count))
+        convert_quad(frames, sources + first, &part);
+    else
+        for (int i = 0; i < count; i++)
+            convert_channel(frames, sources[first + i], part.samples, traces_channel(&part, i));
+}
+
 static void convert(const struct device *device, const struct rows *frames,
                     const struct trace_source *sources, const struct traces *traces)
 {
-    const int threads = threads_for(device, traces);
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-    for (int channel = 0; channel < traces->channels; channel++)
-        convert_channel(frames, sources[channel], traces->samples, traces_channel(traces, channel));
+    PARALLEL_LOOP(threads_for(device, traces), quad, (traces->channels + QUAD - 1) / QUAD,
+                  convert_some(frames, sources, traces, QUAD * quad));
 }
 
 /* Traces are floats, so the device must have been opened in single precision. */
@@ -62,11 +109,9 @@ static void filter(const struct device *device, const float *taps, int length,
                    const struct traces *input, const struct traces *output)
 {
     const struct kernels *kernels = ((const struct cpu_device *)device)->kernels;
-    const int threads = threads_for(device, output);
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-    for (int channel = 0; channel < output->channels; channel++)
-        kernels->correlate(taps, length, traces_channel(input, channel),
-                           traces_channel(output, channel), output->samples);
+    PARALLEL_LOOP(threads_for(device, output), channel, output->channels,
+                  kernels->correlate(taps, length, traces_channel(input, channel),
+                                     traces_channel(output, channel), output->samples));
 }
 
 static void reference_sample(const struct traces *traces, int sample)
@@ -87,18 +132,12 @@ static void reference_sample(const struct traces *traces, int sample)
 
 static void reference(const struct device *device, const struct traces *traces)
 {
-    const int threads = threads_for(device, traces);
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-    for (int sample = 0; sample < traces->samples; sample++)
-        reference_sample(traces, sample);
+    PARALLEL_LOOP(threads_for(device, traces), sample, traces->samples,
+                  reference_sample(traces, sample));
 }
 
-#if defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__
-__attribute__((target_clones("avx2", "default")))
-#endif
-static void
-sum_windows(const float *values, int count, float steps, int first_window, int window,
-            int32_t *sums)
+static VECTORISED void sum_windows(const float *values, int count, float steps, int first_window,
+                                   int window, int32_t *sums)
 {
     for (int first = 0, length = first_window; first < count; first += length, length = window) {
         const int end = (int)smaller(first + length, count);

@@ -4,7 +4,7 @@
 #include "pipeline/pipeline.h"
 
 enum extraction_kind {
-    EXTRACT_CROSSINGS, /* to fit a model to */
+    EXTRACT_CROSSINGS, /* to fit a model to. Of a long recording, only a sample is read */
     EXTRACT_FINAL,     /* by the model's templates; the observer is told what was left out */
     EXTRACT_AGAIN,     /* the same spikes, for a result that is stored */
 };

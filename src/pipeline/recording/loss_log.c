@@ -49,6 +49,13 @@ bool loss_log_add(struct loss_log *log, const struct preprocessor *preprocessor,
     return true;
 }
 
+bool loss_log_join(struct loss_log *log, const struct loss_log *later, sieve_error *error)
+{
+    for (int64_t i = 0; i < later->count; i++)
+        TRY(append(log, later->losses[i], error));
+    return true;
+}
+
 /* An interval names its channels only if the group has others that still work. */
 static struct interval interval_of(const struct detection_parameters *detection, struct loss loss,
                                    const char *cause, struct pool *pool)

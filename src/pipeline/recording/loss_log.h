@@ -22,6 +22,9 @@ void loss_log_free(struct loss_log *log);
 bool loss_log_add(struct loss_log *log, const struct preprocessor *preprocessor, int group,
                   sieve_error *error);
 
+/* Adds the losses of a later time. */
+bool loss_log_join(struct loss_log *log, const struct loss_log *later, sieve_error *error);
+
 /* In seconds from the first frame: the recording's own exclusions, the channels that were left out
  * for good, and the losses. `detection` may be NULL if the log is empty. */
 bool loss_log_intervals(const struct loss_log *log, const struct recording *recording,

@@ -1,5 +1,6 @@
 #include "pipeline/recording/scanner.h"
 
+#include "base/parallel.h"
 #include "stages/preprocess/calibrate.h"
 
 bool scanner_open_device(const struct compute_settings *compute, struct open_device *opened,
@@ -29,19 +30,18 @@ bool scanner_open(const struct recording *recording,
     struct pool *pool = &scanner->pool;
     scanner->groups = TAKE(pool, struct group_scanner, count);
     scanner->count = count;
-    scanner->limit = INT64_MAX;
     TRY(pool_check(pool, error) && scanner_open_device(compute, &scanner->opened, error));
-    const struct device *device = scanner->opened.device;
-    TRY(preprocessor_open(device, recording, detections, count, false, &scanner->preprocessor,
-                          error));
+    TRY(preprocessor_open(scanner->opened.device, recording, detections, count, false,
+                          &scanner->preprocessor, error));
     for (int i = 0; i < count; i++) {
         struct group_scanner *group = &scanner->groups[i];
-        group->residual = residual_take(device, detections[i], -scanner->preprocessor.filter.delay,
-                                        matcher_longest_wait(detections[i]), pool);
+        group->residual = residual_take(detections[i], matcher_longest_wait(detections[i]), pool);
         group->detector = detector_take(&group->residual, pool);
         group->matcher = matcher_take(&group->residual, pool);
     }
-    return pool_check(pool, error);
+    TRY(pool_check(pool, error));
+    scanner_restart(scanner, 0, INT64_MAX);
+    return true;
 }
 
 void scanner_free(struct scanner *scanner)
@@ -65,9 +65,10 @@ static bool report_crossing(const struct scanner *scanner, struct group_scanner 
     const struct residual *residual = &group->residual;
     group->matcher.floor = residual->cursor;
     return report(scanner, group,
-                  (struct detected_spike){
-                      detector->place, detector->place + detection_wait(residual->detection),
-                      detector->waveform, detector->missing, .extreme = detector->extreme},
+                  (struct detected_spike){detector->place,
+                                          detector->place + detection_wait(residual->detection),
+                                          detector->waveform, detector->missing,
+                                          .extreme = detector->extreme, .clear = detector->clear},
                   error);
 }
 
@@ -85,13 +86,15 @@ static bool report_matches(const struct scanner *scanner, struct group_scanner *
     return true;
 }
 
-static bool scan_group(const struct scanner *scanner, int index, sieve_error *error)
+static bool scan_group(void *context, int64_t index, sieve_error *error)
 {
+    const struct scanner *scanner = context;
     const struct preprocessor *preprocessor = &scanner->preprocessor;
     struct group_scanner *group = &scanner->groups[index];
-    const struct traces traces = preprocessor_part(preprocessor, &preprocessor->filtered, index);
-    const struct traces scales = preprocessor_part(preprocessor, &preprocessor->scales, index);
-    for (int done = 0; done < traces.samples; done += RESIDUAL_PIECE) {
+    const struct traces traces =
+        preprocessor_part(preprocessor, &preprocessor->filtered, (int)index);
+    const struct traces scales = preprocessor_part(preprocessor, &preprocessor->scales, (int)index);
+    for (int done = 0; group->sink.take && done < traces.samples; done += RESIDUAL_PIECE) {
         const int count = (int)smaller(traces.samples - done, RESIDUAL_PIECE);
         const struct traces piece = traces_of_samples(&traces, done, count);
         const struct traces piece_scales = traces_of_samples(&scales, done, count);
@@ -104,22 +107,14 @@ static bool scan_group(const struct scanner *scanner, int index, sieve_error *er
     return true;
 }
 
-static bool scan_groups(const struct scanner *scanner, sieve_error *error)
+static bool scan_groups(struct scanner *scanner, sieve_error *error)
 {
     const int threads = (int)smaller(scanner->opened.device->threads, scanner->count);
-    bool scanned = true;
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (threads > 1)
-    for (int i = 0; i < scanner->count; i++) {
-        sieve_error own;
-        if (!scanner->groups[i].sink.take || scan_group(scanner, i, &own))
-            continue;
-#pragma omp critical
-        {
-            scanned = false;
-            *error = own;
-        }
-    }
-    return scanned;
+    if (threads > 1)
+        return parallel_for(scanner->count, threads, scan_group, scanner, error);
+    for (int i = 0; i < scanner->count; i++)
+        TRY(scan_group(scanner, i, error));
+    return true;
 }
 
 bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error)
@@ -132,11 +127,17 @@ bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_
     return scan_groups(scanner, error);
 }
 
-void scanner_skip(struct scanner *scanner, int64_t count)
+void scanner_restart(struct scanner *scanner, int64_t first, int64_t limit)
 {
-    scanner->frames += count;
-    for (int i = 0; i < scanner->count; i++)
-        residual_skip(&scanner->groups[i].residual, count);
+    scanner->frames = first;
+    scanner->limit = limit;
+    for (struct group_scanner *group = scanner->groups; group < scanner->groups + scanner->count;
+         group++) {
+        residual_restart(&group->residual, first - scanner->preprocessor.filter.delay, first);
+        detector_restart(&group->detector);
+        matcher_restart(&group->matcher);
+        group->decided = 0;
+    }
 }
 
 /* The frames that must follow a peak before it is sure to have been reported. */
@@ -151,7 +152,7 @@ static int longest_delay(const struct scanner *scanner)
 bool scanner_flush(struct scanner *scanner, sieve_error *error)
 {
     struct preprocessor *preprocessor = &scanner->preprocessor;
-    scanner->limit = scanner->frames;
+    scanner->limit = smaller(scanner->limit, scanner->frames);
     for (int left = longest_delay(scanner); left > 0; left -= preprocessor->most_frames) {
         preprocessor_flush(preprocessor, (int)smaller(left, preprocessor->most_frames));
         TRY(scan_groups(scanner, error));

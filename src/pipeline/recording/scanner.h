@@ -14,6 +14,7 @@ struct detected_spike {
     uint32_t missing;      /* a bit for each channel that was blank */
 
     float extreme;       /* without a model: at the peak, in deviations, with its sign */
+    bool clear;          /* and whether noise could not have given it that sign */
     struct match match;  /* with one; otherwise all zero */
     const float *shares; /* each unit's probability, or NULL */
 };
@@ -38,12 +39,11 @@ struct scanner {
     struct group_scanner *groups;
     int count;
     int64_t frames; /* so far */
-    int64_t limit;  /* the end of the recording, once that is known */
+    int64_t limit;  /* the end of the stretch or of the recording, once that is known */
     struct pool pool;
 };
 
-/* Opens the device for the stages that work on traces. No GPU has their tables, so it is the CPU.
- */
+/* Opens the device for the stages that take a trace a block at a time, which is the CPU. */
 bool scanner_open_device(const struct compute_settings *compute, struct open_device *opened,
                          sieve_error *error);
 
@@ -64,8 +64,9 @@ void scanner_free(struct scanner *scanner);
  * them from the recording. */
 bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error);
 
-/* Passes over frames in the middle of an exclusion, whose edges must still be pushed. */
-void scanner_skip(struct scanner *scanner, int64_t count);
+/* Begins the search anew, at a frame that is the next to be pushed. It leaves the preprocessor as
+ * it is. No spike is reported from `limit` on. */
+void scanner_restart(struct scanner *scanner, int64_t first, int64_t limit);
 
 /* After the last frame: settles the spikes that are still waiting for what follows them. */
 bool scanner_flush(struct scanner *scanner, sieve_error *error);

@@ -7,11 +7,9 @@
 /* The least peak that is looked at, as a share of the threshold. */
 static const double FAINTEST = 0.75;
 
-static struct template_bank *load_bank(const struct templates *templates, const struct model *model,
-                                       const double *whitening, struct pool *pool)
+static struct template_terms terms_of(const struct model *model, const double *whitening)
 {
-    const struct template_terms terms = {
-        templates->compute,
+    return (struct template_terms){
         &model->alignment,
         model->centre,
         model->basis,
@@ -23,7 +21,6 @@ static struct template_bank *load_bank(const struct templates *templates, const 
         model->detection.noise,
         whitening,
     };
-    return templates->device->match->load(templates->device, &terms, pool);
 }
 
 static void free_partial(struct partial_bank *partial)
@@ -32,28 +29,35 @@ static void free_partial(struct partial_bank *partial)
     *partial = (struct partial_bank){0};
 }
 
-static struct template_bank *derive_bank(struct templates *templates, uint32_t missing)
+static const struct match_bank *bank_of(const struct partial_bank *partial)
+{
+    return partial->bank.values ? &partial->bank : NULL;
+}
+
+static const struct match_bank *derive_bank(struct templates *templates, uint32_t missing)
 {
     struct partial_bank *partial = &templates->partial[templates->next_partial];
     templates->next_partial = (templates->next_partial + 1) % PARTIAL_BANKS;
     free_partial(partial);
     const double *whitening = NULL;
     if (missing_channels_model(templates->model, missing, &partial->model, &whitening,
-                               &(sieve_error){0}))
-        partial->bank = load_bank(templates, &partial->model, whitening, &partial->model.pool);
+                               &(sieve_error){0})) {
+        const struct template_terms terms = terms_of(&partial->model, whitening);
+        partial->bank = match_bank_load(&terms, &partial->model.pool);
+    }
     partial->missing = missing;
-    templates->failed |= !partial->bank;
-    return partial->bank;
+    templates->failed |= !bank_of(partial);
+    return bank_of(partial);
 }
 
-static struct template_bank *bank_without(void *context, uint32_t missing)
+static const struct match_bank *bank_without(void *context, uint32_t missing)
 {
     struct templates *templates = context;
     if (!missing)
-        return templates->bank;
+        return &templates->bank;
     for (int i = 0; i < PARTIAL_BANKS; i++)
         if (templates->partial[i].missing == missing)
-            return templates->partial[i].bank;
+            return bank_of(&templates->partial[i]);
     return missing_channels_allowed(templates->model, missing) ? derive_bank(templates, missing)
                                                                : NULL;
 }
@@ -72,25 +76,23 @@ static double least_height(const struct templates *templates)
     double least = threshold;
     for (int component = 0; component < mixture->count; component++)
         for (int epoch = 0; epoch < mixture->epochs; epoch++) {
-            const double height =
-                templates->device->match->height(templates->bank, component, epoch);
+            const double height = match_bank_height(&templates->bank, component, epoch);
             if (height > MATCHER_NEURON_HEIGHT * threshold)
                 least = fmin(least, MATCH_SMALLEST * height);
         }
     return fmax(least, FAINTEST * threshold);
 }
 
-bool templates_open(const struct model *model, const struct compute_settings *compute,
-                    struct matcher *matcher, struct templates *templates, sieve_error *error)
+bool templates_open(const struct model *model, struct matcher *matcher, struct templates *templates,
+                    sieve_error *error)
 {
+    const struct template_terms terms = terms_of(model, NULL);
     templates->model = model;
-    templates->device = matcher->residual->device;
-    templates->compute = *compute;
-    templates->compute.precision = model->precision;
-    templates->bank = load_bank(templates, model, NULL, &templates->pool);
+    templates->bank = match_bank_load(&terms, &templates->pool);
+    const struct match_room room = match_room_take(&templates->bank, &templates->pool);
     TRY(pool_check(&templates->pool, error));
-    templates->source = (struct template_source){bank_without, time_of, templates, model->margin,
-                                                 least_height(templates)};
+    templates->source = (struct template_source){
+        bank_without, time_of, templates, room, model->margin, least_height(templates)};
     matcher->templates = &templates->source;
     return true;
 }
@@ -104,7 +106,8 @@ void templates_free(struct templates *templates)
 
 void templates_refresh(struct templates *templates)
 {
-    templates->device->match->refresh(templates->bank);
+    const struct template_terms terms = terms_of(templates->model, NULL);
+    match_bank_refresh(&templates->bank, &terms);
     for (int i = 0; i < PARTIAL_BANKS; i++)
         free_partial(&templates->partial[i]);
 }

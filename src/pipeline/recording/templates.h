@@ -2,14 +2,14 @@
  * models of the other channels, which have the same units. */
 #pragma once
 
-#include "compute/match_operations.h"
+#include "compute/match_bank.h"
 #include "model/model.h"
 #include "stages/match/matcher.h"
 
 /* A derived model; see missing_channels.h. */
 struct partial_bank {
     uint32_t missing; /* or 0 if the place is free */
-    struct template_bank *bank;
+    struct match_bank bank;
     struct model model;
 };
 
@@ -17,10 +17,8 @@ enum { PARTIAL_BANKS = 4 };
 
 struct templates {
     const struct model *model;
-    const struct device *device;
-    struct compute_settings compute;
     struct template_source source;
-    struct template_bank *bank;
+    struct match_bank bank;
 
     struct partial_bank partial[PARTIAL_BANKS];
     int next_partial; /* to be replaced */
@@ -30,8 +28,8 @@ struct templates {
 
 /* Gives the matcher its templates. The model must have detection parameters, and all three must
  * stay in place. */
-bool templates_open(const struct model *model, const struct compute_settings *compute,
-                    struct matcher *matcher, struct templates *templates, sieve_error *error);
+bool templates_open(const struct model *model, struct matcher *matcher, struct templates *templates,
+                    sieve_error *error);
 void templates_free(struct templates *templates);
 
 /* Call this when the model's parameters have changed, but not its count of components. */

@@ -15,11 +15,19 @@ struct detector detector_take(struct residual *residual, struct pool *pool)
 {
     const struct detection_parameters *detection = residual->detection;
     const int64_t columns = (int64_t)detection->group.count * detection_samples(detection);
-    return (struct detector){residual, .waveform = TAKE(pool, float, columns)};
+    const struct detector detector = {.residual = residual, .waveform = TAKE(pool, float, columns)};
+    return detector;
+}
+
+void detector_restart(struct detector *detector)
+{
+    const struct detector fresh = {.residual = detector->residual, .waveform = detector->waveform};
+    *detector = fresh;
 }
 
 /* The highest value of one sign from `first` to `last`, or 0. */
-static float highest(const struct residual *residual, float sign, int64_t first, int64_t last)
+static ON_DEVICE float highest(const struct residual *residual, float sign, int64_t first,
+                               int64_t last)
 {
     float most = 0;
     for (int64_t place = first; place <= last; place++) {
@@ -30,7 +38,7 @@ static float highest(const struct residual *residual, float sign, int64_t first,
 }
 
 /* Of equal heights, the first is the peak. */
-static bool is_main_phase(const struct detector *detector, int64_t place)
+static ON_DEVICE bool is_main_phase(const struct detector *detector, int64_t place)
 {
     const struct residual *residual = detector->residual;
     const struct detection_parameters *detection = residual->detection;
@@ -50,19 +58,20 @@ static bool is_main_phase(const struct detector *detector, int64_t place)
            height > after_wave_bound(detector->after_wave, place, detection->sample_rate);
 }
 
-static void count_sign(struct detector *detector)
+static ON_DEVICE void count_sign(struct detector *detector)
 {
     const struct residual *residual = detector->residual;
     const struct detection_parameters *detection = residual->detection;
     const float sign = copysignf(1, detector->extreme), height = fabsf(detector->extreme);
     const float other = highest(residual, -sign, detector->place - detection_wait(detection),
                                 detector->place + detection_exclusion(detection));
-    if (!detector->missing && detector->place >= detection_settling(detection) &&
-        height > CLEAR_HEIGHT * detection->threshold && height > other + CLEAR_LEAD)
+    detector->clear = !detector->missing && detector->place >= detection_settling(detection) &&
+                      height > CLEAR_HEIGHT * detection->threshold && height > other + CLEAR_LEAD;
+    if (detector->clear)
         ++*(sign > 0 ? &detector->rising : &detector->falling);
 }
 
-static bool take_peak(struct detector *detector, int64_t place)
+static ON_DEVICE bool take_peak(struct detector *detector, int64_t place)
 {
     const struct residual *residual = detector->residual;
     if (!is_main_phase(detector, place))
@@ -77,7 +86,7 @@ static bool take_peak(struct detector *detector, int64_t place)
     return true;
 }
 
-bool detector_next(struct detector *detector)
+ON_DEVICE bool detector_next(struct detector *detector)
 {
     struct residual *residual = detector->residual;
     const int64_t end = residual->end - detection_wait(residual->detection);

@@ -14,6 +14,7 @@ struct detector {
     /* The last spike that was found. */
     int64_t place;
     float extreme; /* in deviations, with its sign */
+    bool clear;    /* whether it was counted by that sign */
     float *waveform;
     uint32_t missing; /* a bit for each channel that was blank, and is zeros in the waveform */
 };
@@ -21,8 +22,11 @@ struct detector {
 /* It is usable once the pool is checked. */
 struct detector detector_take(struct residual *residual, struct pool *pool);
 
+/* Forgets the past, before a jump to another place. */
+void detector_restart(struct detector *detector);
+
 /* Moves the cursor past the next spike. False if the samples so far settle no more. */
-bool detector_next(struct detector *detector);
+ON_DEVICE bool detector_next(struct detector *detector);
 
 /* The signs that neurons have shown so far. */
 enum polarity detector_polarity(const struct detector *detector);

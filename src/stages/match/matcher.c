@@ -8,12 +8,20 @@ struct matcher matcher_take(struct residual *residual, struct pool *pool)
     const struct detection_parameters *detection = residual->detection;
     const int64_t channels = detection->group.count, samples = detection_samples(detection);
     const int64_t wide_samples = samples + 2L * detection_most_margin(detection);
-    struct matcher matcher = {residual, .previous = {.place = INT32_MIN}};
-    for (int i = 0; i < LENGTH(matcher.spikes); i++)
-        matcher.spikes[i] =
-            (struct matched_spike){.waveform = TAKE(pool, float, (channels * samples)),
-                                   .drawn = TAKE(pool, float, (channels * wide_samples))};
+    struct matcher matcher = {.residual = residual};
+    for (int i = 0; i < LENGTH(matcher.spikes); i++) {
+        matcher.spikes[i].waveform = TAKE(pool, float, (channels * samples));
+        matcher.spikes[i].drawn = TAKE(pool, float, (channels * wide_samples));
+    }
+    matcher_restart(&matcher);
     return matcher;
+}
+
+void matcher_restart(struct matcher *matcher)
+{
+    matcher->floor = 0;
+    matcher->previous.place = INT32_MIN;
+    matcher->after_wave.height = 0;
 }
 
 void matcher_keep_shares(struct matcher *matcher, int unit_count, struct pool *pool)
@@ -29,7 +37,7 @@ int matcher_longest_wait(const struct detection_parameters *detection)
 
 /* The last of the peaks, from the cursor's on, that each lie in the waveform of the one before.
  * -1 until the samples that settle it have come. */
-static int64_t end_of_chain(const struct residual *residual)
+static ON_DEVICE int64_t end_of_chain(const struct residual *residual)
 {
     const struct detection_parameters *detection = residual->detection;
     const int64_t farthest = residual->cursor + (int64_t)WAVEFORMS_IN_A_CHAIN * detection->after;
@@ -44,7 +52,7 @@ static int64_t end_of_chain(const struct residual *residual)
     }
 }
 
-bool matcher_next(struct matcher *matcher)
+ON_DEVICE bool matcher_next(struct matcher *matcher)
 {
     struct residual *residual = matcher->residual;
     const int wait = detection_wait(residual->detection);

@@ -7,7 +7,7 @@
  * What it finds does not depend on how the traces are cut into blocks. */
 #pragma once
 
-#include "compute/match_operations.h"
+#include "compute/match_bank.h"
 #include "compute/residual.h"
 
 /* In thresholds: the height from which a template is a neuron's, and not the background's. */
@@ -17,10 +17,11 @@ static const double MATCHER_NEURON_HEIGHT = 1.25;
 struct template_source {
     /* The templates for waveforms that lack the channels whose bits are set; NULL if such waveforms
      * cannot be labelled. The bank holds until the next call. */
-    struct template_bank *(*bank)(void *context, uint32_t missing);
+    const struct match_bank *(*bank)(void *context, uint32_t missing);
     /* A place as a time on the clock of the model's epochs. */
     double (*time)(void *context, int64_t place);
     void *context;
+    struct match_room room;
     int margin;          /* of the templates */
     double least_height; /* of a peak that could be a neuron's, in deviations */
 };
@@ -54,15 +55,19 @@ struct matcher {
     struct after_wave after_wave;
 };
 
-/* Like the next, it is usable once the pool is checked. */
+/* It is usable once the pool is checked. */
 struct matcher matcher_take(struct residual *residual, struct pool *pool);
 
-/* From now on each spike comes with the probabilities of the model's units, which are so many. */
+/* Forgets the past, before a jump to another place. */
+void matcher_restart(struct matcher *matcher);
+
+/* From now on each spike comes with the probabilities of the model's units, which are so many.
+ * The pool must be checked. */
 void matcher_keep_shares(struct matcher *matcher, int unit_count, struct pool *pool);
 
 /* Moves the cursor past the next peaks that overlap, and explains them by any number of spikes.
  * False if the samples so far settle no more. */
-bool matcher_next(struct matcher *matcher);
+ON_DEVICE bool matcher_next(struct matcher *matcher);
 
 /* The most samples after its peak that a spike may wait for. */
 int matcher_longest_wait(const struct detection_parameters *detection);
@@ -70,4 +75,4 @@ int matcher_longest_wait(const struct detection_parameters *detection);
 /* ---- overlaps.c ---- */
 
 /* Finds the spikes that have their peaks from `first` to `last`. */
-void overlaps_resolve(struct matcher *matcher, int64_t first, int64_t last);
+ON_DEVICE void overlaps_resolve(struct matcher *matcher, int64_t first, int64_t last);

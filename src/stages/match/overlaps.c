@@ -3,7 +3,6 @@
 #include "stages/match/matcher.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { MOST_TRIES = 2 * MATCHER_MOST_SPIKES, SWEEPS = 2, NUDGE = 2 };
 
@@ -12,7 +11,7 @@ enum { MOST_TRIES = 2 * MATCHER_MOST_SPIKES, SWEEPS = 2, NUDGE = 2 };
 struct limits {
     double least_size, most_size, most_misfit;
 };
-static const struct limits TENTATIVE = {0.5, 1.6, 10}, FINAL = {0.65, 1.4, 4};
+static ON_DEVICE const struct limits TENTATIVE = {0.5, 1.6, 10}, FINAL = {0.65, 1.4, 4};
 
 /* A neuron does not fire twice within this, in seconds. */
 static const double SHORTEST_INTERVAL = 0.001;
@@ -24,45 +23,44 @@ static const double AFTER_WAVE_LEFT = 0.3;
  * height. Two readings of a spike are equally good if they explain this nearly the same energy. */
 static const double RIVAL_PHASE = 0.5, EQUALLY_GOOD = 0.1;
 
-static void fit(struct matcher *matcher, const struct matched_spike *spike, float factor)
+static ON_DEVICE void fit(struct matcher *matcher, const struct matched_spike *spike, float factor)
 {
     residual_fit(matcher->residual, spike->place, matcher->templates->margin, spike->drawn, factor);
 }
 
 /* Spikes are swapped, not overwritten, since each owns its arrays. */
-static void swap(struct matched_spike *one, struct matched_spike *other)
+static ON_DEVICE void swap(struct matched_spike *one, struct matched_spike *other)
 {
     const struct matched_spike kept = *one;
     *one = *other;
     *other = kept;
 }
 
-static void fill_missing(const struct matcher *matcher, const struct matched_spike *spike)
+static ON_DEVICE void fill_missing(const struct matcher *matcher, const struct matched_spike *spike)
 {
     const struct detection_parameters *detection = matcher->residual->detection;
     const size_t samples = detection_samples(detection), margin = matcher->templates->margin;
     for (int channel = 0; channel < detection->group.count; channel++)
         if (spike->missing >> channel & 1)
-            memcpy(spike->waveform + channel * samples,
-                   spike->drawn + channel * (samples + 2 * margin) + margin,
-                   sizeof(float) * samples);
+            lanes_move(spike->waveform + channel * samples,
+                       spike->drawn + channel * (samples + 2 * margin) + margin, (int)samples);
 }
 
 /* Matches what the residual holds at a place. False if too much of it is blank. */
-static bool examine(struct matcher *matcher, int64_t place, struct matched_spike *spike)
+static ON_DEVICE bool examine(struct matcher *matcher, int64_t place, struct matched_spike *spike)
 {
     const struct residual *residual = matcher->residual;
     const struct template_source *templates = matcher->templates;
     const uint32_t missing = residual_cut(residual, place, spike->waveform);
-    struct template_bank *bank = templates->bank(templates->context, missing);
+    const struct match_bank *bank = templates->bank(templates->context, missing);
     if (!bank)
         return false;
     spike->place = place;
     spike->height = residual_height(residual, place);
     spike->missing = missing;
-    spike->match = residual->device->match->match(bank, spike->waveform,
-                                                  templates->time(templates->context, place),
-                                                  spike->drawn, spike->shares);
+    spike->match =
+        match_waveform(bank, &templates->room, spike->waveform,
+                       templates->time(templates->context, place), spike->drawn, spike->shares);
     spike->after_wave = residual_after_wave(residual, place, spike->waveform);
     if (spike->match.unit > 0 && templates->margin > 0)
         spike->after_wave.height *= AFTER_WAVE_LEFT;
@@ -70,8 +68,8 @@ static bool examine(struct matcher *matcher, int64_t place, struct matched_spike
     return true;
 }
 
-static bool is_under(const struct matcher *matcher, const struct matched_spike *spike,
-                     struct after_wave wave)
+static ON_DEVICE bool is_under(const struct matcher *matcher, const struct matched_spike *spike,
+                               struct after_wave wave)
 {
     const struct detection_parameters *detection = matcher->residual->detection;
     return !detection->version_1_rules && spike->place > wave.place &&
@@ -79,7 +77,7 @@ static bool is_under(const struct matcher *matcher, const struct matched_spike *
 }
 
 /* Only the neighbours that were found before it can cast doubt on a spike. */
-static bool is_credible(const struct matcher *matcher, int index, struct limits limits)
+static ON_DEVICE bool is_credible(const struct matcher *matcher, int index, struct limits limits)
 {
     const struct detection_parameters *detection = matcher->residual->detection;
     const struct matched_spike *spike = &matcher->spikes[index];
@@ -103,8 +101,8 @@ static bool is_credible(const struct matcher *matcher, int index, struct limits 
 
 /* The highest peak from `first` to `last` that has not been tried, or -1. With a `sign` other than
  * 0, only peaks of that sign count. */
-static int64_t highest_untried(const struct matcher *matcher, int64_t first, int64_t last,
-                               float sign, const int64_t *tried, int tries)
+static ON_DEVICE int64_t highest_untried(const struct matcher *matcher, int64_t first, int64_t last,
+                                         float sign, const int64_t *tried, int tries)
 {
     const struct residual *residual = matcher->residual;
     int64_t highest = -1;
@@ -123,8 +121,8 @@ static int64_t highest_untried(const struct matcher *matcher, int64_t first, int
 }
 
 /* The energy from `first` up to `end` that is left once the spike's template is subtracted. */
-static double energy_without(struct matcher *matcher, const struct matched_spike *spike,
-                             int64_t first, int64_t end)
+static ON_DEVICE double energy_without(struct matcher *matcher, const struct matched_spike *spike,
+                                       int64_t first, int64_t end)
 {
     fit(matcher, spike, 1);
     const double energy = residual_energy(matcher->residual, first, end);
@@ -134,8 +132,8 @@ static double energy_without(struct matcher *matcher, const struct matched_spike
 
 /* Noise decides which of two like phases is the higher, so the model decides which is the peak. If
  * it knows the neuron by both, as two units, the commoner of the two takes all its spikes. */
-static void choose_phase(struct matcher *matcher, struct matched_spike *spike, int64_t first,
-                         int64_t last)
+static ON_DEVICE void choose_phase(struct matcher *matcher, struct matched_spike *spike,
+                                   int64_t first, int64_t last)
 {
     const struct residual *residual = matcher->residual;
     const struct detection_parameters *detection = residual->detection;
@@ -158,7 +156,7 @@ static void choose_phase(struct matcher *matcher, struct matched_spike *spike, i
         swap(spike, runner_up);
 }
 
-static void find_greedily(struct matcher *matcher, int64_t first, int64_t last)
+static ON_DEVICE void find_greedily(struct matcher *matcher, int64_t first, int64_t last)
 {
     const struct detection_parameters *detection = matcher->residual->detection;
     int64_t tried[MOST_TRIES];
@@ -181,7 +179,7 @@ static void find_greedily(struct matcher *matcher, int64_t first, int64_t last)
 }
 
 /* With its neighbours gone, a peak may lie a little elsewhere. */
-static void match_again(struct matcher *matcher, int64_t first, int64_t last)
+static ON_DEVICE void match_again(struct matcher *matcher, int64_t first, int64_t last)
 {
     const struct residual *residual = matcher->residual;
     for (int i = 0; i < matcher->count; i++) {
@@ -198,7 +196,7 @@ static void match_again(struct matcher *matcher, int64_t first, int64_t last)
     }
 }
 
-static bool drop_incredible(struct matcher *matcher)
+static ON_DEVICE bool drop_incredible(struct matcher *matcher)
 {
     const int count = matcher->count;
     for (int index = count - 1; index >= 0; index--) {
@@ -212,7 +210,7 @@ static bool drop_incredible(struct matcher *matcher)
     return matcher->count < count;
 }
 
-void overlaps_resolve(struct matcher *matcher, int64_t first, int64_t last)
+ON_DEVICE void overlaps_resolve(struct matcher *matcher, int64_t first, int64_t last)
 {
     matcher->count = 0;
     find_greedily(matcher, first, last);

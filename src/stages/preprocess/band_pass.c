@@ -58,6 +58,11 @@ static double gain_at(const double *taps, int length, double frequency)
     return hypot(real, imaginary);
 }
 
+int band_pass_delay(double sample_rate)
+{
+    return (int)(LOOKAHEAD * sample_rate);
+}
+
 bool band_pass_design(const struct filter_settings *settings, double sample_rate,
                       struct band_pass *filter, struct pool *pool, sieve_error *error)
 {
@@ -69,7 +74,7 @@ bool band_pass_design(const struct filter_settings *settings, double sample_rate
                     "check filter.high and input.sample_rate",
                     settings->low, high * sample_rate);
     const int kept = (int)ceil(PERIODS / low);
-    filter->delay = (int)(LOOKAHEAD * sample_rate);
+    filter->delay = band_pass_delay(sample_rate);
     filter->length = kept + filter->delay;
     filter->taps = TAKE(pool, float, filter->length);
     AUTO(pool) scratch = {0};

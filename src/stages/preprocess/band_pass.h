@@ -17,6 +17,8 @@ struct band_pass {
     int delay; /* an output describes the trace this many samples before the newest */
 };
 
+int band_pass_delay(double sample_rate);
+
 /* Refuses a band that does not fit the sample rate. */
 bool band_pass_design(const struct filter_settings *settings, double sample_rate,
                       struct band_pass *filter, struct pool *pool, sieve_error *error);

@@ -1,5 +1,6 @@
 /* Finding the samples that cannot be trusted. A fault of the input spoils every output that the
  * filter carries it to. */
+#include "base/lanes.h"
 #include "base/observer.h"
 #include "stages/preprocess/preprocess.h"
 
@@ -20,19 +21,61 @@ static const double STEEPEST = 1000;
  * Floats may be scaled counts, so their noise is taken to span only that many values. */
 static const double PACKET_STEP = 3, PACKET_ODDS = 20, FLOAT_NOISE_COUNTS = 5;
 
-/* A neuron is seen in one group. What passes this many deviations at once on this share of the
- * channels of several groups is an artefact, and so are the seconds after it. */
-static const float ARTEFACT_DEVIATIONS = 4, ARTEFACT_SHARE = 0.8F;
+/* The seconds after an artefact go with it. The signs in fault_signs.h need this many channels, and
+ * in fewer than this many groups they are stricter. */
 static const double ARTEFACT_WAKE = 0.002;
 enum { FEWEST_ARTEFACT_CHANNELS = 8, FEWEST_ARTEFACT_GROUPS = 4 };
-
-/* With fewer groups than that, a neuron in each often fires at once, and those spikes must stay.
- * An artefact must then also be large and alike on all channels, or larger than any spike. */
-static const double ALIKE_DEVIATIONS = 10, ALIKE_SPREAD = 0.12, HUGE_DEVIATIONS = 40;
 
 static double rate_of(const struct preprocessor *preprocessor)
 {
     return preprocessor->groups->detection->sample_rate;
+}
+
+/* Noise of s counts takes any one value with a chance of at most 0.4 / s. */
+static int shortest_packet(const struct preprocessor *preprocessor, const struct group_state *group)
+{
+    const bool counts = preprocessor->recording->dtype < DTYPE_FLOAT16;
+    double odds = 0.1;
+    for (int i = 0; i < group->detection->group.count; i++)
+        if (group->channels[i].noise > 0)
+            odds += log(fmax((counts ? group->channels[i].noise : FLOAT_NOISE_COUNTS) / 0.4, 1));
+    return (int)ceil(PACKET_ODDS / odds);
+}
+
+static struct channel_signs signs_of(const struct preprocessor *preprocessor, int channel)
+{
+    const struct trace_source *source = &preprocessor->sources[channel];
+    const double noise = preprocessor->channels[channel].noise;
+    const double middle = preprocessor->recording->dtype == DTYPE_UINT16 ? 32768 : 0;
+    return (struct channel_signs){noise, noise > 0 ? (float)(STEEPEST * noise) : INFINITY,
+                                  source->sign * (float)-source->origin,
+                                  source->sign * (float)(middle - source->origin)};
+}
+
+bool faults_tell_artefacts(int live_groups, int live_channels)
+{
+    return live_groups >= FEWEST_ARTEFACT_GROUPS ||
+           (live_groups >= 2 && live_channels >= FEWEST_ARTEFACT_CHANNELS);
+}
+
+void faults_find_signs(struct preprocessor *preprocessor)
+{
+    int live_groups = 0, live_channels = 0;
+    for (int g = 0; g < preprocessor->group_count; g++) {
+        struct group_state *group = &preprocessor->groups[g];
+        const int live_before = live_channels;
+        for (int i = 0; i < group->detection->group.count; i++) {
+            preprocessor->channel_signs[group->first + i] =
+                signs_of(preprocessor, group->first + i);
+            live_channels += group->channels[i].used;
+        }
+        live_groups += live_channels > live_before;
+        group->shortest_packet = shortest_packet(preprocessor, group);
+    }
+    preprocessor->signs =
+        (struct fault_signs){(int)larger(samples_in(STUCK, rate_of(preprocessor)), 8),
+                             faults_tell_artefacts(live_groups, live_channels),
+                             live_groups < FEWEST_ARTEFACT_GROUPS, live_channels};
 }
 
 void faults_blank(struct channel_state *channel, int first, int end, enum fault fault)
@@ -42,7 +85,7 @@ void faults_blank(struct channel_state *channel, int first, int end, enum fault 
         channel->faulty = true;
         if (channel->faults[i] == FAULT_NONE) {
             channel->faults[i] = (uint8_t)fault;
-            channel->lost[fault]++;
+            channel->counts->samples[fault]++;
         }
     }
 }
@@ -66,39 +109,31 @@ void faults_find_exclusions(const struct preprocessor *preprocessor)
 
 /* ---- Saturated and frozen inputs ---- */
 
-/* True of NaN too. */
-static bool is_wild(float value)
-{
-    return !(fabsf(value) <= LARGEST_SAMPLE);
-}
-
 /* Few blocks have a wild value, a jump or five equal values in a row, and the rest need no closer
  * look. */
-static bool may_be_stuck(const float *block, int count, float steepest)
+static VECTORISED bool may_be_stuck(const float *block, int count, float steepest)
 {
     int suspect = 0;
 #pragma omp simd reduction(| : suspect)
     for (int i = 0; i < count; i++)
-        suspect |= is_wild(block[i]) | (fabsf(block[i] - block[i - 1]) > steepest) |
+        suspect |= fault_is_break(block[i], block[i - 1], steepest) |
                    ((block[i] == block[i - 1]) & (block[i] == block[i - 2]) &
                     (block[i] == block[i - 3]) & (block[i] == block[i - 4]));
     return suspect;
 }
 
-void faults_find_stuck(const struct preprocessor *preprocessor, struct channel_state *channel)
+void faults_find_stuck(const struct preprocessor *preprocessor, int index)
 {
-    const float *block = channel->raw;
-    const int count = preprocessor->filtered.samples;
-    const int shortest = (int)larger(samples_in(STUCK, rate_of(preprocessor)), 8);
-    const float steepest = channel->noise > 0 ? (float)(STEEPEST * channel->noise) : INFINITY;
+    struct channel_state *channel = &preprocessor->channels[index];
+    const float *block = channel->raw, steepest = preprocessor->channel_signs[index].steepest;
+    const int count = preprocessor->filtered.samples, shortest = preprocessor->signs.stuck_steps;
     const bool suspect = channel->stuck_for > 0 || may_be_stuck(block, count, steepest);
     const int first = suspect ? 0 : (int)larger(count - 4, 0);
     if (first > 0)
         channel->still = 0;
     for (int i = first; i < count; i++) {
         channel->still = block[i] == block[i - 1] ? (int)smaller(channel->still + 1, shortest) : 0;
-        if (channel->still == shortest || is_wild(block[i]) ||
-            fabsf(block[i] - block[i - 1]) > steepest)
+        if (channel->still == shortest || fault_is_break(block[i], block[i - 1], steepest))
             channel->stuck_for = preprocessor->filter.length;
         if (channel->stuck_for > 0) {
             faults_blank(channel, i, i + 1, FAULT_STUCK);
@@ -109,28 +144,13 @@ void faults_find_stuck(const struct preprocessor *preprocessor, struct channel_s
 
 /* ---- Lost packets ---- */
 
-/* What a stored zero has become. Unsigned counts may have their zero in the middle of the range. */
-struct filling {
-    float zero, middle;
-};
-
-static struct filling filling_of(const struct preprocessor *preprocessor, int channel)
-{
-    const struct trace_source *source = &preprocessor->sources[channel];
-    const double middle = preprocessor->recording->dtype == DTYPE_UINT16 ? 32768 : 0;
-    return (struct filling){source->sign * (float)-source->origin,
-                            source->sign * (float)(middle - source->origin)};
-}
-
 static bool is_filled(const struct preprocessor *preprocessor, const struct group_state *group,
                       int sample)
 {
-    for (int i = 0; i < group->detection->group.count; i++) {
-        const struct filling filling = filling_of(preprocessor, group->first + i);
-        const float value = group->channels[i].raw[sample];
-        if (group->channels[i].used && value != filling.zero && value != filling.middle)
+    const struct channel_signs *signs = preprocessor->channel_signs + group->first;
+    for (int i = 0; i < group->detection->group.count; i++)
+        if (group->channels[i].used && !fault_is_filling(&signs[i], group->channels[i].raw[sample]))
             return false;
-    }
     return true;
 }
 
@@ -145,29 +165,19 @@ static bool steps_at(const struct group_state *group, int sample)
     return steps;
 }
 
-/* Noise of s counts takes any one value with a chance of at most 0.4 / s. */
-static int shortest_packet(const struct preprocessor *preprocessor, const struct group_state *group)
-{
-    const bool counts = preprocessor->recording->dtype < DTYPE_FLOAT16;
-    double odds = 0.1;
-    for (int i = 0; i < group->detection->group.count; i++)
-        if (group->channels[i].noise > 0)
-            odds += log(fmax((counts ? group->channels[i].noise : FLOAT_NOISE_COUNTS) / 0.4, 1));
-    return (int)ceil(PACKET_ODDS / odds);
-}
-
 /* The first sample from `first` on at which this channel holds the filling, or else `count`. */
-static int next_filling(const float *raw, struct filling filling, int first, int count)
+static VECTORISED int next_filling(const float *raw, struct channel_signs signs, int first,
+                                   int count)
 {
     enum { RUN = 32 };
     for (int found = 0; first + RUN <= count; first += RUN) {
 #pragma omp simd reduction(| : found)
         for (int i = first; i < first + RUN; i++)
-            found |= (raw[i] == filling.zero) | (raw[i] == filling.middle);
+            found |= fault_is_filling(&signs, raw[i]);
         if (found)
             break;
     }
-    while (first < count && raw[first] != filling.zero && raw[first] != filling.middle)
+    while (first < count && !fault_is_filling(&signs, raw[first]))
         first++;
     return first;
 }
@@ -178,19 +188,19 @@ void faults_find_lost_packets(const struct preprocessor *preprocessor, struct gr
     int lead = 0;
     while (lead < channels - 1 && !group->channels[lead].used)
         lead++;
-    const struct filling filling = filling_of(preprocessor, group->first + lead);
-    for (int i = 0, shortest = 0; i < count; i++) {
+    const struct channel_signs signs = preprocessor->channel_signs[group->first + lead];
+    const int shortest = group->shortest_packet;
+    for (int i = 0; i < count; i++) {
         if (group->filled_run == 0 && group->packet_for == 0 &&
-            (i = next_filling(group->channels[lead].raw, filling, i, count)) == count)
+            (i = next_filling(group->channels[lead].raw, signs, i, count)) == count)
             return;
         if (!is_filled(preprocessor, group, i)) {
             group->filled_run = 0;
         } else {
-            shortest = shortest ? shortest : shortest_packet(preprocessor, group);
             group->stepped_in = group->filled_run > 0 ? group->stepped_in : steps_at(group, i);
             group->filled_run = (int)smaller(group->filled_run + 1, shortest);
             if (group->stepped_in && group->filled_run == shortest) {
-                group->packets += group->packet_for == 0;
+                group->channels->counts->packets += group->packet_for == 0;
                 group->packet_for = preprocessor->filter.length;
             }
         }
@@ -204,43 +214,31 @@ void faults_find_lost_packets(const struct preprocessor *preprocessor, struct gr
 
 /* ---- Artefacts ---- */
 
-static bool is_unlike_spikes(const struct preprocessor *preprocessor, int sample)
+static VECTORISED void count_loud(const struct preprocessor *preprocessor)
 {
-    const double count = preprocessor->live_channels;
-    double mean = 0, square = 0, noise = 0, huge = 0;
-    for (int i = 0; i < preprocessor->channel_count; i++) {
-        const struct channel_state *channel = &preprocessor->channels[i];
-        const double value = channel->filtered[sample];
-        mean += value / count;
-        square += value * value / count;
-        noise += channel->noise / count;
-        huge += fabs(value) > HUGE_DEVIATIONS * channel->noise;
-    }
-    return huge >= ARTEFACT_SHARE * count ||
-           (fabs(mean) > ALIKE_DEVIATIONS * noise &&
-            square < (1 + ALIKE_SPREAD * ALIKE_SPREAD) * mean * mean);
-}
-
-void faults_find_artefacts(struct preprocessor *preprocessor)
-{
-    const bool few_groups = preprocessor->live_groups < FEWEST_ARTEFACT_GROUPS;
-    if (few_groups &&
-        (preprocessor->live_groups < 2 || preprocessor->live_channels < FEWEST_ARTEFACT_CHANNELS))
-        return;
     const int count = preprocessor->filtered.samples;
-    float *loud = preprocessor->loud_counts;
+    int32_t *loud = preprocessor->loud_counts;
     memset(loud, 0, sizeof *loud * count);
     for (int channel = 0; channel < preprocessor->channel_count; channel++) {
         const float *values = traces_channel(&preprocessor->filtered, channel);
         const float *scales = traces_channel(&preprocessor->scales, channel);
 #pragma omp simd
         for (int i = 0; i < count; i++)
-            loud[i] += (float)(scales[i] * fabsf(values[i]) > ARTEFACT_DEVIATIONS);
+            loud[i] += fault_is_loud(values[i], scales[i]);
     }
-    for (int i = 0; i < count; i++) {
-        if (loud[i] >= ARTEFACT_SHARE * (float)preprocessor->live_channels &&
-            (!few_groups || is_unlike_spikes(preprocessor, i))) {
-            preprocessor->artefacts += preprocessor->artefact_for == 0;
+}
+
+void faults_find_artefacts(struct preprocessor *preprocessor)
+{
+    const struct traces *filtered = &preprocessor->filtered;
+    if (!preprocessor->signs.artefacts)
+        return;
+    count_loud(preprocessor);
+    for (int i = 0; i < filtered->samples; i++) {
+        if (fault_is_artefact(&preprocessor->signs, preprocessor->channel_signs, filtered->channels,
+                              filtered->values + i, filtered->stride,
+                              preprocessor->loud_counts[i])) {
+            preprocessor->counts->artefacts += preprocessor->artefact_for == 0;
             preprocessor->artefact_for = samples_in(ARTEFACT_WAKE, rate_of(preprocessor));
         }
         if (preprocessor->artefact_for == 0)
@@ -265,45 +263,48 @@ const char *faults_name(enum fault fault)
 static const char *const CHANNEL_FAULTS[] = {
     [FAULT_FLAT] = "flat", [FAULT_STUCK] = "saturated, frozen or NaN", [FAULT_NOISE] = "noisy"};
 
-static int worst_channel(const struct preprocessor *preprocessor, enum fault fault)
+static int worst_channel(const struct fault_counts *counts, int count, enum fault fault)
 {
     int worst = 0;
-    for (int i = 1; i < preprocessor->channel_count; i++)
-        if (preprocessor->channels[i].lost[fault] > preprocessor->channels[worst].lost[fault])
+    for (int i = 1; i < count; i++)
+        if (counts[i].samples[fault] > counts[worst].samples[fault])
             worst = i;
     return worst;
 }
 
-static double seconds_lost(const struct preprocessor *preprocessor, int channel, enum fault fault)
-{
-    return (double)preprocessor->channels[channel].lost[fault] / rate_of(preprocessor);
-}
-
 double faults_worst_loss(const struct preprocessor *preprocessor)
 {
-    double worst = 0;
-    for (int fault = FAULT_FLAT; fault < LENGTH(CHANNEL_FAULTS); fault++)
-        worst = fmax(worst, seconds_lost(preprocessor, worst_channel(preprocessor, fault), fault));
-    return worst;
+    int64_t worst = 0;
+    for (int i = 0; i < preprocessor->channel_count; i++)
+        for (int fault = FAULT_FLAT; fault < LENGTH(CHANNEL_FAULTS); fault++)
+            worst = larger(worst, preprocessor->counts[i].samples[fault]);
+    return (double)worst / rate_of(preprocessor);
+}
+
+void faults_report_counts(const struct fault_counts *counts, const int *columns, int count,
+                          double sample_rate, const sieve_observer *observer)
+{
+    for (int fault = FAULT_FLAT; fault < LENGTH(CHANNEL_FAULTS); fault++) {
+        const int worst = worst_channel(counts, count, fault);
+        const double seconds = (double)counts[worst].samples[fault] / sample_rate;
+        if (seconds > 0)
+            observer_note(observer,
+                          "%s stretches are left out: %.3g s on channel %d, which has the most",
+                          CHANNEL_FAULTS[fault], seconds, columns[worst]);
+    }
+    int64_t packets = 0;
+    for (int i = 0; i < count; i++)
+        packets = larger(packets, counts[i].packets);
+    if (packets > 0)
+        observer_note(observer, "runs of zeros, as from lost packets, are left out: %" PRId64,
+                      packets);
+    if (counts->artefacts > 0)
+        observer_note(observer, "artefacts common to all groups are left out: %" PRId64,
+                      counts->artefacts);
 }
 
 void faults_report(const struct preprocessor *preprocessor, const sieve_observer *observer)
 {
-    for (int fault = FAULT_FLAT; fault < LENGTH(CHANNEL_FAULTS); fault++) {
-        const int worst = worst_channel(preprocessor, fault);
-        const double seconds = seconds_lost(preprocessor, worst, fault);
-        if (seconds > 0)
-            observer_note(observer,
-                          "%s stretches are left out: %.3g s on channel %d, which has the most",
-                          CHANNEL_FAULTS[fault], seconds, preprocessor->sources[worst].column);
-    }
-    int64_t packets = 0;
-    for (int i = 0; i < preprocessor->group_count; i++)
-        packets = larger(packets, preprocessor->groups[i].packets);
-    if (packets > 0)
-        observer_note(observer, "runs of zeros, as from lost packets, are left out: %" PRId64,
-                      packets);
-    if (preprocessor->artefacts > 0)
-        observer_note(observer, "artefacts common to all groups are left out: %" PRId64,
-                      preprocessor->artefacts);
+    faults_report_counts(preprocessor->counts, preprocessor->columns, preprocessor->channel_count,
+                         rate_of(preprocessor), observer);
 }

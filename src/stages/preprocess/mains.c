@@ -1,7 +1,6 @@
 #include "stages/preprocess/mains.h"
 
 #include <math.h>
-#include <string.h>
 
 /* The taps of the windowed sinc that delays by a fraction of a sample. */
 enum { TAPS = 16 };
@@ -21,37 +20,43 @@ static const double FAINT_SLOPE = 1000;
  * own. Spikes that jitter by a twentieth of a millisecond leave more. */
 static const double STEADY_NOISE = 2, STEADY_SHARE = 0.04;
 
-struct mains_canceller mains_canceller_take(const struct device *device,
-                                            const struct detection_parameters *detection,
+struct mains_canceller mains_canceller_take(const struct detection_parameters *detection,
                                             int family, struct pool *pool)
 {
     const double period = detection->sample_rate / detection->mains[family];
     const int channels = detection->group.count;
     const int piece = (int)(period * (1 - 2 * WANDER)) - TAPS / 2 - 1;
     const int past = (int)(period * (1 + 2 * WANDER)) + TAPS;
-    return (struct mains_canceller){device,
-                                    detection,
-                                    period,
-                                    period,
-                                    .piece = piece,
-                                    .history = traces_take(pool, channels, past + piece),
-                                    .predicted = traces_take(pool, channels, piece),
-                                    .errors = traces_take(pool, channels, piece)};
+    const struct mains_canceller canceller = {.detection = detection,
+                                              .first_period = period,
+                                              .period = period,
+                                              .piece = piece,
+                                              .history = traces_take(pool, channels, past + piece),
+                                              .predicted = traces_take(pool, channels, piece),
+                                              .errors = traces_take(pool, channels, piece)};
+    return canceller;
 }
 
-void mains_canceller_restart(struct mains_canceller *canceller)
+ON_DEVICE void mains_canceller_restart(struct mains_canceller *canceller)
 {
     const struct traces *history = &canceller->history, *predicted = &canceller->predicted;
-    memset(history->values, 0, sizeof(float) * history->channels * history->stride);
-    memset(predicted->values, 0, sizeof(float) * predicted->channels * predicted->stride);
+    lanes_fill(history->values, (int)(history->channels * history->stride), 0);
+    lanes_fill(predicted->values, (int)(predicted->channels * predicted->stride), 0);
     canceller->correction = 0;
     canceller->filled = 0;
     canceller->pieces = 0;
 }
 
+ON_DEVICE void mains_canceller_seek(struct mains_canceller *canceller, int64_t first)
+{
+    mains_canceller_restart(canceller);
+    canceller->period = canceller->first_period;
+    canceller->filled = (int)(-(canceller->piece - first % canceller->piece) % canceller->piece);
+}
+
 /* The samples by which the signal ran ahead of the prediction in the last piece. This also adds to
  * the sums that show steadiness. */
-static double assess_piece(struct mains_canceller *canceller)
+static VECTORISED double assess_piece(struct mains_canceller *canceller)
 {
     const struct detection_parameters *detection = canceller->detection;
     const double faint = FAINT_SLOPE / detection->sample_rate;
@@ -62,8 +67,7 @@ static double assess_piece(struct mains_canceller *canceller)
         const double noise = detection->noise[channel];
         const float unit = noise > 0 ? (float)(1 / noise) : 0;
         float own_cross = 0, own_square = 0, weight = 0, prediction = 0, error = 0;
-#pragma omp simd reduction(+ : own_cross, own_square, weight, prediction, error)
-        for (int i = 1; i < canceller->piece - 1; i++) {
+        FOR_LANES_REDUCING (reduction(+ : own_cross, own_square, weight, prediction, error), i, 1, canceller->piece - 1) {
             const float slope = unit * (predicted[i + 1] - predicted[i - 1]) / 2;
             own_cross += unit * errors[i] * slope;
             own_square += slope * slope;
@@ -73,17 +77,17 @@ static double assess_piece(struct mains_canceller *canceller)
             error += power * unit * errors[i] * unit * errors[i];
         }
         if (canceller->pieces >= MAINS_SETTLING_CYCLES) {
-            canceller->weight += weight;
-            canceller->weighted_prediction += prediction;
-            canceller->weighted_error += error;
+            canceller->weight += lanes_sum(weight);
+            canceller->weighted_prediction += lanes_sum(prediction);
+            canceller->weighted_error += lanes_sum(error);
         }
-        cross += own_cross;
-        square += own_square;
+        cross += lanes_sum(own_cross);
+        square += lanes_sum(own_square);
     }
     return cross / square;
 }
 
-static void follow_period(struct mains_canceller *canceller)
+static ON_DEVICE void follow_period(struct mains_canceller *canceller)
 {
     const double first = canceller->first_period;
     const double most = WANDER * first;
@@ -95,7 +99,7 @@ static void follow_period(struct mains_canceller *canceller)
 }
 
 /* Taps that read `fraction` of a sample after tap TAPS / 2 - 1, under Blackman's window. */
-static void design_delay(double fraction, float *taps)
+static ON_DEVICE void design_delay(double fraction, float *taps)
 {
     for (int j = 0; j < TAPS; j++) {
         const double angle = M_PI * (j + 1 - TAPS / 2.0 - fraction);
@@ -104,24 +108,29 @@ static void design_delay(double fraction, float *taps)
     }
 }
 
-static void predict_piece(struct mains_canceller *canceller)
+static VECTORISED void predict_piece(struct mains_canceller *canceller)
 {
     const int past = canceller->history.samples - canceller->piece;
-    for (int channel = 0; channel < canceller->history.channels; channel++) {
-        float *history = traces_channel(&canceller->history, channel);
-        memmove(history, history + canceller->piece, sizeof *history * past);
-    }
     const double place = past - canceller->period - canceller->correction;
     float taps[TAPS];
     design_delay(place - floor(place), taps);
-    const struct traces cycle = traces_of_samples(
-        &canceller->history, (int64_t)place + 1 - TAPS / 2, canceller->piece + TAPS - 1);
-    canceller->device->preprocess->filter(canceller->device, taps, TAPS, &cycle,
-                                          &canceller->predicted);
+    for (int channel = 0; channel < canceller->history.channels; channel++) {
+        float *history = traces_channel(&canceller->history, channel);
+        float *predicted = traces_channel(&canceller->predicted, channel);
+        const float *cycle = history + (int)place + 1 - TAPS / 2;
+        lanes_move(history, history + canceller->piece, past);
+        FOR_LANES (i, 0, canceller->piece) {
+            float sum = 0;
+            for (int j = 0; j < TAPS; j++)
+                sum += taps[j] * cycle[i + j];
+            predicted[i] = sum;
+        }
+    }
 }
 
 /* The first cycles are averaged with equal weights, so that the prediction builds up at once. */
-static void cancel(const struct mains_canceller *canceller, int channel, float *values, int count)
+static VECTORISED void cancel(const struct mains_canceller *canceller, int channel, float *values,
+                              int count)
 {
     const int done = canceller->filled, past = canceller->history.samples - canceller->piece;
     const float *predicted = traces_channel(&canceller->predicted, channel) + done;
@@ -129,9 +138,8 @@ static void cancel(const struct mains_canceller *canceller, int channel, float *
     float *history = traces_channel(&canceller->history, channel) + past + done;
     const float rate = 1 / (float)smaller(canceller->pieces + 1, MAINS_SETTLING_CYCLES);
     const float growth = 2 * canceller->pieces < MAINS_SETTLING_CYCLES ? BUILDING_UP : 1;
-    const float least_limit = CLIP * (float)fmax(canceller->detection->noise[channel], 0);
-#pragma omp simd
-    for (int i = 0; i < count; i++) {
+    const float least_limit = CLIP * (float)fmax(canceller->detection->noise[channel], 0.0);
+    FOR_LANES (i, 0, count) {
         const float error = values[i] - predicted[i],
                     limit = least_limit + growth * fabsf(predicted[i]);
         const float clipped = error > limit ? limit : error < -limit ? -limit : error;
@@ -141,9 +149,11 @@ static void cancel(const struct mains_canceller *canceller, int channel, float *
     }
 }
 
-void mains_canceller_push(struct mains_canceller *canceller, const struct traces *traces)
+ON_DEVICE void mains_canceller_push(struct mains_canceller *canceller, const struct traces *traces)
 {
-    for (int done = 0, count = 0; done < traces->samples; done += count) {
+    const int idle = (int)smaller(larger(-canceller->filled, 0), traces->samples);
+    canceller->filled += idle;
+    for (int done = idle, count = 0; done < traces->samples; done += count) {
         count = (int)smaller(traces->samples - done, canceller->piece - canceller->filled);
         for (int channel = 0; channel < traces->channels; channel++)
             cancel(canceller, channel, traces_channel(traces, channel) + done, count);

@@ -11,18 +11,19 @@
  * It looks only at the past, and its output does not depend on the size of the blocks. */
 #pragma once
 
+#include "base/lanes.h"
 #include "compute/backend.h"
 #include "compute/preprocess_operations.h"
 #include "types/detection_parameters.h"
 
 struct mains_canceller {
-    const struct device *device;
     const struct detection_parameters *detection;
     double first_period, period; /* in samples */
     double correction;           /* of the period, for the next piece alone */
 
     /* A piece is somewhat shorter than a cycle, so that all of it can be predicted at once. */
-    int piece, filled;
+    int piece;
+    int filled; /* negative while it waits for a piece to begin */
     int64_t pieces;
     struct traces history;   /* h + a clip(x - h) of the last cycle, and then of this piece */
     struct traces predicted; /* h of this piece */
@@ -33,15 +34,18 @@ struct mains_canceller {
 };
 
 /* For one of the group's families of lines. It is usable once the pool is checked. */
-struct mains_canceller mains_canceller_take(const struct device *device,
-                                            const struct detection_parameters *detection,
+struct mains_canceller mains_canceller_take(const struct detection_parameters *detection,
                                             int family, struct pool *pool);
 
 /* Forgets the past, before a jump to another place. */
-void mains_canceller_restart(struct mains_canceller *canceller);
+ON_DEVICE void mains_canceller_restart(struct mains_canceller *canceller);
+
+/* The same, for the sample that is to come next. It then keeps the pieces of one that began at 0,
+ * and so its output comes ever nearer to that one's. */
+ON_DEVICE void mains_canceller_seek(struct mains_canceller *canceller, int64_t first);
 
 /* Cleans the group's next samples in place. */
-void mains_canceller_push(struct mains_canceller *canceller, const struct traces *traces);
+ON_DEVICE void mains_canceller_push(struct mains_canceller *canceller, const struct traces *traces);
 
 /* Whether the signal has been as predicted where the prediction was large. A neuron that keeps time
  * with a stimulus also repeats, but never so exactly. False until it has settled. */

@@ -1,10 +1,8 @@
 #include "stages/preprocess/noise_tracker.h"
 
-#include "base/select.h"
 #include "compute/preprocess_operations.h"
 
 #include <math.h>
-#include <string.h>
 
 /* A window lasts about this many seconds, and is a whole number of vectors. */
 static const double WINDOW_SECONDS = 0.0012;
@@ -27,6 +25,9 @@ static const float SLOW_SCATTER = 1.25F, FAST_SCATTER = 1.5F;
 static const float CALM = 2;
 static const double ONSET = 0.03, HOLD = 0.2;
 
+/* Slow levels within this ratio of each other give the same threshold, for all that it matters. */
+static const float ALIKE = 1.03F;
+
 int noise_tracker_window(double sample_rate)
 {
     const int64_t steps = lround(WINDOW_SECONDS * sample_rate / WINDOW_STEP);
@@ -36,29 +37,50 @@ int noise_tracker_window(double sample_rate)
 struct noise_tracker noise_tracker_start(double sample_rate)
 {
     const double windows_a_second = sample_rate / noise_tracker_window(sample_rate);
-    return (struct noise_tracker){.slow = 1,
-                                  .usual = 1,
-                                  .onset = (int)ceil(ONSET * windows_a_second),
-                                  .hold = (int)ceil(HOLD * windows_a_second),
-                                  .level = 1};
+    const struct noise_tracker tracker = {.quiet = (1U << NOISE_RECENT_WINDOWS) - 1,
+                                          .slow = 1,
+                                          .usual = 1,
+                                          .onset = (int)ceil(ONSET * windows_a_second),
+                                          .hold = (int)ceil(HOLD * windows_a_second),
+                                          .level = 1};
+    return tracker;
 }
 
-/* 0 while it is within the scatter of the usual level, as it nearly always is. */
-static float fast_level(const struct noise_tracker *tracker)
+/* A window is quiet if it is within the scatter of the usual level. */
+static inline HOST_OR_DEVICE uint32_t is_quiet(const struct noise_tracker *tracker, float window)
 {
-    const float limit = FAST_SCATTER * LOW_QUANTILE * tracker->usual;
-    int quiet = 0;
-#pragma omp simd reduction(+ : quiet)
-    for (int i = 0; i < NOISE_RECENT_WINDOWS; i++)
-        quiet += tracker->recent[i] <= limit;
-    if (quiet > LOW_RANK)
-        return 0;
-    float levels[NOISE_RECENT_WINDOWS];
-    memcpy(levels, tracker->recent, sizeof levels);
-    return select_rank(levels, NOISE_RECENT_WINDOWS, LOW_RANK) / LOW_QUANTILE;
+    return window <= FAST_SCATTER * LOW_QUANTILE * tracker->usual;
 }
 
-static enum fault find_fault(struct noise_tracker *tracker, float window, float fast)
+static HOST_OR_DEVICE void mark_quiet(struct noise_tracker *tracker, int place)
+{
+    tracker->quiet &= ~(1U << place);
+    tracker->quiet |= is_quiet(tracker, tracker->recent[place]) << place;
+}
+
+/* 0 while enough windows are quiet, as they nearly always are. */
+static HOST_OR_DEVICE float fast_level(const struct noise_tracker *tracker)
+{
+    uint32_t quiet = tracker->quiet;
+    for (int rank = 0; rank < LOW_RANK; rank++)
+        quiet &= quiet - 1;
+    if (quiet)
+        return 0;
+    float lowest[LOW_RANK + 1];
+    for (int rank = 0; rank <= LOW_RANK; rank++)
+        lowest[rank] = INFINITY;
+    for (int i = 0; i < NOISE_RECENT_WINDOWS; i++) {
+        float window = tracker->recent[i];
+        for (int rank = 0; rank <= LOW_RANK; rank++) {
+            const float held = lowest[rank];
+            lowest[rank] = window < held ? window : held;
+            window = window < held ? held : window;
+        }
+    }
+    return lowest[LOW_RANK] / LOW_QUANTILE;
+}
+
+static HOST_OR_DEVICE enum fault find_fault(struct noise_tracker *tracker, float window, float fast)
 {
     const float usual = tracker->usual;
     tracker->loud_for =
@@ -74,18 +96,35 @@ static enum fault find_fault(struct noise_tracker *tracker, float window, float 
     return tracker->faint_for == tracker->onset ? FAULT_FLAT : FAULT_NONE;
 }
 
-void noise_tracker_update(struct noise_tracker *tracker, float magnitude, bool learning)
+static HOST_OR_DEVICE float base_level(const struct noise_tracker *tracker)
+{
+    return tracker->slow > SLOW_SCATTER * tracker->usual ? tracker->slow : tracker->usual;
+}
+
+HOST_OR_DEVICE void noise_tracker_update(struct noise_tracker *tracker, float magnitude,
+                                         bool learning)
 {
     const float window = magnitude / TYPICAL_WINDOW;
-    tracker->recent[tracker->windows++ % NOISE_RECENT_WINDOWS] = window;
+    const float steps[] = {1 / SLOW_STEP, SLOW_STEP}; /* no branch could be foreseen */
+    const int place = (int)(tracker->windows++ % NOISE_RECENT_WINDOWS);
+    tracker->recent[place] = window;
+    mark_quiet(tracker, place);
     if (magnitude > 0 && (learning || tracker->fault == FAULT_NONE))
-        tracker->slow *= window > tracker->slow ? SLOW_STEP : 1 / SLOW_STEP;
+        tracker->slow *= steps[window > tracker->slow];
     if (learning)
         tracker->usual = tracker->slow;
+    for (int i = 0; learning && i < NOISE_RECENT_WINDOWS; i++)
+        mark_quiet(tracker, i);
 
     const float fast = fast_level(tracker);
-    const float base =
-        tracker->slow > SLOW_SCATTER * tracker->usual ? tracker->slow : tracker->usual;
+    const float base = base_level(tracker);
     tracker->level = fast > FAST_SCATTER * base ? fast : base;
     tracker->fault = find_fault(tracker, window, fast);
+}
+
+bool noise_tracker_agrees(const struct noise_tracker *one, const struct noise_tracker *other)
+{
+    const float low = fminf(one->slow, other->slow), high = fmaxf(one->slow, other->slow);
+    return one->fault == other->fault && one->held_for == other->held_for &&
+           (high <= ALIKE * low || base_level(one) == base_level(other));
 }

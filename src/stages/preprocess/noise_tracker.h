@@ -7,6 +7,7 @@
  * left out instead. */
 #pragma once
 
+#include "base/host_or_device.h"
 #include "stages/preprocess/faults.h"
 
 enum { NOISE_RECENT_WINDOWS = 16 };
@@ -14,7 +15,8 @@ enum { NOISE_RECENT_WINDOWS = 16 };
 /* Levels are in deviations of the noise that the channel was calibrated to. */
 struct noise_tracker {
     float recent[NOISE_RECENT_WINDOWS];
-    int64_t windows; /* that have been measured */
+    uint32_t quiet;   /* a bit for each of those that is near the usual level, or under it */
+    uint64_t windows; /* that have been measured */
     float slow;
     float usual; /* what the others are judged by: 1, unless it has followed the slow level */
 
@@ -34,4 +36,8 @@ struct noise_tracker noise_tracker_start(double sample_rate);
 
 /* Takes a window's mean magnitude, in deviations. With `learning`, no model depends on the usual
  * level yet, and so that follows the noise too. */
-void noise_tracker_update(struct noise_tracker *tracker, float magnitude, bool learning);
+HOST_OR_DEVICE void noise_tracker_update(struct noise_tracker *tracker, float magnitude,
+                                         bool learning);
+
+/* Whether two trackers that began at different times have come to judge the channel alike. */
+bool noise_tracker_agrees(const struct noise_tracker *one, const struct noise_tracker *other);

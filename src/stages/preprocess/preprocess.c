@@ -1,12 +1,14 @@
 #include "stages/preprocess/preprocess.h"
 
+#include "base/parallel.h"
+
 #include <math.h>
 #include <string.h>
 
-/* A block of this many values for each thread stays in the second-level cache. It also has room for
- * a whole template. */
+/* A block of this many values stays in the nearest caches through all the stages. Threads that
+ * share a block need a larger one. Either has room for a whole template. */
 enum {
-    BLOCK_VALUES = 1 << 15,
+    BLOCK_VALUES = 1 << 13,
     FEWEST_FRAMES = 1024,
     MOST_SHARING_THREADS = 4,
     VALUES_A_THREAD = 1 << 15
@@ -34,11 +36,11 @@ static void add_group(struct preprocessor *preprocessor,
     struct group_state *group = &preprocessor->groups[preprocessor->group_count++];
     *group = (struct group_state){detection, first, .channels = preprocessor->channels + first};
     for (int family = 0; family < detection_mains_count(detection); family++)
-        group->mains[family] = mains_canceller_take(preprocessor->device, detection, family, pool);
-    const int live_before = preprocessor->live_channels;
+        group->mains[family] = mains_canceller_take(detection, family, pool);
     for (int i = 0; i < detection->group.count; i++) {
         const int column = detection->group.channels[i];
         const double noise = detection->noise[i];
+        preprocessor->columns[first + i] = column;
         preprocessor->sources[first + i] = (struct trace_source){
             column, .sign = (float)recording_sign(preprocessor->recording, column)};
         group->channels[i] = (struct channel_state){
@@ -47,12 +49,11 @@ static void add_group(struct preprocessor *preprocessor,
             .raw = traces_channel(&preprocessor->raw, first + i) + preprocessor->filter.length - 1,
             .filtered = traces_channel(&preprocessor->filtered, first + i),
             .faults = TAKE(pool, uint8_t, preprocessor->most_frames),
+            .counts = &preprocessor->counts[first + i],
             .tracker = noise_tracker_start(detection->sample_rate),
             .window_sums =
                 TAKE(pool, int32_t, preprocessor->most_frames / preprocessor->window + 2)};
-        preprocessor->live_channels += group->channels[i].used;
     }
-    preprocessor->live_groups += preprocessor->live_channels > live_before;
 }
 
 bool preprocessor_open(const struct device *device, const struct recording *recording,
@@ -66,7 +67,9 @@ bool preprocessor_open(const struct device *device, const struct recording *reco
     int channels = 0;
     for (int i = 0; i < count; i++)
         channels += groups[i]->group.count;
-    const int64_t values = BLOCK_VALUES * smaller(device->threads, MOST_SHARING_THREADS);
+    const int64_t values = device->threads > 1
+                               ? VALUES_A_THREAD * smaller(device->threads, MOST_SHARING_THREADS)
+                               : BLOCK_VALUES;
     const int64_t template_frames =
         detection_samples(groups[0]) + 2L * detection_most_margin(groups[0]);
     const int frames =
@@ -80,11 +83,14 @@ bool preprocessor_open(const struct device *device, const struct recording *reco
     preprocessor->channel_count = channels;
     preprocessor->groups = TAKE(pool, struct group_state, count);
     preprocessor->channels = TAKE(pool, struct channel_state, channels);
+    preprocessor->columns = TAKE(pool, int, channels);
+    preprocessor->counts = TAKE(pool, struct fault_counts, channels);
+    preprocessor->channel_signs = TAKE(pool, struct channel_signs, channels);
     preprocessor->sources = TAKE(pool, struct trace_source, channels);
     preprocessor->raw = traces_take(pool, channels, preprocessor->filter.length - 1 + frames);
     preprocessor->filtered = traces_take(pool, channels, frames);
     preprocessor->scales = traces_take(pool, channels, frames);
-    preprocessor->loud_counts = TAKE(pool, float, frames);
+    preprocessor->loud_counts = TAKE(pool, int32_t, frames);
     TRY(pool_check(pool, error));
     for (int i = 0, first = 0; i < count; first += groups[i++]->group.count)
         add_group(preprocessor, groups[i], first);
@@ -115,6 +121,19 @@ void preprocessor_restart(struct preprocessor *preprocessor)
     }
 }
 
+bool preprocessor_joins_groups(const struct detection_parameters *const *groups, int count)
+{
+    int live_groups = 0, live_channels = 0;
+    for (int g = 0; g < count; g++) {
+        const int live_before = live_channels;
+        for (int i = 0; i < groups[g]->group.count; i++)
+            live_channels += groups[g]->noise[i] > 0;
+        live_groups += live_channels > live_before;
+    }
+    return groups[0]->filter.reference == REFERENCE_MEDIAN ||
+           faults_tell_artefacts(live_groups, live_channels);
+}
+
 int preprocessor_settling(const struct preprocessor *preprocessor)
 {
     int settling = preprocessor->filter.length;
@@ -123,16 +142,9 @@ int preprocessor_settling(const struct preprocessor *preprocessor)
     return settling;
 }
 
-static void fill(float *values, int count, float value)
-{
-#pragma omp simd
-    for (int i = 0; i < count; i++)
-        values[i] = value;
-}
-
 /* What the tracker makes of each window applies to the next one. */
-static void track_noise(const struct preprocessor *preprocessor, const struct group_state *group,
-                        int index)
+static VECTORISED void track_noise(const struct preprocessor *preprocessor,
+                                   const struct group_state *group, int index)
 {
     struct channel_state *channel = &group->channels[index];
     struct noise_tracker *tracker = &channel->tracker;
@@ -148,7 +160,7 @@ static void track_noise(const struct preprocessor *preprocessor, const struct gr
     for (int first = 0, length = first_window; first < trace.samples;
          first += length, length = window, sum++) {
         const int end = (int)smaller(first + length, trace.samples);
-        fill(scales + first, end - first, tracked ? unit / tracker->level : unit);
+        lanes_fill(scales + first, end - first, tracked ? unit / tracker->level : unit);
         if (tracked && tracker->fault != FAULT_NONE)
             faults_blank(channel, first, end, tracker->fault);
         const bool blank = *sum == NOISE_BLANK || channel->open_sum == NOISE_BLANK;
@@ -166,7 +178,7 @@ static void fill_unused(const struct preprocessor *preprocessor, float value)
 {
     for (int i = 0; i < preprocessor->channel_count; i++)
         if (!preprocessor->channels[i].used)
-            fill(preprocessor->channels[i].filtered, preprocessor->filtered.samples, value);
+            lanes_fill(preprocessor->channels[i].filtered, preprocessor->filtered.samples, value);
 }
 
 static int threads_for(const struct preprocessor *preprocessor)
@@ -190,40 +202,44 @@ static void filter_block(struct preprocessor *preprocessor, int count)
                                              &preprocessor->filtered);
 }
 
+static void find_group_faults(const struct preprocessor *preprocessor, struct group_state *group)
+{
+    for (int i = 0; i < group->detection->group.count; i++)
+        if (group->channels[i].used)
+            faults_find_stuck(preprocessor, group->first + i);
+    if (!group->detection->version_1_rules)
+        faults_find_lost_packets(preprocessor, group);
+}
+
 static void find_input_faults(struct preprocessor *preprocessor)
 {
     faults_find_exclusions(preprocessor);
-    const int threads = threads_for(preprocessor);
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-    for (int g = 0; g < preprocessor->group_count; g++) {
-        struct group_state *group = &preprocessor->groups[g];
-        for (int i = 0; i < group->detection->group.count; i++)
-            if (group->channels[i].used)
-                faults_find_stuck(preprocessor, &group->channels[i]);
-        if (!group->detection->version_1_rules)
-            faults_find_lost_packets(preprocessor, group);
-    }
+    PARALLEL_LOOP(threads_for(preprocessor), g, preprocessor->group_count,
+                  find_group_faults(preprocessor, &preprocessor->groups[g]));
+}
+
+static void clean_group(const struct preprocessor *preprocessor, int index)
+{
+    struct group_state *group = &preprocessor->groups[index];
+    const struct traces traces = preprocessor_part(preprocessor, &preprocessor->filtered, index);
+    for (int family = 0; family < detection_mains_count(group->detection); family++)
+        mains_canceller_push(&group->mains[family], &traces);
+    for (int i = 0; !preprocessor->calibrating && i < traces.channels; i++)
+        if (group->channels[i].used)
+            track_noise(preprocessor, group, i);
 }
 
 /* The mains goes before the search for artefacts, or its buzz would be taken for them. */
 static void clean_block(struct preprocessor *preprocessor)
 {
-    const int count = preprocessor->filtered.samples, threads = threads_for(preprocessor);
+    const int count = preprocessor->filtered.samples;
     if (preprocessor->groups->detection->filter.reference == REFERENCE_MEDIAN) {
         fill_unused(preprocessor, NAN);
         preprocessor->device->preprocess->reference(preprocessor->device, &preprocessor->filtered);
     }
     fill_unused(preprocessor, 0);
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-    for (int g = 0; g < preprocessor->group_count; g++) {
-        struct group_state *group = &preprocessor->groups[g];
-        const struct traces traces = preprocessor_part(preprocessor, &preprocessor->filtered, g);
-        for (int family = 0; family < detection_mains_count(group->detection); family++)
-            mains_canceller_push(&group->mains[family], &traces);
-        for (int i = 0; !preprocessor->calibrating && i < traces.channels; i++)
-            if (group->channels[i].used)
-                track_noise(preprocessor, group, i);
-    }
+    PARALLEL_LOOP(threads_for(preprocessor), g, preprocessor->group_count,
+                  clean_group(preprocessor, g));
     if (!preprocessor->calibrating)
         faults_find_artefacts(preprocessor);
 
@@ -246,7 +262,42 @@ static void take_origins(struct preprocessor *preprocessor, struct rows frames)
         if (!(fabs(source->origin) <= LARGEST_SAMPLE))
             source->origin = 0;
     }
+    faults_find_signs(preprocessor);
     preprocessor->started = true;
+}
+
+static bool view_frames(const struct preprocessor *preprocessor, int64_t first, int count,
+                        struct rows *rows, sieve_error *error)
+{
+    const struct recording *recording = preprocessor->recording;
+    const void *frames = NULL;
+    TRY(recording_view(recording, first, count, preprocessor->stored, &frames, error));
+    *rows = rows_packed(frames, recording->dtype, count, 1, recording->channels);
+    return true;
+}
+
+bool preprocessor_seek(struct preprocessor *preprocessor, int64_t first, sieve_error *error)
+{
+    struct rows frames;
+    preprocessor_restart(preprocessor);
+    preprocessor->window_filled = (int)(first % preprocessor->window);
+    for (int i = 0; i < preprocessor->group_count; i++) {
+        struct group_state *group = &preprocessor->groups[i];
+        for (int family = 0; family < detection_mains_count(group->detection); family++)
+            mains_canceller_seek(&group->mains[family], first);
+    }
+    TRY(view_frames(preprocessor, 0, 1, &frames, error));
+    take_origins(preprocessor, frames);
+
+    const int history = preprocessor->filter.length - 1;
+    for (int left = (int)smaller(history, first), count = 0; left > 0; left -= count) {
+        count = (int)smaller(left, preprocessor->most_frames);
+        const struct traces past = traces_of_samples(&preprocessor->raw, history - left, count);
+        TRY(view_frames(preprocessor, first - left, count, &frames, error));
+        preprocessor->device->preprocess->convert(preprocessor->device, &frames,
+                                                  preprocessor->sources, &past);
+    }
+    return true;
 }
 
 void preprocessor_push(struct preprocessor *preprocessor, const void *frames, int64_t first,
@@ -280,7 +331,7 @@ bool preprocessor_read(struct preprocessor *preprocessor, int64_t first, int cou
 void preprocessor_flush(struct preprocessor *preprocessor, int count)
 {
     for (int i = 0; i < preprocessor->channel_count; i++)
-        fill(preprocessor->channels[i].raw, count, preprocessor->channels[i].raw[-1]);
+        lanes_fill(preprocessor->channels[i].raw, count, preprocessor->channels[i].raw[-1]);
     preprocessor->first += preprocessor->filtered.samples;
     filter_block(preprocessor, count);
     clean_block(preprocessor);

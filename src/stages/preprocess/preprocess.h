@@ -7,6 +7,7 @@
 
 #include "compute/preprocess_operations.h"
 #include "stages/preprocess/band_pass.h"
+#include "stages/preprocess/fault_signs.h"
 #include "stages/preprocess/mains.h"
 #include "stages/preprocess/noise_tracker.h"
 #include "types/recording.h"
@@ -18,7 +19,7 @@ struct channel_state {
     float *raw, *filtered; /* its block of each. The raw one follows the filter's history */
     uint8_t *faults;       /* an enum fault for each sample of the block */
     bool faulty;           /* whether the block has any */
-    int64_t lost[FAULT_COUNT];
+    struct fault_counts *counts;
 
     int still, stuck_for; /* samples that the value has not changed, and that are yet to be blank */
     struct noise_tracker tracker;
@@ -32,10 +33,10 @@ struct group_state {
     int64_t learning_until; /* a frame, which is the caller's to set: see noise_tracker_update */
     struct mains_canceller mains[MAINS_FAMILIES];
 
+    int shortest_packet; /* in frames */
     int filled_run;  /* frames in a row that hold only the value with which a rig fills a hole */
     bool stepped_in; /* whether the signal jumped into that run */
     int packet_for;  /* samples that are yet to be blank */
-    int64_t packets;
 };
 
 struct preprocessor {
@@ -53,14 +54,16 @@ struct preprocessor {
     int group_count, channel_count;
     struct group_state *groups;
     struct channel_state *channels; /* group after group, as in the arrays below */
-    struct trace_source *sources;   /* the first frame is their origin, so that the past is zeros */
+    int *columns;
+    struct trace_source *sources; /* the first frame is their origin, so that the past is zeros */
     struct traces raw, filtered;
     struct traces scales; /* one over the deviation of the noise that the threshold follows */
 
-    int live_groups, live_channels;
-    float *loud_counts;
-    int artefact_for;  /* samples that are yet to be blank */
-    int64_t artefacts; /* that were common to all groups */
+    struct fault_counts *counts; /* of each channel */
+    struct fault_signs signs;
+    struct channel_signs *channel_signs; /* known once it has started */
+    int32_t *loud_counts;
+    int artefact_for; /* samples that are yet to be blank */
     struct pool pool;
 };
 
@@ -87,6 +90,13 @@ void preprocessor_flush(struct preprocessor *preprocessor, int count);
 /* Forgets the past, before a jump to another place. */
 void preprocessor_restart(struct preprocessor *preprocessor);
 
+/* The same, for the frame that is to be pushed next. The filter then gives the bytes that it would
+ * have given, had every frame been pushed. */
+bool preprocessor_seek(struct preprocessor *preprocessor, int64_t first, sieve_error *error);
+
+/* Whether a group's traces depend on those of the others. */
+bool preprocessor_joins_groups(const struct detection_parameters *const *groups, int count);
+
 /* The frames that must follow a restart before the traces are sound. */
 int preprocessor_settling(const struct preprocessor *preprocessor);
 
@@ -100,10 +110,14 @@ static inline struct traces preprocessor_part(const struct preprocessor *preproc
 
 /* ---- faults.c ---- */
 
+/* Fills in the signs, once the sources have their origins. */
+void faults_find_signs(struct preprocessor *preprocessor);
+bool faults_tell_artefacts(int live_groups, int live_channels);
+
 /* Each blanks one kind of fault in the block. A sample keeps the first fault that it is given. */
 void faults_blank(struct channel_state *channel, int first, int end, enum fault fault);
 void faults_find_exclusions(const struct preprocessor *preprocessor);
-void faults_find_stuck(const struct preprocessor *preprocessor, struct channel_state *channel);
+void faults_find_stuck(const struct preprocessor *preprocessor, int index);
 void faults_find_lost_packets(const struct preprocessor *preprocessor, struct group_state *group);
 void faults_find_artefacts(struct preprocessor *preprocessor);
 
@@ -113,5 +127,9 @@ const char *faults_name(enum fault fault);
 /* The most seconds that a channel has lost to faults of its own. */
 double faults_worst_loss(const struct preprocessor *preprocessor);
 
-/* Says what has been left out, if anything. */
+/* Says what these columns of a recording have lost, if anything. */
+void faults_report_counts(const struct fault_counts *counts, const int *columns, int count,
+                          double sample_rate, const sieve_observer *observer);
+
+/* The same, of all that has been pushed. */
 void faults_report(const struct preprocessor *preprocessor, const sieve_observer *observer);

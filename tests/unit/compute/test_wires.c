@@ -1,11 +1,14 @@
 /* The operations on the traces of wires and tetrodes, each against a plain loop. */
 #include "../check.h"
 
+#include "base/algebra.h"
 #include "base/random.h"
-#include "compute/detect_operations.h"
+#include "compute/cpu/align.h"
+#include "compute/cpu/classify.h"
 #include "compute/device.h"
-#include "compute/match_operations.h"
+#include "compute/match_bank.h"
 #include "compute/preprocess_operations.h"
+#include "compute/residual.h"
 
 enum { CHANNELS = 3, SAMPLES = 301, BLANK_CHANNEL = 1, BLANK_SAMPLE = 77 };
 
@@ -52,20 +55,22 @@ static void frames_of_every_type_are_converted(void **state)
 {
     struct bench *bench = *state;
     const struct device *device = bench->opened.device;
-    char bytes[sizeof(double) * SAMPLES * 4 + 1];
+    enum { COLUMNS = 7, TAKEN = 6 };
+    char bytes[sizeof(double) * SAMPLES * COLUMNS + 1];
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (char)(random_bits(&bench->random) & 0x3f); /* no huge exponents */
-    const struct trace_source sources[CHANNELS] = {{3, 1, 7}, {0, -1, -2}, {2, 1, 0}};
-    const struct traces traces = traces_take(&bench->pool, CHANNELS, SAMPLES);
+    const struct trace_source sources[TAKEN] = {{3, 1, 7},   {4, -1, -2}, {5, 1, 0},
+                                                {6, 1, 300}, {2, -1, 1},  {0, 1, 0}};
+    const struct traces traces = traces_take(&bench->pool, TAKEN, SAMPLES);
     for (enum dtype dtype = DTYPE_INT8; dtype <= DTYPE_FLOAT64; dtype++) {
-        const struct rows frames = rows_packed(bytes + 1, dtype, SAMPLES, 1, 4);
+        const struct rows frames = rows_packed(bytes + 1, dtype, SAMPLES, 1, COLUMNS);
         struct matrix plain;
         assert_true(rows_copy(&frames, PRECISION_DOUBLE, &bench->pool, &plain, &(sieve_error){0}));
         device->preprocess->convert(device, &frames, sources, &traces);
-        for (int channel = 0; channel < CHANNELS; channel++)
+        for (int channel = 0; channel < TAKEN; channel++)
             for (int i = 0; i < SAMPLES; i++) {
                 const struct trace_source source = sources[channel];
-                const double value = ((const double *)plain.values)[4 * i + source.column];
+                const double value = ((const double *)plain.values)[COLUMNS * i + source.column];
                 assert_near(at(&traces, channel, i), (float)(source.sign * (value - source.origin)),
                             0);
             }
@@ -123,76 +128,94 @@ static void the_noise_is_summed_by_window(void **state)
     assert_memory_equal(sums, expected, sizeof sums);
 }
 
-static struct residual_view draw_residual(struct bench *bench)
+static struct detection_parameters detection_of(enum polarity polarity)
 {
-    struct residual_view view;
-    view.traces = draw_traces(bench, -9, 9);
-    view.fit = draw_traces(bench, -1, 1);
-    view.scales = draw_traces(bench, 0.5, 2);
-    traces_channel(&view.traces, BLANK_CHANNEL)[BLANK_SAMPLE] = NAN;
-    return view;
+    return (struct detection_parameters){.sample_rate = 20000,
+                                         .group.count = CHANNELS,
+                                         .polarity = polarity,
+                                         .before = 14,
+                                         .after = 23};
+}
+
+/* It holds SAMPLES from place 0 on, one of them blank, and a template at that place. */
+struct drawn_residual {
+    struct residual residual;
+    struct traces left, scales;
+};
+
+static struct drawn_residual draw_residual(struct bench *bench,
+                                           const struct detection_parameters *detection)
+{
+    struct drawn_residual drawn = {residual_take(detection, 0, &bench->pool),
+                                   draw_traces(bench, -9, 9), draw_traces(bench, 0.5, 2)};
+    traces_channel(&drawn.left, BLANK_CHANNEL)[BLANK_SAMPLE] = NAN;
+    residual_restart(&drawn.residual, 0, 0);
+    residual_append(&drawn.residual, &drawn.left, &drawn.scales);
+    const int margin = 5, wide = detection_samples(detection) + 2 * margin;
+    const float *template = draw_traces(bench, -1, 1).values;
+    residual_fit(&drawn.residual, BLANK_SAMPLE, margin, template, 3);
+    residual_fit(&drawn.residual, BLANK_SAMPLE, margin, template, -1);
+    for (int i = 0; i < CHANNELS * wide; i++)
+        traces_channel(&drawn.left,
+                       i / wide)[BLANK_SAMPLE - detection->before - margin + i % wide] -=
+            2 * template[i];
+    return drawn;
 }
 
 static void extremes_and_their_peaks_are_found(void **state)
 {
-    struct bench *bench = *state;
-    const struct device *device = bench->opened.device;
-    const struct residual_view view = draw_residual(bench);
     const enum polarity polarities[] = {POLARITY_NEGATIVE, POLARITY_POSITIVE, POLARITY_BOTH};
-    float extremes[SAMPLES];
     for (int kind = 0; kind < LENGTH(polarities); kind++) {
-        device->detect->extremes(device, &view, polarities[kind], extremes);
+        const struct detection_parameters detection = detection_of(polarities[kind]);
+        const struct drawn_residual drawn = draw_residual(*state, &detection);
+        const struct residual *residual = &drawn.residual;
         for (int i = 0; i < SAMPLES; i++) {
             double low = 0, high = 0;
             for (int channel = 0; channel < CHANNELS; channel++) {
-                const double value = at(&view.scales, channel, i) *
-                                     (at(&view.traces, channel, i) - at(&view.fit, channel, i));
+                const double value = at(&drawn.scales, channel, i) * at(&drawn.left, channel, i);
                 low = fmin(low, value);
                 high = fmax(high, value);
             }
-            assert_near(extremes[i], kind == 0 || (kind == 2 && -low > high) ? low : high, 1e-5);
+            assert_near(residual_extreme(residual, i),
+                        kind == 0 || (kind == 2 && -low > high) ? low : high, 1e-5);
         }
-    }
-    for (int i = SAMPLES - 2, next = SAMPLES - 1; i > 0; i--) {
-        const float height = fabsf(extremes[i]);
-        if (height > 12 && height > fabsf(extremes[i - 1]) && height >= fabsf(extremes[i + 1]))
-            next = i;
-        assert_int_equal(device->detect->find(device, extremes + i, SAMPLES - 1 - i, 12), next - i);
+        for (int i = SAMPLES - 2, next = SAMPLES - 1; i > 0; i--) {
+            const float height = residual_height(residual, i);
+            if (height > 15 && height > residual_height(residual, i - 1) &&
+                height >= residual_height(residual, i + 1))
+                next = i;
+            assert_int_equal(residual_find(residual, i, SAMPLES - 1, 15), next);
+        }
     }
 }
 
-static void a_residual_is_cut_and_templates_are_added(void **state)
+static void a_residual_is_cut_and_measured(void **state)
 {
-    struct bench *bench = *state;
-    const struct device *device = bench->opened.device;
-    const struct residual_view view = draw_residual(bench);
+    const struct detection_parameters detection = detection_of(POLARITY_BOTH);
+    const struct drawn_residual drawn = draw_residual(*state, &detection);
+    const int samples = detection_samples(&detection), first = BLANK_SAMPLE - detection.before;
     float waveform[CHANNELS * SAMPLES];
-    assert_int_equal(device->detect->extract(device, &view, waveform), 1 << BLANK_CHANNEL);
-    const struct traces sum = traces_take(&bench->pool, CHANNELS, SAMPLES);
-    device->match->add(device, waveform, 3, &sum);
-    device->match->add(device, waveform, -1, &sum);
+    double energy = 0;
+    assert_int_equal(residual_cut(&drawn.residual, BLANK_SAMPLE, waveform), 1 << BLANK_CHANNEL);
     for (int channel = 0; channel < CHANNELS; channel++)
-        for (int i = 0; i < SAMPLES; i++) {
-            const double rest = channel == BLANK_CHANNEL
-                                    ? 0
-                                    : at(&view.traces, channel, i) - at(&view.fit, channel, i);
-            assert_near(waveform[channel * SAMPLES + i], rest, 1e-5);
-            assert_near(at(&sum, channel, i), 2 * rest, 1e-5);
+        for (int i = 0; i < samples; i++) {
+            const double left = at(&drawn.left, channel, first + i);
+            assert_near(waveform[channel * samples + i], channel == BLANK_CHANNEL ? 0 : left, 1e-5);
+            energy += isnan(left) ? 0 : pow(left * at(&drawn.scales, channel, first + i), 2);
         }
+    assert_near(residual_energy(&drawn.residual, first, first + samples), energy, 1e-5 * energy);
 }
 
 /* Two Gaussians of unit variance over a waveform of four samples. The second drifts at time 10. */
 static void a_waveform_gets_its_unit_size_and_template(void **state)
 {
     struct bench *bench = *state;
-    const struct match_operations *operations = bench->opened.device->match;
     double means[2][2][4] = {{{0, -8, 2, 0}, {0, -8, 2, 0}}, {{0, -4, 0, 0}, {0, -6, 0, 3}}};
     const double factors[] = {1, 1, 1, 1, 1, 1, 1, 1}, zeros[4] = {0}, noise = 2, edge = 10;
     const double weights[] = {0.75, 0.25}, offsets[] = {log(0.75), log(0.25)};
     const int32_t units[] = {2, 1};
     const struct alignment alignment = {1, 4, (double[]){0}, POLARITY_NEGATIVE, .peak = 1};
     const struct template_terms terms = {
-        bench->compute,
         &alignment,
         zeros,
         .classifier = {{2, 4, true, 0, means[0][0], factors, offsets},
@@ -203,27 +226,111 @@ static void a_waveform_gets_its_unit_size_and_template(void **state)
         .weights = weights,
         .wide_centre = zeros,
         .noise = &noise};
-    struct template_bank *bank = operations->load(bench->opened.device, &terms, &bench->pool);
+    struct match_bank bank = match_bank_load(&terms, &bench->pool);
+    const struct match_room room = match_room_take(&bank, &bench->pool);
     const float waveform[] = {0, -6, 1, 3};
     float drawn[4], shares[2];
 
     /* The squared distances are 14 from both before the drift, and 1 from the second after it. */
-    struct match match = operations->match(bank, waveform, 0, drawn, shares);
+    struct match match = match_waveform(&bank, &room, waveform, 0, drawn, shares);
     assert_int_equal(match.unit, 2);
     assert_near(match.probability, 0.75, 1e-4);
     assert_near(shares[0], 0.25, 1e-4);
     assert_near(match.misfit, 14 / 4.0, 1e-4);
     assert_near(match.size, 50 / 68.0, 1e-6);
     assert_near(drawn[1], -8 * 50 / 68.0, 1e-5);
-    match = operations->match(bank, waveform, INFINITY, drawn, NULL);
+    match = match_waveform(&bank, &room, waveform, INFINITY, drawn, NULL);
     assert_int_equal(match.unit, 1);
     assert_near(match.probability, 1 / (1 + 3 * exp(-6.5)), 1e-4);
     assert_near(match.weight, 0.25, 0);
     assert_near(match.height, 3, 0);
 
     means[1][1][1] = -10;
-    operations->refresh(bank);
-    assert_near(operations->height(bank, 1, 1), 5, 0);
+    match_bank_refresh(&bank, &terms);
+    assert_near(match_bank_height(&bank, 1, 1), 5, 0);
+}
+
+static double *draw_values(struct bench *bench, int count, double least, double most)
+{
+    double *values = TAKE(&bench->pool, double, count);
+    for (int i = 0; i < count; i++)
+        values[i] = least + (most - least) * random_uniform(&bench->random);
+    return values;
+}
+
+enum { WIDTH = 21, COLUMNS = CHANNELS * WIDTH, FEATURES = 7, COMPONENTS = 11, UNITS = 3 };
+
+static void compare_match(struct bench *bench, const struct template_terms *terms)
+{
+    struct pool *pool = &bench->pool;
+    const struct match_bank bank = match_bank_load(terms, pool);
+    const struct match_room room = match_room_take(&bank, pool);
+    struct projector *projector = projector_create(pool, &bench->compute, terms->alignment,
+                                                   terms->centre, terms->basis, FEATURES, COLUMNS);
+    struct classifier classifier =
+        classifier_take(pool, kernels_choose(&bench->compute), &terms->classifier);
+    const struct matrix features = matrix_take(pool, 1, FEATURES, PRECISION_SINGLE);
+    const float *waveform = draw_traces(bench, -2, 2).values;
+    const struct rows rows = rows_packed(waveform, DTYPE_FLOAT32, 1, CHANNELS, WIDTH);
+    const struct source source = rows_source(&rows);
+    int32_t unit = 0;
+    double expected[UNITS] = {0};
+    projector_run(projector, &source, 0, &features);
+    classifier_label(&classifier, &features, NULL,
+                     &(struct classification){&unit, .expected = expected});
+
+    float drawn[COLUMNS], shares[UNITS];
+    const struct match match = match_waveform(&bank, &room, waveform, 0, drawn, shares);
+    assert_int_equal(match.unit, unit);
+    for (int i = 0; i < UNITS; i++)
+        assert_near(shares[i], expected[i], 1e-4);
+
+    double values[COLUMNS], shifted[COLUMNS];
+    source.read(&source, 0, NULL, &(struct matrix){values, 1, COLUMNS, PRECISION_DOUBLE});
+    const double lag = alignment_lag(terms->alignment, values);
+    const double *mean = terms->classifier.mixture.means + lroundf(match.weight) * FEATURES;
+    multiply_transposed(terms->wide_shapes, FEATURES, COLUMNS, mean, values);
+    add_scaled(values, 1, terms->wide_centre, COLUMNS);
+    waveform_shift(values, CHANNELS, WIDTH, -lag, shifted);
+    const double size = fmax(MATCH_SMALLEST, fmin(match.size, MATCH_LARGEST));
+    for (int i = 0; i < COLUMNS; i++)
+        assert_near(drawn[i], size * shifted[i], 1e-4);
+}
+
+/* A component's weight is its number here, which tells whose template was drawn. */
+static void a_match_agrees_with_the_projector_and_the_classifier(void **state)
+{
+    struct bench *bench = *state;
+    const int32_t units[COMPONENTS] = {1, 2, 3, 3, 2, 1, 1, 1, 2, 3, 2};
+    const double numbers[COMPONENTS] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+    const enum polarity polarities[] = {POLARITY_NEGATIVE, POLARITY_POSITIVE, POLARITY_BOTH};
+    for (int trial = 0; trial < 60; trial++) {
+        const struct alignment alignment = {CHANNELS,
+                                            WIDTH,
+                                            draw_values(bench, CHANNELS, -1, 1),
+                                            polarities[trial % 3],
+                                            .peak = 2 + trial % 17,
+                                            .width = 1 + trial % 7,
+                                            .enabled = true};
+        const struct template_terms terms = {
+            &alignment,
+            draw_values(bench, COLUMNS, -1, 1),
+            draw_values(bench, FEATURES * COLUMNS, -0.2, 0.2),
+            .classifier = {{COMPONENTS, FEATURES, .diagonal = trial % 2,
+                            .freedom = trial % 4 < 2 ? 7 : 0,
+                            draw_values(bench, COMPONENTS * FEATURES, -1, 1),
+                            draw_values(bench, COMPONENTS * FEATURES * FEATURES, 0.1, 0.8),
+                            draw_values(bench, COMPONENTS, -3, 0)},
+                           .epochs = 1,
+                           .order = trial % 8 == 3 ? 1.5 : 0,
+                           .unit_count = UNITS,
+                           .units = units},
+            .weights = numbers,
+            .wide_centre = draw_values(bench, COLUMNS, -1, 1),
+            .wide_shapes = draw_values(bench, FEATURES * COLUMNS, -1, 1),
+            .noise = draw_values(bench, CHANNELS, 1, 2)};
+        compare_match(bench, &terms);
+    }
 }
 
 int main(void)
@@ -234,7 +341,8 @@ int main(void)
         cmocka_unit_test(the_reference_is_the_median_of_what_is_not_blank),
         cmocka_unit_test(the_noise_is_summed_by_window),
         cmocka_unit_test(extremes_and_their_peaks_are_found),
-        cmocka_unit_test(a_residual_is_cut_and_templates_are_added),
+        cmocka_unit_test(a_residual_is_cut_and_measured),
+        cmocka_unit_test(a_match_agrees_with_the_projector_and_the_classifier),
         cmocka_unit_test(a_waveform_gets_its_unit_size_and_template),
     };
     return cmocka_run_group_tests(tests, open_bench, close_bench);

@@ -32,8 +32,7 @@ static bool follow_model(struct live_detector *live, sieve_error *error)
     if (!live->matches || revision.components != live->revision.components) {
         live->scanner->matcher.templates = NULL;
         templates_free(&live->templates);
-        TRY(templates_open(model, &live->group->settings.compute, &live->scanner->matcher,
-                           &live->templates, error));
+        TRY(templates_open(model, &live->scanner->matcher, &live->templates, error));
     } else if (revision.parameters != live->revision.parameters) {
         templates_refresh(&live->templates);
     }

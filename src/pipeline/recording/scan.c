@@ -1,0 +1,136 @@
+#include "pipeline/recording/scan.h"
+
+#include "base/observer.h"
+#include "base/parallel.h"
+#include "pipeline/recording/stretch_scanner.h"
+
+#include <omp.h>
+
+/* A round has this many stretches for each thread. Its spikes are held twice while they are joined.
+ */
+enum { STRETCHES_A_THREAD = 4 };
+
+struct scan {
+    const struct scan_job *job;
+    int threads;
+    int workers;                      /* that take a stretch each, and divide the threads */
+    struct stretch_scanner *scanners; /* one for each worker, opened when it is first needed */
+
+    int64_t round_size;
+    const struct stretch *round; /* its first stretch */
+    struct findings *parts;      /* one for each of its stretches */
+
+    int64_t reached;               /* the end of the last stretch that was mended */
+    struct noise_tracker *carried; /* each channel's, at that frame */
+    struct pool pool;
+};
+
+static void scan_free(struct scan *scan)
+{
+    for (int i = 0; scan->scanners && i < scan->workers; i++)
+        stretch_scanner_free(&scan->scanners[i]);
+    for (int64_t i = 0; scan->parts && i < scan->round_size; i++)
+        findings_free(&scan->parts[i]);
+    pool_free(&scan->pool);
+}
+
+/* A short recording of many groups is better divided by group. */
+static bool scan_open(const struct scan_job *job, int64_t stretches, struct scan *scan,
+                      sieve_error *error)
+{
+    scan->job = job;
+    scan->threads = compute_threads(job->compute);
+    const bool by_group = 2 * stretches <= smaller(scan->threads, job->group_count);
+    scan->workers = by_group ? 1 : (int)smaller(scan->threads, stretches);
+    scan->round_size = smaller((int64_t)STRETCHES_A_THREAD * scan->workers, stretches);
+    scan->reached = -1;
+    scan->scanners = TAKE(&scan->pool, struct stretch_scanner, scan->workers);
+    scan->parts = TAKE(&scan->pool, struct findings, scan->round_size);
+    scan->carried = TAKE(&scan->pool, struct noise_tracker, job->channel_count);
+    TRY(pool_check(&scan->pool, error));
+    for (int64_t i = 0; i < scan->round_size; i++)
+        TRY(findings_open(job, &scan->parts[i], error));
+    return true;
+}
+
+static bool scan_on_cpu(struct scan *scan, int worker, int64_t index,
+                        const struct noise_tracker *trackers, sieve_error *error)
+{
+    struct stretch_scanner *scanner = &scan->scanners[worker];
+    if (!scanner->job &&
+        !stretch_scanner_open(scan->job, scan->workers > 1 ? 1 : scan->threads, scanner, error)) {
+        stretch_scanner_free(scanner);
+        *scanner = (struct stretch_scanner){0};
+        return false;
+    }
+    return stretch_scanner_scan(scanner, &scan->round[index], trackers, &scan->parts[index], error);
+}
+
+static bool scan_in_team(void *context, int64_t index, sieve_error *error)
+{
+    return scan_on_cpu(context, omp_get_thread_num(), index, NULL, error);
+}
+
+/* One worker's threads go to its groups, which they could not from within a team. */
+static bool scan_round(struct scan *scan, int64_t count, sieve_error *error)
+{
+    if (scan->workers > 1)
+        return parallel_for(count, scan->workers, scan_in_team, scan, error);
+    for (int64_t i = 0; i < count; i++)
+        TRY(scan_on_cpu(scan, 0, i, NULL, error));
+    return true;
+}
+
+static bool is_lost_throughout(const struct fault_counts *counts, const struct stretch *stretch)
+{
+    int64_t lost = 0;
+    for (int fault = 0; fault < FAULT_COUNT; fault++)
+        lost += counts->samples[fault];
+    return lost == stretch->end - stretch->first;
+}
+
+/* A noise tracker can remember more than a lead-in shows. A channel that was very noisy stays out
+ * while it is somewhat so, and it keeps its slow level while it is out. Where that makes a
+ * difference, the stretch is scanned again with the trackers that the one before it ended with. */
+static bool mend_border(struct scan *scan, int64_t index, sieve_error *error)
+{
+    const struct stretch *stretch = &scan->round[index];
+    const struct findings *part = &scan->parts[index];
+    struct noise_tracker *carried = scan->carried;
+    const int channels = scan->job->channel_count;
+    bool again = false;
+    for (int i = 0; stretch->first == scan->reached && i < channels; i++) {
+        const bool differs = !is_lost_throughout(&part->counts[i], stretch) &&
+                             !noise_tracker_agrees(&carried[i], &part->at_first[i]);
+        if (differs)
+            part->at_first[i] = carried[i];
+        again |= differs;
+    }
+    TRY(!again || scan_on_cpu(scan, 0, index, part->at_first, error));
+    for (int i = 0; i < channels; i++) {
+        const float slow = carried[i].slow;
+        carried[i] = part->at_end[i];
+        if (stretch->first == scan->reached && is_lost_throughout(&part->counts[i], stretch))
+            carried[i].slow = slow;
+    }
+    scan->reached = stretch->end;
+    return true;
+}
+
+bool scan_stretches(const struct scan_job *job, struct stretches stretches, struct findings *whole,
+                    sieve_error *error)
+{
+    AUTO(scan) scan = {0};
+    TRY(scan_open(job, stretches.count, &scan, error));
+    for (int64_t done = 0, count = 0; done < stretches.count; done += count) {
+        count = smaller(scan.round_size, stretches.count - done);
+        scan.round = stretches.list + done;
+        TRY(scan_round(&scan, count, error));
+        for (int64_t i = 0; i < count; i++)
+            TRY(mend_border(&scan, i, error));
+        TRY(findings_join(whole, scan.parts, count, scan.threads, error));
+        observer_progress(job->observer, "finding spikes",
+                          (double)(done + count) / (double)stretches.count);
+    }
+    return true;
+}

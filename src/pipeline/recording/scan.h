@@ -1,0 +1,9 @@
+/* Scanning the stretches of a recording side by side, and joining what they find. */
+#pragma once
+
+#include "pipeline/recording/findings.h"
+#include "pipeline/recording/stretches.h"
+
+/* Adds to findings that are open. The bytes do not depend on the threads. */
+bool scan_stretches(const struct scan_job *job, struct stretches stretches, struct findings *whole,
+                    sieve_error *error);

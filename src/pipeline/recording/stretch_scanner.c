@@ -1,0 +1,160 @@
+#include "pipeline/recording/stretch_scanner.h"
+
+#include "base/observer.h"
+
+#include <string.h>
+
+/* A mapped file's pages are let go in runs of this many bytes, as doing so halts every thread. */
+enum { RELEASED_BYTES = 1 << 22 };
+
+/* Only a model can make up for a missing channel. */
+static bool keep_spike(void *context, const struct detected_spike *spike, sieve_error *error)
+{
+    const struct stretch_group *group = context;
+    const struct detection_parameters *detection = group->detection;
+    struct group_findings *found = group->found;
+    if ((spike->missing && !found->expected) ||
+        spike->place < group->first - detection_slack(detection))
+        return true;
+    const size_t offset = found->records.bytes;
+    TRY(dynamic_array_extend(&found->records, spike_record_bytes(detection), error));
+    struct spike_record *record = (struct spike_record *)((char *)found->records.items + offset);
+    *record = (struct spike_record){spike->place, spike->match.unit, spike->match.probability,
+                                    spike->extreme, spike->clear};
+    memcpy(spike_record_waveform(record), spike->waveform,
+           sizeof(float) * detection->group.count * detection_samples(detection));
+    if (found->expected && spike->place >= group->first)
+        for (int unit = 0; unit < group->templates.model->unit_count; unit++)
+            found->expected[unit] += spike->shares[unit];
+    return true;
+}
+
+static bool open_group(struct stretch_scanner *scanner, int index, sieve_error *error)
+{
+    const struct scanned_group *given = &scanner->job->groups[index];
+    struct stretch_group *group = &scanner->groups[index];
+    struct group_scanner *stages = &scanner->scanner.groups[index];
+    group->detection = given->detection;
+    if (given->wanted)
+        stages->sink = (struct spike_sink){keep_spike, group};
+    if (!given->model)
+        return true;
+    matcher_keep_shares(&stages->matcher, given->model->unit_count, &scanner->pool);
+    return pool_check(&scanner->pool, error) &&
+           templates_open(given->model, &stages->matcher, &group->templates, error);
+}
+
+bool stretch_scanner_open(const struct scan_job *job, int threads, struct stretch_scanner *scanner,
+                          sieve_error *error)
+{
+    const struct detection_parameters **detections =
+        TAKE(&scanner->pool, const struct detection_parameters *, job->group_count);
+    scanner->job = job;
+    scanner->groups = TAKE(&scanner->pool, struct stretch_group, job->group_count);
+    TRY(pool_check(&scanner->pool, error));
+    for (int i = 0; i < job->group_count; i++)
+        detections[i] = job->groups[i].detection;
+    struct compute_settings compute = *job->compute;
+    compute.threads = threads;
+    TRY(scanner_open(job->recording, detections, job->group_count, &compute, &scanner->scanner,
+                     error));
+    for (int i = 0; i < job->group_count; i++)
+        TRY(open_group(scanner, i, error));
+    return true;
+}
+
+void stretch_scanner_free(struct stretch_scanner *scanner)
+{
+    for (int i = 0; scanner->groups && i < scanner->job->group_count; i++)
+        templates_free(&scanner->groups[i].templates);
+    scanner_free(&scanner->scanner);
+    pool_free(&scanner->pool);
+}
+
+/* What is done with frames: the first only lets the preprocessor settle. */
+enum scan_depth { SCAN_TRACES, SCAN_SPIKES, SCAN_SPIKES_AND_LOSSES };
+
+static bool scan_block(struct stretch_scanner *own, int count, enum scan_depth depth,
+                       sieve_error *error)
+{
+    struct scanner *scanner = &own->scanner;
+    struct preprocessor *preprocessor = &scanner->preprocessor;
+    const void *frames = NULL;
+    TRY(observer_allows(own->job->observer, error) &&
+        recording_view(own->job->recording, scanner->frames, count, preprocessor->stored, &frames,
+                       error));
+    if (depth == SCAN_TRACES) {
+        preprocessor_push(preprocessor, frames, scanner->frames, count);
+        scanner->frames += count;
+        return true;
+    }
+    TRY(scanner_push(scanner, frames, count, error));
+    for (int i = 0; depth == SCAN_SPIKES_AND_LOSSES && i < scanner->count; i++)
+        TRY(!own->job->groups[i].wanted ||
+            loss_log_add(&own->groups[i].found->losses, preprocessor, i, error));
+    return true;
+}
+
+static bool scan_until(struct stretch_scanner *own, int64_t end, enum scan_depth depth,
+                       int64_t *released, sieve_error *error)
+{
+    const struct recording *recording = own->job->recording;
+    const struct scanner *scanner = &own->scanner;
+    while (scanner->frames < end) {
+        TRY(scan_block(own, (int)smaller(scanner->preprocessor.most_frames, end - scanner->frames),
+                       depth, error));
+        if ((scanner->frames - *released) * recording_frame_bytes(recording) >= RELEASED_BYTES) {
+            recording_release(recording, *released, scanner->frames - *released);
+            *released = scanner->frames;
+        }
+    }
+    return true;
+}
+
+/* The lead-in's faults are those of the stretch before. */
+static void cross_first(struct preprocessor *preprocessor, const struct noise_tracker *trackers,
+                        struct findings *findings)
+{
+    for (int i = 0; i < preprocessor->channel_count; i++) {
+        struct channel_state *channel = &preprocessor->channels[i];
+        findings->at_first[i] = channel->tracker = trackers ? trackers[i] : channel->tracker;
+        preprocessor->counts[i] = (struct fault_counts){0};
+    }
+}
+
+static void cross_end(const struct preprocessor *preprocessor, struct findings *findings)
+{
+    for (int i = 0; i < preprocessor->channel_count; i++) {
+        findings->at_end[i] = preprocessor->channels[i].tracker;
+        findings->counts[i] = preprocessor->counts[i];
+    }
+}
+
+bool stretch_scanner_scan(struct stretch_scanner *own, const struct stretch *stretch,
+                          const struct noise_tracker *trackers, struct findings *findings,
+                          sieve_error *error)
+{
+    const struct recording *recording = own->job->recording;
+    struct scanner *scanner = &own->scanner;
+    int64_t released = stretch->start;
+    findings_clear(findings);
+    for (int i = 0; i < scanner->count; i++) {
+        own->groups[i].found = &findings->groups[i];
+        own->groups[i].first = stretch->first;
+    }
+    scanner->frames = stretch->start;
+    TRY(preprocessor_seek(&scanner->preprocessor, stretch->start, error) &&
+        scan_until(own, stretch->search, SCAN_TRACES, &released, error));
+    scanner_restart(scanner, stretch->search, stretch->end);
+    TRY(scan_until(own, stretch->first, SCAN_SPIKES, &released, error));
+    cross_first(&scanner->preprocessor, trackers, findings);
+    TRY(scan_until(own, stretch->end, SCAN_SPIKES_AND_LOSSES, &released, error));
+    cross_end(&scanner->preprocessor, findings);
+    TRY(scan_until(own, smaller(stretch->stop, recording->frames), SCAN_SPIKES, &released, error) &&
+        (stretch->stop <= recording->frames || scanner_flush(scanner, error)));
+    if (scanner->frames > released)
+        recording_release(recording, released, scanner->frames - released);
+    for (int i = 0; i < scanner->count; i++)
+        TRY(templates_check(&own->groups[i].templates, error));
+    return true;
+}
