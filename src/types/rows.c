@@ -1,5 +1,7 @@
 #include "types/rows.h"
 
+#include "base/wide_vectors.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -80,14 +82,9 @@ static double from_half(uint16_t bits)
         CONVERT_TO(float, type, widen)                                                             \
     break
 
-/* Wider vectors give the same bytes here. A clone is chosen before a sanitizer's runtime has
- * started, so the builds that may have one go without. */
-#if defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__
-__attribute__((target_clones("avx2", "default")))
-#endif
-static void
-convert(enum dtype dtype, const char *restrict bytes, int count, const double *restrict centre,
-        enum precision precision, void *restrict to)
+WIDE_VECTORS static void convert(enum dtype dtype, const char *restrict bytes, int count,
+                                 const double *restrict centre, enum precision precision,
+                                 void *restrict to)
 {
     /* clang-format off */
     switch (dtype) {

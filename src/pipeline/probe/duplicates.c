@@ -1,5 +1,7 @@
 #include "pipeline/probe/duplicates.h"
 
+#include <stdatomic.h>
+
 /* In seconds. Spikes within the first lag coincide, which is sooner than any synapse acts. The lags
  * from the second to the third give the rate of chance. */
 static const double TOGETHER = 0.0005, FLANK_START = 0.001, FLANK_END = 0.003;
@@ -9,7 +11,7 @@ static const double TOGETHER = 0.0005, FLANK_START = 0.001, FLANK_END = 0.003;
 static const double RADIUS = 300, TIMES_CHANCE = 5, FEWEST = 8, LEAST_SHARE = 0.05;
 
 struct pair_counts {
-    uint32_t together, on_flanks;
+    _Atomic uint32_t together, on_flanks;
 };
 
 struct unit {
@@ -41,19 +43,20 @@ static double lag_between(const struct pairing *pairing, int64_t first, int64_t 
     return (double)(pairing->frames[second] - pairing->frames[first]) / pairing->rate;
 }
 
-static void count_pairs(const struct pairing *pairing)
+static void count_pairs(const struct pairing *pairing, int threads)
 {
-    for (int64_t i = 0; i < pairing->count; i++) {
+    for (int64_t i = 0; i < pairing->count; i++)
         pairing->units[pairing->labels[i]].spikes++;
+#pragma omp parallel for num_threads(threads)
+    for (int64_t i = 0; i < pairing->count; i++)
         for (int64_t j = i + 1; j < pairing->count && lag_between(pairing, i, j) <= FLANK_END;
              j++) {
             struct pair_counts *pair = pair_of(pairing, pairing->labels[i], pairing->labels[j]);
-            if (pair) {
-                pair->together += lag_between(pairing, i, j) <= TOGETHER;
-                pair->on_flanks += lag_between(pairing, i, j) > FLANK_START;
-            }
+            if (pair && lag_between(pairing, i, j) <= TOGETHER)
+                atomic_fetch_add_explicit(&pair->together, 1, memory_order_relaxed);
+            else if (pair && lag_between(pairing, i, j) > FLANK_START)
+                atomic_fetch_add_explicit(&pair->on_flanks, 1, memory_order_relaxed);
         }
-    }
 }
 
 static bool share_spikes(const struct pairing *pairing, int32_t a, int32_t b)
@@ -67,7 +70,7 @@ static bool share_spikes(const struct pairing *pairing, int32_t a, int32_t b)
 }
 
 bool duplicates_unlabel(const struct probe_model *model, const struct probe_sorting *sorting,
-                        sieve_error *error)
+                        int threads, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     const int64_t label_count = probe_unit_count(model) + 1;
@@ -86,7 +89,7 @@ bool duplicates_unlabel(const struct probe_model *model, const struct probe_sort
         units[label] = (struct unit){model->bank.positions[template_id],
                                      .energy = template_energy(model, &model->bank, template_id)};
     }
-    count_pairs(&pairing);
+    count_pairs(&pairing, threads);
     const float *probabilities = sorting->probabilities.items;
     for (int64_t i = 0; i < pairing.count; i++)
         for (int64_t j = i + 1; j < pairing.count && lag_between(&pairing, i, j) <= TOGETHER; j++)

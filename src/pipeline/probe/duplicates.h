@@ -6,4 +6,4 @@
 
 /* Takes such spikes from the unit with the smaller template, and gives them the label 0. */
 bool duplicates_unlabel(const struct probe_model *model, const struct probe_sorting *sorting,
-                        sieve_error *error);
+                        int threads, sieve_error *error);

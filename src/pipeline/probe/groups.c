@@ -1,6 +1,7 @@
 #include "pipeline/probe/groups.h"
 
 #include "compute/blas_hold.h"
+#include "compute/device.h"
 #include "pipeline/probe/calibrate.h"
 #include "pipeline/probe/describe.h"
 #include "pipeline/probe/duplicates.h"
@@ -172,7 +173,7 @@ static bool apply_group(const struct pipeline *pipeline, int index, sieve_error 
     report_motion(&job, &adapted.motion);
     TRY(probe_apply(&job, &adapted, &sorting, error));
     if (!group->given)
-        TRY(duplicates_unlabel(&adapted, &sorting, error));
+        TRY(duplicates_unlabel(&adapted, &sorting, compute_threads(&job.settings->compute), error));
     result->seconds[STAGE_APPLY] = clock_seconds() - began;
     TRY(probe_describe(&job, &sorting, &group->found, result, error));
     if (job.settings->input.model && !group->given)

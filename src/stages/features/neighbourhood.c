@@ -1,9 +1,11 @@
 #include "stages/features/neighbourhood.h"
 
 #include "base/select.h"
+#include "base/wide_vectors.h"
 #include "math/kriging.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* In micrometres. */
 static const double CELL_HEIGHT = 40;
@@ -16,7 +18,7 @@ static const double KRIGING_NOISE = 0.01;
 
 static const double MOST_MEMBERS = 10000;
 static const double MOST_CHANNELS = 20;
-enum { FEWEST_MEMBERS = 15 };
+enum { FEWEST_MEMBERS = 15, CHANNELS_AT_ONCE = 5 };
 
 struct grid {
     struct point origin; /* the first cell's centre */
@@ -141,20 +143,25 @@ static int by_site_and_shift(const void *left, const void *right)
                                   : a->row - b->row;
 }
 
-static void resample(const int16_t *coefficients, int sources, const float *weights, int channels,
-                     float *row)
+/* The weights have rows for a whole number of CHANNELS_AT_ONCE, whose sums do not wait for each
+ * other. */
+WIDE_VECTORS static void resample(const int16_t *coefficients, int sources, const float *weights,
+                                  int channels, float *row)
 {
-    float values[SITE_MOST_CHANNELS][NEIGHBOURHOOD_COMPONENTS];
+    typedef float components __attribute__((vector_size(32)));
+    _Static_assert(sizeof(components) / sizeof(float) <= BASIS_SIZE, "a channel fills a vector");
+    components values[SITE_MOST_CHANNELS];
     for (int slot = 0; slot < sources; slot++)
-        for (int k = 0; k < NEIGHBOURHOOD_COMPONENTS; k++)
+        for (int k = 0; k < (int)(sizeof(components) / sizeof(float)); k++)
             values[slot][k] = SNIPPET_UNIT * (float)coefficients[slot * BASIS_SIZE + k];
-    for (int channel = 0; channel < channels; channel++) {
-        float sums[NEIGHBOURHOOD_COMPONENTS] = {0};
+    for (int64_t first = 0; first < channels; first += CHANNELS_AT_ONCE) {
+        components sums[CHANNELS_AT_ONCE] = {0};
         for (int slot = 0; slot < sources; slot++)
-            for (int k = 0; k < NEIGHBOURHOOD_COMPONENTS; k++)
-                sums[k] += weights[channel * SITE_MOST_CHANNELS + slot] * values[slot][k];
-        for (int k = 0; k < NEIGHBOURHOOD_COMPONENTS; k++)
-            row[channel * NEIGHBOURHOOD_COMPONENTS + k] = sums[k];
+            for (int i = 0; i < CHANNELS_AT_ONCE; i++)
+                sums[i] += weights[(first + i) * SITE_MOST_CHANNELS + slot] * values[slot];
+        for (int i = 0; i < CHANNELS_AT_ONCE && first + i < channels; i++)
+            memcpy(row + (first + i) * NEIGHBOURHOOD_COMPONENTS, &sums[i],
+                   sizeof(float) * NEIGHBOURHOOD_COMPONENTS);
     }
 }
 
@@ -173,7 +180,8 @@ bool neighbourhood_waveforms(const struct snippet_set *set,
     AUTO(pool) scratch = {0};
     struct resampling *order = TAKE(&scratch, struct resampling, neighbourhood->count);
     struct kriging *kriging = TAKE(&scratch, struct kriging, 1);
-    float *weights = TAKE(&scratch, float, (int64_t)count *SITE_MOST_CHANNELS);
+    float *weights =
+        TAKE(&scratch, float, ((int64_t)(count + CHANNELS_AT_ONCE) * SITE_MOST_CHANNELS));
     TRY(pool_check(pool, error) && pool_check(&scratch, error));
     for (int row = 0; row < neighbourhood->count; row++) {
         const int32_t index = neighbourhood->members[row].snippet;

@@ -4,11 +4,15 @@
 
 #include "base/algebra.h"
 #include "base/select.h"
+#include "base/wide_vectors.h"
 
 #include <math.h>
 
 static const struct outlier_cluster_parameters *const parameters =
     &search_parameters.outlier_cluster;
+
+/* The arrays of floats have room for so many values beyond their last. */
+enum { ROWS_AT_ONCE = 64 };
 
 struct far_rows {
     int count, dimensions;
@@ -29,8 +33,8 @@ static bool choose_rows(const struct search *search, int component, struct far_r
     float *ranked = TAKE(pool, float, members.count);
     far->places = TAKE(pool, int64_t, wanted);
     far->directions = TAKE(pool, double, (wanted * far->dimensions));
-    far->columns = TAKE(pool, float, (wanted * far->dimensions));
-    far->weights = TAKE(pool, float, wanted);
+    far->columns = TAKE(pool, float, (wanted * far->dimensions + ROWS_AT_ONCE));
+    far->weights = TAKE(pool, float, wanted + ROWS_AT_ONCE);
     TRY(pool_check(pool, error));
     for (int64_t i = 0; i < members.count; i++)
         ranked[i] = distances[members.rows[i]];
@@ -57,20 +61,45 @@ static void find_directions(const struct matrix *residuals, const double *factor
     }
 }
 
+/* Leaves each row's cosine with the direction in the place of its weight. */
+WIDE_VECTORS static void find_cosines(const struct far_rows *far, const double *direction)
+{
+    for (int64_t first = 0; first < far->count; first += ROWS_AT_ONCE) {
+        float cosines[ROWS_AT_ONCE] = {0};
+        for (int64_t j = 0; j < far->dimensions; j++) {
+            const float *column = far->columns + j * far->count + first,
+                        along = (float)direction[j];
+            for (int i = 0; i < ROWS_AT_ONCE; i++)
+                cosines[i] += along * column[i];
+        }
+        memcpy(far->weights + first, cosines, sizeof cosines);
+    }
+}
+
+WIDE_VECTORS static void sum_directions(const struct far_rows *far, int64_t left_out, double *sum)
+{
+    int32_t weighty[ROWS_AT_ONCE];
+    clear(sum, far->dimensions);
+    for (int first = 0; first < far->count; first += ROWS_AT_ONCE) {
+        int count = 0;
+        for (int i = first; i < smaller(first + ROWS_AT_ONCE, far->count); i++) {
+            weighty[count] = i; /* a branch here could not be foreseen */
+            count += (far->weights[i] > 0) & (i != left_out);
+        }
+        for (const int32_t *row = weighty; row < weighty + count; row++)
+            add_scaled(sum, far->weights[*row], far->directions + (int64_t)*row * far->dimensions,
+                       far->dimensions);
+    }
+}
+
 /* A row weighs the square of what its cosine with the direction has above chance. Returns the
  * density that mean shift with those weights climbs, which is the sum of the cubes. */
 static double weigh_rows(const struct far_rows *far, const double *direction)
 {
     const int count = far->count;
     const float chance = (float)fmin(parameters->least_cosine / sqrt(far->dimensions), M_SQRT1_2);
+    find_cosines(far, direction);
     float *restrict weights = far->weights, density = 0;
-    memset(weights, 0, (size_t)count * sizeof *weights);
-    for (int64_t j = 0; j < far->dimensions; j++) {
-        const float *column = far->columns + j * count, along = (float)direction[j];
-#pragma omp simd
-        for (int i = 0; i < count; i++)
-            weights[i] += along * column[i];
-    }
 #pragma omp simd reduction(+ : density)
     for (int i = 0; i < count; i++) {
         const float excess = (weights[i] - chance + fabsf(weights[i] - chance)) / 2;
@@ -87,11 +116,7 @@ static double climb(const struct far_rows *far, int64_t seed, double *direction)
     copy(direction, far->directions + seed * dimensions, dimensions);
     for (int shift = 0; shift < parameters->shifts; shift++) {
         weigh_rows(far, direction);
-        clear(direction, dimensions);
-        for (int64_t i = 0; i < far->count; i++)
-            if (far->weights[i] > 0 && (i != seed || shift > 0))
-                add_scaled(direction, far->weights[i], far->directions + i * dimensions,
-                           dimensions);
+        sum_directions(far, shift == 0 ? seed : -1, direction);
         make_unit_length(direction, dimensions);
     }
     return weigh_rows(far, direction);

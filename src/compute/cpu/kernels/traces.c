@@ -112,7 +112,9 @@ static void subtract_median(const struct trace_rows *rows, int count, float *scr
             low[i] = high[i] = load(row_of(&own, 0) + first + i * LANES);
         for (int row = 0; row < own.count; row++)
             FOR_EACH (i, STEP_VECTORS) {
-                const vector values = load(row_of(&own, row) + first + i * LANES);
+                const float *place = row_of(&own, row) + first + i * LANES;
+                __builtin_prefetch(place + TRACE_STEP);
+                const vector values = load(place);
                 columns[i * own.count + row] = values;
                 low[i] = minimum(low[i], values);
                 high[i] = maximum(high[i], values);
@@ -201,17 +203,31 @@ static int list_maxima(const float *values, int count, float threshold, int32_t 
     return listed;
 }
 
+/* Several sums at once share the loads of the row, and do not wait for each other. */
+INLINE void project_row(const float *values, const float *temporal_basis, int samples,
+                        float *products, const int count)
+{
+    vector sums[4] = {0};
+    for (int i = 0; i < samples; i += LANES) {
+        vector own = load(values + i);
+        KEEP_IN_REGISTER(own);
+        FOR_EACH (k, count)
+            sums[k] = fused(own, load(temporal_basis + k * samples + i), sums[k]);
+    }
+    FOR_EACH (k, count)
+        products[k] = sum_lanes(sums[k]);
+}
+
 static void project(const struct trace_rows *rows, const float *temporal_basis, int count,
                     int samples, float *products)
 {
-    for (int64_t row = 0; row < rows->count; row++) {
+    for (int64_t row = 0; row < rows->count; row++, products += count) {
         const float *values = row_of(rows, row);
-        for (int64_t k = 0; k < count; k++) {
-            vector sum = splat(0);
-            for (int i = 0; i < samples; i += LANES)
-                sum = fused(load(values + i), load(temporal_basis + k * samples + i), sum);
-            products[row * count + k] = sum_lanes(sum);
-        }
+        int64_t k = 0;
+        for (; k + 4 <= count; k += 4)
+            project_row(values, temporal_basis + k * samples, samples, products + k, 4);
+        for (; k < count; k++)
+            project_row(values, temporal_basis + k * samples, samples, products + k, 1);
     }
 }
 
