@@ -9,17 +9,16 @@
 #include <stdlib.h>
 
 /* The first units are learnt from so many seconds of the recording. */
-static const double FIRST_SECONDS = 75;
+static const double FIRST_SECONDS = 120;
 
-/* A sample is matched and the units are learnt anew in these rounds. The last decides how rare a
- * neuron may be: it needs 15 spikes in the sample. It takes half of a short recording, since a unit
- * with under 50 spikes in all could not be judged anyway. */
+/* A sample is matched and the units are learnt anew in these rounds. Half as many seconds would do
+ * for neurons that fire once a second, but lose some that fire once in five. */
 static const struct relearning {
-    double share, least_seconds, most_seconds; /* of the recording */
+    double seconds;
     double snippets;                 /* about so many of a template's spikes are learnt from */
     const char *matching, *learning; /* the stages */
-} RELEARNINGS[] = {{0.25, 75, 150, 400, "trying units, 1 of 2", "refining, 1 of 2"},
-                   {0.5, 150, 300, 600, "trying units, 2 of 2", "refining, 2 of 2"}};
+} RELEARNINGS[] = {{150, 400, "trying units, 1 of 2", "refining, 1 of 2"},
+                   {300, 600, "trying units, 2 of 2", "refining, 2 of 2"}};
 
 /* What one pass over the recording gathers. */
 struct gathering {
@@ -78,12 +77,6 @@ static float share_of(const struct fitting *fitting, double seconds)
     return (float)fmin(seconds / scan_valid_seconds(fitting->job->recording), 1);
 }
 
-static float round_share(const struct fitting *fitting, const struct relearning *round)
-{
-    return fmaxf(fminf((float)round->share, share_of(fitting, round->most_seconds)),
-                 share_of(fitting, round->least_seconds));
-}
-
 static bool learn(struct fitting *fitting, struct gathering *gathering, const char *stage,
                   sieve_error *error)
 {
@@ -110,7 +103,8 @@ static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_e
                                  .locates = fitting->job->settings->motion.correct != TOGGLE_OFF};
     const struct snippet_request request = {.unmatched_share = 1};
     const struct scan scan = {"finding spikes",
-                              gathering.locates ? tracking_first_share(fitting->job) : share,
+                              gathering.locates ? fmaxf(share, tracking_first_share(fitting->job))
+                                                : share,
                               model,
                               NULL,
                               &request,
@@ -127,7 +121,7 @@ static bool learn_from_matches(struct fitting *fitting, const struct relearning 
                                sieve_error *error)
 {
     const struct probe_model *model = fitting->model;
-    const float share = round_share(fitting, round);
+    const float share = share_of(fitting, round->seconds);
     snippet_store_begin(&fitting->store, model, share);
     AUTO(gathering) gathering = {model, .store = &fitting->store};
     gathering.templates = model->bank.count;
@@ -193,7 +187,7 @@ bool probe_fit(const struct probe_job *job, const struct channel_group *group,
         learn_from_peaks(&fitting, pool, error) && relearn(&fitting, pool, error));
     /* Only the sample's motion has been refined so far. */
     return !fitting.moves ||
-           round_share(&fitting, &RELEARNINGS[LENGTH(RELEARNINGS) - 1]) >=
+           share_of(&fitting, RELEARNINGS[LENGTH(RELEARNINGS) - 1].seconds) >=
                tracking_matched_share(job, model, &model->motion) ||
            tracking_refine(job, model, &model->motion, error);
 }
