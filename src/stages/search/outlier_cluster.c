@@ -78,7 +78,7 @@ WIDE_VECTORS static void find_cosines(const struct far_rows *far, const double *
 
 WIDE_VECTORS static void sum_directions(const struct far_rows *far, int64_t left_out, double *sum)
 {
-    int32_t weighty[ROWS_AT_ONCE];
+    int32_t weighty[ROWS_AT_ONCE] = {0};
     clear(sum, far->dimensions);
     for (int first = 0; first < far->count; first += ROWS_AT_ONCE) {
         int count = 0;
