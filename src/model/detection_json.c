@@ -31,7 +31,7 @@ json_t *detection_pack(const struct model *model)
         "columns", detection->columns,                                                       //
         "channels", json_integers(detection->group.channels, count),                         //
         "positions", pack_positions(&detection->group.probe),                                //
-        "low", detection->filter.low,                                                        //
+        "low", detection->filter.butterworth,                                                        //
         "high", detection->filter.high,                                                      //
         "reference", REFERENCES[detection->filter.reference],                                //
         "mains", detection->mains[0],                                                        //
@@ -86,7 +86,7 @@ static bool read_detection(const struct json_reader *in, struct detection_parame
 {
     int reference = 0, polarity = 0;
     TRY(json_read_number(in, "recording.low", (struct range){FILTER_LOWEST_EDGE, 1e6},
-                         &detection->filter.low));
+                         &detection->filter.butterworth));
     TRY(json_read_number(in, "recording.high", (struct range){1, 1e6}, &detection->filter.high));
     TRY(json_read_number(in, "recording.threshold", (struct range){1, 1e3}, &detection->threshold));
     TRY(json_read_word(in, "recording.reference", REFERENCES, &reference));

@@ -216,7 +216,8 @@ static bool read_key(struct prm_reader *reader, const char *group, const config_
     reader->line = (int)config_setting_source_line(node);
     const char *name = name_of(group, node, &reader->pool);
     TRY(pool_check(&reader->pool, error));
-    const struct key *key = key_find(name, error);
+    const bool renamed = reader->old_filter && strcmp(name, "filter.low") == 0;
+    const struct key *key = key_find(renamed ? "filter.butterworth" : name, error);
     TRY(key);
     int *line = &reader->key_lines[key - KEYS];
     if (*line)
@@ -319,10 +320,12 @@ static bool take_version(struct prm_reader *reader, double *version, sieve_error
 
 /* Keys that came later start at the value that repeats an old run, and the file may still set them.
  */
-static bool migrate(const struct prm_reader *reader, double version, sieve_error *error)
+static bool migrate(struct prm_reader *reader, double version, sieve_error *error)
 {
     const config_setting_t *model = config_lookup(&reader->tree, "input.model");
     const bool applied_model = model && text_of(model) && *text_of(model);
+    reader->old_filter = version < 3;
+    TRY(version >= 3 || sieve_settings_set(reader->settings, "filter.low", "auto", error));
     return version >= 2 ||
            (sieve_settings_set(reader->settings, "motion.correct", "false", error) &&
             sieve_settings_set(reader->settings, "input.sessions", "false", error) &&

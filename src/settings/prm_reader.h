@@ -11,6 +11,7 @@ struct prm_reader {
     int line;           /* the place reached, for messages */
     int *key_lines;     /* where each key was set, or 0 */
     struct grid *grid;  /* this file's, or NULL */
+    bool old_filter;    /* before version 3, filter.low was what filter.butterworth is */
     char *text;
     config_t tree;
     struct pool pool;

@@ -147,9 +147,12 @@ const struct key KEYS[] = {
         .help = "The subject's age, for an NWB export. Archives expect a duration such as "
                 "`P90D`, which is 90 days."),
 
-    KEY(filter.low, "300", REAL(FILTER_LOWEST_EDGE, 1e5),
-        .help = "Recordings: the corner of the high-pass filter, in Hz. Its slope is gentle: with "
-                "the default band, the gain is 0.26 there, and a half at 500 Hz."),
+    KEY(filter.low, "auto", REAL(60, 1e5), OR_AUTO,
+        .help = "Recordings: the corner of the high-pass filter, in Hz, where it passes half the "
+                "power. `auto` leaves it to `filter.butterworth`, and is then about 750 Hz."),
+    KEY(filter.butterworth, "300", REAL(FILTER_LOWEST_EDGE, 1e5),
+        .help = "Recordings: the frequency of the Butterworth stage that the high-pass filter is "
+                "made from, in Hz. It applies only while `filter.low` is `auto`."),
     KEY(filter.high, "6000", REAL(100, 1e6),
         .help = "Recordings: the upper edge, in Hz. It is kept below the Nyquist frequency."),
     KEY(filter.reference, "none",

@@ -30,7 +30,7 @@ struct key {
 };
 
 /* A sort writes this into its run.prm, so that a later release can tell which defaults it had. */
-enum { PRM_FORMAT_VERSION = 2 };
+enum { PRM_FORMAT_VERSION = 3 };
 
 /* Ends with a key that has no name. The keys of a group are adjacent. */
 extern const struct key KEYS[];

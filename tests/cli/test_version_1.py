@@ -78,5 +78,5 @@ def test_a_run_prm_with_a_model_applies_it_as_it_did(sort, kept):
     assert "converted" not in repeated.stderr
     written = (repeated.path / "run.prm").read_text()
     assert 'check_model = "false"' in written and 'correct = "false"' in written
-    path.write_text(written.replace("format_version = 2", "format_version = 3"))
+    path.write_text(written.replace("format_version = 3", "format_version = 4"))
     assert "use a newer one" in sort(None, None, "-p", path, status=2).stderr

@@ -31,6 +31,25 @@ def test_a_run_prm_finds_the_same_units(sort, kept):
     assert_allclose(np.bincount(again.labels)[1:], np.bincount(labels)[1:], rtol=0.1)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_run_prm_keeps_its_filter(sort, kept, version):
+    """Its filter.low is the frequency of the Butterworth stage, which the model's `low` gives."""
+    path = kept.parent / f"version-{version}/result/run.prm"
+    assert sort(None, None, "-p", path).model["recording"]["low"] == 300
+    path.write_text(path.read_text().replace("low = 300", "low = 55"))
+    again = sort(None, None, "-p", path)
+    assert again.model["recording"]["low"] == 55
+    assert sort(None, None, "-p", again.path / "run.prm").model == again.model
+    assert sort(None, {"filter.low": 300}, "-p", path).model["recording"]["low"] < 200
+
+
+def test_a_run_prm_of_version_3_gives_its_stored_filter(sort, kept):
+    """That version changed only the .prm files, whose filter.low became the corner."""
+    folder = kept.parent / "version-3"
+    stored = json.loads((folder / "model.json").read_text())["recording"]["low"]
+    assert sort(None, None, "-p", folder / "run.prm").model["recording"]["low"] == pytest.approx(stored, rel=1e-4)
+
+
 def test_a_result_is_curated_and_exported(run, kept):
     run("curate", kept / "result", "--merge", "1,2", "-o", kept / "merged")
     assert_array_equal(np.load(kept / "merged/labels.npy"), 3)

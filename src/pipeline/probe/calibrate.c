@@ -6,6 +6,7 @@
 #include "pipeline/probe/noise_sample.h"
 #include "stages/features/temporal_basis.h"
 #include "stages/preprocess/bad_channels.h"
+#include "stages/preprocess/band_pass.h"
 #include "stages/preprocess/whitening.h"
 #include "types/detection_parameters.h"
 
@@ -131,6 +132,7 @@ bool probe_calibrate(const struct probe_job *job, const struct channel_group *gr
                     "%s: a probe is sorted at %d to %d Hz, not at %g; check input.sample_rate",
                     recording->name, RECORDING_LOWEST_RATE, RECORDING_HIGHEST_RATE,
                     recording->sample_rate);
+    TRY(band_pass_resolve(&preprocessing->filter, recording->sample_rate, error));
     temporal_basis_window(recording->sample_rate, detection);
     observer_progress(job->observer, "measuring the noise", 0);
 

@@ -55,7 +55,7 @@ static void widen_components(struct mixture *mixture, const double *added)
  * where it is this many times that of white noise of the same variance. */
 static double oversampling(const struct detection_parameters *detection)
 {
-    const double band = detection->filter.high - detection->filter.low;
+    const double band = detection->filter.high - detection->filter.butterworth;
     return band > 0 ? fmax(detection->sample_rate / (2 * band), 1) : 1;
 }
 

@@ -63,16 +63,21 @@ int band_pass_delay(double sample_rate)
     return (int)(LOOKAHEAD * sample_rate);
 }
 
+static double upper_edge(const struct filter_settings *settings, double sample_rate)
+{
+    return fmin(settings->high / sample_rate, HIGHEST_EDGE);
+}
+
 bool band_pass_design(const struct filter_settings *settings, double sample_rate,
                       struct band_pass *filter, struct pool *pool, sieve_error *error)
 {
-    const double low = settings->low / sample_rate;
-    const double high = fmin(settings->high / sample_rate, HIGHEST_EDGE);
+    const double low = settings->butterworth / sample_rate;
+    const double high = upper_edge(settings, sample_rate);
     if (!(2 * low <= high))
         return FAIL(error, SIEVE_BAD_SETTING,
-                    "filter.low is %g Hz, but may be at most half of the band's upper edge, %g Hz; "
+                    "filter.butterworth is %g Hz, but may be at most half of the band's upper edge, %g Hz; "
                     "check filter.high and input.sample_rate",
-                    settings->low, high * sample_rate);
+                    settings->butterworth, high * sample_rate);
     const int kept = (int)ceil(PERIODS / low);
     filter->delay = band_pass_delay(sample_rate);
     filter->length = kept + filter->delay;
@@ -93,5 +98,45 @@ bool band_pass_design(const struct filter_settings *settings, double sample_rate
     const double gain = gain_at(both, filter->length, sqrt(low * high));
     for (int i = 0; i < filter->length; i++)
         filter->taps[i] = (float)(both[filter->length - 1 - i] / gain);
+    return true;
+}
+
+/* Whether a section of this frequency leaves at least half the power at settings.low. */
+static bool passes_corner(struct filter_settings settings, double butterworth, double sample_rate,
+                          bool *passes, sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    struct band_pass filter;
+    settings.butterworth = butterworth;
+    TRY(band_pass_design(&settings, sample_rate, &filter, &pool, error));
+    double *taps = TAKE(&pool, double, filter.length);
+    TRY(pool_check(&pool, error));
+    for (int i = 0; i < filter.length; i++)
+        taps[i] = filter.taps[i];
+    *passes = gain_at(taps, filter.length, settings.low / sample_rate) >= M_SQRT1_2;
+    return true;
+}
+
+/* The gain at a frequency below the band falls as the section's rises, so bisection finds it. */
+bool band_pass_resolve(struct filter_settings *settings, double sample_rate, sieve_error *error)
+{
+    enum { BISECTIONS = 20 };
+    if (settings->low == AUTOMATIC)
+        return true;
+    const double high = upper_edge(settings, sample_rate) * sample_rate;
+    if (!(2 * settings->low <= high))
+        return FAIL(error, SIEVE_BAD_SETTING,
+                    "filter.low is %g Hz, but may be at most half of the band's upper edge, %g Hz; "
+                    "check filter.high and input.sample_rate",
+                    settings->low, high);
+    double least = FILTER_LOWEST_EDGE, most = high / 2;
+    for (int i = 0; i < BISECTIONS; i++) {
+        const double middle = sqrt(least * most);
+        bool passes = false;
+        TRY(passes_corner(*settings, middle, sample_rate, &passes, error));
+        *(passes ? &least : &most) = middle;
+    }
+    settings->butterworth = least;
+    settings->low = AUTOMATIC;
     return true;
 }

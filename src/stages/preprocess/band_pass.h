@@ -3,7 +3,7 @@
  * A causal high-pass filter makes a spike's trough shallower and its rebound higher, which loses
  * the spikes near the threshold. Running it backwards too mends that, but needs the future. Here
  * the backward pass is cut short after half a millisecond, by when it has done most of its good.
- * That softens the lower edge: at 300 Hz it passes a quarter, and half only at 500 Hz.
+ * That softens the lower edge: a Butterworth section at 300 Hz gives half the power only at 750 Hz.
  *
  * Both passes are written out as one finite list of taps. An output then depends on a fixed
  * stretch of input and on no state, so it is the same however the trace is cut into chunks. */
@@ -19,6 +19,9 @@ struct band_pass {
 
 int band_pass_delay(double sample_rate);
 
-/* Refuses a band that does not fit the sample rate. */
+/* Replaces any `low` by the `butterworth` that passes half the power there. */
+bool band_pass_resolve(struct filter_settings *settings, double sample_rate, sieve_error *error);
+
+/* For settings that are resolved. Both refuse a band that does not fit the sample rate. */
 bool band_pass_design(const struct filter_settings *settings, double sample_rate,
                       struct band_pass *filter, struct pool *pool, sieve_error *error);

@@ -379,8 +379,10 @@ bool calibrate_detection(const struct device *device, const struct recording *re
                     "the sample rate is %g Hz, and spikes are sought only at %d to %d Hz; check "
                     "input.sample_rate",
                     rate, RECORDING_LOWEST_RATE, RECORDING_HIGHEST_RATE);
+    struct sieve_settings resolved = *settings;
+    TRY(band_pass_resolve(&resolved.filter, rate, error));
     for (int g = 0; g < count; g++)
-        begin_parameters(recording, settings, groups[g]);
+        begin_parameters(recording, &resolved, groups[g]);
     AUTO(pool) pool = {0};
     struct calibration calibration = {device, recording, groups, .group_count = count};
     TRY(calibration_take(&calibration, &pool, error) && measure_noise(&calibration, error));

@@ -20,7 +20,7 @@ static bool check_filters(const struct detection_parameters *const *groups, int 
     const struct filter_settings *first = &groups[0]->filter;
     for (int i = 1; i < count; i++) {
         const struct filter_settings *other = &groups[i]->filter;
-        if (other->low != first->low || other->high != first->high ||
+        if (other->butterworth != first->butterworth || other->high != first->high ||
             other->reference != first->reference)
             return FAIL(error, SIEVE_BAD_INPUT,
                         "the groups have different filters, but a recording is filtered once; use "

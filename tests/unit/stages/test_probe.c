@@ -19,7 +19,7 @@ static void sampling_delays_and_inversion_are_undone(void **state)
     int32_t columns[] = {0, 1, 2};
     const double microvolts[] = {1, 1, -1};
     const struct probe_preprocessing preprocessing = {
-        3, 30000, {.low = 300, .high = 6000}, {.count = 3}, columns, .delays = delays};
+        3, 30000, {.butterworth = 300, .high = 6000}, {.count = 3}, columns, .delays = delays};
     AUTO(pool) pool = {0};
     struct channel_filters filters;
     sieve_error error;
