@@ -63,14 +63,22 @@ def test_electrodes_give_the_result_of_one_process(launch, run, electrodes, tmp_
     assert not list(tmp_path.glob(".*"))
 
 
-def test_a_recording_gives_the_result_of_one_process(launch, run, simulate, tmp_path):
-    """The median reference ties the groups together, and the export needs them all."""
-    made = simulate({"simulate.kind": "recording", "simulate.groups": 3, "simulate.duration": 4})
+@pytest.mark.parametrize(("groups", "reference"), [(2, "none"), (3, "median")])
+def test_a_recording_gives_the_result_of_one_process(
+    launch, run, simulate, tmp_path, groups, reference
+):
+    """Of two stereotrodes, a rank filters only its own. The median ties the groups together, even where
+    only the first has hum. The export needs them all."""
+    keys = {"kind": "recording", "groups": groups, "channels": 2, "duration": 4}
+    made = simulate({f"simulate.{key}": value for key, value in keys.items()})
+    frames = np.fromfile(made.path / "recording.bin", "<i2").reshape(-1, 2 * groups)
+    frames[:, 0] += (40 * np.sin(2 * np.pi * 950 / 25000 * np.arange(len(frames)))).astype("<i2")
+    frames.tofile(tmp_path / "recording.bin")
     (tmp_path / "rig.prm").write_text(
-        "input = { format = raw; dtype = int16; channels = 12; sample_rate = 25000; groups = 4; };"
-        "filter.reference = median; output.export = klusters;"
+        f"input = {{ format = raw; dtype = int16; channels = {2 * groups}; groups = 2; }};"
+        f"input.sample_rate = 25000; filter.reference = {reference}; output.export = klusters;"
     )
-    arguments = ["sort", made.path / "recording.bin", "-p", tmp_path / "rig.prm", *QUICK_SORT, "-o"]
+    arguments = ["sort", tmp_path / "recording.bin", "-p", tmp_path / "rig.prm", *QUICK_SORT, "-o"]
     alone = run(*arguments, tmp_path / "alone")
     assert finish(launch(2, *arguments, tmp_path / "shared"))[0] == alone.stdout
     assert untimed_snapshot(tmp_path / "shared") == untimed_snapshot(tmp_path / "alone")

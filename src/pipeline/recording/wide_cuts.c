@@ -65,7 +65,7 @@ static bool fill_run(const struct cutter *cutter, struct preprocessor *preproces
     const int64_t start = start_for(preprocessor, first);
     const int64_t stop =
         smaller(first_push(preprocessor, end - 1) + cutter->samples, recording->frames);
-    preprocessor_restart(preprocessor);
+    TRY(preprocessor_seek(preprocessor, start, error));
     for (int64_t frame = start; frame < stop; frame += preprocessor->most_frames) {
         const int count = (int)smaller(preprocessor->most_frames, stop - frame);
         const void *frames = NULL;
