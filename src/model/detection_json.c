@@ -31,7 +31,7 @@ json_t *detection_pack(const struct model *model)
         "columns", detection->columns,                                                       //
         "channels", json_integers(detection->group.channels, count),                         //
         "positions", pack_positions(&detection->group.probe),                                //
-        "low", detection->filter.butterworth,                                                        //
+        "low", detection->filter.butterworth,                                                //
         "high", detection->filter.high,                                                      //
         "reference", REFERENCES[detection->filter.reference],                                //
         "mains", detection->mains[0],                                                        //

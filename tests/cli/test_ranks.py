@@ -67,8 +67,8 @@ def test_electrodes_give_the_result_of_one_process(launch, run, electrodes, tmp_
 def test_a_recording_gives_the_result_of_one_process(
     launch, run, simulate, tmp_path, groups, reference
 ):
-    """Of two stereotrodes, a rank filters only its own. The median ties the groups together, even where
-    only the first has hum. The export needs them all."""
+    """Of two stereotrodes, a rank filters only its own. The median ties the groups together, even
+    where only the first has hum. The export needs them all."""
     keys = {"kind": "recording", "groups": groups, "channels": 2, "duration": 4}
     made = simulate({f"simulate.{key}": value for key, value in keys.items()})
     frames = np.fromfile(made.path / "recording.bin", "<i2").reshape(-1, 2 * groups)

@@ -74,10 +74,11 @@ bool band_pass_design(const struct filter_settings *settings, double sample_rate
     const double low = settings->butterworth / sample_rate;
     const double high = upper_edge(settings, sample_rate);
     if (!(2 * low <= high))
-        return FAIL(error, SIEVE_BAD_SETTING,
-                    "filter.butterworth is %g Hz, but may be at most half of the band's upper edge, %g Hz; "
-                    "check filter.high and input.sample_rate",
-                    settings->butterworth, high * sample_rate);
+        return FAIL(
+            error, SIEVE_BAD_SETTING,
+            "filter.butterworth is %g Hz, but may be at most half of the band's upper edge, %g Hz; "
+            "check filter.high and input.sample_rate",
+            settings->butterworth, high * sample_rate);
     const int kept = (int)ceil(PERIODS / low);
     filter->delay = band_pass_delay(sample_rate);
     filter->length = kept + filter->delay;

@@ -29,7 +29,8 @@ static double complex response(const struct band_pass *filter, double frequency)
 static double zero_phase_gain(double hertz, double rate)
 {
     const double warped = tan(M_PI * hertz / rate);
-    const double low = tan(M_PI * BAND.butterworth / rate), high = tan(M_PI * fmin(BAND.high / rate, 0.45));
+    const double low = tan(M_PI * BAND.butterworth / rate),
+                 high = tan(M_PI * fmin(BAND.high / rate, 0.45));
     return 1 / (1 + pow(low / warped, 4)) / (1 + pow(warped / high, 4));
 }
 
@@ -68,7 +69,7 @@ static void half_the_power_passes_at_the_corner(void **state)
             for (int corner = 60; corner <= 1500; corner += corner / 2) {
                 AUTO(pool) pool = {0};
                 struct filter_settings band = {.low = corner, .high = high};
-                struct band_pass filter;
+                struct band_pass filter = {0};
                 sieve_error error;
                 assert_succeeds(band_pass_resolve(&band, *rate, &error) &&
                                     band_pass_design(&band, *rate, &filter, &pool, &error),
