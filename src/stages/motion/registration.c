@@ -167,9 +167,9 @@ static void score_best_tilts(float bands[BANDS][2 * RIGID_REACH + 1], int tilt_r
         const int edge = abs(tilt);
         float sums[SHIFTS] = {0};
         for (int band = 0; band < BANDS; band++) {
-            const float *own = bands[band] + tilt * (2 * band + 1 - BANDS) / BANDS;
+            const int offset = tilt * (2 * band + 1 - BANDS) / BANDS;
             for (int i = edge; i < SHIFTS - edge; i++)
-                sums[i] += own[i];
+                sums[i] += bands[band][i + offset];
         }
         for (int i = edge; i < SHIFTS - edge; i++) {
             const float score = sums[i] - TILT_PRICE * (float)edge;

@@ -10,6 +10,7 @@ unit_tests += {
 link_cuda_folder = ['ln', '-sfn', meson.project_build_root() / 'cuda']
 run_command(link_cuda_folder, meson.current_build_dir() / 'cuda', check: true)
 
+# Most of this test's time goes into its own references, so only the library is sanitized.
 test_operations = executable(
   'test_operations',
   'test_operations.c',
@@ -23,6 +24,7 @@ test_operations = executable(
   'reference.c',
   'trial.c',
   dependencies: [core_dependency, cmocka],
+  c_args: get_option('b_sanitize') == 'none' ? [] : '-fno-sanitize=all',
   override_options: some_optimization,
 )
 test('operations', test_operations, timeout: 300)
