@@ -7,7 +7,7 @@
 #include "memory.cuh"
 
 extern "C" {
-#include "compute/backend.h"
+#include "compute/probe_backend.h"
 }
 
 /* A stage of the ring through which bulk data travels. */
@@ -112,6 +112,11 @@ inline void select_card(const em_job *target)
     select_card(target->points);
 }
 
+inline void select_card(const probe_batch *target)
+{
+    select_card(target->device);
+}
+
 inline GpuArray &array_of(const device_array *array)
 {
     return *static_cast<GpuArray *>(array->data);
@@ -152,3 +157,4 @@ void register_seeding(Gpu &gpu);
 void register_lloyd(Gpu &gpu);
 void register_mixture(Gpu &gpu);
 void register_neighbours(Gpu &gpu);
+void register_probe(Gpu &gpu);

@@ -67,6 +67,10 @@ foreach source : files(
   'module.cu',
   'neighbours.cu',
   'partials.cu',
+  'probe_batch.cu',
+  'probe_match.cu',
+  'probe_peaks.cu',
+  'probe_preprocess.cu',
   'seeding.cu',
   'transfer.cu',
 )

@@ -26,12 +26,15 @@ template <typename Command> struct Team {
      * its commands every worker calls serve(command, its own number from 0). */
     template <typename Lead, typename Serve> __device__ void run(Lead lead, Serve serve)
     {
+        if (threadIdx.x > 0 && threadIdx.x < TEAM_LEADER_THREADS)
+            asm volatile(
+                "exit;"); /* a `return` might wait for the leader, and hold up the barrier */
         if (threadIdx.x == 0) {
             finished = false;
             lead();
             finished = true;
             meet();
-        } else if (threadIdx.x >= TEAM_LEADER_THREADS) {
+        } else {
             for (meet(); !finished; meet()) {
                 serve(command, int(threadIdx.x) - TEAM_LEADER_THREADS);
                 meet();

@@ -24,11 +24,9 @@ rows rows_of_host(const matrix &values);
 /* Queues a copy of the rows to the card, each padded to whole quads. */
 void upload_padded(Gpu &gpu, const matrix &values, void *card);
 
-/* Queues a copy of a plain array, and returns its place in `buffer`. */
-template <typename Value>
-Value *upload_values(Gpu &gpu, const Value *host, int64_t count, DeviceBuffer &buffer)
+/* Queues a copy of a plain array. */
+template <typename Value> Value *upload_to(Gpu &gpu, const Value *host, int64_t count, Value *card)
 {
-    Value *card = buffer.reserve<Value>(count);
     upload(
         gpu, count, sizeof(Value),
         [=](span part, void *pinned) {
@@ -38,6 +36,13 @@ Value *upload_values(Gpu &gpu, const Value *host, int64_t count, DeviceBuffer &b
             gpu.copy_in(card + part.first, pinned, part.count * sizeof(Value));
         });
     return card;
+}
+
+/* The same, and returns its place in `buffer`. */
+template <typename Value>
+Value *upload_values(Gpu &gpu, const Value *host, int64_t count, DeviceBuffer &buffer)
+{
+    return upload_to(gpu, host, count, buffer.reserve<Value>(count));
 }
 
 /* Room for rows of this shape and type, filled with zeros. */

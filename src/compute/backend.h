@@ -12,7 +12,7 @@
 #include "compute/feature_operations.h"
 
 /* Raised with every change to the tables: a module of another version is not loaded. */
-enum { BACKEND_VERSION = 5 };
+enum { BACKEND_VERSION = 6 };
 
 struct memory_operations {
     bool (*upload)(struct device *device, const struct rows *rows, struct device_array *array,
@@ -26,6 +26,7 @@ struct device {
     const struct memory_operations *memory;
     const struct feature_operations *features;
     const struct cluster_operations *cluster;
+    const struct probe_operations *probe; /* see probe_backend.h */
 
     enum precision precision;
     int threads;    /* on the host */

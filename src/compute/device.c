@@ -27,21 +27,31 @@ static double cpu_seconds(const struct job_cost *cost)
            (CORE_MULTIPLY_ADDS_A_SECOND * omp_get_num_procs());
 }
 
+static double least_gpu_seconds(const struct job_cost *cost)
+{
+    return cost->gpu_latency + cost->bytes / GPU_BYTES_A_SECOND;
+}
+
 /* On a card that is open. A consumer card is up to 64 times slower in double precision. */
 static double gpu_seconds(const struct job_cost *cost, const struct device *gpu)
 {
-    double seconds = cost->bytes / GPU_BYTES_A_SECOND;
+    double seconds = least_gpu_seconds(cost);
     for (int precision = PRECISION_SINGLE; precision <= PRECISION_DOUBLE; precision++)
         seconds += cost->multiply_adds[precision] / (GPU_EFFICIENCY * gpu->speeds[precision]);
     return seconds;
 }
 
 /* Only an open card tells its speed, so it is opened only if the fastest one would be worth it. */
+bool device_would_start_gpu(const struct compute_settings *settings, const struct job_cost *cost)
+{
+    return settings->device == DEVICE_GPU ||
+           (settings->device == DEVICE_AUTO &&
+            cpu_seconds(cost) >= GPU_START_SECONDS + least_gpu_seconds(cost));
+}
+
 static bool open_gpu_if_faster(const struct compute_settings *settings, const struct job_cost *cost,
                                const sieve_observer *observer, struct open_device *opened)
 {
-    if (cpu_seconds(cost) < GPU_START_SECONDS + cost->bytes / GPU_BYTES_A_SECOND)
-        return false;
     sieve_error cause;
     const enum gpu_status status = gpus_open(settings, cost, opened, &cause);
     if (status == GPU_UNUSABLE || (status == GPU_ABSENT && settings->gpus.count > 0))
@@ -72,7 +82,8 @@ bool device_open(const struct compute_settings *settings, const struct job_cost 
 
     if (settings->device == DEVICE_GPU)
         return gpus_open(settings, cost, opened, error) == GPU_OPENED;
-    if (settings->device == DEVICE_AUTO && open_gpu_if_faster(settings, cost, observer, opened))
+    if (device_would_start_gpu(settings, cost) &&
+        open_gpu_if_faster(settings, cost, observer, opened))
         return true;
     return cpu_open(kernels, compute_threads(settings), &opened->device, error);
 }

@@ -13,12 +13,16 @@ struct open_device {
 struct job_cost {
     double multiply_adds[2]; /* by precision */
     double bytes;            /* that would go to a GPU, or come back */
+    double gpu_latency;      /* the seconds that a GPU needs for it, however small it is */
 };
 
 /* `cost` and `observer` may be NULL. The observer hears why a card was passed over. Repeatable sums
  * need a blas_hold around whatever the device then does. */
 bool device_open(const struct compute_settings *settings, const struct job_cost *cost,
                  const sieve_observer *observer, struct open_device *opened, sieve_error *error);
+
+/* Whether device_open would start a card for this job, if there is one. */
+bool device_would_start_gpu(const struct compute_settings *settings, const struct job_cost *cost);
 
 /* Opens the CPU, whatever compute.device says. */
 bool device_open_cpu(const struct compute_settings *settings, struct open_device *opened,

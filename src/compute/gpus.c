@@ -163,11 +163,12 @@ static bool open_and_close(void *settings, sieve_error *error)
     return gpus_open(settings, &(struct job_cost){0}, &opened, error) == GPU_OPENED;
 }
 
-void gpus_start_early(const struct compute_settings *settings, struct gpu_start *start)
+void gpus_start_early(const struct compute_settings *settings, const struct job_cost *cost,
+                      struct gpu_start *start)
 {
     sieve_error ignored;
     start->settings = *settings;
-    if (settings->device == DEVICE_GPU && address_limit_threads() == INT_MAX)
+    if (device_would_start_gpu(settings, cost) && address_limit_threads() == INT_MAX)
         task_start(&start->task, open_and_close, &start->settings, TASK_BACKGROUND, &ignored);
 }
 

@@ -16,11 +16,12 @@ enum gpu_status gpus_open(const struct compute_settings *settings, const struct 
 enum gpu_status gpus_open_one(const struct compute_settings *settings, struct open_device *opened,
                               sieve_error *error);
 
-/* A GPU takes half a second to start. Where compute.device demands one, this starts it beside the
- * reading of the input. A failure is left for device_open to report. */
+/* A GPU takes half a second to start. Where the job will take one, this starts it beside the
+ * work that comes first. A failure is left for device_open to report. */
 struct gpu_start {
     struct compute_settings settings;
     struct task task;
 };
-void gpus_start_early(const struct compute_settings *settings, struct gpu_start *start);
+void gpus_start_early(const struct compute_settings *settings, const struct job_cost *cost,
+                      struct gpu_start *start);
 void gpu_start_free(struct gpu_start *start);

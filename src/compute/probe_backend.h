@@ -4,40 +4,10 @@
  * either side, so the results do not depend on which blocks are done together or in what order. */
 #pragma once
 
-#include "types/probe_spikes.h"
+#include "compute/backend.h"
+#include "compute/probe/plan.h"
 
-enum { PROBE_BLOCK_FRAMES = 4096 };
-
-/* The band-pass filter of each channel, with its sampling delay undone. */
-struct channel_filters {
-    int length, delay; /* as in struct band_pass */
-    const float *taps; /* channels x length */
-};
-
-/* Channel c's sample i is at values[c * pitch + i]. Sample 0 is the block's first, and the margins
- * lie before it and after the last. Channel -1 is all zeros. */
-struct trace_view {
-    float *values;
-    int64_t pitch;
-};
-
-static inline int probe_margin(const struct probe_model *model)
-{
-    return 3 * model->detection.samples;
-}
-
-/* The frames that a block is filtered from, and how many of them lie before its first. */
-static inline int probe_frames_read(const struct probe_model *model,
-                                    const struct channel_filters *filters)
-{
-    return PROBE_BLOCK_FRAMES + 2 * probe_margin(model) + filters->length - 1;
-}
-
-static inline int probe_frames_before(const struct probe_model *model,
-                                      const struct channel_filters *filters)
-{
-    return probe_margin(model) + filters->length - 1 - filters->delay;
-}
+struct compute_settings;
 
 struct frame_span {
     int first, end;
@@ -48,52 +18,74 @@ struct frame_spans {
     const struct frame_span *spans;
 };
 
-/* One block's traces and the memory to work on them. It serves one thread at a time. */
-struct probe_block;
-
 /* Which snippets are wanted. A block gives those whose share exceeds its rank. */
 struct snippet_request {
-    float rank;
     float unmatched_share;
     const float *template_shares;
 };
 
-/* Lists belong to the block and hold until its next operation of that kind. They are in order of
- * time, and their frames count from the block's first. */
+/* What is done with every block of a pass, once it is filtered, referenced and whitened. */
+struct probe_pass {
+    const struct probe_plan *plan;
+    const struct compute_settings *compute;
+    bool matches;                          /* whether it is explained by the model's templates */
+    const struct snippet_request *request; /* or NULL for no snippets */
+};
+
+struct block_input {
+    /* probe_frames_read packed rows of all the recording's columns, in int16 or float32. What is
+     * not a number is taken as 0 once it is filtered. */
+    struct rows frames;
+    const float *shifts; /* of the tissue at each template, if the pass matches */
+    float rank;
+};
+
+/* The lists are in order of time, and their frames count from the block's first. */
+struct block_findings {
+    int64_t first;
+    float rank;
+    int slot; /* in its batch */
+
+    struct frame_spans blanked; /* as artefacts */
+    int spike_count, snippet_count;
+    const struct matched_spike *spikes;
+    const struct snippet *snippets; /* the matched spikes, and the peaks that they leave */
+};
+
+/* A spike's share of its unit's mean waveform. */
+struct waveform_term {
+    int32_t slot, frame, site, unit;
+    float weight;
+};
+
+struct waveform_sums {
+    int64_t units;
+    float *values; /* units x sites.width x samples */
+};
+
+/* Some blocks that are worked on together, and the memory for it. It serves one thread at a time.
+ * A back end's own state begins with this. */
+struct probe_batch {
+    struct device *device;
+    int capacity; /* in blocks */
+};
+
 struct probe_operations {
-    /* The model and the filters must outlive the block, and stay as they are. */
-    bool (*open)(const struct probe_model *model, const struct channel_filters *filters,
-                 const struct compute_settings *compute, struct probe_block **block,
+    /* The batch holds up to `most` blocks, or fewer if the device's memory is short. The pass must
+     * outlive it, and a device has one batch at a time. */
+    bool (*open)(struct device *device, const struct probe_pass *pass, int most,
+                 struct probe_batch **batch, sieve_error *error);
+    void (*close)(struct probe_batch *batch);
+
+    /* Gives a slot its next block. The input is not needed after the call. */
+    bool (*load)(struct probe_batch *batch, int slot, const struct block_input *input,
                  sieve_error *error);
-    void (*close)(struct probe_block *block);
 
-    /* Filters probe_frames_read packed rows of all the recording's columns, in int16 or float32,
-     * and takes each set's median off its channels. What is not a number becomes 0. */
-    struct trace_view (*filter)(struct probe_block *block, const struct rows *frames);
+    /* Fills the lists of the first `count` slots. They hold until the next `load`. */
+    bool (*run)(struct probe_batch *batch, int count, struct block_findings *findings,
+                sieve_error *error);
 
-    /* Whitens the filtered traces, and blanks artefacts. Lists what was blanked. */
-    struct trace_view (*whiten)(struct probe_block *block, struct frame_spans *blanked);
-
-    /* Explains the whitened traces by templates, each at its own shift of the tissue, and leaves
-     * the residual in their place. Returns the count of spikes. */
-    int (*match)(struct probe_block *block, const float *shifts,
-                 const struct matched_spike **spikes);
-
-    /* Cuts out the spikes that were matched since `whiten`, if any, and the peaks that are left.
-     * Returns the count of snippets. */
-    int (*extract)(struct probe_block *block, const struct snippet_request *request,
-                   const struct snippet **snippets);
+    /* Adds windows of the slots' filtered traces to the sums, in the order of the terms. */
+    bool (*add_waveforms)(struct probe_batch *batch, const struct waveform_term *terms,
+                          int64_t count, const struct waveform_sums *sums, sieve_error *error);
 };
-
-extern const struct probe_operations cpu_probe_operations;
-
-/* The CPU's blocks may have another shape, as a stream's short ones do. Their frames and both
- * margins add up to a multiple of 32, and to 128 or more. Peaks are fitted up to a window from
- * either end. Its `match` also takes NULL for the shifts that the block had last. */
-struct probe_block_shape {
-    int frames, margin;
-};
-
-bool cpu_probe_open(const struct probe_model *model, const struct channel_filters *filters,
-                    const struct compute_settings *compute, struct probe_block_shape shape,
-                    struct probe_block **opened, sieve_error *error);

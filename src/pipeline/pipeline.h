@@ -13,7 +13,7 @@
  * their features stay there from the fit to the labelling. */
 #pragma once
 
-#include "compute/device.h"
+#include "compute/trace_devices.h"
 #include "pipeline/result.h"
 #include "types/recording.h"
 
@@ -58,6 +58,7 @@ struct pipeline {
 
     struct compute_settings compute; /* as it was before the device was chosen */
     struct open_device opened;
+    struct trace_devices trace_devices; /* for the passes over a recording */
     struct device_array rows, features;
     bool fitted;
     bool many_sites; /* whether a recording is sorted as a dense probe */

@@ -13,6 +13,7 @@ void pipeline_free(struct pipeline *pipeline)
     device_array_free(&pipeline->features);
     device_array_free(&pipeline->rows);
     open_device_free(&pipeline->opened);
+    trace_devices_free(&pipeline->trace_devices);
 }
 
 void pipeline_end_stage(const struct pipeline *pipeline, enum stage stage, double began)

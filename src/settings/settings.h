@@ -2,6 +2,7 @@
  * settings_table.c gives every field its key, default, range and help. */
 #pragma once
 
+#include "settings/filter.h"
 #include "types/polarity.h"
 #include "types/rows.h"
 
@@ -98,16 +99,6 @@ struct output_settings {
     const char *dir;
     unsigned export;                                        /* a bit for each export_format */
     const char *start_time, *subject, *species, *sex, *age; /* for NWB */
-};
-
-enum reference { REFERENCE_NONE, REFERENCE_MEDIAN };
-enum { FILTER_LOWEST_EDGE = 50 };
-
-struct filter_settings {
-    double low;         /* where half the power passes; or 0, as in every model, to leave that to */
-    double butterworth; /* the frequency of the section that the high-pass is made from */
-    double high;
-    enum reference reference;
 };
 
 struct detect_settings {

@@ -25,6 +25,13 @@ HOST_OR_DEVICE static inline int64_t larger(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+#ifndef __cplusplus /* where it is constexpr */
+static inline int64_t divide_up(int64_t count, int64_t step)
+{
+    return (count + step - 1) / step;
+}
+#endif
+
 static inline size_t precision_size(enum precision precision)
 {
     return precision == PRECISION_DOUBLE ? sizeof(double) : sizeof(float);

@@ -2,8 +2,10 @@
  * them, and each unit's template. docs/method/probes.md describes the method. */
 #pragma once
 
-#include "settings/settings.h"
+#include "settings/filter.h"
 #include "types/motion.h"
+#include "types/polarity.h"
+#include "types/rows.h"
 #include "types/sites.h"
 
 enum {
@@ -103,7 +105,8 @@ static inline float template_bank_shift(const struct template_bank *bank, int kn
 }
 
 /* Where a shift lies among the knots: from 0 to knots - 1. */
-static inline float template_bank_place(const struct template_bank *bank, float shift)
+HOST_OR_DEVICE static inline float template_bank_place(const struct template_bank *bank,
+                                                       float shift)
 {
     const float place = (shift - bank->first_shift) / bank->knot_spacing;
     return place > (float)(bank->knots - 1) ? (float)(bank->knots - 1) : place > 0 ? place : 0;
@@ -115,16 +118,17 @@ static inline float *template_temporal_basis(const struct probe_model *model,
     return bank->temporal_basis + template_id * TEMPLATE_RANK * model->detection.samples;
 }
 
-static inline float *template_footprint(const struct probe_model *model,
-                                        const struct template_bank *bank, int64_t template_id,
-                                        int knot)
+HOST_OR_DEVICE static inline float *template_footprint(const struct probe_model *model,
+                                                       const struct template_bank *bank,
+                                                       int64_t template_id, int knot)
 {
     return bank->footprints +
            (template_id * bank->knots + knot) * model->preprocessing.sites.width * TEMPLATE_RANK;
 }
 
 /* The site of a template when the tissue is at rest. */
-static inline int template_site(const struct template_bank *bank, int64_t template_id)
+HOST_OR_DEVICE static inline int template_site(const struct template_bank *bank,
+                                               int64_t template_id)
 {
     return bank->sites[template_id * bank->knots + lrintf(template_bank_place(bank, 0))];
 }

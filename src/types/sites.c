@@ -7,9 +7,6 @@
 static const double CORE_RADIUS = 75, OUTER_RADIUS = 180;
 enum { USUAL_WIDTH = 32 };
 
-/* A position's floor is at least this share of the largest amplitude. */
-static const double FLOOR_SHARE = 0.2;
-
 int sites_around(const struct sites *sites, struct point point, double radius, int most,
                  int32_t *channels)
 {
@@ -45,28 +42,6 @@ int sites_within(const struct sites *sites, int site, double radius)
            point_distance(sites->positions[channels[count]], sites->positions[site]) <= radius)
         count++;
     return count;
-}
-
-float sites_locate(const struct sites *sites, int site, const float *energies, float floor,
-                   struct point *position)
-{
-    float largest = 0, total = 0, x = 0, y = 0, energy = 0;
-    for (int slot = 0; slot < sites->width; slot++)
-        largest = energies[slot] > largest ? energies[slot] : largest;
-    floor = fmaxf(floor, (float)FLOOR_SHARE * sqrtf(largest));
-    for (int slot = 0; slot < sites->width; slot++) {
-        const int channel = sites_channels(sites, site)[slot];
-        const float weight = sqrtf(energies[slot]) - floor;
-        if (channel < 0 || !(weight > 0))
-            continue;
-        total += weight;
-        x += weight * sites->positions[channel].x;
-        y += weight * sites->positions[channel].y;
-        energy += weight * (weight + 2 * floor);
-    }
-    if (total > 0)
-        *position = (struct point){x / total, y / total};
-    return sqrtf(energy);
 }
 
 bool sites_connect(struct sites *sites, struct pool *pool, sieve_error *error)

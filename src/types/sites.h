@@ -2,6 +2,7 @@
  * nearest to it, so the sites overlap, and a spike is described on the site of its peak. */
 #pragma once
 
+#include "base/host_or_device.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -32,19 +33,13 @@ int sites_around(const struct sites *sites, struct point point, double radius, i
 /* How many of a site's channels lie within `radius` of its first. */
 int sites_within(const struct sites *sites, int site, double radius);
 
-/* Places a spike that has these energies on a site's channels, at the centre of what their
- * amplitudes have above a floor. Returns the spike's length above it. If that is 0, the position is
- * left as it was. */
-float sites_locate(const struct sites *sites, int site, const float *energies, float floor,
-                   struct point *position);
-
-static inline const int32_t *sites_channels(const struct sites *sites, int site)
+HOST_OR_DEVICE static inline const int32_t *sites_channels(const struct sites *sites, int site)
 {
     return sites->neighbours + (int64_t)site * sites->width;
 }
 
 /* A channel's place in a site's list, or -1. */
-static inline int sites_slot(const struct sites *sites, int site, int channel)
+HOST_OR_DEVICE static inline int sites_slot(const struct sites *sites, int site, int channel)
 {
     for (int slot = 0; slot < sites->width; slot++)
         if (sites_channels(sites, site)[slot] == channel)
@@ -52,7 +47,33 @@ static inline int sites_slot(const struct sites *sites, int site, int channel)
     return -1;
 }
 
-static inline float point_distance(struct point a, struct point b)
+HOST_OR_DEVICE static inline float point_distance(struct point a, struct point b)
 {
     return sqrtf((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
+}
+
+/* Places a spike that has these energies on a site's channels, at the centre of what their
+ * amplitudes have above a floor, which is at least a fifth of the largest. Returns the spike's
+ * length above it. If that is 0, the position is left as it was. */
+HOST_OR_DEVICE static inline float sites_locate(const struct sites *sites, int site,
+                                                const float *energies, float floor,
+                                                struct point *position)
+{
+    float largest = 0, total = 0, x = 0, y = 0, energy = 0;
+    for (int slot = 0; slot < sites->width; slot++)
+        largest = energies[slot] > largest ? energies[slot] : largest;
+    floor = fmaxf(floor, 0.2F * sqrtf(largest));
+    for (int slot = 0; slot < sites->width; slot++) {
+        const int channel = sites_channels(sites, site)[slot];
+        const float weight = sqrtf(energies[slot]) - floor;
+        if (channel < 0 || !(weight > 0))
+            continue;
+        total += weight;
+        x += weight * sites->positions[channel].x;
+        y += weight * sites->positions[channel].y;
+        energy += weight * (weight + 2 * floor);
+    }
+    if (total > 0)
+        *position = (struct point){x / total, y / total};
+    return sqrtf(energy);
 }

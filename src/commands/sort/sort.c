@@ -123,7 +123,7 @@ static sieve_result *sort(struct run *run, bool replace, const sieve_observer *o
     HOLD_BLAS;
     AUTO(gpu_start) gpu = {0};
     if (!run->settings.input.model)
-        gpus_start_early(&run->settings.compute, &gpu);
+        gpus_start_early(&run->settings.compute, &(struct job_cost){0}, &gpu);
     AUTO(directory) folder = {0};
     const bool writes = !run->array || run->settings.output.dir || run->settings.output.export;
     if (!sort_and_publish(run, replace, writes ? &folder : NULL, observer, error))

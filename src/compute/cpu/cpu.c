@@ -1,5 +1,7 @@
 #include "compute/cpu/cpu.h"
 
+#include "compute/cpu/probe/probe.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,6 +89,7 @@ bool cpu_open(const struct kernels *kernels, int threads, struct device **device
     *cpu = (struct cpu_device){.device = {.memory = &memory,
                                           .features = &features,
                                           .cluster = &cluster,
+                                          .probe = &cpu_probe_operations,
                                           .precision = kernels->precision,
                                           .threads = threads,
                                           .preprocess = &cpu_preprocess_operations},

@@ -131,11 +131,6 @@ struct kernels {
 /* NULL if this processor lacks the instructions that the settings ask for. */
 const struct kernels *kernels_choose(const struct compute_settings *settings);
 
-static inline int64_t divide_up(int64_t count, int64_t step)
-{
-    return (count + step - 1) / step;
-}
-
 static inline int64_t round_up(int64_t count, int64_t step)
 {
     return divide_up(count, step) * step;

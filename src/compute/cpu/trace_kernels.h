@@ -3,24 +3,9 @@
  * multiples of WINDOW_STEP. */
 #pragma once
 
-#include "compute/probe_backend.h"
+#include "compute/probe/block.h"
 
-enum { TRACE_STEP = 32, SCORE_LAGS = 32, MIXED_ROWS = 4 };
-
-/* Some of the channels, from one sample on. */
-struct trace_rows {
-    float *values; /* channel 0 at that sample */
-    int64_t pitch;
-    const int32_t *channels;
-    int count;
-};
-
-/* A template at one shift and phase. */
-struct waveform_factors {
-    const float *footprint;      /* rows.count x TEMPLATE_RANK */
-    const float *temporal_basis; /* TEMPLATE_RANK x samples */
-    int samples;
-};
+enum { TRACE_STEP = 32, MIXED_ROWS = 4 };
 
 struct trace_kernels {
     /* Row i of `to` gets column to.channels[i] of the frames. Any count of frames will do. */

@@ -1,5 +1,6 @@
 #include "pipeline/online/live_probe.h"
 
+#include "compute/cpu/probe/probe.h"
 #include "compute/device.h"
 #include "stages/motion/knots.h"
 #include "stages/preprocess/channel_filters.h"
@@ -115,10 +116,11 @@ bool live_probe_open(const struct probe_model *model, struct live_probe *probe, 
         (struct probe_watch){probe->name, probe->observer, &probe->model,
                              PROBE_STEP_HOPS * probe->hop / model->preprocessing.sample_rate,
                              .may_slip = probe->settings->stream.source == SOURCE_STDIN};
-    TRY(probe_watch_start(&probe->watch, &probe->pool, error));
+    TRY(probe_watch_start(&probe->watch, &probe->pool, error) &&
+        probe_plan_make(&probe->model, &probe->filters, probe->shape, &probe->plan, &probe->pool, error));
     for (int i = 0; i < probe->worker_count; i++)
-        TRY(cpu_probe_open(&probe->model, &probe->filters, &probe->settings->compute, probe->shape,
-                           &probe->workers[i].block, error));
+        TRY(cpu_probe_open(&probe->plan, &probe->settings->compute, &probe->workers[i].block,
+                           error));
     return thread_pool_start(&probe->threads, probe->worker_count, error);
 }
 
@@ -126,7 +128,7 @@ void live_probe_free(struct live_probe *probe)
 {
     thread_pool_free(&probe->threads);
     for (int i = 0; i < probe->worker_count; i++)
-        cpu_probe_operations.close(probe->workers[i].block);
+        cpu_probe_close(probe->workers[i].block);
     pool_free(&probe->pool);
 }
 
@@ -173,16 +175,15 @@ static void match_hop(const struct live_probe *probe, struct probe_block *block,
                       const struct rows *frames, int64_t offset, const float *shifts,
                       struct hop_findings *found)
 {
-    const struct probe_operations *operations = &cpu_probe_operations;
     struct rows own = *frames;
     own.data = (const char *)frames->data + (offset * probe->hop - probe->before) * own.row_stride -
                probe->watch.conversion.slip * own.sample_stride;
     own.count = probe->before + probe->hop + probe->after;
-    const struct trace_view filtered = operations->filter(block, &own);
+    const struct trace_view filtered = cpu_probe_filter(block, &own);
     found->noise = measure_noise(probe, filtered);
-    const struct trace_view residual = operations->whiten(block, &(struct frame_spans){0});
+    const struct trace_view residual = cpu_probe_whiten(block, &(struct frame_spans){0});
     const struct matched_spike *spikes = NULL;
-    const int count = operations->match(block, shifts, &spikes);
+    const int count = cpu_probe_match(block, shifts, &spikes);
     const int first = probe->shape.frames - probe->hop;
     found->count = found->waveform_count = 0;
     for (int i = 0; i < count && found->count < probe->model.bank.count; i++)

@@ -21,6 +21,7 @@ struct live_probe {
     struct probe_model model; /* with knots for the motion that may come */
     struct channel_filters filters;
     struct probe_block_shape shape;
+    struct probe_plan plan;
     int hop;           /* frames */
     int before, after; /* the frames that are needed before a hop's first, and after its last */
 

@@ -15,7 +15,13 @@ struct application {
     double duration;
     int64_t *latest; /* each template's last frame, plus 1 */
     double *weights; /* of the spikes in each unit's mean waveform */
+    struct scan_means means;
 };
+
+static void application_free(struct application *application)
+{
+    dynamic_array_free(&application->means.terms);
+}
 
 void probe_sorting_free(struct probe_sorting *sorting)
 {
@@ -29,26 +35,18 @@ void probe_sorting_free(struct probe_sorting *sorting)
     pool_free(&sorting->pool);
 }
 
-static void add_waveform(const struct application *application,
-                         const struct block_findings *findings, int64_t frame, int64_t unit)
+static bool add_to_mean(struct application *application, const struct block_findings *findings,
+                        int64_t frame, int32_t unit, sieve_error *error)
 {
     const struct probe_model *model = application->model;
-    const struct sites *sites = &model->preprocessing.sites;
-    const int64_t samples = model->detection.samples;
     const int template_id = probe_unit_template(model, unit);
-    const int32_t *channels = sites_channels(sites, template_site(&model->bank, template_id));
     const double seconds = (double)findings->first / model->preprocessing.sample_rate;
     const float shift = motion_shift(&model->motion, seconds, model->bank.positions[template_id].y);
-    const float weight = 1 / (1 + powf(shift / BLURRING_SHIFT, 4));
-    float *restrict sums = application->sorting->waveforms + unit * samples * sites->width;
-    for (int slot = 0; slot < sites->width; slot++) {
-        const float *values = findings->filtered.values +
-                              channels[slot] * findings->filtered.pitch + frame -
-                              model->detection.before;
-        for (int t = 0; t < samples; t++)
-            sums[slot * samples + t] += weight * values[t];
-    }
-    application->weights[unit] += weight;
+    const struct waveform_term term = {findings->slot, (int32_t)frame,
+                                       template_site(&model->bank, template_id), unit,
+                                       1 / (1 + powf(shift / BLURRING_SHIFT, 4))};
+    application->weights[unit] += term.weight;
+    return dynamic_array_append(&application->means.terms, &term, sizeof term, error);
 }
 
 static int32_t choose_label(const struct application *application,
@@ -118,7 +116,7 @@ static bool keep_artefacts(const struct application *application,
 
 static bool keep_spikes(void *context, const struct block_findings *findings, sieve_error *error)
 {
-    const struct application *application = context;
+    struct application *application = context;
     const struct probe_model *model = application->model;
     TRY(keep_artefacts(application, findings, error));
     for (const struct matched_spike *spike = findings->spikes;
@@ -136,7 +134,7 @@ static bool keep_spikes(void *context, const struct block_findings *findings, si
         const double spikes =
             findings->rank * model->bank.rates[spike->template_id] * application->duration;
         if (label > 0 && (spikes < SPIKES_A_MEAN || application->weights[label - 1] == 0))
-            add_waveform(application, findings, spike->frame, label - 1);
+            TRY(add_to_mean(application, findings, spike->frame, label - 1, error));
     }
     return true;
 }
@@ -147,13 +145,15 @@ bool probe_apply(const struct probe_job *job, const struct probe_model *model,
     const int64_t units = probe_unit_count(model);
     const int64_t values = (int64_t)model->preprocessing.sites.width * model->detection.samples;
     AUTO(pool) pool = {0};
-    struct application application = {model, sorting, scan_duration(job->recording),
-                                      TAKE(&pool, int64_t, units), TAKE(&pool, double, units)};
+    AUTO(application) application = {model, sorting, scan_duration(job->recording),
+                                     TAKE(&pool, int64_t, units),
+                                     .weights = TAKE(&pool, double, units)};
     sorting->motion = model->motion;
     sorting->expected = TAKE(&sorting->pool, double, units);
     sorting->waveforms = TAKE(&sorting->pool, float, (units * values));
-    const struct scan scan = {"matching", 1,           model,       &sorting->motion,
-                              NULL,       keep_spikes, &application};
+    application.means.sums = (struct waveform_sums){units, sorting->waveforms};
+    const struct scan scan = {"matching", 1,           model,        &sorting->motion,
+                              NULL,       keep_spikes, &application, &application.means};
     TRY(pool_check(&pool, error) && pool_check(&sorting->pool, error) &&
         scan_run(job, &scan, error));
     for (int64_t i = 0; i < units * values; i++)

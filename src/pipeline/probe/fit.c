@@ -109,7 +109,7 @@ static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_e
                               NULL,
                               &request,
                               gather,
-                              &gathering};
+                              .context = &gathering};
     return scan_run(fitting->job, &scan, error) &&
            tracking_register(fitting->job, model, &gathering.located, &model->motion,
                              &fitting->moves, pool, error) &&
@@ -131,8 +131,8 @@ static bool learn_from_matches(struct fitting *fitting, const struct relearning 
     for (int template_id = 0; template_id < model->bank.count; template_id++)
         shares[template_id] = share_of(fitting, round->snippets / model->bank.rates[template_id]);
     const struct snippet_request request = {.unmatched_share = 1, .template_shares = shares};
-    const struct scan scan = {round->matching, share,  model,     &model->motion,
-                              &request,        gather, &gathering};
+    const struct scan scan = {round->matching,      share, model, &model->motion, &request, gather,
+                              .context = &gathering};
     if (fitting->moves)
         TRY(refinement_start(&model->motion, &gathering.refinement, &gathering.pool, error));
     TRY(scan_run(fitting->job, &scan, error));

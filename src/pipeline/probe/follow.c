@@ -41,7 +41,8 @@ static bool try_motion(const struct probe_job *job, const struct probe_model *mo
     AUTO(pool) pool = {0};
     struct probe_model moved = *model;
     const float share = (float)(TRIAL_SECONDS / scan_valid_seconds(job->recording));
-    const struct scan scan = {"placing the units", share, &moved, motion, NULL, add_gains, gain};
+    const struct scan scan = {"placing the units", share,          &moved, motion, NULL,
+                              add_gains,           .context = gain};
     return knots_cover(model, motion, &moved.bank, &pool, error) && scan_run(job, &scan, error);
 }
 

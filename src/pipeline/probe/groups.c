@@ -1,7 +1,7 @@
 #include "pipeline/probe/groups.h"
 
 #include "compute/blas_hold.h"
-#include "compute/device.h"
+#include "compute/gpus.h"
 #include "pipeline/probe/calibrate.h"
 #include "pipeline/probe/describe.h"
 #include "pipeline/probe/duplicates.h"
@@ -14,11 +14,10 @@
  * then sorted better place by place than as one site, even if nothing moves. */
 enum { FEWEST_OF_A_SHANK = 8, SHORTEST_SHANK = 50 };
 
-static struct probe_job job_of(const struct pipeline *pipeline, int index,
-                               const sieve_observer *observer)
+static struct probe_job job_of(struct pipeline *pipeline, int index, const sieve_observer *observer)
 {
     return (struct probe_job){pipeline->recording, pipeline->groups[index].settings, observer,
-                              &cpu_probe_operations};
+                              &pipeline->trace_devices};
 }
 
 static bool is_shank(const struct channel_group *group)
@@ -32,7 +31,7 @@ static bool is_shank(const struct channel_group *group)
 }
 
 /* Small groups that cannot all be calibrated as probes are left to be sorted as single sites. */
-static bool find_shanks(const struct pipeline *pipeline, bool *found, sieve_error *error)
+static bool find_shanks(struct pipeline *pipeline, bool *found, sieve_error *error)
 {
     HOLD_BLAS;
     const struct recording *recording = pipeline->recording;
@@ -48,7 +47,7 @@ static bool find_shanks(const struct pipeline *pipeline, bool *found, sieve_erro
     return true;
 }
 
-bool probe_groups_wanted(const struct pipeline *pipeline, bool *wanted, sieve_error *error)
+bool probe_groups_wanted(struct pipeline *pipeline, bool *wanted, sieve_error *error)
 {
     const struct recording *recording = pipeline->recording;
     const struct sieve_settings *settings = pipeline->groups->settings;
@@ -84,7 +83,7 @@ static void report_motion(const struct probe_job *job, const struct motion *moti
                       job->recording->name, fmaxf(most, 0) - fminf(least, 0));
 }
 
-static bool fit_group(const struct pipeline *pipeline, int index, sieve_error *error)
+static bool fit_group(struct pipeline *pipeline, int index, sieve_error *error)
 {
     const struct probe_job job = job_of(pipeline, index, pipeline->observer);
     const struct channel_group *group = &pipeline->recording->groups[index];
@@ -154,7 +153,7 @@ static void report_misfit(const struct probe_job *job, const struct probe_model 
                       job->recording->name, found, large);
 }
 
-static bool apply_group(const struct pipeline *pipeline, int index, sieve_error *error)
+static bool apply_group(struct pipeline *pipeline, int index, sieve_error *error)
 {
     const struct probe_job job = job_of(pipeline, index, pipeline->observer);
     struct pipeline_group *group = &pipeline->groups[index];
@@ -181,20 +180,35 @@ static bool apply_group(const struct pipeline *pipeline, int index, sieve_error 
     return true;
 }
 
-typedef bool probe_step(const struct pipeline *pipeline, int index, sieve_error *error);
+typedef bool probe_step(struct pipeline *pipeline, int index, sieve_error *error);
+
+static bool record_device(struct pipeline *pipeline, const struct device *cpu,
+                          enum stage stage, sieve_result *result, sieve_error *error)
+{
+    const struct trace_devices *devices = &pipeline->trace_devices;
+    const struct device *device = devices->count > 0 ? devices->each->device : cpu;
+    result->on_gpu = result->stage_on_gpu[stage] = device->is_gpu;
+    result->processor = pool_print(&result->pool, "%s", device->name);
+    return pool_check(&result->pool, error);
+}
 
 /* One group keeps all the threads busy, so the groups take turns, and each shows its progress. */
-static bool for_each_group(const struct pipeline *pipeline, probe_step *step, sieve_error *error)
+static bool for_each_group(struct pipeline *pipeline, probe_step *step, enum stage stage,
+                           sieve_error *error)
 {
     HOLD_BLAS;
+    const struct compute_settings *compute = &pipeline->groups->settings->compute;
+    const struct job_cost cost = scan_cost(pipeline->recording);
     AUTO(open_device) cpu = {0}; /* which checks the settings that the kernels depend on */
-    TRY(device_open_cpu(&pipeline->groups->settings->compute, &cpu, error));
+    AUTO(gpu_start) gpu = {0};
+    TRY(device_open_cpu(compute, &cpu, error));
+    if (pipeline->trace_devices.count == 0)
+        gpus_start_early(compute, &cost, &gpu);
     const int count = pipeline->recording->group_count;
     for (int i = 0; i < count; i++) {
         const struct pipeline_group *group = &pipeline->groups[i];
-        group->result->processor = pool_print(&group->result->pool, "%s", cpu.device->name);
-        TRY(pool_check(&group->result->pool, error));
-        if (group->skipped || step(pipeline, i, error))
+        if ((group->skipped || step(pipeline, i, error)) &&
+            record_device(pipeline, cpu.device, stage, group->result, error))
             continue;
         if (count > 1)
             error_prefix(error, "group %d", group->number);
@@ -203,12 +217,12 @@ static bool for_each_group(const struct pipeline *pipeline, probe_step *step, si
     return true;
 }
 
-bool probe_groups_fit(const struct pipeline *pipeline, sieve_error *error)
+bool probe_groups_fit(struct pipeline *pipeline, sieve_error *error)
 {
-    return for_each_group(pipeline, fit_group, error);
+    return for_each_group(pipeline, fit_group, STAGE_CLUSTER, error);
 }
 
-bool probe_groups_apply(const struct pipeline *pipeline, sieve_error *error)
+bool probe_groups_apply(struct pipeline *pipeline, sieve_error *error)
 {
-    return for_each_group(pipeline, apply_group, error);
+    return for_each_group(pipeline, apply_group, STAGE_APPLY, error);
 }

@@ -4,7 +4,7 @@
 #include "pipeline/pipeline.h"
 
 /* Whether they are: if one is too large to be a single site, or is a shank with known positions. */
-bool probe_groups_wanted(const struct pipeline *pipeline, bool *wanted, sieve_error *error);
+bool probe_groups_wanted(struct pipeline *pipeline, bool *wanted, sieve_error *error);
 
-bool probe_groups_fit(const struct pipeline *pipeline, sieve_error *error);
-bool probe_groups_apply(const struct pipeline *pipeline, sieve_error *error);
+bool probe_groups_fit(struct pipeline *pipeline, sieve_error *error);
+bool probe_groups_apply(struct pipeline *pipeline, sieve_error *error);

@@ -2,7 +2,8 @@
 
 #include "base/observer.h"
 #include "base/parallel.h"
-#include "compute/device.h"
+#include "compute/cpu/probe/probe.h"
+#include "pipeline/probe/reader.h"
 
 enum { SAMPLE_BLOCKS = 16 };
 
@@ -15,6 +16,7 @@ enum { FLAT_FRAMES = 16 };
 /* What one block gives to the sample. */
 struct stretch {
     struct block_reader reader;
+    struct probe_block *traces;
     int64_t block;
     int start, count; /* in the sample */
     int32_t live[PROBE_BLOCK_FRAMES];
@@ -22,9 +24,9 @@ struct stretch {
 
 struct sampling {
     const struct probe_job *job;
-    const struct probe_model *model;
     bool whitened;
     struct trace_sample *sample;
+    struct probe_plan plan;
     int readers;
     struct stretch *stretches; /* one for each reader */
     struct pool pool;
@@ -33,18 +35,18 @@ struct sampling {
 static void sampling_free(struct sampling *sampling)
 {
     for (int i = 0; sampling->stretches && i < sampling->readers; i++)
-        block_reader_free(&sampling->stretches[i].reader);
+        cpu_probe_close(sampling->stretches[i].traces);
     pool_free(&sampling->pool);
 }
 
 /* Lists the block's samples that are filtered from recorded frames alone. */
 static int list_live(const struct block_reader *reader, int64_t block, int32_t *live)
 {
-    const struct probe_preprocessing *preprocessing = &reader->model->preprocessing;
-    const int before = probe_frames_before(reader->model, &reader->filters);
+    const struct probe_preprocessing *preprocessing = &reader->plan->model->preprocessing;
+    const int before = probe_frames_before(reader->plan->model, &reader->plan->filters);
     const int64_t frames =
-        smaller(PROBE_BLOCK_FRAMES, reader->job->recording->frames - block * PROBE_BLOCK_FRAMES);
-    const int ahead = reader->filters.delay + FLAT_FRAMES;
+        smaller(PROBE_BLOCK_FRAMES, reader->recording->frames - block * PROBE_BLOCK_FRAMES);
+    const int ahead = reader->plan->filters.delay + FLAT_FRAMES;
     int count = 0, flat = 0, clean = 0;
     for (int64_t i = 1; i < before + frames + ahead; i++) {
         const float *frame = reader->converted + i * preprocessing->columns;
@@ -55,7 +57,7 @@ static int list_live(const struct block_reader *reader, int64_t block, int32_t *
         }
         flat = moves ? 0 : flat + 1;
         clean = flat < FLAT_FRAMES ? clean + 1 : 0;
-        if (clean > reader->filters.length + FLAT_FRAMES && i - ahead >= before)
+        if (clean > reader->plan->filters.length + FLAT_FRAMES && i - ahead >= before)
             live[count++] = (int32_t)(i - ahead - before);
     }
     return count;
@@ -76,11 +78,11 @@ static int64_t spreading_stride(int64_t blocks)
     }
 }
 
-static bool open_reader(void *context, int64_t index, sieve_error *error)
+static bool open_traces(void *context, int64_t index, sieve_error *error)
 {
     const struct sampling *sampling = context;
-    return block_reader_open(sampling->job, sampling->model, &sampling->stretches[index].reader,
-                             error);
+    return cpu_probe_open(&sampling->plan, &sampling->job->settings->compute,
+                          &sampling->stretches[index].traces, error);
 }
 
 static bool read_stretch(void *context, int64_t index, sieve_error *error)
@@ -95,11 +97,10 @@ static bool read_stretch(void *context, int64_t index, sieve_error *error)
 
 static void filter_stretch(const struct sampling *sampling, const struct stretch *stretch)
 {
-    const struct block_reader *reader = &stretch->reader;
     struct frame_spans blanked;
-    struct trace_view traces = cpu_probe_operations.filter(reader->block, &reader->frames);
+    struct trace_view traces = cpu_probe_filter(stretch->traces, &stretch->reader.frames);
     if (sampling->whitened)
-        traces = cpu_probe_operations.whiten(reader->block, &blanked);
+        traces = cpu_probe_whiten(stretch->traces, &blanked);
     for (int channel = 0; channel < sampling->sample->channels; channel++) {
         float *row = trace_sample_row(sampling->sample, channel) + stretch->start;
         for (int i = 0; i < stretch->count; i++)
@@ -137,10 +138,15 @@ bool noise_sample_fill(const struct probe_job *job, const struct probe_model *mo
                        struct trace_sample *sample, sieve_error *error)
 {
     const int readers = (int)smaller(compute_threads(&job->settings->compute), MOST_READERS);
-    AUTO(sampling) sampling = {job, model, whitened, sample, .readers = readers};
+    AUTO(sampling) sampling = {job, whitened, sample, .readers = readers};
     sampling.stretches = TAKE(&sampling.pool, struct stretch, readers);
     TRY(pool_check(&sampling.pool, error) &&
-        parallel_for(readers, readers, open_reader, &sampling, error));
+        block_reader_plan(job->recording, model, &sampling.plan, &sampling.pool, error));
+    for (int i = 0; i < readers; i++)
+        sampling.stretches[i].reader =
+            block_reader_take(job->recording, &sampling.plan, &sampling.pool);
+    TRY(pool_check(&sampling.pool, error) &&
+        parallel_for(readers, readers, open_traces, &sampling, error));
     const int64_t blocks = scan_blocks(job->recording), stride = spreading_stride(blocks);
     sample->channels = model->preprocessing.sites.count;
     sample->length = 0;

@@ -1,12 +1,27 @@
 #include "pipeline/probe/scan.h"
 
 #include "base/observer.h"
-#include "compute/device.h"
-#include "stages/preprocess/channel_filters.h"
+#include "base/parallel.h"
+#include "pipeline/probe/reader.h"
 
 #include <omp.h>
 #include <stdatomic.h>
-#include <string.h>
+
+/* A card works on a block with one team of threads, so its streams together need several hundred
+ * blocks to keep it busy. */
+enum { BLOCKS_A_GPU_BATCH = 48 };
+
+/* Measured: sorting takes about so many passes over a recording, and one takes as long for each
+ * sample as so many multiply-adds. On a card, a pass takes at least these seconds. */
+static const double PASSES = 3, MULTIPLY_ADDS_A_SAMPLE = 450, LEAST_GPU_SECONDS = 0.1;
+
+struct job_cost scan_cost(const struct recording *recording)
+{
+    const double samples = PASSES * (double)recording->frames * recording->channels;
+    return (struct job_cost){.multiply_adds[PRECISION_SINGLE] = MULTIPLY_ADDS_A_SAMPLE * samples,
+                             .bytes = samples * sizeof(int16_t),
+                             .gpu_latency = PASSES * LEAST_GPU_SECONDS};
+}
 
 /* Multiples of the golden ratio, less their whole parts, are as evenly spread as any can be. */
 float scan_rank(int64_t block)
@@ -31,153 +46,183 @@ static bool is_excluded(const struct recording *recording, int64_t block)
                smaller(first + PROBE_BLOCK_FRAMES, recording->frames);
 }
 
-bool block_reader_open(const struct probe_job *job, const struct probe_model *model,
-                       struct block_reader *reader, sieve_error *error)
-{
-    const struct recording *recording = job->recording;
-    *reader = (struct block_reader){.job = job, .model = model};
-    TRY(channel_filters_design(&model->preprocessing, recording->microvolts, &reader->filters,
-                               &reader->pool, error));
-    const int64_t frames = probe_frames_read(model, &reader->filters);
-    reader->stored = TAKE(&reader->pool, char, (frames * recording_frame_bytes(recording)));
-    reader->converted = TAKE(&reader->pool, float, (frames * recording->channels));
-    reader->shifts = TAKE(&reader->pool, float, model->bank.count);
-    return pool_check(&reader->pool, error) &&
-           job->operations->open(model, &reader->filters, &job->settings->compute, &reader->block,
-                                 error);
-}
+/* What one thread works with. */
+struct worker {
+    struct block_reader reader;
+    struct probe_batch *batch;
+    float *shifts; /* for each template */
+    struct block_findings findings[BLOCKS_A_GPU_BATCH];
+};
 
-void block_reader_free(struct block_reader *reader)
-{
-    if (reader->block)
-        reader->job->operations->close(reader->block);
-    pool_free(&reader->pool);
-}
+struct pass {
+    const struct probe_job *job;
+    const struct scan *scan;
+    struct probe_plan plan;
+    struct probe_pass work;
+    int64_t count, *blocks; /* that are to be read */
+    int64_t taken;          /* of those, so far */
+    bool may_resume;        /* whether a failure has left the taken blocks whole */
 
-static void blank_excluded(const struct recording *recording, int64_t first, int64_t count,
-                           float *frames)
-{
-    for (int64_t i = recording_next_exclusion(recording, first);
-         i < recording->exclusion_count && recording->exclusions[i].first < first + count; i++) {
-        const struct exclusion *exclusion = &recording->exclusions[i];
-        const int64_t end = smaller(exclusion->first + exclusion->count - first, count);
-        for (int64_t value = larger(exclusion->first - first, 0) * recording->channels;
-             value < end * recording->channels; value++)
-            frames[value] = NAN;
-    }
-}
-
-bool block_reader_read(struct block_reader *reader, int64_t block, bool may_be_int16,
-                       sieve_error *error)
-{
-    const struct recording *recording = reader->job->recording;
-    const int64_t columns = recording->channels;
-    const int64_t count = probe_frames_read(reader->model, &reader->filters);
-    const int64_t start =
-        block * PROBE_BLOCK_FRAMES - probe_frames_before(reader->model, &reader->filters);
-    const int64_t first = larger(start, 0), end = smaller(start + count, recording->frames);
-    const void *stored = NULL;
-    reader->first = first;
-    reader->count = end - first;
-    TRY(recording_view(recording, first, end - first, reader->stored, &stored, error));
-    reader->frames = rows_packed(stored, recording->dtype, end - first, 1, (int)columns);
-    const int64_t next = recording_next_exclusion(recording, first);
-    if (may_be_int16 && recording->dtype == DTYPE_INT16 && end - first == count &&
-        (next == recording->exclusion_count || recording->exclusions[next].first >= end))
-        return true;
-
-    const struct source source = rows_source(&reader->frames);
-    float *frames = reader->converted + (first - start) * columns;
-    source.read(&source, 0, NULL,
-                &(struct matrix){frames, end - first, (int)columns, PRECISION_SINGLE});
-    blank_excluded(recording, first, end - first, frames);
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t nearest = larger(smaller(start + i, end - 1), first) - start;
-        if (nearest != i)
-            memcpy(reader->converted + i * columns, reader->converted + nearest * columns,
-                   (size_t)columns * sizeof *frames);
-    }
-    reader->frames = rows_packed(reader->converted, DTYPE_FLOAT32, count, 1, (int)columns);
-    return true;
-}
-
-void block_reader_release(const struct block_reader *reader)
-{
-    recording_release(reader->job->recording, reader->first, reader->count);
-}
-
-static bool work_on(struct block_reader *reader, const struct scan *scan, int64_t block,
-                    struct block_findings *found, sieve_error *error)
-{
-    const struct probe_operations *operations = reader->job->operations;
-    const struct recording *recording = reader->job->recording;
-    const struct template_bank *bank = &scan->model->bank;
-    *found = (struct block_findings){block * PROBE_BLOCK_FRAMES, .rank = scan_rank(block)};
-    const int64_t frames = smaller(PROBE_BLOCK_FRAMES, recording->frames - found->first);
-    TRY(block_reader_read(reader, block, true, error));
-    found->filtered = operations->filter(reader->block, &reader->frames);
-    block_reader_release(reader);
-    operations->whiten(reader->block, &found->blanked);
-    if (scan->motion && bank->count > 0) {
-        const double middle = ((double)found->first + (double)frames / 2) / recording->sample_rate;
-        for (int template_id = 0; template_id < bank->count; template_id++)
-            reader->shifts[template_id] =
-                motion_shift(scan->motion, middle, bank->positions[template_id].y);
-        found->spike_count = operations->match(reader->block, reader->shifts, &found->spikes);
-    }
-    if (scan->request) {
-        struct snippet_request request = *scan->request;
-        request.rank = found->rank;
-        found->snippet_count = operations->extract(reader->block, &request, &found->snippets);
-    }
-    while (found->spike_count > 0 && found->spikes[found->spike_count - 1].frame >= frames)
-        found->spike_count--;
-    while (found->snippet_count > 0 && found->snippets[found->snippet_count - 1].frame >= frames)
-        found->snippet_count--;
-    return true;
-}
-
-struct readers {
-    int count;
-    struct block_reader *each;
+    int worker_count, batch_size;
+    struct worker *workers;
     struct pool pool;
 };
 
-static void readers_free(struct readers *readers)
+static void close_workers(struct pass *pass)
 {
-    for (int i = 0; readers->each && i < readers->count; i++)
-        block_reader_free(&readers->each[i]);
-    pool_free(&readers->pool);
+    for (int i = 0; pass->workers && i < pass->worker_count; i++)
+        if (pass->workers[i].batch)
+            pass->workers[i].batch->device->probe->close(pass->workers[i].batch);
+    pass->workers = NULL;
+}
+
+static void pass_free(struct pass *pass)
+{
+    close_workers(pass);
+    pool_free(&pass->pool);
+}
+
+static bool open_batch(void *context, int64_t index, sieve_error *error)
+{
+    const struct pass *pass = context;
+    struct device *device = pass->job->devices->each[index].device;
+    return device->probe->open(device, &pass->work, pass->batch_size, &pass->workers[index].batch,
+                               error);
+}
+
+/* A card's batches are of one size, so that the last round of them is nearly full. */
+static bool open_workers(struct pass *pass, sieve_error *error)
+{
+    const struct trace_devices *devices = pass->job->devices;
+    const int count = pass->worker_count = (int)smaller(devices->count, pass->count - pass->taken);
+    const int64_t share = divide_up(pass->count - pass->taken, count);
+    const int64_t most = devices->each->device->is_gpu ? BLOCKS_A_GPU_BATCH : 1;
+    pass->batch_size = (int)divide_up(share, divide_up(share, most));
+    pass->workers = TAKE(&pass->pool, struct worker, count);
+    for (int i = 0; pass->workers && i < count; i++) {
+        pass->workers[i].reader = block_reader_take(pass->job->recording, &pass->plan, &pass->pool);
+        pass->workers[i].shifts = TAKE(&pass->pool, float, pass->scan->model->bank.count);
+    }
+    TRY(pool_check(&pass->pool, error) && parallel_for(count, count, open_batch, pass, error));
+    for (int i = 0; i < count; i++)
+        pass->batch_size = (int)smaller(pass->batch_size, pass->workers[i].batch->capacity);
+    return true;
+}
+
+static int64_t frames_in(const struct recording *recording, int64_t block)
+{
+    return smaller(PROBE_BLOCK_FRAMES, recording->frames - block * PROBE_BLOCK_FRAMES);
+}
+
+static bool load(const struct pass *pass, struct worker *worker, int slot, int64_t block,
+                 sieve_error *error)
+{
+    const struct recording *recording = pass->job->recording;
+    const struct template_bank *bank = &pass->scan->model->bank;
+    const double middle =
+        ((double)(block * PROBE_BLOCK_FRAMES) + (double)frames_in(recording, block) / 2) /
+        recording->sample_rate;
+    for (int i = 0; pass->work.matches && i < bank->count; i++)
+        worker->shifts[i] = motion_shift(pass->scan->motion, middle, bank->positions[i].y);
+    TRY(block_reader_read(&worker->reader, block, true, error));
+    const struct block_input input = {worker->reader.frames, worker->shifts, scan_rank(block)};
+    TRY(worker->batch->device->probe->load(worker->batch, slot, &input, error));
+    block_reader_release(&worker->reader);
+    return true;
+}
+
+static bool work_on(const struct pass *pass, struct worker *worker, const int64_t *blocks,
+                    int count, sieve_error *error)
+{
+    for (int slot = 0; slot < count; slot++)
+        TRY(observer_allows(pass->job->observer, error) &&
+            load(pass, worker, slot, blocks[slot], error));
+    TRY(worker->batch->device->probe->run(worker->batch, count, worker->findings, error));
+    for (int slot = 0; slot < count; slot++) {
+        struct block_findings *found = &worker->findings[slot];
+        const int64_t frames = frames_in(pass->job->recording, blocks[slot]);
+        found->first = blocks[slot] * PROBE_BLOCK_FRAMES;
+        found->rank = scan_rank(blocks[slot]);
+        found->slot = slot;
+        while (found->spike_count > 0 && found->spikes[found->spike_count - 1].frame >= frames)
+            found->spike_count--;
+        while (found->snippet_count > 0 &&
+               found->snippets[found->snippet_count - 1].frame >= frames)
+            found->snippet_count--;
+    }
+    return true;
+}
+
+static bool hand_over(struct pass *pass, const struct worker *worker, int count, sieve_error *error)
+{
+    const struct scan *scan = pass->scan;
+    struct scan_means *means = scan->means;
+    pass->may_resume = false;
+    for (int slot = 0; slot < count; slot++)
+        TRY(scan->take(scan->context, &worker->findings[slot], error));
+    if (means && means->terms.bytes > 0) {
+        const int64_t terms = (int64_t)(means->terms.bytes / sizeof(struct waveform_term));
+        TRY(worker->batch->device->probe->add_waveforms(worker->batch, means->terms.items, terms,
+                                                        &means->sums, error));
+        means->terms.bytes = 0;
+    }
+    pass->taken += count;
+    pass->may_resume = true;
+    return true;
+}
+
+/* Goes through the blocks that are not yet taken. */
+static bool run_batches(struct pass *pass, sieve_error *error)
+{
+    TRY(open_workers(pass, error));
+    const int64_t start = pass->taken;
+    atomic_bool failed = false;
+#pragma omp parallel for ordered schedule(dynamic) num_threads(pass->worker_count)
+    for (int64_t first = start; first < pass->count; first += pass->batch_size) {
+        struct worker *worker = &pass->workers[omp_get_thread_num()];
+        const int count = (int)smaller(pass->batch_size, pass->count - first);
+        sieve_error own;
+        const bool worked =
+            !atomic_load(&failed) && work_on(pass, worker, pass->blocks + first, count, &own);
+#pragma omp ordered
+        if (!atomic_load(&failed) && !(worked && hand_over(pass, worker, count, &own))) {
+            *error = own;
+            atomic_store(&failed, true);
+        }
+        if (omp_get_thread_num() == 0)
+            observer_progress(pass->job->observer, pass->scan->stage,
+                              (double)first / (double)pass->count);
+    }
+    return !atomic_load(&failed);
+}
+
+/* If a card that was chosen automatically fails, the CPU goes on from where it stopped. */
+static bool run_on_devices(struct pass *pass, sieve_error *error)
+{
+    const struct probe_job *job = pass->job;
+    const struct compute_settings *compute = &job->settings->compute;
+    const struct job_cost cost = scan_cost(job->recording);
+    if (job->devices->count == 0)
+        TRY(trace_devices_open(compute, &cost, job->observer, job->devices, error));
+    if (run_batches(pass, error))
+        return true;
+    TRY(pass->may_resume &&
+        device_may_fall_back(compute, job->devices->each->device, job->observer, error));
+    close_workers(pass);
+    return trace_devices_open_cpu(compute, job->devices, error) && run_batches(pass, error);
 }
 
 bool scan_run(const struct probe_job *job, const struct scan *scan, sieve_error *error)
 {
     const int64_t all = scan_blocks(job->recording);
-    AUTO(readers) readers = {.count = (int)smaller(compute_threads(&job->settings->compute), all)};
-    readers.each = TAKE(&readers.pool, struct block_reader, readers.count);
-    int64_t *blocks = TAKE(&readers.pool, int64_t, all), count = 0;
-    TRY(pool_check(&readers.pool, error));
-    for (int i = 0; i < readers.count; i++)
-        TRY(block_reader_open(job, scan->model, &readers.each[i], error));
+    AUTO(pass) pass = {job, scan, .may_resume = true};
+    pass.work = (struct probe_pass){&pass.plan, &job->settings->compute,
+                                    scan->motion && scan->model->bank.count > 0, scan->request};
+    pass.blocks = TAKE(&pass.pool, int64_t, all);
+    TRY(pool_check(&pass.pool, error) &&
+        block_reader_plan(job->recording, scan->model, &pass.plan, &pass.pool, error));
     for (int64_t block = 0; block < all; block++)
         if (scan_rank(block) < scan->share && !is_excluded(job->recording, block))
-            blocks[count++] = block;
-
-    atomic_bool failed = false;
-#pragma omp parallel for ordered schedule(dynamic) num_threads(readers.count)
-    for (int64_t i = 0; i < count; i++) {
-        struct block_findings findings;
-        sieve_error own;
-        const bool worked =
-            !atomic_load(&failed) && observer_allows(job->observer, &own) &&
-            work_on(&readers.each[omp_get_thread_num()], scan, blocks[i], &findings, &own);
-#pragma omp ordered
-        if (!atomic_load(&failed) && !(worked && scan->take(scan->context, &findings, &own))) {
-            *error = own;
-            atomic_store(&failed, true);
-        }
-        if (omp_get_thread_num() == 0)
-            observer_progress(job->observer, scan->stage, (double)i / (double)count);
-    }
-    return !atomic_load(&failed);
+            pass.blocks[pass.count++] = block;
+    return pass.count == 0 || run_on_devices(&pass, error);
 }

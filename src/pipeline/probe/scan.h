@@ -1,8 +1,10 @@
-/* One pass over a probe's recording, or over an even sample of it. The threads take a block each,
- * and what they find is handed over in order of time. */
+/* One pass over a probe's recording, or over an even sample of it. The threads take a batch of
+ * blocks each, and what they find is handed over in order of time. */
 #pragma once
 
+#include "base/dynamic_array.h"
 #include "compute/probe_backend.h"
+#include "compute/trace_devices.h"
 #include "types/recording.h"
 
 /* What every step with a probe works from. */
@@ -10,7 +12,7 @@ struct probe_job {
     const struct recording *recording;
     const struct sieve_settings *settings;
     const sieve_observer *observer;
-    const struct probe_operations *operations;
+    struct trace_devices *devices; /* which the first pass opens */
 };
 
 /* A block's rank is in [0, 1). The blocks that rank below a share are that share of the recording,
@@ -30,41 +32,13 @@ static inline double scan_duration(const struct recording *recording)
 /* The seconds that are not excluded, and at least one frame. */
 double scan_valid_seconds(const struct recording *recording);
 
-/* Reads blocks and filters them, on one thread. */
-struct block_reader {
-    const struct probe_job *job;
-    const struct probe_model *model;
-    struct channel_filters filters;
-    struct probe_block *block;
-    int64_t first, count; /* of the frames that were read */
-    void *stored;
-    float *converted;
-    struct rows frames; /* of the last block; NaN where they are excluded */
-    float *shifts;      /* for each template */
-    struct pool pool;
-};
+/* Of all the passes that sorting a probe's recording takes. */
+struct job_cost scan_cost(const struct recording *recording);
 
-bool block_reader_open(const struct probe_job *job, const struct probe_model *model,
-                       struct block_reader *reader, sieve_error *error);
-void block_reader_free(struct block_reader *reader);
-
-/* Fills the reader's frames. The recording's first and last stand for those beyond its ends.
- * They are floats, unless they may be int16 and can be used as they are stored. */
-bool block_reader_read(struct block_reader *reader, int64_t block, bool may_be_int16,
-                       sieve_error *error);
-
-/* Says that the block's frames are no longer needed. */
-void block_reader_release(const struct block_reader *reader);
-
-/* Frames count from `first`, and none lies beyond the recording. */
-struct block_findings {
-    int64_t first;
-    float rank;
-    struct frame_spans blanked;
-    struct trace_view filtered;
-    int spike_count, snippet_count;
-    const struct matched_spike *spikes;
-    const struct snippet *snippets;
+/* Mean waveforms of the filtered traces. The scan adds the terms that `take` appends. */
+struct scan_means {
+    struct dynamic_array terms; /* struct waveform_term */
+    struct waveform_sums sums;
 };
 
 struct scan {
@@ -72,9 +46,11 @@ struct scan {
     float share;       /* of the blocks */
     const struct probe_model *model;
     const struct motion *motion;           /* at which templates are matched; NULL to match none */
-    const struct snippet_request *request; /* but for its rank; NULL for no snippets */
+    const struct snippet_request *request; /* NULL for no snippets */
+    /* No frame of the findings lies beyond the recording. */
     bool (*take)(void *context, const struct block_findings *findings, sieve_error *error);
     void *context;
+    struct scan_means *means; /* or NULL */
 };
 
 bool scan_run(const struct probe_job *job, const struct scan *scan, sieve_error *error);

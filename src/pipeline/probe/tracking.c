@@ -124,7 +124,7 @@ bool tracking_refine(const struct probe_job *job, const struct probe_model *mode
                               motion,
                               NULL,
                               take_matched,
-                              &tracking};
+                              .context = &tracking};
     return refinement_start(motion, &tracking.refinement, &pool, error) &&
            scan_run(job, &scan, error) && refinement_finish(&tracking.refinement, error);
 }
@@ -134,8 +134,8 @@ static bool locate_spikes(const struct probe_job *job, const struct probe_model 
 {
     struct tracking tracking = {.model = model, .located = located};
     const struct snippet_request request = {.unmatched_share = 1};
-    const struct scan scan = {"finding the motion", share,    model, NULL, &request,
-                              take_snippets,        &tracking};
+    const struct scan scan = {"finding the motion", share, model, NULL, &request, take_snippets,
+                              .context = &tracking};
     located->bytes = 0;
     return scan_run(job, &scan, error);
 }

@@ -1,7 +1,7 @@
 /* The band-pass filter as each channel of a probe needs it. */
 #pragma once
 
-#include "compute/probe_backend.h"
+#include "compute/probe/plan.h"
 
 /* Folds each channel's sampling delay into its taps. `microvolts` has a value for each column, or
  * is NULL, and a negative one inverts the channel. */

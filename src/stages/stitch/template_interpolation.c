@@ -243,7 +243,7 @@ static int locate(const struct field *field, int knot)
             energies[slot] += powf(footprint[slot * TEMPLATE_RANK + rank], 2);
         best = energies[slot] > energies[best] ? slot : best;
     }
-    struct point centre;
+    struct point centre = {0};
     if (sites_locate(field->sites, knot_sites(field)[knot], energies, 0, &centre) > 0)
         field->bank->positions[field->template_id] =
             (struct point){centre.x, centre.y - template_bank_shift(field->bank, knot)};

@@ -1,6 +1,7 @@
 #include "mock_gpu.h"
 
 #include "compute/cpu/cpu.h"
+#include "compute/cpu/probe/probe.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@ struct mock_gpu {
     struct feature_operations features;
     struct cluster_operations cluster;
     const struct memory_operations *cpu;
+    struct probe_operations probe;
     int card;
     int64_t used_bytes;
 };
@@ -93,6 +95,12 @@ static bool isolation(const struct device_array *points, const int32_t *labels,
     return cpu_isolation(points, labels, wanted, error);
 }
 
+static bool run_probe_batch(struct probe_batch *batch, int count, struct block_findings *findings,
+                            sieve_error *error)
+{
+    return survives(error) && cpu_probe_operations.run(batch, count, findings, error);
+}
+
 static void become_card(struct device *device, struct mock_gpu *card, char model,
                         const struct gpu_request *request)
 {
@@ -100,7 +108,10 @@ static void become_card(struct device *device, struct mock_gpu *card, char model
                               *device->features,
                               *device->cluster,
                               device->memory,
+                              *device->probe,
                               .card = request->card};
+    card->probe.run = run_probe_batch;
+    device->probe = &card->probe;
     card->features.gram = gram;
     card->cluster.lloyd_pass = lloyd_pass;
     card->cluster.em_pass = em_pass;

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/select.h"
 #include "compute/cpu/kernels.h"
+#include "compute/cpu/probe/probe.h"
 #include "compute/cpu/trace_kernels.h"
 
 #include <string.h>
@@ -168,10 +169,13 @@ static void each_set_of_channels_loses_its_median(void **state)
         struct probe_block *block = NULL;
         sieve_error error;
         fill(frames, count * CHANNELS, 99);
-        assert_succeeds(cpu_probe_operations.open(&model, &filters, &compute, &block, &error),
-                        error);
+        struct probe_plan plan;
+        assert_succeeds(
+            probe_plan_make(&model, &filters, probe_file_shape(&model), &plan, &pool, &error) &&
+                cpu_probe_open(&plan, &compute, &block, &error),
+            error);
         const struct rows packed = rows_packed(frames, DTYPE_FLOAT32, count, 1, CHANNELS);
-        const struct trace_view view = cpu_probe_operations.filter(block, &packed);
+        const struct trace_view view = cpu_probe_filter(block, &packed);
         for (int64_t i = 0; i < PROBE_BLOCK_FRAMES; i += 7) {
             const float *frame = frames + (i + probe_frames_before(&model, &filters)) * CHANNELS;
             double values[CHANNELS];
@@ -183,7 +187,7 @@ static void each_set_of_channels_loses_its_median(void **state)
                 assert_near(view.values[channel * view.pitch + i],
                             frame[channel] - medians[channel >= first_set], 1e-6);
         }
-        cpu_probe_operations.close(block);
+        cpu_probe_close(block);
     }
 }
 

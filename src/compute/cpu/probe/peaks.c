@@ -1,148 +1,90 @@
-/* The detector. Each channel is matched with the typical spike's time course, and that output is
- * also pooled over the channels around it, for spikes that are faint but broad. A peak is the
- * highest of either within its neighbourhood of space and time. */
+/* The CPU's side of the detector that compute/probe/peaks.c describes. */
 #include "compute/cpu/probe/block.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const double POOLING_DEVIATION = 25; /* micrometres */
-static const double EXCLUSIVE_RADIUS = 50;
-static const double EXCLUSIVE_SECONDS = 0.0004;
-
-/* More peaks than one in this many samples of each channel are not spikes. */
-enum { SAMPLES_A_PEAK = 128, MAXIMA_A_PEAK = 8 };
-
-bool peaks_open(struct probe_block *block, sieve_error *error)
+void cpu_block_take_detector(struct cpu_block *cpu, struct block_memory memory)
 {
-    struct peak_finder *finder = &block->finder;
-    const struct sites *sites = block->sites;
-    finder->capacity = (int)larger(sites->count, 4) * (block->length / SAMPLES_A_PEAK);
-    finder->peaks = TAKE(&block->pool, struct peak, finder->capacity);
-    finder->maxima = TAKE(&block->pool, struct peak, (int64_t)finder->capacity * MAXIMA_A_PEAK);
-    finder->heights = TAKE(&block->pool, float, block->length);
-    finder->listed = TAKE(&block->pool, int32_t, block->length);
-    finder->starts = TAKE(&block->pool, int32_t, sites->count);
-    finder->ends = TAKE(&block->pool, int32_t, sites->count);
-    finder->ring_rows = TAKE(&block->pool, int32_t, sites->count);
-    finder->ring_channels = TAKE(&block->pool, int32_t, 2L * SITE_MOST_CHANNELS);
-    finder->pooled_counts = TAKE(&block->pool, int, sites->count);
-    finder->exclusive_counts = TAKE(&block->pool, int, sites->count);
-    finder->pooling = TAKE(&block->pool, float, (int64_t)sites->count * sites->width);
-    TRY(pool_check(&block->pool, error));
-    for (int site = 0; site < sites->count; site++) {
-        float *weights = finder->pooling + (int64_t)site * sites->width, squares = 0;
-        const int count = sites_within(sites, site, 2.1 * POOLING_DEVIATION);
-        for (int slot = 0; slot < count; slot++) {
-            const double distance = point_distance(
-                sites->positions[site], sites->positions[sites_channels(sites, site)[slot]]);
-            weights[slot] = (float)exp(-0.5 * pow(distance / POOLING_DEVIATION, 2));
-            squares += weights[slot] * weights[slot];
-        }
-        for (int slot = 0; slot < count; slot++)
-            weights[slot] /= sqrtf(squares);
-        finder->pooled_counts[site] = count;
-        finder->exclusive_counts[site] = sites_within(sites, site, EXCLUSIVE_RADIUS);
-        finder->ring_size = (int)larger(finder->ring_size, 2L * count);
-    }
-    return block_take_traces(block, finder->ring_size, &finder->ring, error);
+    const struct probe_plan *plan = cpu->block.plan;
+    const int channels = cpu->block.sites->count;
+    for (int site = 0; site < channels; site++)
+        cpu->ring.size = (int)larger(cpu->ring.size, 2L * plan->pooled_counts[site]);
+    cpu->ring.traces = block_take_traces(plan, cpu->ring.size, memory);
+    cpu->ring.rows = TAKE(&cpu->pool, int32_t, channels);
+    cpu->heights = TAKE(&cpu->pool, float, plan->length);
+    cpu->listed = TAKE(&cpu->pool, int32_t, plan->length);
 }
 
-/* Matches a channel with the half of the typical time course that lies about its peak. */
-static void filter_into_ring(struct probe_block *block, int channel)
+static void filter_into_ring(struct cpu_block *cpu, int channel)
 {
-    const struct probe_detection *detection = &block->model->detection;
-    struct peak_finder *finder = &block->finder;
-    const int row = finder->ring_next, lead = detection->samples / 5;
-    finder->ring_next = (row + 1) % finder->ring_size;
-    if (finder->ring_channels[row] >= 0)
-        finder->ring_rows[finder->ring_channels[row]] = -1;
-    finder->ring_channels[row] = channel;
-    finder->ring_rows[channel] = row;
-    block->correlate(detection->basis + detection->before - lead, detection->samples / 2,
-                     trace_row(&block->whitened, channel) - block->margin - lead,
-                     trace_row(&finder->ring, row) - block->margin, block->length);
+    const struct probe_plan *plan = cpu->block.plan;
+    const struct detector_filter filter = detector_filter_of(&plan->model->detection);
+    struct detector_ring *ring = &cpu->ring;
+    const int row = ring->next;
+    ring->next = (row + 1) % ring->size;
+    if (ring->channels[row] >= 0)
+        ring->rows[ring->channels[row]] = -1;
+    ring->channels[row] = channel;
+    ring->rows[channel] = row;
+    cpu->correlate(filter.taps, filter.length,
+                   trace_row(&cpu->block.whitened, channel) - plan->margin - filter.lead,
+                   trace_row(&ring->traces, row) - plan->margin, plan->length);
 }
 
-static void measure_heights(struct probe_block *block, int site)
+static void measure_heights(struct cpu_block *cpu, int site)
 {
-    const struct peak_finder *finder = &block->finder;
-    const enum polarity polarity = block->model->detection.polarity;
-    const int32_t *channels = sites_channels(block->sites, site);
+    const struct probe_plan *plan = cpu->block.plan;
+    const struct sites *sites = cpu->block.sites;
+    const enum polarity polarity = plan->model->detection.polarity;
+    const int32_t *channels = sites_channels(sites, site);
     int32_t places[SITE_MOST_CHANNELS] = {0};
-    const struct trace_rows rows = {finder->ring.values - block->margin, finder->ring.pitch, places,
-                                    finder->pooled_counts[site]};
+    const struct trace_rows rows = {cpu->ring.traces.values - plan->margin, cpu->ring.traces.pitch,
+                                    places, plan->pooled_counts[site]};
     /* A new row may push out one that is needed too, so the list is then begun again. */
     for (int slot = 0; slot < rows.count; slot++) {
-        places[slot] = finder->ring_rows[channels[slot]];
+        places[slot] = cpu->ring.rows[channels[slot]];
         if (places[slot] < 0) {
-            filter_into_ring(block, channels[slot]);
+            filter_into_ring(cpu, channels[slot]);
             slot = -1;
         }
     }
-    block->kernels->combine(&rows, finder->pooling + (int64_t)site * block->sites->width,
-                            block->length, finder->heights);
-    block->kernels->rectify(rows.values + places[0] * rows.pitch, polarity != POLARITY_NEGATIVE,
-                            polarity != POLARITY_POSITIVE, block->length, finder->heights);
+    cpu->kernels->combine(&rows, plan->pooling + (int64_t)site * sites->width, plan->length,
+                          cpu->heights);
+    cpu->kernels->rectify(rows.values + places[0] * rows.pitch, polarity != POLARITY_NEGATIVE,
+                          polarity != POLARITY_POSITIVE, plan->length, cpu->heights);
 }
 
-static void list_maxima(struct probe_block *block, float threshold)
+static void list_maxima(struct cpu_block *cpu, float threshold)
 {
-    struct peak_finder *finder = &block->finder;
-    const int border = block->model->detection.samples;
-    memset(finder->ring_rows, -1, (size_t)block->sites->count * sizeof *finder->ring_rows);
-    memset(finder->ring_channels, -1, (size_t)finder->ring_size * sizeof *finder->ring_channels);
+    const struct probe_plan *plan = cpu->block.plan;
+    struct peak_lists *finder = &cpu->block.finder;
+    const int channels = cpu->block.sites->count, border = plan->model->detection.samples;
+    memset(cpu->ring.rows, -1, (size_t)channels * sizeof *cpu->ring.rows);
+    memset(cpu->ring.channels, -1, sizeof cpu->ring.channels);
     int count = 0;
-    for (const int32_t *site = block->order; site < block->order + block->sites->count; site++) {
-        measure_heights(block, *site);
-        const int listed = block->kernels->list_maxima(
-            finder->heights + border, block->length - 2 * border, threshold, finder->listed);
+    for (const int32_t *site = plan->order; site < plan->order + channels; site++) {
+        measure_heights(cpu, *site);
+        const int listed = cpu->kernels->list_maxima(
+            cpu->heights + border, plan->length - 2 * border, threshold, cpu->listed);
         finder->starts[*site] = count;
-        for (int i = 0; i < listed && count < finder->capacity * MAXIMA_A_PEAK; i++) {
-            const float *top = finder->heights + border + finder->listed[i];
-            finder->maxima[count++] =
-                (struct peak){finder->listed[i] + border - block->margin, *site, *top,
-                              0.5F * (top[1] - top[-1]) / ((*top - top[1]) + (*top - top[-1]))};
+        for (int i = 0; i < listed && count < plan->capacity * MAXIMA_A_PEAK; i++) {
+            const int top = border + cpu->listed[i];
+            finder->maxima[count++] = peaks_describe(cpu->heights + top, top - plan->margin, *site);
         }
         finder->ends[*site] = count;
     }
 }
 
-/* Of two equal ones, that on the lower channel counts. */
-static bool is_highest(const struct probe_block *block, const struct peak *peak, int reach)
+void cpu_block_find_peaks(struct probe_block *block, double level)
 {
-    const struct peak_finder *finder = &block->finder;
-    for (int slot = 0; slot < finder->exclusive_counts[peak->channel]; slot++) {
-        const int channel = sites_channels(block->sites, peak->channel)[slot];
-        for (const struct peak *other = finder->maxima + finder->starts[channel];
-             other < finder->maxima + finder->ends[channel] &&
-             other->sample <= peak->sample + reach;
-             other++)
-            if (other->sample >= peak->sample - reach &&
-                (other->height > peak->height ||
-                 (other->height == peak->height && channel < peak->channel)))
-                return false;
-    }
-    return true;
-}
-
-static int by_falling_height(const void *left, const void *right)
-{
-    const struct peak *a = left, *b = right;
-    if (a->height != b->height)
-        return a->height > b->height ? -1 : 1;
-    return a->sample != b->sample ? a->sample - b->sample : a->channel - b->channel;
-}
-
-void peaks_find(struct probe_block *block, float threshold)
-{
-    struct peak_finder *finder = &block->finder;
-    const int reach = block_samples_in(block, EXCLUSIVE_SECONDS);
-    list_maxima(block, threshold);
+    struct peak_lists *finder = &block->finder;
+    list_maxima(cpu_block_of(block), (float)(level * block->model->detection.threshold));
     finder->count = 0;
     for (int site = 0; site < block->sites->count; site++)
         for (int i = finder->starts[site]; i < finder->ends[site]; i++)
-            if (finder->count < finder->capacity && is_highest(block, &finder->maxima[i], reach))
+            if (finder->count < block->plan->capacity &&
+                peaks_is_highest(block, &finder->maxima[i]))
                 finder->peaks[finder->count++] = finder->maxima[i];
-    qsort(finder->peaks, finder->count, sizeof *finder->peaks, by_falling_height);
+    qsort(finder->peaks, finder->count, sizeof *finder->peaks, peaks_by_falling_height);
 }

@@ -1,0 +1,270 @@
+/* Matching and extraction. A team of threads runs the steps of compute/probe/block.h on each block,
+ * and its workers do the vector operations that those steps call. */
+#include "probe_batch.cuh"
+#include "team.cuh"
+
+#include "compute/probe/describe.c"
+#include "compute/probe/extract.c"
+#include "compute/probe/fit.c"
+#include "compute/probe/placement.c"
+#include "compute/probe/pursuit.c"
+#include "compute/probe/timeline.c"
+
+namespace
+{
+
+constexpr int WARPS = 8, WORKERS = 32 * WARPS, TEAM_THREADS = TEAM_LEADER_THREADS + WORKERS;
+constexpr int TEAMS_A_MULTIPROCESSOR = 3, SORT_THREADS = 512;
+
+static_assert(TEMPLATE_RANK == 4 && SCORE_LAGS == 32, "a float4 holds the ranks, and a lane a lag");
+
+/* The arguments of one of the three vector operations. */
+struct VectorCommand {
+    enum { ADD_WAVEFORM, PROJECT, FIT_OPTIONS } operation;
+    int count, first;
+    trace_rows rows;
+    waveform_factors waveform;
+    float amplitude;
+};
+
+__shared__ Team<VectorCommand> team;
+
+/* ---- The workers ---- */
+
+__device__ float4 ranks_at(const waveform_factors &waveform, int sample)
+{
+    const float *basis = waveform.temporal_basis + sample;
+    const int samples = waveform.samples;
+    return {basis[0], basis[samples], basis[2 * samples], basis[3 * samples]};
+}
+
+__device__ float4 footprint_at(const waveform_factors &waveform, int row)
+{
+    return reinterpret_cast<const float4 *>(waveform.footprint)[row];
+}
+
+__device__ float dot(float4 a, float4 b)
+{
+    return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
+}
+
+/* Eight workers share a row. */
+constexpr int ROW_WORKERS = 8, ROWS_AT_ONCE = WORKERS / ROW_WORKERS;
+
+/* A window is a multiple of 16 samples, so a worker can take two at a time. */
+__device__ void add_waveform(const VectorCommand &command, int worker)
+{
+    const trace_rows &rows = command.rows;
+    const waveform_factors waveform = command.waveform;
+    for (int row = worker / ROW_WORKERS; row < rows.count; row += ROWS_AT_ONCE) {
+        const int channel = rows.channels[row];
+        if (channel < 0)
+            continue;
+        float *values = rows.values + channel * rows.pitch;
+        const float4 footprint = footprint_at(waveform, row);
+        for (int t = worker % ROW_WORKERS; t < waveform.samples; t += 2 * ROW_WORKERS) {
+            const int next = t + ROW_WORKERS;
+            const float one = values[t] + command.amplitude * dot(footprint, ranks_at(waveform, t));
+            values[next] += command.amplitude * dot(footprint, ranks_at(waveform, next));
+            values[t] = one;
+        }
+    }
+}
+
+__device__ void project(const VectorCommand &command, int worker, float *products)
+{
+    const trace_rows &rows = command.rows;
+    const int samples = command.waveform.samples, part = worker % ROW_WORKERS;
+    for (int first = 0; first < rows.count; first += ROWS_AT_ONCE) {
+        const int row = first + worker / ROW_WORKERS;
+        const float *values = rows.values + rows.channels[min(row, rows.count - 1)] * rows.pitch;
+        for (int k = 0; k < command.count; k++) {
+            const float *basis = command.waveform.temporal_basis + k * samples;
+            float sum = 0;
+#pragma unroll 8
+            for (int t = part; t < samples; t += ROW_WORKERS)
+                sum = fmaf(values[t], basis[t], sum);
+            for (int step = ROW_WORKERS / 2; step > 0; step /= 2)
+                sum += __shfl_xor_sync(~0U, sum, step);
+            if (part == 0 && row < rows.count)
+                products[row * command.count + k] = sum;
+        }
+    }
+}
+
+/* A warp scores so many samples of a window at a time. */
+constexpr int SCORED_SAMPLES = 64, MIXED_A_LANE = (SCORED_SAMPLES + SCORE_LAGS) / 32;
+
+struct Scoring {
+    float4 mixed[SCORED_SAMPLES + SCORE_LAGS], basis[SCORED_SAMPLES];
+    float scores[SCORE_LAGS];
+};
+
+/* Mixes `count` samples of the channels into one trace for each of the template's time courses. */
+__device__ void mix_rows(const trace_rows &rows, const waveform_factors &waveform, int first,
+                         int count, float4 *mixed)
+{
+    const int lane = threadIdx.x % 32;
+    float4 sums[MIXED_A_LANE] = {};
+#pragma unroll 8
+    for (int row = 0; row < rows.count; row++) {
+        const float *values = rows.values + rows.channels[row] * rows.pitch + first + lane;
+        const float4 weights = footprint_at(waveform, row);
+        for (int i = 0; i < MIXED_A_LANE; i++) {
+            const float value = 32 * i + lane < count ? values[32 * i] : 0;
+            sums[i] = {fmaf(weights.x, value, sums[i].x), fmaf(weights.y, value, sums[i].y),
+                       fmaf(weights.z, value, sums[i].z), fmaf(weights.w, value, sums[i].w)};
+        }
+    }
+    for (int i = 0; i < MIXED_A_LANE; i++)
+        mixed[32 * i + lane] = sums[i];
+}
+
+/* The inner product of the waveform with the rows from this lane's lag on. */
+__device__ float score(const trace_rows &rows, const waveform_factors &waveform, Scoring &scoring)
+{
+    const int lane = threadIdx.x % 32;
+    float sum = 0;
+    for (int first = 0; first < waveform.samples; first += SCORED_SAMPLES) {
+        const int count = min(SCORED_SAMPLES, waveform.samples - first);
+        for (int t = lane; t < count; t += 32)
+            scoring.basis[t] = ranks_at(waveform, first + t);
+        mix_rows(rows, waveform, first, count + SCORE_LAGS, scoring.mixed);
+        __syncwarp();
+#pragma unroll 8
+        for (int t = 0; t < count; t++)
+            sum += dot(scoring.basis[t], scoring.mixed[t + lane]);
+        __syncwarp();
+    }
+    return sum;
+}
+
+/* Each warp takes a template. */
+__device__ void fit_each_option(const probe_block *block, const VectorCommand &command, int worker)
+{
+    __shared__ Scoring scorings[WARPS];
+    Scoring &scoring = scorings[worker / 32];
+    const pursuit &pursuit = block->pursuit;
+    for (int i = worker / 32; i < command.count; i += WARPS) {
+        const int template_id = pursuit.options[i].template_id;
+        scoring.scores[worker % 32] =
+            score(block_window(block, pursuit.placed[template_id].site, command.first),
+                  fit_waveform(block, template_id, 0), scoring);
+        __syncwarp();
+        if (worker % 32 == 0)
+            pursuit.options[i] = fit_from_scores(block, template_id, command.first, scoring.scores);
+        __syncwarp();
+    }
+}
+
+template <typename Lead> __device__ void run_team(const probe_block *block, Lead lead)
+{
+    team.run(lead, [=](const VectorCommand &command, int worker) {
+        if (command.operation == VectorCommand::ADD_WAVEFORM)
+            add_waveform(command, worker);
+        else if (command.operation == VectorCommand::PROJECT)
+            project(command, worker, block->products);
+        else
+            fit_each_option(block, command, worker);
+    });
+}
+
+/* ---- The kernels, with a thread block for each of the batch's blocks ---- */
+
+template <int (*COMPARE)(const void *, const void *), typename Item>
+__device__ void sort_in_place(Item *items, int count, float *spare)
+{
+    Item *copy = reinterpret_cast<Item *>(spare);
+    for (int i = threadIdx.x; i < count; i += blockDim.x)
+        copy[i] = items[i];
+    __syncthreads();
+    sort_into<COMPARE>(copy, count, items, count);
+}
+
+__global__ void place_templates(const GpuBlock *blocks)
+{
+    const GpuBlock &block = blocks[blockIdx.x];
+    for (int i = threadIdx.x; i < block.model->bank.count; i += blockDim.x)
+        placement_place(&block, i, block.shifts[i]);
+    __syncthreads();
+    if (threadIdx.x == 0)
+        placement_list_candidates(&block);
+}
+
+__global__ void __launch_bounds__(TEAM_THREADS, TEAMS_A_MULTIPROCESSOR)
+    pursue(GpuBlock *blocks, int round)
+{
+    GpuBlock *block = &blocks[blockIdx.x];
+    run_team(block, [=] { pursuit_round(block, round); });
+}
+
+__global__ void sort_fits(const GpuBlock *blocks)
+{
+    const GpuBlock &block = blocks[blockIdx.x];
+    sort_in_place<pursuit_by_time>(block.pursuit.fits, block.pursuit.count, block.spare);
+}
+
+__global__ void __launch_bounds__(TEAM_THREADS, TEAMS_A_MULTIPROCESSOR)
+    describe_fits(GpuBlock *blocks)
+{
+    GpuBlock *block = &blocks[blockIdx.x];
+    run_team(block, [=] { describe_spikes(block); });
+}
+
+__global__ void list_events(GpuBlock *blocks)
+{
+    GpuBlock &block = blocks[blockIdx.x];
+    if (threadIdx.x == 0)
+        extract_list_events(&block);
+    __syncthreads();
+    sort_in_place<extract_by_time>(block.events, block.event_count, block.spare);
+}
+
+__global__ void __launch_bounds__(TEAM_THREADS, TEAMS_A_MULTIPROCESSOR)
+    cut_snippets(GpuBlock *blocks, snippet_request request)
+{
+    GpuBlock *block = &blocks[blockIdx.x];
+    run_team(block, [=] { extract_snippets(block, &request, block->rank); });
+}
+
+} // namespace
+
+/* ---- What the leader calls ---- */
+
+__device__ void block_add_waveform(const probe_block *, const trace_rows *rows,
+                                   const waveform_factors *waveform, float amplitude)
+{
+    team.ask({VectorCommand::ADD_WAVEFORM, 0, 0, *rows, *waveform, amplitude});
+}
+
+__device__ void block_project(const probe_block *block, const trace_rows *rows,
+                              const float *temporal_basis, int count)
+{
+    const waveform_factors basis = {nullptr, temporal_basis, block->model->detection.samples};
+    team.ask({VectorCommand::PROJECT, count, 0, *rows, basis, 0});
+}
+
+__device__ void block_fit_options(const probe_block *, int count, int first)
+{
+    team.ask({VectorCommand::FIT_OPTIONS, count, first, {}, {}, 0});
+}
+
+void queue_matching(const GpuBatch &batch)
+{
+    const Gpu &gpu = *batch.gpu;
+    gpu.launch(place_templates, batch.count, WORKERS, 0, batch.card_blocks);
+    for (int round = 0; round < PURSUIT_ROUNDS; round++) {
+        queue_peaks(batch, SCREENING_LEVEL);
+        gpu.launch(pursue, batch.count, TEAM_THREADS, 0, batch.card_blocks, round);
+    }
+    gpu.launch(sort_fits, batch.count, SORT_THREADS, 0, batch.card_blocks);
+    gpu.launch(describe_fits, batch.count, TEAM_THREADS, 0, batch.card_blocks);
+}
+
+void queue_extraction(const GpuBatch &batch)
+{
+    const Gpu &gpu = *batch.gpu;
+    queue_peaks(batch, LEARNING_LEVEL);
+    gpu.launch(list_events, batch.count, SORT_THREADS, 0, batch.card_blocks);
+    gpu.launch(cut_snippets, batch.count, TEAM_THREADS, 0, batch.card_blocks, batch.request);
+}

@@ -1,0 +1,65 @@
+#include "compute/trace_devices.h"
+
+#include "compute/gpus.h"
+
+/* A card has so many queues for work from the host. More streams would wait for one another. */
+enum { STREAMS_A_CARD = 8 };
+
+/* A cap on a card's memory is not divided into shares of fewer gigabytes than this. */
+static const double LEAST_SHARE = 0.5;
+
+void trace_devices_free(struct trace_devices *devices)
+{
+    for (int i = 0; devices->each && i < devices->count; i++)
+        open_device_free(&devices->each[i]);
+    pool_free(&devices->pool);
+    *devices = (struct trace_devices){0};
+}
+
+static bool make_room(int64_t count, struct trace_devices *devices, sieve_error *error)
+{
+    trace_devices_free(devices);
+    devices->count = (int)count;
+    devices->each = TAKE(&devices->pool, struct open_device, count);
+    return pool_check(&devices->pool, error);
+}
+
+static bool open_streams(const struct compute_settings *settings, int cards,
+                         struct trace_devices *devices, sieve_error *error)
+{
+    const double shares = settings->gpu_memory > 0 ? settings->gpu_memory / LEAST_SHARE : INFINITY;
+    const int64_t streams = (int64_t)fmax(fmin(shares, STREAMS_A_CARD), 1);
+    TRY(make_room(smaller(compute_threads(settings), streams * cards), devices, error));
+    struct compute_settings own = *settings;
+    own.threads = 1;
+    own.gpu_memory /= ceil((double)devices->count / cards);
+    own.group_count = devices->count;
+    for (own.group_index = 0; own.group_index < devices->count; own.group_index++)
+        TRY(gpus_open_one(&own, &devices->each[own.group_index], error) == GPU_OPENED);
+    return true;
+}
+
+bool trace_devices_open_cpu(const struct compute_settings *settings, struct trace_devices *devices,
+                            sieve_error *error)
+{
+    struct compute_settings own = *settings;
+    own.threads = 1;
+    own.precision = PRECISION_SINGLE;
+    TRY(make_room(compute_threads(settings), devices, error));
+    for (int i = 0; i < devices->count; i++)
+        TRY(device_open_cpu(&own, &devices->each[i], error));
+    return true;
+}
+
+bool trace_devices_open(const struct compute_settings *settings, const struct job_cost *cost,
+                        const sieve_observer *observer, struct trace_devices *devices,
+                        sieve_error *error)
+{
+    AUTO(open_device) chosen = {0};
+    TRY(device_open(settings, cost, observer, &chosen, error));
+    if (!chosen.device->is_gpu)
+        return trace_devices_open_cpu(settings, devices, error);
+    const int listed = settings->gpus.count;
+    return open_streams(settings, listed > 0 ? listed : chosen.device->visible_gpus, devices,
+                        error);
+}
