@@ -26,9 +26,9 @@ template <typename Command> struct Team {
      * its commands every worker calls serve(command, its own number from 0). */
     template <typename Lead, typename Serve> __device__ void run(Lead lead, Serve serve)
     {
+        /* After a `return` these lanes might wait for the leader, and so hold up the barrier. */
         if (threadIdx.x > 0 && threadIdx.x < TEAM_LEADER_THREADS)
-            asm volatile(
-                "exit;"); /* a `return` might wait for the leader, and hold up the barrier */
+            asm volatile("exit;");
         if (threadIdx.x == 0) {
             finished = false;
             lead();
