@@ -14,6 +14,7 @@ import hypothesis
 import numpy as np
 import pytest
 from browser import Browser
+from probes import save_scene
 
 pytest.register_assert_rewrite("helpers")
 
@@ -254,3 +255,14 @@ def card(run, fresh_path):
     if "no usable card" in process.stderr or "the GPU module" in process.stderr:
         pytest.skip(process.stderr.splitlines()[-1])
     assert process.returncode == 0, process.stderr
+
+
+@pytest.fixture(scope="session")
+def sort_scene(sort, fresh_path):
+    """Like `sort`, for a scene of probes.py."""
+
+    def sort_saved(scene, settings=None, *arguments, **options):
+        path, reading = save_scene(scene, fresh_path())
+        return sort(path, reading | (settings or {}), *arguments, **options)
+
+    return sort_saved

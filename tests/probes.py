@@ -32,6 +32,11 @@ def shank(channels):
     return np.c_[24.0 * (index % 2), 10.0 * index]
 
 
+def swing(seconds, depth):
+    """A slow swing and a sudden step, both larger at the top of the probe."""
+    return (10 * np.sin(seconds / 2.5) + 8 * (seconds > 9)) * (0.6 + depth / 800)
+
+
 def make_scene(channels=32, neurons=8, seconds=12, motion=None, take=0, rate=12, silent=()):
     """`motion(seconds, depth)` is the tissue's shift. Another `take` has the same neurons, with
     other spikes and noise. The `rate` may be given for each neuron."""

@@ -9,25 +9,11 @@ import numpy as np
 import pytest
 from conftest import Result
 from helpers import read_table
-from probes import NOISE, RATE, are_near, make_scene, pair_units, save_scene
+from probes import NOISE, RATE, are_near, make_scene, pair_units, save_scene, swing
 
 
 def paired(scene, result):
     return pair_units(scene.samples, scene.units, result.samples, result.labels)
-
-
-def swing(seconds, depth):
-    """A slow swing and a sudden step, both larger at the top of the probe."""
-    return (10 * np.sin(seconds / 2.5) + 8 * (seconds > 9)) * (0.6 + depth / 800)
-
-
-@pytest.fixture(scope="module")
-def sort_scene(sort, fresh_path):
-    def sort_saved(scene, settings=None, *arguments, **options):
-        path, reading = save_scene(scene, fresh_path())
-        return sort(path, reading | (settings or {}), *arguments, **options)
-
-    return sort_saved
 
 
 @pytest.fixture(scope="module")
@@ -132,6 +118,14 @@ def test_the_threads_change_no_byte(still, still_result, sort_scene):
     again = sort_scene(still, {"compute.threads": 3})
     for name in ("labels.npy", "samples.npy", "features.npy", "templates.npy", "model.json"):
         assert (again.path / name).read_bytes() == (still_result.path / name).read_bytes()
+
+
+def test_batches_on_two_cards_change_no_byte(still, still_result, on_mocks, fresh_path):
+    path, reading = save_scene(still, fresh_path())
+    result = on_mocks(path, reading | {"compute.device": "gpu"}, cards="AA")
+    assert result.summary["devices"]["apply"] == "gpu"
+    assert np.array_equal(result.labels, still_result.labels)
+    assert np.array_equal(result.templates, still_result.templates)
 
 
 def test_motion_is_measured_and_corrected(moving, moving_result):

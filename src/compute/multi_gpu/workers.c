@@ -95,6 +95,7 @@ bool multi_gpu_open(const struct compute_settings *settings, struct open_device 
     multi->device.memory = &memory;
     multi->device.features = &multi_features;
     multi->device.cluster = &multi->cluster;
+    multi->device.probe = NULL; /* cards share a recording in trace_devices.h */
     if (settings->m_step == DEVICE_CPU) {
         multi->cluster.lloyd_pass = host_lloyd_pass;
         multi->cluster.em_pass = host_em_pass;

@@ -117,7 +117,8 @@ bool live_probe_open(const struct probe_model *model, struct live_probe *probe, 
                              PROBE_STEP_HOPS * probe->hop / model->preprocessing.sample_rate,
                              .may_slip = probe->settings->stream.source == SOURCE_STDIN};
     TRY(probe_watch_start(&probe->watch, &probe->pool, error) &&
-        probe_plan_make(&probe->model, &probe->filters, probe->shape, &probe->plan, &probe->pool, error));
+        probe_plan_make(&probe->model, &probe->filters, probe->shape, &probe->plan, &probe->pool,
+                        error));
     for (int i = 0; i < probe->worker_count; i++)
         TRY(cpu_probe_open(&probe->plan, &probe->settings->compute, &probe->workers[i].block,
                            error));

@@ -182,8 +182,8 @@ static bool apply_group(struct pipeline *pipeline, int index, sieve_error *error
 
 typedef bool probe_step(struct pipeline *pipeline, int index, sieve_error *error);
 
-static bool record_device(struct pipeline *pipeline, const struct device *cpu,
-                          enum stage stage, sieve_result *result, sieve_error *error)
+static bool record_device(struct pipeline *pipeline, const struct device *cpu, enum stage stage,
+                          sieve_result *result, sieve_error *error)
 {
     const struct trace_devices *devices = &pipeline->trace_devices;
     const struct device *device = devices->count > 0 ? devices->each->device : cpu;
