@@ -1,7 +1,5 @@
 #include "input/infer/signedness.h"
 
-#include <math.h>
-
 enum { JUDGED_VALUES = 1 << 18, STRETCHES = 32, FEWEST_AT_AN_END = 20 };
 
 static const struct {
@@ -32,11 +30,15 @@ static bool add_rows(struct signedness *tally, const struct rows *rows, int64_t 
     TRY(pool_check(&pool, error));
     source.read(&source, first, NULL, &block);
     const double least = RANGES[rows->dtype].least, most = RANGES[rows->dtype].most;
+    const double quarter = (most - least) / 4;
     for (int64_t i = 0; i < count * source.columns; i++) {
-        const double place = (((const double *)block.values)[i] - least) / (most - least);
-        tally->low += place > 0 && place < 0.25;
-        tally->middle += fabs(place - 0.5) <= 0.25;
-        tally->high += place > 0.75 && place < 1;
+        const double value = ((const double *)block.values)[i];
+        if (value < least + quarter)
+            tally->low += value > least;
+        else if (value > most - quarter)
+            tally->high += value < most;
+        else
+            tally->middle++;
     }
     tally->seen += count * source.columns;
     return true;

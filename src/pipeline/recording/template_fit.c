@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "pipeline/recording/wide_cuts.h"
 
+#include <cblas.h>
 #include <math.h>
 
 /* Each unit has an equal say, however seldom it fires. */
@@ -12,10 +13,14 @@ enum { SPIKES_A_UNIT = 100, MOST_SPIKES = 4000 };
 /* A template has ended where it stays under this many deviations of the noise. */
 static const double NEGLIGIBLE = 1;
 
+/* So many spikes join the sums in one matrix product. */
+enum { BLOCK_SPIKES = 32 };
+
 struct regression {
-    int terms, columns;   /* the features and a constant; the wide waveform's values */
-    double *gram, *cross; /* terms x terms, terms x columns */
-    double *features, *cut, *aligned, *narrow;
+    int terms, columns;         /* the features and a constant; the wide waveform's values */
+    double *gram, *cross;       /* terms x terms, terms x columns */
+    double *features, *aligned; /* a row for each spike of a block */
+    double *cut, *narrow;
 };
 
 /* The spikes of one group that its templates are learnt from. */
@@ -40,8 +45,9 @@ static bool take_cut(const struct regression *regression, const float *cut)
     return !blank;
 }
 
-static void add_spike(const struct regression *regression, const struct pipeline_group *group,
-                      int64_t row)
+/* Makes the spike that has been cut a row of the block. */
+static void put_spike(const struct regression *regression, const struct pipeline_group *group,
+                      int64_t row, int64_t place)
 {
     const struct model *model = &group->result->model;
     const struct source source = rows_source(&group->found.spikes.rows);
@@ -50,13 +56,37 @@ static void add_spike(const struct regression *regression, const struct pipeline
     const double lag =
         model->alignment.enabled ? alignment_lag(&model->alignment, regression->narrow) : 0;
     waveform_shift(regression->cut, model->channels, model_wide_samples(model), lag,
-                   regression->aligned);
-    matrix_get_row(&group->result->features, row, regression->features);
-    regression->features[regression->terms - 1] = 1;
-    add_outer(regression->gram, 1, regression->features, regression->features, regression->terms);
-    for (size_t term = 0; term < (size_t)regression->terms; term++)
-        add_scaled(regression->cross + term * regression->columns, regression->features[term],
-                   regression->aligned, regression->columns);
+                   regression->aligned + place * regression->columns);
+    double *features = regression->features + place * regression->terms;
+    matrix_get_row(&group->result->features, row, features);
+    features[regression->terms - 1] = 1;
+}
+
+static void add_block(const struct regression *regression, int spikes)
+{
+    const int terms = regression->terms, columns = regression->columns;
+    cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, terms, terms, spikes, 1,
+                regression->features, terms, regression->features, terms, 1, regression->gram,
+                terms);
+    cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, terms, columns, spikes, 1,
+                regression->features, terms, regression->aligned, columns, 1, regression->cross,
+                columns);
+}
+
+/* Returns how many of them were whole. */
+static int64_t add_spikes(const struct regression *regression, const struct pipeline_group *group,
+                          const struct chosen_spikes *chosen)
+{
+    int64_t used = 0;
+    for (int64_t i = 0; i < chosen->count; i++) {
+        if (!take_cut(regression, chosen->cuts + i * regression->columns))
+            continue;
+        put_spike(regression, group, chosen->rows[i], used++ % BLOCK_SPIKES);
+        if (used % BLOCK_SPIKES == 0)
+            add_block(regression, BLOCK_SPIKES);
+    }
+    add_block(regression, (int)(used % BLOCK_SPIKES));
+    return used;
 }
 
 /* With W the Gram matrix's whitening factor, the solution is W' W cross. */
@@ -211,18 +241,12 @@ static bool fit_group(void *context, int64_t index, sieve_error *error)
                                           (int)columns,
                                           TAKE(&pool, double, (int64_t)terms *terms),
                                           TAKE(&pool, double, terms *columns),
-                                          TAKE(&pool, double, terms),
-                                          TAKE(&pool, double, columns),
+                                          TAKE(&pool, double, ((int64_t)BLOCK_SPIKES * terms)),
+                                          TAKE(&pool, double, (BLOCK_SPIKES * columns)),
                                           TAKE(&pool, double, columns),
                                           TAKE(&pool, double, columns)};
     TRY(pool_check(&pool, error));
-    int64_t used = 0;
-    for (int64_t i = 0; i < chosen->count; i++)
-        if (take_cut(&regression, chosen->cuts + i * columns)) {
-            add_spike(&regression, group, chosen->rows[i]);
-            used++;
-        }
-    if (used < 4L * terms) {
+    if (add_spikes(&regression, group, chosen) < 4L * terms) {
         model->margin = 0;
         return true;
     }
