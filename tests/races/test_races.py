@@ -123,6 +123,24 @@ def test_a_stream_of_a_trace(stream, recording):
     stream(np.fromfile(recording, "<i2").reshape(-1, 8), RECORDING | {"stream.learn_spikes": 100})
 
 
+def test_a_stream_searches_for_a_lost_value(program, sort, recording, tmp_path):
+    """The trace is sent at its real pace, so that the search runs in the background."""
+    line = [program, "stream", "-m", sort(recording, RECORDING).path, "--set=input.dtype=int16"]
+    values, notes = np.roll(np.fromfile(recording, "<i2"), -1), tmp_path / "notes"
+    with notes.open("w") as stderr:
+        process = subprocess.Popen(
+            line, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=stderr
+        )
+    deadline = time.monotonic() + 300
+    with process:
+        while "has lost 1 value" not in notes.read_text():
+            assert time.monotonic() < deadline, notes.read_text()
+            for piece in np.array_split(values, 60):
+                process.stdin.write(piece.tobytes())
+                time.sleep(0.05)
+    assert process.returncode == 0
+
+
 def test_a_probe_offline_and_live(sort, run, fresh_path):
     scene = make_scene(channels=20, neurons=3, seconds=2, rate=40)
     path, settings = save_scene(scene, fresh_path())
