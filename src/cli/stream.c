@@ -1,5 +1,6 @@
-/* stdin to stdout with one read and one write for a lone spike. A timer interrupts either, so that
- * a request to stop is seen and the status line is drawn while the pipes are still. */
+/* The loop from stdin to stdout, in which a lone spike costs one read and one write. A timer
+ * interrupts both calls, so that a request to stop is seen and the status line is drawn even while
+ * the pipes are idle. */
 #include "cli/cli.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@ enum { READ_BYTES = 1 << 20 };
 
 enum { TICK_MICROSECONDS = 250000 };
 static const double STATUS_INTERVAL = 1; /* seconds */
-static const double STOP_PATIENCE = 2;   /* with a reader that takes nothing, once told to stop */
+static const double STOP_PATIENCE = 2;   /* seconds to wait for a blocked output, after a signal */
 
 static volatile sig_atomic_t stop_signal;
 

@@ -32,8 +32,8 @@ static void gather(struct spike_log *log, const void *bytes, size_t size)
     log->held += size;
 }
 
-/* Says whether the file has a header already. */
-static bool take_up(struct spike_log *log, bool *begun, sieve_error *error)
+/* Checks the file's header if it has one, and removes an incomplete last record. */
+static bool check_file(struct spike_log *log, bool *begun, sieve_error *error)
 {
     const struct directory *place = &log->folder->place;
     const off_t start = (off_t)stream_spikes_header_bytes(&log->header);
@@ -58,7 +58,7 @@ static bool take_up(struct spike_log *log, bool *begun, sieve_error *error)
 bool spike_log_open(struct spike_log *log, const double *microvolts, sieve_error *error)
 {
     bool begun = false;
-    TRY(take_up(log, &begun, error));
+    TRY(check_file(log, &begun, error));
     log->room = GATHERED_BYTES + stream_spikes_header_bytes(&log->header) +
                 stream_spikes_record_bytes(&log->header);
     log->bytes = TAKE(&log->pool, char, (int64_t)log->room);
@@ -87,7 +87,7 @@ bool spike_log_add(struct spike_log *log, const sieve_answer *answer, const void
     return log->held < GATHERED_BYTES || spike_log_flush(log, error);
 }
 
-/* After a failure the rest is dropped, since it would follow a torn record. */
+/* After a failure the rest is dropped, since it would follow an incomplete record. */
 bool spike_log_flush(struct spike_log *log, sieve_error *error)
 {
     const size_t size = log->held;

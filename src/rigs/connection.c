@@ -69,7 +69,8 @@ bool connection_open(const struct address *address, size_t room, double deadline
 bool connection_adopt(int socket, size_t room, struct connection *connection, sieve_error *error)
 {
     *connection = (struct connection){true, socket, malloc(room), .room = room};
-    /* A machine that is unplugged closes nothing, so a silent one is asked after these seconds. */
+    /* An unplugged computer does not close its connections, so a silent one is probed after this
+     * many seconds. */
     const int on = 1, seconds = 2;
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
@@ -92,7 +93,7 @@ bool connection_receive(struct connection *connection, double deadline, sieve_er
     connection->end -= connection->start;
     connection->start = 0;
     if (connection->end == connection->room)
-        return FAIL(error, SIEVE_SYSTEM, "its message is too long to be one that is expected");
+        return FAIL(error, SIEVE_SYSTEM, "it has sent a message that is too long");
     if (!descriptor_await(connection->socket, POLLIN, deadline))
         return true;
     const ssize_t size = recv(connection->socket, connection->bytes + connection->end,

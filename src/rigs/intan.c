@@ -33,8 +33,9 @@ static double find_value(const struct connection *connection, const char *name)
     return NAN;
 }
 
-/* An answer has no ending, and a command that succeeds has no answer. So each is followed by a
- * question that is always answered, and whatever comes before that answer is whole. */
+/* RHX does not mark the end of an answer, and does not answer a command that succeeds. So each
+ * command is followed by a request for the sample rate. Once that is answered, everything before it
+ * is complete. */
 static bool exchange(struct connection *connection, const char *command, sieve_error *error)
 {
     static const char RATE[] = "SampleRateHertz";
@@ -93,7 +94,7 @@ static bool choose_outputs(struct rig *rig, const int *counts, sieve_error *erro
     return exchange(&own->commands, "set tcpnumberdatablocksperwrite 1", error);
 }
 
-/* RHX lets the blocks of a write be set only while it is stopped. */
+/* RHX accepts a new number of blocks for each write only while it is stopped. */
 static bool report_delay(struct rig *rig, sieve_error *error)
 {
     double blocks = 0;
@@ -145,7 +146,8 @@ static uint32_t word_at(const char *bytes)
     return word;
 }
 
-/* A frame's width is not sent. With another, the timestamps would not be where they belong. */
+/* RHX does not send a frame's width. The timestamps confirm it, since with any other width they
+ * would be misplaced. */
 static bool is_block(const char *bytes, int channels)
 {
     const char *frames = bytes + sizeof(uint32_t);
@@ -155,7 +157,7 @@ static bool is_block(const char *bytes, int channels)
     return true;
 }
 
-/* Timestamps run over after some twenty hours. One that has gone back is of a new run. */
+/* Timestamps overflow after about twenty hours. One that has gone back belongs to a new run. */
 static int64_t unwrap(uint32_t timestamp, int64_t expected, bool known)
 {
     const uint32_t ahead = timestamp - (uint32_t)expected;
@@ -209,7 +211,7 @@ static bool read_intan(struct rig *rig, double deadline, struct rig_block *block
         take_blocks(rig, block);
         if (own->skipped > MOST_DOUBTFUL_BLOCKS * intan_block_bytes(rig->offered.channels))
             return FAIL(error, SIEVE_SYSTEM,
-                        "its waveform port sends something else than the wide band of %d channels",
+                        "its waveform port does not send the wide band of %d channels",
                         rig->offered.channels);
         if (block->count > 0 || late)
             break;

@@ -1,8 +1,8 @@
 /* The ZMQ Interface of Open Ephys. Each message is one channel's part of a block: the word DATA, a
  * header in JSON, and the samples in microvolts.
  *
- * Nothing says which channels there are, so they are those that two blocks in a row have had. A
- * block that lacks one is dropped, and leaves a gap. ZeroMQ connects again by itself. */
+ * No message lists the channels, so they are known once two blocks in a row have had the same ones.
+ * A block that lacks one is dropped, and leaves a gap. ZeroMQ connects again by itself. */
 #include "base/observer.h"
 #include "rigs/rig.h"
 #include "rigs/zmq.h"
@@ -27,7 +27,7 @@ struct message {
 struct open_ephys {
     struct zmq zmq;
     struct message message;
-    char stream[128]; /* the name of the first that was heard */
+    char stream[128]; /* the name of the first stream that arrived; others are ignored */
 
     /* The block that is being gathered. */
     int64_t first;

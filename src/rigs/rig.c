@@ -62,7 +62,8 @@ bool rig_offer(struct rig *rig, double channels, double sample_rate, enum dtype 
     return pool_check(&rig->connection_pool, error);
 }
 
-/* The units belong to the electrodes, so these must stay the same. */
+/* The models are valid only for the same electrodes, so a rig that reconnects must not have
+ * changed. */
 static bool take_layout(struct rig *rig, sieve_error *error)
 {
     struct rig_layout *layout = &rig->layout;

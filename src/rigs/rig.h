@@ -30,7 +30,7 @@ struct rig {
     /* The caller sets these. */
     const struct stream_settings *settings;
     const sieve_observer *observer;
-    int channels_expected; /* for a program that does not say, or 0 */
+    int channels_expected; /* for a program that does not report its channels, or 0 */
 
     const struct rig_protocol *protocol;
     struct address address;
@@ -46,7 +46,7 @@ struct rig {
     struct pool connection_pool;
 
     double last_block, next_attempt; /* on the clock */
-    char trouble[256];               /* that the observer was last told of */
+    char trouble[256];               /* the last problem that was reported */
     struct pool pool;
 };
 
@@ -76,5 +76,5 @@ extern const struct rig_protocol open_ephys_protocol, intan_protocol, spikeglx_p
 bool rig_offer(struct rig *rig, double channels, double sample_rate, enum dtype dtype,
                double microvolts, sieve_error *error);
 
-/* No rig counts this far. */
+/* A higher sample number can only come from a damaged message. */
 static const int64_t RIG_HIGHEST_SAMPLE = INT64_C(1) << 52;

@@ -13,7 +13,7 @@ struct batch {
     void *context;
     const sieve_observer *observer;
 
-    bool sorted; /* the decoder gives whole answers, and no rows */
+    bool sorted; /* the decoder fills in the units itself, and gives no rows */
     enum dtype dtype;
     int columns; /* 0 until it is known */
     size_t row_bytes;
@@ -33,17 +33,18 @@ struct batch {
 
 enum { BATCH_MOST_SPIKES = 2048 };
 
-/* Answers what it holds, and makes room for rows of this kind. */
+/* Answers the waiting spikes, and then allocates room for rows of this type and width. */
 bool batch_shape(struct batch *batch, enum dtype dtype, int columns, sieve_error *error);
 void batch_free(struct batch *batch);
 
 /* A decoder calls batch_begin, fills in the answer's time and group and the row, and then either
- * accepts or rejects the spike. A row that is not fit to sort is rejected in any case. */
+ * accepts or rejects the spike. batch_accept itself rejects a row with an invalid group or value.
+ */
 sieve_answer *batch_begin(struct batch *batch);
 bool batch_accept(struct batch *batch, const void *row, sieve_error *error);
 bool batch_reject(struct batch *batch, const char *fault, sieve_error *error);
 
-/* Instead of either, for an answer that is whole. */
+/* Takes the place of both for an answer that already has its unit. */
 bool batch_advance(struct batch *batch, sieve_error *error);
 
 bool batch_flush(struct batch *batch, sieve_error *error);

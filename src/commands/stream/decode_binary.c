@@ -6,7 +6,7 @@
 
 struct records {
     size_t size;
-    size_t held; /* of the record that the last bytes began */
+    size_t held; /* the bytes so far of a record that is not complete yet */
     char *partial;
 };
 

@@ -8,7 +8,7 @@
 struct frames {
     struct live_trace trace;
     int64_t header_left;
-    int64_t size, held; /* of a frame, and of the one that the last bytes began */
+    int64_t size, held; /* the bytes of a frame, and those so far of an incomplete one */
     char *partial;
 };
 

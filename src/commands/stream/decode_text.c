@@ -17,7 +17,7 @@ struct lines {
     bool settled;              /* whether the width was given, or two lines have agreed on it */
     char header[HEADER_KEPT];  /* the start of its last line */
     double *fields;
-    int64_t held; /* of the line that the last bytes began; past LINE_LIMIT they are not kept */
+    int64_t held; /* the bytes so far of an incomplete line; only LINE_LIMIT are kept */
     char *partial;
 };
 
@@ -99,7 +99,8 @@ static bool is_header(const struct lines *lines, struct text line,
            line_begins_with_word(line, detected->dialect.separator);
 }
 
-/* With nothing to give the width, a column of times or row numbers would pass for a sample. */
+/* If neither the model nor the settings give the width, a column of times or row numbers would be
+ * taken for a sample. */
 static bool check_first_column(const struct lines *lines, struct dialect dialect,
                                sieve_error *error)
 {
@@ -115,7 +116,7 @@ static bool check_first_column(const struct lines *lines, struct dialect dialect
                 (int)(name.end - name.start), name.start);
 }
 
-/* For the first lines, and any that does not read as the last good one did. */
+/* Handles the first lines, and any line whose format differs from that of the last good one. */
 static bool take_doubtful_line(struct decoding *decoding, struct text line, sieve_error *error)
 {
     struct lines *lines = decoding->state;
@@ -178,7 +179,7 @@ static bool take_held_line(struct decoding *decoding, sieve_error *error)
     return take_line(decoding, lines->partial, length, error);
 }
 
-/* A CRLF that is cut in two ends a line and then a blank one, which comes to the same. */
+/* A CRLF that is split between two reads gives an extra blank line, which is ignored. */
 static bool take_lines(struct decoding *decoding, struct text bytes, sieve_error *error)
 {
     struct lines *lines = decoding->state;

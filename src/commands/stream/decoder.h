@@ -1,4 +1,5 @@
-/* From bytes, cut anywhere, to spikes. Each input format is one file that defines a decoder. */
+/* Decoding spikes from bytes that may arrive in pieces of any size. Each input format is one file
+ * that defines a decoder. */
 #pragma once
 
 #include "commands/stream/batch.h"
@@ -22,11 +23,11 @@ struct decoder {
     bool (*open)(struct decoding *decoding, sieve_error *error);
     /* Adds every spike that the bytes complete to the batch, and keeps the rest. */
     bool (*take)(struct decoding *decoding, struct text bytes, sieve_error *error);
-    /* Deals with what was kept, when no more will come. */
+    /* Handles an incomplete last record, at the end of the input. */
     bool (*end)(struct decoding *decoding, sieve_error *error);
     /* Frees what the state holds outside the pool. May be NULL. */
     void (*close)(struct decoding *decoding);
-    /* In the place of `take`, waits about so long for a rig's input. NULL for the others. */
+    /* Replaces `take` for a rig, and waits up to about `seconds` for its input. Otherwise NULL. */
     bool (*pull)(struct decoding *decoding, double seconds, sieve_error *error);
 };
 

@@ -43,7 +43,7 @@ static bool read_group_models(struct groups *groups, int *count, sieve_error *er
     return true;
 }
 
-/* The first of the given models. */
+/* The number of the first group that has a model, or WHOLE_RESULT. */
 static int find_model(const char *given)
 {
     for (int number = 0; !model_exists(given, WHOLE_RESULT) && number < SIEVE_MOST_GROUPS; number++)

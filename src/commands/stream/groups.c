@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PROBED_SPIKES = SPACING_ROWS, END = -1 };
+enum { ORDER_SPIKES = SPACING_ROWS, END = -1 };
 
 /* Following drift moves each centre towards a mean, which suits no other metric. */
 static bool resolve_metric(struct sieve_settings *settings, const struct model *given,
@@ -118,7 +118,7 @@ static bool lay_out(struct groups *groups, struct live_group *group, const struc
         layout->sample_stride *= layout->channels;
     }
     if (model)
-        group->probe = pool_take(&groups->pool, PROBED_SPIKES, batch->row_bytes);
+        group->first_spikes = pool_take(&groups->pool, ORDER_SPIKES, batch->row_bytes);
     return pool_check(&groups->pool, error);
 }
 
@@ -128,7 +128,8 @@ static bool prepare_group(struct groups *groups, int number, const struct batch 
     struct live_group *group = groups->by_number[number];
     if (group && group->layout.row_stride == (int64_t)batch->row_bytes)
         return true;
-    if (group && group->layout.row_stride > 0) { /* the first line's width has been overruled */
+    if (group && group->layout.row_stride >
+                     0) { /* later lines have shown that the first had the wrong width */
         open_online_sorter_free(&group->sorter);
         group->sorter.online = NULL;
         TRY(online_open(&group->settings, NULL, groups->numbers_used[number], group->name,
@@ -144,36 +145,35 @@ static bool prepare_group(struct groups *groups, int number, const struct batch 
 
 /* As `sort -m` does, reads the values in the order that suits the model. The choice is made again
  * whenever the spikes have doubled, so that one odd spike at the start decides nothing. */
-static bool probe_order(const struct groups *groups, struct live_group *group, sieve_error *error)
+static bool choose_order(const struct groups *groups, struct live_group *group, sieve_error *error)
 {
     const struct rows *layout = &group->layout;
     const struct input_settings *input = &groups->settings->input;
-    const int count = group->probed;
+    const int count = group->first_count;
     if (count & (count - 1) || layout->channels == 1 || input->layout != LAYOUT_AUTO ||
         input->channels != AUTOMATIC || input->samples != AUTOMATIC)
         return true;
     struct sieve_settings settings = group->settings;
     struct dataset dataset = {.name = group->name,
-                              .rows = rows_packed(group->probe, layout->dtype, count, 1,
+                              .rows = rows_packed(group->first_spikes, layout->dtype, count, 1,
                                                   layout->channels * layout->samples)};
     TRY(given_model_admit(online_model(group->sorter.online), &dataset, &settings, error));
     group->layout = dataset.rows;
-    if (count == PROBED_SPIKES && settings.input.layout == LAYOUT_INTERLEAVED)
+    if (count == ORDER_SPIKES && settings.input.layout == LAYOUT_INTERLEAVED)
         observer_note(groups->observer, "%s: read as interleaved, which suits the model",
                       group->name);
     return true;
 }
 
-static bool probe(const struct groups *groups, struct live_group *group, const char *row,
-                  sieve_error *error)
+static bool add_first_spike(const struct groups *groups, struct live_group *group, const char *row,
+                            sieve_error *error)
 {
     const int64_t size = group->layout.row_stride;
-    memcpy(group->probe + group->probed++ * size, row, (size_t)size);
-    return probe_order(groups, group, error);
+    memcpy(group->first_spikes + group->first_count++ * size, row, (size_t)size);
+    return choose_order(groups, group, error);
 }
 
-/* A sorter that learns takes the spikes in the order that they come, so its clock runs on where the
- * rig's starts again. */
+/* An adapting sorter needs rising times, so its clock continues when the rig's clock restarts. */
 static double sorters_time(struct live_group *group, double seconds)
 {
     if (group->settings.stream.adapt == TOGGLE_ON && seconds < group->latest - LONGEST_DISORDER)
@@ -253,11 +253,11 @@ static bool sort_group(struct groups *groups, struct live_group *group, const st
     }
     for (int done = 0; done < count;) {
         const char *start = batch->gathered + done * size;
-        const bool probing = group->probe && group->probed < PROBED_SPIKES;
-        TRY(!probing || probe(groups, group, start, error));
+        const bool choosing = group->first_spikes && group->first_count < ORDER_SPIKES;
+        TRY(!choosing || add_first_spike(groups, group, start, error));
         struct rows rows = group->layout;
         rows.data = start;
-        rows.count = probing ? 1 : count - done;
+        rows.count = choosing ? 1 : count - done;
         TRY(online_sort(group->sorter.online, &rows, timed ? times + done : NULL, units + done,
                         probabilities + done, error));
         done += (int)rows.count;

@@ -11,11 +11,12 @@ struct live_group {
     struct open_online_sorter sorter;
     struct rows layout; /* of one row of the batch; all zero until the first spike */
 
-    /* The first spikes, while they are judged against a given model. */
-    char *probe;
-    int probed;
+    /* The first spikes, which show the order of values that suits a given model. */
+    char *first_spikes;
+    int first_count;
 
-    double latest, shift; /* the last spike's time as it came, and what the sorter's clock adds */
+    double latest,
+        shift; /* the last spike's time, and the offset that undoes the clock's restarts */
 
     struct spike_log log;
     struct spike_log waveform_log; /* of a dense probe, whose `log` has no waveforms */
@@ -41,7 +42,7 @@ struct groups {
     struct live_group *by_number[SIEVE_MOST_GROUPS];
     int end; /* one more than the highest number in use */
 
-    /* How the run that is resumed stood. */
+    /* The state of the earlier run, when one is resumed. */
     int count_before;
     bool adapted_before[SIEVE_MOST_GROUPS];
     int numbers_used[SIEVE_MOST_GROUPS]; /* the highest unit that it answered with or saved */
@@ -81,6 +82,7 @@ int groups_units(const struct groups *groups);
 /* Whether this input.model, which may be NULL, names the model of a continuous recording. */
 bool groups_given_for_trace(const char *given);
 
-/* Reads every model that input.model names, and settles the spikes' shape. It is all done before
- * the first spike, which then waits for no disk. A run that is resumed may have no model yet. */
+/* Reads every model that input.model names, and settles the spikes' shape. This is done before the
+ * first spike, so that no answer has to wait for the disk. A run that is resumed may have no model
+ * yet. */
 bool groups_read_given(struct groups *groups, bool resuming, sieve_error *error);

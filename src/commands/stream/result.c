@@ -75,12 +75,12 @@ static bool list_spike_files(struct stream_result *result, sieve_error *error)
     }
     return input->path ||
            FAIL(error, SIEVE_BAD_INPUT,
-                "%s: is a stream's folder without any kept spikes, because none got a unit or "
+                "%s: the stream kept no spikes, because none got a unit or "
                 "stream.keep_spikes was off; sort the rig's own file with -m instead",
                 result->path);
 }
 
-/* A kill may have kept the newest unit from being saved. */
+/* If the stream was killed before its newest unit was saved, that unit's spikes get label 0. */
 static bool describe_group(const struct stream_result *result, struct group *group,
                            sieve_error *error)
 {

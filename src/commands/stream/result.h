@@ -1,6 +1,6 @@
 /* A stream's folder as a result. It is made from the spikes that the stream kept, with the units
- * that it answered, and lies in the folder "result" there. That takes memory in proportion to the
- * spikes, so it is not the stream that makes it. */
+ * that it answered, and lies in the folder "result" there. Making it takes memory in proportion to
+ * the spikes, so the running stream does not do it. */
 #pragma once
 
 #include "settings/settings.h"

@@ -24,7 +24,7 @@ struct sieve_stream {
     struct pool pool;
 };
 
-/* The log comes first, so that it holds every answer that anyone has seen. */
+/* Answers are logged before they are sent, so the log has every answer that anyone has seen. */
 static bool answer_batch(void *context, sieve_error *error)
 {
     sieve_stream *stream = context;
@@ -53,7 +53,8 @@ static bool resolve_stream(sieve_stream *stream, sieve_error *error)
         input->format = FORMAT_RAW;
     else if (stream->settings.stream.address)
         return FAIL(error, SIEVE_BAD_SETTING,
-                    "stream.address is a rig's; name its program with stream.source");
+                    "stream.address is set, but stream.source is not; set it to open_ephys, intan "
+                    "or spikeglx");
     if (input->format == FORMAT_AUTO &&
         (settings_give_groups(input) || input->kind == KIND_RECORDING ||
          groups_given_for_trace(input->model)))
@@ -137,7 +138,8 @@ static bool check_alive(const sieve_stream *stream, sieve_error *error)
            FAIL(error, SIEVE_BAD_INPUT, "the stream has failed, and can only be closed");
 }
 
-/* Whatever follows the taking of input, if that has succeeded. */
+/* Answers the spikes that were decoded, collects finished background work, and saves if it is time.
+ */
 static bool answer_input(sieve_stream *stream, bool taken, sieve_error *error)
 {
     stream->failed =
@@ -178,8 +180,8 @@ bool sieve_stream_close(sieve_stream *stream, sieve_stream_counts *counts, sieve
     bool closed = stream->failed || (stream->decoder->end(&stream->decoding, error) &&
                                      batch_flush(&stream->batch, error));
     if (stream->settings.output.dir) {
-        /* A first fit is worth waiting for only if it is kept. What was learnt is saved even after
-         * a failure, which stays the one that is reported. */
+        /* Waiting for a first fit is useful only if the model will be saved. The models are saved
+         * even after a failure, and the first failure is the one reported. */
         sieve_error later;
         closed = closed && (stream->failed || groups_finish(&stream->groups, error));
         groups_poll(&stream->groups, &later);

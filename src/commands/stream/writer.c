@@ -57,8 +57,8 @@ static double note_answer(struct groups *groups, struct text line)
     return numbers[INDEX];
 }
 
-/* A unit is answered with before it is saved, so that the stream never waits for the disk. The log
- * since the last summary has any number that a kill kept from being saved. */
+/* The stream uses a new unit's number before it saves the model, so that it never waits for the
+ * disk. If it was killed in between, only the log after the last summary has that number. */
 static bool read_unsaved_answers(struct stream_writer *writer, double first_index,
                                  sieve_error *error)
 {
@@ -93,8 +93,8 @@ static bool read_summary(struct stream_writer *writer, sieve_error *error)
     AUTO(json_reader) reader = {.error = error};
     if (!json_reader_open(path, &reader) || !json_is_object(json_field(&reader, "stream")))
         return FAIL(error, SIEVE_SYSTEM,
-                    "%s: holds no stream to resume, and as the model's folder it is never "
-                    "replaced; choose another folder for -o",
+                    "%s: holds no stream to resume, and cannot be replaced because the model is in "
+                    "it; choose another folder for -o",
                     place->destination);
     if (groups->settings->input.format != FORMAT_RAW &&
         json_is_true(json_field(&reader, "stream.grouped")) != is_grouped(groups))
@@ -206,7 +206,7 @@ static bool write_summary(FILE *file, const void *content)
     return json_write(json_incref(((const struct snapshot *)content)->summary), file);
 }
 
-/* The summary is first, as it says how the models are to be resumed. */
+/* The summary is saved first, because resuming a model needs it. */
 static bool save_snapshot(void *context, sieve_error *error)
 {
     struct stream_writer *writer = context;
@@ -270,7 +270,7 @@ bool stream_writer_start(struct stream_writer *writer, struct batch *batch, siev
     const char *const inputs[] = {
         "-", model ? model_locate(model, WHOLE_RESULT, &groups->pool) : NULL, NULL};
     TRY(pool_check(&groups->pool, error));
-    /* A folder with a summary is known for ours, so that comes before the log. */
+    /* The summary marks the folder as a stream's, so it is written before the log. */
     if (!writer->resuming)
         TRY(stream_directory_clear(folder, inputs, error) && stream_writer_save(writer, error));
     TRY(stream_directory_open_log(folder, ANSWER_HEADER, &batch->next_index, error));

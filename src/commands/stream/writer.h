@@ -6,7 +6,7 @@
 #include "commands/stream/groups.h"
 #include "output/stream_directory.h"
 
-/* Copies of what is to be saved, which the saving thread has to itself until it is done. */
+/* Copies of the models and the summary. Only the saving thread uses them until it is done. */
 struct snapshot {
     json_t *summary;
     struct model *models[SIEVE_MOST_GROUPS];
@@ -26,11 +26,12 @@ struct stream_writer {
     struct snapshot snapshot;
 };
 
-/* Locks the folder and, if input.model names it too, reads how the earlier run stood. */
+/* Locks the folder and, if input.model names it too, reads the state of the earlier run. */
 bool stream_writer_claim(struct stream_writer *writer, struct groups *groups, bool replace,
                          sieve_error *error);
 
-/* Begins to write, once all else is known to be in order. Sets the batch's next index. */
+/* Begins to write. Call it last, so that bad settings leave the folder untouched. Sets the batch's
+ * next index. */
 bool stream_writer_start(struct stream_writer *writer, struct batch *batch, sieve_error *error);
 
 /* Starts a save beside the stream if one is due, and reports the failure of the last. */

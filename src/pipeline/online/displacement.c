@@ -157,7 +157,8 @@ bool displacement_check(struct displacement *displacement, struct model *model,
         clear(offsets, size);
         assign_spikes(&sample, mixture);
     }
-    /* Foreign spikes may pass once by chance, and must not draw the components to them. */
+    /* Another electrode's spikes may pass once by chance, so the components move only after two
+     * passes in a row. */
     displacement->passed = check->fit == MODEL_FITS;
     for (int i = 0; passed_before && displacement->passed && i < mixture->count; i++)
         follow_spikes(&sample, mixture, i, offsets + i * dimensions);

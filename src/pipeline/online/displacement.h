@@ -13,8 +13,8 @@ struct displacement {
     bool confused;       /* whether the model mislabelled the last sample that passed */
 };
 
-/* Does the work of model_check, and brings the displacement up to date. The model is left in the
- * state that it ends in, and with its means moved. */
+/* Does the work of model_check, and brings the displacement up to date. The model must be a copy:
+ * it is reduced to its last epoch, and its means are moved. */
 bool displacement_check(struct displacement *displacement, struct model *model,
                         const struct rows *rows, const struct compute_settings *compute,
                         struct model_check *check, sieve_error *error);

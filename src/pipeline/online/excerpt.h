@@ -1,6 +1,6 @@
-/* A second of a live trace, measured afresh as `sort -m` measures a recording: its own noise, and
- * its plain threshold crossings of either sign. Neither depends on the model's gain or templates,
- * so they show what the stream's own scanner has become blind to. */
+/* An excerpt is a second of a live trace, measured from scratch as `sort -m` measures a recording:
+ * its own noise, and its plain threshold crossings of either sign. Neither depends on the model's
+ * gain or templates, so they show changes that the stream's own scanner would miss. */
 #pragma once
 
 #include "base/dynamic_array.h"

@@ -1,5 +1,5 @@
-/* A fit, beside the stream. The fits of all groups take turns. They then leave the other cores to
- * the stream, and need no more of OpenBLAS's buffers than one thread does. */
+/* A fit that runs in the background. The fits of all groups take turns. They then leave the other
+ * cores to the stream, and need no more of OpenBLAS's buffers than one thread does. */
 #pragma once
 
 #include "base/task.h"

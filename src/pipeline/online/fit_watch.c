@@ -192,8 +192,8 @@ static void take_conversion(struct fit_watch *watch)
     fit_watch_convert(watch, &both);
 }
 
-/* The level is that of the first spikes since the test began. The sample is no older than they, so
- * a change that the sample has missed is not taken for tested. */
+/* Records the mean misfit of the first spikes since the test began. No spike of the sample is
+ * older, so a change that came after the sample still prompts another test. */
 static void note_level(struct fit_watch *watch)
 {
     const double count = (double)larger(watch->summed, 1);

@@ -49,7 +49,8 @@ bool fit_watch_start(struct fit_watch *watch, const struct model *model, sieve_e
 void fit_watch_free(struct fit_watch *watch);
 
 /* Takes a spike's squared distance from the nearest component, and says whether it may be given a
- * unit. While the running mean is high and no test has excused it, only near spikes may. */
+ * unit. While the running mean is high and no test has passed since it rose, only spikes near the
+ * model may. */
 bool fit_watch_admits(struct fit_watch *watch, float distance);
 
 /* The misfit of a spike at that distance. It is 0 at the usual distance, and is bounded, so that
@@ -69,12 +70,12 @@ void fit_watch_suspect(struct fit_watch *watch);
 /* Keeps as many of these spikes, which are converted, as the test wants. */
 void fit_watch_sample(struct fit_watch *watch, const struct rows *spikes);
 
-/* Starts a test whose sample is ready, and takes up one that is done. With `waits`, that is at
- * once. `time` is the present on the clock of the model's epochs. */
+/* Starts a test if its sample is ready, and acts on one that has finished. With `waits`, it waits
+ * for the test. `time` is the present on the clock of the model's epochs. */
 bool fit_watch_poll(struct fit_watch *watch, double time, bool waits, sieve_error *error);
 
 /* Says that the input is converted otherwise from now on, and tests it afresh. */
 void fit_watch_convert(struct fit_watch *watch, const struct conversion *conversion);
 
-/* Puts a block of waveforms, in place, into the terms of the model. */
+/* Converts a block of waveforms, in place, to the model's gain and order of wires. */
 void fit_watch_restore(const struct fit_watch *watch, const struct matrix *waveforms);

@@ -8,7 +8,7 @@
  * the motion in a second. */
 static const double SPIKE_DEVIATION = 2, FIRST_DEVIATION = 5, WANDERING = 1.5;
 
-/* An estimate counts as no more than this many of its deviations. */
+/* A spike's estimate is limited to this many of its standard deviations. */
 static const double FARTHEST = 3;
 
 /* A spike counts this much at every depth, so that one without neurons moves with the others. */

@@ -1,5 +1,6 @@
-/* Following the tissue's motion from the past alone. Each matched spike says how much further its
- * template should have been shifted, and a Kalman filter for each depth takes the mean of that. */
+/* Following the tissue's motion live, from past spikes only. Each matched spike says how much
+ * further its template should have been shifted, and a Kalman filter for each depth takes the mean
+ * of that. */
 #pragma once
 
 #include "types/probe_spikes.h"

@@ -135,7 +135,7 @@ void live_probe_free(struct live_probe *probe)
 
 /* ---- Matching ---- */
 
-/* Of one frame. Logarithms make light of the spikes. */
+/* Measures one frame. A mean of logarithms is hardly affected by spikes. */
 static float measure_noise(const struct live_probe *probe, struct trace_view filtered)
 {
     const struct probe_preprocessing *preprocessing = &probe->model.preprocessing;

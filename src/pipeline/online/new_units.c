@@ -35,7 +35,7 @@ struct comparison {
     bool *confirmed; /* per live component */
 };
 
-/* The waveforms are gone by now, but their heights were kept. */
+/* The search has no waveforms, so their heights were kept for it. */
 struct prior_context {
     struct waveform_space space;
     const float *heights;
@@ -140,7 +140,7 @@ static void move_anchors(const struct comparison *comparison)
 
 /* ---- Units that hold two neurons ---- */
 
-/* What the live model makes of one fresh unit's latest spikes. */
+/* How the live model labels the latest spikes of a unit that the search has found. */
 struct fresh_unit {
     double spikes;   /* in the whole search */
     bool known;      /* whether any of its components is */
@@ -184,7 +184,8 @@ static bool count_pairs(const struct comparison *comparison, int64_t *pairs,
     return true;
 }
 
-/* A fresh unit that has most of two live ones is the coarser, and so is part of neither. */
+/* Finds the live unit that a fresh one is part of, or 0. A fresh unit that has most of the spikes
+ * of two live ones is part of neither. */
 static int32_t find_holder(const int64_t *pairs, int64_t fresh, int64_t rows, int64_t columns)
 {
     const int64_t *own = pairs + fresh * columns;

@@ -33,8 +33,8 @@ bool new_units_can_search(const struct model *model);
 /* A task's work, whose context is the struct new_units. */
 bool new_units_search(void *context, sieve_error *error);
 
-/* Adds the new units to the live model. Components that they have dragged go back. The anchors
- * of the components that stay are moved up to match. */
+/* Adds the new units to the live model. A component that had been drawn towards a new neuron
+ * returns to its anchor. The anchors of the components that stay are moved up to match. */
 bool new_units_admit(const struct new_units *new_units, struct model *model, sieve_error *error);
 
 /* The distance of a component's mean from a point, in its own deviations. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In seconds. No electrode gives the spikes of a step as fast. */
+/* A step that takes fewer seconds than this is faster than real time for any electrode. */
 static const double SHORTEST_STEP = 0.01;
 
 static bool make_tools(struct online_sorter *online, sieve_error *error)
@@ -53,7 +53,7 @@ void online_find_nearest(const struct online_sorter *online, int64_t count, floa
 
 /* ---- Sorting ---- */
 
-/* Flat rows get the channels that the first fit found in them. */
+/* Divides rows of unknown shape into the channels that the first fit found. */
 static struct rows in_models_shape(const struct online_sorter *online, struct rows spikes)
 {
     if (spikes.channels == online->model.channels)
@@ -76,7 +76,7 @@ void online_restore(const struct online_sorter *online, const struct rows *spike
         fit_watch_restore(&online->watch, &block);
 }
 
-/* Up to a step of them. A trace is converted before its spikes are cut. */
+/* Converts up to a step of spikes. A trace's spikes were converted before they were cut. */
 static struct rows in_models_terms(const struct online_sorter *online, const struct rows *spikes)
 {
     if (online->watch.conversions == 0 || online->of_trace)
@@ -91,7 +91,8 @@ static bool follows_epochs(const struct online_sorter *online, const double *tim
     return (times || online->model.clock == CLOCK_ROWS) && online->model.mixture.epochs > 1;
 }
 
-/* Up to a step of spikes, or just one while their session is in question. */
+/* Classifies up to a step of spikes, or just one while it is not known which session they belong
+ * to. */
 static void classify(struct online_sorter *online, const struct source *source, const double *times,
                      const struct classification *result, float *distances)
 {

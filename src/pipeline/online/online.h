@@ -33,13 +33,14 @@ bool online_sort(struct online_sorter *online, const struct rows *spikes, const 
 /* Writes cut spikes as the model takes them: in its shape, and with any conversion. */
 void online_restore(const struct online_sorter *online, const struct rows *spikes, float *values);
 
-/* Takes up a first fit that is done, without waiting for the next spike. */
+/* Starts to use a first fit that has finished, without waiting for the next spike. */
 bool online_poll(struct online_sorter *online, sieve_error *error);
 
 /* At the end of the input: waits for a first fit, or makes it from the spikes that there are. */
 bool online_finish(struct online_sorter *online, sieve_error *error);
 
-/* Each goes up whenever the model has other values, other components, or has been learnt again. */
+/* Counts of the times that the model's values have changed, that its components have, and that it
+ * has been learnt again. */
 struct online_revision {
     int64_t parameters, components, relearnt;
 };
@@ -47,15 +48,17 @@ struct online_revision online_revision(const struct online_sorter *online);
 
 struct fit_watch *online_watch(struct online_sorter *online);
 
-/* The present model, or NULL if there is none yet. It holds until the next call to the above. */
+/* The present model, or NULL if there is none yet. It is valid until the sorter is next changed. */
 const struct model *online_model(const struct online_sorter *online);
 
-/* The same, or a given model with no units: that still says how a trace is cut. */
+/* The same, but it also returns a given model with no units, which still says how to detect spikes.
+ */
 const struct model *online_model_to_keep(const struct online_sorter *online);
 
 /* ---- For spikes that are cut from a trace ---- */
 
-/* The model's parameters, which may be all zero, and those that it is to have once it is learnt. */
+/* Get the model's detection parameters, which may be all zero, and set those that it will have once
+ * it is learnt. */
 const struct detection_parameters *online_detection(const struct online_sorter *online);
 void online_set_detection(struct online_sorter *online,
                           const struct detection_parameters *detection);

@@ -19,10 +19,11 @@ struct online_em {
     int steps;
 };
 
-/* The mixture has one epoch, and must outlive the follower. Usable once the pool is checked. */
+/* The mixture has one epoch, and must outlive the result. Usable once the pool is checked. */
 struct online_em online_em_take(struct pool *pool, struct mixture *mixture);
 
-/* Notes a block of spikes, one after another, so that its size does not matter. */
+/* Adds a block of spikes to the sums, one at a time, so that the block's size does not affect the
+ * rounding. */
 void online_em_observe(struct online_em *online_em, const struct matrix *features,
                        const struct block_scores *scores, const int32_t *labels);
 

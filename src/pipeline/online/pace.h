@@ -1,6 +1,6 @@
-/* Slow work runs beside a stream, and takes effect when it is done. But input that comes faster
- * than any rig sends it would be over by then, so such a stream waits for the work, as a replay
- * does. */
+/* Slow work runs in the background, and takes effect when it is done. Input that comes faster than
+ * real time could end before then, so in that case the stream waits for the work, as a replay does.
+ */
 #pragma once
 
 #include "base/observer.h"

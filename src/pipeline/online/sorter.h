@@ -1,5 +1,5 @@
 /* What the two halves of the live sorter share: online.c answers spikes with a model, and
- * learning.c comes by one. */
+ * learning.c learns one. */
 #pragma once
 
 #include "pipeline/online/adaptation.h"
@@ -47,13 +47,13 @@ static inline struct rows slice_rows(const struct rows *rows, int64_t first, int
     return slice;
 }
 
-/* Takes the model over, in the place of any that there is. */
+/* Takes ownership of the model, and replaces any earlier one. */
 bool online_take_model(struct online_sorter *online, struct model *model, sieve_error *error);
 
 /* Of the block that was scored last, each row's squared distance from the nearest component. */
 void online_find_nearest(const struct online_sorter *online, int64_t count, float *distances);
 
-/* Keeps as many of the spikes as a model is still to be learnt from, and passes over all of them
- * while it is fitted. Says how many it has taken. */
+/* Collects spikes until there are enough to learn a model from, and skips all of them while that
+ * model is being fitted. `taken` gets the number that it has collected or skipped. */
 bool online_collect(struct online_sorter *online, const struct rows *spikes, const double *times,
                     int64_t *taken, sieve_error *error);

@@ -1,5 +1,5 @@
-/* From the frames that a stream has taken, which are counted without gaps, to the rig's sample
- * numbers. They differ by an offset that changes at each gap or restart. */
+/* Converting the stream's count of frames, which has no gaps, to the rig's sample numbers. The two
+ * differ by an offset that changes at each gap or restart. */
 #pragma once
 
 #include "base/dynamic_array.h"

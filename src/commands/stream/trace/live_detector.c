@@ -6,8 +6,8 @@ static const double LONG_MISSING = 1;
 /* The noise that a model is given is a running mean over about this many spikes. */
 enum { NOISE_MEMORY = 32 };
 
-/* The preprocessor runs up to a block ahead, so it is told of a frame that lies beyond any block.
- * The answers then do not depend on how the input was cut. */
+/* Ends the learning of the noise. The preprocessor may be up to a block ahead, so the end is set
+ * beyond that block. The answers then do not depend on the size of the reads. */
 static void stop_learning(struct live_detector *live, const struct model *model)
 {
     const struct residual *residual = &live->scanner->residual;
@@ -41,7 +41,8 @@ static bool follow_model(struct live_detector *live, sieve_error *error)
     return true;
 }
 
-/* Takes note of a threshold crossing. False if a model should not learn from it. */
+/* Updates the noise and the sign that the model will be given. Returns false if a model should not
+ * learn from this crossing. */
 static bool learn_from(struct live_detector *live, const struct detected_spike *spike)
 {
     struct detection_parameters *learnt = &live->learnt;

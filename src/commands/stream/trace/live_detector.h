@@ -33,15 +33,15 @@ struct live_detector {
     bool matches;                    /* whether it has them */
     struct online_revision revision; /* of the model that they were drawn from */
 
-    /* What the model has been told of the noise and the sign. Until there is one: since when the
-     * same channels have been missing. */
+    /* The noise and the sign that the model is given. Until there is a model, `missing_since` is
+     * the frame from which the same channels have been missing. */
     struct detection_parameters learnt;
     int64_t settled; /* the frame from which any hum is gone */
     uint32_t missing;
     int64_t missing_since;
 };
 
-/* Takes the detection parameters that the group's model has. */
+/* Copies the detection parameters from the group's model. */
 void live_detector_take_models(struct live_detector *live);
 
 /* The first six fields must be set. It may be opened again, with another scanner. */

@@ -30,10 +30,10 @@ static bool open_probe(struct live_trace *trace, int index, sieve_error *error)
     const struct live_group *group = live_trace_group(trace, index);
     const struct model *model = online_model_to_keep(group->sorter.online);
     if (!model || !model->probe)
-        return FAIL(
-            error, SIEVE_BAD_INPUT,
-            "%s has no model of a probe, as the others have; give -m the folder of one sort",
-            group->name);
+        return FAIL(error, SIEVE_BAD_INPUT,
+                    "%s has no model of a dense probe, unlike the other groups; give -m the folder "
+                    "of one sort",
+                    group->name);
     if (group->settings.stream.adapt == TOGGLE_ON && model->unit_count > 0)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "a dense probe's model follows motion, but does not adapt; leave stream.adapt "
@@ -46,10 +46,10 @@ static bool open_probe(struct live_trace *trace, int index, sieve_error *error)
     probes->hop = probes->each->hop;
     probes->before = (int)larger(probes->before, probe->before + 1);
     probes->after = (int)larger(probes->after, probe->after);
-    return probe->hop == probes->hop ||
-           FAIL(error, SIEVE_BAD_INPUT,
-                "%s has other windows than the first group; give -m the folder of one sort",
-                group->name);
+    return probe->hop == probes->hop || FAIL(error, SIEVE_BAD_INPUT,
+                                             "%s has waveforms of another length than the first "
+                                             "group; give -m the folder of one sort",
+                                             group->name);
 }
 
 static bool open_probes(struct live_trace *trace, sieve_error *error)
@@ -164,7 +164,7 @@ static bool push_probes(struct live_trace *trace, const char *frames, int64_t co
     return true;
 }
 
-/* The last frame stands for those beyond the end. */
+/* The last frame is repeated to complete the last blocks. */
 static bool end_probes(struct live_trace *trace, sieve_error *error)
 {
     struct probes *probes = trace->state;

@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-/* A group so quiet that these seconds do not fill the test's sample waits for routine excerpts. */
+/* If this many seconds in a row do not fill the test's sample, the routine excerpts fill the rest.
+ */
 enum { MOST_SECONDS_SAMPLING = 16 };
 
 /* Noise that has changed by this factor on every channel may be another gain. */

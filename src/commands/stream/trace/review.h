@@ -1,5 +1,6 @@
-/* What one group makes of the excerpts of its trace: a sample for the test of its model's fit, and
- * another way to detect its spikes if a wire has recovered, or hum or another sign has appeared. */
+/* Acting on the excerpts of one group's trace. They supply the spikes for the test of its model.
+ * They also change how spikes are detected, if a wire has recovered, or if hum or spikes of the
+ * other sign have appeared. */
 #pragma once
 
 #include "commands/stream/trace/live_detector.h"
@@ -8,8 +9,9 @@
 struct review {
     struct live_detector *detector;
 
-    /* Whether the test wanted crossings when the present second began, and the measured one. An
-     * earlier second might be from before the change that it is to judge. */
+    /* Whether the test already wanted crossings when the present second began, and when the
+     * measured one did. A second that began earlier might precede the change that is being tested.
+     */
     bool sampling, sampled;
     int seconds_sampling;
 
@@ -31,7 +33,8 @@ void review_begin_second(struct review *review);
 /* Whether the second that has just ended is to be measured. */
 bool review_is_urgent(const struct review *review);
 
-/* Says what is wanted of its excerpt, and takes the result. `first` is that second's first frame.
+/* review_ask says what to measure in the excerpt, and review_take acts on the result. `first` is
+ * that second's first frame.
  */
 void review_ask(struct review *review, struct excerpt_group *group);
 bool review_take(struct review *review, const struct excerpt_group *group, int64_t first,

@@ -1,4 +1,4 @@
-/* Putting a trace's frames into the terms of its models: their gain, sign and order of wires. */
+/* Converting a trace's frames to the gain, sign and order of wires that its models expect. */
 #pragma once
 
 #include "commands/stream/trace/trace.h"
@@ -15,7 +15,8 @@ struct rewiring {
 /* For blocks of up to so many frames. It is usable once the pool is checked. */
 struct rewiring rewiring_take(const struct live_trace *trace, int frames, struct pool *pool);
 
-/* From the gains that the rig and the models state, and the conversions that have been found. */
+/* Works out the conversion, from the gains that the rig and the models state and from what the
+ * tests of the fit have found. */
 void rewiring_plan(struct rewiring *rewiring);
 
 static inline enum dtype rewiring_dtype(const struct rewiring *rewiring)

@@ -4,7 +4,8 @@
 #include "commands/stream/trace/rig_groups.h"
 #include "input/channel_groups.h"
 
-/* In seconds. No spike waits longer for its answer, even before the noise has been measured. */
+/* The most seconds that a spike can wait for its answer, including the first measurement of the
+ * noise. */
 static const double LONGEST_WAIT = 2;
 
 static bool is_of_rig(const struct live_trace *trace)

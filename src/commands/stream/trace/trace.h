@@ -27,7 +27,7 @@ void live_trace_free(struct live_trace *trace);
 bool live_trace_push(struct live_trace *trace, const char *frames, int64_t count,
                      sieve_error *error);
 
-/* Says that the next frame is this sample, and so does not follow the last. */
+/* Reports a gap or a restart: the next frame has this sample number. */
 bool live_trace_jump(struct live_trace *trace, int64_t sample, sieve_error *error);
 
 /* After the last frame. */

@@ -1,9 +1,9 @@
 /* Sorting a trace of wires and tetrodes.
  *
- * The frames are gathered by the second, in the terms of the models. The first second gives the
- * noise of the groups that have no model, and later ones are measured when there is reason to.
- * Whatever comes of that takes effect at a tick, so the answers do not depend on how the input is
- * cut. */
+ * The frames are converted to suit the models, scanned at once, and also kept for one second. The
+ * first second gives the noise of the groups that have no model. Later seconds are measured again
+ * in the background, as excerpts. Any change that results takes effect at a tick, which is a fixed
+ * quarter of a second of signal, so the answers do not depend on the size of the reads. */
 #include "commands/stream/trace/review.h"
 #include "commands/stream/trace/slip_watch.h"
 #include "pipeline/online/pace.h"
@@ -13,7 +13,7 @@
 
 enum { TICKS_A_SECOND = 4 };
 
-/* At least one second in so many is measured, and as many after a calibration. */
+/* Every eighth second is measured, and so is each of the first eight after a calibration. */
 enum { ROUTINE_EXCERPT = 8 };
 
 /* Lost signal is reported when it reaches this many seconds, and at every tenfold of that. */
@@ -80,7 +80,8 @@ static bool start_scanning(struct wires *wires, sieve_error *error)
     return pool_check(&wires->trace->pool, error);
 }
 
-/* By the sample that settled each, the order is the same however the input was cut. */
+/* Spikes are ordered by the last sample that each waited for, which does not depend on the size of
+ * the reads. */
 static int by_decision(const void *left, const void *right)
 {
     const struct live_spike *a = left, *b = right;
@@ -109,7 +110,7 @@ static void report_losses(struct wires *wires)
     wires->next_loss_told *= 10;
 }
 
-/* What has been gathered of the present second, and not yet scanned. */
+/* Scans the frames of the present second that have not been scanned yet. */
 static bool scan(struct wires *wires, sieve_error *error)
 {
     trace_clock_exclude(&wires->trace->clock, &wires->recording);
