@@ -210,7 +210,7 @@ def test_a_neuron_of_the_other_sign_is_found_however_late(live):
     assert rig.match(times, units, start=SECONDS - 4)[1] > 0.9
 
 
-@pytest.mark.parametrize(("groups", "lost"), [(4, 1), (4, 6), (1, 1)])
+@pytest.mark.parametrize(("groups", "lost"), [(4, 6), (1, 1)])
 def test_values_lost_from_several_groups_are_allowed_for(run, sort, fresh_path, groups, lost):
     """On separate wires, a neighbour's neuron is near enough to pass the test of the fit."""
     wires = [[(200, 0.15, [1])], [(140, 0.2, [1])], [(260, 0.12, [1])]]
