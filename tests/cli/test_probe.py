@@ -352,6 +352,22 @@ def test_bad_channels_and_artefacts_are_left_out(still, sort_scene):
     assert paired(still, result)[0].min() > 0.95
 
 
+@pytest.mark.parametrize(("channels", "period"), [(32, 6 * RATE), (32, RATE // 50), (20, RATE)])
+def test_artefacts_do_not_change_the_calibration(still, still_result, sort_scene, channels, period):
+    """They are 150 deviations high, with signs that alternate from one channel to the next."""
+    frames = still.frames[: 3 * RATE].copy()
+    spoilt = (np.arange(len(frames)) - 1000) % period < 10
+    frames[spoilt, -channels:] += 150 * NOISE * (1 - 2 * (np.arange(channels, dtype="<i2") % 2))
+    result = sort_scene(still.with_frames(frames))
+    assert "left out" not in result.stderr
+    found, clean = result.model["probe"], still_result.model["probe"]
+    for field in "noise", "spatial":
+        difference = np.subtract(found["sites"][field], clean["sites"][field])
+        assert np.linalg.norm(difference) < 0.1 * np.linalg.norm(clean["sites"][field])
+    bases = [np.reshape(model["templates"]["shared_basis"], (12, -1)) for model in (found, clean)]
+    assert bases[0][0] @ bases[1][0] > 0.99
+
+
 def test_excluded_time_has_no_spikes_and_is_listed(still, sort_scene):
     short = still.with_frames(still.frames[: 6 * RATE])
     result = sort_scene(short, {"input.exclude": [[2, 3]]})

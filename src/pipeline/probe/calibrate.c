@@ -12,8 +12,6 @@
 
 #include <string.h>
 
-enum { FEWEST_FRAMES = 1024 };
-
 /* The median of fewer channels, or of ones within fewer micrometres, would take a good part of each
  * spike with it. */
 enum { FEWEST_TO_REFERENCE = 24, SHORTEST_TO_REFERENCE = 200 };
@@ -143,16 +141,16 @@ bool probe_calibrate(const struct probe_job *job, const struct channel_group *gr
     TRY(noise_sample_allocate(group->count, &scratch, &sample, error) &&
         choose_channels(recording, group, faults, preprocessing, pool, error) &&
         noise_sample_fill(job, model, false, &sample, error));
-    if (sample.length >= FEWEST_FRAMES)
+    if (sample.length >= NOISE_SAMPLE_FEWEST_FRAMES)
         TRY(bad_channels_find(&sample, &preprocessing->sites, threads, faults, error) &&
             choose_channels(recording, group, faults, preprocessing, pool, error) &&
             choose_references(preprocessing, error) &&
             noise_sample_fill(job, model, false, &sample, error));
-    if (sample.length < FEWEST_FRAMES || preprocessing->sites.count == 0)
+    if (sample.length < NOISE_SAMPLE_FEWEST_FRAMES || preprocessing->sites.count == 0)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: its channels are constant, or vary for fewer than the %d frames that are "
                     "needed to measure their noise; check that this is the right file",
-                    recording->name, FEWEST_FRAMES);
+                    recording->name, NOISE_SAMPLE_FEWEST_FRAMES);
     report_faults(job, group, faults);
 
     TRY(whitening_fit(&sample, threads, preprocessing, pool, error) &&
@@ -172,7 +170,8 @@ bool probe_compare_noise(const struct probe_job *job, const struct probe_model *
     float *ratios = TAKE(&pool, float, channels);
     TRY(noise_sample_allocate(channels, &pool, &sample, error) &&
         noise_sample_fill(job, model, false, &sample, error));
-    for (int channel = 0; sample.length >= FEWEST_FRAMES && channel < channels; channel++)
+    for (int channel = 0; sample.length >= NOISE_SAMPLE_FEWEST_FRAMES && channel < channels;
+         channel++)
         ratios[channel] =
             trace_sample_noise(&sample, channel, NULL, 0) / model->preprocessing.noise[channel];
     *ratio = select_quantile(ratios, channels, 0.5);

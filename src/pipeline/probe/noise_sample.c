@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "compute/cpu/probe/probe.h"
 #include "pipeline/probe/reader.h"
+#include "stages/preprocess/sample_artefacts.h"
 
 enum { SAMPLE_BLOCKS = 16 };
 
@@ -137,7 +138,8 @@ bool noise_sample_allocate(int channels, struct pool *pool, struct trace_sample 
 bool noise_sample_fill(const struct probe_job *job, const struct probe_model *model, bool whitened,
                        struct trace_sample *sample, sieve_error *error)
 {
-    const int readers = (int)smaller(compute_threads(&job->settings->compute), MOST_READERS);
+    const int threads = compute_threads(&job->settings->compute);
+    const int readers = (int)smaller(threads, MOST_READERS);
     AUTO(sampling) sampling = {job, whitened, sample, .readers = readers};
     sampling.stretches = TAKE(&sampling.pool, struct stretch, readers);
     TRY(pool_check(&sampling.pool, error) &&
@@ -156,5 +158,6 @@ bool noise_sample_fill(const struct probe_job *job, const struct probe_model *mo
             sampling.stretches[i].block = (done + i + 1) * stride % blocks;
         TRY(observer_allows(job->observer, error) && add_stretches(&sampling, count, error));
     }
-    return true;
+    return sample_artefacts_remove(sample, job->recording->sample_rate, NOISE_SAMPLE_FEWEST_FRAMES,
+                                   threads, error);
 }

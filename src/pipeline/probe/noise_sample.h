@@ -5,10 +5,13 @@
 #include "pipeline/probe/scan.h"
 #include "types/trace_sample.h"
 
+/* The noise cannot be measured on a shorter sample. */
+enum { NOISE_SAMPLE_FEWEST_FRAMES = 1024 };
+
 bool noise_sample_allocate(int channels, struct pool *pool, struct trace_sample *sample,
                            sieve_error *error);
 
-/* Fills the sample with the model's channels, as far as the recording allows. Stretches in which
- * nothing was recorded are left out. */
+/* Fills the sample with the model's channels, as far as the recording allows. Artefacts, and
+ * stretches in which nothing was recorded, are left out. */
 bool noise_sample_fill(const struct probe_job *job, const struct probe_model *model, bool whitened,
                        struct trace_sample *sample, sieve_error *error);

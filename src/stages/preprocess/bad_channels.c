@@ -16,6 +16,9 @@ static const double DEAD_NOISE = 0.2, NOISY_NOISE = 3;
  */
 static const double LEAST_SHARED = 0.1, OUTSIDE_SHARE = 0.25;
 
+/* Values are clipped at so many deviations, so that no spike or artefact decides a slope. */
+static const float CLIPPING_DEVIATIONS = 3;
+
 enum { MOST_FRAMES = 8192, NEIGHBOURS = 11 };
 
 static int64_t spread_frame(const struct trace_sample *traces, int64_t index, int64_t frames)
@@ -40,6 +43,11 @@ static void find_medians(const struct trace_sample *traces, const float *noise, 
     }
 }
 
+static float clip(float value, float deviation)
+{
+    return fmaxf(fminf(value, CLIPPING_DEVIATIONS * deviation), -CLIPPING_DEVIATIONS * deviation);
+}
+
 /* The slope of each channel against the median. Returns the median's variance. */
 static double measure_sharing(const struct trace_sample *traces, const float *noise, int threads,
                               float *scratch, float *slopes)
@@ -47,14 +55,19 @@ static double measure_sharing(const struct trace_sample *traces, const float *no
     const int64_t frames = smaller(traces->length, MOST_FRAMES);
     float medians[MOST_FRAMES];
     find_medians(traces, noise, frames, threads, scratch, medians);
+    const float deviation =
+        trace_sample_noise(&(struct trace_sample){1, (int)frames, frames, medians}, 0, NULL, 0);
     double squares = 0;
-    for (int64_t i = 0; i < frames; i++)
+    for (int64_t i = 0; i < frames; i++) {
+        medians[i] = clip(medians[i], deviation);
         squares += (double)medians[i] * medians[i];
+    }
 #pragma omp parallel for num_threads(threads)
     for (int channel = 0; channel < traces->channels; channel++) {
+        const float *values = trace_sample_row(traces, channel);
         float sum = 0;
         for (int64_t i = 0; i < frames; i++)
-            sum += medians[i] * trace_sample_row(traces, channel)[spread_frame(traces, i, frames)];
+            sum += medians[i] * clip(values[spread_frame(traces, i, frames)], noise[channel]);
         slopes[channel] = squares > 0 ? sum / (float)squares : 0;
     }
     return squares / (double)frames;

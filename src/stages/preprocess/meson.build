@@ -8,6 +8,7 @@ sources += files(
   'mains_search.c',
   'noise_tracker.c',
   'preprocess.c',
+  'sample_artefacts.c',
   'survey.c',
   'whitening.c',
 )
