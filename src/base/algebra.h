@@ -75,13 +75,13 @@ static inline void clear(double *values, int64_t count)
     memset(values, 0, (size_t)count * sizeof *values);
 }
 
-/* The lower triangular W with W (A + ridge I) W' = I: the inverse of the Cholesky factor.
- * False if the matrix is not positive definite. */
+/* Finds the inverse of the Cholesky factor: the lower triangular W with W (A + ridge I) W' = I.
+ * Returns false if the matrix is not positive definite. */
 bool inverse_cholesky(const double *matrix, int size, double ridge, double *factor);
 
-/* The same for a covariance that rounding may have left short of positive definite: the smallest
- * ridge that mends it is added. */
+/* The same for a covariance that may not be positive definite because of rounding. It adds the
+ * smallest ridge that makes it so. */
 void whitening_factor(const double *covariance, int size, double *factor);
 
-/* Scales a row to unit length, whatever its size. False if it is all zeros, and so stays. */
+/* Scales a row to unit length. Returns false for a row of zeros, which is left unchanged. */
 bool make_unit_length(double *row, int columns);

@@ -1,4 +1,5 @@
-/* An array whose length is not known beforehand. A large one grows without being copied. */
+/* A growing array of bytes, for lists that can become very long, such as a recording's spikes. A
+ * large one grows without being copied. For a short list, use pool_grow. */
 #pragma once
 
 #include "base/memory.h"

@@ -10,13 +10,15 @@ void error_set(sieve_error *error, sieve_status status, const char *format, ...)
 void error_prefix(sieve_error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Puts "; " and the remedy after a message of bad input. Always false. */
+/* Appends "; " and the remedy to a message about bad input. Always returns false. */
 bool error_add_remedy(sieve_error *error, const char *remedy);
 
-/* `return FAIL(error, SIEVE_BAD_INPUT, "...")`. A macro, so that analysers see the false. */
+/* Use it as `return FAIL(error, SIEVE_BAD_INPUT, "...")`. It is a macro so that static analysers
+ * can see that its value is false. */
 #define FAIL(error, status, ...) (error_set(error, status, __VA_ARGS__), false)
 
-/* Passes a failure up. Whatever the function holds must be AUTO (see memory.h). */
+/* Returns false from the calling function if the condition is false. Anything that the function
+ * owns must therefore be declared with AUTO (see memory.h). */
 #define TRY(call)                                                                                  \
     do {                                                                                           \
         if (!(call))                                                                               \

@@ -1,4 +1,5 @@
-/* Building Jansson's values. A NULL, for want of memory, passes up through these and json_pack. */
+/* Helpers for building Jansson's values. If memory runs out, a value is NULL, and these functions
+ * and json_pack then return NULL too. */
 #pragma once
 
 #include <jansson.h>
@@ -13,6 +14,6 @@ json_t *json_numbers(const double *values, int64_t count);
 json_t *json_integers(const int32_t *values, int64_t count);
 json_t *json_table(const double *values, int64_t rows, int64_t columns);
 
-/* Writes the document with every digit, and releases it. As a file_filler does, it returns false
- * only for want of memory. */
+/* Writes the document at full precision, and releases it. Like any file_filler, it returns false
+ * only if memory runs out. */
 bool json_write(json_t *document, FILE *file);

@@ -77,7 +77,7 @@ ON_DEVICE inline void lanes_combine(const float *rows, const float *weights, int
 
 #else
 
-/* For a function with such loops. The thread sanitizer's hooks come after the choice of a clone. */
+/* Marks a function that contains such loops. */
 #if defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else

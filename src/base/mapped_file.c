@@ -9,7 +9,8 @@
 
 enum { FIRST_ROOM = 1 << 20 };
 
-/* With a page that is touched, the kernel may map others as far off as a huge page is long. */
+/* When a page is touched, the kernel may also map its neighbours, up to the length of a huge page
+ * away. */
 enum { MAPPED_AROUND = 1 << 21 };
 
 static bool cannot_read(sieve_error *error)
@@ -32,7 +33,8 @@ static bool resize(struct mapped_file *contents, size_t size, sieve_error *error
                  error);
 }
 
-/* Into anonymous pages, which grow without being copied and are freed like a mapped file. */
+/* Reads a pipe into anonymous pages, which grow without being copied and are freed like a mapped
+ * file. */
 static bool collect(int descriptor, struct mapped_file *contents, sieve_error *error)
 {
     void *room = mmap(NULL, FIRST_ROOM, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -16,7 +16,7 @@ struct mapped_file {
 bool mapped_file_open(const char *path, struct mapped_file *contents, sieve_error *error);
 void mapped_file_free(struct mapped_file *contents);
 
-/* Lets these bytes of a mapped file leave the memory. They can still be read. */
+/* Lets the kernel drop these bytes of a mapped file from memory. They can still be read. */
 void mapped_file_release(const struct mapped_file *contents, size_t start, size_t size);
 
 /* The length of the byte-order mark, or 0. */

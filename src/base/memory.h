@@ -28,8 +28,9 @@ void *pool_take(struct pool *pool, int64_t count, size_t size);
 /* A copy of an array that the pool owns. NULL for NULL, and on failure. */
 void *pool_copy(struct pool *pool, const void *values, int64_t count, size_t size);
 
-/* A list that has `count` items, with room for one more. NULL on failure. The list must start
- * empty, and grow only in this way. */
+/* Takes a list of `count` items and returns it, perhaps moved, with room for one more. Returns NULL
+ * on failure. The list must start empty and grow only in this way. For a list that can become very
+ * long, use a dynamic_array. */
 void *pool_grow(struct pool *pool, void *list, int64_t count, size_t size);
 
 /* A formatted string that the pool owns. */

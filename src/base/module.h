@@ -12,10 +12,10 @@ struct module {
     sieve_status status;      /* of a failure */
 };
 
-/* Gives its path, and loads nothing. */
+/* Finds the module's path without loading it. */
 bool module_find(const struct module *module, struct pool *pool, const char **found,
                  sieve_error *error);
 
-/* Gives the address of its entry. A module is never closed: its libraries leave threads and exit
- * handlers in it. */
+/* Loads the module and returns the address of its entry point. A module is never unloaded, because
+ * its libraries leave threads and exit handlers that run its code. */
 bool module_load(const struct module *module, void **entry, sieve_error *error);

@@ -1,5 +1,6 @@
-/* Numbers are read and written the same way whatever the caller's locale, so each way in starts
- * with USE_PLAIN_LOCALE. It affects the calling thread, until the end of the scope. */
+/* Numbers must be read and written in the same way whatever the caller's locale is, so every public
+ * function that handles text starts with USE_PLAIN_LOCALE. It affects the calling thread until the
+ * end of the scope. */
 #pragma once
 
 #include "base/memory.h"

@@ -1,7 +1,8 @@
-/* Processes that mpirun started together. Where there is only one, its ranks are NULL.
+/* The processes that mpirun started together. For a single process, the pointer to the ranks is
+ * NULL.
  *
- * Every exchange begins with sieve_ranks_agree. So a rank that has failed, wherever it is, meets
- * the others at their next exchange, and after that nobody waits for anybody. */
+ * Every exchange begins with sieve_ranks_agree. A rank that has failed therefore reports it at the
+ * others' next exchange, and no rank is left waiting. */
 #pragma once
 
 #include "base/error.h"
@@ -18,7 +19,7 @@ struct exchange {
 struct sieve_ranks {
     const struct exchange *exchange;
     int own, count;
-    sieve_error failure; /* the first that they agreed on, if its status is not SIEVE_OK */
+    sieve_error failure; /* the first failure that the ranks agreed on, unless SIEVE_OK */
 };
 
 static inline int ranks_own(const sieve_ranks *ranks)

@@ -21,7 +21,7 @@ static bool transfer(int pipe_end, bool writing, char *bytes, size_t size)
     return true;
 }
 
-/* The outcome, and after a good one the answer. */
+/* Passes the job's outcome through the pipe and, if it succeeded, its answer. */
 static bool pass_outcome(int pipe_end, bool writing, const struct subprocess_job *job,
                          sieve_error *outcome)
 {

@@ -1,4 +1,4 @@
-/* Slow work beside the stream. */
+/* A slow job, such as refitting a model, that can run while a stream goes on. */
 #pragma once
 
 #include "base/error.h"
@@ -6,7 +6,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* To its end on this thread, on another, or on one that yields to every other. */
+/* Where a task runs: to completion on the calling thread, on a thread of its own, or on a thread of
+ * the lowest priority. */
 enum task_mode { TASK_INLINE, TASK_BACKGROUND, TASK_LOW_PRIORITY };
 
 struct task {

@@ -1,5 +1,5 @@
-/* Threads that wait between jobs. Unlike those of a nested OpenMP region they last, so each keeps
- * an OpenMP team of its own. */
+/* Threads that sleep between jobs. Unlike the threads of a nested OpenMP region they persist, so
+ * each keeps its own OpenMP team. */
 #pragma once
 
 #include "base/memory.h"
@@ -27,5 +27,5 @@ void thread_pool_run_first(struct thread_pool *thread_pool, int count, thread_po
                            void *context);
 void thread_pool_free(struct thread_pool *thread_pool);
 
-/* The thread takes no signals, which are meant for the caller's. */
+/* Starts a thread that blocks all signals, so that they go to the caller's threads. */
 bool thread_start(pthread_t *thread, void *(*work)(void *), void *context, sieve_error *error);

@@ -1,7 +1,7 @@
-/* WIDE_VECTORS compiles a function for AVX2 as well, and the processor's own version is chosen as
- * the program starts. It suits loops whose bytes do not depend on the vectors' width, so no
- * reductions. The choice is made before a sanitizer's runtime has started, so the builds that may
- * have one go without. */
+/* WIDE_VECTORS compiles a function for AVX2 as well as for the baseline, and the loader picks the
+ * version that suits the processor. Use it only where the results do not depend on the width of the
+ * vectors, which rules out ordinary reductions. The loader picks before a sanitizer's runtime has
+ * started, so ThreadSanitizer and Clang builds have only the baseline version. */
 #pragma once
 
 #if defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__

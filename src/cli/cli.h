@@ -46,7 +46,7 @@ struct command {
     const char *keys[MOST_OPERANDS];     /* the setting that each one sets, or NULL */
     const char *details;                 /* for --help */
     unsigned options;
-    int repeated_operand; /* from 1, or 0. A first operand that repeats names input files */
+    int repeated_operand; /* counted from 1, or 0. If it is the first, they are input files */
     bool takes_prm;       /* whether its operand is read as the first -p */
     bool shares_ranks;    /* whether it can run under mpirun */
     bool (*run)(const struct request *request, sieve_error *error);
@@ -73,7 +73,7 @@ bool usage_error(const struct command *command, sieve_error *error, const char *
 
 /* ---- console.c ---- */
 
-/* Notes and a progress bar on stderr. There is one, as there is one stderr. */
+/* Returns the one console, which prints notes and a progress bar on stderr. */
 const sieve_observer *console_open(void);
 void console_say(const char *message);
 

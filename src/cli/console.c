@@ -1,4 +1,5 @@
-/* Messages, and progress once work proves long: a bar on a terminal, and else a line a minute. */
+/* Messages and progress on stderr. Progress appears only once a job has run for a while: as a bar
+ * on a terminal, and otherwise as one line a minute. */
 #include "cli/cli.h"
 
 #include <omp.h>
@@ -44,7 +45,7 @@ static void note(void *context, const char *message)
     console_say(message);
 }
 
-/* What is left of this stage at its pace so far, or nothing while that is not clear. */
+/* Estimates the time left in this stage from its pace so far, once that estimate is reliable. */
 static const char *time_left(const char *stage, double fraction, double now)
 {
     static char text[24];

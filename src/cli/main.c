@@ -19,13 +19,13 @@ static const struct command *const COMMANDS[] = {&SORT_COMMAND,
                                                  &SETTINGS_COMMAND,
                                                  NULL};
 
-/* Under mpirun, the other ranks leave it to rank 0 to print and to fail. */
+/* Under mpirun, only rank 0 prints messages and exits with a failure. */
 static struct {
     sieve_launch launch;
     sieve_ranks *ranks; /* once they have been joined */
 } job;
 
-/* Seconds that a rank with no way to reach rank 0 gives it to end the job. */
+/* A rank that cannot reach rank 0 waits this many seconds for it to end the job. */
 enum { SECONDS_FOR_RANK_0 = 10 };
 
 static void print_help(FILE *file)

@@ -31,7 +31,7 @@ static void print_entry(void *context, const sieve_key *key)
     print_wrapped(values);
 }
 
-/* The context is the name of the key before, so that each group gets its heading. */
+/* The context holds the name of the previous key, so that each new group gets a heading. */
 static void print_table_row(void *context, const sieve_key *key)
 {
     char *previous = context;

@@ -37,7 +37,7 @@ static bool recognise(const struct read_request *request)
     return has_spike_header(&request->dataset->contents);
 }
 
-/* Its settings are text, and would be taken for a table. */
+/* The .set file is text, and would otherwise be taken for a table. */
 static bool claims(const char *path)
 {
     AUTO(mapped_file) contents = {0};
@@ -102,7 +102,8 @@ static bool read_set(struct dataset *dataset, sieve_error *error)
     return true;
 }
 
-/* The records that are there count, since a crash leaves num_spikes blank and no data_end. */
+/* Counts the records that are present, since after a crash num_spikes is blank and data_end is
+ * missing. */
 static int64_t count_spikes(const struct read_request *request, struct text header,
                             size_t record_size)
 {

@@ -14,7 +14,7 @@ enum { LOWEST_SPIKE_RATE = 5000 };
 
 enum { NO_SHANK = -1, NO_GROUP = -1, HIGHEST_GROUP = 999999 };
 
-/* An array of one to three axes that comes with no word of what it holds. Strides are in bytes. */
+/* An array of one to three axes whose file does not say what it holds. Strides are in bytes. */
 struct strided_array {
     const void *data;
     enum dtype dtype;
@@ -66,7 +66,7 @@ struct dataset {
     const char *label;
     bool named_by_file; /* whether the label comes from a rig or from within the file */
 
-    /* A format fills in one of the two, and input/infer makes rows of an array. */
+    /* A format fills in either the rows or the array. input/infer turns an array into rows. */
     struct strided_array array;
     struct rows rows;
     bool continuous; /* a row is a frame of a recording, not a spike */
@@ -127,8 +127,8 @@ struct dataset {
 
 void dataset_free(struct dataset *dataset);
 
-/* Makes room for `count` parts, which then stand for the file. Each must own its values. `spikes`
- * is how many will be given to dataset_add_to_part, or 0. */
+/* Makes room for `count` parts, which then replace the file's own dataset. Each must own its
+ * values. `spikes` is the number of calls to dataset_add_to_part that will follow, or 0. */
 bool dataset_divide(struct dataset *file, int count, int64_t spikes, sieve_error *error);
 
 /* Makes a part the electrode with this number, with room for rows of this shape and count. */
@@ -143,8 +143,8 @@ bool dataset_assign_row(struct dataset *table, int64_t row, const char *label, s
 /* A contact for each column, none of them on a shank yet. NULL if the pool fails. */
 struct contact *dataset_take_contacts(struct dataset *dataset);
 
-/* The dataset's path with `ending` in place of all from `cut` on: in capitals, if only such a file
- * exists. It is taken from the dataset's pool. */
+/* Returns the dataset's path with everything from `cut` on replaced by `ending`. The ending is put
+ * in capitals if only that file exists. The string belongs to the dataset's pool. */
 const char *dataset_companion(struct dataset *dataset, const char *cut, const char *ending);
 
 bool dataset_is_beside(struct dataset *dataset, const char *name);
@@ -153,10 +153,10 @@ bool dataset_is_beside(struct dataset *dataset, const char *name);
  * dataset's pool failed. */
 bool dataset_open_frames(struct dataset *dataset, const char *path, sieve_error *error);
 
-/* Takes a year, month, day, hour, minute and second, if they are possible ones. */
+/* Sets the start from a year, month, day, hour, minute and second, if they are valid. */
 void dataset_set_start(struct dataset *dataset, const double date[6], bool utc);
 
-/* Takes the header's sample rate, if it is a possible one and input.sample_rate gives none. */
+/* Sets the sample rate from a header, if it is valid and input.sample_rate is not given. */
 void dataset_set_rate(struct dataset *dataset, double rate);
 
 /* Refuses an input.sample_rate that contradicts a header's rate. Either may be 0, for none. They
@@ -172,7 +172,7 @@ static inline bool gain_is_possible(double microvolts)
     return fabs(microvolts) >= 1e-9 && fabs(microvolts) <= 1e6;
 }
 
-/* Gives every channel the same gain, if it is a possible one. */
+/* Gives every channel the same gain, if it is valid. */
 bool dataset_set_gain(struct dataset *dataset, double microvolts, sieve_error *error);
 
 /* A dataset of spikes as the pipeline takes it. The view lasts as long as the dataset. */

@@ -14,7 +14,8 @@ struct read_request {
     struct dataset *dataset; /* comes with its name and contents */
 };
 
-/* What a file in a folder holds. Of the kinds that a folder has, only the last here is read. */
+/* What a file in a folder holds. If a folder has several kinds, only the kind that comes last in
+ * this list is read. */
 enum file_kind {
     FILE_HOLDS_OTHER,
     FILE_HOLDS_COMPANION, /* read along with another file, or a poorer copy of it */
@@ -31,10 +32,10 @@ struct format {
     /* Patterns for the end of a file's name, in any letter case, as fnmatch takes them with
      * FNM_EXTMATCH. Ends with NULL. */
     const char *const *extensions;
-    bool vague_extensions; /* they are put on other files too, so the contents speak first */
+    bool vague_extensions; /* other files use them too, so the contents decide first */
     bool from_rig;         /* it gives spikes or a recording, and never a table, times or labels */
 
-    /* Whether the first bytes, or else the settings, speak for this format. May be NULL. */
+    /* Whether the file's first bytes, or else the settings, indicate this format. May be NULL. */
     bool (*recognise)(const struct read_request *request);
 
     /* Whether the files beside this one show that it belongs to the format, as a header does for

@@ -1,4 +1,4 @@
-/* What the part number of a Neuropixels probe says of it, for headers that say no more. */
+/* The geometry of a Neuropixels probe by its part number, for headers that do not give it. */
 #pragma once
 
 #include "formats/dataset.h"

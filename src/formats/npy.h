@@ -17,7 +17,7 @@ struct array {
 /* All the values that the file holds, one to a row, whatever shape its header claims. */
 bool npy_values(const struct mapped_file *contents, struct rows *values, sieve_error *error);
 
-/* The same for a 3-D array in C's order, of whose shape only the last two axes are believed. */
+/* The same for a 3-D array in C order. Only the last two axes of its shape are trusted. */
 bool npy_waveforms(const struct mapped_file *contents, struct rows *rows, sieve_error *error);
 
 /* For an array that is written in pieces. Returns the number of values that must follow. */

@@ -50,7 +50,7 @@ static bool refuse_size(int64_t size, const struct input_settings *settings, sie
                 values, settings->channels, list);
 }
 
-/* NeuroScope describes base.dat in base.xml. Any other file of that name says nothing. */
+/* NeuroScope describes base.dat in base.xml. A base.xml of any other kind is ignored. */
 static bool check_neuroscope(const struct read_request *request, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;

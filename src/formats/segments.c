@@ -45,8 +45,8 @@ static int64_t read_counter(const struct dataset *dataset, const struct rows *cl
     return clock->dtype == DTYPE_INT32 ? (int32_t)stamp : bounded(stamp);
 }
 
-/* A counter that has gained just as much as the frames has not jumped between them, so bisection
- * finds the gaps without reading the file through. */
+/* If the counter has advanced by exactly the number of frames, it has not jumped between them. So
+ * bisection finds the gaps without reading the whole file. */
 static bool find_gaps(struct dataset *dataset, const struct rows *clock, int64_t from, int64_t to,
                       sieve_error *error)
 {

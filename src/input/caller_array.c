@@ -106,7 +106,7 @@ static bool add_gains(const sieve_array *given, struct dataset *dataset, sieve_e
                     "channel%s",
                     given->gain_count, channels,
                     dataset->continuous ? "" : " and set input.channels");
-    /* One gain must serve any layout that the values may yet show. */
+    /* There is one gain for all channels, since the layout may not be known yet. */
     const int most = rows->channels * rows->samples;
     double *microvolts = TAKE(&dataset->pool, double, most);
     TRY(pool_check(&dataset->pool, error));
@@ -122,7 +122,7 @@ static bool add_gains(const sieve_array *given, struct dataset *dataset, sieve_e
     return true;
 }
 
-/* What comes with the values says something of them, as settings would. */
+/* Turns what the caller gave with the values into the equivalent settings. */
 static bool imply(const sieve_array *given, struct input_settings *settings, sieve_error *error)
 {
     const bool recording = given->read || given->break_count > 0;

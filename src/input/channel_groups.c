@@ -69,7 +69,8 @@ static bool fill_groups(const struct groups_setting *lists, const float *positio
     return pool_check(pool, error);
 }
 
-/* The groups of the contacts that the rig's file describes. A reference only links others. */
+/* Groups the contacts that the rig's file describes. A reference contact can link others, but is
+ * not sorted. */
 static bool group_contacts(const struct dataset *file, struct pool *pool,
                            struct placed_groups *groups, sieve_error *error)
 {

@@ -53,15 +53,16 @@ static bool is_folder(const char *path)
     return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* A pipe would be waited on. A link that leads nowhere is not special: reading it must fail. */
+/* Reading a pipe would block. A broken link does not count as special, so that reading it gives an
+ * error. */
 static bool is_special(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-/* Klusters leaves such files for a group with no spikes. A recording cannot spare one, as its other
- * channels would change their numbers. */
+/* Klusters leaves empty files for a group with no spikes. An empty file of a recording cannot be
+ * skipped, since the other channels would be renumbered. */
 static bool is_empty(const char *path)
 {
     struct stat status;

@@ -34,8 +34,8 @@ static bool interpret(const struct read_request *request, sieve_error *error)
     return true;
 }
 
-/* input.format=raw passes over a header beside the file, but must not contradict it. One that
- * cannot be read says nothing, since that is a reason to choose `raw`. */
+/* input.format=raw ignores a header beside the file, but must not contradict it. An unreadable
+ * header is not an error, since it is a good reason to choose `raw`. */
 static bool check_header_beside(const struct read_request *request, sieve_error *error)
 {
     const struct input_settings *settings = request->settings;
@@ -142,8 +142,9 @@ static bool check_settings(const struct input_settings *settings, const struct d
                 dataset->name, kinds[dataset->continuous], unexpected, kinds[!dataset->continuous]);
 }
 
-/* Without a word from the format, the label is the file's name up to its extension, and the group
- * is the label's last number that follows a letter (TT3_0001, rat12-TT3), or else its first. */
+/* If the format names no electrode, the label is the file's name without its extension. The group
+ * is the label's last number that follows a letter (TT3_0001, rat12-TT3), or else its first
+ * number. */
 static bool name_electrode(struct dataset *dataset, sieve_error *error)
 {
     const char *file = basename(dataset->name), *dot = strrchr(file, '.');
@@ -188,7 +189,7 @@ static bool move_datasets(struct dataset *file, struct input *input, sieve_error
                 (all->continuous ? last : all)->name, (all->continuous ? all : last)->name);
 }
 
-/* Frames that come from a reader cannot be looked through, so the first of them are judged. */
+/* Frames that must be decoded cannot all be examined, so only the first ones are. */
 static bool check_sign(const struct dataset *file, sieve_error *error)
 {
     struct rows rows = file->rows;
@@ -203,7 +204,7 @@ static bool check_sign(const struct dataset *file, sieve_error *error)
     return signedness_check(&rows, error);
 }
 
-/* One gain must serve any layout that the values may yet show. */
+/* There is one gain for all channels, since the layout may not be known yet. */
 static bool give_gain(const struct read_request *request, struct dataset *dataset, bool tell,
                       sieve_error *error)
 {

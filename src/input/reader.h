@@ -1,4 +1,4 @@
-/* The one way in: any input, as rows with what the file says about them. */
+/* Opens any input, and gives it as rows together with what the file says about them. */
 #pragma once
 
 #include "formats/format.h"

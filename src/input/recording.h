@@ -5,7 +5,7 @@
 #include "formats/dataset.h"
 #include "types/recording.h"
 
-/* In seconds. A clock that steps back by less has only wobbled, and has not started again. */
+/* In seconds. A smaller step back is jitter, and not a restart of the clock. */
 static const double RECORDING_LONGEST_WOBBLE = 0.05;
 
 struct recording_file {

@@ -63,7 +63,7 @@ static bool join_pieces(const struct dataset *const *listed, int count, struct p
     return true;
 }
 
-/* What stays behind owns nothing, but can still be compared by its name. */
+/* The dataset that is left behind owns nothing, but its name can still be compared. */
 static void move_file(struct dataset *from, struct dataset *to)
 {
     *to = *from;

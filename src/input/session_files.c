@@ -7,8 +7,8 @@
 #include <string.h>
 #include <time.h>
 
-/* In seconds. Files that begin nearer than the first were recorded side by side. After the second,
- * the electrodes may have been moved, or the animal be another. */
+/* In seconds. Files that start closer together than the first limit were recorded simultaneously.
+ * Beyond the second, the electrodes may have been moved, or the animal may be a different one. */
 static const double SAME_MOMENT = 60, SAME_DAY = 24 * 3600;
 
 enum electrode_identity { BY_LABEL, BY_NUMBER, ALL_ONE };
@@ -60,7 +60,8 @@ static bool were_recorded_at_once(const struct dataset *a, const struct dataset 
     return spikes && strncmp(a->path, b->path, spikes - a->path + strlen("spikes/")) == 0;
 }
 
-/* Without a word from the user, only a rig's own name for an electrode is believed. */
+/* Unless the user asks for sessions, only an electrode's name that comes from the rig is
+ * trusted. */
 static bool recognise_sessions(const struct input *input, bool *found, sieve_error *error)
 {
     *found = false;

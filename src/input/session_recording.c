@@ -1,5 +1,4 @@
-/* A recording's files are joined whether or not they are sessions. Here they are only told apart.
- */
+/* Finds the sessions within a recording. Its files are joined whether or not they are sessions. */
 #include "input/sessions.h"
 
 #include <string.h>

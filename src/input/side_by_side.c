@@ -1,5 +1,5 @@
-/* A rig that writes each channel to files of its own. The channels are laid side by side by their
- * timestamps, so one may lack a record or go on in a new file without moving against the rest. */
+/* For rigs that write each channel to its own files. The channels are aligned by their timestamps,
+ * so one may lose a record or continue in a new file without shifting against the others. */
 #include "formats/neuralynx/header.h"
 #include "input/reader.h"
 
@@ -140,8 +140,8 @@ static bool open_cursor(struct layout *layout, struct recording_file **file, sie
     return true;
 }
 
-/* How many frames of the leader's run come before a timestamp. As timestamps wobble, a record that
- * begins close to it is taken to begin there. */
+/* How many frames of the leader's run come before a timestamp. Timestamps have jitter, so a record
+ * that begins close to it is taken to begin there. */
 static int64_t frames_until(const struct layout *layout, const struct cursor *leader, int64_t stamp)
 {
     const struct dataset *dataset = leader->file->dataset;

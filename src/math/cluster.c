@@ -208,7 +208,8 @@ static bool run_once(const struct problem *problem, struct random random, struct
     return true;
 }
 
-/* A later run must win by more than rounding, or the device and the data's units would choose. */
+/* A later run must be better by more than rounding error. Otherwise the choice would depend on the
+ * device and on the units of the data. */
 static bool is_better(enum cluster_method method, double objective, double best)
 {
     const double margin = 1e-5;

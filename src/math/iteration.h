@@ -44,6 +44,6 @@ void outcome_count(struct outcome *outcome, int components);
 
 void iterations_begin(const struct stopping *stopping, struct centres centres);
 
-/* Counts the iteration, and tells the observer and the watcher. */
+/* Counts the iteration, and reports it to the observer and the callback. */
 void iteration_end(const struct stopping *stopping, const char *stage, struct centres centres,
                    struct outcome *outcome);

@@ -30,6 +30,7 @@ static inline double metric_cost(struct metric metric)
     return metric.kind == METRIC_MINKOWSKI ? 30 : metric.kind == METRIC_MANHATTAN ? 2 : 1;
 }
 
-/* A device screens distances by products, which rule out little far from the origin. This is what
- * to subtract from the rows at unit length: a sample's mean if they crowd together, else zeros. */
+/* A device rules out candidates by inner products, which works poorly far from the origin. This
+ * gives the offset to subtract from the unit-length rows: a sample's mean if they lie close
+ * together, and otherwise zeros. */
 bool metric_direction_offset(const struct source *rows, double *offset, sieve_error *error);

@@ -54,8 +54,9 @@ static void keep_exact(const struct source *source, double *centre, double *valu
     }
 }
 
-/* Losing a common offset saves the digits of values that single precision would round, and lets a
- * device's screen rule out more. Values that it holds lose only an offset that costs no digit. */
+/* Subtracting a common offset preserves the digits of values that single precision would round, and
+ * lets a device rule out more candidates. If single precision holds the values exactly, an offset
+ * is subtracted only where the result is exact too. */
 static bool choose_centre(const struct job *job, sieve_error *error)
 {
     const struct source *references = &job->request->references.source;
@@ -123,8 +124,8 @@ static bool read_rows(const struct job *job, const struct named_rows *from, int6
                 from->name, bad, largest_value(to->precision));
 }
 
-/* Copies a batch's answers to their places. A row that is its own query is left out of them; where
- * copies of it crowd it out, the last of those is. */
+/* Copies a batch's answers to their places. A row is not listed as its own neighbour. If identical
+ * rows have displaced it from the answers, the last of those is dropped instead. */
 static void keep_answers(const struct job *job, const struct neighbours *batch, struct span span,
                          const struct neighbours *all)
 {

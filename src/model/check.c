@@ -19,8 +19,8 @@ static const double CLOSE = 0.125, FAR = 0.25;
  * electrode, where that quartile is over 0.27. */
 static const double DRIFTED = 0.18;
 
-/* A smaller change of scale is left to be drift. A larger one must be the noise's too, within this
- * factor, to be the amplifier's. */
+/* A smaller change of scale is treated as drift. A larger one is put down to the amplifier only if
+ * the noise has changed by the same amount, within this factor. */
 static const double LEAST_GAIN_CHANGE = 1.2, MOST_NOISE_DISAGREEMENT = 1.35;
 
 enum { LEAST_SPIKES_A_COMPONENT = 5, PARTS = 4, MOST_CHANNELS_IN_ANY_ORDER = 4, GAIN_STEPS = 3 };
@@ -170,7 +170,7 @@ static bool is_acceptable(struct score score)
     return score.median <= FAR || score.quartile <= DRIFTED;
 }
 
-/* A wire may fail, or the tissue move, after a session has begun as the model's. */
+/* A wire may fail, or the tissue may move, during a session that fitted the model at its start. */
 static bool some_part_fits(const struct workspace *work)
 {
     const int rows = work->sample.rows;
@@ -223,7 +223,7 @@ static struct score find_conversion(const struct workspace *work, double ratio)
             if (index > 0 && conversion_keeps_order(&trial))
                 continue;
             const struct score score = score_conversion(work, trial);
-            /* Wires that the spikes can hardly tell apart stay as they are. */
+            /* If the spikes can hardly tell the orders apart, the wires keep their order. */
             if (score.median <
                 (index > 0 && conversion_keeps_order(&best.conversion) ? 0.7 : 1) * best.median)
                 best = score;

@@ -4,7 +4,8 @@
 
 #include "model/convert.h"
 
-/* The test looks at up to this many spikes, and passes fewer than the least. */
+/* The largest number of spikes that the test looks at, and the smallest that it needs. With fewer,
+ * it passes. */
 enum { CHECK_MOST_SPIKES = 1024, CHECK_LEAST_SPIKES = 50 };
 
 enum model_fit {

@@ -1,4 +1,4 @@
-/* Making a model take the same neurons as another amplifier or cable delivers them. */
+/* Converts a model for the same neurons recorded with another gain, sign or order of wires. */
 #pragma once
 
 #include "model/model.h"

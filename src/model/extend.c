@@ -99,7 +99,8 @@ static double whitened_length(const double *factors, int64_t component, const do
     return sqrt(sum);
 }
 
-/* A separation is by the wider of the two, so a part of a broad unit is still that unit's. */
+/* The separation is measured by the wider of the two components, so that a part of a broad unit
+ * still belongs to that unit. */
 static bool measure_pairs(struct matching *matching, sieve_error *error)
 {
     const struct model *model = matching->model;
@@ -273,7 +274,8 @@ bool model_extend(struct model *model, const struct fresh_sort *fresh, struct ex
     TRY(pool_check(&matching.pool, error) && measure_pairs(&matching, error) &&
         pair_units(&matching, error));
 
-    /* Units that are off their whole paths are another day's, whose clock merely reads the same. */
+    /* If units lie away from their whole drift paths, the spikes are from another day whose clock
+     * happens to read the same. */
     if (model->session > 0 && have_moved(&matching)) {
         model->session = 0;
         TRY(measure_pairs(&matching, error) && pair_units(&matching, error));

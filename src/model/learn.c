@@ -95,7 +95,7 @@ static void count_spikes(const struct learning *learning, struct classifier *cla
     }
 }
 
-/* Over the components of `parent`, or over all if that is 0. */
+/* Counts over the components of `parent`, or over all components if that is 0. */
 static int64_t count_passed(const struct learning *learning, int32_t parent, int32_t unit)
 {
     int64_t count = 0;
@@ -105,8 +105,8 @@ static int64_t count_passed(const struct learning *learning, int32_t parent, int
     return count;
 }
 
-/* A component with no spikes goes where most of its unit went. If the unit had none either, it
- * keeps its number, unless that now means other spikes. */
+/* A component with no spikes takes the label that most of its unit's spikes were given. If the unit
+ * had no spikes either, it keeps its number, unless other spikes now have that number. */
 static int32_t heir_of(const struct learning *learning, int component)
 {
     const int32_t owner = learning->model->component_units[component];
@@ -184,8 +184,8 @@ static void sum_parts(const struct learning *learning)
     }
 }
 
-/* The whole component's covariance counts as one spike a dimension, for the sake of small parts.
- * The components of k-means keep their equal weights. */
+/* To stabilise small parts, the whole component's covariance is added as a prior worth one spike
+ * per dimension. The components of k-means keep their equal weights. */
 static void fit_part(const struct part *part, struct mixture *mixture, int component)
 {
     const int dimensions = mixture->dimensions;

@@ -9,7 +9,7 @@
 
 enum { FEWEST_OF_A_PART = 10, FEATURES = PROBE_FEATURES };
 
-/* A parent gave a unit at least one in so many of its spikes. */
+/* A unit is a parent if it gave the new unit at least one in this many of its spikes. */
 enum { MOST_PARENTS = 20 };
 
 /* A spike, to be sorted by the two numbers. */

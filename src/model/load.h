@@ -1,5 +1,4 @@
-/* The one way to a stored model, for `sort -m`, `stream -m`, `knn` and a result that is read back.
- */
+/* Loads a stored model, for `sort -m`, `stream -m`, `knn` and a result that is read back. */
 #pragma once
 
 #include "model/model.h"
@@ -9,8 +8,8 @@
 
 enum { WHOLE_RESULT = -1 };
 
-/* The file that `given` means. That is itself, or for a folder the model.json in it, or the one in
- * the folder of that group. NULL if the pool fails. */
+/* Returns the model file that `given` refers to: the path itself or, for a folder, the model.json
+ * in it or in that group's subfolder. Returns NULL if the pool fails. */
 const char *model_locate(const char *given, int group, struct pool *pool);
 bool model_exists(const char *given, int group);
 

@@ -29,7 +29,8 @@ struct model {
     double *basis;  /* mixture.dimensions x (channels x samples), or NULL */
     double *shapes; /* like the basis, and leading back: row = centre + shapes' features, nearly */
 
-    /* For a recording, the same with `margin` more samples on either side of each channel. */
+    /* For a recording: the shapes again, with `margin` more samples on either side of each
+     * channel. */
     int margin;
     double *wide_centre, *wide_shapes;
 
@@ -111,7 +112,7 @@ const double *model_epoch_times(const struct model *model, const struct spikes *
 /* A row's features, without alignment. */
 void model_project(const struct model *model, int dimensions, const double *row, double *features);
 
-/* The features of no spike at all, from which a waveform's size is measured. */
+/* The features of a flat waveform. A spike's size is its distance from them. */
 void model_origin(const struct model *model, double *features);
 
 /* The weighted mean of a unit's components, in the input's coordinates. */

@@ -126,7 +126,7 @@ static bool read_metric(const struct json_reader *in, struct mixture *mixture)
            json_refuse(in, "mixture.metric", "euclidean, as this is not a model of k-means");
 }
 
-/* A stream cannot wait for its spikes to tell, so it begins in the first session. */
+/* A stream cannot wait for spikes to show which session it is in, so it starts in the first. */
 static bool read_sessions(const struct json_reader *in, struct model *model)
 {
     const size_t count = json_array_size(json_field(in, "drift.sessions"));

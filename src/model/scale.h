@@ -1,13 +1,14 @@
-/* Noticing data whose scale is not their model's, as when counts meet a model of microvolts. The
- * scale is judged by the noise, which stays when neurons come and go. */
+/* Detects data whose scale differs from their model's, as when raw counts are given to a model of
+ * microvolts. The scale is judged by the noise, which does not change when neurons come and go. */
 #pragma once
 
 #include "model/model.h"
 
 enum { SPACING_ROWS = 64 };
 
-/* The lower quartile of the distances from each of SPACING_ROWS rows to the nearest other, which
- * for waveforms is set by their noise. It is 0 if too few of the rows are there, or differ. */
+/* The lower quartile of the distances from each of SPACING_ROWS rows to its nearest neighbour. For
+ * waveforms, their noise determines it. It is 0 if there are too few rows, or too few distinct
+ * ones. */
 bool scale_measure_spacing(const struct rows *rows, double *spacing, sieve_error *error);
 
 /* Whether data with this many times the model's spacing can be on its scale. */

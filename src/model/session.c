@@ -2,8 +2,9 @@
 
 #include <math.h>
 
-/* In nats. Spikes that are of a session bring its ratio below -DOUBT with a chance of at most
- * exp(-DOUBT). No one spike counts for more than MOST_A_SPIKE, since it may be an artefact. */
+/* In nats. If the spikes do come from a session, its log-likelihood ratio falls below -DOUBT with a
+ * probability of at most exp(-DOUBT). No single spike counts for more than MOST_A_SPIKE, since it
+ * may be an artefact. */
 static const double DOUBT = 10, MOST_A_SPIKE = 8, CERTAINTY = 200;
 enum { MOST_SPIKES = 4096 };
 

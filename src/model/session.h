@@ -1,9 +1,10 @@
 /* Which part of a drifting model applies to a spike.
  *
- * The epochs describe the sessions that the model was fitted to. Spikes of one of those sessions
- * get the epoch of their time, and all others get the last epoch, the model's final state. Times
- * cannot tell the two apart, because a rig's clock may start again each day. The spikes can: they
- * are taken to be of a session unless the final state explains them clearly better. */
+ * The epochs describe the sessions that the model was fitted to. Spikes from one of those sessions
+ * get the epoch of their time, and all others get the last epoch, which is the model's final state.
+ * Times alone cannot tell these cases apart, because a rig's clock may restart each day. So the
+ * waveforms decide: spikes are assigned to a session unless the final state explains them clearly
+ * better. */
 #pragma once
 
 #include "math/mixture.h"
@@ -23,8 +24,8 @@ struct model;
 /* Records that the model was fitted to one session with these times, and is now sorting it. */
 bool session_record(struct model *model, const double *times, int64_t count, sieve_error *error);
 
-/* Says that what was recorded so is several sessions, so that each is also known when it comes
- * alone. `frame_rate` is a recording's, or 0. */
+/* Divides the recorded session into several, so that each is recognised when it is sorted alone.
+ * `frame_rate` is a recording's, or 0. */
 bool session_record_parts(struct model *model, struct sessions parts, double frame_rate,
                           sieve_error *error);
 
@@ -36,7 +37,7 @@ double session_time(const struct model *model, double time);
 bool session_choose(struct model *model, const struct source *features, const double *times,
                     sieve_error *error);
 
-/* Wald's sequential test, so that a stream can take it too. It starts as {0}. */
+/* Wald's sequential test, which also works on a stream. It starts as {0}. */
 struct session_test {
     int spikes;
     bool settled;                /* whether more spikes are no longer needed */

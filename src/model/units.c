@@ -19,7 +19,8 @@ bool model_set_units(struct model *model, const int32_t *component_units, int un
     return true;
 }
 
-/* A unit of a dense probe has its own template, unless that was given to others, or parts. */
+/* A unit of a dense probe has its own template, unless curation gave that to other units, or it has
+ * parts of templates. */
 static bool has_no_template(const struct probe_model *probe, int32_t number)
 {
     int parts = 0;

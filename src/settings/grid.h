@@ -7,7 +7,7 @@ enum { GRID_MOST_AXES = 16, GRID_MOST_RUNS = 10000 };
 
 struct grid_value {
     const char *name;
-    struct sieve_settings holder; /* a view, of which only the keys that it sets count */
+    struct sieve_settings holder; /* a view of settings; only the keys that the value sets are used */
     int *key_lines;               /* by key: where it sets it, or 0 */
 };
 
@@ -31,5 +31,6 @@ int grid_place(const struct grid *grid, int run, int axis);
 /* A view of the settings, as their grid changes them for one run. */
 struct sieve_settings grid_settings(const struct sieve_settings *settings, int run);
 
-/* The key has been set from a stronger source, so the grid, which may be NULL, leaves it alone. */
+/* Stops the grid from varying a key that a source of higher priority has set. The grid may be
+ * NULL. */
 void grid_pin(struct grid *grid, const struct key *key);

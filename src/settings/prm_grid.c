@@ -72,7 +72,8 @@ static bool read_item(struct prm_reader *reader, const struct key *key,
                  : prm_read_value(reader, key, item, error);
 }
 
-/* The value is read as the file's own settings are, but into its holder, which borrows the pool. */
+/* Parses the value like any other setting of the file, but stores it in its holder, which borrows
+ * the pool. */
 static bool add_value(struct prm_reader *reader, struct grid_axis *axis,
                       const config_setting_t *item, const char *text, sieve_error *error)
 {

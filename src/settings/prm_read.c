@@ -289,7 +289,7 @@ static bool read_text(struct prm_reader *reader, const char *path, sieve_error *
     return true;
 }
 
-/* A pipe lies in no folder that matters, so its paths start from the working directory. */
+/* A pipe has no meaningful folder, so paths in it are relative to the working directory. */
 static int folder_length(const char *path)
 {
     struct stat status;
@@ -298,8 +298,8 @@ static int folder_length(const char *path)
     return slash && regular ? (int)(slash + 1 - path) : 0;
 }
 
-/* A file that a person wrote has no version, and gets the present one. A sort of format version 1
- * wrote none either, but its run.prm is known by its heading. */
+/* A hand-written file has no version, and is given the current one. The run.prm of format version 1
+ * has none either, but is recognised by its heading. */
 static bool take_version(struct prm_reader *reader, double *version, sieve_error *error)
 {
     const config_setting_t *node = config_lookup(&reader->tree, "format_version");
@@ -318,8 +318,8 @@ static bool take_version(struct prm_reader *reader, double *version, sieve_error
     return true;
 }
 
-/* Keys that came later start at the value that repeats an old run, and the file may still set them.
- */
+/* Keys that were added later start at the value that reproduces an old run. The file may still set
+ * them. */
 static bool migrate(struct prm_reader *reader, double version, sieve_error *error)
 {
     const config_setting_t *model = config_lookup(&reader->tree, "input.model");

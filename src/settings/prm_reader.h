@@ -1,4 +1,4 @@
-/* A .prm file on its way from libconfig's tree into the settings. */
+/* The state of reading a .prm file from libconfig's tree into the settings. */
 #pragma once
 
 #include "settings/grid.h"

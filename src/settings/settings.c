@@ -49,8 +49,8 @@ static const char *without_group(const char *name)
     return dot ? dot + 1 : name;
 }
 
-/* The part after the group counts for most, so that a key is found in a missing or wrong group.
- * Of keys whose groups are all far off, the first in the table is taken. */
+/* The part after the group's name has the most weight, so that a key is found even if its group is
+ * missing or wrong. If no group is close, the first such key in the table is taken. */
 static const struct key *nearest_key(const char *typed)
 {
     const struct key *nearest = KEYS;

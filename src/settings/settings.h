@@ -1,5 +1,5 @@
-/* The settings as the stages see them. Each stage is handed its own group. The table in
- * settings_table.c gives every field its key, default, range and help. */
+/* The settings as the stages see them. Each stage is given its own group. The table in table.c
+ * gives every field its key, default, range and help. */
 #pragma once
 
 #include "settings/filter.h"
@@ -249,15 +249,15 @@ struct sieve_settings {
     struct pool pool;   /* owns the strings and tables */
 };
 
-/* Writes every setting that bears on a sort, except those of output, as a .prm file that loads back
+/* Writes every setting that affects a sort, except those of output, as a .prm file that loads back
  * to the same values. The caller checks the stream for errors. */
 void settings_write(const struct sieve_settings *settings, FILE *file);
 
-/* The same for the settings that bear on a simulation. */
+/* The same for the settings of a simulation. */
 void settings_write_simulation(const struct sieve_settings *settings, FILE *file);
 
-/* And on a stream. */
+/* The same for the settings of a stream. */
 void settings_write_stream(const struct sieve_settings *settings, FILE *file);
 
-/* And on a search for neighbours. */
+/* The same for the settings of a search for neighbours. */
 void settings_write_knn(const struct sieve_settings *settings, FILE *file);

@@ -99,7 +99,8 @@ static bool assign_choice(const struct key *key, const char *text, int *field)
     return false;
 }
 
-/* Sets a bit for each word. Brackets and quotes, as around a list in a file, only part them. */
+/* Sets a bit for each word. Brackets and quotes, as around a list in a file, are treated as
+ * separators. */
 static bool assign_choices(const struct key *key, const char *text, unsigned *field,
                            sieve_error *error)
 {
@@ -119,7 +120,8 @@ static bool assign_choices(const struct key *key, const char *text, unsigned *fi
     return true;
 }
 
-/* No text is no path. A shell expands `~/` neither in a file nor after `key=`, so we do. */
+/* Empty text means no path. A shell expands `~/` neither in a file nor after `key=`, so we do it
+ * here. */
 static bool assign_path(const char *text, const char *folder, struct pool *pool, const char **field,
                         sieve_error *error)
 {

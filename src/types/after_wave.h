@@ -1,7 +1,7 @@
-/* A spike does not end with its waveform. Its slow phases and the filter's ringing go on for a few
- * milliseconds, and those of a large or broad spike pass the threshold again. This is a bound on
- * them: a later peak that stays under it may be no spike of its own. The second spike of a burst is
- * far above it. */
+/* A spike outlasts its waveform. Its slow phases and the filter's ringing continue for a few
+ * milliseconds, and after a large or broad spike they cross the threshold again. An after-wave is
+ * an upper bound on them: a later peak below it may not be a separate spike. The second spike of a
+ * burst lies far above it. */
 #pragma once
 
 #include "base/host_or_device.h"
@@ -9,9 +9,9 @@
 #include <math.h>
 #include <stdint.h>
 
-/* The bound starts at this share of the spike's rebound, since the filter answers each phase with a
- * smaller one of the other sign. It falls as a Gaussian of this many seconds, and noise rides on it
- * by up to that many deviations. */
+/* The bound starts at a share of the spike's rebound, since the filter follows each phase with a
+ * smaller one of the opposite sign. It decays as a Gaussian whose width is given in seconds, and
+ * noise adds up to the given number of standard deviations. */
 static const double AFTER_WAVE_SHARE = 0.7, AFTER_WAVE_SECONDS = 0.004, AFTER_WAVE_NOISE = 2.25;
 
 struct after_wave {
@@ -32,7 +32,7 @@ static inline HOST_OR_DEVICE double after_wave_bound(struct after_wave wave, int
     return after_wave_at(wave, place, sample_rate) + AFTER_WAVE_NOISE;
 }
 
-/* Of an earlier spike's and a new one's, the one that counts from here on. */
+/* Returns the after-wave that applies from now on: an earlier spike's, or a new one's. */
 static inline HOST_OR_DEVICE struct after_wave
 after_wave_larger(struct after_wave old, struct after_wave wave, double sample_rate)
 {

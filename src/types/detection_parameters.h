@@ -46,7 +46,7 @@ struct detection_parameters {
     "not "                                                                                         \
     "suit it"
 
-/* Refuses a recording that a saved model's parameters do not fit. */
+/* Refuses a recording that does not match a saved model's parameters. */
 bool detection_check(const struct detection_parameters *detection, int columns, double sample_rate,
                      sieve_error *error);
 
@@ -63,19 +63,19 @@ static inline HOST_OR_DEVICE int samples_in(double seconds, double sample_rate)
     return (int)(seconds * sample_rate + 0.5);
 }
 
-/* A peak this near another may be hidden in it. */
+/* A peak within this many samples of another may be hidden by it. */
 static inline HOST_OR_DEVICE int detection_slack(const struct detection_parameters *detection)
 {
     return (int)larger((int)(0.00025 * detection->sample_rate), 1);
 }
 
-/* Nearer than this, two peaks are one spike unless templates say otherwise. */
+/* Two peaks closer than this are one spike, unless template matching separates them. */
 static inline HOST_OR_DEVICE int detection_exclusion(const struct detection_parameters *detection)
 {
     return (int)smaller(larger(samples_in(0.0006, detection->sample_rate), 2), detection->after);
 }
 
-/* The samples after its peak that a lone spike waits for. */
+/* The samples that must follow a single spike's peak before it can be reported. */
 static inline HOST_OR_DEVICE int detection_wait(const struct detection_parameters *detection)
 {
     return detection_slack(detection) + detection->after;

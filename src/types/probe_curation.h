@@ -1,5 +1,5 @@
-/* A person's units on a dense probe. The templates stay as they were, so the same spikes are found,
- * and each template's spikes are then shared out among units. */
+/* The units of a dense probe after manual curation. The templates are unchanged, so the same spikes
+ * are found. Each template's spikes are then divided among the units. */
 #pragma once
 
 #include "types/probe_spikes.h"
@@ -42,6 +42,6 @@ int32_t probe_spike_unit(const struct probe_model *model, const struct matched_s
 struct matched_spike probe_spike_of_unit(const struct probe_model *model,
                                          const struct matched_spike *spike, int32_t unit);
 
-/* Gives the next free numbers to the last so many templates of units, which the bank has gained. */
+/* Gives the next free unit numbers to the templates that were last added to the bank. */
 bool probe_curation_add_units(struct probe_model *model, int added, struct pool *pool,
                               sieve_error *error);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* The prior odds of a spike are its unit's rate times this span, within which two times cannot be
- * told apart. Rates count up to the highest, so that no unit is believed on little evidence. */
+/* The prior odds of a spike are its unit's rate times the span within which two times cannot be
+ * told apart. The rate is capped, so that even a fast unit's spikes need some evidence. */
 static const double DISTINCT_SECONDS = 0.00005;
 static const double HIGHEST_RATE = 20;
 

@@ -44,7 +44,7 @@ struct probe_detection {
  * on the channels. The footprints are kept for evenly spaced shifts of the tissue, the knots. */
 struct template_bank {
     int count, knots;
-    int echoes; /* the last so many take up what large spikes leave, and are no units */
+    int echoes; /* the last templates: they absorb residuals, and are not units */
     float first_shift, knot_spacing; /* micrometres */
 
     struct point *positions; /* in the tissue */
@@ -64,14 +64,14 @@ struct probe_model {
     const struct probe_curation *curation; /* or NULL. It gives the templates other units */
 };
 
-/* A neuron's spikes vary in size about its template by this share, and never beyond the bounds. */
+/* The relative spread of a neuron's amplitudes about its template, and the bounds on them. */
 static const double AMPLITUDE_DEVIATION = 0.12, LEAST_AMPLITUDE = 0.5, MOST_AMPLITUDE = 1.6;
 
-/* What a spike of a unit with this rate must gain to be believed: twice the log odds against one.
- */
+/* The gain in fit that a spike needs to be accepted, for a unit with this rate: twice the log of
+ * the prior odds against a spike. */
 float template_cost(float rate);
 
-/* The least multiple of a template that gains as much, with the tissue at rest. */
+/* The smallest amplitude at which a template reaches that gain, with the tissue at rest. */
 float template_threshold(const struct probe_model *model, int template_id);
 
 /* With the tissue at rest. */

@@ -26,7 +26,7 @@ struct matched_spike {
     float features[PROBE_FEATURES]; /* channel after channel */
 };
 
-/* A snippet's coefficients count in this share of the noise's deviation. */
+/* The step in which a snippet's coefficients are stored, in standard deviations of the noise. */
 static const float SNIPPET_UNIT = 1.0F / 16;
 
 /* A spike to learn from, with the matched spikes around it taken out. */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What the caller gets is the first member. */
+/* The caller is given a pointer to the first member. */
 struct owned_comparison {
     sieve_comparison comparison;
     struct pool pool;

@@ -1,4 +1,4 @@
-/* A new result from an earlier one and a person's corrections. Neither is changed. */
+/* Writes a new result from an earlier one and the user's corrections. Neither input is changed. */
 #include "base/json_build.h"
 #include "base/plain_locale.h"
 #include "commands/curate/curation.h"
@@ -192,7 +192,7 @@ static bool learn(struct curated_group *group, sieve_error *error)
     return true;
 }
 
-/* Spikes at the times that the sort left out have no say here either, and keep unit 0. */
+/* Spikes in the intervals that the sort left out are left out here too, and keep unit 0. */
 static bool keep_valid_spikes(struct curated_group *group, struct valid_spikes *valid,
                               sieve_error *error)
 {

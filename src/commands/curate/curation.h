@@ -1,4 +1,5 @@
-/* A result on its way through a person's corrections. docs/reference/curate.md describes them. */
+/* The state of a result while the user's corrections are applied. docs/reference/curate.md
+ * describes them. */
 #pragma once
 
 #include "commands/export/stored_input.h"
@@ -40,7 +41,7 @@ struct curated_unit {
 
 /* ---- curate.c ---- */
 
-/* Takes as a person's the verdicts in units.csv that are not those of the pipeline's result. */
+/* Treats the verdicts in units.csv that differ from the measured ones as given by the user. */
 void curation_take_verdicts(const struct curated_group *group);
 
 /* Puts the person's verdicts into the model, which must have all the units. */
@@ -85,7 +86,7 @@ bool curation_set_label(struct curated_group *group, int64_t row, int32_t label,
 
 /* ---- target.c ---- */
 
-/* The spikes that a file of labels is of: all of a group's, or those of one of its sessions. */
+/* The spikes that a file of labels refers to: all of a group's, or those of one of its sessions. */
 struct target {
     struct curated_group *group;
     int64_t first;

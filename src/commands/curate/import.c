@@ -51,8 +51,8 @@ static bool import_cluster_files(struct curation *curation, const char *path, in
     return imported;
 }
 
-/* An export has the labels of each session beside those of the whole. Corrections in the one must
- * not be passed over because the other was named. */
+/* An export has each session's labels beside those of the whole. If the user edited one and named
+ * the other, the edits must not be silently ignored. */
 static bool check_sessions_untouched(struct curation *curation, const char *path,
                                      sieve_error *error)
 {

@@ -1,5 +1,6 @@
-/* A neuron has one number all day, but phy may have been shown one session, and numbers new
- * clusters anew in each. So a merge or a split that was made there is carried to the others. */
+/* A neuron has one number in all sessions, but phy may have been opened on a single session, and
+ * numbers new clusters separately in each. So a merge or a split made in one session is carried to
+ * the others. */
 #include "base/algebra.h"
 #include "commands/curate/curation.h"
 
@@ -56,8 +57,8 @@ static void renumber(const struct correction *correction, int known, int32_t *nu
                                  : numbers[group->labels[row]];
 }
 
-/* If the unit has no spikes left in the session, each of its others goes to the nearest of the
- * parts into which it went there. */
+/* If the unit has no spikes left in this session, each of its spikes in the other sessions goes to
+ * the nearest of the parts into which it was divided here. */
 static bool carry_unit(const struct correction *correction, int32_t unit, sieve_error *error)
 {
     const struct curated_group *group = correction->group;

@@ -1,5 +1,6 @@
-/* A file of labels does not say which spikes it is of, but its length does. Among groups and
- * sessions that have equally many its name decides, and then how like their labels it still is. */
+/* A file of labels does not say which spikes it refers to, so its length is used. If several groups
+ * or sessions have that many spikes, the file's name decides, and then the similarity of the
+ * labels. */
 #include "commands/curate/curation.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
-/* Exporting. `sort` too exports from the folder that it has just put in place, so its files are
- * those of a later `export`, and a failure here cannot cost the result. */
+/* Exporting. `sort` also exports from the finished result folder. Its files are therefore the same
+ * as those of a later `export`, and a failure here cannot lose the result. */
 #include "base/observer.h"
 #include "commands/export/names.h"
 #include "commands/export/session_view.h"
@@ -168,7 +168,8 @@ static bool sessions_need_folders(const struct export_context *context, const st
     return needed;
 }
 
-/* A session may be too little for a format that holds the whole, as one with no spikes is. */
+/* A single session may have too little data for a format that accepts the whole, for example if it
+ * has no spikes. */
 static bool write_sessions(const struct export_context *context, enum export_format format,
                            struct directory *folder, sieve_error *error)
 {
@@ -229,7 +230,7 @@ static void remove_abandoned(const char *home)
     cleanup_abandoned_exports(folder);
 }
 
-/* Whatever can be refused is refused before anything is written. */
+/* Every check is made before anything is written. */
 static bool write_formats(struct export_context *context, sieve_error *error)
 {
     TRY(make_job(context, error) && make_session_jobs(context, error) &&

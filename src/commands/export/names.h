@@ -11,6 +11,7 @@ bool names_choose(struct export_group *groups, int count, struct pool *pool, sie
 bool names_choose_for_wires(const struct recording *recording, struct export_group *groups,
                             int count, struct pool *pool, sieve_error *error);
 
-/* Renames groups that join several sessions' files, which must not pass for the first of them. */
+/* Renames groups that join several sessions' files, so that they are not mistaken for the first
+ * file. */
 bool names_choose_for_sessions(struct export_group *groups, int count, struct pool *pool,
                                sieve_error *error);

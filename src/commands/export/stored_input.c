@@ -141,7 +141,7 @@ bool stored_input_is_probe(const struct stored_result *result)
     return false;
 }
 
-/* Nothing is sorted, so any one channel does for the groups. */
+/* Nothing is sorted, so a single channel serves as the only group. */
 bool stored_input_open_recording(const struct stored_result *result, struct run *run,
                                  sieve_error *error)
 {

@@ -4,7 +4,8 @@
 #include "commands/sort/run.h"
 #include "output/stored_result.h"
 
-/* The sort's settings, but for what the caller knows better. The times are in the result. */
+/* The sort's settings, except for those that the caller overrides. The times come from the
+ * result. */
 struct sieve_settings stored_input_settings(const struct sieve_settings *stored,
                                             const struct sieve_settings *given);
 

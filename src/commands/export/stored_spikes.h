@@ -8,7 +8,7 @@
 #include "commands/sort/run.h"
 #include "output/stored_result.h"
 
-/* How many of so many stored spikes may come out otherwise, in the recording that they are from. */
+/* How many of this many stored spikes may differ when their recording is scanned again. */
 static inline int64_t stored_spikes_allowance(int64_t count)
 {
     return count / 100;

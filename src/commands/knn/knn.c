@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* What the caller gets is the first member. */
+/* The caller is given a pointer to the first member. */
 struct owned_neighbours {
     sieve_neighbours neighbours;
     struct pool pool;

@@ -58,7 +58,7 @@ static void link_lines(struct tracked_line *lines, int earlier, int later, doubl
     first->last_session = to->unit.session;
 }
 
-/* A shift that no link bears out is left as it was. */
+/* If no link supports the estimated shift, the shift is left as it was. */
 static bool link_groups(struct tracking *tracking, const struct tracked_group *earlier,
                         const struct tracked_group *later, double *shift, sieve_error *error)
 {

@@ -1,11 +1,11 @@
-/* What tracking needs of a result. Its spikes are let go before the next is read. */
+/* Reads what tracking needs from a result. Its spikes are freed before the next result is read. */
 #include "commands/export/stored_arrays.h"
 #include "commands/track/tracking.h"
 #include "output/edits.h"
 #include "output/stored_result.h"
 #include "stages/quality/quality.h"
 
-/* With fewer contacts than this, motion along them cannot be told. */
+/* With fewer contacts than this, motion along them cannot be estimated. */
 enum { FEWEST_ON_A_PROBE = 8, MOST_UNITS = 1000000 };
 
 /* templates.npy is in microvolts already, and a probe's is about 0. */
@@ -199,7 +199,8 @@ static bool add_lines(struct tracking *tracking, int session, const struct track
     return true;
 }
 
-/* The templates and the verdicts would be those of other units than the labels now have. */
+/* After labels.npy has been edited, the stored templates and verdicts no longer describe its
+ * units. */
 static bool check_not_edited(const struct stored_group *stored, sieve_error *error)
 {
     return !edits_in_result(stored->folder, "labels.npy") ||

@@ -1,4 +1,4 @@
-/* Separately sorted results on their way to a table of cells. */
+/* The state of tracking cells across separately sorted results. */
 #pragma once
 
 #include "output/report/tracks.h"

@@ -97,7 +97,7 @@ static int described_electrode(const char *header)
     return memcmp(header, "NEUEVWAV", 8) == 0 && number <= HIGHEST_ELECTRODE ? number : 0;
 }
 
-/* The field is too short for the gain of an analogue input, and holds what overflows. */
+/* The gain of an analogue input overflows its field, which then holds only the low bits. */
 static double described_gain(const char *header)
 {
     static const double OVERFLOWN = 21516, MEANT = 152592.547;
@@ -143,7 +143,8 @@ static int electrode_of(const struct nev *nev, const char *packet)
     return number <= HIGHEST_ELECTRODE && !continues ? number : 0;
 }
 
-/* A file of events alone gives way to a recording beside it. A damaged one must be reported. */
+/* A file that has only events is skipped in favour of a recording beside it, but a damaged file
+ * must be reported. */
 static enum file_kind inspect(const char *path)
 {
     AUTO(mapped_file) contents = {0};
@@ -200,8 +201,8 @@ static bool make_parts(const struct read_request *request, const struct nev *nev
     return true;
 }
 
-/* Counts the spikes or, once the parts are made, copies them there. The file's pages are let go on
- * the way, so that the memory holds the waveforms only once. */
+/* Counts the spikes or, once the parts exist, copies the spikes into them. The file's pages are
+ * released as it goes, so that the waveforms are in memory only once. */
 static void visit_packets(const struct nev *nev, struct dataset *file)
 {
     for (int64_t index = 0; index < nev->packet_count; index++) {

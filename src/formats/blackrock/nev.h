@@ -6,5 +6,5 @@
 /* Takes the date that a header has at these bytes, as Windows stores one. */
 void blackrock_set_start(struct dataset *dataset, const char *bytes);
 
-/* The microvolts a count that a .nev gives an electrode, or 0. */
+/* The microvolts per count that a .nev file gives for an electrode, or 0. */
 double blackrock_nev_gain(const struct mapped_file *contents, int electrode);

@@ -109,8 +109,8 @@ static bool ends_with_slow_column(const struct mapped_file *contents, int64_t wi
     return 4 * last_steps <= frames + 4 && 2 * first_steps > frames;
 }
 
-/* The rig can save its auxiliary inputs after the amplifiers in each frame, and no header says so.
- * The length of the clock tells, or else the values do. */
+/* The rig can save its auxiliary inputs after the amplifier channels in each frame, and no header
+ * says so. The length of time.dat shows whether it did, or failing that the values do. */
 static int count_columns(struct dataset *dataset, const struct intan_header *header, int64_t stamps)
 {
     const int64_t narrow = header->enabled[INTAN_AMPLIFIER],

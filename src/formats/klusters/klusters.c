@@ -48,7 +48,8 @@ static enum file_kind inspect(const char *path)
     return is_kind(path, ".spk") ? FILE_HOLDS_SPIKES : FILE_HOLDS_COMPANION;
 }
 
-/* Reads the rest of a file, of which `number` lines are gone. A value takes two bytes or more. */
+/* Reads the rest of a file, after the `number` lines that were already read. Each value takes at
+ * least two bytes. */
 static bool read_table(const struct read_request *request, struct text rest, int64_t number,
                        struct table *table, sieve_error *error)
 {
@@ -84,7 +85,7 @@ static double last_of(const struct table *table, int64_t row)
     return table->values[(row + 1) * table->columns - 1];
 }
 
-/* Times are whole numbers that hardly ever fall, as no feature does. */
+/* A column of times holds whole numbers that almost never decrease, which is true of no feature. */
 static bool ends_with_times(const struct table *table)
 {
     int64_t falls = 0;

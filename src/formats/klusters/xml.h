@@ -10,6 +10,6 @@ struct klusters_parameters {
     double sample_rate, microvolts;
 };
 
-/* Groups count from 1. A file that does not exist says nothing. Errors name the file. */
+/* Groups count from 1. A missing file is not an error. Errors name the file. */
 bool klusters_xml_read(const char *path, int group, struct klusters_parameters *parameters,
                        sieve_error *error);

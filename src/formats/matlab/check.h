@@ -1,10 +1,11 @@
-/* matio believes a version 5 file: it allocates whatever the sizes claim, and where the values then
- * run out it returns what was in the memory. So the file's structure is checked first. */
+/* matio trusts the sizes in a version 5 file. It allocates whatever they claim, and returns
+ * uninitialised memory if the values run out. So the file's structure is checked first. */
 #pragma once
 
 #include "base/mapped_file.h"
 
 enum { DEFLATE_BEST_RATIO = 1032 };
 
-/* Also refuses what is of no version from 5 to 7.3. The last is left to HDF5. */
+/* Also refuses a file that is not of version 5 to 7.3. The structure of a version 7.3 file is left
+ * for HDF5 to check. */
 bool matlab_check(const struct mapped_file *contents, sieve_error *error);

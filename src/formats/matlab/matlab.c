@@ -57,7 +57,7 @@ static bool refuse_choice(const struct read_request *request, const struct matla
                 list);
 }
 
-/* NULL where none stands out. */
+/* Returns NULL if no variable is the obvious choice. */
 static const struct variable *guess_variable(const struct matlab_file *file, enum purpose purpose)
 {
     const struct variable *spikes = matlab_find(file, "spikes");

@@ -8,7 +8,8 @@
 
 enum { DEEPEST_FIELD = 2, MOST_ARRAYS = 4096 };
 
-/* A child's CPU time is far more than a sound file takes, even one of many small cells. */
+/* The child's limit on CPU time is far above what an undamaged file needs, even one with many small
+ * cells. */
 enum { LEAST_SECONDS = 2, FILE_BYTES_A_SECOND = 1 << 18, VALUE_BYTES_A_SECOND = 1 << 23 };
 
 struct catalogue {
@@ -68,7 +69,7 @@ static void list(const struct matio *matio, matvar_t *found, const char *parent,
         catalogue->variables[catalogue->count - 1] = variable;
 }
 
-/* This and the next run in a child, whose end closes the file. */
+/* This function and the next run in a child process, whose exit closes the file. */
 static bool list_variables(const void *context, void *answer, sieve_error *error)
 {
     const struct matlab_file *file = ((const struct request *)context)->file;

@@ -12,16 +12,18 @@ enum { RATE_AT = 12, VALID_AT = 16, SAMPLES_AT = 20, SAMPLES = 512 };
 enum { RECORD_SIZE = SAMPLES_AT + SAMPLES * sizeof(int16_t) };
 enum { FEWEST_TIMED_RECORDS = 8, TIMED_RECORDS = 256, RECORDS_BETWEEN_RELEASES = 4096 };
 
-/* A record follows the last without a gap if it is this near to where it was due: within so many
- * samples, or so many times the file's median wobble, but never by over a quarter of a record. */
+/* A record follows the previous one without a gap if it starts close to its expected time: within
+ * LEAST_TOLERANCE samples or WOBBLES times the median jitter of the file's timestamps, but never by
+ * more than a quarter of a record. */
 static const double LEAST_TOLERANCE = 1.5, WOBBLES = 8;
 
-/* A rig that loses samples ends the record there. So after a full record, it takes this many
- * seconds to show a gap. */
+/* A rig that loses samples ends the record early. After a full record, therefore, only a delay of
+ * this many seconds counts as a gap. */
 static const double SHORTEST_PAUSE = 0.0005;
 
 /* Old rigs state a rate that is off by up to a few per cent, since their period was a whole number
- * of microseconds. Between these shares of error, the timestamps are believed instead. */
+ * of microseconds. If the relative error lies between these bounds, the rate is taken from the
+ * timestamps. */
 static const double LEAST_RATE_ERROR = 5e-4, MOST_RATE_ERROR = 0.05;
 
 /* An input.sample_rate that is further off than this share could make a gap of every record. */
@@ -51,7 +53,7 @@ static double median(double *values, int count)
     return values[(count - 1) / 2]; /* a gap can only lengthen a record */
 }
 
-/* Measures the sample period and its wobble on full records from all over the file. */
+/* Measures the sample period and its jitter on full records from all over the file. */
 static bool measure_clock(struct dataset *dataset, int64_t records, bool rate_is_given,
                           sieve_error *error)
 {

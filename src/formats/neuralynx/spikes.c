@@ -35,8 +35,8 @@ static bool header_allows(const struct neuralynx_header *header, struct shape sh
            (channels == 0 || channels == shape.channels);
 }
 
-/* The header is believed. Where it leaves a choice, the extension decides, and then the usual
- * length of a waveform. The rig's other length is twice that. */
+/* The header decides the shape. Where it leaves a choice, the extension decides, and then the usual
+ * length of a waveform. The rig's only other length is twice the usual one. */
 static struct shape find_shape(const struct neuralynx_header *header, const char *path)
 {
     const double length = stated(header, "WaveformLength");

@@ -48,7 +48,7 @@ static bool refuse(const struct nwb_catalogue *catalogue, const char *problem, s
     return FAIL(error, SIEVE_BAD_INPUT, "%s; set input.variable to one of %s", problem, list);
 }
 
-/* What was acquired goes before what was made from it, and a recording before cut spikes. */
+/* Acquired series are preferred to processed ones, and a recording to cut spikes. */
 bool nwb_choice_make(const struct read_request *request, struct nwb_catalogue *catalogue,
                      sieve_error *error)
 {

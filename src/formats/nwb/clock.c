@@ -12,7 +12,7 @@ enum { MOST_SEGMENTS = 1 << 16, BLOCK_STAMPS = 1 << 20 };
 
 static const double TICKS_A_SECOND = 1e9;
 
-/* The tolerance starts at half a frame. For timestamps that wobble, it grows up to this. */
+/* The tolerance starts at half a frame. For timestamps with jitter, it grows up to this. */
 static const double WIDEST_TOLERANCE = 1e-3;
 
 struct clock {
@@ -52,7 +52,8 @@ static bool stamp_of(const struct stamps *stamps, int64_t frame, double *seconds
                 *seconds);
 }
 
-/* The mean of the steps that are no gaps. A rate that is whole but for rounding is made so. */
+/* The rate comes from the mean step between frames, leaving out gaps. A rate within rounding error
+ * of a whole number is rounded to it. */
 static bool measure_rate(const struct stamps *stamps, double rough, double *rate,
                          sieve_error *error)
 {

@@ -112,7 +112,8 @@ static bool read_electrodes(const void *context, void *answer, sieve_error *erro
     const hid_t own = nwb_dataset(series, "channel_conversion");
     if (own >= 0 && !nwb_numbers(own, selection.count, factors))
         return nwb_refuse_damaged("channel_conversion", error);
-    /* A conversion of 1 is the default, and no converter's count is a whole volt. */
+    /* A conversion of 1 is NWB's default and means that it is unknown, since no converter has a
+     * step of one volt. */
     const bool unset = volts == 1 && own < 0 && request->series->dtype < DTYPE_FLOAT16;
     electrodes->microvolts = unset ? NAN : 1e6 * volts;
     for (int i = 0; i < selection.count; i++)

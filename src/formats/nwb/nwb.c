@@ -9,10 +9,11 @@
 #include <math.h>
 #include <string.h>
 
-/* A child process decodes each block, so a block must be worth starting one. */
+/* Each block is decoded by a new child process, so blocks must be large enough to repay that
+ * cost. */
 enum { SMALLEST_BLOCK_BYTES = 1 << 22, LARGEST_BLOCK_BYTES = 1 << 28 };
 
-/* Deflate makes nothing smaller by more than this, and shuffling does not add to it. */
+/* Deflate cannot compress by more than this ratio, with or without HDF5's shuffle filter. */
 static const double BEST_COMPRESSION = 1100;
 
 enum { MOST_ROW_VALUES = 1 << 20 };
@@ -172,8 +173,7 @@ static bool read_recording(const struct nwb_series *series, const struct nwb_ele
            give_delays(series, electrodes, dataset, error) && attach_frames(series, dataset, error);
 }
 
-/* The schema puts the channels before the samples, but the count of electrodes has the last word.
- */
+/* The schema puts the channels before the samples, but the number of electrodes overrides that. */
 static bool read_spikes(const struct nwb_series *series, const struct nwb_electrodes *electrodes,
                         struct dataset *part, sieve_error *error)
 {

@@ -5,8 +5,8 @@
 
 #include "formats/nwb/hdf5_library.h"
 
-/* Has `run` fill `answer` in a child process, and takes a crash or a hang for a damaged file.
- * `extra_bytes` is how much it must decode beyond its answer. */
+/* Calls `run` in a child process to fill `answer`, and reports a crash or a hang as a damaged file.
+ * `extra_bytes` is how much the child must decode besides its answer. */
 bool nwb_ask(const char *path, bool (*run)(const void *context, void *answer, sieve_error *error),
              const void *context, void *answer, size_t size, double extra_bytes,
              sieve_error *error);

@@ -117,7 +117,8 @@ static bool describe_channels(const json_t *stream, struct dataset *dataset, sie
     return true;
 }
 
-/* The spike detector's electrodes are the groups, if they take each channel that is one once. */
+/* The spike detector's electrodes become the groups, if they use each neural channel exactly
+ * once. */
 static bool take_groups(const json_t *electrodes, const json_t *stream, struct dataset *dataset,
                         sieve_error *error)
 {
@@ -152,7 +153,8 @@ static bool take_groups(const json_t *electrodes, const json_t *stream, struct d
     return true;
 }
 
-/* From version 0.6 on, timestamps.npy holds seconds, and is passed over for its type. */
+/* From version 0.6 on, timestamps.npy holds seconds. It is then skipped, because its values are not
+ * integers. */
 static bool follow_clock(const struct read_request *request, const char *folder, sieve_error *error)
 {
     static const char *const names[] = {"sample_numbers.npy", "timestamps.npy"};

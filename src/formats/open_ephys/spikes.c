@@ -93,7 +93,7 @@ static bool read_times(const struct read_request *request, sieve_error *error)
         error_prefix(error, TIMES_FILE);
         return false;
     }
-    /* A crash leaves a buffer of either file unwritten. */
+    /* A crash can leave the last buffer of either file unwritten. */
     enum { BUFFERED_SPIKES = 4096 };
     const int64_t count = smaller(times.count, dataset->rows.count);
     if (times.dtype != DTYPE_INT64 || times.big_endian ||

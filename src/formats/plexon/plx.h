@@ -30,7 +30,7 @@ static inline int plx_int32(const char *bytes, int at)
 /* Moves on to the next block. The first call takes a block whose `end` is plx->start. */
 bool plx_next(const struct plx *plx, struct plx_block *block);
 
-/* The microvolts a count, from a channel's header. */
+/* The microvolts per count, from a channel's header. */
 double plx_spike_gain(const struct plx *plx, const char *channel);
 double plx_continuous_gain(const struct plx *plx, const char *channel);
 

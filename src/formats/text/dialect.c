@@ -5,14 +5,14 @@
 
 #include <string.h>
 
-/* The lines that are judged end after JUDGED_ROWS lines that begin with no word, or after
- * JUDGED_LINES of any. */
+/* The dialect is judged on the first JUDGED_ROWS lines that do not begin with a word, or the first
+ * JUDGED_LINES lines, whichever end sooner. */
 enum { JUDGED_ROWS = 200, JUDGED_LINES = 1000 };
 
-/* A first line that counts its columns is taken for their names from this width on. */
+/* In a table at least this wide, a first line that numbers the columns is taken as a header. */
 enum { SURELY_NUMBERED = 5 };
 
-/* The first of equals wins. */
+/* In a tie, the earlier one is chosen. */
 static const struct dialect dialects[] = {
     {',', '.'}, {';', '.'}, {';', ','}, {'\t', '.'}, {'\t', ','},
     {' ', '.'}, {' ', ','}, {',', ','}, {'|', '.'},
@@ -74,8 +74,9 @@ static struct text take_first_lines(struct text text)
     return (struct text){text.start, rest.start};
 }
 
-/* Lines with the same counts are of one kind, which weighs as much as the numbers in it, less their
- * share of words. The model is the last line of the heaviest kind. Returns that weight. */
+/* Finds the typical row, called the model. Lines with the same counts of fields form a class. A
+ * class's weight is its count of numbers, reduced by its share of words. The model is the last line
+ * of the heaviest class. Returns that weight. */
 static double find_model(struct text first_lines, struct detected_dialect *detected)
 {
     struct field_counts seen[JUDGED_LINES];
@@ -98,8 +99,8 @@ static double find_model(struct text first_lines, struct detected_dialect *detec
     return heaviest;
 }
 
-/* Spaces would win wrongly by splitting a remark such as "rat 7", so where they find words they
- * yield to a separator that found a row. */
+/* Splitting at spaces can score too well, by dividing a remark such as "rat 7". So if it finds
+ * words, any other separator that found a row is preferred. */
 static struct detected_dialect find_dialect(struct text first_lines)
 {
     struct detected_dialect best = {0};
@@ -197,9 +198,9 @@ static bool is_numbered_header(struct text line, struct field_counts counts,
             count_character(detected->model, detected->dialect.decimal) == model.width);
 }
 
-/* A damaged first row must be reported, and not skipped as a title. So a line is above the table
- * only if it has more words than a row, and they prevail, open a line of another width, or name a
- * column. */
+/* A damaged first row must be reported, and not skipped as a title. So a line counts as prose only
+ * if it has more words than a row, and also is mostly words, or starts with a word and has another
+ * width, or names a column. */
 static bool is_prose(struct text line, struct field_counts counts,
                      const struct detected_dialect *detected)
 {
@@ -216,9 +217,9 @@ static bool is_prose(struct text line, struct field_counts counts,
     return false;
 }
 
-/* Of the lines that are as wide as the table, the header is the first with the most names, and a
- * comment only for want of another. R leaves out the cell above its quoted row names, and between
- * spaces the empty cell above pandas' index shows only as an indent. */
+/* Of the lines that are as wide as the table, the header is the first with the most names. A
+ * comment is used only if there is no other. R leaves out the cell above its quoted row names, and
+ * in a table separated by spaces the empty cell above pandas' index shows only as an indent. */
 static void consider_header(struct detected_dialect candidate, struct detected_dialect *detected)
 {
     const struct field_counts counts = count_fields(candidate.header, detected->dialect);

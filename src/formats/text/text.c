@@ -71,7 +71,7 @@ static bool recognise(const struct read_request *request)
                               : !has_control_bytes(contents);
 }
 
-/* Leaps from each line's end to the last one within the limit, so it reads next to nothing. */
+/* Jumps from each line's end to the last one within the limit, so it reads very little. */
 static bool check_line_lengths(struct text text, sieve_error *error)
 {
     for (const char *start = text.start; text.end - start > LINE_LIMIT;) {
@@ -213,7 +213,7 @@ static bool read_rows(const struct read_request *request, struct table *table, s
     return true;
 }
 
-/* An index that no header gives away: whole numbers that count the rows from 0 or from 1. */
+/* Detects an index column that has no heading: whole numbers that count the rows from 0 or 1. */
 static bool first_column_counts(const struct table *table)
 {
     if (table->rows < JUDGED_ROWS || table->columns < 2 || table->roles[0] != ROLE_VALUE)
@@ -230,7 +230,7 @@ static bool first_column_counts(const struct table *table)
     return counts;
 }
 
-/* Whole numbers that mostly lie several apart are a clock's ticks, and no seconds. */
+/* Whole numbers that mostly lie several apart are clock ticks rather than seconds. */
 static bool looks_like_ticks(const struct table *table)
 {
     int64_t long_steps = 0;

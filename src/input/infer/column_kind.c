@@ -61,8 +61,9 @@ static struct distribution distribution_of(const struct rows *rows, int column)
     return found;
 }
 
-/* Times in no order are known by being unlike the samples beside them. They are never negative, and
- * they spread much wider, or have fractions among counts, or start at 0 where samples cross it. */
+/* Shuffled times are recognised by how they differ from the samples beside them. They are never
+ * negative, and they have a much wider spread, or have fractions where the samples are integers, or
+ * start at 0 where the samples cross it. */
 static enum column_kind judge_unordered(const struct rows *rows, int column, int inward)
 {
     const int farthest = column + inward * MOST_EXTRA_COLUMNS;
@@ -102,7 +103,7 @@ enum column_kind column_kind_judge(const struct rows *rows, int column, int inwa
     }
     if (counted == count - 1)
         return COLUMN_INDEX;
-    /* Channels that take turns rise too, but by ones. */
+    /* Channel numbers that take turns also rise, but in steps of one. */
     if (rises > RISING_SHARE * (rises + falls) && 2 * (rises - counted) > count &&
         (count > MANY_ROWS || falls == 0))
         return COLUMN_TIMES;
@@ -111,7 +112,8 @@ enum column_kind column_kind_judge(const struct rows *rows, int column, int inwa
     return positive == count && count > MANY_ROWS ? COLUMN_LABELS_FROM_ONE : COLUMN_LABELS;
 }
 
-/* From the most like units to the most like channels. Units count from 1, and 0 is unsorted. */
+/* The kinds of label column, from the most like units to the most like channels. Units count from
+ * 1, and 0 is unsorted. */
 enum numbering { HAS_ZERO, FROM_ONE_WITHOUT_GAPS, ANY_NUMBERS };
 
 static enum numbering numbering_of(const struct rows *rows, int column, bool *varies)

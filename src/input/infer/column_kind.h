@@ -11,7 +11,7 @@ enum column_kind {
     COLUMN_LABELS,
     COLUMN_LABELS_FROM_ONE,
     COLUMN_INDEX,
-    /* Each of the rest is more surely times than the one before. */
+    /* The remaining kinds are times, in rising order of certainty. */
     COLUMN_UNKNOWN,
     COLUMN_SHUFFLED_TIMES,
     COLUMN_TIMES

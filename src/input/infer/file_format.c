@@ -36,8 +36,9 @@ const struct format *file_format_describing(const char *path)
     return find_by_neighbours(path, FORMAT_AUTO);
 }
 
-/* Nothing in bare bytes tells a recording from waveforms, but only a recording has groups. With
- * input.offset or input.dtype, the settings may describe what follows any header. */
+/* Bare bytes do not show whether they are a recording or waveforms, but only a recording has
+ * groups. With input.offset or input.dtype, the settings may describe data that follow any
+ * header. */
 static bool is_raw(const struct input_settings *settings, const struct format *found)
 {
     TRY(settings->format == FORMAT_AUTO &&

@@ -8,7 +8,7 @@
 
 enum { MOST_ROWS = 256, FEWEST_ROWS = 32, MOST_VALUES = 1 << 16 };
 
-/* Samples the rows, less the tenth that lie farthest out, among which are any artefacts. */
+/* Samples the rows, leaving out the most extreme tenth, which contains any artefacts. */
 static bool sample_typical(const struct rows *rows, struct subsample *subsample, sieve_error *error)
 {
     const struct source source = rows_source(rows);

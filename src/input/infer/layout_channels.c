@@ -1,5 +1,5 @@
-/* Counting the channels in a flat row. Both searches divide the row as long as some division shows
- * itself, the clearest first, so that 32 channels may be found at once or as 2 x 16. */
+/* Counting the channels in a flat row. Both searches keep dividing the row while there is evidence
+ * for a division, taking the clearest first. So 32 channels may be found at once, or as 2 x 16. */
 #include "base/algebra.h"
 #include "input/infer/layout_measures.h"
 
@@ -64,9 +64,10 @@ static void add_steps(const double *row, int from, int to, int period, double *a
     *along += (square(row[to] - row[to - period]) + square(row[from + period] - row[from])) / 2;
 }
 
-/* If `ways` unlike channels are interleaved, a value is nearer to its own next sample than to any
- * other channel's, even those that lie one place closer or right beside it. In a single waveform
- * the closer place is the nearer value, or, if it rings, at least the one beside. */
+/* If `ways` dissimilar channels are interleaved, a value is closer to its own channel's next sample
+ * than to the values of other channels, even those that lie one place nearer or right beside it. In
+ * a single waveform, the value one place nearer is the closer one or, if the waveform rings, at
+ * least the adjacent value is. */
 static double return_score(const struct subsample *subsample, int lag, int ways)
 {
     static const double CLEARLY_NEARER = 0.1;
@@ -231,8 +232,8 @@ static double repetition(const struct profile *profile, int samples, int ways)
     return weight > 0 ? sum / weight : 0;
 }
 
-/* Positive if the noise jumps at the cuts, or if the spike repeats and the noise does not run on
- * through them. The better the spike repeats, the less sure the jump need be. */
+/* Positive if the noise jumps at the cuts, or if the spike repeats and the noise is not continuous
+ * across them. The better the spike repeats, the less evidence of a jump is needed. */
 static double division_score(const struct profile *profile, int samples, int ways)
 {
     static const double LEAST_JUMP = 0.5, LEAST_REPETITION = 0.75;

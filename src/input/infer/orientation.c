@@ -6,7 +6,7 @@
 
 enum { JUDGED_ROWS = 256, LONGEST_SPIKE = 2048, SHORTEST_SPIKE = 12 };
 
-/* Below this, spikes run along the other axis beyond doubt. */
+/* Below this ratio, the spikes clearly run along the other axis. */
 static const double CROSSWISE = 0.1;
 
 /* The other axes keep their order. */

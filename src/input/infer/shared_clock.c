@@ -8,7 +8,7 @@
 enum { ROWS_A_RESTART = 20 };
 enum { CONFIRMING_ROWS = 8 };
 
-/* A stretch may outlast the spikes that show it by this many of their mean intervals. */
+/* A stretch may extend beyond its first and last spikes by this many of their mean intervals. */
 static const double MARGIN_INTERVALS = 10;
 
 struct stretch {

@@ -19,7 +19,7 @@ static bool may_wrap(enum dtype dtype)
     return dtype != DTYPE_UNKNOWN && (int)dtype < LENGTH(RANGES);
 }
 
-/* The extremes themselves are not counted, since they may be rails. */
+/* The extreme values are not counted, since they may come from a saturated amplifier. */
 static bool add_rows(struct signedness *tally, const struct rows *rows, int64_t first,
                      int64_t values, sieve_error *error)
 {

@@ -1,6 +1,6 @@
-/* Unsigned samples that were declared as signed, and the reverse. Either way the baseline falls on
- * the point where the type wraps round, so the values lie at both ends of its range and leave the
- * middle empty. No amplifier gives that: one that rails still has its baseline in between. */
+/* Detects unsigned samples that were declared as signed, and the reverse. Either way the baseline
+ * falls where the type wraps round, so the values lie at both ends of its range and leave the
+ * middle empty. No amplifier does that: even one that saturates has its baseline in between. */
 #pragma once
 
 #include "types/rows.h"

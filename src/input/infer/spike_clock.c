@@ -129,8 +129,8 @@ bool spike_clock_convert(struct dataset *dataset, sieve_error *error)
                         "spike %" PRId64 " (counting from 0) has an impossible time; the file is "
                         "damaged, so copy it again",
                         row);
-        /* A clock that runs over goes from near its end to near 0. A spike that was written out of
-         * turn just then goes back. */
+        /* A counter that overflows goes from near its maximum to near 0. A spike that was written
+         * out of order at that moment steps back again. */
         const double step = row > 0 ? (double)(ticks[row] - ticks[row - 1]) : 0;
         wraps += (step < -0.9 * period) - (step > 0.9 * period && wraps > 0);
         dataset->times[row] = (wraps * period + (double)ticks[row]) / dataset->timestamp_rate;

@@ -3,7 +3,7 @@
 
 #include "formats/format.h"
 
-/* Within this many seconds, spikes may merely have been written out of turn. */
+/* A step back of up to this many seconds may only mean that spikes were written out of order. */
 static const double LONGEST_DISORDER = 1;
 
 /* Turns any timestamps into times, where their rate is known. */
@@ -13,7 +13,7 @@ bool spike_clock_convert(struct dataset *dataset, sieve_error *error);
  * applies input.clock too, since only that order shows where a quiet electrode's clock restarts. */
 bool spike_clock_convert_parts(const struct read_request *request, sieve_error *error);
 
-/* Applies input.clock to any times of the datasets, and tells what is odd in them. Electrodes that
- * share a clock are shifted alike. */
+/* Applies input.clock to the datasets' times, and notes anything unusual in them. Electrodes that
+ * share a clock are shifted by the same amount. */
 bool spike_clock_settle(const struct input_settings *settings, const sieve_observer *observer,
                         struct dataset *datasets, int count, sieve_error *error);

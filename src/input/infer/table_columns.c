@@ -19,7 +19,7 @@ struct margin {
 
 static const struct margin NO_MARGIN = {.time = -1};
 
-/* Unsigned samples look like labels, but there are many. */
+/* Unsigned samples look like labels, but there are too many such columns for that. */
 static struct margin find_margin(const struct rows *rows, bool leading)
 {
     struct margin margin = NO_MARGIN, up_to_time = NO_MARGIN;
@@ -68,8 +68,9 @@ static bool leave_waveforms(const struct read_request *request, const struct mar
     return true;
 }
 
-/* A feature may rise from row to row, and a sample may be a small whole number. So as few columns
- * are taken out as leave waveforms: first the margins with times, and then the others too. */
+/* A feature may rise from row to row, and a sample may be a small whole number. So we remove the
+ * fewest columns that leave waveforms behind: first the margins with times, and then the others
+ * too. */
 static bool choose_margins(const struct read_request *request, struct margin chosen[2],
                            sieve_error *error)
 {

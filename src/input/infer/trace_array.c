@@ -12,10 +12,10 @@ enum { FEWEST_WAVEFORM_SAMPLES = 8 };
 
 enum { STRETCHES = 8, STRETCH_FRAMES = 1024, FAR_LAG = 8, JUDGED_CHANNELS = 16 };
 
-/* Rows of spikes or features differ from the next as much as from one a few further on, even if
- * they are ordered by unit or drift. A trace's mean squared step is under the first share of that.
- * Bursts make real waveforms a little alike too, so an array as wide as they are must pass the
- * second. */
+/* Rows of spikes or features differ as much from the next row as from one a few rows on, even if
+ * they are ordered by unit or drift. In a trace, the mean squared step to the next row is below the
+ * first of these shares of that to the farther row. Bursts make neighbouring waveforms somewhat
+ * alike, so an array as wide as a waveform must pass the second. */
 static const double SMOOTH = 0.7, SURELY_SMOOTH = 0.5;
 
 struct steps {

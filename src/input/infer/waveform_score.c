@@ -61,8 +61,8 @@ static double peak_share(const struct traces *traces)
     return most / traces->rows;
 }
 
-/* Pixels and counts rest on their lowest value, where a voltage swings to both sides of its rest.
- * Constant columns, such as a dead wire's, say nothing. */
+/* Pixels and event counts rest at their lowest value, whereas a voltage swings to both sides of its
+ * baseline. Constant columns, such as a dead wire's, are ignored. */
 static bool rests_on_floor(const struct subsample *subsample)
 {
     double lowest = INFINITY;
@@ -171,9 +171,10 @@ static struct waveform_score judge(const struct traces *traces)
     smoothness_add(&sums, traces->shape, traces->samples);
     const double smoothness = correlation(sums), shared = peak_share(traces);
     const int peak = extreme(traces->shape, traces->samples);
-    /* A spike too brief to be smooth stands tall above a quiet baseline instead. */
+    /* A spike that is too brief to be smooth still stands high above a quiet baseline. */
     const bool smooth = smoothness > (crest(traces, peak) > TALL ? CONTINUOUS : SMOOTH);
-    /* Principal components start at their largest, and a waveform starts at rest. */
+    /* Principal components are largest at the start of a row, whereas a waveform starts at its
+     * baseline. */
     const bool rises = peak > 2 && energy_at(traces, peak) > 2 * energy_at(traces, 0);
     return (struct waveform_score){
         .spike = smooth && shared > SHARED && rises && peak < traces->samples - 2,

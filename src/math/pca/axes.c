@@ -55,7 +55,7 @@ void axes_complete(struct axes *axes, int count, int columns)
     }
 }
 
-/* Of entries that only rounding tells apart the first decides, so that every method and device
+/* If several entries differ only by rounding, the first decides, so that every method and device
  * gives the same sign. */
 void axes_orient(const struct axes *axes, int columns)
 {

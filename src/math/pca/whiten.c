@@ -6,7 +6,8 @@
 #include <cblas.h>
 #include <math.h>
 
-/* Added to the noise in every direction, as a share of its mean, lest rounding be magnified. */
+/* This share of the mean noise variance is added in every direction, so that whitening does not
+ * magnify rounding errors. */
 static const double LEAST_NOISE = 0.01;
 
 static bool subtract_means(const struct grouping *grouping, const struct matrix *residuals,
@@ -47,7 +48,8 @@ static bool measure_noise(const struct grouping *grouping, const struct matrix *
     return true;
 }
 
-/* Each possible direction becomes two opposite rows, which leave the mean alone. */
+/* Adds two opposite artificial rows for each direction in which a future neuron might differ. Being
+ * opposite, they do not change the mean. */
 static void add_possible_rows(const struct grouping *grouping, const double *factor, double *rows)
 {
     const size_t columns = grouping->rows.columns;
@@ -63,8 +65,8 @@ static void add_possible_rows(const struct grouping *grouping, const double *fac
     add_scaled(rows + columns * columns, -1, rows, (int64_t)(columns * columns));
 }
 
-/* The possible rows have had their say in the span of the axes. Within it, the axes are turned to
- * the principal components of the real rows, whose variances are then the ones reported. */
+/* The artificial rows have helped to choose the subspace of the axes. Within it, the axes are now
+ * rotated to the principal components of the real rows, whose variances are the ones reported. */
 static bool turn_axes(struct device *device, const struct matrix *real,
                       const struct pca_settings *settings, struct pca *pca, sieve_error *error)
 {

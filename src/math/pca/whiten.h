@@ -13,12 +13,13 @@ struct grouping {
     const int32_t *labels;
     int groups;
 
-    /* Per column: the variance of means that might be, such as a neuron's that has not fired yet.
-     * Components that the groups leave spare go to those. */
+    /* For each column, the prior variance of means that have not been seen, such as that of a
+     * neuron that has not fired yet. Components that the groups do not need are spent on those
+     * directions. */
     const double *possible;
-    double possible_variance; /* what the likeliest of them has once whitened, which scales all */
+    double possible_variance; /* the largest of them after whitening, which scales them all */
 
-    double rounding; /* a variance that is no noise, only the arithmetic's */
+    double rounding; /* a variance this small is rounding error, and not noise */
 };
 
 /* Both are components x columns. */
