@@ -5,8 +5,8 @@
 #include <signal.h>
 
 /* Until interrupt_unwatch, such a signal first calls `clean_up` on this thread, and then takes its
- * course. `clean_up` may call only async-signal-safe functions. One context is watched at a time.
- */
+ * course. `clean_up` may call only async-signal-safe functions. One context is watched at a
+ * time. */
 void interrupt_watch(void (*clean_up)(const void *context), const void *context);
 void interrupt_unwatch(const void *context);
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/host_or_device.h"
+#include "base/wide_vectors.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -78,11 +79,7 @@ ON_DEVICE inline void lanes_combine(const float *rows, const float *weights, int
 #else
 
 /* Marks a function that contains such loops. */
-#if defined __x86_64__ && !defined __SANITIZE_THREAD__ && !defined __clang__
-#define VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
-#define VECTORISED
-#endif
+#define VECTORISED WIDE_VECTORS
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): OpenMP wants the index bare */
 #define LANES_PRAGMA(text) _Pragma(#text)

@@ -3,6 +3,7 @@
 #include "base/random.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* The partition moves the values below the limit to the front, without branching on the data, and
  * counts them. The selection is Hoare's: a pivot with nothing below it is set aside with all its
@@ -63,4 +64,18 @@ double select_median(double *values, int64_t count)
     for (int64_t i = 1; i < count / 2; i++)
         lower = values[i] > lower ? values[i] : lower;
     return (lower + upper) / 2;
+}
+
+static int by_key(const void *left, const void *right, void *context)
+{
+    const double *keys = context;
+    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    if (keys[a] != keys[b])
+        return keys[a] < keys[b] ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+void sort_rows_by(int64_t *rows, int64_t count, const double *keys)
+{
+    qsort_r(rows, (size_t)count, sizeof *rows, by_key, (void *)keys);
 }

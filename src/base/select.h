@@ -1,4 +1,5 @@
-/* Order statistics in linear time. These functions reorder the values, which must not be NaN. */
+/* Order statistics in linear time, and sorting by a key. The values must not be NaN, and the
+ * select functions reorder them. */
 #pragma once
 
 #include <stdint.h>
@@ -11,3 +12,6 @@ float select_quantile(float *values, int64_t count, double share);
 
 /* Of one value or more. With an even count it lies midway between the middle two. */
 double select_median(double *values, int64_t count);
+
+/* Sorts row numbers by keys[row], and those with equal keys by the number itself. */
+void sort_rows_by(int64_t *rows, int64_t count, const double *keys);

@@ -1,6 +1,6 @@
 /* WIDE_VECTORS compiles a function for AVX2 as well as for the baseline, and the loader picks the
- * version that suits the processor. Use it only where the results do not depend on the width of the
- * vectors, which rules out ordinary reductions. The loader picks before a sanitizer's runtime has
+ * version that suits the processor. The width of the vectors can change the rounding of an OpenMP
+ * reduction, but that of no other loop. The loader picks before a sanitizer's runtime has
  * started, so ThreadSanitizer and Clang builds have only the baseline version. */
 #pragma once
 

@@ -46,7 +46,7 @@ struct command {
     const char *keys[MOST_OPERANDS];     /* the setting that each one sets, or NULL */
     const char *details;                 /* for --help */
     unsigned options;
-    int repeated_operand; /* counted from 1, or 0. If it is the first, they are input files */
+    int repeated_operand; /* from 1, or 0 for none. If it is 1, the operands are input files */
     bool takes_prm;       /* whether its operand is read as the first -p */
     bool shares_ranks;    /* whether it can run under mpirun */
     bool (*run)(const struct request *request, sieve_error *error);

@@ -81,7 +81,8 @@ static bool run(int count, char **arguments, sieve_error *error)
     else if (strcmp(name, "--version") == 0)
         printf("spikesieve %s\n", sieve_version());
     else
-        return usage_error(NULL, error, "'%s' is not a command, as `sort` is", name);
+        return usage_error(NULL, error,
+                           "'%s' is not a command; to sort a file, put `sort` before it", name);
     return true;
 }
 

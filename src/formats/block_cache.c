@@ -6,8 +6,8 @@
 
 enum { MOST_SLOTS = 8, FEWEST_SLOTS = 2, CACHE_BYTES = 1 << 28, LARGEST_BLOCK = 1 << 30 };
 
-/* Block b is kept in slot b modulo their count, so neighbouring blocks never displace each other.
- */
+/* Block b is kept in slot b modulo their count, so neighbouring blocks never displace each
+ * other. */
 struct slot {
     pthread_mutex_t lock;
     int64_t block; /* or -1 */
@@ -37,7 +37,10 @@ static int64_t find_block(const struct block_decoder *decoder, int64_t frame)
     int64_t low = 0;
     for (int64_t high = decoder->block_count; high - low > 1;) {
         const int64_t middle = low + (high - low) / 2;
-        *(decoder->starts[middle] <= frame ? &low : &high) = middle;
+        if (decoder->starts[middle] <= frame)
+            low = middle;
+        else
+            high = middle;
     }
     return low;
 }

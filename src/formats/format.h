@@ -5,6 +5,9 @@
 #include "base/observer.h"
 #include "formats/dataset.h"
 
+/* Deflate never compresses by more than this ratio, so a file that claims more is damaged. */
+enum { DEFLATE_BEST_RATIO = 1032 };
+
 enum purpose { READ_SPIKES, READ_TIMES, READ_TABLE, READ_LABELS };
 
 struct read_request {

@@ -7,14 +7,14 @@ struct neuropixels_model {
     const char *parts; /* with a space before and after each */
     int columns, rows; /* on one shank */
 
-    /* In micrometres. The first column lies at the one offset in even rows, and the other in odd.
-     */
+    /* In micrometres. The first column lies at the one offset in even rows, and the other in
+     * odd. */
     float column_pitch, row_pitch, offsets[2];
 
     int slots; /* the channels that one converter samples in turn, or 0 if their order is unknown */
 };
 
-enum { NEUROPIXELS_1_SLOTS = 12, NEUROPIXELS_2_SLOTS = 16 };
+enum { NEUROPIXELS_1_SLOTS = 12 };
 
 /* NULL for an unknown part. */
 const struct neuropixels_model *neuropixels_find(const char *part);

@@ -57,7 +57,10 @@ static bool find_gaps(struct dataset *dataset, const struct rows *clock, int64_t
         int64_t after = to;
         while (after - from > 1) {
             const int64_t middle = from + (after - from) / 2;
-            *(read_counter(dataset, clock, middle) - middle == lead ? &from : &after) = middle;
+            if (read_counter(dataset, clock, middle) - middle == lead)
+                from = middle;
+            else
+                after = middle;
         }
         if (dataset->segments.count > from / FRAMES_A_GAP + SPARE_GAPS)
             return FAIL(error, SIEVE_BAD_INPUT,
@@ -90,7 +93,10 @@ const struct segment *segments_find(const struct segments *segments, int64_t fra
     int64_t low = 0;
     for (int64_t high = segments->count; high - low > 1;) {
         const int64_t middle = low + (high - low) / 2;
-        *(segments->list[middle].frame <= frame ? &low : &high) = middle;
+        if (segments->list[middle].frame <= frame)
+            low = middle;
+        else
+            high = middle;
     }
     return &segments->list[low];
 }

@@ -23,7 +23,7 @@ struct segments {
     /* The first block's 64-bit timestamp, if each has one, or without blocks the first frame's.
      * If NULL, the clock counts frames from the start of each segment. */
     const char *block_stamps;
-    double tolerance; /* in frames: the timestamps' jitter, if it exceeds half a frame */
+    double tolerance;       /* in frames: the timestamps' jitter, if it exceeds half a frame */
     bool counts_from_start; /* times are given from the recording's first frame, not by the clock */
 
     int64_t count;

@@ -3,8 +3,8 @@
 
 #include "input/recording.h"
 
-/* For a stream: by input.groups or input.probe, or else all in one. The groups are made in `pool`.
- */
+/* For a stream: by input.groups or input.probe, or else all in one. The groups are made in
+ * `pool`. */
 bool channel_groups_choose(const struct input_settings *settings, int channels, struct pool *pool,
                            const struct channel_group **groups, int *count, sieve_error *error);
 

@@ -25,26 +25,25 @@ static void listing_free(struct listing *listing)
 }
 
 struct paths {
-    const char **items; /* ends with NULL */
-    int count, room;
+    const char **items;
+    int count;
     struct pool *pool;
 };
+
+static bool append(struct paths *paths, const char *path, sieve_error *error)
+{
+    paths->items = pool_grow(paths->pool, paths->items, paths->count, sizeof *paths->items);
+    TRY(pool_check(paths->pool, error));
+    paths->items[paths->count++] = path;
+    return true;
+}
 
 static bool add_path(struct paths *paths, const char *path, sieve_error *error)
 {
     if (paths->count == MOST_INPUTS)
         return FAIL(error, SIEVE_BAD_INPUT, "%s: a run takes up to %d files; sort them in parts",
                     path, MOST_INPUTS);
-    if (paths->count + 1 >= paths->room) {
-        paths->room = 2 * paths->room + 2;
-        const char **items = TAKE(paths->pool, const char *, paths->room);
-        TRY(pool_check(paths->pool, error));
-        for (int i = 0; i < paths->count; i++)
-            items[i] = paths->items[i];
-        paths->items = items;
-    }
-    paths->items[paths->count++] = path;
-    return true;
+    return append(paths, path, error);
 }
 
 static bool is_folder(const char *path)
@@ -198,6 +197,7 @@ bool input_files_list(const struct input_settings *settings, const sieve_observe
             TRY(add_trial(&found, named->path, error));
         else
             TRY(add_path(&found, named->path, error));
+    TRY(append(&found, NULL, error));
     *paths = found.items;
     return true;
 }

@@ -1,8 +1,9 @@
 #include "input/labels.h"
 
+#include "base/select.h"
+
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -99,13 +100,6 @@ bool labels_open(const struct input_settings *settings, const sieve_observer *ob
     return true;
 }
 
-static int by_time(const void *left, const void *right, void *context)
-{
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    const double *times = context;
-    return times[a] != times[b] ? (times[a] > times[b] ? 1 : -1) : (a > b) - (a < b);
-}
-
 bool labels_follow_times(struct labels *labels, const double *times, int64_t count,
                          sieve_error *error)
 {
@@ -120,7 +114,7 @@ bool labels_follow_times(struct labels *labels, const double *times, int64_t cou
         order[row] = row;
         listed[row] = labels->values[row];
     }
-    qsort_r(order, count, sizeof *order, by_time, (void *)times);
+    sort_rows_by(order, count, times);
     for (int64_t rank = 0; rank < count; rank++)
         labels->values[order[rank]] = listed[rank];
     labels->in_time_order = false;

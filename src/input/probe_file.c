@@ -30,7 +30,11 @@ static double micrometres_in(const char *unit)
 {
     if (!unit)
         return 0;
-    return strcmp(unit, "um") == 0 ? 1 : strcmp(unit, "mm") == 0 ? 1e3 : 1e6 * !strcmp(unit, "m");
+    if (strcmp(unit, "um") == 0)
+        return 1;
+    if (strcmp(unit, "mm") == 0)
+        return 1e3;
+    return strcmp(unit, "m") == 0 ? 1e6 : 0;
 }
 
 static bool read_place(const json_t *position, double scale, double *place)

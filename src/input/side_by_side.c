@@ -80,7 +80,7 @@ static bool assign_columns(struct recording_file *files, int count, struct recor
             column++;
         if (column == RECORDING_MOST_CHANNELS)
             return FAIL(error, SIEVE_BAD_INPUT,
-                        "%s: are too many channels, as the limit is %d; name fewer",
+                        "%s: a recording can have at most %d channels; name fewer files",
                         recording->name, RECORDING_MOST_CHANNELS);
         if (column == recording->channels)
             firsts[recording->channels++] = files[i].dataset;
@@ -148,9 +148,10 @@ static int64_t frames_until(const struct layout *layout, const struct cursor *le
     int64_t before = leader->frame, frame = leader->run_end;
     while (frame - before > 1) {
         const int64_t middle = before + (frame - before) / 2;
-        *(segments_frames_between(dataset, segments_stamp(dataset, middle), stamp) > 0.5 ? &before
-                                                                                         : &frame) =
-            middle;
+        if (segments_frames_between(dataset, segments_stamp(dataset, middle), stamp) > 0.5)
+            before = middle;
+        else
+            frame = middle;
     }
     const struct segment *segment = segments_find(&dataset->segments, frame);
     const int64_t record = dataset->segments.block_frames;
@@ -247,7 +248,10 @@ static bool report_losses(struct recording *recording, const struct track *track
         const int64_t lost =
             smaller(i < track->count ? track->pieces[i].first : INT64_MAX, recording->frames) - end;
         const double seconds = (double)lost / recording->sample_rate;
-        *(seconds > SHORT_LOSS ? &flat : &excluded) += seconds;
+        if (seconds > SHORT_LOSS)
+            flat += seconds;
+        else
+            excluded += seconds;
         TRY(seconds > SHORT_LOSS ||
             recording_exclude(recording, (struct exclusion){end, lost, "missing record"}, error));
         end += lost + (i < track->count ? track->pieces[i].count : 0);

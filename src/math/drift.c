@@ -66,6 +66,15 @@ static void smooth(struct track *track, const double *factor)
     }
 }
 
+/* scatter += weight (a - b)(a - b)' */
+static void add_spread(double *scatter, double weight, const double *a, const double *b,
+                       double *scratch, int dimensions)
+{
+    for (int j = 0; j < dimensions; j++)
+        scratch[j] = a[j] - b[j];
+    add_outer(scatter, weight, scratch, scratch, dimensions);
+}
+
 /* Moves a path, and takes the scatter about the new one. With o the observed mean of an epoch and
  * w its weight, the scatter about a point p exceeds that about o by w (o - p)(o - p)'. */
 static void move_path(struct track *track, int component, struct mixture *mixture, double *scatter)
@@ -78,13 +87,9 @@ static void move_path(struct track *track, int component, struct mixture *mixtur
         const double *observed = track->observed + (size_t)epoch * dimensions;
         const double weight = track->weights[epoch];
         double *point = mixture_path(mixture, component, epoch);
-        for (int sign = -1; sign <= 1; sign += 2) {
-            if (sign > 0)
-                copy(point, track->estimates + (size_t)epoch * dimensions, dimensions);
-            for (int j = 0; j < dimensions; j++)
-                offset[j] = observed[j] - point[j];
-            add_outer(scatter, sign * weight, offset, offset, dimensions);
-        }
+        add_spread(scatter, -weight, observed, point, offset, dimensions);
+        copy(point, track->estimates + (size_t)epoch * dimensions, dimensions);
+        add_spread(scatter, weight, observed, point, offset, dimensions);
         add_scaled(mean, weight, point, dimensions);
         total += weight;
     }
@@ -165,8 +170,8 @@ bool drift_iterate(const struct device_array *points, const int64_t *starts, str
     return true;
 }
 
-/* While a path is followed, its last mean counts as this many rows, so a few rows cannot move it.
- */
+/* While a path is followed, its last mean counts as this many rows, so a few rows cannot move
+ * it. */
 static const double INERTIA = 20;
 enum { STEPS_AN_EPOCH = 2 };
 

@@ -15,7 +15,7 @@ struct mixture_sums mixture_sums_take(struct pool *pool, const struct mixture *m
                                  .weights = TAKE(pool, double, count),
                                  .deviations = TAKE(pool, double, count * mixture->dimensions),
                                  .scatters =
-                                     TAKE(pool, double, count *mixture_matrix_size(mixture))};
+                                     TAKE(pool, double, mixture_matrix_size(mixture) * count)};
 }
 
 /* Moves a mean by s / w, where s = sum r u (x - mean) and w = sum r u. About the new mean the

@@ -48,7 +48,10 @@ static double balance_point(const struct job *job, const double *values, int64_t
             log((c - least) / (most - c)) + log(gradient.below / gradient.above) / (order - 1);
         if (fabs(tilt) < 1e-10)
             break;
-        *(tilt < 0 ? &low : &high) = c;
+        if (tilt < 0)
+            low = c;
+        else
+            high = c;
         double next = c - tilt / (gradient.below_slope / gradient.below +
                                   gradient.above_slope / gradient.above);
         if (!(next > low && next < high && fabs(next - c) < step_before / 2))

@@ -11,13 +11,13 @@ bool mixture_allocate(struct mixture *mixture, sieve_error *error)
     const int64_t count = mixture->count;
     mixture->weights = TAKE(pool, double, count);
     mixture->means = TAKE(pool, double, count * mixture->dimensions);
-    mixture->covariances = TAKE(pool, double, count *mixture_matrix_size(mixture));
+    mixture->covariances = TAKE(pool, double, mixture_matrix_size(mixture) * count);
     mixture->edges = TAKE(pool, double, mixture->epochs - 1);
     mixture->paths = mixture->epochs == 1
                          ? mixture->means
                          : TAKE(pool, double, count * mixture->epochs * mixture->dimensions);
     mixture->presence = TAKE(pool, double, count * mixture->epochs);
-    mixture->factors = TAKE(pool, double, count *mixture_matrix_size(mixture));
+    mixture->factors = TAKE(pool, double, mixture_matrix_size(mixture) * count);
     mixture->offsets = TAKE(pool, double, count);
     return pool_check(pool, error);
 }

@@ -76,8 +76,8 @@ void mixture_free(struct mixture *mixture);
 void mixture_move(struct mixture *from, struct mixture *to);
 
 /* A copy with room for another count of components and of epochs. Those that fit are kept. With
- * another count of epochs they stand still at their means, and the edges are for the caller to set.
- */
+ * another count of epochs they stand still at their means, and the edges are for the caller to
+ * set. */
 bool mixture_copy(const struct mixture *mixture, int count, int epochs, struct mixture *duplicate,
                   sieve_error *error);
 /* The same, in place. */

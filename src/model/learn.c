@@ -125,8 +125,11 @@ static bool deserves_component(const struct learning *learning, int component, i
     const int64_t count = learning->counts[cell(learning, component, unit)];
     if (count == 0 || count >= FEWEST_SPIKES || unit == learning->discard)
         return count >= FEWEST_SPIKES;
-    for (int other = 0; other < learning->model->mixture.count; other++)
-        TRY(learning->counts[cell(learning, other, unit)] < count + (other >= component));
+    for (int other = 0; other < learning->model->mixture.count; other++) {
+        const int64_t rival = learning->counts[cell(learning, other, unit)];
+        if (rival > count || (rival == count && other < component))
+            return false;
+    }
     return true;
 }
 
@@ -138,13 +141,16 @@ static void list_parts(struct learning *learning, int component)
         const int64_t place = cell(learning, component, unit);
         const bool kept = deserves_component(learning, component, unit);
         learning->places[place] = kept ? (int)(end - learning->parts) : NO_PART;
-        if (kept)
-            total +=
-                (*end++ = (struct part){component, unit, .share = (double)learning->counts[place]})
-                    .share;
+        if (kept) {
+            const double spikes = (double)learning->counts[place];
+            *end++ = (struct part){component, unit, .share = spikes};
+            total += spikes;
+        }
     }
-    if (end == first)
-        *end++ = (struct part){component, heir_of(learning, component), .share = total = 1};
+    if (end == first) {
+        *end++ = (struct part){component, heir_of(learning, component), .share = 1};
+        total = 1;
+    }
     const struct mixture *mixture = &learning->model->mixture;
     for (struct part *part = first; part < end; part++) {
         part->share /= total;

@@ -12,6 +12,6 @@ struct curated_spikes {
 };
 
 /* The model's units take the new labels' numbers, and those that lose all their spikes are retired.
- * Spikes that were taken out of a unit and given none are learnt as one more unit, which is noise.
- */
+ * Spikes that were taken out of a unit and given none are learnt as one more unit, which is
+ * noise. */
 bool model_learn(struct model *model, const struct curated_spikes *spikes, sieve_error *error);

@@ -8,8 +8,7 @@
 enum { MOST_RETIRED_UNITS = 10000 };
 
 struct model_unit {
-    bool
-        curated; /* whether a person has given the verdict, which then overrides the measured one */
+    bool curated; /* whether a person gave the verdict, which then overrides the measured one */
     sieve_verdict verdict;
     int parent_count; /* the units that were merged into it, or the one that it was split from */
     int32_t *parents;

@@ -7,7 +7,7 @@ enum { GRID_MOST_AXES = 16, GRID_MOST_RUNS = 10000 };
 
 struct grid_value {
     const char *name;
-    struct sieve_settings holder; /* a view of settings; only the keys that the value sets are used */
+    struct sieve_settings holder; /* a view; only the keys that the value sets are used */
     int *key_lines;               /* by key: where it sets it, or 0 */
 };
 

@@ -171,8 +171,9 @@ struct compute_settings {
     int threads;
     struct gpus_setting gpus;
     double gpu_memory;
-    int group_index,
-        group_count; /* not keys: this job's place among the channel groups that share the cards */
+
+    /* These are not keys. They give this job's place among the groups that share the cards. */
+    int group_index, group_count;
 };
 
 enum record_format { RECORDS_TEXT, RECORDS_BINARY };

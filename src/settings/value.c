@@ -150,7 +150,10 @@ bool settings_add_input(struct sieve_settings *settings, const char *text, const
     struct extra_path *added = TAKE(&settings->pool, struct extra_path, 1);
     TRY(pool_check(&settings->pool, error) &&
         assign_path(text, folder, &settings->pool, &added->path, error));
-    *(input->extra_paths ? &input->extra_paths->last->next : &input->extra_paths) = added;
+    if (input->extra_paths)
+        input->extra_paths->last->next = added;
+    else
+        input->extra_paths = added;
     input->extra_paths->last = added;
     input->extra_count++;
     return true;

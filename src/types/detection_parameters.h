@@ -16,8 +16,8 @@ enum { RECORDING_LOWEST_RATE = 2000, RECORDING_HIGHEST_RATE = 250000 };
 /* Hum is gone once this many of its cycles have been seen. */
 enum { MAINS_SETTLING_CYCLES = 16 };
 
-/* A family is all the multiples of one frequency. A rig may have a line besides those of the mains.
- */
+/* A family is all the multiples of one frequency. A rig may have a line besides those of the
+ * mains. */
 enum { MAINS_FAMILIES = 2 };
 
 struct detection_parameters {
@@ -43,8 +43,7 @@ struct detection_parameters {
 #define DETECTION_LIKELY_CAUSES                                                                    \
     "The likely causes are a wrong input.dtype, input.channels or input.sample_rate, a recording " \
     "that holds only slow waves or noise, and a detect.threshold or detect.polarity that does "    \
-    "not "                                                                                         \
-    "suit it"
+    "not suit it"
 
 /* Refuses a recording that does not match a saved model's parameters. */
 bool detection_check(const struct detection_parameters *detection, int columns, double sample_rate,

@@ -53,16 +53,11 @@ int64_t recording_next_exclusion(const struct recording *recording, int64_t fram
 static bool insert(struct recording *recording, int64_t index, struct exclusion exclusion,
                    sieve_error *error)
 {
-    struct exclusion *list = recording->exclusions;
     const int64_t count = recording->exclusion_count;
-    if (count == recording->exclusion_room) {
-        list = TAKE(&recording->pool, struct exclusion, 2 * count + 8);
-        TRY(pool_check(&recording->pool, error));
-        if (count > 0)
-            memcpy(list, recording->exclusions, count * sizeof *list);
-        recording->exclusions = list;
-        recording->exclusion_room = 2 * count + 8;
-    }
+    struct exclusion *list =
+        pool_grow(&recording->pool, recording->exclusions, count, sizeof *list);
+    TRY(pool_check(&recording->pool, error));
+    recording->exclusions = list;
     memmove(list + index + 1, list + index, (count - index) * sizeof *list);
     list[index] = exclusion;
     recording->exclusion_count++;

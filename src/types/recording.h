@@ -43,7 +43,7 @@ struct recording {
     /* In rising order, and not overlapping. The frame before a gap is one of them, so that nothing
      * is detected where the filter reaches across the step. */
     struct exclusion *exclusions;
-    int64_t exclusion_count, exclusion_room;
+    int64_t exclusion_count;
 
     int group_count;
     const struct channel_group *groups;

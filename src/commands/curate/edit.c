@@ -141,9 +141,11 @@ static bool parse_merge(struct curation *curation, const char *text, sieve_error
     struct curated_unit *units = TAKE(&curation->pool, struct curated_unit, strlen(text) + 1);
     TRY(pool_check(&curation->pool, error));
     int count = 0;
-    do
+    TRY(parse_unit(curation, &text, &units[count++], error));
+    while (*text == ',') {
+        text++;
         TRY(parse_unit(curation, &text, &units[count++], error));
-    while (*text == ',' && text++);
+    }
     if (*text || count < 2)
         return FAIL(error, SIEVE_BAD_SETTING, "name two or more units, such as 3,5");
     return curation_merge(units, count, error);

@@ -1,6 +1,6 @@
 /* SpikeInterface's curation format, versions 1 and 2. Its unit ids count from 1 through all the
- * groups, as those of spikesieve.load_sorting do. A file that a report saved names its one group.
- */
+ * groups, as those of spikesieve.load_sorting do. A file that a report saved names its one
+ * group. */
 #include "base/json_fields.h"
 #include "base/json_file.h"
 #include "commands/curate/curation.h"
@@ -152,8 +152,8 @@ static bool read_parts(const json_t *entry, int64_t count, int32_t *parts)
     return true;
 }
 
-/* The new ids go to the parts in their order. The spikes that a list of indices left out are last.
- */
+/* The new ids go to the parts in their order. The spikes that a list of indices left out are
+ * last. */
 static bool remember_parts(const struct id_range *range, const json_t *entry,
                            struct curated_group *group, const int32_t *numbers, sieve_error *error)
 {

@@ -257,7 +257,8 @@ bool run_export(const struct run *run, const struct directory *folder,
                         : stored_result_open(folder->destination, &context.result, error) &&
                               write_formats(&context, error))
         return true;
-    error_prefix(error, "the result is in %s, and `spikesieve export` can try again, but",
+    error_prefix(error,
+                 "the result is in %s, but its export failed (`spikesieve export` can try again)",
                  folder->destination);
     return false;
 }

@@ -45,8 +45,8 @@ static char *full_path(const char *path, struct pool *pool)
                                   : pool_print(pool, "/%s", path);
 }
 
-/* TT1.ntt is named TT1. Axona's trial.4 and Klusters' trial.spk.4 are trial_4, with the base trial.
- */
+/* TT1.ntt is named TT1. Axona's trial.4 and Klusters' trial.spk.4 are trial_4, with the base
+ * trial. */
 static bool name_group(struct export_group *group, struct pool *pool, sieve_error *error)
 {
     char *path = full_path(group->path, pool);

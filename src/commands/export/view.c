@@ -3,10 +3,9 @@
 #include "commands/export/view.h"
 
 #include "base/algebra.h"
+#include "base/select.h"
 #include "commands/export/stored_arrays.h"
 #include "compute/device.h"
-
-#include <stdlib.h>
 
 enum { SUBSAMPLE_VALUES = 1 << 20 };
 
@@ -115,14 +114,7 @@ static bool view_waveforms(const struct stored_group *stored,
     return stored->count == 0 || fit_axes(compute, view, error);
 }
 
-static int by_time(const void *left, const void *right, void *context)
-{
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    const double *times = context;
-    return times[a] != times[b] ? (times[a] > times[b]) - (times[a] < times[b]) : (a > b) - (a < b);
-}
-
-static void order_rows(double *times, int64_t count, int64_t *order)
+static void order_rows(const double *times, int64_t count, int64_t *order)
 {
     bool in_order = true;
     for (int64_t row = 0; row < count; row++) {
@@ -130,7 +122,7 @@ static void order_rows(double *times, int64_t count, int64_t *order)
         in_order &= !times || row == 0 || times[row - 1] <= times[row];
     }
     if (!in_order)
-        qsort_r(order, (size_t)count, sizeof *order, by_time, times);
+        sort_rows_by(order, count, times);
 }
 
 bool view_group(const struct stored_group *stored, const char *folder,

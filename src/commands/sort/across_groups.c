@@ -1,11 +1,11 @@
 #include "commands/sort/across_groups.h"
 
+#include "base/select.h"
 #include "compute/device.h"
 #include "stages/quality/coincidence.h"
 #include "stages/quality/members.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* In seconds: how far apart two groups may time one event. */
@@ -44,13 +44,6 @@ struct event_size {
     int channels;
 };
 
-static int by_time(const void *left, const void *right, void *context)
-{
-    const double *times = context;
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return times[a] != times[b] ? (times[a] > times[b] ? 1 : -1) : (a > b) - (a < b);
-}
-
 static bool put_in_time_order(struct timeline *timeline)
 {
     const struct train given = timeline->train;
@@ -65,7 +58,7 @@ static bool put_in_time_order(struct timeline *timeline)
     TRY(order && times && labels);
     for (int64_t i = 0; i < given.count; i++)
         order[i] = i;
-    qsort_r(order, given.count, sizeof *order, by_time, (void *)given.times);
+    sort_rows_by(order, given.count, given.times);
     for (int64_t i = 0; i < given.count; i++) {
         times[i] = given.times[order[i]];
         labels[i] = timeline->labels[order[i]];

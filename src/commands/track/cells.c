@@ -24,11 +24,11 @@ static bool is_same_electrode(const struct tracked_session *earlier, const struc
 {
     if (earlier->group_count == 1 && later->group_count == 1)
         return true;
-    const bool by_label =
-        count_labelled(later, a->label) == 1 || count_labelled(earlier, b->label) == 1;
-    const bool unique =
-        count_labelled(later, a->label) == 1 && count_labelled(earlier, b->label) == 1;
-    return by_label && strcmp(a->label, b->label) != 0 ? false : unique || a->number == b->number;
+    const bool a_is_unique = count_labelled(later, a->label) == 1;
+    const bool b_is_unique = count_labelled(earlier, b->label) == 1;
+    if ((a_is_unique || b_is_unique) && strcmp(a->label, b->label) != 0)
+        return false;
+    return (a_is_unique && b_is_unique) || a->number == b->number;
 }
 
 static bool check_channels(const struct tracked_session *earlier, const struct tracked_group *a,
@@ -103,8 +103,8 @@ static bool link_sessions(struct tracking *tracking, const struct tracked_sessio
                 link_groups(tracking, a, b, &shift, error));
             if (later == earlier + 1 && isfinite(shift))
                 observer_note(observer,
-                              "%s: group %d lies %+.0f micrometres from where it did in %s",
-                              later->path, b->shown.number, round(shift) + 0, earlier->path);
+                              "%s: group %d lies %+ld micrometres from where it did in %s",
+                              later->path, b->shown.number, lround(shift), earlier->path);
         }
     return true;
 }

@@ -63,8 +63,8 @@ static int64_t span_at(const struct mapped_file *contents, int64_t at)
     return (int64_t)(int16_t)field(contents, at + 2, 2) - (int16_t)field(contents, at, 2);
 }
 
-/* Version 2.1 leaves the gains to the .nev. Beside electrodes, the analogue inputs are auxiliary.
- */
+/* Version 2.1 leaves the gains to the .nev. Beside electrodes, the analogue inputs are
+ * auxiliary. */
 static bool describe_channels(struct dataset *dataset, sieve_error *error)
 {
     const struct mapped_file *contents = &dataset->contents;

@@ -2,6 +2,7 @@
  * bytes. An array's elements are its flags, its sizes, its name and then its values or members. */
 #include "formats/matlab/check.h"
 
+#include "formats/format.h"
 #include "types/matrix.h"
 
 #include <matio.h>

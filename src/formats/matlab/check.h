@@ -4,8 +4,6 @@
 
 #include "base/mapped_file.h"
 
-enum { DEFLATE_BEST_RATIO = 1032 };
-
 /* Also refuses a file that is not of version 5 to 7.3. The structure of a version 7.3 file is left
  * for HDF5 to check. */
 bool matlab_check(const struct mapped_file *contents, sieve_error *error);

@@ -1,6 +1,7 @@
 #include "formats/matlab/variables.h"
 
 #include "base/subprocess.h"
+#include "formats/format.h"
 #include "formats/matlab/check.h"
 
 #include <string.h>

@@ -11,8 +11,11 @@ static char load_failure[256];
 
 static bool find_symbols(void *library)
 {
-#define FIND(symbol) &&(hdf5.symbol = dlsym(library, #symbol))
-    return library HDF5_FUNCTIONS(FIND) HDF5_VARIABLES(FIND);
+    TRY(library);
+#define FIND(symbol) TRY(hdf5.symbol = dlsym(library, #symbol));
+    HDF5_FUNCTIONS(FIND)
+    HDF5_VARIABLES(FIND)
+    return true;
 }
 
 static void load(void)

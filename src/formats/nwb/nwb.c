@@ -13,9 +13,6 @@
  * cost. */
 enum { SMALLEST_BLOCK_BYTES = 1 << 22, LARGEST_BLOCK_BYTES = 1 << 28 };
 
-/* Deflate cannot compress by more than this ratio, with or without HDF5's shuffle filter. */
-static const double BEST_COMPRESSION = 1100;
-
 enum { MOST_ROW_VALUES = 1 << 20 };
 
 /* HDF5 lets a dataset have any shape, and fills in what was never written. */
@@ -39,7 +36,7 @@ static bool check_series(const struct nwb_series *series, sieve_error *error)
                     "HDF5_PLUGIN_PATH to a folder that has it, or save the file with gzip",
                     series->missing_filter);
     const double values = (double)shape[0] * row_values;
-    return (values <= BEST_COMPRESSION * series->stored_bytes && values < 1e15) ||
+    return (values <= DEFLATE_BEST_RATIO * (double)series->stored_bytes && values < 1e15) ||
            FAIL(error, SIEVE_BAD_INPUT,
                 "claims %.0f values, but only %.0f bytes were written; copy or save the file again",
                 values, series->stored_bytes);

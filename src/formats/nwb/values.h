@@ -1,6 +1,6 @@
 /* Reading an NWB file's attributes and datasets. Except for nwb_ask, this is for the child process,
- * so nothing is freed. An item is the id of an attribute or a dataset, or negative if it is absent.
- */
+ * so nothing is freed. An item is the id of an attribute or a dataset, or negative if it is
+ * absent. */
 #pragma once
 
 #include "formats/nwb/hdf5_library.h"

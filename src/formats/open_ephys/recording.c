@@ -1,6 +1,6 @@
 /* Open Ephys's binary format. structure.oebin, in JSON, lists the streams; each has its int16
- * frames in continuous/FOLDER/continuous.dat, with their sample numbers in a .npy file beside it.
- */
+ * frames in continuous/FOLDER/continuous.dat, with their sample numbers in a .npy file beside
+ * it. */
 #include "base/json_file.h"
 #include "formats/format.h"
 #include "formats/npy.h"

@@ -34,7 +34,10 @@ static const struct block_place *find_place(const struct channel *channel, int64
     int64_t low = 0;
     for (int64_t high = channel->block_count; high - low > 1;) {
         const int64_t middle = low + (high - low) / 2;
-        *(channel->blocks[middle].frame <= frame ? &low : &high) = middle;
+        if (channel->blocks[middle].frame <= frame)
+            low = middle;
+        else
+            high = middle;
     }
     return &channel->blocks[low];
 }

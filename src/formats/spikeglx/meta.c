@@ -180,8 +180,8 @@ static bool delays_are_corrected(const struct meta *meta)
     return false;
 }
 
-/* After its header, ~muxTbl has an entry for each slot, with the channels that are sampled in it.
- */
+/* After its header, ~muxTbl has an entry for each slot, with the channels that are sampled in
+ * it. */
 static bool read_delays(const struct meta *meta, sieve_error *error)
 {
     struct text table = find_text(meta, "~muxTbl"), entry = {0};

@@ -10,7 +10,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { BEST_RATIO = 1032 }; /* of zlib */
 enum { TILE_FRAMES = 32 };
 
 struct chunks {
@@ -107,7 +106,7 @@ static bool read_chunks(const json_t *header, struct dataset *dataset, sieve_err
     int64_t longest = 0;
     for (int64_t i = 0; i < count; i++) {
         const int64_t length = frames[i + 1] - frames[i];
-        if (length > (bytes[i + 1] - bytes[i]) * BEST_RATIO / dataset->rows.row_stride)
+        if (length > (bytes[i + 1] - bytes[i]) * DEFLATE_BEST_RATIO / dataset->rows.row_stride)
             return FAIL(error, SIEVE_BAD_INPUT,
                         "its .ch file claims more samples in chunk %" PRId64
                         " than that can hold; restore it",

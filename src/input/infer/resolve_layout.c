@@ -6,8 +6,8 @@
 /* Rows with channels are waveforms, unless each channel has only a few values, such as scores. */
 enum { MOST_FEATURES_A_CHANNEL = 7 };
 
-/* Reads each row, as it stands, in the given layout. The row must have that shape or one channel.
- */
+/* Reads each row, as it stands, in the given layout. The row must have that shape or one
+ * channel. */
 static void arrange(struct rows *rows, struct layout layout)
 {
     const int inner = layout.interleaved ? layout.channels : layout.samples;

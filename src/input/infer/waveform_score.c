@@ -144,8 +144,8 @@ static double energy_at(const struct traces *traces, int time)
     return sum;
 }
 
-/* The height of the shape's opposite lobe, as a share of its peak. Across channels there is none.
- */
+/* The height of the shape's opposite lobe, as a share of its peak. Across channels there is
+ * none. */
 static double rebound(const struct traces *traces, int peak)
 {
     double most = 0;

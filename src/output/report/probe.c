@@ -15,7 +15,10 @@ static float time_on_page(const struct page_data *page, double recorded)
     int64_t before = 0;
     for (int64_t after = report->group.spikes; after - before > 1;) {
         const int64_t middle = before + (after - before) / 2;
-        *((double)report->frames[middle] <= frame ? &before : &after) = middle;
+        if ((double)report->frames[middle] <= frame)
+            before = middle;
+        else
+            after = middle;
     }
     return (float)(report->times[before] - page->valid.start +
                    (frame - (double)report->frames[before]) / report->group.sample_rate);

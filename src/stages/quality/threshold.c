@@ -31,7 +31,10 @@ static double detected_share(double median)
     double low = -2, high = fmin(fmax(median, 0), 8);
     for (int i = 0; i < HALVINGS; i++) {
         const double mean = (low + high) / 2;
-        *(2 * normal_below(mean - median) < normal_below(mean) ? &low : &high) = mean;
+        if (2 * normal_below(mean - median) < normal_below(mean))
+            low = mean;
+        else
+            high = mean;
     }
     return normal_below(low);
 }

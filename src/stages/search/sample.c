@@ -4,18 +4,8 @@
 #include "math/outliers.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static const struct sample_parameters *const parameters = &search_parameters.sample;
-
-static int by_time(const void *left, const void *right, void *context)
-{
-    const double *times = context;
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    if (times[a] != times[b])
-        return times[a] < times[b] ? -1 : 1;
-    return (a > b) - (a < b);
-}
 
 static double measure_dead_time(const double *times, int64_t count, float *intervals)
 {
@@ -57,7 +47,7 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
         chosen[i] = input->fitted_rows ? input->fitted_rows[place] : place;
     }
     if (times)
-        qsort_r(chosen, count, sizeof *chosen, by_time, (void *)input->times);
+        sort_rows_by(chosen, count, input->times);
     matrix_gather(all, chosen, &search->rows);
 
     TRY(outliers_exclude(input->points->device, &search->rows, &search->random, kept, &count,
