@@ -11,8 +11,6 @@
     X(Mat_Open)                                                                                    \
     X(Mat_CreateVer)                                                                               \
     X(Mat_VarCreate)                                                                               \
-    X(Mat_VarCreateStruct)                                                                         \
-    X(Mat_VarSetStructFieldByName)                                                                 \
     X(Mat_VarWrite)                                                                                \
     X(Mat_Close)                                                                                   \
     X(Mat_VarReadNextInfo)                                                                         \

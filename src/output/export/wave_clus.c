@@ -63,12 +63,12 @@ static bool put_parameters(const struct times_file *task, mat_t *file)
                        group->channels};
     const unsigned count = group->samples ? LENGTH(names) : 1;
     size_t one[] = {1, 1};
-    matvar_t *parameters = matio->Mat_VarCreateStruct("par", 2, one, names, count);
-    for (unsigned i = 0; parameters && i < count; i++)
-        matio->Mat_VarSetStructFieldByName(
-            parameters, names[i], 0,
-            matio->Mat_VarCreate(NULL, MAT_C_DOUBLE, MAT_T_DOUBLE, 2, one, &values[i], 0));
-    return put_variable(matio, file, parameters);
+    matvar_t *fields[LENGTH(names) + 1] = {0}; /* ends with NULL; the struct takes them over */
+    for (unsigned i = 0; i < count; i++)
+        fields[i] =
+            matio->Mat_VarCreate(names[i], MAT_C_DOUBLE, MAT_T_DOUBLE, 2, one, &values[i], 0);
+    return put_variable(matio, file,
+                        matio->Mat_VarCreate("par", MAT_C_STRUCT, MAT_T_STRUCT, 2, one, fields, 0));
 }
 
 /* matio does not check its writes, so only errno tells of one that failed. The header that it would

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "compute/cpu/trace_kernels.h"
 #include "math/kriging.h"
+#include "settings/settings.h"
 #include "stages/motion/refinement.h"
 #include "stages/motion/registration.h"
 #include "stages/preprocess/channel_filters.h"
