@@ -75,6 +75,7 @@ void move_plan(Arena &arena, probe_plan &plan)
     arena.move_to_card(plan.shared_bases, BASIS_SIZE * phased);
     arena.move_to_card(plan.template_bases, templates * TEMPLATE_RANK * phased);
     arena.move_to_card(plan.costs, templates);
+    arena.move_to_card(plan.slots, channels * channels);
 }
 
 /* Returns the plan on the card. */

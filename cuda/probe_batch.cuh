@@ -71,18 +71,21 @@ void queue_peaks(const GpuBatch &batch, double level);
 void queue_matching(const GpuBatch &batch);
 void queue_extraction(const GpuBatch &batch);
 
+__device__ inline void add_multiple(float4 &sum, float factor, float4 values)
+{
+    sum = {fmaf(factor, values.x, sum.x), fmaf(factor, values.y, sum.y),
+           fmaf(factor, values.z, sum.z), fmaf(factor, values.w, sum.w)};
+}
+
 /* For four consecutive samples: the sum over some channels of weights[slot] x their values. */
 __device__ inline float4 combine_rows(const float *values, int64_t pitch, const int32_t *channels,
                                       const float *weights, int count)
 {
     float4 sum = {};
 #pragma unroll 4
-    for (int slot = 0; slot < count; slot++) {
-        const float4 own = *reinterpret_cast<const float4 *>(values + channels[slot] * pitch);
-        const float weight = weights[slot];
-        sum = {fmaf(weight, own.x, sum.x), fmaf(weight, own.y, sum.y), fmaf(weight, own.z, sum.z),
-               fmaf(weight, own.w, sum.w)};
-    }
+    for (int slot = 0; slot < count; slot++)
+        add_multiple(sum, weights[slot],
+                     *reinterpret_cast<const float4 *>(values + channels[slot] * pitch));
     return sum;
 }
 

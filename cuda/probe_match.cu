@@ -31,16 +31,19 @@ __shared__ Team<VectorCommand> team;
 
 /* ---- The workers ---- */
 
+/* A team waits for memory most of the time. The templates do not change while it runs, so their
+ * loads are marked as free to be made early. */
 __device__ float4 ranks_at(const waveform_factors &waveform, int sample)
 {
     const float *basis = waveform.temporal_basis + sample;
     const int samples = waveform.samples;
-    return {basis[0], basis[samples], basis[2 * samples], basis[3 * samples]};
+    return {__ldg(basis), __ldg(basis + samples), __ldg(basis + 2 * samples),
+            __ldg(basis + 3 * samples)};
 }
 
 __device__ float4 footprint_at(const waveform_factors &waveform, int row)
 {
-    return reinterpret_cast<const float4 *>(waveform.footprint)[row];
+    return __ldg(reinterpret_cast<const float4 *>(waveform.footprint) + row);
 }
 
 __device__ float dot(float4 a, float4 b)
@@ -51,23 +54,34 @@ __device__ float dot(float4 a, float4 b)
 /* Eight workers share a row. */
 constexpr int ROW_WORKERS = 8, ROWS_AT_ONCE = WORKERS / ROW_WORKERS;
 
-/* A window is a multiple of 16 samples, so a worker can take two at a time. */
+/* A worker loads all its values of so many samples before it stores any. */
+constexpr int STEP_SAMPLES = 64, VALUES_A_WORKER = STEP_SAMPLES / ROW_WORKERS;
+
+__device__ void add_to_row(float *values, const waveform_factors &waveform, float4 footprint,
+                           float amplitude, int first)
+{
+    float sums[VALUES_A_WORKER];
+    for (int i = 0; i < VALUES_A_WORKER; i++) {
+        const int t =
+            min(first + i * ROW_WORKERS, waveform.samples - ROW_WORKERS + first % ROW_WORKERS);
+        sums[i] = fmaf(amplitude, dot(footprint, ranks_at(waveform, t)), values[t]);
+    }
+    for (int i = 0; i < VALUES_A_WORKER; i++)
+        if (first + i * ROW_WORKERS < waveform.samples)
+            values[first + i * ROW_WORKERS] = sums[i];
+}
+
 __device__ void add_waveform(const VectorCommand &command, int worker)
 {
     const trace_rows &rows = command.rows;
     const waveform_factors waveform = command.waveform;
     for (int row = worker / ROW_WORKERS; row < rows.count; row += ROWS_AT_ONCE) {
         const int channel = rows.channels[row];
-        if (channel < 0)
-            continue;
-        float *values = rows.values + channel * rows.pitch;
         const float4 footprint = footprint_at(waveform, row);
-        for (int t = worker % ROW_WORKERS; t < waveform.samples; t += 2 * ROW_WORKERS) {
-            const int next = t + ROW_WORKERS;
-            const float one = values[t] + command.amplitude * dot(footprint, ranks_at(waveform, t));
-            values[next] += command.amplitude * dot(footprint, ranks_at(waveform, next));
-            values[t] = one;
-        }
+        for (int first = worker % ROW_WORKERS; channel >= 0 && first < waveform.samples;
+             first += STEP_SAMPLES)
+            add_to_row(rows.values + channel * rows.pitch, waveform, footprint, command.amplitude,
+                       first);
     }
 }
 
@@ -92,32 +106,45 @@ __device__ void project(const VectorCommand &command, int worker, float *product
     }
 }
 
-/* A warp scores so many samples of a window at a time. */
-constexpr int SCORED_SAMPLES = 64, MIXED_A_LANE = (SCORED_SAMPLES + SCORE_LAGS) / 32;
+/* A warp scores STEP_SAMPLES of a window at a time, and loads so many rows together. */
+constexpr int MIXED_A_LANE = (STEP_SAMPLES + SCORE_LAGS) / 32, ROWS_IN_FLIGHT = 8;
 
 struct Scoring {
-    float4 mixed[SCORED_SAMPLES + SCORE_LAGS], basis[SCORED_SAMPLES];
+    float4 footprint[SITE_MOST_CHANNELS];
+    int offsets[SITE_MOST_CHANNELS]; /* of the rows */
+    float4 mixed[STEP_SAMPLES + SCORE_LAGS], basis[STEP_SAMPLES];
     float scores[SCORE_LAGS];
 };
 
+/* Rows of zeros make up a multiple of ROWS_IN_FLIGHT. */
+__device__ void stage_rows(const trace_rows &rows, const waveform_factors &waveform,
+                           Scoring &scoring)
+{
+    for (int row = threadIdx.x % 32; row < SITE_MOST_CHANNELS; row += 32) {
+        scoring.footprint[row] = row < rows.count ? footprint_at(waveform, row) : float4{};
+        scoring.offsets[row] = (row < rows.count ? rows.channels[row] : -1) * int(rows.pitch);
+    }
+}
+
 /* Mixes `count` samples of the channels into one trace for each of the template's time courses. */
-__device__ void mix_rows(const trace_rows &rows, const waveform_factors &waveform, int first,
-                         int count, float4 *mixed)
+__device__ void mix_rows(const float *values, int rows, int count, Scoring &scoring)
 {
     const int lane = threadIdx.x % 32;
     float4 sums[MIXED_A_LANE] = {};
-#pragma unroll 8
-    for (int row = 0; row < rows.count; row++) {
-        const float *values = rows.values + rows.channels[row] * rows.pitch + first + lane;
-        const float4 weights = footprint_at(waveform, row);
-        for (int i = 0; i < MIXED_A_LANE; i++) {
-            const float value = 32 * i + lane < count ? values[32 * i] : 0;
-            sums[i] = {fmaf(weights.x, value, sums[i].x), fmaf(weights.y, value, sums[i].y),
-                       fmaf(weights.z, value, sums[i].z), fmaf(weights.w, value, sums[i].w)};
+    for (int first = 0; first < rows; first += ROWS_IN_FLIGHT) {
+        float loaded[ROWS_IN_FLIGHT][MIXED_A_LANE];
+        for (int row = 0; row < ROWS_IN_FLIGHT; row++)
+            for (int i = 0; i < MIXED_A_LANE; i++)
+                loaded[row][i] =
+                    values[scoring.offsets[first + row] + min(32 * i + lane, count - 1)];
+        for (int row = 0; row < ROWS_IN_FLIGHT; row++) {
+            const float4 weights = scoring.footprint[first + row];
+            for (int i = 0; i < MIXED_A_LANE; i++)
+                add_multiple(sums[i], loaded[row][i], weights);
         }
     }
     for (int i = 0; i < MIXED_A_LANE; i++)
-        mixed[32 * i + lane] = sums[i];
+        scoring.mixed[32 * i + lane] = sums[i];
 }
 
 /* The inner product of the waveform with the rows from this lane's lag on. */
@@ -125,11 +152,13 @@ __device__ float score(const trace_rows &rows, const waveform_factors &waveform,
 {
     const int lane = threadIdx.x % 32;
     float sum = 0;
-    for (int first = 0; first < waveform.samples; first += SCORED_SAMPLES) {
-        const int count = min(SCORED_SAMPLES, waveform.samples - first);
+    stage_rows(rows, waveform, scoring);
+    for (int first = 0; first < waveform.samples; first += STEP_SAMPLES) {
+        const int count = min(STEP_SAMPLES, waveform.samples - first);
         for (int t = lane; t < count; t += 32)
             scoring.basis[t] = ranks_at(waveform, first + t);
-        mix_rows(rows, waveform, first, count + SCORE_LAGS, scoring.mixed);
+        __syncwarp();
+        mix_rows(rows.values + first, rows.count, count + SCORE_LAGS, scoring);
         __syncwarp();
 #pragma unroll 8
         for (int t = 0; t < count; t++)

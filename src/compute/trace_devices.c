@@ -8,10 +8,15 @@ enum { STREAMS_A_CARD = 8 };
 /* A cap on a card's memory is not divided into shares of fewer gigabytes than this. */
 static const double LEAST_SHARE = 0.5;
 
+/* A search holds a few thousand rows. Its capacity sets the order of its sums, so it is fixed. */
+static const double SEARCH_GIGABYTES = 0.125;
+
 void trace_devices_free(struct trace_devices *devices)
 {
     for (int i = 0; devices->each && i < devices->count; i++)
         open_device_free(&devices->each[i]);
+    for (int i = 0; devices->searches && i < devices->search_count; i++)
+        open_device_free(&devices->searches[i]);
     pool_free(&devices->pool);
     *devices = (struct trace_devices){0};
 }
@@ -30,6 +35,9 @@ static bool open_streams(const struct compute_settings *settings, int cards,
     const double shares = settings->gpu_memory > 0 ? settings->gpu_memory / LEAST_SHARE : INFINITY;
     const int64_t streams = (int64_t)fmax(fmin(shares, STREAMS_A_CARD), 1);
     TRY(make_room(smaller(compute_threads(settings), streams * cards), devices, error));
+    devices->search_count = compute_threads(settings);
+    devices->searches = TAKE(&devices->pool, struct open_device, devices->search_count);
+    TRY(pool_check(&devices->pool, error));
     struct compute_settings own = *settings;
     own.threads = 1;
     own.gpu_memory /= ceil((double)devices->count / cards);
@@ -62,4 +70,21 @@ bool trace_devices_open(const struct compute_settings *settings, const struct jo
     const int listed = settings->gpus.count;
     return open_streams(settings, listed > 0 ? listed : chosen.device->visible_gpus, devices,
                         error);
+}
+
+bool trace_devices_for_search(const struct trace_devices *devices,
+                              const struct compute_settings *settings, int thread,
+                              struct device **device, sieve_error *error)
+{
+    *device = NULL;
+    if (thread >= devices->search_count)
+        return true;
+    struct open_device *opened = &devices->searches[thread];
+    struct compute_settings own = *settings;
+    own.threads = 1;
+    own.gpu_memory = SEARCH_GIGABYTES;
+    own.group_index = thread;
+    TRY(opened->device || gpus_open_one(&own, opened, error) == GPU_OPENED);
+    *device = opened->device;
+    return true;
 }

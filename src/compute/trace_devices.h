@@ -8,6 +8,10 @@
 struct trace_devices {
     int count;
     struct open_device *each; /* all the CPU, or all streams on cards */
+
+    /* If those are cards: one more stream for each of the host's threads, for its searches. */
+    int search_count;
+    struct open_device *searches;
     struct pool pool;
 };
 
@@ -19,4 +23,11 @@ bool trace_devices_open(const struct compute_settings *settings, const struct jo
 /* Closes whatever is open, and opens the CPU. */
 bool trace_devices_open_cpu(const struct compute_settings *settings, struct trace_devices *devices,
                             sieve_error *error);
+
+/* The card on which this thread is to search, or NULL where the passes run on the CPU. Searches
+ * that run at the same time share their launches. */
+bool trace_devices_for_search(const struct trace_devices *devices,
+                              const struct compute_settings *settings, int thread,
+                              struct device **device, sieve_error *error);
+
 void trace_devices_free(struct trace_devices *devices);

@@ -161,6 +161,12 @@ ON_DEVICE static inline struct trace_rows block_window(const struct probe_block 
                                block->sites->width};
 }
 
+/* A channel's place in a site's list, or -1. */
+ON_DEVICE static inline int block_slot(const struct probe_block *block, int site, int channel)
+{
+    return channel < 0 ? -1 : block->plan->slots[(int64_t)site * block->sites->count + channel];
+}
+
 ON_DEVICE static inline int block_samples_in(const struct probe_block *block, double seconds)
 {
     return (int)lrint(seconds * block->model->preprocessing.sample_rate);

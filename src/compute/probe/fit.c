@@ -37,11 +37,10 @@ ON_DEVICE void fit_add(const struct probe_block *block, const struct fit *fit, f
 
 ON_DEVICE static float best_amplitude(const struct placed_template *placed, float product)
 {
-    const double precision = 1 / (AMPLITUDE_DEVIATION * AMPLITUDE_DEVIATION);
-    const double amplitude = (product + precision) / (placed->energy + precision);
-    return (float)(amplitude < LEAST_AMPLITUDE  ? LEAST_AMPLITUDE
-                   : amplitude > MOST_AMPLITUDE ? MOST_AMPLITUDE
-                                                : amplitude);
+    const float precision = (float)(1 / (AMPLITUDE_DEVIATION * AMPLITUDE_DEVIATION));
+    const float amplitude = (product + precision) / (placed->energy + precision);
+    const float least = (float)LEAST_AMPLITUDE, most = (float)MOST_AMPLITUDE;
+    return amplitude < least ? least : amplitude > most ? most : amplitude;
 }
 
 ON_DEVICE static float gain_at(const struct placed_template *placed, float product, float amplitude)
@@ -77,7 +76,7 @@ ON_DEVICE static float penalty(const struct probe_block *block, const struct fit
             lag <= block_samples_in(block, REFRACTORY_SECONDS))
             return INFINITY;
         const struct placed_template *placed = &pursuit->placed[other->template_id];
-        const int slot = sites_slot(block->sites, placed->site, channel);
+        const int slot = block_slot(block, placed->site, channel);
         if (slot >= 0)
             energy += other->amplitude * other->amplitude * placed->energies[slot];
     }
@@ -90,9 +89,12 @@ ON_DEVICE struct fit fit_from_scores(const struct probe_block *block, int templa
 {
     const struct placed_template *placed = &block->pursuit.placed[template_id];
     int best = SINC_REACH;
-    for (int lag = SINC_REACH + 1; lag < SCORE_LAGS - SINC_REACH; lag++)
-        best = scores[lag] > scores[best] ? lag : best;
-    const float rise = scores[best] - scores[best - 1], fall = scores[best] - scores[best + 1];
+    float top = scores[best];
+    for (int lag = SINC_REACH + 1; lag < SCORE_LAGS - SINC_REACH; lag++) {
+        best = scores[lag] > top ? lag : best;
+        top = scores[lag] > top ? scores[lag] : top;
+    }
+    const float rise = top - scores[best - 1], fall = top - scores[best + 1];
     const float offset = rise > 0 && fall > 0 ? 0.5F * (rise - fall) / (rise + fall) : 0;
     const int steps = (int)(((float)best + offset) * PHASES + 0.5F);
     const int whole = steps / PHASES, phase = steps % PHASES;

@@ -41,7 +41,7 @@ ON_DEVICE void placement_place(const struct probe_block *block, int template_id,
     for (int slot = 0; slot < sites->width; slot++) {
         const int channel = sites_channels(sites, placed->site)[slot];
         const int twin =
-            knot_sites[far] == placed->site ? slot : sites_slot(sites, knot_sites[far], channel);
+            knot_sites[far] == placed->site ? slot : block_slot(block, knot_sites[far], channel);
         float energy = 0;
         for (int rank = 0; rank < TEMPLATE_RANK; rank++) {
             const int i = slot * TEMPLATE_RANK + rank;
@@ -69,7 +69,7 @@ ON_DEVICE void placement_list_candidates(const struct probe_block *block)
             const struct placed_template *placed = &pursuit->placed[template_id];
             const double least =
                 CANDIDATE_SHARE *
-                placed->energies[sites_slot(sites, placed->site, placed->peak_channel)];
+                placed->energies[block_slot(block, placed->site, placed->peak_channel)];
             for (int slot = 0; slot < sites->width; slot++) {
                 const int channel = sites_channels(sites, placed->site)[slot];
                 if (placed->energies[slot] > least && pass == 0)

@@ -1,6 +1,7 @@
 #include "compute/probe/plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* In micrometres: the width of the Gaussian over which the detector pools its output, and the
  * radius within which a peak must be the highest. */
@@ -103,6 +104,19 @@ static bool plan_templates(struct probe_plan *plan, struct pool *pool, sieve_err
     return true;
 }
 
+static bool plan_slots(struct probe_plan *plan, struct pool *pool, sieve_error *error)
+{
+    const struct sites *sites = &plan->model->preprocessing.sites;
+    const int64_t count = sites->count;
+    plan->slots = TAKE(pool, int8_t, (count * count));
+    TRY(pool_check(pool, error));
+    memset(plan->slots, -1, (size_t)(count * count));
+    for (int site = 0; site < count; site++)
+        for (int slot = 0; slot < sites->width && sites_channels(sites, site)[slot] >= 0; slot++)
+            plan->slots[site * count + sites_channels(sites, site)[slot]] = (int8_t)slot;
+    return true;
+}
+
 bool probe_plan_make(const struct probe_model *model, const struct channel_filters *filters,
                      struct probe_block_shape shape, struct probe_plan *plan, struct pool *pool,
                      sieve_error *error)
@@ -117,5 +131,6 @@ bool probe_plan_make(const struct probe_model *model, const struct channel_filte
                                             (length / SAMPLES_A_PEAK)};
     return order_sites(plan, pool, error) && plan_references(plan, pool, error) &&
            (!model->detection.basis ||
-            (plan_detector(plan, pool, error) && plan_templates(plan, pool, error)));
+            (plan_detector(plan, pool, error) && plan_templates(plan, pool, error) &&
+             plan_slots(plan, pool, error)));
 }

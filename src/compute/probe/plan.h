@@ -58,7 +58,8 @@ struct probe_plan {
     float *shared_bases;   /* PHASES x BASIS_SIZE x samples */
     float *template_bases; /* templates x PHASES x TEMPLATE_RANK x samples */
     float interpolation[PHASES][2 * SINC_REACH];
-    float *costs; /* of each template: see template_cost */
+    float *costs;  /* of each template: see template_cost */
+    int8_t *slots; /* sites x sites: sites_slot for each site and channel */
 };
 
 /* The model and the filters' taps must outlive the plan, and stay as they are. */

@@ -47,8 +47,10 @@ static void clustering_free(struct clustering *clustering)
     pool_free(&clustering->pool);
 }
 
-/* The axes come from some of the rows, which is enough. */
-static bool find_features(struct device *device, const struct matrix *waveforms, struct pca *pca,
+/* The axes come from some of the rows, which is enough. That is too little work for a card, so the
+ * features go there only afterwards. */
+static bool find_features(struct device *device, struct device *card,
+                          const struct matrix *waveforms, struct pca *pca,
                           struct device_array *features, struct pool *pool, sieve_error *error)
 {
     struct rows some = rows_of_matrix(waveforms);
@@ -62,9 +64,10 @@ static bool find_features(struct device *device, const struct matrix *waveforms,
     const struct matrix scores =
         matrix_take(pool, waveforms->rows, pca->components, device->precision);
     AUTO(device_array) all = {0};
-    return pool_check(pool, error) && device_upload_matrix(device, waveforms, &all, error) &&
-           device->features->project(&(struct centred_rows){&all, NULL, pca->centre}, pca->basis,
-                                     &scores, features, error);
+    TRY(pool_check(pool, error) && device_upload_matrix(device, waveforms, &all, error) &&
+        device->features->project(&(struct centred_rows){&all, NULL, pca->centre}, pca->basis,
+                                  &scores, card ? NULL : features, error));
+    return !card || device_upload_matrix(card, &scores, features, error);
 }
 
 /* Each row's unit, or 0 for one that is far from all. */
@@ -83,8 +86,8 @@ static bool label_rows(struct found_units *found, const struct search_input *inp
 /* Where the tissue moves, the means drift with its shift and not with time. A neuron then has the
  * same mean whenever it comes back to a place. */
 static bool search_neighbourhood(const struct clustering *clustering,
-                                 const struct neighbourhood *neighbourhood, int32_t *labels,
-                                 int *units, sieve_error *error)
+                                 const struct neighbourhood *neighbourhood, struct device *card,
+                                 int32_t *labels, int *units, sieve_error *error)
 {
     const struct snippet_set *set = clustering->set;
     AUTO(pool) pool = {0};
@@ -96,7 +99,7 @@ static bool search_neighbourhood(const struct clustering *clustering,
     double *times = TAKE(&pool, double, neighbourhood->count);
     TRY(device_open_cpu(&clustering->settings.compute, &cpu, error) &&
         neighbourhood_waveforms(set, neighbourhood, &waveforms, &pool, error) &&
-        find_features(cpu.device, &waveforms, &pca, &features, &pool, error));
+        find_features(cpu.device, card, &waveforms, &pca, &features, &pool, error));
     for (int i = 0; i < neighbourhood->count; i++) {
         const int32_t index = neighbourhood->members[i].snippet;
         times[i] = clustering->moves
@@ -123,6 +126,22 @@ static bool search_neighbourhood(const struct clustering *clustering,
                       error);
 }
 
+/* If a card that was chosen automatically fails, the CPU does the search again. */
+static bool search_on_device(const struct clustering *clustering,
+                             const struct neighbourhood *neighbourhood, int32_t *labels, int *units,
+                             sieve_error *error)
+{
+    const struct compute_settings *compute = &clustering->settings.compute;
+    const struct trace_devices *devices = clustering->job->devices;
+    struct device *card = NULL;
+    if (trace_devices_for_search(devices, compute, omp_get_thread_num(), &card, error) &&
+        search_neighbourhood(clustering, neighbourhood, card, labels, units, error))
+        return true;
+    return devices->count > 0 &&
+           device_may_fall_back(compute, devices->each->device, NULL, error) &&
+           search_neighbourhood(clustering, neighbourhood, NULL, labels, units, error);
+}
+
 static bool cluster_neighbourhood(void *context, int64_t index, sieve_error *error)
 {
     const struct clustering *clustering = context;
@@ -135,7 +154,7 @@ static bool cluster_neighbourhood(void *context, int64_t index, sieve_error *err
     int32_t *labels = TAKE(&pool, int32_t, neighbourhood->count);
     int units = 0;
     TRY(pool_check(&pool, error) && observer_allows(clustering->job->observer, error) &&
-        search_neighbourhood(clustering, neighbourhood, labels, &units, error));
+        search_on_device(clustering, neighbourhood, labels, &units, error));
     owned->clusters = TAKE(&owned->pool, struct snippet_cluster, units);
     struct member *members = TAKE(&owned->pool, struct member, neighbourhood->count);
     TRY(pool_check(&owned->pool, error));
