@@ -9,18 +9,19 @@
 
 /* A card works on a block with one team of threads, so its streams together need several hundred
  * blocks to keep it busy. */
-enum { BLOCKS_A_GPU_BATCH = 48 };
+enum { BLOCKS_A_GPU_BATCH = 96 };
 
-/* Measured: sorting takes about so many passes over a recording, and one takes as long for each
- * sample as so many multiply-adds. On a card, a pass takes at least these seconds. */
-static const double PASSES = 3, MULTIPLY_ADDS_A_SAMPLE = 450, LEAST_GPU_SECONDS = 0.1;
+/* Measured: sorting takes about so many passes over a recording, and one takes a core as long for
+ * each sample as so many multiply-adds. A card works through one block's spikes in turn, so even a
+ * short pass takes it these seconds for each channel. */
+static const double PASSES = 3, MULTIPLY_ADDS_A_SAMPLE = 500, GPU_SECONDS_A_CHANNEL = 0.0005;
 
 struct job_cost scan_cost(const struct recording *recording)
 {
     const double samples = PASSES * (double)recording->frames * recording->channels;
     return (struct job_cost){.multiply_adds[PRECISION_SINGLE] = MULTIPLY_ADDS_A_SAMPLE * samples,
                              .bytes = samples * sizeof(int16_t),
-                             .gpu_latency = PASSES * LEAST_GPU_SECONDS};
+                             .gpu_latency = PASSES * GPU_SECONDS_A_CHANNEL * recording->channels};
 }
 
 /* Multiples of the golden ratio, less their whole parts, are as evenly spread as any can be. */
