@@ -153,6 +153,7 @@ void register_features(Gpu &gpu);
 void register_label_sums(Gpu &gpu);
 void register_classify(Gpu &gpu);
 void register_isolation(Gpu &gpu);
+void register_stretches(Gpu &gpu);
 void register_seeding(Gpu &gpu);
 void register_lloyd(Gpu &gpu);
 void register_mixture(Gpu &gpu);

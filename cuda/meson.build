@@ -72,6 +72,7 @@ foreach source : files(
   'probe_peaks.cu',
   'probe_preprocess.cu',
   'seeding.cu',
+  'stretches.cu',
   'transfer.cu',
 )
   cuda_objects += custom_target(

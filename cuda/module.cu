@@ -76,9 +76,10 @@ void fill_tables(Gpu &gpu)
     gpu.memory = &memory;
     gpu.features = &gpu.feature_table;
     gpu.cluster = &gpu.cluster_table;
-    for (auto register_table : {register_features, register_label_sums, register_seeding,
-                                register_lloyd, register_mixture, register_classify,
-                                register_isolation, register_neighbours, register_probe})
+    for (auto register_table :
+         {register_features, register_label_sums, register_seeding, register_lloyd,
+          register_mixture, register_classify, register_isolation, register_neighbours,
+          register_probe, register_stretches})
         register_table(gpu);
 }
 

@@ -17,23 +17,23 @@ enum { LANES_RUN = 32 };
 
 #ifdef __CUDACC__
 
-#define VECTORISED ON_DEVICE
+/* Such functions are called from many places, and would make a kernel huge. */
+#define VECTORISED ON_DEVICE __attribute__((noinline))
 
-ON_DEVICE inline int lanes_begin(int first)
+ON_DEVICE inline bool lanes_meet()
 {
     __syncwarp();
-    return first + int(threadIdx.x) % LANES_RUN;
+    return true;
 }
 
-ON_DEVICE inline bool lanes_go_on(bool more)
+ON_DEVICE inline int lanes_own()
 {
-    if (!more)
-        __syncwarp();
-    return more;
+    return int(threadIdx.x) % LANES_RUN;
 }
 
 #define FOR_LANES(index, first, end)                                                               \
-    for (int index = lanes_begin(first); lanes_go_on(index < (end)); index += LANES_RUN)
+    for (bool once = lanes_meet(); once; once = !lanes_meet())                                     \
+        for (int index = (first) + lanes_own(); index < (end); index += LANES_RUN)
 #define FOR_LANES_REDUCING(reduction, index, first, end) FOR_LANES (index, first, end)
 
 template <typename Value, typename Join> ON_DEVICE Value lanes_reduce(Value own, Join join)
@@ -50,9 +50,10 @@ template <typename Value, typename Join> ON_DEVICE Value lanes_reduce(Value own,
 
 ON_DEVICE inline void lanes_move(float *to, const float *from, int count)
 {
-    constexpr int AT_ONCE = 4;
+    constexpr int AT_ONCE = 8;
+    __syncwarp();
     for (int done = 0; done < count; done += AT_ONCE * LANES_RUN) {
-        const int first = lanes_begin(done);
+        const int first = done + lanes_own();
         float values[AT_ONCE];
         for (int i = 0; i < AT_ONCE; i++)
             values[i] = first + i * LANES_RUN < count ? from[first + i * LANES_RUN] : 0;

@@ -5,6 +5,8 @@
 #include "types/rows.h"
 #include "types/traces.h"
 
+#include <math.h>
+
 struct device;
 
 /* A trace is sign (value - origin), for the values in one column of the frames. */
@@ -22,6 +24,19 @@ enum {
     NOISE_BLANK = -1
 };
 
+/* One sample's part of a window's sum. `steps` is NOISE_STEPS over the deviation of the noise. */
+static inline HOST_OR_DEVICE int32_t noise_steps(float value, float steps)
+{
+    const float magnitude = steps * fabsf(value), most = NOISE_MOST_STEPS;
+    return (int32_t)(magnitude < most ? magnitude : most);
+}
+
+/* A window's mean magnitude, in deviations. */
+static inline HOST_OR_DEVICE float noise_magnitude(int32_t sum, int window)
+{
+    return (float)sum / (float)(NOISE_STEPS * window);
+}
+
 struct preprocess_operations {
     /* Converts packed frames of any type. There is a source for each channel of the traces. */
     void (*convert)(const struct device *device, const struct rows *frames,
@@ -35,8 +50,7 @@ struct preprocess_operations {
     void (*reference)(const struct device *device, const struct traces *traces);
 
     /* For one channel, cut into windows of which the first has only `first_window` samples: each
-     * window's sum of min(floor(NOISE_STEPS unit |value|), NOISE_MOST_STEPS), or NOISE_BLANK if it
-     * holds a blank. */
+     * window's sum of noise_steps(value, NOISE_STEPS unit), or NOISE_BLANK if it holds a blank. */
     void (*noise)(const struct device *device, const struct traces *trace, float unit,
                   int first_window, int window, int32_t *sums);
 };

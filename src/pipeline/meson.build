@@ -38,6 +38,7 @@ sources += files(
   'recording/extract.c',
   'recording/findings.c',
   'recording/fit.c',
+  'recording/gpu_scanner.c',
   'recording/loss_log.c',
   'recording/missing_channels.c',
   'recording/scan.c',

@@ -20,7 +20,8 @@ struct channel_group {
 static inline struct channel_group channel_group_copy(const struct channel_group *group,
                                                       struct pool *pool)
 {
-    return (struct channel_group){group->number, group->count,
-                                  pool_copy(pool, group->channels, group->count, sizeof(int)),
-                                  probe_copy(&group->probe, pool)};
+    struct channel_group copy = *group;
+    copy.channels = (const int *)pool_copy(pool, group->channels, group->count, sizeof(int));
+    copy.probe = probe_copy(&group->probe, pool);
+    return copy;
 }

@@ -2,9 +2,10 @@
  * model sees the same waveforms live as it was fitted to. */
 #pragma once
 
-#include "settings/settings.h"
+#include "settings/filter.h"
 #include "types/channel_group.h"
 #include "types/matrix.h"
+#include "types/polarity.h"
 
 /* In Hz. Between these, a waveform has enough samples and not too many. */
 enum { RECORDING_LOWEST_RATE = 2000, RECORDING_HIGHEST_RATE = 250000 };

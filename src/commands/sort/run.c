@@ -70,9 +70,8 @@ static bool admit_models(struct run *run, const sieve_observer *observer, sieve_
         if (run->groups[i].result.model.path &&
             run->groups[i].result.model.path != run->settings.input.model)
             report_curation(run->groups[i].result.model.path, observer);
-    observer_note(observer,
-                  "%s: applied on the CPU; the align, pca and cluster settings are ignored",
-                  run->settings.input.model);
+    observer_note(observer, "%s: applied%s; the align, pca and cluster settings are ignored",
+                  run->settings.input.model, run->input.continuous ? "" : " on the CPU");
     return true;
 }
 

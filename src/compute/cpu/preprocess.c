@@ -144,9 +144,8 @@ static VECTORISED void sum_windows(const float *values, int count, float steps, 
         int32_t sum = 0, blank = 0;
 #pragma omp simd reduction(+ : sum) reduction(| : blank)
         for (int i = first; i < end; i++) {
-            const float magnitude = steps * fabsf(values[i]);
-            sum += (int32_t)(magnitude < NOISE_MOST_STEPS ? magnitude : NOISE_MOST_STEPS);
-            blank |= isnan(magnitude);
+            sum += noise_steps(values[i], steps);
+            blank |= isnan(values[i]);
         }
         *sums++ = blank ? NOISE_BLANK : sum;
     }

@@ -194,19 +194,35 @@ static bool report_faults(struct extraction *extraction, sieve_error *error)
     return true;
 }
 
+static bool record_stage(const struct findings *findings, double seconds, sieve_result *result,
+                         sieve_error *error)
+{
+    result->seconds[STAGE_DETECT] += seconds;
+    result->stage_on_gpu[STAGE_DETECT] = findings->from_gpu;
+    if (!findings->from_gpu)
+        return true;
+    result->on_gpu = true;
+    result->processor = pool_print(&result->pool, "%s", findings->card);
+    return pool_check(&result->pool, error);
+}
+
 bool extract_spikes(const struct recording *recording, struct pipeline_group *groups,
                     const sieve_observer *observer, enum extraction_kind kind, sieve_error *error)
 {
     const double began = clock_seconds();
     const int count = recording->group_count;
-    const struct compute_settings *compute = &groups->settings->compute;
-    AUTO(extraction) extraction = {recording, groups, kind,
-                                   .job = {recording, .compute = compute, .observer = observer}};
+    struct compute_settings compute = groups->settings->compute;
+    if (kind == EXTRACT_AGAIN) /* perhaps on a machine without the card */
+        compute.device = compute.m_step = DEVICE_CPU;
+    AUTO(extraction) extraction = {
+        recording, groups, kind,
+        .job = {recording, .compute = &compute, .observer = observer,
+                .device_observer = kind == EXTRACT_FINAL ? observer : NULL}};
     TRY(scan(&extraction, error) &&
-        parallel_for(count, (int)smaller(compute_threads(compute), count), finish_group,
+        parallel_for(count, (int)smaller(compute_threads(&compute), count), finish_group,
                      &extraction, error));
     const double seconds = (clock_seconds() - began) / group_threads_count(groups, count);
     for (int i = 0; i < count; i++)
-        groups[i].result->seconds[STAGE_DETECT] += seconds;
+        TRY(record_stage(&extraction.findings, seconds, groups[i].result, error));
     return kind != EXTRACT_FINAL || report_faults(&extraction, error);
 }

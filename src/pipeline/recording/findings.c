@@ -31,6 +31,7 @@ void findings_free(struct findings *findings)
 void findings_clear(struct findings *findings)
 {
     const struct scan_job *job = findings->job;
+    findings->from_gpu = false;
     memset(findings->counts, 0, sizeof *findings->counts * job->channel_count);
     for (int i = 0; i < job->group_count; i++) {
         struct group_findings *group = &findings->groups[i];
@@ -85,6 +86,7 @@ static bool place_records(struct findings *whole, int group, const struct findin
 static bool add_sums(struct findings *whole, const struct findings *part, sieve_error *error)
 {
     const struct scan_job *job = whole->job;
+    whole->from_gpu |= part->from_gpu;
     for (int i = 0; i < job->channel_count; i++)
         fault_counts_add(&whole->counts[i], &part->counts[i]);
     for (int i = 0; i < job->group_count; i++) {

@@ -21,6 +21,7 @@ struct scan_job {
     int group_count, channel_count;
     const struct compute_settings *compute;
     const sieve_observer *observer;
+    const sieve_observer *device_observer; /* hears why the CPU does what a GPU might; or NULL */
 };
 
 struct group_findings {
@@ -35,6 +36,8 @@ struct findings {
     struct group_findings *groups;
     struct fault_counts *counts;             /* of each channel */
     struct noise_tracker *at_first, *at_end; /* likewise */
+    bool from_gpu;                           /* any of it */
+    const char *card;                        /* the name of that GPU, once they are joined */
     struct pool pool;
 };
 

@@ -1,6 +1,8 @@
 #include "base/ranks.h"
+#include "compute/gpus.h"
 #include "pipeline/recording/crossing_cache.h"
 #include "pipeline/recording/extract.h"
+#include "pipeline/recording/gpu_scanner.h"
 #include "pipeline/recording/recording.h"
 #include "pipeline/recording/scanner.h"
 #include "pipeline/recording/template_fit.h"
@@ -81,6 +83,9 @@ static bool find_crossings(const struct pipeline *pipeline, sieve_error *error)
     }
     const double began = clock_seconds();
     AUTO(pool) pool = {0};
+    AUTO(gpu_start) gpu = {0};
+    const struct job_cost cost = gpu_scanner_cost(recording);
+    gpus_start_early(&groups->settings->compute, &cost, &gpu);
     struct detection_parameters **detections = NULL;
     TRY(recording_calibrate(recording, groups->settings, pipeline->observer, &pool, &detections,
                             error));

@@ -40,7 +40,7 @@ bool scanner_open(const struct recording *recording,
         group->matcher = matcher_take(&group->residual, pool);
     }
     TRY(pool_check(pool, error));
-    scanner_restart(scanner, 0, INT64_MAX);
+    scanner_restart(scanner, 0);
     return true;
 }
 
@@ -127,10 +127,10 @@ bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_
     return scan_groups(scanner, error);
 }
 
-void scanner_restart(struct scanner *scanner, int64_t first, int64_t limit)
+void scanner_restart(struct scanner *scanner, int64_t first)
 {
     scanner->frames = first;
-    scanner->limit = limit;
+    scanner->limit = INT64_MAX;
     for (struct group_scanner *group = scanner->groups; group < scanner->groups + scanner->count;
          group++) {
         residual_restart(&group->residual, first - scanner->preprocessor.filter.delay, first);
@@ -152,7 +152,7 @@ static int longest_delay(const struct scanner *scanner)
 bool scanner_flush(struct scanner *scanner, sieve_error *error)
 {
     struct preprocessor *preprocessor = &scanner->preprocessor;
-    scanner->limit = smaller(scanner->limit, scanner->frames);
+    scanner->limit = scanner->frames;
     for (int left = longest_delay(scanner); left > 0; left -= preprocessor->most_frames) {
         preprocessor_flush(preprocessor, (int)smaller(left, preprocessor->most_frames));
         TRY(scan_groups(scanner, error));

@@ -39,7 +39,7 @@ struct scanner {
     struct group_scanner *groups;
     int count;
     int64_t frames; /* so far */
-    int64_t limit;  /* the end of the stretch or of the recording, once that is known */
+    int64_t limit;  /* the end of the recording, once that is known */
     struct pool pool;
 };
 
@@ -65,8 +65,8 @@ void scanner_free(struct scanner *scanner);
 bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error);
 
 /* Begins the search anew, at a frame that is the next to be pushed. It leaves the preprocessor as
- * it is. No spike is reported from `limit` on. */
-void scanner_restart(struct scanner *scanner, int64_t first, int64_t limit);
+ * it is. */
+void scanner_restart(struct scanner *scanner, int64_t first);
 
 /* After the last frame: settles the spikes that are still waiting for what follows them. */
 bool scanner_flush(struct scanner *scanner, sieve_error *error);

@@ -14,7 +14,7 @@ static bool keep_spike(void *context, const struct detected_spike *spike, sieve_
     const struct detection_parameters *detection = group->detection;
     struct group_findings *found = group->found;
     if ((spike->missing && !found->expected) ||
-        spike->place < group->first - detection_slack(detection))
+        !stretch_reports(group->stretch, detection, spike->place))
         return true;
     const size_t offset = found->records.bytes;
     TRY(dynamic_array_extend(&found->records, spike_record_bytes(detection), error));
@@ -23,7 +23,7 @@ static bool keep_spike(void *context, const struct detected_spike *spike, sieve_
                                     spike->extreme, spike->clear};
     memcpy(spike_record_waveform(record), spike->waveform,
            sizeof(float) * detection->group.count * detection_samples(detection));
-    if (found->expected && spike->place >= group->first)
+    if (found->expected && spike->place >= group->stretch->first)
         for (int unit = 0; unit < group->templates.model->unit_count; unit++)
             found->expected[unit] += spike->shares[unit];
     return true;
@@ -140,12 +140,12 @@ bool stretch_scanner_scan(struct stretch_scanner *own, const struct stretch *str
     findings_clear(findings);
     for (int i = 0; i < scanner->count; i++) {
         own->groups[i].found = &findings->groups[i];
-        own->groups[i].first = stretch->first;
+        own->groups[i].stretch = stretch;
     }
     scanner->frames = stretch->start;
     TRY(preprocessor_seek(&scanner->preprocessor, stretch->start, error) &&
         scan_until(own, stretch->search, SCAN_TRACES, &released, error));
-    scanner_restart(scanner, stretch->search, stretch->end);
+    scanner_restart(scanner, stretch->search);
     TRY(scan_until(own, stretch->first, SCAN_SPIKES, &released, error));
     cross_first(&scanner->preprocessor, trackers, findings);
     TRY(scan_until(own, stretch->end, SCAN_SPIKES_AND_LOSSES, &released, error));

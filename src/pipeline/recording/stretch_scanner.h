@@ -13,7 +13,7 @@ struct stretch_group {
 
     /* Of the present stretch. */
     struct group_findings *found;
-    int64_t first;
+    const struct stretch *stretch;
 };
 
 struct stretch_scanner {

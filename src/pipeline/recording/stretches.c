@@ -92,14 +92,17 @@ struct stretches stretches_plan(const struct recording *recording,
     return stretches;
 }
 
+double stretches_sample_share(double seconds)
+{
+    return seconds <= SAMPLE_SECONDS ? 1 : fmax(SAMPLE_SECONDS / seconds, SAMPLE_SHARE);
+}
+
 void stretches_sample(struct stretches *stretches, double sample_rate)
 {
     double frames = 0;
     for (int64_t i = 0; i < stretches->count; i++)
         frames += (double)(stretches->list[i].end - stretches->list[i].first);
-    if (frames <= SAMPLE_SECONDS * sample_rate)
-        return;
-    const double share = fmax(SAMPLE_SECONDS * sample_rate / frames, SAMPLE_SHARE);
+    const double share = stretches_sample_share(frames / sample_rate);
     const int64_t kept = (int64_t)ceil(share * (double)stretches->count);
     for (int64_t i = 1; i < kept; i++)
         stretches->list[i] = stretches->list[i * (stretches->count - 1) / (kept - 1)];

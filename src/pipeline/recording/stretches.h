@@ -7,16 +7,8 @@
  * come very near. */
 #pragma once
 
-#include "types/detection_parameters.h"
+#include "pipeline/recording/stretch.h"
 #include "types/recording.h"
-
-/* In frames, which do not fall from one field to the next. */
-struct stretch {
-    int64_t start;      /* of the lead-in */
-    int64_t search;     /* from here on spikes are sought */
-    int64_t first, end; /* what it answers for */
-    int64_t stop;       /* the last spike is settled by here, which may be beyond the recording */
-};
 
 struct stretches {
     struct stretch *list; /* in order of time */
@@ -29,5 +21,8 @@ struct stretches stretches_plan(const struct recording *recording,
                                 const struct detection_parameters *const *detections,
                                 struct pool *pool);
 
-/* Keeps an even sample that is enough to learn from, with the first stretch and the last. */
+/* The share of a recording of so many valid seconds that is enough to learn from. */
+double stretches_sample_share(double seconds);
+
+/* Keeps an even sample of that share, with the first stretch and the last. */
 void stretches_sample(struct stretches *stretches, double sample_rate);

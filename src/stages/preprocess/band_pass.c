@@ -1,6 +1,7 @@
 #include "stages/preprocess/band_pass.h"
 
 #include "base/algebra.h"
+#include "settings/settings.h"
 #include "types/detection_parameters.h"
 
 #include <math.h>

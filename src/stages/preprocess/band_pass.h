@@ -9,7 +9,8 @@
  * stretch of input and on no state, so it is the same however the trace is cut into chunks. */
 #pragma once
 
-#include "settings/settings.h"
+#include "base/memory.h"
+#include "settings/filter.h"
 
 struct band_pass {
     float *taps; /* in time order: the last meets the newest sample */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compute/backend.h"
+#include "settings/settings.h"
 #include "types/detection_parameters.h"
 #include "types/recording.h"
 

@@ -6,7 +6,7 @@
 
 /* A window lasts about this many seconds, and is a whole number of vectors. */
 static const double WINDOW_SECONDS = 0.0012;
-enum { WINDOW_STEP = 16 };
+enum { WINDOW_VECTOR = 16 };
 
 /* For band-passed Gaussian noise of deviation 1: the median of the windows' mean magnitudes, and
  * the third lowest of the recent ones as a share of that. */
@@ -30,8 +30,8 @@ static const float ALIKE = 1.03F;
 
 int noise_tracker_window(double sample_rate)
 {
-    const int64_t steps = lround(WINDOW_SECONDS * sample_rate / WINDOW_STEP);
-    return (int)smaller(larger(steps, 1) * WINDOW_STEP, NOISE_LONGEST_WINDOW);
+    const int64_t steps = lround(WINDOW_SECONDS * sample_rate / WINDOW_VECTOR);
+    return (int)smaller(larger(steps, 1) * WINDOW_VECTOR, NOISE_LONGEST_WINDOW);
 }
 
 struct noise_tracker noise_tracker_start(double sample_rate)

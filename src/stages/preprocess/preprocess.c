@@ -168,7 +168,7 @@ static VECTORISED void track_noise(const struct preprocessor *preprocessor,
         if (end < first + length)
             break;
         if (!blank)
-            noise_tracker_update(tracker, (float)channel->open_sum / (float)(NOISE_STEPS * window),
+            noise_tracker_update(tracker, noise_magnitude(channel->open_sum, window),
                                  preprocessor->first + end < group->learning_until);
         channel->open_sum = 0;
     }

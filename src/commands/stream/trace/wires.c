@@ -66,7 +66,7 @@ static bool start_scanning(struct wires *wires, sieve_error *error)
     TRY(scanner_open(&wires->recording,
                      (const struct detection_parameters *const *)wires->detections, wires->count,
                      &compute, &wires->scanner, error));
-    scanner_restart(&wires->scanner, wires->first, INT64_MAX);
+    scanner_restart(&wires->scanner, wires->first);
     for (int i = 0; i < wires->count; i++) {
         wires->detectors[i].scanner = &wires->scanner.groups[i];
         wires->detectors[i].channels = &wires->scanner.preprocessor.groups[i];

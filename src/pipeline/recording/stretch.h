@@ -1,0 +1,20 @@
+/* One stretch of a recording; see stretches.h. */
+#pragma once
+
+#include "types/detection_parameters.h"
+
+/* In frames, which do not fall from one field to the next. */
+struct stretch {
+    int64_t start;      /* of the lead-in */
+    int64_t search;     /* from here on spikes are sought */
+    int64_t first, end; /* what it answers for */
+    int64_t stop;       /* the last spike is settled by here, which may be beyond the recording */
+};
+
+/* It also reports a spike just before its first frame, in case the stretch before has not. */
+static inline HOST_OR_DEVICE bool stretch_reports(const struct stretch *stretch,
+                                                  const struct detection_parameters *detection,
+                                                  int64_t place)
+{
+    return place >= stretch->first - detection_slack(detection) && place < stretch->end;
+}
