@@ -13,6 +13,7 @@ import pytest
 from conftest import setting_arguments
 from helpers import blobs, raw_settings
 from probes import make_scene, save_scene
+from wires import Rig
 
 THREADS = {"compute.threads": 3}
 KMEANS = {"input.kind": "features", "cluster.method": "kmeans", "cluster.k": 3}
@@ -112,6 +113,13 @@ def test_several_cards(on_mocks, rows):
 
 def test_a_recordings_groups(sort, recording):
     assert len(list(sort(recording, THREADS | RECORDING).path.glob("group-*"))) == 2
+
+
+def test_a_recording_of_several_stretches_with_hum(sort, fresh_path):
+    rig = Rig()
+    rig.trace += 30 * np.sin(2 * np.pi * 450 * rig.clock)[:, None]
+    rig.frames[: 21 * rig.rate, :2].tofile(path := fresh_path(".bin"))
+    assert sort(path, THREADS | raw_settings(2, rig.rate)).labels.max() > 0
 
 
 def test_a_stream_of_spikes_that_learns_adapts_and_saves(stream, spikes):
