@@ -24,7 +24,7 @@ __host__ __device__ constexpr int component_length(int quads, bool diagonal)
 
 __device__ inline float exponential(float x)
 {
-    return __expf(x); /* errs no more than the rounding of x itself does */
+    return __expf(x); /* its error is no larger than that from rounding x */
 }
 
 __device__ inline double exponential(double x)

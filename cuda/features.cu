@@ -94,8 +94,8 @@ void householder(const centred_rows *input, double *r)
     download_values(gpu, row_major, columns * columns, r);
 }
 
-/* A block of threads takes so many rows, one each, through so many axes, a slice of columns at a
- * time. */
+/* A block of threads takes this many rows, one each, through this many axes, a slice of columns at
+ * a time. */
 constexpr int PROJECTED_ROWS = 128, PROJECTED_AXES = 24, SLICE = WARP;
 
 template <typename Real>

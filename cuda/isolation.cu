@@ -106,7 +106,7 @@ void select_ranks(Gpu &gpu, const float *distances, int64_t rows, span chosen,
     }
 }
 
-/* The Gaussians are taken as many at a time as the workspace holds the distances of. */
+/* The Gaussians are taken in batches whose distances fit in the workspace. */
 template <typename Real>
 void measure_isolation(const device_array *target, const int32_t *labels, const isolation *wanted)
 {

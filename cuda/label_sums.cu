@@ -1,5 +1,6 @@
 /* Sums of the rows that share a label. Each thread owns one entry of the sums or the scatter. It
- * runs down a tile's rows in the order of their labels, and so touches its record once a label. */
+ * runs down a tile's rows in the order of their labels, and so updates its record once for each
+ * label. */
 #include "label_sums.cuh"
 
 #include "partials.cuh"

@@ -74,9 +74,8 @@ __global__ void __launch_bounds__(LLOYD_THREADS, 3)
 }
 
 /* A warp sums one slice of one label in one share of the rows. The first slice also counts the
- * rows, and makes the points remember their new label. Each share has `blocks` consecutive blocks,
- * so that its rows are read at about one time, and the last come first, being still in the cache.
- */
+ * rows, and stores their new label with the points. Each share has `blocks` consecutive blocks, so
+ * that its rows are read at about one time, and the last come first, being still in the cache. */
 template <typename Real>
 __global__ void sum_labels(LloydPass<Real> pass, const int32_t *labels, int blocks)
 {

@@ -1,8 +1,8 @@
 /* A block's sums by label, for rows of up to WARP columns.
  *
- * A lane serves 8 bytes of a row, so a warp is cut into segments of a power of two lanes, and takes
- * a row for each at a time. Every lane has sums of its own for every label, in shared memory: no
- * two lanes meet, no banks conflict, and a crowded label costs no more than a rare one. */
+ * A lane handles 8 bytes of a row, so a warp is cut into segments of a power of two lanes, and
+ * takes a row for each at a time. Every lane has sums of its own for every label, in shared memory:
+ * no two lanes meet, no banks conflict, and a crowded label costs no more than a rare one. */
 #pragma once
 
 #include "partials.cuh"
@@ -15,7 +15,7 @@ struct LabelTotals {
     double *deviations, *counts, *inertia;
 };
 
-/* What a lane serves of a row. */
+/* The part of a row that one lane handles. */
 template <typename Real> struct alignas(8) Strip {
     static constexpr int COLUMNS = 8 / sizeof(Real);
     Real at[COLUMNS];

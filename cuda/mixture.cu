@@ -127,7 +127,7 @@ template <typename Real> void unpack_job(em_job &job, const double *totals)
         unpack(terms, c, totals + RECORD_HEAD + c * length, job.sums);
 }
 
-/* The values that some passes need of each buffer: so also where the next pass's values begin. */
+/* How much of each buffer some passes need, which is also where the next pass's values begin. */
 struct Extent {
     int64_t parameters, records, scratch, totals;
 };

@@ -14,7 +14,7 @@ template <typename Real> struct Search {
     Rows<Real> queries, references;
     int first_index; /* of these references among all */
     Real order;
-    bool squared; /* whether the distances are */
+    bool squared; /* whether the distances are kept squared */
 
     Real *scores; /* queries x pitch */
     int pitch;    /* a multiple of ROW_GRANULE */
@@ -32,7 +32,7 @@ template <typename Real> struct Search {
 
 __device__ inline float power(float base, float exponent)
 {
-    return __powf(base, exponent); /* the root that follows undoes the growth of its error */
+    return __powf(base, exponent); /* its error grows with the exponent, which the later root undoes */
 }
 
 __device__ inline double power(double base, double exponent)
@@ -99,7 +99,7 @@ template <typename Real> __device__ Real warp_square(const Quad<Real> *row, int 
     return warp_sum(sum);
 }
 
-/* One warp for each. */
+/* One warp for each reference. */
 template <typename Real> __global__ void square_references(Search<Real> search)
 {
     const Real square = warp_square(search.references[blockIdx.x], search.references.quads);
@@ -122,8 +122,8 @@ template <typename Real> struct Shortlist {
         __syncwarp();
     }
 
-    /* After any that are as near, so that ties go to the lowest index. Returns the last distance.
-     */
+    /* Inserts a neighbour after any that are as near, so that ties go to the lowest index. Returns
+     * the last distance. */
     __device__ Real insert(Real distance, int32_t index)
     {
         for (int first = (count - 1) / WARP * WARP; first >= 0; first -= WARP) {

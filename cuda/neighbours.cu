@@ -48,7 +48,7 @@ template <typename Real> void queue_distances(Gpu &gpu, const Search<Real> &sear
                blocks, SEARCH_THREADS, 0, search);
 }
 
-/* As many queries at a time as there is room for the scores of. */
+/* The queries are taken in batches whose scores fit in the workspace. */
 template <typename Real> void queue_chunk(Gpu &gpu, Search<Real> whole)
 {
     whole.pitch = round_up(whole.references.count, ROW_GRANULE);

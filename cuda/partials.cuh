@@ -53,7 +53,7 @@ inline Partials divide_rows(Gpu &gpu, int64_t rows, int64_t blocks, int64_t leng
 /* Waits for the pass, and returns the sum of its records, which holds until the next pass. */
 const double *add_records(Gpu &gpu, const Partials &partials);
 
-/* So many passes can share a launch: their descriptions fill a kernel's 4 kB of arguments. */
+/* This many passes can share a launch: their descriptions fill a kernel's 4 kB of arguments. */
 constexpr int MOST_PASSES = 32;
 
 struct RecordSums {

@@ -87,7 +87,7 @@ struct Ranking {
     }
 };
 
-/* Of two rows, each of two lanes gives one away and completes the other. */
+/* Two lanes each know part of two rows. They exchange parts, so that each knows more of one row. */
 __device__ inline Ranking trade(Ranking one, Ranking other, int partner)
 {
     const bool keeps_other = member() & partner;

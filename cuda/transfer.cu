@@ -9,7 +9,7 @@ namespace
 {
 
 constexpr size_t SLOT_BYTES = 8 << 20;
-constexpr size_t LEAST_PIECE_BYTES = 64 << 10; /* that is worth a thread */
+constexpr size_t LEAST_PIECE_BYTES = 64 << 10; /* a smaller piece is not worth a thread */
 
 void in_parallel(const Gpu &gpu, span rows, size_t row_bytes, char *pinned,
                  const RowHandler &handler)

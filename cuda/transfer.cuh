@@ -8,7 +8,7 @@
 
 #include "gpu.cuh"
 
-/* Deals with some consecutive rows, which lie without gaps at `pinned`. */
+/* Fills or drains some consecutive rows, which lie without gaps at `pinned`. */
 using RowHandler = std::function<void(span rows, void *pinned)>;
 
 /* The most rows that a handler is given at once. */

@@ -58,7 +58,7 @@ struct gpu_request {
     int users; /* the channel groups that may be on the card at the same time */
 };
 
-/* GPU_ABSENT is no news to a machine's user. GPU_UNUSABLE is, as when the driver is too old. */
+/* The user is not told of GPU_ABSENT, but is of GPU_UNUSABLE, as when the driver is too old. */
 enum gpu_status { GPU_OPENED, GPU_ABSENT, GPU_UNUSABLE };
 
 /* The GPU module's one exported function. It fails if `version` is not its BACKEND_VERSION. The

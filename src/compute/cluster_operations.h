@@ -2,16 +2,10 @@
  * backend.h has the rules that all operations follow. */
 #pragma once
 
+#include "base/host_or_device.h"
 #include "types/device_array.h"
 
 #include <math.h>
-
-/* A few short functions here serve the GPU's kernels too. */
-#ifdef __CUDACC__
-#define SHARED_WITH_GPU __host__ __device__ inline
-#else
-#define SHARED_WITH_GPU static inline
-#endif
 
 /* Consecutive rows. A drifting mixture is fitted one stretch of time after another. */
 struct span {
@@ -95,7 +89,7 @@ struct classification {
     double *expected; /* unit_count: the sum of each unit's probability over all rows */
 };
 
-SHARED_WITH_GPU int classifier_epoch(const double *edges, int epochs, double time)
+static inline HOST_OR_DEVICE int classifier_epoch(const double *edges, int epochs, double time)
 {
     int epoch = 0;
     for (int step = MOST_EPOCHS / 2; step > 0; step /= 2)
@@ -115,7 +109,7 @@ struct tail_table {
 };
 
 /* For 0 <= m < table->negligible. */
-SHARED_WITH_GPU float tail_at(const struct tail_table *table, float m)
+static inline HOST_OR_DEVICE float tail_at(const struct tail_table *table, float m)
 {
     const float place = sqrtf(m) * table->steps_per_root;
     const int step = (int)place;

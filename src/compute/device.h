@@ -16,7 +16,7 @@ struct job_cost {
     double gpu_latency;      /* the seconds that a GPU needs for it, however small it is */
 };
 
-/* `cost` and `observer` may be NULL. The observer hears why a card was passed over. Repeatable sums
+/* `cost` and `observer` may be NULL. The observer is told if a card cannot be used. Repeatable sums
  * need a blas_hold around whatever the device then does. */
 bool device_open(const struct compute_settings *settings, const struct job_cost *cost,
                  const sieve_observer *observer, struct open_device *opened, sieve_error *error);

@@ -18,7 +18,7 @@ const struct module GPU_MODULE = {.title = "GPU",
                                   .otherwise = "set compute.device = cpu",
                                   .status = SIEVE_DEVICE};
 
-/* A card does about this much in the time that it takes to open another. */
+/* A card does about this many multiply-adds in the time that it takes to open another. */
 static const double MULTIPLY_ADDS_A_CARD = 4e12;
 
 struct gpus {

@@ -1,9 +1,9 @@
 /* Explaining one waveform by a model's templates. match_bank.c lays the model out, and
  * match_waveform.c uses it on either device.
  *
- * This is the classifier's arithmetic turned on its side. The matcher has one waveform at a time,
- * so the lanes go to the features and the components, and not to rows. It is in single precision,
- * as the traces are. */
+ * This is the classifier's arithmetic, vectorised the other way. The matcher has one waveform at a
+ * time, so the lanes go to the features and the components, and not to rows. It is in single
+ * precision, as the traces are. */
 #pragma once
 
 #include "base/lanes.h"

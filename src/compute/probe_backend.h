@@ -18,7 +18,8 @@ struct frame_spans {
     const struct frame_span *spans;
 };
 
-/* Which snippets are wanted. A block gives those whose share exceeds its rank. */
+/* The share of the blocks from which each kind of snippet is wanted. A block has a rank in [0, 1),
+ * and gives the kinds whose share exceeds it. */
 struct snippet_request {
     float unmatched_share;
     const float *template_shares;

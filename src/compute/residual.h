@@ -26,7 +26,7 @@ struct residual {
     struct traces scales; /* one over the deviation of the noise, sample by sample */
 
     /* For each sample, the scaled residual of the channel that lies farthest out on a side that the
-     * polarity allows, with its sign; 0 if there is none. A blank has no say. */
+     * polarity allows, with its sign; 0 if there is none. Blank samples are ignored. */
     float *extremes;
 };
 

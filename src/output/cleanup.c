@@ -50,7 +50,7 @@ static bool delete_folder(int parent, const char *name, bool (*empty)(struct dir
     return empty(folder) && unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 
-/* A checkpoint's name begins in the same way, but goes on after the digest. */
+/* A checkpoint's name has the same prefix, but also an ending after the digest. */
 static bool is_workspace(const char *name)
 {
     const size_t start = strlen(WORKSPACE_PREFIX);

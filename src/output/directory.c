@@ -70,7 +70,8 @@ static bool take_lock(struct directory *folder, char *workspace)
     return false;
 }
 
-/* It has a digest of the destination's name, which may itself be as long as a name can be. */
+/* The path holds a digest of the destination's name, since that name may already be as long as the
+ * file system allows. */
 char *directory_hidden_path(struct directory *folder, const char *ending)
 {
     const char *path = folder->path, *name = strrchr(path, '/');
@@ -79,7 +80,7 @@ char *directory_hidden_path(struct directory *folder, const char *ending)
                       path, geteuid(), digest_bytes(DIGEST_START, name, strlen(name)), ending);
 }
 
-/* The new folder stands in for the one that is there, so it is shared no more and no less. */
+/* The new folder replaces the one that is there, so it gets the same group and permissions. */
 static void copy_permissions(const char *from, const char *to)
 {
     struct stat status;
@@ -182,8 +183,9 @@ bool directory_close_inner(struct directory *inner, sieve_error *error)
     return true;
 }
 
-/* For a destination that must stay. Meanwhile it has no summary, so it is no result, and the mark
- * tells the next run that the files there are ours. */
+/* Moves the files one by one, for a destination that cannot be renamed. During the move it has no
+ * summary, so it is not taken for a result, and the mark tells the next run that the files there
+ * are ours. */
 static bool move_files(const struct directory *folder, struct directory_handle staging)
 {
     AUTO(directory_handle) destination = directory_handle_open(AT_FDCWD, folder->path);
@@ -215,7 +217,7 @@ static bool swap_folders(const struct directory *folder)
     return false;
 }
 
-/* A plain rename takes the place of nothing but an empty folder. */
+/* A plain rename can replace only an empty folder. */
 static bool move_folder(const struct directory *folder, struct directory_handle staging)
 {
     if (rename(folder->staging, folder->path) != 0) {

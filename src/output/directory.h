@@ -59,7 +59,7 @@ bool directory_has_started(const struct directory *folder, const char *name);
 /* Waits for all the files that were started, and fails if one of them did. */
 bool directory_wait(struct directory *folder, sieve_error *error);
 
-/* Waits for the other files, and writes the summary with their checksums. It takes that over. */
+/* Waits for the other files, and writes the summary with their checksums. It releases `summary`. */
 bool directory_write_summary(struct directory *folder, json_t *summary, sieve_error *error);
 
 /* As directory_write, for a library that opens the file itself. `make` sets errno if it fails. */
@@ -72,8 +72,8 @@ bool directory_write_by_path(struct directory *folder, const char *name, file_ma
 bool directory_fill(const struct directory *folder, int descriptor, file_filler *fill,
                     const void *content, sieve_error *error);
 
-/* A path that is this user's and this destination's alone, on the same disk. NULL if the folder's
- * pool fails. */
+/* A hidden path on the destination's disk, which is unique to this user and this destination. NULL
+ * if the folder's pool fails. */
 char *directory_hidden_path(struct directory *folder, const char *ending);
 
 /* As mkdir -p. Sets errno. */

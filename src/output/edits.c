@@ -36,7 +36,7 @@ bool edits_record(json_t **record, const char *name, const struct file_writer *w
                                 json_integer(written->modified)) == 0);
 }
 
-/* Of all but the record. */
+/* The checksum of a summary without its record of checksums. */
 static json_t *summary_checksum(json_t *summary)
 {
     json_t *rest = json_copy(summary);

@@ -47,7 +47,7 @@ static struct file map_manifest(int directory)
     return text == MAP_FAILED ? file : (struct file){file.descriptor, text, (size_t)status.st_size};
 }
 
-/* Each step can be undone, so a change within one word always shows. */
+/* Each step is invertible, so a change within one word always changes the checksum. */
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;

@@ -4,8 +4,8 @@
 #include "output/directory.h"
 #include "settings/settings.h"
 
-/* The files that a result may hold, ending with NULL. The first marks it as a result, so it is the
- * first to go and the last to arrive. */
+/* The files that a result may hold, ending with NULL. The first marks it as a result, so it is
+ * deleted first and moved into place last. */
 extern const char *const result_files[];
 bool is_result_file(const char *name);
 

@@ -78,7 +78,7 @@ static bool recall_session(const char *folder, struct stored_group *group, sieve
            session_choose(model, &features, group->labels.dataset.times, error);
 }
 
-/* They are in the group's own summary, which a result of one session is spared reading. */
+/* The sessions are listed in the group's own summary, which is read only if there are several. */
 static bool read_sessions(struct stored_result *result, struct stored_group *group,
                           sieve_error *error)
 {

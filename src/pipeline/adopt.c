@@ -6,7 +6,7 @@
 
 enum { MOST_SAMPLED_SPIKES = 1 << 16, MOST_COMPONENTS_TO_EXTEND = 1000 };
 
-/* Every so many of the spikes, with their features. */
+/* An evenly spaced sample of the spikes, with their features. */
 struct sample {
     struct rows rows;
     struct matrix features;

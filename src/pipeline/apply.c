@@ -117,7 +117,7 @@ static bool describe_units(const struct pipeline *pipeline, sieve_error *error)
     return true;
 }
 
-/* Units with fewer spikes than the context says come last. */
+/* The context is a number of spikes, and units with fewer come last. */
 static int by_falling_amplitude(const void *left, const void *right, void *context)
 {
     const sieve_unit *a = left, *b = right;

@@ -19,7 +19,8 @@
 static const double ALIGNMENT_COST = 100, SEARCH_COST = 100, LABELLING_COST = 40;
 enum { SEARCH_ROWS = 1 << 16 };
 
-/* Of the fit and the labelling that follows it. The other groups of a run are taken to be alike. */
+/* Estimates the cost of the fit and of the labelling that follows it. The other groups of a run are
+ * taken to be alike. */
 static struct job_cost estimate_work(const struct sieve_settings *settings, const struct rows *rows)
 {
     const bool reduced = settings->pca.method != PCA_NONE;
@@ -195,7 +196,8 @@ static bool find_features(struct pipeline *pipeline, sieve_error *error)
            feature_cache_store(pipeline->cache, pipeline->settings, device, result, error);
 }
 
-/* Of what an attempt on another device left, only what came before the fit is kept. */
+/* Starts an empty model. A failed attempt on another device may have left one, of which only the
+ * detection parameters are kept. */
 static bool begin_model(const struct pipeline *pipeline, sieve_error *error)
 {
     const struct spikes *spikes = &pipeline->spikes;

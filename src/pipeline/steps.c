@@ -73,7 +73,8 @@ bool pipeline_project(struct pipeline *pipeline, int dimensions, sieve_error *er
         pipeline->opened.device->features->project(&rows, model->basis, &result->features,
                                                    &pipeline->features, error));
     pipeline_end_stage(pipeline, STAGE_ALIGN, began);
-    /* Beside the search, writing would take cores that the CPU's passes need. */
+    /* The features are written during the search only if that runs on a GPU. On the CPU, the
+     * writing would take cores from it. */
     if (pipeline->opened.device->is_gpu && !model_keeps_rows(model))
         pipeline_announce(pipeline, PIPELINE_FEATURES);
     return true;

@@ -1,4 +1,4 @@
-/* Sorting a file of spikes without those at its excluded times. They have no say in the model or in
+/* Sorting a file of spikes without those at its excluded times. They affect neither the model nor
  * the units' measures. But they keep their rows, with unit 0, so that the result still has a row
  * for each of the file's. */
 #pragma once

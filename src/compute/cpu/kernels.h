@@ -115,7 +115,7 @@ struct kernels {
     /* For one tile: the arrays of struct block_scores. */
     void (*score)(const struct row_block *tile, const struct packed_mixture *mixture,
                   float *responsibilities, float *distances, float *log_densities);
-    /* Fills the share's part of the arrays, which cover `whole`. Returns its log-likelihood. */
+    /* Fills this part's rows in the arrays, which cover `whole`. Returns its log-likelihood. */
     double (*expect)(const struct row_block *part, const struct packed_mixture *mixture,
                      struct span whole, const struct expectations *expectations);
 

@@ -63,7 +63,8 @@ bool cpu_assign(const struct device_array *points, const double *centres, int k,
     return pass_run(&cpu_of(points->device)->team, &pass, NULL, error);
 }
 
-/* Takes the last pass's memory. Its bounds do not hold again until this pass has ended. */
+/* Takes up the labels and bounds of the last pass. The bounds are marked as invalid until this pass
+ * has ended. */
 static bool recall(const struct device_array *points, const double *centres, int k, struct job *job,
                    sieve_error *error)
 {

@@ -25,7 +25,7 @@ struct team {
 void team_free(struct team *team);
 
 struct pass {
-    const struct matrix *rows; /* for the shares; NULL if the work finds its own */
+    const struct matrix *rows; /* given to each part; NULL if the work reads its own rows */
     struct span span;
     int64_t row_cost;   /* in multiply-adds, roughly */
     int64_t least_rows; /* in a part, so that its sums are worth combining. 0 for the usual */
@@ -35,7 +35,7 @@ struct pass {
 
     /* Adds a part to `sums`. Parts start a whole number of tiles into the span. */
     void (*work)(const void *context, const struct row_block *part, double *sums);
-    /* Takes a part's sums, which it may spoil, into the total. NULL adds them. */
+    /* Takes a part's sums, which it may overwrite, into the total. NULL adds them. */
     void (*combine)(const void *context, double *sums, double *total, void *scratch);
 };
 

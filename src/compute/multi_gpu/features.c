@@ -48,7 +48,7 @@ static bool householder_shard(const void *context, const struct shard *shard, do
     return shard->rows->device->features->householder(&rows, r, error);
 }
 
-/* The R of two sets of rows is the R of their two triangles, stacked. `other` is spoilt. */
+/* The R of two sets of rows is the R of their two triangles, stacked. `other` is overwritten. */
 static bool stack_triangles(const void *context, double *other, double *r, sieve_error *error)
 {
     enum { REFLECTORS = 16 };

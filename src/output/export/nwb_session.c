@@ -17,7 +17,7 @@ static void set_field(struct nwb_session *session, enum nwb_field field, const c
     snprintf(session->fields[field], NWB_TEXT_BYTES, "%s", text);
 }
 
-/* Of several NWB files, only what they all say holds for the whole. */
+/* With several NWB files, only the fields on which they all agree are kept. */
 static bool gather_from_nwb(const struct export_job *job, struct nwb_session *session,
                             sieve_error *error)
 {

@@ -49,7 +49,7 @@ static const int32_t *channels_of(const struct phy *phy, int64_t cluster)
     return phy->layout.cluster_channels + cluster * phy->layout.width;
 }
 
-/* Up to `most` of each cluster, evenly through it. */
+/* Chooses the spikes whose waveforms are stored: an evenly spaced sample of each cluster. */
 static bool choose_stored(struct phy *phy, sieve_error *error)
 {
     const struct phy_layout *layout = &phy->layout;

@@ -37,7 +37,7 @@ static bool is_lone_cbin(const struct recording_file *files)
     return !files[1].dataset && fnmatch("*.cbin", path_of(files->dataset), 0) == 0;
 }
 
-/* A link in the last place stays, since its name may be what phy needs. */
+/* If the file itself is a link it is not followed, since phy may need the link's extension. */
 static bool make_absolute(const char *path, struct pool *pool, const char **absolute,
                           sieve_error *error)
 {

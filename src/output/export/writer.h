@@ -106,7 +106,7 @@ double export_gain(const struct export_group *group, int channel);
 /* A row's waveform, times the gain. */
 void export_read_microvolts(const struct export_group *group, int64_t row, double *values);
 
-/* What a group's waveforms come to, in microvolts where the gain is known. */
+/* A group's mean waveforms and amplitudes, in microvolts where the gain is known. */
 struct export_means {
     int64_t *sizes;    /* for each label, from 0 */
     double *templates; /* for each label, the mean waveform on its channels */

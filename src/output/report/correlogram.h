@@ -24,7 +24,7 @@ struct correlogram_budget {
     int64_t spikes, pairs;
 };
 
-/* The share of one among so many units, each with so many correlograms. */
+/* The budget of one correlogram, on a page of `units` units with `correlograms` each. */
 struct correlogram_budget correlogram_budget(int units, int correlograms);
 
 /* The place in a train of the i-th of the `used` spikes. */

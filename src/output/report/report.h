@@ -8,7 +8,7 @@
 #include "types/sessions.h"
 #include "types/source.h"
 
-/* The page shows the first so many. */
+/* The page shows no more units and features than these. */
 enum { REPORT_MOST_UNITS = 500, REPORT_MOST_PROBE_UNITS = 1500, REPORT_MOST_FEATURES = 128 };
 
 /* All that the index needs of a group. */

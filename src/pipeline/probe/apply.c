@@ -2,10 +2,10 @@
 
 #include <float.h>
 
-/* A mean waveform is taken of about so many spikes, from all over the recording. */
+/* A mean waveform is taken of about this many spikes, from all over the recording. */
 enum { SPIKES_A_MEAN = 1000 };
 
-/* Motion would blur it, so a spike counts for little once the tissue is so many micrometres from
+/* Motion would blur it, so a spike counts for little once the tissue is this many micrometres from
  * rest. */
 static const float BLURRING_SHIFT = 4;
 

@@ -10,10 +10,10 @@
 #include "stages/preprocess/whitening.h"
 #include "types/detection_parameters.h"
 
-#include <string.h>
+#include <stdio.h>
 
-/* The median of fewer channels, or of ones within fewer micrometres, would take a good part of each
- * spike with it. */
+/* The median is subtracted only on a shank with this many channels and of this length in
+ * micrometres. On a smaller one it would remove a good part of each spike. */
 enum { FEWEST_TO_REFERENCE = 24, SHORTEST_TO_REFERENCE = 200 };
 
 /* Contacts with a gap this wide between them, in micrometres, lie on different shanks. */
@@ -85,27 +85,36 @@ static bool choose_references(const struct probe_preprocessing *preprocessing, s
     return true;
 }
 
+/* Lists the channels that have a fault, as in "3, 8 to 11". */
+static void list_channels(const struct channel_group *group, const enum channel_fault *faults,
+                          enum channel_fault fault, char *list, size_t size)
+{
+    enum { LONGEST_ENTRY = 32 };
+    size_t length = 0;
+    for (int i = 0; i < group->count; i++) {
+        if (faults[i] != fault)
+            continue;
+        if (length + LONGEST_ENTRY >= size) {
+            snprintf(list + length, size - length, " and more");
+            return;
+        }
+        const int first = group->channels[i];
+        while (i + 1 < group->count && faults[i + 1] == fault &&
+               group->channels[i + 1] == group->channels[i] + 1)
+            i++;
+        length += snprintf(list + length, size - length, "%s%d", length ? ", " : "", first);
+        if (group->channels[i] != first)
+            length += snprintf(list + length, size - length, " to %d", group->channels[i]);
+    }
+}
+
 static void report_faults(const struct probe_job *job, const struct channel_group *group,
                           const enum channel_fault *faults)
 {
     static const char *const names[CHANNEL_FAULTS] = {"", "dead", "noisy", "outside the brain"};
-    for (int fault = CHANNEL_DEAD; fault < CHANNEL_FAULTS; fault++) {
+    for (enum channel_fault fault = CHANNEL_DEAD; fault < CHANNEL_FAULTS; fault++) {
         char list[256] = "";
-        for (int i = 0, first = 0; i < group->count && strlen(list) + 32 < sizeof list; i++) {
-            if ((int)faults[i] != fault)
-                continue;
-            const bool continues = i + 1 < group->count && (int)faults[i + 1] == fault &&
-                                   group->channels[i + 1] == group->channels[i] + 1;
-            if (!first || !continues)
-                snprintf(list + strlen(list), 16, "%s%d",
-                         first   ? " to "
-                         : *list ? ", "
-                                 : "",
-                         group->channels[i]);
-            first = continues;
-            if (strlen(list) + 32 >= sizeof list)
-                snprintf(list + strlen(list), 16, " and more");
-        }
+        list_channels(group, faults, fault, list, sizeof list);
         if (*list)
             observer_note(job->observer, "%s: channels left out as %s: %s", job->recording->name,
                           names[fault], list);
@@ -149,7 +158,8 @@ bool probe_calibrate(const struct probe_job *job, const struct channel_group *gr
     if (sample.length < NOISE_SAMPLE_FEWEST_FRAMES || preprocessing->sites.count == 0)
         return FAIL(error, SIEVE_BAD_INPUT,
                     "%s: its channels are constant, or vary for fewer than the %d frames that are "
-                    "needed to measure their noise; check that this is the right file",
+                    "needed to measure their noise; check that this is the right file, and that "
+                    "input.exclude leaves enough of it",
                     recording->name, NOISE_SAMPLE_FEWEST_FRAMES);
     report_faults(job, group, faults);
 

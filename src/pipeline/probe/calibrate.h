@@ -7,7 +7,7 @@
 bool probe_calibrate(const struct probe_job *job, const struct channel_group *group,
                      struct probe_model *model, struct pool *pool, sieve_error *error);
 
-/* The noise of this recording over that of the model's, on the typical channel; 0 if it has none.
- */
+/* The median, over the channels, of this recording's noise divided by the model's. It is 0 if the
+ * noise cannot be measured. */
 bool probe_compare_noise(const struct probe_job *job, const struct probe_model *model,
                          double *ratio, sieve_error *error);

@@ -6,8 +6,8 @@
  * from the second to the third give the rate of chance. */
 static const double TOGETHER = 0.0005, FLANK_START = 0.001, FLANK_END = 0.003;
 
-/* Two units share spikes if they lie within so many micrometres, and coincide this many times as
- * often as by chance and so many times more, in at least this share of the rarer one's spikes. */
+/* Two units share spikes if they lie within RADIUS micrometres, and coincide at least FEWEST more
+ * times than TIMES_CHANCE times chance, and in at least LEAST_SHARE of the rarer one's spikes. */
 static const double RADIUS = 300, TIMES_CHANCE = 5, FEWEST = 8, LEAST_SHARE = 0.05;
 
 struct pair_counts {

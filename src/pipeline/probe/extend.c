@@ -10,8 +10,8 @@
 #include "stages/stitch/comparison.h"
 #include "types/probe_curation.h"
 
-/* Squared differences, over what one neuron's templates may differ by in one recording. A neuron
- * may have drifted by the first, and a new one differs from every known one by the second. */
+/* Limits on the `excess` of a template_comparison. A neuron may have drifted by the first, and a
+ * new one differs from every known one by the second. */
 static const float MOST_DRIFT = 16, LEAST_NOVELTY = 2;
 
 /* In micrometres: templates that lie farther apart are not compared. */
@@ -19,8 +19,8 @@ static const float REACH = 30;
 
 enum { FEWEST_SPIKES = 30 };
 
-/* A model is another tissue's if fewer than one in so many units have a close partner. Distant ones
- * are also found by chance. */
+/* A model is another tissue's if fewer than one in this many units have a close partner. Distant
+ * partners do not count, since chance gives them too. */
 enum { UNITS_A_PARTNER = 4 };
 
 struct pairing {
@@ -116,25 +116,31 @@ static int count_new(const struct pairing *pairing, int first, int end)
     return count;
 }
 
+static void append_new(const struct pairing *pairing, int first, int end,
+                       const struct template_bank *to, int *count)
+{
+    for (int template_id = first; template_id < end; template_id++)
+        if (is_new(pairing, template_id))
+            template_bank_copy(pairing->model, pairing->fresh, template_id, to, (*count)++);
+}
+
 /* The model's units come first, then the new ones, and then the echoes of both. */
 static bool join_banks(const struct pairing *pairing, struct template_bank *bank, struct pool *pool,
                        sieve_error *error)
 {
     const struct probe_model *model = pairing->model;
     const struct template_bank *fresh = pairing->fresh;
-    const int known_edges[] = {0, template_bank_units(&model->bank), model->bank.count};
-    const int fresh_edges[] = {0, template_bank_units(fresh), fresh->count};
+    const int known_units = template_bank_units(&model->bank);
+    const int fresh_units = template_bank_units(fresh);
     *bank = model->bank;
     bank->count += count_new(pairing, 0, fresh->count);
-    bank->echoes += count_new(pairing, fresh_edges[1], fresh->count);
+    bank->echoes += count_new(pairing, fresh_units, fresh->count);
     TRY(template_bank_allocate(model, bank, pool, error));
-    for (int kind = 0, count = 0; kind < 2; kind++) {
-        append(model, &model->bank, known_edges[kind], known_edges[kind + 1], bank, &count);
-        for (int template_id = fresh_edges[kind]; template_id < fresh_edges[kind + 1];
-             template_id++)
-            append(model, fresh, template_id, template_id + is_new(pairing, template_id), bank,
-                   &count);
-    }
+    int count = 0;
+    append(model, &model->bank, 0, known_units, bank, &count);
+    append_new(pairing, 0, fresh_units, bank, &count);
+    append(model, &model->bank, known_units, model->bank.count, bank, &count);
+    append_new(pairing, fresh_units, fresh->count, bank, &count);
     template_bank_round(model, bank);
     return true;
 }

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* The first units are learnt from so many seconds of the recording. */
+/* The first units are learnt from this many seconds of the recording. */
 static const double FIRST_SECONDS = 120;
 
 /* A sample is matched and the units are learnt anew in these rounds. Half as many seconds would do
@@ -93,7 +93,8 @@ static bool learn(struct fitting *fitting, struct gathering *gathering, const ch
     return probe_cluster(fitting->job, &set, stage, &model->bank, &fitting->banks, error);
 }
 
-/* The motion needs a part of every second, and the units only a sample. */
+/* The first pass. The motion needs spikes from every second of the recording, but snippets for the
+ * first units are kept from a smaller sample. */
 static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_error *error)
 {
     struct probe_model *model = fitting->model;

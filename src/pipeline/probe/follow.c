@@ -3,7 +3,7 @@
 #include "pipeline/probe/tracking.h"
 #include "stages/motion/knots.h"
 
-/* An offset is tried on so many seconds of the recording. */
+/* An offset is tried on this many seconds of the recording. */
 static const double TRIAL_SECONDS = 10;
 
 enum { REFINEMENTS = 2 };

@@ -10,8 +10,9 @@
 #include "pipeline/probe/follow.h"
 #include "pipeline/probe/tracking.h"
 
-/* So many contacts that reach so many micrometres see their neurons on different channels. They are
- * then sorted better place by place than as one site, even if nothing moves. */
+/* A group with at least this many contacts, which span this many micrometres, sees different
+ * neurons on different channels. It is sorted better by neighbourhoods than as one site, even if
+ * nothing moves. */
 enum { FEWEST_OF_A_SHANK = 8, SHORTEST_SHANK = 50 };
 
 static struct probe_job job_of(struct pipeline *pipeline, int index, const sieve_observer *observer)
@@ -64,7 +65,7 @@ bool probe_groups_wanted(struct pipeline *pipeline, bool *wanted, sieve_error *e
     *wanted = *wanted || settings->motion.correct == TOGGLE_ON;
     if (*wanted && settings->cluster.k != AUTOMATIC)
         return FAIL(error, SIEVE_BAD_SETTING,
-                    "%s: a probe's units are found place by place, so their number cannot be "
+                    "%s: a probe's units are found separately at each depth, so their number cannot be "
                     "given; set cluster.k to auto",
                     recording->name);
     if (*wanted || !placed || settings->motion.correct == TOGGLE_OFF ||
@@ -133,7 +134,8 @@ static bool adapt_model(const struct probe_job *job, bool extends, struct model 
     return !extends || probe_extend(job, adapted, model, error);
 }
 
-/* Small templates match the background of any recording, so only the large ones tell. */
+/* Warns if few of the model's units were found. Small templates match the background of any
+ * recording, so only the large ones are counted. */
 static void report_misfit(const struct probe_job *job, const struct probe_model *probe,
                           const sieve_result *result)
 {

@@ -8,10 +8,11 @@
 
 enum { SAMPLE_BLOCKS = 16 };
 
-/* A reader's memory takes as long to map as a block takes to filter, so more would gain little. */
+/* Mapping a reader's memory takes as long as filtering a block, so more readers would gain
+ * little. */
 enum { MOST_READERS = 8 };
 
-/* So many equal frames in a row are a stretch in which nothing was recorded. */
+/* This many equal frames in a row mean that nothing was recorded there. */
 enum { FLAT_FRAMES = 16 };
 
 /* What one block gives to the sample. */

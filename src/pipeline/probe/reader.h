@@ -21,8 +21,9 @@ bool block_reader_plan(const struct recording *recording, const struct probe_mod
 struct block_reader block_reader_take(const struct recording *recording,
                                       const struct probe_plan *plan, struct pool *pool);
 
-/* Fills the reader's frames. The recording's first and last stand for those beyond its ends.
- * They are floats, unless they may be int16 and can be used as they are stored. */
+/* Fills the reader's frames. The recording's first and last frames are repeated beyond its ends.
+ * The frames are converted to float, unless `may_be_int16` is set and they can be used as they are
+ * stored. */
 bool block_reader_read(struct block_reader *reader, int64_t block, bool may_be_int16,
                        sieve_error *error);
 

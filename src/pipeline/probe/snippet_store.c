@@ -54,7 +54,7 @@ static bool make_room(struct snippet_store *store, int64_t count, sieve_error *e
     return true;
 }
 
-/* Gives up a fifth of the blocks. */
+/* Drops the snippets of a fifth of the blocks. */
 static void thin(struct snippet_store *store)
 {
     struct snippet *snippets = store->snippets.items;

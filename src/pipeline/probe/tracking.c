@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The motion is followed in at least this share of the blocks, which leaves out no more than two in
- * a row, and in at least so many seconds. */
+ * a row, and in at least this many seconds. */
 static const double LEAST_SHARE = 0.4, LEAST_SECONDS = 120;
 
 /* The whole recording is read if that share has fewer spikes than this in a bin at a depth. */

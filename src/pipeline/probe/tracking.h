@@ -23,12 +23,12 @@ struct located_spikes tracking_view(const struct dynamic_array *located);
 bool tracking_start(const struct probe_job *job, const struct probe_model *model,
                     struct motion *motion, struct pool *pool, sieve_error *error);
 
-/* What tells this recording from another: its length, and its frames in a few places. */
+/* A digest that identifies the recording, from its length and a few of its frames. */
 bool tracking_digest(const struct probe_job *job, uint64_t *digest, sieve_error *error);
 
 /* Estimates the motion of the spikes that were located in the first share. If they are too few,
- * those of the whole recording take their place. The motion is all zeros if it does not help,
- * unless the settings insist. */
+ * those of the whole recording take their place. The motion is set to zero if it does not make
+ * held-out spikes likelier, unless motion.correct is true. */
 bool tracking_register(const struct probe_job *job, const struct probe_model *model,
                        struct dynamic_array *located, struct motion *motion, bool *moves,
                        struct pool *pool, sieve_error *error);

@@ -6,7 +6,7 @@
 static const double REBOUND_SECONDS = 0.0025, REBOUND_RATIO = 1.75;
 
 /* A spike shows its neuron's sign if it reaches this many thresholds, which noise does not, and
- * leads its other phases by this many deviations. A sign is sought if it has so many such spikes,
+ * leads its other phases by this many deviations. A sign is sought if it has this many such spikes,
  * and a larger share of them than collisions would explain. */
 static const double CLEAR_HEIGHT = 1.33, CLEAR_LEAD = 2.5, LEAST_MINORITY = 0.003;
 enum { FEWEST_OF_MINORITY = 10 };
@@ -67,8 +67,8 @@ static ON_DEVICE void count_sign(struct detector *detector)
                                 detector->place + detection_exclusion(detection));
     detector->clear = !detector->missing && detector->place >= detection_settling(detection) &&
                       height > CLEAR_HEIGHT * detection->threshold && height > other + CLEAR_LEAD;
-    if (detector->clear)
-        ++*(sign > 0 ? &detector->rising : &detector->falling);
+    detector->rising += detector->clear && sign > 0;
+    detector->falling += detector->clear && sign < 0;
 }
 
 static ON_DEVICE bool take_peak(struct detector *detector, int64_t place)

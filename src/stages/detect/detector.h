@@ -25,7 +25,8 @@ struct detector detector_take(struct residual *residual, struct pool *pool);
 /* Forgets the past, before a jump to another place. */
 void detector_restart(struct detector *detector);
 
-/* Moves the cursor past the next spike. False if the samples so far settle no more. */
+/* Moves the cursor past the next spike. Returns false if more samples are needed to decide on
+ * one. */
 ON_DEVICE bool detector_next(struct detector *detector);
 
 /* The signs that neurons have shown so far. */

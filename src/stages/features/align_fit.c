@@ -1,10 +1,11 @@
-/* Learning where the peaks are. Medians are used throughout, so that artefacts have no say. */
+/* Learning where the peaks are. Medians are used throughout, so that artefacts have no
+ * influence. */
 #include "base/select.h"
 #include "stages/features/align.h"
 
 #include <math.h>
 
-/* A sign that fewer of the spikes have is taken for noise. */
+/* A polarity that less than this share of the spikes have is taken for noise. */
 static const double LEAST_MINORITY = 0.03;
 
 struct fitting {

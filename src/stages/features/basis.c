@@ -15,13 +15,13 @@ enum { MOST_ROWS = 8000, MOST_VALUES = 1 << 22 }; /* in the sample */
 enum {
     TEMPORAL_COMPONENTS_A_CHANNEL = 16,
     MOST_TEMPORAL_COMPONENTS = 256
-}; /* the second, over all channels */
+}; /* summed over all channels */
 enum { MOST_GROUPS = 30, ROWS_A_GROUP = 100, GROUPING_ITERATIONS = 5 };
 
 /* The first grouping is in coloured noise, and partly follows it. The second is in white noise. */
 enum { GROUPINGS = 2 };
 
-/* The variance of the neurons that the groups miss, in that of the noise. */
+/* The prior variance of neurons that no group represents, as a multiple of the noise's. */
 static const double LEAST_POSSIBLE_VARIANCE = 2, MOST_POSSIBLE_VARIANCE = 100;
 
 /* Random streams of the seed that no run of the clustering uses. */

@@ -98,8 +98,8 @@ bool features_fit(const struct device_array *rows, const double *times,
         projection->basis = projection->shapes = pca->basis;
         return true;
     }
-    /* Rows that are their own features need only be near the origin. Angles are seen from theirs.
-     */
+    /* Rows that are used as features are only centred, for precision. The cosine metric measures
+     * angles from the rows' own origin, so it leaves them as they are. */
     projection->centre = TAKE(pool, double, rows->columns);
     TRY(pool_check(pool, error));
     if (settings->cluster.metric != METRIC_COSINE)

@@ -42,7 +42,7 @@ static struct grid lay_grid(const struct snippet_set *set)
                          rows};
 }
 
-/* Counts the members of each cell, and lists them where it has room. */
+/* Counts the members of each cell, and also lists them if the cell has its array. */
 static void deal(const struct snippet_set *set, const struct grid *grid,
                  struct neighbourhood *cells)
 {
@@ -62,7 +62,8 @@ static void deal(const struct snippet_set *set, const struct grid *grid,
     }
 }
 
-/* Keeps whole blocks, in which the short intervals show a refractory period. */
+/* Reduces a crowded cell by dropping whole blocks of time, so that the short intervals that show a
+ * refractory period are kept. */
 static bool thin(const struct snippet_set *set, struct neighbourhood *cell, sieve_error *error)
 {
     float limit = 1;
@@ -143,8 +144,8 @@ static int by_site_and_shift(const void *left, const void *right)
                                   : a->row - b->row;
 }
 
-/* The weights have rows for a whole number of CHANNELS_AT_ONCE, whose sums do not wait for each
- * other. */
+/* The weights have rows for a whole number of CHANNELS_AT_ONCE, whose independent sums can be
+ * pipelined. */
 WIDE_VECTORS static void resample(const int16_t *coefficients, int sources, const float *weights,
                                   int channels, float *row)
 {

@@ -1,6 +1,6 @@
 /* A waveform's first sample comes before its spike, and so shows the noise. The rows are judged in
  * blocks. A block is noisy if its rows come far faster than is usual and their first samples vary
- * far more. A burst of spikes has the first sign alone. */
+ * far more. A burst of spikes raises only the rate. */
 #include "stages/features/quiet_rows.h"
 
 #include "base/select.h"
@@ -33,8 +33,9 @@ static float block_span(const struct blocks *blocks, int64_t block)
     return (float)fabs(blocks->times[block * BLOCK + BLOCK - 1] - blocks->times[block * BLOCK]);
 }
 
-/* From the steps between one row and the next. Their lower quartile is that of two spikes of one
- * neuron, even if others begin at other levels. */
+/* A block's noise, from the differences between the first samples of consecutive rows. The lower
+ * quartile of these comes from two spikes of one neuron, even if other neurons begin at other
+ * levels. */
 static float block_level(const struct blocks *blocks, int64_t block)
 {
     blocks->source.read(&blocks->source, block * BLOCK, NULL, &blocks->rows);

@@ -8,11 +8,12 @@
 static const double WINDOW_SECONDS = 0.0021;
 static const double SHARE_BEFORE = 0.34;
 
-/* Peaks are learnt from beyond so many deviations, on their channel and its nearest neighbours. */
+/* Peaks are learnt from beyond this many deviations, on their channel and its nearest
+ * neighbours. */
 static const double PEAK_LEVEL = 6;
 enum { NEAREST = 4, MOST_A_CHANNEL = 100 };
 
-/* The sites are summed in so many parts, however many threads there are. */
+/* The sites are summed in this many parts, however many threads there are. */
 enum { PARTS = 32 };
 
 void temporal_basis_window(double sample_rate, struct probe_detection *detection)
@@ -22,8 +23,8 @@ void temporal_basis_window(double sample_rate, struct probe_detection *detection
     detection->before = (int)(SHARE_BEFORE * detection->samples);
 }
 
-/* The derivatives of Gaussians of a spike's usual widths count as a few spikes. They are all that a
- * recording with hardly any has to go by. */
+/* The derivatives of Gaussians of a spike's usual widths count as a few spikes. They give a basis
+ * to a recording that has hardly any. */
 static void add_prior(const struct probe_detection *detection, double sample_rate, double *waveform,
                       double *moments)
 {
@@ -53,7 +54,7 @@ static bool is_peak(const struct trace_sample *traces, const int32_t *channels, 
     return true;
 }
 
-/* Each spike counts by its height, not by its energy, so that the large ones do not rule. */
+/* Each spike counts by its height, not by its energy, so that the large ones do not dominate. */
 static void add_site(const struct trace_sample *traces, const struct sites *sites, int site,
                      const struct probe_detection *detection, double *waveform, double *moments)
 {

@@ -66,7 +66,7 @@ void matcher_restart(struct matcher *matcher);
 void matcher_keep_shares(struct matcher *matcher, int unit_count, struct pool *pool);
 
 /* Moves the cursor past the next peaks that overlap, and explains them by any number of spikes.
- * False if the samples so far settle no more. */
+ * Returns false if more samples are needed to decide on them. */
 ON_DEVICE bool matcher_next(struct matcher *matcher);
 
 /* The most samples after its peak that a spike may wait for. */

@@ -6,8 +6,9 @@
 
 enum { MOST_TRIES = 2 * MATCHER_MOST_SPIKES, SWEEPS = 2, NUDGE = 2 };
 
-/* What a spike in doubt must meet, when it is first found and once its neighbours have settled. It
- * is in doubt if it falls short of the threshold, or may be what is left of a neighbour. */
+/* The limits that a doubtful spike must meet, when it is first found and once its neighbours have
+ * settled. It is in doubt if it falls short of the threshold, or may be what is left of a
+ * neighbour. */
 struct limits {
     double least_size, most_size, most_misfit;
 };
@@ -130,8 +131,9 @@ static ON_DEVICE double energy_without(struct matcher *matcher, const struct mat
     return energy;
 }
 
-/* Noise decides which of two like phases is the higher, so the model decides which is the peak. If
- * it knows the neuron by both, as two units, the commoner of the two takes all its spikes. */
+/* Where a spike's two phases are of similar height, noise decides which is the higher. So the model
+ * chooses which is the peak. If it knows the neuron by both, as two units, the commoner of the two
+ * takes all its spikes. */
 static ON_DEVICE void choose_phase(struct matcher *matcher, struct matched_spike *spike,
                                    int64_t first, int64_t last)
 {

@@ -12,7 +12,8 @@ static const double SPACING = 4, MARGIN = 8;
 /* A template is an average, so little of its field's variance is noise. */
 static const double KRIGING_NOISE = 0.001;
 
-/* A knot is moved so many micrometres further if that brings it one nearer to the contacts. */
+/* In choosing a knot, this many micrometres of shift cost as much as landing one micrometre from a
+ * contact. */
 static const float DETOUR = 10;
 
 struct template_bank knots_lay(const struct motion *motion)

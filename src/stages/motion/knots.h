@@ -1,4 +1,4 @@
-/* The shifts of the tissue for which a bank keeps its templates. */
+/* Knots are the evenly spaced shifts of the tissue at which a bank stores each template. */
 #pragma once
 
 #include "types/probe_model.h"

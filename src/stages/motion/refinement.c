@@ -12,7 +12,7 @@ static const double CHANGE_DEVIATION = 0.4;
 static const double CORRECTION_DEVIATION = 20;
 static const double DEPTH_DEVIATION = 3;
 
-/* An estimate counts as no more than this many of its deviations. */
+/* A spike's estimate is clipped at this many of its standard deviations. */
 static const double FARTHEST = 3;
 
 enum { SWEEPS = 20 };
@@ -66,8 +66,8 @@ static struct shift_equation hold_others(const struct refinement *refinement,
     return equation;
 }
 
-/* One tridiagonal solve over time, by Thomas's algorithm, for the new shifts of one depth. The
- * price of a change is Cauchy's, by reweighting. `work` has room for two values a bin. */
+/* One tridiagonal solve over time, by Thomas's algorithm, for the new shifts of one depth. Changes
+ * have a Cauchy prior, which is fitted by reweighting. `work` has room for two values a bin. */
 static void solve_depth(const struct refinement *refinement, int depth, double *corrections,
                         double *work)
 {

@@ -1,6 +1,6 @@
 /* Refining a motion from matched spikes. Each says, to a micrometre or two, at what shift its
  * template would have fitted best. The shifts that agree with them are found by least squares, with
- * a price on change in time that lets a sudden step through. */
+ * a penalty on change over time that lets a sudden step through. */
 #pragma once
 
 #include "types/motion.h"

@@ -10,9 +10,9 @@
 /* In micrometres. The density has a cell for each, and shifts are tried in steps of one. */
 enum { RIGID_REACH = 100, TILT_REACH = 30, LOCAL_REACH = 10, BORDER = 4 * RIGID_REACH };
 static const double DEPTH_SPACING = 350;
-static const double BLUR = 5; /* spikes seem to cling to the contacts, which must not show */
+static const double BLUR = 5; /* hides the bias of the spikes' depths towards the contacts */
 
-/* Sizes are told apart in so many levels, each this ratio above the last. */
+/* Sizes are binned into this many levels, each this ratio above the last. */
 enum { LEVELS = 16 };
 static const double LEVEL_RATIO = 1.2;
 
@@ -22,18 +22,18 @@ static const double BACKGROUND_SHARE = 0.2;
 /* The log-likelihood that a micrometre of change from one bin to the next must gain. */
 static const double PRICE = 1.5;
 
-/* A rigid shift is judged at its best tilt. Tilts are tried in these steps, on so many bands of the
- * probe, at this price a micrometre. */
+/* A rigid shift is judged at its best tilt. Tilts are tried in these steps, on this many bands of
+ * the probe, with this penalty for each micrometre. */
 enum { TILT_STEP = 3, BANDS = 16 };
 static const float TILT_PRICE = 0.3F;
 
-/* The first density is made of so many spikes a micrometre, and each later one of this many times
+/* The first density is made of this many spikes a micrometre, and each later one of this many times
  * as many as the last. */
 static const double FIRST_SPIKES = 2, GROWTH = 1.5;
 
 enum { LAST_ROUNDS = 3, HELD_OUT = 5 };
 
-/* A motion helps if held-out spikes gain this much log-likelihood each, and so many standard
+/* A motion helps if held-out spikes gain this much log-likelihood each, and this many standard
  * errors. */
 static const double LEAST_GAIN = 0.02, LEAST_SIGNIFICANCE = 4;
 
@@ -119,9 +119,9 @@ static bool is_held_out(const struct registration *registration, int64_t index)
 }
 
 /* Blurs the counts over depth and a little over size, and takes the logarithm. */
-static void make_density(const struct registration *registration, double blur)
+static void make_density(const struct registration *registration)
 {
-    const int64_t cells = registration->cells, reach = (int64_t)(3 * blur);
+    const int64_t cells = registration->cells, reach = (int64_t)(3 * BLUR);
     memset(registration->density, 0, sizeof(float) * LEVELS * cells);
 #pragma omp parallel for num_threads(registration->threads)
     for (int64_t level = 0; level < LEVELS; level++) {
@@ -129,7 +129,7 @@ static void make_density(const struct registration *registration, double blur)
         for (int64_t from = larger(level - 1, 0); from <= smaller(level + 1, LEVELS - 1); from++)
             for (int64_t step = -reach; step <= reach; step++) {
                 const float weight =
-                    (from == level ? 2 : 1) * (float)exp(-0.5 * pow((double)step / blur, 2));
+                    (from == level ? 2 : 1) * (float)exp(-0.5 * pow((double)step / BLUR, 2));
                 for (int64_t cell = reach; cell < cells - reach; cell++)
                     density[cell] += weight * registration->counts[from * cells + cell + step];
             }
@@ -154,7 +154,7 @@ static void learn_density(const struct registration *registration)
     for (int64_t i = 0; i < count; i++)
         if (!is_held_out(registration, i))
             registration->counts[registration->places[i]]++;
-    make_density(registration, BLUR);
+    make_density(registration);
 }
 
 /* Fills a bin's scores from the bands' own, each at the best tilt. */
@@ -201,7 +201,7 @@ static void score_rigid_shifts(const struct registration *registration, int tilt
     }
 }
 
-/* The same for one bin, and a shift that the depths take their shares of. */
+/* The same for one bin, where each depth moves by its own share of the shift. */
 static void score_shared_shifts(const struct registration *registration, int64_t bin, int reach)
 {
     const struct motion *motion = registration->motion;
@@ -309,7 +309,8 @@ static void improve(const struct registration *registration)
     }
 }
 
-/* Lets more bins take part, to have so many spikes. They start as the last one ended. */
+/* Adds later bins until they hold about `count` spikes in all. They start at the last bin's
+ * shift. */
 static void admit(struct registration *registration, double count)
 {
     const struct motion *motion = registration->motion;
@@ -321,7 +322,7 @@ static void admit(struct registration *registration, double count)
     registration->bins = bins;
 }
 
-/* The tissue is at rest at its median shift, which unlike the mean is one that it really has. */
+/* The tissue is at rest at its median shift, since the mean may be a shift that never occurs. */
 static void centre(const struct registration *registration)
 {
     const struct motion *motion = registration->motion;
@@ -384,7 +385,7 @@ bool registration_offset(const struct located_spikes *spikes, const struct locat
     TRY(registration_open(&registration, error));
     for (int64_t i = 0; i < neurons->count; i++)
         registration.counts[cell_of(&registration, &neurons->spikes[i], 0)]++;
-    make_density(&registration, BLUR);
+    make_density(&registration);
     score_rigid_shifts(&registration, 0);
     double totals[2 * RIGID_REACH + 1] = {0};
     for (int64_t i = 0; i < (int64_t)motion->bins * LENGTH(totals); i++)

@@ -1,9 +1,10 @@
 /* Estimating the tissue's motion from where the large spikes are.
  *
  * Spikes with their motion undone make a density over depth and size. Each bin of time is given the
- * shift under which its spikes are likeliest, with a price on every micrometre of change. A density
- * of all times would confirm whatever place the tissue stays at for long. So the first is made of
- * the first few seconds, and grows as later bins are lined up with it. */
+ * shift under which its spikes are likeliest, with a penalty on every micrometre of change. A
+ * density made from the whole recording would have a peak for each place where the tissue rests for
+ * long, and would hide the motion. So the first density is made from the first few seconds, and
+ * grows as later bins are lined up with it. */
 #pragma once
 
 #include "types/motion.h"
@@ -24,8 +25,7 @@ static const double REGISTRATION_LEAST_SIZE = 8;
 bool registration_start(double duration, float lowest, float highest, struct motion *motion,
                         struct pool *pool, sieve_error *error);
 
-/* Fills a started motion. It helps if it makes spikes that played no part in it clearly likelier.
- */
+/* Fills a started motion. `helps` says whether it makes held-out spikes clearly likelier. */
 bool registration_estimate(const struct located_spikes *spikes, const struct motion *motion,
                            int threads, bool *helps, sieve_error *error);
 

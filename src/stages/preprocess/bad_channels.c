@@ -1,6 +1,6 @@
-/* Two measures tell a bad channel. One is its noise, beside that of the others. The other is how
- * much it carries of the signal that all channels in the tissue share, which is their median: the
- * International Brain Laboratory's test. */
+/* A bad channel is found by two measures. One is its noise, compared with that of the others. The
+ * other is how much it carries of the signal that all channels in the tissue share, which is their
+ * median: the International Brain Laboratory's test. */
 #include "stages/preprocess/bad_channels.h"
 
 #include "base/select.h"
@@ -16,7 +16,7 @@ static const double DEAD_NOISE = 0.2, NOISY_NOISE = 3;
  */
 static const double LEAST_SHARED = 0.1, OUTSIDE_SHARE = 0.25;
 
-/* Values are clipped at so many deviations, so that no spike or artefact decides a slope. */
+/* Values are clipped at this many deviations, so that no spike or artefact decides a slope. */
 static const float CLIPPING_DEVIATIONS = 3;
 
 enum { MOST_FRAMES = 8192, NEIGHBOURS = 11 };
@@ -26,8 +26,8 @@ static int64_t spread_frame(const struct trace_sample *traces, int64_t index, in
     return index * traces->length / frames;
 }
 
-/* The median of the live channels in each of so many frames. The scratch holds a value a channel
- * for each thread. */
+/* The median of the live channels in each of `frames` evenly spread frames. The scratch holds a
+ * value a channel for each thread. */
 static void find_medians(const struct trace_sample *traces, const float *noise, int64_t frames,
                          int threads, float *scratch, float *medians)
 {
@@ -82,7 +82,7 @@ static float local_median(const struct sites *sites, int site, const float *valu
     return select_quantile(near, count, 0.5);
 }
 
-/* What is outside the brain lies above every stretch that is in it. */
+/* The channels outside the brain are those above the highest one that carries the shared signal. */
 static void find_outside(const struct sites *sites, const float *slopes, enum channel_fault *faults)
 {
     float surface = -INFINITY;

@@ -121,7 +121,7 @@ static double usual_level(const struct channel_sample *sample)
     return median > ALIKE * quiet && shows_spikes(sample, quiet) ? quiet : median;
 }
 
-/* Over the stretches that are alike to the usual level. It uses up the magnitudes. */
+/* Over the stretches that are alike to the usual level. The magnitudes are overwritten. */
 static double channel_noise(struct channel_sample *sample)
 {
     const double usual = usual_level(sample);
@@ -219,7 +219,7 @@ static const char *commonest_fault(const struct channel_sample *sample, double n
                                           : "noisy for too much of the time";
 }
 
-/* Leaves out the group's worst channel, if the others need that. */
+/* Leaves out the group's worst channel, if all its channels too seldom work at the same time. */
 static bool leave_out_worst(struct detection_parameters *group,
                             const struct channel_sample *sampled, const sieve_observer *observer)
 {
@@ -250,7 +250,7 @@ static bool leave_out_worst(struct detection_parameters *group,
 
 /* ---- The reference and the mains ---- */
 
-/* A channel that is its own median, such as a lone one, is left with nothing. */
+/* The median reference cancels a channel that is itself the median, such as a lone one. */
 static bool take_reference(const struct calibration *calibration, enum reference reference,
                            sieve_error *error)
 {

@@ -21,8 +21,8 @@ static const double STEEPEST = 1000;
  * Floats may be scaled counts, so their noise is taken to span only that many values. */
 static const double PACKET_STEP = 3, PACKET_ODDS = 20, FLOAT_NOISE_COUNTS = 5;
 
-/* The seconds after an artefact go with it. The signs in fault_signs.h need this many channels, and
- * in fewer than this many groups they are stricter. */
+/* This many seconds after an artefact are left out with it. The signs in fault_signs.h need this
+ * many channels, and in fewer than this many groups they are stricter. */
 static const double ARTEFACT_WAKE = 0.002;
 enum { FEWEST_ARTEFACT_CHANNELS = 8, FEWEST_ARTEFACT_GROUPS = 4 };
 
@@ -109,8 +109,8 @@ void faults_find_exclusions(const struct preprocessor *preprocessor)
 
 /* ---- Saturated and frozen inputs ---- */
 
-/* Few blocks have a wild value, a jump or five equal values in a row, and the rest need no closer
- * look. */
+/* Few blocks have an absurdly large value, a jump or five equal values in a row, and the rest need
+ * no closer look. */
 static VECTORISED bool may_be_stuck(const float *block, int count, float steepest)
 {
     int suspect = 0;

@@ -14,7 +14,7 @@ struct parts {
     int count;
 };
 
-/* The frame that has so many valid ones before it. */
+/* The frame that has `valid` frames before it that are not excluded. */
 static int64_t frame_after(const struct recording *recording, int64_t valid)
 {
     for (int64_t i = 0; i < recording->exclusion_count && recording->exclusions[i].first <= valid;

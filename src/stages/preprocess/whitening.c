@@ -19,12 +19,12 @@ static const double MEDIAN_SHARE = 0.1;
 /* The temporal filter reaches this far to either side. */
 static const double TEMPORAL_SECONDS = 0.0003;
 
-/* Samples within this time of one beyond so many deviations hold a spike, not noise. */
+/* Samples within this time of one beyond this many deviations hold a spike, not noise. */
 static const double SPIKE_SECONDS = 0.001, SPIKE_LEVEL = 4.5;
 
 enum { TILE = 32 };
 
-/* Leaves a trace of unit length that is zero at its spikes. */
+/* Sets a trace to zero around its spikes, and scales it to unit length. */
 static void keep_noise(float *values, int length, double noise, int reach)
 {
     for (int i = 0, end = 0; i < length; i++) {
@@ -40,7 +40,7 @@ static void keep_noise(float *values, int length, double noise, int reach)
         cblas_sscal(length, (float)(1 / size), values, 1);
 }
 
-/* One row of (correlations + ridge I)^(-1/2). Spoils the correlations. */
+/* One row of (correlations + ridge I)^(-1/2). The correlations are overwritten. */
 static bool inverse_root_row(double *correlations, int size, double ridge, int row, float *weights,
                              sieve_error *error)
 {

@@ -6,7 +6,7 @@
 #include "types/probe_model.h"
 #include "types/trace_sample.h"
 
-/* Learns the noise and both filters from filtered, referenced traces, which it spoils. */
+/* Learns the noise and both filters from filtered, referenced traces, which it overwrites. */
 bool whitening_fit(const struct trace_sample *traces, int threads,
                    struct probe_preprocessing *preprocessing, struct pool *pool,
                    sieve_error *error);

@@ -22,7 +22,8 @@ static const double LEAST_WINDOW = 0.00045;
 static const double ROUNDING = 1e-7;
 
 /* The prior: most units are nearly clean, with an exponential c, and the rest have any c. Few
- * neurons need a period under the usual one, so such a period must clear a unit by its counts. */
+ * neurons need a period under the usual one, so with such a period the prior is weaker, and the
+ * counts must show that a unit is clean. */
 static const double CLEAN_SHARE = 0.85, CLEAN_SHARE_IF_BRIEF = 0.25, CLEAN_MEAN = 0.01;
 
 /* Even a clean unit has some close pairs, where a spike's own tail sets off the detector. */

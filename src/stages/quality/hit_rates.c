@@ -1,10 +1,10 @@
 /* Nearest-neighbour hit and miss rates (Chung et al. 2017), on an even sample of the spikes.
  *
- * Most spikes have only their own unit's around them, and that is cheaper to prove than to search
- * for. A spike's *reach* is its distance from the farthest of a few central spikes of its unit, so
- * its neighbours lie within it. Another unit's spike is an *intruder* only if it comes within reach
- * along the line through the two units' means. Only spikes with an intruder in reach are searched.
- */
+ * Most spikes have only spikes of their own unit as neighbours, and proving that is cheaper than a
+ * search. A spike's *reach* is its distance from the farthest of a few central spikes of its unit,
+ * so its neighbours lie within it. Another unit's spike is an *intruder* only if it comes within
+ * reach along the line through the two units' means. Only spikes with an intruder in reach are
+ * searched. */
 #include "base/algebra.h"
 #include "compute/device.h"
 #include "stages/quality/measures.h"
@@ -17,7 +17,7 @@ enum { NEIGHBOURS = 5, MOST_SAMPLED = 10000, CHUNK = 256 };
 /* With fewer spikes a unit, drawing the lines between all the units costs more than it saves. */
 enum { LEAST_MEAN_UNIT = 128 };
 
-/* Of sampled spikes^2 x features: any number of spikes at 128 features. */
+/* The limit on sampled spikes^2 x features. It allows a full sample with up to 128 features. */
 static const double MOST_COST = 128.0 * MOST_SAMPLED * MOST_SAMPLED;
 
 /* More than a device's rounding of a distance. */

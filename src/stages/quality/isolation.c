@@ -3,7 +3,8 @@
 #include "math/chi_square.h"
 #include "stages/quality/measures.h"
 
-/* Isolation costs units x dimensions^2 for every spike. Past these it is left undefined. */
+/* Isolation costs units x dimensions^2 for every spike. Beyond these limits it is left
+ * undefined. */
 enum { MOST_UNITS = 1000, MOST_DIMENSIONS = 128, MOST_COST = 1 << 17 };
 
 /* A feature that the others predict to this share of its variance makes a covariance singular. */

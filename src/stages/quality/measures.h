@@ -7,13 +7,13 @@
 /* The spikes of each unit whose waveforms and features are read. */
 enum { UNIT_SAMPLE = 400 };
 
-/* Of a standard normal value. */
+/* The median magnitude of a standard normal value. */
 #define MEDIAN_MAGNITUDE 0.6744897501960817
 
 /* A share of a unit's spikes that are wrong for one cause. Both are 0 where nothing shows it. */
 struct error_share {
     double likely;
-    double cautious; /* what it may well be, given how few spikes it was measured on */
+    double cautious; /* an upper estimate, which allows for the number of spikes */
 };
 
 /* What a unit's short intervals say about its source. */
@@ -107,7 +107,7 @@ struct error_share threshold_loss(const float *margins, int64_t count, double no
 /* Isolation distance and L-ratio. This does not read the members. */
 bool measure_isolation(const struct assessment *assessment, sieve_error *error);
 
-/* The nearest-neighbour hit and miss rates. Nor does this. */
+/* The nearest-neighbour hit and miss rates. This does not read the members either. */
 bool measure_hit_rates(const struct assessment *assessment, sieve_error *error);
 
 /* ---- unit_pairs.c ---- */

@@ -84,7 +84,8 @@ enum { WIRES_TO_BE_SURE = 3 };
 /* A neuron's size varies by more than this share from spike to spike. */
 static const double MOST_STEADY_VARIATION = 0.035;
 
-/* Wires whose noise is less their own than this are in contact, and show everything alike. */
+/* If less than this share of the noise is independent between the wires, they are in contact, and
+ * show everything alike. */
 static const double LEAST_OWN_NOISE = 0.05;
 
 struct common_fit {

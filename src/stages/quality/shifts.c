@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* Shifts are counted in so many steps of so many micrometres. */
+/* Shifts are counted in a histogram of STEPS bins, each STEP micrometres wide. */
 enum { STEPS = 64 };
 static const float STEP = 5;
 
@@ -14,7 +14,7 @@ static const float STEP = 5;
 static const float PART_DISTANCE = 25, MOST_IN_COMMON = 0.25F;
 
 /* A unit below this SNR may fade as it moves. It has done so where it keeps less than this share of
- * its usual rate, by so many standard deviations. A larger one is taken to have fallen silent. */
+ * its usual rate, by this many standard deviations. A larger one is taken to have fallen silent. */
 static const double MAY_FADE = 8, FADED_SHARE = 0.7, DEVIATIONS = 3;
 
 /* A unit's usual rate is that at which this share of its spikes were fired, or more slowly. */

@@ -31,7 +31,7 @@ static int by_length(const void *left, const void *right)
 
 /* The share of the intervals that have one of a few exact lengths: several, since pulses may be
  * missed or come in pairs. Those that lie around such a length are dropped uncounted, so that a
- * neuron's jitter cannot fill several. It uses up the intervals. */
+ * neuron's jitter cannot fill several. The intervals are overwritten. */
 static double repeated_share(float *intervals, int64_t count)
 {
     enum { LENGTHS = 8, FEWEST_REPEATS = 3 };

@@ -135,7 +135,8 @@ static double spikes_before(const struct members *unit, double time)
 }
 
 /* Two units take turns if at some time one has fired most of its spikes and the other few, and if
- * together they fire more steadily than apart. That spares a neuron that merely falls silent. */
+ * together they fire more steadily than apart. The second condition excludes a neuron that merely
+ * falls silent. */
 static bool take_turns(const struct members *a, const struct members *b,
                        const struct valid_time *valid)
 {

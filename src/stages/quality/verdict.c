@@ -56,8 +56,9 @@ static struct errors likely_errors(const struct findings *findings, const sieve_
                            findings->contamination.likely, findings->undetected.likely, 0};
 }
 
-/* A covariance that is fitted to few spikes flatters them, so there the nearest neighbours are
- * asked too. Such a unit is also the likeliest to be cut differently with another seed. */
+/* A covariance that is fitted to few spikes makes them look better isolated than they are, so for a
+ * small unit the nearest neighbours are used too. Such a unit is also the likeliest to be cut
+ * differently with another seed. */
 static double overlap_by_neighbours(const struct findings *findings, const sieve_unit *unit)
 {
     enum { FEW_SPIKES = 200 };

@@ -20,8 +20,8 @@ enum {
 
 static const double FLOOR_SHARE = 0.005;
 
-/* A channel's floor that is more times the common one than this is a large unit's, or the end of
- * the amplifier's range, and no threshold. */
+/* A floor above this multiple of the common one is not a threshold. It comes from a large unit, or
+ * from the end of the amplifier's range. */
 static const float HIGHEST_FLOOR = 2;
 
 struct peak {
@@ -106,8 +106,8 @@ static float *find_floors(const struct sorting *sorting, double *row, struct poo
     return floors;
 }
 
-/* The spikes that share the most extreme value so far. Noise leaves that to one or two, unless the
- * amplifier stops there. */
+/* The spikes that share the most extreme value so far. With noise only one or two do, unless the
+ * amplifier clips there. */
 struct clip_level {
     double height;
     int spikes;

@@ -19,7 +19,7 @@ struct parts {
  */
 static void add_part(const struct parts *parts, int64_t part, double *sums)
 {
-    /* Past this a row cannot do without its component; a few such rows must not decide alone. */
+    /* 1 - r is bounded below, so that a few rows cannot make a component's loss infinite. */
     const float least_remainder = 1e-7F;
     const struct classification *ranked = parts->ranked;
     const int64_t k = parts->components;

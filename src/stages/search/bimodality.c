@@ -45,7 +45,8 @@ static struct peak moments(const struct histogram *histogram, const double *coun
     return (struct peak){sum, centre, fmax(second / sum - centre * centre, TINY)};
 }
 
-/* The E-step: the part of each bin that each peak claims, and both peaks' density there. */
+/* The E-step: the part of each bin's count that belongs to each peak, and both peaks' density
+ * there. */
 static void claim(const struct histogram *histogram, const struct peak peaks[2],
                   double claims[2][HISTOGRAM_BINS], double *densities)
 {

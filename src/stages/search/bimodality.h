@@ -1,4 +1,4 @@
-/* One peak or two? The question in one dimension, put to a histogram. */
+/* Testing whether a histogram has one peak or two. */
 #pragma once
 
 enum { HISTOGRAM_BINS = 40 };

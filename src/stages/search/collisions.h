@@ -1,5 +1,5 @@
 /* Two busy neurons often fire within a sample of each other. In a long recording the sums of their
- * spikes form tight groups, which are no neuron. */
+ * spikes form tight groups, which are not neurons. */
 #pragma once
 
 #include "stages/search/state.h"

@@ -8,7 +8,7 @@
 
 static const struct unite_parameters *const parameters = &search_parameters.unite;
 
-/* Each group of components goes by the number of one of them. The sums are kept under that one. */
+/* Each group of components is named by one of them, at whose index its sums are stored. */
 struct groups {
     const struct search *search;
     int count;     /* of the components */
@@ -102,7 +102,8 @@ static bool join_inseparable(struct groups *groups, sieve_error *error)
     return true;
 }
 
-/* Where spike times tell two components apart, one neuron may vary more than it otherwise does. */
+/* If a spike's time predicts which of two components it is in, as in bursts, the two may differ
+ * more than usual and still be one neuron. */
 static bool join_by_history(struct groups *groups, sieve_error *error)
 {
     const struct search *search = groups->search;

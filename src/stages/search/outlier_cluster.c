@@ -1,5 +1,5 @@
-/* The far rows are whitened and scaled to unit length, which takes their weight from outliers. Mean
- * shift on that sphere then climbs from several of them to the densest direction. */
+/* The far rows are whitened and scaled to unit length, so that outliers weigh no more than other
+ * rows. Mean shift on that sphere then climbs from several of them to the densest direction. */
 #include "stages/search/outlier_cluster.h"
 
 #include "base/algebra.h"
@@ -11,7 +11,7 @@
 static const struct outlier_cluster_parameters *const parameters =
     &search_parameters.outlier_cluster;
 
-/* The arrays of floats have room for so many values beyond their last. */
+/* The arrays of floats have room for this many values beyond their last. */
 enum { ROWS_AT_ONCE = 64 };
 
 struct far_rows {
@@ -83,7 +83,7 @@ WIDE_VECTORS static void sum_directions(const struct far_rows *far, int64_t left
     for (int first = 0; first < far->count; first += ROWS_AT_ONCE) {
         int count = 0;
         for (int i = first; i < smaller(first + ROWS_AT_ONCE, far->count); i++) {
-            weighty[count] = i; /* a branch here could not be foreseen */
+            weighty[count] = i; /* a branch here would be mispredicted */
             count += (far->weights[i] > 0) & (i != left_out);
         }
         for (const int32_t *row = weighty; row < weighty + count; row++)
@@ -92,8 +92,8 @@ WIDE_VECTORS static void sum_directions(const struct far_rows *far, int64_t left
     }
 }
 
-/* A row weighs the square of what its cosine with the direction has above chance. Returns the
- * density that mean shift with those weights climbs, which is the sum of the cubes. */
+/* A row's weight is the square of the amount by which its cosine with the direction exceeds chance.
+ * Returns the density that mean shift with those weights climbs, which is the sum of the cubes. */
 static double weigh_rows(const struct far_rows *far, const double *direction)
 {
     const int count = far->count;
@@ -122,7 +122,7 @@ static double climb(const struct far_rows *far, int64_t seed, double *direction)
     return weigh_rows(far, direction);
 }
 
-/* The group is the weighted mean of the rows, and holds their effective number. */
+/* The group's centre is the weighted mean of the rows, and its size is their effective number. */
 static void describe_group(const struct far_rows *far, const struct matrix *residuals,
                            const double *factor, struct cut *cut)
 {

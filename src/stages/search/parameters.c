@@ -36,7 +36,8 @@ const struct search_parameters search_parameters = {
 
     /* Fewer rows lie together by chance. */
     .prune.fewest_rows = 15,
-    /* A component whose rows vary more owes its covariance to the prior, and not to them. */
+    /* If the rows vary more than this, the covariance comes from the prior and does not fit
+     * them. */
     .prune.most_variance = 2,
     /* Such tails are mostly overlapping spikes, which the neurons' own components label better. */
     .prune.tail_width = 0.15,
@@ -86,8 +87,9 @@ const struct search_parameters search_parameters = {
     /* Smaller gains are too faint to matter, however significant they are. */
     .test.least_gain = 0.01,
     .test.least_gain_over_skewed = 0.005,
-    /* A shape that is no second neuron still gets a component if it is this clear. Without one, the
-     * component of a small neuron nearby would widen to fit it, and lose that neuron. */
+    /* A bump in the density that is not a second neuron still gets a component if it gains this
+     * much. Without one, the component of a small neuron nearby would widen to fit it, and lose
+     * that neuron. */
     .test.needed_gain = 0.02,
     /* Nearer components are pieces of one peak, which EM has been too slow to join. */
     .test.needed_separation = 1.1,
@@ -145,7 +147,7 @@ const struct search_parameters search_parameters = {
     .rare.most_mirrored_share = 1.0 / 3,
     /* A group that stands beside a component, and not apart from it, is that neuron's tail. */
     .rare.least_strength = 2,
-    /* A wider group is no single neuron. */
+    /* A wider group is not a single neuron. */
     .rare.most_variance = 1.6,
     /* Only a small share of a neuron's spikes can collide with another's at any one lag. */
     .rare.collision_share = 0.02,

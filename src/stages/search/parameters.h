@@ -19,7 +19,7 @@ struct fit_parameters {
     int refit;                      /* iterations of another method than the t-mixture */
     int fewest_rounds, most_rounds; /* of splitting */
     double least_growth;            /* the factor by which a round must raise the components */
-    double clear_split;             /* the strength of a split that any growth is enough after */
+    double clear_split;             /* after a split of this strength, any growth is enough */
     double far_drift;               /* deviations from a path's mean */
     double shrinkage;               /* rows per dimension that the pooled covariance counts as */
     double outlier_distance;        /* squared deviations, beyond their mean */

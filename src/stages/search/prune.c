@@ -1,4 +1,4 @@
-/* Dropping the components that are no neuron. Their rows go to their neighbours. */
+/* Dropping the components that are not neurons. Their rows go to their neighbours. */
 #include "stages/search/state.h"
 
 #include <math.h>

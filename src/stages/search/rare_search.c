@@ -85,8 +85,8 @@ static bool has_neighbour(const double *centres, int count, const double *centre
 }
 
 /* Moves each centre to the mean of the outliers within its radius. Of centres that meet, the
- * largest group's is kept. Size alone must drop none: a large neuron's tail has many larger than a
- * rare unit. */
+ * largest group's is kept. Groups are not ranked out by size, since a large neuron's tail holds
+ * many groups that are larger than a rare unit. */
 static bool shift_centres(struct rare_search *rare_search, const struct device_array *points,
                           int64_t fewest, sieve_error *error)
 {
@@ -174,7 +174,7 @@ static bool is_mirrored(const struct mixture *mixture, const struct rare_search 
     return (double)opposite > parameters->most_mirrored_share * (double)rare_search->sizes[group];
 }
 
-/* The largest of the others stay. */
+/* Drops the mirrored groups, and keeps the largest of the rest. */
 static void drop_mirrored(const struct mixture *mixture, struct rare_search *rare_search,
                           int threads)
 {

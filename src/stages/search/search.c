@@ -77,7 +77,7 @@ static bool start(struct search *search, const struct cluster_settings *settings
            search_iterate(search, parameters->first_em, error);
 }
 
-/* Prunes and merges until neither changes anything. The assignments then hold. */
+/* Prunes and merges until neither changes anything. The assignments are then up to date. */
 static bool simplify(struct search *search, bool keep_shapes, sieve_error *error)
 {
     for (;;) {
@@ -184,7 +184,8 @@ bool search_units(const struct search_input *input, const struct sieve_settings 
 
     TRY(start(&search, cluster, input->most_first_components, error));
     report->start_seconds = clock_seconds() - began;
-    /* A shape may yet prove to be drift, so none is kept until the means can follow that. */
+    /* A bump in the density may prove to be drift, so it gets no component of its own until the
+     * means can drift. */
     TRY(simplify(&search, false, error));
     if (search.times && cluster->drift == TOGGLE_ON)
         TRY(start_drift(&search, error));

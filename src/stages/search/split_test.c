@@ -107,8 +107,8 @@ static struct bimodality fit_along(const struct search *search, const struct mix
     return bimodality_fit(&histogram, peaks);
 }
 
-/* A gap that only one of the two has calls for keeping them apart. A gap that they share, or none
- * at all, does not. */
+/* A refractory gap within either group, but not between them, is evidence of two neurons. A gap
+ * that they share, or no gap at all, is not. */
 static double refractory_factor(const struct search *search, struct members a, struct members b)
 {
     if (!search->timed)

@@ -4,18 +4,19 @@
 
 #include <stdlib.h>
 
-/* One neuron's templates may differ by this share of their length, and by so many deviations of
+/* One neuron's templates may differ by this share of their length, and by this many deviations of
  * the noise, within which single spikes could not be told apart anyway. */
 static const double SHAPE_TOLERANCE = 0.15;
 static const double NOISE_TOLERANCE = 2;
 
-/* The share grows by this much as their spikes keep to different knots, where each template is only
- * kriged from the other's side. Two neurons would be seen at the same knots. */
+/* The tolerance grows by up to this much if the two clusters have their spikes at different knots,
+ * since each template is then only extrapolated to the other's knots. Two neurons would be seen at
+ * the same knots. */
 static const double APART_TOLERANCE = 0.55;
 
-/* It grows by up to this much if they also lie within so many micrometres. Kriging fails for a
- * neuron that shows on one contact at a time, but two neurons would hardly take turns at one place.
- */
+/* It grows by up to this much if they also lie within this many micrometres. Kriging fails for a
+ * neuron that shows on one contact at a time, but two neurons would hardly take turns at one
+ * place. */
 static const double SAME_PLACE_TOLERANCE = 0.95, SAME_PLACE = 14;
 
 /* The sizes of one neuron's spikes in and out of bursts are within this ratio. */
@@ -24,7 +25,7 @@ static const double SIZE_RATIO = 1.45;
 /* The energy of the noise in a template made of one spike. */
 static const double NOISE_ENERGY = 40;
 
-/* A spike tells about the next knot with this weight. */
+/* A spike also counts towards the neighbouring knots, with this weight for each step. */
 static const double KNOT_DECAY = 0.3;
 
 enum { MOST_LAG = 24 };
@@ -35,7 +36,7 @@ struct overlap {
     double squares[2][TEMPLATE_RANK][TEMPLATE_RANK]; /* the same, of each with itself */
     double energies[2], noise;
     double tolerance; /* the share of their length by which they may differ */
-    double bound;     /* of their inner product, whatever their time courses */
+    double bound;     /* an upper bound on their inner product, at any lag */
 };
 
 static double spikes_near(const struct template_support *support, int knots, int knot)
@@ -77,7 +78,8 @@ static void add_knot(const struct probe_model *model, const struct template_bank
     }
 }
 
-/* One less the Bhattacharyya coefficient. */
+/* How differently two clusters' spikes are spread over the knots: 1 - the Bhattacharyya
+ * coefficient. */
 static double measure_apart(const struct template_support *a, const struct template_support *b,
                             int knots)
 {
@@ -146,7 +148,7 @@ static double find_best_lag(const double *products, float *lag)
     return product;
 }
 
-/* At a lag, each window has an end that the other does not reach. */
+/* Removes from the energies the ends of the two windows, which do not overlap at this lag. */
 static void leave_out_ends(const struct probe_model *model, const struct template_bank *bank,
                            const int pair[2], int lag, struct overlap *overlap)
 {

@@ -3,16 +3,16 @@
 #include "base/parallel.h"
 #include "stages/stitch/refractory_gap.h"
 
-/* An echo's source lies within so many micrometres, and is this many times as large. Where the
+/* An echo's source lies within this many micrometres, and is this many times as large. Where the
  * contacts are too dense for a site to hold a spike's field, it need only be larger. */
 static const double SIZE_RATIO = 3, RADIUS = 500;
 
-/* The lags from the source that are tried, in steps of a tenth of a millisecond. An echo keeps to a
- * few neighbouring steps, which no synapse does for most of a neuron's spikes. */
+/* The lags from the source that are tried, in steps of a tenth of a millisecond. Most of an echo's
+ * spikes fall in a few neighbouring steps. No synapse drives a neuron that reliably. */
 static const double STEP_SECONDS = 0.0001;
 enum { STEPS_BEFORE = 20, STEPS = 60, STEPS_TOGETHER = 4 };
 
-/* A lag counts if it has this many times the pairs of the average lag, and so many more. */
+/* A lag counts if it has this many times the pairs of the average lag, and this many more. */
 enum { TIMES_CHANCE = 4, FEWEST_PAIRS = 5 };
 
 enum { MOST_MEMBERS = 500 };
@@ -30,7 +30,8 @@ struct echo_search {
     bool *echoes;
 };
 
-/* Marks those of `count` evenly chosen members that keep the commonest lag to a train. */
+/* Marks those of `count` evenly chosen members whose lag from the template's spikes is the
+ * commonest one. */
 static void mark_members(const struct snippet_set *set, const struct snippet_cluster *cluster,
                          int count, int template_id, bool *marked)
 {

@@ -1,5 +1,6 @@
-/* A very large spike reaches beyond its template's channels and window. What is left of it there
- * makes clusters of its own, its echoes, which are known by keeping a fixed lag to it. */
+/* A very large spike reaches beyond its template's channels and window. What remains of it there
+ * forms clusters of its own, called echoes. They are recognised by their fixed lag from the large
+ * spike. */
 #pragma once
 
 #include "types/snippet_set.h"

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-/* In seconds. Closer spikes than the first may have been taken for one, the gap ends at the second,
- * and the lags up to the third give the rate of chance. */
+/* In seconds. Two spikes within the dead time may have been detected as one. The refractory gap
+ * follows, and the lags from there to the longest give the rate of pairs by chance. */
 static const double DEAD_TIME = 0.0004, GAP = 0.002, LONGEST_LAG = 0.02;
 
-/* The share of the chance pairs that is left in one neuron's gap, and the log odds for that,
- * against all of them, which are believed. */
+/* One neuron leaves this share of the chance pairs in its gap. A gap is accepted at these log odds
+ * against there being none. */
 static const double LEFT_IN_GAP = 0.1;
 static const double LEAST_LOG_ODDS = 3;
 

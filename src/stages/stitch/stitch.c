@@ -13,7 +13,7 @@ static const double JOINING_RADIUS = 40;
 /* Clusters that share a refractory period may differ this many times as much as others. */
 static const double REFRACTORY_EXCESS = 6;
 
-/* A cluster's nearest in shape. */
+/* The cluster whose template is most like a given one's. */
 struct partner {
     int cluster;
     struct template_comparison comparison;
@@ -75,7 +75,7 @@ static bool find_partner(void *context, int64_t index, sieve_error *error)
             !(afresh || stitching->changed[other]) ||
             point_distance(bank->positions[index], bank->positions[other]) > JOINING_RADIUS)
             continue;
-        /* In one order, so that both see the same figure. */
+        /* The lower index goes first, so that both clusters get the same result. */
         struct template_comparison comparison =
             compare(stitching, (int)smaller(index, other), (int)larger(index, other));
         comparison.lag *= index < other ? 1 : -1;
@@ -85,7 +85,7 @@ static bool find_partner(void *context, int64_t index, sieve_error *error)
     return true;
 }
 
-/* The first takes those members of its partner that it does not have already. */
+/* Moves the partner's members into this cluster, without repeating any. */
 static bool join(struct stitching *stitching, int index, sieve_error *error)
 {
     const struct partner *partner = &stitching->partners[index];

@@ -7,7 +7,7 @@
 
 #include "types/snippet_set.h"
 
-/* The bank's knots must be set, and its arrays come from the pool. The clusters are spoilt. */
+/* The bank's knots must be set, and its arrays come from the pool. The clusters are overwritten. */
 bool stitch_clusters(const struct snippet_set *set, struct snippet_cluster *clusters, int count,
                      int threads, struct template_bank *bank, struct pool *pool,
                      sieve_error *error);

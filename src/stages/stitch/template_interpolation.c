@@ -10,7 +10,7 @@
 /* Each channel has a gain of its own: this share of the variance is not shared with the others. */
 static const double OWN_SHARE = 0.01;
 
-/* No average is believed to better than this share of the field's variance. */
+/* The noise of an average is taken to be at least this share of the field's variance. */
 static const double LEAST_NOISE = 0.0002;
 
 /* A trough is taken as the spike's peak unless a crest is this many times as large. */
@@ -63,7 +63,7 @@ static void choose_sites(const struct field *field, const struct snippet_cluster
             field->sites, (struct point){centre.x, centre.y + template_bank_shift(bank, knot)});
 }
 
-/* What a delay does to a waveform's coefficients: coefficient k feeds row k. */
+/* The matrix that delays a waveform in the shared basis. Row k is time course k, delayed. */
 static void describe_delay(const struct probe_detection *detection, float lag, float *delayed,
                            float matrix[BASIS_SIZE][BASIS_SIZE])
 {

@@ -28,14 +28,14 @@ struct density {
     double correlation, freedom;
 };
 
-/* One neuron's, about its centre. */
+/* The distribution for two sightings of one neuron, about its centre. */
 static const struct density SAME = {{0, 0}, {0.45, 0.4}, 0.3, 8};
 
-/* Two neurons', where an electrode has too few to tell, and how many pairs that is worth. */
+/* The prior for two different neurons, and the number of pairs that it counts as. */
 static const struct density USUAL_STRANGERS = {{-0.7, -0.9}, {0.5, 0.5}, 0.3, 5};
 static const double USUAL_STRANGERS_WEIGHT = 6;
 
-/* The drift is believed beforehand to lie within a factor e^DRIFT_DOUBT of this. */
+/* The drift's prior is log-normal about this, with a deviation of DRIFT_DOUBT in the logarithm. */
 static const double USUAL_DRIFT[DISTANCE_COUNT] = {[IN_FOOTPRINT] = 0.1, [IN_SHAPE] = 0.07};
 static const double DRIFT_DOUBT = 0.7;
 
@@ -83,7 +83,8 @@ static double log_density(const struct density *density, const double *point)
     return -(density->freedom + 2) / 2 * log1p(square / density->freedom) - log(2 * M_PI * area);
 }
 
-/* One step of EM, as if the usual pairs were among them. A pair that lies far out weighs little. */
+/* One step of EM, with the prior counted as further pairs. A pair that lies far out weighs
+ * little. */
 static struct density refit_strangers(const struct track_pairs *strangers,
                                       const struct density *last)
 {
@@ -140,7 +141,7 @@ static double log_weight(const struct chain *chain, const struct parameters *par
            chain->log_rivals[index] + parameters->log_odds + log1p(exp(parameters->log_odds));
 }
 
-/* The chance is uniform beforehand, which makes s (1 - s) for its log odds. */
+/* The chance s has a uniform prior, which gives its log odds the density s (1 - s). */
 static double log_posterior(const struct chain *chain, const struct parameters *parameters)
 {
     const double chance = 1 / (1 + exp(-parameters->log_odds));
@@ -160,15 +161,14 @@ static bool accepts(struct chain *chain, double gain)
     return gain >= 0 || (gain > -30 && random_uniform(&chain->random) < exp(gain));
 }
 
-/* One parameter at a time, by a step that is about as long as it is uncertain. */
+/* Proposes a step for each parameter in turn, of about its posterior deviation. */
 static void draw_parameters(struct chain *chain)
 {
     const double step = 1.5 / sqrt(1 + (chain->counts[0] + chain->counts[1]) / 4.0);
     double present = log_posterior(chain, &chain->parameters);
     for (int i = 0; i <= DISTANCE_COUNT; i++) {
         struct parameters trial = chain->parameters;
-        *(i < DISTANCE_COUNT ? &trial.log_drift[i] : &trial.log_odds) +=
-            (i < DISTANCE_COUNT ? 0.5 : 2) * step * random_normal(&chain->random);
+        if (i < DISTANCE_COUNT) trial.log_drift[i] += 0.5 * step * random_normal(&chain->random); else trial.log_odds += 2 * step * random_normal(&chain->random);
         const double proposed = log_posterior(chain, &trial);
         if (accepts(chain, proposed - present)) {
             chain->parameters = trial;
@@ -213,8 +213,10 @@ static void draw_link(struct chain *chain, int64_t index)
                 (lost[i] == NO_PAIR ? 0 : chain->log_weights[lost[i]]);
     if (!accepts(chain, gain))
         return;
-    for (int i = 0; i < 4; i++)
-        set_link(chain, i < 2 ? lost[i] : made[i - 2], i >= 2);
+    for (int i = 0; i < 2; i++)
+        set_link(chain, lost[i], false);
+    for (int i = 0; i < 2; i++)
+        set_link(chain, made[i], true);
 }
 
 static bool open_chain(struct chain *chain, struct pool *pool, sieve_error *error)
@@ -256,7 +258,7 @@ bool posterior_sample(const struct track_pairs *pairs, int earlier_count, int la
                           .random = random_start(1, 0)};
     TRY(open_chain(&chain, &pool, error));
     const int sweeps = (int)fmax(FEWEST_SWEEPS, fmin(MOST_WEIGHTS / (double)pairs->count, SWEEPS));
-    for (int sweep = -sweeps / 5; sweep < sweeps; sweep++) { /* the first only settle the chain */
+    for (int sweep = -sweeps / 5; sweep < sweeps; sweep++) { /* negative sweeps are the burn-in */
         for (int64_t i = 0; i < pairs->count; i++)
             chain.log_weights[i] = log_weight(&chain, &chain.parameters, i);
         for (int64_t i = 0; i < PROPOSALS_A_PAIR * pairs->count; i++)

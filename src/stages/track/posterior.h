@@ -3,7 +3,7 @@
 
 #include "stages/track/track.h"
 
-/* Fills in each pair's probability. `strangers` are pairs within one session, chosen by the same
- * rule: they show how far apart different neurons lie on this electrode. */
+/* Fills in each pair's probability. `strangers` are pairs of units within one session, chosen by
+ * the same rule: they show how far apart different neurons lie on this electrode. */
 bool posterior_sample(const struct track_pairs *pairs, int earlier_count, int later_count,
                       const struct track_pairs *strangers, sieve_error *error);

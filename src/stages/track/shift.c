@@ -6,7 +6,7 @@ static const double FARTHEST = 400, STEP = 4, CENTRE_ERROR = 8, KNOT_SPACING = 2
 /* The two ends of a probe may differ in their shift by this share of its length, up to a limit. */
 static const double MOST_STRAIN = 0.1, MOST_STRETCH = 80, STRETCH_STEP = 8;
 
-/* A shift of this much is believed half as readily as none. */
+/* A shift of this size has half the prior weight of no shift. */
 static const double USUAL_SHIFT = 200;
 
 /* The distances of one neuron's largest channels, which a shift may have changed. */
@@ -36,7 +36,7 @@ double shift_at(const struct shift *shift, double depth)
     return shift->values[knot] + (place - knot) * (shift->values[knot + 1] - shift->values[knot]);
 }
 
-/* The later units that are most like this one, the likest first. */
+/* The later units that are most like this one, the most alike first. */
 static void cast_votes(const struct waveform *unit, const struct waveform *later, int count,
                        struct vote *votes)
 {

@@ -36,8 +36,8 @@ struct track_pairs {
     struct track_pair *list; /* by their earlier units. Those that are missing are too far apart */
     double shift;            /* of the tissue at the middle of a probe, in micrometres, or NaN */
 
-    /* For the earlier and the later units: the larger one of whose neuron each is a part, or else
-     * itself. A part has no pairs. */
+    /* For the earlier and the later units: the larger unit of the same session that is the same
+     * neuron, or else the unit itself. Only the larger unit is paired. */
     const int *wholes[2];
 };
 

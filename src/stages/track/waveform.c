@@ -18,17 +18,18 @@
 enum { MOST_SOURCES = 32, MOST_TARGETS = 16 };
 
 /* In micrometres: how far from its centre a unit is compared, and how far from any contact, or past
- * the last one, its field can still be told. */
+ * the last one, its field can still be interpolated. */
 static const float RADIUS = 80, FARTHEST_SOURCE = 30, OVERHANG = 5;
 static const double KRIGING_NOISE = 0.003;
 
-/* Of the squared error of interpolating all the way, half of the way leaves this much. */
+/* Interpolating over half of a shift has this share of the squared error of the whole shift. */
 static const double ERROR_SHARE = 0.25;
 
-/* Filtered noise stays alike over about this many samples, so it sways a length that much more. */
+/* Filtered noise stays alike over about this many samples, which multiplies the variance of a
+ * waveform's length. */
 static const double NOISE_WIDTH = 4;
 
-/* Of a waveform's length, the most by which two sorts may have aligned it differently. */
+/* Two sorts may align a waveform differently by up to this share of its samples. */
 static const double LONGEST_LAG = 0.2;
 
 static const float *row_of(const struct waveform *waveform, int64_t slot)
@@ -166,8 +167,8 @@ static double unknown_at(const struct kriging *kriging, struct point point)
 }
 
 /* The other session saw the neuron from other points, unless the shift is one of whole contacts. A
- * compact field is then told badly. How rough it is shows in how each source misses what the others
- * foretell, which in deviations is (K^-1 y)_i / sqrt(K^-1_ii). */
+ * compact field is then interpolated badly. Its roughness is measured by the leave-one-out error at
+ * each source, which in deviations is (K^-1 y)_i / sqrt(K^-1_ii). */
 static double interpolation_error(const struct kriging *kriging, const struct waveform *from,
                                   const int *sources, float shift)
 {
@@ -250,7 +251,7 @@ static struct products multiply_at(const struct waveform *a, const struct wavefo
     const int count = a->samples - abs(lag);
     for (int i = 0, j = 0; i < a->count && j < b->count;) {
         if (a->channels[i] != b->channels[j]) {
-            *(a->channels[i] < b->channels[j] ? &i : &j) += 1;
+            if (a->channels[i] < b->channels[j]) i++; else j++;
             continue;
         }
         const float *x = row_of(a, i++) + larger(-lag, 0), *y = row_of(b, j++) + larger(lag, 0);

@@ -8,13 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The seconds that it holds for a client that has fallen behind, and that it waits for one. */
+/* In seconds: the data that is buffered for a client that falls behind, and one wait for a client
+ * to connect. */
 static const double BUFFER = 2, TURN = 0.1;
 
 /* In micrometres. */
 enum { SHANK_PITCH = 250, CONTACT_PITCH = 20 };
 
-/* Without a pace, there is always another block. */
+/* The frames acquired so far. With simulate.pace = 0, another block is always ready. */
 static int64_t count_acquired(struct stand_in *rig)
 {
     const double began = stand_in_moment(rig, 0);

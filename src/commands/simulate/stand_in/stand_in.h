@@ -40,7 +40,7 @@ void stand_in_announce(const struct stand_in *rig, const char *source, int port)
 /* When the frames up to this one have been acquired, on the clock. It starts the recording. */
 double stand_in_moment(struct stand_in *rig, int64_t frame);
 
-/* The next frames, which hold until the next call. There must be so many. */
+/* The next frames, which hold until the next call. At least `count` frames must remain. */
 const int16_t *stand_in_take(struct stand_in *rig, int count);
 
 struct listener {

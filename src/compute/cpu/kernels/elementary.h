@@ -10,7 +10,7 @@ enum { EXPONENT_BIAS = BY_PRECISION(FLT_MAX_EXP, DBL_MAX_EXP) - 1 };
 #define ROUNDER ((real)(3ULL << (FRACTION_BITS - 1)))
 
 /* Exponentials are 0 below e^-41, about 2^-59. That is under either precision's epsilon, and even
- * the product of two that are left is never a denormal number, on which processors crawl. */
+ * the product of two that are left is never a denormal number, on which processors are slow. */
 #define LOG_NEGLIGIBLE (-41)
 
 /* e^x for x <= 1, -INFINITY included: 2^n e^r, by Taylor's series in |r| <= log(2) / 2. */

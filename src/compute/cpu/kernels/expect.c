@@ -23,7 +23,8 @@ static int64_t factor_length(bool diagonal, int64_t dimensions)
     return diagonal ? dimensions : dimensions * (dimensions + 3) / 2;
 }
 
-/* The first panel of a triangular factor is the short one, since its rows are. */
+/* The first panel of a triangular factor has the fewest rows, since the top rows are the
+ * shortest. */
 static int first_panel(int dimensions)
 {
     return (dimensions - 1) % PANEL + 1;

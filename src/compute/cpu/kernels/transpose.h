@@ -36,7 +36,7 @@ INLINE void transpose(vector square[LANES])
     EACH_LANE_BIT(EXCHANGE, square)
 }
 
-/* The same exchange, but that the two results are added, which halves the vectors. */
+/* The same exchange, except that the two results are added, which halves the number of vectors. */
 #define FOLD(square, bit)                                                                          \
     FOR_EACH (pair, LANES / 2 / (bit)) {                                                           \
         const vector a = (square)[2 * pair], b = (square)[2 * pair + 1];                           \
@@ -44,7 +44,8 @@ INLINE void transpose(vector square[LANES])
             SHUFFLE(a, b, EACH_LANE(BIT_CLEAR, bit)) + SHUFFLE(a, b, EACH_LANE(BIT_SET, bit));     \
     }
 
-/* Lane i gets the sum of vector i's lanes, in an order that is the same for all. Spoils them. */
+/* Lane i gets the sum of vector i's lanes, in an order that is the same for all. The vectors are
+ * overwritten. */
 INLINE vector sum_each(vector square[LANES])
 {
     EACH_LANE_BIT(FOLD, square)

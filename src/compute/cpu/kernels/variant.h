@@ -1,9 +1,9 @@
 /* What the kernels of one variant share.
  *
- * The caller's rows are never copied whole. A tile of them is read in place, and turned on its side
- * a strip at a time, so that each lane of a vector works on its own row. Distances then need no sum
- * across lanes, and no row's result depends on its neighbours. Sums over rows go the other way:
- * they read the tile as it lies, with a lane for each column. */
+ * The caller's rows are never copied whole. A tile of them is read in place, and transposed a strip
+ * at a time, so that each lane of a vector works on its own row. Distances then need no sum across
+ * lanes, and no row's result depends on its neighbours. Sums over rows go the other way: they read
+ * the tile as it lies, with a lane for each column. */
 #pragma once
 
 #include "compute/cpu/kernels.h"
@@ -70,7 +70,7 @@ INLINE struct lookahead look_ahead(const struct tile *tile, int64_t row)
     return (struct lookahead){tile->rows + first + length, tile->rows + first + 2 * length};
 }
 
-/* The tile that starts `done` rows into a share. */
+/* The tile that starts `done` rows into a part. */
 struct tile VARIANT(tile_open)(const struct row_block *part, int64_t done, int components);
 
 /* Fills the first `width` vectors of each of the strip's columns with the rows from `first` on. */

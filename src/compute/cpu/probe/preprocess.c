@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Channels are turned and filtered so many at a time. */
+/* Channels are transposed and filtered this many at a time. */
 enum { CHANNELS_AT_ONCE = 16 };
 
 static int64_t raw_pitch(const struct probe_plan *plan)
