@@ -368,6 +368,18 @@ def test_artefacts_do_not_change_the_calibration(still, still_result, sort_scene
     assert bases[0][0] @ bases[1][0] > 0.99
 
 
+def test_a_spike_that_covers_a_short_shank_is_not_an_artefact(sort_scene):
+    scene = make_scene(8, neurons=0, seconds=6)
+    samples = np.cumsum(np.random.default_rng(0).integers(200, 1500, 120))
+    lags = np.arange(-16, 32)[:, None]
+    distances = np.hypot(*(scene.contacts - (12, 35)).T)
+    spike = -60 * np.exp(-((lags / 2.5) ** 2) / 2) / (1 + (distances / 35) ** 2) ** 1.5
+    scene.frames[samples[:, None] + lags.T] += (NOISE * spike).astype("<i2")
+    result = sort_scene(scene)
+    assert result.samples[result.labels > 0] == pytest.approx(samples, abs=1)
+    assert result.summary["units"] == 1
+
+
 def test_excluded_time_has_no_spikes_and_is_listed(still, sort_scene):
     short = still.with_frames(still.frames[: 6 * RATE])
     result = sort_scene(short, {"input.exclude": [[2, 3]]})
