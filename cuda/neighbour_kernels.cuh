@@ -32,7 +32,8 @@ template <typename Real> struct Search {
 
 __device__ inline float power(float base, float exponent)
 {
-    return __powf(base, exponent); /* its error grows with the exponent, which the later root undoes */
+    return __powf(base,
+                  exponent); /* its error grows with the exponent, which the later root undoes */
 }
 
 __device__ inline double power(double base, double exponent)

@@ -20,7 +20,10 @@ static void keep_note(void *context, const char *message)
     struct message_queue *message_queue = context;
     struct kept_note *note = TAKE(&message_queue->pool, struct kept_note, 1);
     if (note && (note->message = pool_print(&message_queue->pool, "%s", message))) {
-        if (message_queue->last) message_queue->last->next = note; else message_queue->first = note;
+        if (message_queue->last)
+            message_queue->last->next = note;
+        else
+            message_queue->first = note;
         message_queue->last = note;
     }
 }

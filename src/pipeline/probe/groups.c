@@ -64,10 +64,11 @@ bool probe_groups_wanted(struct pipeline *pipeline, bool *wanted, sieve_error *e
                     recording->name, *wanted ? "a dense probe needs" : "motion.correct needs");
     *wanted = *wanted || settings->motion.correct == TOGGLE_ON;
     if (*wanted && settings->cluster.k != AUTOMATIC)
-        return FAIL(error, SIEVE_BAD_SETTING,
-                    "%s: a probe's units are found separately at each depth, so their number cannot be "
-                    "given; set cluster.k to auto",
-                    recording->name);
+        return FAIL(
+            error, SIEVE_BAD_SETTING,
+            "%s: a probe's units are found separately at each depth, so their number cannot be "
+            "given; set cluster.k to auto",
+            recording->name);
     if (*wanted || !placed || settings->motion.correct == TOGGLE_OFF ||
         settings->cluster.k != AUTOMATIC)
         return true;

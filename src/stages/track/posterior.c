@@ -168,7 +168,10 @@ static void draw_parameters(struct chain *chain)
     double present = log_posterior(chain, &chain->parameters);
     for (int i = 0; i <= DISTANCE_COUNT; i++) {
         struct parameters trial = chain->parameters;
-        if (i < DISTANCE_COUNT) trial.log_drift[i] += 0.5 * step * random_normal(&chain->random); else trial.log_odds += 2 * step * random_normal(&chain->random);
+        if (i < DISTANCE_COUNT)
+            trial.log_drift[i] += 0.5 * step * random_normal(&chain->random);
+        else
+            trial.log_odds += 2 * step * random_normal(&chain->random);
         const double proposed = log_posterior(chain, &trial);
         if (accepts(chain, proposed - present)) {
             chain->parameters = trial;

@@ -251,7 +251,10 @@ static struct products multiply_at(const struct waveform *a, const struct wavefo
     const int count = a->samples - abs(lag);
     for (int i = 0, j = 0; i < a->count && j < b->count;) {
         if (a->channels[i] != b->channels[j]) {
-            if (a->channels[i] < b->channels[j]) i++; else j++;
+            if (a->channels[i] < b->channels[j])
+                i++;
+            else
+                j++;
             continue;
         }
         const float *x = row_of(a, i++) + larger(-lag, 0), *y = row_of(b, j++) + larger(lag, 0);

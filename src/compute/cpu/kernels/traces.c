@@ -160,7 +160,8 @@ static void mix(const struct trace_rows *rows, const float *weights, int count, 
         vector totals[MIXED_ROWS][2] = {0};
         for (int64_t row = 0; row < rows->count; row++) {
             const float *values = row_of(rows, row) + first;
-            __builtin_prefetch(values + 2L * TRACE_STEP); /* too many rows for the hardware prefetcher */
+            __builtin_prefetch(values +
+                               2L * TRACE_STEP); /* too many rows for the hardware prefetcher */
             FOR_EACH (i, 2) {
                 vector own = load(values + i * LANES);
                 KEEP_IN_REGISTER(own);

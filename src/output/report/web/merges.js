@@ -22,7 +22,7 @@ function waveformDistance(unit, other) {
 
 /**
  * The pairs of spikes that lie 1 to 2 ms apart, where one neuron has next to none, and how many
- * the flanks foretell. Nearer than that, the detector itself loses spikes.
+ * the flanks predict. Nearer than that, the detector itself loses spikes.
  * @param {?Correlogram} correlogram
  * @returns {{seen: number, expected: number}}
  */

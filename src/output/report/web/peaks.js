@@ -4,7 +4,7 @@
 /**
  * @param {Element} parent
  * @param {Feature[]} peaks One for each channel.
- * @returns {?function(ShownUnit): void} Stresses a unit. Null if there is nothing to show.
+ * @returns {?function(ShownUnit): void} Highlights a unit. Null if there is nothing to show.
  */
 function addPeakProjections(parent, peaks) {
     const {group, points, units} = PAGE;

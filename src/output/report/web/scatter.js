@@ -102,7 +102,7 @@ class Scatter {
         return this;
     }
 
-    /** @param {number} number The unit to stress. */
+    /** @param {number} number The unit to highlight. */
     pick(number) {
         this.picked = number;
         this.redraw();

@@ -3,7 +3,7 @@
 
 /**
  * @param {Element} parent
- * @returns {?function(ShownUnit): void} Stresses a unit. Null if there is no trace.
+ * @returns {?function(ShownUnit): void} Highlights a unit. Null if there is no trace.
  */
 function addTrace(parent) {
     const {trace, group, units} = PAGE;

@@ -33,23 +33,20 @@ const VERDICTS = [
 /** Each one's field, heading, explanation and, for a column of fixed decimals, their count. */
 const MEASURES = [
     ['spikes', 'Spikes', 'The count of spikes'],
-    [
-        'accuracy', 'Accuracy',
-        'An estimate of its right spikes over its right, false and missed ones', 2
-    ],
+    ['accuracy', 'Accuracy', 'Estimated as correct spikes / (correct + false + missed spikes)', 2],
     ['rate', 'Rate (Hz)', 'Spikes a second, over the time that was not left out', 2],
     ['amplitude', 'Peak', 'The largest magnitude of the mean waveform'],
     ['width', 'Width (ms)', 'From the peak to the rebound that follows it', 2],
     ['snr', 'SNR', 'The peak over the noise on its channel', 1],
     ['isolation', 'Isolation', 'Isolation distance. Higher is better'],
     ['lRatio', 'L-ratio', 'How near other spikes come. Lower is better', 3],
-    ['violations', 'ISI viol.', 'Intervals under 1.5 ms: about 1 for spikes at random times', 2],
+    ['violations', 'ISI viol.', 'Intervals under 1.5 ms: up to about 0.5 for random times', 2],
     ['contamination', 'Contam.', 'The share of false spikes, by its refractory violations', 2],
     ['presence', 'Presence', 'Presence ratio: the share of minutes with a spike', 2],
     ['falsePositives', 'False pos.', 'The share of its spikes that the model gives to others', 3],
-    ['misses', 'Misses', 'The share of its spikes that the model finds labelled otherwise', 3],
+    ['misses', 'Misses', 'The estimated share of the neuron’s spikes in other units', 3],
     ['hitRate', 'NN hit', 'The share of its spikes’ nearest neighbours that are its own', 3],
-    ['missRate', 'NN miss', 'The share of the other spikes’ neighbours that are its', 3],
+    ['missRate', 'NN miss', 'The share of other spikes’ neighbours that are in this unit', 3],
 ];
 
 /**
