@@ -135,6 +135,19 @@ void lay_out(GpuBatch &batch, int64_t bytes, int64_t block_bytes)
     batch.lists.resize(batch.capacity);
 }
 
+/* Other programs may hold much of the card. A smaller batch gives the same results. */
+void shrink_to_fit(GpuBatch &batch, int64_t table_bytes, int64_t block_bytes)
+{
+    for (; batch.capacity > 1; batch.capacity /= 2)
+        try {
+            batch.gpu->scratch.reserve<char>(table_bytes + batch.capacity * block_bytes);
+            return;
+        } catch (const Failure &failure) {
+            if (failure.status != SIEVE_NO_MEMORY)
+                throw;
+        }
+}
+
 void open_batch(device *target, const probe_pass *pass, int most, probe_batch **opened)
 {
     auto batch = std::make_unique<GpuBatch>();
@@ -150,6 +163,7 @@ void open_batch(device *target, const probe_pass *pass, int most, probe_batch **
              "one block of this probe needs " +
                  std::to_string(int64_t((tables.used + block.used) / USABLE_SHARE / 1e6) + 1) +
                  " MB");
+    shrink_to_fit(*batch, tables.used, block.used);
     lay_out(*batch, tables.used + batch->capacity * block.used, block.used);
     *opened = batch.release();
 }

@@ -5,7 +5,7 @@
 /* A card has so many queues for work from the host. More streams would wait for one another. */
 enum { STREAMS_A_CARD = 8 };
 
-/* A cap on a card's memory is not divided into shares of fewer gigabytes than this. */
+/* A card's memory is not divided into shares of fewer gigabytes than this. */
 static const double LEAST_SHARE = 0.5;
 
 /* A search holds a few thousand rows. Its capacity sets the order of its sums, so it is fixed. */
@@ -29,18 +29,20 @@ static bool make_room(int64_t count, struct trace_devices *devices, sieve_error 
     return pool_check(&devices->pool, error);
 }
 
-static bool open_streams(const struct compute_settings *settings, int cards,
+/* The streams on a card divide its memory. */
+static bool open_streams(const struct compute_settings *settings, const struct device *card,
                          struct trace_devices *devices, sieve_error *error)
 {
-    const double shares = settings->gpu_memory > 0 ? settings->gpu_memory / LEAST_SHARE : INFINITY;
-    const int64_t streams = (int64_t)fmax(fmin(shares, STREAMS_A_CARD), 1);
+    const int cards = settings->gpus.count > 0 ? settings->gpus.count : card->visible_gpus;
+    const double gigabytes = (double)card->capacity / 1e9;
+    const int64_t streams = (int64_t)fmax(fmin(gigabytes / LEAST_SHARE, STREAMS_A_CARD), 1);
     TRY(make_room(smaller(compute_threads(settings), streams * cards), devices, error));
     devices->search_count = compute_threads(settings);
     devices->searches = TAKE(&devices->pool, struct open_device, devices->search_count);
     TRY(pool_check(&devices->pool, error));
     struct compute_settings own = *settings;
     own.threads = 1;
-    own.gpu_memory /= ceil((double)devices->count / cards);
+    own.gpu_memory = gigabytes / (double)divide_up(devices->count, cards);
     own.group_count = devices->count;
     for (own.group_index = 0; own.group_index < devices->count; own.group_index++)
         TRY(gpus_open_one(&own, &devices->each[own.group_index], error) == GPU_OPENED);
@@ -63,13 +65,15 @@ bool trace_devices_open(const struct compute_settings *settings, const struct jo
                         const sieve_observer *observer, struct trace_devices *devices,
                         sieve_error *error)
 {
+    struct compute_settings whole = *settings;
+    whole.group_count = 1;
     AUTO(open_device) chosen = {0};
-    TRY(device_open(settings, cost, observer, &chosen, error));
-    if (!chosen.device->is_gpu)
-        return trace_devices_open_cpu(settings, devices, error);
-    const int listed = settings->gpus.count;
-    return open_streams(settings, listed > 0 ? listed : chosen.device->visible_gpus, devices,
-                        error);
+    TRY(device_open(&whole, cost, observer, &chosen, error));
+    if (chosen.device->is_gpu && open_streams(settings, chosen.device, devices, error))
+        return true;
+    return (!chosen.device->is_gpu ||
+            device_may_fall_back(settings, chosen.device, observer, error)) &&
+           trace_devices_open_cpu(settings, devices, error);
 }
 
 bool trace_devices_for_search(const struct trace_devices *devices,

@@ -21,7 +21,8 @@ static const double SCREENING_LEVEL = 0.85, LEARNING_LEVEL = 1.1;
 /* A template is scored at so many consecutive samples about a peak. */
 enum { SCORE_LAGS = 32 };
 
-/* The lists of local maxima have room for so many times the peaks. */
+/* The lists of local maxima have room for so many times the peaks, and each site has an equal
+ * share. Where the peaks are too many for a block, the highest are kept. */
 enum { MAXIMA_A_PEAK = 8 };
 
 /* Channel c's sample i is at values[c * pitch + i]. Sample 0 is the block's first, and the margins

@@ -47,7 +47,7 @@ void block_lay_out(const struct probe_plan *plan, struct block_memory memory,
     block->finder.maxima = GET(struct peak, (capacity * MAXIMA_A_PEAK));
     block->finder.starts = GET(int32_t, sites->count);
     block->finder.ends = GET(int32_t, sites->count);
-    block->finder.peaks = GET(struct peak, capacity);
+    block->finder.peaks = GET(struct peak, (capacity * MAXIMA_A_PEAK));
     lay_out_pursuit(plan, memory, &block->pursuit);
     block->products = GET(float, values);
     block->spikes = GET(struct matched_spike, capacity);

@@ -62,17 +62,17 @@ static void list_maxima(struct cpu_block *cpu, float threshold)
     const int channels = cpu->block.sites->count, border = plan->model->detection.samples;
     memset(cpu->ring.rows, -1, (size_t)channels * sizeof *cpu->ring.rows);
     memset(cpu->ring.channels, -1, sizeof cpu->ring.channels);
-    int count = 0;
+    const int room = plan->capacity * MAXIMA_A_PEAK / channels;
     for (const int32_t *site = plan->order; site < plan->order + channels; site++) {
         measure_heights(cpu, *site);
         const int listed = cpu->kernels->list_maxima(
             cpu->heights + border, plan->length - 2 * border, threshold, cpu->listed);
-        finder->starts[*site] = count;
-        for (int i = 0; i < listed && count < plan->capacity * MAXIMA_A_PEAK; i++) {
+        finder->starts[*site] = finder->ends[*site] = *site * room;
+        for (int i = 0; i < listed && i < room; i++) {
             const int top = border + cpu->listed[i];
-            finder->maxima[count++] = peaks_describe(cpu->heights + top, top - plan->margin, *site);
+            finder->maxima[finder->ends[*site]++] =
+                peaks_describe(cpu->heights + top, top - plan->margin, *site);
         }
-        finder->ends[*site] = count;
     }
 }
 
@@ -83,8 +83,8 @@ void cpu_block_find_peaks(struct probe_block *block, double level)
     finder->count = 0;
     for (int site = 0; site < block->sites->count; site++)
         for (int i = finder->starts[site]; i < finder->ends[site]; i++)
-            if (finder->count < block->plan->capacity &&
-                peaks_is_highest(block, &finder->maxima[i]))
+            if (peaks_is_highest(block, &finder->maxima[i]))
                 finder->peaks[finder->count++] = finder->maxima[i];
     qsort(finder->peaks, finder->count, sizeof *finder->peaks, peaks_by_falling_height);
+    finder->count = (int)smaller(finder->count, block->plan->capacity);
 }
