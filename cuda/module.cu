@@ -1,4 +1,5 @@
 /* The module's entry: opens a card and fills the tables of operations. */
+#include "card_pool.cuh"
 #include "transfer.cuh"
 
 namespace
@@ -111,6 +112,15 @@ device *open_gpu(int version, const gpu_request &request, gpu_status &status)
 }
 
 } // namespace
+
+extern "C" void *pool_take(struct pool *pool, int64_t count, size_t size)
+{
+    constexpr int64_t ALIGNMENT = 128;
+    CardPool &card = *static_cast<CardPool *>(pool);
+    const uintptr_t taken = card.base + card.used;
+    card.used += round_up(count * size, ALIGNMENT);
+    return reinterpret_cast<void *>(taken);
+}
 
 extern "C" gpu_module_entry sieve_cuda_open;
 

@@ -1,9 +1,9 @@
 /* The table of probe_backend.h: a batch's memory, and what goes to the card and comes back. */
+#include "card_pool.cuh"
 #include "probe_batch.cuh"
 #include "transfer.cuh"
 
 #include <numeric>
-#include <utility>
 
 #include "compute/probe/layout.c"
 
@@ -15,32 +15,18 @@ constexpr double USABLE_SHARE = 0.75;
 
 /* ---- Laying out ---- */
 
-/* Gives out consecutive pieces of the card's memory. With no base, it only adds up their sizes. */
-struct Arena {
+struct Arena : CardPool {
     Gpu &gpu;
-    char *base;
-    int64_t used = 0;
-
-    template <typename Value> Value *take(int64_t count)
-    {
-        const int64_t first = std::exchange(used, used + round_up(count * sizeof(Value), 256));
-        return base ? reinterpret_cast<Value *>(base + first) : nullptr;
-    }
 
     /* Takes a copy of a host's array, and makes the pointer lead to it. */
     template <typename Value> void move_to_card(Value *&values, int64_t count)
     {
-        auto *card = take<std::remove_const_t<Value>>(count);
-        if (card && values)
+        auto *card = TAKE(this, std::remove_const_t<Value>, count);
+        if (base && values)
             upload_to(gpu, values, count, card);
         values = card;
     }
 };
-
-void *take_from_arena(void *arena, int64_t count, size_t size)
-{
-    return static_cast<Arena *>(arena)->take<char>(count * size);
-}
 
 void move_model(Arena &arena, probe_model &model)
 {
@@ -108,10 +94,10 @@ GpuBlock lay_out_block(Arena &arena, const probe_plan &plan)
 {
     const probe_preprocessing &preprocessing = plan.model->preprocessing;
     GpuBlock block = {};
-    block_lay_out(&plan, {take_from_arena, &arena}, &block);
-    block.frames = arena.take<float>(int64_t(frames_read(plan)) * preprocessing.columns);
-    block.shifts = arena.take<float>(plan.model->bank.count);
-    block.spare = arena.take<float>(preprocessing.sites.count * spare_pitch(plan));
+    block_lay_out(&plan, &arena, &block);
+    block.frames = TAKE(&arena, float, int64_t(frames_read(plan)) * preprocessing.columns);
+    block.shifts = TAKE(&arena, float, plan.model->bank.count);
+    block.spare = TAKE(&arena, float, preprocessing.sites.count *spare_pitch(plan));
     return block;
 }
 
@@ -119,7 +105,7 @@ void lay_out(GpuBatch &batch, int64_t bytes, int64_t block_bytes)
 {
     Gpu &gpu = *batch.gpu;
     const probe_plan &plan = *batch.pass->plan;
-    Arena arena = {gpu, gpu.fill(gpu.scratch.reserve<char>(bytes), bytes)};
+    Arena arena = {CardPool(gpu.fill(gpu.scratch.reserve<char>(bytes), bytes)), gpu};
     const probe_plan *card_plan = lay_out_tables(arena, batch);
     for (int slot = 0; slot < batch.capacity; slot++) {
         GpuBlock &block = batch.blocks.emplace_back(lay_out_block(arena, plan));
@@ -154,7 +140,7 @@ void open_batch(device *target, const probe_pass *pass, int most, probe_batch **
     Gpu &gpu = *static_cast<Gpu *>(target);
     batch->device = batch->gpu = &gpu;
     batch->pass = pass;
-    Arena tables = {gpu, nullptr}, block = {gpu, nullptr};
+    Arena tables = {CardPool(), gpu}, block = {CardPool(), gpu};
     lay_out_tables(tables, *batch);
     lay_out_block(block, *pass->plan);
     batch->capacity = smaller(most, (USABLE_SHARE * gpu.capacity - tables.used) / block.used);
@@ -188,26 +174,17 @@ void load_block(probe_batch *target, int slot, const block_input *input)
               static_cast<char *>(block.frames));
 }
 
-template <typename Value>
-const Value *fetch(Gpu &gpu, const Value *card, int64_t count, std::vector<Value> &host)
-{
-    if (count > int64_t(host.size()))
-        host.resize(count);
-    download_values(gpu, card, count, host.data());
-    return host.data();
-}
-
 block_findings fetch_findings(Gpu &gpu, const GpuBlock &block, int width, GpuBatch::Lists &lists)
 {
     const int64_t values = width * BASIS_SIZE;
     block_findings found = {};
     found.blanked = {block.blanked_count,
-                     fetch(gpu, block.blanked, block.blanked_count, lists.blanked)};
+                     download_into(gpu, block.blanked, block.blanked_count, lists.blanked)};
     found.spike_count = block.spike_count;
-    found.spikes = fetch(gpu, block.spikes, block.spike_count, lists.spikes);
+    found.spikes = download_into(gpu, block.spikes, block.spike_count, lists.spikes);
     found.snippet_count = block.snippet_count;
-    found.snippets = fetch(gpu, block.snippets, block.snippet_count, lists.snippets);
-    fetch(gpu, block.coefficients, block.snippet_count * values, lists.coefficients);
+    found.snippets = download_into(gpu, block.snippets, block.snippet_count, lists.snippets);
+    download_into(gpu, block.coefficients, block.snippet_count * values, lists.coefficients);
     for (int i = 0; i < block.snippet_count; i++)
         lists.snippets[i].coefficients = &lists.coefficients[i * values];
     return found;
@@ -225,7 +202,7 @@ void run_batch(probe_batch *target, int count, block_findings *findings)
     if (batch.pass->request)
         queue_extraction(batch);
     std::vector<GpuBlock> finished;
-    fetch(gpu, batch.card_blocks, count, finished);
+    download_into(gpu, batch.card_blocks, count, finished);
     for (int slot = 0; slot < count; slot++)
         findings[slot] = fetch_findings(gpu, finished[slot], batch.model.preprocessing.sites.width,
                                         batch.lists[slot]);

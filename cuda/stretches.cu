@@ -1,22 +1,8 @@
 /* The table of pipeline/recording/stretch_operations.h: a batch's memory, and its launches. */
+#include "card_pool.cuh"
 #include "stretch_spikes.cuh"
 #include "stretch_traces.cuh"
 #include "transfer.cuh"
-
-/* Here a pool hands out places in the card's memory, so the library's own functions lay out the
- * stages' arrays. They never touch what they take. */
-struct CardPool : pool {
-    uintptr_t next;
-};
-
-extern "C" void *pool_take(struct pool *pool, int64_t count, size_t size)
-{
-    constexpr int64_t ALIGNMENT = 128;
-    uintptr_t &next = static_cast<CardPool *>(pool)->next;
-    const uintptr_t taken = next;
-    next += round_up(count * size, ALIGNMENT);
-    return reinterpret_cast<void *>(taken);
-}
 
 namespace
 {
@@ -101,7 +87,7 @@ Plan take_plan(const stretch_terms &terms, int slots, pool *card)
 
 Layout lay_out(const stretch_terms &terms, int slots, void *memory)
 {
-    CardPool card = {{}, reinterpret_cast<uintptr_t>(memory)};
+    CardPool card(memory);
     Layout layout = {take_plan(terms, slots, &card)};
     layout.frames = TAKE(&card, char, (terms.history + terms.block_frames) * frame_bytes(terms));
     layout.raw = traces_take(&card, terms.channel_count, raw_samples(terms, terms.block_frames));
@@ -117,7 +103,7 @@ Layout lay_out(const stretch_terms &terms, int slots, void *memory)
             add_search(group, expected, layout, &card);
             expected += group.bank.units;
         }
-    layout.bytes = card.next - reinterpret_cast<uintptr_t>(memory);
+    layout.bytes = card.used;
     return layout;
 }
 
@@ -146,27 +132,7 @@ struct Batch : stretch_batch {
 
     template <typename Value> void put(Value *card, const Value *host, int64_t count) const
     {
-        upload(
-            gpu(), count, sizeof(Value),
-            [=](span part, void *pinned) {
-                memcpy(pinned, host + part.first, part.count * sizeof(Value));
-            },
-            [&](span part, void *pinned) {
-                gpu().copy_in(card + part.first, pinned, part.count * sizeof(Value));
-            });
-    }
-
-    template <typename Value> void get(const Value *card, int64_t count, Value *host) const
-    {
-        download(gpu(), card, count, sizeof(Value), [=](span part, void *pinned) {
-            memcpy(host + part.first, pinned, part.count * sizeof(Value));
-        });
-    }
-
-    template <typename Value> void get(const Value *card, int64_t count, std::vector<Value> &host)
-    {
-        host.resize(count);
-        get(card, count, host.data());
+        upload_to(gpu(), host, count, card);
     }
 };
 
@@ -264,12 +230,12 @@ void scan_batch(stretch_batch *target, const stretch *stretches, int count,
     const Plan &plan = batch.layout.plan;
     batch.put(plan.stretches, stretches, count);
     launch_scan(batch, count);
-    batch.get(plan.faulty, count, batch.faulty);
+    download_into(batch.gpu(), plan.faulty, count, batch.faulty);
     batch.gpu().fill(plan.faulty, count);
-    batch.get(plan.spikes, count * plan.groups, batch.spikes);
-    batch.get(plan.at_first, count * plan.channels, batch.at_first);
-    batch.get(plan.at_end, count * plan.channels, batch.at_end);
-    batch.get(batch.layout.expected, count * batch.layout.units, batch.expected);
+    download_into(batch.gpu(), plan.spikes, count * plan.groups, batch.spikes);
+    download_into(batch.gpu(), plan.at_first, count * plan.channels, batch.at_first);
+    download_into(batch.gpu(), plan.at_end, count * plan.channels, batch.at_end);
+    download_into(batch.gpu(), batch.layout.expected, count * batch.layout.units, batch.expected);
     for (int slot = 0; slot < count; slot++) {
         const int32_t *spikes = &batch.spikes[slot * plan.groups];
         const bool full = *std::max_element(spikes, spikes + plan.groups) > plan.most_spikes;
@@ -283,9 +249,9 @@ void take_records(stretch_batch *target, int slot, int group, void *records)
 {
     const Batch &batch = *static_cast<Batch *>(target);
     const int pair = slot * batch.terms->group_count + group;
-    batch.get(static_cast<const char *>(batch.layout.searches[pair].records),
-              batch.spikes[pair] * spike_record_bytes(&batch.terms->groups[group].detection),
-              static_cast<char *>(records));
+    download_values(batch.gpu(), static_cast<const char *>(batch.layout.searches[pair].records),
+                    batch.spikes[pair] * spike_record_bytes(&batch.terms->groups[group].detection),
+                    static_cast<char *>(records));
 }
 
 } // namespace

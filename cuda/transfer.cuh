@@ -68,3 +68,13 @@ void download_values(Gpu &gpu, const From *card, int64_t count, To *host)
         std::copy_n(static_cast<From *>(pinned), part.count, host + part.first);
     });
 }
+
+/* The same into a vector, which grows if it must. Returns its values. */
+template <typename Value>
+const Value *download_into(Gpu &gpu, const Value *card, int64_t count, std::vector<Value> &host)
+{
+    if (count > int64_t(host.size()))
+        host.resize(count);
+    download_values(gpu, card, count, host.data());
+    return host.data();
+}

@@ -132,19 +132,11 @@ struct probe_block {
 
 /* ---- layout.c, on the host ---- */
 
-/* Gives out zeroed memory on the block's device, aligned for any vector unit. */
-struct block_memory {
-    void *(*take)(void *context, int64_t count, size_t size);
-    void *context;
-};
-
 /* Zeros lie between the rows, for filters to run into. */
-struct trace_view block_take_traces(const struct probe_plan *plan, int rows,
-                                    struct block_memory memory);
+struct trace_view block_take_traces(const struct probe_plan *plan, int rows, struct pool *pool);
 
 /* Gives the block its arrays. It does not touch them. */
-void block_lay_out(const struct probe_plan *plan, struct block_memory memory,
-                   struct probe_block *block);
+void block_lay_out(const struct probe_plan *plan, struct pool *pool, struct probe_block *block);
 
 /* ---- Places and times ---- */
 

@@ -26,11 +26,6 @@ const struct trace_kernels *trace_kernels_choose(const struct compute_settings *
     }
 }
 
-static void *take_from_pool(void *pool, int64_t count, size_t size)
-{
-    return pool_take(pool, count, size);
-}
-
 bool cpu_probe_open(const struct probe_plan *plan, const struct compute_settings *compute,
                     struct probe_block **opened, sieve_error *error)
 {
@@ -39,13 +34,12 @@ bool cpu_probe_open(const struct probe_plan *plan, const struct compute_settings
     if (!cpu)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory for a block of the recording");
     const struct probe_detection *detection = &plan->model->detection;
-    const struct block_memory memory = {take_from_pool, &cpu->pool};
     cpu->kernels = trace_kernels_choose(compute);
     cpu->correlate = correlator_choose(compute);
-    block_lay_out(plan, memory, &cpu->block);
-    cpu_block_take_filtering(cpu, memory);
+    block_lay_out(plan, &cpu->pool, &cpu->block);
+    cpu_block_take_filtering(cpu);
     if (detection->basis)
-        cpu_block_take_detector(cpu, memory);
+        cpu_block_take_detector(cpu);
     cpu->scoring = TAKE(&cpu->pool, float, (detection->samples + 2L * SCORE_LAGS) * TEMPLATE_RANK);
     return pool_check(&cpu->pool, error);
 }

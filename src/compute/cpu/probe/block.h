@@ -37,8 +37,8 @@ static inline struct cpu_block *cpu_block_of(const struct probe_block *block)
 }
 
 /* Each takes one part's arrays from the block's pool. */
-void cpu_block_take_filtering(struct cpu_block *cpu, struct block_memory memory);
-void cpu_block_take_detector(struct cpu_block *cpu, struct block_memory memory);
+void cpu_block_take_filtering(struct cpu_block *cpu);
+void cpu_block_take_detector(struct cpu_block *cpu);
 
 /* Lists the peaks of the whitened traces that pass this multiple of the model's threshold. */
 void cpu_block_find_peaks(struct probe_block *block, double level);

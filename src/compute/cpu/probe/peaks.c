@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-void cpu_block_take_detector(struct cpu_block *cpu, struct block_memory memory)
+void cpu_block_take_detector(struct cpu_block *cpu)
 {
     const struct probe_plan *plan = cpu->block.plan;
     const int channels = cpu->block.sites->count;
     for (int site = 0; site < channels; site++)
         cpu->ring.size = (int)larger(cpu->ring.size, 2L * plan->pooled_counts[site]);
-    cpu->ring.traces = block_take_traces(plan, cpu->ring.size, memory);
+    cpu->ring.traces = block_take_traces(plan, cpu->ring.size, &cpu->pool);
     cpu->ring.rows = TAKE(&cpu->pool, int32_t, channels);
     cpu->heights = TAKE(&cpu->pool, float, plan->length);
     cpu->listed = TAKE(&cpu->pool, int32_t, plan->length);

@@ -11,12 +11,12 @@ static int64_t raw_pitch(const struct probe_plan *plan)
     return (plan->length + plan->filters.length - 1 + CORRELATOR_SLACK) / 32 * 32 + 48;
 }
 
-void cpu_block_take_filtering(struct cpu_block *cpu, struct block_memory memory)
+void cpu_block_take_filtering(struct cpu_block *cpu)
 {
     const struct probe_plan *plan = cpu->block.plan;
     cpu->raw = TAKE(&cpu->pool, float, (CHANNELS_AT_ONCE * raw_pitch(plan)));
     cpu->columns = TAKE(&cpu->pool, float, (int64_t)cpu->block.sites->count *TRACE_STEP);
-    cpu->mixed = block_take_traces(plan, MIXED_ROWS, memory);
+    cpu->mixed = block_take_traces(plan, MIXED_ROWS, &cpu->pool);
 }
 
 static void subtract_medians(const struct cpu_block *cpu)
