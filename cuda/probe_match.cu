@@ -31,8 +31,8 @@ __shared__ Team<VectorCommand> team;
 
 /* ---- The workers ---- */
 
-/* A team waits for memory most of the time. The templates do not change while it runs, so their
- * loads are marked as free to be made early. */
+/* A team waits for memory most of the time. The templates do not change while it runs, so they are
+ * read through the read-only cache, and their loads can be issued early. */
 __device__ float4 ranks_at(const waveform_factors &waveform, int sample)
 {
     const float *basis = waveform.temporal_basis + sample;
@@ -54,7 +54,7 @@ __device__ float dot(float4 a, float4 b)
 /* Eight workers share a row. */
 constexpr int ROW_WORKERS = 8, ROWS_AT_ONCE = WORKERS / ROW_WORKERS;
 
-/* A worker loads all its values of so many samples before it stores any. */
+/* A worker loads all its values of this many samples before it stores any. */
 constexpr int STEP_SAMPLES = 64, VALUES_A_WORKER = STEP_SAMPLES / ROW_WORKERS;
 
 __device__ void add_to_row(float *values, const waveform_factors &waveform, float4 footprint,
@@ -106,7 +106,7 @@ __device__ void project(const VectorCommand &command, int worker, float *product
     }
 }
 
-/* A warp scores STEP_SAMPLES of a window at a time, and loads so many rows together. */
+/* A warp scores STEP_SAMPLES of a window at a time, and loads ROWS_IN_FLIGHT rows together. */
 constexpr int MIXED_A_LANE = (STEP_SAMPLES + SCORE_LAGS) / 32, ROWS_IN_FLIGHT = 8;
 
 struct Scoring {

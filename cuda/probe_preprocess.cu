@@ -13,7 +13,7 @@ constexpr int WARPS = 8, THREADS = 32 * WARPS;
 
 /* ---- Filtering ---- */
 
-/* Each thread block turns WARP_SAMPLES frames of 32 channels. */
+/* Each thread block transposes WARP_SAMPLES frames of 32 channels. */
 __global__ void transpose_frames(const GpuBlock *blocks, probe_preprocessing preprocessing,
                                  int count, BatchTraces to)
 {

@@ -1,5 +1,5 @@
 /* From a stretch's frames to clean traces and the levels of their noise. These are the steps of
- * stages/preprocess/preprocess.c, but that a fault only marks its slot. */
+ * stages/preprocess/preprocess.c, except that a fault only marks its slot. */
 #pragma once
 
 #include "stored.cuh"

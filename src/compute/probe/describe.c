@@ -9,8 +9,8 @@ ON_DEVICE const float *describe_window(const struct probe_block *block,
     return block->products;
 }
 
-/* One step of Gauss and Newton, along the part of the template's change that is not a change of
- * size. The products are the spike's with the template's time courses. */
+/* Estimates the tissue's shift by one Gauss-Newton step, along the part of the template's change
+ * that is not a change of size. The products are the spike's with the template's time courses. */
 ON_DEVICE static void measure_shift(const struct placed_template *placed, const struct fit *fit,
                                     const float *products, int values, struct matched_spike *spike)
 {

@@ -10,8 +10,9 @@
 static const double JOINT_RADIUS = 50; /* micrometres */
 static const double JOINT_SECONDS = 0.0004;
 
-/* An event this many times smaller than another may be its echo: one of its lobes, if it is within
- * the first radius, or at the same time its far field or what it did to the median reference. */
+/* An event this many times smaller than another may be part of it. Within LOBE_RADIUS it may be one
+ * of its lobes. At the same time and within ECHO_RADIUS, it may be its far field or its effect on
+ * the median reference. */
 static const double ECHO_RATIO = 2.5;
 static const double LOBE_RADIUS = 120;
 static const double ECHO_RADIUS = 400;
@@ -57,7 +58,8 @@ ON_DEVICE static bool is_joint(const struct probe_block *block, const struct eve
                (event->size > ECHO_RATIO * other->size ? ECHO_RADIUS : JOINT_RADIUS);
 }
 
-/* The events from `first` up to `end` are those within reach in time. */
+/* Whether an event gets a snippet of its own. Those from `first` up to `end` are near it in
+ * time. */
 ON_DEVICE static bool leads(const struct probe_block *block, const struct event *event,
                             const struct event *first, const struct event *end)
 {

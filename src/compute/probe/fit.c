@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-/* A template leaves about this share of a spike's energy behind, which is no second spike. */
+/* A template leaves about this share of a spike's energy behind, which must not be taken for a
+ * second spike. */
 static const double MISFIT = 0.01;
 
 /* A template is not tried at a peak if it is this many times as large on that channel. */
@@ -15,7 +16,8 @@ static const double LARGEST_RATIO = 3;
 
 static const double REFRACTORY_SECONDS = 0.0007;
 
-/* Distant neurons make the noise heavier than Gaussian, so probabilities take gains at this. */
+/* Distant neurons give the noise heavier tails than a Gaussian's, so gains are multiplied by this
+ * before they become probabilities. */
 static const double TRUST = 0.7;
 
 ON_DEVICE struct waveform_factors fit_waveform(const struct probe_block *block, int template_id,

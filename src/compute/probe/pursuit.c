@@ -8,11 +8,11 @@
 
 enum { SWEEPS = 2, STARTS = 4 };
 
-/* A peak is not tried again unless its height has changed by so many deviations. */
+/* A peak is not tried again unless its height has changed by this many deviations. */
 static const float SAME_HEIGHT = 0.05F;
 
-/* Spikes disturb each other's fit within the first radius, and can be confused within the second
- * and this time. */
+/* In micrometres and seconds. Neighbouring spikes disturb each other's fit, and close ones can be
+ * confused with each other. */
 static const double NEIGHBOUR_RADIUS = 120;
 static const double CLOSE_RADIUS = 70;
 static const double CLOSE_SECONDS = 0.0005;
@@ -23,7 +23,7 @@ ON_DEVICE static const struct placed_template *placed_of(const struct probe_bloc
     return &block->pursuit.placed[fit->template_id];
 }
 
-/* Where to look for a spike's other candidates, which may be up to some times as large. */
+/* A fitted spike as a peak, at which other templates can be tried. */
 ON_DEVICE static struct peak place_of(const struct probe_block *block, const struct fit *fit)
 {
     const struct placed_template *placed = placed_of(block, fit);
@@ -47,7 +47,8 @@ ON_DEVICE static void disturb_neighbours(const struct probe_block *block, const 
             other->stale = true;
 }
 
-/* Subtracts a fit, and keeps it in a slot. Like the next, it does nothing with an empty one. */
+/* Subtracts a fit, and keeps it in a slot. A fit without a template is stored but not
+ * subtracted. */
 ON_DEVICE static void put(const struct probe_block *block, struct fit *slot, struct fit fit)
 {
     *slot = fit;

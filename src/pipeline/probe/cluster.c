@@ -12,8 +12,7 @@
 
 #include <omp.h>
 
-static const double MOST_FEATURES = 20;
-enum { ROWS_A_FEATURE = 40, FEWEST_MEMBERS = 15, MOST_PCA_ROWS = 3000 };
+enum { MOST_FEATURES = 20, ROWS_A_FEATURE = 40, FEWEST_MEMBERS = 15, MOST_PCA_ROWS = 3000 };
 
 /* A cell seldom has more neurons. Splitting finds any further ones. */
 enum { FIRST_COMPONENTS = 20 };
@@ -58,8 +57,7 @@ static bool find_features(struct device *device, struct device *card,
     some.count /= stride;
     some.row_stride *= stride;
     const struct pca_settings settings = {
-        PCA_SVD,
-        .components = (int)smaller((int)MOST_FEATURES, 4 + waveforms->rows / ROWS_A_FEATURE)};
+        PCA_SVD, .components = (int)smaller(MOST_FEATURES, 4 + waveforms->rows / ROWS_A_FEATURE)};
     TRY(pca_fit_rows(device, &some, &settings, pca, error));
     const struct matrix scores =
         matrix_take(pool, waveforms->rows, pca->components, device->precision);

@@ -24,7 +24,7 @@ struct job_cost scan_cost(const struct recording *recording)
                              .gpu_latency = PASSES * GPU_SECONDS_A_CHANNEL * recording->channels};
 }
 
-/* Multiples of the golden ratio, less their whole parts, are as evenly spread as any can be. */
+/* The fractional parts of multiples of the golden ratio, which are evenly spread over [0, 1). */
 float scan_rank(int64_t block)
 {
     return (float)(((uint64_t)block * 0x9E3779B97F4A7C15U) >> 40) / (1 << 24);

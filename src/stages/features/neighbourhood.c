@@ -16,8 +16,7 @@ static const double CHANNEL_RADIUS = 110;
 /* Kriging takes this share of a field's variance to be noise. */
 static const double KRIGING_NOISE = 0.01;
 
-static const double MOST_MEMBERS = 10000;
-static const double MOST_CHANNELS = 20;
+enum { MOST_MEMBERS = 10000, MOST_CHANNELS = 20 };
 enum { FEWEST_MEMBERS = 15, CHANNELS_AT_ONCE = 5 };
 
 struct grid {
@@ -73,7 +72,7 @@ static bool thin(const struct snippet_set *set, struct neighbourhood *cell, siev
         TRY(pool_check(&pool, error));
         for (int i = 0; i < cell->count; i++)
             ranks[i] = set->ranks[cell->members[i].snippet];
-        limit = select_rank(ranks, cell->count, (int64_t)MOST_MEMBERS);
+        limit = select_rank(ranks, cell->count, MOST_MEMBERS);
     }
     int kept = 0;
     for (int i = 0; i < cell->count; i++) {
@@ -175,7 +174,7 @@ bool neighbourhood_waveforms(const struct snippet_set *set,
     const double gap = point_distance(
         neighbourhood->centre, sites->positions[sites_nearest(sites, neighbourhood->centre)]);
     const int count = sites_around(sites, neighbourhood->centre, gap + CHANNEL_RADIUS,
-                                   (int)larger((int)MOST_CHANNELS, sites->width * 5 / 8), channels);
+                                   (int)larger(MOST_CHANNELS, sites->width * 5 / 8), channels);
     *waveforms =
         matrix_take(pool, neighbourhood->count, count * NEIGHBOURHOOD_COMPONENTS, PRECISION_SINGLE);
     AUTO(pool) scratch = {0};
