@@ -148,13 +148,14 @@ const struct key KEYS[] = {
                 "`P90D`, which is 90 days."),
 
     KEY(filter.low, "auto", REAL(60, 1e5), OR_AUTO,
-        .help = "Recordings: the corner of the high-pass filter, in Hz, where it passes half the "
-                "power. `auto` leaves it to `filter.butterworth`, and is then about 750 Hz."),
+        .help = "The lower corner of a recording's filter in Hz, where half the power passes. "
+                "With `auto` it follows from `filter.butterworth`, and is by default about 750 Hz."),
     KEY(filter.butterworth, "300", REAL(FILTER_LOWEST_EDGE, 1e5),
-        .help = "Recordings: the frequency of the Butterworth stage that the high-pass filter is "
-                "made from, in Hz. It applies only while `filter.low` is `auto`."),
+        .help = "The frequency in Hz of the Butterworth stage from which the high-pass filter is "
+                "built. It is used only if `filter.low` is `auto`."),
     KEY(filter.high, "6000", REAL(100, 1e6),
-        .help = "Recordings: the upper edge, in Hz. It is kept below the Nyquist frequency."),
+        .help = "The upper corner of a recording's filter in Hz. It is lowered if it comes near "
+                "half the sample rate."),
     KEY(filter.reference, "none",
         CHOICE([REFERENCE_NONE] = "none", [REFERENCE_MEDIAN] = "median"),
         .help = "With `median`, the median of all the sorted channels is subtracted from each. "
@@ -168,7 +169,8 @@ const struct key KEYS[] = {
 
     KEY(motion.correct, "auto", SWITCH_OR_AUTO,
         .help = "Whether the tissue's motion along a probe is estimated and corrected. This "
-                "needs the positions of the contacts. `auto` corrects it only if that helps."),
+                "needs the positions of the contacts. `auto` corrects it only if that helps. "
+                "With `false`, a shank of up to 16 contacts is sorted like a tetrode."),
 
     KEY(align.enabled, "true", SWITCH,
         .help = "Whether waveforms are shifted by fractions of a sample to line up their peaks."),
