@@ -87,7 +87,7 @@ bool trace_devices_for_search(const struct trace_devices *devices,
     struct compute_settings own = *settings;
     own.threads = 1;
     own.gpu_memory = SEARCH_GIGABYTES;
-    own.group_index = thread;
+    own.group_index = 0; /* one card, so that the thread does not decide how a search rounds */
     TRY(opened->device || gpus_open_one(&own, opened, error) == GPU_OPENED);
     *device = opened->device;
     return true;

@@ -198,6 +198,8 @@ bool model_learn_probe(struct model *model, const struct given_labels *given, si
         entries[row] = (struct entry){given->spikes[row].template_id, given->labels[row], row};
     qsort(entries, given->count, sizeof *entries, by_numbers);
     const struct entry *first = entries, *end = entries + given->count;
+    while (first < end && first->major < 0) /* a spike with no template teaches nothing */
+        first++;
     for (int template_id = 0; template_id < template_bank_units(&model->probe->bank);
          template_id++) {
         const struct entry *next =

@@ -28,6 +28,7 @@ sources += files(
   'probe/follow.c',
   'probe/groups.c',
   'probe/noise_sample.c',
+  'probe/pairing.c',
   'probe/reader.c',
   'probe/scan.c',
   'probe/snippet_store.c',

@@ -37,7 +37,8 @@ struct pipeline_group {
     struct sieve_settings *settings;
     sieve_result *result;
     struct found_spikes found; /* in a recording. The pipeline frees what the caller leaves here */
-    const struct given_labels *given; /* a person's labels for a dense probe's spikes, or NULL */
+    const struct given_labels *given;   /* a person's labels for a dense probe's spikes, or NULL */
+    struct stored_probe_spikes *stored; /* that such a probe is to give again, or NULL */
 };
 
 struct pipeline {

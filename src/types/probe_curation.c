@@ -63,7 +63,7 @@ struct matched_spike probe_spike_of_unit(const struct probe_model *model,
     const struct sites *sites = &model->preprocessing.sites;
     const int own = unit > 0 ? probe_unit_template(model, unit - 1) : spike->template_id;
     struct matched_spike converted = *spike;
-    if (own == spike->template_id)
+    if (own == spike->template_id || spike->template_id < 0)
         return converted;
     const float energy = template_energy(model, bank, own);
     if (energy > 0)

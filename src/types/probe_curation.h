@@ -25,6 +25,16 @@ struct given_labels {
     struct matched_spike *spikes; /* gets each one as it was matched */
 };
 
+/* The spikes of a stored result, in order of time. A pass that is given them finds just these. */
+struct stored_probe_spikes {
+    int64_t count;
+    const int64_t *frames;
+    const int32_t *labels;
+    const float *features; /* count x PROBE_FEATURES */
+    const double *amplitudes;
+    int64_t differing; /* the pass adds the spikes that only it or only the result has */
+};
+
 /* These also serve a model that was never curated, in which template k is unit k + 1. */
 
 int probe_unit_count(const struct probe_model *model);

@@ -2,10 +2,24 @@
 
 #include "types/matrix.h"
 
+#include <stdlib.h>
+
 /* A site has every channel within the core radius, and is filled up to the usual width with those
  * within the outer one, beyond which a spike is lost in the noise. In micrometres. */
 static const double CORE_RADIUS = 75, OUTER_RADIUS = 180;
 enum { USUAL_WIDTH = 32 };
+
+static int by_depth(const void *left, const void *right, void *context)
+{
+    const int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
+    const struct point *points = context;
+    return points[a].y != points[b].y ? (points[a].y < points[b].y ? -1 : 1) : a - b;
+}
+
+void points_sort_by_depth(int32_t *indices, int count, struct point *points)
+{
+    qsort_r(indices, count, sizeof *indices, by_depth, points);
+}
 
 int sites_around(const struct sites *sites, struct point point, double radius, int most,
                  int32_t *channels)

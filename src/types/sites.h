@@ -20,6 +20,9 @@ struct sites {
     int32_t *neighbours; /* count x width: the nearest first, and padded with -1 */
 };
 
+/* Sorts indices by the depth of their points, and equal ones by the index. */
+void points_sort_by_depth(int32_t *indices, int count, struct point *points);
+
 /* Finds the width and the neighbours from the count and the positions. */
 bool sites_connect(struct sites *sites, struct pool *pool, sieve_error *error);
 

@@ -323,3 +323,28 @@ def test_a_dense_probe(run, sort, curate, tmp_path):
     np.save(curated.path / "labels.npy", np.where(wanted == 8, 7, wanted).astype(np.int32))
     undone = curate(curated.path, "--split", "6")
     assert undone.summary["curation"]["agreement"][6:] == [1, None, 1, 1]
+
+
+def test_a_probes_spikes_are_kept_where_another_processor_finds_others(run, sort, curate, tmp_path):
+    """Rounding decides a few spikes the other way. Here one is moved in the recording instead."""
+    scene = probes.make_scene(20, 5, 4, rate=30)
+    path, reading = probes.save_scene(scene, tmp_path / "scene")
+    result = sort(path, reading)
+    gaps = np.diff(result.samples)
+    lone = result.samples[1:-1][np.minimum(gaps[:-1], gaps[1:]) > 150]
+
+    def move_spikes(count):
+        frames = scene.frames.copy()
+        for sample in lone[:count]:
+            frames[sample - 40 : sample + 80] = np.roll(frames[sample - 40 : sample + 80], 30, 0)
+        frames.tofile(path)
+
+    move_spikes(1)
+    curated = curate(result.path, "--merge", "1,2")
+    assert_array_equal(curated.samples, result.samples)
+    assert_array_equal(curated.labels, np.array([0, 6, 6, 3, 4, 5])[result.labels])
+    assert np.allclose(*(own.amplitudes[result.labels > 2] for own in (curated, result)), atol=0.01)
+
+    move_spikes(20)
+    refused = run("curate", result.path, "--merge", "1,2", "-o", tmp_path / "out", status=1)
+    assert "does not give the spikes" in refused.stderr

@@ -128,6 +128,21 @@ def test_batches_on_two_cards_change_no_byte(still, still_result, on_mocks, fres
     assert np.array_equal(result.templates, still_result.templates)
 
 
+@pytest.mark.parametrize("failure", [1, 30], ids=["in a pass", "in a search"])
+def test_the_cpu_goes_on_where_a_card_fails(still, on_mocks, fresh_path, failure):
+    """With one core, even this recording goes to the card."""
+    path, reading = save_scene(still, fresh_path())
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        result = on_mocks(path, reading, failure=failure)
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert result.stderr.count("the work goes to the CPU") == 1
+    assert result.summary["devices"]["apply"] == "cpu"
+    assert paired(still, result)[0].min() > 0.97
+
+
 def test_motion_is_measured_and_corrected(moving, moving_result):
     assert paired(moving, moving_result)[0].min() > 0.95
     times = (np.arange(40) + 0.5) / 2

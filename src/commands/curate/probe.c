@@ -1,13 +1,12 @@
 /* Curating the result of a dense probe. It keeps no waveforms, so its recording is matched again,
- * which finds the same spikes, and they are measured under their new labels. A stream's
- * result has the matches that it kept in place of a recording. */
+ * and the stored spikes are measured there under their new labels. A stream's result
+ * has the matches that it kept in place of a recording. */
 #include "commands/curate/curation.h"
 #include "commands/export/stored_arrays.h"
+#include "commands/export/stored_spikes.h"
 #include "commands/stream/probe_result.h"
 #include "model/learn_probe.h"
 #include "output/edits.h"
-
-#include <string.h>
 
 /* A copy of a probe's model would share its arrays, and the result outlives the stored one. */
 static bool load_models(struct curation *curation, sieve_error *error)
@@ -22,27 +21,52 @@ static bool load_models(struct curation *curation, sieve_error *error)
     return true;
 }
 
+/* Tells the group's next pass which spikes it is to give. */
+static bool load_spikes(struct curation *curation, int index, sieve_error *error)
+{
+    const struct stored_group *stored = &curation->stored.groups[index];
+    struct pool *pool = &curation->pool;
+    struct group *group = &curation->run.groups[index];
+    if (group->stored) {
+        group->stored->differing = 0;
+        return true;
+    }
+    struct stored_probe_spikes *spikes = group->stored = TAKE(pool, struct stored_probe_spikes, 1);
+    TRY(pool_check(pool, error));
+    if (stored->count == 0 || !curation->run.input.continuous)
+        return true;
+    struct matrix features;
+    TRY(stored_arrays_frames(stored->folder, stored->count, pool, &spikes->frames, error) &&
+        stored_arrays_read(stored->folder, "amplitudes.npy", stored->count, pool,
+                           &spikes->amplitudes, error) &&
+        rows_copy(&stored->features.rows, PRECISION_SINGLE, pool, &features, error));
+    TRY(spikes->frames || stored_arrays_refuse(stored->folder, "samples.npy", error));
+    TRY((features.rows == stored->count && features.columns == PROBE_FEATURES) ||
+        stored_arrays_refuse(stored->folder, "features.npy", error));
+    spikes->count = stored->count;
+    spikes->labels = stored->labels.values;
+    spikes->features = features.values;
+    return true;
+}
+
 static bool check_spikes(const struct curation *curation, int index, sieve_error *error)
 {
     const struct stored_group *stored = &curation->stored.groups[index];
-    const struct dataset *found = &curation->run.groups[index].dataset;
-    AUTO(pool) pool = {0};
-    const int64_t *frames = NULL;
-    TRY(stored->count == 0 ||
-        stored_arrays_frames(stored->folder, stored->count, &pool, &frames, error));
-    return (found->rows.count == stored->count &&
-            (!frames || !found->frames ||
-             memcmp(frames, found->frames, stored->count * sizeof *frames) == 0)) ||
+    const struct group *group = &curation->run.groups[index];
+    return (group->dataset.rows.count == stored->count &&
+            group->stored->differing <= stored_spikes_allowance(stored->count)) ||
            FAIL(error, SIEVE_BAD_INPUT,
                 "%s: does not give the spikes that %s has; name the original with -s "
-                "input.path=FILE, on the kind of processor that sorted it, or sort again",
-                found->name, stored->folder);
+                "input.path=FILE, or sort again",
+                group->dataset.name, stored->folder);
 }
 
 static bool match_again(struct curation *curation, const sieve_observer *observer,
                         sieve_error *error)
 {
     const struct run *run = &curation->run;
+    for (int i = 0; i < run->group_count; i++)
+        TRY(load_spikes(curation, i, error));
     TRY(!run->input.continuous ||
         groups_sort_recording(&run->input.recording, run->groups, NULL, observer, error));
     for (int i = 0; i < run->group_count; i++)

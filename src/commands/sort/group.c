@@ -25,8 +25,9 @@ struct pipeline_group *groups_for_pipeline(struct group *groups, int count, stru
 {
     struct pipeline_group *parts = TAKE(pool, struct pipeline_group, count);
     for (int i = 0; parts && i < count; i++)
-        parts[i] = (struct pipeline_group){groups[i].number, groups[i].skipped, &groups[i].settings,
-                                           .result = &groups[i].result, .given = groups[i].given};
+        parts[i] = (struct pipeline_group){groups[i].number,         groups[i].skipped,
+                                           &groups[i].settings,      .result = &groups[i].result,
+                                           .given = groups[i].given, .stored = groups[i].stored};
     return parts;
 }
 

@@ -23,6 +23,7 @@ struct group {
     json_t *curation;                     /* what summary.json says of that */
     const struct model *extraction_model; /* the one that found a recording's spikes */
     const struct given_labels *given;     /* for the spikes of a dense probe */
+    struct stored_probe_spikes *stored;   /* the same */
 };
 
 /* Of those that are not sorted elsewhere. */

@@ -1,6 +1,5 @@
 #include "compute/probe/plan.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* In micrometres: the width of the Gaussian over which the detector pools its output, and the
@@ -10,13 +9,6 @@ static const double POOLING_DEVIATION = 25, EXCLUSIVE_RADIUS = 50;
 /* More peaks than one in this many samples of each channel are not spikes. */
 enum { SAMPLES_A_PEAK = 128 };
 
-static int by_depth(const void *left, const void *right, void *context)
-{
-    const int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
-    const struct point *positions = context;
-    return positions[a].y != positions[b].y ? (positions[a].y < positions[b].y ? -1 : 1) : a - b;
-}
-
 static bool order_sites(struct probe_plan *plan, struct pool *pool, sieve_error *error)
 {
     const struct sites *sites = &plan->model->preprocessing.sites;
@@ -25,7 +17,7 @@ static bool order_sites(struct probe_plan *plan, struct pool *pool, sieve_error 
     for (int site = 0; site < sites->count; site++)
         plan->order[site] = site;
     if (sites->positions)
-        qsort_r(plan->order, sites->count, sizeof *plan->order, by_depth, sites->positions);
+        points_sort_by_depth(plan->order, sites->count, sites->positions);
     return true;
 }
 

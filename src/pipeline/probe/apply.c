@@ -1,5 +1,7 @@
 #include "pipeline/probe/apply.h"
 
+#include "pipeline/probe/pairing.h"
+
 #include <float.h>
 
 /* A mean waveform is taken of about this many spikes, from all over the recording. */
@@ -16,11 +18,13 @@ struct application {
     int64_t *latest; /* each template's last frame, plus 1 */
     double *weights; /* of the spikes in each unit's mean waveform */
     struct scan_means means;
+    struct dynamic_array spikes; /* of the units, in one block */
 };
 
 static void application_free(struct application *application)
 {
     dynamic_array_free(&application->means.terms);
+    dynamic_array_free(&application->spikes);
 }
 
 void probe_sorting_free(struct probe_sorting *sorting)
@@ -114,28 +118,65 @@ static bool keep_artefacts(const struct application *application,
     return true;
 }
 
-static bool keep_spikes(void *context, const struct block_findings *findings, sieve_error *error)
+/* Leaves out the echoes, and a spike on the border that the block before has claimed too. */
+static bool list_spikes(struct application *application, const struct block_findings *findings,
+                        sieve_error *error)
 {
-    struct application *application = context;
     const struct probe_model *model = application->model;
-    TRY(keep_artefacts(application, findings, error));
+    application->spikes.bytes = 0;
     for (const struct matched_spike *spike = findings->spikes;
          spike < findings->spikes + findings->spike_count; spike++) {
         if (spike->template_id >= template_bank_units(&model->bank))
             continue;
-        /* Two blocks may both claim a spike on their border. */
         const int64_t frame = findings->first + spike->frame;
         int64_t *latest = &application->latest[spike->template_id];
         if (*latest > 0 && frame - *latest < model->detection.samples / 8)
             continue;
         *latest = frame + 1;
-        const int32_t label = choose_label(application, spike);
-        TRY(probe_sorting_add(application->sorting, model, frame, label, spike, error));
-        const double spikes =
-            findings->rank * model->bank.rates[spike->template_id] * application->duration;
-        if (label > 0 && (spikes < SPIKES_A_MEAN || application->weights[label - 1] == 0))
-            TRY(add_to_mean(application, findings, spike->frame, label - 1, error));
+        TRY(dynamic_array_append(&application->spikes, spike, sizeof *spike, error));
     }
+    return true;
+}
+
+static bool label_and_keep(struct application *application, const struct block_findings *findings,
+                           const struct matched_spike *spike, sieve_error *error)
+{
+    const struct probe_model *model = application->model;
+    const int32_t label = choose_label(application, spike);
+    TRY(probe_sorting_add(application->sorting, model, findings->first + spike->frame, label, spike,
+                          error));
+    if (label == 0 || spike->template_id < 0 || spike->frame < 0)
+        return true;
+    const double spikes =
+        findings->rank * model->bank.rates[spike->template_id] * application->duration;
+    return (spikes >= SPIKES_A_MEAN && application->weights[label - 1] > 0) ||
+           add_to_mean(application, findings, spike->frame, label - 1, error);
+}
+
+static bool keep_stored(struct application *application, const struct block_findings *findings,
+                        struct matched_spike *found, int count, sieve_error *error)
+{
+    struct stored_probe_spikes *stored = application->sorting->stored;
+    for (int64_t row = application->sorting->count;
+         row < stored->count && stored->frames[row] < findings->first + PROBE_BLOCK_FRAMES; row++) {
+        const struct matched_spike spike =
+            pairing_find(application->model, stored, row, findings->first, found, &count);
+        TRY(label_and_keep(application, findings, &spike, error));
+    }
+    stored->differing += count;
+    return true;
+}
+
+static bool keep_spikes(void *context, const struct block_findings *findings, sieve_error *error)
+{
+    struct application *application = context;
+    TRY(keep_artefacts(application, findings, error) && list_spikes(application, findings, error));
+    struct matched_spike *spikes = application->spikes.items;
+    const int count = (int)(application->spikes.bytes / sizeof *spikes);
+    if (application->sorting->stored)
+        return keep_stored(application, findings, spikes, count, error);
+    for (int i = 0; i < count; i++)
+        TRY(label_and_keep(application, findings, &spikes[i], error));
     return true;
 }
 

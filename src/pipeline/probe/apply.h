@@ -7,7 +7,9 @@
 #include "types/probe_curation.h"
 
 struct probe_sorting {
-    const struct given_labels *given; /* the caller sets this, or leaves it NULL */
+    /* The caller sets these, or leaves them NULL. */
+    const struct given_labels *given;
+    struct stored_probe_spikes *stored;
 
     /* Per spike, in order of time. */
     int64_t count;

@@ -124,22 +124,6 @@ static bool search_neighbourhood(const struct clustering *clustering,
                       error);
 }
 
-/* If a card that was chosen automatically fails, the CPU does the search again. */
-static bool search_on_device(const struct clustering *clustering,
-                             const struct neighbourhood *neighbourhood, int32_t *labels, int *units,
-                             sieve_error *error)
-{
-    const struct compute_settings *compute = &clustering->settings.compute;
-    const struct trace_devices *devices = clustering->job->devices;
-    struct device *card = NULL;
-    if (trace_devices_for_search(devices, compute, omp_get_thread_num(), &card, error) &&
-        search_neighbourhood(clustering, neighbourhood, card, labels, units, error))
-        return true;
-    return devices->count > 0 &&
-           device_may_fall_back(compute, devices->each->device, NULL, error) &&
-           search_neighbourhood(clustering, neighbourhood, NULL, labels, units, error);
-}
-
 static bool cluster_neighbourhood(void *context, int64_t index, sieve_error *error)
 {
     const struct clustering *clustering = context;
@@ -151,8 +135,12 @@ static bool cluster_neighbourhood(void *context, int64_t index, sieve_error *err
     AUTO(pool) pool = {0};
     int32_t *labels = TAKE(&pool, int32_t, neighbourhood->count);
     int units = 0;
+    struct device *card = NULL;
     TRY(pool_check(&pool, error) && observer_allows(clustering->job->observer, error) &&
-        search_on_device(clustering, neighbourhood, labels, &units, error));
+        trace_devices_for_search(clustering->job->devices, &clustering->settings.compute,
+                                 omp_get_thread_num(), &card, error) &&
+        search_neighbourhood(clustering, neighbourhood, card, labels, &units, error));
+    owned->count = 0;
     owned->clusters = TAKE(&owned->pool, struct snippet_cluster, units);
     struct member *members = TAKE(&owned->pool, struct member, neighbourhood->count);
     TRY(pool_check(&owned->pool, error));
@@ -172,6 +160,19 @@ static bool cluster_neighbourhood(void *context, int64_t index, sieve_error *err
     return true;
 }
 
+/* If a card that was chosen automatically fails, the CPU does all the searches again. */
+static bool cluster_all(struct clustering *clustering, int threads, sieve_error *error)
+{
+    const struct probe_job *job = clustering->job;
+    const struct compute_settings *compute = &job->settings->compute;
+    if (parallel_for(clustering->count, threads, cluster_neighbourhood, clustering, error))
+        return true;
+    return job->devices->count > 0 &&
+           device_may_fall_back(compute, job->devices->each->device, job->observer, error) &&
+           trace_devices_open_cpu(compute, job->devices, error) &&
+           parallel_for(clustering->count, threads, cluster_neighbourhood, clustering, error);
+}
+
 bool probe_cluster(const struct probe_job *job, const struct snippet_set *set, const char *stage,
                    struct template_bank *bank, struct pool *pool, sieve_error *error)
 {
@@ -182,8 +183,7 @@ bool probe_cluster(const struct probe_job *job, const struct snippet_set *set, c
     TRY(neighbourhoods_find(set, &clustering.neighbourhoods, &clustering.count, &clustering.pool,
                             error));
     clustering.owned = TAKE(&clustering.pool, struct owned_clusters, clustering.count);
-    TRY(pool_check(&clustering.pool, error) &&
-        parallel_for(clustering.count, threads, cluster_neighbourhood, &clustering, error));
+    TRY(pool_check(&clustering.pool, error) && cluster_all(&clustering, threads, error));
 
     int count = 0;
     for (int i = 0; i < clustering.count; i++)

@@ -6,8 +6,6 @@
 #include "pipeline/probe/tracking.h"
 #include "stages/motion/knots.h"
 
-#include <stdlib.h>
-
 /* The first units are learnt from this many seconds of the recording. */
 static const double FIRST_SECONDS = 120;
 
@@ -142,13 +140,6 @@ static bool learn_from_matches(struct fitting *fitting, const struct relearning 
     return learn(fitting, &gathering, round->learning, error);
 }
 
-static int by_depth(const void *left, const void *right, void *context)
-{
-    const int a = *(const int *)left, b = *(const int *)right;
-    const struct point *positions = context;
-    return positions[a].y != positions[b].y ? (positions[a].y < positions[b].y ? -1 : 1) : a - b;
-}
-
 static bool keep_bank(struct fitting *fitting, struct pool *pool, sieve_error *error)
 {
     struct probe_model *model = fitting->model;
@@ -158,7 +149,7 @@ static bool keep_bank(struct fitting *fitting, struct pool *pool, sieve_error *e
         template_bank_allocate(model, &model->bank, pool, error));
     for (int template_id = 0; template_id < last.count; template_id++)
         order[template_id] = template_id;
-    qsort_r(order, template_bank_units(&last), sizeof *order, by_depth, last.positions);
+    points_sort_by_depth(order, template_bank_units(&last), last.positions);
     for (int template_id = 0; template_id < last.count; template_id++)
         template_bank_copy(model, &last, order[template_id], &model->bank, template_id);
     template_bank_round(model, &model->bank);

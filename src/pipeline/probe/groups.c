@@ -168,7 +168,7 @@ static bool apply_group(struct pipeline *pipeline, int index, sieve_error *error
             "group %d has no model of a probe, as the others have; give -m the folder of one sort",
             group->number);
     const double began = clock_seconds();
-    AUTO(probe_sorting) sorting = {.given = group->given};
+    AUTO(probe_sorting) sorting = {.given = group->given, .stored = group->stored};
     struct probe_model adapted;
     const bool extends = job.settings->input.check_model != TOGGLE_OFF && !group->given;
     TRY(adapt_model(&job, extends, &result->model, &adapted, error));
