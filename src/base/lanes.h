@@ -107,12 +107,21 @@ static inline void lanes_move(float *to, const float *from, int count)
 static inline __attribute__((always_inline)) void
 lanes_combine(const float *rows, const float *weights, int count, int width, float *sums)
 {
+    /* An array of floats would be summed in memory, and not in registers. */
+    typedef float quarter __attribute__((vector_size(LANES_RUN), aligned(4), may_alias));
     for (int first = 0; first < width; first += LANES_RUN) {
-        float run[LANES_RUN] = {0};
-        for (ptrdiff_t row = 0; row < count; row++)
-            FOR_LANES (lane, 0, LANES_RUN)
-                run[lane] += weights[row] * rows[row * width + first + lane];
-        memcpy(sums + first, run, sizeof run);
+        quarter a = {0}, b = {0}, c = {0}, d = {0}, *to = (quarter *)(sums + first);
+        for (ptrdiff_t row = 0; row < count; row++) {
+            const quarter *run = (const quarter *)(rows + row * width + first);
+            a += weights[row] * run[0];
+            b += weights[row] * run[1];
+            c += weights[row] * run[2];
+            d += weights[row] * run[3];
+        }
+        to[0] = a;
+        to[1] = b;
+        to[2] = c;
+        to[3] = d;
     }
 }
 

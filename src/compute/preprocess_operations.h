@@ -3,6 +3,7 @@
 #pragma once
 
 #include "types/rows.h"
+#include "types/spline_taps.h"
 #include "types/traces.h"
 
 #include <math.h>
@@ -42,9 +43,8 @@ struct preprocess_operations {
     void (*convert)(const struct device *device, const struct rows *frames,
                     const struct trace_source *sources, const struct traces *traces);
 
-    /* output[i] = the sum over j of taps[j] input[i + j], on every channel. */
-    void (*filter)(const struct device *device, const float *taps, int length,
-                   const struct traces *input, const struct traces *output);
+    /* output[i] = the sum over j of tap j times input[i + j], on every channel. */
+    void (*filter)(const struct device *device, struct spline_taps taps, const struct traces *input, const struct traces *output);
 
     /* Subtracts from each sample the median of the channels that are not blank there. */
     void (*reference)(const struct device *device, const struct traces *traces);

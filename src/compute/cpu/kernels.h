@@ -78,6 +78,10 @@ struct kernels {
     /* See `correlator` in block.h. */
     void (*correlate)(const void *taps, int length, const void *trace, void *outputs, int count);
 
+    /* The same, with the fields of a struct spline_taps. */
+    void (*correlate_spline)(const void *weights, int older, int length, const void *trace,
+                             void *outputs, int count);
+
     /* For one tile: lowers `nearest` (a whole tile of squared distances) by the first seed, and
      * gives the potential that would remain with each of the others. */
     void (*try_seeds)(const struct row_block *tile, const struct packed_rows *seeds, void *nearest,

@@ -14,6 +14,10 @@ static const double PERIODS = 1.35;
 /* An upper edge is lowered to this share of the sample rate, if need be. */
 static const double HIGHEST_EDGE = 0.45;
 
+/* A spline is within a thousandth of the response if its step is at most this share of the low
+ * edge's period, and it ends this many periods of the upper edge before the response's peak. */
+static const double LONGEST_STEP = 0.061, SHARP_PERIODS = 2.5;
+
 /* Runs a second-order Butterworth section, made by the bilinear transform, over the values. */
 static void butterworth(double *values, int count, double edge, bool high_pass)
 {
@@ -59,6 +63,63 @@ static double gain_at(const double *taps, int length, double frequency)
     return hypot(real, imaginary);
 }
 
+/* The spline of these knots at a tap, where knot k stands at tap (k + 1) step - 1. */
+static double spline_at(const double *knots, int count, int tap)
+{
+    const int next = tap / SPLINE_STEP, place = tap % SPLINE_STEP;
+    return (next < count ? spline_triangle(place) * knots[next] : 0) +
+           (next > 0 && next <= count ? spline_triangle(place + SPLINE_STEP) * knots[next - 1] : 0);
+}
+
+/* Least squares by iteration: each tap's error is shared between the two nearest
+ * knots, as on a lever. Once the shares cancel, the errors have no sum and no first moment, so the
+ * double zero at 0 Hz is kept. */
+static void fit_knots(const double *taps, double *knots, double *shares, int count)
+{
+    enum { SWEEPS = 60 };
+    for (int sweep = 0; sweep < SWEEPS; sweep++) {
+        clear(shares, count);
+        for (int tap = 0; tap < count * SPLINE_STEP; tap++) {
+            const int next = (int)larger(tap / SPLINE_STEP, 1);
+            const double lever = (tap + 1.0) / SPLINE_STEP - next;
+            const double miss = taps[tap] - spline_at(knots, count, tap);
+            shares[next - 1] += (1 - lever) * miss;
+            shares[next] += lever * miss;
+        }
+        add_scaled(knots, 1.0 / SPLINE_STEP, shares, count);
+    }
+}
+
+/* The edges are in cycles a sample. */
+static int count_knots(const struct band_pass *filter, double low, double high)
+{
+    const int sharp = filter->delay + (int)ceil(SHARP_PERIODS / high);
+    const int count = (int)smaller(filter->length - sharp, SPLINE_MOST_TAPS) / SPLINE_STEP;
+    return SPLINE_STEP * low <= LONGEST_STEP && count > 1 ? count : 0;
+}
+
+/* Gives the filter both forms of these taps. */
+static bool set_taps(struct band_pass *filter, const double *taps, int count, struct pool *pool,
+                     sieve_error *error)
+{
+    AUTO(pool) scratch = {0};
+    double *knots = TAKE(&scratch, double, count), *shares = TAKE(&scratch, double, count);
+    const int older = count * SPLINE_STEP;
+    filter->taps = TAKE(pool, float, filter->length);
+    filter->spline = (struct spline_taps){TAKE(pool, float, filter->length), older, filter->length};
+    TRY(pool_check(pool, error) && pool_check(&scratch, error));
+    fit_knots(taps, knots, shares, count);
+    for (int tap = 0; tap < filter->length; tap++) {
+        const double drawn = spline_at(knots, count, tap);
+        filter->taps[tap] = (float)(tap < older ? drawn : taps[tap]);
+        if (tap >= older)
+            filter->spline.weights[tap] = (float)(taps[tap] - drawn);
+        else if (tap % SPLINE_STEP == 0)
+            filter->spline.weights[tap] = (float)knots[tap / SPLINE_STEP];
+    }
+    return true;
+}
+
 int band_pass_delay(double sample_rate)
 {
     return (int)(LOOKAHEAD * sample_rate);
@@ -83,11 +144,10 @@ bool band_pass_design(const struct filter_settings *settings, double sample_rate
     const int kept = (int)ceil(PERIODS / low);
     filter->delay = band_pass_delay(sample_rate);
     filter->length = kept + filter->delay;
-    filter->taps = TAKE(pool, float, filter->length);
     AUTO(pool) scratch = {0};
     double *response = TAKE(&scratch, double, filter->length);
     double *both = TAKE(&scratch, double, filter->length);
-    TRY(pool_check(pool, error) && pool_check(&scratch, error));
+    TRY(pool_check(&scratch, error));
 
     response[0] = 1;
     butterworth(response, kept, low, true);
@@ -99,8 +159,8 @@ bool band_pass_design(const struct filter_settings *settings, double sample_rate
     reject_slow_waves(both, filter->length);
     const double gain = gain_at(both, filter->length, sqrt(low * high));
     for (int i = 0; i < filter->length; i++)
-        filter->taps[i] = (float)(both[filter->length - 1 - i] / gain);
-    return true;
+        response[i] = both[filter->length - 1 - i] / gain;
+    return set_taps(filter, response, count_knots(filter, low, high), pool, error);
 }
 
 /* Whether a section of this frequency leaves at least half the power at settings.low. */

@@ -6,16 +6,19 @@
  * That softens the lower edge: a Butterworth section at 300 Hz gives half the power only at 750 Hz.
  *
  * Both passes are written out as one finite list of taps. An output then depends on a fixed
- * stretch of input and on no state, so it is the same however the trace is cut into chunks. */
+ * stretch of input and on no state, so it is the same however the trace is cut into chunks. Most
+ * of the taps are the high-pass section's slow tail, which is drawn as a linear spline. */
 #pragma once
 
 #include "base/memory.h"
 #include "settings/filter.h"
+#include "types/spline_taps.h"
 
 struct band_pass {
     float *taps; /* in time order: the last meets the newest sample */
     int length;
     int delay; /* an output describes the trace this many samples before the newest */
+    struct spline_taps spline; /* the same taps, in the form that is quicker to apply */
 };
 
 int band_pass_delay(double sample_rate);

@@ -197,8 +197,7 @@ static void filter_block(struct preprocessor *preprocessor, int count)
         channel->faulty = false;
     }
     preprocessor->filtered.samples = preprocessor->scales.samples = count;
-    preprocessor->device->preprocess->filter(preprocessor->device, preprocessor->filter.taps,
-                                             preprocessor->filter.length, &preprocessor->raw,
+    preprocessor->device->preprocess->filter(preprocessor->device, preprocessor->filter.spline, &preprocessor->raw,
                                              &preprocessor->filtered);
 }
 

@@ -84,7 +84,7 @@ static void the_filter_is_a_correlation(void **state)
     const struct device *device = bench->opened.device;
     const struct traces input = draw_traces(bench, -1, 1), taps = draw_traces(bench, -1, 1);
     const struct traces output = traces_take(&bench->pool, CHANNELS, SAMPLES - TAPS + 1);
-    device->preprocess->filter(device, taps.values, TAPS, &input, &output);
+    device->preprocess->filter(device, (struct spline_taps){taps.values, 0, TAPS}, &input, &output);
     for (int channel = 0; channel < CHANNELS; channel++)
         for (int i = 0; i < output.samples; i++) {
             double sum = 0;
@@ -92,6 +92,37 @@ static void the_filter_is_a_correlation(void **state)
                 sum += taps.values[j] * at(&input, channel, i + j);
             assert_near(at(&output, channel, i), sum, 1e-5);
         }
+}
+
+/* The trace is long enough to be filtered in several runs. */
+static void a_spline_is_a_sum_of_triangles(void **state)
+{
+    enum { OLDER = 100, TAPS = 127, COUNT = 4501 };
+    struct bench *bench = *state;
+    const struct device *device = bench->opened.device;
+    const struct traces input = traces_take(&bench->pool, 1, COUNT + TAPS - 1);
+    const struct traces whole = traces_take(&bench->pool, 1, COUNT);
+    const struct traces part = traces_take(&bench->pool, 1, COUNT - 3);
+    for (int i = 0; i < input.samples; i++)
+        input.values[i] = (float)random_uniform(&bench->random) - 0.5F;
+    float weights[TAPS] = {0};
+    double taps[TAPS] = {0};
+    for (int j = 0; j < TAPS; j += j < OLDER ? 4 : 1) {
+        weights[j] = (float)random_uniform(&bench->random) - 0.5F;
+        for (int k = 0; k < (j < OLDER ? 7 : 1); k++)
+            taps[j + k] += weights[j] * (j < OLDER ? 1 - fabs(k - 3.0) / 4 : 1);
+    }
+    const struct spline_taps spline = {weights, OLDER, TAPS};
+    const struct traces later = traces_of_samples(&input, 3, input.samples - 3);
+    device->preprocess->filter(device, spline, &input, &whole);
+    device->preprocess->filter(device, spline, &later, &part);
+    for (int i = 0; i < COUNT; i++) {
+        double sum = 0;
+        for (int j = 0; j < TAPS; j++)
+            sum += taps[j] * input.values[i + j];
+        assert_near(whole.values[i], sum, 1e-5);
+    }
+    assert_memory_equal(whole.values + 3, part.values, sizeof(float) * part.samples);
 }
 
 static void the_reference_is_the_median_of_what_is_not_blank(void **state)
@@ -338,6 +369,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_of_every_type_are_converted),
         cmocka_unit_test(the_filter_is_a_correlation),
+        cmocka_unit_test(a_spline_is_a_sum_of_triangles),
         cmocka_unit_test(the_reference_is_the_median_of_what_is_not_blank),
         cmocka_unit_test(the_noise_is_summed_by_window),
         cmocka_unit_test(extremes_and_their_peaks_are_found),

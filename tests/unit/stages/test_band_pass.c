@@ -78,6 +78,23 @@ static void half_the_power_passes_at_the_corner(void **state)
             }
 }
 
+static void the_spline_draws_the_same_taps(void **state)
+{
+    (void)state;
+    for (const double *rate = RATES; rate < RATES + LENGTH(RATES); rate++) {
+        AUTO(pool) pool = {0};
+        const struct band_pass filter = design(*rate, &pool);
+        const struct spline_taps spline = filter.spline;
+        assert_true(*rate < 20000 || 2 * spline.older > filter.length);
+        for (int tap = 0; tap < filter.length; tap++) {
+            double sum = tap < spline.older ? 0 : spline.weights[tap];
+            for (int start = 0; start < spline.older; start++)
+                sum += spline.weights[start] * fmax(1 - fabs(tap - start - 3.0) / 4, 0);
+            assert_near(filter.taps[tap], sum, 1e-7);
+        }
+    }
+}
+
 static void a_band_too_narrow_is_refused(void **state)
 {
     (void)state;
@@ -94,6 +111,7 @@ int main(void)
         cmocka_unit_test(spikes_pass_nearly_as_through_a_zero_phase_filter),
         cmocka_unit_test(offsets_slopes_and_mains_hum_are_stopped),
         cmocka_unit_test(half_the_power_passes_at_the_corner),
+        cmocka_unit_test(the_spline_draws_the_same_taps),
         cmocka_unit_test(a_band_too_narrow_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,6 +8,7 @@ const struct kernels VARIANT(kernels) = {
     .pack_rows = VARIANT(pack_rows),
     .project = VARIANT(project),
     .correlate = VARIANT(correlate),
+    .correlate_spline = VARIANT(correlate_spline),
     .try_seeds = VARIANT(try_seeds),
     .prepare_centres = VARIANT(prepare_centres),
     .assign = VARIANT(assign),

@@ -92,6 +92,7 @@ KERNEL(scratch_bytes);
 KERNEL(pack_rows);
 KERNEL(project);
 KERNEL(correlate);
+KERNEL(correlate_spline);
 KERNEL(try_seeds);
 KERNEL(prepare_centres);
 KERNEL(assign);
