@@ -1,5 +1,7 @@
 #include "base/dynamic_array.h"
 
+#include "base/huge_pages.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +18,7 @@ bool dynamic_array_extend(struct dynamic_array *array, size_t bytes, sieve_error
         if (!moved)
             return FAIL(error, SIEVE_NO_MEMORY, "out of memory: %.3g GB more were needed",
                         (double)(room - array->room) / 1e9);
+        ask_for_huge_pages(moved, POOL_HEADER + room);
         array->items = moved + POOL_HEADER;
         array->room = room;
     }

@@ -1,23 +1,16 @@
 #include "base/memory.h"
 
+#include "base/huge_pages.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
-enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20, LEAST_HUGE_BYTES = 16 * HUGE_PAGE };
+enum { ALIGNMENT = 64 };
 
 struct pool_block {
     struct pool_block *older;
 };
-
-/* Filling a large array is mostly page faults, unless the pages are large. This is only advice. */
-static void ask_for_huge_pages(char *start, size_t bytes)
-{
-    const size_t skipped = HUGE_PAGE - (uintptr_t)start % HUGE_PAGE;
-    if (bytes >= LEAST_HUGE_BYTES)
-        madvise(start + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-}
 
 static void *array_of(struct pool_block *block)
 {
@@ -39,7 +32,7 @@ void *pool_take(struct pool *pool, int64_t count, size_t size)
     }
     block->older = pool->newest;
     pool->newest = block;
-    ask_for_huge_pages((char *)(block + 1), bytes);
+    ask_for_huge_pages(block, bytes + sizeof *block + ALIGNMENT);
     return array_of(block);
 }
 

@@ -1,5 +1,7 @@
 #include "types/matrix.h"
 
+#include "base/wide_vectors.h"
+
 #include <string.h>
 
 struct matrix matrix_take(struct pool *pool, int64_t rows, int columns, enum precision precision)
@@ -8,7 +10,7 @@ struct matrix matrix_take(struct pool *pool, int64_t rows, int columns, enum pre
     return (struct matrix){values, rows, columns, precision};
 }
 
-void matrix_get_row(const struct matrix *matrix, int64_t row, double *values)
+WIDE_VECTORS void matrix_get_row(const struct matrix *matrix, int64_t row, double *values)
 {
     const void *from = matrix_slice(matrix, row, 1).values;
     if (matrix->precision == PRECISION_DOUBLE)
@@ -18,7 +20,7 @@ void matrix_get_row(const struct matrix *matrix, int64_t row, double *values)
             values[column] = ((const float *)from)[column];
 }
 
-void matrix_set_row(const struct matrix *matrix, int64_t row, const double *values)
+WIDE_VECTORS void matrix_set_row(const struct matrix *matrix, int64_t row, const double *values)
 {
     void *to = matrix_slice(matrix, row, 1).values;
     if (matrix->precision == PRECISION_DOUBLE)

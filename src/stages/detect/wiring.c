@@ -2,7 +2,7 @@
  * spikes, the regression of channel b on a at the trough is the share of them that b sees. */
 #include "stages/detect/wiring.h"
 
-#include "types/subsample.h"
+#include "base/memory.h"
 
 #include <math.h>
 
@@ -52,10 +52,14 @@ bool wiring_find(const struct source *crossings, const struct detection_paramete
 {
     const int count = detection->group.count;
     struct sharing channels[GROUP_MOST_CHANNELS] = {0};
-    AUTO(subsample) subsample = {0};
-    TRY(subsample_take(crossings, SAMPLED_SPIKES, &subsample, error));
-    for (int row = 0; row < subsample.rows; row++)
-        add_spike(subsample_row(&subsample, row), detection, channels);
+    AUTO(pool) pool = {0};
+    const struct matrix waveform = matrix_take(&pool, 1, crossings->columns, PRECISION_DOUBLE);
+    TRY(pool_check(&pool, error));
+    const int64_t sampled = smaller(SAMPLED_SPIKES, crossings->rows);
+    for (int64_t i = 0; i < sampled; i++) {
+        crossings->read(crossings, i * crossings->rows / sampled, NULL, &waveform);
+        add_spike(waveform.values, detection, channels);
+    }
     for (int i = 0; i < count; i++)
         leaders[i] = WIRING_QUIET;
     for (int a = 0; a < count; a++)

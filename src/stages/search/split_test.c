@@ -9,6 +9,15 @@
 
 static const struct test_parameters *const parameters = &search_parameters.test;
 
+/* A component's rows are scattered through the sample, so they are fetched this many ahead. */
+enum { ROWS_AHEAD = 8 };
+
+static void prefetch_row(const struct matrix *matrix, int64_t row)
+{
+    __builtin_prefetch(matrix_slice(matrix, row, 1).values);
+    __builtin_prefetch(matrix_slice(matrix, row + 1, 1).values);
+}
+
 struct line {
     double difference[SEARCH_MOST_DIMENSIONS]; /* between the means */
     double direction[SEARCH_MOST_DIMENSIONS];  /* scaled so that a component's variance is 1 */
@@ -86,6 +95,7 @@ static void project_members(const struct search *search, const struct mixture *m
         shifts[epoch] =
             place - dot(line->direction, mixture_path(mixture, component, epoch), dimensions);
     for (int64_t i = 0; i < members.count; i++) {
+        prefetch_row(&search->rows, members.rows[smaller(i + ROWS_AHEAD, members.count - 1)]);
         matrix_get_row(&search->rows, members.rows[i], row);
         histogram_add(histogram, dot(line->direction, row, dimensions) +
                                      shifts[search->assignments.epochs[members.rows[i]]]);
