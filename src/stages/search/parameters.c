@@ -6,6 +6,10 @@ const struct search_parameters search_parameters = {
     .sample.most_rows = 1 << 16,
     .sample.run_rows = 64,
     .sample.fewest_epoch_rows = 25,
+    /* The first components need only lie near the neurons. Splitting, on all the rows, finds those
+     * that they miss. */
+    .sample.thinning = 4,
+    .sample.fewest_thinned_rows = 5000,
     /* Nearly the least values, so that a few repeated timestamps or blank rows do not hide them. */
     .sample.dead_time_quantile = 0.002,
     .sample.threshold_quantile = 0.01,

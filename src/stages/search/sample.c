@@ -28,6 +28,13 @@ static bool measure_heights(struct search *search, const int64_t *chosen, float 
     return true;
 }
 
+/* The place of the sample's row `index`, when `count` are taken in runs from those offered. */
+static int64_t place_in_runs(int64_t index, int64_t count, int64_t offered)
+{
+    const int64_t within = index % parameters->run_rows;
+    return (index - within) * offered / count + within;
+}
+
 bool sample_rows(const struct search_input *input, struct search *search, struct pool *pool,
                  sieve_error *error)
 {
@@ -42,8 +49,7 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
     TRY(pool_check(&scratch, error) && pool_check(pool, error));
 
     for (int64_t i = 0; i < count; i++) {
-        const int64_t place =
-            (i - i % parameters->run_rows) * offered / count + i % parameters->run_rows;
+        const int64_t place = place_in_runs(i, count, offered);
         chosen[i] = input->fitted_rows ? input->fitted_rows[place] : place;
     }
     if (times)
@@ -64,6 +70,30 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
     search->times = times;
     search->timed = times && input->times_are_seconds;
     search->dead_time = times ? measure_dead_time(times, count, intervals) : 0;
+    return true;
+}
+
+bool sample_thin(struct search *search, struct pool *pool, sieve_error *error)
+{
+    const struct matrix all = search->rows;
+    const int64_t count = larger(all.rows / parameters->thinning, parameters->fewest_thinned_rows);
+    if (all.rows < 2 * count)
+        return true;
+    int64_t *chosen = TAKE(pool, int64_t, count);
+    double *times = search->times ? TAKE(pool, double, count) : NULL;
+    float *heights = search->heights ? TAKE(pool, float, count) : NULL;
+    search->rows = matrix_take(pool, count, all.columns, all.precision);
+    TRY(pool_check(pool, error));
+    for (int64_t i = 0; i < count; i++) {
+        chosen[i] = place_in_runs(i, count, all.rows);
+        if (times)
+            times[i] = search->times[chosen[i]];
+        if (heights)
+            heights[i] = search->heights[chosen[i]];
+    }
+    matrix_gather(&all, chosen, &search->rows);
+    search->times = times;
+    search->heights = heights;
     return true;
 }
 

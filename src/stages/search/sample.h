@@ -8,5 +8,9 @@
 bool sample_rows(const struct search_input *input, struct search *search, struct pool *pool,
                  sieve_error *error);
 
+/* Replaces the search's rows, times and heights by an even part of them, in `pool`. A small sample
+ * stays as it is. */
+bool sample_thin(struct search *search, struct pool *pool, sieve_error *error);
+
 /* Lets the mixture drift, through epochs of about equal numbers of rows. */
 bool sample_divide_time(struct search *search, sieve_error *error);

@@ -91,6 +91,37 @@ static bool simplify(struct search *search, bool keep_shapes, sieve_error *error
     }
 }
 
+static void restore_rows(struct search *search, const struct search *from)
+{
+    search->points = from->points;
+    search->rows = from->rows;
+    search->times = from->times;
+    search->heights = from->heights;
+    search->timed = from->timed;
+}
+
+/* Fits more components than there are neurons, and merges them. A bump in the density may prove to be
+ * drift, so it gets no component of its own until the means can drift. */
+static bool find_first_components(struct search *search, const struct search_input *input,
+                                  const struct cluster_settings *settings, double *started,
+                                  sieve_error *error)
+{
+    const struct search sample = *search;
+    AUTO(pool) pool = {0};
+    AUTO(device_array) thinned = {0};
+    TRY(!input->thin_start || sample_thin(search, &pool, error));
+    const bool thin = search->rows.rows < sample.rows.rows;
+    if (thin) {
+        TRY(device_upload_matrix(sample.points->device, &search->rows, &thinned, error));
+        search->points = &thinned;
+    }
+    TRY(start(search, settings, input->most_first_components, error));
+    *started = clock_seconds();
+    TRY(simplify(search, false, error));
+    restore_rows(search, &sample);
+    return !thin || search_iterate(search, parameters->after_merging, error);
+}
+
 /* A component that was fitted to a stretch of one neuron's path extends into the other epochs all
  * at once, and may take another neuron there. Followed epoch by epoch, it stays with its own. */
 static bool start_drift(struct search *search, sieve_error *error)
@@ -121,14 +152,14 @@ static bool grow(struct search *search, const sieve_observer *observer, sieve_er
         TRY(observer_allows(observer, error) && simplify(search, true, error));
         const double growth = strongest > parameters->clear_split ? 1 : parameters->least_growth;
         if (search->mixture.count <= most * growth && round >= parameters->fewest_rounds)
-            break;
+            return true;
         most = (int)larger(most, search->mixture.count);
         TRY(split_components(search, &strongest, error));
         if (strongest == 0)
-            break;
+            return true;
         TRY(search_iterate(search, parameters->after_splitting, error));
     }
-    return true;
+    return simplify(search, true, error);
 }
 
 /* Looks through all the rows, not just the sample. Each rare component is a unit of its own. */
@@ -142,9 +173,7 @@ static bool add_rare_units(struct search *search, const struct search_input *inp
     search->heights = NULL;
     search->timed = false; /* these times need not be in order */
     TRY(add_rare_components(search, error));
-    search->points = sample.points;
-    search->rows = sample.rows;
-    search->times = sample.times;
+    restore_rows(search, &sample);
     return true;
 }
 
@@ -182,15 +211,12 @@ bool search_units(const struct search_input *input, const struct sieve_settings 
     TRY(device_upload_matrix(input->points->device, &search.rows, &uploaded, error));
     search.points = &uploaded;
 
-    TRY(start(&search, cluster, input->most_first_components, error));
-    report->start_seconds = clock_seconds() - began;
-    /* A bump in the density may prove to be drift, so it gets no component of its own until the
-     * means can drift. */
-    TRY(simplify(&search, false, error));
+    double started = began;
+    TRY(find_first_components(&search, input, cluster, &started, error));
+    report->start_seconds = started - began;
     if (search.times && cluster->drift == TOGGLE_ON)
         TRY(start_drift(&search, error));
-    TRY(grow(&search, observer, error) && simplify(&search, true, error));
-    TRY(search_iterate(&search, parameters->last_em, error));
+    TRY(grow(&search, observer, error) && search_iterate(&search, parameters->last_em, error));
     const int common = search.mixture.count;
     TRY(number_units(&search, input, &pool, found, error) &&
         refit(&search, cluster, common, error));

@@ -38,6 +38,7 @@ struct search_input {
     int64_t fitted_count;
 
     int most_first_components; /* where fewer neurons are expected than on a tetrode, or 0 */
+    bool thin_start; /* whether the first, many components are fitted to a part of the sample */
 };
 
 struct found_units {
