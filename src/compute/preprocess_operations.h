@@ -44,7 +44,8 @@ struct preprocess_operations {
                     const struct trace_source *sources, const struct traces *traces);
 
     /* output[i] = the sum over j of tap j times input[i + j], on every channel. */
-    void (*filter)(const struct device *device, struct spline_taps taps, const struct traces *input, const struct traces *output);
+    void (*filter)(const struct device *device, struct spline_taps taps, const struct traces *input,
+                   const struct traces *output);
 
     /* Subtracts from each sample the median of the channels that are not blank there. */
     void (*reference)(const struct device *device, const struct traces *traces);

@@ -148,7 +148,7 @@ bool pipeline_search(const struct model *model, const struct rows *rows,
                                            waveforms && model->basis ? &waveform_prior : NULL,
                                        .fitted_rows = quiet.list,
                                        .fitted_count = quiet.count,
-.thin_start = model->detection.sample_rate > 0};
+                                       .thin_start = model->detection.sample_rate > 0};
     return search_units(&input, settings, observer, found, report, error);
 }
 

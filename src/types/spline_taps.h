@@ -1,5 +1,6 @@
 /* A filter whose older taps lie on straight lines between evenly spaced knots. That part is a sum
- * of triangles, so a trace that has been smoothed by one triangle needs only a tap for each knot. */
+ * of triangles, so a trace that has been smoothed by one triangle needs only a tap for each knot.
+ */
 #pragma once
 
 enum { SPLINE_STEP = 4, SPLINE_TRIANGLE = 2 * SPLINE_STEP - 1, SPLINE_MOST_TAPS = 2048 };

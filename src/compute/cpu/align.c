@@ -40,7 +40,8 @@ static inline double interpolate_at_edge(const double weights[4], const double *
 }
 
 /* Catmull and Rom's cubic. */
-WIDE_VECTORS void waveform_shift(const double *waveform, int channels, int samples, double lag, double *shifted)
+WIDE_VECTORS void waveform_shift(const double *waveform, int channels, int samples, double lag,
+                                 double *shifted)
 {
     const double whole = floor(lag), f = lag - whole;
     const double weights[] = {((-0.5 * f + 1) * f - 0.5) * f, (1.5 * f - 2.5) * f * f + 1,

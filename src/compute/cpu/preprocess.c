@@ -105,13 +105,14 @@ static void convert(const struct device *device, const struct rows *frames,
 }
 
 /* Traces are floats, so the device must have been opened in single precision. */
-static void filter(const struct device *device, struct spline_taps taps,
-                   const struct traces *input, const struct traces *output)
+static void filter(const struct device *device, struct spline_taps taps, const struct traces *input,
+                   const struct traces *output)
 {
     const struct kernels *kernels = ((const struct cpu_device *)device)->kernels;
     PARALLEL_LOOP(threads_for(device, output), channel, output->channels,
-                  kernels->correlate_spline(taps.weights, taps.older, taps.length, traces_channel(input, channel),
-                                     traces_channel(output, channel), output->samples));
+                  kernels->correlate_spline(taps.weights, taps.older, taps.length,
+                                            traces_channel(input, channel),
+                                            traces_channel(output, channel), output->samples));
 }
 
 static void reference_sample(const struct traces *traces, int sample)

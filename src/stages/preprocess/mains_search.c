@@ -51,8 +51,8 @@ static void add_lags(const struct mains_search *search, int channel, int first, 
     const int length = search->clipped.samples - CYCLES * search->longest;
     const struct traces later = traces_of_samples(&search->clipped, first, length + last - first);
     const struct traces products = traces_of_samples(&search->products, 0, last - first + 1);
-    search->device->preprocess->filter(search->device, (struct spline_taps){search->clipped.values, 0, length}, &later,
-                                       &products);
+    search->device->preprocess->filter(
+        search->device, (struct spline_taps){search->clipped.values, 0, length}, &later, &products);
     for (int lag = first; lag <= last; lag++)
         traces_channel(&search->sums, channel)[lag] += products.values[lag - first];
 }

@@ -197,8 +197,8 @@ static void filter_block(struct preprocessor *preprocessor, int count)
         channel->faulty = false;
     }
     preprocessor->filtered.samples = preprocessor->scales.samples = count;
-    preprocessor->device->preprocess->filter(preprocessor->device, preprocessor->filter.spline, &preprocessor->raw,
-                                             &preprocessor->filtered);
+    preprocessor->device->preprocess->filter(preprocessor->device, preprocessor->filter.spline,
+                                             &preprocessor->raw, &preprocessor->filtered);
 }
 
 static void find_group_faults(const struct preprocessor *preprocessor, struct group_state *group)

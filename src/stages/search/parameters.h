@@ -6,11 +6,11 @@ enum { REFRACTORY_GAPS = 3 };
 
 struct sample_parameters {
     int most_rows;
-    int run_rows;              /* consecutive rows that are taken together */
+    int run_rows;                      /* consecutive rows that are taken together */
     int thinning, fewest_thinned_rows; /* for a thin start: one row in so many is kept */
-    int fewest_epoch_rows;     /* in an epoch of a drifting mixture */
-    double dead_time_quantile; /* of the intervals between spikes */
-    double threshold_quantile; /* of the heights of their peaks */
+    int fewest_epoch_rows;             /* in an epoch of a drifting mixture */
+    double dead_time_quantile;         /* of the intervals between spikes */
+    double threshold_quantile;         /* of the heights of their peaks */
 };
 
 struct fit_parameters {

@@ -100,8 +100,8 @@ static void restore_rows(struct search *search, const struct search *from)
     search->timed = from->timed;
 }
 
-/* Fits more components than there are neurons, and merges them. A bump in the density may prove to be
- * drift, so it gets no component of its own until the means can drift. */
+/* Fits more components than there are neurons, and merges them. A bump in the density may prove to
+ * be drift, so it gets no component of its own until the means can drift. */
 static bool find_first_components(struct search *search, const struct search_input *input,
                                   const struct cluster_settings *settings, double *started,
                                   sieve_error *error)
