@@ -30,8 +30,8 @@ test_operations = executable(
 test('operations', test_operations, timeout: 300)
 test('operations_gpu', test_operations, args: 'gpu', suite: 'gpu', timeout: 600)
 test_probe = executable('test_probe', 'test_probe.c', dependencies: [core_dependency, cmocka])
-test('probe', test_probe, protocol: 'tap', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'})
-test('probe_gpu', test_probe, args: 'gpu', suite: 'gpu')
+test('probe_operations', test_probe, protocol: 'tap', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'})
+test('probe_operations_gpu', test_probe, args: 'gpu', suite: 'gpu')
 executable('test_huge', 'test_huge.c', dependencies: [core_dependency, cmocka])
 
 # Tests of whole commands put this beside a copy of the program, in the GPU module's place.
