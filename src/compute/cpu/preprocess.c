@@ -68,10 +68,14 @@ static VECTORISED void convert_quad(const struct rows *frames, const struct trac
     for (int done = 0; done < traces->samples; done += RUN) {
         const int count = (int)smaller(RUN, traces->samples - done);
         int16_t counts[RUN][QUAD];
-        for (int i = 0; i < count; i++, bytes += stride) {
-            __builtin_prefetch(bytes + AHEAD * stride);
-            memcpy(counts[i], bytes, sizeof *counts);
-        }
+        if (stride == sizeof *counts)
+            memcpy(counts, bytes, sizeof *counts * count);
+        else
+            for (int i = 0; i < count; i++) {
+                __builtin_prefetch(bytes + (i + AHEAD) * stride);
+                memcpy(counts[i], bytes + i * stride, sizeof *counts);
+            }
+        bytes += count * stride;
         const struct trace_source a = sources[0], b = sources[1], c = sources[2], d = sources[3];
         float *to = traces->values + done;
         const int64_t pitch = traces->stride;

@@ -3,6 +3,7 @@
 #include "base/algebra.h"
 #include "model/model.h"
 
+#include <math.h>
 #include <string.h>
 
 bool findings_open(const struct scan_job *job, struct findings *findings, sieve_error *error)
@@ -40,6 +41,19 @@ void findings_clear(struct findings *findings)
         if (group->expected)
             clear(group->expected, job->groups[i].model->unit_count);
     }
+}
+
+bool findings_reserve(struct findings *findings, double factor, sieve_error *error)
+{
+    const double most_copied = 32 << 20; /* malloc maps a larger block, and moves it by its pages */
+    for (int i = 0; i < findings->job->group_count; i++) {
+        struct dynamic_array *records = &findings->groups[i].records;
+        const size_t held = records->bytes;
+        const size_t wanted = (size_t)fmin(factor * (double)held, most_copied);
+        TRY(wanted <= held || dynamic_array_extend(records, wanted - held, error));
+        records->bytes = held;
+    }
+    return true;
 }
 
 /* Some of a part's records, and their place among the whole's. */

@@ -167,6 +167,8 @@ bool scan_stretches(const struct scan_job *job, struct stretches stretches, stru
             on_cpu += !scan.parts[i].from_gpu;
         }
         TRY(findings_join(whole, scan.parts, scan.round.count, scan.threads, error));
+        TRY(done > 0 ||
+            findings_reserve(whole, (double)stretches.count / (double)scan.round.count, error));
         observer_progress(job->observer, "finding spikes",
                           (double)(done + scan.round.count) / (double)stretches.count);
     }

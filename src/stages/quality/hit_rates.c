@@ -6,6 +6,7 @@
  * reach along the line through the two units' means. Only spikes with an intruder in reach are
  * searched. */
 #include "base/algebra.h"
+#include "base/parallel.h"
 #include "compute/device.h"
 #include "stages/quality/measures.h"
 
@@ -13,6 +14,9 @@
 #include <stdlib.h>
 
 enum { NEIGHBOURS = 5, MOST_SAMPLED = 10000, CHUNK = 256 };
+
+/* Each has room for a copy of the sample. */
+enum { MOST_WORKERS = 8 };
 
 /* With fewer spikes a unit, drawing the lines between all the units costs more than it saves. */
 enum { LEAST_MEAN_UNIT = 128 };
@@ -32,19 +36,34 @@ struct spike {
 /* Label 0 counts as a unit here. */
 struct sample {
     int count, labels, columns;
-    struct spike *spikes;      /* by label, and within one from the centre outwards */
-    int *starts;               /* labels + 1 */
-    double *values;            /* count x columns */
-    double *means;             /* labels x columns */
-    struct matrix rows;        /* the values in the working precision */
-    double *hits, *intrusions; /* labels: how often its spikes neighbour its own, and others' */
+    struct spike *spikes; /* by label, and within one from the centre outwards */
+    int *starts;          /* labels + 1 */
+    double *values;       /* count x columns */
+    double *means;        /* labels x columns */
+    struct matrix rows;   /* the values in the working precision */
 };
 
-/* The search around one unit. */
+/* For each label: how often its spikes neighbour its own, and others'. */
+struct tally {
+    double *hits, *intrusions;
+};
+
+/* The chunks of queries are dealt to the workers in turn. */
+struct workers {
+    const struct sample *sample;
+    struct compute_settings compute; /* of one of them */
+    int count;
+    struct tally *tallies;
+};
+
+/* One worker's search. */
 struct search {
-    struct sample *sample;
+    const struct sample *sample;
     struct device *device;
-    int label;
+    struct tally tally;
+    int workers, turn; /* the chunks that go to others before its next */
+
+    int label;       /* of the unit that is searched around */
     double *axes;    /* labels x columns: from this unit's mean towards each other's */
     double *heights; /* of each other spike along its own unit's axis */
 
@@ -188,14 +207,14 @@ static void count_labels(const struct search *search, int queries)
                 continue;
             const int32_t label = sample->spikes[place].label;
             const int32_t own = sample->spikes[search->queries[i]].label;
-            (label == own ? sample->hits : sample->intrusions)[label]++;
+            (label == own ? search->tally.hits : search->tally.intrusions)[label]++;
             left--;
         }
 }
 
 static bool search_chunk(struct search *search, int first, int count, sieve_error *error)
 {
-    struct sample *sample = search->sample;
+    const struct sample *sample = search->sample;
     const int own = count_of(sample, search->label);
     for (int i = 0; i < count; i++) {
         search->queries[i] = first + i;
@@ -207,7 +226,7 @@ static bool search_chunk(struct search *search, int first, int count, sieve_erro
         TRY(find_neighbours(search, count, search->references + own, intruders, 1, error));
         uncertain = keep_uncertain(search, count);
     }
-    sample->hits[search->label] += NEIGHBOURS * (count - uncertain);
+    search->tally.hits[search->label] += NEIGHBOURS * (count - uncertain);
     if (uncertain > 0)
         TRY(find_neighbours(search, uncertain, search->references, own + intruders, NEIGHBOURS + 1,
                             error));
@@ -215,17 +234,25 @@ static bool search_chunk(struct search *search, int first, int count, sieve_erro
     return true;
 }
 
+static bool takes_next_chunk(struct search *search)
+{
+    const bool own = search->turn == 0;
+    search->turn = (own ? search->workers : search->turn) - 1;
+    return own;
+}
+
 static bool search_by_unit(struct search *search, sieve_error *error)
 {
     const struct sample *sample = search->sample;
     for (search->label = 0; search->label < sample->labels; search->label++) {
         const int start = sample->starts[search->label], end = sample->starts[search->label + 1];
-        if (start < end)
+        if (search->turn < divide_up(end - start, CHUNK))
             draw_axes(search);
         for (int place = start; place < end; place++)
             search->references[place - start] = place;
         for (int first = start; first < end; first += CHUNK)
-            TRY(search_chunk(search, first, (int)smaller(CHUNK, end - first), error));
+            TRY(!takes_next_chunk(search) ||
+                search_chunk(search, first, (int)smaller(CHUNK, end - first), error));
     }
     return true;
 }
@@ -236,6 +263,8 @@ static bool search_everywhere(struct search *search, sieve_error *error)
     for (int place = 0; place < count; place++)
         search->references[place] = place;
     for (int first = 0; first < count; first += CHUNK) {
+        if (!takes_next_chunk(search))
+            continue;
         const int queries = (int)smaller(CHUNK, count - first);
         memcpy(search->queries, search->references + first, sizeof *search->queries * queries);
         TRY(find_neighbours(search, queries, search->references, count, NEIGHBOURS + 1, error));
@@ -244,16 +273,20 @@ static bool search_everywhere(struct search *search, sieve_error *error)
     return true;
 }
 
-static bool count_neighbours(struct sample *sample, struct compute_settings compute,
-                             sieve_error *error)
+static bool run_worker(void *context, int64_t index, sieve_error *error)
 {
-    const enum precision precision = compute.precision = sample->rows.precision;
+    const struct workers *workers = context;
+    const struct sample *sample = workers->sample;
+    const enum precision precision = sample->rows.precision;
     AUTO(open_device) cpu = {0};
-    TRY(device_open_cpu(&compute, &cpu, error));
+    TRY(device_open_cpu(&workers->compute, &cpu, error));
     AUTO(pool) pool = {0};
     struct search search = {
         .sample = sample,
         .device = cpu.device,
+        .tally = workers->tallies[index],
+        .workers = workers->count,
+        .turn = (int)index,
         .axes = TAKE(&pool, double, ((int64_t)sample->labels * sample->columns)),
         .heights = TAKE(&pool, double, sample->count),
         .references = TAKE(&pool, int64_t, sample->count),
@@ -262,6 +295,27 @@ static bool count_neighbours(struct sample *sample, struct compute_settings comp
     TRY(pool_check(&pool, error));
     const bool large_units = sample->count / sample->labels >= LEAST_MEAN_UNIT;
     return (large_units ? search_by_unit : search_everywhere)(&search, error);
+}
+
+/* The tally is in the pool. Its counts are whole, so the workers' number changes no byte. */
+static bool count_neighbours(const struct sample *sample, const struct compute_settings *compute,
+                             struct pool *pool, struct tally *total, sieve_error *error)
+{
+    const int count = (int)smaller(smaller(compute_threads(compute), MOST_WORKERS),
+                                   divide_up(sample->count, CHUNK));
+    struct workers workers = {sample, *compute, count, TAKE(pool, struct tally, count)};
+    workers.compute.threads = 1;
+    workers.compute.precision = sample->rows.precision;
+    for (int i = 0; workers.tallies && i < count; i++)
+        workers.tallies[i] =
+            (struct tally){TAKE(pool, double, sample->labels), TAKE(pool, double, sample->labels)};
+    TRY(pool_check(pool, error) && parallel_for(count, count, run_worker, &workers, error));
+    *total = workers.tallies[0];
+    for (int i = 1; i < count; i++) {
+        add_scaled(total->hits, 1, workers.tallies[i].hits, sample->labels);
+        add_scaled(total->intrusions, 1, workers.tallies[i].intrusions, sample->labels);
+    }
+    return true;
 }
 
 bool measure_hit_rates(const struct assessment *assessment, sieve_error *error)
@@ -280,21 +334,20 @@ bool measure_hit_rates(const struct assessment *assessment, sieve_error *error)
         .starts = TAKE(&pool, int, labels + 1),
         .values = TAKE(&pool, double, (count * columns)),
         .means = TAKE(&pool, double, (labels * columns)),
-        .rows = matrix_take(&pool, count, (int)columns, sorting->features.precision),
-        .hits = TAKE(&pool, double, labels),
-        .intrusions = TAKE(&pool, double, labels)};
+        .rows = matrix_take(&pool, count, (int)columns, sorting->features.precision)};
     TRY(pool_check(&pool, error));
     draw_sample(sorting, &sample);
-    TRY(count_neighbours(&sample, *assessment->compute, error));
+    struct tally tally;
+    TRY(count_neighbours(&sample, assessment->compute, &pool, &tally, error));
     for (int label = 1; label < labels; label++) {
         const int own = count_of(&sample, label), others = sample.count - own;
         sieve_unit *unit = &assessment->units[label - 1];
         if (own == 0)
             continue;
-        unit->nn_hit_rate = sample.hits[label] / (NEIGHBOURS * own);
+        unit->nn_hit_rate = tally.hits[label] / (NEIGHBOURS * own);
         if (own >= FEWEST_OF_A_NEURON)
             assessment->findings[label - 1].foreign_neighbours = 1 - unit->nn_hit_rate;
-        unit->nn_miss_rate = others > 0 ? sample.intrusions[label] / (NEIGHBOURS * others) : 0;
+        unit->nn_miss_rate = others > 0 ? tally.intrusions[label] / (NEIGHBOURS * others) : 0;
     }
     return true;
 }
