@@ -128,7 +128,7 @@ CASES = {
     "text digits": (lambda f: put(f / "a.csv", "1,2\n" * 3 + "1," + "1" * 401), "line 4"),
     "ntt record": (lambda f: ntt(f, RecordSize=2**40), "records of 1099511627776 bytes"),
     "ncs samples": (lambda f: poked(ncs(f), 16400, "<I", 2**32 - 1), "number of samples"),
-    "ncs channels": (lambda f: many(ncs(f), 4097), "the limit is 4096"),
+    "ncs channels": (lambda f: many(ncs(f), 4097), "at most 4096 channels"),
     "axona samples": (lambda f: patched(axona(f), b"spike 32", b"spike 1e9"), "1 to 1024"),
     "axona channels": (lambda f: patched(axona(f), b"chans 4", b"chans 17"), "1 to 16"),
     "axona header": (
