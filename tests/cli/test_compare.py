@@ -262,3 +262,16 @@ def test_exported_labels_are_read_back(run, exported, tmp_path, pattern):
 def test_a_damaged_cluster_file(run, exported, tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     assert message in run("compare", exported.path, tmp_path / name, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["spike_clusters.npy", "spike_templates.npy"])
+def test_cluster_0_of_kilosort_is_a_unit(compare, tmp_path, name):
+    np.save(tmp_path / name, np.array([0, 0, 1, 1, 1, 2]))
+    true, found, _ = compare(tmp_path / name, TRUTH)
+    assert list(true.accuracy) == [1, 1] and list(found.found_unit) == [1, 2, 3]
+
+
+def test_zeros_of_unknown_meaning_are_noted(run, save, tmp_path):
+    np.save(tmp_path / "labels.npy", TRUTH)
+    assert "label 0" not in run("compare", tmp_path, save(LABELS)).stderr
+    assert "4 spikes have the label 0" in run("compare", save(TRUTH % 2), tmp_path).stderr

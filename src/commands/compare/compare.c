@@ -1,6 +1,7 @@
 /* Comparing two sortings: finding their files, and deciding how their spikes are matched. */
 #include "commands/compare/compare.h"
 
+#include "base/observer.h"
 #include "commands/compare/score.h"
 #include "input/labels.h"
 
@@ -24,12 +25,42 @@ static void side_free(struct side *side)
     labels_free(&side->file);
 }
 
+static bool is_named(const char *path, const char *name)
+{
+    return strcmp(basename(path), name) == 0;
+}
+
+/* Kilosort and phy count their units from 0, though in our own export to phy 0 is no unit. In any
+ * other file a 0 may mean either, unless the file is of a kind that says which. */
+static void settle_label_zero(const char *path, const sieve_observer *observer, struct labels *file)
+{
+    const int64_t count = file->dataset.rows.count;
+    int64_t zeros = 0;
+    for (int64_t row = 0; row < count; row++)
+        zeros += file->values[row] == 0;
+    if (zeros == 0 || is_named(path, "labels.npy") || is_named(path, "truth.npy") ||
+        cluster_file_is_named(path) || dataset_is_beside(&file->dataset, "input_rows.npy"))
+        return;
+    if (!is_named(path, "spike_clusters.npy") && !is_named(path, "spike_templates.npy")) {
+        observer_note(observer,
+                      "%s: %" PRId64 " spikes have the label 0, which is taken for no unit; if "
+                      "its units count from 0, add 1 to every label",
+                      path, zeros);
+        return;
+    }
+    for (int64_t row = 0; row < count; row++)
+        file->values[row] += file->values[row] < INT32_MAX;
+    observer_note(observer, "%s: its clusters count from 0, so cluster n is shown as unit n + 1",
+                  path);
+}
+
 static bool read_side(struct input_settings files, const sieve_observer *observer,
                       struct side *side, sieve_error *error)
 {
     struct labels *file = &side->file;
     TRY(labels_locate(&files, &file->dataset.pool, error) &&
         labels_open(&files, observer, file, error));
+    settle_label_zero(files.path, observer, file);
     side->sorting = (struct compared){.name = file->dataset.name,
                                       .spikes = file->dataset.rows.count,
                                       .units = file->values,
