@@ -105,6 +105,8 @@ def test_two_neurons_in_one_component_are_told_apart_later(sort, curate, made, t
 def test_a_split_undoes_a_merge(curate, first):
     merged = curate(first.path, "--label", "2=good", "--merge", "2,4", "--label", "6=mua")
     assert_array_equal(merged.labels, np.where(np.isin(first.labels, [2, 4]), 6, first.labels))
+    amplitudes = [float(unit["amplitude"]) for unit in read_table(merged.path / "units.csv")]
+    assert list(np.flatnonzero(np.isnan(amplitudes)) + 1) == [2, 4]
     assert verdicts(merged.path)[1::2] == ["noise", "noise", "multi-unit"]
     assert merged.summary["curation"]["edits"][1:] == [["merge", "2,4"], ["label", "6=mua"]]
     again = curate(merged.path, "--split", "6", "-s", "output.export=tint")

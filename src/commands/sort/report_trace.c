@@ -19,8 +19,8 @@ static void choose_channels(const sieve_result *result, struct report_trace *tra
     int64_t best = 0;
     for (int index = 1; index < model->unit_count; index++) {
         const sieve_unit *unit = &result->units[index], *other = &result->units[best];
-        if (unit->amplitude * log1p((double)unit->spikes) >
-            other->amplitude * log1p((double)other->spikes))
+        if (other->spikes == 0 || unit->amplitude * log1p((double)unit->spikes) >
+                                      other->amplitude * log1p((double)other->spikes))
             best = index;
     }
     const int32_t *nearest = result->template_columns + best * model->channels;

@@ -151,7 +151,7 @@ json_t *view_pack(const struct view *view)
     return json_merged(json_merged(verdict_pack(view->unit), pack_measures(view->unit)),
                        json_pack("{s:o, s:o, s:i, s:o, s:i, s:o}", //
                                  "amplitude",
-                                 page_number(view->height),                                    //
+                                 page_number(view->unit->spikes > 0 ? view->height : NAN),     //
                                  "width", page_number(spike_width(view)),                      //
                                  "peakChannel", view_channel_number(view, view->peak_channel), //
                                  "channels", json_integers(numbers, view->channel_count),      //

@@ -86,6 +86,8 @@ bool quality_assess(const struct sorting *sorting, const struct compute_settings
         unit->isi_violation_ratio = unit->presence_ratio = NAN;
         unit->nn_hit_rate = unit->nn_miss_rate = unit->contamination = NAN;
         unit->noise_source = "none";
+        if (unit->spikes == 0)
+            unit->amplitude = NAN;
     }
     AUTO(pool) pool = {0};
     const struct assessment assessment = {.sorting = sorting,
