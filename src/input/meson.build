@@ -21,6 +21,7 @@ sources += files(
   'input_files.c',
   'labels.c',
   'nested_files.c',
+  'pauses.c',
   'probe_file.c',
   'reader.c',
   'recording.c',

@@ -6,6 +6,7 @@
 #include "input/infer/signedness.h"
 #include "input/infer/spike_clock.h"
 #include "input/input_files.h"
+#include "input/pauses.h"
 #include "input/sessions.h"
 #include "input/table_parts.h"
 #include "input/time_selection.h"
@@ -301,7 +302,7 @@ static bool settle_spikes(const struct input_settings *settings, const sieve_obs
         (plan.sessions == 0 || session_spikes_join(&plan, observer, input, error)));
     input_files_number(input->datasets, input->dataset_count, observer);
     return time_selection_apply(settings, input, error) &&
-           session_spikes_exclude_pauses(input, error);
+           session_spikes_exclude_pauses(input, error) && pauses_exclude(input, observer, error);
 }
 
 bool input_open(const struct input_settings *settings, const sieve_observer *observer,

@@ -41,6 +41,7 @@ const char *const result_files[] = {"summary.json",
                                     "spikes.live",
                                     "matches.live",
                                     "waveforms.live",
+                                    "gaps.live",
                                     NULL};
 
 bool is_result_file(const char *name)

@@ -148,6 +148,17 @@ int stream_directory_open(const struct stream_directory *folder, int group, cons
     return locate(folder, group, name, path) ? open_inside(folder, path, flags) : -1;
 }
 
+bool stream_directory_append(const struct stream_directory *folder, int group, const char *name,
+                             const void *bytes, size_t size, sieve_error *error)
+{
+    const int file = stream_directory_open(folder, group, name, O_WRONLY | O_APPEND);
+    const bool written = (file >= 0 && write(file, bytes, size) == (ssize_t)size) ||
+                         directory_failed(&folder->place, error);
+    if (file >= 0)
+        close(file);
+    return written;
+}
+
 bool stream_directory_save(const struct stream_directory *folder, int group, const char *name,
                            file_filler *fill, const void *content, sieve_error *error)
 {

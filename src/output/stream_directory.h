@@ -33,6 +33,10 @@ bool stream_directory_log(struct stream_directory *folder, const char *lines, si
 int stream_directory_open(const struct stream_directory *folder, int group, const char *name,
                           int flags);
 
+/* Adds a few bytes to such a file. */
+bool stream_directory_append(const struct stream_directory *folder, int group, const char *name,
+                             const void *bytes, size_t size, sieve_error *error);
+
 /* Replaces a file, in a group's folder unless `group` is negative, after flushing the log to the
  * disk. It may run beside stream_directory_log, on another thread. */
 bool stream_directory_save(const struct stream_directory *folder, int group, const char *name,

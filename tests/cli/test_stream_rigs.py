@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from conftest import setting_arguments
+from helpers import read_table
 from live_rigs import MICROVOLTS, PATIENCE, Intan, OpenEphys, SpikeGLX
 
 RATE, PART = 25000, 25600
@@ -105,6 +106,25 @@ def test_gaps_pauses_and_restarts_shift_no_time(attach, fitted, kind):
     assert len(stream.answers()) <= np.sum(fitted[1].samples < 4 * PART)
     reading = r"get |set \S*tcp|execute clearalldataoutputs|GET|ISRUNNING|FETCH"
     assert all(re.match(reading, command) for command in server.commands)
+
+
+def test_a_result_has_no_gaps_in_its_rates(attach, fitted, run, tmp_path):
+    """The second gap follows a restart, after which the result's times are shifted."""
+    folder = tmp_path / "live"
+    with (
+        contextlib.closing(Intan(4, RATE)) as server,
+        attach(server.source, server.port, "-m", fitted[1].path, "-o", folder) as stream,
+    ):
+        for part, first in enumerate([0, 9 * PART, 0, 5 * PART]):
+            play(server, stream, fitted, part, first)
+    run("report", folder)
+    gaps = read_table(folder / "result/intervals.csv")
+    lengths = [float(gap["stop"]) - float(gap["start"]) for gap in gaps]
+    assert lengths == pytest.approx([8 * PART / RATE, 4 * PART / RATE])
+    assert float(gaps[1]["start"]) > 11 * PART / RATE
+    unit = read_table(folder / "result/units.csv")[0]
+    seconds = np.ptp(np.load(folder / "result/times.npy")) - sum(lengths)
+    assert float(unit["rate"]) == pytest.approx(int(unit["count"]) / seconds, rel=0.01)
 
 
 @pytest.mark.parametrize("kind", SERVERS)

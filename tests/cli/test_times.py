@@ -34,6 +34,16 @@ def assert_right(result, truth):
     assert [float(unit["rate"]) for unit in units] == pytest.approx([800 / SECONDS] * 3, rel=0.1)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_pause_of_the_rig_does_not_count_towards_rates(sort_timed, spikes, step):
+    rows, times, truth = (values[::step] for values in spikes)
+    result = sort_timed(rows, times + 600 * (times > 50), {"input.clock": "steady"})
+    assert_right(result, truth)
+    (pause,) = read_table(result.path / "intervals.csv")
+    assert [float(pause["start"]), float(pause["stop"])] == pytest.approx([50, 650], abs=0.5)
+    assert result.labels[np.argsort(abs(times - 50))[:4]].all()
+
+
 def exported_samples(result):
     (path,) = (result.path / "klusters").glob("*.res.*")
     return np.loadtxt(path, np.int64)

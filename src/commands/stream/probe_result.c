@@ -215,6 +215,12 @@ bool probe_result_make(struct group *group, sieve_error *error)
     for (int64_t row = 0; row < matches->rows.count; row++)
         TRY(replay_spike(&replay, row, matches->times[row] - start, error));
     fill_bins_without_spikes(&replay);
+    for (int64_t i = 0; i < matches->excluded.count; i++) {
+        struct interval gap = matches->excluded.list[i];
+        gap.start -= start;
+        gap.stop -= start;
+        TRY(dynamic_array_append(&replay.sorting.excluded, &gap, sizeof gap, error));
+    }
 
     const double rate = replay.model->preprocessing.sample_rate;
     const struct recording recording = {matches->name, llround(duration * rate) + 1,

@@ -2,6 +2,7 @@
 
 #include "base/observer.h"
 #include "commands/stream/trace/rig_groups.h"
+#include "formats/stream_gaps.h"
 #include "input/channel_groups.h"
 
 /* The most seconds that a spike can wait for its answer, including the first measurement of the
@@ -126,8 +127,25 @@ bool live_trace_push(struct live_trace *trace, const char *frames, int64_t count
     return true;
 }
 
+/* For the firing rates in the stream's result. */
+static bool keep_gap(const struct live_trace *trace, int64_t sample, sieve_error *error)
+{
+    const struct groups *groups = trace->groups;
+    const double rate = trace->recording.sample_rate;
+    const struct stream_gap gap = {(double)trace_clock_sample(&trace->clock, trace->clock.frames) /
+                                       rate,
+                                   (double)sample / rate};
+    const bool grouped = groups->settings->stream.groups == TOGGLE_ON;
+    for (int i = 0; groups->folder && i < trace->recording.group_count; i++)
+        TRY(stream_directory_append(groups->folder,
+                                    grouped ? trace->recording.groups[i].number : -1,
+                                    STREAM_GAPS_NAME, &gap, sizeof gap, error));
+    return true;
+}
+
 bool live_trace_jump(struct live_trace *trace, int64_t sample, sieve_error *error)
 {
+    TRY(trace->clock.frames == 0 || keep_gap(trace, sample, error));
     return trace_clock_jump(&trace->clock, sample,
                             samples_in(LONGEST_WAIT, trace->recording.sample_rate), error);
 }
