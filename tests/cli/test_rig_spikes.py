@@ -217,6 +217,25 @@ def test_a_column_of_times_is_never_a_sample(read_back, tmp_path, before, after,
 SHUFFLED = np.random.default_rng(0).permutation(200)
 
 
+def test_dense_milliseconds_are_not_seconds(read_back):
+    milliseconds = np.cumsum(np.random.default_rng(0).uniform(0.25, 1, 200))
+    for order in slice(None), SHUFFLED:
+        result = read_back(np.c_[milliseconds, SPIKES][order])
+        assert not hasattr(result, "times") and "unknown unit" in result.stderr
+
+
+def test_times_beside_shuffled_features_are_removed_or_noted(sort):
+    features = np.random.default_rng(0).normal(size=(200, 6))
+    plexon = sort(np.c_[CHANNELS * 0 + 5, UNITS, TIMES, features][SHUFFLED])
+    assert_array_equal(plexon.labels, sort(features[SHUFFLED]).labels)
+    assert_same_values(plexon.times, TIMES[SHUFFLED])
+    assert plexon.features.shape == (200, 6)
+    assert (
+        "column 7 (counting from 1) looks like times"
+        in sort(np.c_[features, TIMES][SHUFFLED]).stderr
+    )
+
+
 @pytest.mark.parametrize("spikes", [SPIKES, SPIKES * 1000, SPIKES * 1000.5], ids=["mV", "n", "uV"])
 def test_shuffled_times_are_never_a_sample(read_back, spikes):
     spikes = spikes.round(6)

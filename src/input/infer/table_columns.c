@@ -1,5 +1,6 @@
 #include "input/infer/table_columns.h"
 
+#include "base/select.h"
 #include "input/infer/column_kind.h"
 #include "input/infer/layout.h"
 
@@ -7,6 +8,10 @@ enum { FEWEST_SAMPLES = 8 };
 
 /* Times in seconds have shorter intervals than this, and times in milliseconds have longer ones. */
 static const double LONGEST_INTERVAL = 1;
+
+/* With over 1,000 spikes a second, milliseconds have short intervals too. But one electrode's
+ * spikes are never 0.1 ms apart, while they are often less than 0.1 s apart. */
+static const double CLOSE_INTERVAL = 0.1, LEAST_CLOSE_SHARE = 0.01;
 
 /* The columns at one end of a table that may hold no samples. */
 struct margin {
@@ -92,7 +97,8 @@ static bool choose_margins(const struct read_request *request, struct margin cho
     TRY(leave_waveforms(request, all, &waveforms, error));
     const bool told = request->settings->kind == KIND_WAVEFORMS && !narrow;
     for (int end = 0; end < 2; end++) {
-        const bool plexon = is_in_plexon_order(&all[end]) && all[end].time_kind == COLUMN_TIMES;
+        const bool plexon =
+            is_in_plexon_order(&all[end]) && all[end].time_kind >= COLUMN_SHUFFLED_TIMES;
         if (waveforms)
             chosen[end] = all[end];
         else if (!(told && all[end].time >= 0) && !plexon)
@@ -181,6 +187,29 @@ static bool are_seconds(const double *times, int64_t count, bool shuffled)
     return brief && 2 * fractions > count;
 }
 
+static bool has_close_spikes(const struct dataset *dataset, const double *times, bool *close,
+                             sieve_error *error)
+{
+    const int64_t count = dataset->rows.count;
+    const int parts = dataset->row_parts ? dataset->part_count : 1;
+    AUTO(pool) pool = {0};
+    int64_t *order = TAKE(&pool, int64_t, count), found = 0;
+    double *latest = TAKE(&pool, double, parts);
+    TRY(pool_check(&pool, error));
+    for (int part = 0; part < parts; part++)
+        latest[part] = -INFINITY;
+    for (int64_t row = 0; row < count; row++)
+        order[row] = row;
+    sort_rows_by(order, count, times);
+    for (const int64_t *row = order; row < order + count; row++) {
+        double *before = &latest[dataset->row_parts ? dataset->row_parts[*row] : 0];
+        found += times[*row] > *before && times[*row] - *before < CLOSE_INTERVAL;
+        *before = times[*row];
+    }
+    *close = (double)found >= LEAST_CLOSE_SHARE * (double)count;
+    return true;
+}
+
 static bool take_times(const struct read_request *request, const struct margin *margin,
                        sieve_error *error)
 {
@@ -190,7 +219,9 @@ static bool take_times(const struct read_request *request, const struct margin *
         double *times = NULL;
         TRY(copy_column(dataset, margin->time, &dataset->pool, &times, error));
         const bool shuffled = margin->time_kind == COLUMN_SHUFFLED_TIMES;
-        dataset->times = are_seconds(times, dataset->rows.count, shuffled) ? times : NULL;
+        bool seconds = are_seconds(times, dataset->rows.count, shuffled);
+        TRY(!seconds || has_close_spikes(dataset, times, &seconds, error));
+        dataset->times = seconds ? times : NULL;
         finding = dataset->times ? "is taken for times in seconds"
                                  : "holds times in an unknown unit; to use them, give them in "
                                    "seconds with input.times";
@@ -200,14 +231,34 @@ static bool take_times(const struct read_request *request, const struct margin *
     return true;
 }
 
+/* Some programs add the time as a feature on purpose, so such a column stays. */
+static void note_times_among_features(const struct read_request *request)
+{
+    const struct dataset *dataset = request->dataset;
+    const struct rows *rows = &dataset->rows;
+    if (rows->count < FEWEST_JUDGED_ROWS || rows->samples < 2 || dataset->times)
+        return;
+    for (int end = 0; end < 2; end++) {
+        const int column = end == 0 ? 0 : rows->samples - 1;
+        if (column_kind_judge(rows, column, end == 0 ? 1 : -1) >= COLUMN_SHUFFLED_TIMES)
+            observer_note(request->observer,
+                          "%s: column %d (counting from 1) looks like times, but is sorted as a "
+                          "feature, which can split units; if it holds times, remove it, or save "
+                          "the table as text with \"time\" above it",
+                          dataset->name, column_number(dataset, column));
+    }
+}
+
 bool table_columns_separate(const struct read_request *request, sieve_error *error)
 {
     struct dataset *dataset = request->dataset;
     struct margin margins[2] = {NO_MARGIN, NO_MARGIN};
     TRY(dataset->rows.count < FEWEST_JUDGED_ROWS || choose_margins(request, margins, error));
     const struct rows rest = between(&dataset->rows, margins);
-    if (rest.samples == dataset->rows.samples)
+    if (rest.samples == dataset->rows.samples) {
+        note_times_among_features(request);
         return true;
+    }
     TRY(dataset->row_parts || take_channels(margins, dataset, error));
     observer_note(request->observer, "%s: the spikes are in columns %d to %d (counting from 1)",
                   dataset->name, column_number(dataset, margins[0].count),
