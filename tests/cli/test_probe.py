@@ -367,6 +367,16 @@ def test_bad_channels_and_artefacts_are_left_out(still, sort_scene):
     assert paired(still, result)[0].min() > 0.95
 
 
+def test_channels_that_fail_part_of_the_way_through_are_left_out(still, sort_scene):
+    frames = still.frames.copy()
+    frames[7 * RATE :, 14] = 100
+    frames[10 * RATE :, 22] = np.random.default_rng(0).normal(0, 10 * NOISE, 2 * RATE)
+    result = sort_scene(still.with_frames(frames))
+    assert "left out as dead: 14\n" in result.stderr
+    assert "left out as noisy: 22\n" in result.stderr
+    assert paired(still, result)[0].min() > 0.95
+
+
 @pytest.mark.parametrize(("channels", "period"), [(32, 6 * RATE), (32, RATE // 50), (20, RATE)])
 def test_artefacts_do_not_change_the_calibration(still, still_result, sort_scene, channels, period):
     """They are 150 deviations high, with signs that alternate from one channel to the next."""

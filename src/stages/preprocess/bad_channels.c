@@ -21,6 +21,10 @@ static const float CLIPPING_DEVIATIONS = 3;
 
 enum { MOST_FRAMES = 8192, NEIGHBOURS = 11 };
 
+/* A channel may fail for only some of the recording, so the sample is also judged in parts, from a
+ * few values of each. One part alone could hold a passing disturbance. */
+enum { PART_FRAMES = 2048, PART_VALUES = 256, FAILED_PARTS = 2 };
+
 static int64_t spread_frame(const struct trace_sample *traces, int64_t index, int64_t frames)
 {
     return index * traces->length / frames;
@@ -94,6 +98,44 @@ static void find_outside(const struct sites *sites, const float *slopes, enum ch
             faults[site] = CHANNEL_OUTSIDE;
 }
 
+static float part_noise(const struct trace_sample *traces, int channel, int first)
+{
+    float values[PART_VALUES];
+    for (int i = 0; i < PART_VALUES; i++)
+        values[i] = trace_sample_row(traces, channel)[first + i * (PART_FRAMES / PART_VALUES)];
+    return trace_sample_noise(&(struct trace_sample){1, PART_VALUES, PART_VALUES, values}, 0, NULL,
+                              0);
+}
+
+/* A channel must differ from its neighbours at the same moment. What befalls a whole region for a
+ * while is no reason to lose that region for all of the recording. */
+static bool find_passing_faults(const struct trace_sample *traces, const struct sites *sites,
+                                double typical, int threads, enum channel_fault *faults,
+                                sieve_error *error)
+{
+    const int channels = traces->channels, parts = traces->length / PART_FRAMES;
+    AUTO(pool) pool = {0};
+    float *noise = TAKE(&pool, float, ((int64_t)parts * channels));
+    TRY(pool_check(&pool, error));
+#pragma omp parallel for num_threads(threads)
+    for (int channel = 0; channel < channels; channel++)
+        for (int part = 0; part < parts; part++)
+            noise[part * channels + channel] = part_noise(traces, channel, part * PART_FRAMES);
+#pragma omp parallel for num_threads(threads)
+    for (int channel = 0; channel < channels; channel++) {
+        int dead = 0, noisy = 0;
+        for (int64_t part = 0; part < parts; part++) {
+            const float *all = noise + part * channels;
+            const double near = local_median(sites, channel, all);
+            dead += near > DEAD_NOISE * typical && all[channel] < DEAD_NOISE * fmin(typical, near);
+            noisy += all[channel] > NOISY_NOISE * fmax(typical, near);
+        }
+        if (faults[channel] == CHANNEL_WORKS && dead + noisy >= FAILED_PARTS)
+            faults[channel] = dead > noisy ? CHANNEL_DEAD : CHANNEL_NOISY;
+    }
+    return true;
+}
+
 bool bad_channels_find(const struct trace_sample *traces, const struct sites *sites, int threads,
                        enum channel_fault *faults, sieve_error *error)
 {
@@ -121,6 +163,7 @@ bool bad_channels_find(const struct trace_sample *traces, const struct sites *si
             : noise[channel] > NOISY_NOISE * fmax(typical, local_median(sites, channel, noise))
                 ? CHANNEL_NOISY
                 : CHANNEL_WORKS;
+    TRY(find_passing_faults(traces, sites, typical, threads, faults, error));
     if (live > 0 && measure_sharing(traces, noise, threads, scratch, slopes) >
                         (LEAST_SHARED + M_PI_2 / live) * typical * typical)
         find_outside(sites, slopes, faults);
