@@ -63,7 +63,7 @@ static bool read_truth(struct run *run, struct group *group, const char *path,
     const char *given = settings->compare.truth;
     struct input_settings files = {path, settings->compare.truth_times,
                                    .sample_rate = settings->input.sample_rate};
-    /* What nobody asked for must not stop a sort. */
+    /* A truth that was only found beside the input may be unreadable without stopping the sort. */
     sieve_error ignored;
     sieve_error *failure = given ? error : &ignored;
     const bool opened = labels_locate(&files, &run->pool, failure) &&

@@ -141,7 +141,9 @@ static int set_up(void **state)
     random_numbers = random_start(1, 0);
     make_preprocessing(&model.preprocessing, &filters);
     model.detection = (struct probe_detection){SAMPLES, BEFORE, 7, POLARITY_BOTH, make_basis()};
-    make_templates(&model.bank);
+    struct template_bank bank;
+    make_templates(&bank);
+    model.bank = bank;
     assert_succeeds(
         probe_plan_make(&model, &filters, probe_file_shape(&model), &plan, &pool, &error), error);
     make_frames();
