@@ -1,6 +1,7 @@
 """A recording is scanned in stretches of 10 s. A stream, which has none, is the reference."""
 
 import io
+import json
 
 import numpy as np
 import pytest
@@ -98,6 +99,18 @@ def test_an_export_bears_a_few_spikes_that_are_not_found_again(
     rig.frames.tofile(path := fresh_path(".bin"))
     keys = {"input.path": path}
     process = run("export", result.path, "phy", "-o", fresh_path(), settings=keys, status=status)
+    assert ("is not the data" in process.stderr) == bool(status)
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1.002, 0), (1.2, 1)])
+def test_an_export_bears_the_slightly_other_filter_of_another_release(
+    run, fresh_path, sort_rig, factor, status
+):
+    result = sort_rig(Rig())
+    model = result.model
+    model["recording"]["low"] *= factor
+    (result.path / "model.json").write_text(json.dumps(model))
+    process = run("export", result.path, "phy", "-o", fresh_path(), status=status)
     assert ("is not the data" in process.stderr) == bool(status)
 
 

@@ -13,8 +13,9 @@
 /* Another processor rounds differently, but by far less than this share of the longest row. */
 static const double TOLERANCE = 1e-4;
 
-/* Where hum is removed, the trace also depends slightly on where its scan began. */
-static const double HUM_TOLERANCE = 1e-2;
+/* A recording's waveforms also depend slightly on the release, whose filters differ by under a
+ * thousandth, and under hum on where the scan began. */
+static const double RECORDING_TOLERANCE = 1e-2;
 
 static bool refuse(const struct stored_result *result, const char *name, sieve_error *error)
 {
@@ -228,9 +229,7 @@ static bool check_values(const struct stored_group *stored, const struct group *
     double *row = TAKE(&pool, double, kept.columns);
     struct leeway leeway = {TOLERANCE, 0};
     if (group->dataset.frames)
-        leeway =
-            (struct leeway){detection_mains_count(&model->detection) ? HUM_TOLERANCE : TOLERANCE,
-                            stored_spikes_allowance(stored->count)};
+        leeway = (struct leeway){RECORDING_TOLERANCE, stored_spikes_allowance(stored->count)};
     TRY(pool_check(&pool, error));
     for (int64_t first = 0; first < stored->count; first += BLOCK_ROWS) {
         found.rows = wanted.rows = smaller(BLOCK_ROWS, stored->count - first);
