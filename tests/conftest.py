@@ -14,7 +14,7 @@ import hypothesis
 import numpy as np
 import pytest
 from browser import Browser
-from probes import save_scene
+from probes import make_scene, save_scene, swing
 
 pytest.register_assert_rewrite("helpers")
 
@@ -266,3 +266,23 @@ def sort_scene(sort, fresh_path):
         return sort(path, reading | (settings or {}), *arguments, **options)
 
     return sort_saved
+
+
+@pytest.fixture(scope="session")
+def still():
+    return make_scene()
+
+
+@pytest.fixture(scope="session")
+def still_result(still, sort_scene):
+    return sort_scene(still, {"compute.threads": 1})
+
+
+@pytest.fixture(scope="session")
+def moving():
+    return make_scene(neurons=10, seconds=20, motion=swing)
+
+
+@pytest.fixture(scope="session")
+def moving_result(moving, sort_scene):
+    return sort_scene(moving)

@@ -104,3 +104,7 @@ def pair_units(true_samples, true_units, samples, labels, window=0.0004 * RATE):
             table[unit, label - 1] = hits / (len(train) + len(found) - hits)
     rows, columns = linear_sum_assignment(-table)
     return table[rows, columns], columns + 1
+
+
+def paired(scene, result):
+    return pair_units(scene.samples, scene.units, result.samples, result.labels)
