@@ -23,6 +23,7 @@ sources += files(
   'probe/cluster.c',
   'probe/describe.c',
   'probe/extend.c',
+  'probe/first_pass.c',
   'probe/fit.c',
   'probe/duplicates.c',
   'probe/follow.c',

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import rigs
 from helpers import raw_settings, read_table
+from probes import make_scene, save_scene, swing
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -105,6 +106,27 @@ def test_runs_that_share_a_recording_s_crossings_equal_single_sorts(sweep, simul
         alone = sort(path, settings | varied).summary
         assert (int(row["spikes"]), int(row["units"])) == (alone["spikes"], alone["units"])
         assert float(row["objective"]) == pytest.approx(alone["objective"], rel=1e-8)
+
+
+def test_runs_that_share_a_probe_s_first_pass_equal_runs_that_do_not(sweep, tmp_path):
+    scene = make_scene(channels=20, neurons=5, seconds=10, motion=swing)
+    path, settings = save_scene(scene, tmp_path / "probe")
+    np.save(tmp_path / "probe" / "labels.npy", scene.units + 1)
+    np.save(tmp_path / "probe" / "times.npy", scene.samples / settings["input.sample_rate"])
+    settings |= {"input.path": path, "compare.truth": path.parent, "motion.correct": True}
+    keys = "".join(f"{key} = {json.dumps(value, default=str)};" for key, value in settings.items())
+
+    def records(seeds):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        sweep(f"{keys} sweep.seed = {seeds};")
+        found = (json.loads(path.read_text()) for path in tmp_path.glob("out/*/*.json"))
+        return {record["reused"]: record for record in found}
+
+    shared, alone = records("(1, 2)")["read crossings"], records("(2)")[""]
+    assert alone["accuracy"] > 0.8
+    assert alone["details"]["cloud"]["values"]  # the spikes' features
+    for name in ("spikes", "units", "accuracy", "recall", "precision", "details"):
+        assert shared[name] == alone[name], name
 
 
 def test_finished_runs_are_kept_until_something_changes(sweep, tmp_path):

@@ -1,13 +1,8 @@
 #include "pipeline/probe/fit.h"
 
-#include "pipeline/probe/calibrate.h"
 #include "pipeline/probe/cluster.h"
-#include "pipeline/probe/snippet_store.h"
 #include "pipeline/probe/tracking.h"
 #include "stages/motion/knots.h"
-
-/* The first units are learnt from this many seconds of the recording. */
-static const double FIRST_SECONDS = 120;
 
 /* A sample is matched and the units are learnt anew in these rounds. Half as many seconds would do
  * for neurons that fire once a second, but lose some that fire once in five. */
@@ -18,12 +13,10 @@ static const struct relearning {
 } RELEARNINGS[] = {{150, 400, "trying units, 1 of 2", "refining, 1 of 2"},
                    {300, 600, "trying units, 2 of 2", "refining, 2 of 2"}};
 
-/* What one pass over the recording gathers. */
+/* What one round's pass over the recording gathers. */
 struct gathering {
     const struct probe_model *model;
     struct snippet_store *store;
-    struct dynamic_array located;
-    bool locates;
     int templates; /* that are matched */
     struct dynamic_array *trains;
     struct refinement refinement; /* if the tissue moves */
@@ -35,7 +28,6 @@ static void gathering_free(struct gathering *gathering)
     for (int template_id = 0; gathering->trains && template_id < gathering->templates;
          template_id++)
         dynamic_array_free(&gathering->trains[template_id]);
-    dynamic_array_free(&gathering->located);
     pool_free(&gathering->pool);
 }
 
@@ -43,8 +35,6 @@ static bool gather(void *context, const struct block_findings *findings, sieve_e
 {
     struct gathering *gathering = context;
     const struct probe_model *model = gathering->model;
-    if (gathering->locates)
-        TRY(tracking_locate(model, findings, &gathering->located, error));
     if (gathering->refinement.motion)
         tracking_add_matched(model, findings, &gathering->refinement);
     for (int i = 0; i < findings->spike_count; i++) {
@@ -59,29 +49,25 @@ struct fitting {
     const struct probe_job *job;
     struct probe_model *model;
     bool moves;
-    bool settled; /* whether the motion and the knots are to stay as they are */
-    struct snippet_store store;
-    struct pool banks; /* of the rounds */
+    bool settled;                /* whether the motion and the knots are to stay as they are */
+    struct snippet_store *store; /* for the rounds */
+    struct pool banks;           /* of the rounds */
 };
 
 static void fitting_free(struct fitting *fitting)
 {
-    snippet_store_free(&fitting->store);
     pool_free(&fitting->banks);
 }
 
-static float share_of(const struct fitting *fitting, double seconds)
-{
-    return (float)fmin(seconds / scan_valid_seconds(fitting->job->recording), 1);
-}
-
-static bool learn(struct fitting *fitting, struct gathering *gathering, const char *stage,
-                  sieve_error *error)
+/* The trains are those of the templates that were matched, if any were. */
+static bool learn(struct fitting *fitting, const struct snippet_store *store,
+                  const struct dynamic_array *trains, const char *stage, sieve_error *error)
 {
     struct probe_model *model = fitting->model;
-    struct snippet_set set = {.trains = gathering->trains,
+    AUTO(pool) pool = {0};
+    struct snippet_set set = {model, .trains = trains,
                               .duration = scan_valid_seconds(fitting->job->recording)};
-    TRY(snippet_store_view(&fitting->store, &set, &gathering->pool, error));
+    TRY(snippet_store_view(store, &set, &pool, error));
     pool_free(&fitting->banks);
     fitting->banks = (struct pool){0};
     const struct template_bank same_knots = {.knots = model->bank.knots,
@@ -91,44 +77,22 @@ static bool learn(struct fitting *fitting, struct gathering *gathering, const ch
     return probe_cluster(fitting->job, &set, stage, &model->bank, &fitting->banks, error);
 }
 
-/* The first pass. The motion needs spikes from every second of the recording, but snippets for the
- * first units are kept from a smaller sample. */
-static bool learn_from_peaks(struct fitting *fitting, struct pool *pool, sieve_error *error)
-{
-    struct probe_model *model = fitting->model;
-    const float share = share_of(fitting, FIRST_SECONDS);
-    snippet_store_begin(&fitting->store, model, share);
-    AUTO(gathering) gathering = {model, &fitting->store,
-                                 .locates = fitting->job->settings->motion.correct != TOGGLE_OFF};
-    const struct snippet_request request = {.unmatched_share = 1};
-    const struct scan scan = {"finding spikes",
-                              gathering.locates ? fmaxf(share, tracking_first_share(fitting->job))
-                                                : share,
-                              model,
-                              NULL,
-                              &request,
-                              gather,
-                              .context = &gathering};
-    return scan_run(fitting->job, &scan, error) &&
-           tracking_register(fitting->job, model, &gathering.located, &model->motion,
-                             &fitting->moves, pool, error) &&
-           learn(fitting, &gathering, "finding units", error);
-}
-
 /* A busy unit gives only some of its spikes, so that the rare ones stand out. */
 static bool learn_from_matches(struct fitting *fitting, const struct relearning *round,
                                sieve_error *error)
 {
     const struct probe_model *model = fitting->model;
-    const float share = share_of(fitting, round->seconds);
-    snippet_store_begin(&fitting->store, model, share);
-    AUTO(gathering) gathering = {model, .store = &fitting->store};
+    const struct recording *recording = fitting->job->recording;
+    const float share = scan_share(recording, round->seconds);
+    snippet_store_begin(fitting->store, model, share);
+    AUTO(gathering) gathering = {model, .store = fitting->store};
     gathering.templates = model->bank.count;
     gathering.trains = TAKE(&gathering.pool, struct dynamic_array, model->bank.count);
     float *shares = TAKE(&gathering.pool, float, model->bank.count);
     TRY(pool_check(&gathering.pool, error));
     for (int template_id = 0; template_id < model->bank.count; template_id++)
-        shares[template_id] = share_of(fitting, round->snippets / model->bank.rates[template_id]);
+        shares[template_id] =
+            scan_share(recording, round->snippets / model->bank.rates[template_id]);
     const struct snippet_request request = {.unmatched_share = 1, .template_shares = shares};
     const struct scan scan = {round->matching,      share, model, &model->motion, &request, gather,
                               .context = &gathering};
@@ -137,7 +101,7 @@ static bool learn_from_matches(struct fitting *fitting, const struct relearning 
     TRY(scan_run(fitting->job, &scan, error));
     if (fitting->moves)
         TRY(refinement_finish(&gathering.refinement, error));
-    return learn(fitting, &gathering, round->learning, error);
+    return learn(fitting, fitting->store, gathering.trains, round->learning, error);
 }
 
 static bool keep_bank(struct fitting *fitting, struct pool *pool, sieve_error *error)
@@ -166,20 +130,25 @@ static bool relearn(struct fitting *fitting, struct pool *pool, sieve_error *err
 bool probe_refit(const struct probe_job *job, struct probe_model *model, struct pool *pool,
                  sieve_error *error)
 {
-    AUTO(fitting) fitting = {job, model, .settled = true};
+    AUTO(snippet_store) store = {0};
+    AUTO(fitting) fitting = {job, model, .settled = true, .store = &store};
     return relearn(&fitting, pool, error);
 }
 
-bool probe_fit(const struct probe_job *job, const struct channel_group *group,
-               struct probe_model *model, struct pool *pool, sieve_error *error)
+bool probe_fit(const struct probe_job *job, const struct first_pass *first,
+               struct snippet_store *store, struct probe_model *model, struct pool *pool,
+               sieve_error *error)
 {
-    AUTO(fitting) fitting = {job, .model = model};
-    *model = (struct probe_model){0};
-    TRY(probe_calibrate(job, group, model, pool, error) &&
-        learn_from_peaks(&fitting, pool, error) && relearn(&fitting, pool, error));
+    AUTO(fitting) fitting = {job, model, first->moves, .store = store};
+    const struct motion *motion = &first->model.motion;
+    *model = first->model;
+    model->motion.shifts =
+        pool_copy(pool, motion->shifts, (int64_t)motion->bins * motion->depths, sizeof(float));
+    TRY(pool_check(pool, error) && learn(&fitting, &first->store, NULL, "finding units", error) &&
+        relearn(&fitting, pool, error));
     /* Only the sample's motion has been refined so far. */
     return !fitting.moves ||
-           share_of(&fitting, RELEARNINGS[LENGTH(RELEARNINGS) - 1].seconds) >=
+           scan_share(job->recording, RELEARNINGS[LENGTH(RELEARNINGS) - 1].seconds) >=
                tracking_matched_share(job, model, &model->motion) ||
            tracking_refine(job, model, &model->motion, error);
 }

@@ -9,6 +9,7 @@
 #include "pipeline/probe/fit.h"
 #include "pipeline/probe/follow.h"
 #include "pipeline/probe/tracking.h"
+#include "pipeline/recording/crossing_cache.h"
 
 /* A group with at least this many contacts, which span this many micrometres, sees different
  * neurons on different channels. It is sorted better by neighbourhoods than as one site, even if
@@ -38,6 +39,8 @@ static bool find_shanks(struct pipeline *pipeline, bool *found, sieve_error *err
     const struct recording *recording = pipeline->recording;
     for (int i = 0; i < recording->group_count; i++)
         *found = *found || is_shank(&recording->groups[i]);
+    if (pipeline->crossings && pipeline->crossings->probe_count > 0)
+        return true; /* an earlier run has calibrated them */
     for (int i = 0; *found && i < recording->group_count; i++) {
         const struct probe_job quiet = job_of(pipeline, i, NULL);
         AUTO(pool) pool = {0};
@@ -89,11 +92,20 @@ static bool fit_group(struct pipeline *pipeline, int index, sieve_error *error)
 {
     const struct probe_job job = job_of(pipeline, index, pipeline->observer);
     const struct channel_group *group = &pipeline->recording->groups[index];
+    struct crossing_cache *cache = pipeline->crossings;
     sieve_result *result = pipeline->groups[index].result;
     struct model *model = &result->model;
+    AUTO(first_pass) own = {0};
+    struct first_pass *first = &own;
+    TRY(!cache || crossing_cache_first_pass(cache, job.recording, index, &first, error));
+    TRY(first->done ||
+        first_pass_run(&job, group, first, cache ? &cache->pool : &model->pool, error));
+    result->seconds[STAGE_DETECT] = first->seconds;
+
     const double began = clock_seconds();
     struct probe_model *probe = TAKE(&model->pool, struct probe_model, 1);
-    TRY(pool_check(&model->pool, error) && probe_fit(&job, group, probe, &model->pool, error) &&
+    TRY(pool_check(&model->pool, error) &&
+        probe_fit(&job, first, &own.store, probe, &model->pool, error) &&
         tracking_digest(&job, &probe->motion_digest, error));
     result->seconds[STAGE_CLUSTER] = clock_seconds() - began;
     model->detection =
@@ -191,6 +203,7 @@ static bool record_device(struct pipeline *pipeline, const struct device *cpu, e
     const struct trace_devices *devices = &pipeline->trace_devices;
     const struct device *device = devices->count > 0 ? devices->each->device : cpu;
     result->on_gpu = result->stage_on_gpu[stage] = device->is_gpu;
+    result->stage_on_gpu[STAGE_DETECT] = result->stage_on_gpu[STAGE_CLUSTER];
     result->processor = pool_print(&result->pool, "%s", device->name);
     return pool_check(&result->pool, error);
 }

@@ -32,6 +32,12 @@ static inline double scan_duration(const struct recording *recording)
 /* The seconds that are not excluded, and at least one frame. */
 double scan_valid_seconds(const struct recording *recording);
 
+/* The share of the blocks that has so many valid seconds, or 1. */
+static inline float scan_share(const struct recording *recording, double seconds)
+{
+    return (float)fmin(seconds / scan_valid_seconds(recording), 1);
+}
+
 /* Of all the passes that sorting a probe's recording takes. */
 struct job_cost scan_cost(const struct recording *recording);
 

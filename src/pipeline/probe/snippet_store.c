@@ -93,7 +93,7 @@ bool snippet_store_add(struct snippet_store *store, const struct block_findings 
 bool snippet_store_view(const struct snippet_store *store, struct snippet_set *set,
                         struct pool *pool, sieve_error *error)
 {
-    const struct probe_model *model = set->model = store->model;
+    const struct probe_model *model = set->model;
     set->count = count_snippets(store);
     set->snippets = store->snippets.items;
     set->ranks = store->ranks.items;

@@ -25,7 +25,7 @@ void snippet_store_begin(struct snippet_store *store, const struct probe_model *
 bool snippet_store_add(struct snippet_store *store, const struct block_findings *findings,
                        sieve_error *error);
 
-/* Fills a set's model, count, snippets, ranks and shifts. The shifts follow the model's motion, and
- * come from the pool. */
+/* Fills a set's count, snippets, ranks and shifts. The shifts follow the motion of the set's model,
+ * and come from the pool. */
 bool snippet_store_view(const struct snippet_store *store, struct snippet_set *set,
                         struct pool *pool, sieve_error *error);

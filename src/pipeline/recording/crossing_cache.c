@@ -1,5 +1,7 @@
 #include "pipeline/recording/crossing_cache.h"
 
+#include "pipeline/probe/first_pass.h"
+
 struct cached_crossings {
     struct found_spikes found;
     struct detection_parameters detection;
@@ -14,7 +16,6 @@ static struct found_spikes borrow(const struct found_spikes *found)
 bool crossing_cache_store(struct crossing_cache *cache, struct pipeline_group *groups, int count,
                           sieve_error *error)
 {
-    crossing_cache_free(cache);
     cache->groups = TAKE(&cache->pool, struct cached_crossings, count);
     TRY(pool_check(&cache->pool, error));
     cache->count = count;
@@ -37,10 +38,24 @@ void crossing_cache_restore(struct crossing_cache *cache, struct pipeline_group 
     }
 }
 
+bool crossing_cache_first_pass(struct crossing_cache *cache, const struct recording *recording,
+                               int index, struct first_pass **pass, sieve_error *error)
+{
+    if (!cache->probes)
+        cache->probes = TAKE(&cache->pool, struct first_pass, recording->group_count);
+    TRY(pool_check(&cache->pool, error));
+    cache->probe_count = recording->group_count;
+    *pass = &cache->probes[index];
+    cache->reused = (*pass)->done;
+    return true;
+}
+
 void crossing_cache_free(struct crossing_cache *cache)
 {
     for (int i = 0; i < cache->count; i++)
         found_spikes_free(&cache->groups[i].found);
+    for (int i = 0; i < cache->probe_count; i++)
+        first_pass_free(&cache->probes[i]);
     pool_free(&cache->pool);
     *cache = (struct crossing_cache){0};
 }

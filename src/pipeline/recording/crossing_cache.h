@@ -7,6 +7,8 @@
 struct crossing_cache {
     int count; /* of its groups, or 0 while it is empty */
     struct cached_crossings *groups;
+    int probe_count; /* likewise, where the groups are sorted as dense probes */
+    struct first_pass *probes;
     bool reused; /* by the last fit */
     struct pool pool;
 };
@@ -17,5 +19,9 @@ bool crossing_cache_store(struct crossing_cache *cache, struct pipeline_group *g
 
 /* Lends the groups their crossings, and gives them the parameters that found those. */
 void crossing_cache_restore(struct crossing_cache *cache, struct pipeline_group *groups);
+
+/* The place of a dense probe's first pass, which the first fit that comes to it fills. */
+bool crossing_cache_first_pass(struct crossing_cache *cache, const struct recording *recording,
+                               int index, struct first_pass **pass, sieve_error *error);
 
 void crossing_cache_free(struct crossing_cache *cache);
