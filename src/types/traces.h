@@ -15,10 +15,10 @@ struct traces {
     int64_t stride; /* from one channel to the next */
 };
 
-/* Zeros, which are usable once the pool is checked. */
+/* Zeros, which are usable once the pool is checked. Each channel begins a cache line. */
 static inline struct traces traces_take(struct pool *pool, int channels, int samples)
 {
-    const int64_t stride = samples + TRACES_SLACK;
+    const int64_t stride = ((int64_t)samples + 2 * TRACES_SLACK - 1) / TRACES_SLACK * TRACES_SLACK;
     const struct traces traces = {TAKE(pool, float, (channels * stride)), channels, samples,
                                   stride};
     return traces;

@@ -59,34 +59,56 @@ static bool is_quad(const struct rows *frames, const struct trace_source *source
     return quad;
 }
 
-/* One load fetches a frame's four counts, and vectors then take them apart. */
-static VECTORISED void convert_quad(const struct rows *frames, const struct trace_source *sources,
-                                    const struct traces *traces)
+/* Two neighbouring counts, of which the first is the lower half. Shifts take them apart in a vector
+ * far faster than shuffles would. */
+typedef uint32_t count_pair __attribute__((aligned(1), may_alias));
+
+static inline float scale_count(struct trace_source source, uint32_t in_upper_half)
+{
+    return source.sign * ((float)((int32_t)in_upper_half >> 16) - (float)source.origin);
+}
+
+static VECTORISED void split_quads(const count_pair *pairs, const struct trace_source *sources,
+                                   float *to, int64_t pitch, int count)
+{
+    const struct trace_source a = sources[0], b = sources[1], c = sources[2], d = sources[3];
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+        to[i] = scale_count(a, pairs[2 * i] << 16);
+        to[pitch + i] = scale_count(b, pairs[2 * i]);
+        to[2 * pitch + i] = scale_count(c, pairs[2 * i + 1] << 16);
+        to[3 * pitch + i] = scale_count(d, pairs[2 * i + 1]);
+    }
+}
+
+/* One load fetches a frame's four counts. */
+static void convert_quad(const struct rows *frames, const struct trace_source *sources,
+                         const struct traces *traces)
 {
     const int64_t stride = frames->row_stride;
     const char *bytes = (const char *)frames->data + sources->column * frames->sample_stride;
-    for (int done = 0; done < traces->samples; done += RUN) {
+    for (int done = 0; done < traces->samples; done += RUN, bytes += RUN * stride) {
         const int count = (int)smaller(RUN, traces->samples - done);
-        int16_t counts[RUN][QUAD];
-        if (stride == sizeof *counts)
-            memcpy(counts, bytes, sizeof *counts * count);
-        else
-            for (int i = 0; i < count; i++) {
-                __builtin_prefetch(bytes + (i + AHEAD) * stride);
-                memcpy(counts[i], bytes + i * stride, sizeof *counts);
-            }
-        bytes += count * stride;
-        const struct trace_source a = sources[0], b = sources[1], c = sources[2], d = sources[3];
-        float *to = traces->values + done;
-        const int64_t pitch = traces->stride;
-#pragma omp simd
-        for (int i = 0; i < count; i++) {
-            to[i] = a.sign * ((float)counts[i][0] - (float)a.origin);
-            to[pitch + i] = b.sign * ((float)counts[i][1] - (float)b.origin);
-            to[2 * pitch + i] = c.sign * ((float)counts[i][2] - (float)c.origin);
-            to[3 * pitch + i] = d.sign * ((float)counts[i][3] - (float)d.origin);
+        count_pair gathered[RUN][2];
+        const bool packed = stride == sizeof *gathered;
+        for (int i = 0; !packed && i < count; i++) {
+            __builtin_prefetch(bytes + (i + AHEAD) * stride);
+            memcpy(gathered[i], bytes + i * stride, sizeof *gathered);
         }
+        split_quads(packed ? (const count_pair *)bytes : *gathered, sources, traces->values + done,
+                    traces->stride, count);
     }
+}
+
+/* A recording of one wire. */
+static VECTORISED void convert_counts(const struct rows *frames, struct trace_source source,
+                                      const struct traces *trace)
+{
+    typedef int16_t loose_count __attribute__((aligned(1), may_alias));
+    const loose_count *counts = frames->data;
+    float *to = trace->values;
+    FOR_LANES (i, 0, trace->samples)
+        to[i] = source.sign * ((float)counts[i] - (float)source.origin);
 }
 
 static void convert_some(const struct rows *frames, const struct trace_source *sources,
@@ -96,6 +118,8 @@ static void convert_some(const struct rows *frames, const struct trace_source *s
     const struct traces part = traces_of_channels(traces, first, count);
     if (is_quad(frames, sources + first, count))
         convert_quad(frames, sources + first, &part);
+    else if (frames->dtype == DTYPE_INT16 && frames->row_stride == sizeof(int16_t))
+        convert_counts(frames, sources[first], &part);
     else
         for (int i = 0; i < count; i++)
             convert_channel(frames, sources[first + i], part.samples, traces_channel(&part, i));
@@ -141,17 +165,25 @@ static void reference(const struct device *device, const struct traces *traces)
                   reference_sample(traces, sample));
 }
 
+static bool has_blank(const float *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (isnan(values[i]))
+            return true;
+    return false;
+}
+
+/* A blank counts as the most steps, so a smaller sum holds none. */
 static VECTORISED void sum_windows(const float *values, int count, float steps, int first_window,
                                    int window, int32_t *sums)
 {
     for (int first = 0, length = first_window; first < count; first += length, length = window) {
         const int end = (int)smaller(first + length, count);
-        int32_t sum = 0, blank = 0;
-#pragma omp simd reduction(+ : sum) reduction(| : blank)
-        for (int i = first; i < end; i++) {
+        int32_t sum = 0;
+#pragma omp simd reduction(+ : sum)
+        for (int i = first; i < end; i++)
             sum += noise_steps(values[i], steps);
-            blank |= isnan(values[i]);
-        }
+        const bool blank = sum >= NOISE_MOST_STEPS && has_blank(values + first, end - first);
         *sums++ = blank ? NOISE_BLANK : sum;
     }
 }

@@ -142,9 +142,15 @@ int preprocessor_settling(const struct preprocessor *preprocessor)
     return settling;
 }
 
-/* What the tracker makes of each window applies to the next one. */
-static VECTORISED void track_noise(const struct preprocessor *preprocessor,
-                                   const struct group_state *group, int index)
+static VECTORISED void fill_scales(float *scales, int first, int end, float scale)
+{
+    lanes_fill(scales + first, end - first, scale);
+}
+
+/* What the tracker makes of each window applies to the next one. Its level seldom changes, so the
+ * scales are filled only then, and at the end. */
+static void track_noise(const struct preprocessor *preprocessor, const struct group_state *group,
+                        int index)
 {
     struct channel_state *channel = &group->channels[index];
     struct noise_tracker *tracker = &channel->tracker;
@@ -157,10 +163,16 @@ static VECTORISED void track_noise(const struct preprocessor *preprocessor,
     const int32_t *sum = channel->window_sums;
     preprocessor->device->preprocess->noise(preprocessor->device, &trace, unit, first_window,
                                             window, channel->window_sums);
+    float level = tracked ? tracker->level : 1;
+    int filled = 0;
     for (int first = 0, length = first_window; first < trace.samples;
          first += length, length = window, sum++) {
         const int end = (int)smaller(first + length, trace.samples);
-        lanes_fill(scales + first, end - first, tracked ? unit / tracker->level : unit);
+        if (tracked && tracker->level != level) {
+            fill_scales(scales, filled, first, unit / level);
+            filled = first;
+            level = tracker->level;
+        }
         if (tracked && tracker->fault != FAULT_NONE)
             faults_blank(channel, first, end, tracker->fault);
         const bool blank = *sum == NOISE_BLANK || channel->open_sum == NOISE_BLANK;
@@ -172,6 +184,7 @@ static VECTORISED void track_noise(const struct preprocessor *preprocessor,
                                  preprocessor->first + end < group->learning_until);
         channel->open_sum = 0;
     }
+    fill_scales(scales, filled, trace.samples, unit / level);
 }
 
 static void fill_unused(const struct preprocessor *preprocessor, float value)
