@@ -2,6 +2,7 @@
  * and under a limit on the address space they abort or hang the process before main is reached.
  * Only a variable in the environment stops them, and the C library forgets one that is set this
  * early. So under a limit the program starts itself again, with the variable. */
+#include <cblas.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,3 +36,15 @@ static void start_without_blas_threads(int count, char **arguments, char **envir
 /* The loader calls this before any library's constructor. */
 __attribute__((used, section(".preinit_array"))) static void (*const FIRST)(int, char **, char **) =
     start_without_blas_threads;
+
+/* Where they did start, they spin for a tenth of a second on the cores that our own threads need.
+ * This ends them, as OpenBLAS itself does before a fork. A build without threads lacks it. */
+extern int blas_thread_shutdown_(void) __attribute__((weak));
+
+__attribute__((constructor)) static void end_blas_threads(void)
+{
+    if (blas_thread_shutdown_ && openblas_get_parallel() == OPENBLAS_THREAD) {
+        openblas_set_num_threads(1);
+        blas_thread_shutdown_();
+    }
+}

@@ -41,6 +41,8 @@ struct match {
     float height; /* of that component's template, in deviations of the noise */
     float size;   /* of the waveform, as a share of that template's */
     float misfit; /* the squared distance from that component, for each dimension */
+    int64_t mean; /* that component's, in the waveform's epoch */
+    double lag;   /* of the waveform's peak, in samples */
 };
 
 /* The components' triangular factors are multiplied this many rows at a time. */
@@ -106,14 +108,16 @@ static inline HOST_OR_DEVICE float match_bank_height(const struct match_bank *ba
 
 /* What one thread or warp works in. It serves any bank of the same sizes. */
 struct match_room {
-    double *heights; /* by lag */
+    double *heights; /* by lag, like the next two */
+    float *near, *smooth;
     float *centred, *features, *whitened, *distances, *ranks, *shares;
 };
 
 struct match_room match_room_take(const struct match_bank *bank, struct pool *pool);
 
-/* Also draws the wide template, at the waveform's size and timing. The time chooses the epoch.
- * `shares` takes each unit's probability, unless it is NULL. */
+/* The time chooses the epoch. `shares` takes each unit's probability, unless it is NULL. */
 ON_DEVICE struct match match_waveform(const struct match_bank *bank, const struct match_room *room,
-                                      const float *waveform, double time, float *drawn,
-                                      float *shares);
+                                      const float *waveform, double time, float *shares);
+
+/* The wide template, at the matched waveform's size and timing. */
+ON_DEVICE void match_draw(const struct match_bank *bank, const struct match *match, float *drawn);

@@ -9,7 +9,10 @@ static const float FARTHEST = 1e36F, LOG_NEGLIGIBLE = -41;
 struct match_room match_room_take(const struct match_bank *bank, struct pool *pool)
 {
     const int features = match_padded(bank->dimensions);
-    const struct match_room room = {TAKE(pool, double, 2 * ALIGN_MOST_LAG + 1),
+    const int lags = match_padded(2 * ALIGN_MOST_LAG + 1);
+    const struct match_room room = {TAKE(pool, double, lags),
+                                    TAKE(pool, float, lags + 2 * ALIGN_MOST_TAPS),
+                                    TAKE(pool, float, lags),
                                     TAKE(pool, float, ((int64_t)bank->channels * bank->samples)),
                                     TAKE(pool, float, features),
                                     TAKE(pool, float, ((int64_t)features * bank->pitch)),
@@ -39,29 +42,38 @@ static ON_DEVICE float sign_of_peak(const struct match_bank *bank, const float *
     return copysignf(1, extreme);
 }
 
+/* One channel less its baseline, smoothed by the triangle, at `lags` places from `first` on. */
+static VECTORISED void smooth_peak(const struct match_bank *bank, const struct match_room *room,
+                                   const float *values, float baseline, int first, int lags)
+{
+    const float half_width = (float)bank->search.half_width;
+    const int taps = (int)ceilf(half_width) - 1, last = bank->samples - 1;
+    float *near = room->near, *smooth = room->smooth;
+    FOR_LANES (i, 0, lags + 2 * taps)
+        near[i] = values[within(first - taps + i, 0, last)] - baseline;
+    lanes_fill(smooth, match_padded(lags), 0);
+    for (int tap = 0; tap <= 2 * taps; tap++)
+        FOR_LANES (i, 0, match_padded(lags))
+            smooth[i] += (half_width - fabsf((float)(tap - taps))) * near[i + tap];
+}
+
 /* The fourth powers are taken in double, which alone has the range for them. */
 static VECTORISED double find_lag(const struct match_bank *bank, const struct match_room *room,
                                   const float *waveform)
 {
-    const float half_width = (float)bank->search.half_width, sign = sign_of_peak(bank, waveform);
-    const int taps = (int)ceilf(half_width) - 1, most = bank->search.farthest + 1;
-    const int last = bank->samples - 1;
-    double *heights = room->heights + most;
-    FOR_LANES (lag, -most, most + 1) {
-        double height = 0;
-        for (int channel = 0; channel < bank->channels; channel++) {
-            const float *values = waveform + (int64_t)channel * bank->samples;
-            float smooth = 0;
-            for (int tap = -taps; tap <= taps; tap++)
-                smooth +=
-                    (half_width - fabsf((float)tap)) *
-                    (values[within(bank->peak + lag + tap, 0, last)] - bank->baselines[channel]);
-            const double twice = sign * smooth + fabsf(smooth);
-            height += twice * twice * (twice * twice);
+    const float sign = sign_of_peak(bank, waveform), *smooth = room->smooth;
+    const int most = bank->search.farthest + 1, lags = 2 * most + 1;
+    double *heights = room->heights;
+    FOR_LANES (i, 0, lags)
+        heights[i] = 0;
+    for (int channel = 0; channel < bank->channels; channel++, waveform += bank->samples) {
+        smooth_peak(bank, room, waveform, bank->baselines[channel], bank->peak - most, lags);
+        FOR_LANES (i, 0, lags) {
+            const double twice = sign * smooth[i] + fabsf(smooth[i]);
+            heights[i] += twice * twice * (twice * twice);
         }
-        heights[lag] = height;
     }
-    return alignment_vertex(heights, bank->search);
+    return alignment_vertex(heights + most, bank->search);
 }
 
 /* Reads each channel `lag` samples further on, by Catmull and Rom's cubic, and scales it. The
@@ -206,8 +218,7 @@ static VECTORISED float measure_size(const struct match_bank *bank, const struct
 }
 
 ON_DEVICE struct match match_waveform(const struct match_bank *bank, const struct match_room *room,
-                                      const float *waveform, double time, float *drawn,
-                                      float *shares)
+                                      const float *waveform, double time, float *shares)
 {
     const int epoch = classifier_epoch(bank->edges, bank->epochs, time);
     const double lag = bank->aligned ? find_lag(bank, room, waveform) : 0;
@@ -226,8 +237,15 @@ ON_DEVICE struct match match_waveform(const struct match_bank *bank, const struc
                                 unit > 0 ? bank->values[bank->at.weights + best] : 0,
                                 match_bank_height(bank, best, epoch),
                                 measure_size(bank, room, mean),
-                                room->distances[best] / (float)bank->dimensions};
-    shift_waveform(match_bank_template(bank, mean), bank->channels, bank->wide_samples, -lag,
-                   fmaxf((float)MATCH_SMALLEST, fminf(match.size, (float)MATCH_LARGEST)), drawn);
+                                room->distances[best] / (float)bank->dimensions,
+                                mean,
+                                lag};
     return match;
+}
+
+ON_DEVICE void match_draw(const struct match_bank *bank, const struct match *match, float *drawn)
+{
+    const float size = fmaxf((float)MATCH_SMALLEST, fminf(match->size, (float)MATCH_LARGEST));
+    shift_waveform(match_bank_template(bank, match->mean), bank->channels, bank->wide_samples,
+                   -match->lag, size, drawn);
 }

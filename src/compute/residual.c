@@ -5,7 +5,7 @@ struct residual residual_take(const struct detection_parameters *detection, int 
 {
     const int channels = detection->group.count;
     const int history = detection_samples(detection) + 2 * detection_most_margin(detection);
-    const int capacity = RESIDUAL_PIECE + 2 * (history + longest_wait);
+    const int capacity = RESIDUAL_PIECE + 2 * (history + longest_wait) + LANES_RUN;
     const struct residual residual = {.detection = detection,
                                       .history = history,
                                       .traces = traces_take(pool, channels, capacity),
@@ -43,20 +43,55 @@ static inline ON_DEVICE struct residual_row row_at(const struct residual *residu
     return row;
 }
 
-/* A NaN loses every comparison, so it never replaces an extreme. */
-static VECTORISED void find_extremes(const struct residual *residual, int64_t first, int count)
+/* A value counts by the larger of its products with these. */
+struct sides {
+    float up, down;
+};
+
+static inline ON_DEVICE struct sides sides_sought(const struct residual *residual)
 {
     const enum polarity polarity = residual->detection->polarity;
-    const float up = polarity == POLARITY_NEGATIVE ? -1 : 1;
-    const float down = polarity == POLARITY_POSITIVE ? 1 : -1;
+    const struct sides sides = {polarity == POLARITY_NEGATIVE ? -1.0F : 1.0F,
+                                polarity == POLARITY_POSITIVE ? 1.0F : -1.0F};
+    return sides;
+}
+
+/* A NaN loses every comparison, so it never replaces an extreme. */
+static inline ON_DEVICE float farther_out(struct sides sides, float value, float extreme)
+{
+    const float one = sides.up * value, other = sides.down * value;
+    return (one > other ? one : other) > fabsf(extreme) ? value : extreme;
+}
+
+static VECTORISED void find_extremes(const struct residual *residual, int64_t first, int count)
+{
+    const struct sides sides = sides_sought(residual);
     float *extremes = residual->extremes + (first - residual->start);
     lanes_fill(extremes, count, 0);
     for (int channel = 0; channel < residual->traces.channels; channel++) {
         const struct residual_row row = row_at(residual, channel, first);
-        FOR_LANES (i, 0, count) {
-            const float value = row.scales[i] * (row.trace[i] - row.fit[i]), extreme = extremes[i];
-            const float one = up * value, other = down * value;
-            extremes[i] = (one > other ? one : other) > fabsf(extreme) ? value : extreme;
+        FOR_LANES (i, 0, count)
+            extremes[i] =
+                farther_out(sides, row.scales[i] * (row.trace[i] - row.fit[i]), extremes[i]);
+    }
+}
+
+/* Copies samples to the end, and finds their extremes in the same loop, as if none were fitted. */
+static VECTORISED void take_samples(const struct residual *residual, const struct traces *traces,
+                                    const struct traces *scales)
+{
+    const struct sides sides = sides_sought(residual);
+    float *extremes = residual->extremes + (residual->end - residual->start);
+    lanes_fill(extremes, traces->samples, 0);
+    for (int channel = 0; channel < traces->channels; channel++) {
+        const struct residual_row row = row_at(residual, channel, residual->end);
+        const float *values = traces_channel(traces, channel);
+        const float *factors = traces_channel(scales, channel);
+        FOR_LANES (i, 0, traces->samples) {
+            const float value = values[i], scale = factors[i];
+            row.trace[i] = value;
+            row.scales[i] = scale;
+            extremes[i] = farther_out(sides, scale * value, extremes[i]);
         }
     }
 }
@@ -81,18 +116,22 @@ static ON_DEVICE void forget(struct residual *residual, int64_t place, int ahead
     residual->start = place;
 }
 
+/* Whole runs, so that the samples which come next begin a cache line. */
+static ON_DEVICE int64_t samples_to_keep(const struct residual *residual)
+{
+    const int64_t needed = larger(residual->end - residual->cursor, 0) + residual->history;
+    return smaller((needed + LANES_RUN - 1) / LANES_RUN * LANES_RUN,
+                   residual->end - residual->start);
+}
+
 ON_DEVICE void residual_append(struct residual *residual, const struct traces *traces,
                                const struct traces *scales)
 {
     const int count = traces->samples, margin = detection_most_margin(residual->detection);
     if (residual->end + count + margin > residual->start + residual->traces.samples)
-        forget(residual, smaller(residual->cursor, residual->end) - residual->history, margin);
-    for (int channel = 0; channel < traces->channels; channel++) {
-        const struct residual_row row = row_at(residual, channel, residual->end);
-        lanes_move(row.trace, traces_channel(traces, channel), count);
-        lanes_move(row.scales, traces_channel(scales, channel), count);
-    }
-    find_extremes(residual, residual->end, count);
+        forget(residual, residual->end - samples_to_keep(residual), margin);
+    take_samples(residual, traces, scales);
+    find_extremes(residual, residual->end, (int)smaller(count, margin));
     residual->end += count;
 }
 

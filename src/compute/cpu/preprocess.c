@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { VALUES_A_THREAD = 1 << 15, RUN = 256, QUAD = 4, AHEAD = 32 };
+enum { VALUES_A_THREAD = 1 << 15, RUN = 256, QUAD = 4, AHEAD = 32, FRAMES_A_LINE = 8 };
 
 static int threads_for(const struct device *device, const struct traces *traces)
 {
@@ -95,6 +95,8 @@ static void convert_quad(const struct rows *frames, const struct trace_source *s
             __builtin_prefetch(bytes + (i + AHEAD) * stride);
             memcpy(gathered[i], bytes + i * stride, sizeof *gathered);
         }
+        for (int i = 0; packed && i < RUN; i += FRAMES_A_LINE) /* the hardware stops at a page */
+            __builtin_prefetch(bytes + (i + 3 * RUN) * stride);
         split_quads(packed ? (const count_pair *)bytes : *gathered, sources, traces->values + done,
                     traces->stride, count);
     }

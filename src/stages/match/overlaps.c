@@ -59,14 +59,28 @@ static ON_DEVICE bool examine(struct matcher *matcher, int64_t place, struct mat
     spike->place = place;
     spike->height = residual_height(residual, place);
     spike->missing = missing;
-    spike->match =
-        match_waveform(bank, &templates->room, spike->waveform,
-                       templates->time(templates->context, place), spike->drawn, spike->shares);
-    spike->after_wave = residual_after_wave(residual, place, spike->waveform);
-    if (spike->match.unit > 0 && templates->margin > 0)
+    spike->match = match_waveform(bank, &templates->room, spike->waveform,
+                                  templates->time(templates->context, place), spike->shares);
+    return true;
+}
+
+static ON_DEVICE void draw_template(const struct matcher *matcher,
+                                    const struct matched_spike *spike)
+{
+    const struct template_source *templates = matcher->templates;
+    match_draw(templates->bank(templates->context, spike->missing), &spike->match, spike->drawn);
+}
+
+/* Completes a spike that was examined, and subtracts it. Most peaks are noise, and never get here.
+ */
+static ON_DEVICE void accept_spike(struct matcher *matcher, struct matched_spike *spike)
+{
+    draw_template(matcher, spike);
+    spike->after_wave = residual_after_wave(matcher->residual, spike->place, spike->waveform);
+    if (spike->match.unit > 0 && matcher->templates->margin > 0)
         spike->after_wave.height *= AFTER_WAVE_LEFT;
     fill_missing(matcher, spike);
-    return true;
+    fit(matcher, spike, 1);
 }
 
 static ON_DEVICE bool is_under(const struct matcher *matcher, const struct matched_spike *spike,
@@ -125,6 +139,7 @@ static ON_DEVICE int64_t highest_untried(const struct matcher *matcher, int64_t 
 static ON_DEVICE double energy_without(struct matcher *matcher, const struct matched_spike *spike,
                                        int64_t first, int64_t end)
 {
+    draw_template(matcher, spike);
     fit(matcher, spike, 1);
     const double energy = residual_energy(matcher->residual, first, end);
     fit(matcher, spike, -1);
@@ -172,7 +187,7 @@ static ON_DEVICE void find_greedily(struct matcher *matcher, int64_t first, int6
         if (examined && detection->polarity == POLARITY_BOTH && !detection->version_1_rules)
             choose_phase(matcher, spike, first, last);
         if (examined && is_credible(matcher, matcher->count, TENTATIVE)) {
-            fit(matcher, spike, 1);
+            accept_spike(matcher, spike);
             matcher->count++;
         } else {
             tried[tries++] = place;
@@ -194,7 +209,7 @@ static ON_DEVICE void match_again(struct matcher *matcher, int64_t first, int64_
                 place = near;
         if (!examine(matcher, place, spike))
             examine(matcher, old, spike);
-        fit(matcher, spike, 1);
+        accept_spike(matcher, spike);
     }
 }
 

@@ -263,14 +263,15 @@ static void a_waveform_gets_its_unit_size_and_template(void **state)
     float drawn[4], shares[2];
 
     /* The squared distances are 14 from both before the drift, and 1 from the second after it. */
-    struct match match = match_waveform(&bank, &room, waveform, 0, drawn, shares);
+    struct match match = match_waveform(&bank, &room, waveform, 0, shares);
+    match_draw(&bank, &match, drawn);
     assert_int_equal(match.unit, 2);
     assert_near(match.probability, 0.75, 1e-4);
     assert_near(shares[0], 0.25, 1e-4);
     assert_near(match.misfit, 14 / 4.0, 1e-4);
     assert_near(match.size, 50 / 68.0, 1e-6);
     assert_near(drawn[1], -8 * 50 / 68.0, 1e-5);
-    match = match_waveform(&bank, &room, waveform, INFINITY, drawn, NULL);
+    match = match_waveform(&bank, &room, waveform, INFINITY, NULL);
     assert_int_equal(match.unit, 1);
     assert_near(match.probability, 1 / (1 + 3 * exp(-6.5)), 1e-4);
     assert_near(match.weight, 0.25, 0);
@@ -311,7 +312,8 @@ static void compare_match(struct bench *bench, const struct template_terms *term
                      &(struct classification){&unit, .expected = expected});
 
     float drawn[COLUMNS], shares[UNITS];
-    const struct match match = match_waveform(&bank, &room, waveform, 0, drawn, shares);
+    const struct match match = match_waveform(&bank, &room, waveform, 0, shares);
+    match_draw(&bank, &match, drawn);
     assert_int_equal(match.unit, unit);
     for (int i = 0; i < UNITS; i++)
         assert_near(shares[i], expected[i], 1e-4);
