@@ -4,6 +4,7 @@
 #include "base/module.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,6 +93,32 @@ bool ranks_share_plan(sieve_ranks *ranks, uint64_t digest, void *bytes, size_t s
              "file system, or set SPIKESIEVE_MPI=off for each to work on its own");
     TRY(sieve_ranks_agree(ranks, alike, error));
     ranks->exchange->broadcast(bytes, (int)size, 0);
+    return true;
+}
+
+/* MPI counts bytes in an int. */
+static void broadcast_long(const sieve_ranks *ranks, char *bytes, size_t size, int root)
+{
+    for (size_t done = 0; done < size; done += INT_MAX)
+        ranks->exchange->broadcast(bytes + done,
+                                   size - done < INT_MAX ? (int)(size - done) : INT_MAX, root);
+}
+
+bool ranks_gather(sieve_ranks *ranks, const struct dynamic_array *own, struct dynamic_array *all,
+                  sieve_error *error)
+{
+    TRY(sieve_ranks_agree(ranks, true, error));
+    for (int root = 0; root < ranks->count; root++) {
+        size_t size = own->bytes;
+        ranks->exchange->broadcast(&size, sizeof size, root);
+        if (size == 0)
+            continue;
+        const bool has_room = root == ranks->own
+                                  ? dynamic_array_append(all, own->items, size, error)
+                                  : dynamic_array_extend(all, size, error);
+        TRY(sieve_ranks_agree(ranks, has_room, error));
+        broadcast_long(ranks, (char *)all->items + all->bytes - size, size, root);
+    }
     return true;
 }
 

@@ -5,7 +5,7 @@
  * others' next exchange, and no rank is left waiting. */
 #pragma once
 
-#include "base/error.h"
+#include "base/dynamic_array.h"
 
 /* The MPI module exports one of these. */
 #define MPI_MODULE_ENTRY "sieve_mpi"
@@ -36,3 +36,8 @@ static inline int ranks_count(const sieve_ranks *ranks)
  * same `digest` for the job. */
 bool ranks_share_plan(sieve_ranks *ranks, uint64_t digest, void *bytes, size_t size,
                       sieve_error *error);
+
+/* Appends every rank's own bytes to `all`, in the order of the ranks. It fails if any has failed.
+ */
+bool ranks_gather(sieve_ranks *ranks, const struct dynamic_array *own, struct dynamic_array *all,
+                  sieve_error *error);

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "compute/trace_devices.h"
+#include "pipeline/recording/stretch_cache.h"
 #include "pipeline/result.h"
 #include "types/recording.h"
 
@@ -60,6 +61,7 @@ struct pipeline {
     struct compute_settings compute; /* as it was before the device was chosen */
     struct open_device opened;
     struct trace_devices trace_devices; /* for the passes over a recording */
+    struct stretch_cache stretches;     /* likewise, for wires and tetrodes */
     struct device_array rows, features;
     bool fitted;
     bool many_sites; /* whether a recording is sorted as a dense probe */

@@ -13,6 +13,7 @@ void pipeline_free(struct pipeline *pipeline)
     device_array_free(&pipeline->features);
     device_array_free(&pipeline->rows);
     open_device_free(&pipeline->opened);
+    stretch_cache_free(&pipeline->stretches);
     trace_devices_free(&pipeline->trace_devices);
 }
 

@@ -85,6 +85,28 @@ def test_a_recording_gives_the_result_of_one_process(
     assert list(tmp_path.glob("shared/klusters/*.spk.*"))
 
 
+def test_ranks_share_the_artefacts_that_each_has_found(launch, run, simulate, tmp_path):
+    """One tetrode cannot tell an artefact, and each rank searches one of the three stretches. The
+    third rank has no group. The given model is first converted to another gain."""
+    keys = {"kind": "recording", "groups": 2, "units": 2, "duration": 21}
+    made = simulate({f"simulate.{key}": value for key, value in keys.items()})
+    frames = np.fromfile(made.path / "recording.bin", "<i2").reshape(-1, 8)
+    borders = [250_016 - 20, 500_032 + 20, len(frames) - 6]
+    places = np.r_[np.arange(1, 25) * 20_011, borders]
+    frames[places[:, None] + np.arange(4)] -= 600
+    (tmp_path / "rig.prm").write_text(
+        "input = { format = raw; dtype = int16; channels = 8; groups = 4; sample_rate = 25000; };"
+    )
+    for gain, options in [(1, QUICK_SORT), (4, ["-m", tmp_path / "alone-1"])]:
+        (frames * gain).tofile(path := tmp_path / f"gain-{gain}.bin")
+        arguments = ["sort", path, "-p", tmp_path / "rig.prm", *options, "-o"]
+        alone, shared = tmp_path / f"alone-{gain}", tmp_path / f"shared-{gain}"
+        note = f"artefacts common to all groups are left out: {len(places) - 1}"
+        assert note in run(*arguments, alone).stderr
+        assert note in finish(launch(3, *arguments, shared))[1]
+        assert untimed_snapshot(shared) == untimed_snapshot(alone)
+
+
 def test_a_failing_rank_gives_one_error_and_a_changed_input_is_sorted_again(
     launch, run, electrodes, tmp_path
 ):

@@ -129,6 +129,25 @@ def test_runs_that_share_a_probe_s_first_pass_equal_runs_that_do_not(sweep, tmp_
         assert shared[name] == alone[name], name
 
 
+def test_runs_that_share_filtered_traces_equal_single_sorts(sweep, simulate, sort, tmp_path):
+    """The noise of one wire rises across a border between stretches, which is then scanned again.
+    Another wire freezes, and the last stretch ends in a flush."""
+    made = simulate({"simulate.kind": "recording", "simulate.duration": 21, "simulate.units": 3})
+    frames = np.fromfile(made.path / "recording.bin", "<i2").reshape(-1, 4)
+    noise = np.random.default_rng(0).normal(0, 1.6 * frames[:, 0].std(), 175_000)
+    frames[100_000:275_000, 0] += noise.astype("<i2")
+    frames[400_000:410_000, 2] = 77
+    frames.tofile(path := tmp_path / "recording.bin")
+    settings = raw_settings(4, 25000)
+    keys = "".join(f"{key} = {value};" for key, value in settings.items())
+    process = sweep(f'input.path = "{path}"; {keys} sweep = {{ detect.threshold = (4, 6); }};')
+    for row in process.rows:
+        alone = sort(path, settings | {"detect.threshold": row["detect.threshold"]})
+        assert "frozen" in alone.stderr
+        assert int(row["spikes"]) == alone.summary["spikes"]
+        assert float(row["objective"]) == pytest.approx(alone.summary["objective"], rel=1e-8)
+
+
 def test_finished_runs_are_kept_until_something_changes(sweep, tmp_path):
     points = np.random.default_rng(0).normal(size=(100, 2))
     np.save(tmp_path / "points.npy", points)

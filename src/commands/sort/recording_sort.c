@@ -115,8 +115,8 @@ bool groups_extract_again(const struct recording *recording, struct group *group
     AUTO(pool) pool = {0};
     struct pipeline_group *parts = groups_for_pipeline(groups, recording->group_count, &pool);
     TRY(pool_check(&pool, error));
-    AUTO(pipeline) pipeline = {.recording = recording, .groups = parts};
-    TRY(extract_spikes(recording, pipeline.groups, observer, EXTRACT_AGAIN, error));
+    AUTO(pipeline) pipeline = {.recording = recording, .groups = parts, .observer = observer};
+    TRY(extract_spikes(&pipeline, EXTRACT_AGAIN, &pipeline.stretches, error));
     for (int i = 0; i < recording->group_count; i++)
         TRY(take_spikes(recording, &parts[i].found, &groups[i], error));
     return true;

@@ -1,4 +1,5 @@
 #include "commands/sort/run.h"
+#include "base/ranks.h"
 
 #include "commands/sort/resume.h"
 #include "output/edits.h"
@@ -104,9 +105,11 @@ static bool sort_electrodes(const struct run *run, const sieve_observer *observe
     return pool_check(&pool, error) && group_threads_run(&steps, error);
 }
 
+/* A rank without a group still takes its share of the search for artefacts. */
 static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
-    if (groups_count_own(run->groups, run->group_count) > 0)
+    const bool divided = ranks_count(run->settings.ranks) > 1 && run->group_count > 1;
+    if (divided || groups_count_own(run->groups, run->group_count) > 0)
         TRY(groups_sort_recording(&run->input.recording, run->groups, run->crossings, observer,
                                   error));
     for (int i = 0; i < run->group_count; i++)
@@ -161,6 +164,10 @@ struct run_totals run_totals(const struct run *run)
 sieve_result *run_take_results(struct run *run, sieve_error *error)
 {
     for (struct group *group = run->groups; group < run->groups + run->group_count; group++) {
+        if (group->skipped && ranks_own(run->settings.ranks) > 0) {
+            result_clear(&group->result); /* it holds at most a given model, without its units */
+            group->result = (sieve_result){0};
+        }
         group->result.sessions =
             group->skipped ? NULL
                            : sessions_of_spikes(group->dataset.sessions, &group->result.pool);

@@ -1,12 +1,19 @@
 #include "commands/sweep/input_cache.h"
 
 #include "commands/sort/checkpoint.h"
+#include "compute/address_limit.h"
+
+#include <limits.h>
+
+/* Runs share this much of a recording's filtered traces, unless the address space is limited. */
+enum { KEPT_TRACE_BYTES = 1000000000 };
 
 void input_cache_free(struct input_cache *cache)
 {
     for (int i = 0; cache->features && i < cache->input.dataset_count; i++)
         feature_cache_free(&cache->features[i]);
     crossing_cache_free(&cache->crossings);
+    stretch_cache_free(&cache->stretches);
     input_free(&cache->input);
     pool_free(&cache->pool);
     checkpoint_clear(cache->scratch);
@@ -18,6 +25,13 @@ bool input_cache_digest(const struct sieve_settings *settings, uint64_t *digest,
     static const char *const READ[] = {"input", NULL};
     static const char *const SIMULATED[] = {"input", "simulate", "seed", NULL};
     return checkpoint_digest(settings, settings->input.path ? READ : SIMULATED, digest, error);
+}
+
+bool input_cache_digest_filtering(const struct sieve_settings *settings, uint64_t *digest,
+                                  sieve_error *error)
+{
+    static const char *const FILTERING[] = {"filter", "compute", NULL};
+    return checkpoint_digest(settings, FILTERING, digest, error);
 }
 
 bool input_cache_digest_preprocessing(const struct sieve_settings *settings, uint64_t *digest,
@@ -92,10 +106,16 @@ bool input_cache_open(struct input_cache *cache, struct sieve_settings *settings
 bool input_cache_check_crossings(struct input_cache *cache, const struct sieve_settings *settings,
                                  sieve_error *error)
 {
-    const uint64_t last = cache->preprocessing;
-    TRY(input_cache_digest_preprocessing(settings, &cache->preprocessing, error));
+    const uint64_t last = cache->preprocessing, last_filtering = cache->filtering;
+    TRY(input_cache_digest_preprocessing(settings, &cache->preprocessing, error) &&
+        input_cache_digest_filtering(settings, &cache->filtering, error));
     if (cache->preprocessing != last)
         crossing_cache_free(&cache->crossings);
+    if (cache->filtering != last_filtering) {
+        stretch_cache_free(&cache->stretches);
+        cache->stretches.spare_bytes = address_limit_threads() == INT_MAX ? KEPT_TRACE_BYTES : 0;
+    }
+    cache->crossings.stretches = &cache->stretches;
     cache->crossings.reused = false;
     return true;
 }

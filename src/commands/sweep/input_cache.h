@@ -15,12 +15,18 @@ struct input_cache {
     struct feature_cache *features;  /* for each dataset */
     struct crossing_cache crossings; /* of a recording */
     uint64_t preprocessing;          /* the digest of the settings behind them */
+    struct stretch_cache stretches;  /* with its filtered traces */
+    uint64_t filtering;              /* likewise */
     struct pool pool;
 };
 
 /* The same for all runs that have one input. */
 bool input_cache_digest(const struct sieve_settings *settings, uint64_t *digest,
                         sieve_error *error);
+
+/* The same for all runs that filter one recording alike. */
+bool input_cache_digest_filtering(const struct sieve_settings *settings, uint64_t *digest,
+                                  sieve_error *error);
 
 /* The same for all runs that find the same crossings in one recording. */
 bool input_cache_digest_preprocessing(const struct sieve_settings *settings, uint64_t *digest,
@@ -30,7 +36,7 @@ bool input_cache_digest_preprocessing(const struct sieve_settings *settings, uin
 bool input_cache_open(struct input_cache *cache, struct sieve_settings *settings,
                       const sieve_observer *observer, sieve_error *error);
 
-/* Then drops any crossings that this run would not find. */
+/* Then drops any traces and crossings that this run would not find. */
 bool input_cache_check_crossings(struct input_cache *cache, const struct sieve_settings *settings,
                                  sieve_error *error);
 

@@ -29,7 +29,7 @@ struct task {
     int run;
     uint64_t digest;
     /* Digests too: runs that share these follow each other. */
-    uint64_t input, preprocessing, features;
+    uint64_t input, filtering, preprocessing, features;
     bool wanted;
 };
 
@@ -118,6 +118,8 @@ static int by_shared_stages(const void *left, const void *right)
     const struct task *a = left, *b = right;
     if (a->input != b->input)
         return a->input < b->input ? -1 : 1;
+    if (a->filtering != b->filtering)
+        return a->filtering < b->filtering ? -1 : 1;
     if (a->preprocessing != b->preprocessing)
         return a->preprocessing < b->preprocessing ? -1 : 1;
     if (a->features != b->features)
@@ -132,6 +134,7 @@ static bool digest_task(const struct sweep *sweep, struct task *task, sieve_erro
     const struct sieve_settings settings = grid_settings(sweep->settings, task->run);
     TRY(checkpoint_digest(&settings, TOPICS_OF_A_RUN, &task->digest, error) &&
         input_cache_digest(&settings, &task->input, error) &&
+        input_cache_digest_filtering(&settings, &task->filtering, error) &&
         input_cache_digest_preprocessing(&settings, &task->preprocessing, error) &&
         checkpoint_digest(&settings, FEATURES, &task->features, error));
     task->features = task->features / 2 + (uint64_t)settings.seed;

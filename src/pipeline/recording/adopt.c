@@ -1,6 +1,7 @@
 /* Taking given models for a recording. They are tested on its plain threshold crossings, because
  * their templates may not suit it. */
 #include "base/algebra.h"
+#include "base/ranks.h"
 #include "model/scale.h"
 #include "pipeline/recording/extract.h"
 #include "pipeline/recording/recording.h"
@@ -68,8 +69,8 @@ static bool extract_crossings(const struct adoption *adoption, sieve_error *erro
         if (adoption->measured)
             take_levels(adoption->measured[i], &model->detection);
     }
-    const bool extracted = extract_spikes(pipeline->recording, pipeline->groups,
-                                          recording_observer(pipeline), EXTRACT_CROSSINGS, error);
+    AUTO(stretch_cache) cache = {0}; /* of no use to a pass with the models' own levels */
+    const bool extracted = extract_spikes(pipeline, EXTRACT_CROSSINGS, &cache, error);
     for (int i = 0; i < count; i++) {
         struct model *model = &pipeline->groups[i].result->model;
         if (adoption->measured)
@@ -134,6 +135,34 @@ static bool check_noise(const struct adoption *adoption, sieve_error *error)
     return false;
 }
 
+struct shared_noise {
+    int64_t group;
+    double noise[GROUP_MOST_CHANNELS];
+};
+
+/* Only a group's own rank has converted its model to this recording's gain, and the search for
+ * artefacts goes by the noise of them all. */
+static bool share_noise(const struct pipeline *pipeline, sieve_error *error)
+{
+    struct pipeline_group *groups = pipeline->groups;
+    const int count = pipeline->recording->group_count;
+    if (!recording_is_divided(pipeline))
+        return true;
+    AUTO(dynamic_array) own = {0};
+    AUTO(dynamic_array) all = {0};
+    for (int i = 0; i < count; i++) {
+        struct shared_noise shared = {.group = i};
+        copy(shared.noise, groups[i].result->model.detection.noise, GROUP_MOST_CHANNELS);
+        TRY(groups[i].skipped || dynamic_array_append(&own, &shared, sizeof shared, error));
+    }
+    TRY(ranks_gather(groups->settings->ranks, &own, &all, error));
+    const struct shared_noise *list = all.items;
+    for (size_t i = 0; i < all.bytes / sizeof *list; i++)
+        copy(groups[list[i].group].result->model.detection.noise, list[i].noise,
+             GROUP_MOST_CHANNELS);
+    return true;
+}
+
 bool recording_adopt(struct pipeline *pipeline, sieve_error *error)
 {
     AUTO(pool) pool = {0};
@@ -144,5 +173,5 @@ bool recording_adopt(struct pipeline *pipeline, sieve_error *error)
     TRY(measure(&adoption, &pool, error));
     take_mains(&adoption);
     return extract_crossings(&adoption, error) && group_threads_run(&steps, error) &&
-           check_noise(&adoption, error);
+           check_noise(&adoption, error) && share_noise(pipeline, error);
 }

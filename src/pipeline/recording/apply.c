@@ -20,8 +20,7 @@ static bool finish_group(const void *context, int index, const sieve_observer *o
 bool recording_apply(struct pipeline *pipeline, sieve_error *error)
 {
     const struct recording *recording = pipeline->recording;
-    TRY(extract_spikes(recording, pipeline->groups, recording_observer(pipeline), EXTRACT_FINAL,
-                       error));
+    TRY(extract_spikes(pipeline, EXTRACT_FINAL, recording_cache(pipeline), error));
     return group_threads_run(&(struct group_steps){pipeline->groups, recording->group_count,
                                                    finish_group, pipeline, pipeline->observer,
                                                    .small = true},

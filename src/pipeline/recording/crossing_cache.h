@@ -7,7 +7,8 @@
 struct crossing_cache {
     int count; /* of its groups, or 0 while it is empty */
     struct cached_crossings *groups;
-    int probe_count; /* likewise, where the groups are sorted as dense probes */
+    struct stretch_cache *stretches; /* the owner's, as they outlast a change of the threshold */
+    int probe_count;                 /* likewise, where the groups are sorted as dense probes */
     struct first_pass *probes;
     bool reused; /* by the last fit */
     struct pool pool;

@@ -2,6 +2,8 @@
 
 #include "base/parallel.h"
 #include "pipeline/group_threads.h"
+#include "pipeline/recording/artefact_pass.h"
+#include "pipeline/recording/recording.h"
 #include "pipeline/recording/scan.h"
 #include "stages/detect/detector.h"
 
@@ -15,6 +17,7 @@ struct extraction {
     const struct recording *recording;
     struct pipeline_group *groups;
     enum extraction_kind kind;
+    bool divided; /* among ranks */
     struct scan_job job;
     struct findings findings;
     int *places; /* of each group among the job's, or -1 */
@@ -28,11 +31,9 @@ static void extraction_free(struct extraction *extraction)
 }
 
 /* A skipped group is filtered only if the others' traces depend on it. */
-static bool choose_groups(struct extraction *extraction,
-                          const struct detection_parameters *const *detections, sieve_error *error)
+static bool choose_groups(struct extraction *extraction, bool joined, sieve_error *error)
 {
     const int count = extraction->recording->group_count;
-    const bool joined = preprocessor_joins_groups(detections, count);
     struct scan_job *job = &extraction->job;
     struct scanned_group *scanned = TAKE(&extraction->pool, struct scanned_group, count);
     extraction->places = TAKE(&extraction->pool, int, count);
@@ -45,8 +46,8 @@ static bool choose_groups(struct extraction *extraction,
         if (extraction->places[i] < 0)
             continue;
         scanned[job->group_count++] = (struct scanned_group){
-            detections[i], wanted && model->unit_count > 0 ? model : NULL, wanted};
-        job->channel_count += detections[i]->group.count;
+            &model->detection, wanted && model->unit_count > 0 ? model : NULL, wanted};
+        job->channel_count += model->detection.group.count;
     }
     return true;
 }
@@ -54,20 +55,29 @@ static bool choose_groups(struct extraction *extraction,
 static bool scan(struct extraction *extraction, sieve_error *error)
 {
     const struct recording *recording = extraction->recording;
+    const int count = recording->group_count;
+    const int own = group_threads_count(extraction->groups, count);
     const struct detection_parameters **detections =
-        TAKE(&extraction->pool, const struct detection_parameters *, recording->group_count);
+        TAKE(&extraction->pool, const struct detection_parameters *, count);
     TRY(pool_check(&extraction->pool, error));
-    for (int i = 0; i < recording->group_count; i++) {
+    for (int i = 0; i < count; i++) {
         found_spikes_free(&extraction->groups[i].found);
         detections[i] = &extraction->groups[i].result->model.detection;
     }
     struct stretches stretches = stretches_plan(recording, detections, &extraction->pool);
-    TRY(choose_groups(extraction, detections, error) &&
-        findings_open(&extraction->job, &extraction->findings, error));
+    TRY(pool_check(&extraction->pool, error) &&
+        stretch_cache_open(extraction->job.cache, stretches.count, error));
     if (extraction->kind == EXTRACT_CROSSINGS)
         stretches_sample(&stretches, recording->sample_rate);
-    return group_threads_count(extraction->groups, recording->group_count) == 0 ||
-           scan_stretches(&extraction->job, stretches, &extraction->findings, error);
+
+    sieve_ranks *ranks = extraction->groups->settings->ranks;
+    const bool referenced = detections[0]->filter.reference == REFERENCE_MEDIAN;
+    const bool divided = extraction->divided && !referenced;
+    const bool joined = referenced || (!divided && preprocessor_seeks_artefacts(detections, count));
+    TRY(!divided || artefact_pass(extraction->job, detections, stretches, ranks, error));
+    TRY(choose_groups(extraction, joined, error) &&
+        findings_open(&extraction->job, &extraction->findings, error));
+    return own == 0 || scan_stretches(&extraction->job, stretches, &extraction->findings, error);
 }
 
 static int64_t count_records(const struct group_findings *own,
@@ -206,17 +216,20 @@ static bool record_stage(const struct findings *findings, double seconds, sieve_
     return pool_check(&result->pool, error);
 }
 
-bool extract_spikes(const struct recording *recording, struct pipeline_group *groups,
-                    const sieve_observer *observer, enum extraction_kind kind, sieve_error *error)
+bool extract_spikes(const struct pipeline *pipeline, enum extraction_kind kind,
+                    struct stretch_cache *cache, sieve_error *error)
 {
+    const struct recording *recording = pipeline->recording;
+    struct pipeline_group *groups = pipeline->groups;
+    const sieve_observer *observer = recording_observer(pipeline);
     const double began = clock_seconds();
     const int count = recording->group_count;
     struct compute_settings compute = groups->settings->compute;
     if (kind == EXTRACT_AGAIN) /* perhaps on a machine without the card */
         compute.device = compute.m_step = DEVICE_CPU;
     AUTO(extraction) extraction = {
-        recording, groups, kind,
-        .job = {recording, .compute = &compute, .observer = observer,
+        recording, groups, kind, kind != EXTRACT_AGAIN && recording_is_divided(pipeline),
+        .job = {recording, .cache = cache, .compute = &compute, .observer = observer,
                 .device_observer = kind == EXTRACT_FINAL ? observer : NULL}};
     TRY(scan(&extraction, error) &&
         parallel_for(count, (int)smaller(compute_threads(&compute), count), finish_group,

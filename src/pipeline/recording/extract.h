@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/pipeline.h"
+#include "pipeline/recording/stretch_cache.h"
 
 enum extraction_kind {
     EXTRACT_CROSSINGS, /* to fit a model to. Of a long recording, only a sample is read */
@@ -9,6 +10,7 @@ enum extraction_kind {
     EXTRACT_AGAIN,     /* the same spikes, for a result that is stored */
 };
 
-/* Replaces what each group has found. Its result's model must have detection parameters. */
-bool extract_spikes(const struct recording *recording, struct pipeline_group *groups,
-                    const sieve_observer *observer, enum extraction_kind kind, sieve_error *error);
+/* Replaces what each group has found. Its result's model must have detection parameters. Where
+ * ranks have divided the groups, they all call this together. */
+bool extract_spikes(const struct pipeline *pipeline, enum extraction_kind kind,
+                    struct stretch_cache *cache, sieve_error *error);

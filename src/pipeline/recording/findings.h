@@ -7,6 +7,7 @@
 #include "pipeline/recording/spike_record.h"
 
 struct model;
+struct stretch_cache;
 
 /* One of the groups that are filtered together. */
 struct scanned_group {
@@ -19,6 +20,7 @@ struct scan_job {
     const struct recording *recording;
     const struct scanned_group *groups;
     int group_count, channel_count;
+    struct stretch_cache *cache;
     const struct compute_settings *compute;
     const sieve_observer *observer;
     const sieve_observer *device_observer; /* hears why the CPU does what a GPU might; or NULL */

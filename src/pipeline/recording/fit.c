@@ -21,6 +21,18 @@ const sieve_observer *recording_observer(const struct pipeline *pipeline)
     return ranks_own(pipeline->groups->settings->ranks) == 0 ? pipeline->observer : NULL;
 }
 
+bool recording_is_divided(const struct pipeline *pipeline)
+{
+    const int count = pipeline->recording->group_count;
+    return ranks_count(pipeline->groups->settings->ranks) > 1 &&
+           group_threads_count(pipeline->groups, count) < count;
+}
+
+struct stretch_cache *recording_cache(struct pipeline *pipeline)
+{
+    return pipeline->crossings ? pipeline->crossings->stretches : &pipeline->stretches;
+}
+
 bool recording_calibrate(const struct recording *recording, const struct sieve_settings *settings,
                          const sieve_observer *observer, struct pool *pool,
                          struct detection_parameters ***detections, sieve_error *error)
@@ -73,7 +85,7 @@ static void count_as_detection(const struct pipeline *pipeline, double began)
         pipeline->groups[i].result->seconds[STAGE_DETECT] += each;
 }
 
-static bool find_crossings(const struct pipeline *pipeline, sieve_error *error)
+static bool find_crossings(struct pipeline *pipeline, sieve_error *error)
 {
     const struct recording *recording = pipeline->recording;
     struct pipeline_group *groups = pipeline->groups;
@@ -92,7 +104,7 @@ static bool find_crossings(const struct pipeline *pipeline, sieve_error *error)
     for (int i = 0; i < recording->group_count; i++)
         groups[i].result->model.detection = *detections[i];
     count_as_detection(pipeline, began);
-    TRY(extract_spikes(recording, groups, recording_observer(pipeline), EXTRACT_CROSSINGS, error));
+    TRY(extract_spikes(pipeline, EXTRACT_CROSSINGS, recording_cache(pipeline), error));
     TRY(!recording->groups_guessed || check_wiring(recording, groups, error));
     return !pipeline->crossings ||
            crossing_cache_store(pipeline->crossings, groups, recording->group_count, error);

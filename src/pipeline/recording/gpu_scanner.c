@@ -3,6 +3,7 @@
 #include "base/algebra.h"
 #include "base/observer.h"
 #include "base/parallel.h"
+#include "pipeline/recording/stretch_cache.h"
 
 #include <string.h>
 
@@ -140,6 +141,12 @@ static bool meets_exclusion(const struct gpu_scanner *scanner, const struct stre
     return next < recording->exclusion_count && recording->exclusions[next].first < stretch->stop;
 }
 
+static struct artefact_log *artefacts_of(const struct gpu_scanner *scanner,
+                                         const struct stretch *stretch)
+{
+    return &scanner->job->cache->list[stretch->number].artefacts;
+}
+
 static bool load_stretch(const struct gpu_scanner *scanner, struct stretch_batch *batch, int slot,
                          const struct stretch *stretch, void *room, sieve_error *error)
 {
@@ -203,16 +210,20 @@ static bool scan_batch(void *context, int64_t stream, sieve_error *error)
         (*batch || device->stretches->open(device, terms, scanner->slots, batch, error)));
     int count = 0;
     for (int64_t i = stream; i < round->stretches.count; i += scanner->streams) {
-        if (meets_exclusion(scanner, &round->stretches.list[i]))
-            continue;
         list[count] = round->stretches.list[i];
+        if (meets_exclusion(scanner, &list[count]) ||
+            artefacts_of(scanner, &list[count])->frames.bytes > 0)
+            continue;
         TRY(load_stretch(scanner, *batch, count, &list[count], room, error));
         places[count++] = i;
     }
     TRY(count == 0 || device->stretches->scan(*batch, list, count, outcomes, error));
-    for (int slot = 0; slot < count; slot++)
-        TRY(outcomes[slot].declined ||
-            take_findings(*batch, slot, &outcomes[slot], &round->parts[places[slot]], error));
+    for (int slot = 0; slot < count; slot++) {
+        if (outcomes[slot].declined)
+            continue;
+        artefacts_of(scanner, &list[slot])->complete = true;
+        TRY(take_findings(*batch, slot, &outcomes[slot], &round->parts[places[slot]], error));
+    }
     return true;
 }
 

@@ -12,6 +12,12 @@ bool recording_apply(struct pipeline *pipeline, sieve_error *error);
 /* The observer for what holds of the whole recording, which only one rank is to say. */
 const sieve_observer *recording_observer(const struct pipeline *pipeline);
 
+/* Whether several ranks have divided its groups. Those of a sweep each have a whole recording. */
+bool recording_is_divided(const struct pipeline *pipeline);
+
+/* What the fit's pass leaves for the last one. A sweep's lasts for its later runs too. */
+struct stretch_cache *recording_cache(struct pipeline *pipeline);
+
 /* Measures every group's detection parameters. They and their list are made in the pool. */
 bool recording_calibrate(const struct recording *recording, const struct sieve_settings *settings,
                          const sieve_observer *observer, struct pool *pool,

@@ -86,14 +86,20 @@ static bool report_matches(const struct scanner *scanner, struct group_scanner *
     return true;
 }
 
+/* Of all the groups' channels. */
+struct block {
+    const struct scanner *scanner;
+    const struct traces *filtered, *scales;
+};
+
 static bool scan_group(void *context, int64_t index, sieve_error *error)
 {
-    const struct scanner *scanner = context;
+    const struct block *block = context;
+    const struct scanner *scanner = block->scanner;
     const struct preprocessor *preprocessor = &scanner->preprocessor;
     struct group_scanner *group = &scanner->groups[index];
-    const struct traces traces =
-        preprocessor_part(preprocessor, &preprocessor->filtered, (int)index);
-    const struct traces scales = preprocessor_part(preprocessor, &preprocessor->scales, (int)index);
+    const struct traces traces = preprocessor_part(preprocessor, block->filtered, (int)index);
+    const struct traces scales = preprocessor_part(preprocessor, block->scales, (int)index);
     for (int done = 0; group->sink.take && done < traces.samples; done += RESIDUAL_PIECE) {
         const int count = (int)smaller(traces.samples - done, RESIDUAL_PIECE);
         const struct traces piece = traces_of_samples(&traces, done, count);
@@ -107,14 +113,24 @@ static bool scan_group(void *context, int64_t index, sieve_error *error)
     return true;
 }
 
-static bool scan_groups(struct scanner *scanner, sieve_error *error)
+static bool scan_groups(struct block block, sieve_error *error)
 {
+    const struct scanner *scanner = block.scanner;
     const int threads = (int)smaller(scanner->opened.device->threads, scanner->count);
     if (threads > 1)
-        return parallel_for(scanner->count, threads, scan_group, scanner, error);
+        return parallel_for(scanner->count, threads, scan_group, &block, error);
     for (int i = 0; i < scanner->count; i++)
-        TRY(scan_group(scanner, i, error));
+        TRY(scan_group(&block, i, error));
     return true;
+}
+
+static bool scan_last_block(const struct scanner *scanner, sieve_error *error)
+{
+    const struct preprocessor *preprocessor = &scanner->preprocessor;
+    if (scanner->kept)
+        kept_traces_add(scanner->kept, preprocessor);
+    return scan_groups((struct block){scanner, &preprocessor->filtered, &preprocessor->scales},
+                       error);
 }
 
 bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error)
@@ -124,7 +140,7 @@ bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_
     else
         TRY(preprocessor_read(&scanner->preprocessor, scanner->frames, count, error));
     scanner->frames += count;
-    return scan_groups(scanner, error);
+    return scan_last_block(scanner, error);
 }
 
 void scanner_restart(struct scanner *scanner, int64_t first)
@@ -155,7 +171,23 @@ bool scanner_flush(struct scanner *scanner, sieve_error *error)
     scanner->limit = scanner->frames;
     for (int left = longest_delay(scanner); left > 0; left -= preprocessor->most_frames) {
         preprocessor_flush(preprocessor, (int)smaller(left, preprocessor->most_frames));
-        TRY(scan_groups(scanner, error));
+        TRY(scan_last_block(scanner, error));
+    }
+    return true;
+}
+
+bool scanner_replay(struct scanner *scanner, const struct kept_traces *kept, int64_t frames,
+                    sieve_error *error)
+{
+    const struct preprocessor *preprocessor = &scanner->preprocessor;
+    scanner_restart(scanner, kept->first);
+    scanner->limit = frames;
+    for (int done = 0; done < kept->filtered.samples; done += preprocessor->most_frames) {
+        const int count = (int)smaller(preprocessor->most_frames, kept->filtered.samples - done);
+        const struct traces filtered = traces_of_samples(&kept->filtered, done, count);
+        const struct traces scales = traces_of_samples(&preprocessor->scales, 0, count);
+        kept_traces_scales(kept, done, &scales);
+        TRY(scan_groups((struct block){scanner, &filtered, &scales}, error));
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compute/device.h"
+#include "pipeline/recording/kept_traces.h"
 #include "stages/detect/detector.h"
 #include "stages/match/matcher.h"
 #include "stages/preprocess/preprocess.h"
@@ -38,8 +39,9 @@ struct scanner {
     struct preprocessor preprocessor;
     struct group_scanner *groups;
     int count;
-    int64_t frames; /* so far */
-    int64_t limit;  /* the end of the recording, once that is known */
+    int64_t frames;           /* so far */
+    int64_t limit;            /* the end of the recording, once that is known */
+    struct kept_traces *kept; /* takes all that is searched, unless it is NULL */
     struct pool pool;
 };
 
@@ -70,6 +72,11 @@ void scanner_restart(struct scanner *scanner, int64_t first);
 
 /* After the last frame: settles the spikes that are still waiting for what follows them. */
 bool scanner_flush(struct scanner *scanner, sieve_error *error);
+
+/* Searches traces that were kept, in place of a restart, its pushes and any flush. The recording
+ * has so many frames. */
+bool scanner_replay(struct scanner *scanner, const struct kept_traces *kept, int64_t frames,
+                    sieve_error *error);
 
 /* The most spikes that a push of so many frames, or the flush, can report. */
 int64_t scanner_most_spikes(const struct scanner *scanner, int frames);

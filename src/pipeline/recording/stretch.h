@@ -3,12 +3,13 @@
 
 #include "types/detection_parameters.h"
 
-/* In frames, which do not fall from one field to the next. */
+/* The first five are frames, which do not fall from one field to the next. */
 struct stretch {
     int64_t start;      /* of the lead-in */
     int64_t search;     /* from here on spikes are sought */
     int64_t first, end; /* what it answers for */
     int64_t stop;       /* the last spike is settled by here, which may be beyond the recording */
+    int64_t number;     /* among all the recording's, from 0 */
 };
 
 /* It also reports a spike just before its first frame, in case the stretch before has not. */

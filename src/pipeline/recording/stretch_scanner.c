@@ -1,6 +1,7 @@
 #include "pipeline/recording/stretch_scanner.h"
 
 #include "base/observer.h"
+#include "pipeline/recording/stretch_cache.h"
 
 #include <string.h>
 
@@ -130,18 +131,13 @@ static void cross_end(const struct preprocessor *preprocessor, struct findings *
     }
 }
 
-bool stretch_scanner_scan(struct stretch_scanner *own, const struct stretch *stretch,
-                          const struct noise_tracker *trackers, struct findings *findings,
-                          sieve_error *error)
+static bool filter_and_search(struct stretch_scanner *own, const struct stretch *stretch,
+                              const struct noise_tracker *trackers, struct findings *findings,
+                              sieve_error *error)
 {
     const struct recording *recording = own->job->recording;
     struct scanner *scanner = &own->scanner;
     int64_t released = stretch->start;
-    findings_clear(findings);
-    for (int i = 0; i < scanner->count; i++) {
-        own->groups[i].found = &findings->groups[i];
-        own->groups[i].stretch = stretch;
-    }
     scanner->frames = stretch->start;
     TRY(preprocessor_seek(&scanner->preprocessor, stretch->start, error) &&
         scan_until(own, stretch->search, SCAN_TRACES, &released, error));
@@ -154,7 +150,51 @@ bool stretch_scanner_scan(struct stretch_scanner *own, const struct stretch *str
         (stretch->stop <= recording->frames || scanner_flush(scanner, error)));
     if (scanner->frames > released)
         recording_release(recording, released, scanner->frames - released);
-    for (int i = 0; i < scanner->count; i++)
+    return true;
+}
+
+/* The first scan of a stretch settles its artefacts. Its traces are kept only if they owe nothing
+ * to the stretch before, which another pass might not have scanned. */
+static bool scan_into_cache(struct stretch_scanner *own, const struct stretch *stretch,
+                            const struct noise_tracker *trackers, struct findings *findings,
+                            sieve_error *error)
+{
+    struct scanner *scanner = &own->scanner;
+    struct stretch_cache *cache = own->job->cache;
+    struct artefact_log *artefacts = &cache->list[stretch->number].artefacts;
+    struct kept_traces *kept = &cache->list[stretch->number].traces;
+    const bool keeps = !trackers && stretch_cache_reserve(
+                                        cache, kept_traces_bytes(&scanner->preprocessor, stretch));
+    if (!artefacts->complete)
+        artefacts->frames.bytes = 0;
+    scanner->preprocessor.artefacts = artefacts;
+    scanner->kept = keeps ? kept : NULL;
+    TRY((!keeps || kept_traces_open(&scanner->preprocessor, stretch, kept, error)) &&
+        filter_and_search(own, stretch, trackers, findings, error));
+    if (artefacts->failed)
+        return FAIL(error, SIEVE_NO_MEMORY, "out of memory for the times of the artefacts");
+    artefacts->complete = true;
+    return !keeps || kept_traces_finish(kept, findings, error);
+}
+
+bool stretch_scanner_scan(struct stretch_scanner *own, const struct stretch *stretch,
+                          const struct noise_tracker *trackers, struct findings *findings,
+                          sieve_error *error)
+{
+    const struct scan_job *job = own->job;
+    const struct kept_traces *kept = &job->cache->list[stretch->number].traces;
+    findings_clear(findings);
+    for (int i = 0; i < job->group_count; i++) {
+        own->groups[i].found = &findings->groups[i];
+        own->groups[i].stretch = stretch;
+    }
+    if (kept->complete && !trackers)
+        TRY(observer_allows(job->observer, error) &&
+            scanner_replay(&own->scanner, kept, job->recording->frames, error) &&
+            kept_traces_restore(kept, findings, error));
+    else
+        TRY(scan_into_cache(own, stretch, trackers, findings, error));
+    for (int i = 0; i < job->group_count; i++)
         TRY(templates_check(&own->groups[i].templates, error));
     return true;
 }

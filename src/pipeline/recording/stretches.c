@@ -64,13 +64,13 @@ static int64_t end_of(struct exclusion exclusion)
 
 /* A lead-in teaches nothing while it is blank, so it begins only as an exclusion ends. */
 static struct stretch lead_into(const struct recording *recording, const struct lengths *lengths,
-                                int64_t first, int64_t end)
+                                int64_t first, int64_t end, int64_t number)
 {
     const int64_t earliest = larger(first - lengths->lead, 0);
     const int64_t usable = end_of(long_exclusion_at(recording, lengths, earliest));
     const int64_t start = floor_to(smaller(usable, first), lengths->window);
-    return (struct stretch){start, larger(first - lengths->search, start), first, end,
-                            end + lengths->tail};
+    return (struct stretch){
+        start, larger(first - lengths->search, start), first, end, end + lengths->tail, number};
 }
 
 struct stretches stretches_plan(const struct recording *recording,
@@ -85,9 +85,11 @@ struct stretches stretches_plan(const struct recording *recording,
         const int64_t first = end_of(long_exclusion_at(recording, &lengths, border));
         const struct exclusion last = long_exclusion_at(recording, &lengths, next - 1);
         const int64_t end = last.count > 0 ? last.first : next;
-        if (first < end)
-            stretches.list[stretches.count++] =
-                lead_into(recording, &lengths, floor_to(first, lengths.window), end);
+        if (first >= end)
+            continue;
+        const int64_t number = stretches.count++;
+        stretches.list[number] =
+            lead_into(recording, &lengths, floor_to(first, lengths.window), end, number);
     }
     return stretches;
 }

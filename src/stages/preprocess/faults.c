@@ -228,16 +228,40 @@ static VECTORISED void count_loud(const struct preprocessor *preprocessor)
     }
 }
 
-void faults_find_artefacts(struct preprocessor *preprocessor)
+static bool find_artefact(const struct preprocessor *preprocessor, int sample)
 {
     const struct traces *filtered = &preprocessor->filtered;
-    if (!preprocessor->signs.artefacts)
+    if (!fault_is_artefact(&preprocessor->signs, preprocessor->channel_signs, filtered->channels,
+                           filtered->values + sample, filtered->stride,
+                           preprocessor->loud_counts[sample]))
+        return false;
+    struct artefact_log *log = preprocessor->artefacts;
+    const int64_t frame = preprocessor->first + sample;
+    if (log && !dynamic_array_append(&log->frames, &frame, sizeof frame, &(sieve_error){0}))
+        log->failed = true;
+    return true;
+}
+
+static bool recall_artefact(struct preprocessor *preprocessor, int sample)
+{
+    const struct dynamic_array *log = &preprocessor->artefacts->frames;
+    const int64_t *frames = log->items;
+    const bool logged = preprocessor->next_artefact < log->bytes / sizeof *frames &&
+                        frames[preprocessor->next_artefact] == preprocessor->first + sample;
+    preprocessor->next_artefact += logged;
+    return logged;
+}
+
+void faults_find_artefacts(struct preprocessor *preprocessor)
+{
+    const struct artefact_log *log = preprocessor->artefacts;
+    const bool known = log && log->complete;
+    if (known ? log->frames.bytes == 0 : !preprocessor->signs.artefacts)
         return;
-    count_loud(preprocessor);
-    for (int i = 0; i < filtered->samples; i++) {
-        if (fault_is_artefact(&preprocessor->signs, preprocessor->channel_signs, filtered->channels,
-                              filtered->values + i, filtered->stride,
-                              preprocessor->loud_counts[i])) {
+    if (!known)
+        count_loud(preprocessor);
+    for (int i = 0; i < preprocessor->filtered.samples; i++) {
+        if (known ? recall_artefact(preprocessor, i) : find_artefact(preprocessor, i)) {
             preprocessor->counts->artefacts += preprocessor->artefact_for == 0;
             preprocessor->artefact_for = samples_in(ARTEFACT_WAKE, rate_of(preprocessor));
         }

@@ -106,6 +106,7 @@ void preprocessor_restart(struct preprocessor *preprocessor)
 {
     preprocessor->started = false;
     preprocessor->artefact_for = 0;
+    preprocessor->next_artefact = 0;
     for (int i = 0; i < preprocessor->channel_count; i++) {
         struct channel_state *channel = &preprocessor->channels[i];
         memset(traces_channel(&preprocessor->raw, i), 0,
@@ -121,7 +122,7 @@ void preprocessor_restart(struct preprocessor *preprocessor)
     }
 }
 
-bool preprocessor_joins_groups(const struct detection_parameters *const *groups, int count)
+bool preprocessor_seeks_artefacts(const struct detection_parameters *const *groups, int count)
 {
     int live_groups = 0, live_channels = 0;
     for (int g = 0; g < count; g++) {
@@ -130,8 +131,7 @@ bool preprocessor_joins_groups(const struct detection_parameters *const *groups,
             live_channels += groups[g]->noise[i] > 0;
         live_groups += live_channels > live_before;
     }
-    return groups[0]->filter.reference == REFERENCE_MEDIAN ||
-           faults_tell_artefacts(live_groups, live_channels);
+    return faults_tell_artefacts(live_groups, live_channels);
 }
 
 int preprocessor_settling(const struct preprocessor *preprocessor)

@@ -5,6 +5,7 @@
  * The traces do not depend on the size of the blocks or on the threads. */
 #pragma once
 
+#include "base/dynamic_array.h"
 #include "compute/preprocess_operations.h"
 #include "stages/preprocess/band_pass.h"
 #include "stages/preprocess/fault_signs.h"
@@ -39,6 +40,14 @@ struct group_state {
     int packet_for;  /* samples that are yet to be blank */
 };
 
+/* The frames of a stretch that show the signs of an artefact. Once it is complete it takes the
+ * place of the search, so that a group no longer needs the others' traces. */
+struct artefact_log {
+    struct dynamic_array frames; /* int64_t, rising */
+    bool complete;
+    bool failed; /* for want of memory */
+};
+
 struct preprocessor {
     const struct device *device;
     const struct recording *recording;
@@ -63,7 +72,9 @@ struct preprocessor {
     struct fault_signs signs;
     struct channel_signs *channel_signs; /* known once it has started */
     int32_t *loud_counts;
-    int artefact_for; /* samples that are yet to be blank */
+    struct artefact_log *artefacts; /* the caller's, or NULL. It may change at a restart */
+    size_t next_artefact;           /* of a complete log */
+    int artefact_for;               /* samples that are yet to be blank */
     struct pool pool;
 };
 
@@ -94,8 +105,8 @@ void preprocessor_restart(struct preprocessor *preprocessor);
  * have given, had every frame been pushed. */
 bool preprocessor_seek(struct preprocessor *preprocessor, int64_t first, sieve_error *error);
 
-/* Whether a group's traces depend on those of the others. */
-bool preprocessor_joins_groups(const struct detection_parameters *const *groups, int count);
+/* Whether these groups are enough to tell artefacts by. */
+bool preprocessor_seeks_artefacts(const struct detection_parameters *const *groups, int count);
 
 /* The frames that must follow a restart before the traces are sound. */
 int preprocessor_settling(const struct preprocessor *preprocessor);
