@@ -1,7 +1,9 @@
 """Plain functions that several test files share. Fixtures are in conftest.py."""
 
 import csv
+import os
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -94,3 +96,14 @@ def assert_microvolts(result, spikes, gains):
     """The one unit's template is the mean of the spikes, with each channel scaled by its gain."""
     assert result.summary["amplitude_unit"] == "microvolts"
     assert_same_values(result.templates[0], spikes.mean(0) * np.reshape(gains, (-1, 1)))
+
+
+@contextmanager
+def one_core():
+    """The programs that start meanwhile see one core, so a smaller job is worth a GPU."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import blobs
+from helpers import blobs, one_core, raw_settings
 
 ROWS = 6001
 KMEANS = {"cluster.method": "kmeans", "cluster.k": 4, "compute.precision": "double"}
@@ -100,6 +100,19 @@ def test_auto_finishes_on_the_cpu(on_mocks, large_job):
     assert result.summary["device"] == "cpu"
     for name in ["labels.npy", "features.npy", "model.json", "run.prm"]:
         assert (result.path / name).read_bytes() == (cpu.path / name).read_bytes(), name
+
+
+def test_auto_scans_wires_on_the_cpu_when_the_card_fails(on_mocks, simulate, sort, tmp_path):
+    keys = {"kind": "recording", "units": 1, "duration": 10}
+    made = simulate({f"simulate.{key}": value for key, value in keys.items()})
+    (path := tmp_path / "long.bin").write_bytes(40 * (made.path / "recording.bin").read_bytes())
+    settings = raw_settings(4, 25000) | {"cluster.k": 1}
+    with one_core():
+        result = on_mocks(path, settings, fail_wires=1)
+    assert "goes to the CPU, because the GPU failed: the mock card gave up" in result.stderr
+    assert result.summary["devices"]["detect"] == "cpu"
+    cpu = sort(path, settings | {"compute.device": "cpu"})
+    assert (result.path / "spikes.csv").read_bytes() == (cpu.path / "spikes.csv").read_bytes()
 
 
 def test_auto_keeps_the_model_when_the_card_fails_at_the_end(on_mocks, large_job):

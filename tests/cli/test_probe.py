@@ -1,12 +1,11 @@
 """Sorting dense probes."""
 
 import json
-import os
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import read_table
+from helpers import one_core, read_table
 from probes import NOISE, RATE, are_near, make_scene, pair_units, paired, save_scene, swing
 
 
@@ -106,12 +105,8 @@ def test_batches_on_two_cards_change_no_byte(still, still_result, on_mocks, fres
 def test_the_cpu_goes_on_where_a_card_fails(still, on_mocks, fresh_path, failure):
     """With one core, even this recording goes to the card."""
     path, reading = save_scene(still, fresh_path())
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [min(cores)])
-    try:
+    with one_core():
         result = on_mocks(path, reading, failure=failure)
-    finally:
-        os.sched_setaffinity(0, cores)
     assert result.stderr.count("the work goes to the CPU") == 1
     assert result.summary["devices"]["apply"] == "cpu"
     assert paired(still, result)[0].min() > 0.97

@@ -2,6 +2,7 @@
 
 #include "compute/cpu/cpu.h"
 #include "compute/cpu/probe/probe.h"
+#include "pipeline/recording/stretch_operations.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -101,6 +102,21 @@ static bool run_probe_batch(struct probe_batch *batch, int count, struct block_f
     return survives(error) && cpu_probe_operations.run(batch, count, findings, error);
 }
 
+/* A card that is asked to scan wires can only fail, as the CPU has no such table to stand in. */
+static int64_t stretch_bytes(const struct stretch_terms *terms, int slots)
+{
+    return (int64_t)slots * terms->longest;
+}
+
+static bool open_stretches(struct device *device, const struct stretch_terms *terms, int slots,
+                           struct stretch_batch **batch, sieve_error *error)
+{
+    (void)device, (void)terms, (void)slots, (void)batch;
+    return FAIL(error, SIEVE_DEVICE, "the mock card gave up");
+}
+
+static const struct stretch_operations FAILING_STRETCHES = {stretch_bytes, .open = open_stretches};
+
 static void become_card(struct device *device, struct mock_gpu *card, char model,
                         const struct gpu_request *request)
 {
@@ -119,6 +135,7 @@ static void become_card(struct device *device, struct mock_gpu *card, char model
     device->memory = &card->memory;
     device->features = &card->features;
     device->cluster = &card->cluster;
+    device->stretches = getenv("MOCK_FAIL_WIRES") ? &FAILING_STRETCHES : NULL;
     device->is_gpu = true;
     device->capacity = request->memory ? request->memory : INT64_C(1) << 40;
     device->speeds[PRECISION_SINGLE] = 1e14;
