@@ -126,19 +126,28 @@ static bool observe_epochs(const struct device_array *points, const int64_t *sta
         (int)smaller(MOST_SCATTER_VALUES / (size * mixture->dimensions) + 1, mixture->epochs);
     AUTO(pool) pool = {0};
     double *means = TAKE(&pool, double, most *size);
+    const struct mixture_sums nothing = mixture_sums_take(&pool, mixture);
     struct em_job jobs[MOST_EPOCHS];
     for (int i = 0; i < most; i++)
         jobs[i] = (struct em_job){points, .sums = mixture_sums_take(&pool, mixture)};
     TRY(pool_check(&pool, error));
-    for (int first = 0; first < mixture->epochs; first += most) {
-        const int count = (int)smaller(most, mixture->epochs - first);
-        for (int i = 0, epoch = first; i < count; i++, epoch++) {
+
+    int epochs[MOST_EPOCHS], filled = 0; /* those that have rows */
+    for (int epoch = 0; epoch < mixture->epochs; epoch++)
+        if (starts[epoch + 1] > starts[epoch])
+            epochs[filled++] = epoch;
+        else
+            observe(&nothing, epoch, mixture, total, observed);
+    for (int first = 0; first < filled; first += most) {
+        const int count = (int)smaller(most, filled - first);
+        for (int i = 0; i < count; i++) {
+            const int epoch = epochs[first + i];
             jobs[i].span = (struct span){starts[epoch], starts[epoch + 1] - starts[epoch]};
             jobs[i].terms = mixture_terms_at(mixture, epoch, means + i * size);
         }
         TRY(points->device->cluster->em_pass(jobs, count, error));
         for (int i = 0; i < count; i++)
-            observe(&jobs[i].sums, first + i, mixture, total, observed);
+            observe(&jobs[i].sums, epochs[first + i], mixture, total, observed);
     }
     return true;
 }
@@ -175,14 +184,14 @@ bool drift_iterate(const struct device_array *points, const int64_t *starts, str
 static const double INERTIA = 20;
 enum { STEPS_AN_EPOCH = 2 };
 
-static bool follow_into(struct em_job *job, int epoch, struct mixture *mixture, double *means,
-                        sieve_error *error)
+static bool follow_into(struct em_job *job, int from, int epoch, struct mixture *mixture,
+                        double *means, sieve_error *error)
 {
     const int dimensions = mixture->dimensions;
     for (int component = 0; component < mixture->count; component++)
-        copy(mixture_path(mixture, component, epoch), mixture_path(mixture, component, epoch - 1),
+        copy(mixture_path(mixture, component, epoch), mixture_path(mixture, component, from),
              dimensions);
-    for (int step = 0; step < STEPS_AN_EPOCH; step++) {
+    for (int step = 0; job->span.count > 0 && step < STEPS_AN_EPOCH; step++) {
         job->terms = mixture_terms_at(mixture, epoch, means);
         TRY(job->points->device->cluster->em_pass(job, 1, error));
         for (int component = 0; component < mixture->count; component++)
@@ -193,30 +202,46 @@ static bool follow_into(struct em_job *job, int epoch, struct mixture *mixture, 
     return true;
 }
 
-bool drift_follow(const struct device_array *points, const int64_t *starts, struct mixture *mixture,
-                  sieve_error *error)
+bool drift_follow(const struct device_array *points, const int64_t *starts, bool backwards,
+                  struct mixture *mixture, sieve_error *error)
 {
     AUTO(pool) pool = {0};
     double *means = TAKE(&pool, double, ((int64_t)mixture->count * mixture->dimensions));
     struct em_job job = {points, .sums = mixture_sums_take(&pool, mixture)};
     TRY(pool_check(&pool, error));
-    for (int epoch = 1; epoch < mixture->epochs; epoch++) {
+    for (int done = 1; done < mixture->epochs; done++) {
+        const int epoch = backwards ? mixture->epochs - 1 - done : done;
         job.span = (struct span){starts[epoch], starts[epoch + 1] - starts[epoch]};
-        TRY(follow_into(&job, epoch, mixture, means, error));
+        TRY(follow_into(&job, backwards ? epoch + 1 : epoch - 1, epoch, mixture, means, error));
     }
     return true;
 }
 
-double drift_reach(const struct mixture *mixture, double *scratch)
+/* Adds a multiple of a path's offset from its mean. */
+static void add_offset(const struct mixture *mixture, int component, int epoch, double factor,
+                       double *sum)
+{
+    add_scaled(sum, factor, mixture_path(mixture, component, epoch), mixture->dimensions);
+    add_scaled(sum, -factor, mixture_mean(mixture, component), mixture->dimensions);
+}
+
+double drift_relative_reach(const struct mixture *mixture, int component, int other,
+                            double *scratch)
 {
     const int dimensions = mixture->dimensions;
     double *offset = scratch, *whitened = scratch + dimensions, farthest = 0;
-    for (int component = 0; component < mixture->count; component++)
-        for (int epoch = 0; epoch < mixture->epochs; epoch++) {
-            copy(offset, mixture_path(mixture, component, epoch), dimensions);
-            add_scaled(offset, -1, mixture_mean(mixture, component), dimensions);
-            multiply(mixture_factor(mixture, component), dimensions, dimensions, offset, whitened);
-            farthest = fmax(farthest, dot(whitened, whitened, dimensions));
-        }
+    for (int epoch = 0; epoch < mixture->epochs; epoch++) {
+        clear(offset, dimensions);
+        add_offset(mixture, component, epoch, 1, offset);
+        if (other >= 0)
+            add_offset(mixture, other, epoch, -1, offset);
+        multiply(mixture_factor(mixture, component), dimensions, dimensions, offset, whitened);
+        farthest = fmax(farthest, dot(whitened, whitened, dimensions));
+    }
     return sqrt(farthest);
+}
+
+double drift_reach(const struct mixture *mixture, int component, double *scratch)
+{
+    return drift_relative_reach(mixture, component, -1, scratch);
 }

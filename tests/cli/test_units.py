@@ -114,6 +114,21 @@ def test_drift_is_followed_where_one_neuron_takes_anothers_place(sort_timed):
     assert accuracies(truth, frozen.labels).max() < 0.8
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_neurons_that_drift_around_each_other_stay_apart(sort_timed, seed):
+    """They are always 5 deviations apart, but in another direction at each time."""
+    random = np.random.default_rng(seed)
+    times = np.sort(random.uniform(0, 1, 2400))
+    truth = random.choice([1, 2, 3], 2400, p=[0.2, 0.6, 0.2])
+    angles = 2 * np.pi * (truth / 3 + 0.5 * times)
+    data = random.normal(size=(2400, 6))
+    data[:, :3] += np.c_[2.9 * np.cos(angles), 2.9 * np.sin(angles), 6 * times]
+    others = random.normal(size=(8000, 6)) + 20 * np.eye(6)[random.integers(4, 6, 8000)]
+    times = np.r_[times, random.uniform(0, 1, 8000)]
+    labels = sort_timed(np.r_[data, others], 1000 * times, FEATURES).labels
+    assert accuracies(truth, labels[:2400]).min() > 0.9
+
+
 def test_refractory_periods_decide_a_close_case(sort_timed):
     """The same two peaks are one neuron if they share a refractory period, and else two."""
     random = np.random.default_rng(0)

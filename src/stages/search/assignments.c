@@ -122,6 +122,14 @@ void assignments_free(struct assignments *assignments)
     pool_free(&assignments->pool);
 }
 
+double assignments_overlap(const struct assignments *assignments, int64_t components, int a, int b)
+{
+    const double sizes =
+        (double)assignments->members[a].count * (double)assignments->members[b].count;
+    return (assignments->overlap[a * components + b] + assignments->overlap[b * components + a]) /
+           sqrt(sizes + 1);
+}
+
 bool assignments_are_compact(const struct assignments *assignments, int component, double distance)
 {
     const struct members members = assignments->members[component];

@@ -25,5 +25,8 @@ bool assignments_compute(const struct mixture *mixture, const struct device_arra
                          const double *times, struct assignments *assignments, sieve_error *error);
 void assignments_free(struct assignments *assignments);
 
+/* The rows that two of the components share, over the geometric mean of their sizes. */
+double assignments_overlap(const struct assignments *assignments, int64_t components, int a, int b);
+
 /* Whether most of a component's rows lie within this squared distance of it. */
 bool assignments_are_compact(const struct assignments *assignments, int component, double distance);

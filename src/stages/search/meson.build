@@ -8,6 +8,7 @@ sources += files(
   'outlier_cluster.c',
   'pairs.c',
   'parameters.c',
+  'paths.c',
   'prune.c',
   'rare_search.c',
   'refit.c',

@@ -1,6 +1,5 @@
 #include "stages/search/pairs.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static const struct merge_parameters *const parameters = &search_parameters.merge;
@@ -20,11 +19,7 @@ static int list_pairs(const struct assignments *assignments, int64_t components,
     int64_t all = 0;
     for (int a = 0; a < components; a++)
         for (int b = 0; b < a; b++) {
-            const double sizes =
-                (double)assignments->members[a].count * (double)assignments->members[b].count;
-            const double shared =
-                assignments->overlap[a * components + b] + assignments->overlap[b * components + a];
-            const double overlap = shared / sqrt(sizes + 1);
+            const double overlap = assignments_overlap(assignments, components, a, b);
             if (overlap > parameters->least_overlap)
                 pairs[all++] = (struct pair){b, a, .overlap = overlap};
         }

@@ -65,6 +65,17 @@ const struct search_parameters search_parameters = {
     .split.most_trial_rows = 3000,
     .split.trial_iterations = 4,
 
+    /* Components that exchange neurons 4 deviations apart each end 2 from their means, in opposite
+     * directions. They widen too, which shortens those distances. */
+    .paths.least_reach = 1,
+    .paths.least_relative_reach = 2,
+    .paths.least_overlap = 0.03,
+    /* A neuron with a quarter of the rows, 3 deviations from the others, widens them by 2.7. */
+    .paths.least_widening = 2,
+    /* Smaller gains come from the iterations and not from the paths. */
+    .paths.least_gain = 10,
+    .paths.iterations = 3,
+
     /* A group 4 deviations from a component has nearly all its rows in the farthest quarter. */
     .outlier_cluster.share = 0.25,
     .outlier_cluster.extra_rows = 50,

@@ -48,6 +48,15 @@ struct split_parameters {
     int most_trial_rows, trial_iterations;
 };
 
+struct paths_parameters {
+    double least_reach,
+        least_relative_reach; /* deviations from a mean, or from a mean difference */
+    double least_overlap;     /* shared rows, over the geometric mean of the sizes */
+    double least_widening;    /* the variance of a component to split, over one neuron's */
+    double least_gain;        /* in log-likelihood */
+    int iterations;
+};
+
 struct outlier_cluster_parameters {
     double share; /* of a component's rows that are searched, the farthest first */
     int extra_rows, most_rows;
@@ -118,6 +127,7 @@ struct search_parameters {
     struct prune_parameters prune;
     struct merge_parameters merge;
     struct split_parameters split;
+    struct paths_parameters paths;
     struct outlier_cluster_parameters outlier_cluster;
     struct test_parameters test;
     struct refractory_parameters refractory;

@@ -4,6 +4,7 @@
 #include "math/drift.h"
 #include "math/kmeans.h"
 #include "math/seeding.h"
+#include "stages/search/paths.h"
 #include "stages/search/refit.h"
 #include "stages/search/sample.h"
 
@@ -129,17 +130,28 @@ static bool start_drift(struct search *search, sieve_error *error)
     struct mixture *mixture = &search->mixture;
     TRY(sample_divide_time(search, error) &&
         search_iterate(search, parameters->after_drift, error));
-    double scratch[2 * SEARCH_MOST_DIMENSIONS];
-    if (drift_reach(mixture, scratch) < parameters->far_drift)
+    double scratch[2 * SEARCH_MOST_DIMENSIONS], reach = 0;
+    for (int component = 0; component < mixture->count; component++)
+        reach = fmax(reach, drift_reach(mixture, component, scratch));
+    if (reach < parameters->far_drift)
         return true;
     const double objective = search->outcome.objective;
     AUTO(mixture) extended = {0};
     TRY(mixture_copy(mixture, mixture->count, mixture->epochs, &extended, error) &&
-        drift_follow(search->points, search->epoch_starts, mixture, error) &&
+        drift_follow(search->points, search->epoch_starts, false, mixture, error) &&
         search_iterate(search, parameters->after_drift, error));
     if (search->outcome.objective < objective)
         mixture_move(&extended, mixture);
     return true;
+}
+
+/* Simplifies, and does so again if any paths had crossed. */
+static bool settle(struct search *search, sieve_error *error)
+{
+    bool uncrossed = false;
+    TRY(simplify(search, true, error) && paths_uncross(search, &uncrossed, error));
+    return !uncrossed || (search_iterate(search, parameters->after_merging, error) &&
+                          simplify(search, true, error));
 }
 
 /* Splits and simplifies for as long as that brings more components than ever before. A few more
@@ -149,7 +161,7 @@ static bool grow(struct search *search, const sieve_observer *observer, sieve_er
     double strongest = 0;
     for (int round = 0, most = 0; round < parameters->most_rounds; round++) {
         observer_progress(observer, "finding units", 1 - pow(0.7, round + 1));
-        TRY(observer_allows(observer, error) && simplify(search, true, error));
+        TRY(observer_allows(observer, error) && settle(search, error));
         const double growth = strongest > parameters->clear_split ? 1 : parameters->least_growth;
         if (search->mixture.count <= most * growth && round >= parameters->fewest_rounds)
             return true;

@@ -4,6 +4,7 @@
 #include "base/algebra.h"
 #include "compute/cpu/classify.h"
 #include "compute/device.h"
+#include "stages/search/paths.h"
 #include "stages/search/split_directions.h"
 #include "stages/search/split_test.h"
 
@@ -20,6 +21,7 @@ struct trial {
     int64_t *sorted;         /* room for the members, by half */
     struct mixture *halves;  /* of the residuals, for each cut */
     struct mixture best;     /* the two children of the best cut. It has none if no cut holds */
+    double widening;         /* of the component, beyond one neuron's variation */
     double strength;         /* of that cut */
 };
 
@@ -109,8 +111,9 @@ static bool trial_start(const struct search *search, struct trial *trial, sieve_
         trial->sorted[i] = i * count / trial->sample.rows;
     matrix_gather(&trial->residuals, trial->sorted, &trial->sample);
 
-    struct cut cuts[CUTS];
+    struct cut cuts[CUTS] = {0};
     TRY(choose_split_directions(search, trial->component, &trial->residuals, cuts, error));
+    trial->widening = cuts[UNEXPLAINED_CUT].widening;
     for (int cut = 0; cut < CUTS; cut++)
         TRY(start_halves(mixture, trial->component, &cuts[cut], &trial->halves[cut], error));
     return true;
@@ -144,8 +147,7 @@ static bool assign_members(const struct search *search, const struct trial *tria
 static bool make_children(const struct mixture *parent, int component, const struct mixture *halves,
                           struct mixture *children, sieve_error *error)
 {
-    *children = (struct mixture){2, parent->dimensions, COVARIANCE_FULL, .epochs = parent->epochs};
-    TRY(mixture_allocate(children, error));
+    TRY(mixture_copy(parent, 2, parent->epochs, children, error));
     for (int half = 0; half < 2; half++) {
         mixture_copy_component(parent, component, children, half);
         children->weights[half] *= halves->weights[half];
@@ -159,23 +161,48 @@ static bool make_children(const struct mixture *parent, int component, const str
     return true;
 }
 
+/* Takes the children as the trial's best, if they pass the test and are the strongest yet. */
+static bool trial_offer(const struct search *search, struct trial *trial, struct mixture *children,
+                        const struct members assigned[2], sieve_error *error)
+{
+    if (smaller(assigned[0].count, assigned[1].count) < parameters->fewest_rows)
+        return true;
+    struct split_test test;
+    TRY(test_pair(search, children, assigned, 0, 1, &test, error));
+    if (test.both_needed && test.strength > trial->strength) {
+        trial->strength = test.strength;
+        mixture_move(children, &trial->best);
+    }
+    return true;
+}
+
 static bool trial_choose_cut(const struct search *search, struct trial *trial, sieve_error *error)
 {
     for (const struct mixture *halves = trial->halves; halves < trial->halves + CUTS; halves++) {
         struct members assigned[2];
-        TRY(assign_members(search, trial, halves, assigned, error));
-        if (smaller(assigned[0].count, assigned[1].count) < parameters->fewest_rows)
-            continue;
         AUTO(mixture) children = {0};
-        struct split_test test;
-        TRY(make_children(&search->mixture, trial->component, halves, &children, error) &&
-            test_pair(search, &children, assigned, 0, 1, &test, error));
-        if (!test.both_needed || test.strength <= trial->strength)
-            continue;
-        trial->strength = test.strength;
-        mixture_move(&children, &trial->best);
+        TRY(assign_members(search, trial, halves, assigned, error) &&
+            make_children(&search->mixture, trial->component, halves, &children, error) &&
+            trial_offer(search, trial, &children, assigned, error));
     }
     return true;
+}
+
+/* Neurons that drift in different directions differ in another way at each time, so no one cut
+ * parts them. A wide, drifting component's halves are therefore also tried on paths of their own.
+ */
+static bool trial_cut_paths(const struct search *search, struct trial *trial, sieve_error *error)
+{
+    if (trial->widening < search_parameters.paths.least_widening ||
+        !paths_reach_far(search, trial->component))
+        return true;
+    struct members assigned[2];
+    AUTO(mixture) children = {0};
+    TRY(make_children(&search->mixture, trial->component, &trial->halves[UNEXPLAINED_CUT],
+                      &children, error));
+    mixture_factorise(&children);
+    return paths_separate(search, trial->members, &children, trial->sorted, assigned, error) &&
+           trial_offer(search, trial, &children, assigned, error);
 }
 
 /* The trials are independent of each other, so the threads share them out. */
@@ -201,6 +228,8 @@ bool split_components(struct search *search, double *strongest, sieve_error *err
         em_fit_each(&samples, trials.spans, trials.count * CUTS, parameters->trial_iterations,
                     search->prior, trials.halves, error) &&
         for_each_trial(&trials, trial_choose_cut, error));
+    for (int i = 0; i < trials.count; i++) /* these use the device, so they take turns */
+        TRY(trial_cut_paths(search, &trials.list[i], error));
 
     struct mixture *mixture = &search->mixture;
     const int before = mixture->count;

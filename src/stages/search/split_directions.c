@@ -29,6 +29,7 @@ static void cut_widest(const double *covariance, const double *reference, int di
     multiply(reference, dimensions, dimensions, turned, cut->step);
     scale(cut->step, sqrt(M_2_PI * variance), dimensions);
     cut->odds = 1;
+    cut->widening = variance;
 }
 
 /* The first cut is across the widest spread, measured against a typical component. The second
@@ -50,12 +51,12 @@ bool choose_split_directions(const struct search *search, int component,
     for (int j = 0; mixture->count == 1 && j < dimensions; j++)
         reference[mixture_diagonal(mixture, j)] = search->variance;
 
-    cut_widest(covariance, reference, dimensions, factor, &cuts[0]);
+    cut_widest(covariance, reference, dimensions, factor, &cuts[WIDEST_CUT]);
     if (search->waveform_prior)
         search->waveform_prior->add_variation(search->waveform_prior->context,
                                               mixture_mean(mixture, component), reference);
     else
-        add_outer(reference, M_PI_2, cuts[0].step, cuts[0].step, dimensions);
-    cut_widest(covariance, reference, dimensions, factor, &cuts[1]);
-    return outlier_cluster_cut(search, component, residuals, &cuts[2], error);
+        add_outer(reference, M_PI_2, cuts[WIDEST_CUT].step, cuts[WIDEST_CUT].step, dimensions);
+    cut_widest(covariance, reference, dimensions, factor, &cuts[UNEXPLAINED_CUT]);
+    return outlier_cluster_cut(search, component, residuals, &cuts[OUTLIER_CUT], error);
 }
