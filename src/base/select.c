@@ -77,5 +77,9 @@ static int by_key(const void *left, const void *right, void *context)
 
 void sort_rows_by(int64_t *rows, int64_t count, const double *keys)
 {
-    qsort_r(rows, (size_t)count, sizeof *rows, by_key, (void *)keys);
+    int64_t in_order = 1;
+    while (in_order < count && by_key(rows + in_order - 1, rows + in_order, (void *)keys) < 0)
+        in_order++;
+    if (in_order < count)
+        qsort_r(rows, (size_t)count, sizeof *rows, by_key, (void *)keys);
 }

@@ -1,6 +1,7 @@
 #include "math/drift.h"
 
 #include "base/algebra.h"
+#include "base/parallel.h"
 
 #include <math.h>
 
@@ -77,9 +78,11 @@ static void add_spread(double *scatter, double weight, const double *a, const do
 
 /* Moves a path, and takes the scatter about the new one. With o the observed mean of an epoch and
  * w its weight, the scatter about a point p exceeds that about o by w (o - p)(o - p)'. */
-static void move_path(struct track *track, int component, struct mixture *mixture, double *scatter)
+static void move_path(struct track *track, int component, struct mixture *mixture,
+                      const struct mixture_sums *sums)
 {
     const int dimensions = track->dimensions;
+    double *scatter = sums->scatters + component * mixture_matrix_size(mixture);
     double *mean = mixture_mean(mixture, component), *offset = track->whitened, total = 0;
     smooth(track, mixture_factor(mixture, component));
     clear(mean, dimensions);
@@ -96,21 +99,21 @@ static void move_path(struct track *track, int component, struct mixture *mixtur
     scale(mean, 1 / total, dimensions);
 }
 
-/* Adds one epoch's sums to the total, and notes where each component's rows lay. */
-static void observe(const struct mixture_sums *sums, int epoch, struct mixture *mixture,
-                    struct mixture_sums *total, double *observed)
+/* Adds a component's sums in some epochs to its total, and notes where its rows lay in each. */
+static void observe(const struct em_job *jobs, const int *epochs, int count, int component,
+                    struct mixture *mixture, const struct mixture_sums *total, struct track *track)
 {
-    const int dimensions = mixture->dimensions;
-    total->log_likelihood += sums->log_likelihood;
-    add_scaled(total->masses, 1, sums->masses, mixture->count);
-    add_scaled(total->scatters, 1, sums->scatters, mixture->count * mixture_matrix_size(mixture));
-    for (int component = 0; component < mixture->count; component++) {
+    const int64_t dimensions = mixture->dimensions, size = mixture_matrix_size(mixture);
+    for (int i = 0; i < count; i++) {
+        const int epoch = epochs[i];
+        const struct mixture_sums *sums = &jobs[i].sums;
         const double weight = sums->weights[component] + TRACE_OF_WEIGHT;
-        double *point = observed + ((size_t)component * mixture->epochs + epoch) * dimensions;
-        mixture_presence(mixture, component)[epoch] = weight;
+        double *point = track->observed + epoch * dimensions;
+        total->masses[component] += sums->masses[component];
+        add_scaled(total->scatters + component * size, 1, sums->scatters + component * size, size);
+        track->weights[epoch] = mixture_presence(mixture, component)[epoch] = weight;
         copy(point, mixture_path(mixture, component, epoch), dimensions);
-        add_scaled(point, 1 / weight, sums->deviations + (size_t)component * dimensions,
-                   dimensions);
+        add_scaled(point, 1 / weight, sums->deviations + component * dimensions, dimensions);
     }
 }
 
@@ -118,7 +121,7 @@ static void observe(const struct mixture_sums *sums, int epoch, struct mixture *
 enum { MOST_SCATTER_VALUES = 1 << 22 };
 
 static bool observe_epochs(const struct device_array *points, const int64_t *starts,
-                           struct mixture *mixture, struct mixture_sums *total, double *observed,
+                           struct mixture *mixture, struct mixture_sums *total, struct track *tracks,
                            sieve_error *error)
 {
     const int64_t size = (int64_t)mixture->count * mixture->dimensions;
@@ -126,7 +129,7 @@ static bool observe_epochs(const struct device_array *points, const int64_t *sta
         (int)smaller(MOST_SCATTER_VALUES / (size * mixture->dimensions) + 1, mixture->epochs);
     AUTO(pool) pool = {0};
     double *means = TAKE(&pool, double, most *size);
-    const struct mixture_sums nothing = mixture_sums_take(&pool, mixture);
+    const struct em_job nothing = {.sums = mixture_sums_take(&pool, mixture)};
     struct em_job jobs[MOST_EPOCHS];
     for (int i = 0; i < most; i++)
         jobs[i] = (struct em_job){points, .sums = mixture_sums_take(&pool, mixture)};
@@ -137,7 +140,8 @@ static bool observe_epochs(const struct device_array *points, const int64_t *sta
         if (starts[epoch + 1] > starts[epoch])
             epochs[filled++] = epoch;
         else
-            observe(&nothing, epoch, mixture, total, observed);
+            for (int component = 0; component < mixture->count; component++)
+                observe(&nothing, &epoch, 1, component, mixture, total, &tracks[component]);
     for (int first = 0; first < filled; first += most) {
         const int count = (int)smaller(most, filled - first);
         for (int i = 0; i < count; i++) {
@@ -147,7 +151,9 @@ static bool observe_epochs(const struct device_array *points, const int64_t *sta
         }
         TRY(points->device->cluster->em_pass(jobs, count, error));
         for (int i = 0; i < count; i++)
-            observe(&jobs[i].sums, epochs[first + i], mixture, total, observed);
+            total->log_likelihood += jobs[i].sums.log_likelihood;
+        PARALLEL_LOOP(points->device->threads, component, mixture->count,
+                      observe(jobs, epochs + first, count, component, mixture, total, &tracks[component]));
     }
     return true;
 }
@@ -157,23 +163,17 @@ bool drift_iterate(const struct device_array *points, const int64_t *starts, str
 {
     const int64_t path_size = (int64_t)mixture->epochs * mixture->dimensions;
     AUTO(pool) pool = {0};
-
     struct mixture_sums total = mixture_sums_take(&pool, mixture);
-
-    double *observed = TAKE(&pool, double, mixture->count *path_size);
-    struct track track = {.epochs = mixture->epochs,
-                          .dimensions = mixture->dimensions,
-                          .whitened = TAKE(&pool, double, path_size),
-                          .estimates = TAKE(&pool, double, path_size)};
-    TRY(pool_check(&pool, error));
-
-    TRY(observe_epochs(points, starts, mixture, &total, observed, error));
-    for (int component = 0; component < mixture->count; component++) {
-        copy(track.weights, mixture_presence(mixture, component), mixture->epochs);
-        track.observed = observed + component * path_size;
-        move_path(&track, component, mixture,
-                  total.scatters + component * mixture_matrix_size(mixture));
-    }
+    struct track *tracks = TAKE(&pool, struct track, mixture->count);
+    for (int component = 0; tracks && component < mixture->count; component++)
+        tracks[component] = (struct track){.epochs = mixture->epochs,
+                                           .dimensions = mixture->dimensions,
+                                           .observed = TAKE(&pool, double, path_size),
+                                           .whitened = TAKE(&pool, double, path_size),
+                                           .estimates = TAKE(&pool, double, path_size)};
+    TRY(pool_check(&pool, error) && observe_epochs(points, starts, mixture, &total, tracks, error));
+    PARALLEL_LOOP(points->device->threads, component, mixture->count,
+                  move_path(&tracks[component], component, mixture, &total));
     *objective = total.log_likelihood / (double)points->rows;
     em_maximise(mixture, &total, prior); /* with no deviations, it leaves the means alone */
     return true;

@@ -7,12 +7,16 @@
 
 #include <float.h>
 #include <math.h>
+#include <omp.h>
 
 enum { FIRST_REFERENCES = 32, SECOND_REFERENCES = 128, FEWEST_ROWS = 20 };
 
 /* Enough copies are kept for a component of their own, but they stay a small share of the rows.
  * Else they would shrink the pooled covariance, and neurons would be merged. */
 enum { MOST_OF_FEW_COPIES = 200, ROWS_AN_EARLY_COPY = 8, ROWS_A_COPY = 20 };
+
+/* Doubles between two threads' rows, which must not share a cache line. */
+enum { SEPARATION = 16 };
 
 /* Of a squared distance over the median one. */
 static const float LONE_RATIO = 9;
@@ -27,7 +31,8 @@ static bool measure_gaps(struct device *device, const struct matrix *rows, int r
     AUTO(pool) pool = {0};
     double *drawn = TAKE(&pool, double, 2 * size), *centres = TAKE(&pool, double, size);
     double *distances = TAKE(&pool, double, rows->rows);
-    double *values = TAKE(&pool, double, rows->columns);
+    const int64_t room = rows->columns + SEPARATION;
+    double *scratch = TAKE(&pool, double, (device->threads * room));
     int32_t *labels = TAKE(&pool, int32_t, rows->rows);
     TRY(pool_check(&pool, error));
     AUTO(device_array) uploaded = {0};
@@ -38,8 +43,10 @@ static bool measure_gaps(struct device *device, const struct matrix *rows, int r
         for (int64_t i = 0; i < size; i++)
             centres[i] = drawn[(i / rows->columns + half) * rows->columns + i];
         TRY(device->cluster->assign(&uploaded, centres, references, labels, distances, error));
+#pragma omp parallel for num_threads(device->threads)
         for (int64_t row = 0; row < rows->rows; row++) {
             /* Measured again, so that a copy of a reference is at exactly 0. */
+            double *values = scratch + omp_get_thread_num() * room;
             matrix_get_row(rows, row, values);
             const double *nearest = centres + (int64_t)labels[row] * rows->columns;
             gaps[row] = fmaxf(half ? gaps[row] : 0,

@@ -1,5 +1,6 @@
 #include "types/matrix.h"
 
+#include "base/algebra.h"
 #include "base/wide_vectors.h"
 
 #include <string.h>
@@ -28,6 +29,26 @@ WIDE_VECTORS void matrix_set_row(const struct matrix *matrix, int64_t row, const
     else
         for (int column = 0; column < matrix->columns; column++)
             ((float *)to)[column] = (float)values[column];
+}
+
+static inline double dot_floats(const float *a, const double *b, int count)
+{
+    double sum = 0;
+#pragma omp simd reduction(+ : sum) simdlen(4)
+    for (int i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+WIDE_VECTORS void matrix_dot_rows(const struct matrix *matrix, const int64_t *rows, int64_t count,
+                                  const double *vector, double *products)
+{
+    for (int64_t i = 0; i < count; i++) {
+        const void *row = matrix_slice(matrix, rows[i], 1).values;
+        products[i] = matrix->precision == PRECISION_DOUBLE
+                          ? dot(row, vector, matrix->columns)
+                          : dot_floats(row, vector, matrix->columns);
+    }
 }
 
 void matrix_gather(const struct matrix *from, const int64_t *rows, const struct matrix *to)

@@ -51,5 +51,9 @@ struct matrix matrix_take(struct pool *pool, int64_t rows, int columns, enum pre
 void matrix_get_row(const struct matrix *matrix, int64_t row, double *values);
 void matrix_set_row(const struct matrix *matrix, int64_t row, const double *values);
 
+/* The products of a vector with the listed rows. */
+void matrix_dot_rows(const struct matrix *matrix, const int64_t *rows, int64_t count,
+                     const double *vector, double *products);
+
 /* Row i of `to` becomes row rows[i] of `from`. If the rows rise, the two may be one matrix. */
 void matrix_gather(const struct matrix *from, const int64_t *rows, const struct matrix *to);

@@ -8,8 +8,9 @@
 #include <string.h>
 
 /* Heights are measured in whole runs, which stay in registers. */
-enum { PAIRS = 4, RUN = 2 * PAIRS };
-typedef double pair __attribute__((vector_size(2 * sizeof(double)), aligned(sizeof(double))));
+enum { QUADS = 3, RUN = 4 * QUADS };
+typedef double quad __attribute__((vector_size(4 * sizeof(double)), aligned(sizeof(double))));
+typedef int64_t quad_mask __attribute__((vector_size(sizeof(quad))));
 
 static int clamp(int value, int least, int most)
 {
@@ -76,30 +77,29 @@ static double sign_of_peak(const struct alignment *alignment, const double *wave
 
 /* The sum over the channels of the smoothed waveform's fourth power, on the peak's side of the
  * baseline, at the lags from -most to most. */
-static void measure_heights(const struct alignment *alignment, const double *waveform, int most,
+WIDE_VECTORS static void measure_heights(const struct alignment *alignment, const double *waveform, double half_width, int most,
                             double *heights)
 {
-    const double half_width = alignment_search(alignment).half_width;
     const int taps = (int)ceil(half_width) - 1, count = 2 * most + 1;
     const double sign = sign_of_peak(alignment, waveform);
     double padded[RUN + 2 * ALIGN_MOST_TAPS];
     for (int done = 0; done < count; done += RUN) {
-        pair sums[PAIRS] = {0};
+        quad sums[QUADS] = {0};
         for (int channel = 0; channel < alignment->channels; channel++) {
             const double *values =
                 read_padded(waveform + (size_t)channel * alignment->samples, alignment->samples,
                             alignment->peak - most - taps + done, RUN + 2 * taps, padded) +
                 taps;
             const double baseline = alignment->baselines[channel];
-            pair smooth[PAIRS] = {0};
+            quad smooth[QUADS] = {0};
             for (int tap = -taps; tap <= taps; tap++) {
                 const double weight = sign * (half_width - abs(tap));
-                const pair *near = (const pair *)(values + tap);
-                for (int i = 0; i < PAIRS; i++)
+                const quad *near = (const quad *)(values + tap);
+                for (int i = 0; i < QUADS; i++)
                     smooth[i] += weight * (near[i] - baseline);
             }
-            for (int i = 0; i < PAIRS; i++) {
-                const pair twice = smooth[i] + (pair){fabs(smooth[i][0]), fabs(smooth[i][1])};
+            for (int i = 0; i < QUADS; i++) {
+                const quad twice = 2 * (quad)((quad_mask)smooth[i] & (smooth[i] > 0));
                 sums[i] += twice * twice * twice * twice;
             }
         }
@@ -107,13 +107,28 @@ static void measure_heights(const struct alignment *alignment, const double *wav
     }
 }
 
-double alignment_lag(const struct alignment *alignment, const double *waveform)
+static double search_lag(const struct alignment *alignment, const double *waveform,
+                         struct peak_search search)
 {
-    const struct peak_search search = alignment_search(alignment);
     const int most = search.farthest;
     double storage[2 * ALIGN_MOST_LAG + RUN];
-    measure_heights(alignment, waveform, most + 1, storage);
+    measure_heights(alignment, waveform, search.half_width, most + 1, storage);
     return alignment_vertex(storage + most + 1, search);
+}
+
+/* Nearly every peak lies within one run of heights, so the rest are measured only if it does not. */
+static double find_lag(const struct alignment *alignment, const double *waveform,
+                       struct peak_search search)
+{
+    struct peak_search near = search;
+    near.farthest = clamp(RUN / 2 - 2, search.reach, search.farthest);
+    const double lag = search_lag(alignment, waveform, near);
+    return fabs(lag) < near.farthest - 0.5 ? lag : search_lag(alignment, waveform, search);
+}
+
+double alignment_lag(const struct alignment *alignment, const double *waveform)
+{
+    return find_lag(alignment, waveform, alignment_search(alignment));
 }
 
 double alignment_height(const struct alignment *alignment, const double *waveform)
@@ -132,17 +147,18 @@ double alignment_height(const struct alignment *alignment, const double *wavefor
     return highest;
 }
 
-static void read_aligned(const struct source *source, int64_t first, const double *centre,
+WIDE_VECTORS static void read_aligned(const struct source *source, int64_t first, const double *centre,
                          const struct matrix *block)
 {
     const struct aligned_rows *rows = source->context;
     const struct alignment *alignment = rows->alignment;
     double raw[ALIGN_MOST_VALUES], aligned[ALIGN_MOST_VALUES];
     const struct matrix one = {raw, 1, source->columns, PRECISION_DOUBLE};
+    const struct peak_search search = alignment_search(alignment);
     clear(aligned, source->columns);
     for (int64_t row = 0; row < block->rows; row++) {
         rows->raw->read(rows->raw, first + row, NULL, &one);
-        waveform_shift(raw, alignment->channels, alignment->samples, alignment_lag(alignment, raw),
+        waveform_shift(raw, alignment->channels, alignment->samples, find_lag(alignment, raw, search),
                        aligned);
         if (centre)
             add_scaled(aligned, -1, centre, source->columns);

@@ -5,8 +5,11 @@
 #include <cblas.h>
 
 /* The rows of a run are put in order of their labels, so that each label's scatter is one matrix
- * product. A part has several runs, because its sums may be as long as a run's rows. */
-enum { RUN_ROWS = 4096, RUNS_A_PART = 4 };
+ * product. */
+enum { RUN_ROWS = 4096 };
+
+/* A part's rows hold at least this many times the values of its sums. */
+enum { LEAST_REDUCTION = 4 };
 
 struct job {
     struct source rows;
@@ -71,13 +74,14 @@ bool cpu_sum_by_label(const struct device_array *rows, const int32_t *labels,
     struct cpu_device *cpu = cpu_of(rows->device);
     const int64_t n = rows->columns, size = sums->count * n;
     const struct job job = {rows_source(&rows->host), labels, sums};
+    const int64_t sums_length = size + (sums->scatters ? size * n : 0);
     const struct pass pass = {.span = {0, rows->rows},
-                              .least_rows = (int64_t)RUNS_A_PART * RUN_ROWS,
+                              .least_rows = larger(RUN_ROWS, LEAST_REDUCTION * sums_length / n),
                               .row_cost = n * n,
                               .scratch_bytes =
                                   sizeof(double) * n * (sums->scatters ? RUN_ROWS : 1) +
                                   sizeof(int) * (sums->count + 1),
-                              .sums_length = size + (sums->scatters ? size * n : 0),
+                              .sums_length = sums_length,
                               .context = &job,
                               .work = sums->scatters ? add_sums_and_scatters : add_sums};
     TRY(cpu_start_total(cpu, pass.sums_length, error));

@@ -53,7 +53,9 @@ static struct plan make_plan(const struct pass *pass, int threads)
     const int64_t least = larger(pass->least_rows ? pass->least_rows : LEAST_PART_ROWS,
                                  LEAST_PART_COST / larger(pass->row_cost, 1));
     const int64_t wanted = smaller(larger(pass->span.count / least, 1), MOST_PARTS);
-    plan.part_rows = round_up(divide_up(pass->span.count, wanted), TILE_ROWS);
+    /* Three parts would leave one of two threads idle for half the time. */
+    const int64_t even = wanted > 1 ? round_up(wanted, 2) : 1;
+    plan.part_rows = round_up(divide_up(pass->span.count, even), TILE_ROWS);
     plan.parts = divide_up(pass->span.count, plan.part_rows);
     plan.threads = (int)smaller(threads, plan.parts);
     plan.scratch_step = round_up((int64_t)pass->scratch_bytes, SEPARATION) + SEPARATION;

@@ -1,10 +1,12 @@
 #include "math/pca/pca.h"
 
+#include "base/algebra.h"
 #include "compute/device.h"
 #include "math/pca/axes.h"
 
 #include <cblas.h>
 #include <float.h>
+#include <math.h>
 #include <string.h>
 
 /* Memory grows with the square of the columns, and time with the cube. */
@@ -110,4 +112,21 @@ bool pca_fit_rows(struct device *device, const struct rows *rows,
 void pca_free(struct pca *pca)
 {
     pool_free(&pca->pool);
+}
+
+/* They are the rows of R and of -R, over the root of 2. */
+bool pca_stand_ins(struct device *device, const struct matrix *rows, struct pool *pool,
+                   struct matrix *stand_ins, sieve_error *error)
+{
+    const int64_t size = (int64_t)rows->columns * rows->columns;
+    *stand_ins = matrix_take(pool, 2L * rows->columns, rows->columns, PRECISION_DOUBLE);
+    struct factor factor = {.values = stand_ins->values, .columns = rows->columns};
+    AUTO(device_array) array = {0};
+    AUTO(moments) moments = {0};
+    TRY(pool_check(pool, error) && device_upload_matrix(device, rows, &array, error) &&
+        moments_measure(&array, NULL, &moments, error) &&
+        reduce_by_cholesky(&moments, &factor, error));
+    scale(factor.values, M_SQRT1_2, size);
+    add_scaled(factor.values + size, -1, factor.values, size);
+    return true;
 }

@@ -27,3 +27,8 @@ bool pca_fit(const struct device_array *rows, const struct alignment *alignment,
 bool pca_fit_rows(struct device *device, const struct rows *rows,
                   const struct pca_settings *settings, struct pca *pca, sieve_error *error);
 void pca_free(struct pca *pca);
+
+/* Two rows in double for each column, which add up to zero and have the scatter that `rows` have
+ * about their mean. Under any linear map they therefore have the same axes. */
+bool pca_stand_ins(struct device *device, const struct matrix *rows, struct pool *pool,
+                   struct matrix *stand_ins, sieve_error *error);

@@ -8,10 +8,13 @@
 
 #include "math/pca/pca.h"
 
+/* Of centred rows. All that is needed of them is these sums, so no step below passes over them. */
 struct grouping {
-    struct matrix rows; /* centred, and in double */
-    const int32_t *labels;
+    int64_t rows;
+    struct matrix stand_ins; /* from pca_stand_ins */
     int groups;
+    const double *counts; /* groups */
+    const double *sums;   /* groups x columns */
 
     /* For each column, the prior variance of means that have not been seen, such as that of a
      * neuron that has not fired yet. Components that the groups do not need are spent on those

@@ -39,7 +39,7 @@ struct fitting {
      * happens to be there.
      */
     struct pca temporal_basis;
-    struct matrix loadings; /* sample rows x (channels x temporal components), in double */
+    struct matrix loadings; /* sample rows x (channels x temporal components) */
 
     struct whitened_axes axes; /* over the loadings */
     struct pool pool;
@@ -62,7 +62,7 @@ static void read_chosen(const struct source *source, const int64_t *chosen, cons
 }
 
 /* Moves the centre to the sample's mean, and the sample with it. */
-static void recentre(const struct matrix *sample, double *centre)
+static void recentre(const struct matrix *sample, double *centre, int threads)
 {
     double row[ALIGN_MOST_VALUES], mean[ALIGN_MOST_VALUES];
     clear(mean, sample->columns);
@@ -70,6 +70,7 @@ static void recentre(const struct matrix *sample, double *centre)
         matrix_get_row(sample, i, row);
         add_scaled(mean, 1 / (double)sample->rows, row, sample->columns);
     }
+#pragma omp parallel for private(row) num_threads(threads)
     for (int64_t i = 0; i < sample->rows; i++) {
         matrix_get_row(sample, i, row);
         add_scaled(row, -1, mean, sample->columns);
@@ -97,7 +98,7 @@ static bool take_sample(struct fitting *fitting, const struct source *source, si
     TRY(outliers_exclude(fitting->device, sample, &fitting->random, chosen, &kept, error));
     sample->rows = kept;
     matrix_gather(sample, chosen, sample);
-    recentre(sample, projection->centre);
+    recentre(sample, projection->centre, fitting->device->threads);
     return true;
 }
 
@@ -132,15 +133,12 @@ static bool find_temporal_basis(struct fitting *fitting, sieve_error *error)
     settings.qr = QR_AUTO; /* the last components may be too faint for a forced Cholesky QR */
     TRY(analyse(fitting->device, &traces, &settings, &fitting->temporal_basis, error));
 
-    const int temporal_basis = settings.components, width = temporal_basis * shape->channels;
-    struct matrix scores =
-        matrix_take(&fitting->pool, traces.rows, temporal_basis, fitting->device->precision);
-    fitting->loadings = matrix_take(&fitting->pool, fitting->sample.rows, width, PRECISION_DOUBLE);
-    TRY(pool_check(&fitting->pool, error));
-    TRY(project(fitting->device, &traces, fitting->temporal_basis.basis, &scores, error));
-    for (int64_t trace = 0; trace < traces.rows; trace++)
-        matrix_get_row(&scores, trace, (double *)fitting->loadings.values + trace * temporal_basis);
-    return true;
+    const struct matrix scores =
+        matrix_take(&fitting->pool, traces.rows, settings.components, traces.precision);
+    fitting->loadings = (struct matrix){scores.values, fitting->sample.rows,
+                                        scores.columns * shape->channels, scores.precision};
+    return pool_check(&fitting->pool, error) &&
+           project(fitting->device, &traces, fitting->temporal_basis.basis, &scores, error);
 }
 
 /* More groups than neurons, so that no neuron's difference from another is taken for noise. */
@@ -164,6 +162,20 @@ static bool group_rows(struct fitting *fitting, int32_t *labels, int groups, sie
            fitting->device->cluster->assign(&uploaded, centres, groups, labels, distances, error);
 }
 
+static void sum_groups(const struct matrix *loadings, const int32_t *labels, int groups,
+                       double *counts, double *sums)
+{
+    const int64_t width = loadings->columns;
+    double values[ALIGN_MOST_VALUES];
+    clear(counts, groups);
+    clear(sums, groups * width);
+    for (int64_t row = 0; row < loadings->rows; row++) {
+        matrix_get_row(loadings, row, values);
+        add_scaled(sums + labels[row] * width, 1, values, width);
+        counts[labels[row]]++;
+    }
+}
+
 /* Waveforms without noise must not have their rounding errors whitened. */
 static double rounding_variance(const struct fitting *fitting)
 {
@@ -178,26 +190,18 @@ static double rounding_variance(const struct fitting *fitting)
 /* A neuron that the groups miss has a time course like theirs, on any of the channels. So each
  * temporal component is given the variance that the groups' means have in it, over all channels.
  * A single spike counts as one more group, for a sample that is too small to have several. */
-static bool find_possible(const struct fitting *fitting, const int32_t *labels, int groups,
-                          double *possible, sieve_error *error)
+static void find_possible(const struct fitting *fitting, const struct grouping *grouping,
+                          double *possible)
 {
     const int64_t width = fitting->loadings.columns, period = fitting->temporal_basis.components;
-    const double *loadings = fitting->loadings.values;
-    AUTO(pool) pool = {0};
-    double *sums = TAKE(&pool, double, (groups * width)), *counts = TAKE(&pool, double, groups);
-    TRY(pool_check(&pool, error));
-    for (int64_t row = 0; row < fitting->loadings.rows; row++) {
-        add_scaled(sums + labels[row] * width, 1, loadings + row * width, width);
-        counts[labels[row]]++;
-    }
+    const double *sums = grouping->sums;
     for (int64_t j = 0; j < period; j++)
         possible[j] =
             fitting->temporal_basis.variances[j] * fitting->projection->alignment.channels;
-    for (int64_t i = 0; i < groups * width; i++)
-        possible[i % period] += sums[i] * sums[i] / (counts[i / width] + 1);
+    for (int64_t i = 0; i < grouping->groups * width; i++)
+        possible[i % period] += sums[i] * sums[i] / (grouping->counts[i / width] + 1);
     for (int64_t j = period; j < width; j++)
         possible[j] = possible[j % period];
-    return true;
 }
 
 /* On several channels a missed neuron may lie 10 deviations away, in a direction that no group
@@ -217,20 +221,31 @@ static bool find_axes(struct fitting *fitting, struct pca *pca, sieve_error *err
     const int groups = (int)smaller(fitting->loadings.rows / ROWS_A_GROUP + 1, MOST_GROUPS);
     int32_t *labels = TAKE(&fitting->pool, int32_t, fitting->loadings.rows);
     double *possible = TAKE(&fitting->pool, double, width);
+    double *counts = TAKE(&fitting->pool, double, groups);
+    double *sums = TAKE(&fitting->pool, double, ((int64_t)groups * width));
     fitting->axes.basis = TAKE(&fitting->pool, double, size);
     fitting->axes.shapes = TAKE(&fitting->pool, double, size);
     TRY(pool_check(&fitting->pool, error));
 
-    TRY(analyse(fitting->device, &fitting->loadings, fitting->settings, pca, error));
+    struct grouping grouping = {.rows = fitting->loadings.rows,
+                                .groups = groups,
+                                .counts = counts,
+                                .sums = sums,
+                                .possible = possible,
+                                .possible_variance = possible_variance(fitting, groups),
+                                .rounding = rounding_variance(fitting)};
+    struct pca_settings first = *fitting->settings;
+    first.qr = QR_AUTO; /* the rows may be too few for a forced Cholesky QR */
+    TRY(pca_stand_ins(fitting->device, &fitting->loadings, &fitting->pool, &grouping.stand_ins,
+                      error) &&
+        analyse(fitting->device, &grouping.stand_ins, &first, pca, error));
     copy(fitting->axes.basis, pca->basis, size);
-    const struct grouping grouping = {
-        fitting->loadings,         labels, groups, possible, possible_variance(fitting, groups),
-        rounding_variance(fitting)};
     for (int round = 0; round < GROUPINGS; round++) {
         pca_free(pca);
-        TRY(group_rows(fitting, labels, groups, error) &&
-            find_possible(fitting, labels, groups, possible, error) &&
-            pca_fit_whitened(fitting->device, &grouping, fitting->settings, &fitting->axes, pca,
+        TRY(group_rows(fitting, labels, groups, error));
+        sum_groups(&fitting->loadings, labels, groups, counts, sums);
+        find_possible(fitting, &grouping, possible);
+        TRY(pca_fit_whitened(fitting->device, &grouping, fitting->settings, &fitting->axes, pca,
                              error));
     }
     return true;

@@ -6,7 +6,7 @@
 #include <omp.h>
 
 /* The rows are added up in parts of this many, and the parts in their order. */
-enum { PART_ROWS = 1 << 16 };
+enum { PART_ROWS = 1 << 12 };
 
 struct parts {
     const struct classification *ranked;

@@ -6,6 +6,8 @@ enum { ITERATIONS = 20 };
 /* Each peak's variance is drawn to their common one with the weight of this many values. */
 static const double SHRINKAGE = 20;
 static const double LEAST_BACKGROUND = 1e-3, TINY = 1e-12;
+/* As a share of a peak's height. It gives every bin a logarithm. */
+static const double LEAST_DENSITY = 1.8e-35;
 
 void histogram_add(struct histogram *histogram, double value)
 {
@@ -22,12 +24,26 @@ static double bin_centre(const struct histogram *histogram, int bin)
     return histogram->start + bin * histogram->step;
 }
 
+/* From bin to bin a Gaussian changes by a ratio, and that ratio by a constant factor. So it is
+ * followed downhill both ways from its highest bin, with a product in place of each exponential. */
 static void evaluate(const struct histogram *histogram, const struct peak *peak, double *densities)
 {
     const double height = peak->share / sqrt(2 * M_PI * peak->variance);
-    for (int bin = 0; bin < HISTOGRAM_BINS; bin++) {
-        const double offset = bin_centre(histogram, bin) - peak->centre;
-        densities[bin] = height * expf((float)fmax(-offset * offset / (2 * peak->variance), -80));
+    const double centre = (peak->centre - histogram->start) / histogram->step; /* in bins */
+    const double curvature = histogram->step * histogram->step / peak->variance;
+    const int top = (int)fmin(fmax(centre + 0.5, 0), HISTOGRAM_BINS - 1);
+    const double offset = top - centre, factor = exp(-curvature);
+    const double highest = exp(-curvature * offset * offset / 2);
+    for (int bin = 0; bin < HISTOGRAM_BINS; bin++)
+        densities[bin] = height * LEAST_DENSITY;
+    for (int way = -1; way <= 1; way += 2) {
+        double density = highest, ratio = exp(-curvature * (way * offset + 0.5));
+        for (int bin = top; bin >= 0 && bin < HISTOGRAM_BINS && density > LEAST_DENSITY;
+             bin += way) {
+            densities[bin] = height * density;
+            density *= ratio;
+            ratio *= factor;
+        }
     }
 }
 
@@ -88,10 +104,13 @@ static double skewed_variance(const struct histogram *histogram, const double *c
 {
     double least = INFINITY;
     for (int mode = 0; mode < 2 * HISTOGRAM_BINS; mode++) {
-        double sides[2] = {TINY, TINY};
-        for (int bin = 0; bin < HISTOGRAM_BINS; bin++)
-            sides[2 * bin > mode] += counts[bin] * (2 * bin - mode) * (2 * bin - mode) / 4;
-        least = fmin(least, cbrt(sides[0]) + cbrt(sides[1]));
+        double left = TINY, right = TINY;
+        int bin = 0;
+        for (; 2 * bin <= mode; bin++)
+            left += counts[bin] * (2 * bin - mode) * (2 * bin - mode) / 4;
+        for (; bin < HISTOGRAM_BINS; bin++)
+            right += counts[bin] * (2 * bin - mode) * (2 * bin - mode) / 4;
+        least = fmin(least, cbrt(left) + cbrt(right));
     }
     return least * least * least * histogram->step * histogram->step / (4 * total);
 }

@@ -5,6 +5,7 @@
 #include "stages/search/pairs.h"
 
 #include <math.h>
+#include <omp.h>
 
 static const struct unite_parameters *const parameters = &search_parameters.unite;
 
@@ -110,13 +111,15 @@ static bool join_by_history(struct groups *groups, sieve_error *error)
     const struct members *members = search->assignments.members;
     const int64_t count = groups->count;
     double *dependences = TAKE(&groups->pool, double, (count * count));
+    const int threads = search->points->device->threads;
+    uint8_t *scratch = TAKE(&groups->pool, uint8_t, (threads * search->rows.rows));
     TRY(pool_check(&groups->pool, error));
-#pragma omp parallel for schedule(dynamic) num_threads(search->points->device->threads)
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
     for (int a = 0; a < count; a++)
         for (int b = 0; b < a; b++)
             if (groups->names[a] != groups->names[b] && members[a].count && members[b].count)
                 dependences[a * count + b] =
-                    history_dependence(search->times, members[a], members[b]);
+                    history_dependence(search->times, members[a], members[b], scratch + omp_get_thread_num() * search->rows.rows);
 
     for (int a = 0; a < count; a++)
         for (int b = 0; b < a; b++) {

@@ -6,74 +6,77 @@
 
 static const struct history_parameters *const parameters = &search_parameters.history;
 
-/* The spikes of `own` that come soon after one of `other`, less those that come soon before one, as
- * a share of all. Firing together, as at a stimulus, adds to both counts alike. */
-static double burst_dependence(const double *times, struct members own, struct members other)
-{
-    double after = 0, before = 0;
-    for (int64_t i = 0, next = 0; i < own.count; i++) {
-        const double time = times[own.rows[i]];
-        while (next < other.count && other.rows[next] < own.rows[i])
-            next++;
-        after += next > 0 && time - times[other.rows[next - 1]] < parameters->burst_interval;
-        before += next < other.count && times[other.rows[next]] - time < parameters->burst_interval;
-    }
-    const double chance = parameters->burst_deviations * sqrt(after + before);
-    return fmax(after - before - chance, 0) / (double)own.count;
-}
-
-/* Two trains, read together in time order. */
+/* What a reading of two trains together, in time order, finds. */
 struct merged_trains {
-    const double *times;
-    struct members trains[2];
-    int64_t read[2];
-    double last_time;
+    /* For each train: its spikes that come soon after one of the other's, and soon before one. */
+    int64_t after[2], before[2];
+
+    /* The spikes that do not continue a burst: how many, and the train of each. */
+    int64_t first_spikes;
+    uint8_t *trains;
 };
 
-/* The train, 0 or 1, of the next spike that does not continue a burst, or -1 at the end. */
-static int next_first_spike(struct merged_trains *merged)
+/* Which train comes next is unpredictable, so it is an index and never a branch. */
+static void merge_trains(const double *times, struct members a, struct members b,
+                         struct merged_trains *merged)
 {
-    const struct members *a = &merged->trains[0], *b = &merged->trains[1];
-    for (int64_t *read = merged->read; read[0] < a->count || read[1] < b->count;) {
-        const int train =
-            read[0] == a->count || (read[1] < b->count && b->rows[read[1]] < a->rows[read[0]]);
-        const double time = merged->times[merged->trains[train].rows[read[train]++]];
-        const double interval = time - merged->last_time;
-        merged->last_time = time;
-        if (interval >= parameters->burst_interval)
-            return train;
+    const double soon = parameters->burst_interval;
+    double last[2] = {-INFINITY, -INFINITY};
+    for (int64_t i = 0, j = 0; i < a.count || j < b.count;) {
+        const int64_t row_a = i < a.count ? a.rows[i] : INT64_MAX;
+        const int64_t row_b = j < b.count ? b.rows[j] : INT64_MAX;
+        const int train = row_b < row_a;
+        const int64_t following = larger(row_a, row_b);
+        const double time = times[smaller(row_a, row_b)];
+        const bool follows_other = time - last[!train] < soon;
+        merged->after[train] += follows_other;
+        merged->before[train] += following < INT64_MAX && times[following] - time < soon;
+        merged->trains[merged->first_spikes] = (uint8_t)train;
+        merged->first_spikes += !follows_other & (time - last[train] >= soon);
+        last[train] = time;
+        i += !train;
+        j += train;
     }
-    return -1;
+}
+
+/* The spikes of a train that come soon after one of the other's, less those that come soon before
+ * one, as a share of all. Firing together, as at a stimulus, adds to both counts alike. */
+static double burst_dependence(const struct merged_trains *merged, int train, int64_t count)
+{
+    const double after = (double)merged->after[train], before = (double)merged->before[train];
+    const double chance = parameters->burst_deviations * sqrt(after + before);
+    return fmax(after - before - chance, 0) / (double)count;
 }
 
 /* The two trains together are cut into periods of equal counts. This is the share of the variance
  * of a spike's group that its period explains. Spikes within bursts are small in every period, and
  * are left out. */
-static double period_dependence(const double *times, struct members a, struct members b)
+static double period_dependence(const struct merged_trains *merged)
 {
-    struct merged_trains merged = {times, {a, b}, .last_time = -INFINITY}, counted = merged;
-    int64_t sizes[2] = {0};
-    for (int train = next_first_spike(&counted); train >= 0; train = next_first_spike(&counted))
-        sizes[train]++;
-    if (sizes[0] == 0 || sizes[1] == 0)
-        return 0;
-
-    const int64_t count = sizes[0] + sizes[1];
+    const int64_t count = merged->first_spikes;
     const int64_t periods =
         smaller(parameters->periods, count / parameters->fewest_period_spikes + 1);
+    int64_t all_in_b = 0;
     double within = 0;
-    for (int64_t period = 1, done = 0; period <= periods; period++) {
-        double in_a = 0, in_b = 0;
-        for (; done < period * count / periods; done++)
-            ++*(next_first_spike(&merged) ? &in_b : &in_a);
-        within += in_a * in_b / (in_a + in_b);
+    for (int64_t period = 0; period < periods; period++) {
+        const int64_t first = period * count / periods, end = (period + 1) * count / periods;
+        int64_t in_b = 0;
+        for (int64_t i = first; i < end; i++)
+            in_b += merged->trains[i];
+        within += (double)((end - first - in_b) * in_b) / (double)(end - first);
+        all_in_b += in_b;
     }
-    return 1 - within * (double)count / (double)(sizes[0] * sizes[1]);
+    const int64_t mixed_pairs = (count - all_in_b) * all_in_b;
+    return mixed_pairs > 0 ? 1 - within * (double)count / (double)mixed_pairs : 0;
 }
 
-double history_dependence(const double *times, struct members a, struct members b)
+double history_dependence(const double *times, struct members a, struct members b, uint8_t *scratch)
 {
+    struct merged_trains merged = {0};
+    merged.trains = scratch;
+    merge_trains(times, a, b, &merged);
     /* Place cells favour periods of their own too, so only a nearly clean step counts in full. */
-    const double step = pow(period_dependence(times, a, b), parameters->step_power);
-    return fmax(step, fmax(burst_dependence(times, a, b), burst_dependence(times, b, a)));
+    const double step = pow(period_dependence(&merged), parameters->step_power);
+    return fmax(step,
+                fmax(burst_dependence(&merged, 0, a.count), burst_dependence(&merged, 1, b.count)));
 }

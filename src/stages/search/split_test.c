@@ -9,15 +9,6 @@
 
 static const struct test_parameters *const parameters = &search_parameters.test;
 
-/* A component's rows are scattered through the sample, so they are fetched this many ahead. */
-enum { ROWS_AHEAD = 8 };
-
-static void prefetch_row(const struct matrix *matrix, int64_t row)
-{
-    __builtin_prefetch(matrix_slice(matrix, row, 1).values);
-    __builtin_prefetch(matrix_slice(matrix, row + 1, 1).values);
-}
-
 struct line {
     double difference[SEARCH_MOST_DIMENSIONS]; /* between the means */
     double direction[SEARCH_MOST_DIMENSIONS];  /* scaled so that a component's variance is 1 */
@@ -89,16 +80,18 @@ static void project_members(const struct search *search, const struct mixture *m
                             int component, struct members members, const struct line *line,
                             double place, struct histogram *histogram)
 {
+    enum { ROWS_AT_ONCE = 256 };
     const int dimensions = mixture->dimensions;
-    double shifts[MOST_EPOCHS], row[SEARCH_MOST_DIMENSIONS];
+    double shifts[MOST_EPOCHS], places[ROWS_AT_ONCE];
     for (int epoch = 0; epoch < mixture->epochs; epoch++)
         shifts[epoch] =
             place - dot(line->direction, mixture_path(mixture, component, epoch), dimensions);
-    for (int64_t i = 0; i < members.count; i++) {
-        prefetch_row(&search->rows, members.rows[smaller(i + ROWS_AHEAD, members.count - 1)]);
-        matrix_get_row(&search->rows, members.rows[i], row);
-        histogram_add(histogram, dot(line->direction, row, dimensions) +
-                                     shifts[search->assignments.epochs[members.rows[i]]]);
+    for (int64_t done = 0; done < members.count; done += ROWS_AT_ONCE) {
+        const int64_t *rows = members.rows + done;
+        const int64_t count = smaller(ROWS_AT_ONCE, members.count - done);
+        matrix_dot_rows(&search->rows, rows, count, line->direction, places);
+        for (int64_t i = 0; i < count; i++)
+            histogram_add(histogram, places[i] + shifts[search->assignments.epochs[rows[i]]]);
     }
 }
 
