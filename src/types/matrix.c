@@ -1,6 +1,5 @@
 #include "types/matrix.h"
 
-#include "base/algebra.h"
 #include "base/wide_vectors.h"
 
 #include <string.h>
@@ -31,24 +30,30 @@ WIDE_VECTORS void matrix_set_row(const struct matrix *matrix, int64_t row, const
             ((float *)to)[column] = (float)values[column];
 }
 
-static inline double dot_floats(const float *a, const double *b, int count)
-{
-    double sum = 0;
-#pragma omp simd reduction(+ : sum) simdlen(4)
-    for (int i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
+/* Spelt out, since a compiler makes little of a sum over so few columns. */
+#define DOT_ROWS(type)                                                                             \
+    for (int64_t i = 0; i < count; i++) {                                                          \
+        const type *row = (const type *)matrix->values + rows[i] * columns;                        \
+        __builtin_prefetch((const type *)matrix->values + rows[smaller(i + 8, count - 1)] * columns); \
+        quad sums = {0};                                                                           \
+        int64_t j = 0;                                                                             \
+        for (; j + 4 <= columns; j += 4)                                                           \
+            sums += (quad){row[j], row[j + 1], row[j + 2], row[j + 3]} * *(const quad *)(vector + j); \
+        double rest = 0;                                                                           \
+        for (; j < columns; j++)                                                                   \
+            rest += row[j] * vector[j];                                                            \
+        products[i] = (sums[0] + sums[2]) + (sums[1] + sums[3]) + rest;                            \
+    }
 
 WIDE_VECTORS void matrix_dot_rows(const struct matrix *matrix, const int64_t *rows, int64_t count,
                                   const double *vector, double *products)
 {
-    for (int64_t i = 0; i < count; i++) {
-        const void *row = matrix_slice(matrix, rows[i], 1).values;
-        products[i] = matrix->precision == PRECISION_DOUBLE
-                          ? dot(row, vector, matrix->columns)
-                          : dot_floats(row, vector, matrix->columns);
-    }
+    typedef double quad __attribute__((vector_size(4 * sizeof(double)), aligned(sizeof(double))));
+    const int64_t columns = matrix->columns;
+    if (matrix->precision == PRECISION_DOUBLE)
+        DOT_ROWS(double)
+    else
+        DOT_ROWS(float)
 }
 
 void matrix_gather(const struct matrix *from, const int64_t *rows, const struct matrix *to)

@@ -1,6 +1,7 @@
 #include "compute/cpu/classify.h"
 
 #include "base/algebra.h"
+#include "base/wide_vectors.h"
 #include "compute/cpu/cpu.h"
 
 #include <math.h>
@@ -131,7 +132,7 @@ static float *shares_of(const struct classifier *classifier, int64_t unit)
 }
 
 /* Sums the responsibilities by unit. An outlier is left with no share in any. */
-static void add_shares(struct classifier *classifier, int count)
+WIDE_VECTORS static void add_shares(struct classifier *classifier, int count)
 {
     const struct classifier_terms *terms = &classifier->terms;
     float nearest[BLOCK_ROWS];
@@ -164,7 +165,7 @@ struct ranking {
 };
 
 /* Masks take the place of branches, so that the loop is vectorised. */
-static void rank_unit(const float *shares, int32_t unit, int count, struct ranking *ranking)
+WIDE_VECTORS static void rank_unit(const float *shares, int32_t unit, int count, struct ranking *ranking)
 {
 #pragma omp simd
     for (int i = 0; i < count; i++) {

@@ -38,6 +38,7 @@ struct sample {
     int count, labels, columns;
     struct spike *spikes; /* by label, and within one from the centre outwards */
     int *starts;          /* labels + 1 */
+    int64_t *places;      /* from 0 up to the count */
     double *values;       /* count x columns */
     double *means;        /* labels x columns */
     struct matrix rows;   /* the values in the working precision */
@@ -77,8 +78,6 @@ struct search {
 static int from_centre_outwards(const void *left, const void *right)
 {
     const struct spike *a = left, *b = right;
-    if (a->label != b->label)
-        return a->label - b->label;
     return a->radius != b->radius ? (a->radius > b->radius ? 1 : -1) : (a->row > b->row ? 1 : -1);
 }
 
@@ -97,34 +96,45 @@ static int count_of(const struct sample *sample, int label)
     return sample->starts[label + 1] - sample->starts[label];
 }
 
-static void draw_sample(const struct sorting *sorting, struct sample *sample)
+static int64_t sampled_row(const struct sorting *sorting, const struct sample *sample, int64_t i)
 {
-    const int columns = sample->columns;
-    for (int i = 0; i < sample->count; i++) {
-        const int64_t row = i * sorting->features.rows / sample->count;
-        sample->spikes[i] = (struct spike){row, sorting->labels[row], 0};
-        sample->starts[sorting->labels[row] + 1]++;
-        matrix_get_row(&sorting->features, row, values_at(sample, i));
-        add_scaled(mean_of(sample, sorting->labels[row]), 1, values_at(sample, i), columns);
-    }
-    for (int label = 0; label < sample->labels; label++) {
-        scale(mean_of(sample, label), 1 / fmax(sample->starts[label + 1], 1), columns);
-        sample->starts[label + 1] += sample->starts[label];
-    }
+    return i * sorting->features.rows / sample->count;
+}
+
+/* A counting sort. Each label's start moves on to the next one's, and so ends up in its place. */
+static void list_by_label(const struct sorting *sorting, const struct sample *sample)
+{
+    int *next = sample->starts + 1;
     for (int i = 0; i < sample->count; i++)
-        sample->spikes[i].radius = squared_distance(
-            values_at(sample, i), mean_of(sample, sample->spikes[i].label), columns);
-    qsort(sample->spikes, sample->count, sizeof *sample->spikes, from_centre_outwards);
+        next[sorting->labels[sampled_row(sorting, sample, i)]]++;
+    for (int label = 0, start = 0; label < sample->labels; label++) {
+        const int count = next[label];
+        next[label] = start;
+        start += count;
+    }
     for (int i = 0; i < sample->count; i++) {
-        matrix_get_row(&sorting->features, sample->spikes[i].row, values_at(sample, i));
-        matrix_set_row(&sample->rows, i, values_at(sample, i));
+        const int64_t row = sampled_row(sorting, sample, i);
+        sample->spikes[next[sorting->labels[row]]++] = (struct spike){row, sorting->labels[row], 0};
+        sample->places[i] = i;
     }
 }
 
-static double height_of(const struct search *search, int64_t place, int64_t label)
+static void read_unit(const struct sorting *sorting, const struct sample *sample, int label)
 {
-    const int columns = search->sample->columns;
-    return dot(search->axes + label * columns, values_at(search->sample, place), columns);
+    const int start = sample->starts[label], end = sample->starts[label + 1];
+    double *mean = mean_of(sample, label);
+    for (int i = start; i < end; i++) {
+        matrix_get_row(&sorting->features, sample->spikes[i].row, values_at(sample, i));
+        add_scaled(mean, 1, values_at(sample, i), sample->columns);
+    }
+    scale(mean, 1 / fmax(end - start, 1), sample->columns);
+    for (int i = start; i < end; i++)
+        sample->spikes[i].radius = squared_distance(values_at(sample, i), mean, sample->columns);
+    qsort(sample->spikes + start, end - start, sizeof *sample->spikes, from_centre_outwards);
+    for (int i = start; i < end; i++) {
+        matrix_get_row(&sorting->features, sample->spikes[i].row, values_at(sample, i));
+        matrix_set_row(&sample->rows, i, values_at(sample, i));
+    }
 }
 
 static void draw_axes(const struct search *search)
@@ -135,9 +145,10 @@ static void draw_axes(const struct search *search)
         copy(axis, mean_of(sample, label), sample->columns);
         add_scaled(axis, -1, mean_of(sample, search->label), sample->columns);
         make_unit_length(axis, sample->columns);
+        const int start = sample->starts[label];
+        matrix_dot_rows(&sample->rows, sample->places + start, count_of(sample, (int)label), axis,
+                        search->heights + start);
     }
-    for (int place = 0; place < sample->count; place++)
-        search->heights[place] = height_of(search, place, sample->spikes[place].label);
 }
 
 static double reach_of(const struct sample *sample, int label, int64_t place)
@@ -163,8 +174,10 @@ static int list_intruders(const struct search *search, int queries, int64_t *lis
         if (label == search->label || count_of(sample, label) == 0)
             continue;
         double front = -INFINITY;
+        double heights[CHUNK];
+        matrix_dot_rows(&sample->rows, search->queries, queries, search->axes + (int64_t)label * sample->columns, heights);
         for (int i = 0; i < queries; i++) {
-            const double height = height_of(search, search->queries[i], label) + search->reaches[i];
+            const double height = heights[i] + search->reaches[i];
             front = height > front ? height : front;
         }
         for (int place = sample->starts[label]; place < sample->starts[label + 1]; place++)
@@ -332,11 +345,15 @@ bool measure_hit_rates(const struct assessment *assessment, sieve_error *error)
         .columns = (int)columns,
         .spikes = TAKE(&pool, struct spike, count),
         .starts = TAKE(&pool, int, labels + 1),
+        .places = TAKE(&pool, int64_t, count),
         .values = TAKE(&pool, double, (count * columns)),
         .means = TAKE(&pool, double, (labels * columns)),
         .rows = matrix_take(&pool, count, (int)columns, sorting->features.precision)};
     TRY(pool_check(&pool, error));
-    draw_sample(sorting, &sample);
+    list_by_label(sorting, &sample);
+#pragma omp parallel for schedule(dynamic) num_threads(assessment->threads)
+    for (int label = 0; label < sample.labels; label++)
+        read_unit(sorting, &sample, label);
     struct tally tally;
     TRY(count_neighbours(&sample, assessment->compute, &pool, &tally, error));
     for (int label = 1; label < labels; label++) {

@@ -182,28 +182,28 @@ static void screen_powers(const struct search *search, const vector *strip, cons
 
 /* The search. */
 
-static void offer_passed(struct search *search, vector scores, int64_t query, int64_t reference)
+/* The scores of a strip against up to `count` references. Those that pass are listed first and
+ * offered afterwards, since a branch on each would be mispredicted. */
+INLINE void offer_passed(struct search *search, vector scores[][WIDTH], const int count,
+                         int64_t query, struct span references)
 {
-    for (unsigned passed = lanes_less(scores, load(search->limits + query)); passed;
-         passed &= passed - 1)
-        offer(search, query + __builtin_ctz(passed), reference);
-}
-
-INLINE void offer_panel(struct search *search, vector scores[PRODUCT_PANEL][WIDTH], int64_t query,
-                        struct span panel)
-{
+    const real *limits = search->limits + query;
+    unsigned any = 0;
     FOR_EACH (v, WIDTH) {
         vector least = scores[0][v];
-        FOR_EACH (r, PRODUCT_PANEL)
+        FOR_EACH (r, count)
             least = minimum(scores[r][v], least);
-        if (!lanes_less(least, load(search->limits + query + v * LANES)))
-            continue;
-        vector kept[PRODUCT_PANEL];
-        FOR_EACH (r, PRODUCT_PANEL)
-            kept[r] = scores[r][v];
-        for (int64_t r = 0; r < panel.count; r++)
-            offer_passed(search, kept[r], query + v * LANES, panel.first + r);
+        any |= lanes_less(least, load(limits + v * LANES));
     }
+    if (!any)
+        return;
+    int32_t passed[PRODUCT_PANEL * STRIP_ROWS + 16], listed = 0;
+    FOR_EACH (r, count)
+        FOR_EACH (v, WIDTH)
+            listed += list_less(scores[r][v], load(limits + v * LANES),
+                                (int)(r * STRIP_ROWS + v * LANES), passed + listed);
+    for (int i = 0; i < listed && passed[i] < references.count * STRIP_ROWS; i++)
+        offer(search, query + passed[i] % STRIP_ROWS, references.first + passed[i] / STRIP_ROWS);
 }
 
 /* The strip that starts at `query` meets the block, which holds these references. */
@@ -221,12 +221,11 @@ static void screen_block(struct search *search, int64_t query, struct span refer
                                PRODUCT_PANEL, scores);
             else
                 panel_gaps(strip, rows, search->columns, scores);
-            offer_panel(search, scores, query, span_piece(references, done, PRODUCT_PANEL));
+            offer_passed(search, scores, PRODUCT_PANEL, query, span_piece(references, done, PRODUCT_PANEL));
         } else {
             vector scores[WIDTH];
             screen_powers(search, strip, rows, search->limits + query, scores);
-            for (int64_t v = 0; v < WIDTH; v++)
-                offer_passed(search, scores[v], query + v * LANES, references.first + done);
+            offer_passed(search, &scores, 1, query, span_piece(references, done, 1));
         }
     }
 }

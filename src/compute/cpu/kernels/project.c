@@ -2,28 +2,40 @@
  * comes out the same alone and in any block. */
 #include "compute/cpu/kernels/variant.h"
 
-enum { ROWS_AT_ONCE = 8 };
+#include <string.h>
+
+/* Their running sums take three quarters of 16 registers. */
+enum { ROWS_AT_ONCE = 4, MOST_VECTORS = 3 };
+
+/* `vectors` vectors of scores, from `first` on. */
+INLINE void project_band(const struct packed_rows *basis, const real *rows, int64_t first,
+                         const int vectors, const int count, real *scores)
+{
+    const int64_t columns = basis->count, dimensions = basis->columns;
+    vector sums[ROWS_AT_ONCE][MOST_VECTORS] = {0};
+    const real *weights = (const real *)basis->values + first;
+    for (int64_t column = 0; column < columns; column++, weights += padded(basis->columns))
+        FOR_EACH (row, count)
+            FOR_EACH (v, vectors)
+                sums[row][v] = fused(splat(rows[row * columns + column]), load(weights + v * LANES),
+                                     sums[row][v]);
+    FOR_EACH (row, count) {
+        real results[MOST_VECTORS * LANES];
+        FOR_EACH (v, vectors)
+            store(results + v * LANES, sums[row][v]);
+        memcpy(scores + row * dimensions + first, results,
+               (size_t)smaller(dimensions - first, (int64_t)vectors * LANES) * sizeof *results);
+    }
+}
 
 INLINE void project_rows(const struct packed_rows *basis, const real *rows, real *scores,
                          const int count)
 {
-    const int64_t columns = basis->count, dimensions = basis->columns;
-    for (int64_t first = 0; first < dimensions; first += LANES) {
-        vector sums[ROWS_AT_ONCE];
-        FOR_EACH (row, count)
-            sums[row] = splat(0);
-        const real *weights = (const real *)basis->values + first;
-        for (int64_t column = 0; column < columns; column++, weights += padded(basis->columns))
-            FOR_EACH (row, count)
-                sums[row] = fused(splat(rows[row * columns + column]), load(weights), sums[row]);
-
-        real results[ROWS_AT_ONCE][LANES];
-        FOR_EACH (row, count)
-            store(results[row], sums[row]);
-        for (int row = 0; row < count; row++)
-            FOR_EACH (lane, LANES)
-                if (first + lane < dimensions)
-                    scores[row * dimensions + first + lane] = results[row][lane];
+    for (int64_t first = 0; first < basis->columns; first += (int64_t)MOST_VECTORS * LANES) {
+        const int64_t vectors = smaller(divide_up(basis->columns - first, LANES), MOST_VECTORS);
+        FOR_EACH (i, MOST_VECTORS)
+            if (vectors == i + 1)
+                project_band(basis, rows, first, (int)i + 1, count, scores);
     }
 }
 
