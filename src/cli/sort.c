@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <math.h>
 
 /* Through a float, so that a measure read back from units.csv is rounded as the original is. */
@@ -56,8 +57,20 @@ bool sort_print_result(sieve_result *result)
     return true;
 }
 
+/* A sort takes and frees arrays of a few megabytes at every step. By default the C library would
+ * hand each back to the kernel, and fault the next one in page by page. These are the limits that
+ * it would rise to by itself in a long run. */
+static void keep_freed_memory(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
 static bool run(const struct request *request, sieve_error *error)
 {
+    keep_freed_memory();
     return sort_print_result(
         sieve_sort(request->settings, request->given & OPTION_FORCE, request->observer, error));
 }
