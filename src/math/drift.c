@@ -121,8 +121,8 @@ static void observe(const struct em_job *jobs, const int *epochs, int count, int
 enum { MOST_SCATTER_VALUES = 1 << 22 };
 
 static bool observe_epochs(const struct device_array *points, const int64_t *starts,
-                           struct mixture *mixture, struct mixture_sums *total, struct track *tracks,
-                           sieve_error *error)
+                           struct mixture *mixture, struct mixture_sums *total,
+                           struct track *tracks, sieve_error *error)
 {
     const int64_t size = (int64_t)mixture->count * mixture->dimensions;
     const int most =
@@ -152,8 +152,9 @@ static bool observe_epochs(const struct device_array *points, const int64_t *sta
         TRY(points->device->cluster->em_pass(jobs, count, error));
         for (int i = 0; i < count; i++)
             total->log_likelihood += jobs[i].sums.log_likelihood;
-        PARALLEL_LOOP(points->device->threads, component, mixture->count,
-                      observe(jobs, epochs + first, count, component, mixture, total, &tracks[component]));
+        PARALLEL_LOOP(
+            points->device->threads, component, mixture->count,
+            observe(jobs, epochs + first, count, component, mixture, total, &tracks[component]));
     }
     return true;
 }

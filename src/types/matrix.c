@@ -34,11 +34,13 @@ WIDE_VECTORS void matrix_set_row(const struct matrix *matrix, int64_t row, const
 #define DOT_ROWS(type)                                                                             \
     for (int64_t i = 0; i < count; i++) {                                                          \
         const type *row = (const type *)matrix->values + rows[i] * columns;                        \
-        __builtin_prefetch((const type *)matrix->values + rows[smaller(i + 8, count - 1)] * columns); \
+        __builtin_prefetch((const type *)matrix->values +                                          \
+                           rows[smaller(i + 8, count - 1)] * columns);                             \
         quad sums = {0};                                                                           \
         int64_t j = 0;                                                                             \
         for (; j + 4 <= columns; j += 4)                                                           \
-            sums += (quad){row[j], row[j + 1], row[j + 2], row[j + 3]} * *(const quad *)(vector + j); \
+            sums +=                                                                                \
+                (quad){row[j], row[j + 1], row[j + 2], row[j + 3]} * *(const quad *)(vector + j);  \
         double rest = 0;                                                                           \
         for (; j < columns; j++)                                                                   \
             rest += row[j] * vector[j];                                                            \

@@ -77,8 +77,8 @@ static double sign_of_peak(const struct alignment *alignment, const double *wave
 
 /* The sum over the channels of the smoothed waveform's fourth power, on the peak's side of the
  * baseline, at the lags from -most to most. */
-WIDE_VECTORS static void measure_heights(const struct alignment *alignment, const double *waveform, double half_width, int most,
-                            double *heights)
+WIDE_VECTORS static void measure_heights(const struct alignment *alignment, const double *waveform,
+                                         double half_width, int most, double *heights)
 {
     const int taps = (int)ceil(half_width) - 1, count = 2 * most + 1;
     const double sign = sign_of_peak(alignment, waveform);
@@ -116,7 +116,7 @@ static double search_lag(const struct alignment *alignment, const double *wavefo
     return alignment_vertex(storage + most + 1, search);
 }
 
-/* Nearly every peak lies within one run of heights, so the rest are measured only if it does not. */
+/* Nearly every peak lies within one run of heights, so the rest are measured only when needed. */
 static double find_lag(const struct alignment *alignment, const double *waveform,
                        struct peak_search search)
 {
@@ -147,8 +147,8 @@ double alignment_height(const struct alignment *alignment, const double *wavefor
     return highest;
 }
 
-WIDE_VECTORS static void read_aligned(const struct source *source, int64_t first, const double *centre,
-                         const struct matrix *block)
+WIDE_VECTORS static void read_aligned(const struct source *source, int64_t first,
+                                      const double *centre, const struct matrix *block)
 {
     const struct aligned_rows *rows = source->context;
     const struct alignment *alignment = rows->alignment;
@@ -158,8 +158,8 @@ WIDE_VECTORS static void read_aligned(const struct source *source, int64_t first
     clear(aligned, source->columns);
     for (int64_t row = 0; row < block->rows; row++) {
         rows->raw->read(rows->raw, first + row, NULL, &one);
-        waveform_shift(raw, alignment->channels, alignment->samples, find_lag(alignment, raw, search),
-                       aligned);
+        waveform_shift(raw, alignment->channels, alignment->samples,
+                       find_lag(alignment, raw, search), aligned);
         if (centre)
             add_scaled(aligned, -1, centre, source->columns);
         matrix_set_row(block, row, aligned);

@@ -165,7 +165,8 @@ struct ranking {
 };
 
 /* Masks take the place of branches, so that the loop is vectorised. */
-WIDE_VECTORS static void rank_unit(const float *shares, int32_t unit, int count, struct ranking *ranking)
+WIDE_VECTORS static void rank_unit(const float *shares, int32_t unit, int count,
+                                   struct ranking *ranking)
 {
 #pragma omp simd
     for (int i = 0; i < count; i++) {

@@ -18,7 +18,8 @@ static void measure_noise(const struct grouping *grouping, double *noise)
     const int columns = stand_ins->columns;
     const double rows = (double)grouping->rows;
     cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, columns, columns, (int)stand_ins->rows,
-                1 / rows, stand_ins->values, columns, stand_ins->values, columns, 0, noise, columns);
+                1 / rows, stand_ins->values, columns, stand_ins->values, columns, 0, noise,
+                columns);
     for (int64_t group = 0; group < grouping->groups; group++) {
         const double *sum = grouping->sums + group * columns;
         add_outer(noise, -1 / (fmax(grouping->counts[group], 1) * rows), sum, sum, columns);

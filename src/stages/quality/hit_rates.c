@@ -175,7 +175,8 @@ static int list_intruders(const struct search *search, int queries, int64_t *lis
             continue;
         double front = -INFINITY;
         double heights[CHUNK];
-        matrix_dot_rows(&sample->rows, search->queries, queries, search->axes + (int64_t)label * sample->columns, heights);
+        matrix_dot_rows(&sample->rows, search->queries, queries,
+                        search->axes + (int64_t)label * sample->columns, heights);
         for (int i = 0; i < queries; i++) {
             const double height = heights[i] + search->reaches[i];
             front = height > front ? height : front;

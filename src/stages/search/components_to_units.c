@@ -119,7 +119,8 @@ static bool join_by_history(struct groups *groups, sieve_error *error)
         for (int b = 0; b < a; b++)
             if (groups->names[a] != groups->names[b] && members[a].count && members[b].count)
                 dependences[a * count + b] =
-                    history_dependence(search->times, members[a], members[b], scratch + omp_get_thread_num() * search->rows.rows);
+                    history_dependence(search->times, members[a], members[b],
+                                       scratch + omp_get_thread_num() * search->rows.rows);
 
     for (int a = 0; a < count; a++)
         for (int b = 0; b < a; b++) {

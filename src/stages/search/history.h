@@ -8,4 +8,5 @@
 /* How far the times of two groups' spikes tell the groups apart, from 0 for not at all to 1 for
  * wholly. `times` are seconds, and rise with the rows. Neither group is empty. `scratch` has room
  * for the spikes of both. */
-double history_dependence(const double *times, struct members a, struct members b, uint8_t *scratch);
+double history_dependence(const double *times, struct members a, struct members b,
+                          uint8_t *scratch);

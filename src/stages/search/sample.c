@@ -14,8 +14,8 @@ static double measure_dead_time(const double *times, int64_t count, float *inter
     return select_quantile(intervals, count - 1, parameters->dead_time_quantile);
 }
 
-static bool measure_heights(struct search *search, const int64_t *chosen, float *scratch, int threads,
-                            struct pool *pool, sieve_error *error)
+static bool measure_heights(struct search *search, const int64_t *chosen, float *scratch,
+                            int threads, struct pool *pool, sieve_error *error)
 {
     float *heights = TAKE(pool, float, search->rows.rows);
     TRY(pool_check(pool, error));
@@ -67,7 +67,8 @@ bool sample_rows(const struct search_input *input, struct search *search, struct
     for (int64_t i = 0; times && i < count; i++)
         times[i] = input->times[chosen[i]];
     if (input->waveform_prior && input->waveform_prior->height)
-        TRY(measure_heights(search, chosen, intervals, input->points->device->threads, pool, error));
+        TRY(measure_heights(search, chosen, intervals, input->points->device->threads, pool,
+                            error));
     search->times = times;
     search->timed = times && input->times_are_seconds;
     search->dead_time = times ? measure_dead_time(times, count, intervals) : 0;

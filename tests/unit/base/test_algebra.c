@@ -1,8 +1,9 @@
-/* The inverse Cholesky factor against its definition. */
+/* The inverse Cholesky factor, and the products with rows, against their definitions. */
 #include "../check.h"
 
 #include "base/algebra.h"
 #include "base/random.h"
+#include "types/matrix.h"
 
 enum { MOST_SIZE = 12, MOST_ENTRIES = MOST_SIZE * MOST_SIZE };
 
@@ -71,10 +72,35 @@ static void a_singular_covariance_is_barely_changed(void **state)
     assert_true(isfinite(factor[3]) && factor[3] > 100);
 }
 
+static void listed_rows_meet_a_vector(void **state)
+{
+    (void)state;
+    struct random random = random_start(2, 0);
+    const int64_t rows[] = {3, 0, 3, 11};
+    for (int trial = 0; trial < 2 * MOST_SIZE; trial++) {
+        double storage[MOST_ENTRIES], vector[MOST_SIZE], row[MOST_SIZE], products[LENGTH(rows)];
+        const struct matrix matrix = {storage, MOST_SIZE, 1 + trial / 2,
+                                      trial % 2 ? PRECISION_SINGLE : PRECISION_DOUBLE};
+        for (int i = 0; i < matrix.rows; i++) {
+            for (int j = 0; j < matrix.columns; j++) {
+                row[j] = random_normal(&random);
+                vector[j] = random_normal(&random);
+            }
+            matrix_set_row(&matrix, i, row);
+        }
+        matrix_dot_rows(&matrix, rows, LENGTH(rows), vector, products);
+        for (int i = 0; i < LENGTH(rows); i++) {
+            matrix_get_row(&matrix, rows[i], row);
+            assert_near(products[i], dot(row, vector, matrix.columns), 1e-13);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_factor_is_triangular_and_whitens),
                                        cmocka_unit_test(only_a_positive_definite_matrix_has_one),
-                                       cmocka_unit_test(a_singular_covariance_is_barely_changed)};
+                                       cmocka_unit_test(a_singular_covariance_is_barely_changed),
+                                       cmocka_unit_test(listed_rows_meet_a_vector)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -77,6 +77,42 @@ static void any_shape_and_rank(void **state)
     }
 }
 
+/* Of two columns, about their means. */
+static double cross_product(const struct matrix *matrix, int a, int b)
+{
+    double products = 0, sum_a = 0, sum_b = 0, values[MOST_COLUMNS];
+    for (int row = 0; row < matrix->rows; row++) {
+        matrix_get_row(matrix, row, values);
+        products += values[a] * values[b];
+        sum_a += values[a];
+        sum_b += values[b];
+    }
+    return products - sum_a * sum_b / (double)matrix->rows;
+}
+
+static void stand_ins_have_the_scatter_of_their_rows(void **state)
+{
+    (void)state;
+    sieve_error error;
+    AUTO(open_device) opened = {0};
+    const struct compute_settings compute = {.device = DEVICE_CPU, .threads = 1};
+    assert_succeeds(device_open_cpu(&compute, &opened, &error), error);
+    struct random random = random_start(2, 0);
+    for (int trial = 0; trial < 200; trial++) {
+        double values[MOST_ROWS * MOST_COLUMNS];
+        const struct matrix matrix = {values, 1 + random_below(&random, trial % 3 ? MOST_ROWS : 4),
+                                      1 + (int)random_below(&random, MOST_COLUMNS),
+                                      PRECISION_DOUBLE};
+        fill_with_faulty_channels(&matrix, &random);
+        AUTO(pool) pool = {0};
+        struct matrix stand_ins;
+        assert_succeeds(pca_stand_ins(opened.device, &matrix, &pool, &stand_ins, &error), error);
+        for (int a = 0; a < matrix.columns; a++)
+            for (int b = 0; b <= a; b++)
+                assert_near(cross_product(&stand_ins, a, b), cross_product(&matrix, a, b), 1e-10);
+    }
+}
+
 static void equal_singular_values(void **state)
 {
     (void)state;
@@ -108,6 +144,7 @@ int main(void)
     HOLD_BLAS;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_shape_and_rank),
+        cmocka_unit_test(stand_ins_have_the_scatter_of_their_rows),
         cmocka_unit_test(equal_singular_values),
         cmocka_unit_test(a_tie_for_the_largest_entry_gives_one_sign),
     };

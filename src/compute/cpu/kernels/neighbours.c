@@ -221,7 +221,8 @@ static void screen_block(struct search *search, int64_t query, struct span refer
                                PRODUCT_PANEL, scores);
             else
                 panel_gaps(strip, rows, search->columns, scores);
-            offer_passed(search, scores, PRODUCT_PANEL, query, span_piece(references, done, PRODUCT_PANEL));
+            offer_passed(search, scores, PRODUCT_PANEL, query,
+                         span_piece(references, done, PRODUCT_PANEL));
         } else {
             vector scores[WIDTH];
             screen_powers(search, strip, rows, search->limits + query, scores);
