@@ -124,7 +124,7 @@ static void paths_that_pass_each_other_are_followed(void **state)
     mixture_make_spherical(&mixture, 1);
     for (int neuron = 0; neuron < 2; neuron++)
         copy(mixture_path(&mixture, neuron, 0), truth[neuron][0], DIMENSIONS);
-    assert_succeeds(drift_follow(&uploaded, walk.starts, &mixture, &error), error);
+    assert_succeeds(drift_follow(&uploaded, walk.starts, false, &mixture, &error), error);
     for (int neuron = 0; neuron < 2; neuron++)
         for (int epoch = 0; epoch < MOST_EPOCHS; epoch++)
             for (int j = 0; j < DIMENSIONS; j++)
