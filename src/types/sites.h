@@ -55,6 +55,25 @@ HOST_OR_DEVICE static inline float point_distance(struct point a, struct point b
     return sqrtf((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y));
 }
 
+/* Whether a signal fades with distance as a neuron's does. A point source at a height h above the
+ * probe keeps h / sqrt(h^2 + d^2) of its peak at a distance d along it. Recorded neurons fade
+ * faster than one at 30 micrometres, so a signal that outlasts the first of these heights is
+ * doubtful, and one that outlasts the second is an artefact. Nearer contacts than the last distance
+ * say little. */
+static const float DOUBTFUL_HEIGHT = 40, IMPOSSIBLE_HEIGHT = 80, FADING_DISTANCE = 45;
+
+struct fading {
+    float height;
+    float excess; /* over that source's shares, summed. Above 0, the signal fails to fade */
+};
+
+/* Adds a contact that has this share of the peak, at this distance from it. */
+HOST_OR_DEVICE static inline void fading_add(struct fading *fading, float share, float distance)
+{
+    if (distance >= FADING_DISTANCE)
+        fading->excess += fabsf(share) - fading->height / hypotf(fading->height, distance);
+}
+
 /* Places a spike that has these energies on a site's channels, at the centre of what their
  * amplitudes have above a floor, which is at least a fifth of the largest. Returns the spike's
  * length above it. If that is 0, the position is left as it was. */

@@ -279,6 +279,32 @@ def test_a_spike_that_covers_a_short_shank_is_not_an_artefact(sort_scene):
     assert result.summary["units"] == 1
 
 
+@pytest.mark.parametrize(
+    ("size", "gains", "blanked"),
+    [
+        (35, np.ones(16), True),
+        (200, np.linspace(0.5, 1, 16) * (-1) ** np.arange(16), True),
+        (9, np.linspace(0.4, 1, 16), False),
+    ],
+    ids=["alike", "huge", "small and uneven"],
+)
+def test_artefacts_on_a_short_shank_are_no_neuron(sort_scene, size, gains, blanked):
+    scene = make_scene(16, neurons=3, seconds=8)
+    samples = np.cumsum(np.random.default_rng(0).integers(500, 3000, 80))
+    lags = np.arange(-16, 32)[:, None]
+    pulse = -size * gains * np.exp(-((lags / 2.5) ** 2) / 2)
+    scene.frames[samples[:, None] + lags.T] += (NOISE * pulse).astype("<i2")
+    result = sort_scene(scene)
+    accuracy, labels = paired(scene, result)
+    assert accuracy.min() > 0.9
+    units = read_table(result.path / "units.csv")
+    assert {int(unit["unit"]) for unit in units if unit["verdict"] == "good"} == set(labels)
+    assert bool(read_table(result.path / "intervals.csv")) == blanked
+    assert are_near(samples, result.samples, 8).mean() == pytest.approx(
+        0 if blanked else 1, abs=0.05
+    )
+
+
 def test_excluded_time_has_no_spikes_and_is_listed(still, sort_scene):
     short = still.with_frames(still.frames[: 6 * RATE])
     result = sort_scene(short, {"input.exclude": [[2, 3]]})

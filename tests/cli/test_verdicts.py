@@ -163,10 +163,23 @@ def test_a_unit_with_only_some_signs_of_an_artefact_is_unsure(judge, gains, vari
     assert (unit.verdict, unit.reason) == ("unsure", "may be an artefact")
 
 
-@pytest.mark.parametrize(("variation", "verdict"), [(0, "unsure"), (0.05, "good")])
-def test_on_one_wire_a_large_event_with_no_brief_intervals_must_vary(judge, variation, verdict):
+@pytest.mark.parametrize(
+    ("size", "variation", "rate", "pause", "verdict"),
+    [
+        (60, 0, 6, 0.1, "unsure"),
+        (12, 0, 6, 0.1, "unsure"),
+        (40, 0, 1.5, 0, "unsure"),
+        (60, 0.05, 6, 0.1, "good"),
+        (12, 0.1, 6, 0.1, "good"),
+        (40, 0.05, 1.5, 0.003, "good"),
+        (40, 0, 15, 0.003, "good"),
+    ],
+)
+def test_on_one_wire_a_neuron_varies_or_has_a_refractory_period(
+    judge, size, variation, rate, pause, verdict
+):
     rng = np.random.default_rng(7)
-    event = source(rng, train(rng, 6, 0.1), FADING[::-1], 60, variation)
+    event = source(rng, train(rng, rate, pause), FADING[::-1], size, variation, course(6))
     assert judge(event, change=lambda rows: rows[:, 3:])[0].verdict == verdict
 
 

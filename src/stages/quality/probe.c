@@ -2,6 +2,7 @@
  * only by their matched amplitudes. */
 #include "stages/quality/measures.h"
 #include "stages/quality/shape.h"
+#include "types/sites.h"
 
 #include <math.h>
 
@@ -13,24 +14,31 @@ static const double MATCHING_GAIN = 2;
  * so below this SNR nothing shows that such a unit is one of them alone. */
 static const double FAINT = 3.5;
 
-/* A neuron fades to less than this share of its peak within this many micrometres. */
-static const double FADED = 0.7, FADING_DISTANCE = 80;
-
 static bool fails_to_fade(const struct probe_units *probe, int64_t unit,
-                          const struct peak_channel *trace)
+                          const struct peak_channel *trace, float height)
 {
     const int32_t *channels = probe->unit_channels + unit * probe->width;
     const float *centre = probe->positions + 2L * channels[trace->channel];
-    double farthest = 0;
+    struct fading fading = {height, 0};
     for (int64_t i = 0; i < probe->width && channels[i] != PROBE_NO_CHANNEL; i++) {
         const float *place = probe->positions + 2L * channels[i];
         const float value =
             probe->templates[(unit * probe->width + i) * probe->samples + trace->top];
-        if (!(value / trace->values[trace->top] >= FADED))
-            return false;
-        farthest = fmax(farthest, hypotf(place[0] - centre[0], place[1] - centre[1]));
+        fading_add(&fading, value / trace->values[trace->top],
+                   hypotf(place[0] - centre[0], place[1] - centre[1]));
     }
-    return farthest >= FADING_DISTANCE;
+    return fading.excess > 0;
+}
+
+/* A few neurons have wide fields, and a refractory period shows that a unit is one of them. */
+static enum common_signal judge_fading(const struct probe_units *probe, int64_t unit,
+                                       const struct peak_channel *trace, enum firing firing)
+{
+    if (fails_to_fade(probe, unit, trace, IMPOSSIBLE_HEIGHT))
+        return COMMON_YES;
+    return firing != FIRING_REFRACTORY && fails_to_fade(probe, unit, trace, DOUBTFUL_HEIGHT)
+               ? COMMON_PERHAPS
+               : COMMON_NO;
 }
 
 static void measure_unit(const struct assessment *assessment, int64_t index)
@@ -44,7 +52,7 @@ static void measure_unit(const struct assessment *assessment, int64_t index)
     struct findings *findings = &assessment->findings[index];
     sieve_unit *unit = &assessment->units[index];
     findings->misshapen = shape_is_misshapen(&trace, false);
-    findings->common_signal = fails_to_fade(probe, index, &trace) ? COMMON_YES : COMMON_NO;
+    findings->common_signal = judge_fading(probe, index, &trace, findings->firing);
     unit->noise_source = "recording";
     unit->snr = fabsf(trace.values[trace.top]) / probe->noise[channel];
     findings->faint = unit->snr < FAINT;

@@ -84,6 +84,9 @@ enum { WIRES_TO_BE_SURE = 3 };
 /* A neuron's size varies by more than this share from spike to spike. */
 static const double MOST_STEADY_VARIATION = 0.035;
 
+/* A variance from the median of n magnitudes has this relative error, over the root of n. */
+static const double VARIANCE_ERROR = 2.33;
+
 /* If less than this share of the noise is independent between the wires, they are in contact, and
  * show everything alike. */
 static const double LEAST_OWN_NOISE = 0.05;
@@ -119,8 +122,8 @@ static double along_gains(const struct common_fit *fit, const double *row, const
 /* What the sampled spikes show once the template is taken away. */
 struct residuals {
     struct energy energy; /* of one spike */
-    double spread;        /* the deviation at the peak */
     double variation;     /* the variance at the peak, less that before the spike */
+    double uncertainty;   /* two standard errors of that */
 };
 
 static struct residuals measure_residuals(const struct common_fit *fit,
@@ -145,9 +148,10 @@ static struct residuals measure_residuals(const struct common_fit *fit,
     const double count = (double)members->sampled;
     const double peak_spread = select_quantile(at_peak, members->sampled, 0.5) / MEDIAN_MAGNITUDE;
     const double noise = select_quantile(quiet, quiet_count, 0.5) / MEDIAN_MAGNITUDE;
+    const double variance = peak_spread * peak_spread;
     return (struct residuals){{energy.total / count, energy.common / count},
-                              peak_spread,
-                              peak_spread * peak_spread - noise * noise};
+                              variance - noise * noise,
+                              2 * VARIANCE_ERROR * hypot(variance, noise * noise) / sqrt(count)};
 }
 
 struct gain_pattern {
@@ -196,6 +200,18 @@ static enum common_signal weigh_signs(struct gain_pattern pattern, bool steady, 
     return firing == FIRING_SPACED && pattern.evenness >= doubtful ? COMMON_PERHAPS : COMMON_NO;
 }
 
+/* On one wire the size and the times are the only signs. Spaced times are doubtful unless the size
+ * clearly varies, and times that say nothing are doubtful only if it clearly does not. */
+static enum common_signal weigh_one_wire(struct residuals residuals, double peak,
+                                         enum firing firing)
+{
+    const double steady = pow(MOST_STEADY_VARIATION * peak, 2);
+    const bool doubtful = firing == FIRING_SPACED
+                              ? residuals.variation < fmax(steady, residuals.uncertainty)
+                              : residuals.variation + residuals.uncertainty < steady;
+    return doubtful && firing != FIRING_REFRACTORY ? COMMON_PERHAPS : COMMON_NO;
+}
+
 enum common_signal shape_common_signal(const struct assessment *assessment, int unit,
                                        const struct peak_channel *trace, bool clipped,
                                        double *scratch)
@@ -217,12 +233,9 @@ enum common_signal shape_common_signal(const struct assessment *assessment, int 
         peak = fmax(peak, fabs(along_gains(&fit, template, NULL, sample, &mean)));
     const struct residuals residuals = measure_residuals(&fit, members, scratch);
     const enum firing firing = assessment->findings[unit].firing;
-    if (pattern.wires ==
-        1) /* The size is the only other sign, so noise may not excuse its spread. */
-        return firing == FIRING_SPACED && !clipped &&
-                       residuals.spread < MOST_STEADY_VARIATION * peak
-                   ? COMMON_PERHAPS
-                   : COMMON_NO;
+    if (pattern.wires == 1)
+        return clipped || !assessment->fine_clock ? COMMON_NO
+                                                  : weigh_one_wire(residuals, peak, firing);
     const double own_noise = residuals.energy.total - residuals.energy.common;
     const double allowed = MOST_OWN_MISFIT * mean.total + 2 * own_noise / (double)members->count;
     if (mean.total - mean.common > fmin(allowed, MOST_MISFIT * mean.total))
