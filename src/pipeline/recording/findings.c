@@ -43,15 +43,17 @@ void findings_clear(struct findings *findings)
     }
 }
 
-bool findings_reserve(struct findings *findings, double factor, sieve_error *error)
+bool findings_reserve(struct findings *whole, const struct findings *parts, int64_t count,
+                      double factor, sieve_error *error)
 {
     const double most_copied = 32 << 20; /* malloc maps a larger block, and moves it by its pages */
-    for (int i = 0; i < findings->job->group_count; i++) {
-        struct dynamic_array *records = &findings->groups[i].records;
-        const size_t held = records->bytes;
-        const size_t wanted = (size_t)fmin(factor * (double)held, most_copied);
-        TRY(wanted <= held || dynamic_array_extend(records, wanted - held, error));
-        records->bytes = held;
+    for (int i = 0; i < whole->job->group_count; i++) {
+        double wanted = 0;
+        for (int64_t part = 0; part < count; part++)
+            wanted += factor * (double)parts[part].groups[i].records.bytes;
+        TRY(dynamic_array_extend(&whole->groups[i].records, (size_t)fmin(wanted, most_copied),
+                                 error));
+        whole->groups[i].records.bytes = 0;
     }
     return true;
 }

@@ -49,8 +49,10 @@ void findings_free(struct findings *findings);
 /* Empties it, but keeps its memory. */
 void findings_clear(struct findings *findings);
 
-/* Makes room for `factor` times the records that it has, which spares copying them as they grow. */
-bool findings_reserve(struct findings *findings, double factor, sieve_error *error);
+/* Gives empty findings room for `factor` times the parts' records, which spares copying them as
+ * they grow. */
+bool findings_reserve(struct findings *whole, const struct findings *parts, int64_t count,
+                      double factor, sieve_error *error);
 
 /* Adds those of consecutive stretches to what came before them. */
 bool findings_join(struct findings *whole, const struct findings *parts, int64_t count, int threads,

@@ -166,9 +166,9 @@ bool scan_stretches(const struct scan_job *job, struct stretches stretches, stru
             TRY(mend_border(&scan, i, error));
             on_cpu += !scan.parts[i].from_gpu;
         }
+        const double rounds = (double)stretches.count / (double)scan.round.count;
+        TRY(done > 0 || findings_reserve(whole, scan.parts, scan.round.count, rounds, error));
         TRY(findings_join(whole, scan.parts, scan.round.count, scan.threads, error));
-        TRY(done > 0 ||
-            findings_reserve(whole, (double)stretches.count / (double)scan.round.count, error));
         observer_progress(job->observer, "finding spikes",
                           (double)(done + scan.round.count) / (double)stretches.count);
     }

@@ -4,6 +4,6 @@
 #include "pipeline/recording/findings.h"
 #include "pipeline/recording/stretches.h"
 
-/* Adds to findings that are open. The bytes do not depend on the threads. */
+/* Fills findings that are open and empty. The bytes do not depend on the threads. */
 bool scan_stretches(const struct scan_job *job, struct stretches stretches, struct findings *whole,
                     sieve_error *error);
