@@ -176,11 +176,11 @@ static ON_DEVICE int greatest(const float *values, int count)
 static ON_DEVICE int rank_components(const struct match_bank *bank, const struct match_room *room)
 {
     const float *offsets = bank->values + bank->at.offsets;
-    const double freedom = bank->freedom, power = (freedom + bank->dimensions) / 2;
+    const float freedom = (float)bank->freedom, power = (freedom + (float)bank->dimensions) / 2;
     float *distances = room->distances, *ranks = room->ranks;
     FOR_LANES (i, 0, bank->components) {
         const float m = distances[i] = distances[i] < FARTHEST ? distances[i] : FARTHEST;
-        ranks[i] = offsets[i] - (freedom > 0 ? (float)(power * log(1 + m / freedom)) : m / 2);
+        ranks[i] = offsets[i] - (freedom > 0 ? power * logf(1 + m / freedom) : m / 2);
     }
     const int best = greatest(ranks, bank->components);
     const float top = ranks[best];
