@@ -2,6 +2,7 @@
 
 #include "base/algebra.h"
 #include "base/parallel.h"
+#include "base/wide_vectors.h"
 
 #include <math.h>
 
@@ -68,7 +69,7 @@ static void smooth(struct track *track, const double *factor)
 }
 
 /* scatter += weight (a - b)(a - b)' */
-static void add_spread(double *scatter, double weight, const double *a, const double *b,
+WIDE_VECTORS static void add_spread(double *scatter, double weight, const double *a, const double *b,
                        double *scratch, int dimensions)
 {
     for (int j = 0; j < dimensions; j++)
@@ -100,7 +101,7 @@ static void move_path(struct track *track, int component, struct mixture *mixtur
 }
 
 /* Adds a component's sums in some epochs to its total, and notes where its rows lay in each. */
-static void observe(const struct em_job *jobs, const int *epochs, int count, int component,
+WIDE_VECTORS static void observe(const struct em_job *jobs, const int *epochs, int count, int component,
                     struct mixture *mixture, const struct mixture_sums *total, struct track *track)
 {
     const int64_t dimensions = mixture->dimensions, size = mixture_matrix_size(mixture);
@@ -185,20 +186,20 @@ bool drift_iterate(const struct device_array *points, const int64_t *starts, str
 static const double INERTIA = 20;
 enum { STEPS_AN_EPOCH = 2 };
 
-static bool follow_into(struct em_job *job, int from, int epoch, struct mixture *mixture,
-                        double *means, sieve_error *error)
+/* An epoch's rows are too few for a device to share out by itself, so they make two jobs. */
+static bool follow_step(struct em_job halves[2], struct span rows, int epoch,
+                        struct mixture *mixture, double *means, sieve_error *error)
 {
     const int dimensions = mixture->dimensions;
-    for (int component = 0; component < mixture->count; component++)
-        copy(mixture_path(mixture, component, epoch), mixture_path(mixture, component, from),
-             dimensions);
-    for (int step = 0; job->span.count > 0 && step < STEPS_AN_EPOCH; step++) {
-        job->terms = mixture_terms_at(mixture, epoch, means);
-        TRY(job->points->device->cluster->em_pass(job, 1, error));
-        for (int component = 0; component < mixture->count; component++)
-            add_scaled(mixture_path(mixture, component, epoch),
-                       1 / (job->sums.weights[component] + INERTIA),
-                       job->sums.deviations + (size_t)component * dimensions, dimensions);
+    halves[0].span = (struct span){rows.first, rows.count / 2};
+    halves[1].span = (struct span){rows.first + rows.count / 2, rows.count - rows.count / 2};
+    halves[0].terms = halves[1].terms = mixture_terms_at(mixture, epoch, means);
+    TRY(halves->points->device->cluster->em_pass(halves, 2, error));
+    for (int component = 0; component < mixture->count; component++) {
+        const double weight = halves[0].sums.weights[component] + halves[1].sums.weights[component];
+        for (int half = 0; half < 2; half++)
+            add_scaled(mixture_path(mixture, component, epoch), 1 / (weight + INERTIA),
+                       halves[half].sums.deviations + (size_t)component * dimensions, dimensions);
     }
     return true;
 }
@@ -208,12 +209,18 @@ bool drift_follow(const struct device_array *points, const int64_t *starts, bool
 {
     AUTO(pool) pool = {0};
     double *means = TAKE(&pool, double, ((int64_t)mixture->count * mixture->dimensions));
-    struct em_job job = {points, .sums = mixture_sums_take(&pool, mixture)};
+    struct em_job halves[] = {{points, .sums = mixture_sums_take(&pool, mixture)},
+                              {points, .sums = mixture_sums_take(&pool, mixture)}};
     TRY(pool_check(&pool, error));
     for (int done = 1; done < mixture->epochs; done++) {
         const int epoch = backwards ? mixture->epochs - 1 - done : done;
-        job.span = (struct span){starts[epoch], starts[epoch + 1] - starts[epoch]};
-        TRY(follow_into(&job, backwards ? epoch + 1 : epoch - 1, epoch, mixture, means, error));
+        for (int component = 0; component < mixture->count; component++)
+            copy(mixture_path(mixture, component, epoch),
+                 mixture_path(mixture, component, backwards ? epoch + 1 : epoch - 1),
+                 mixture->dimensions);
+        const struct span rows = {starts[epoch], starts[epoch + 1] - starts[epoch]};
+        for (int step = 0; rows.count > 0 && step < STEPS_AN_EPOCH; step++)
+            TRY(follow_step(halves, rows, epoch, mixture, means, error));
     }
     return true;
 }

@@ -215,10 +215,11 @@ void VARIANT(em)(const struct row_block *part, const struct packed_mixture *mixt
 
 static void unpack_scatter(const double *restrict band, int d, double *restrict scatter)
 {
-    for (int64_t first = 0; first < d; band += band_height(d, first) * LANES, first += LANES)
-        for (int64_t j = first; j < smaller(first + LANES, d); j++)
-            for (int64_t i = j; i < d; i++)
-                scatter[i * d + j] = scatter[j * d + i] = band[(i - first) * LANES + j - first];
+    for (int64_t first = 0; first < d; first += LANES)
+        for (int64_t i = first; i < first + band_height(d, first); i++, band += LANES)
+            FOR_EACH (lane, LANES)
+                if (first + lane <= i && i < d)
+                    scatter[i * d + first + lane] = scatter[(first + lane) * d + i] = band[lane];
 }
 
 void VARIANT(unpack_em_sums)(const struct packed_mixture *mixture, const double *means,
