@@ -69,8 +69,8 @@ static void smooth(struct track *track, const double *factor)
 }
 
 /* scatter += weight (a - b)(a - b)' */
-WIDE_VECTORS static void add_spread(double *scatter, double weight, const double *a, const double *b,
-                       double *scratch, int dimensions)
+WIDE_VECTORS static void add_spread(double *scatter, double weight, const double *a,
+                                    const double *b, double *scratch, int dimensions)
 {
     for (int j = 0; j < dimensions; j++)
         scratch[j] = a[j] - b[j];
@@ -101,8 +101,9 @@ static void move_path(struct track *track, int component, struct mixture *mixtur
 }
 
 /* Adds a component's sums in some epochs to its total, and notes where its rows lay in each. */
-WIDE_VECTORS static void observe(const struct em_job *jobs, const int *epochs, int count, int component,
-                    struct mixture *mixture, const struct mixture_sums *total, struct track *track)
+WIDE_VECTORS static void observe(const struct em_job *jobs, const int *epochs, int count,
+                                 int component, struct mixture *mixture,
+                                 const struct mixture_sums *total, struct track *track)
 {
     const int64_t dimensions = mixture->dimensions, size = mixture_matrix_size(mixture);
     for (int i = 0; i < count; i++) {

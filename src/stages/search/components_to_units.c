@@ -89,7 +89,7 @@ static bool join_inseparable(struct groups *groups, sieve_error *error)
     bool *joined = TAKE(&groups->pool, bool, groups->count);
     struct pair *pairs = NULL;
     int pair_count = 0;
-    TRY(pairs_test(groups->search, &groups->pool, &pairs, &pair_count, error));
+    TRY(pairs_test(groups->search, INFINITY, &groups->pool, &pairs, &pair_count, error));
     for (const struct pair *pair = pairs; pair < pairs + pair_count; pair++) {
         const bool a_leads = members[pair->a].count >= members[pair->b].count;
         const int large = a_leads ? pair->a : pair->b, small = a_leads ? pair->b : pair->a;

@@ -45,7 +45,7 @@ bool merge_components(struct search *search, bool keep_shapes, bool *changed, si
     bool *busy = TAKE(&pool, bool, mixture->count), *gone = TAKE(&pool, bool, mixture->count);
     struct pair *pairs = NULL;
     int count = 0;
-    TRY(pairs_test(search, &pool, &pairs, &count, error));
+    TRY(pairs_test(search, parameters->most_separation, &pool, &pairs, &count, error));
 
     *changed = false;
     for (const struct pair *pair = pairs; pair < pairs + count; pair++) {
@@ -63,7 +63,9 @@ bool merge_components(struct search *search, bool keep_shapes, bool *changed, si
         absorb(mixture, pair->a, pair->b);
         busy[pair->a] = busy[pair->b] = gone[pair->b] = *changed = true;
     }
-    mixture_remove(mixture, gone);
-    mixture_factorise(mixture);
+    if (*changed) {
+        mixture_remove(mixture, gone);
+        mixture_factorise(mixture);
+    }
     return true;
 }

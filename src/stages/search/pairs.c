@@ -31,8 +31,8 @@ static int list_pairs(const struct assignments *assignments, int64_t components,
     return count;
 }
 
-bool pairs_test(const struct search *search, struct pool *pool, struct pair **pairs, int *count,
-                sieve_error *error)
+bool pairs_test(const struct search *search, double farthest, struct pool *pool,
+                struct pair **pairs, int *count, sieve_error *error)
 {
     const int64_t components = search->mixture.count;
     struct pair *list = *pairs = TAKE(pool, struct pair, (components * components / 2));
@@ -44,8 +44,7 @@ bool pairs_test(const struct search *search, struct pool *pool, struct pair **pa
 #pragma omp parallel for schedule(dynamic) reduction(&& : done) num_threads(search->points->device->threads)
     for (int i = 0; i < *count; i++) {
         sieve_error shortage;
-        done = test_pair(search, &search->mixture, search->assignments.members, list[i].a,
-                         list[i].b, &list[i].test, &shortage) &&
+        done = test_near_pair(search, list[i].a, list[i].b, farthest, &list[i].test, &shortage) &&
                done;
     }
     return done || FAIL(error, SIEVE_NO_MEMORY, "out of memory while comparing components");

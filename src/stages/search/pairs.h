@@ -9,6 +9,7 @@ struct pair {
     struct split_test test;
 };
 
-/* Lists the pairs in which one is among the other's nearest, the most overlapping first. */
-bool pairs_test(const struct search *search, struct pool *pool, struct pair **pairs, int *count,
-                sieve_error *error);
+/* Lists the pairs in which one is among the other's nearest, the most overlapping first.
+ * `farthest` is as for test_near_pair. */
+bool pairs_test(const struct search *search, double farthest, struct pool *pool,
+                struct pair **pairs, int *count, sieve_error *error);

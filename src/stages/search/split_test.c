@@ -171,14 +171,14 @@ static double strength_of(const struct search *search, double separation)
     return search->split_bias * separation / least_separation(search);
 }
 
-bool test_pair(const struct search *search, const struct mixture *mixture,
-               const struct members *members, int a, int b, struct split_test *test,
-               sieve_error *error)
+static bool test_within(const struct search *search, const struct mixture *mixture,
+                        const struct members *members, int a, int b, double farthest,
+                        struct split_test *test, sieve_error *error)
 {
     struct line line;
     TRY(draw_line(search, mixture, a, b, 1, &line, error));
     *test = (struct split_test){.separation = line.separation};
-    if (members[a].count == 0 || members[b].count == 0)
+    if (members[a].count == 0 || members[b].count == 0 || line.separation > farthest)
         return true;
 
     double separation = line.separation;
@@ -191,6 +191,20 @@ bool test_pair(const struct search *search, const struct mixture *mixture,
         test->strength *= refractory_factor(search, members[a], members[b]);
     test->both_needed |= test->strength >= 1;
     return true;
+}
+
+bool test_pair(const struct search *search, const struct mixture *mixture,
+               const struct members *members, int a, int b, struct split_test *test,
+               sieve_error *error)
+{
+    return test_within(search, mixture, members, a, b, INFINITY, test, error);
+}
+
+bool test_near_pair(const struct search *search, int a, int b, double farthest,
+                    struct split_test *test, sieve_error *error)
+{
+    return test_within(search, &search->mixture, search->assignments.members, a, b, farthest, test,
+                       error);
 }
 
 bool test_variation(const struct search *search, int a, int b, double variation, double *strength,

@@ -21,6 +21,11 @@ bool test_pair(const struct search *search, const struct mixture *mixture,
                const struct members *members, int a, int b, struct split_test *test,
                sieve_error *error);
 
+/* The same for two of the search's components. If they are further apart than `farthest`, only
+ * their separation is given. */
+bool test_near_pair(const struct search *search, int a, int b, double farthest,
+                    struct split_test *test, sieve_error *error);
+
 /* The strength of two of the search's components by their means alone, if a neuron varies
  * `variation` times as much as usual. */
 bool test_variation(const struct search *search, int a, int b, double variation, double *strength,
