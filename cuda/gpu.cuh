@@ -10,10 +10,30 @@ extern "C" {
 #include "compute/probe_backend.h"
 }
 
+inline cudaStream_t create_stream()
+{
+    cudaStream_t stream;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return stream;
+}
+
+inline cudaEvent_t create_event()
+{
+    cudaEvent_t event;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    return event;
+}
+
 /* A stage of the ring through which bulk data travels. */
 struct Slot {
     PinnedBuffer memory;
     Owned<cudaEvent_t, cudaEventDestroy> released; /* by the card */
+
+    char *claim(size_t bytes)
+    {
+        check(cudaEventSynchronize(released.get()));
+        return memory.reserve<char>(bytes);
+    }
 };
 
 /* All work goes through one stream, and every operation waits for its results. */

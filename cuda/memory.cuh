@@ -37,6 +37,11 @@ class Buffer
         return as<Value>();
     }
 
+    size_t bytes() const
+    {
+        return capacity;
+    }
+
     template <typename Value> Value *as() const
     {
         return static_cast<Value *>(memory.get());

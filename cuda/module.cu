@@ -58,13 +58,6 @@ void estimate_speeds(Gpu &gpu)
     gpu.speeds[PRECISION_DOUBLE] = gpu.speeds[PRECISION_SINGLE] / ratio;
 }
 
-cudaEvent_t create_event()
-{
-    cudaEvent_t event;
-    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-    return event;
-}
-
 void close_gpu(device *closed)
 {
     cudaSetDevice(static_cast<Gpu *>(closed)->card);
@@ -101,9 +94,7 @@ device *open_gpu(int version, const gpu_request &request, gpu_status &status)
     gpu->is_gpu = true;
     snprintf(gpu->name, sizeof gpu->name, "%.127s", gpu->properties.name);
 
-    cudaStream_t stream;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    gpu->own_stream.reset(stream);
+    gpu->own_stream.reset(create_stream());
     gpu->prepared.reset(create_event());
     for (Slot &slot : gpu->ring)
         slot.released.reset(create_event());

@@ -3,6 +3,7 @@
 #include "probe_batch.cuh"
 #include "transfer.cuh"
 
+#include <cstring>
 #include <numeric>
 
 #include "compute/probe/layout.c"
@@ -96,7 +97,6 @@ GpuBlock lay_out_block(Arena &arena, const probe_plan &plan)
     GpuBlock block = {};
     block_lay_out(&plan, &arena, &block);
     block.frames = TAKE(&arena, float, int64_t(frames_read(plan)) * preprocessing.columns);
-    block.shifts = TAKE(&arena, float, plan.model->bank.count);
     block.spare = TAKE(&arena, float, preprocessing.sites.count *spare_pitch(plan));
     return block;
 }
@@ -119,14 +119,20 @@ void lay_out(GpuBatch &batch, int64_t bytes, int64_t block_bytes)
     batch.whitened = {first.whitened.values - plan.margin, first.whitened.pitch, stride};
     batch.spare = {first.spare, spare_pitch(plan), stride};
     batch.lists.resize(batch.capacity);
+    batch.shifts.resize(size_t(batch.capacity) * plan.model->bank.count);
 }
 
-/* Other programs may hold much of the card. A smaller batch gives the same results. */
-void shrink_to_fit(GpuBatch &batch, int64_t table_bytes, int64_t block_bytes)
+/* Growing takes a while, so this leaves room for the templates of later passes. Other programs may
+ * hold much of the card, and a smaller batch gives the same results. */
+void reserve_arena(GpuBatch &batch, int64_t table_bytes, int64_t block_bytes)
 {
+    constexpr double ROOM_TO_GROW = 1.1;
+    Gpu &gpu = *batch.gpu;
     for (; batch.capacity > 1; batch.capacity /= 2)
         try {
-            batch.gpu->scratch.reserve<char>(table_bytes + batch.capacity * block_bytes);
+            const int64_t needed = table_bytes + batch.capacity * block_bytes;
+            if (needed > int64_t(gpu.scratch.bytes()))
+                gpu.scratch.reserve<char>(fmin(ROOM_TO_GROW * needed, USABLE_SHARE * gpu.capacity));
             return;
         } catch (const Failure &failure) {
             if (failure.status != SIEVE_NO_MEMORY)
@@ -134,44 +140,41 @@ void shrink_to_fit(GpuBatch &batch, int64_t table_bytes, int64_t block_bytes)
         }
 }
 
-void open_batch(device *target, const probe_pass *pass, int most, probe_batch **opened)
-{
-    auto batch = std::make_unique<GpuBatch>();
-    Gpu &gpu = *static_cast<Gpu *>(target);
-    batch->device = batch->gpu = &gpu;
-    batch->pass = pass;
-    Arena tables = {CardPool(), gpu}, block = {CardPool(), gpu};
-    lay_out_tables(tables, *batch);
-    lay_out_block(block, *pass->plan);
-    batch->capacity = smaller(most, (USABLE_SHARE * gpu.capacity - tables.used) / block.used);
-    if (batch->capacity < 1)
-        fail(true,
-             "one block of this probe needs " +
-                 std::to_string(int64_t((tables.used + block.used) / USABLE_SHARE / 1e6) + 1) +
-                 " MB");
-    shrink_to_fit(*batch, tables.used, block.used);
-    lay_out(*batch, tables.used + batch->capacity * block.used, block.used);
-    *opened = batch.release();
-}
-
-void close_batch(probe_batch *batch)
-{
-    delete static_cast<GpuBatch *>(batch);
-}
-
 /* ---- Working ---- */
 
+/* Two stages of the ring take turns, so that one is filled while the other is sent. */
 void load_block(probe_batch *target, int slot, const block_input *input)
 {
     GpuBatch &batch = *static_cast<GpuBatch *>(target);
     GpuBlock &block = batch.blocks[slot];
     const rows &frames = input->frames;
+    const int64_t templates = batch.model.bank.count, bytes = frames.count * frames.row_stride;
     block.is_int16 = frames.dtype == DTYPE_INT16;
     block.rank = input->rank;
     if (batch.pass->matches)
-        upload_to(*batch.gpu, input->shifts, batch.model.bank.count, block.shifts);
-    upload_to(*batch.gpu, static_cast<const char *>(frames.data), frames.count * frames.row_stride,
-              static_cast<char *>(block.frames));
+        std::copy_n(input->shifts, templates, &batch.shifts[slot * templates]);
+    Slot &stage = batch.gpu->ring[1 + slot % 2];
+    const void *pinned = memcpy(stage.claim(bytes), frames.data, bytes);
+    check(cudaEventSynchronize(batch.frames_read.get()));
+    check(
+        cudaMemcpyAsync(block.frames, pinned, bytes, cudaMemcpyHostToDevice, batch.loading.get()));
+    check(cudaEventRecord(stage.released.get(), batch.loading.get()));
+}
+
+void start_batch(probe_batch *target, int count)
+{
+    GpuBatch &batch = *static_cast<GpuBatch *>(target);
+    Gpu &gpu = *batch.gpu;
+    check(cudaStreamSynchronize(batch.loading.get()));
+    batch.count = count;
+    batch.card_blocks = upload_values(gpu, batch.blocks.data(), count, gpu.labels);
+    const float *shifts =
+        upload_values(gpu, batch.shifts.data(), batch.shifts.size(), gpu.partials);
+    queue_preprocessing(batch);
+    if (batch.pass->matches)
+        queue_matching(batch, shifts);
+    if (batch.pass->request)
+        queue_extraction(batch);
 }
 
 block_findings fetch_findings(Gpu &gpu, const GpuBlock &block, int width, GpuBatch::Lists &lists)
@@ -190,17 +193,11 @@ block_findings fetch_findings(Gpu &gpu, const GpuBlock &block, int width, GpuBat
     return found;
 }
 
-void run_batch(probe_batch *target, int count, block_findings *findings)
+void finish_batch(probe_batch *target, int count, block_findings *findings)
 {
     GpuBatch &batch = *static_cast<GpuBatch *>(target);
     Gpu &gpu = *batch.gpu;
-    batch.count = count;
-    batch.card_blocks = upload_values(gpu, batch.blocks.data(), count, gpu.labels);
-    queue_preprocessing(batch);
-    if (batch.pass->matches)
-        queue_matching(batch);
-    if (batch.pass->request)
-        queue_extraction(batch);
+    gpu.wait(); /* a copy that waited on the card would hold up those of other streams */
     std::vector<GpuBlock> finished;
     download_into(gpu, batch.card_blocks, count, finished);
     for (int slot = 0; slot < count; slot++)
@@ -262,12 +259,57 @@ void add_waveforms(probe_batch *target, const waveform_term *terms, int64_t coun
     download_values(gpu, card_sums, sums->units * values, sums->values);
 }
 
+/* ---- Opening ---- */
+
+/* Loading a kernel, or freeing a buffer that must grow, waits for every stream on the card. So that
+ * is done now, and not while the other streams are matching. */
+void prepare_for_matching(const GpuBatch &batch)
+{
+    Gpu &gpu = *batch.gpu;
+    load_matching_kernels();
+    load_kernels(add_terms);
+    gpu.labels.reserve<GpuBlock>(batch.capacity);
+    gpu.partials.reserve<float>(int64_t(batch.capacity) * batch.model.bank.count);
+    gpu.staged.reserve<waveform_term>(int64_t(batch.capacity) * batch.plan.capacity);
+    gpu.ring[0].memory.reserve<char>(slot_rows(1));
+}
+
+void open_batch(device *target, const probe_pass *pass, int most, probe_batch **opened)
+{
+    auto batch = std::make_unique<GpuBatch>();
+    Gpu &gpu = *static_cast<Gpu *>(target);
+    batch->device = batch->gpu = &gpu;
+    batch->pass = pass;
+    batch->loading.reset(create_stream());
+    batch->frames_read.reset(create_event());
+    Arena tables = {CardPool(), gpu}, block = {CardPool(), gpu};
+    lay_out_tables(tables, *batch);
+    lay_out_block(block, *pass->plan);
+    batch->capacity = smaller(most, (USABLE_SHARE * gpu.capacity - tables.used) / block.used);
+    if (batch->capacity < 1)
+        fail(true,
+             "one block of this probe needs " +
+                 std::to_string(int64_t((tables.used + block.used) / USABLE_SHARE / 1e6) + 1) +
+                 " MB");
+    reserve_arena(*batch, tables.used, block.used);
+    if (pass->matches)
+        prepare_for_matching(*batch);
+    lay_out(*batch, tables.used + batch->capacity * block.used, block.used);
+    gpu.wait(); /* for the memory to be cleared, before the other stream loads it */
+    *opened = batch.release();
+}
+
+void close_batch(probe_batch *batch)
+{
+    delete static_cast<GpuBatch *>(batch);
+}
+
 } // namespace
 
 void register_probe(Gpu &gpu)
 {
-    static const probe_operations operations = {guarded<open_batch>, close_batch,
-                                                guarded<load_block>, guarded<run_batch>,
-                                                guarded<add_waveforms>};
+    static const probe_operations operations = {guarded<open_batch>,   close_batch,
+                                                guarded<load_block>,   guarded<start_batch>,
+                                                guarded<finish_batch>, guarded<add_waveforms>};
     gpu.probe = &operations;
 }

@@ -11,7 +11,6 @@ struct GpuBlock : probe_block {
     void *frames; /* as they were loaded */
     bool is_int16;
     float rank;
-    float *shifts;
     float *spare; /* a row for each channel, which holds what one kernel leaves for the next */
 };
 
@@ -43,6 +42,11 @@ struct GpuBatch : probe_batch {
     BatchTraces filtered, whitened, spare;
     int count; /* of the blocks that are being worked on */
 
+    /* The next frames arrive on a stream of their own, once the first kernel has read the last. */
+    Owned<cudaStream_t, cudaStreamDestroy> loading;
+    Owned<cudaEvent_t, cudaEventDestroy> frames_read;
+    std::vector<float> shifts; /* of each slot's templates */
+
     /* Each block's findings, on the host. */
     struct Lists {
         std::vector<frame_span> blanked;
@@ -68,8 +72,16 @@ struct Correlation {
 void queue_correlation(const GpuBatch &batch, const Correlation &correlation);
 void queue_preprocessing(const GpuBatch &batch);
 void queue_peaks(const GpuBatch &batch, double level);
-void queue_matching(const GpuBatch &batch);
+void queue_matching(const GpuBatch &batch, const float *shifts);
 void queue_extraction(const GpuBatch &batch);
+
+/* The driver loads a kernel when it is first named. */
+template <typename... Kernels> void load_kernels(Kernels... kernels)
+{
+    cudaFuncAttributes unused;
+    (check(cudaFuncGetAttributes(&unused, kernels)), ...);
+}
+void load_matching_kernels();
 
 __device__ inline void add_multiple(float4 &sum, float factor, float4 values)
 {

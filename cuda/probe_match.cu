@@ -1,6 +1,6 @@
 /* Matching and extraction. A team of threads runs the steps of compute/probe/block.h on each block,
  * and its workers do the vector operations that those steps call. */
-#include "probe_batch.cuh"
+#include "probe_vectors.cuh"
 #include "team.cuh"
 
 #include "compute/probe/describe.c"
@@ -13,15 +13,14 @@
 namespace
 {
 
-constexpr int WARPS = 8, WORKERS = 32 * WARPS, TEAM_THREADS = TEAM_LEADER_THREADS + WORKERS;
-constexpr int TEAMS_A_MULTIPROCESSOR = 3, SORT_THREADS = 512;
+constexpr int TEAM_THREADS = TEAM_LEADER_THREADS + WORKERS, TEAMS_A_MULTIPROCESSOR = 3;
+constexpr int SORT_THREADS = 512;
 
-static_assert(TEMPLATE_RANK == 4 && SCORE_LAGS == 32, "a float4 holds the ranks, and a lane a lag");
-
-/* The arguments of one of the three vector operations. */
+/* The arguments of a vector operation. */
 struct VectorCommand {
-    enum { ADD_WAVEFORM, PROJECT, FIT_OPTIONS } operation;
+    enum { ADD_WAVEFORM, PROJECT, SCORE_OPTIONS, FIT_OPTIONS } operation;
     int count, first;
+    fit *options;
     trace_rows rows;
     waveform_factors waveform;
     float amplitude;
@@ -31,171 +30,38 @@ __shared__ Team<VectorCommand> team;
 
 /* ---- The workers ---- */
 
-/* A team waits for memory most of the time. The templates do not change while it runs, so they are
- * read through the read-only cache, and their loads can be issued early. */
-__device__ float4 ranks_at(const waveform_factors &waveform, int sample)
-{
-    const float *basis = waveform.temporal_basis + sample;
-    const int samples = waveform.samples;
-    return {__ldg(basis), __ldg(basis + samples), __ldg(basis + 2 * samples),
-            __ldg(basis + 3 * samples)};
-}
+/* So many options are scored by the warps, and then fitted by a thread each. The odd length spreads
+ * those threads over the banks. */
+constexpr int OPTIONS_AT_ONCE = 32;
+__shared__ float option_scores[OPTIONS_AT_ONCE][SCORE_LAGS + 1];
 
-__device__ float4 footprint_at(const waveform_factors &waveform, int row)
-{
-    return __ldg(reinterpret_cast<const float4 *>(waveform.footprint) + row);
-}
-
-__device__ float dot(float4 a, float4 b)
-{
-    return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
-}
-
-/* Eight workers share a row. */
-constexpr int ROW_WORKERS = 8, ROWS_AT_ONCE = WORKERS / ROW_WORKERS;
-
-/* A worker loads all its values of this many samples before it stores any. */
-constexpr int STEP_SAMPLES = 64, VALUES_A_WORKER = STEP_SAMPLES / ROW_WORKERS;
-
-__device__ void add_to_row(float *values, const waveform_factors &waveform, float4 footprint,
-                           float amplitude, int first)
-{
-    float sums[VALUES_A_WORKER];
-    for (int i = 0; i < VALUES_A_WORKER; i++) {
-        const int t =
-            min(first + i * ROW_WORKERS, waveform.samples - ROW_WORKERS + first % ROW_WORKERS);
-        sums[i] = fmaf(amplitude, dot(footprint, ranks_at(waveform, t)), values[t]);
-    }
-    for (int i = 0; i < VALUES_A_WORKER; i++)
-        if (first + i * ROW_WORKERS < waveform.samples)
-            values[first + i * ROW_WORKERS] = sums[i];
-}
-
-__device__ void add_waveform(const VectorCommand &command, int worker)
-{
-    const trace_rows &rows = command.rows;
-    const waveform_factors waveform = command.waveform;
-    for (int row = worker / ROW_WORKERS; row < rows.count; row += ROWS_AT_ONCE) {
-        const int channel = rows.channels[row];
-        const float4 footprint = footprint_at(waveform, row);
-        for (int first = worker % ROW_WORKERS; channel >= 0 && first < waveform.samples;
-             first += STEP_SAMPLES)
-            add_to_row(rows.values + channel * rows.pitch, waveform, footprint, command.amplitude,
-                       first);
-    }
-}
-
-__device__ void project(const VectorCommand &command, int worker, float *products)
-{
-    const trace_rows &rows = command.rows;
-    const int samples = command.waveform.samples, part = worker % ROW_WORKERS;
-    for (int first = 0; first < rows.count; first += ROWS_AT_ONCE) {
-        const int row = first + worker / ROW_WORKERS;
-        const float *values = rows.values + rows.channels[min(row, rows.count - 1)] * rows.pitch;
-        for (int k = 0; k < command.count; k++) {
-            const float *basis = command.waveform.temporal_basis + k * samples;
-            float sum = 0;
-#pragma unroll 8
-            for (int t = part; t < samples; t += ROW_WORKERS)
-                sum = fmaf(values[t], basis[t], sum);
-            for (int step = ROW_WORKERS / 2; step > 0; step /= 2)
-                sum += __shfl_xor_sync(~0U, sum, step);
-            if (part == 0 && row < rows.count)
-                products[row * command.count + k] = sum;
-        }
-    }
-}
-
-/* A warp scores STEP_SAMPLES of a window at a time, and loads ROWS_IN_FLIGHT rows together. */
-constexpr int MIXED_A_LANE = (STEP_SAMPLES + SCORE_LAGS) / 32, ROWS_IN_FLIGHT = 8;
-
-struct Scoring {
-    float4 footprint[SITE_MOST_CHANNELS];
-    int offsets[SITE_MOST_CHANNELS]; /* of the rows */
-    float4 mixed[STEP_SAMPLES + SCORE_LAGS], basis[STEP_SAMPLES];
-    float scores[SCORE_LAGS];
-};
-
-/* Rows of zeros make up a multiple of ROWS_IN_FLIGHT. */
-__device__ void stage_rows(const trace_rows &rows, const waveform_factors &waveform,
-                           Scoring &scoring)
-{
-    for (int row = threadIdx.x % 32; row < SITE_MOST_CHANNELS; row += 32) {
-        scoring.footprint[row] = row < rows.count ? footprint_at(waveform, row) : float4{};
-        scoring.offsets[row] = (row < rows.count ? rows.channels[row] : -1) * int(rows.pitch);
-    }
-}
-
-/* Mixes `count` samples of the channels into one trace for each of the template's time courses. */
-__device__ void mix_rows(const float *values, int rows, int count, Scoring &scoring)
-{
-    const int lane = threadIdx.x % 32;
-    float4 sums[MIXED_A_LANE] = {};
-    for (int first = 0; first < rows; first += ROWS_IN_FLIGHT) {
-        float loaded[ROWS_IN_FLIGHT][MIXED_A_LANE];
-        for (int row = 0; row < ROWS_IN_FLIGHT; row++)
-            for (int i = 0; i < MIXED_A_LANE; i++)
-                loaded[row][i] =
-                    values[scoring.offsets[first + row] + min(32 * i + lane, count - 1)];
-        for (int row = 0; row < ROWS_IN_FLIGHT; row++) {
-            const float4 weights = scoring.footprint[first + row];
-            for (int i = 0; i < MIXED_A_LANE; i++)
-                add_multiple(sums[i], loaded[row][i], weights);
-        }
-    }
-    for (int i = 0; i < MIXED_A_LANE; i++)
-        scoring.mixed[32 * i + lane] = sums[i];
-}
-
-/* The inner product of the waveform with the rows from this lane's lag on. */
-__device__ float score(const trace_rows &rows, const waveform_factors &waveform, Scoring &scoring)
-{
-    const int lane = threadIdx.x % 32;
-    float sum = 0;
-    stage_rows(rows, waveform, scoring);
-    for (int first = 0; first < waveform.samples; first += STEP_SAMPLES) {
-        const int count = min(STEP_SAMPLES, waveform.samples - first);
-        for (int t = lane; t < count; t += 32)
-            scoring.basis[t] = ranks_at(waveform, first + t);
-        __syncwarp();
-        mix_rows(rows.values + first, rows.count, count + SCORE_LAGS, scoring);
-        __syncwarp();
-#pragma unroll 8
-        for (int t = 0; t < count; t++)
-            sum += dot(scoring.basis[t], scoring.mixed[t + lane]);
-        __syncwarp();
-    }
-    return sum;
-}
-
-/* Each warp takes a template. */
-__device__ void fit_each_option(const probe_block *block, const VectorCommand &command, int worker)
+__device__ void score_options(const probe_block *block, const VectorCommand &command, int warp)
 {
     __shared__ Scoring scorings[WARPS];
-    Scoring &scoring = scorings[worker / 32];
-    const pursuit &pursuit = block->pursuit;
-    for (int i = worker / 32; i < command.count; i += WARPS) {
-        const int template_id = pursuit.options[i].template_id;
-        scoring.scores[worker % 32] =
-            score(block_window(block, pursuit.placed[template_id].site, command.first),
-                  fit_waveform(block, template_id, 0), scoring);
-        __syncwarp();
-        if (worker % 32 == 0)
-            pursuit.options[i] = fit_from_scores(block, template_id, command.first, scoring.scores);
-        __syncwarp();
+    for (int i = warp; i < command.count; i += WARPS) {
+        const int template_id = command.options[i].template_id;
+        score(block_window(block, block->pursuit.placed[template_id].site, command.first),
+              fit_waveform(block, template_id, 0), scorings[warp], option_scores[i]);
     }
+}
+
+__device__ void serve(const probe_block *block, const VectorCommand &command, int worker)
+{
+    if (command.operation == VectorCommand::ADD_WAVEFORM)
+        add_waveform(command.rows, command.waveform, command.amplitude, worker);
+    else if (command.operation == VectorCommand::PROJECT)
+        project(command.rows, command.waveform, command.count, worker, block->products);
+    else if (command.operation == VectorCommand::SCORE_OPTIONS)
+        score_options(block, command, worker / 32);
+    else if (worker < command.count)
+        command.options[worker] = fit_from_scores(block, command.options[worker].template_id,
+                                                  command.first, option_scores[worker]);
 }
 
 template <typename Lead> __device__ void run_team(const probe_block *block, Lead lead)
 {
-    team.run(lead, [=](const VectorCommand &command, int worker) {
-        if (command.operation == VectorCommand::ADD_WAVEFORM)
-            add_waveform(command, worker);
-        else if (command.operation == VectorCommand::PROJECT)
-            project(command, worker, block->products);
-        else
-            fit_each_option(block, command, worker);
-    });
+    team.run(lead,
+             [=](const VectorCommand &command, int worker) { serve(block, command, worker); });
 }
 
 /* ---- The kernels, with a thread block for each of the batch's blocks ---- */
@@ -210,11 +76,12 @@ __device__ void sort_in_place(Item *items, int count, float *spare)
     sort_into<COMPARE>(copy, count, items, count);
 }
 
-__global__ void place_templates(const GpuBlock *blocks)
+__global__ void place_templates(const GpuBlock *blocks, const float *shifts)
 {
     const GpuBlock &block = blocks[blockIdx.x];
-    for (int i = threadIdx.x; i < block.model->bank.count; i += blockDim.x)
-        placement_place(&block, i, block.shifts[i]);
+    const int count = block.model->bank.count;
+    for (int i = threadIdx.x; i < count; i += blockDim.x)
+        placement_place(&block, i, shifts[blockIdx.x * count + i]);
     __syncthreads();
     if (threadIdx.x == 0)
         placement_list_candidates(&block);
@@ -263,25 +130,40 @@ __global__ void __launch_bounds__(TEAM_THREADS, TEAMS_A_MULTIPROCESSOR)
 __device__ void block_add_waveform(const probe_block *, const trace_rows *rows,
                                    const waveform_factors *waveform, float amplitude)
 {
-    team.ask({VectorCommand::ADD_WAVEFORM, 0, 0, *rows, *waveform, amplitude});
+    team.post({VectorCommand::ADD_WAVEFORM, 0, 0, nullptr, *rows, *waveform, amplitude});
 }
 
 __device__ void block_project(const probe_block *block, const trace_rows *rows,
                               const float *temporal_basis, int count)
 {
     const waveform_factors basis = {nullptr, temporal_basis, block->model->detection.samples};
-    team.ask({VectorCommand::PROJECT, count, 0, *rows, basis, 0});
+    team.post({VectorCommand::PROJECT, count, 0, nullptr, *rows, basis, 0});
+    team.wait();
 }
 
-__device__ void block_fit_options(const probe_block *, int count, int first)
+__device__ void block_fit_options(const probe_block *block, int count, int first)
 {
-    team.ask({VectorCommand::FIT_OPTIONS, count, first, {}, {}, 0});
+    for (int done = 0; done < count; done += OPTIONS_AT_ONCE)
+        for (const auto operation : {VectorCommand::SCORE_OPTIONS, VectorCommand::FIT_OPTIONS})
+            team.post({operation,
+                       min(count - done, OPTIONS_AT_ONCE),
+                       first,
+                       block->pursuit.options + done,
+                       {},
+                       {},
+                       0});
+    team.wait();
 }
 
-void queue_matching(const GpuBatch &batch)
+void load_matching_kernels()
+{
+    load_kernels(place_templates, pursue, sort_fits, describe_fits, list_events, cut_snippets);
+}
+
+void queue_matching(const GpuBatch &batch, const float *shifts)
 {
     const Gpu &gpu = *batch.gpu;
-    gpu.launch(place_templates, batch.count, WORKERS, 0, batch.card_blocks);
+    gpu.launch(place_templates, batch.count, WORKERS, 0, batch.card_blocks, shifts);
     for (int round = 0; round < PURSUIT_ROUNDS; round++) {
         queue_peaks(batch, SCREENING_LEVEL);
         gpu.launch(pursue, batch.count, TEAM_THREADS, 0, batch.card_blocks, round);

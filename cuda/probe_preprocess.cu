@@ -98,12 +98,23 @@ __global__ void correlate_rows(Correlation job, int outputs)
 
 /* ---- The median reference ---- */
 
-/* One sample of the channels that share a median. The threads of one lane divide them. */
+/* One sample of the channels that share a median. The threads of one lane divide them, and each
+ * holds its first HELD values in registers. Where there are fewer it holds NaN, which no term
+ * counts. */
 struct Column {
+    static constexpr int HELD = 48;
     float *values;
     int64_t pitch;
     const int32_t *channels;
     int count;
+    float held[HELD];
+
+    __device__ void hold()
+    {
+#pragma unroll
+        for (int j = 0, i = threadIdx.x / 32; j < HELD; j++, i += WARPS)
+            held[j] = i < count ? values[channels[i] * pitch] : NAN;
+    }
 
     /* Combines term(value) over all the channels. Every thread of the block must call it. */
     template <typename Term, typename Combine>
@@ -112,8 +123,11 @@ struct Column {
         __shared__ float parts[WARPS][32];
         const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
         float own = none;
+#pragma unroll
+        for (int j = 0; j < HELD; j++)
+            own = combine(own, term(held[j]));
 #pragma unroll 8
-        for (int i = warp; i < count; i += WARPS)
+        for (int i = HELD * WARPS + warp; i < count; i += WARPS)
             own = combine(own, term(values[channels[i] * pitch]));
         __syncthreads();
         parts[warp][lane] = own;
@@ -121,6 +135,17 @@ struct Column {
         for (int other = 0; other < WARPS; other++)
             none = combine(none, parts[other][lane]);
         return none;
+    }
+
+    __device__ void subtract(float median) const
+    {
+        int i = threadIdx.x / 32;
+#pragma unroll
+        for (int j = 0; j < HELD; j++, i += WARPS)
+            if (i < count)
+                values[channels[i] * pitch] = held[j] - median;
+        for (; i < count; i += WARPS)
+            values[channels[i] * pitch] -= median;
     }
 
     __device__ float count_up_to(float limit) const
@@ -168,11 +193,14 @@ __device__ float find_median(const Column &column)
 __global__ void subtract_medians(BatchTraces traces, const int32_t *starts, const int32_t *channels)
 {
     const int first = starts[blockIdx.y];
-    const Column column = {traces.row(blockIdx.z, 0) + blockIdx.x * 32 + threadIdx.x % 32,
-                           traces.pitch, channels + first, starts[blockIdx.y + 1] - first};
+    Column column = {traces.row(blockIdx.z, 0) + blockIdx.x * 32 + threadIdx.x % 32,
+                     traces.pitch,
+                     channels + first,
+                     starts[blockIdx.y + 1] - first,
+                     {}};
+    column.hold();
     const float median = find_median(column);
-    for (int i = threadIdx.x / 32; i < column.count; i += WARPS)
-        column.values[column.channels[i] * column.pitch] -= median;
+    column.subtract(median);
 }
 
 /* ---- Whitening ---- */
@@ -222,6 +250,7 @@ void queue_filtering(const GpuBatch &batch)
                       dim3(divide_up(frames, WARP_SAMPLES),
                            divide_up(preprocessing.sites.count, 32), batch.count),
                       THREADS, 0, batch.card_blocks, preprocessing, frames, batch.spare);
+    check(cudaEventRecord(batch.frames_read.get(), batch.gpu->stream()));
     queue_correlation(batch,
                       {plan.filters.taps, taps, 0, taps, batch.spare, frames, batch.filtered});
     if (plan.set_count > 0)

@@ -1,7 +1,7 @@
 /* Runs a sequential algorithm in a block of threads.
  *
  * One thread, the leader, runs the same C as the CPU does. Where the CPU would call a vector
- * kernel, the leader posts a command and waits, and the other warps carry it out together. A card
+ * kernel, the leader posts a command, and the other warps carry it out together. A card
  * is kept busy by running many such blocks, each on its own part of a recording. */
 #pragma once
 
@@ -10,16 +10,18 @@
 constexpr int TEAM_LEADER_THREADS = 32;
 
 template <typename Command> struct Team {
-    Command command;
-    bool finished;
-
-    /* For the leader: returns when the workers have carried out the command. What either side
-     * wrote before, in shared or global memory, the other then sees. */
-    __device__ void ask(const Command &asked)
+    /* For the leader: returns once the workers have finished the last command and can start on this
+     * one. What either side wrote until then, in shared or global memory, the other sees. */
+    __device__ void post(const Command &command)
     {
-        command = asked;
-        meet();
-        meet();
+        commands[posted % 2] = command;
+        pass(SERVE);
+    }
+
+    /* For the leader: returns when the workers have finished all its commands. */
+    __device__ void wait()
+    {
+        pass(REST);
     }
 
     /* For every thread, as the last step of its kernel. The leader calls lead(), and for each of
@@ -30,19 +32,28 @@ template <typename Command> struct Team {
         if (threadIdx.x > 0 && threadIdx.x < TEAM_LEADER_THREADS)
             asm volatile("exit;");
         if (threadIdx.x == 0) {
-            finished = false;
+            posted = 0;
             lead();
-            finished = true;
-            meet();
-        } else {
-            for (meet(); !finished; meet()) {
-                serve(command, int(threadIdx.x) - TEAM_LEADER_THREADS);
-                meet();
-            }
+            pass(FINISH);
+            return;
         }
+        for (int turn = 0; meet(), signals[turn] != FINISH; turn = 1 - turn)
+            if (signals[turn] == SERVE)
+                serve(commands[turn], int(threadIdx.x) - TEAM_LEADER_THREADS);
     }
 
   private:
+    /* The workers read one of each pair while the leader writes the other. */
+    enum Signal { SERVE, REST, FINISH } signals[2];
+    Command commands[2];
+    unsigned posted;
+
+    __device__ void pass(Signal signal)
+    {
+        signals[posted++ % 2] = signal;
+        meet();
+    }
+
     /* Unlike __syncthreads, this barrier may be reached from different places in the code. Threads
      * that have exited are not waited for. */
     static __device__ void meet()

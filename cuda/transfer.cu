@@ -33,12 +33,6 @@ span part_of(int64_t rows, size_t row_bytes, int64_t index)
     return {index * step, smaller(step, rows - index * step)};
 }
 
-char *claim(Slot &slot, size_t bytes)
-{
-    check(cudaEventSynchronize(slot.released.get()));
-    return slot.memory.reserve<char>(bytes);
-}
-
 size_t value_bytes(enum dtype dtype)
 {
     return with_dtype(dtype, [](auto value) { return sizeof value; });
@@ -101,7 +95,7 @@ void upload(Gpu &gpu, int64_t rows, size_t row_bytes, const RowHandler &fill,
     for (int64_t index = 0; index < divide_up(rows, slot_rows(row_bytes)); index++) {
         const span part = part_of(rows, row_bytes, index);
         Slot &slot = slot_for(gpu, index);
-        char *pinned = claim(slot, part.count * row_bytes);
+        char *pinned = slot.claim(part.count * row_bytes);
         in_parallel(gpu, part, row_bytes, pinned, fill);
         enqueue(part, pinned);
         check(cudaEventRecord(slot.released.get(), gpu.stream()));
@@ -142,14 +136,14 @@ void download(Gpu &gpu, const void *card, int64_t rows, size_t row_bytes, const 
         if (index < parts) {
             const span part = part_of(rows, row_bytes, index);
             Slot &slot = slot_for(gpu, index);
-            check(cudaMemcpyAsync(claim(slot, part.count * row_bytes),
+            check(cudaMemcpyAsync(slot.claim(part.count * row_bytes),
                                   static_cast<const char *>(card) + part.first * row_bytes,
                                   part.count * row_bytes, cudaMemcpyDeviceToHost, gpu.stream()));
             check(cudaEventRecord(slot.released.get(), gpu.stream()));
         }
         if (index > 0) {
             const span part = part_of(rows, row_bytes, index - 1);
-            char *pinned = claim(slot_for(gpu, index - 1), part.count * row_bytes);
+            char *pinned = slot_for(gpu, index - 1).claim(part.count * row_bytes);
             in_parallel(gpu, part, row_bytes, pinned, drain);
         }
     }

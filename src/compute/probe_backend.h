@@ -82,9 +82,13 @@ struct probe_operations {
     bool (*load)(struct probe_batch *batch, int slot, const struct block_input *input,
                  sieve_error *error);
 
-    /* Fills the lists of the first `count` slots. They hold until the next `load`. */
-    bool (*run)(struct probe_batch *batch, int count, struct block_findings *findings,
-                sieve_error *error);
+    /* Sets the device to work on the first `count` slots, and does not wait. All slots can be
+     * loaded again meanwhile. This is NULL for a device that does the work as it loads. */
+    bool (*start)(struct probe_batch *batch, int count, sieve_error *error);
+
+    /* Waits for that work, and fills the slots' lists. They hold until the next `load`. */
+    bool (*finish)(struct probe_batch *batch, int count, struct block_findings *findings,
+                   sieve_error *error);
 
     /* Adds windows of the slots' filtered traces to the sums, in the order of the terms. */
     bool (*add_waveforms)(struct probe_batch *batch, const struct waveform_term *terms,

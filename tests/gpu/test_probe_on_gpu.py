@@ -51,6 +51,14 @@ def test_a_model_finds_the_same_spikes_on_either_device(scene, on_gpu, sort_scen
     assert np.allclose(on_cpu.templates, on_gpu.templates, atol=1)
 
 
+def test_a_median_of_very_many_channels_is_the_same_on_either_device(sort_scene):
+    wide = make_scene(channels=420, neurons=12, seconds=4, rate=30)
+    on_gpu = sort_scene(wide, GPU)
+    on_cpu = sort_scene(wide, {"compute.device": "cpu"}, "-m", on_gpu.path)
+    assert accuracy(wide, on_gpu) > 0.9
+    assert np.allclose(on_cpu.templates, on_gpu.templates, atol=0.01)
+
+
 def test_floats_and_excluded_time_are_sorted_too(scene, sort_scene):
     floats = scene.with_frames(scene.frames.astype("<f4"))
     result = sort_scene(floats, GPU | {"input.exclude": [[5, 6]]})

@@ -269,7 +269,7 @@ ON_DEVICE void extract_snippets(struct probe_block *block, const struct snippet_
 
 /* ---- What each device supplies ---- */
 
-/* rows += amplitude x waveform */
+/* rows += amplitude x waveform. It may return early, but the two below see the new values. */
 ON_DEVICE void block_add_waveform(const struct probe_block *block, const struct trace_rows *rows,
                                   const struct waveform_factors *waveform, float amplitude);
 

@@ -51,7 +51,8 @@ static bool is_excluded(const struct recording *recording, int64_t block)
 struct worker {
     struct block_reader reader;
     struct probe_batch *batch;
-    float *shifts; /* for each template */
+    int64_t loaded; /* the first of the pass's blocks that the batch was last given, or -1 */
+    float *shifts;  /* for each template */
     struct block_findings findings[BLOCKS_A_GPU_BATCH];
 };
 
@@ -83,12 +84,19 @@ static void pass_free(struct pass *pass)
     pool_free(&pass->pool);
 }
 
+static int most_blocks(const struct pass *pass)
+{
+    return pass->job->devices->each->device->is_gpu ? BLOCKS_A_GPU_BATCH : 1;
+}
+
+/* Every pass takes the room that the whole recording needs, so that a card allocates it once. */
 static bool open_batch(void *context, int64_t index, sieve_error *error)
 {
     const struct pass *pass = context;
     struct device *device = pass->job->devices->each[index].device;
-    return device->probe->open(device, &pass->work, pass->batch_size, &pass->workers[index].batch,
-                               error);
+    const int64_t share = divide_up(scan_blocks(pass->job->recording), pass->worker_count);
+    return device->probe->open(device, &pass->work, (int)smaller(share, most_blocks(pass)),
+                               &pass->workers[index].batch, error);
 }
 
 /* A card's batches are of one size, so that the last round of them is nearly full. */
@@ -97,11 +105,11 @@ static bool open_workers(struct pass *pass, sieve_error *error)
     const struct trace_devices *devices = pass->job->devices;
     const int count = pass->worker_count = (int)smaller(devices->count, pass->count - pass->taken);
     const int64_t share = divide_up(pass->count - pass->taken, count);
-    const int64_t most = devices->each->device->is_gpu ? BLOCKS_A_GPU_BATCH : 1;
-    pass->batch_size = (int)divide_up(share, divide_up(share, most));
+    pass->batch_size = (int)divide_up(share, divide_up(share, most_blocks(pass)));
     pass->workers = TAKE(&pass->pool, struct worker, count);
     for (int i = 0; pass->workers && i < count; i++) {
         pass->workers[i].reader = block_reader_take(pass->job->recording, &pass->plan, &pass->pool);
+        pass->workers[i].loaded = -1;
         pass->workers[i].shifts = TAKE(&pass->pool, float, pass->scan->model->bank.count);
     }
     TRY(pool_check(&pass->pool, error) && parallel_for(count, count, open_batch, pass, error));
@@ -132,13 +140,34 @@ static bool load(const struct pass *pass, struct worker *worker, int slot, int64
     return true;
 }
 
-static bool work_on(const struct pass *pass, struct worker *worker, const int64_t *blocks,
-                    int count, sieve_error *error)
+/* Of the batch that begins at `first` among the pass's blocks. */
+static int count_blocks(const struct pass *pass, int64_t first)
 {
-    for (int slot = 0; slot < count; slot++)
+    return (int)larger(smaller(pass->batch_size, pass->count - first), 0);
+}
+
+static bool load_batch(const struct pass *pass, struct worker *worker, int64_t first,
+                       sieve_error *error)
+{
+    for (int slot = 0; slot < count_blocks(pass, first); slot++)
         TRY(observer_allows(pass->job->observer, error) &&
-            load(pass, worker, slot, blocks[slot], error));
-    TRY(worker->batch->device->probe->run(worker->batch, count, worker->findings, error));
+            load(pass, worker, slot, pass->blocks[first + slot], error));
+    worker->loaded = first;
+    return true;
+}
+
+/* While a card works on a batch, the thread reads its next one. */
+static bool work_on(const struct pass *pass, struct worker *worker, int64_t first, int64_t next,
+                    sieve_error *error)
+{
+    const struct probe_operations *operations = worker->batch->device->probe;
+    const int64_t *blocks = pass->blocks + first;
+    const int count = count_blocks(pass, first);
+    TRY(worker->loaded == first || load_batch(pass, worker, first, error));
+    if (operations->start)
+        TRY(operations->start(worker->batch, count, error) &&
+            load_batch(pass, worker, next, error));
+    TRY(operations->finish(worker->batch, count, worker->findings, error));
     for (int slot = 0; slot < count; slot++) {
         struct block_findings *found = &worker->findings[slot];
         const int64_t frames = frames_in(pass->job->recording, blocks[slot]);
@@ -172,19 +201,19 @@ static bool hand_over(struct pass *pass, const struct worker *worker, int count,
     return true;
 }
 
-/* Goes through the blocks that are not yet taken. */
+/* Goes through the blocks that are not yet taken. The threads take the batches in turn. */
 static bool run_batches(struct pass *pass, sieve_error *error)
 {
     TRY(open_workers(pass, error));
     const int64_t start = pass->taken;
     atomic_bool failed = false;
-#pragma omp parallel for ordered schedule(dynamic) num_threads(pass->worker_count)
+#pragma omp parallel for ordered schedule(static, 1) num_threads(pass->worker_count)
     for (int64_t first = start; first < pass->count; first += pass->batch_size) {
         struct worker *worker = &pass->workers[omp_get_thread_num()];
-        const int count = (int)smaller(pass->batch_size, pass->count - first);
+        const int count = count_blocks(pass, first);
+        const int64_t next = first + (int64_t)omp_get_num_threads() * pass->batch_size;
         sieve_error own;
-        const bool worked =
-            !atomic_load(&failed) && work_on(pass, worker, pass->blocks + first, count, &own);
+        const bool worked = !atomic_load(&failed) && work_on(pass, worker, first, next, &own);
 #pragma omp ordered
         if (!atomic_load(&failed) && !(worked && hand_over(pass, worker, count, &own))) {
             *error = own;

@@ -96,10 +96,10 @@ static bool isolation(const struct device_array *points, const int32_t *labels,
     return cpu_isolation(points, labels, wanted, error);
 }
 
-static bool run_probe_batch(struct probe_batch *batch, int count, struct block_findings *findings,
-                            sieve_error *error)
+static bool finish_probe_batch(struct probe_batch *batch, int count,
+                               struct block_findings *findings, sieve_error *error)
 {
-    return survives(error) && cpu_probe_operations.run(batch, count, findings, error);
+    return survives(error) && cpu_probe_operations.finish(batch, count, findings, error);
 }
 
 /* A card that is asked to scan wires can only fail, as the CPU has no such table to stand in. */
@@ -126,7 +126,7 @@ static void become_card(struct device *device, struct mock_gpu *card, char model
                               device->memory,
                               *device->probe,
                               .card = request->card};
-    card->probe.run = run_probe_batch;
+    card->probe.finish = finish_probe_batch;
     device->probe = &card->probe;
     card->features.gram = gram;
     card->cluster.lloyd_pass = lloyd_pass;

@@ -207,6 +207,16 @@ static void session_free(struct session *session)
     trace_devices_free(&session->devices);
 }
 
+/* What is loaded next must not disturb the work that has started. */
+static void load_silence(struct probe_batch *batch)
+{
+    static const float shifts[TEMPLATES] = {30, 30, 30};
+    struct block_input input = {frames[1], shifts, 0.25F};
+    input.frames.data = TAKE(&pool, float, (frames[1].count * COLUMNS));
+    for (int slot = 0; slot < BLOCKS; slot++)
+        assert_succeeds(batch->device->probe->load(batch, slot, &input, &error), error);
+}
+
 /* The second block ranks above every share that is asked for. */
 static void run(struct session *session, enum device_choice kind, bool matches)
 {
@@ -226,7 +236,11 @@ static void run(struct session *session, enum device_choice kind, bool matches)
         const struct block_input input = {frames[slot], shifts, 0.75F * (float)slot};
         assert_succeeds(operations->load(session->batch, slot, &input, &error), error);
     }
-    assert_succeeds(operations->run(session->batch, BLOCKS, session->found, &error), error);
+    if (operations->start) {
+        assert_succeeds(operations->start(session->batch, BLOCKS, &error), error);
+        load_silence(session->batch);
+    }
+    assert_succeeds(operations->finish(session->batch, BLOCKS, session->found, &error), error);
 }
 
 static void mean_waveforms_are_of_the_filtered_and_referenced_traces(void **state)

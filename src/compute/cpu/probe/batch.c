@@ -55,8 +55,8 @@ static bool load(struct probe_batch *batch, int slot, const struct block_input *
     return true;
 }
 
-static bool run(struct probe_batch *batch, int count, struct block_findings *findings,
-                sieve_error *error)
+static bool finish(struct probe_batch *batch, int count, struct block_findings *findings,
+                   sieve_error *error)
 {
     (void)error;
     for (int slot = 0; slot < count; slot++)
@@ -90,5 +90,8 @@ static bool add_waveforms(struct probe_batch *batch, const struct waveform_term 
     return true;
 }
 
-const struct probe_operations cpu_probe_operations = {open_batch, close_batch, load, run,
-                                                      add_waveforms};
+const struct probe_operations cpu_probe_operations = {.open = open_batch,
+                                                      .close = close_batch,
+                                                      .load = load,
+                                                      .finish = finish,
+                                                      .add_waveforms = add_waveforms};
