@@ -107,6 +107,8 @@ static void broadcast_long(const sieve_ranks *ranks, char *bytes, size_t size, i
 bool ranks_gather(sieve_ranks *ranks, const struct dynamic_array *own, struct dynamic_array *all,
                   sieve_error *error)
 {
+    if (!ranks)
+        return own->bytes == 0 || dynamic_array_append(all, own->items, own->bytes, error);
     TRY(sieve_ranks_agree(ranks, true, error));
     for (int root = 0; root < ranks->count; root++) {
         size_t size = own->bytes;

@@ -37,7 +37,6 @@ static inline int ranks_count(const sieve_ranks *ranks)
 bool ranks_share_plan(sieve_ranks *ranks, uint64_t digest, void *bytes, size_t size,
                       sieve_error *error);
 
-/* Appends every rank's own bytes to `all`, in the order of the ranks. It fails if any has failed.
- */
+/* Appends every rank's bytes to `all`, in the ranks' order. It fails if any rank has failed. */
 bool ranks_gather(sieve_ranks *ranks, const struct dynamic_array *own, struct dynamic_array *all,
                   sieve_error *error);

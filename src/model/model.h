@@ -87,7 +87,7 @@ struct classifier model_classifier(const struct model *model,
 
 void model_free(struct model *model);
 
-/* A copy that owns all its arrays. */
+/* A copy that owns its arrays, except that a dense probe's `probe` stays the original's. */
 bool model_copy(const struct model *model, struct model *duplicate, sieve_error *error);
 
 /* Takes a copy of the gains, which may be NULL. */

@@ -7,11 +7,15 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers import QUICK_SORT, read_table, untimed_snapshot
+from probes import make_scene, save_scene
 
 MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none"]
 MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
@@ -45,6 +49,17 @@ def finish(process, status=0):
     return stdout, re.findall(r"^spikesieve: (.*)", stderr, re.MULTILINE)
 
 
+def assert_same_sort(launch, run, count, arguments, folder):
+    """Returns the notes, which must also be those of one process."""
+    alone = run(*arguments, folder / "alone")
+    stdout, notes = finish(launch(count, *arguments, folder / "shared"))
+    assert stdout == alone.stdout
+    expected = alone.stderr.replace(str(folder / "alone"), str(folder / "shared")).splitlines()
+    assert sorted(f"spikesieve: {note}" for note in notes) == sorted(expected)
+    assert untimed_snapshot(folder / "shared") == untimed_snapshot(folder / "alone")
+    return "\n".join(notes)
+
+
 @pytest.fixture
 def electrodes(root, tmp_path):
     spikes = np.load(root / "data/tetrode/waveforms.npy")
@@ -55,11 +70,7 @@ def electrodes(root, tmp_path):
 
 
 def test_electrodes_give_the_result_of_one_process(launch, run, electrodes, tmp_path):
-    alone = run("sort", *electrodes, *QUICK_SORT, "-o", tmp_path / "alone")
-    stdout, notes = finish(launch(3, "sort", *electrodes, *QUICK_SORT, "-o", tmp_path / "shared"))
-    assert stdout == alone.stdout
-    assert sorted(f"spikesieve: {note}" for note in notes) == sorted(alone.stderr.splitlines())
-    assert untimed_snapshot(tmp_path / "shared") == untimed_snapshot(tmp_path / "alone")
+    assert_same_sort(launch, run, 3, ["sort", *electrodes, *QUICK_SORT, "-o"], tmp_path)
     assert not list(tmp_path.glob(".*"))
 
 
@@ -79,32 +90,84 @@ def test_a_recording_gives_the_result_of_one_process(
         f"input.sample_rate = 25000; filter.reference = {reference}; output.export = klusters;"
     )
     arguments = ["sort", tmp_path / "recording.bin", "-p", tmp_path / "rig.prm", *QUICK_SORT, "-o"]
-    alone = run(*arguments, tmp_path / "alone")
-    assert finish(launch(2, *arguments, tmp_path / "shared"))[0] == alone.stdout
-    assert untimed_snapshot(tmp_path / "shared") == untimed_snapshot(tmp_path / "alone")
+    assert_same_sort(launch, run, 2, arguments, tmp_path)
     assert list(tmp_path.glob("shared/klusters/*.spk.*"))
 
 
-def test_ranks_share_the_artefacts_that_each_has_found(launch, run, simulate, tmp_path):
-    """One tetrode cannot tell an artefact, and each rank searches one of the three stretches. The
-    third rank has no group. The given model is first converted to another gain."""
+@pytest.fixture
+def faulty(simulate, tmp_path):
+    """Two tetrodes over three stretches, with artefacts on the borders too. A wire of the second
+    freezes. faulty.arguments(frames) sorts other frames of the same rig."""
     keys = {"kind": "recording", "groups": 2, "units": 2, "duration": 21}
     made = simulate({f"simulate.{key}": value for key, value in keys.items()})
     frames = np.fromfile(made.path / "recording.bin", "<i2").reshape(-1, 8)
     borders = [250_016 - 20, 500_032 + 20, len(frames) - 6]
     places = np.r_[np.arange(1, 25) * 20_011, borders]
     frames[places[:, None] + np.arange(4)] -= 600
+    frames[402_000:412_000, 6] = 77
     (tmp_path / "rig.prm").write_text(
         "input = { format = raw; dtype = int16; channels = 8; groups = 4; sample_rate = 25000; };"
+        "compute.threads = 1;"
     )
-    for gain, options in [(1, QUICK_SORT), (4, ["-m", tmp_path / "alone-1"])]:
-        (frames * gain).tofile(path := tmp_path / f"gain-{gain}.bin")
-        arguments = ["sort", path, "-p", tmp_path / "rig.prm", *options, "-o"]
-        alone, shared = tmp_path / f"alone-{gain}", tmp_path / f"shared-{gain}"
-        note = f"artefacts common to all groups are left out: {len(places) - 1}"
-        assert note in run(*arguments, alone).stderr
-        assert note in finish(launch(3, *arguments, shared))[1]
-        assert untimed_snapshot(shared) == untimed_snapshot(alone)
+
+    def arguments(frames, *options):
+        frames.tofile(tmp_path / "recording.bin")
+        return ["sort", tmp_path / "recording.bin", "-p", tmp_path / "rig.prm", *options, "-o"]
+
+    return SimpleNamespace(frames=frames, artefacts=len(places) - 1, arguments=arguments)
+
+
+def test_ranks_share_the_faults_that_each_has_found(launch, run, faulty, tmp_path):
+    """One tetrode cannot tell an artefact, and each rank searches one of the three stretches. The
+    third rank has no group."""
+    hum = 40 * np.sin(2 * np.pi * 950 / 25000 * np.arange(len(faulty.frames)))
+    faulty.frames[:, 0] += hum.astype("<i2")
+    notes = assert_same_sort(launch, run, 3, faulty.arguments(faulty.frames, *QUICK_SORT), tmp_path)
+    assert f"artefacts common to all groups are left out: {faulty.artefacts}" in notes
+    assert "on channel 6" in notes
+    assert "interference" in notes
+
+
+def test_ranks_and_reruns_share_the_gain_of_given_models(launch, run, faulty, tmp_path):
+    """The search for artefacts needs the noise of both models, which each rank converts for its own
+    group. In the rerun, the first group is finished already."""
+    run(*faulty.arguments(faulty.frames, *QUICK_SORT), tmp_path / "model")
+    arguments = faulty.arguments(faulty.frames * 4, "-m", tmp_path / "model", "--force")
+    assert f"left out: {faulty.artefacts}" in run(*arguments, tmp_path / "alone").stderr
+    arguments.append(tmp_path / "shared")
+    checkpoints = []
+    while not checkpoints:
+        job = launch(2, *arguments)
+        while job.poll() is None and not checkpoints:
+            time.sleep(0.002)
+            with suppress(FileNotFoundError):
+                checkpoints = list(tmp_path.glob(".*-groups/[0-9a-f]*-1"))
+        finish(job)
+    assert untimed_snapshot(tmp_path / "shared") == untimed_snapshot(tmp_path / "alone")
+
+    checkpoints[0].parent.mkdir()
+    checkpoints[0].write_text("in the way")
+    finish(launch(2, *arguments), status=1)
+    checkpoints[0].unlink()
+    assert "1 of the 2 groups are kept" in run(*arguments).stderr
+    assert untimed_snapshot(tmp_path / "shared") == untimed_snapshot(tmp_path / "alone")
+
+    # With too few spikes to test the models on, one group's gain is no reason to refuse both.
+    brief = faulty.frames[:12_000] * np.repeat([1, 8], 4).astype("<i2")
+    arguments = faulty.arguments(brief, "-m", tmp_path / "model", "--force")
+    assert_same_sort(launch, run, 2, arguments, tmp_path)
+
+
+def test_a_probe_s_shanks_give_the_result_of_one_process(launch, run, tmp_path):
+    scene = make_scene(channels=20, neurons=3, seconds=3)
+    other = make_scene(channels=20, neurons=3, seconds=3, take=1)
+    contacts = np.r_[scene.contacts, other.contacts + np.array([250, 0])]
+    both = replace(scene, frames=np.c_[scene.frames, other.frames], contacts=contacts)
+    path, settings = save_scene(both, tmp_path / "probe")
+    settings["compute.threads"] = 1
+    options = [part for key, value in settings.items() for part in ("-s", f"{key}={value}")]
+    assert_same_sort(launch, run, 3, ["sort", path, *options, "-o"], tmp_path)
+    assert {row["group"] for row in read_table(tmp_path / "shared/units.csv")} == {"0", "1"}
 
 
 def test_a_failing_rank_gives_one_error_and_a_changed_input_is_sorted_again(

@@ -12,8 +12,7 @@ struct group {
     bool skipped;                   /* whether another rank sorts it, or an earlier job did */
     struct sieve_settings settings; /* a view, resolved for this group */
     struct dataset dataset;
-    struct intervals
-        unstamped; /* a recording's dataset.excluded, in seconds from its first frame */
+    struct intervals unstamped;  /* dataset.excluded, in seconds from a recording's first frame */
     struct feature_cache *cache; /* of a sweep, or NULL */
     struct directory *folder;    /* where its large files are written during the sort, or NULL */
     struct labels truth;         /* for the report. Its values are NULL if it is not known */

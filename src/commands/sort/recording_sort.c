@@ -57,33 +57,6 @@ static bool take_spikes(const struct recording *recording, struct found_spikes *
     return session_recording_give(recording, &group->dataset, error);
 }
 
-/* Noise alone passes the threshold now and then, and makes a unit that is called so. */
-static bool has_spikes(const sieve_result *result)
-{
-    for (int i = 0; i < result->model.unit_count; i++)
-        if (result->units[i].spikes > 0 && result->units[i].verdict != SIEVE_NOISE)
-            return true;
-    return false;
-}
-
-/* One silent electrode among others is common, and points to no mistake in the settings. */
-static void report_silence(const struct recording *recording, const struct group *groups,
-                           const sieve_observer *observer)
-{
-    int silent = 0;
-    for (int i = 0; i < recording->group_count; i++)
-        silent += !groups[i].skipped && !has_spikes(&groups[i].result);
-    if (silent == recording->group_count) {
-        observer_note(observer, "%s: no spikes of a neuron were found. " DETECTION_LIKELY_CAUSES,
-                      recording->name);
-        return;
-    }
-    for (int i = 0; i < recording->group_count; i++)
-        if (!groups[i].skipped && !has_spikes(&groups[i].result))
-            observer_note(observer, "%s: no spikes of a neuron were found in group %d",
-                          recording->name, groups[i].number);
-}
-
 bool groups_sort_recording(const struct recording *recording, struct group *groups,
                            struct crossing_cache *crossings, const sieve_observer *observer,
                            sieve_error *error)
@@ -105,7 +78,6 @@ bool groups_sort_recording(const struct recording *recording, struct group *grou
         if (!groups[i].skipped)
             group_report_misfit(&groups[i], observer);
     }
-    report_silence(recording, groups, observer);
     return true;
 }
 

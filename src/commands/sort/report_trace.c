@@ -30,7 +30,8 @@ static void choose_channels(const sieve_result *result, struct report_trace *tra
                 trace->channel_numbers[trace->channels++] = nearest[slot];
 }
 
-/* The units that fire in a stretch, up to 64, less those that are noise. */
+/* The units that fire in a stretch, up to 64. Their verdicts play no part, since those can still
+ * change after a rank has written its group's page. */
 static int count_units(const struct group *group, int64_t row, int64_t frames)
 {
     const sieve_result *result = &group->result;
@@ -38,7 +39,7 @@ static int count_units(const struct group *group, int64_t row, int64_t frames)
     uint64_t seen = 0;
     for (; row < result->features.rows && at[row] < end; row++) {
         const int32_t label = result->labels[row];
-        if (label > 0 && result->units[label - 1].verdict != SIEVE_NOISE)
+        if (label > 0)
             seen |= UINT64_C(1) << label % 64;
     }
     return __builtin_popcountll(seen);

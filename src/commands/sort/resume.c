@@ -40,6 +40,28 @@ static bool find_finished(const struct run *run, bool *finished, const sieve_obs
     return true;
 }
 
+static bool cannot_collect(const struct run *run, const struct group *group, sieve_error *error)
+{
+    const sieve_error cause = *error;
+    return FAIL(error, cause.status,
+                "group %d cannot be collected (%.2000s); check that all ranks share the folder %s, "
+                "delete that, and sort again",
+                group->number, cause.message, run->checkpoint);
+}
+
+/* The search for artefacts goes by the noise of every group's model, as it was converted to this
+ * recording. So a finished group's given model is replaced by the one that it was sorted with. */
+static bool recall_model(struct run *run, struct group *group, sieve_error *error)
+{
+    struct model *model = &group->result.model;
+    const char *path = checkpoint_path(run, group, "", &run->pool);
+    TRY(pool_check(&run->pool, error));
+    group->settings.input.model = path;
+    model_free(model);
+    *model = (struct model){0};
+    return model_load(path, WHOLE_RESULT, model, error) || cannot_collect(run, group, error);
+}
+
 bool run_divide(struct run *run, struct directory *folder, const sieve_observer *observer,
                 sieve_error *error)
 {
@@ -61,8 +83,13 @@ bool run_divide(struct run *run, struct directory *folder, const sieve_observer 
     TRY(find_finished(run, finished, observer, error) &&
         ranks_share_plan(ranks, digest_text(run->digest, checkpoint), finished,
                          run->group_count * sizeof *finished, error));
-    for (int i = 0, pending = 0; i < run->group_count; i++)
+    int pending = 0;
+    for (int i = 0; i < run->group_count; i++) {
         run->groups[i].skipped = finished[i] || pending++ % ranks_count(ranks) != ranks_own(ranks);
+        if (finished[i] && run->input.continuous && run->settings.input.model)
+            TRY(recall_model(run, &run->groups[i], error));
+    }
+    run->divided = ranks_count(ranks) > 1 && run->group_count > 1 && pending > 0;
     return true;
 }
 
@@ -77,19 +104,33 @@ bool run_checkpoint_group(const struct run *run, const struct group *group, siev
            run_write_group(run, group, &folder, error) && directory_commit(&folder, error);
 }
 
+static bool read_array(const char *folder, const char *name, enum dtype dtype, int64_t count,
+                       void *array, sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    const char *path = pool_print(&pool, "%s/%s", folder, name);
+    AUTO(mapped_file) contents = {0};
+    struct rows values;
+    TRY(pool_check(&pool, error) && mapped_file_open(path, &contents, error) &&
+        npy_values(&contents, &values, error));
+    if (values.count != count || values.dtype != dtype)
+        return FAIL(error, SIEVE_BAD_INPUT, "%s does not fit model.json", name);
+    memcpy(array, values.data, count * dtype_size(dtype));
+    return true;
+}
+
 /* The file has them in microvolts, and a result in the input's counts. */
-static bool read_templates(const char *path, sieve_result *result, sieve_error *error)
+static bool read_templates(const char *folder, sieve_result *result, sieve_error *error)
 {
     const struct model *model = &result->model;
     const int64_t count = (int64_t)model->unit_count * model_columns(model);
-    AUTO(mapped_file) contents = {0};
-    struct rows values;
+    const int64_t channels = (int64_t)model->unit_count * model->channels;
     result->templates = TAKE(&result->pool, double, count);
-    TRY(pool_check(&result->pool, error) && mapped_file_open(path, &contents, error) &&
-        npy_values(&contents, &values, error));
-    if (values.count != count || values.dtype != DTYPE_FLOAT64)
-        return FAIL(error, SIEVE_BAD_INPUT, "templates.npy does not fit model.json");
-    memcpy(result->templates, values.data, count * sizeof *result->templates);
+    result->template_columns = model->probe ? TAKE(&result->pool, int32_t, channels) : NULL;
+    TRY(pool_check(&result->pool, error) &&
+        read_array(folder, "templates.npy", DTYPE_FLOAT64, count, result->templates, error));
+    TRY(!model->probe || read_array(folder, "template_channels.npy", DTYPE_INT32, channels,
+                                    result->template_columns, error));
     for (int64_t i = 0; model->microvolts && i < count; i++)
         result->templates[i] /= model->microvolts[i / model->samples % model->channels];
     return true;
@@ -109,21 +150,20 @@ static bool check_files(const char *folder, json_t *summary, sieve_error *error)
 static bool collect_group(struct run *run, struct group *group, sieve_error *error)
 {
     const char *path = checkpoint_path(run, group, "", &run->pool);
-    const char *templates = checkpoint_path(run, group, "/templates.npy", &run->pool);
     AUTO(stored_result) stored = {0};
     TRY(pool_check(&run->pool, error) && stored_result_open(path, &stored, error));
     sieve_result *result = &group->result;
     result_clear(result);
-    *result = (sieve_result){.features.rows = stored.groups->count,
+    *result = (sieve_result){.model = stored.groups->model,
+                             .features.rows = stored.groups->count,
                              .units = stored.groups->units,
                              .pool = stored.unit_pool};
+    stored.groups->model = (struct model){0};
     stored.unit_pool = (struct pool){0};
     summary_unpack(stored.summary, result);
     TRY(check_files(path, stored.summary, error));
     result->labels = TAKE(&result->pool, int32_t, stored.groups->count);
-    TRY(pool_check(&result->pool, error) &&
-        model_copy(&stored.groups->model, &result->model, error) &&
-        read_templates(templates, result, error));
+    TRY(pool_check(&result->pool, error) && read_templates(path, result, error));
     for (int64_t row = 0; row < stored.groups->count; row++)
         result->labels[row] = stored.groups->labels.values[row];
     if (!run->input.continuous)
@@ -136,15 +176,6 @@ static bool collect_group(struct run *run, struct group *group, sieve_error *err
         copy(group->dataset.times, stored.groups->labels.dataset.times, stored.groups->count);
     return recording_give_gains(recording, &recording->groups[group - run->groups], &group->dataset,
                                 error);
-}
-
-static bool cannot_collect(const struct run *run, const struct group *group, sieve_error *error)
-{
-    const sieve_error cause = *error;
-    return FAIL(error, cause.status,
-                "group %d cannot be collected (%.2000s); check that all ranks share the folder %s, "
-                "delete that, and sort again",
-                group->number, cause.message, run->checkpoint);
 }
 
 bool run_collect_groups(struct run *run, sieve_error *error)

@@ -1,6 +1,6 @@
 #include "commands/sort/run.h"
-#include "base/ranks.h"
 
+#include "base/ranks.h"
 #include "commands/sort/resume.h"
 #include "output/edits.h"
 #include "output/sessions.h"
@@ -108,8 +108,7 @@ static bool sort_electrodes(const struct run *run, const sieve_observer *observe
 /* A rank without a group still takes its share of the search for artefacts. */
 static bool sort_recording(struct run *run, const sieve_observer *observer, sieve_error *error)
 {
-    const bool divided = ranks_count(run->settings.ranks) > 1 && run->group_count > 1;
-    if (divided || groups_count_own(run->groups, run->group_count) > 0)
+    if (run->divided || groups_count_own(run->groups, run->group_count) > 0)
         TRY(groups_sort_recording(&run->input.recording, run->groups, run->crossings, observer,
                                   error));
     for (int i = 0; i < run->group_count; i++)
@@ -117,8 +116,35 @@ static bool sort_recording(struct run *run, const sieve_observer *observer, siev
     return true;
 }
 
+/* Noise alone passes the threshold now and then, and makes a unit that is called so. */
+static bool has_spikes(const sieve_result *result)
+{
+    for (int i = 0; i < result->model.unit_count; i++)
+        if (result->units[i].spikes > 0 && result->units[i].verdict != SIEVE_NOISE)
+            return true;
+    return false;
+}
+
+/* One silent electrode among others is common, and points to no mistake in the settings. */
+static void report_silence(const struct recording *recording, const struct group *groups,
+                           const sieve_observer *observer)
+{
+    int silent = 0;
+    for (int i = 0; i < recording->group_count; i++)
+        silent += !has_spikes(&groups[i].result);
+    if (silent == recording->group_count) {
+        observer_note(observer, "%s: no spikes of a neuron were found. " DETECTION_LIKELY_CAUSES,
+                      recording->name);
+        return;
+    }
+    for (int i = 0; i < recording->group_count; i++)
+        if (!has_spikes(&groups[i].result))
+            observer_note(observer, "%s: no spikes of a neuron were found in group %d",
+                          recording->name, groups[i].number);
+}
+
 /* One electrode may have moved, but if most do not fit, the models are another animal's. */
-bool run_check_misfits(const struct run *run, sieve_error *error)
+static bool check_misfits(const struct run *run, sieve_error *error)
 {
     const struct group *last = NULL;
     int sorted = 0, misfits = 0;
@@ -133,6 +159,13 @@ bool run_check_misfits(const struct run *run, sieve_error *error)
     error_prefix(error, "%s: does not fit %d of %d groups, such as group %d",
                  run->settings.input.model, misfits, sorted, last->number);
     return false;
+}
+
+bool run_review_groups(const struct run *run, const sieve_observer *observer, sieve_error *error)
+{
+    if (run->input.continuous)
+        report_silence(&run->input.recording, run->groups, observer);
+    return check_misfits(run, error);
 }
 
 bool run_sort_groups(struct run *run, double reading, const sieve_observer *observer,

@@ -15,6 +15,7 @@ struct run {
     struct crossing_cache *crossings; /* of a sweep over a recording, or NULL */
     const char *checkpoint;           /* the folder of finished groups, or NULL: see resume.h */
     uint64_t digest;                  /* of the work there */
+    bool divided;                     /* whether ranks share groups that are still to be sorted */
     struct pool pool;
 };
 
@@ -37,8 +38,9 @@ bool run_match_electrodes(struct run *run, const json_t *entries, const sieve_ob
                           sieve_error *error);
 bool run_read_group_model(struct run *run, struct group *group, int number, sieve_error *error);
 
-/* Once every group has its result: fails if most do not fit their given models. */
-bool run_check_misfits(const struct run *run, sieve_error *error);
+/* Once every group has its result. It says which groups of a recording show no neuron, and fails if
+ * most do not fit their given models. */
+bool run_review_groups(const struct run *run, const sieve_observer *observer, sieve_error *error);
 
 /* Over all the groups. */
 struct run_totals {

@@ -112,8 +112,9 @@ static bool sort_and_publish(struct run *run, bool replace, struct directory *fo
     const bool sorted =
         sort_own_groups(run, replace, folder, observer, error) && observer_allows(observer, error);
     TRY(sieve_ranks_agree(ranks, sorted, error) && sorted);
-    TRY(ranks_own(ranks) > 0 || (run_collect_groups(run, error) && run_check_misfits(run, error) &&
-                                 across_groups_compare(run->groups, run->group_count, error)));
+    TRY(ranks_own(ranks) > 0 ||
+        (run_collect_groups(run, error) && run_review_groups(run, observer, error) &&
+         across_groups_compare(run->groups, run->group_count, error)));
     return !folder || ranks_own(ranks) > 0 || publish(run, folder, observer, error);
 }
 

@@ -58,7 +58,8 @@ static bool sort_and_score(struct input_cache *cache, const struct sieve_setting
         run.groups[i].cache = &cache->features[i];
         cache->features[i].reused = false;
     }
-    TRY(run_sort_groups(&run, cache->seconds, observer, error) && run_check_misfits(&run, error));
+    TRY(run_sort_groups(&run, cache->seconds, observer, error) &&
+        run_review_groups(&run, observer, error));
     run.groups->result.seconds[STAGE_CLUSTER] -= watch.seconds;
 
     const char *truth = run_truth_path(&run);

@@ -118,36 +118,17 @@ static bool adopt_group(const void *context, int index, const sieve_observer *ob
     return true;
 }
 
-/* With too few spikes to test a model on, another scale still shows in the noise of most groups. */
-static bool check_noise(const struct adoption *adoption, sieve_error *error)
-{
-    const struct pipeline *pipeline = adoption->pipeline;
-    int own = 0, misfits = 0;
-    for (int i = 0; adoption->measured && i < pipeline->recording->group_count; i++) {
-        const struct pipeline_group *group = &pipeline->groups[i];
-        own += !group->skipped;
-        misfits += !group->skipped && !scale_check_noise(&group->result->model.detection,
-                                                         adoption->measured[i], error);
-    }
-    if (2 * misfits <= own)
-        return true;
-    error_prefix(error, "%s", pipeline->recording->name);
-    return false;
-}
-
 struct shared_noise {
     int64_t group;
     double noise[GROUP_MOST_CHANNELS];
 };
 
-/* Only a group's own rank has converted its model to this recording's gain, and the search for
- * artefacts goes by the noise of them all. */
+/* Only a group's own rank has converted its model to this recording's gain, but the check of the
+ * noise and the search for artefacts need the levels of all the groups. */
 static bool share_noise(const struct pipeline *pipeline, sieve_error *error)
 {
     struct pipeline_group *groups = pipeline->groups;
     const int count = pipeline->recording->group_count;
-    if (!recording_is_divided(pipeline))
-        return true;
     AUTO(dynamic_array) own = {0};
     AUTO(dynamic_array) all = {0};
     for (int i = 0; i < count; i++) {
@@ -155,12 +136,27 @@ static bool share_noise(const struct pipeline *pipeline, sieve_error *error)
         copy(shared.noise, groups[i].result->model.detection.noise, GROUP_MOST_CHANNELS);
         TRY(groups[i].skipped || dynamic_array_append(&own, &shared, sizeof shared, error));
     }
-    TRY(ranks_gather(groups->settings->ranks, &own, &all, error));
+    TRY(ranks_gather(recording_ranks(pipeline), &own, &all, error));
     const struct shared_noise *list = all.items;
     for (size_t i = 0; i < all.bytes / sizeof *list; i++)
         copy(groups[list[i].group].result->model.detection.noise, list[i].noise,
              GROUP_MOST_CHANNELS);
     return true;
+}
+
+/* With too few spikes to test a model on, another scale still shows in the noise of most groups. */
+static bool check_noise(const struct adoption *adoption, sieve_error *error)
+{
+    const struct pipeline *pipeline = adoption->pipeline;
+    const int count = pipeline->recording->group_count;
+    int misfits = 0;
+    for (int i = 0; adoption->measured && i < count; i++)
+        misfits += !scale_check_noise(&pipeline->groups[i].result->model.detection,
+                                      adoption->measured[i], error);
+    if (2 * misfits <= count)
+        return true;
+    error_prefix(error, "%s", pipeline->recording->name);
+    return false;
 }
 
 bool recording_adopt(struct pipeline *pipeline, sieve_error *error)
@@ -173,5 +169,5 @@ bool recording_adopt(struct pipeline *pipeline, sieve_error *error)
     TRY(measure(&adoption, &pool, error));
     take_mains(&adoption);
     return extract_crossings(&adoption, error) && group_threads_run(&steps, error) &&
-           check_noise(&adoption, error) && share_noise(pipeline, error);
+           share_noise(pipeline, error) && check_noise(&adoption, error);
 }

@@ -1,6 +1,7 @@
 #include "pipeline/recording/extract.h"
 
 #include "base/parallel.h"
+#include "base/ranks.h"
 #include "pipeline/group_threads.h"
 #include "pipeline/recording/artefact_pass.h"
 #include "pipeline/recording/recording.h"
@@ -17,7 +18,7 @@ struct extraction {
     const struct recording *recording;
     struct pipeline_group *groups;
     enum extraction_kind kind;
-    bool divided; /* among ranks */
+    sieve_ranks *ranks; /* that have divided the groups, or NULL */
     struct scan_job job;
     struct findings findings;
     int *places; /* of each group among the job's, or -1 */
@@ -70,11 +71,13 @@ static bool scan(struct extraction *extraction, sieve_error *error)
     if (extraction->kind == EXTRACT_CROSSINGS)
         stretches_sample(&stretches, recording->sample_rate);
 
-    sieve_ranks *ranks = extraction->groups->settings->ranks;
+    /* The median needs every group's traces. So does the search for artefacts, unless the ranks
+     * have made it beforehand. */
     const bool referenced = detections[0]->filter.reference == REFERENCE_MEDIAN;
-    const bool divided = extraction->divided && !referenced;
+    const bool divided = extraction->ranks && !referenced;
     const bool joined = referenced || (!divided && preprocessor_seeks_artefacts(detections, count));
-    TRY(!divided || artefact_pass(extraction->job, detections, stretches, ranks, error));
+    TRY(!divided ||
+        artefact_pass(extraction->job, detections, stretches, extraction->ranks, error));
     TRY(choose_groups(extraction, joined, error) &&
         findings_open(&extraction->job, &extraction->findings, error));
     return own == 0 || scan_stretches(&extraction->job, stretches, &extraction->findings, error);
@@ -189,18 +192,33 @@ static bool finish_group(void *context, int64_t index, sieve_error *error)
     return describe(extraction->recording, group, own, error);
 }
 
-static bool report_faults(struct extraction *extraction, sieve_error *error)
+/* The notes are about the whole recording, so they need the counts of every rank's channels. */
+static bool report_faults(const struct extraction *extraction, sieve_error *error)
 {
     const struct scan_job *job = &extraction->job;
-    int *columns = TAKE(&extraction->pool, int, job->channel_count), count = 0;
-    TRY(pool_check(&extraction->pool, error));
-    for (const struct scanned_group *group = job->groups; group < job->groups + job->group_count;
-         group++)
-        for (int i = 0; i < group->detection->group.count; i++)
-            columns[count++] = group->detection->group.channels[i];
-    if (count > 0)
-        faults_report_counts(extraction->findings.counts, columns, count,
-                             job->recording->sample_rate, job->observer);
+    const int columns = job->recording->channels;
+    AUTO(pool) pool = {0};
+    struct fault_counts *by_column = TAKE(&pool, struct fault_counts, columns);
+    TRY(pool_check(&pool, error));
+    struct column_counts {
+        int64_t column;
+        struct fault_counts counts;
+    };
+    AUTO(dynamic_array) own = {0};
+    AUTO(dynamic_array) all = {0};
+    const struct fault_counts *counts = extraction->findings.counts;
+    for (int g = 0; g < job->group_count; g++) {
+        const struct channel_group *group = &job->groups[g].detection->group;
+        for (int i = 0; i < group->count; i++) {
+            const struct column_counts entry = {group->channels[i], *counts++};
+            TRY(dynamic_array_append(&own, &entry, sizeof entry, error));
+        }
+    }
+    TRY(ranks_gather(extraction->ranks, &own, &all, error));
+    const struct column_counts *list = all.items;
+    for (size_t i = 0; i < all.bytes / sizeof *list; i++)
+        by_column[list[i].column] = list[i].counts;
+    faults_report_counts(by_column, NULL, columns, job->recording->sample_rate, job->observer);
     return true;
 }
 
@@ -228,7 +246,7 @@ bool extract_spikes(const struct pipeline *pipeline, enum extraction_kind kind,
     if (kind == EXTRACT_AGAIN) /* perhaps on a machine without the card */
         compute.device = compute.m_step = DEVICE_CPU;
     AUTO(extraction) extraction = {
-        recording, groups, kind, kind != EXTRACT_AGAIN && recording_is_divided(pipeline),
+        recording, groups, kind, kind == EXTRACT_AGAIN ? NULL : recording_ranks(pipeline),
         .job = {recording, .cache = cache, .compute = &compute, .observer = observer,
                 .device_observer = kind == EXTRACT_FINAL ? observer : NULL}};
     TRY(scan(&extraction, error) &&

@@ -16,21 +16,24 @@
  * this many cores do by fitting a group each. */
 enum { CORES_OF_A_CARD = 6 };
 
+sieve_ranks *recording_ranks(const struct pipeline *pipeline)
+{
+    sieve_ranks *ranks = pipeline->groups->settings->ranks;
+    const int count = pipeline->recording->group_count;
+    return ranks_count(ranks) > 1 && group_threads_count(pipeline->groups, count) < count ? ranks
+                                                                                          : NULL;
+}
+
 const sieve_observer *recording_observer(const struct pipeline *pipeline)
 {
-    return ranks_own(pipeline->groups->settings->ranks) == 0 ? pipeline->observer : NULL;
+    return ranks_own(recording_ranks(pipeline)) == 0 ? pipeline->observer : NULL;
 }
 
-bool recording_is_divided(const struct pipeline *pipeline)
-{
-    const int count = pipeline->recording->group_count;
-    return ranks_count(pipeline->groups->settings->ranks) > 1 &&
-           group_threads_count(pipeline->groups, count) < count;
-}
-
+/* A given model may take other noise levels in each of a sweep's runs, so those share nothing. */
 struct stretch_cache *recording_cache(struct pipeline *pipeline)
 {
-    return pipeline->crossings ? pipeline->crossings->stretches : &pipeline->stretches;
+    return pipeline->crossings && pipeline->fitted ? pipeline->crossings->stretches
+                                                   : &pipeline->stretches;
 }
 
 bool recording_calibrate(const struct recording *recording, const struct sieve_settings *settings,
@@ -99,8 +102,8 @@ static bool find_crossings(struct pipeline *pipeline, sieve_error *error)
     const struct job_cost cost = gpu_scanner_cost(recording);
     gpus_start_early(&groups->settings->compute, &cost, &gpu);
     struct detection_parameters **detections = NULL;
-    TRY(recording_calibrate(recording, groups->settings, pipeline->observer, &pool, &detections,
-                            error));
+    TRY(recording_calibrate(recording, groups->settings, recording_observer(pipeline), &pool,
+                            &detections, error));
     for (int i = 0; i < recording->group_count; i++)
         groups[i].result->model.detection = *detections[i];
     count_as_detection(pipeline, began);

@@ -9,11 +9,11 @@ bool recording_fit(struct pipeline *pipeline, sieve_error *error);
 bool recording_adopt(struct pipeline *pipeline, sieve_error *error);
 bool recording_apply(struct pipeline *pipeline, sieve_error *error);
 
-/* The observer for what holds of the whole recording, which only one rank is to say. */
-const sieve_observer *recording_observer(const struct pipeline *pipeline);
+/* The ranks that have divided its groups, or NULL. Those of a sweep each have a whole recording. */
+sieve_ranks *recording_ranks(const struct pipeline *pipeline);
 
-/* Whether several ranks have divided its groups. Those of a sweep each have a whole recording. */
-bool recording_is_divided(const struct pipeline *pipeline);
+/* The observer for notes on the whole recording, which only the first of those ranks gives. */
+const sieve_observer *recording_observer(const struct pipeline *pipeline);
 
 /* What the fit's pass leaves for the last one. A sweep's lasts for its later runs too. */
 struct stretch_cache *recording_cache(struct pipeline *pipeline);

@@ -314,17 +314,18 @@ void faults_report_counts(const struct fault_counts *counts, const int *columns,
         if (seconds > 0)
             observer_note(observer,
                           "%s stretches are left out: %.3g s on channel %d, which has the most",
-                          CHANNEL_FAULTS[fault], seconds, columns[worst]);
+                          CHANNEL_FAULTS[fault], seconds, columns ? columns[worst] : worst);
     }
-    int64_t packets = 0;
-    for (int i = 0; i < count; i++)
+    int64_t packets = 0, artefacts = 0;
+    for (int i = 0; i < count; i++) {
         packets = larger(packets, counts[i].packets);
+        artefacts = larger(artefacts, counts[i].artefacts);
+    }
     if (packets > 0)
         observer_note(observer, "runs of zeros, as from lost packets, are left out: %" PRId64,
                       packets);
-    if (counts->artefacts > 0)
-        observer_note(observer, "artefacts common to all groups are left out: %" PRId64,
-                      counts->artefacts);
+    if (artefacts > 0)
+        observer_note(observer, "artefacts common to all groups are left out: %" PRId64, artefacts);
 }
 
 void faults_report(const struct preprocessor *preprocessor, const sieve_observer *observer)

@@ -138,7 +138,7 @@ const char *faults_name(enum fault fault);
 /* The most seconds that a channel has lost to faults of its own. */
 double faults_worst_loss(const struct preprocessor *preprocessor);
 
-/* Says what these columns of a recording have lost, if anything. */
+/* Says what these columns of a recording have lost, if anything. NULL stands for all, in order. */
 void faults_report_counts(const struct fault_counts *counts, const int *columns, int count,
                           double sample_rate, const sieve_observer *observer);
 
