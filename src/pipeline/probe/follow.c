@@ -21,7 +21,7 @@ static int locate_templates(const struct probe_model *model, struct located_spik
         const float size =
             sites_locate(sites, template_site(bank, template_id), energies, 0, &position);
         if (size > REGISTRATION_LEAST_SIZE)
-            neurons[count++] = (struct located_spike){0, position.y, size};
+            neurons[count++] = (struct located_spike){.depth = position.y, .size = size};
     }
     return count;
 }

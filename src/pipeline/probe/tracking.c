@@ -32,6 +32,19 @@ float tracking_matched_share(const struct probe_job *job, const struct probe_mod
     return is_enough(motion, share * rate) ? share : 1;
 }
 
+/* Regresses the second time course on the first, over the channels nearest to the peak. */
+static float shape_of(const struct sites *sites, const struct snippet *snippet)
+{
+    enum { CHANNELS = 8 };
+    float product = 0, square = 1;
+    for (int64_t slot = 0; slot < smaller(CHANNELS, sites->width); slot++) {
+        const int16_t *coefficients = snippet->coefficients + slot * BASIS_SIZE;
+        product += (float)coefficients[0] * (float)coefficients[1];
+        square += (float)coefficients[0] * (float)coefficients[0];
+    }
+    return product / square;
+}
+
 bool tracking_locate(const struct probe_model *model, const struct block_findings *findings,
                      struct dynamic_array *located, sieve_error *error)
 {
@@ -39,7 +52,7 @@ bool tracking_locate(const struct probe_model *model, const struct block_finding
         const struct snippet *snippet = &findings->snippets[i];
         const struct located_spike spike = {
             (float)((double)(findings->first + snippet->frame) / model->preprocessing.sample_rate),
-            snippet->position.y, snippet->size};
+            snippet->position.y, snippet->size, shape_of(&model->preprocessing.sites, snippet)};
         if (snippet->size > REGISTRATION_LEAST_SIZE)
             TRY(dynamic_array_append(located, &spike, sizeof spike, error));
     }

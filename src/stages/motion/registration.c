@@ -10,11 +10,15 @@
 /* In micrometres. The density has a cell for each, and shifts are tried in steps of one. */
 enum { RIGID_REACH = 100, TILT_REACH = 30, LOCAL_REACH = 10, BORDER = 4 * RIGID_REACH };
 static const double DEPTH_SPACING = 350;
-static const double BLUR = 5; /* hides the bias of the spikes' depths towards the contacts */
+enum { BLUR = 5, BLUR_REACH = 3 * BLUR }; /* hides the depths' bias towards the contacts */
 
 /* Sizes are binned into this many levels, each this ratio above the last. */
 enum { LEVELS = 16 };
 static const double LEVEL_RATIO = 1.2;
+
+/* Shapes are binned into this many steps about 0. A step is about one neuron's scatter. */
+enum { SHAPES = 7 };
+static const double SHAPE_STEP = 0.2;
 
 /* This share of the spikes is taken to lie anywhere. */
 static const double BACKGROUND_SHARE = 0.2;
@@ -45,8 +49,8 @@ struct registration {
     int64_t bins;    /* that take part so far */
     int64_t *starts; /* of each bin's spikes */
     int32_t *places; /* each spike's cell */
-    int cells;
-    float *counts, *density; /* LEVELS x cells; the density's logarithm */
+    int shapes, cells;
+    float *counts, *density; /* shapes x LEVELS x cells; the density's logarithm */
     float *scores;           /* bins x shifts */
     int *path;
     float *shares;  /* each depth's share in the shift that is sought */
@@ -74,13 +78,18 @@ static int64_t bin_of(const struct motion *motion, const struct located_spike *s
     return smaller((int64_t)(spike->seconds / MOTION_BIN_SECONDS), motion->bins - 1);
 }
 
+static int64_t density_size(const struct registration *registration)
+{
+    return (int64_t)registration->shapes * LEVELS * registration->cells;
+}
+
 static bool registration_open(struct registration *registration, sieve_error *error)
 {
     const struct motion *motion = registration->motion;
     struct pool *pool = &registration->pool;
     registration->cells = (int)(motion->highest - motion->lowest) + 2 * BORDER;
-    registration->counts = TAKE(pool, float, (int64_t)LEVELS * registration->cells);
-    registration->density = TAKE(pool, float, (int64_t)LEVELS * registration->cells);
+    registration->counts = TAKE(pool, float, density_size(registration));
+    registration->density = TAKE(pool, float, density_size(registration));
     registration->scores = TAKE(pool, float, motion->bins *(2L * RIGID_REACH + 1));
     registration->path = TAKE(pool, int, motion->bins);
     registration->shares = TAKE(pool, float, motion->depths + 1);
@@ -102,14 +111,22 @@ static float shift_of(const struct motion *motion, const struct located_spike *s
     return motion_shift(motion, middle, spike->depth);
 }
 
-/* A spike's cell at a shift. Every shift that is tried from there stays within its level. */
+static int64_t clamped_bin(float place, int count)
+{
+    return place > 0 ? (place < (float)count ? (int64_t)place : count - 1) : 0;
+}
+
+/* A spike's cell at a shift. Every shift that is tried from there stays within its row. */
 static int64_t cell_of(const struct registration *registration, const struct located_spike *spike,
                        float shift)
 {
     const float level =
         logf(spike->size / (float)REGISTRATION_LEAST_SIZE) / logf((float)LEVEL_RATIO);
     const int64_t depth = lrintf(spike->depth - shift - registration->motion->lowest) + BORDER;
-    return (level > 0 ? smaller((int64_t)level, LEVELS - 1) : 0) * registration->cells +
+    const float step = spike->shape / (float)SHAPE_STEP + (float)registration->shapes / 2;
+    const int64_t row =
+        clamped_bin(step, registration->shapes) * LEVELS + clamped_bin(level, LEVELS);
+    return row * registration->cells +
            larger(smaller(depth, registration->cells - 1 - RIGID_REACH), RIGID_REACH);
 }
 
@@ -118,28 +135,39 @@ static bool is_held_out(const struct registration *registration, int64_t index)
     return registration->holds_out && index % HELD_OUT == 0;
 }
 
-/* Blurs the counts over depth and a little over size, and takes the logarithm. */
+/* Blurs one row's counts over depth and a little over size, and takes the logarithm. Most cells
+ * are empty, and only the others are spread. */
+static void make_density_row(const struct registration *registration, int64_t row,
+                             const float *weights)
+{
+    const int64_t cells = registration->cells, level = row % LEVELS;
+    const float *counts = registration->counts + row * cells;
+    const float *below = level > 0 ? counts - cells : counts;
+    const float *above = level < LEVELS - 1 ? counts + cells : counts;
+    float *density = registration->density + row * cells;
+    memset(density, 0, sizeof(float) * cells);
+    for (int64_t cell = BLUR_REACH; cell < cells - BLUR_REACH; cell++) {
+        const float count = below[cell] + 2 * counts[cell] + above[cell];
+        for (int i = 0; count > 0 && i <= 2 * BLUR_REACH; i++)
+            density[cell - BLUR_REACH + i] += count * weights[i];
+    }
+    double total = 1;
+    for (int64_t cell = 0; cell < cells; cell++)
+        total += density[cell];
+    const float background = (float)BACKGROUND_SHARE / (float)(cells - 2L * BORDER + 100);
+    const float share = (float)(1 / total), empty = logf(background);
+    for (int64_t cell = 0; cell < cells; cell++)
+        density[cell] = density[cell] > 0 ? logf(share * density[cell] + background) : empty;
+}
+
 static void make_density(const struct registration *registration)
 {
-    const int64_t cells = registration->cells, reach = (int64_t)(3 * BLUR);
-    memset(registration->density, 0, sizeof(float) * LEVELS * cells);
-#pragma omp parallel for num_threads(registration->threads)
-    for (int64_t level = 0; level < LEVELS; level++) {
-        float *density = registration->density + level * cells;
-        for (int64_t from = larger(level - 1, 0); from <= smaller(level + 1, LEVELS - 1); from++)
-            for (int64_t step = -reach; step <= reach; step++) {
-                const float weight =
-                    (from == level ? 2 : 1) * (float)exp(-0.5 * pow((double)step / BLUR, 2));
-                for (int64_t cell = reach; cell < cells - reach; cell++)
-                    density[cell] += weight * registration->counts[from * cells + cell + step];
-            }
-        double total = 1;
-        for (int64_t cell = 0; cell < cells; cell++)
-            total += density[cell];
-        const double background = BACKGROUND_SHARE / (double)(cells - 2L * BORDER + 100);
-        for (int64_t cell = 0; cell < cells; cell++)
-            density[cell] = logf((float)(density[cell] / total + background));
-    }
+    float weights[2 * BLUR_REACH + 1];
+    for (int i = 0; i < LENGTH(weights); i++)
+        weights[i] = (float)exp(-0.5 * pow((double)(i - BLUR_REACH) / BLUR, 2));
+#pragma omp parallel for schedule(dynamic) num_threads(registration->threads)
+    for (int row = 0; row < registration->shapes * LEVELS; row++)
+        make_density_row(registration, row, weights);
 }
 
 static void learn_density(const struct registration *registration)
@@ -150,7 +178,7 @@ static void learn_density(const struct registration *registration)
     for (int64_t i = 0; i < count; i++)
         registration->places[i] =
             (int32_t)cell_of(registration, &spikes[i], shift_of(registration->motion, &spikes[i]));
-    memset(registration->counts, 0, sizeof(float) * LEVELS * registration->cells);
+    memset(registration->counts, 0, sizeof(float) * density_size(registration));
     for (int64_t i = 0; i < count; i++)
         if (!is_held_out(registration, i))
             registration->counts[registration->places[i]]++;
@@ -354,12 +382,13 @@ static bool motion_helps(const struct registration *registration, const float *s
 bool registration_estimate(const struct located_spikes *spikes, const struct motion *motion,
                            int threads, bool *helps, sieve_error *error)
 {
-    AUTO(registration) registration = {spikes, motion, .holds_out = true, .threads = threads};
+    AUTO(registration) registration = {spikes, motion, .shapes = SHAPES, .holds_out = true,
+                                       .threads = threads};
     TRY(registration_open(&registration, error));
-    float *still = TAKE(&registration.pool, float, (int64_t)LEVELS *registration.cells);
+    float *still = TAKE(&registration.pool, float, density_size(&registration));
     TRY(pool_check(&registration.pool, error));
     learn_density(&registration);
-    memcpy(still, registration.density, sizeof(float) * LEVELS * registration.cells);
+    memcpy(still, registration.density, sizeof(float) * density_size(&registration));
 
     registration.bins = 0;
     admit(&registration, FIRST_SPIKES * (motion->highest - motion->lowest + 100));
@@ -381,7 +410,8 @@ bool registration_estimate(const struct located_spikes *spikes, const struct mot
 bool registration_offset(const struct located_spikes *spikes, const struct located_spikes *neurons,
                          const struct motion *motion, float *offset, sieve_error *error)
 {
-    AUTO(registration) registration = {.spikes = spikes, .motion = motion, .threads = 1};
+    AUTO(registration) registration = {
+        .spikes = spikes, .motion = motion, .shapes = 1, .threads = 1};
     TRY(registration_open(&registration, error));
     for (int64_t i = 0; i < neurons->count; i++)
         registration.counts[cell_of(&registration, &neurons->spikes[i], 0)]++;

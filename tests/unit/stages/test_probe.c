@@ -134,19 +134,34 @@ static double error_of(course *moves, const struct motion *motion)
     return sqrt(variance);
 }
 
-static bool registers(course *moves, struct motion *motion, struct pool *pool)
+static struct located_spike any_neuron(struct random *random, int index)
+{
+    (void)index;
+    return (struct located_spike){.depth = (float)(LENGTH_OF_PROBE * random_uniform(random)),
+                                  .size = (float)(10 * exp(1.5 * random_uniform(random)))};
+}
+
+/* Such neurons have one size and lie evenly, so only their shapes show where they are. */
+static struct located_spike crowded_neuron(struct random *random, int index)
+{
+    return (struct located_spike){0, (float)index * LENGTH_OF_PROBE / NEURONS, 20,
+                                  (float)(random_uniform(random) - 0.5)};
+}
+
+static bool registers(struct located_spike (*draw)(struct random *, int), course *moves,
+                      struct motion *motion, struct pool *pool)
 {
     static struct located_spike neurons[NEURONS], spikes[SPIKES];
     struct random random = random_start(1, 0);
     for (int i = 0; i < NEURONS; i++)
-        neurons[i] = (struct located_spike){0, (float)(LENGTH_OF_PROBE * random_uniform(&random)),
-                                            (float)(10 * exp(1.5 * random_uniform(&random)))};
+        neurons[i] = draw(&random, i);
     for (int i = 0; i < SPIKES; i++) {
         spikes[i] = neurons[random_below(&random, NEURONS)];
         spikes[i].seconds = (float)i * SECONDS / SPIKES;
         spikes[i].depth += (float)(true_shift(moves, spikes[i].seconds, spikes[i].depth) +
                                    3 * random_normal(&random));
         spikes[i].size *= (float)exp(0.1 * random_normal(&random));
+        spikes[i].shape += (float)(0.05 * random_normal(&random));
     }
     bool helps = false;
     sieve_error error;
@@ -162,11 +177,14 @@ static void registration_finds_motion_only_where_there_is_some(void **state)
     (void)state;
     AUTO(pool) pool = {0};
     struct motion motion;
-    assert_false(registers(stillness, &motion, &pool));
-    assert_true(registers(swing_and_step, &motion, &pool));
+    assert_false(registers(any_neuron, stillness, &motion, &pool));
+    assert_true(registers(any_neuron, swing_and_step, &motion, &pool));
     assert_near(error_of(swing_and_step, &motion), 0, 1.2);
-    assert_true(registers(jumps, &motion, &pool));
+    assert_true(registers(any_neuron, jumps, &motion, &pool));
     assert_near(error_of(jumps, &motion), 0, 2);
+    assert_false(registers(crowded_neuron, stillness, &motion, &pool));
+    assert_true(registers(crowded_neuron, swing_and_step, &motion, &pool));
+    assert_near(error_of(swing_and_step, &motion), 0, 1.2);
 }
 
 static void refinement_lowers_the_error(void **state)
@@ -176,7 +194,7 @@ static void refinement_lowers_the_error(void **state)
     struct motion motion;
     struct refinement refinement;
     sieve_error error;
-    registers(swing_and_step, &motion, &pool);
+    registers(any_neuron, swing_and_step, &motion, &pool);
     for (int i = 0; i < motion.bins * motion.depths; i++)
         motion.shifts[i] *= 0.7F;
     assert_succeeds(refinement_start(&motion, &refinement, &pool, &error), error);
