@@ -10,6 +10,7 @@ import time
 from types import SimpleNamespace
 
 import numpy as np
+import probes
 import pytest
 from conftest import setting_arguments
 from helpers import read_table
@@ -125,6 +126,24 @@ def test_a_result_has_no_gaps_in_its_rates(attach, fitted, run, tmp_path):
     unit = read_table(folder / "result/units.csv")[0]
     seconds = np.ptp(np.load(folder / "result/times.npy")) - sum(lengths)
     assert float(unit["rate"]) == pytest.approx(int(unit["count"]) / seconds, rel=0.01)
+
+
+def test_a_probes_result_has_no_gaps_in_its_rates(attach, still, still_result, run, tmp_path):
+    folder, second = tmp_path / "live", probes.RATE
+    with (
+        contextlib.closing(SpikeGLX(still.frames.shape[1], second)) as server,
+        attach(server.source, server.port, "-m", still_result.path, "-o", folder) as stream,
+    ):
+        server.send(0, still.frames[:second])
+        server.send(10 * second, still.frames[second : 2 * second])
+        stream.await_(lambda: stream.answers()[:, 0].max(initial=0) > 10.8 * second)
+    run("report", folder)
+    (gap,) = read_table(folder / "result/intervals.csv")
+    assert float(gap["stop"]) - float(gap["start"]) == pytest.approx(9)
+    units = read_table(folder / "result/units.csv")
+    counts, rates = ([float(unit[column]) for unit in units] for column in ("count", "rate"))
+    assert sum(counts) > 100
+    assert rates == pytest.approx(np.divide(counts, 2), rel=0.15)
 
 
 @pytest.mark.parametrize("kind", SERVERS)
