@@ -15,26 +15,17 @@ template <typename Real> struct Waveform {
         return values[channel * samples + max(0, min(sample, samples - 1))];
     }
 
-    __device__ Real sign_of_peak(enum polarity polarity, int peak) const
-    {
-        if (polarity != POLARITY_BOTH)
-            return polarity == POLARITY_NEGATIVE ? -1 : 1;
-        Real extreme = 0;
-        for (int channel = 0; channel < channels; channel++)
-            extreme = fabs(at(channel, peak)) > fabs(extreme) ? at(channel, peak) : extreme;
-        return copysign(Real(1), extreme);
-    }
-
     /* The sum over the channels of the smoothed waveform's fourth power, on the peak's side. It is
      * taken in double, which alone has the range for it. */
-    __device__ double height(int sample, Real sign, Real half_width) const
+    __device__ double height(const alignment &shape, int lag, Real half_width) const
     {
         const int taps = int(ceil(half_width)) - 1;
         double sum = 0;
         for (int channel = 0; channel < channels; channel++) {
+            const Real sign = polarity_sign(shape.polarity, at(channel, shape.peak) < 0);
             Real smooth = 0;
             for (int tap = -taps; tap <= taps; tap++)
-                smooth += sign * (half_width - abs(tap)) * at(channel, sample + tap);
+                smooth += sign * (half_width - abs(tap)) * at(channel, shape.peak + lag + tap);
             const double above = fmax(smooth, Real(0));
             sum += above * above * (above * above);
         }
@@ -72,10 +63,9 @@ __global__ void align_rows(const Real *rows, int64_t count, alignment shape, pea
     if (row >= count)
         return;
     const Waveform<Real> waveform = {rows + row * columns, shape.channels, shape.samples};
-    const Real sign = waveform.sign_of_peak(shape.polarity, shape.peak);
     double *heights = all_heights[warp] + ALIGN_MOST_LAG;
     for (int lag = lane - search.farthest - 1; lag <= search.farthest + 1; lag += WARP)
-        heights[lag] = waveform.height(shape.peak + lag, sign, search.half_width);
+        heights[lag] = waveform.height(shape, lag, search.half_width);
     __syncwarp();
 
     /* Catmull and Rom's cubic. */

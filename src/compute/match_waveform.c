@@ -29,19 +29,6 @@ static inline ON_DEVICE int within(int value, int least, int most)
     return value < least ? least : value > most ? most : value;
 }
 
-static ON_DEVICE float sign_of_peak(const struct match_bank *bank, const float *waveform)
-{
-    if (bank->polarity != POLARITY_BOTH)
-        return bank->polarity == POLARITY_NEGATIVE ? -1 : 1;
-    float extreme = 0;
-    for (int channel = 0; channel < bank->channels; channel++) {
-        const float value =
-            waveform[channel * bank->samples + bank->peak] - bank->baselines[channel];
-        extreme = fabsf(value) > fabsf(extreme) ? value : extreme;
-    }
-    return copysignf(1, extreme);
-}
-
 /* One channel less its baseline, smoothed by the triangle, at `lags` places from `first` on. */
 static VECTORISED void smooth_peak(const struct match_bank *bank, const struct match_room *room,
                                    const float *values, float baseline, int first, int lags)
@@ -61,12 +48,14 @@ static VECTORISED void smooth_peak(const struct match_bank *bank, const struct m
 static VECTORISED double find_lag(const struct match_bank *bank, const struct match_room *room,
                                   const float *waveform)
 {
-    const float sign = sign_of_peak(bank, waveform), *smooth = room->smooth;
+    const float *smooth = room->smooth;
     const int most = bank->search.farthest + 1, lags = 2 * most + 1;
     double *heights = room->heights;
     FOR_LANES (i, 0, lags)
         heights[i] = 0;
     for (int channel = 0; channel < bank->channels; channel++, waveform += bank->samples) {
+        const float sign =
+            (float)polarity_sign(bank->polarity, waveform[bank->peak] < bank->baselines[channel]);
         smooth_peak(bank, room, waveform, bank->baselines[channel], bank->peak - most, lags);
         FOR_LANES (i, 0, lags) {
             const double twice = sign * smooth[i] + fabsf(smooth[i]);

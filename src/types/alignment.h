@@ -61,3 +61,11 @@ static inline HOST_OR_DEVICE double alignment_vertex(const double *heights,
     const double vertex = curvature < 0 ? 0.5 * (before - after) / curvature : 0;
     return best + fmax(-0.5, fmin(vertex, 0.5));
 }
+
+/* The side of its baseline on which a channel's peak is sought. If both count, each channel takes
+ * its own. One sign for all would flip with the noise, for a neuron that is as large upwards on one
+ * wire as downwards on another. */
+static inline HOST_OR_DEVICE int polarity_sign(enum polarity polarity, bool below_at_peak)
+{
+    return (polarity == POLARITY_BOTH ? below_at_peak : polarity == POLARITY_NEGATIVE) ? -1 : 1;
+}

@@ -140,6 +140,15 @@ def test_refractory_periods_decide_a_close_case(sort_timed):
     assert [sort_timed(data, t, settings).summary["units"] for t in (one, two)] == [1, 2]
 
 
+def test_a_neuron_with_opposite_peaks_on_two_wires_is_one_unit(sort_timed):
+    """Noise decides which of its peaks is larger, and they are a sample apart."""
+    waveforms, times = neuron(1, 2000, channels=1, jitter=0)
+    spike = waveforms.mean(axis=0)
+    noise = np.random.default_rng(0).normal(0, 20, (2000, 2, 32))
+    result = sort_timed(np.r_[spike, -np.roll(spike, 1)] + noise, times)
+    assert result.summary["units"] == 1
+
+
 def with_gain(waveforms, gains):
     """Scales the spikes and leaves their noise as it is."""
     return waveforms + (gains[:, None, None] - 1).astype(np.float32) * waveforms.mean(axis=0)

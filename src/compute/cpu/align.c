@@ -62,17 +62,10 @@ WIDE_VECTORS void waveform_shift(const double *waveform, int channels, int sampl
     }
 }
 
-static double sign_of_peak(const struct alignment *alignment, const double *waveform)
+static double sign_on(const struct alignment *alignment, const double *waveform, int channel)
 {
-    if (alignment->polarity != POLARITY_BOTH)
-        return alignment->polarity == POLARITY_NEGATIVE ? -1 : 1;
-    double extreme = 0;
-    for (int channel = 0; channel < alignment->channels; channel++) {
-        const double value = waveform[channel * alignment->samples + alignment->peak] -
-                             alignment->baselines[channel];
-        extreme = fabs(value) > fabs(extreme) ? value : extreme;
-    }
-    return copysign(1, extreme);
+    const double at_peak = waveform[channel * alignment->samples + alignment->peak];
+    return polarity_sign(alignment->polarity, at_peak < alignment->baselines[channel]);
 }
 
 /* The sum over the channels of the smoothed waveform's fourth power, on the peak's side of the
@@ -81,7 +74,6 @@ WIDE_VECTORS static void measure_heights(const struct alignment *alignment, cons
                                          double half_width, int most, double *heights)
 {
     const int taps = (int)ceil(half_width) - 1, count = 2 * most + 1;
-    const double sign = sign_of_peak(alignment, waveform);
     double padded[RUN + 2 * ALIGN_MOST_TAPS];
     for (int done = 0; done < count; done += RUN) {
         quad sums[QUADS] = {0};
@@ -91,6 +83,7 @@ WIDE_VECTORS static void measure_heights(const struct alignment *alignment, cons
                             alignment->peak - most - taps + done, RUN + 2 * taps, padded) +
                 taps;
             const double baseline = alignment->baselines[channel];
+            const double sign = sign_on(alignment, waveform, channel);
             quad smooth[QUADS] = {0};
             for (int tap = -taps; tap <= taps; tap++) {
                 const double weight = sign * (half_width - abs(tap));
@@ -133,17 +126,18 @@ double alignment_lag(const struct alignment *alignment, const double *waveform)
 
 double alignment_height(const struct alignment *alignment, const double *waveform)
 {
-    const double sign = sign_of_peak(alignment, waveform);
     const int reach = (int)ceil(ALIGN_REACH * alignment->width);
     const int first = clamp(alignment->peak - reach, 0, alignment->samples - 1);
     const int last = clamp(alignment->peak + reach, 0, alignment->samples - 1);
     double highest = 0;
-    for (int channel = 0; channel < alignment->channels; channel++)
+    for (int channel = 0; channel < alignment->channels; channel++) {
+        const double sign = sign_on(alignment, waveform, channel);
         for (int sample = first; sample <= last; sample++) {
             const double height = sign * (waveform[channel * alignment->samples + sample] -
                                           alignment->baselines[channel]);
             highest = height > highest ? height : highest;
         }
+    }
     return highest;
 }
 

@@ -20,11 +20,16 @@ static double value_at(const struct alignment *alignment, const double *row, int
     return row[channel * alignment->samples + smaller(larger(sample, 0), alignment->samples - 1)];
 }
 
-static double height_at(const struct alignment *alignment, const double *row, double sign, int lag)
+static double height_at(const struct alignment *alignment, const double *row, int lag)
 {
     const double half_width = alignment_search(alignment).half_width;
     double sum = 0;
     for (int channel = 0; channel < alignment->channels; channel++) {
+        const double at_peak =
+            value_at(alignment, row, channel, alignment->peak) - alignment->baselines[channel];
+        const double sign = alignment->polarity == POLARITY_BOTH       ? copysign(1, at_peak)
+                            : alignment->polarity == POLARITY_POSITIVE ? 1
+                                                                       : -1;
         double smooth = 0;
         for (int tap = -ALIGN_MOST_TAPS; tap <= ALIGN_MOST_TAPS; tap++)
             smooth += fmax(half_width - abs(tap), 0) * sign *
@@ -35,20 +40,20 @@ static double height_at(const struct alignment *alignment, const double *row, do
     return pow(sum, 0.25);
 }
 
-static double plain_lag(const struct alignment *alignment, const double *row, double sign)
+static double plain_lag(const struct alignment *alignment, const double *row)
 {
     const struct peak_search search = alignment_search(alignment);
     int best = 0;
     for (int lag = -search.reach; lag <= search.reach; lag++)
-        if (height_at(alignment, row, sign, lag) > height_at(alignment, row, sign, best))
+        if (height_at(alignment, row, lag) > height_at(alignment, row, best))
             best = lag;
     for (int step = 1; step >= -1; step -= 2)
         while (best * step < search.farthest &&
-               height_at(alignment, row, sign, best + step) > height_at(alignment, row, sign, best))
+               height_at(alignment, row, best + step) > height_at(alignment, row, best))
             best += step;
-    const double before = height_at(alignment, row, sign, best - 1);
-    const double after = height_at(alignment, row, sign, best + 1);
-    const double curvature = before + after - 2 * height_at(alignment, row, sign, best);
+    const double before = height_at(alignment, row, best - 1);
+    const double after = height_at(alignment, row, best + 1);
+    const double curvature = before + after - 2 * height_at(alignment, row, best);
     return best + (curvature < 0 ? fmax(-0.5, fmin((before - after) / curvature / 2, 0.5)) : 0);
 }
 
@@ -72,8 +77,9 @@ static void draw_spike(struct trial *trial, const struct alignment *alignment, d
     for (int channel = 0; channel < alignment->channels; channel++)
         for (int i = 0; i < alignment->samples; i++) {
             const double x = (i - alignment->peak - late) / alignment->width;
-            const double value = alignment->baselines[channel] + 5 * random_normal(&trial->random) +
-                                 sign * 1000 / (channel + 1) * exp(-2.8 * x * x);
+            const double value =
+                alignment->baselines[channel] + 5 * random_normal(&trial->random) +
+                sign * (channel == 1 ? -1000 : 1000) / (channel + 1) * exp(-2.8 * x * x);
             row[channel * alignment->samples + i] = stored[i * alignment->channels + channel] =
                 (int16_t)value;
         }
@@ -125,7 +131,7 @@ bool align_case(struct trial *trial, int index)
         const bool upward =
             shape->polarity == POLARITY_BOTH ? i % 2 : shape->polarity == POLARITY_POSITIVE;
         draw_spike(trial, &alignment, upward ? 1 : -1, stored + i * columns, row);
-        const double lag = plain_lag(&alignment, row, upward ? 1 : -1);
+        const double lag = plain_lag(&alignment, row);
         for (int j = 0; j < columns; j++)
             expected[i * columns + j] =
                 plain_sample(&alignment, row, j / shape->samples, j % shape->samples + lag) -
