@@ -119,6 +119,14 @@ WIDE_VECTORS static void observe(const struct em_job *jobs, const int *epochs, i
     }
 }
 
+/* Fewer components than this are not worth waking the threads for. */
+enum { FEWEST_SHARED_COMPONENTS = 12 };
+
+static int threads_for(const struct device_array *points, const struct mixture *mixture)
+{
+    return mixture->count < FEWEST_SHARED_COMPONENTS ? 1 : points->device->threads;
+}
+
 /* The epochs share a pass, or as many of them as keep their scatters within this many values. */
 enum { MOST_SCATTER_VALUES = 1 << 22 };
 
@@ -175,7 +183,7 @@ bool drift_iterate(const struct device_array *points, const int64_t *starts, str
                                            .whitened = TAKE(&pool, double, path_size),
                                            .estimates = TAKE(&pool, double, path_size)};
     TRY(pool_check(&pool, error) && observe_epochs(points, starts, mixture, &total, tracks, error));
-    PARALLEL_LOOP(points->device->threads, component, mixture->count,
+    PARALLEL_LOOP(threads_for(points, mixture), component, mixture->count,
                   move_path(&tracks[component], component, mixture, &total));
     *objective = total.log_likelihood / (double)points->rows;
     em_maximise(mixture, &total, prior); /* with no deviations, it leaves the means alone */

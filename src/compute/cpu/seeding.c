@@ -69,7 +69,7 @@ static bool try_picks(const struct device_array *points, struct span span, const
                (size_t)rows->columns * precision_size(rows->precision));
     const struct pass pass = {.rows = rows,
                               .span = span,
-                              .row_cost = 8L * (trials + 5) * rows->columns,
+                              .row_cost = 2L * (trials + 5) * rows->columns,
                               .least_rows = TILE_ROWS,
                               .scratch_bytes =
                                   cpu->kernels->scratch_bytes(rows->columns, 1 + trials),
