@@ -31,3 +31,10 @@ static inline bool task_is_done(struct task *task)
 
 /* Waits for a started task and returns what its work did. It may then be started again. */
 bool task_finish(struct task *task, sieve_error *error);
+
+/* Waits for the task if it was started, and ignores its outcome. */
+static inline void task_discard(struct task *task)
+{
+    if (task->started)
+        task_finish(task, &(sieve_error){0});
+}

@@ -174,7 +174,5 @@ void gpus_start_early(const struct compute_settings *settings, const struct job_
 
 void gpu_start_free(struct gpu_start *start)
 {
-    sieve_error ignored;
-    if (start->task.started)
-        task_finish(&start->task, &ignored);
+    task_discard(&start->task);
 }

@@ -32,14 +32,16 @@ bool scale_measure_spacing(const struct rows *rows, double *spacing, sieve_error
 }
 
 /* A ratio of 0 is not known. */
-static bool is_within(double ratio, double most)
+/* A ratio of 0 is one that could not be measured. */
+static bool may_be_within(double ratio, double most)
 {
-    return ratio == 0 || (ratio < most && ratio > 1 / most);
+    return ratio == 0 || scale_is_within(ratio, most);
 }
 
 bool scale_is_plausible(const struct model *model, double ratio)
 {
-    return is_within(ratio, model->kind == KIND_WAVEFORMS ? MOST_NOISE_RATIO : MOST_FEATURE_RATIO);
+    return may_be_within(ratio,
+                         model->kind == KIND_WAVEFORMS ? MOST_NOISE_RATIO : MOST_FEATURE_RATIO);
 }
 
 static bool refuse(double ratio, sieve_error *error)
@@ -59,5 +61,5 @@ bool scale_check_noise(const struct detection_parameters *models,
         const double ratio = models->noise[i] > 0 ? found->noise[i] / models->noise[i] : 0;
         nearest = fabs(log(ratio)) < fabs(log(nearest)) ? ratio : nearest;
     }
-    return is_within(nearest, MOST_NOISE_RATIO) || refuse(nearest, error);
+    return may_be_within(nearest, MOST_NOISE_RATIO) || refuse(nearest, error);
 }

@@ -6,6 +6,12 @@
 
 enum { SPACING_ROWS = 64 };
 
+/* Whether a ratio differs from 1 by less than this factor, in either direction. */
+static inline bool scale_is_within(double ratio, double factor)
+{
+    return ratio < factor && ratio * factor > 1;
+}
+
 /* The lower quartile of the distances from each of SPACING_ROWS rows to its nearest neighbour. For
  * waveforms, their noise determines it. It is 0 if there are too few rows, or too few distinct
  * ones. */

@@ -45,6 +45,7 @@ sources += files(
   'recording/kept_traces.c',
   'recording/loss_log.c',
   'recording/missing_channels.c',
+  'recording/recording.c',
   'recording/scan.c',
   'recording/scanner.c',
   'recording/stretch_cache.c',

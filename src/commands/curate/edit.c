@@ -64,11 +64,6 @@ bool curation_merge(const struct curated_unit *units, int count, sieve_error *er
     return true;
 }
 
-static void halves_free(sieve_result *halves)
-{
-    result_clear(halves);
-}
-
 /* Labels the features 1 and 2, by the best of several fits of two t-distributions. */
 static bool fit_halves(const struct matrix *features, const struct compute_settings *compute,
                        sieve_result *halves, sieve_error *error)
@@ -103,7 +98,7 @@ static bool split(struct curated_unit unit, sieve_error *error)
             rows[found++] = row;
     matrix_gather(all, rows, &features);
 
-    __attribute__((cleanup(halves_free))) sieve_result halves = {0};
+    __attribute__((cleanup(result_clear))) sieve_result halves = {0};
     int32_t numbers[3] = {0};
     TRY(fit_halves(&features, &group->pipeline.settings->compute, &halves, error) &&
         curation_new_unit(group, &numbers[1], error) &&

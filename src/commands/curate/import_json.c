@@ -131,8 +131,8 @@ static bool read_merge(const struct id_range *range, json_t *entry, sieve_error 
 /* Gives each of a unit's spikes, in time order, its part from 1. Any that are left out get 0. */
 static bool read_parts(const json_t *entry, int64_t count, int32_t *parts)
 {
-    const json_t *labels = json_object_get(entry, "labels"),
-                 *lists = json_object_get(entry, "indices");
+    const json_t *labels = json_object_get(entry, "labels");
+    const json_t *lists = json_object_get(entry, "indices");
     if (strcmp(json_member_text(entry, "mode"), "labels") == 0) {
         TRY((int64_t)json_array_size(labels) == count);
         for (int64_t i = 0; i < count; i++) {

@@ -1,6 +1,6 @@
 /* Curating the result of a dense probe. It keeps no waveforms, so its recording is matched again,
- * and the stored spikes are measured there under their new labels. A stream's result
- * has the matches that it kept in place of a recording. */
+ * and the stored spikes are measured there under their new labels. A stream's result has the
+ * matches that it kept in place of a recording. */
 #include "commands/curate/curation.h"
 #include "commands/export/stored_arrays.h"
 #include "commands/export/stored_spikes.h"

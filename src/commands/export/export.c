@@ -109,12 +109,7 @@ static bool make_job(struct export_context *context, sieve_error *error)
         (!has_spikes || stored_input_check(result, run, error)));
     for (int i = 0; i < result->group_count; i++) {
         struct export_group *group = &groups[i];
-        const char *folder = result->group_count == 1
-                                 ? result->path
-                                 : pool_print(&context->pool, "%s/" GROUP_FOLDER, result->path,
-                                              result->groups[i].number);
-        TRY(pool_check(&context->pool, error));
-        TRY(view_group(&result->groups[i], folder, has_spikes ? &run->groups[i].dataset : NULL,
+        TRY(view_group(&result->groups[i], has_spikes ? &run->groups[i].dataset : NULL,
                        &context->settings->compute, &context->pool, group, error));
         group->number = result->groups[i].number;
         group->path = run ? path_of(run, i) : result->groups[i].path;

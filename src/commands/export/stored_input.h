@@ -24,6 +24,11 @@ bool stored_input_open_recording(const struct stored_result *result, struct run 
 bool stored_input_open_probes(const struct stored_result *result, struct run *run,
                               sieve_error *error);
 
+/* ---- stored_check.c ---- */
+
+/* Fails, saying that the named input is not the result's. The error holds the reason already. */
+bool stored_input_refuse(const struct stored_result *result, const char *name, sieve_error *error);
+
 /* Fails unless the run's spikes give the stored features and times: every one of them, but for
  * what stored_spikes.h allows in a recording. */
 bool stored_input_check(const struct stored_result *result, const struct run *run,

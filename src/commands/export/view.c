@@ -125,9 +125,9 @@ static void order_rows(const double *times, int64_t count, int64_t *order)
         sort_rows_by(order, count, times);
 }
 
-bool view_group(const struct stored_group *stored, const char *folder,
-                const struct dataset *dataset, const struct compute_settings *compute,
-                struct pool *pool, struct export_group *group, sieve_error *error)
+bool view_group(const struct stored_group *stored, const struct dataset *dataset,
+                const struct compute_settings *compute, struct pool *pool,
+                struct export_group *group, sieve_error *error)
 {
     const struct model *model = &stored->model;
     int64_t *order = TAKE(pool, int64_t, stored->count);
@@ -150,9 +150,9 @@ bool view_group(const struct stored_group *stored, const char *folder,
                                    .features = clustered,
                                    .depth = 1};
     if (!group->frames && model->detection.columns && stored->count > 0)
-        TRY(stored_arrays_frames(folder, stored->count, pool, &group->frames, error));
+        TRY(stored_arrays_frames(stored->folder, stored->count, pool, &group->frames, error));
     if (model->probe)
-        return view_probe(stored, folder, pool, group, error);
+        return view_probe(stored, pool, group, error);
     return model->kind != KIND_WAVEFORMS || model->samples < CHANNEL_AXES ||
            view_waveforms(stored, compute, pool, group, error);
 }

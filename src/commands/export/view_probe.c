@@ -25,10 +25,11 @@ static bool read_channels(const struct model *model, const char *folder, struct 
     return true;
 }
 
-bool view_probe(const struct stored_group *stored, const char *folder, struct pool *pool,
-                struct export_group *group, sieve_error *error)
+bool view_probe(const struct stored_group *stored, struct pool *pool, struct export_group *group,
+                sieve_error *error)
 {
     const struct model *model = &stored->model;
+    const char *folder = stored->folder;
     struct export_probe *probe = TAKE(pool, struct export_probe, 1);
     TRY(pool_check(pool, error));
     probe->width = model->channels;

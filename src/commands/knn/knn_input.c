@@ -4,7 +4,6 @@
 #include "model/load.h"
 
 #include <inttypes.h>
-
 #include <unistd.h>
 
 void knn_input_free(struct knn_input *input)

@@ -125,8 +125,7 @@ void generator_rewind(struct generator *generator)
     train_start(&generator->train, random_start(generator->seed, STREAM_OF_TRAIN));
 }
 
-/* Marsaglia's polar method, which gives two values for each logarithm. Most of the time goes here.
- */
+/* Marsaglia's polar method, which gives two values for each logarithm. Most time goes here. */
 static void fill_normal(struct random *random, int count, double *values)
 {
     for (int i = 0; i < count;) {

@@ -218,8 +218,7 @@ static bool copy_file(const char *from, const char *name, const sieve_result *re
 }
 
 /* The summary lists the files, so one that has gone, as from a scratch disk that is purged, cannot
- * be left out of the result unnoticed. The verdicts may have changed in view of the other groups.
- */
+ * be left out of the result unnoticed. The other groups may have changed the verdicts. */
 bool run_copy_group(const struct run *run, const struct group *group, struct directory *folder,
                     sieve_error *error)
 {

@@ -38,8 +38,7 @@ bool batch_shape(struct batch *batch, enum dtype dtype, int columns, sieve_error
 void batch_free(struct batch *batch);
 
 /* A decoder calls batch_begin, fills in the answer's time and group and the row, and then either
- * accepts or rejects the spike. batch_accept itself rejects a row with an invalid group or value.
- */
+ * accepts or rejects the spike. batch_accept itself rejects an invalid group or value. */
 sieve_answer *batch_begin(struct batch *batch);
 bool batch_accept(struct batch *batch, const void *row, sieve_error *error);
 bool batch_reject(struct batch *batch, const char *fault, sieve_error *error);

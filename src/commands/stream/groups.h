@@ -5,6 +5,8 @@
 #include "output/spike_log.h"
 #include "pipeline/online/online.h"
 
+enum { NO_SPIKE = -1 };
+
 struct live_group {
     struct sieve_settings settings; /* a view, with nothing in stream.* left to `auto` */
     char name[24];
@@ -15,8 +17,8 @@ struct live_group {
     char *first_spikes;
     int first_count;
 
-    double latest,
-        shift; /* the last spike's time, and the offset that undoes the clock's restarts */
+    double latest; /* the last spike's time */
+    double shift;  /* the offset that undoes the clock's restarts */
 
     struct spike_log log;
     struct spike_log waveform_log; /* of a dense probe, whose `log` has no waveforms */
@@ -25,7 +27,7 @@ struct live_group {
     int64_t spikes;
     int64_t spikes_when_saved;
     int highest_when_saved; /* -1 before the first time */
-    int first, last;        /* of its spikes in the batch */
+    int first, last;        /* of its spikes in the batch. The first may be NO_SPIKE */
 };
 
 struct groups {
@@ -54,14 +56,17 @@ struct groups {
 bool groups_add(struct groups *groups, int number, struct model *model, sieve_error *error);
 void groups_free(struct groups *groups);
 
-/* Fills in the unit and the probability of every spike that is not bad. */
-bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *error);
+/* Replaces a group's sorter by one that has yet to learn its model. */
+bool groups_restart(struct groups *groups, int number, sieve_error *error);
 
 /* A log for the spikes that the group's model takes. It is not open yet. */
 struct spike_log groups_describe_log(const struct groups *groups, int number);
 
-/* With a folder, keeps a spike whose values are as the model takes them. A group's log begins with
- * its first spike that has a unit. */
+/* Whether this spike is to be kept. That needs a folder, and a group's log begins with its first
+ * spike that has a unit. */
+bool groups_would_keep(const struct groups *groups, const sieve_answer *answer);
+
+/* Keeps the spike if it is to be kept. Its values are as the model takes them. */
 bool groups_keep_spike(const struct groups *groups, const sieve_answer *answer, const float *values,
                        sieve_error *error);
 bool groups_flush_spikes(const struct groups *groups, sieve_error *error);
@@ -76,6 +81,11 @@ int group_highest_unit(const struct live_group *group);
 /* The units that can still be answered with. */
 int group_units(const struct live_group *group);
 int groups_units(const struct groups *groups);
+
+/* ---- cut_spikes.c ---- */
+
+/* Fills in the unit and the probability of every spike that is not bad. */
+bool groups_sort(struct groups *groups, const struct batch *batch, sieve_error *error);
 
 /* ---- given_groups.c ---- */
 

@@ -97,11 +97,10 @@ static bool describe_group(const struct stream_result *result, struct group *gro
         labels[row] = unit > 0 && unit <= model->unit_count ? unit : 0;
     }
     TRY(given_model_admit(model, dataset, &group->settings, error));
-    group->settings.compute.precision = model->precision;
     struct sieve_settings as_it_is = group->settings;
     as_it_is.input.check_model = TOGGLE_OFF;
-    AUTO(pipeline)
-    pipeline = {dataset_spikes(dataset), &as_it_is, &group->result, .given_labels = labels};
+    const struct spikes spikes = dataset_spikes(dataset);
+    AUTO(pipeline) pipeline = {spikes, &as_it_is, &group->result, .given_labels = labels};
     return pipeline_adopt(&pipeline, error) && pipeline_apply(&pipeline, error);
 }
 

@@ -138,8 +138,7 @@ static bool check_alive(const sieve_stream *stream, sieve_error *error)
            FAIL(error, SIEVE_BAD_INPUT, "the stream has failed, and can only be closed");
 }
 
-/* Answers the spikes that were decoded, collects finished background work, and saves if it is time.
- */
+/* Answers the decoded spikes, collects finished background work, and saves if that is due. */
 static bool answer_input(sieve_stream *stream, bool taken, sieve_error *error)
 {
     stream->failed =

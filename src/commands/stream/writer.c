@@ -284,8 +284,7 @@ bool stream_writer_start(struct stream_writer *writer, struct batch *batch, siev
 
 void stream_writer_free(struct stream_writer *writer)
 {
-    sieve_error ignored;
-    await_save(writer, &ignored);
+    task_discard(&writer->saver);
     snapshot_free(&writer->snapshot);
     stream_directory_free(&writer->folder);
 }

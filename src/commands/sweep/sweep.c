@@ -1,7 +1,6 @@
 /* Running a grid. Each run leaves a record in the sweep's folder, named by the digest of its
- * settings and files, and the table is made from the records. So a sweep that was cut short, or
- * has grown, runs only what has none; and ranks need to tell each other nothing of their results.
- */
+ * settings and files, and the table is made from the records. A sweep that was cut short or
+ * has grown therefore does only the runs without a record, and ranks exchange no results. */
 #include "base/digest.h"
 #include "base/json_build.h"
 #include "base/observer.h"

@@ -13,6 +13,9 @@ static const double MOST_MISLABELLED = 0.25;
 
 enum { LEAST_SPIKES = 5 };
 
+/* A normal distribution's variance, over the squared distance from its median to a quartile. */
+static const double VARIANCE_PER_QUARTILE = 2.2;
+
 struct sample {
     struct matrix features; /* in the model's precision */
     double *rows;           /* the same */
@@ -107,7 +110,7 @@ static void follow_spikes(const struct sample *sample, const struct mixture *mix
         const double median = sample->step[j] = select_quantile(sample->values, count, 0.5);
         const double quartile = select_quantile(sample->values, count, 0.75) - median;
         square += median * median;
-        chance += M_PI_2 * 2.2 * quartile * quartile / count; /* the median's variance */
+        chance += M_PI_2 * VARIANCE_PER_QUARTILE * quartile * quartile / count; /* of the median */
     }
     const double size = squared_distance(mean, sample->origin, dimensions);
     if (!(square > chance && square - chance < LONGEST_STEP * LONGEST_STEP * size))

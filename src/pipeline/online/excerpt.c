@@ -33,15 +33,6 @@ static bool keep_crossing(void *context, const struct detected_spike *spike, sie
            dynamic_array_append(&group->waveforms, spike->waveform, bytes, error);
 }
 
-bool excerpt_scan(struct scanner *scanner, int64_t frames, sieve_error *error)
-{
-    while (scanner->frames < frames)
-        TRY(scanner_push(scanner, NULL,
-                         (int)smaller(scanner->preprocessor.most_frames, frames - scanner->frames),
-                         error));
-    return true;
-}
-
 static bool find_crossings(struct excerpt *excerpt, const struct compute_settings *compute,
                            struct pool *pool, sieve_error *error)
 {
@@ -63,7 +54,7 @@ static bool find_crossings(struct excerpt *excerpt, const struct compute_setting
     for (int i = 0; i < excerpt->count; i++)
         if (excerpt->groups[i].wants_crossings)
             scanner.groups[i].sink = (struct spike_sink){keep_crossing, &excerpt->groups[i]};
-    TRY(excerpt_scan(&scanner, recording->frames, error));
+    TRY(scanner_read_all(&scanner, error));
     for (int i = 0; i < excerpt->count; i++) {
         excerpt->groups[i].rising = scanner.groups[i].detector.rising;
         excerpt->groups[i].falling = scanner.groups[i].detector.falling;

@@ -13,8 +13,7 @@ struct crossing {
 };
 
 struct excerpt_group {
-    struct detection_parameters
-        detection; /* how to cut its crossings, but for the noise and sign */
+    struct detection_parameters detection; /* of its crossings, apart from the noise and sign */
     bool wants_crossings;
 
     /* What excerpt_measure finds. */
@@ -37,10 +36,6 @@ bool excerpt_measure(void *context, sieve_error *error);
 
 /* Frees the crossings. The excerpt may be measured again. */
 void excerpt_clear(struct excerpt *excerpt);
-
-/* Has a scanner read so many frames of its recording. */
-struct scanner;
-bool excerpt_scan(struct scanner *scanner, int64_t frames, sieve_error *error);
 
 /* One of a group's crossings. */
 struct rows excerpt_waveform(const struct excerpt_group *group, int64_t index);

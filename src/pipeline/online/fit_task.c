@@ -24,6 +24,5 @@ bool fit_task_start(struct fit_task *task, bool (*fit)(void *context, sieve_erro
 void fit_task_abandon(struct fit_task *task)
 {
     atomic_store(&task->abandoned, true);
-    if (task->task.started)
-        task_finish(&task->task, &(sieve_error){0});
+    task_discard(&task->task);
 }

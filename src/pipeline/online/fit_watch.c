@@ -14,8 +14,8 @@ enum { FIRST_ROUTINE = 512, LONGEST_ROUTINE = 1 << 16, LONGEST_ROUTINE_IN_MISFIT
 /* The bounds of a spike's misfit. */
 static const float LEAST_MISFIT = -1.5F, MOST_MISFIT = 2.5F;
 
-/* The running mean remembers this many spikes. It has changed once it has moved by so many of its
- * standard errors, but by no less than the last of these and no more than FIT_WATCH_FAR. */
+/* The running mean remembers MEMORY spikes. It counts as changed once it has moved by so many
+ * STANDARD_ERRORS, a distance that is kept between LEAST_CHANGE and FIT_WATCH_FAR. */
 static const double MEMORY = 32, STANDARD_ERRORS = 4.5, LEAST_CHANGE = 0.25;
 
 /* Two conversions that undo each other leave a gain within this factor of 1. */
@@ -34,8 +34,7 @@ static void begin_test(struct fit_watch *watch)
 
 static void abandon_test(struct fit_watch *watch)
 {
-    if (watch->task.started)
-        task_finish(&watch->task, &(sieve_error){0});
+    task_discard(&watch->task);
     model_free(&watch->copy);
 }
 

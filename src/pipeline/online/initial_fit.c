@@ -89,17 +89,16 @@ static bool count_pairs(const struct initial_fit *initial_fit, const struct mode
     return true;
 }
 
-/* The earlier unit that has most of this one's spikes, and most of whose spikes this one has; or 0.
- */
+/* The earlier unit that shares most of the spikes of each with this one, or 0. */
 static int32_t find_same_unit(const int64_t *pairs, int64_t unit, int64_t rows, int64_t columns)
 {
     for (int32_t old = 1; old < columns; old++) {
-        int64_t own = 0, olds = 0;
+        int64_t own = 0, earlier = 0;
         for (int64_t column = 0; column < columns; column++)
             own += pairs[unit * columns + column];
         for (int64_t row = 0; row < rows; row++)
-            olds += pairs[row * columns + old];
-        if (2 * pairs[unit * columns + old] > larger(own, olds))
+            earlier += pairs[row * columns + old];
+        if (2 * pairs[unit * columns + old] > larger(own, earlier))
             return old;
     }
     return 0;

@@ -15,7 +15,7 @@ enum { FEWEST_SPIKES = 30, MOST_COMPONENTS = 1000 };
 /* The live model describes only the present, so its labels are taken for only so many spikes. */
 enum { COMPARED_SPIKES = 4096 };
 
-/* In standard deviations: nearer than this is the same neuron, and farther than that another. */
+/* In standard deviations. Means within SAME are one neuron, and those beyond OTHER are two. */
 static const double SAME = 2.5, OTHER = 4;
 
 /* A weak neuron that the first fit left in the threshold's background needs to stand out from it by
@@ -90,8 +90,8 @@ static bool is_background(const struct comparison *comparison, const double *mea
  * mean has followed one neuron, and is confirmed. */
 static bool is_known(const struct comparison *comparison, int fresh)
 {
-    const struct mixture *found = &comparison->found->mixture,
-                         *online = &comparison->new_units->model.mixture;
+    const struct mixture *found = &comparison->found->mixture;
+    const struct mixture *online = &comparison->new_units->model.mixture;
     const int dimensions = online->dimensions;
     bool known = false;
     whiten_for(comparison, fresh);

@@ -51,8 +51,7 @@ struct fit_watch *online_watch(struct online_sorter *online);
 /* The present model, or NULL if there is none yet. It is valid until the sorter is next changed. */
 const struct model *online_model(const struct online_sorter *online);
 
-/* The same, but it also returns a given model with no units, which still says how to detect spikes.
- */
+/* The same, or a given model without units, which still says how to detect spikes. */
 const struct model *online_model_to_keep(const struct online_sorter *online);
 
 /* ---- For spikes that are cut from a trace ---- */

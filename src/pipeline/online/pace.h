@@ -1,6 +1,5 @@
 /* Slow work runs in the background, and takes effect when it is done. Input that comes faster than
- * real time could end before then, so in that case the stream waits for the work, as a replay does.
- */
+ * real time could end first, so the stream then waits for the work, as a replay does. */
 #pragma once
 
 #include "base/observer.h"

@@ -1,5 +1,6 @@
 #include "pipeline/online/probe_watch.h"
 
+#include "model/scale.h"
 #include "pipeline/online/slip_search.h"
 
 #include <string.h>
@@ -20,7 +21,7 @@ enum { EXPLAINED_CHANNELS = 8 };
 
 /* Shares of the large spikes that are explained poorly. The right model has a few in a hundred, and
  * one whose channels are shifted or inverted has about four in five. The model stops fitting above
- * the first share, and fits again below the second. Another conversion must get below the third. */
+ * MISFIT_SHARE, and fits again below FITTING_SHARE. A new conversion must beat CERTAIN_SHARE. */
 static const double MISFIT_SHARE = 0.5, FITTING_SHARE = 0.35, CERTAIN_SHARE = 0.2;
 
 /* The running mean remembers this many large spikes. A trial lasts for as many, unless it can no
@@ -36,27 +37,22 @@ bool probe_watch_start(struct probe_watch *watch, struct pool *pool, sieve_error
 
 /* ---- The noise and the units ---- */
 
-static bool is_within(double ratio, double factor)
-{
-    return ratio < factor && ratio * factor > 1;
-}
-
 /* The bounds are those of `sort -m`. Returns whether it has taken another gain. */
 static bool judge_noise(struct probe_watch *watch, double ratio)
 {
     const double gain = ratio * fabs(watch->accepted.gain);
-    const bool other = !is_within(ratio, MOST_AMPLITUDE);
+    const bool other = !scale_is_within(ratio, MOST_AMPLITUDE);
     if (other && !watch->other_scale)
         observer_note(watch->observer,
                       "%s: the noise is about %.2g times as large as the model's, so the spikes "
                       "get unit 0",
                       watch->name, ratio);
-    const bool holds = other && is_within(gain / watch->suspected_gain, SAME_GAIN);
+    const bool holds = other && scale_is_within(gain / watch->suspected_gain, SAME_GAIN);
     watch->steps_suspected = holds ? watch->steps_suspected + 1 : 0;
     watch->suspected_gain = gain;
     watch->other_scale = other;
     watch->scale_fitted |= !other;
-    const bool original = is_within(gain, MOST_AMPLITUDE);
+    const bool original = scale_is_within(gain, MOST_AMPLITUDE);
     if (watch->steps_suspected < STEPS_OF_A_GAIN || (watch->scale_fitted && !original))
         return false;
     watch->accepted.gain = copysign(original ? 1 : gain, watch->accepted.gain);

@@ -1,6 +1,5 @@
 #include "pipeline/online/slip_search.h"
 
-#include "pipeline/online/excerpt.h"
 #include "pipeline/online/fit_watch.h"
 #include "pipeline/recording/scanner.h"
 
@@ -135,7 +134,7 @@ static bool score_group(const struct slip_search *search, const struct model *mo
     TRY(scanner_open(&recording, &(const struct detection_parameters *){&detection}, 1,
                      &search->compute, &scanner, error));
     scanner.groups->sink = (struct spike_sink){score_crossing, &scorer};
-    TRY(excerpt_scan(&scanner, frames, error));
+    TRY(scanner_read_all(&scanner, error));
     *misfits = scorer.misfits;
     return true;
 }

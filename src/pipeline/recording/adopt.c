@@ -90,7 +90,8 @@ static int lost_channel(const struct detection_parameters *measured,
     return -1;
 }
 
-/* Crossings that lack a channel fit no model, but the matcher can label them. */
+/* Crossings that lack a channel fit no model, so they are not tested. The matcher can still label
+ * their spikes. */
 static bool adopt_group(const void *context, int index, const sieve_observer *observer,
                         sieve_error *error)
 {

@@ -4,7 +4,7 @@
 #include "base/ranks.h"
 #include "pipeline/recording/scan.h"
 
-/* This rank's turns among the stretches that no earlier pass has searched. */
+/* The ranks take in turn the stretches that no earlier pass has searched. */
 static struct stretches own_share(const struct stretch_cache *cache, struct stretches stretches,
                                   const sieve_ranks *ranks, struct pool *pool)
 {

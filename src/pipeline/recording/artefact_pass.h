@@ -1,5 +1,6 @@
-/* An artefact is told by all of a recording's groups at once. So before each rank turns to its own
- * groups, the ranks divide the search for artefacts by time, and exchange what they find. */
+/* Recognising an artefact takes all of a recording's groups at once. So before each rank turns to
+ * its own groups, the ranks divide the search for artefacts by time, and exchange what they find.
+ */
 #pragma once
 
 #include "pipeline/recording/stretch_cache.h"

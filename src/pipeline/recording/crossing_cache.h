@@ -1,5 +1,6 @@
-/* The threshold crossings of a recording's groups, kept for later fits that would find the same
- * ones. Its owner empties it when the recording or the preprocessing changes. */
+/* The first pass over a recording, kept for a sweep's later runs: the threshold crossings of wires
+ * and tetrodes, or the first_pass of each dense probe. Its owner empties it when the recording or
+ * the preprocessing changes. */
 #pragma once
 
 #include "pipeline/pipeline.h"
@@ -7,10 +8,10 @@
 struct crossing_cache {
     int count; /* of its groups, or 0 while it is empty */
     struct cached_crossings *groups;
-    struct stretch_cache *stretches; /* the owner's, as they outlast a change of the threshold */
-    int probe_count;                 /* likewise, where the groups are sorted as dense probes */
+    int probe_count; /* likewise, where the groups are sorted as dense probes */
     struct first_pass *probes;
-    bool reused; /* by the last fit */
+    struct stretch_cache *stretches; /* the owner's, as they outlast a change of the threshold */
+    bool reused;                     /* by the last fit */
     struct pool pool;
 };
 

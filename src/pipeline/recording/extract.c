@@ -1,7 +1,6 @@
 #include "pipeline/recording/extract.h"
 
 #include "base/parallel.h"
-#include "base/ranks.h"
 #include "pipeline/group_threads.h"
 #include "pipeline/recording/artefact_pass.h"
 #include "pipeline/recording/recording.h"
@@ -192,36 +191,6 @@ static bool finish_group(void *context, int64_t index, sieve_error *error)
     return describe(extraction->recording, group, own, error);
 }
 
-/* The notes are about the whole recording, so they need the counts of every rank's channels. */
-static bool report_faults(const struct extraction *extraction, sieve_error *error)
-{
-    const struct scan_job *job = &extraction->job;
-    const int columns = job->recording->channels;
-    AUTO(pool) pool = {0};
-    struct fault_counts *by_column = TAKE(&pool, struct fault_counts, columns);
-    TRY(pool_check(&pool, error));
-    struct column_counts {
-        int64_t column;
-        struct fault_counts counts;
-    };
-    AUTO(dynamic_array) own = {0};
-    AUTO(dynamic_array) all = {0};
-    const struct fault_counts *counts = extraction->findings.counts;
-    for (int g = 0; g < job->group_count; g++) {
-        const struct channel_group *group = &job->groups[g].detection->group;
-        for (int i = 0; i < group->count; i++) {
-            const struct column_counts entry = {group->channels[i], *counts++};
-            TRY(dynamic_array_append(&own, &entry, sizeof entry, error));
-        }
-    }
-    TRY(ranks_gather(extraction->ranks, &own, &all, error));
-    const struct column_counts *list = all.items;
-    for (size_t i = 0; i < all.bytes / sizeof *list; i++)
-        by_column[list[i].column] = list[i].counts;
-    faults_report_counts(by_column, NULL, columns, job->recording->sample_rate, job->observer);
-    return true;
-}
-
 static bool record_stage(const struct findings *findings, double seconds, sieve_result *result,
                          sieve_error *error)
 {
@@ -255,5 +224,6 @@ bool extract_spikes(const struct pipeline *pipeline, enum extraction_kind kind,
     const double seconds = (clock_seconds() - began) / group_threads_count(groups, count);
     for (int i = 0; i < count; i++)
         TRY(record_stage(&extraction.findings, seconds, groups[i].result, error));
-    return kind != EXTRACT_FINAL || report_faults(&extraction, error);
+    return kind != EXTRACT_FINAL ||
+           findings_report_faults(&extraction.findings, extraction.ranks, error);
 }

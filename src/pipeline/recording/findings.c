@@ -1,6 +1,7 @@
 #include "pipeline/recording/findings.h"
 
 #include "base/algebra.h"
+#include "base/ranks.h"
 #include "model/model.h"
 
 #include <math.h>
@@ -133,5 +134,41 @@ bool findings_join(struct findings *whole, const struct findings *parts, int64_t
             memcpy((char *)whole->groups[group].records.items + transfer.to,
                    record_in(&parts[part].groups[group].records, transfer.from), transfer.bytes);
     }
+    return true;
+}
+
+struct column_counts {
+    int64_t column;
+    struct fault_counts counts;
+};
+
+static bool list_counts(const struct findings *findings, struct dynamic_array *list,
+                        sieve_error *error)
+{
+    const struct fault_counts *counts = findings->counts;
+    for (int g = 0; g < findings->job->group_count; g++) {
+        const struct channel_group *group = &findings->job->groups[g].detection->group;
+        for (int i = 0; i < group->count; i++) {
+            const struct column_counts entry = {group->channels[i], *counts++};
+            TRY(dynamic_array_append(list, &entry, sizeof entry, error));
+        }
+    }
+    return true;
+}
+
+bool findings_report_faults(const struct findings *findings, sieve_ranks *ranks, sieve_error *error)
+{
+    const struct recording *recording = findings->job->recording;
+    AUTO(pool) pool = {0};
+    AUTO(dynamic_array) own = {0};
+    AUTO(dynamic_array) all = {0};
+    struct fault_counts *by_column = TAKE(&pool, struct fault_counts, recording->channels);
+    TRY(pool_check(&pool, error) && list_counts(findings, &own, error) &&
+        ranks_gather(ranks, &own, &all, error));
+    const struct column_counts *list = all.items;
+    for (size_t i = 0; i < all.bytes / sizeof *list; i++)
+        by_column[list[i].column] = list[i].counts;
+    faults_report_counts(by_column, NULL, recording->channels, recording->sample_rate,
+                         findings->job->observer);
     return true;
 }

@@ -1,5 +1,4 @@
-/* What a scan has found in some of a recording: in one stretch, or in all those that were joined.
- */
+/* What a scan has found in one stretch of a recording, or in several that were joined. */
 #pragma once
 
 #include "base/dynamic_array.h"
@@ -57,3 +56,8 @@ bool findings_reserve(struct findings *whole, const struct findings *parts, int6
 /* Adds those of consecutive stretches to what came before them. */
 bool findings_join(struct findings *whole, const struct findings *parts, int64_t count, int threads,
                    sieve_error *error);
+
+/* Tells the job's observer what was left out. Ranks that have divided the groups call it together,
+ * so that the notes cover every channel. */
+bool findings_report_faults(const struct findings *findings, sieve_ranks *ranks,
+                            sieve_error *error);

@@ -1,10 +1,8 @@
-#include "base/ranks.h"
 #include "compute/gpus.h"
 #include "pipeline/recording/crossing_cache.h"
 #include "pipeline/recording/extract.h"
 #include "pipeline/recording/gpu_scanner.h"
 #include "pipeline/recording/recording.h"
-#include "pipeline/recording/scanner.h"
 #include "pipeline/recording/template_fit.h"
 #include "pipeline/steps.h"
 #include "stages/detect/wiring.h"
@@ -15,41 +13,6 @@
 /* The fit of a group's crossings is a long series of short passes. On a card it gains less than
  * this many cores do by fitting a group each. */
 enum { CORES_OF_A_CARD = 6 };
-
-sieve_ranks *recording_ranks(const struct pipeline *pipeline)
-{
-    sieve_ranks *ranks = pipeline->groups->settings->ranks;
-    const int count = pipeline->recording->group_count;
-    return ranks_count(ranks) > 1 && group_threads_count(pipeline->groups, count) < count ? ranks
-                                                                                          : NULL;
-}
-
-const sieve_observer *recording_observer(const struct pipeline *pipeline)
-{
-    return ranks_own(recording_ranks(pipeline)) == 0 ? pipeline->observer : NULL;
-}
-
-/* A given model may take other noise levels in each of a sweep's runs, so those share nothing. */
-struct stretch_cache *recording_cache(struct pipeline *pipeline)
-{
-    return pipeline->crossings && pipeline->fitted ? pipeline->crossings->stretches
-                                                   : &pipeline->stretches;
-}
-
-bool recording_calibrate(const struct recording *recording, const struct sieve_settings *settings,
-                         const sieve_observer *observer, struct pool *pool,
-                         struct detection_parameters ***detections, sieve_error *error)
-{
-    const int count = recording->group_count;
-    struct detection_parameters *parameters = TAKE(pool, struct detection_parameters, count);
-    *detections = TAKE(pool, struct detection_parameters *, count);
-    TRY(pool_check(pool, error));
-    for (int i = 0; i < count; i++) {
-        parameters[i].group = recording->groups[i];
-        (*detections)[i] = &parameters[i];
-    }
-    return scanner_calibrate(recording, settings, observer, *detections, count, error);
-}
 
 /* Nothing said that these channels lie together. If they do not, their spikes would collide with
  * one another for nothing. The groups are left to the user, as they must not change by the day. */

@@ -2,7 +2,7 @@
 
 #include "base/lanes.h"
 
-/* The flush at the recording's end is shorter than a stretch's tail. */
+/* The tail counts twice, to make room for the flush at the recording's end. */
 static int most_samples(const struct stretch *stretch)
 {
     return (int)(stretch->stop - stretch->search + stretch->stop - stretch->end);

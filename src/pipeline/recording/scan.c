@@ -7,8 +7,7 @@
 #include <inttypes.h>
 #include <omp.h>
 
-/* A round has this many stretches for each thread. Its spikes are held twice while they are joined.
- */
+/* A round has only this many stretches for each thread, as joining holds their spikes twice. */
 enum { STRETCHES_A_THREAD = 4 };
 
 struct scan {

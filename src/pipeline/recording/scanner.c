@@ -135,12 +135,22 @@ static bool scan_last_block(const struct scanner *scanner, sieve_error *error)
 
 bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error)
 {
-    if (frames)
-        preprocessor_push(&scanner->preprocessor, frames, scanner->frames, count);
-    else
-        TRY(preprocessor_read(&scanner->preprocessor, scanner->frames, count, error));
+    preprocessor_push(&scanner->preprocessor, frames, scanner->frames, count);
     scanner->frames += count;
     return scan_last_block(scanner, error);
+}
+
+bool scanner_read_all(struct scanner *scanner, sieve_error *error)
+{
+    struct preprocessor *preprocessor = &scanner->preprocessor;
+    const int64_t end = preprocessor->recording->frames;
+    while (scanner->frames < end) {
+        const int count = (int)smaller(preprocessor->most_frames, end - scanner->frames);
+        TRY(preprocessor_read(preprocessor, scanner->frames, count, error));
+        scanner->frames += count;
+        TRY(scan_last_block(scanner, error));
+    }
+    return true;
 }
 
 void scanner_restart(struct scanner *scanner, int64_t first)

@@ -62,9 +62,11 @@ bool scanner_open(const struct recording *recording,
                   sieve_error *error);
 void scanner_free(struct scanner *scanner);
 
-/* Takes the next frames, up to preprocessor.most_frames of them. If `frames` is NULL, it reads
- * them from the recording. */
+/* Takes the next frames, up to preprocessor.most_frames of them. */
 bool scanner_push(struct scanner *scanner, const void *frames, int count, sieve_error *error);
+
+/* Reads and takes all the frames that are left in the recording. */
+bool scanner_read_all(struct scanner *scanner, sieve_error *error);
 
 /* Begins the search anew, at a frame that is the next to be pushed. It leaves the preprocessor as
  * it is. */

@@ -3,11 +3,11 @@
 
 #include "types/detection_parameters.h"
 
-/* The first five are frames, which do not fall from one field to the next. */
+/* The first five fields are frames, in order of time. */
 struct stretch {
     int64_t start;      /* of the lead-in */
     int64_t search;     /* from here on spikes are sought */
-    int64_t first, end; /* what it answers for */
+    int64_t first, end; /* the frames whose spikes it reports */
     int64_t stop;       /* the last spike is settled by here, which may be beyond the recording */
     int64_t number;     /* among all the recording's, from 0 */
 };

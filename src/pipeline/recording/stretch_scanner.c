@@ -72,7 +72,7 @@ void stretch_scanner_free(struct stretch_scanner *scanner)
     pool_free(&scanner->pool);
 }
 
-/* What is done with frames: the first only lets the preprocessor settle. */
+/* What is sought in a block. SCAN_TRACES seeks nothing, and only lets the preprocessor settle. */
 enum scan_depth { SCAN_TRACES, SCAN_SPIKES, SCAN_SPIKES_AND_LOSSES };
 
 static bool scan_block(struct stretch_scanner *own, int count, enum scan_depth depth,
@@ -112,9 +112,9 @@ static bool scan_until(struct stretch_scanner *own, int64_t end, enum scan_depth
     return true;
 }
 
-/* The lead-in's faults are those of the stretch before. */
-static void cross_first(struct preprocessor *preprocessor, const struct noise_tracker *trackers,
-                        struct findings *findings)
+/* At the stretch's first frame. The faults in its lead-in are counted by the stretch before. */
+static void begin_counting(struct preprocessor *preprocessor, const struct noise_tracker *trackers,
+                           struct findings *findings)
 {
     for (int i = 0; i < preprocessor->channel_count; i++) {
         struct channel_state *channel = &preprocessor->channels[i];
@@ -123,7 +123,7 @@ static void cross_first(struct preprocessor *preprocessor, const struct noise_tr
     }
 }
 
-static void cross_end(const struct preprocessor *preprocessor, struct findings *findings)
+static void end_counting(const struct preprocessor *preprocessor, struct findings *findings)
 {
     for (int i = 0; i < preprocessor->channel_count; i++) {
         findings->at_end[i] = preprocessor->channels[i].tracker;
@@ -143,9 +143,9 @@ static bool filter_and_search(struct stretch_scanner *own, const struct stretch 
         scan_until(own, stretch->search, SCAN_TRACES, &released, error));
     scanner_restart(scanner, stretch->search);
     TRY(scan_until(own, stretch->first, SCAN_SPIKES, &released, error));
-    cross_first(&scanner->preprocessor, trackers, findings);
+    begin_counting(&scanner->preprocessor, trackers, findings);
     TRY(scan_until(own, stretch->end, SCAN_SPIKES_AND_LOSSES, &released, error));
-    cross_end(&scanner->preprocessor, findings);
+    end_counting(&scanner->preprocessor, findings);
     TRY(scan_until(own, smaller(stretch->stop, recording->frames), SCAN_SPIKES, &released, error) &&
         (stretch->stop <= recording->frames || scanner_flush(scanner, error)));
     if (scanner->frames > released)

@@ -6,11 +6,11 @@
 
 #include <math.h>
 
-/* In seconds. In the first, the slow level of the noise comes within a few per cent of any that is
- * still of use. The second holds a pause between spikes, at which the matcher forgets the past. */
+/* In seconds. NOISE_LEAD brings the noise tracker's slow level within a few per cent of any
+ * usable level. SEARCH_LEAD holds a pause between spikes, at which the matcher forgets the past. */
 static const double NOISE_LEAD = 0.8, SEARCH_LEAD = 0.1;
 
-/* What is left of a canceller's start falls by e in each of its settling times. */
+/* A hum canceller's first error falls by a factor of e in each of its settling times. */
 enum { HUM_SETTLINGS = 6 };
 
 /* A stretch lasts these seconds, or this many lead-ins if that is longer. */

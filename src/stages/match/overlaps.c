@@ -71,8 +71,7 @@ static ON_DEVICE void draw_template(const struct matcher *matcher,
     match_draw(templates->bank(templates->context, spike->missing), &spike->match, spike->drawn);
 }
 
-/* Completes a spike that was examined, and subtracts it. Most peaks are noise, and never get here.
- */
+/* Completes a spike that was examined, and subtracts it. Peaks of noise never get here. */
 static ON_DEVICE void accept_spike(struct matcher *matcher, struct matched_spike *spike)
 {
     draw_template(matcher, spike);

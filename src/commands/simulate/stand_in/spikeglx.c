@@ -1,5 +1,4 @@
-/* Stands in for SpikeGLX's command server. Each group is a shank, and a fetch gives all channels.
- */
+/* Stands in for SpikeGLX's command server. Each group is a shank. A fetch gives all channels. */
 #include "base/observer.h"
 #include "commands/simulate/stand_in/stand_in.h"
 

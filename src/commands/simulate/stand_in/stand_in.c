@@ -98,8 +98,8 @@ bool stand_in_serve(const struct sieve_settings *settings, const sieve_observer 
     struct sieve_settings own = *settings;
     own.simulate.kind = SIMULATE_RECORDING;
     own.simulate.dtype = DTYPE_INT16;
-    AUTO(stand_in)
-    rig = {&own, observer, address.port, .channels = own.simulate.channels * own.simulate.groups};
+    const int channels = own.simulate.channels * own.simulate.groups;
+    AUTO(stand_in) rig = {&own, observer, address.port, .channels = channels};
     if (rig.channels > RECORDING_MOST_CHANNELS)
         return FAIL(error, SIEVE_BAD_SETTING,
                     "a rig has up to %d channels; lower simulate.channels or simulate.groups",

@@ -8,11 +8,10 @@
 struct trace_clock {
     int64_t frames; /* so far */
 
-    /* The recent jumps: an exclusion of the first frame after each, and the offset from there on.
-     */
+    /* For each recent jump, an exclusion of the frame after it, and the offset from there on. */
     int64_t count;
     struct dynamic_array exclusions, offsets;
-    int64_t offset_before; /* the first of them */
+    int64_t offset_before; /* the offset before the first of them */
 };
 
 void trace_clock_free(struct trace_clock *clock);

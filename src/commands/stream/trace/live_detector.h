@@ -1,5 +1,4 @@
-/* One group of a continuous stream: the spikes that the scanner finds, on their way to its sorter.
- */
+/* One group of a live trace, which passes the spikes that the scanner finds to its sorter. */
 #pragma once
 
 #include "commands/stream/trace/trace.h"

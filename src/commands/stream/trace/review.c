@@ -6,8 +6,7 @@
 
 #include <string.h>
 
-/* If this many seconds in a row do not fill the test's sample, the routine excerpts fill the rest.
- */
+/* If so many seconds in a row do not fill the test's sample, routine excerpts fill the rest. */
 enum { MOST_SECONDS_SAMPLING = 16 };
 
 /* Noise that has changed by this factor on every channel may be another gain. */
@@ -19,11 +18,6 @@ enum { OTHER_SIGN = 10 };
 static struct online_sorter *sorter_of(const struct review *review)
 {
     return review->detector->group->sorter.online;
-}
-
-static bool is_within(double ratio, double factor)
-{
-    return ratio < factor && ratio * factor > 1;
 }
 
 /* Only a model that this run has learnt is learnt again. A given one may hold a person's work. */
@@ -131,8 +125,8 @@ static bool has_recovered(const struct detection_parameters *used,
     bool alone = true, alike = false;
     for (int i = 0; i < used->group.count; i++) {
         alone &= used->noise[i] == 0;
-        alike |=
-            used->noise[i] > 0 && is_within(found->noise[channel] / found->noise[i], FAULT_NOISY);
+        alike |= used->noise[i] > 0 &&
+                 scale_is_within(found->noise[channel] / found->noise[i], FAULT_NOISY);
     }
     return used->noise[channel] == 0 && found->noise[channel] > 0 && (alone || alike);
 }

@@ -10,8 +10,7 @@ struct review {
     struct live_detector *detector;
 
     /* Whether the test already wanted crossings when the present second began, and when the
-     * measured one did. A second that began earlier might precede the change that is being tested.
-     */
+     * measured one did. A second that began earlier might precede the change under test. */
     bool sampling, sampled;
     int seconds_sampling;
 
@@ -34,8 +33,7 @@ void review_begin_second(struct review *review);
 bool review_is_urgent(const struct review *review);
 
 /* review_ask says what to measure in the excerpt, and review_take acts on the result. `first` is
- * that second's first frame.
- */
+ * that second's first frame. */
 void review_ask(struct review *review, struct excerpt_group *group);
 bool review_take(struct review *review, const struct excerpt_group *group, int64_t first,
                  sieve_error *error);

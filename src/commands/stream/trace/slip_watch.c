@@ -127,7 +127,6 @@ bool slip_watch_tick(struct slip_watch *watch, bool waits, sieve_error *error)
 
 void slip_watch_free(struct slip_watch *watch)
 {
-    if (watch->task.started)
-        task_finish(&watch->task, &(sieve_error){0});
+    task_discard(&watch->task);
     slip_search_free(&watch->search);
 }

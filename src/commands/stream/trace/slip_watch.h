@@ -9,9 +9,9 @@
 struct slip_watch {
     struct rewiring *rewiring; /* the caller sets this, and it gets the slip that is found */
 
-    int conversions; /* that the groups had made when they were last looked at */
-    int64_t next,
-        interval; /* in ticks: until a lasting doubt is searched again, and the last wait */
+    int conversions;  /* that the groups had made when they were last looked at */
+    int64_t next;     /* the ticks until the next search, if the fit stays in doubt */
+    int64_t interval; /* the ticks that were last waited */
 
     int64_t gathered; /* frames of the search's input, which has room only while there is doubt */
     struct slip_search search;

@@ -19,6 +19,7 @@ enum { ROUTINE_EXCERPT = 8 };
 /* Lost signal is reported when it reaches this many seconds, and at every tenfold of that. */
 static const double FIRST_LOSS_TOLD = 1;
 
+/* Repeated frames at the start are skipped if they fill one part in this many of a second. */
 enum { DEAD_START_PARTS = 100 };
 
 struct wires {
@@ -333,8 +334,7 @@ static bool end_wires(struct live_trace *trace, sieve_error *error)
 static void close_wires(struct live_trace *trace)
 {
     struct wires *wires = trace->state;
-    if (wires->measuring.started)
-        task_finish(&wires->measuring, &(sieve_error){0});
+    task_discard(&wires->measuring);
     excerpt_clear(&wires->excerpt);
     slip_watch_free(&wires->slip_watch);
     for (int i = 0; i < wires->count; i++)
