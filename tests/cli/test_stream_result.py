@@ -1,10 +1,11 @@
-"""A stream's folder as a result: reported on, exported and curated."""
+"""A stream's folder as a result: reported on, exported, curated and tracked."""
 
 import io
 
 import numpy as np
 import pytest
 from conftest import Result
+from helpers import read_table
 from numpy.testing import assert_allclose, assert_array_equal
 
 LEARN = {"stream.learn_spikes": 150, "stream.replay": 1}
@@ -46,6 +47,16 @@ def test_the_result_and_its_export_have_the_answers(run, live):
         assert (result.path / "report.html").exists()
     exported = np.load(folder / "phy/spike_times.npy").ravel()
     assert set(answers[answers[:, 3] > 0, 1]) <= set(exported) <= set(answers[:, 1])
+
+
+def test_a_stream_s_folder_is_tracked_by_its_result(run, live, tmp_path):
+    folder, _ = live
+    run("track", folder, folder, "-o", tmp_path / "cells")
+    rows = read_table(tmp_path / "cells/tracks.csv")
+    units = read_table(folder / "result/units.csv")
+    good = {(unit["group"], unit["unit"]) for unit in units if unit["verdict"] == "good"}
+    cells = {row["cell"] for row in rows if (row["group"], row["unit"]) in good}
+    assert len(cells) == len(good) > 0
 
 
 def test_a_curated_stream_gives_the_next_one_its_units(run, live, frames, tmp_path):

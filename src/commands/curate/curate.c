@@ -156,7 +156,7 @@ bool curation_record(struct curation *curation, int index, json_t *history, cons
     struct group *group = &curation->run.groups[index];
     const char *name = curation->run.group_count > 1
                            ? pool_print(&curation->pool, "group %d", group->number)
-                           : curation->stored.path;
+                           : curation->run.settings.output.dir;
     TRY(pool_check(&curation->pool, error));
     json_t *agreement = pack_agreement(&curation->groups[index], learnt, count, name, observer);
     group->curation = json_merged(json_copy(history), json_pack("{s:o}", "agreement", agreement));

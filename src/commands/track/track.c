@@ -1,7 +1,9 @@
 /* Following cells across separately sorted sessions. */
 #include "base/observer.h"
 #include "base/plain_locale.h"
+#include "commands/stream/result.h"
 #include "commands/track/tracking.h"
+#include "compute/blas_hold.h"
 #include "compute/device.h"
 #include "output/directory.h"
 
@@ -97,6 +99,8 @@ static bool follow(struct tracking *tracking, const char *const *results,
         claim_folder(tracking, settings->output.dir, replace, folder, error));
     for (int i = 0; i < tracking->session_count; i++)
         TRY(observer_allows(observer, error) &&
+            stream_result_locate(&tracking->sessions[i].path, settings, observer, &tracking->pool,
+                                 error) &&
             tracking_read(tracking, i, compute_threads(&settings->compute), error));
     return tracking_link(tracking, observer, error);
 }
@@ -104,6 +108,7 @@ static bool follow(struct tracking *tracking, const char *const *results,
 sieve_tracks *sieve_track(const char *const *results, int count, const sieve_settings *settings,
                           bool replace, const sieve_observer *observer, sieve_error *error)
 {
+    HOLD_BLAS;
     USE_PLAIN_LOCALE;
     AUTO(tracking) tracking = {.session_count = count};
     AUTO(directory) folder = {0};
