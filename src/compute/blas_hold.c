@@ -7,14 +7,6 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int holds, callers_blas_threads, callers_openmp_threads;
 
-/* Setting any count starts OpenBLAS's threads, if they have been ended. Its OpenMP build keeps a
- * count for each thread, which it does not report. */
-static void set_blas_threads(int count)
-{
-    if (openblas_get_parallel() != OPENBLAS_THREAD || openblas_get_num_threads() != count)
-        openblas_set_num_threads(count);
-}
-
 struct blas_hold blas_hold_enter(void)
 {
     const struct blas_hold hold = {true, omp_get_max_threads()};
@@ -23,7 +15,7 @@ struct blas_hold blas_hold_enter(void)
         callers_blas_threads = openblas_get_num_threads();
         callers_openmp_threads = hold.openmp_threads;
     }
-    set_blas_threads(1);
+    openblas_set_num_threads(1);
     pthread_mutex_unlock(&lock);
     return hold;
 }
@@ -34,7 +26,7 @@ void blas_hold_free(struct blas_hold *hold)
         return;
     pthread_mutex_lock(&lock);
     if (--holds == 0)
-        set_blas_threads(callers_blas_threads);
+        openblas_set_num_threads(callers_blas_threads);
     pthread_mutex_unlock(&lock);
     omp_set_num_threads(hold->openmp_threads);
     hold->held = false;

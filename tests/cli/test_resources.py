@@ -45,6 +45,18 @@ def test_any_limit_on_memory_gives_the_result_or_says_so(sort, simulate, kind):
     assert outcomes[-1]
 
 
+@pytest.mark.parametrize(
+    ("given", "spins"),
+    [({}, "10000"), ({"OMP_WAIT_POLICY": "passive"}, "0"), ({"GOMP_SPINCOUNT": "7"}, "7")],
+)
+def test_idle_threads_spin_briefly_unless_the_user_has_chosen(program, given, spins):
+    env = {"OMP_DISPLAY_ENV": "verbose", **given}
+    shown = subprocess.run([program, "--version"], env=env, capture_output=True, text=True).stderr
+    if "GOMP_SPINCOUNT" not in shown:
+        pytest.skip("needs GCC's OpenMP")
+    assert f"GOMP_SPINCOUNT = '{spins}'" in shown
+
+
 @pytest.fixture(scope="module")
 def spikes():
     return together(neuron(1, 200), neuron(2, 200, size=20))
