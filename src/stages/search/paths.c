@@ -9,9 +9,11 @@
 
 static const struct paths_parameters *const parameters = &search_parameters.paths;
 
-/* Some of the search's rows, in time order. */
+/* Some of the search's rows, in time order. Following their paths takes many small passes, one
+ * after another, so they stay on the CPU even if the search is on a card. */
 struct subset {
     const struct search *search;
+    struct open_device cpu;
     struct device_array points;
     double *times;
     int64_t epoch_starts[MOST_EPOCHS + 1];
@@ -21,6 +23,7 @@ struct subset {
 static void subset_free(struct subset *subset)
 {
     device_array_free(&subset->points);
+    open_device_free(&subset->cpu);
     pool_free(&subset->pool);
 }
 
@@ -38,7 +41,12 @@ static bool subset_gather(struct subset *subset, struct members members, sieve_e
     }
     for (int epoch = 0; epoch < search->mixture.epochs; epoch++)
         subset->epoch_starts[epoch + 1] += subset->epoch_starts[epoch];
-    return device_upload_matrix(search->points->device, &rows, &subset->points, error);
+    struct device *device = search->points->device;
+    if (device->is_gpu) {
+        TRY(device_open_cpu(search->compute, &subset->cpu, error));
+        device = subset->cpu.device;
+    }
+    return device_upload_matrix(device, &rows, &subset->points, error);
 }
 
 static bool iterate(const struct subset *subset, struct mixture *part, double *log_likelihood,
