@@ -141,6 +141,17 @@ def test_a_still_shank_is_a_probe_but_its_model_of_one_site_still_applies(sort_s
     assert "probe" not in sort_scene(make_scene(4, neurons=1, seconds=2)).model
 
 
+@pytest.mark.parametrize("silent", [0.5, 1], ids=["at first", "throughout"])
+def test_small_shanks_are_probes_unless_one_never_varies(sort_scene, silent):
+    scene = make_scene(8, neurons=2, seconds=3)
+    other = scene.frames.copy()
+    other[: int(silent * len(other))] = 0
+    contacts = np.r_[scene.contacts, scene.contacts + np.array([250, 0])]
+    both = replace(scene, frames=np.c_[scene.frames, other], contacts=contacts)
+    model = json.loads((sort_scene(both).path / "group-0" / "model.json").read_text())
+    assert ("probe" in model) == (silent < 1)
+
+
 def test_a_sample_of_a_long_recording_gives_its_motion_and_a_rare_neuron(sort_scene):
     def drift(seconds, depth):
         return 8 * np.sin(seconds / 20)

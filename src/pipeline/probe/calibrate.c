@@ -121,8 +121,9 @@ static void report_faults(const struct probe_job *job, const struct channel_grou
     }
 }
 
-bool probe_calibrate(const struct probe_job *job, const struct channel_group *group,
-                     struct probe_model *model, struct pool *pool, sieve_error *error)
+/* The part of the model that follows from the settings alone. */
+static bool take_settings(const struct probe_job *job, struct probe_model *model,
+                          sieve_error *error)
 {
     const struct recording *recording = job->recording;
     struct probe_preprocessing *preprocessing = &model->preprocessing;
@@ -141,6 +142,27 @@ bool probe_calibrate(const struct probe_job *job, const struct channel_group *gr
                     recording->sample_rate);
     TRY(band_pass_resolve(&preprocessing->filter, recording->sample_rate, error));
     temporal_basis_window(recording->sample_rate, detection);
+    return true;
+}
+
+bool probe_can_calibrate(const struct probe_job *job, const struct channel_group *group, bool *can,
+                         sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    struct probe_model model = {0};
+    const enum channel_fault *faults = TAKE(&pool, enum channel_fault, group->count);
+    return pool_check(&pool, error) && take_settings(job, &model, error) &&
+           choose_channels(job->recording, group, faults, &model.preprocessing, &pool, error) &&
+           noise_sample_exists(job, &model, can, error);
+}
+
+bool probe_calibrate(const struct probe_job *job, const struct channel_group *group,
+                     struct probe_model *model, struct pool *pool, sieve_error *error)
+{
+    const struct recording *recording = job->recording;
+    struct probe_preprocessing *preprocessing = &model->preprocessing;
+    struct probe_detection *detection = &model->detection;
+    TRY(take_settings(job, model, error));
     observer_progress(job->observer, "measuring the noise", 0);
 
     const int threads = compute_threads(&job->settings->compute);

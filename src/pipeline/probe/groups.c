@@ -35,18 +35,12 @@ static bool is_shank(const struct channel_group *group)
 /* Small groups that cannot all be calibrated as probes are left to be sorted as single sites. */
 static bool find_shanks(struct pipeline *pipeline, bool *found, sieve_error *error)
 {
-    HOLD_BLAS;
     const struct recording *recording = pipeline->recording;
     for (int i = 0; i < recording->group_count; i++)
         *found = *found || is_shank(&recording->groups[i]);
-    if (pipeline->crossings && pipeline->crossings->probe_count > 0)
-        return true; /* an earlier run has calibrated them */
     for (int i = 0; *found && i < recording->group_count; i++) {
-        const struct probe_job quiet = job_of(pipeline, i, NULL);
-        AUTO(pool) pool = {0};
-        struct probe_model model = {0};
-        *found = probe_calibrate(&quiet, &recording->groups[i], &model, &pool, error);
-        TRY(*found || error->status == SIEVE_BAD_INPUT);
+        const struct probe_job job = job_of(pipeline, i, pipeline->observer);
+        TRY(probe_can_calibrate(&job, &recording->groups[i], found, error));
     }
     return true;
 }

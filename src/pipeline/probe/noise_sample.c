@@ -136,6 +136,25 @@ bool noise_sample_allocate(int channels, struct pool *pool, struct trace_sample 
     return pool_check(pool, error);
 }
 
+bool noise_sample_exists(const struct probe_job *job, const struct probe_model *model, bool *exists,
+                         sieve_error *error)
+{
+    AUTO(pool) pool = {0};
+    struct probe_plan plan;
+    TRY(block_reader_plan(job->recording, model, &plan, &pool, error));
+    struct stretch stretch = {.reader = block_reader_take(job->recording, &plan, &pool)};
+    struct sampling sampling = {.stretches = &stretch};
+    TRY(pool_check(&pool, error));
+    int frames = 0;
+    for (; stretch.block < scan_blocks(job->recording) && frames < NOISE_SAMPLE_FEWEST_FRAMES;
+         stretch.block++) {
+        TRY(observer_allows(job->observer, error) && read_stretch(&sampling, 0, error));
+        frames += stretch.count;
+    }
+    *exists = frames >= NOISE_SAMPLE_FEWEST_FRAMES;
+    return true;
+}
+
 bool noise_sample_fill(const struct probe_job *job, const struct probe_model *model, bool whitened,
                        struct trace_sample *sample, sieve_error *error)
 {
