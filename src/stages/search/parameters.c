@@ -64,6 +64,13 @@ const struct search_parameters search_parameters = {
     /* The trial only has to show the cut. The whole mixture is fitted afterwards. */
     .split.most_trial_rows = 3000,
     .split.trial_iterations = 4,
+    /* Equal halves soon reach a part with over a quarter of the rows, which gives this skew. */
+    .split.least_skew = 1,
+    /* A neuron with a twentieth of the rows, 3 deviations from the others, widens them by 1.4. */
+    .split.least_skewed_widening = 1.3,
+    /* The skew is then known to within 0.15. Farther rows are mostly overlapping spikes. */
+    .split.skew_rows = 1000,
+    .split.skew_reach = 4,
 
     /* Components that exchange neurons 4 deviations apart each end 2 from their means, in opposite
      * directions. They widen too, which shortens those distances. */

@@ -46,6 +46,12 @@ struct merge_parameters {
 struct split_parameters {
     int fewest_rows; /* in either part */
     int most_trial_rows, trial_iterations;
+
+    /* A cut is unequal if a component is both wide and skewed along it. */
+    double least_skewed_widening; /* its variance, over one neuron's */
+    double least_skew;
+    int skew_rows;     /* on which that is measured */
+    double skew_reach; /* deviations at which they are clipped */
 };
 
 struct paths_parameters {

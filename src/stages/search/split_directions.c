@@ -2,8 +2,11 @@
 
 #include "base/algebra.h"
 #include "stages/search/outlier_cluster.h"
+#include "stages/search/split_test.h"
 
 #include <math.h>
+
+static const struct split_parameters *const parameters = &search_parameters.split;
 
 enum { POWER_ITERATIONS = 30 };
 static const double TINY = 1e-100;
@@ -32,9 +35,47 @@ static void cut_widest(const double *covariance, const double *reference, int di
     cut->widening = variance;
 }
 
+/* The third moment of the rows along a cut, over the cube of the deviation between its parts. */
+static double skew_along(const struct matrix *residuals, const double *factor, const double *step)
+{
+    const int dimensions = residuals->columns;
+    double row[SEARCH_MOST_DIMENSIONS], direction[SEARCH_MOST_DIMENSIONS];
+    multiply(factor, dimensions, dimensions, step, row);
+    make_unit_length(row, dimensions);
+    multiply_transposed(factor, dimensions, dimensions, row, direction);
+
+    const int64_t count = smaller(residuals->rows, parameters->skew_rows);
+    double mean = 0, square = 0, cube = 0;
+    for (int64_t i = 0; i < count; i++) {
+        matrix_get_row(residuals, i * residuals->rows / count, row);
+        const double place = fmax(fmin(dot(row, direction, dimensions), parameters->skew_reach),
+                                  -parameters->skew_reach);
+        mean += place / (double)count;
+        square += place * place / (double)count;
+        cube += place * place * place / (double)count;
+    }
+    const double variance = square - mean * mean;
+    return (cube - 3 * mean * variance - pow(mean, 3)) / pow(M_2_PI * variance + TINY, 1.5);
+}
+
+/* From equal halves, EM needs many iterations to reach a neuron that has a tenth of the rows. Such
+ * a neuron skews them, so the parts of a skewed cut start at the sizes that explain the skew. Two
+ * points with odds w have a skew of (1 - w) / sqrt(w). */
+static void make_unequal(const struct matrix *residuals, const double *factor, struct cut *cut)
+{
+    if (cut->widening < parameters->least_skewed_widening)
+        return;
+    const double skew = skew_along(residuals, factor, cut->step);
+    if (fabs(skew) < parameters->least_skew)
+        return;
+    const double root = (sqrt(skew * skew + 4) - skew) / 2;
+    cut->odds = root * root;
+    scale(cut->step, 1 / root, residuals->columns);
+}
+
 /* The first cut is across the widest spread, measured against a typical component. The second
- * discounts a neuron's own variation or, for bare features, the direction of the first. The third
- * takes off a small group. */
+ * discounts a neuron's own variation or, for bare features, the direction of the first, and may be
+ * unequal. The third takes off a small group. */
 bool choose_split_directions(const struct search *search, int component,
                              const struct matrix *residuals, struct cut cuts[CUTS],
                              sieve_error *error)
@@ -58,5 +99,8 @@ bool choose_split_directions(const struct search *search, int component,
     else
         add_outer(reference, M_PI_2, cuts[WIDEST_CUT].step, cuts[WIDEST_CUT].step, dimensions);
     cut_widest(covariance, reference, dimensions, factor, &cuts[UNEXPLAINED_CUT]);
+    /* The detector's threshold skews rows too, so it must be known to lie below these. */
+    if (search->heights && !test_is_cut_off(search, search->assignments.members[component]))
+        make_unequal(residuals, mixture_factor(mixture, component), &cuts[UNEXPLAINED_CUT]);
     return outlier_cluster_cut(search, component, residuals, &cuts[OUTLIER_CUT], error);
 }

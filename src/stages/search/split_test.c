@@ -120,9 +120,7 @@ static double refractory_factor(const struct search *search, struct members a, s
     return exp(parameters->refractory_range * (distinct - PRIOR_DISTINCTNESS));
 }
 
-/* Whether the detector's threshold cuts through a group's heights, as it does through those of the
- * distant neurons that make up the background. */
-static bool is_cut_off(const struct search *search, struct members members)
+bool test_is_cut_off(const struct search *search, struct members members)
 {
     enum { MOST = 512 };
     float heights[MOST];
@@ -161,7 +159,8 @@ static double confirm(const struct search *search, struct bimodality fit, struct
         test->separation >= parameters->needed_separation * least_separation(search);
     const bool shoulder =
         fit.gain_over_skewed < fmax(chance, parameters->least_gain_over_skewed * rows);
-    const bool above_background = search->heights && is_cut_off(search, a) != is_cut_off(search, b);
+    const bool above_background =
+        search->heights && test_is_cut_off(search, a) != test_is_cut_off(search, b);
     return fit.separation * (shoulder ? parameters->shoulder_factor : 1) *
            (above_background ? parameters->above_background_factor : 1);
 }

@@ -30,3 +30,7 @@ bool test_near_pair(const struct search *search, int a, int b, double farthest,
  * `variation` times as much as usual. */
 bool test_variation(const struct search *search, int a, int b, double variation, double *strength,
                     sieve_error *error);
+
+/* Whether the detector's threshold cuts through a group's heights, as it does through those of the
+ * distant neurons that make up the background. The search must have heights. */
+bool test_is_cut_off(const struct search *search, struct members members);

@@ -6,4 +6,5 @@ unit_tests += {
   'probe': files('test_probe.c'),
   'probe_verdicts': files('test_probe_verdicts.c'),
   'quality': files('test_quality.c'),
+  'split_directions': files('test_split_directions.c'),
 }
