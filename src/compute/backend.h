@@ -12,7 +12,7 @@
 #include "compute/feature_operations.h"
 
 /* Raised with every change to the tables: a module of another version is not loaded. */
-enum { BACKEND_VERSION = 6 };
+enum { BACKEND_VERSION = 7 };
 
 struct memory_operations {
     bool (*upload)(struct device *device, const struct rows *rows, struct device_array *array,
