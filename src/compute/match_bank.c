@@ -36,8 +36,9 @@ static void lay_out(struct match_bank *bank)
     bank->at.weights = place_array(bank, k);
     bank->at.units = place_array(bank, k);
     bank->at.templates = place_array(bank, means * wide_columns);
-    bank->at.gauges = place_array(bank, means * d);
+    bank->at.gauges = place_array(bank, bank->epochs * d * match_padded(bank->components));
     bank->at.heights = place_array(bank, means);
+    bank->at.scratch = place_array(bank, d);
 }
 
 static void narrow(float *to, const double *from, int64_t count)
@@ -124,9 +125,11 @@ static float measure_height(const struct match_bank *bank, const struct template
 /* A waveform's size is found by least squares, along axes on which the features' noise is white.
  * With A the whitening and m the mean less the origin, the gauge is A' A m / |A m|^2. */
 static void pack_gauge(const struct match_bank *bank, const double *whitening, const double *mean,
-                       float *gauge)
+                       int64_t component, int64_t epoch)
 {
-    const int64_t d = bank->dimensions;
+    const int64_t d = bank->dimensions, pitch = match_padded(bank->components);
+    float *gauge = bank->values + bank->at.scratch;
+    float *column = bank->values + bank->at.gauges + epoch * d * pitch + component;
     const float *origin = bank->values + bank->at.origin;
     double square = 0;
     memset(gauge, 0, sizeof *gauge * d);
@@ -139,8 +142,8 @@ static void pack_gauge(const struct match_bank *bank, const double *whitening, c
             gauge[j] += (float)((whitening ? whitening[row * d + j] : 1) * along);
         square += along * along;
     }
-    for (int64_t j = 0; square > 0 && j < d; j++)
-        gauge[j] = (float)(gauge[j] / square);
+    for (int64_t j = 0; j < d; j++)
+        column[j * pitch] = square > 0 ? (float)(gauge[j] / square) : 0;
 }
 
 void match_bank_refresh(struct match_bank *bank, const struct template_terms *terms)
@@ -161,10 +164,10 @@ void match_bank_refresh(struct match_bank *bank, const struct template_terms *te
     narrow(values + bank->at.weights, terms->weights, bank->components);
     for (int64_t i = 0; i < means; i++) {
         const double *mean = mixture->means + i * d;
-        float *gauge = values + bank->at.gauges + i * d, *wide = match_bank_template(bank, i);
-        draw_template(bank, mean, gauge, wide);
+        float *wide = match_bank_template(bank, i);
+        draw_template(bank, mean, values + bank->at.scratch, wide);
         values[bank->at.heights + i] = measure_height(bank, terms, wide);
-        pack_gauge(bank, terms->whitening, mean, gauge);
+        pack_gauge(bank, terms->whitening, mean, i / bank->epochs, i % bank->epochs);
     }
     for (int epoch = 1; epoch < bank->epochs; epoch++)
         bank->edges[epoch - 1] = classifier->edges[epoch - 1];

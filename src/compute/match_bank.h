@@ -74,8 +74,10 @@ struct match_bank {
         int64_t factors, shifts;
         int64_t offsets, weights, units; /* k */
 
-        /* One of each for every mean. A size is the product of a gauge with features - origin. */
+        /* One of each for every mean. A size is the product of a gauge with features - origin. An
+         * epoch's gauges are the columns of a matrix, d x padded k. */
         int64_t templates, gauges, heights;
+        int64_t scratch; /* d, for laying these out */
         int64_t end;
     } at;
     float *values;
@@ -110,14 +112,21 @@ static inline HOST_OR_DEVICE float match_bank_height(const struct match_bank *ba
 struct match_room {
     double *heights; /* by lag, like the next two */
     float *near, *smooth;
-    float *centred, *features, *whitened, *distances, *ranks, *shares;
+    float *centred, *features, *sizes, *whitened, *distances, *ranks, *shares;
 };
 
 struct match_room match_room_take(const struct match_bank *bank, struct pool *pool);
 
-/* The time chooses the epoch. `shares` takes each unit's probability, unless it is NULL. */
+/* Of a match that is of any use to the caller. */
+struct match_bounds {
+    double least_height, least_size, most_size;
+};
+
+/* The time chooses the epoch. `shares` takes each unit's probability. A waveform that no component
+ * could match within the bounds is quickly called an outlier. Either of those two may be NULL. */
 ON_DEVICE struct match match_waveform(const struct match_bank *bank, const struct match_room *room,
-                                      const float *waveform, double time, float *shares);
+                                      const float *waveform, double time,
+                                      const struct match_bounds *bounds, float *shares);
 
 /* The wide template, at the matched waveform's size and timing. */
 ON_DEVICE void match_draw(const struct match_bank *bank, const struct match *match, float *drawn);

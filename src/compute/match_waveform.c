@@ -15,6 +15,7 @@ struct match_room match_room_take(const struct match_bank *bank, struct pool *po
                                     TAKE(pool, float, lags),
                                     TAKE(pool, float, ((int64_t)bank->channels * bank->samples)),
                                     TAKE(pool, float, features),
+                                    TAKE(pool, float, match_padded(bank->components)),
                                     TAKE(pool, float, ((int64_t)features * bank->pitch)),
                                     TAKE(pool, float, bank->pitch),
                                     TAKE(pool, float, bank->pitch),
@@ -195,23 +196,41 @@ static ON_DEVICE void share_out(const struct match_bank *bank, const struct matc
             room->shares[(int)units[i]] += room->ranks[i] / total;
 }
 
-static VECTORISED float measure_size(const struct match_bank *bank, const struct match_room *room,
-                                     int64_t mean)
+/* As a share of each component's template. */
+static VECTORISED void measure_sizes(const struct match_bank *bank, const struct match_room *room,
+                                     int64_t epoch)
 {
-    const float *gauge = bank->values + bank->at.gauges + mean * bank->dimensions;
+    const int d = bank->dimensions, pitch = match_padded(bank->components);
     const float *origin = bank->values + bank->at.origin;
-    float size = 0;
-    FOR_LANES_REDUCING (reduction(+ : size), j, 0, bank->dimensions)
-        size += gauge[j] * (room->features[j] - origin[j]);
-    return lanes_sum(size);
+    FOR_LANES (j, 0, d)
+        room->centred[j] = room->features[j] - origin[j];
+    lanes_combine(bank->values + bank->at.gauges + epoch * d * pitch, room->centred, d, pitch,
+                  room->sizes);
+}
+
+/* A size takes d products and a distance d^2 / 2, so this is asked first. */
+static ON_DEVICE bool may_match(const struct match_bank *bank, const struct match_room *room,
+                                int epoch, const struct match_bounds *bounds)
+{
+    bool may = false;
+    for (int i = 0; i < bank->components; i++)
+        may |= (match_bank_height(bank, i, epoch) > bounds->least_height) &
+               (room->sizes[i] > bounds->least_size) & (room->sizes[i] < bounds->most_size);
+    return may;
 }
 
 ON_DEVICE struct match match_waveform(const struct match_bank *bank, const struct match_room *room,
-                                      const float *waveform, double time, float *shares)
+                                      const float *waveform, double time,
+                                      const struct match_bounds *bounds, float *shares)
 {
     const int epoch = classifier_epoch(bank->edges, bank->epochs, time);
     const double lag = bank->aligned ? find_lag(bank, room, waveform) : 0;
     find_features(bank, room, waveform, lag);
+    measure_sizes(bank, room, epoch);
+    if (bounds && !may_match(bank, room, epoch, bounds)) {
+        const struct match outlier = {0};
+        return outlier;
+    }
     whiten_features(bank, room, epoch);
     measure_distances(bank, room);
     const int best = rank_components(bank, room);
@@ -225,7 +244,7 @@ ON_DEVICE struct match match_waveform(const struct match_bank *bank, const struc
                                 fminf(room->shares[unit], 1),
                                 unit > 0 ? bank->values[bank->at.weights + best] : 0,
                                 match_bank_height(bank, best, epoch),
-                                measure_size(bank, room, mean),
+                                room->sizes[best],
                                 room->distances[best] / (float)bank->dimensions,
                                 mean,
                                 lag};

@@ -48,7 +48,8 @@ static ON_DEVICE void fill_missing(const struct matcher *matcher, const struct m
 }
 
 /* Matches what the residual holds at a place. False if too much of it is blank. */
-static ON_DEVICE bool examine(struct matcher *matcher, int64_t place, struct matched_spike *spike)
+static ON_DEVICE bool examine(struct matcher *matcher, int64_t place,
+                              const struct match_bounds *bounds, struct matched_spike *spike)
 {
     const struct residual *residual = matcher->residual;
     const struct template_source *templates = matcher->templates;
@@ -59,8 +60,9 @@ static ON_DEVICE bool examine(struct matcher *matcher, int64_t place, struct mat
     spike->place = place;
     spike->height = residual_height(residual, place);
     spike->missing = missing;
-    spike->match = match_waveform(bank, &templates->room, spike->waveform,
-                                  templates->time(templates->context, place), spike->shares);
+    spike->match =
+        match_waveform(bank, &templates->room, spike->waveform,
+                       templates->time(templates->context, place), bounds, spike->shares);
     return true;
 }
 
@@ -159,7 +161,7 @@ static ON_DEVICE void choose_phase(struct matcher *matcher, struct matched_spike
                         -residual_extreme(residual, place), NULL, 0);
     struct matched_spike *runner_up = &matcher->spikes[MATCHER_MOST_SPIKES];
     if (other < 0 || residual_height(residual, other) < RIVAL_PHASE * spike->height ||
-        !examine(matcher, other, runner_up))
+        !examine(matcher, other, NULL, runner_up))
         return;
     const int64_t start = smaller(place, other) - detection->before;
     const int64_t end = larger(place, other) + detection->after;
@@ -175,6 +177,9 @@ static ON_DEVICE void choose_phase(struct matcher *matcher, struct matched_spike
 static ON_DEVICE void find_greedily(struct matcher *matcher, int64_t first, int64_t last)
 {
     const struct detection_parameters *detection = matcher->residual->detection;
+    const bool phased = detection->polarity == POLARITY_BOTH && !detection->version_1_rules;
+    const struct match_bounds credible = {MATCHER_NEURON_HEIGHT * detection->threshold,
+                                          TENTATIVE.least_size, TENTATIVE.most_size};
     int64_t tried[MOST_TRIES];
     int tries = 0;
     for (int attempt = 0; attempt < MOST_TRIES && matcher->count < MATCHER_MOST_SPIKES; attempt++) {
@@ -182,8 +187,9 @@ static ON_DEVICE void find_greedily(struct matcher *matcher, int64_t first, int6
         struct matched_spike *spike = &matcher->spikes[matcher->count];
         if (place < 0)
             return;
-        const bool examined = examine(matcher, place, spike);
-        if (examined && detection->polarity == POLARITY_BOTH && !detection->version_1_rules)
+        const bool faint = residual_height(matcher->residual, place) <= detection->threshold;
+        const bool examined = examine(matcher, place, faint && !phased ? &credible : NULL, spike);
+        if (examined && phased)
             choose_phase(matcher, spike, first, last);
         if (examined && is_credible(matcher, matcher->count, TENTATIVE)) {
             accept_spike(matcher, spike);
@@ -206,8 +212,8 @@ static ON_DEVICE void match_again(struct matcher *matcher, int64_t first, int64_
         for (int64_t near = larger(old - NUDGE, first); near <= smaller(old + NUDGE, last); near++)
             if (residual_height(residual, near) > residual_height(residual, place))
                 place = near;
-        if (!examine(matcher, place, spike))
-            examine(matcher, old, spike);
+        if (!examine(matcher, place, NULL, spike))
+            examine(matcher, old, NULL, spike);
         accept_spike(matcher, spike);
     }
 }

@@ -263,7 +263,7 @@ static void a_waveform_gets_its_unit_size_and_template(void **state)
     float drawn[4], shares[2];
 
     /* The squared distances are 14 from both before the drift, and 1 from the second after it. */
-    struct match match = match_waveform(&bank, &room, waveform, 0, shares);
+    struct match match = match_waveform(&bank, &room, waveform, 0, NULL, shares);
     match_draw(&bank, &match, drawn);
     assert_int_equal(match.unit, 2);
     assert_near(match.probability, 0.75, 1e-4);
@@ -271,11 +271,16 @@ static void a_waveform_gets_its_unit_size_and_template(void **state)
     assert_near(match.misfit, 14 / 4.0, 1e-4);
     assert_near(match.size, 50 / 68.0, 1e-6);
     assert_near(drawn[1], -8 * 50 / 68.0, 1e-5);
-    match = match_waveform(&bank, &room, waveform, INFINITY, NULL);
+    match = match_waveform(&bank, &room, waveform, INFINITY, NULL, NULL);
     assert_int_equal(match.unit, 1);
     assert_near(match.probability, 1 / (1 + 3 * exp(-6.5)), 1e-4);
     assert_near(match.weight, 0.25, 0);
     assert_near(match.height, 3, 0);
+
+    const struct match_bounds wide = {2, 0.5, 1.6}, too_high = {9, 0.5, 1.6}, too_large = {2, 2, 3};
+    assert_int_equal(match_waveform(&bank, &room, waveform, INFINITY, &wide, NULL).unit, 1);
+    assert_int_equal(match_waveform(&bank, &room, waveform, INFINITY, &too_high, NULL).unit, 0);
+    assert_int_equal(match_waveform(&bank, &room, waveform, INFINITY, &too_large, NULL).unit, 0);
 
     means[1][1][1] = -10;
     match_bank_refresh(&bank, &terms);
@@ -312,7 +317,7 @@ static void compare_match(struct bench *bench, const struct template_terms *term
                      &(struct classification){&unit, .expected = expected});
 
     float drawn[COLUMNS], shares[UNITS];
-    const struct match match = match_waveform(&bank, &room, waveform, 0, shares);
+    const struct match match = match_waveform(&bank, &room, waveform, 0, NULL, shares);
     match_draw(&bank, &match, drawn);
     assert_int_equal(match.unit, unit);
     for (int i = 0; i < UNITS; i++)
