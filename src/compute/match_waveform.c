@@ -10,16 +10,17 @@ struct match_room match_room_take(const struct match_bank *bank, struct pool *po
 {
     const int features = match_padded(bank->dimensions);
     const int lags = match_padded(2 * ALIGN_MOST_LAG + 1);
-    const struct match_room room = {TAKE(pool, double, lags),
-                                    TAKE(pool, float, lags + 2 * ALIGN_MOST_TAPS),
-                                    TAKE(pool, float, lags),
-                                    TAKE(pool, float, ((int64_t)bank->channels * bank->samples)),
-                                    TAKE(pool, float, features),
-                                    TAKE(pool, float, match_padded(bank->components)),
-                                    TAKE(pool, float, ((int64_t)features * bank->pitch)),
-                                    TAKE(pool, float, bank->pitch),
-                                    TAKE(pool, float, bank->pitch),
-                                    TAKE(pool, float, bank->units + 1)};
+    const struct match_room room = {
+        TAKE(pool, double, lags),
+        TAKE(pool, float, ((lags + 2L * ALIGN_MOST_TAPS) * bank->channels)),
+        TAKE(pool, float, ((int64_t)lags * bank->channels)),
+        TAKE(pool, float, ((int64_t)bank->channels * bank->samples)),
+        TAKE(pool, float, features),
+        TAKE(pool, float, match_padded(bank->components)),
+        TAKE(pool, float, ((int64_t)features * bank->pitch)),
+        TAKE(pool, float, bank->pitch),
+        TAKE(pool, float, bank->pitch),
+        TAKE(pool, float, bank->units + 1)};
     return room;
 }
 
@@ -30,40 +31,44 @@ static inline ON_DEVICE int within(int value, int least, int most)
     return value < least ? least : value > most ? most : value;
 }
 
-/* One channel less its baseline, smoothed by the triangle, at `lags` places from `first` on. */
-static VECTORISED void smooth_peak(const struct match_bank *bank, const struct match_room *room,
-                                   const float *values, float baseline, int first, int lags)
+/* Each channel's samples about the peak, less its baseline and times its sign. They lie sample by
+ * sample, so that the smoothing can take all the channels as one row. */
+static VECTORISED void take_peak(const struct match_bank *bank, const float *waveform, int reach,
+                                 float *near)
 {
-    const float half_width = (float)bank->search.half_width;
-    const int taps = (int)ceilf(half_width) - 1, last = bank->samples - 1;
-    float *near = room->near, *smooth = room->smooth;
-    FOR_LANES (i, 0, lags + 2 * taps)
-        near[i] = values[within(first - taps + i, 0, last)] - baseline;
-    lanes_fill(smooth, match_padded(lags), 0);
-    for (int tap = 0; tap <= 2 * taps; tap++)
-        FOR_LANES (i, 0, match_padded(lags))
-            smooth[i] += (half_width - fabsf((float)(tap - taps))) * near[i + tap];
+    const int channels = bank->channels, last = bank->samples - 1;
+    for (int channel = 0; channel < channels; channel++, waveform += bank->samples) {
+        const float baseline = bank->baselines[channel];
+        const float sign = (float)polarity_sign(bank->polarity, waveform[bank->peak] < baseline);
+        FOR_LANES (i, 0, 2 * reach + 1)
+            near[i * channels + channel] =
+                sign * (waveform[within(bank->peak - reach + i, 0, last)] - baseline);
+    }
 }
 
 /* The fourth powers are taken in double, which alone has the range for them. */
 static VECTORISED double find_lag(const struct match_bank *bank, const struct match_room *room,
                                   const float *waveform)
 {
-    const float *smooth = room->smooth;
-    const int most = bank->search.farthest + 1, lags = 2 * most + 1;
-    double *heights = room->heights;
-    FOR_LANES (i, 0, lags)
-        heights[i] = 0;
-    for (int channel = 0; channel < bank->channels; channel++, waveform += bank->samples) {
-        const float sign =
-            (float)polarity_sign(bank->polarity, waveform[bank->peak] < bank->baselines[channel]);
-        smooth_peak(bank, room, waveform, bank->baselines[channel], bank->peak - most, lags);
-        FOR_LANES (i, 0, lags) {
-            const double twice = sign * smooth[i] + fabsf(smooth[i]);
-            heights[i] += twice * twice * (twice * twice);
+    const float half_width = (float)bank->search.half_width;
+    const int taps = (int)ceilf(half_width) - 1, most = bank->search.farthest + 1;
+    const int channels = bank->channels, values = match_padded((2 * most + 1) * channels);
+    float *near = room->near, *smooth = room->smooth;
+    take_peak(bank, waveform, most + taps, near);
+    lanes_fill(smooth, values, 0);
+    for (int tap = 0; tap <= 2 * taps; tap++)
+        FOR_LANES (i, 0, values)
+            smooth[i] += (half_width - fabsf((float)(tap - taps))) * near[i + tap * channels];
+    FOR_LANES (lag, 0, 2 * most + 1) {
+        double height = 0;
+        for (int channel = 0; channel < channels; channel++) {
+            const double twice =
+                smooth[lag * channels + channel] + fabsf(smooth[lag * channels + channel]);
+            height += twice * twice * (twice * twice);
         }
+        room->heights[lag] = height;
     }
-    return alignment_vertex(heights + most, bank->search);
+    return alignment_vertex(room->heights + most, bank->search);
 }
 
 /* Reads each channel `lag` samples further on, by Catmull and Rom's cubic, and scales it. The
