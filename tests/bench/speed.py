@@ -4,7 +4,8 @@ The rows are simulated at 25 kHz: `tetrodes` is 16 tetrodes for 10 minutes, and 
 for an hour. `--sets` adds recordings that are laid out as `./dev bench recordings --help` says,
 such as dense probes. Inputs and results go to the temporary folder, which TMPDIR names.
 
-Memory is the most anonymous memory resident at once. The stages' seconds are those of summary.json.
+Memory is the most anonymous memory resident at once. Watching it takes some of a core, so it has a
+run of its own, before those that are timed. The stages' seconds are those of summary.json.
 There, groups that are sorted side by side each add their own time.
 """
 
@@ -50,7 +51,6 @@ class Job:
 class Cost:
     seconds: float
     cpu_seconds: float
-    peak_bytes: int
     stages: str
 
 
@@ -94,9 +94,9 @@ def describe_stages(out: Path) -> str:
 def sort(recording: Recording, settings: dict[str, object], out: Path) -> Cost:
     shutil.rmtree(out, ignore_errors=True)
     start, cpu_start = time.perf_counter(), children_seconds()
-    peak = peak_bytes(command_line("sort", recording.path, "-o", out, settings=settings))
+    spikesieve("sort", recording.path, "-o", out, settings=settings)
     seconds, cpu_seconds = time.perf_counter() - start, children_seconds() - cpu_start
-    return Cost(seconds, cpu_seconds, peak, describe_stages(out))
+    return Cost(seconds, cpu_seconds, describe_stages(out))
 
 
 def accuracy(out: Path, truth: Path) -> str:
@@ -109,11 +109,13 @@ def measure(job: Job, device: str, options: argparse.Namespace, out: Path) -> It
     for threads in options.threads:
         settings = job.recording.settings(threads) | job.settings | {"compute.device": device}
         settings |= dict(assignment.split("=", 1) for assignment in options.set)
+        shutil.rmtree(out, ignore_errors=True)
+        peak = peak_bytes(command_line("sort", job.recording.path, "-o", out, settings=settings))
         cost = statistics.median_low(
             sort(job.recording, settings, out) for _ in range(options.runs)
         )
         first = first or cost.seconds
-        figures = [cost.seconds, first / cost.seconds, cost.cpu_seconds, cost.peak_bytes / 1e6]
+        figures = [cost.seconds, first / cost.seconds, cost.cpu_seconds, peak / 1e6]
         yield [device, threads, *map(figure, figures), accuracy(out, job.truth), cost.stages]
 
 

@@ -71,6 +71,19 @@ def test_faults_that_span_borders_are_joined(run, sort_rig, fitted):
     assert_same_as_stream(run, rig, results[0])
 
 
+def test_what_the_first_pass_leaves_for_the_second_changes_no_spike(sort_rig):
+    """The first stretch is steady on every wire, the second on some, and the third is scanned again
+    with the second's trackers. A given model's last pass inherits nothing."""
+    rig = Rig()
+    level = np.select([rig.clock < 17, rig.clock < 18, rig.clock < 23], [0, 40, 25], 0)
+    rig.trace[:, 1] += level * rig.random.normal(size=len(level))
+    rig.trace[(rig.clock > 12) & (rig.clock < 12.5), 3] = 77
+    result = sort_rig(rig)
+    again = sort_rig(rig, {"input.check_model": False}, "-m", result.path)
+    for name in "times.npy", "labels.npy", "intervals.csv":
+        assert (result.path / name).read_bytes() == (again.path / name).read_bytes(), name
+
+
 @pytest.mark.parametrize("trouble", ["hum", "raised noise"])
 def test_what_a_lead_in_only_approaches_changes_few_spikes(run, sort_rig, trouble):
     rig = Rig()

@@ -17,6 +17,7 @@ void stretch_cache_free(struct stretch_cache *cache)
     for (int64_t i = 0; i < cache->count; i++) {
         dynamic_array_free(&cache->list[i].artefacts.frames);
         kept_traces_free(&cache->list[i].traces);
+        pool_free(&cache->list[i].pool);
     }
     pool_free(&cache->pool);
     *cache = (struct stretch_cache){0};

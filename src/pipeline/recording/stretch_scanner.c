@@ -131,6 +131,48 @@ static void end_counting(const struct preprocessor *preprocessor, struct finding
     }
 }
 
+/* Tells the preprocessor which channels are steady. If all are, and no hum is to be removed,
+ * nothing needs a lead-in to settle in. */
+static bool seek_start(struct scanner *scanner, const struct stretch *stretch,
+                       const struct steady_channel *columns, sieve_error *error)
+{
+    struct preprocessor *preprocessor = &scanner->preprocessor;
+    bool settled = columns;
+    for (int i = 0; settled && i < preprocessor->group_count; i++)
+        settled = detection_mains_count(preprocessor->groups[i].detection) == 0;
+    for (int i = 0; settled && i < preprocessor->channel_count; i++)
+        settled = columns[preprocessor->columns[i]].steady;
+    scanner->frames = settled ? stretch->search : stretch->start;
+    TRY(preprocessor_seek(preprocessor, scanner->frames, error));
+    for (int i = 0; columns && i < preprocessor->channel_count; i++)
+        preprocessor->channels[i].known_steady = columns[preprocessor->columns[i]].steady;
+    return true;
+}
+
+/* A channel that was not watched gets its trackers from the cache, and any other leaves them there.
+ */
+static bool exchange_trackers(const struct preprocessor *preprocessor,
+                              struct cached_stretch *cached, struct findings *findings,
+                              sieve_error *error)
+{
+    if (!cached->columns)
+        cached->columns =
+            TAKE(&cached->pool, struct steady_channel, preprocessor->recording->channels);
+    TRY(pool_check(&cached->pool, error));
+    for (int i = 0; i < preprocessor->channel_count; i++) {
+        struct steady_channel *column = &cached->columns[preprocessor->columns[i]];
+        if (column->steady) {
+            findings->at_first[i] = column->at_first;
+            findings->at_end[i] = column->at_end;
+        } else {
+            *column = (struct steady_channel){!preprocessor->channels[i].disturbed,
+                                              findings->at_first[i], findings->at_end[i]};
+        }
+    }
+    return true;
+}
+
+/* From the frame that has been sought. */
 static bool filter_and_search(struct stretch_scanner *own, const struct stretch *stretch,
                               const struct noise_tracker *trackers, struct findings *findings,
                               sieve_error *error)
@@ -138,9 +180,7 @@ static bool filter_and_search(struct stretch_scanner *own, const struct stretch 
     const struct recording *recording = own->job->recording;
     struct scanner *scanner = &own->scanner;
     int64_t released = stretch->start;
-    scanner->frames = stretch->start;
-    TRY(preprocessor_seek(&scanner->preprocessor, stretch->start, error) &&
-        scan_until(own, stretch->search, SCAN_TRACES, &released, error));
+    TRY(scan_until(own, stretch->search, SCAN_TRACES, &released, error));
     scanner_restart(scanner, stretch->search);
     TRY(scan_until(own, stretch->first, SCAN_SPIKES, &released, error));
     begin_counting(&scanner->preprocessor, trackers, findings);
@@ -153,7 +193,7 @@ static bool filter_and_search(struct stretch_scanner *own, const struct stretch 
     return true;
 }
 
-/* The first scan of a stretch settles its artefacts. Its traces are kept only if they owe nothing
+/* The first scan of a stretch settles its artefacts. All else is cached only if it owes nothing
  * to the stretch before, which another pass might not have scanned. */
 static bool scan_into_cache(struct stretch_scanner *own, const struct stretch *stretch,
                             const struct noise_tracker *trackers, struct findings *findings,
@@ -161,8 +201,9 @@ static bool scan_into_cache(struct stretch_scanner *own, const struct stretch *s
 {
     struct scanner *scanner = &own->scanner;
     struct stretch_cache *cache = own->job->cache;
-    struct artefact_log *artefacts = &cache->list[stretch->number].artefacts;
-    struct kept_traces *kept = &cache->list[stretch->number].traces;
+    struct cached_stretch *cached = &cache->list[stretch->number];
+    struct artefact_log *artefacts = &cached->artefacts;
+    struct kept_traces *kept = &cached->traces;
     const bool keeps = !trackers && stretch_cache_reserve(
                                         cache, kept_traces_bytes(&scanner->preprocessor, stretch));
     if (!artefacts->complete)
@@ -170,7 +211,9 @@ static bool scan_into_cache(struct stretch_scanner *own, const struct stretch *s
     scanner->preprocessor.artefacts = artefacts;
     scanner->kept = keeps ? kept : NULL;
     TRY((!keeps || kept_traces_open(&scanner->preprocessor, stretch, kept, error)) &&
-        filter_and_search(own, stretch, trackers, findings, error));
+        seek_start(scanner, stretch, trackers ? NULL : cached->columns, error) &&
+        filter_and_search(own, stretch, trackers, findings, error) &&
+        (trackers || exchange_trackers(&scanner->preprocessor, cached, findings, error)));
     if (artefacts->failed)
         return FAIL(error, SIEVE_NO_MEMORY, "out of memory for the times of the artefacts");
     artefacts->complete = true;

@@ -82,7 +82,7 @@ void faults_blank(struct channel_state *channel, int first, int end, enum fault 
 {
     for (int i = first; channel->used && i < end; i++) {
         channel->filtered[i] = NAN;
-        channel->faulty = true;
+        channel->faulty = channel->disturbed = true;
         if (channel->faults[i] == FAULT_NONE) {
             channel->faults[i] = (uint8_t)fault;
             channel->counts->samples[fault]++;

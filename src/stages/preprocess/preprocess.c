@@ -112,6 +112,7 @@ void preprocessor_restart(struct preprocessor *preprocessor)
         memset(traces_channel(&preprocessor->raw, i), 0,
                sizeof(float) * preprocessor->filter.length);
         channel->still = channel->stuck_for = channel->open_sum = 0;
+        channel->disturbed = channel->known_steady = false;
         channel->tracker = noise_tracker_start(preprocessor->groups->detection->sample_rate);
     }
     for (int i = 0; i < preprocessor->group_count; i++) {
@@ -161,6 +162,10 @@ static void track_noise(const struct preprocessor *preprocessor, const struct gr
     const bool tracked = !group->detection->version_1_rules;
     const int window = preprocessor->window, first_window = window - preprocessor->window_filled;
     const int32_t *sum = channel->window_sums;
+    if (channel->known_steady) {
+        fill_scales(scales, 0, trace.samples, unit);
+        return;
+    }
     preprocessor->device->preprocess->noise(preprocessor->device, &trace, unit, first_window,
                                             window, channel->window_sums);
     float level = tracked ? tracker->level : 1;
@@ -185,6 +190,7 @@ static void track_noise(const struct preprocessor *preprocessor, const struct gr
         channel->open_sum = 0;
     }
     fill_scales(scales, filled, trace.samples, unit / level);
+    channel->disturbed |= filled > 0 || level != 1;
 }
 
 static void fill_unused(const struct preprocessor *preprocessor, float value)
@@ -217,7 +223,7 @@ static void filter_block(struct preprocessor *preprocessor, int count)
 static void find_group_faults(const struct preprocessor *preprocessor, struct group_state *group)
 {
     for (int i = 0; i < group->detection->group.count; i++)
-        if (group->channels[i].used)
+        if (group->channels[i].used && !group->channels[i].known_steady)
             faults_find_stuck(preprocessor, group->first + i);
     if (!group->detection->version_1_rules)
         faults_find_lost_packets(preprocessor, group);

@@ -22,6 +22,10 @@ struct channel_state {
     bool faulty;           /* whether the block has any */
     struct fault_counts *counts;
 
+    /* Whether, since the restart, a sample was blank or the noise was raised. The caller may know
+     * that neither will happen, from an earlier pass, and the channel is then not watched. */
+    bool disturbed, known_steady;
+
     int still, stuck_for; /* samples that the value has not changed, and that are yet to be blank */
     struct noise_tracker tracker;
     int32_t *window_sums, open_sum; /* of the block's windows, and of the one that is not over */
