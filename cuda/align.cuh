@@ -15,6 +15,16 @@ template <typename Real> struct Waveform {
         return values[channel * samples + max(0, min(sample, samples - 1))];
     }
 
+    __device__ Real sign_on(const alignment &shape, int channel) const
+    {
+        const bool shared = shape.shared_sign && shape.polarity == POLARITY_BOTH;
+        Real value = at(shared ? 0 : channel, shape.peak);
+        for (int other = 1; shared && other < channels; other++)
+            if (fabs(at(other, shape.peak)) > fabs(value))
+                value = at(other, shape.peak);
+        return polarity_sign(shape.polarity, value < 0);
+    }
+
     /* The sum over the channels of the smoothed waveform's fourth power, on the peak's side. It is
      * taken in double, which alone has the range for it. */
     __device__ double height(const alignment &shape, int lag, Real half_width) const
@@ -22,7 +32,7 @@ template <typename Real> struct Waveform {
         const int taps = int(ceil(half_width)) - 1;
         double sum = 0;
         for (int channel = 0; channel < channels; channel++) {
-            const Real sign = polarity_sign(shape.polarity, at(channel, shape.peak) < 0);
+            const Real sign = sign_on(shape, channel);
             Real smooth = 0;
             for (int tap = -taps; tap <= taps; tap++)
                 smooth += sign * (half_width - abs(tap)) * at(channel, shape.peak + lag + tap);

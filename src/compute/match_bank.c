@@ -188,6 +188,7 @@ struct match_bank match_bank_load(const struct template_terms *terms, struct poo
                               .pitch = match_padded(MATCH_PANEL * mixture->count) / MATCH_PANEL,
                               .has_basis = terms->basis,
                               .aligned = alignment->enabled,
+                              .shared_sign = alignment->shared_sign,
                               .diagonal = mixture->diagonal,
                               .polarity = alignment->polarity,
                               .peak = alignment->peak,

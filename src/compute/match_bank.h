@@ -54,7 +54,7 @@ struct match_bank {
     int dimensions, components, epochs, units;
     int pitch; /* the components, padded so that a panel is whole runs of lanes */
 
-    bool has_basis, aligned, diagonal;
+    bool has_basis, aligned, shared_sign, diagonal;
     enum polarity polarity;
     int peak;
     struct peak_search search;

@@ -31,18 +31,35 @@ static inline ON_DEVICE int within(int value, int least, int most)
     return value < least ? least : value > most ? most : value;
 }
 
+static inline ON_DEVICE float at_peak(const struct match_bank *bank, const float *waveform,
+                                      int channel)
+{
+    return waveform[channel * bank->samples + bank->peak] - bank->baselines[channel];
+}
+
+static inline ON_DEVICE float sign_on(const struct match_bank *bank, const float *waveform,
+                                      int channel)
+{
+    const bool shared = bank->shared_sign && bank->polarity == POLARITY_BOTH;
+    float value = at_peak(bank, waveform, shared ? 0 : channel);
+    for (int other = 1; shared && other < bank->channels; other++)
+        if (fabsf(at_peak(bank, waveform, other)) > fabsf(value))
+            value = at_peak(bank, waveform, other);
+    return (float)polarity_sign(bank->polarity, value < 0);
+}
+
 /* Each channel's samples about the peak, less its baseline and times its sign. They lie sample by
  * sample, so that the smoothing can take all the channels as one row. */
 static VECTORISED void take_peak(const struct match_bank *bank, const float *waveform, int reach,
                                  float *near)
 {
     const int channels = bank->channels, last = bank->samples - 1;
-    for (int channel = 0; channel < channels; channel++, waveform += bank->samples) {
-        const float baseline = bank->baselines[channel];
-        const float sign = (float)polarity_sign(bank->polarity, waveform[bank->peak] < baseline);
+    for (int channel = 0; channel < channels; channel++) {
+        const float *values = waveform + (int64_t)channel * bank->samples;
+        const float baseline = bank->baselines[channel], sign = sign_on(bank, waveform, channel);
         FOR_LANES (i, 0, 2 * reach + 1)
             near[i * channels + channel] =
-                sign * (waveform[within(bank->peak - reach + i, 0, last)] - baseline);
+                sign * (values[within(bank->peak - reach + i, 0, last)] - baseline);
     }
 }
 

@@ -44,7 +44,16 @@ static bool add_cleaning(const struct json_reader *in)
                                           set(in, recording, "version_1_rules", json_true()));
 }
 
+/* Version 1, and the first models of version 2, aligned all the channels on one sign. */
+static bool add_shared_sign(const struct json_reader *in)
+{
+    json_t *alignment = json_field(in, "alignment");
+    return !json_is_object(alignment) || json_object_get(alignment, "shared_sign") ||
+           set(in, alignment, "shared_sign", json_true());
+}
+
 bool format_migrate(const struct json_reader *in, int version)
 {
-    return version >= 2 || (add_unit_table(in) && add_session(in) && add_cleaning(in));
+    return add_shared_sign(in) &&
+           (version >= 2 || (add_unit_table(in) && add_session(in) && add_cleaning(in)));
 }

@@ -71,6 +71,10 @@ static bool read_alignment(const struct json_reader *in, struct model *model)
     const json_t *enabled = json_field(in, "alignment.enabled");
     if (!json_is_boolean(enabled))
         return json_refuse(in, "alignment.enabled", "true or false");
+    const json_t *shared_sign = json_field(in, "alignment.shared_sign");
+    if (!json_is_boolean(shared_sign))
+        return json_refuse(in, "alignment.shared_sign", "true or false");
+    alignment->shared_sign = json_is_true(shared_sign);
     int polarity = 0;
     TRY(json_read_word(in, "alignment.polarity", POLARITIES, &polarity));
     alignment->enabled = json_is_true(enabled);

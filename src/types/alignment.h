@@ -22,6 +22,9 @@ struct alignment {
     int peak;     /* the sample at which the peaks are put */
     double width; /* of a typical peak at half its height, in samples */
     bool enabled; /* else the waveforms stay as they are */
+
+    /* Where both signs count, older models give every channel that of the one farthest out. */
+    bool shared_sign;
 };
 
 /* Where a waveform's peak is looked for, in samples. Every back end searches the same way. */

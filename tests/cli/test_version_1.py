@@ -41,6 +41,13 @@ def test_a_result_is_exported(run, kept):
     assert_array_equal(np.loadtxt(kept / "result/klusters/recording.clu.1")[1:], stored.labels + 1)
 
 
+def test_spikes_of_both_signs_are_aligned_as_they_were(run, sort, kept):
+    run("export", kept / "both-signs", "phy")
+    again = sort(None, None, "-p", kept / "both-signs/run.prm", "-m", kept / "both-signs")
+    assert_allclose(again.features, np.load(kept / "both-signs/features.npy"), atol=0.01)
+    assert again.model["alignment"]["shared_sign"]
+
+
 def test_a_model_is_migrated_whole(sort, kept):
     old = json.loads((kept / "drifting/model.json").read_text())
     new = sort(None, None, "-p", kept / "drifting/run.prm", "-m", kept / "drifting").model

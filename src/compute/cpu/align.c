@@ -62,10 +62,19 @@ WIDE_VECTORS void waveform_shift(const double *waveform, int channels, int sampl
     }
 }
 
+static double at_peak(const struct alignment *alignment, const double *waveform, int channel)
+{
+    return waveform[channel * alignment->samples + alignment->peak] - alignment->baselines[channel];
+}
+
 static double sign_on(const struct alignment *alignment, const double *waveform, int channel)
 {
-    const double at_peak = waveform[channel * alignment->samples + alignment->peak];
-    return polarity_sign(alignment->polarity, at_peak < alignment->baselines[channel]);
+    const bool shared = alignment->shared_sign && alignment->polarity == POLARITY_BOTH;
+    double value = at_peak(alignment, waveform, shared ? 0 : channel);
+    for (int other = 1; shared && other < alignment->channels; other++)
+        if (fabs(at_peak(alignment, waveform, other)) > fabs(value))
+            value = at_peak(alignment, waveform, other);
+    return polarity_sign(alignment->polarity, value < 0);
 }
 
 /* The sum over the channels of the smoothed waveform's fourth power, on the peak's side of the

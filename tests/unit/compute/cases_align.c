@@ -8,11 +8,11 @@ static const struct shape {
     int channels, samples, peak;
     double width;
     enum polarity polarity;
-} shapes[] = {{1, 1, 12, 3, 1, POLARITY_NEGATIVE},
-              {700, 4, 32, 8, 3.2, POLARITY_NEGATIVE},
-              {333, 3, 50, 2, 6.5, POLARITY_POSITIVE},
-              {257, 2, 41, 38, 4, POLARITY_BOTH},
-              {40, 5, 300, 140, 45, POLARITY_BOTH}};
+    bool shared_sign;
+} shapes[] = {
+    {1, 1, 12, 3, 1, POLARITY_NEGATIVE, false},     {700, 4, 32, 8, 3.2, POLARITY_NEGATIVE, true},
+    {333, 3, 50, 2, 6.5, POLARITY_POSITIVE, false}, {257, 2, 41, 38, 4, POLARITY_BOTH, false},
+    {130, 4, 32, 8, 3.2, POLARITY_BOTH, true},      {40, 5, 300, 140, 45, POLARITY_BOTH, false}};
 
 static double value_at(const struct alignment *alignment, const double *row, int channel,
                        int sample)
@@ -20,13 +20,28 @@ static double value_at(const struct alignment *alignment, const double *row, int
     return row[channel * alignment->samples + smaller(larger(sample, 0), alignment->samples - 1)];
 }
 
+static double peak_of(const struct alignment *alignment, const double *row, int channel)
+{
+    return value_at(alignment, row, channel, alignment->peak) - alignment->baselines[channel];
+}
+
+static double largest_peak(const struct alignment *alignment, const double *row)
+{
+    double lowest = 0, highest = 0;
+    for (int channel = 0; channel < alignment->channels; channel++) {
+        lowest = fmin(lowest, peak_of(alignment, row, channel));
+        highest = fmax(highest, peak_of(alignment, row, channel));
+    }
+    return highest > -lowest ? highest : lowest;
+}
+
 static double height_at(const struct alignment *alignment, const double *row, int lag)
 {
     const double half_width = alignment_search(alignment).half_width;
     double sum = 0;
     for (int channel = 0; channel < alignment->channels; channel++) {
-        const double at_peak =
-            value_at(alignment, row, channel, alignment->peak) - alignment->baselines[channel];
+        const double at_peak = alignment->shared_sign ? largest_peak(alignment, row)
+                                                      : peak_of(alignment, row, channel);
         const double sign = alignment->polarity == POLARITY_BOTH       ? copysign(1, at_peak)
                             : alignment->polarity == POLARITY_POSITIVE ? 1
                                                                        : -1;
@@ -119,7 +134,8 @@ bool align_case(struct trial *trial, int index)
                                         shape->polarity,
                                         shape->peak,
                                         shape->width,
-                                        true};
+                                        true,
+                                        shape->shared_sign};
     double *centre = trial_doubles(trial, columns), *row = trial_doubles(trial, columns);
     for (int64_t j = 0; j < columns; j++) {
         alignment.baselines[j / shape->samples] = 20000.25 - 100 * (int)(j / shape->samples);

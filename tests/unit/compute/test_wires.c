@@ -349,7 +349,8 @@ static void a_match_agrees_with_the_projector_and_the_classifier(void **state)
                                             polarities[trial % 3],
                                             .peak = 2 + trial % 17,
                                             .width = 1 + trial % 7,
-                                            .enabled = true};
+                                            .enabled = true,
+                                            .shared_sign = trial % 2};
         const struct template_terms terms = {
             &alignment,
             draw_values(bench, COLUMNS, -1, 1),
