@@ -2,6 +2,7 @@
 
 #include "model/scale.h"
 #include "pipeline/online/slip_search.h"
+#include "pipeline/probe/large_units.h"
 
 #include <string.h>
 
@@ -9,10 +10,8 @@
 static const double SAME_GAIN = 1.15;
 enum { STEPS_OF_A_GAIN = 3 };
 
-/* The units are judged every so many steps. As offline, a unit is large if it is found at this
- * share of its size, and should have had so many spikes. */
-enum { UNIT_STEPS_JUDGED = 64, FEWEST_EXPECTED = 20 };
-static const float LARGE_THRESHOLD = 0.6F;
+/* The units are judged every so many steps. */
+enum { UNIT_STEPS_JUDGED = 64 };
 
 /* A spike is large if matching it gains this much energy. It is explained poorly if it leaves this
  * share of that gain behind, on the first channels of its site. */
@@ -69,24 +68,19 @@ static void count_units_anew(struct probe_watch *watch)
     watch->steps_counted = 0;
 }
 
-/* Small templates match the background of any recording, so only the large ones are evidence. */
 static void judge_units(struct probe_watch *watch)
 {
     const struct template_bank *bank = &watch->model->bank;
-    int large = 0, found = 0;
-    for (int i = 0; i < template_bank_units(bank); i++) {
-        const double expected = bank->rates[i] * UNIT_STEPS_JUDGED * watch->step_seconds;
-        const bool is_large =
-            expected > FEWEST_EXPECTED && template_threshold(watch->model, i) <= LARGE_THRESHOLD;
-        large += is_large;
-        found += is_large && (double)watch->counts[i] > 0.1 * expected;
-    }
-    const bool other = 3 * found < large;
+    struct large_units large = {0};
+    for (int i = 0; i < template_bank_units(bank); i++)
+        large_units_add(&large, template_threshold(watch->model, i),
+                        bank->rates[i] * UNIT_STEPS_JUDGED * watch->step_seconds, watch->counts[i]);
+    const bool other = large_units_are_missing(large);
     if (other && !watch->other_units)
         observer_note(watch->observer,
                       "%s: only %d of the model's %d large units are found, as if the probe had "
                       "been moved; the spikes get unit 0 until they fit again",
-                      watch->name, found, large);
+                      watch->name, large.found, large.count);
     watch->other_units = other;
     count_units_anew(watch);
 }

@@ -8,6 +8,7 @@
 #include "pipeline/probe/extend.h"
 #include "pipeline/probe/fit.h"
 #include "pipeline/probe/follow.h"
+#include "pipeline/probe/large_units.h"
 #include "pipeline/probe/tracking.h"
 #include "pipeline/recording/crossing_cache.h"
 
@@ -141,25 +142,20 @@ static bool adapt_model(const struct probe_job *job, bool extends, struct model 
     return !extends || probe_extend(job, adapted, model, error);
 }
 
-/* Warns if few of the model's units were found. Small templates match the background of any
- * recording, so only the large ones are counted. */
 static void report_misfit(const struct probe_job *job, const struct probe_model *probe,
                           const sieve_result *result)
 {
-    int large = 0, found = 0;
-    for (int unit = 0; unit < template_bank_units(&probe->bank); unit++) {
-        const double expected = probe->bank.rates[unit] * scan_valid_seconds(job->recording);
-        if (probe_template_unit(probe, unit) != unit + 1)
-            continue;
-        const bool tells = result->probe->thresholds[unit] <= 0.6F && expected > 20;
-        large += tells;
-        found += tells && (double)result->units[unit].spikes > 0.1 * expected;
-    }
-    if (3 * found < large)
+    const double seconds = scan_valid_seconds(job->recording);
+    struct large_units large = {0};
+    for (int unit = 0; unit < template_bank_units(&probe->bank); unit++)
+        if (probe_template_unit(probe, unit) == unit + 1)
+            large_units_add(&large, result->probe->thresholds[unit],
+                            probe->bank.rates[unit] * seconds, result->units[unit].spikes);
+    if (large_units_are_missing(large))
         observer_note(job->observer,
                       "%s: only %d of the model's %d large units are found again; if the probe has "
                       "been moved, sort it without -m",
-                      job->recording->name, found, large);
+                      job->recording->name, large.found, large.count);
 }
 
 static bool apply_group(struct pipeline *pipeline, int index, sieve_error *error)
