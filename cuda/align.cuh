@@ -32,10 +32,10 @@ template <typename Real> struct Waveform {
         const int taps = int(ceil(half_width)) - 1;
         double sum = 0;
         for (int channel = 0; channel < channels; channel++) {
-            const Real sign = sign_on(shape, channel);
+            const Real factor = sign_on(shape, channel) * Real(alignment_weight(&shape, channel));
             Real smooth = 0;
             for (int tap = -taps; tap <= taps; tap++)
-                smooth += sign * (half_width - abs(tap)) * at(channel, shape.peak + lag + tap);
+                smooth += factor * (half_width - abs(tap)) * at(channel, shape.peak + lag + tap);
             const double above = fmax(smooth, Real(0));
             sum += above * above * (above * above);
         }

@@ -52,13 +52,16 @@ template <typename Real> class CentredBlocks
         aligned = aligning ? gpu.staged.reserve<Real>(most_rows * columns) : nullptr;
 
         /* Waveforms lose their baselines before they are aligned, and the rest of the centre after.
-         */
-        double *offsets = gpu.centre.host.reserve<double>(2 * columns);
+         * The channels' weights follow those two. */
+        const int channels = aligning ? aligning->channels : 0;
+        double *offsets = gpu.centre.host.reserve<double>(2 * columns + channels);
         for (int64_t j = 0; j < columns; j++) {
             offsets[j] = aligning ? aligning->baselines[j / aligning->samples] : 0;
             offsets[columns + j] = rows.centre[j] - offsets[j];
         }
-        baselines = gpu.centre.send<double>(2 * columns, gpu.stream());
+        for (int channel = 0; channel < channels; channel++)
+            offsets[2 * columns + channel] = alignment_weight(aligning, channel);
+        baselines = gpu.centre.send<double>(2 * columns + channels, gpu.stream());
     }
 
     /* Queues the work that leaves up to most_rows of the rows at `to`, `pitch` values apart. */
@@ -68,9 +71,11 @@ template <typename Real> class CentredBlocks
         if (aligning) {
             Partials unsummed = sums;
             unsummed.records = nullptr;
+            alignment on_card = *aligning;
+            on_card.weights = baselines + 2 * stored.columns;
             subtract(from, baselines, block, stored.columns, unsummed);
             gpu.launch(align_rows<Real>, divide_up(part.count, ALIGN_WARPS), ALIGN_WARPS * WARP, 0,
-                       block, part.count, *aligning, alignment_search(aligning), aligned);
+                       block, part.count, on_card, alignment_search(aligning), aligned);
             from = stored_rows(aligned, part.count, stored.columns);
         }
         subtract(from, baselines + stored.columns, to, pitch, sums);
@@ -95,7 +100,7 @@ template <typename Real> class CentredBlocks
     const alignment *aligning;
     int slices;
     Real *block, *aligned;
-    const double *baselines;
+    double *baselines;
 
     void subtract(StoredRows from, const double *centre, Real *to, int pitch, Partials partials)
     {

@@ -196,8 +196,10 @@ struct match_bank match_bank_load(const struct template_terms *terms, struct poo
                               .freedom = mixture->freedom,
                               .order = classifier->order,
                               .outlier_distance = classifier->outlier_distance};
-    if (bank.aligned)
-        narrow(bank.baselines, alignment->baselines, bank.channels);
+    for (int channel = 0; bank.aligned && channel < bank.channels; channel++) {
+        bank.baselines[channel] = (float)alignment->baselines[channel];
+        bank.channel_weights[channel] = (float)alignment_weight(alignment, channel);
+    }
     lay_out(&bank);
     bank.values = TAKE(pool, float, bank.at.end);
     if (bank.values) {

@@ -58,7 +58,7 @@ struct match_bank {
     enum polarity polarity;
     int peak;
     struct peak_search search;
-    float baselines[GROUP_MOST_CHANNELS];
+    float baselines[GROUP_MOST_CHANNELS], channel_weights[GROUP_MOST_CHANNELS];
 
     double freedom, order, outlier_distance;
     double edges[MOST_EPOCHS];

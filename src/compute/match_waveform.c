@@ -48,18 +48,19 @@ static inline ON_DEVICE float sign_on(const struct match_bank *bank, const float
     return (float)polarity_sign(bank->polarity, value < 0);
 }
 
-/* Each channel's samples about the peak, less its baseline and times its sign. They lie sample by
- * sample, so that the smoothing can take all the channels as one row. */
+/* Each channel's samples about the peak, less its baseline and times its sign and weight. They lie
+ * sample by sample, so that the smoothing can take all the channels as one row. */
 static VECTORISED void take_peak(const struct match_bank *bank, const float *waveform, int reach,
                                  float *near)
 {
     const int channels = bank->channels, last = bank->samples - 1;
     for (int channel = 0; channel < channels; channel++) {
         const float *values = waveform + (int64_t)channel * bank->samples;
-        const float baseline = bank->baselines[channel], sign = sign_on(bank, waveform, channel);
+        const float baseline = bank->baselines[channel];
+        const float factor = sign_on(bank, waveform, channel) * bank->channel_weights[channel];
         FOR_LANES (i, 0, 2 * reach + 1)
             near[i * channels + channel] =
-                sign * (values[within(bank->peak - reach + i, 0, last)] - baseline);
+                factor * (values[within(bank->peak - reach + i, 0, last)] - baseline);
     }
 }
 

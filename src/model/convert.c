@@ -48,6 +48,7 @@ void model_convert(struct model *model, const struct conversion *conversion)
     rewire(model->basis, dimensions, channels, model->samples, sources, 1 / gain);
     rewire(model->shapes, dimensions, channels, model->samples, sources, gain);
     rewire(model->alignment.baselines, 1, channels, 1, sources, gain);
+    rewire(model->alignment.weights, 1, channels, 1, sources, 1);
     model->alignment.polarity = converted_polarity(model->alignment.polarity, gain);
     model->spacing *= fabs(gain);
     if (model->detection.columns == 0)

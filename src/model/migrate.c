@@ -44,16 +44,20 @@ static bool add_cleaning(const struct json_reader *in)
                                           set(in, recording, "version_1_rules", json_true()));
 }
 
-/* Version 1, and the first models of version 2, aligned all the channels on one sign. */
-static bool add_shared_sign(const struct json_reader *in)
+/* Version 1, and the first models of version 2, aligned all the channels on one sign, and gave
+ * them equal weights. */
+static bool complete_alignment(const struct json_reader *in)
 {
     json_t *alignment = json_field(in, "alignment");
-    return !json_is_object(alignment) || json_object_get(alignment, "shared_sign") ||
-           set(in, alignment, "shared_sign", json_true());
+    if (!json_is_object(alignment))
+        return true;
+    return (json_object_get(alignment, "shared_sign") ||
+            set(in, alignment, "shared_sign", json_true())) &&
+           (json_object_get(alignment, "weights") || set(in, alignment, "weights", json_null()));
 }
 
 bool format_migrate(const struct json_reader *in, int version)
 {
-    return add_shared_sign(in) &&
+    return complete_alignment(in) &&
            (version >= 2 || (add_unit_table(in) && add_session(in) && add_cleaning(in)));
 }

@@ -60,6 +60,8 @@ bool model_copy(const struct model *model, struct model *duplicate, sieve_error 
     duplicate->mixture = (struct mixture){.count = model->mixture.count};
     duplicate->alignment.baselines =
         duplicate_values(pool, model->alignment.baselines, model->channels);
+    duplicate->alignment.weights =
+        duplicate_values(pool, model->alignment.weights, model->channels);
     duplicate->detection.group = channel_group_copy(&model->detection.group, pool);
     duplicate->microvolts = duplicate_values(pool, model->microvolts, model->channels);
     duplicate->centre = duplicate_values(pool, model->centre, columns);

@@ -83,7 +83,10 @@ static bool read_alignment(const struct json_reader *in, struct model *model)
            json_read_number(in, "alignment.width", (struct range){0, model->samples},
                             &alignment->width) &&
            json_read_numbers(in, "alignment.baselines", model->channels, FINITE,
-                             &alignment->baselines);
+                             &alignment->baselines) &&
+           (json_is_null(json_field(in, "alignment.weights")) ||
+            json_read_numbers(in, "alignment.weights", model->channels,
+                              (struct range){ALIGN_LEAST_WEIGHT, 1}, &alignment->weights));
 }
 
 static bool read_projection(const struct json_reader *in, struct model *model)

@@ -8,12 +8,15 @@ static json_t *pack_alignment(const struct model *model)
     const struct alignment *alignment = &model->alignment;
     if (model->kind != KIND_WAVEFORMS)
         return json_null();
-    return json_pack("{s:b, s:s, s:b, s:i, s:f, s:o}",            //
+    json_t *weights =
+        alignment->weights ? json_numbers(alignment->weights, alignment->channels) : json_null();
+    return json_pack("{s:b, s:s, s:b, s:i, s:f, s:o, s:o}",       //
                      "enabled", alignment->enabled,               //
                      "polarity", POLARITIES[alignment->polarity], //
                      "shared_sign", alignment->shared_sign,       //
                      "peak", alignment->peak,                     //
                      "width", alignment->width,                   //
+                     "weights", weights,                          //
                      "baselines", json_numbers(alignment->baselines, alignment->channels));
 }
 

@@ -15,6 +15,8 @@ enum { ALIGN_MOST_VALUES = 8192 };
 
 enum { ALIGN_MOST_TAPS = 16, ALIGN_MOST_LAG = 64 };
 
+static const double ALIGN_LEAST_WEIGHT = 0.01;
+
 struct alignment {
     int channels, samples;
     double *baselines; /* channels: the level between spikes */
@@ -25,7 +27,16 @@ struct alignment {
 
     /* Where both signs count, older models give every channel that of the one farthest out. */
     bool shared_sign;
+
+    /* For each channel, how much it counts in finding the peak and the axes: under 1 if it is far
+     * noisier than the others. NULL stands for all ones. */
+    double *weights;
 };
+
+static inline HOST_OR_DEVICE double alignment_weight(const struct alignment *alignment, int channel)
+{
+    return alignment->weights ? alignment->weights[channel] : 1;
+}
 
 /* Where a waveform's peak is looked for, in samples. Every back end searches the same way. */
 struct peak_search {

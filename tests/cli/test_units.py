@@ -149,6 +149,20 @@ def test_a_neuron_with_opposite_peaks_on_two_wires_is_one_unit(sort_timed):
     assert result.summary["units"] == 1
 
 
+@pytest.mark.parametrize("factor", [8, 50])
+def test_a_very_noisy_wire_does_not_hide_the_others(sort_timed, sort, tetrode, factor):
+    waveforms, times, truth = tetrode
+    walk = np.random.default_rng(0).normal(size=(len(truth), waveforms.shape[2] + 3))
+    noise = sum(walk[:, lag : lag + waveforms.shape[2]] for lag in range(4)) / 2
+    noisy = waveforms.astype(np.float32)
+    noisy[:, 1] += factor * waveforms[:, :, 0].std() * noise
+    result = sort_timed(noisy, times)
+    assert accuracies(truth, result.labels).min() > 0.9
+    weights = result.model["alignment"]["weights"]
+    assert weights == [1, pytest.approx(2 / factor, rel=0.4), 1, 1]
+    assert np.mean(sort(noisy, None, "-m", result.path).labels == result.labels) > 0.99
+
+
 def with_gain(waveforms, gains):
     """Scales the spikes and leaves their noise as it is."""
     return waveforms + (gains[:, None, None] - 1).astype(np.float32) * waveforms.mean(axis=0)

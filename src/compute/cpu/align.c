@@ -67,6 +67,7 @@ static double at_peak(const struct alignment *alignment, const double *waveform,
     return waveform[channel * alignment->samples + alignment->peak] - alignment->baselines[channel];
 }
 
+/* With the channel's weight. */
 static double sign_on(const struct alignment *alignment, const double *waveform, int channel)
 {
     const bool shared = alignment->shared_sign && alignment->polarity == POLARITY_BOTH;
@@ -74,7 +75,7 @@ static double sign_on(const struct alignment *alignment, const double *waveform,
     for (int other = 1; shared && other < alignment->channels; other++)
         if (fabs(at_peak(alignment, waveform, other)) > fabs(value))
             value = at_peak(alignment, waveform, other);
-    return polarity_sign(alignment->polarity, value < 0);
+    return polarity_sign(alignment->polarity, value < 0) * alignment_weight(alignment, channel);
 }
 
 /* The sum over the channels of the smoothed waveform's fourth power, on the peak's side of the

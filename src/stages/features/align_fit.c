@@ -8,6 +8,10 @@
 /* A polarity that less than this share of the spikes have is taken for noise. */
 static const double LEAST_MINORITY = 0.03;
 
+/* Sound wires differ in noise by less than this factor. So many rows measure it to a tenth. */
+static const double NOISY = 2;
+enum { NOISE_ROWS = 128 };
+
 struct fitting {
     const struct subsample *subsample;
     struct alignment *alignment;
@@ -17,8 +21,10 @@ struct fitting {
 
 static double value_at(const struct fitting *fitting, int row, int channel, int sample)
 {
-    return subsample_row(fitting->subsample, row)[channel * fitting->alignment->samples + sample] -
-           fitting->alignment->baselines[channel];
+    const struct alignment *alignment = fitting->alignment;
+    const double value =
+        subsample_row(fitting->subsample, row)[channel * alignment->samples + sample];
+    return alignment_weight(alignment, channel) * (value - alignment->baselines[channel]);
 }
 
 /* The median over time of each channel's median waveform. The first guess keeps floats accurate. */
@@ -38,6 +44,48 @@ static void find_baselines(const struct fitting *fitting)
             fitting->scratch[sample] = (float)fitting->profile[sample];
         alignment->baselines[channel] += select_quantile(fitting->scratch, alignment->samples, 0.5);
     }
+}
+
+/* A channel's median magnitude at its quietest sample, where the spikes add least to it. Padding
+ * with zeros does not count. */
+static double channel_noise(const struct fitting *fitting, int channel)
+{
+    const int rows = (int)smaller(fitting->subsample->rows, NOISE_ROWS);
+    double least = INFINITY;
+    for (int sample = 0; sample < fitting->alignment->samples; sample++) {
+        for (int i = 0; i < rows; i++) {
+            const int row = (int)((int64_t)i * fitting->subsample->rows / rows);
+            fitting->scratch[i] = (float)fabs(value_at(fitting, row, channel, sample));
+        }
+        const double median = select_quantile(fitting->scratch, rows, 0.5);
+        least = median > 0 ? fmin(least, median) : least;
+    }
+    return isfinite(least) ? least : 0;
+}
+
+/* A very noisy wire would decide where the others' spikes are aligned. It is scaled to count as if
+ * its noise were only NOISY times that of the typical live wire. */
+static bool find_weights(const struct fitting *fitting, struct pool *pool, sieve_error *error)
+{
+    const int channels = fitting->alignment->channels;
+    AUTO(pool) scratch = {0};
+    double *noise = TAKE(&scratch, double, channels), *weights = TAKE(pool, double, channels);
+    float *live = TAKE(&scratch, float, channels);
+    TRY(pool_check(&scratch, error) && pool_check(pool, error));
+    int count = 0;
+    for (int channel = 0; channel < channels; channel++) {
+        noise[channel] = channel_noise(fitting, channel);
+        if (noise[channel] > 0)
+            live[count++] = (float)noise[channel];
+    }
+    const double most = count > 0 ? NOISY * select_rank(live, count, (count - 1) / 2) : 0;
+    for (int channel = 0; channel < channels; channel++) {
+        const bool noisy = noise[channel] > most;
+        weights[channel] = noisy ? fmax(most / noise[channel], ALIGN_LEAST_WEIGHT) : 1;
+        if (noisy)
+            fitting->alignment->weights = weights;
+    }
+    return true;
 }
 
 /* The channel that lies farthest from its baseline at a sample, on the side that counts. */
@@ -123,7 +171,9 @@ bool alignment_fit(const struct subsample *subsample, const struct align_setting
     alignment->enabled = settings->enabled == TOGGLE_ON;
     alignment->polarity = settings->polarity;
     alignment->peak = 0;
+    alignment->weights = NULL;
     find_baselines(&fitting);
+    TRY(alignment->channels == 1 || find_weights(&fitting, pool, error));
     find_peak(&fitting);
     if (alignment->polarity == POLARITY_AUTO)
         alignment->polarity = find_polarity(&fitting);

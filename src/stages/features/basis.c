@@ -79,6 +79,25 @@ static void recentre(const struct matrix *sample, double *centre, int threads)
     add_scaled(centre, 1, mean, sample->columns);
 }
 
+/* Multiplies each channel of a waveform by a power of its weight. */
+static void weigh(const struct alignment *alignment, double power, double *waveform)
+{
+    for (int64_t channel = 0; channel < alignment->channels; channel++)
+        scale(waveform + channel * alignment->samples, pow(alignment->weights[channel], power),
+              alignment->samples);
+}
+
+/* A very noisy wire would otherwise choose the temporal components and the first groups. */
+static void weigh_sample(const struct matrix *sample, const struct alignment *alignment)
+{
+    double row[ALIGN_MOST_VALUES];
+    for (int64_t i = 0; alignment->weights && i < sample->rows; i++) {
+        matrix_get_row(sample, i, row);
+        weigh(alignment, 1, row);
+        matrix_set_row(sample, i, row);
+    }
+}
+
 static bool take_sample(struct fitting *fitting, const struct source *source, sieve_error *error)
 {
     const struct projection *projection = fitting->projection;
@@ -99,6 +118,7 @@ static bool take_sample(struct fitting *fitting, const struct source *source, si
     sample->rows = kept;
     matrix_gather(sample, chosen, sample);
     recentre(sample, projection->centre, fitting->device->threads);
+    weigh_sample(sample, &projection->alignment);
     return true;
 }
 
@@ -281,5 +301,10 @@ bool basis_fit(struct device *device, const struct source *waveforms,
         find_axes(&fitting, pca, error));
     expand(&fitting, fitting.axes.basis, projection->basis);
     expand(&fitting, fitting.axes.shapes, projection->shapes);
+    for (int64_t axis = 0; projection->alignment.weights && axis < size;
+         axis += waveforms->columns) {
+        weigh(&projection->alignment, 1, projection->basis + axis);
+        weigh(&projection->alignment, -1, projection->shapes + axis);
+    }
     return true;
 }

@@ -50,7 +50,7 @@ static double height_at(const struct alignment *alignment, const double *row, in
             smooth += fmax(half_width - abs(tap), 0) * sign *
                       (value_at(alignment, row, channel, alignment->peak + lag + tap) -
                        alignment->baselines[channel]);
-        sum += pow(fmax(smooth, 0), 4);
+        sum += pow(fmax(smooth, 0) * (alignment->weights ? alignment->weights[channel] : 1), 4);
     }
     return pow(sum, 0.25);
 }
@@ -135,7 +135,8 @@ bool align_case(struct trial *trial, int index)
                                         shape->peak,
                                         shape->width,
                                         true,
-                                        shape->shared_sign};
+                                        shape->shared_sign,
+                                        shape->channels == 3 ? (double[]){1, 0.1, 0.5} : NULL};
     double *centre = trial_doubles(trial, columns), *row = trial_doubles(trial, columns);
     for (int64_t j = 0; j < columns; j++) {
         alignment.baselines[j / shape->samples] = 20000.25 - 100 * (int)(j / shape->samples);

@@ -343,14 +343,16 @@ static void a_match_agrees_with_the_projector_and_the_classifier(void **state)
     const double numbers[COMPONENTS] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
     const enum polarity polarities[] = {POLARITY_NEGATIVE, POLARITY_POSITIVE, POLARITY_BOTH};
     for (int trial = 0; trial < 60; trial++) {
-        const struct alignment alignment = {CHANNELS,
-                                            WIDTH,
-                                            draw_values(bench, CHANNELS, -1, 1),
-                                            polarities[trial % 3],
-                                            .peak = 2 + trial % 17,
-                                            .width = 1 + trial % 7,
-                                            .enabled = true,
-                                            .shared_sign = trial % 2};
+        const struct alignment alignment = {
+            CHANNELS,
+            WIDTH,
+            draw_values(bench, CHANNELS, -1, 1),
+            polarities[trial % 3],
+            .peak = 2 + trial % 17,
+            .width = 1 + trial % 7,
+            .enabled = true,
+            .shared_sign = trial % 2,
+            .weights = trial % 5 ? NULL : draw_values(bench, CHANNELS, 0.1, 1)};
         const struct template_terms terms = {
             &alignment,
             draw_values(bench, COLUMNS, -1, 1),
