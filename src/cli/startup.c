@@ -5,8 +5,8 @@
  * second and maps 128 MB, which under a limit on the address space hangs the process.
  *
  * An idle OpenMP thread would spin for several milliseconds. On a shared machine it takes that time
- * from the thread that it waits for, and two sorts side by side run twice as slowly as they need.
- */
+ * from the thread that it waits for, and two sorts side by side take twice as long as they need.
+ * A stream keeps the long spin, as waking its threads would delay every answer. */
 #include <limits.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -26,10 +26,10 @@ static const char *find_entry(char *const *environment, const char *start)
 
 static void start_again(int count, char **arguments, char **environment)
 {
-    (void)count;
     const char *blas = find_entry(environment, "OPENBLAS_NUM_THREADS=");
-    const bool spin_chosen =
-        find_entry(environment, "GOMP_SPINCOUNT=") || find_entry(environment, "OMP_WAIT_POLICY=");
+    const bool spin_chosen = (count > 1 && strcmp(arguments[1], "stream") == 0) ||
+                             find_entry(environment, "GOMP_SPINCOUNT=") ||
+                             find_entry(environment, "OMP_WAIT_POLICY=");
     const bool is_loader = getauxval(AT_BASE) == 0; /* as after `ld.so spikesieve` */
     if ((blas && strcmp(blas, NO_BLAS_THREADS) == 0 && spin_chosen) || is_loader)
         return;

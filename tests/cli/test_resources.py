@@ -46,12 +46,17 @@ def test_any_limit_on_memory_gives_the_result_or_says_so(sort, simulate, kind):
 
 
 @pytest.mark.parametrize(
-    ("given", "spins"),
-    [({}, "10000"), ({"OMP_WAIT_POLICY": "passive"}, "0"), ({"GOMP_SPINCOUNT": "7"}, "7")],
+    ("command", "given", "spins"),
+    [
+        ("sort", {}, 10_000),
+        ("sort", {"OMP_WAIT_POLICY": "passive"}, 0),
+        ("sort", {"GOMP_SPINCOUNT": "7"}, 7),
+        ("stream", {}, 300_000),
+    ],
 )
-def test_idle_threads_spin_briefly_unless_the_user_has_chosen(program, given, spins):
-    env = {"OMP_DISPLAY_ENV": "verbose", **given}
-    shown = subprocess.run([program, "--version"], env=env, capture_output=True, text=True).stderr
+def test_how_long_idle_threads_spin(program, command, given, spins):
+    line, env = [program, command, "--help"], {"OMP_DISPLAY_ENV": "verbose", **given}
+    shown = subprocess.run(line, env=env, capture_output=True, text=True).stderr
     if "GOMP_SPINCOUNT" not in shown:
         pytest.skip("needs GCC's OpenMP")
     assert f"GOMP_SPINCOUNT = '{spins}'" in shown
