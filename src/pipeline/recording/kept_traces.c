@@ -78,8 +78,6 @@ bool kept_traces_finish(struct kept_traces *kept, const struct findings *finding
     const int channels = findings->job->channel_count, groups = findings->job->group_count;
     struct pool *pool = &kept->pool;
     kept->counts = pool_copy(pool, findings->counts, channels, sizeof *kept->counts);
-    kept->at_first = pool_copy(pool, findings->at_first, channels, sizeof *kept->at_first);
-    kept->at_end = pool_copy(pool, findings->at_end, channels, sizeof *kept->at_end);
     kept->losses = TAKE(pool, struct loss_log, groups);
     for (int i = 0; kept->losses && i < groups; i++) {
         const struct loss_log *log = &findings->groups[i].losses;
@@ -92,11 +90,8 @@ bool kept_traces_finish(struct kept_traces *kept, const struct findings *finding
 bool kept_traces_restore(const struct kept_traces *kept, struct findings *findings,
                          sieve_error *error)
 {
-    for (int i = 0; i < findings->job->channel_count; i++) {
+    for (int i = 0; i < findings->job->channel_count; i++)
         findings->counts[i] = kept->counts[i];
-        findings->at_first[i] = kept->at_first[i];
-        findings->at_end[i] = kept->at_end[i];
-    }
     for (int i = 0; i < findings->job->group_count; i++)
         TRY(loss_log_join(&findings->groups[i].losses, &kept->losses[i], error));
     return true;

@@ -1,5 +1,5 @@
-/* One stretch's clean traces, from where its search begins, with all else that the preprocessor
- * makes of it. A later scan can search them without filtering again. */
+/* One stretch's clean traces, from where its search begins, with what was left out
+ * of them. A later scan can search them without filtering again. */
 #pragma once
 
 #include "pipeline/recording/findings.h"
@@ -13,7 +13,6 @@ struct kept_traces {
 
     bool complete;
     struct fault_counts *counts;
-    struct noise_tracker *at_first, *at_end;
     struct loss_log *losses; /* of each group */
     struct pool pool;
 };
@@ -28,11 +27,11 @@ void kept_traces_free(struct kept_traces *kept);
 /* Takes the preprocessor's last block. */
 void kept_traces_add(struct kept_traces *kept, const struct preprocessor *preprocessor);
 
-/* Takes what the findings say of the traces, once the scan is over. */
+/* Takes the findings' counts and losses, once the scan is over. */
 bool kept_traces_finish(struct kept_traces *kept, const struct findings *findings,
                         sieve_error *error);
 
-/* Gives that back, to findings that have no losses yet. */
+/* Gives those back, to findings that have no losses yet. */
 bool kept_traces_restore(const struct kept_traces *kept, struct findings *findings,
                          sieve_error *error);
 

@@ -6,14 +6,14 @@
 
 /* A channel that nothing disturbed, from the lead-in to the stop, needs no watching the next time.
  */
-struct steady_channel {
+struct cached_channel {
     bool steady;
     struct noise_tracker at_first, at_end;
 };
 
 struct cached_stretch {
     struct artefact_log artefacts;
-    struct steady_channel *columns; /* for each of the recording's, once it has been scanned */
+    struct cached_channel *columns; /* for each of the recording's, once it has been scanned */
     struct kept_traces traces;      /* only where there was room */
     struct pool pool;
 };

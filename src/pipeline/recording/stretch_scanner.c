@@ -134,7 +134,7 @@ static void end_counting(const struct preprocessor *preprocessor, struct finding
 /* Tells the preprocessor which channels are steady. If all are, and no hum is to be removed,
  * nothing needs a lead-in to settle in. */
 static bool seek_start(struct scanner *scanner, const struct stretch *stretch,
-                       const struct steady_channel *columns, sieve_error *error)
+                       const struct cached_channel *columns, sieve_error *error)
 {
     struct preprocessor *preprocessor = &scanner->preprocessor;
     bool settled = columns;
@@ -149,26 +149,30 @@ static bool seek_start(struct scanner *scanner, const struct stretch *stretch,
     return true;
 }
 
-/* A channel that was not watched gets its trackers from the cache, and any other leaves them there.
- */
+static void recall_trackers(const struct preprocessor *preprocessor,
+                            const struct cached_stretch *cached, struct findings *findings)
+{
+    for (int i = 0; i < preprocessor->channel_count; i++) {
+        const struct cached_channel *column = &cached->columns[preprocessor->columns[i]];
+        findings->at_first[i] = column->at_first;
+        findings->at_end[i] = column->at_end;
+    }
+}
+
+/* The channels that were watched leave their trackers in the cache, and the others get theirs. */
 static bool exchange_trackers(const struct preprocessor *preprocessor,
                               struct cached_stretch *cached, struct findings *findings,
                               sieve_error *error)
 {
     if (!cached->columns)
         cached->columns =
-            TAKE(&cached->pool, struct steady_channel, preprocessor->recording->channels);
+            TAKE(&cached->pool, struct cached_channel, preprocessor->recording->channels);
     TRY(pool_check(&cached->pool, error));
-    for (int i = 0; i < preprocessor->channel_count; i++) {
-        struct steady_channel *column = &cached->columns[preprocessor->columns[i]];
-        if (column->steady) {
-            findings->at_first[i] = column->at_first;
-            findings->at_end[i] = column->at_end;
-        } else {
-            *column = (struct steady_channel){!preprocessor->channels[i].disturbed,
-                                              findings->at_first[i], findings->at_end[i]};
-        }
-    }
+    for (int i = 0; i < preprocessor->channel_count; i++)
+        if (!preprocessor->channels[i].known_steady)
+            cached->columns[preprocessor->columns[i]] = (struct cached_channel){
+                !preprocessor->channels[i].disturbed, findings->at_first[i], findings->at_end[i]};
+    recall_trackers(preprocessor, cached, findings);
     return true;
 }
 
@@ -225,18 +229,21 @@ bool stretch_scanner_scan(struct stretch_scanner *own, const struct stretch *str
                           sieve_error *error)
 {
     const struct scan_job *job = own->job;
-    const struct kept_traces *kept = &job->cache->list[stretch->number].traces;
+    const struct cached_stretch *cached = &job->cache->list[stretch->number];
+    const struct kept_traces *kept = &cached->traces;
     findings_clear(findings);
     for (int i = 0; i < job->group_count; i++) {
         own->groups[i].found = &findings->groups[i];
         own->groups[i].stretch = stretch;
     }
-    if (kept->complete && !trackers)
+    if (kept->complete && !trackers) {
+        recall_trackers(&own->scanner.preprocessor, cached, findings);
         TRY(observer_allows(job->observer, error) &&
             scanner_replay(&own->scanner, kept, job->recording->frames, error) &&
             kept_traces_restore(kept, findings, error));
-    else
+    } else {
         TRY(scan_into_cache(own, stretch, trackers, findings, error));
+    }
     for (int i = 0; i < job->group_count; i++)
         TRY(templates_check(&own->groups[i].templates, error));
     return true;
