@@ -67,8 +67,7 @@ static double at_peak(const struct alignment *alignment, const double *waveform,
     return waveform[channel * alignment->samples + alignment->peak] - alignment->baselines[channel];
 }
 
-/* With the channel's weight. */
-static double sign_on(const struct alignment *alignment, const double *waveform, int channel)
+static double signed_weight(const struct alignment *alignment, const double *waveform, int channel)
 {
     const bool shared = alignment->shared_sign && alignment->polarity == POLARITY_BOTH;
     double value = at_peak(alignment, waveform, shared ? 0 : channel);
@@ -93,10 +92,10 @@ WIDE_VECTORS static void measure_heights(const struct alignment *alignment, cons
                             alignment->peak - most - taps + done, RUN + 2 * taps, padded) +
                 taps;
             const double baseline = alignment->baselines[channel];
-            const double sign = sign_on(alignment, waveform, channel);
+            const double factor = signed_weight(alignment, waveform, channel);
             quad smooth[QUADS] = {0};
             for (int tap = -taps; tap <= taps; tap++) {
-                const double weight = sign * (half_width - abs(tap));
+                const double weight = factor * (half_width - abs(tap));
                 const quad *near = (const quad *)(values + tap);
                 for (int i = 0; i < QUADS; i++)
                     smooth[i] += weight * (near[i] - baseline);
@@ -141,10 +140,10 @@ double alignment_height(const struct alignment *alignment, const double *wavefor
     const int last = clamp(alignment->peak + reach, 0, alignment->samples - 1);
     double highest = 0;
     for (int channel = 0; channel < alignment->channels; channel++) {
-        const double sign = sign_on(alignment, waveform, channel);
+        const double factor = signed_weight(alignment, waveform, channel);
         for (int sample = first; sample <= last; sample++) {
-            const double height = sign * (waveform[channel * alignment->samples + sample] -
-                                          alignment->baselines[channel]);
+            const double height = factor * (waveform[channel * alignment->samples + sample] -
+                                            alignment->baselines[channel]);
             highest = height > highest ? height : highest;
         }
     }
